@@ -1,0 +1,1 @@
+"""rltrials: a study is a plan, and everything else is a file derived from it."""

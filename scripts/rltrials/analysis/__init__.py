@@ -1,0 +1,1 @@
+"""From scores to estimates and verdicts. Needs no torch."""

@@ -1,0 +1,1 @@
+"""The tasks that agents play. An environment knows no learner."""

@@ -1,0 +1,1 @@
+"""The one episode loop, for baselines and trained policies alike."""

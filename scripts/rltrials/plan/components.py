@@ -1,0 +1,182 @@
+"""The two seams of a study, environments and learners, and what passes between them.
+
+A component is its own typed settings. Its module is imported to check a plan and build the DAG,
+so it imports torch, emulators and the like only inside the methods that need them.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol
+
+from rltrials.plan.settings import Settings, digest
+
+if TYPE_CHECKING:
+    import gymnasium
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where a job runs. Nothing here enters a hash."""
+
+    inputs: Path
+    rom: Path | None = None
+    device: str = "cpu"
+    threads: int = 1
+
+    def folder(self, recipe: Recipe) -> Path:
+        """Where the files of an input lie."""
+        return self.inputs / recipe.key
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A number that each episode yields."""
+
+    label: str
+    lower_is_better: bool = False
+    best: float | None = None
+    """The best possible value, where there is one: the optimality gap is measured from it."""
+    censored: bool = False
+    """Whether an episode may yield None, for an event that had not happened when it ended."""
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """A policy that needs no training."""
+
+    seeded: bool
+    """Played once for each seed of the plan. Otherwise it is a constant, played once."""
+
+
+class Policy(Protocol):
+    """Plays a batch of episodes side by side."""
+
+    def begin(self, seeds: Sequence[int]) -> None:
+        """Forget earlier episodes. Episode `i` takes any randomness from `seeds[i]` alone."""
+
+    def act(self, episodes: Sequence[int], observations: Sequence[Any]) -> Sequence[Any]:
+        """One action for each episode that is still going, named by its index in `seeds`."""
+
+
+class Trainer(Protocol):
+    """One run in progress. The caller owns the loop, the files and the clock."""
+
+    def update(self) -> dict[str, float]:
+        """Train for exactly `Learner.stride` steps, and return a row of the training curve."""
+
+    def state(self) -> bytes:
+        """All that the next update depends on, global random generators included."""
+
+    def restore(self, state: bytes) -> None:
+        """Go on from a `state` of the same run, in a new process, as if it had never stopped."""
+
+    def snapshot(self, folder: Path) -> None:
+        """Write the current policy into an empty folder, leaving training undisturbed."""
+
+    def close(self) -> None: ...
+
+
+class Hashed(Settings, ABC):
+    """Settings that decide a result, and so name the folder that holds it."""
+
+    version: ClassVar[int] = 1
+    """Raise it with any change of code or of a default that alters results."""
+
+    def sources(self) -> dict[str, str]:
+        """Hashes of what the settings only point to, such as a game's spec, by name."""
+        return {}
+
+    def identity(self) -> dict[str, Any]:
+        return {"settings": self.changed(), "version": self.version, "sources": self.sources()}
+
+
+class Recipe(Hashed):
+    """How to make an input that runs share: save states, a task bank, a downloaded model."""
+
+    name: ClassVar[str]
+
+    @property
+    def key(self) -> str:
+        return f"{self.name}-{digest(self.identity())}"
+
+    def check(self, site: Site) -> None:
+        """Raise a UserError, quickly and before any job starts, if a user's file is wrong."""
+
+    @abstractmethod
+    def build(self, site: Site) -> dict[str, str]:
+        """Fill the empty `site.folder(self)`. Returns hashes and revisions for the ledger."""
+
+
+class Component(Hashed):
+    kind: str
+
+    interface: ClassVar[Literal["control", "text"]]
+    """An environment and a learner fit together if this is the same."""
+
+    def recipes(self) -> list[Recipe]:
+        """The inputs that must be built before this component is used."""
+        return []
+
+    def baselines(self) -> dict[str, Baseline]:
+        return {}
+
+    def identity(self) -> dict[str, Any]:
+        return {**super().identity(), "inputs": [recipe.key for recipe in self.recipes()]}
+
+
+class Environment(Component):
+    """Makes episodes, and names their metrics and baselines."""
+
+    def tasks(self) -> list[str]:
+        """The names of the tasks that a policy is evaluated on."""
+        return [self.kind]
+
+    def metrics(self) -> dict[str, Metric]:
+        """What evaluation scores, besides `return` and `length`."""
+        return {}
+
+    def check(self, site: Site) -> None:
+        """Raise a UserError, before any job starts, if episodes could not be made here."""
+
+    @abstractmethod
+    def make(self, site: Site, task: str | None = None) -> gymnasium.Env[Any, Any]:
+        """An environment for one evaluation task, or for training if `task` is None.
+
+        `reset(seed=...)` decides all of an episode's randomness. The `info` of an episode's last
+        step holds `metrics`, with a value for each of `self.metrics()`, and may hold `details`,
+        any JSON worth keeping. With `state_dict()` and `load_state_dict(state)`, training
+        resumes mid-episode.
+        """
+
+    @abstractmethod
+    def baseline(self, name: str, site: Site) -> Policy:
+        """The policy of one of `self.baselines()`."""
+
+
+class Learner(Component):
+    """Trains to a budget, and loads a snapshot as a policy."""
+
+    @property
+    @abstractmethod
+    def stride(self) -> int:
+        """The steps of one update. Budgets are rounded up to a multiple of it."""
+
+    def check(self, environment: Environment, site: Site) -> None:
+        """Raise a UserError, before any job starts, if this cannot train there."""
+
+    @abstractmethod
+    def trainer(self, environment: Environment, site: Site, seed: int, steps: int) -> Trainer:
+        """A run at step 0 that will end at `steps`."""
+
+    @abstractmethod
+    def policy(
+        self, environment: Environment, site: Site, snapshot: Path | None, greedy: bool, final: bool
+    ) -> Policy:
+        """The policy in a snapshot, or the untrained one of `self.baselines()` if that is None.
+
+        `final` is false for a run's earlier snapshots, on which a learner may spend less.
+        """

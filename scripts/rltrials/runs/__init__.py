@@ -1,0 +1,1 @@
+"""What a run leaves on disk, and the machine that it runs on."""

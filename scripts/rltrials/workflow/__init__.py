@@ -1,0 +1,1 @@
+"""The controller's side: what the Snakefile asks, and what the terminal shows."""
