@@ -40,8 +40,26 @@ class Metric:
     lower_is_better: bool = False
     best: float | None = None
     """The best possible value, where there is one: the optimality gap is measured from it."""
-    censored: bool = False
-    """Whether an episode may yield None, for an event that had not happened when it ended."""
+    censored_at: float | None = None
+    """For a time to an event: an episode without it yields None, and is scored at this limit."""
+
+
+@dataclass(frozen=True)
+class CurveFigure:
+    """A figure of one column of the training curves."""
+
+    column: str
+    label: str
+    caption: str
+
+
+@dataclass(frozen=True)
+class MetricsFigure:
+    """A figure of the final scores on several metrics that share a unit."""
+
+    metrics: tuple[str, ...]
+    label: str
+    caption: str
 
 
 @dataclass(frozen=True)
@@ -122,6 +140,10 @@ class Component(Hashed):
         return []
 
     def baselines(self) -> dict[str, Baseline]:
+        return {}
+
+    def figures(self) -> dict[str, CurveFigure | MetricsFigure]:
+        """Figures to draw beside the standard ones, by file name."""
         return {}
 
     def identity(self) -> dict[str, Any]:
