@@ -1,0 +1,56 @@
+"""From a plan's settings to the classes of Stable-Baselines3 and their arguments."""
+
+from typing import Any
+
+import sb3_contrib
+import stable_baselines3
+from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
+from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
+from stable_baselines3.common.policies import ActorCriticPolicy, MultiInputActorCriticPolicy
+from stable_baselines3.common.utils import LinearSchedule
+from stable_baselines3.common.vec_env import VecEnv
+from torch import nn
+
+from rltrials.learners.ppo.encoders import Encoder
+from rltrials.learners.ppo.settings import PPO, ActorCritic, RecurrentPPO
+
+_ACTIVATIONS = {"tanh": nn.Tanh, "relu": nn.ReLU}
+_PASSED_ON = {
+    *("n_steps", "gamma", "gae_lambda", "ent_coef", "vf_coef", "max_grad_norm"),
+    *("normalize_advantage", "batch_size", "n_epochs", "clip_range", "target_kl"),
+}
+
+
+def classes(settings: ActorCritic) -> tuple[type[Any], type[ActorCriticPolicy]]:
+    """The algorithm and its network."""
+    if isinstance(settings, RecurrentPPO):
+        return sb3_contrib.RecurrentPPO, RecurrentActorCriticPolicy
+    if isinstance(settings, PPO):
+        return stable_baselines3.PPO, MultiInputActorCriticPolicy
+    return stable_baselines3.A2C, MultiInputActorCriticPolicy
+
+
+def network_arguments(settings: ActorCritic) -> dict[str, Any]:
+    encoder = {"channels": settings.channels, "features": settings.features_dim}
+    return {
+        "features_extractor_class": Encoder,
+        "features_extractor_kwargs": encoder,
+        "net_arch": list(settings.net_arch),
+        "activation_fn": _ACTIVATIONS[settings.activation_fn],
+        **settings.model_dump(include={"lstm_hidden_size"}),
+    }
+
+
+def build(settings: ActorCritic, envs: VecEnv, device: str, seed: int) -> OnPolicyAlgorithm:
+    """A new model. This seeds the global generators of Python, numpy and torch."""
+    algorithm, network = classes(settings)
+    rate = settings.learning_rate
+    return algorithm(
+        network,
+        envs,
+        learning_rate=LinearSchedule(rate, 0, 1) if settings.schedule == "linear" else rate,
+        policy_kwargs=network_arguments(settings),
+        seed=seed,
+        device=device,
+        **settings.model_dump(include=_PASSED_ON),
+    )

@@ -1,0 +1,84 @@
+"""Between an environment's spaces and the one form that the networks know."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import Space, spaces
+
+from rltrials.errors import UserError
+from rltrials.learners.ppo.sizes import SMALLEST_SIDE
+
+Arrays = dict[str, np.ndarray]
+VECTOR = "vector"
+
+
+class Adapter:
+    """Networks see images as channels-first bytes, and all else joined into one float vector.
+
+    They give an index from zero, or a flat vector of floats that may be out of bounds.
+    """
+
+    def __init__(self, observations: Space[Any], actions: Space[Any]) -> None:
+        self._actions = actions
+        self.action_space = _network_actions(actions)
+        self._is_dict = isinstance(observations, spaces.Dict)
+        parts = observations.spaces if isinstance(observations, spaces.Dict) else {"": observations}
+        self._images = {key: axes for key, part in parts.items() if (axes := _image_axes(part))}
+        self._others = {key: part for key, part in parts.items() if key not in self._images}
+        if not all(part.is_np_flattenable for part in self._others.values()):
+            raise UserError(
+                f"This learner needs observations of a fixed size, and got {observations}. "
+                "Wrap the environment so that it gives arrays."
+            )
+        self.vector_size = sum(spaces.flatdim(part) for part in self._others.values())
+        seen: dict[str, Space[Any]] = {}
+        for index, (key, axes) in enumerate(self._images.items()):
+            shape = np.take(np.array(parts[key].shape), axes).tolist()
+            seen[f"image{index}"] = spaces.Box(0, 255, shape, np.uint8)
+        if self.vector_size:
+            seen[VECTOR] = spaces.Box(-np.inf, np.inf, (self.vector_size,), np.float32)
+        self.observation_space = spaces.Dict(seen)
+
+    def observations(self, given: Sequence[Any]) -> Arrays:
+        """A batch, in new memory: an environment may write its next observation over the last."""
+        rows = given if self._is_dict else [{"": observation} for observation in given]
+        batch = {
+            f"image{index}": np.array([np.transpose(row[key], axes) for row in rows], np.uint8)
+            for index, (key, axes) in enumerate(self._images.items())
+        }
+        if self._others:
+            columns = [
+                np.array([spaces.flatten(part, row[key]) for row in rows], np.float32)
+                for key, part in self._others.items()
+            ]
+            batch[VECTOR] = np.concatenate(columns, axis=1)
+        return batch
+
+    def actions(self, chosen: np.ndarray) -> list[Any]:
+        """A batch of the network's choices, as the environment takes them."""
+        space = self._actions
+        if isinstance(space, spaces.Box):
+            shaped = chosen.reshape(-1, *space.shape).astype(space.dtype)
+            return list(np.clip(shaped, space.low, space.high))
+        assert isinstance(space, spaces.Discrete)
+        return (chosen + space.start).tolist()
+
+
+def _image_axes(space: Space[Any]) -> tuple[int, int, int] | None:
+    """The order of axes that puts an image's channels first, or None for anything else."""
+    if not isinstance(space, spaces.Box) or space.dtype != np.uint8 or len(space.shape) != 3:
+        return None
+    axes = (0, 1, 2) if space.shape[0] == min(space.shape) else (2, 0, 1)
+    return axes if min(space.shape[axis] for axis in axes[1:]) >= SMALLEST_SIDE else None
+
+
+def _network_actions(space: Space[Any]) -> Space[Any]:
+    if isinstance(space, spaces.Discrete):
+        return spaces.Discrete(space.n)
+    if isinstance(space, spaces.Box) and space.dtype.kind == "f" and space.is_bounded():
+        return spaces.Box(*(bound.astype(np.float32).ravel() for bound in (space.low, space.high)))
+    raise UserError(
+        f"This learner needs Discrete actions, or a Box of floats with finite bounds, and got "
+        f"{space}. Wrap the environment so that it takes one of these."
+    )
