@@ -1,0 +1,1 @@
+"""Game Boy games on PyBoy, each described by a YAML spec."""

@@ -1,0 +1,52 @@
+"""PyBoy with no window, no sound and no files of its own."""
+
+import io
+import warnings
+import weakref
+
+import numpy as np
+from numpy.typing import NDArray
+
+with warnings.catch_warnings():
+    warnings.filterwarnings("ignore", "Using SDL2 binaries")
+    from pyboy import PyBoy
+
+
+class Emulator:
+    def __init__(self, rom: bytes, frames_per_press: int, frames_held: int, draw: bool) -> None:
+        self.frames_per_press = frames_per_press
+        self.frames_held = frames_held
+        self.draw = draw
+        self.pyboy = self._boot(rom)
+        self.pyboy.set_emulation_speed(0)
+        self.memory = self.pyboy.memory
+        # Saving would write cartridge RAM to a file. PyBoy must be stopped before Python exits.
+        self.close = weakref.finalize(self, self.pyboy.stop, save=False)
+
+    def _boot(self, rom: bytes) -> PyBoy:
+        return PyBoy(
+            io.BytesIO(rom), window="null", sound_emulated=False, no_input=True, log_level="ERROR"
+        )
+
+    def press(self, button: str) -> None:
+        """Play one action in a single call, which draws only its last frame, if any."""
+        self.pyboy.button(button, self.frames_held)
+        self.pyboy.tick(self.frames_per_press, self.draw, False)
+
+    def wait(self, frames: int) -> None:
+        if frames:
+            self.pyboy.tick(frames, self.draw, False)
+
+    def screen(self) -> NDArray[np.uint8]:
+        """A (144, 160, 3) view of the last frame drawn, which the next one overwrites."""
+        return self.pyboy.screen.ndarray[:, :, :3]
+
+    def save(self) -> bytes:
+        file = io.BytesIO()
+        self.pyboy.save_state(file)
+        return file.getvalue()
+
+    def load(self, state: bytes) -> None:
+        # PyBoy's queue of input outlives a load, so let any press in it run out first.
+        self.pyboy.tick(self.frames_held + 1, False, False)
+        self.pyboy.load_state(io.BytesIO(state))

@@ -1,0 +1,110 @@
+"""A Game Boy game as a Gymnasium environment."""
+
+import copy
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+from rltrials.environments.gameboy.emulator import Emulator
+from rltrials.environments.gameboy.episode import Record, Scorer
+from rltrials.environments.gameboy.observations import Symbols, pixel_space, pixels
+from rltrials.environments.gameboy.ram import Values
+
+if TYPE_CHECKING:
+    from rltrials.environments.gameboy.settings import GameBoy
+
+ACTIONS = ("a", "b", "start", "right", "left", "up", "down")
+FRAMES_PER_SECOND = 60
+
+
+class GameBoyEnv(gymnasium.Env[Any, Any]):
+    metadata = {"render_modes": ["rgb_array"]}  # noqa: RUF012 (Gymnasium's own class attribute)
+    emulator_class = Emulator
+    """A subclass may name another, to change how a press is played."""
+
+    def __init__(
+        self, settings: "GameBoy", rom: bytes, start: bytes, render_mode: str | None = None
+    ) -> None:
+        if render_mode not in (None, "rgb_array"):
+            raise ValueError(f"render_mode must be 'rgb_array' or None, got {render_mode!r}")
+        game = settings.spec
+        self.render_mode = render_mode
+        fps = FRAMES_PER_SECOND / settings.frames_per_action
+        self.metadata = {**self.metadata, "render_fps": fps}
+        self._settings = settings
+        self._start = start
+        self._read = game.reader()
+        self._scorer = Scorer(game, settings.rewards)
+        self._symbols = Symbols(game, settings.max_steps)
+        self._record: Record | None = None
+        draw = settings.observation != "symbolic" or render_mode is not None
+        self.emulator = self.emulator_class(
+            rom, settings.frames_per_action, settings.frames_held, draw
+        )
+        self.action_space = spaces.Discrete(len(ACTIONS))
+        self.observation_space = {
+            "pixel": pixel_space(),
+            "symbolic": self._symbols.space,
+            "hybrid": spaces.Dict(screen=pixel_space(), game_state=self._symbols.space),
+        }[settings.observation]
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
+        self.emulator.load(self._start)
+        # The emulator is deterministic: only this wait makes the game's luck differ by seed.
+        self.emulator.wait(int(self.np_random.integers(self._settings.max_idle_frames + 1)))
+        values = self.values()
+        self._record = self._scorer.begin(values)
+        return self._observe(values, self._record), {}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        record = self._record
+        if record is None:
+            raise gymnasium.error.ResetNeeded("call reset before step")
+        if not 0 <= action < len(ACTIONS):
+            raise ValueError(f"actions are 0 to {len(ACTIONS) - 1}, got {action}")
+        self.emulator.press(ACTIONS[action])
+        values = self.values()
+        terms = self._scorer.step(record, values)
+        won = self._settings.stop_at_badge and record.badges_won > 0
+        out_of_time = not won and record.steps >= self._settings.max_steps
+        info: dict[str, Any] = {"rewards": terms}
+        if won or out_of_time:
+            info |= self._scorer.summary(record)
+        return self._observe(values, record), sum(terms.values()), won, out_of_time, info
+
+    def values(self) -> Values:
+        """The spec's variables and flags, as they are now."""
+        return self._read(self.emulator.memory)
+
+    def _observe(self, values: Values, record: Record) -> Any:
+        if self._settings.observation == "symbolic":
+            return self._symbols(values, record)
+        screen = pixels(self.emulator.screen())
+        if self._settings.observation == "pixel":
+            return screen
+        return {"screen": screen, "game_state": self._symbols(values, record)}
+
+    def render(self) -> Any:
+        return np.array(self.emulator.screen()) if self.render_mode else None
+
+    def state_dict(self) -> dict[str, Any]:
+        """All that later steps and resets depend on. The emulator's part holds the screen."""
+        return {
+            "emulator": self.emulator.save(),
+            "generator": self.np_random.bit_generator.state,
+            "record": self._record and asdict(self._record),
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.emulator.load(state["emulator"])
+        self.np_random.bit_generator.state = state["generator"]
+        self._record = state["record"] and Record(**copy.deepcopy(state["record"]))
+
+    def close(self) -> None:
+        self.emulator.close()

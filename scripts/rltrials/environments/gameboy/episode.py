@@ -1,0 +1,132 @@
+"""What an episode has achieved, and the rewards and metrics that follow from it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from rltrials.environments.gameboy.ram import Values, holds
+from rltrials.environments.gameboy.rewards import Rewards
+from rltrials.environments.gameboy.spec import Spec
+from rltrials.plan.components import Metric
+
+TERMS = tuple(Rewards.model_fields)
+COSTS = ("time", "faint")
+
+
+@dataclass
+class Record:
+    """All that an episode remembers. What the start state holds counts as seen."""
+
+    steps: int = 0
+    flags: dict[str, int] = field(default_factory=dict)
+    """The step at which each was first set: 0 for those of the start state."""
+    milestones: dict[str, int] = field(default_factory=dict)
+    maps: dict[int, int] = field(default_factory=dict)
+    tiles: set[tuple[int, int, int]] = field(default_factory=set)
+    level: int = 0
+    badges: int = 0
+    """A bit for each badge ever held."""
+    badges_won: int = 0
+    fainted: bool = False
+    earned: dict[str, float] = field(default_factory=lambda: dict.fromkeys(TERMS, 0.0))
+
+
+class Scorer:
+    """Keeps a Record. A variable that the spec lacks reads 0, so its term never pays."""
+
+    def __init__(self, spec: Spec, weights: Rewards) -> None:
+        self._spec = spec
+        self._flags = [(name, spec.flags[name].reward) for name in spec.flag_names()]
+        self._milestones = sorted(spec.milestones.items())
+        self._weights = [(term, getattr(weights, term) * _sign(term)) for term in TERMS]
+
+    def begin(self, values: Values) -> Record:
+        record = Record()
+        self._note(record, values)
+        return record
+
+    def step(self, record: Record, values: Values) -> dict[str, float]:
+        """Note one more step, and return its reward, term by term."""
+        record.steps += 1
+        events = self._note(record, values)
+        record.badges_won += int(events["badge"])
+        terms = dict.fromkeys(TERMS, 0.0)
+        for term, weight in self._weights:
+            if events[term]:
+                terms[term] = weight * events[term]
+                record.earned[term] += terms[term]
+        return terms
+
+    def _note(self, record: Record, values: Values) -> dict[str, float]:
+        """Add what is new to the record, and return how much of each kind there was."""
+        flag_reward = milestone_reward = 0.0
+        for name, reward in self._flags:
+            if values[name] and name not in record.flags:
+                record.flags[name] = record.steps
+                flag_reward += reward
+        for name, milestone in self._milestones:
+            if name not in record.milestones and holds(milestone.when, values):
+                record.milestones[name] = record.steps
+                milestone_reward += milestone.reward
+        place = values.get("map", 0)
+        tile = (place, values.get("x", 0), values.get("y", 0))
+        level, badges = values.get("level", 0), values.get("badges", 0)
+        fainted = values.get("hp") == 0 and values.get("max_hp", 1) > 0
+        events: dict[str, float] = {
+            "flag": flag_reward,
+            "milestone": milestone_reward,
+            "tile": tile not in record.tiles,
+            "map": place not in record.maps,
+            "level": max(level - record.level, 0),
+            "badge": (badges & ~record.badges).bit_count(),
+            "time": 1,
+            "faint": fainted and not record.fainted,
+        }
+        record.tiles.add(tile)
+        record.maps.setdefault(place, record.steps)
+        record.level = max(record.level, level)
+        record.badges |= badges
+        record.fainted = fainted
+        return events
+
+    def summary(self, record: Record) -> dict[str, Any]:
+        """The `metrics` and `details` of a finished episode."""
+        gained = {name: step for name, step in record.flags.items() if step}
+        open_at_start = len(self._flags) - (len(record.flags) - len(gained))
+        # The badge is the last rung, and winning it needs no optional flag.
+        rungs = max(open_at_start + ("badges" in self._spec.variables), 1)
+        scores = {
+            "progress": 1.0 if record.badges_won else len(gained) / rungs,
+            "badge": float(record.badges_won > 0),
+            "flags": len(gained),
+            "maps": len(record.maps),
+            "tiles": len(record.tiles),
+            "level": record.level,
+            **{f"steps_to_{name}": record.milestones.get(name) for name, _ in self._milestones},
+            **{f"reward_{term}": total for term, total in record.earned.items()},
+        }
+        maps = {self._spec.maps.get(key, f"map {key}"): step for key, step in record.maps.items()}
+        return {
+            "metrics": {name: scores[name] for name in metrics(self._spec)},
+            "details": {"flags": gained, "maps": maps},
+        }
+
+
+def _sign(term: str) -> int:
+    return -1 if term in COSTS else 1
+
+
+def metrics(spec: Spec) -> dict[str, Metric]:
+    """The metrics of a game, less those whose variable its spec lacks."""
+    named = {"progress": Metric("Quest progress", best=1.0), "flags": Metric("Flags gained")}
+    for name, variable, metric in [
+        ("badge", "badges", Metric("Badge win rate", best=1.0)),
+        ("maps", "map", Metric("Maps visited")),
+        ("tiles", "x", Metric("Squares visited")),
+        ("level", "level", Metric("Highest level")),
+    ]:
+        if variable in spec.variables:
+            named[name] = metric
+    for name in sorted(spec.milestones):
+        label = f"Steps to {name.replace('_', ' ')}"
+        named[f"steps_to_{name}"] = Metric(label, lower_is_better=True, censored=True)
+    return named | {f"reward_{term}": Metric(f"Reward: {term}") for term in TERMS}

@@ -1,0 +1,181 @@
+"""A game as data: its ROM, variables, flags, maps and the way to each save state."""
+
+import functools
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from rltrials.environments.gameboy.ram import Condition, Flag, Memory, Values, Variable
+from rltrials.errors import UserError
+from rltrials.plan.reading import read_yaml
+from rltrials.plan.settings import (
+    Count,
+    Natural,
+    NonNegative,
+    Settings,
+    digest,
+    fold,
+    suggest,
+    validate,
+)
+
+BUNDLED = Path(__file__).parent / "games"
+
+
+def _listed(given: object) -> object:
+    return given if isinstance(given, list) else [given]
+
+
+Name = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_]*$")]
+Sha1 = Annotated[str, Field(pattern=r"^[0-9A-Fa-f]{40}$"), AfterValidator(str.lower)]
+Button = Annotated[
+    Literal["a", "b", "start", "select", "right", "left", "up", "down", "wait"],
+    BeforeValidator(fold),
+]
+Required = Annotated[Condition, Field(min_length=1)]
+
+
+class Milestone(Settings):
+    when: Required
+    reward: NonNegative = 0.0
+
+
+class Feature(Settings):
+    """A part of the symbolic observation."""
+
+    variable: Name
+    scale: Count | None = None
+    """One number: the variable over this constant."""
+    over: Name | None = None
+    """One number: the variable over this other variable."""
+    values: Annotated[list[Natural], Field(min_length=1)] | None = None
+    """A number for each of these, which is 1 while the variable has that value."""
+    when: Condition = {}  # noqa: RUF012 (pydantic copies defaults)
+    """Zero unless this holds, for variables that go stale."""
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        if [self.scale, self.over, self.values].count(None) != 2:
+            raise ValueError("give exactly one of scale, over and values")
+        return self
+
+
+class Stage(Settings):
+    name: str
+    press: Annotated[list[Button], Field(min_length=1), BeforeValidator(_listed)]
+    """Pressed in turn, over and over."""
+    until: Required
+    limit: Count = 100
+    """The stage fails after this many presses."""
+
+
+class Reflex(Settings):
+    """Takes over from any stage while its condition holds, to get through text and battles."""
+
+    when: Required
+    press: Button
+
+
+class State(Settings):
+    after: Name | None = None
+    """The state that the script starts from. Power-on if left out."""
+    script: Annotated[list[Stage], Field(min_length=1)]
+    reflexes: list[Reflex] = Field(default_factory=list)
+    checks: Required
+
+
+class Spec(Settings):
+    title: str
+    sha1: Annotated[list[Sha1], Field(min_length=1), BeforeValidator(_listed)]
+    """Of each ROM that these addresses hold for."""
+    variables: dict[Name, Variable]
+    maps: dict[Natural, str] = Field(default_factory=dict)
+    flags: dict[Name, Flag] = Field(default_factory=dict)
+    milestones: dict[Name, Milestone] = Field(default_factory=dict)
+    symbolic: list[Feature] = Field(default_factory=list)
+    states: Annotated[dict[Name, State], Field(min_length=1)]
+
+    @model_validator(mode="after")
+    def _names_resolve(self) -> Self:
+        if both := sorted(self.variables.keys() & self.flags.keys()):
+            raise ValueError(f"{both[0]!r} is the name of both a variable and a flag")
+        known = [*self.variables, *self.flags]
+        for where, name in self._uses():
+            if name not in known:
+                raise ValueError(f"{where}: no variable or flag {name!r}. {suggest(name, known)}")
+        for name in self.states:
+            self.route(name)
+        return self
+
+    @model_validator(mode="after")
+    def _flags_differ(self) -> Self:
+        owners: dict[tuple[int, int], str] = {}
+        for name, flag in self.flags.items():
+            if (owner := owners.setdefault((flag.address, flag.bit), name)) != name:
+                raise ValueError(f"flags: {owner!r} and {name!r} are the same bit")
+        return self
+
+    def _uses(self) -> Iterator[tuple[str, str]]:
+        for key, milestone in self.milestones.items():
+            yield from ((f"milestones.{key}", name) for name in milestone.when)
+        for index, feature in enumerate(self.symbolic):
+            names = [feature.variable, feature.over, *feature.when]
+            yield from ((f"symbolic.{index}", name) for name in names if name)
+        for key, state in self.states.items():
+            conditions = [state.checks, *(stage.until for stage in state.script)]
+            for condition in conditions + [reflex.when for reflex in state.reflexes]:
+                yield from ((f"states.{key}", name) for name in condition)
+
+    def route(self, last: str) -> list[str]:
+        """The states passed from power-on, ending with `last`."""
+        route = [last]
+        while (before := self.states[route[0]].after) is not None:
+            where = f"states.{route[0]}.after"
+            if before not in self.states:
+                raise ValueError(f"{where}: no state {before!r}. {suggest(before, self.states)}")
+            if before in route:
+                raise ValueError(f"{where}: {before!r} leads in a circle, never to power-on")
+            route.insert(0, before)
+        return route
+
+    def flag_names(self) -> list[str]:
+        """In the order of memory, so that the order in the file means nothing."""
+        return sorted(self.flags, key=lambda name: (self.flags[name].address, self.flags[name].bit))
+
+    def reader(self) -> Callable[[Memory], Values]:
+        readers = [(name, part.reader()) for name, part in self.variables.items()]
+        readers += [(name, flag.reader()) for name, flag in self.flags.items()]
+        return lambda memory: {name: read(memory) for name, read in readers}
+
+    def meaning(self) -> str:
+        """A hash that comments, layout, the title and the file's place do not change."""
+        return digest(self.model_dump(mode="json", exclude_defaults=True, exclude={"title"}))
+
+
+def locate(game: str) -> Path:
+    """The spec of a bundled game, by name, or of a user's game, by path."""
+    bundled = {path.stem: path for path in sorted(BUNDLED.glob("*.yaml"))}
+    path = bundled.get(fold(game), Path(game).expanduser())
+    if not path.is_file():
+        raise UserError(
+            f"The game {game!r} is neither bundled nor the path of a YAML spec. "
+            + suggest(fold(game), bundled)
+        )
+    return path.resolve()
+
+
+def load_spec(game: str) -> Spec:
+    path = locate(game)
+    status = path.stat()
+    return _parse(path, (status.st_mtime_ns, status.st_size))
+
+
+@functools.lru_cache
+def _parse(path: Path, _revision: tuple[int, int]) -> Spec:
+    given = read_yaml(path)
+    try:
+        return validate(Spec, given)
+    except UserError as error:
+        raise UserError(f"The game spec {path} is not valid:\n{error}") from None
