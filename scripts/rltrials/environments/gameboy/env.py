@@ -37,7 +37,7 @@ class GameBoyEnv(gymnasium.Env[Any, Any]):
         self._settings = settings
         self._start = start
         self._read = game.reader()
-        self._scorer = Scorer(game, settings.rewards)
+        self._scorer = Scorer(game, settings.rewards, settings.max_steps)
         self._symbols = Symbols(game, settings.max_steps)
         self._record: Record | None = None
         draw = settings.observation != "symbolic" or render_mode is not None

@@ -33,8 +33,9 @@ class Record:
 class Scorer:
     """Keeps a Record. A variable that the spec lacks reads 0, so its term never pays."""
 
-    def __init__(self, spec: Spec, weights: Rewards) -> None:
+    def __init__(self, spec: Spec, weights: Rewards, max_steps: int) -> None:
         self._spec = spec
+        self._metrics = metrics(spec, max_steps)
         self._flags = [(name, spec.flags[name].reward) for name in spec.flag_names()]
         self._milestones = sorted(spec.milestones.items())
         self._weights = [(term, getattr(weights, term) * _sign(term)) for term in TERMS]
@@ -106,7 +107,7 @@ class Scorer:
         }
         maps = {self._spec.maps.get(key, f"map {key}"): step for key, step in record.maps.items()}
         return {
-            "metrics": {name: scores[name] for name in metrics(self._spec)},
+            "metrics": {name: scores[name] for name in self._metrics},
             "details": {"flags": gained, "maps": maps},
         }
 
@@ -115,7 +116,7 @@ def _sign(term: str) -> int:
     return -1 if term in COSTS else 1
 
 
-def metrics(spec: Spec) -> dict[str, Metric]:
+def metrics(spec: Spec, max_steps: int) -> dict[str, Metric]:
     """The metrics of a game, less those whose variable its spec lacks."""
     named = {"progress": Metric("Quest progress", best=1.0), "flags": Metric("Flags gained")}
     for name, variable, metric in [
@@ -128,5 +129,5 @@ def metrics(spec: Spec) -> dict[str, Metric]:
             named[name] = metric
     for name in sorted(spec.milestones):
         label = f"Steps to {name.replace('_', ' ')}"
-        named[f"steps_to_{name}"] = Metric(label, lower_is_better=True, censored=True)
+        named[f"steps_to_{name}"] = Metric(label, lower_is_better=True, censored_at=max_steps)
     return named | {f"reward_{term}": Metric(f"Reward: {term}") for term in TERMS}

@@ -13,7 +13,17 @@ from rltrials.environments.gameboy.rewards import Rewards
 from rltrials.environments.gameboy.rom import read_rom
 from rltrials.environments.gameboy.spec import Spec, load_spec
 from rltrials.errors import UserError
-from rltrials.plan.components import Baseline, Environment, Hashed, Metric, Policy, Recipe, Site
+from rltrials.plan.components import (
+    Baseline,
+    CurveFigure,
+    Environment,
+    Hashed,
+    Metric,
+    MetricsFigure,
+    Policy,
+    Recipe,
+    Site,
+)
 from rltrials.plan.settings import Count, Natural, suggest
 from rltrials.runs.files import atomic
 
@@ -108,7 +118,18 @@ class GameBoy(OfGame, Environment):
         return [self.start]
 
     def metrics(self) -> dict[str, Metric]:
-        return episode.metrics(self.spec)
+        return episode.metrics(self.spec, self.max_steps)
+
+    def figures(self) -> dict[str, CurveFigure | MetricsFigure]:
+        terms = tuple(f"reward_{term}" for term in episode.TERMS)
+        times = tuple(name for name in self.metrics() if name.startswith("steps_to_"))
+        figures: dict[str, CurveFigure | MetricsFigure] = {
+            "reward_terms": MetricsFigure(terms, "Reward", "Each term's sum over an episode.")
+        }
+        if times:
+            caption = f"Steps to each milestone. One not reached counts as {self.max_steps}."
+            figures["milestones"] = MetricsFigure(times, "Steps", caption)
+        return figures
 
     def baselines(self) -> dict[str, Baseline]:
         return {"random": Baseline(seeded=True)}
