@@ -12,6 +12,10 @@ from stable_baselines3.common.vec_env import VecEnv
 from torch import nn
 
 from rltrials.learners.ppo.encoders import Encoder
+from rltrials.learners.ppo.fast.adam import FusedAdam
+from rltrials.learners.ppo.fast.allocator import keep_freed_memory
+from rltrials.learners.ppo.fast.encoder import FastEncoder
+from rltrials.learners.ppo.fast.recurrent import FastRecurrentPolicy, FastRecurrentPPO
 from rltrials.learners.ppo.settings import PPO, ActorCritic, RecurrentPPO
 
 _ACTIVATIONS = {"tanh": nn.Tanh, "relu": nn.ReLU}
@@ -21,10 +25,16 @@ _PASSED_ON = {
 }
 
 
+def _is_stock(settings: ActorCritic) -> bool:
+    return isinstance(settings, RecurrentPPO) and settings.implementation == "stock"
+
+
 def classes(settings: ActorCritic) -> tuple[type[Any], type[ActorCriticPolicy]]:
     """The algorithm and its network."""
-    if isinstance(settings, RecurrentPPO):
+    if _is_stock(settings):
         return sb3_contrib.RecurrentPPO, RecurrentActorCriticPolicy
+    if isinstance(settings, RecurrentPPO):
+        return FastRecurrentPPO, FastRecurrentPolicy
     if isinstance(settings, PPO):
         return stable_baselines3.PPO, MultiInputActorCriticPolicy
     return stable_baselines3.A2C, MultiInputActorCriticPolicy
@@ -32,18 +42,25 @@ def classes(settings: ActorCritic) -> tuple[type[Any], type[ActorCriticPolicy]]:
 
 def network_arguments(settings: ActorCritic) -> dict[str, Any]:
     encoder = {"channels": settings.channels, "features": settings.features_dim}
-    return {
+    arguments = {
         "features_extractor_class": Encoder,
         "features_extractor_kwargs": encoder,
         "net_arch": list(settings.net_arch),
         "activation_fn": _ACTIVATIONS[settings.activation_fn],
         **settings.model_dump(include={"lstm_hidden_size"}),
     }
+    if not _is_stock(settings):
+        arguments |= {"features_extractor_class": FastEncoder, "normalize_images": False}
+        if isinstance(settings, PPO):
+            arguments["optimizer_class"] = FusedAdam
+    return arguments
 
 
 def build(settings: ActorCritic, envs: VecEnv, device: str, seed: int) -> OnPolicyAlgorithm:
     """A new model. This seeds the global generators of Python, numpy and torch."""
     algorithm, network = classes(settings)
+    if not _is_stock(settings):
+        keep_freed_memory()
     rate = settings.learning_rate
     return algorithm(
         network,

@@ -55,10 +55,17 @@ class OnPolicyTrainer:
         _, self._callback = self.model._setup_learn(steps)
 
     def update(self) -> dict[str, float]:
+        self.collect()
+        return self.learn()
+
+    def collect(self) -> None:
         model = self.model
         # Before the rollout, or a linear schedule would spend the last update at a rate of zero.
         model._update_current_progress_remaining(model.num_timesteps, self._steps)
         model.collect_rollouts(self._envs, self._callback, model.rollout_buffer, model.n_steps)
+
+    def learn(self) -> dict[str, float]:
+        model = self.model
         model.train()
         logged = model.logger.name_to_value
         row = {column: float(logged[key]) for key, column in _COLUMNS.items() if key in logged}

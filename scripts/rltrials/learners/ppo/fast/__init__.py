@@ -1,0 +1,1 @@
+"""The mathematics of sb3-contrib's RecurrentPPO, with less work."""
