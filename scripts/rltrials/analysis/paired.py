@@ -1,0 +1,90 @@
+"""An arm beside a baseline on the same episodes. This describes; verdicts count seeds."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from rltrials.analysis.design import Design
+from rltrials.analysis.estimates import Array, denoised, interval
+from rltrials.analysis.scores import Rows
+from rltrials.plan.hypotheses import Analysis
+
+
+def reference_baseline(design: Design) -> str | None:
+    """The first baseline that a hypothesis names, or else the first one."""
+    named = [name for claim in design.hypotheses for name in (claim.other, claim.arm)]
+    return next((name for name in [*named, *design.baselines] if name in design.baselines), None)
+
+
+def compare_episodes(
+    episodes: Rows, arms: list[str], design: Design
+) -> tuple[list[dict[str, Any]], list[str]]:
+    """An entry for each arm and baseline, and warnings about those that cannot be paired."""
+    frame = episodes.of(design.metric)
+    if (limit := design.metrics[design.metric].censored_at) is not None:
+        frame = frame.fillna({"value": limit})
+    tables = {name: _by_episode(rows) for name, rows in frame.groupby("arm")}
+    entries, warnings = [], []
+    for baseline in design.baselines:
+        for arm in arms:
+            after, before = tables.get(arm), tables.get(baseline)
+            if after is None or before is None or not after.index.equals(before.index):
+                warnings.append(
+                    f"{arm} and {baseline} do not have scores for the same episodes, "
+                    "so they have no paired comparison."
+                )
+                continue
+            ours, theirs = after.mean(axis=1).to_numpy(), before.mean(axis=1).to_numpy()
+            entry = describe(ours, theirs, design.sign(design.metric), design.analysis)
+            if baseline == reference_baseline(design):
+                entry |= {
+                    "before": theirs.tolist(),
+                    "after": ours.tolist(),
+                    "after_by_seed": after.to_numpy().T.tolist(),
+                }
+            entries.append({"arm": arm, "baseline": baseline, **entry})
+    return entries, warnings
+
+
+def _by_episode(rows: pd.DataFrame) -> pd.DataFrame | None:
+    """Episodes by seeds, if every seed has one score for every episode."""
+    if rows.duplicated(["task", "episode", "seed"]).any():
+        return None
+    table = rows.pivot(index=["task", "episode"], columns="seed", values="value")
+    return table if np.isfinite(table.to_numpy()).all() else None
+
+
+def describe(after: Array, before: Array, sign: int, analysis: Analysis) -> dict[str, Any]:
+    """Differences are `after - before`. Wins follow `sign`, which is -1 if lower is better."""
+    tied = denoised(after) == denoised(before)
+    differences = np.where(tied, 0.0, after - before)
+    count = len(differences)
+    ordered = np.sort(differences)
+    generator = np.random.default_rng(analysis.seed)
+    means = [
+        ordered[generator.integers(count, size=count)].mean() for _ in range(analysis.resamples)
+    ]
+    varies = np.ptp(differences) > 1e-10 * np.abs(differences).max()
+    distinct = np.ptp(denoised(np.concatenate([after, before]))) > 0
+    return {
+        "episodes": count,
+        "mean_difference": float(differences.mean()),
+        "ci": interval(np.array(means)) if count > 1 else None,
+        "p_t": float(stats.ttest_1samp(differences, 0).pvalue) if varies else None,
+        "p_wilcoxon": _wilcoxon(differences[~tied]) if not tied.all() else None,
+        "p_mann_whitney": (
+            float(stats.mannwhitneyu(denoised(after), denoised(before)).pvalue)
+            if distinct
+            else None
+        ),
+        "cohens_d": float(differences.mean() / differences.std(ddof=1)) if varies else None,
+        "win_rate": float(np.mean(sign * differences > 0)),
+        "tie_rate": float(tied.mean()),
+    }
+
+
+def _wilcoxon(differences: Array) -> float:
+    # SciPy refuses a single difference, which has one sign or the other and so a p-value of 1.
+    return float(stats.wilcoxon(denoised(differences)).pvalue) if len(differences) > 1 else 1.0

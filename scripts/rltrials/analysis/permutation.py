@@ -1,0 +1,84 @@
+"""Permutation tests over seeds, whose statistic is the probability of improvement.
+
+On one task these are the exact Mann-Whitney test, ties included, and against a constant the
+sign-flip test on signs, which unlike the one on sizes holds its level on skewed scores. The
+statistic is a sum of whole numbers, so its null distribution is counted without listing the
+arrangements (the shift algorithm of Streitberg and Roehmel, 1986).
+"""
+
+from dataclasses import dataclass
+from functools import lru_cache, reduce
+
+import numpy as np
+from scipy.special import ndtr
+
+from rltrials.analysis.estimates import Array, wins
+
+MAX_OPERATIONS = 2e8
+"""Past this, at about 75 seeds a side on one task, the normal approximation takes over."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One arm's final scores, with higher better."""
+
+    scores: Array
+    """(seeds, tasks)"""
+    constant: bool = False
+
+    @property
+    def seeds(self) -> int | None:
+        return None if self.constant else len(self.scores)
+
+    def plus(self, shift: float) -> "Sample":
+        return Sample(self.scores + shift, self.constant)
+
+
+def p_greater(a: Sample, b: Sample, independent_tasks: bool = False) -> float:
+    """The one-sided p-value for `a` scoring higher than `b`.
+
+    Scores are only ever compared within a task. A seed moves with all its tasks, unless these
+    are independent, when each task is permuted by itself.
+    """
+    if a.constant and b.constant:
+        return 1.0
+    if a.constant or b.constant:
+        signs = (2 * wins(a.scores, b.scores) - 1).reshape(a.scores.shape[1], -1).astype(int)
+        return _sign_flip(signs.ravel() if independent_tasks else signs.sum(axis=0))
+    pooled = np.concatenate([a.scores, b.scores])
+    ranks = (2 * wins(pooled, pooled).sum(axis=2)).astype(int)
+    return _relabel(ranks if independent_tasks else ranks.sum(axis=0)[None], len(a.scores))
+
+
+def _sign_flip(leads: Array) -> float:
+    """The chance that whole numbers sum to as much when each one's sign is a coin toss."""
+    sizes = np.abs(leads[leads != 0])
+    chances = np.zeros(sizes.sum() + 1)
+    chances[0] = 1
+    for size in sizes:
+        chances[size:] += chances[:-size]
+        chances /= 2
+    return min(1.0, float(chances[leads[leads > 0].sum() :].sum()))
+
+
+def _relabel(ranks: Array, chosen: int) -> float:
+    """The chance that random `chosen` of each row of ranks sum to as much as the first ones."""
+    ranks = ranks - ranks.min(axis=1, keepdims=True)
+    observed, seeds = ranks[:, :chosen].sum(), ranks.shape[1]
+    if seeds * chosen * float(ranks.sum()) > MAX_OPERATIONS:
+        expected = chosen * ranks.mean(axis=1).sum()
+        variance = chosen * (seeds - chosen) / (seeds - 1) * ranks.var(axis=1).sum()
+        return float(ndtr((expected + 1 - observed) / np.sqrt(variance)))
+    strata = [_subset_sums(tuple(sorted(row)), chosen) for row in ranks.tolist()]
+    return min(1.0, float(reduce(np.convolve, strata)[observed:].sum()))
+
+
+@lru_cache(maxsize=1024)
+def _subset_sums(ranks: tuple[int, ...], chosen: int) -> Array:
+    """The chance of each sum of `chosen` of the sorted ranks."""
+    width = sum(ranks[-chosen:]) + 1
+    ways = np.zeros((chosen + 1, width))
+    ways[0, 0] = 1
+    for rank in ranks:
+        ways[1:, rank:] += ways[:-1, : width - rank]
+    return ways[chosen] / ways[chosen].sum()

@@ -1,0 +1,152 @@
+"""From rows of scores to one complete array per arm. Nothing is left out in silence."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from rltrials.analysis.design import Design
+from rltrials.analysis.estimates import Array
+from rltrials.errors import UserError
+
+CONSTANT = ""
+"""The seed of a baseline that has none."""
+MAX_ARMS = 50
+MAX_SEEDS = 1000
+MAX_SCORES = 10_000
+"""Seeds times tasks, in one arm."""
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Scores as they were read."""
+
+    keys: pd.DataFrame
+    """`arm`, `seed`, `task` and `episode` (text, blank if not given), `step`, and `where`."""
+    values: pd.DataFrame
+    """A column per metric, with NaN for no value."""
+    warnings: list[str] = field(default_factory=list)
+
+    def of(self, metric: str) -> pd.DataFrame:
+        return self.keys.assign(value=self.values[metric])
+
+    def keep(self, wanted: pd.Series) -> "Rows":
+        return Rows(self.keys[wanted], self.values[wanted], self.warnings)
+
+    def final(self) -> "Rows":
+        """The rows at each arm's last step."""
+        return self.keep(self.keys.step == self.keys.groupby("arm").step.transform("max"))
+
+
+@dataclass(frozen=True)
+class Runs:
+    """One arm's scores on one metric."""
+
+    seeds: list[str]
+    tasks: list[str]
+    steps: Array
+    """The steps at which every run has a score."""
+    values: Array
+    """(seeds, tasks, steps)"""
+    unshared_steps: int
+    """How many earlier steps only some of the runs have."""
+
+    @property
+    def constant(self) -> bool:
+        return self.seeds == [CONSTANT]
+
+    @property
+    def final(self) -> Array:
+        return self.values[:, :, -1]
+
+    @property
+    def curves(self) -> Array:
+        """(seeds, steps), averaged over tasks."""
+        return self.values.mean(axis=1)
+
+
+def gather(rows: Rows, metric: str, design: Design) -> dict[str, Runs]:
+    """Every arm's runs. Repeated rows are episodes, and are averaged."""
+    if len(design.names) > MAX_ARMS:
+        raise UserError(
+            f"There are {len(design.names)} arms, over the limit of {MAX_ARMS}. "
+            "Check that the arm column does not name single runs."
+        )
+    frame = rows.of(metric)
+    frame = frame[frame.arm.isin(design.names)]
+    faulty = frame[~np.isfinite(frame.value)]
+    if len(faulty):
+        faults = [
+            f"{row.where}: {_run(row.arm, row.seed)} has no finite {metric}"
+            for row in faulty.head(5).itertuples()
+        ]
+        raise UserError(
+            f"{_listing(faults, len(faulty))}. No run is left out: rerun it or mend the score."
+        )
+    tasks = sorted(frame.task.unique())
+    # Summing in sorted order gives the same last digit whatever the order of the rows.
+    arms = dict(iter(frame.sort_values("value").groupby("arm")))
+    if absent := [name for name in design.names if name not in arms]:
+        raise UserError(f"There are no scores for {_listing(absent)}. Finish those runs first.")
+    return {name: _runs(name, arms[name], tasks, design.seeds) for name in design.names}
+
+
+def _runs(arm: str, frame: pd.DataFrame, tasks: list[str], planned: Sequence[int] | None) -> Runs:
+    seeds = _seeds(arm, frame, planned)
+    if len(seeds) > MAX_SEEDS or len(seeds) * len(tasks) > MAX_SCORES:
+        raise UserError(
+            f"{arm} has {len(seeds):,} seeds on {len(tasks):,} tasks, over the limit of "
+            f"{MAX_SEEDS:,} seeds or {MAX_SCORES:,} seeds times tasks. "
+            "Check that the seed column names training runs, not episodes."
+        )
+    ends = frame.groupby(["seed", "task"]).step.max().to_dict()
+    cells = [(seed, task) for seed in seeds for task in tasks]
+    if missing := [cell for cell in cells if cell not in ends]:
+        names = [_run(arm, seed, task if len(tasks) > 1 else "") for seed, task in missing]
+        raise UserError(
+            f"There is no score for {_listing(names)}. No run is left out: finish it first."
+        )
+    last = max(ends.values())
+    if short := [cell for cell in cells if ends[cell] < last]:
+        names = [
+            f"{_run(arm, seed, task if len(tasks) > 1 else '')} ends at step {ends[seed, task]}"
+            for seed, task in short
+        ]
+        raise UserError(
+            f"{_listing(names)}, while the arm goes on to step {last}. Finish the run, or compare "
+            f"all arms earlier with `rltrials analyze --step {min(ends.values())}`."
+        )
+    means = frame.groupby(["step", "seed", "task"]).value.mean()
+    shared = means.groupby("step").size() == len(cells)
+    steps = shared.index[shared]
+    values = means.reindex(pd.MultiIndex.from_product([steps, seeds, tasks])).to_numpy()
+    cube = values.reshape(len(steps), len(seeds), len(tasks)).transpose(1, 2, 0)
+    return Runs(seeds, tasks, steps.to_numpy(), cube, int((~shared).sum()))
+
+
+def _seeds(arm: str, frame: pd.DataFrame, planned: Sequence[int] | None) -> list[str]:
+    seeds = set(frame.seed)
+    if seeds == {CONSTANT}:
+        return [CONSTANT]
+    if CONSTANT in seeds:
+        where = frame["where"][frame.seed == CONSTANT].sort_index().iloc[0]
+        raise UserError(f"{where}: the seed is blank, but {arm} has seeds elsewhere. Fill it in.")
+    if planned is not None:
+        expected = {str(seed) for seed in planned}
+        if extra := sorted(seeds - expected):
+            raise UserError(
+                f"{arm} has scores for seed {', '.join(extra)}, which the plan does not list. "
+                "Delete scores.csv and run the study again."
+            )
+        seeds = expected
+    return sorted(seeds, key=lambda seed: (len(seed), seed))
+
+
+def _run(arm: str, seed: str, task: str = "") -> str:
+    return arm + (f" seed {seed}" if seed else "") + (f" on {task}" if task else "")
+
+
+def _listing(items: Sequence[str], total: int = 0) -> str:
+    rest = max(total, len(items)) - 5
+    return "; ".join(items[:5]) + (f"; and {rest:,} more" if rest > 0 else "")

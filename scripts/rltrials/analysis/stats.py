@@ -1,0 +1,149 @@
+"""The content of stats.json."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rltrials.analysis.comparisons import compare
+from rltrials.analysis.design import Design
+from rltrials.analysis.estimates import Array, aggregates, denoised, iqm, profile
+from rltrials.analysis.paired import compare_episodes, reference_baseline
+from rltrials.analysis.scores import Rows, Runs, gather
+from rltrials.analysis.tables import read_table
+from rltrials.plan.hypotheses import underpowered
+from rltrials.runs.files import FORMAT
+
+RANDOM = "random"
+UNSTABLE_SHARE = 0.2
+MAX_POINTS = 200
+"""Of a curve or a profile: more would not show at column width."""
+
+
+def study_stats(scores: Path, episodes: Path, design: Design) -> dict[str, Any]:
+    """The statistics of a study's scores.csv and episodes.csv."""
+    metrics = {design.metric, *(claim.metric for claim in design.hypotheses if claim.metric)}
+    return summarise(
+        read_table(scores, sorted(metrics), decimal="."),
+        read_table(episodes, [design.metric], decimal=".") if design.baselines else None,
+        design,
+    )
+
+
+def summarise(rows: Rows, episodes: Rows | None, design: Design) -> dict[str, Any]:
+    """The statistics of rows of scores, and of the final episodes where these are known."""
+    runs = gather(rows, design.metric, design)
+    stuck = _unstable(runs, design)
+    excluded = set(stuck) if design.analysis.exclude_unstable else set()
+    thresholds = _thresholds(runs)
+    sign = design.sign(design.metric)
+    arms = {
+        name: {
+            "n": len(arm.seeds),
+            **aggregates(arm.final, design.metrics[design.metric], design.analysis),
+            "scores": dict(zip(arm.seeds, arm.curves[:, -1].tolist(), strict=True)),
+            "step": int(arm.steps[-1]),
+            "baseline": name in design.baselines,
+            "constant": arm.constant,
+            "unstable": name in stuck,
+            "excluded": name in excluded,
+            "curve": _curve(arm, design),
+            "profile": profile(sign * arm.final, sign * thresholds, design.analysis),
+        }
+        for name, arm in runs.items()
+    }
+    comparisons = compare(rows, runs, excluded, design)
+    paired: list[dict[str, Any]] = []
+    warnings = [*rows.warnings, *_warnings(runs, stuck, design)]
+    if episodes is not None:
+        kept = [name for name in design.arms if name not in excluded]
+        paired, unpaired = compare_episodes(episodes, kept, design)
+        warnings += unpaired
+    return {
+        "format": FORMAT,
+        "metric": design.metric,
+        "registration": design.registration,
+        "metrics": {name: asdict(metric) for name, metric in design.metrics.items()},
+        "analysis": design.analysis.model_dump(),
+        "tasks": runs[design.names[0]].tasks,
+        "independent_tasks": design.independent_tasks,
+        "arms": arms,
+        "profile_thresholds": thresholds.tolist(),
+        "comparisons": comparisons,
+        "paired_baseline": reference_baseline(design),
+        "paired": paired,
+        "warnings": warnings,
+    }
+
+
+def _unstable(runs: Mapping[str, Runs], design: Design) -> dict[str, list[str]]:
+    """The unstable arms, each with its seeds that beat the random baseline at no snapshot."""
+    random = next((name for name in design.baselines if name.casefold() == RANDOM), None)
+    if random is None:
+        return {}
+    sign = design.sign(design.metric)
+    bar = denoised(sign * runs[random].final.mean())
+    unstable = {}
+    for name in design.arms:
+        peaks = denoised((sign * runs[name].curves).max(axis=1))
+        stuck = [seed for seed, peak in zip(runs[name].seeds, peaks, strict=True) if peak <= bar]
+        if len(stuck) / len(peaks) > UNSTABLE_SHARE:
+            unstable[name] = stuck
+    return unstable
+
+
+def _spaced(count: int) -> Array:
+    """Evenly spaced indices, the first and last among them."""
+    return np.linspace(0, count - 1, min(count, MAX_POINTS)).round().astype(int)
+
+
+def _curve(arm: Runs, design: Design) -> dict[str, Any]:
+    shown = _spaced(len(arm.steps))
+    middle, low, high = zip(
+        *(iqm(arm.values[:, :, i], design.analysis) for i in shown), strict=True
+    )
+    return {
+        "steps": arm.steps[shown].tolist(),
+        "iqm": list(middle),
+        "low": list(low),
+        "high": list(high),
+        "seeds": dict(zip(arm.seeds, arm.curves[:, shown].tolist(), strict=True)),
+    }
+
+
+def _thresholds(runs: Mapping[str, Runs]) -> Array:
+    """The scores at which a profile steps, and a margin on each side."""
+    scores = np.unique(np.concatenate([arm.final.ravel() for arm in runs.values()]))
+    margin = 0.04 * (np.ptp(scores) or abs(scores[0]) or 1)
+    return np.array([scores[0] - margin, *scores[_spaced(len(scores))], scores[-1] + margin])
+
+
+def _warnings(
+    runs: Mapping[str, Runs], stuck: Mapping[str, list[str]], design: Design
+) -> list[str]:
+    fate = "left out, as the plan says" if design.analysis.exclude_unstable else "kept"
+    warnings = [
+        f"{name} is unstable: {len(seeds)} of {len(runs[name].seeds)} seeds ({', '.join(seeds)}) "
+        f"never beat the random baseline. The arm is {fate}."
+        for name, seeds in stuck.items()
+    ]
+    seeds = {name: None if arm.constant else len(arm.seeds) for name, arm in runs.items()}
+    if few := [name for name, count in seeds.items() if count and count < 5]:
+        warnings.append(
+            f"With fewer than five seeds ({', '.join(few)}), 95% intervals are too narrow."
+        )
+    warnings += [
+        f"The curve of {name} leaves out {arm.unshared_steps} steps that only some of its runs have."
+        for name, arm in runs.items()
+        if arm.unshared_steps
+    ]
+    ends = {name: int(runs[name].steps[-1]) for name in design.arms}
+    if len(set(ends.values())) > 1:
+        listing = ", ".join(f"{name} at {step:,}" for name, step in ends.items())
+        warnings.append(f"The arms end at different steps: {listing}.")
+    tasks = len(runs[design.names[0]].tasks)
+    if tasks == 1 or not design.independent_tasks:
+        warnings += underpowered(design.hypotheses, design.analysis, seeds, tasks)
+    return warnings

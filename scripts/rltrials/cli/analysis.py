@@ -1,0 +1,175 @@
+"""The commands that need no plan: `analyze` and `power`."""
+
+import math
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from rltrials.errors import UserError
+
+
+def analyze(
+    scores: Annotated[Path, Argument(help="A CSV file, or a folder of evaluation JSON.")],
+    metric: Annotated[str, Option(help="The column or key to compare.")],
+    out: Annotated[Path, Option(help="The folder for stats.json and figures/.")],
+    baseline: Annotated[
+        list[str] | None, Option(help="An arm that is a baseline. May be repeated.")
+    ] = None,
+    lower_is_better: Annotated[bool, Option("--lower-is-better")] = False,
+    best: Annotated[
+        float | None,
+        Option(help="The score with no optimality gap.", show_default="1, or 0 if lower is better"),
+    ] = None,
+    censored_at: Annotated[
+        float | None, Option(help="For a time to an event: the score of a blank or null.")
+    ] = None,
+    step: Annotated[int | None, Option(min=0, help="Use no scores after this step.")] = None,
+    independent_tasks: Annotated[
+        bool, Option("--independent-tasks", help="Each task had its own runs, as in Atari.")
+    ] = False,
+    decimal: Annotated[
+        str | None, Option(help="The decimal mark of a CSV file that leaves it in doubt.")
+    ] = None,
+    figures: Annotated[bool, Option(help="Draw the figures.")] = True,
+) -> None:
+    """Compare all pairs of arms in anyone's scores, and write stats.json and figures."""
+    if decimal not in (None, ".", ","):
+        raise UserError(f"--decimal must be '.' or ',', got {decimal!r}.")
+    _check_finite(best=best, censored_at=censored_at)
+
+    from rltrials.analysis.stats import summarise
+    from rltrials.analysis.unplanned import infer_design, read_scores
+    from rltrials.plan.components import Metric
+    from rltrials.runs.files import write_json
+
+    if best is None:
+        best = 0.0 if lower_is_better else 1.0
+    meaning = Metric(metric.replace("_", " "), lower_is_better, best, censored_at)
+    rows, episodes = read_scores(scores, metric, decimal, step, censored_at)
+    design = infer_design(rows, meaning, baseline or (), independent_tasks)
+    stats = summarise(rows, episodes, design)
+    try:
+        write_json(out / "stats.json", stats)
+        if figures:
+            _draw_all(stats, out / "figures")
+    except OSError as error:
+        raise UserError(f"Cannot write to {out}: {error.strerror}. Choose another --out.") from None
+    _show(stats)
+    typer.echo(f"\nThis analysis is exploratory. See {out / 'stats.json'}")
+
+
+def _draw_all(stats: dict[str, Any], folder: Path) -> None:
+    from rltrials.reporting.figures import CAPTIONS, FORMATS, PAIRED_CAPTIONS
+    from rltrials.reporting.figures.drawing import draw
+
+    for name in CAPTIONS | PAIRED_CAPTIONS:
+        if name in CAPTIONS or stats["paired"]:
+            draw(name, stats, folder / name)
+        else:  # One left by an earlier analysis would pass for part of this one.
+            for suffix in FORMATS:
+                (folder / f"{name}.{suffix}").unlink(missing_ok=True)
+
+
+def _show(stats: dict[str, Any]) -> None:
+    from rltrials.analysis.sentences import number
+
+    width = max(len(name) for name in ["arm", *stats["arms"]])
+    row = f"{{:<{width}}}  {{:>8}}  {{:>10}}  {{:>22}}  {{:>10}}  {{:>10}}".format
+    typer.echo(row("arm", "seeds", "IQM", "95% interval", "mean", "median"))
+    for name, arm in stats["arms"].items():
+        seeds = "constant" if arm["constant"] else arm["n"]
+        iqm, mean, median = (number(arm[key], 4) for key in ("iqm", "mean", "median"))
+        interval = " to ".join(number(end, 4) for end in arm["iqm_ci"])
+        typer.echo(row(name, seeds, iqm, interval, mean, median))
+    for comparison in stats["comparisons"]:
+        typer.echo(f"\n{comparison['verdict']}: {comparison['sentence']}")
+    for warning in stats["warnings"]:
+        typer.echo(f"\nWarning: {warning}")
+    if len(stats["tasks"]) > 1 and stats["comparisons"] and not stats["independent_tasks"]:
+        typer.echo(
+            "\nEach seed counted once, as one run that played every task. "
+            "If each task had its own training runs, add --independent-tasks."
+        )
+
+
+def power(
+    effect: Annotated[float, Option(help="The true gain, in the metric's units.")],
+    sd: Annotated[float | None, Option(help="The standard deviation between seeds.")] = None,
+    pilot: Annotated[Path | None, Option(help="Scores to take the deviation from.")] = None,
+    metric: Annotated[str | None, Option(help="The pilot's column to use.")] = None,
+    by: Annotated[float, Option(min=0, help="The least effect that the claim names.")] = 0.0,
+    margin: Annotated[float | None, Option(help="Claim equivalence within this margin.")] = None,
+    constant: Annotated[bool, Option("--constant", help="Compare with a constant.")] = False,
+    hypotheses: Annotated[int, Option(min=1, max=1000, help="How many the plan has.")] = 1,
+    alpha: Annotated[float, Option(help="The plan's level.")] = 0.05,
+    improvement: Annotated[float, Option(help="The plan's threshold for a win.")] = 0.75,
+    target: Annotated[float, Option(min=0.01, max=1, help="The power to reach.")] = 0.8,
+    trials: Annotated[int, Option(min=100, max=100_000, help="Studies per seed count.")] = 1000,
+) -> None:
+    """Find the seeds that an effect needs, by simulating the rule that gives the verdict."""
+    _check_finite(effect=effect, sd=sd, target=target)
+    if (sd is None) == (pilot is None):
+        raise UserError("Give the spread between seeds with either --sd or --pilot.")
+    if sd is not None and sd <= 0:
+        raise UserError(f"--sd must be above 0, got {sd:g}.")
+    if margin is None and effect <= by:
+        raise UserError(
+            f"--effect is the gain, even if lower is better, and must be above {by:g}. "
+            "To show that arms do not differ, give --margin."
+        )
+    if margin is not None and (by or abs(effect) >= margin):
+        raise UserError("With --margin, --effect must lie inside it, and --by does not apply.")
+
+    from rltrials.analysis.power import Scenario
+    from rltrials.plan.hypotheses import Analysis, Hypothesis
+    from rltrials.plan.settings import validate
+
+    claim = {"beats": "b", "by": by} if margin is None else {"equivalent_to": "b", "margin": margin}
+    scenario = Scenario(
+        validate(Hypothesis, {"id": "the claim", "arm": "a", **claim}),
+        effect,
+        sd or _pilot_spread(pilot, metric),
+        validate(Analysis, {"alpha": alpha, "improvement": improvement}),
+        constant,
+        hypotheses,
+    )
+    typer.echo("seeds  power")
+    for seeds, chance in scenario.search(target, trials):
+        typer.echo(f"{seeds:>5}  {chance:>5.0%}")
+    if chance >= target:
+        typer.echo(f"{seeds} seeds per arm reach {target:.0%} power.")
+        return
+    typer.echo(f"Even {seeds} seeds per arm fall short of {target:.0%} power.")
+    if margin is None:
+        typer.echo(
+            f"A win needs a probability of improvement above {improvement:g}, which at this "
+            f"spread is an effect of {scenario.least_winning_effect:.3g}. Near or below that, more "
+            "seeds help little: reduce the spread, or register a lower analysis.improvement."
+        )
+
+
+def _pilot_spread(pilot: Path | None, metric: str | None) -> float:
+    from rltrials.analysis.power import pilot_spread
+    from rltrials.analysis.scores import gather
+    from rltrials.analysis.unplanned import infer_design, read_scores
+    from rltrials.plan.components import Metric
+
+    if pilot is None or metric is None:
+        raise UserError("--pilot needs --metric, the column to take the spread from.")
+    rows, _ = read_scores(pilot, metric)
+    design = infer_design(rows, Metric(metric))
+    runs = gather(rows, metric, design)
+    spread = pilot_spread(runs[name] for name in design.arms)
+    typer.echo(
+        f"The pilot's standard deviation is {spread.value:.3g} "
+        f"(95% interval {spread.low:.3g} to {spread.high:.3g})."
+    )
+    return spread.value
+
+
+def _check_finite(**options: float | None) -> None:
+    for name, value in options.items():
+        if value is not None and not math.isfinite(value):
+            raise UserError(f"--{name.replace('_', '-')} must be a finite number, got {value}.")

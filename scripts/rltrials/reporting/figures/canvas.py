@@ -1,0 +1,127 @@
+"""What all figures share: size, type, legends, rows of seeds and axis labels."""
+
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import EngFormatter, MaxNLocator
+
+from rltrials.reporting.figures.palette import Look, looks
+
+Stats = Mapping[str, Any]
+COLUMN_INCHES = 3.4
+STYLE = {
+    "font.family": "DejaVu Sans",  # Ships with matplotlib, so every machine draws the same.
+    "font.size": 8,
+    "axes.titlesize": 8,
+    "xtick.labelsize": 7,
+    "ytick.labelsize": 7,
+    "legend.fontsize": 7,
+    "legend.frameon": False,
+    "text.parse_math": False,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.linewidth": 0.6,
+    "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "grid.color": "#E6E6E6",
+    "grid.linewidth": 0.5,
+    "lines.linewidth": 1.4,
+    "lines.markersize": 3.5,
+    "pdf.fonttype": 42,
+    "svg.fonttype": "path",
+    "svg.hashsalt": "rltrials",
+    "savefig.dpi": 300,
+}
+
+
+def column(height: float) -> Figure:
+    figure = Figure(figsize=(COLUMN_INCHES, height), layout="constrained")
+    FigureCanvasAgg(figure)  # Measures text without a display.
+    return figure
+
+
+def wrap(text: str, width: int) -> str:
+    return textwrap.fill(text, width)
+
+
+def shown(stats: Stats) -> dict[str, Any]:
+    """The arms that figures show: all but those that the plan's own rule excludes."""
+    return {name: arm for name, arm in stats["arms"].items() if not arm["excluded"]}
+
+
+def metric_label(stats: Stats, form: str = "{}", width: int = 34) -> str:
+    metric = stats["metrics"][stats["metric"]]
+    text = form.format(metric["label"]) + (" (lower is better)" * metric["lower_is_better"])
+    return wrap(text[:1].upper() + text[1:], width)
+
+
+def add_legend(figure: Figure, stats: Stats, names: Iterable[str]) -> None:
+    """Put a legend below the axes, and make the figure taller by as much."""
+    style = looks(stats)
+    labels = {name: wrap(name, 44) for name in names}
+    if not labels:
+        return
+    handles = [
+        Line2D([], [], color=style[name].colour, marker=style[name].marker, ls=style[name].line)
+        for name in labels
+    ]
+    columns = min(len(labels), max(1, 54 // (max(map(len, labels)) + 9)))
+    legend = figure.legend(
+        handles, ["-"] * len(handles), loc="outside lower center", ncols=columns, columnspacing=1.2
+    )
+    # Set afterwards, since a legend may drop labels that start with an underscore.
+    for text, label in zip(legend.get_texts(), labels.values(), strict=True):
+        text.set_text(label)
+    figure.set_figheight(figure.get_figheight() + legend.get_window_extent().height / figure.dpi)
+
+
+def labelled_rows(labels: Sequence[str], row_inches: float = 0.3) -> tuple[Figure, Axes]:
+    """Axes with one row per label, from the top down, at y = 0, 1, 2..."""
+    lines = max((label.count("\n") + 1 for label in labels), default=1)
+    figure = column(0.9 + max(len(labels), 2) * max(row_inches, 0.125 * lines + 0.06))
+    axes = figure.subplots()
+    axes.set_yticks(range(len(labels)), labels)
+    axes.set_ylim(max(len(labels), 1) - 0.5, -0.5)
+    axes.tick_params(axis="y", length=0)
+    axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
+    axes.grid(axis="x")
+    return figure, axes
+
+
+def spread(count: int, width: float) -> Any:
+    """Even offsets around 0, so that seeds with equal scores all show."""
+    return ((np.arange(count) + 0.5) / count - 0.5) * width
+
+
+def seed_dots(axes: Axes, x: Any, y: Any, look: Look) -> None:
+    axes.plot(x, y, ls="", marker=look.marker, ms=2.8, color=look.colour, mec="white", mew=0.25)
+
+
+def interval_row(
+    axes: Axes, row: int, value: float, ends: Sequence[float], seeds: Sequence[float], look: Look
+) -> None:
+    """A band for the interval, a stroke for the estimate and a dot for each seed."""
+    axes.fill_betweenx([row - 0.32, row + 0.32], *ends, color=look.colour, alpha=0.25, lw=0)
+    axes.plot([value] * 2, [row - 0.36, row + 0.36], color=look.colour, solid_capstyle="butt")
+    seed_dots(axes, seeds, row + spread(len(seeds), 0.6), look)
+
+
+def step_axis(axes: Axes) -> None:
+    axes.set_xlabel("Training steps")
+    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 2.5, 5, 10]))
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    axes.grid(axis="y")
+
+
+def say(axes: Axes, text: str) -> None:
+    """Explain why axes are empty."""
+    box = {"facecolor": "white", "edgecolor": "none"}
+    axes.text(
+        0.5, 0.5, wrap(text, 34), ha="center", va="center", transform=axes.transAxes, bbox=box
+    )

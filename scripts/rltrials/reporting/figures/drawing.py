@@ -1,0 +1,72 @@
+"""Draw one figure into its three files, with the same bytes every time."""
+
+from pathlib import Path
+from typing import Any
+
+from matplotlib import style
+from matplotlib.figure import Figure
+
+from rltrials.errors import UserError
+from rltrials.plan.components import CurveFigure, MetricsFigure
+from rltrials.plan.settings import suggest
+from rltrials.reporting.figures import FORMATS, canvas, paired, standard
+from rltrials.reporting.figures.canvas import Stats
+from rltrials.reporting.figures.own import Curves, curve_figure, metrics_figure
+from rltrials.runs.files import atomic
+
+FIGURES = {
+    "aggregate_iqm": standard.aggregate_iqm,
+    "performance_profiles": standard.performance_profiles,
+    "probability_of_improvement": standard.probability_of_improvement,
+    "sample_efficiency": standard.sample_efficiency,
+    "before_after": paired.before_after,
+    "sorted_differences": paired.sorted_differences,
+}
+_UNDATED: dict[str, dict[str, Any]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
+
+
+def draw(
+    name: str,
+    stats: Stats,
+    stem: Path,
+    own: CurveFigure | MetricsFigure | None = None,
+    scores: Path | None = None,
+    curves: Curves | None = None,
+) -> None:
+    """Write `stem` as PDF, SVG and PNG. `own` needs `curves` or `scores`, by its kind."""
+    with style.context(["default", canvas.STYLE]):  # A user's matplotlibrc changes nothing.
+        figure = compose(name, stats, own, scores, curves)
+        for suffix in FORMATS:
+            with atomic(stem.with_name(f"{stem.name}.{suffix}")) as scratch:
+                figure.savefig(scratch, format=suffix, metadata=_UNDATED.get(suffix))
+
+
+def compose(
+    name: str,
+    stats: Stats,
+    own: CurveFigure | MetricsFigure | None = None,
+    scores: Path | None = None,
+    curves: Curves | None = None,
+) -> Figure:
+    """The figure, laid out and marked with whatever a reader must know about its data."""
+    marks = ["exploratory"] if stats["registration"] == "exploratory" else []
+    if isinstance(own, CurveFigure):
+        assert curves is not None
+        figure = curve_figure(stats, own, curves)
+        marks.insert(0, "training data, smoothed")
+    elif isinstance(own, MetricsFigure):
+        assert scores is not None
+        figure = metrics_figure(stats, own, scores)
+    elif name in FIGURES:
+        figure = FIGURES[name](stats)
+    else:
+        raise UserError(f"There is no figure {name!r}. {suggest(name, FIGURES)}")
+    if excluded := [arm for arm, entry in stats["arms"].items() if entry["excluded"]]:
+        marks.append(f"left out as unstable: {', '.join(excluded)}")
+    if marks:
+        text = canvas.wrap("; ".join(marks), 56)
+        figure.suptitle(text, x=0.99, ha="right", size=7, style="italic", color="#555555")
+    # Lay out once, so that the three formats agree.
+    figure.draw_without_rendering()
+    figure.set_layout_engine("none")
+    return figure

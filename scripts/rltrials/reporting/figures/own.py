@@ -1,0 +1,92 @@
+"""The figures that an environment or a learner declares for itself."""
+
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from rltrials.plan.components import CurveFigure, MetricsFigure
+from rltrials.reporting.figures import canvas
+from rltrials.reporting.figures.canvas import Stats
+from rltrials.reporting.figures.palette import looks
+
+Curves = Mapping[str, Mapping[int, Sequence[Mapping[str, float]]]]
+MAX_POINTS = 400
+TREND_SHARE = 0.1
+"""The width of the trend's moving window, as a share of training."""
+
+
+def curve_figure(stats: Stats, own: CurveFigure, curves: Curves) -> Figure:
+    figure = canvas.column(2.4)
+    axes = figure.subplots()
+    style, drawn = looks(stats), []
+    for name in canvas.shown(stats):
+        runs = [_points(rows, own.column) for _, rows in sorted(curves.get(name, {}).items())]
+        runs = [run for run in runs if len(run)]
+        if not runs:
+            continue
+        drawn.append(name)
+        colour, marker, _ = style[name]
+        for run in runs:
+            dot = "." if len(run) == 1 else ""
+            axes.plot(run.index, run, color=colour, lw=0.4, alpha=0.3, marker=dot)
+        trend = _trend(runs)
+        every = 1 + len(trend) // 8
+        axes.plot(trend.index, trend, color=colour, marker=marker, markevery=every, zorder=3)
+    if not drawn:
+        canvas.say(axes, f"No run recorded {own.column}")
+    canvas.step_axis(axes)
+    axes.set_xlim(left=0)
+    axes.set_ylabel(canvas.wrap(own.label, 30))
+    canvas.add_legend(figure, stats, drawn)
+    return figure
+
+
+def _points(rows: Sequence[Mapping[str, float]], column: str) -> pd.Series:
+    """One run's values by step, averaged in blocks where there are too many to see."""
+    pairs = [(row["step"], row[column]) for row in rows if row.get(column) is not None]
+    frame = pd.DataFrame(pairs, columns=["step", "value"], dtype=float)
+    frame = frame[np.isfinite(frame.value)].sort_values("step", kind="stable")
+    block = max(1, math.ceil(len(frame) / MAX_POINTS))
+    return frame.groupby(np.arange(len(frame)) // block).mean().groupby("step").value.mean()
+
+
+def _trend(runs: list[pd.Series]) -> pd.Series:
+    """A moving mean over seeds. A run counts only between its own first and last step."""
+    steps = np.unique(np.concatenate([run.index for run in runs]))
+    if len(steps) > MAX_POINTS:
+        steps = np.linspace(steps[0], steps[-1], MAX_POINTS)
+    aligned = [np.interp(steps, run.index, run, left=np.nan, right=np.nan) for run in runs]
+    mean = pd.DataFrame(aligned, columns=steps).mean()
+    window = 2 * int(len(steps) * TREND_SHARE / 2) + 1
+    return mean.rolling(window, center=True, min_periods=1).mean()
+
+
+def metrics_figure(stats: Stats, own: MetricsFigure, scores: Path) -> Figure:
+    """A row for each metric, with a bar for each arm's mean and a dot for each seed."""
+    arms, style = canvas.shown(stats), looks(stats)
+    names = dict.fromkeys(["arm", "seed"], str)
+    blanks = {metric: [""] for metric in own.metrics}
+    frame = pd.read_csv(scores, dtype=names, keep_default_na=False, na_values=blanks)
+    final = frame[frame.step == frame.groupby("arm").step.transform("max")]
+    seeds = final.astype(dict.fromkeys(own.metrics, float)).groupby(["arm", "seed"])
+    means = seeds[list(own.metrics)].mean()
+    labels = [canvas.wrap(stats["metrics"][metric]["label"], 20) for metric in own.metrics]
+    figure, axes = canvas.labelled_rows(labels, 0.1 + 0.09 * len(arms))
+    height = 0.8 / len(arms)
+    for name, offset in zip(arms, canvas.spread(len(arms), 0.8), strict=True):
+        for row, metric in enumerate(own.metrics):
+            values = means.loc[name, metric].dropna()
+            if len(values):
+                y = row + offset
+                axes.barh(y, values.mean(), 0.9 * height, color=style[name].colour, alpha=0.35)
+                canvas.seed_dots(
+                    axes, values, y + canvas.spread(len(values), height / 2), style[name]
+                )
+    axes.use_sticky_edges = False
+    axes.set_xlabel(canvas.wrap(own.label, 34))
+    canvas.add_legend(figure, stats, arms)
+    return figure

@@ -1,0 +1,88 @@
+"""Each arm beside the baseline, episode by episode."""
+
+import math
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+
+from rltrials.reporting.figures import canvas
+from rltrials.reporting.figures.canvas import Stats
+from rltrials.reporting.figures.palette import looks
+
+
+def before_after(stats: Stats) -> Figure:
+    style = looks(stats)
+    figure, panels = _panels(stats, canvas.metric_label(stats, width=28), most_columns=3)
+    for axes, entry in panels:
+        arm, baseline = entry["arm"], entry["baseline"]
+        colour = style[arm].colour
+        lines = [[(0, a), (1, b)] for a, b in zip(entry["before"], entry["after"], strict=True)]
+        faint = min(0.4, max(0.03, 12 / len(lines)))
+        axes.add_collection(LineCollection(lines, colors=colour, linewidths=0.5, alpha=faint))
+        axes.plot([0, 1], [np.mean(entry["before"]), np.mean(entry["after"])], c=colour, lw=2)
+        for position, name in ((-0.2, baseline), (1.2, arm)):
+            seeds = list(stats["arms"][name]["scores"].values())
+            canvas.seed_dots(axes, position + canvas.spread(len(seeds), 0.26), seeds, style[name])
+        axes.set_xlim(-0.42, 1.42)
+        axes.set_xticks([0, 1], ["baseline", "trained"], fontsize=6.5)
+    figure.supxlabel(
+        canvas.wrap(f"Same episodes; baseline: {stats['paired_baseline']}", 48), size=8
+    )
+    return figure
+
+
+def sorted_differences(stats: Stats) -> Figure:
+    style = looks(stats)
+    label = canvas.metric_label(stats, "{} minus the baseline's", 28)
+    figure, panels = _panels(stats, label, most_columns=2)
+    for axes, entry in panels:
+        colour = style[entry["arm"]].colour
+        differences = np.subtract(entry["after"], entry["before"])
+        order = np.argsort(differences, kind="stable")
+        ranks = np.arange(1, len(order) + 1)
+        if len(order) <= 60:
+            axes.bar(ranks, differences[order], color=colour, alpha=0.55, lw=0)
+        else:  # Bars this thin would shimmer.
+            edges = np.arange(len(order) + 1) + 0.5
+            axes.stairs(differences[order], edges, fill=True, color=colour, alpha=0.55)
+        seeds = np.subtract(entry["after_by_seed"], entry["before"])[:, order]
+        axes.plot(
+            np.tile(ranks, len(seeds)),
+            seeds.ravel(),
+            ".",
+            ms=2,
+            mew=0,
+            color=colour,
+            alpha=0.7 if seeds.size < 1000 else 0.25,
+            rasterized=seeds.size > 5000,
+        )
+        axes.use_sticky_edges = False
+        axes.axhline(0, color="black", lw=0.6)
+        axes.axhline(entry["mean_difference"], color="black", lw=0.8, ls="--")
+        axes.locator_params(axis="x", nbins=4, integer=True, min_n_ticks=1)
+    text = f"Episodes, sorted; baseline: {stats['paired_baseline']}"
+    figure.supxlabel(canvas.wrap(text, 48), size=8)
+    return figure
+
+
+def _panels(stats: Stats, label: str, most_columns: int) -> tuple[Figure, list[tuple[Axes, Any]]]:
+    """A titled panel for each arm that has a paired comparison, all on one scale."""
+    entries = [entry for entry in stats["paired"] if entry["baseline"] == stats["paired_baseline"]]
+    rows = max(1, math.ceil(len(entries) / most_columns))
+    columns = max(1, math.ceil(len(entries) / rows))
+    titles = [canvas.wrap(entry["arm"], 40 // columns) for entry in entries]
+    title_lines = max((title.count("\n") + 1 for title in titles), default=1)
+    figure = canvas.column(1.1 + rows * (1.05 + 0.14 * title_lines))
+    grid = figure.subplots(rows, columns, sharey=True, squeeze=False).ravel()
+    for axes, title in zip(grid, titles, strict=False):
+        axes.set_title(title)
+        axes.grid(axis="y")
+    for axes in grid[len(entries) :]:
+        axes.set_axis_off()
+    if not entries:
+        canvas.say(grid[0], "No arm can be paired with a baseline")
+    figure.supylabel(label, size=8, multialignment="center")
+    return figure, list(zip(grid, entries, strict=False))

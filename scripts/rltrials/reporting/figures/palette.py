@@ -1,0 +1,37 @@
+"""One look for each arm, the same in every figure. Pages can import this without matplotlib."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+# Six colours of Okabe and Ito, then four of Paul Tol's muted scheme: both made for colour blindness.
+COLOURS = (
+    *("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"),
+    *("#332288", "#882255", "#999933", "#117733"),
+)
+GREYS = ("#666666", "#111111", "#999999")
+MARKERS = "os^DvP<X>hp"
+DASHES = ("--", ":", "-.", (0, (6, 1, 1, 1, 1, 1)))
+
+
+class Look(NamedTuple):
+    colour: str
+    marker: str
+    line: Any
+
+
+def looks(stats: Mapping[str, Any]) -> dict[str, Look]:
+    """Trained arms are coloured and solid; baselines are grey and dashed."""
+    arms = stats["arms"]
+    trained = [name for name in arms if not arms[name]["baseline"]]
+    baselines = [name for name in arms if arms[name]["baseline"]]
+    return {
+        name: Look(COLOURS[index % len(COLOURS)], MARKERS[index % len(MARKERS)], "-")
+        for index, name in enumerate(trained)
+    } | {
+        name: Look(
+            GREYS[index % len(GREYS)],
+            MARKERS[-1 - index % len(MARKERS)],
+            DASHES[index % len(DASHES)],
+        )
+        for index, name in enumerate(baselines)
+    }
