@@ -1,13 +1,22 @@
 """Named numbers in a game's memory, and conditions on them."""
 
+import re
 from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Literal, Protocol, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from rltrials.plan.settings import Count, Natural, NonNegative, Settings
 
-Address = Annotated[Natural, Field(le=0xFFFF)]
+
+def _refuse_bare_hex(given: object) -> object:
+    """RAM maps write D16C or $D16C. Without 0x, an address such as 9800 would read as decimal."""
+    if isinstance(given, str) and (digits := re.fullmatch(r"\$?([0-9A-Fa-f]{4})h?", given)):
+        raise ValueError(f"write {given!r} as 0x{digits[1]}")
+    return given
+
+
+Address = Annotated[Natural, Field(le=0xFFFF), BeforeValidator(_refuse_bare_hex)]
 Values = dict[str, int]
 """Every variable and flag of a game, by name, at one moment."""
 
@@ -87,6 +96,8 @@ class Expected(Settings):
 
     @model_validator(mode="after")
     def _possible(self) -> Self:
+        if self.one_of is None and self.max is None and not self.min:
+            raise ValueError("give a value, a list of values, or a min or max that excludes some")
         if self.max is not None and self.max < self.min:
             raise ValueError(f"min {self.min} is above max {self.max}")
         return self
