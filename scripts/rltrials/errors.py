@@ -1,5 +1,32 @@
-"""The one exception that users see without a traceback."""
+"""The ways that a command ends early without a traceback."""
+
+import errno
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 class UserError(Exception):
     """Something that the user can mend. The message names the cause and the fix."""
+
+
+class Stopped(BaseException):
+    """The job saved its work and left, to go on later. `status` is the ledger's word for it."""
+
+    def __init__(self, status: str) -> None:
+        super().__init__(status)
+        self.status = status
+
+
+def explain(error: Exception) -> str:
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return "The disk is full. Free some space and run the same command: it will carry on."
+    return str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
+
+
+@contextmanager
+def exit_on_user_error() -> Iterator[None]:
+    try:
+        yield
+    except (UserError, OSError) as error:
+        sys.exit(f"Error: {explain(error)}")

@@ -43,6 +43,9 @@ class Metric:
     censored_at: float | None = None
     """For a time to an event: an episode without it yields None, and is scored at this limit."""
 
+    def scored(self, value: float | None) -> float | None:
+        return self.censored_at if value is None else value
+
 
 @dataclass(frozen=True)
 class CurveFigure:

@@ -1,0 +1,40 @@
+"""A study is a plan, and everything else is a file derived from it."""
+
+from pathlib import Path
+
+from rltrials.workflow.controller import Controller
+from rltrials.workflow.dag import FIGURE_FORMATS, StudyDag
+
+# A --configfile that names a study replaces config.yaml; any other overlays it.
+study = StudyDag(workflow, default_plan=Path(str(workflow.current_basedir), "config.yaml"))
+controller = Controller(study)
+shell.prefix(study.shell_prefix())
+
+
+wildcard_constraints:
+    arm="[^/]+",
+    run="[^/]+",
+
+
+rule all:
+    input:
+        study.everything(),
+
+
+include: "rules/prepare.smk"
+include: "rules/train.smk"
+include: "rules/evaluate.smk"
+include: "rules/analyze.smk"
+include: "rules/report.smk"
+
+
+onstart:
+    controller.start()
+
+
+onsuccess:
+    controller.succeed()
+
+
+onerror:
+    controller.fail()

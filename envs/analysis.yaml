@@ -1,0 +1,45 @@
+# Written by envs/pin.py.
+channels:
+  - conda-forge
+dependencies:
+  - python=3.11
+  - pip
+  - pip:
+      - absl-py==2.5.1
+      - annotated-types==0.8.0
+      - arch==7.2.0
+      - contourpy==1.3.3
+      - cycler==0.12.1
+      - filelock==4.7.0
+      - fonttools==4.69.1
+      - formulaic==1.2.2
+      - interface-meta==2.0.1
+      - jinja2==3.1.6
+      - kiwisolver==1.5.1
+      - markdown-it-py==4.4.0
+      - markupsafe==3.0.4
+      - matplotlib==3.11.2
+      - mdurl==0.1.2
+      - narwhals==2.31.0
+      - numpy==2.4.6
+      - packaging==25.0
+      - pandas==2.3.3
+      - patsy==1.0.3
+      - pillow==13.0.0
+      - psutil==7.2.2
+      - pydantic==2.14.4
+      - pydantic-core==2.50.5
+      - pygments==2.21.1
+      - pyparsing==3.3.4
+      - python-dateutil==4.0.0
+      - pytz==2026.6
+      - pyyaml==6.0.5
+      - rich==15.0.0
+      - rliable==1.2.0
+      - scipy==1.17.1
+      - seaborn==0.13.2
+      - statsmodels==0.15.0
+      - typing-extensions==4.16.0
+      - typing-inspection==0.4.5
+      - tzdata==2026.6
+      - wrapt==2.5.2

@@ -1,0 +1,64 @@
+"""Write constraints.txt and the conda files from what is installed.
+
+To upgrade: install the new versions into .venv, run this file there, then run ./check.
+"""
+
+from collections.abc import Iterable
+from importlib import metadata
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+ROOT = Path(__file__).parents[1]
+ANALYSIS = ("filelock", "jinja2", "matplotlib", "psutil", "pydantic", "pyyaml", "rich", "rliable")
+CONTROLLER_ONLY = ("snakemake", "typer")
+# torch picks these for its platform, and pins them itself.
+PLATFORM_OWN = ("nvidia-", "cuda-", "triton")
+
+
+def requirements(package: str, extras: Iterable[str] = ()) -> list[Requirement]:
+    needs = map(Requirement, metadata.requires(package) or ())
+    return [
+        need
+        for need in needs
+        if not need.marker or any(need.marker.evaluate({"extra": e}) for e in ("", *extras))
+    ]
+
+
+def pins(roots: Iterable[Requirement]) -> list[str]:
+    """`name==version` of the roots and of all that they need."""
+    seen, waiting = set(), list(roots)
+    while waiting:
+        need = waiting.pop()
+        key = (canonicalize_name(need.name), frozenset(need.extras))
+        if key not in seen and not key[0].startswith(PLATFORM_OWN):
+            seen.add(key)
+            waiting += requirements(*key)
+    names = sorted({name for name, _ in seen})
+    return [f"{name}=={metadata.version(name).split('+')[0]}" for name in names]
+
+
+def conda_file(roots: Iterable[Requirement]) -> str:
+    packages = "".join(f"      - {pin}\n" for pin in pins(roots))
+    return (
+        "# Written by envs/pin.py.\nchannels:\n  - conda-forge\n"
+        f"dependencies:\n  - python=3.11\n  - pip\n  - pip:\n{packages}"
+    )
+
+
+def pinned_files() -> dict[Path, str]:
+    compute = [
+        need for need in requirements("rltrials") if not need.name.startswith(CONTROLLER_ONLY)
+    ]
+    everything = "\n".join(pins(requirements("rltrials", ["dev"])))
+    return {
+        ROOT / "constraints.txt": f"# Written by envs/pin.py.\n{everything}\n",
+        ROOT / "envs/compute.yaml": conda_file(compute),
+        ROOT / "envs/analysis.yaml": conda_file(map(Requirement, ANALYSIS)),
+    }
+
+
+if __name__ == "__main__":
+    for path, text in pinned_files().items():
+        path.write_text(text)

@@ -1,0 +1,19 @@
+# Checkpoints and snapshots lie beside the output, undeclared, so that Snakemake never deletes them.
+# The folder's name holds a hash of all that decides the result, so no input's age matters.
+rule train:
+    input:
+        ancient(study.inputs("runs")),
+    output:
+        study.folder / "runs/{arm}/{run}/trained.json",
+    log:
+        study.folder / "logs/train/{arm}/{run}.log",
+    benchmark:
+        study.folder / "logs/train/{arm}/{run}.tsv"
+    conda:
+        "../envs/compute.yaml"
+    threads: study.threads("train")
+    resources:
+        **study.resources("train"),
+    shell:
+        "python -m rltrials.jobs train runs/{wildcards.arm:q}/{wildcards.run:q}"
+        " {threads} {resources.gpu} > {log:q}"

@@ -1,0 +1,30 @@
+#!/usr/bin/env bash
+# Make .venv, or bring it up to date with the pins. `install.sh dev` adds the tools of ./check.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+# An environment holds absolute paths, so a moved checkout needs a new one.
+if [[ -f .venv/home && "$(cat .venv/home)" != "$PWD" ]]; then
+    rm -rf .venv
+fi
+
+stamp=".venv/installed${1:+-$1}"
+wanted="$(cat pyproject.toml constraints.txt | cksum)"
+if [[ -f "$stamp" && "$(cat "$stamp")" == "$wanted" ]]; then
+    exit
+fi
+
+python="${PYTHON:-python3}"
+if ! "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))'; then
+    echo "Error: rltrials needs Python 3.11 or newer. Name one: PYTHON=python3.12 ./run" >&2
+    exit 1
+fi
+echo "Installing rltrials into .venv. The first time, this takes a few minutes." >&2
+[[ -x .venv/bin/pip ]] || "$python" -m venv .venv
+echo "$PWD" > .venv/home
+if ! .venv/bin/python -m pip install -c constraints.txt -e ".${1:+[$1]}" > .venv/install.log 2>&1; then
+    tail -n 20 .venv/install.log >&2
+    echo "Error: the installation failed. All of pip's output is in .venv/install.log." >&2
+    exit 1
+fi
+echo "$wanted" | tee .venv/installed > "$stamp"

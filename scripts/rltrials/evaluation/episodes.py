@@ -1,0 +1,54 @@
+"""Play a policy through seeded episodes, side by side."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from rltrials.plan.components import Policy
+
+
+@dataclass
+class Episode:
+    seed: int
+    metrics: dict[str, Any] = field(default_factory=lambda: {"return": 0.0, "length": 0})
+    details: Any = None
+    trace: Any = field(default_factory=hashlib.sha256)
+    """A running hash of actions and rewards, which tells whether two episodes differ."""
+
+
+def play(
+    envs: Sequence[gymnasium.Env[Any, Any]], policy: Policy, seeds: Sequence[int], agent: int
+) -> list[Episode]:
+    """One episode for each seed, as many at a time as there are environments.
+
+    Sampled actions depend on the episode's seed and on `agent`, the seed of the run.
+    """
+    batches = (seeds[start : start + len(envs)] for start in range(0, len(seeds), len(envs)))
+    return [episode for batch in batches for episode in _play_batch(envs, policy, batch, agent)]
+
+
+def _play_batch(
+    envs: Sequence[gymnasium.Env[Any, Any]], policy: Policy, seeds: Sequence[int], agent: int
+) -> list[Episode]:
+    episodes = [Episode(seed) for seed in seeds]
+    policy.begin(
+        [int(np.random.SeedSequence([seed, agent]).generate_state(1)[0]) for seed in seeds]
+    )
+    going = {index: envs[index].reset(seed=seed)[0] for index, seed in enumerate(seeds)}
+    while going:
+        indices = list(going)
+        for index, action in zip(indices, policy.act(indices, list(going.values())), strict=True):
+            going[index], reward, terminated, truncated, info = envs[index].step(action)
+            episode = episodes[index]
+            episode.metrics["return"] += float(reward)
+            episode.metrics["length"] += 1
+            episode.trace.update(f"{action} {reward};".encode())
+            if terminated or truncated:
+                episode.metrics = info.get("metrics", {}) | episode.metrics
+                episode.details = info.get("details")
+                del going[index]
+    return episodes

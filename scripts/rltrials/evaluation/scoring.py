@@ -1,0 +1,90 @@
+"""Evaluate one policy on every task, and score its episodes."""
+
+import logging
+import math
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, closing
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from rltrials.environments.seeds import evaluation_seeds
+from rltrials.errors import UserError
+from rltrials.evaluation.episodes import Episode, play
+from rltrials.plan.components import Metric, Policy, Site
+from rltrials.plan.grid import Run, scored_metrics
+from rltrials.plan.model import Evaluation
+
+BATCH = 32
+
+log = logging.getLogger(__name__)
+
+
+class Evaluator:
+    """Plays the snapshots of one run, or one baseline, on the plan's locked episodes."""
+
+    def __init__(self, run: Run, settings: Evaluation, site: Site) -> None:
+        self._run, self._settings, self._site = run, settings, site
+        self._seeds = evaluation_seeds(settings.seed, settings.episodes)
+
+    def evaluate(self, step: int, snapshot: Path | None) -> list[dict[str, Any]]:
+        """One entry of an evaluation file for each task."""
+        environment = self._run.arm.environment
+        policy = self._policy(snapshot, final=step == self._run.arm.steps)
+        entries = []
+        for task in environment.tasks():
+            with ExitStack() as stack:
+                envs = [
+                    stack.enter_context(closing(environment.make(self._site, task)))
+                    for _ in self._seeds[:BATCH]
+                ]
+                episodes = play(envs, policy, self._seeds, agent=self._run.seed or 0)
+            entries.append({"step": step, "task": task, **self._score(episodes, step)})
+        return entries
+
+    def _policy(self, snapshot: Path | None, final: bool) -> Policy:
+        arm = self._run.arm
+        if arm.learner is None:
+            return arm.environment.baseline(arm.name, self._site)
+        greedy = self._settings.actions == "greedy"
+        return arm.learner.policy(arm.environment, self._site, snapshot, greedy, final)
+
+    def _score(self, episodes: Sequence[Episode], step: int) -> dict[str, Any]:
+        metrics = scored_metrics(self._run.arm.environment)
+        rows = [_values(episode, metrics) for episode in episodes]
+        distinct = len({episode.trace.digest() for episode in episodes})
+        if distinct == 1 < len(episodes) and step == self._run.arm.steps:
+            log.warning(
+                "All %d evaluation episodes were the same one. "
+                "Let the start vary, or set `evaluation.actions: sampled`.",
+                len(episodes),
+            )
+        return {
+            "distinct_episodes": distinct,
+            "scores": {
+                name: _mean([metric.scored(row[name]) for row in rows])
+                for name, metric in metrics.items()
+            },
+            "episodes": [
+                {"seed": episode.seed, "metrics": row, "details": episode.details}
+                for episode, row in zip(episodes, rows, strict=True)
+            ],
+        }
+
+
+def _values(episode: Episode, metrics: Mapping[str, Metric]) -> dict[str, float | None]:
+    reached = {f"{name}_reached": value is not None for name, value in episode.metrics.items()}
+    given = reached | episode.metrics
+    values = {name: None if given[name] is None else float(given[name]) for name in metrics}
+    for name, value in values.items():
+        if value is not None and not math.isfinite(value):
+            raise UserError(
+                f"The episode with seed {episode.seed} gave {name} = {value}. "
+                "Check the environment's rewards, and the training curve for divergence."
+            )
+    return values
+
+
+def _mean(values: Sequence[float | None]) -> float | None:
+    present = [value for value in values if value is not None]
+    return fmean(present) if present else None

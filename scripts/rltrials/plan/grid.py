@@ -1,0 +1,193 @@
+"""The runs that a plan asks for, each named by a hash of what decides its result."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rltrials.errors import UserError
+from rltrials.plan import kinds
+from rltrials.plan.components import (
+    CurveFigure,
+    Environment,
+    Learner,
+    Metric,
+    MetricsFigure,
+    Recipe,
+)
+from rltrials.plan.model import Evaluation, Plan
+from rltrials.plan.settings import digest, merge, suggest
+
+# Raise it with any change of the episode loop that alters scores.
+EVALUATION_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Arm:
+    name: str
+    environment: Environment
+    learner: Learner | None
+    """None for a baseline that the environment plays by itself."""
+    snapshots: tuple[int, ...] = (0,)
+    """The steps that are evaluated. A baseline is evaluated at step 0."""
+
+    @property
+    def steps(self) -> int:
+        return self.snapshots[-1]
+
+    @property
+    def trained(self) -> bool:
+        return self.steps > 0
+
+    def components(self) -> list[Environment | Learner]:
+        return [self.environment, self.learner] if self.learner else [self.environment]
+
+    def recipes(self) -> list[Recipe]:
+        return [recipe for component in self.components() for recipe in component.recipes()]
+
+
+@dataclass(frozen=True)
+class Run:
+    arm: Arm
+    seed: int | None
+    """None for a constant baseline."""
+    name: str
+    """Its folder within the study's: `runs/ARM/SEED-HASH` or `baselines/NAME/SEED-HASH`."""
+
+
+class Grid:
+    """A plan with its components built and its names checked."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.folder = plan.results.expanduser() / plan.study
+        self.environment: Environment = kinds.build(
+            kinds.ENVIRONMENTS, plan.environment, "environment"
+        )
+        self.learner: Learner = kinds.build(kinds.LEARNERS, plan.learner, "learner")
+        self.arms = {name: self._arm(name) for name in plan.arms}
+        self.baselines: dict[str, Arm] = {}
+        self.runs: dict[str, Run] = {}
+        for arm in self.arms.values():
+            self._add_runs("runs", arm, sorted(plan.seeds))
+        for name in plan.baselines:
+            self._add_baseline(name)
+        self.metrics = self._shared_metrics()
+        self._check_names()
+
+    def every_arm(self) -> dict[str, Arm]:
+        return self.arms | self.baselines
+
+    def selected(self) -> list[Run]:
+        """The runs that `only_arms` and `only_seeds` leave."""
+        arms, seeds = self.plan.only_arms, self.plan.only_seeds
+        return [
+            run
+            for run in self.runs.values()
+            if (not arms or run.arm.name in arms)
+            and (not seeds or run.seed is None or run.seed in seeds)
+        ]
+
+    def recipes(self) -> dict[str, Recipe]:
+        return {recipe.key: recipe for arm in self.every_arm().values() for recipe in arm.recipes()}
+
+    def figures(self) -> dict[str, CurveFigure | MetricsFigure]:
+        components = [component for arm in self.arms.values() for component in arm.components()]
+        return {name: own for component in components for name, own in component.figures().items()}
+
+    def evaluation_file(self, run: Run) -> Path:
+        return self.folder / run.name / f"evaluation-{evaluation_key(self.plan.evaluation)}.json"
+
+    def _arm(self, name: str) -> Arm:
+        plan, overrides = self.plan, self.plan.arms[name]
+        environment = kinds.build(
+            kinds.ENVIRONMENTS,
+            merge(plan.environment, overrides.environment),
+            f"arms.{name}.environment",
+        )
+        learner = kinds.build(
+            kinds.LEARNERS, merge(plan.learner, overrides.learner), f"arms.{name}.learner"
+        )
+        if learner.interface != environment.interface:
+            raise UserError(
+                f"arms.{name}: the learner {learner.kind} is for {learner.interface} tasks, but "
+                f"{environment.kind} is a {environment.interface} task. Change one of the kinds."
+            )
+        return Arm(name, environment, learner, snapshot_steps(plan, learner.stride))
+
+    def _add_baseline(self, name: str) -> None:
+        untrained = self.learner.baselines()
+        offered = self.environment.baselines() | untrained
+        _require("baselines", "baseline", name, offered)
+        if name in self.arms:
+            raise UserError(f"arms.{name}: a baseline has this name. Rename the arm.")
+        arm = Arm(name, self.environment, self.learner if name in untrained else None)
+        self.baselines[name] = arm
+        self._add_runs(
+            "baselines", arm, sorted(self.plan.seeds) if offered[name].seeded else [None]
+        )
+
+    def _add_runs(self, group: str, arm: Arm, seeds: Iterable[int | None]) -> None:
+        components = [component.identity() for component in arm.components()]
+        for seed in seeds:
+            key = digest({"components": components, "snapshots": arm.snapshots, "seed": seed})
+            name = f"{group}/{arm.name}/{'constant' if seed is None else seed}-{key}"
+            self.runs[name] = Run(arm, seed, name)
+
+    def _shared_metrics(self) -> dict[str, Metric]:
+        first, *others = (scored_metrics(arm.environment) for arm in self.every_arm().values())
+        return {name: first[name] for name in first if all(name in other for other in others)}
+
+    def _check_names(self) -> None:
+        plan, arms = self.plan, self.every_arm()
+        _require("metric", "metric", plan.metric, self.metrics)
+        for hypothesis in plan.hypotheses:
+            where = f"hypothesis {hypothesis.id}"
+            _require(where, "metric", hypothesis.metric or plan.metric, self.metrics)
+            for name in (hypothesis.arm, hypothesis.other):
+                if (
+                    name not in arms
+                    and name in self.environment.baselines() | self.learner.baselines()
+                ):
+                    raise UserError(f"{where}: {name!r} is not played. Add it to `baselines`.")
+                _require(where, "arm", name, arms)
+                if hypothesis.faster_than and name in self.baselines:
+                    raise UserError(f"{where}: faster_than needs two trained arms, not {name!r}.")
+        for name in plan.only_arms:
+            _require("only_arms", "arm", name, arms)
+        for seed in plan.only_seeds:
+            _require("only_seeds", "seed", str(seed), dict.fromkeys(map(str, plan.seeds)))
+        if plan.analysis.exclude_unstable and "random" not in self.baselines:
+            raise UserError("analysis.exclude_unstable needs `random` among the `baselines`.")
+        tasks = {name: sorted(arm.environment.tasks()) for name, arm in arms.items()}
+        if len(set(map(tuple, tasks.values()))) > 1:
+            raise UserError(
+                f"arms: all must be evaluated on the same tasks, but these are {tasks}."
+            )
+
+
+def snapshot_steps(plan: Plan, stride: int) -> tuple[int, ...]:
+    """Evenly spaced steps up to the budget, each rounded up to a whole update."""
+    shares = range(1, plan.snapshots + 1)
+    updates = {-(-plan.budget * share // (plan.snapshots * stride)) for share in shares}
+    return tuple(stride * update for update in sorted(updates))
+
+
+def evaluation_key(evaluation: Evaluation) -> str:
+    return digest({"settings": evaluation.changed(), "version": EVALUATION_VERSION}, length=8)
+
+
+def scored_metrics(environment: Environment) -> dict[str, Metric]:
+    """An environment's metrics, with the share of episodes that reached each censored event."""
+    own = environment.metrics()
+    reached = {
+        f"{name}_reached": Metric(f"{metric.label}: share reached", best=1)
+        for name, metric in own.items()
+        if metric.censored_at is not None
+    }
+    return own | reached | {"return": Metric("Return"), "length": Metric("Episode length")}
+
+
+def _require(where: str, noun: str, name: str, known: Mapping[str, Any]) -> None:
+    if name not in known:
+        raise UserError(f"{where}: unknown {noun} {name!r}. {suggest(name, known)}")

@@ -1,0 +1,33 @@
+"""From a plan's file, its overlays and `--config` to a checked grid."""
+
+import textwrap
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from rltrials.errors import UserError
+from rltrials.plan.grid import Grid
+from rltrials.plan.model import Plan
+from rltrials.plan.reading import read_yaml
+from rltrials.plan.settings import fold, merge, validate
+
+
+def load_grid(files: Sequence[Path], config: Mapping[str, Any], default: Path) -> tuple[Path, Grid]:
+    """The plan's file and its grid.
+
+    The last file that names a `study` is the plan, or else `default`. Other files overlay it in
+    their order, and `config` overlays them all.
+    """
+    contents = {file: read_yaml(file) for file in files}
+    plans = [file for file in files if "study" in map(fold, contents[file])]
+    path = plans[-1] if plans else default
+    settings = contents[path] if plans else read_yaml(path)
+    overlays = [file for file in files if file not in plans]
+    for overlay in [*(contents[file] for file in overlays), config]:
+        settings = merge(settings, overlay)
+    try:
+        return path, Grid(validate(Plan, settings))
+    except UserError as error:
+        sources = [path.name, *(file.name for file in overlays), *(["--config"] if config else [])]
+        faults = textwrap.indent(str(error), "  ")
+        raise UserError(f"The plan ({' + '.join(sources)}) is not valid:\n{faults}") from None

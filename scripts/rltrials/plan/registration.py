@@ -1,0 +1,98 @@
+"""Freeze a protocol in a file beside its plan, and hold the plan to it."""
+
+from pathlib import Path
+from typing import Any
+
+from rltrials.errors import UserError
+from rltrials.plan.grid import Grid
+from rltrials.plan.protocol import describe, differences, protocol
+from rltrials.plan.settings import digest
+from rltrials.runs.files import read_json, write_json
+from rltrials.runs.provenance import git_state, utc_now
+
+Registration = dict[str, Any]
+
+
+def registration_file(plan_file: Path, grid: Grid) -> Path:
+    return plan_file.parent / f"{grid.plan.study}.registration.json"
+
+
+def register(plan_file: Path, grid: Grid) -> Registration:
+    path = registration_file(plan_file, grid)
+    if path.exists():
+        raise UserError(
+            f"{grid.plan.study} is already registered in {path}. Record a change with "
+            f"`rltrials amend {plan_file} --why TEXT`, or give a new study a new name."
+        )
+    registration = {
+        "study": grid.plan.study,
+        "question": grid.plan.question,
+        **_entry(plan_file, grid),
+        "deviations": [],
+    }
+    write_json(path, registration)
+    return registration
+
+
+def amend(plan_file: Path, grid: Grid, why: str) -> Registration:
+    """Append the plan's departure from its registration, and return that deviation."""
+    path = registration_file(plan_file, grid)
+    if not path.exists():
+        raise UserError(f"There is no {path} to amend. Run `rltrials register {plan_file}`.")
+    if not why.strip():
+        raise UserError("--why is empty. Give the reason, as the report should state it.")
+    registration = _read(path)
+    changes = differences(_in_force(registration), grid)
+    if not changes:
+        raise UserError(f"{plan_file} matches its registration. Edit the plan first, then amend.")
+    deviation = {"why": why.strip(), "differences": changes, **_entry(plan_file, grid)}
+    registration["deviations"].append(deviation)
+    write_json(path, registration)
+    return deviation
+
+
+def binding_registration(plan_file: Path, grid: Grid) -> Registration | None:
+    """The registration that the plan keeps to, or None if the study is exploratory."""
+    path = registration_file(plan_file, grid)
+    if grid.plan.exploratory or not path.exists():
+        return None
+    registration = _read(path)
+    if changes := differences(_in_force(registration), grid):
+        listed = "".join(f"  {describe(change)}\n" for change in changes)
+        raise UserError(
+            f"The plan differs from its registration, {path.name}:\n{listed}"
+            "Undo the change; or make it in the plan's file and record it with "
+            f"`rltrials amend {plan_file} --why TEXT`; or try it with `--config exploratory=true`."
+        )
+    return registration
+
+
+def _entry(plan_file: Path, grid: Grid) -> Registration:
+    frozen = protocol(grid)
+    outputs = ("runs/*/*/curve.jsonl", "*/*/*/evaluation-*.json")
+    return {
+        "time_utc": utc_now(),
+        **git_state(plan_file.parent),
+        "results_existed": any(any(grid.folder.glob(pattern)) for pattern in outputs),
+        "hash": digest(frozen, length=64),
+        "protocol": frozen,
+    }
+
+
+def _in_force(registration: Registration) -> dict[str, Any]:
+    return [registration, *registration["deviations"]][-1]["protocol"]
+
+
+def _read(path: Path) -> Registration:
+    registration = read_json(path)
+    try:
+        entries = [registration, *registration["deviations"]]
+        intact = all(digest(entry["protocol"], length=64) == entry["hash"] for entry in entries)
+    except (KeyError, TypeError):
+        intact = False
+    if not intact:
+        raise UserError(
+            f"{path} was edited: its protocol does not match its hash. Restore it from git, and "
+            "record changes with `rltrials amend`."
+        )
+    return registration

@@ -1,0 +1,36 @@
+"""What a job may use. None of it enters a hash or a registration."""
+
+import re
+
+from rltrials.plan.settings import Count, Natural, NonNegative, Settings
+
+
+class Stage(Settings):
+    """The needs of one training or evaluation job."""
+
+    threads: Count = 1
+    mem_mb: Count = 2000
+    runtime: Count = 240
+    """Minutes of one SLURM allocation. A longer run takes several."""
+    gpu: Natural | None = None
+    """GPUs for each job. Left out, it follows `device` and `--resources gpu=N`."""
+    partition: str | None = None
+    account: str | None = None
+    gpu_model: str | None = None
+    gres: str | None = None
+    """For clusters that want `--gres`, such as `gpu:a100:1`, in place of `gpu` and `gpu_model`."""
+
+    def gpus(self, default: int) -> int:
+        if self.gres and self.gres.startswith("gpu"):
+            count = re.search(r":(\d+)$", self.gres)
+            return int(count[1]) if count else 1
+        if self.gpu is None:
+            return 1 if self.gpu_model else default
+        return self.gpu
+
+
+class Resources(Settings):
+    train: Stage = Stage()
+    evaluate: Stage = Stage()
+    checkpoint_seconds: NonNegative = 60
+    """The time between resume points, and so about the most that a kill can cost."""

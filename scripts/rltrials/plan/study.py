@@ -1,0 +1,85 @@
+"""A study as its jobs see it: the grid, its registration, and where its files go."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+from rltrials.errors import UserError
+from rltrials.plan.components import Site
+from rltrials.plan.grid import Grid, Run, evaluation_key
+from rltrials.plan.model import Plan
+from rltrials.plan.protocol import protocol
+from rltrials.plan.registration import Registration
+from rltrials.plan.settings import digest, validate
+from rltrials.runs.files import read_json, write_json
+
+# Jobs read the plan from the file that this variable names, as it was when the workflow began,
+# so that editing a plan cannot disturb the jobs that are still queued.
+FROZEN_PLAN = "RLTRIALS_PLAN"
+# Set for local jobs alone: the GPUs that they share among themselves, as `0,1`.
+LOCAL_GPUS = "RLTRIALS_LOCAL_GPUS"
+
+
+@dataclass(frozen=True)
+class Study:
+    plan_file: Path
+    grid: Grid
+    registration: Registration | None
+
+    @property
+    def plan(self) -> Plan:
+        return self.grid.plan
+
+    @property
+    def standing(self) -> str:
+        if self.registration is None:
+            return "exploratory"
+        return "amended" if self.registration["deviations"] else "registered"
+
+    @property
+    def summaries(self) -> Path:
+        """The folder of scores, statistics, figures and report."""
+        return self.grid.folder / "exploratory" if self.plan.exploratory else self.grid.folder
+
+    @cached_property
+    def protocol_file(self) -> Path:
+        """Named by all that the summaries depend on, so they are remade whenever that changes."""
+        content = {
+            "protocol": protocol(self.grid, defaults=False),
+            "runs": sorted(self.grid.runs),
+            "evaluation": evaluation_key(self.plan.evaluation),
+            "question": self.plan.question,
+            "registration": self.registration,
+        }
+        return self.summaries / f"protocol-{digest(content)}.json"
+
+    def site(self, device: str = "cpu", threads: int = 1) -> Site:
+        rom = self.plan.rom and self.plan.rom.expanduser()
+        return Site(self.grid.folder / "inputs", rom, device, threads)
+
+    def run(self, name: str) -> Run:
+        if name not in self.grid.runs:
+            raise UserError(
+                f"{name} is not a run of this plan. If a file that the plan names was edited "
+                "while the study ran, start the workflow again."
+            )
+        return self.grid.runs[name]
+
+    def freeze(self) -> Path:
+        """Write the study to a file that `thaw` reads."""
+        content = {
+            "plan_file": str(self.plan_file),
+            "plan": self.plan.model_dump(mode="json", by_alias=True, exclude_unset=True),
+            "registration": self.registration,
+        }
+        path = self.grid.folder.absolute() / ".plans" / f"{digest(json.dumps(content))}.json"
+        write_json(path, content)
+        return path
+
+    @classmethod
+    def thaw(cls, path: Path) -> Self:
+        content = read_json(path)
+        grid = Grid(validate(Plan, content["plan"]))
+        return cls(Path(content["plan_file"]), grid, content["registration"])

@@ -1,0 +1,10 @@
+"""The figures that a study has."""
+
+from rltrials.plan.grid import Grid
+from rltrials.reporting.figures import CAPTIONS, PAIRED_CAPTIONS
+
+
+def captions(grid: Grid) -> dict[str, str]:
+    """Each figure's caption, by file name, in the report's order."""
+    own = {name: figure.caption for name, figure in grid.figures().items()}
+    return CAPTIONS | (PAIRED_CAPTIONS if grid.baselines else {}) | own

@@ -1,0 +1,107 @@
+"""How far each run has come, and how long the rest should take."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
+
+from rltrials.plan.grid import Grid, Run, evaluation_key
+from rltrials.runs.attempts import Record, read_attempts
+from rltrials.runs.checkpoints import checkpoint_steps, snapshot_folder
+
+
+@dataclass(frozen=True)
+class RunStatus:
+    run: Run
+    state: str
+    """`waiting`, `running`, `done` or `failed`."""
+    last: Record | None
+    """The newest attempt."""
+    steps: int
+    rate: float | None
+    """Training steps per second."""
+    seconds_left: float | None
+    log: Path | None
+
+
+def study_status(grid: Grid) -> list[RunStatus]:
+    key = evaluation_key(grid.plan.evaluation)
+    attempts = [
+        attempt
+        for attempt in read_attempts(grid.folder)
+        if attempt["run"] in grid.runs
+        and (attempt["job"] == "train" or attempt.get("evaluation") == key)
+    ]
+    by_run = defaultdict(list)
+    for attempt in attempts:
+        by_run[attempt["run"]].append(attempt)
+    paces = {name: _Pace.of(name, grid, attempts) for name in grid.every_arm()}
+    return [_status(grid, run, by_run[run.name], paces[run.arm.name]) for run in grid.selected()]
+
+
+def seconds_left(statuses: Sequence[RunStatus]) -> float | None:
+    """For the whole study, if as many jobs keep running side by side as do now."""
+    running = sum(status.state == "running" for status in statuses)
+    lefts = [status.seconds_left for status in statuses if status.state != "failed"]
+    known = [left for left in lefts if left is not None]
+    if not running or len(known) < len(lefts):
+        return None
+    return max(sum(known) / running, *known)
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return "?"
+    for unit, size in (("days", 86400), ("h", 3600)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.1f} {unit}"
+    return f"{seconds / 60:.0f} min" if seconds >= 90 else f"{seconds:.0f} s"
+
+
+@dataclass(frozen=True)
+class _Pace:
+    """An arm's speed so far. Until it has run, that of the arms like it stands in."""
+
+    rate: float | None
+    evaluation_seconds: float
+
+    @classmethod
+    def of(cls, arm: str, grid: Grid, attempts: Sequence[Record]) -> "_Pace":
+        def mean(field: str, among: Sequence[Record]) -> float | None:
+            alike = [a for a in among if (a["arm"] in grid.arms) == (arm in grid.arms)]
+            chosen = [a for a in alike if a["arm"] == arm] or alike
+            return fmean(attempt[field] for attempt in chosen) if chosen else None
+
+        trained = [a for a in attempts if "steps_per_second" in a]
+        evaluated = [a for a in attempts if a["job"] == "evaluate" and a["status"] == "done"]
+        return cls(mean("steps_per_second", trained), mean("wall_seconds", evaluated) or 0)
+
+
+def _status(grid: Grid, run: Run, attempts: Sequence[Record], pace: _Pace) -> RunStatus:
+    folder = grid.folder / run.name
+    running = [attempt for attempt in attempts if attempt["status"] == "running"]
+    last = (running or attempts)[-1] if attempts else None
+    if grid.evaluation_file(run).exists():
+        state = "done"
+    else:
+        state = last["status"] if last and last["status"] in ("running", "failed") else "waiting"
+
+    if state == "done" or snapshot_folder(folder, run.arm.steps).exists():
+        steps = run.arm.steps
+    elif running and "first_step" in running[-1]:
+        steps = running[-1]["first_step"] + running[-1]["steps"]
+    else:
+        steps = checkpoint_steps(folder)
+
+    rates = [attempt["steps_per_second"] for attempt in attempts if "steps_per_second" in attempt]
+    rate = rates[-1] if rates else None
+    left: float | None = 0.0
+    if state != "done":
+        evaluating = sum(a["wall_seconds"] for a in running if a["job"] == "evaluate")
+        left = max(pace.evaluation_seconds - evaluating, 0)
+        if to_train := run.arm.steps - steps:
+            expected = rate or pace.rate
+            left = left + to_train / expected if expected else None
+    log = grid.folder / last["log"] if last else None
+    return RunStatus(run, state, last, steps, rate, left, log)

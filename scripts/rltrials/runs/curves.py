@@ -1,0 +1,43 @@
+"""A run's training curve: a format line, then one line of JSON for each update."""
+
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from rltrials.runs.files import FORMAT, check_format
+
+
+def curve_file(run: Path) -> Path:
+    return run / "curve.jsonl"
+
+
+class CurveWriter:
+    """Appends rows, after cutting off whatever followed the resume point at byte `position`."""
+
+    def __init__(self, run: Path, position: int) -> None:
+        self._file = curve_file(run).open("ab")
+        self._file.truncate(position)
+        self._file.seek(position)
+        if position == 0:
+            self.append({"format": FORMAT})
+
+    def append(self, row: Mapping[str, float]) -> None:
+        self._file.write(json.dumps(row).encode() + b"\n")
+        self._file.flush()
+
+    def sync(self) -> int:
+        """Put all rows on disk, and return the position to resume from."""
+        os.fsync(self._file.fileno())
+        return self._file.tell()
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def read_curve(run: Path) -> list[dict[str, float]]:
+    """The rows so far. A line that is still being written is left out."""
+    path = curve_file(run)
+    header, *rows = (json.loads(line) for line in path.read_bytes().split(b"\n")[:-1])
+    check_format(header, path)
+    return rows

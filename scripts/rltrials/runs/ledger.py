@@ -1,0 +1,103 @@
+"""The compute ledger: every attempt, and the totals."""
+
+import csv
+import io
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from rltrials.runs.attempts import Record, read_attempts
+from rltrials.runs.files import write_text
+
+COLUMNS = (
+    *("run", "arm", "seed", "attempt", "status", "started_utc", "steps", "wall_seconds"),
+    *("cpu_seconds", "gpu_seconds", "peak_memory_mb", "hardware", "commit", "dirty", "job"),
+)
+TOTALS = ("Arm", "Attempts", "Unfinished", "Training steps", "Wall h", "CPU h", "GPU h", "Peak MB")
+
+
+def write_ledger(study: Path, folder: Path) -> None:
+    """Write a study's ledger.csv and ledger.md into `folder`, unless they are up to date."""
+    attempts = read_attempts(study)
+    texts = {"ledger.csv": _csv(attempts), "ledger.md": _markdown(study.name, attempts)}
+    for name, text in texts.items():
+        path = folder / name
+        if not path.exists() or path.read_text(encoding="utf-8") != text:
+            write_text(path, text)
+
+
+def totals(attempts: Sequence[Record]) -> list[list[str]]:
+    """Rows under TOTALS: one for each arm, one for shared inputs, and one for the study."""
+    arms = sorted({attempt["arm"] for attempt in attempts}, key=lambda arm: (arm is None, arm))
+    groups = [(arm or "(inputs)", [a for a in attempts if a["arm"] == arm]) for arm in arms]
+    return [
+        [
+            name,
+            str(len(group)),
+            str(sum(attempt["status"] != "done" for attempt in group)),
+            f"{sum(attempt['steps'] for attempt in group if attempt['job'] == 'train'):,}",
+            *(
+                f"{sum(attempt[f'{clock}_seconds'] for attempt in group) / 3600:.3f}"
+                for clock in ("wall", "cpu", "gpu")
+            ),
+            str(max((attempt["peak_memory_mb"] for attempt in group), default=0)),
+        ]
+        for name, group in [*groups, ("Whole study", list(attempts))]
+    ]
+
+
+def provenance(attempts: Sequence[Record]) -> dict[str, list[str]]:
+    """Every commit, machine, input and package version that any attempt used."""
+
+    def distinct(values: Iterable[str]) -> list[str]:
+        return sorted(set(values))
+
+    def pairs(key: str) -> list[str]:
+        return distinct(
+            f"{name} {value}" for a in attempts for name, value in a.get(key, {}).items()
+        )
+
+    return {
+        "Commits": distinct(
+            (attempt["commit"] or "none")
+            + (" with uncommitted changes" if attempt["dirty"] else "")
+            for attempt in attempts
+        ),
+        "Hardware": distinct(attempt["hardware"] for attempt in attempts),
+        "Inputs": pairs("inputs"),
+        "Packages": pairs("packages"),
+    }
+
+
+def remarks(attempts: Sequence[Record]) -> list[str]:
+    """The errors and warnings of all attempts."""
+    return [
+        f"{attempt['run']}, {attempt['job']} attempt {attempt['attempt']}: {remark}"
+        for attempt in attempts
+        for remark in [*attempt["warnings"], attempt.get("error")]
+        if remark
+    ]
+
+
+def _csv(attempts: Sequence[Record]) -> str:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, COLUMNS, extrasaction="ignore", lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(attempts)
+    return text.getvalue()
+
+
+def _markdown(study: str, attempts: Sequence[Record]) -> str:
+    sections = {"Totals": _table(TOTALS, totals(attempts))}
+    for title, lines in (provenance(attempts) | {"Errors and warnings": remarks(attempts)}).items():
+        sections[title] = "\n".join(f"- {' '.join(line.split())}" for line in lines) or "None."
+    sections["Attempts"] = _table(COLUMNS, [[row[key] for key in COLUMNS] for row in attempts])
+    body = "".join(f"\n## {title}\n\n{text}\n" for title, text in sections.items())
+    return f"# Compute ledger of {study}\n{body}"
+
+
+def _table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
+    return "\n".join(
+        "| " + " | ".join("" if cell is None else str(cell) for cell in row) + " |"
+        for row in [header, ["---"] * len(header), *rows]
+    )

@@ -1,0 +1,49 @@
+"""Snakemake as `./run` starts it: on all cores, with less chatter, and with plans read safely."""
+
+import logging
+import sys
+from pathlib import Path
+
+import snakemake.cli
+from snakemake.logging import logger
+
+from rltrials.errors import UserError, exit_on_user_error
+from rltrials.plan.reading import read_yaml
+
+CHATTER = (
+    *("Select jobs to execute", "Execute ", "Finished jobid", "Using shell", "Assuming unrestr"),
+    *("Conda environments: ignored", "Rules claiming more threads", "Complete log"),
+)
+
+
+def main(arguments: list[str]) -> None:
+    given = snakemake.cli.get_argument_parser().parse_args(arguments)
+    with exit_on_user_error():
+        for flags in (("--config", "-C"), ("--configfile", "--configfiles")):
+            if sum(argument.split("=")[0] in flags for argument in arguments) > 1:
+                raise UserError(
+                    f"Snakemake would drop all but the last {flags[0]}. "
+                    "Give it once, followed by all its values."
+                )
+        # Snakemake reads these first, with no limits and no word on where a fault is.
+        for file in given.configfile or ():
+            if Path(file).suffix not in (".yaml", ".yml", ".json") and not Path(file).is_file():
+                raise UserError(f"{file} is not a plan file. Put targets before --configfile.")
+            read_yaml(Path(file))
+    defaults = []
+    if given.cores is None and given.jobs is None and not given.profile:
+        defaults += ["--cores", "all"]
+    if not (given.dryrun or given.verbose or given.printshellcmds or given.quiet is not None):
+        defaults += ["--quiet", "rules", "host"]
+        logger.addFilter(_is_news)
+    # The defaults go first, and a flag ends their list of values.
+    snakemake.cli.main([*defaults, "--snakefile", "Snakefile", *arguments])
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    event = str(getattr(record, "event", ""))
+    return event != "progress" and not str(record.msg).startswith(CHATTER)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

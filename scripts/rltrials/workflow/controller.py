@@ -1,0 +1,107 @@
+"""What the controller does while jobs run: hold the study, show progress, give the result."""
+
+import os
+import socket
+import sys
+import threading
+import time
+from collections import Counter
+from contextlib import suppress
+
+from filelock import FileLock, Timeout
+
+from rltrials.errors import UserError, exit_on_user_error
+from rltrials.plan.study import FROZEN_PLAN, LOCAL_GPUS
+from rltrials.reporting.status import duration, seconds_left, study_status
+from rltrials.reporting.terminal import print_results
+from rltrials.runs.files import read_json
+from rltrials.runs.ledger import write_ledger
+from rltrials.workflow.awake import stay_awake
+from rltrials.workflow.dag import StudyDag
+from rltrials.workflow.preflight import local_gpus
+
+
+class Controller:
+    def __init__(self, dag: StudyDag) -> None:
+        self._dag, self._study = dag, dag.study
+        # Unlike Snakemake's own lock, this one dies with its holder, so nothing needs unlocking.
+        self._lock = FileLock(dag.folder / ".controller.lock")
+        self._ended = threading.Event()
+
+    def start(self) -> None:
+        with exit_on_user_error():
+            if not self._dag.asks_only_for_ledger():
+                self._check_machine()
+                self._take_lock()
+                self._inhibitor = stay_awake()
+                threading.Thread(target=self._show_progress, daemon=True).start()
+            os.environ[FROZEN_PLAN] = str(self._study.freeze())
+
+    def succeed(self) -> None:
+        self._end()
+        folder, current = self._study.summaries, self._study.protocol_file
+        stats = folder / "stats.json"
+        if current.exists() and stats.exists() and stats.stat().st_mtime >= current.stat().st_mtime:
+            print_results(self._study.plan.study, read_json(stats))
+            print()
+            for name in ("report.html", "figures", "scores.csv", "stats.json", "ledger.md"):
+                if (folder / name).exists():
+                    print(f"  {folder / name}")
+        else:
+            print(f"\nThe results so far are in {self._dag.folder}.")
+
+    def fail(self) -> None:
+        self._end()
+        lines = [
+            f"Failed: {status.run.name}: {status.last['error']}\n  Log: {status.log}"
+            for status in study_status(self._dag.grid)
+            if status.state == "failed" and status.last
+        ]
+        lines.append("The study is unfinished. The same command carries on from where it stopped.")
+        print("\n" + "\n".join(lines), file=sys.stderr)
+
+    def _end(self) -> None:
+        self._ended.set()
+        with suppress(OSError):  # The records are safe, and the next run writes the ledger.
+            write_ledger(self._dag.folder, self._dag.folder)
+
+    def _check_machine(self) -> None:
+        """Check what the jobs to come need, so that a figure can be redrawn anywhere."""
+        jobs = list(self._dag.workflow.dag.needrun_jobs())
+        recipes = self._dag.grid.recipes()
+        computing = any(job.name in ("prepare", "train", "evaluate", "baseline") for job in jobs)
+        for recipe in recipes.values() if computing else ():
+            recipe.check(self._study.site())
+        os.environ.pop(LOCAL_GPUS, None)
+        if self._dag.workflow.local_exec and computing:
+            os.environ[LOCAL_GPUS] = ",".join(local_gpus(self._study, self._dag.offered_gpus()))
+
+    def _take_lock(self) -> None:
+        owner = self._dag.folder / ".controller"
+        try:
+            self._lock.acquire(blocking=False)
+        except Timeout:
+            holder = f" ({owner.read_text()})" if owner.exists() else ""
+            raise UserError(
+                f"Another workflow{holder} is running the study in {self._dag.folder}. "
+                "Let it finish or stop it; `rltrials status` shows how far it is."
+            ) from None
+        owner.write_text(f"process {os.getpid()} on {socket.gethostname()}")
+
+    def _show_progress(self) -> None:
+        began = time.monotonic()
+        while not self._ended.wait(min(max((time.monotonic() - began) / 10, 10), 300)):
+            statuses = study_status(self._dag.grid)
+            states = Counter(status.state for status in statuses)
+            if states["done"] == len(statuses):
+                return
+            trained = sum(status.steps for status in statuses)
+            share = trained / max(sum(status.run.arm.steps for status in statuses), 1)
+            failed = f", {states['failed']} failed" if states["failed"] else ""
+            left = seconds_left(statuses)
+            print(
+                f"[{duration(time.monotonic() - began):>7}] {share:4.0%} trained; "
+                f"{states['done']} of {len(statuses)} runs done, {states['running']} running"
+                f"{failed}{'' if left is None else f'; about {duration(left)} left'}",
+                file=sys.stderr,
+            )

@@ -1,0 +1,130 @@
+"""What the Snakefile and its rules ask about a study."""
+
+import os
+import shlex
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import rltrials
+from rltrials.errors import exit_on_user_error
+from rltrials.plan.grid import Run, evaluation_key
+from rltrials.plan.loading import load_grid
+from rltrials.plan.registration import binding_registration
+from rltrials.plan.settings import digest
+from rltrials.plan.study import FROZEN_PLAN, Study
+from rltrials.reporting.captions import captions
+from rltrials.runs.attempts import read_attempts
+from rltrials.workflow.preflight import advice, check_components
+
+FIGURE_FORMATS = (".pdf", ".svg", ".png")
+
+Wildcards = Any
+
+
+class StudyDag:
+    """Loads and checks the plan. `workflow` is Snakemake's object of that name."""
+
+    def __init__(self, workflow: Any, default_plan: Path) -> None:
+        self.workflow = workflow
+        with exit_on_user_error():
+            self.study = self._load(default_plan)
+        self.grid = self.study.grid
+        self.folder, self.summaries = self.grid.folder, self.study.summaries
+        self.evaluation = f"evaluation-{evaluation_key(self.study.plan.evaluation)}.json"
+        self.protocol = self.study.protocol_file
+        self.figure_names = list(captions(self.grid))
+
+    def _load(self, default_plan: Path) -> Study:
+        if not self.workflow.is_main_process:
+            return Study.thaw(Path(os.environ[FROZEN_PLAN]))
+        given = self.workflow.config_settings
+        plan_file, grid = load_grid(given.configfiles, dict(given.config), default_plan)
+        study = Study(plan_file, grid, binding_registration(plan_file, grid))
+        check_components(study)
+        for line in advice(study):
+            print(line, file=sys.stderr)
+        return study
+
+    def shell_prefix(self) -> str:
+        """Make `python` in a rule the one that has this rltrials, activated or not."""
+        methods = self.workflow.deployment_settings.deployment_method
+        if any(str(method) == "conda" for method in methods):
+            variable, folder = "PYTHONPATH", Path(rltrials.__file__).parents[1]
+        else:
+            variable, folder = "PATH", Path(sys.executable).parent
+        export = f"export {variable}={shlex.quote(str(folder))}${{{{{variable}:+:${variable}}}}}"
+        return f"set -euo pipefail; {export}; "
+
+    def everything(self) -> list[Path]:
+        # Runs are listed so that a new one is noticed even if `.snakemake/` was lost.
+        files = [*self.evaluations(), self.summaries / "ledger.csv"]
+        if len(self.grid.selected()) < len(self.grid.runs):
+            return files
+        tables = ("scores.csv", "episodes.csv", "stats.json", "ledger.md", "report.html")
+        summaries = [self.summaries / name for name in tables]
+        return [*files, self.protocol, *summaries, *self.figures()]
+
+    def evaluations(self, selected: bool = True) -> list[Path]:
+        runs = self.grid.selected() if selected else self.grid.runs.values()
+        return [self.grid.evaluation_file(run) for run in runs]
+
+    def figures(self) -> list[Path]:
+        stems = [self.summaries / "figures" / name for name in self.figure_names]
+        return [Path(f"{stem}{suffix}") for stem in stems for suffix in FIGURE_FORMATS]
+
+    def inputs(self, group: str) -> Callable[[Wildcards], list[Path]]:
+        """The prepared inputs of a run."""
+        site = self.study.site()
+        return lambda wildcards: [
+            site.folder(recipe) / "prepared.json"
+            for recipe in self._run(group, wildcards).arm.recipes()
+        ]
+
+    def asks_only_for_ledger(self) -> bool:
+        targets = self.workflow.dag_settings.targets
+        return bool(targets) and all(Path(target).stem == "ledger" for target in targets)
+
+    def ledger_inputs(self, wildcards: Wildcards) -> list[Path]:
+        """Asked for by itself, the ledger of an unfinished study waits for nothing."""
+        return [] if self._wants_ledger_now() else self.evaluations()
+
+    def ledger_state(self, wildcards: Wildcards) -> str:
+        return digest(read_attempts(self.folder)) if self._wants_ledger_now() else "finished"
+
+    def _wants_ledger_now(self) -> bool:
+        return self.asks_only_for_ledger() and not all(map(Path.exists, self.evaluations()))
+
+    def offered_gpus(self) -> int | None:
+        """The N of `--resources gpu=N`."""
+        offer = self.workflow.global_resources.get("gpu").value
+        return None if offer is None else int(offer)
+
+    def threads(self, stage: str) -> int:
+        return getattr(self.study.plan.resources, stage).threads
+
+    def resources(self, stage: str) -> dict[str, Any]:
+        """A stage's resources, under the names that Snakemake and its SLURM plugin use."""
+        needs = getattr(self.study.plan.resources, stage)
+
+        def gpus(wildcards: Wildcards) -> int:
+            if self.grid.every_arm()[wildcards.arm].learner is None:
+                return 0
+            return self.study.plan.gpus(stage, offered=bool(self.offered_gpus()))
+
+        resources = {
+            "mem_mb": needs.mem_mb,
+            "runtime": needs.runtime,
+            "slurm_partition": needs.partition,
+            "slurm_account": needs.account,
+            # A cluster that is asked through gres must not get --gpus as well.
+            "gpu": lambda w: 0 if needs.gres and self.workflow.non_local_exec else gpus(w),
+            "gres": needs.gres and (lambda w: needs.gres if gpus(w) else None),
+            "gpu_model": needs.gpu_model and (lambda w: needs.gpu_model if gpus(w) else None),
+        }
+        return {name: value for name, value in resources.items() if value is not None}
+
+    def _run(self, group: str, wildcards: Wildcards) -> Run:
+        with exit_on_user_error():
+            return self.study.run(f"{group}/{wildcards.arm}/{wildcards.run}")

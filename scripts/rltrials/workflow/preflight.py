@@ -1,0 +1,66 @@
+"""Checks and advice that come before any job."""
+
+import os
+import sys
+from collections.abc import Iterator
+
+from rltrials.errors import UserError
+from rltrials.plan.hypotheses import underpowered
+from rltrials.plan.study import Study
+from rltrials.runs.devices import visible_gpus
+
+
+def check_components(study: Study) -> None:
+    site = study.site(threads=study.plan.resources.train.threads)
+    for arm in study.grid.every_arm().values():
+        try:
+            arm.environment.check(site)
+            if arm.learner:
+                arm.learner.check(arm.environment, site)
+        except UserError as error:
+            raise UserError(f"Arm {arm.name}: {error}") from None
+
+
+def advice(study: Study) -> Iterator[str]:
+    """What a user should know before spending compute. A dry run shows it too."""
+    plan, grid = study.plan, study.grid
+    yield (
+        f"Study {plan.study} ({study.standing}): {len(grid.arms)} arm(s) x {len(plan.seeds)} "
+        f"seed(s), {plan.budget:,} steps each."
+    )
+    for arm in grid.arms.values():
+        if arm.steps != plan.budget:
+            yield f"Note: {arm.name} trains for {arm.steps:,} steps, a whole number of updates."
+    seeds = {run.arm.name: run.seed is not None and len(plan.seeds) for run in grid.runs.values()}
+    counts = {name: count or None for name, count in seeds.items()}
+    tasks = len(next(iter(grid.arms.values())).environment.tasks())
+    for sentence in underpowered(plan.hypotheses, plan.analysis, counts, tasks):
+        yield f"Warning: {sentence}"
+
+
+def local_gpus(study: Study, offered: int | None) -> list[str]:
+    """The GPUs that local jobs will share. Refuses a plan that this machine cannot serve."""
+    plan, visible = study.plan, visible_gpus()
+    wanted = max(plan.gpus(stage, bool(offered)) for stage in ("train", "evaluate"))
+    if plan.device == "mps" and sys.platform != "darwin":
+        raise UserError("device is mps, which only a Mac has. Set it to auto, cpu or cuda.")
+    if plan.device == "auto" and visible and not wanted:
+        print(
+            f"Note: training on the CPU. Give `--resources gpu={len(visible)}` to use this "
+            "machine's GPUs, or set `device: cpu`.",
+            file=sys.stderr,
+        )
+    if not wanted:
+        return []
+    if plan.device == "cpu" and not visible and "CUDA_VISIBLE_DEVICES" not in os.environ:
+        # The learner needs none, but an environment may render on one that we cannot list.
+        visible = [str(index) for index in range(offered or wanted)]
+    if max(wanted, offered or 0) > len(visible):
+        raise UserError(
+            f"{max(wanted, offered or 0)} GPU(s) are asked for (device: {plan.device}), but this "
+            f"machine shows {len(visible)} to CUDA. Check `nvidia-smi` and CUDA_VISIBLE_DEVICES. "
+            "To run on the CPU, give `--config device=cpu` and no `--resources gpu`."
+        )
+    if offered is not None and offered < wanted:
+        raise UserError(f"Each job needs {wanted} GPU(s), but --resources offers {offered}.")
+    return visible[:offered]
