@@ -64,7 +64,7 @@ _next_frame::
 	nop
 	ret
 
-; Copies the tile map to the background. One vblank has time for nine rows.
+; Copies the tile map to the background, in two vblanks: one has time for nine rows.
 _show::
 	ld hl, #_tile_map
 	ld de, #0x9800

@@ -37,7 +37,8 @@ static void title(void) {
     draw_map();
     draw_box(1, 1, 18, 3);
     print(3, 2, "LANTERN  QUEST");
-    print(4, 16, " PUSH START ");
+    draw_box(4, 15, 12, 3);
+    print(5, 16, "PUSH START");
     show();
     wait_for(START | A);
 }

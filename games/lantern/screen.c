@@ -25,7 +25,8 @@ void start_screen(void) {
 
 /* Takes one frame, as sprites can only move in vblank. */
 void place_hero(uint8_t pixel_x, uint8_t pixel_y) {
-    uint8_t tile = 4 * (facing == FACE_DOWN ? HERO_FRONT : facing == FACE_UP ? HERO_BACK : HERO_SIDE);
+    uint8_t pose = facing == FACE_DOWN ? HERO_FRONT : facing == FACE_UP ? HERO_BACK : HERO_SIDE;
+    uint8_t tile = 4 * pose;
     bool mirror = facing == FACE_LEFT;
     next_frame();
     sprites[0] = sprites[4] = pixel_y + 16;

@@ -31,8 +31,8 @@ def test_bytes_of_pokemon_red_decode_with_the_bundled_addresses():
 
 
 def test_little_endian_with_a_mask():
-    variable = Variable(address=1, size=2, encoding="little_endian", mask=0x0FFF)
-    assert variable.reader()(b"\xff\x34\x12\xff") == 0x234
+    variable = Variable(address=0x8001, size=2, encoding="little_endian", mask=0x0FFF)
+    assert variable.reader()(bytes(0x8000) + b"\xff\x34\x12\xff") == 0x234
 
 
 @pytest.mark.parametrize(
@@ -41,8 +41,9 @@ def test_little_endian_with_a_mask():
         ("variables.hp.adress", 1, "variables.hp: unknown key 'adress'. Did you mean 'address'"),
         ("variables.hp.address", 0xFFFF, "variables.hp: 2 bytes from 0xFFFF run past"),
         ("variables.hp.address", "D16C", "variables.hp.address: write 'D16C' as 0xD16C"),
+        ("variables.hp.address", 9800, "write 9800 as 0x9800"),
         ("variables.text.mask", 0x100, "variables.text: the mask 0x100 does not fit"),
-        ("variables.got_oil", {"address": 1}, "'got_oil' is the name of both"),
+        ("variables.got_oil", {"address": 0xC000}, "'got_oil' is the name of both"),
         ("flags.got_oil.bit", 8, "flags.got_oil.bit: .* 7, got 8"),
         ("flags.got_oil.bit", 0, "'delivered_oil' and 'got_oil' are the same bit"),
         ("flags.got_oil.reward", -1, "flags.got_oil.reward"),
@@ -86,6 +87,7 @@ def test_a_fault_in_the_settings_is_named(settings, message):
 def test_the_hash_follows_what_a_spec_means_and_nothing_else(lantern, write_spec):
     bundled = gameboy().identity()
     lantern["title"] = "Renamed"  # Writing also drops comments, sorts keys and moves the file.
+    lantern["maps"][0] = lantern["states"]["post_intro"]["script"][0]["name"] = "renamed"
     assert gameboy(game=write_spec(lantern)).identity() == bundled
     lantern["flags"]["got_oil"]["reward"] = 4
     assert gameboy(game=write_spec(lantern, "other")).identity() != bundled

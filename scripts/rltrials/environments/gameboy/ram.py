@@ -10,13 +10,14 @@ from rltrials.plan.settings import Count, Natural, NonNegative, Settings
 
 
 def _refuse_bare_hex(given: object) -> object:
-    """RAM maps write D16C or $D16C. Without 0x, an address such as 9800 would read as decimal."""
-    if isinstance(given, str) and (digits := re.fullmatch(r"\$?([0-9A-Fa-f]{4})h?", given)):
+    """RAM maps write D16C or $D16C. Without 0x, 9800 would be taken for a decimal number."""
+    if digits := re.fullmatch(r"\$?([89A-F][0-9A-F]{3})h?", str(given), re.IGNORECASE):
         raise ValueError(f"write {given!r} as 0x{digits[1]}")
     return given
 
 
-Address = Annotated[Natural, Field(le=0xFFFF), BeforeValidator(_refuse_bare_hex)]
+Address = Annotated[Natural, Field(ge=0x8000, le=0xFFFF), BeforeValidator(_refuse_bare_hex)]
+"""In RAM. The lower half of the address space is the cartridge's ROM."""
 Values = dict[str, int]
 """Every variable and flag of a game, by name, at one moment."""
 

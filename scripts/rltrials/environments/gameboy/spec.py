@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
@@ -150,8 +150,10 @@ class Spec(Settings):
         return lambda memory: {name: read(memory) for name, read in readers}
 
     def meaning(self) -> str:
-        """A hash that comments, layout, the title and the file's place do not change."""
-        return digest(self.model_dump(mode="json", exclude_defaults=True, exclude={"title"}))
+        """A hash that comments, layout, labels and the file's place do not change."""
+        labels: Any = {"title": True, "states": {"__all__": {"script": {"__all__": {"name"}}}}}
+        content = self.model_dump(mode="json", exclude_defaults=True, exclude=labels)
+        return digest(content | {"maps": sorted(self.maps)})
 
 
 def locate(game: str) -> Path:

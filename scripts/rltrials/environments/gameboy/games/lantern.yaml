@@ -1,6 +1,6 @@
 # Lantern Quest, built from games/lantern. docs/gameboy.md describes this format.
 title: Lantern Quest
-sha1: ae0d7bdbef5b280d0f712aebcc01679aeffdb8e8
+sha1: ada9375ff3929491607506c317d8a74f83931332
 
 variables:
   map: {address: 0xD35E}
