@@ -15,7 +15,8 @@ from rltrials.learners.ppo.encoders import Encoder
 from rltrials.learners.ppo.fast.adam import FusedAdam
 from rltrials.learners.ppo.fast.allocator import keep_freed_memory
 from rltrials.learners.ppo.fast.encoder import FastEncoder
-from rltrials.learners.ppo.fast.recurrent import FastRecurrentPolicy, FastRecurrentPPO
+from rltrials.learners.ppo.fast.policy import FastRecurrentPolicy
+from rltrials.learners.ppo.fast.recurrent import FastRecurrentPPO
 from rltrials.learners.ppo.settings import PPO, ActorCritic, RecurrentPPO
 
 _ACTIVATIONS = {"tanh": nn.Tanh, "relu": nn.ReLU}

@@ -13,20 +13,20 @@ from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.utils import ConstantSchedule, obs_as_tensor
 
 from rltrials.learners.ppo import algorithms
-from rltrials.learners.ppo.normalization import standardize
+from rltrials.learners.ppo.normalization import Moments
 from rltrials.learners.ppo.settings import ActorCritic
-from rltrials.learners.ppo.spaces import Adapter
+from rltrials.learners.ppo.spaces import VECTOR, Adapter
 from rltrials.plan.components import Environment, Site
 from rltrials.runs.files import FORMAT, check_format
 
 FILE = "policy.pt"
 
 
-def write(folder: Path, network: ActorCriticPolicy, normalization: dict[str, Any] | None) -> None:
+def write(folder: Path, network: ActorCriticPolicy, moments: dict[str, Any]) -> None:
     weights = {name: weight.cpu() for name, weight in network.state_dict().items()}
     # Through memory, since torch's own writer turns a full disk into an obscure RuntimeError.
     buffer = io.BytesIO()
-    torch.save({"format": FORMAT, "weights": weights, "normalization": normalization}, buffer)
+    torch.save({"format": FORMAT, "weights": weights, "moments": moments}, buffer)
     (folder / FILE).write_bytes(buffer.getvalue())
 
 
@@ -49,7 +49,9 @@ class SnapshotPolicy:
         self._network = _blank_network(settings, self._adapter)
         self._network.load_state_dict(saved["weights"])
         self._network.to(site.device).set_training_mode(False)
-        self._normalization, self._greedy = saved["normalization"], greedy
+        moments = saved["moments"].get(VECTOR)
+        self._moments = Moments.from_plain(moments) if moments else None
+        self._greedy = greedy
         self.begin([])
 
     def begin(self, seeds: Sequence[int]) -> None:
@@ -58,7 +60,7 @@ class SnapshotPolicy:
         units = getattr(self._network, "lstm_output_dim", 0)
         self._memory = torch.zeros(2, len(seeds), units, device=self._network.device)
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def act(self, episodes: Sequence[int], observations: Sequence[Any]) -> list[Any]:
         outputs = self._outputs(list(episodes), observations).cpu().numpy()
         generators = [self._generators[episode] for episode in episodes]
@@ -75,7 +77,9 @@ class SnapshotPolicy:
     def _outputs(self, episodes: list[int], observations: Sequence[Any]) -> torch.Tensor:
         """The logits of discrete actions, or the means of continuous ones."""
         network = self._network
-        batch = standardize(self._adapter.observations(observations), self._normalization)
+        batch = self._adapter.observations(observations)
+        if self._moments:
+            batch = self._moments.standardize(batch)
         latent = network.extract_features(obs_as_tensor(batch, network.device))
         if isinstance(network, RecurrentActorCriticPolicy):
             hidden, cell = self._memory[:, episodes]

@@ -44,13 +44,12 @@ class Adapter:
         """A batch, in new memory: an environment may write its next observation over the last."""
         rows = given if self._is_dict else [{"": observation} for observation in given]
         batch = {
-            f"image{index}": np.array([np.transpose(row[key], axes) for row in rows], np.uint8)
+            f"image{index}": np.array([row[key].transpose(axes) for row in rows], np.uint8)
             for index, (key, axes) in enumerate(self._images.items())
         }
         if self._others:
             columns = [
-                np.array([spaces.flatten(part, row[key]) for row in rows], np.float32)
-                for key, part in self._others.items()
+                _flatten(part, [row[key] for row in rows]) for key, part in self._others.items()
             ]
             batch[VECTOR] = np.concatenate(columns, axis=1)
         return batch
@@ -63,6 +62,12 @@ class Adapter:
             return list(np.clip(shaped, space.low, space.high))
         assert isinstance(space, spaces.Discrete)
         return (chosen + space.start).tolist()
+
+
+def _flatten(space: Space[Any], values: list[Any]) -> np.ndarray:
+    if not isinstance(space, spaces.Box):
+        values = [spaces.flatten(space, value) for value in values]
+    return np.array(values, np.float32).reshape(len(values), -1)
 
 
 def _image_axes(space: Space[Any]) -> tuple[int, int, int] | None:

@@ -139,7 +139,7 @@ class OnPolicyTrainer:
         generators.restore(saved["generators"], model.device)
 
     def snapshot(self, folder: Path) -> None:
-        snapshots.write(folder, self.model.policy, self._envs.frozen())
+        snapshots.write(folder, self.model.policy, self._envs.state()["moments"])
 
     def close(self) -> None:
         self._pool.close()

@@ -74,12 +74,21 @@ class FastRolloutBuffer(RecurrentDictRolloutBuffer):
         super().reset()
         self._stores = {key: FrameStore(shape) for key, shape in self._images.items()}
 
-    def add(self, observations: Arrays, *args: Any, **kwargs: Any) -> None:
-        numbers = {
-            key: np.array([[store.add(frame)] for frame in observations[key]])
-            for key, store in self._stores.items()
-        }
-        super().add(observations | numbers, *args, **kwargs)
+    def observe(self, step: int, observations: Arrays) -> None:
+        """In place of `add`, with `fill`, which stores everything else after the last step."""
+        for key, batch in observations.items():
+            if store := self._stores.get(key):
+                self.observations[key][step, :, 0] = [store.add(frame) for frame in batch]
+            else:
+                self.observations[key][step] = batch
+
+    def fill(self, **columns: np.ndarray | torch.Tensor) -> None:
+        """Set whole arrays of (step, environment, ...), by the parent's names for them."""
+        for name, column in columns.items():
+            array = getattr(self, name)
+            values = column.cpu().numpy() if isinstance(column, torch.Tensor) else column
+            array[:] = values.reshape(array.shape)
+        self.pos, self.full = self.buffer_size, True
 
     def _get_samples(self, batch: np.ndarray, env_change: np.ndarray, env: Any = None) -> Any:
         begins = np.logical_or(self.episode_starts[batch], env_change[batch]).ravel()
