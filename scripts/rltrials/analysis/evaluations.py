@@ -34,7 +34,15 @@ def read_evaluations(source: Path, metric: str) -> tuple[Rows, Rows | None]:
     episodes: list[_Row] = []
     warnings: list[str] = []
     origins: dict[tuple[str, str], Path] = {}
-    for path in _files(source):
+    paths = _files(source)
+    if paths[0].parent.parent == source:
+        used = {path.parent for path in paths}
+        warnings += [
+            f"The folder {folder.name} holds no JSON file, so it is not an arm."
+            for folder in sorted(source.glob("[!.]*"))
+            if folder.is_dir() and folder not in used
+        ]
+    for path in paths:
         content = _load(path, warnings)
         if "evaluations" in content:
             rows = list(_own_rows(path, content, metric))
@@ -115,11 +123,11 @@ def _own_rows(path: Path, content: dict[str, Any], metric: str) -> Iterator[_Row
     """A row for each snapshot and task, and one for each episode of the last snapshot."""
     check_format(content, path)
     try:
-        arm = content["arm"].strip()
+        arm = _text(content["arm"])
         seed = CONSTANT if content["seed"] is None else str(_whole(content["seed"]))
         last = max(_whole(evaluation["step"]) for evaluation in content["evaluations"])
         for evaluation in content["evaluations"]:
-            task, step = evaluation["task"].strip(), _whole(evaluation["step"])
+            task, step = _text(evaluation["task"]), _whole(evaluation["step"])
             where = f"{path}, step {step}"
             yield _Row(
                 where, arm, seed, task, step, "", _score(where, evaluation["scores"], metric)
@@ -127,9 +135,15 @@ def _own_rows(path: Path, content: dict[str, Any], metric: str) -> Iterator[_Row
             for episode in evaluation["episodes"] if step == last else []:
                 value = _score(where, episode["metrics"], metric)
                 yield _Row(where, arm, seed, task, step, str(_whole(episode["seed"])), value)
-    except (KeyError, TypeError, ValueError, AttributeError) as error:
+    except (KeyError, TypeError, ValueError, OverflowError, AttributeError) as error:
         fault = f"it lacks the key {error}" if isinstance(error, KeyError) else error
         raise UserError(f"{path} is not as rltrials wrote it: {fault}. Evaluate again.") from None
+
+
+def _text(value: Any) -> str:
+    if not isinstance(value, str) or not value.strip():
+        raise ValueError(f"an arm or a task is named {json.dumps(value)}")
+    return value.strip()
 
 
 def _whole(value: Any) -> int:

@@ -82,7 +82,8 @@ def gather(rows: Rows, metric: str, design: Design) -> dict[str, Runs]:
             for row in faulty.head(5).itertuples()
         ]
         raise UserError(
-            f"{_listing(faults, len(faulty))}. No run is left out: rerun it or mend the score."
+            f"{_listing(faults, len(faulty))}. No run is left out: rerun it or mend the score. "
+            "If a blank means that an event never came, the metric needs a censoring limit."
         )
     tasks = sorted(frame.task.unique())
     # Summing in sorted order gives the same last digit whatever the order of the rows.
@@ -105,7 +106,8 @@ def _runs(arm: str, frame: pd.DataFrame, tasks: list[str], planned: Sequence[int
     if missing := [cell for cell in cells if cell not in ends]:
         names = [_run(arm, seed, task if len(tasks) > 1 else "") for seed, task in missing]
         raise UserError(
-            f"There is no score for {_listing(names)}. No run is left out: finish it first."
+            f"There is no score for {_listing(names)}. No run is left out: finish it, or check "
+            f"the spelling of names ({arm!r} is first at {_first_place(frame)})."
         )
     last = max(ends.values())
     if short := [cell for cell in cells if ends[cell] < last]:
@@ -130,7 +132,7 @@ def _seeds(arm: str, frame: pd.DataFrame, planned: Sequence[int] | None) -> list
     if seeds == {CONSTANT}:
         return [CONSTANT]
     if CONSTANT in seeds:
-        where = frame["where"][frame.seed == CONSTANT].sort_index().iloc[0]
+        where = _first_place(frame[frame.seed == CONSTANT])
         raise UserError(f"{where}: the seed is blank, but {arm} has seeds elsewhere. Fill it in.")
     if planned is not None:
         expected = {str(seed) for seed in planned}
@@ -141,6 +143,10 @@ def _seeds(arm: str, frame: pd.DataFrame, planned: Sequence[int] | None) -> list
             )
         seeds = expected
     return sorted(seeds, key=lambda seed: (len(seed), seed))
+
+
+def _first_place(frame: pd.DataFrame) -> str:
+    return frame["where"][frame.index.min()]
 
 
 def _run(arm: str, seed: str, task: str = "") -> str:

@@ -135,10 +135,14 @@ def _warnings(
             f"With fewer than five seeds ({', '.join(few)}), 95% intervals are too narrow."
         )
     warnings += [
-        f"The curve of {name} leaves out {arm.unshared_steps} steps that only some of its runs have."
+        f"The curve of {name} leaves out {arm.unshared_steps} steps that some of its runs lack."
         for name, arm in runs.items()
         if arm.unshared_steps
     ]
+    counts = {name: len(runs[name].seeds) for name in design.arms}
+    if len(set(counts.values())) > 1:
+        listing = ", ".join(f"{name} has {count}" for name, count in counts.items())
+        warnings.append(f"Check that no run is missing, as the numbers of seeds differ: {listing}.")
     ends = {name: int(runs[name].steps[-1]) for name in design.arms}
     if len(set(ends.values())) > 1:
         listing = ", ".join(f"{name} at {step:,}" for name, step in ends.items())

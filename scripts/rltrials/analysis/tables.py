@@ -5,6 +5,7 @@ import csv
 import io
 import itertools
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -30,7 +31,7 @@ KEYS = {
 
 def column_key(name: str) -> str:
     """`Mean Return`, `mean-return` and `meanReturn` are all one column."""
-    return re.sub(r"[\s_\-\ufeff\u200b]", "", name).casefold()
+    return re.sub(r"[\s_\-\ufeff\u200b]", "", unicodedata.normalize("NFC", name)).casefold()
 
 
 def read_text(path: Path) -> tuple[str, list[str]]:
@@ -167,7 +168,7 @@ def _names(key: str, cells: list[str], warnings: list[str]) -> list[str]:
         if whole and key in ("seed", "episode"):
             chosen[cell] = whole[1]
             continue
-        name = " ".join(cell.split())
+        name = " ".join(unicodedata.normalize("NFC", cell).split())
         chosen[cell] = spellings.setdefault(name.casefold(), name)
         if chosen[cell] != name:
             warnings.append(f"The {key} {name!r} was read as {chosen[cell]!r}.")

@@ -57,6 +57,11 @@ def analyze(
     except OSError as error:
         raise UserError(f"Cannot write to {out}: {error.strerror}. Choose another --out.") from None
     _show(stats)
+    if rows.keys.duplicated(["arm", "seed", "task", "step", "episode"]).any():
+        typer.echo(
+            "\nRepeated rows of one seed were averaged as episodes. If they are tasks or "
+            "snapshots, name their column `task` or `step`."
+        )
     typer.echo(f"\nThis analysis is exploratory. See {out / 'stats.json'}")
 
 

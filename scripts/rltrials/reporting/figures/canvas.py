@@ -57,8 +57,10 @@ def shown(stats: Stats) -> dict[str, Any]:
 
 def metric_label(stats: Stats, form: str = "{}", width: int = 34) -> str:
     metric = stats["metrics"][stats["metric"]]
-    text = form.format(metric["label"]) + (" (lower is better)" * metric["lower_is_better"])
-    return wrap(text[:1].upper() + text[1:], width)
+    text = form.format(metric["label"])
+    return (
+        wrap(text[:1].upper() + text[1:], width) + "\n(lower is better)" * metric["lower_is_better"]
+    )
 
 
 def add_legend(figure: Figure, stats: Stats, names: Iterable[str]) -> None:
@@ -107,9 +109,9 @@ def interval_row(
     axes: Axes, row: int, value: float, ends: Sequence[float], seeds: Sequence[float], look: Look
 ) -> None:
     """A band for the interval, a stroke for the estimate and a dot for each seed."""
-    axes.fill_betweenx([row - 0.32, row + 0.32], *ends, color=look.colour, alpha=0.25, lw=0)
-    axes.plot([value] * 2, [row - 0.36, row + 0.36], color=look.colour, solid_capstyle="butt")
-    seed_dots(axes, seeds, row + spread(len(seeds), 0.6), look)
+    axes.fill_betweenx([row - 0.3, row + 0.3], *ends, color=look.colour, alpha=0.25, lw=0)
+    axes.plot([value] * 2, [row - 0.42, row + 0.42], color=look.colour, solid_capstyle="butt")
+    seed_dots(axes, seeds, row + spread(len(seeds), 0.54), look)
 
 
 def step_axis(axes: Axes) -> None:

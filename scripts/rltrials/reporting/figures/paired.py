@@ -12,10 +12,12 @@ from rltrials.reporting.figures import canvas
 from rltrials.reporting.figures.canvas import Stats
 from rltrials.reporting.figures.palette import looks
 
+MAX_COLUMNS = 3
+
 
 def before_after(stats: Stats) -> Figure:
     style = looks(stats)
-    figure, panels = _panels(stats, canvas.metric_label(stats, width=28), most_columns=3)
+    figure, panels = _panels(stats, canvas.metric_label(stats, width=28))
     for axes, entry in panels:
         arm, baseline = entry["arm"], entry["baseline"]
         colour = style[arm].colour
@@ -36,8 +38,8 @@ def before_after(stats: Stats) -> Figure:
 
 def sorted_differences(stats: Stats) -> Figure:
     style = looks(stats)
-    label = canvas.metric_label(stats, "{} minus the baseline's", 28)
-    figure, panels = _panels(stats, label, most_columns=2)
+    label = canvas.metric_label(stats, "{} minus baseline", 28)
+    figure, panels = _panels(stats, label)
     for axes, entry in panels:
         colour = style[entry["arm"]].colour
         differences = np.subtract(entry["after"], entry["before"])
@@ -68,10 +70,10 @@ def sorted_differences(stats: Stats) -> Figure:
     return figure
 
 
-def _panels(stats: Stats, label: str, most_columns: int) -> tuple[Figure, list[tuple[Axes, Any]]]:
+def _panels(stats: Stats, label: str) -> tuple[Figure, list[tuple[Axes, Any]]]:
     """A titled panel for each arm that has a paired comparison, all on one scale."""
     entries = [entry for entry in stats["paired"] if entry["baseline"] == stats["paired_baseline"]]
-    rows = max(1, math.ceil(len(entries) / most_columns))
+    rows = max(1, math.ceil(len(entries) / MAX_COLUMNS))
     columns = max(1, math.ceil(len(entries) / rows))
     titles = [canvas.wrap(entry["arm"], 40 // columns) for entry in entries]
     title_lines = max((title.count("\n") + 1 for title in titles), default=1)

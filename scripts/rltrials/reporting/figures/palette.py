@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-# Six colours of Okabe and Ito, then four of Paul Tol's muted scheme: both made for colour blindness.
+# Six colours of Okabe and Ito, then four of Paul Tol's muted scheme: all colour-blind safe.
 COLOURS = (
     *("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"),
     *("#332288", "#882255", "#999933", "#117733"),

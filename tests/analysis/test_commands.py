@@ -1,0 +1,86 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from rltrials.analysis.power import Scenario
+from rltrials.cli.analysis import analyze, power
+from rltrials.errors import UserError
+from rltrials.plan.hypotheses import Analysis, Hypothesis
+
+ROOT = Path(__file__).parents[2]
+DIAMOND = ROOT.parent / "shared/data/atari100k-diamond/scores.csv"
+BEATS = Hypothesis(id="H", arm="a", beats="b")
+
+
+@pytest.mark.skipif(not DIAMOND.exists(), reason="DIAMOND's published scores are not at hand")
+def test_the_published_atari_results(tmp_path):
+    analyze(DIAMOND, "score", tmp_path, figures=False)
+    arm = json.loads((tmp_path / "stats.json").read_text())["arms"]["DIAMOND"]
+    assert (arm["n"], round(arm["iqm"], 3), round(arm["mean"], 3)) == (5, 0.641, 1.459)
+
+
+def test_analyze_writes_statistics_and_figures_without_torch(tmp_path):
+    rows = [
+        f"{a},{s},{e},{s + e + 9 * (a == 'new')}"
+        for a in ("old", "new")
+        for s in range(5)
+        for e in range(2)
+    ]
+    (tmp_path / "s.csv").write_text("\n".join(["arm,seed,episode,score", *rows]))
+    code = (
+        "import atexit, sys; atexit.register(lambda: print('torch' in sys.modules)); "
+        "from rltrials.cli import main; main()"
+    )
+    arguments = ["analyze", "s.csv", "--metric", "score", "--out", "out", "--baseline", "old"]
+    done = subprocess.run(
+        [sys.executable, "-c", code, *arguments], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert "new scored better than old" in done.stdout, done.stderr
+    assert done.stdout.endswith("False\n")
+    stats = json.loads((tmp_path / "out/stats.json").read_text())
+    assert (stats["registration"], stats["paired"][0]["mean_difference"]) == ("exploratory", 9)
+    assert len(list((tmp_path / "out/figures").iterdir())) == 6 * 3
+
+
+@pytest.mark.parametrize(("apart", "verdict"), [(False, "too_few_seeds"), (True, "better")])
+def test_tasks_add_evidence_only_if_they_had_their_own_runs(tmp_path, apart, verdict):
+    rows = [
+        f"{a},{s},{t},{t * (s + 5 * (a == 'a'))}" for a in "ab" for s in range(3) for t in (1, 100)
+    ]
+    (tmp_path / "s.csv").write_text("\n".join(["arm,seed,task,score", *rows]))
+    analyze(tmp_path / "s.csv", "score", tmp_path, independent_tasks=apart, figures=False)
+    (result,) = json.loads((tmp_path / "stats.json").read_text())["comparisons"]
+    assert (result["verdict"], result["probability_of_improvement"]) == (verdict, 1)
+
+
+def test_power_against_a_constant_is_the_chance_that_all_six_seeds_clear_it():
+    scenario = Scenario(BEATS, effect=2, spread=2, analysis=Analysis(), constant=True)
+    assert scenario.power(5, 100) == 0
+    assert scenario.power(6, 500) == pytest.approx(0.8413**6, abs=0.06)
+
+
+@pytest.mark.parametrize(
+    ("options", "answer"),
+    [
+        ({"effect": 50}, "4 seeds per arm reach"),
+        ({"effect": 50, "hypotheses": 3}, "5 seeds per arm reach"),
+        ({"effect": 50, "hypotheses": 3, "constant": True}, "7 seeds per arm reach"),
+        ({"effect": 0, "margin": 50}, "3 seeds per arm reach"),
+        ({"effect": 0.3}, "an effect of 0.954"),
+    ],
+)
+def test_power_names_the_seeds(capsys, options, answer):
+    power(sd=1, trials=20, **options)
+    assert answer in capsys.readouterr().out
+
+
+def test_power_takes_the_spread_from_a_pilots_trained_arms(tmp_path, capsys):
+    pilot = tmp_path / "pilot.csv"
+    pilot.write_text("arm,seed,score\na,1,0\na,2,2\nb,1,50\nb,2,52\nrandom,1,0\nrandom,2,99\n")
+    power(effect=50, pilot=pilot, metric="score", trials=20)
+    assert "standard deviation is 1.41" in capsys.readouterr().out
+    with pytest.raises(UserError, match="either --sd or --pilot"):
+        power(effect=1, sd=1, pilot=pilot)

@@ -1,0 +1,144 @@
+import itertools
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from rltrials.analysis import permutation
+from rltrials.analysis.permutation import Sample, p_greater
+from rltrials.analysis.verdicts import decide, weigh_scores
+from rltrials.errors import UserError
+from rltrials.plan.hypotheses import Analysis, Hypothesis, holm, underpowered
+
+LOW, HIGH = [1, 2, 3, 4, 5], [11, 12, 13, 14, 15]
+BEATS = {"arm": "a", "beats": "b"}
+SAME = {"arm": "a", "equivalent_to": "b"}
+FASTER = {"arm": "a", "faster_than": "b", "reaches": 1, "step_share": 0.5}
+
+
+def arriving(*snapshots):
+    """Curves of ten snapshots that reach 1 at the given ones; 11 is never."""
+    return [[int(index >= first) for index in range(1, 11)] for first in snapshots]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_p_equals_a_listing_of_all_permutations(seed):
+    random = np.random.default_rng(seed)
+    a, b = random.integers(4, size=(4, 2)), random.integers(4, size=(5, 2))
+    ranks = stats.rankdata(np.concatenate([a, b]), axis=0)
+    sums = np.array([ranks[list(rows)].sum(axis=0) for rows in itertools.combinations(range(9), 4)])
+    together, apart = sums.sum(axis=1), np.add.outer(sums[:, 0], sums[:, 1])
+    assert p_greater(Sample(a), Sample(b)) == pytest.approx(np.mean(together >= together[0]))
+    assert p_greater(Sample(a), Sample(b), True) == pytest.approx(np.mean(apart >= together[0]))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_sign_flips_equal_a_listing_of_all(seed):
+    scores = np.random.default_rng(seed).integers(-1, 3, size=(6, 3))
+    leads = np.sign(scores).sum(axis=1)
+    sums = np.array(list(itertools.product([1, -1], repeat=6))) @ leads
+    zero = Sample(np.zeros((1, 3)), constant=True)
+    assert p_greater(Sample(scores), zero) == pytest.approx(np.mean(sums >= leads.sum()))
+    assert p_greater(zero, Sample(scores)) == pytest.approx(np.mean(sums <= leads.sum()))
+
+
+def test_p_is_mann_whitney_on_both_sides_of_the_size_limit(monkeypatch):
+    a, b = np.random.default_rng(1).normal(size=(2, 30, 1))
+    for method, limit in (("exact", permutation.MAX_OPERATIONS), ("asymptotic", 0)):
+        monkeypatch.setattr(permutation, "MAX_OPERATIONS", limit)
+        expected = stats.mannwhitneyu(a, b, alternative="greater", method=method).pvalue[0]
+        assert p_greater(Sample(a), Sample(b)) == pytest.approx(expected)
+
+
+def test_holm():
+    assert holm([0.04, 0.01, 0.03, 0.5]) == [0.09, 0.04, 0.09, 0.5]
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "claim", "verdict", "p"),
+    [
+        (HIGH, LOW, BEATS, "better", 2 / 252),
+        (LOW, HIGH, BEATS, "worse", 2 / 252),
+        (LOW, LOW, BEATS, "inconclusive", 1),
+        ([0] * 5, [0] * 5, BEATS, "inconclusive", 1),
+        (HIGH[:3], LOW[:3], BEATS, "too_few_seeds", 0.1),
+        (HIGH, LOW, {**BEATS, "by": 5}, "better", 2 / 252),
+        (HIGH, LOW, {**BEATS, "by": 20}, "inconclusive", 1),
+        (HIGH, LOW, {**BEATS, "metric": "cost"}, "worse", 2 / 252),
+        (HIGH, 0.0, BEATS, "too_few_seeds", 2 / 32),
+        ([*HIGH, 16], 0.0, BEATS, "better", 2 / 64),
+        (0.0, [*HIGH, 16], BEATS, "worse", 2 / 64),
+        (LOW, LOW, {**SAME, "margin": 5}, "equivalent", 1 / 252),
+        (LOW, 3.0, {**SAME, "margin": 5}, "equivalent", 1 / 32),
+        (HIGH, LOW, {**SAME, "margin": 5}, "better", 2 / 252),
+        (LOW, HIGH, {**SAME, "margin": 5}, "worse", 2 / 252),
+        ([2] * 5, [1] * 5, {**SAME, "margin": 1}, "inconclusive", 1),
+        (arriving(1, 2, 2, 3, 3), arriving(8, 9, 11, 11, 11), FASTER, "better", 2 / 252),
+        (arriving(5, 5, 5, 5, 5), arriving(*[11] * 5), FASTER, "better", 2 / 252),
+        (arriving(6, 6, 6, 6, 6), arriving(*[11] * 5), FASTER, "inconclusive", 1),
+        (arriving(*[11] * 5), arriving(*[11] * 5), FASTER, "inconclusive", 1),
+        (arriving(*[11] * 5), arriving(1, 2, 3, 4, 5), FASTER, "worse", 2 / 252),
+        (arriving(1, 1, 1), arriving(9, 9, 9), FASTER, "too_few_seeds", 0.1),
+    ],
+)
+def test_verdict(study, a, b, claim, verdict, p):
+    (result,) = study({"a": a, "b": b}, claim)["comparisons"]
+    assert (result["verdict"], result["p_adjusted"]) == (verdict, pytest.approx(p))
+    assert result["supported"] == (verdict == ("equivalent" if "margin" in claim else "better"))
+
+
+def test_lower_is_better_turns_every_claim_round(study):
+    falling = [[[2 - score for score in run] for run in arriving(*[n] * 5)] for n in (2, 11)]
+    result = study(dict(zip("ab", falling, strict=True)), BEATS, FASTER, lower=True)
+    assert [entry["verdict"] for entry in result["comparisons"]] == ["better", "better"]
+    assert result["comparisons"][1]["step_ratio"] == {
+        "bounds": [0, 200 / 1001],
+        "ci": [0, 200 / 1001],
+        "steps": [[200] * 5, [None] * 5],
+        "censored": [0, 5],
+    }
+
+
+def test_a_significant_but_small_gain_is_no_win(study):
+    (result,) = study({"a": range(8, 48), "b": range(40)}, BEATS)["comparisons"]
+    assert result["p_adjusted"] < 0.05
+    assert result["verdict"] == "inconclusive"
+    assert "above 0.75" in result["sentence"]
+
+
+def test_sentence(study):
+    assert study({"a": HIGH, "b": LOW}, BEATS)["comparisons"][0]["sentence"] == (
+        "a scored better than b on score (IQM 13 against 3; probability of improvement 1.00, "
+        "95% interval 1.00 to 1.00; Holm-adjusted p = 0.008; 5 seeds each)."
+    )
+
+
+def test_a_baseline_has_no_steps_to_count(study):
+    with pytest.raises(UserError, match="H1 counts the training steps of b"):
+        study({"a": arriving(1, 2), "b": 0.0}, FASTER)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_the_dry_run_warns_of_exactly_the_claims_that_the_clearest_scores_lose(seed):
+    random = np.random.default_rng(seed)
+    seeds = {"a": int(random.integers(2, 9)), "b": int(random.integers(2, 9)), "c": None}
+    samples = {
+        name: Sample(np.full((count or 1, 1), -float(index)), count is None)
+        for index, (name, count) in enumerate(seeds.items())
+    }
+    kinds = [BEATS, {"arm": "a", "beats": "c"}, {"arm": "b", "equivalent_to": "c", "margin": 9}]
+    claims = [Hypothesis(id=f"H{i}", **kinds[k]) for i, k in enumerate(random.integers(3, size=4))]
+    family = [weigh_scores(h, samples[h.arm], samples[h.other], Analysis()) for h in claims]
+    verdicts = [verdict for _, verdict in decide(family, Analysis())]
+    assert "inconclusive" not in verdicts
+    assert [line.split()[0] for line in underpowered(claims, Analysis(), seeds, 1)] == [
+        h.id for h, verdict in zip(claims, verdicts, strict=True) if verdict == "too_few_seeds"
+    ]
+
+
+def test_the_dry_run_names_the_seeds_that_would_do():
+    claims = [Hypothesis(id=f"H{i}", **BEATS) for i in range(4)]
+    assert underpowered(claims[:3], Analysis(), {"a": 7, "b": None}, 1) == []
+    assert "8 seeds would do" in underpowered(claims, Analysis(), {"a": 7, "b": None}, 1)[0]
+    assert underpowered([], Analysis(), dict.fromkeys("abcd", 5), 1) == []
+    assert len(underpowered([], Analysis(), dict.fromkeys("abcde", 5), 1)) == 10
