@@ -47,14 +47,15 @@ def conda_file(roots: Iterable[Requirement]) -> str:
     )
 
 
+def job_requirements() -> list[Requirement]:
+    return [need for need in requirements("rltrials") if not need.name.startswith(CONTROLLER_ONLY)]
+
+
 def pinned_files() -> dict[Path, str]:
-    compute = [
-        need for need in requirements("rltrials") if not need.name.startswith(CONTROLLER_ONLY)
-    ]
     everything = "\n".join(pins(requirements("rltrials", ["dev"])))
     return {
         ROOT / "constraints.txt": f"# Written by envs/pin.py.\n{everything}\n",
-        ROOT / "envs/compute.yaml": conda_file(compute),
+        ROOT / "envs/compute.yaml": conda_file(job_requirements()),
         ROOT / "envs/analysis.yaml": conda_file(map(Requirement, ANALYSIS)),
     }
 

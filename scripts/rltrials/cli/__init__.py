@@ -1,25 +1,28 @@
-"""The `rltrials` command. Each command imports what it needs only when it is called."""
-
-import sys
+"""The `rltrials` command. Each command imports what is heavy only when it is called."""
 
 import typer
 
-from rltrials.errors import UserError
+from rltrials.cli import analysis, registration, runs
+from rltrials.errors import exit_on_user_error
 
 app = typer.Typer(
-    help="Run a pre-registered reinforcement-learning study.",
+    help="Register, size, watch and analyse reinforcement-learning studies. ./run runs them.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+for command in (
+    registration.register,
+    registration.amend,
+    analysis.power,
+    runs.estimate,
+    runs.status,
+    runs.evaluate,
+    analysis.analyze,
+):
+    app.command()(command)
 
 
 def main() -> None:
-    from rltrials.cli import analysis
-
-    for command in (analysis.analyze, analysis.power):
-        app.command()(command)
-    try:
+    with exit_on_user_error():
         app()
-    except UserError as error:
-        sys.exit(f"Error: {error}")

@@ -67,7 +67,7 @@ def evaluate(study: Study, name: str, threads: int, gpus: int) -> None:
             entries = read_json(partial)["evaluations"] if partial.exists() else []
             for step in sorted(set(run.arm.snapshots) - {entry["step"] for entry in entries}):
                 played = evaluator.evaluate(step, kept_snapshot(study, run, step))
-                record["steps"] += steps_played(played)
+                record["evaluation_steps"] += steps_played(played)
                 entries += played
                 write_json(
                     partial,

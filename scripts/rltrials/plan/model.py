@@ -6,11 +6,18 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from rltrials.plan.hypotheses import Analysis, Hypothesis
 from rltrials.plan.resources import Resources
-from rltrials.plan.settings import Count, Natural, Settings
+from rltrials.plan.settings import Count, Natural, Settings, fold, validate
 
 
 def _folder_name(name: str) -> str:
@@ -24,6 +31,12 @@ def _listed(value: object) -> object:
     if isinstance(value, str):
         return value.split(",")
     return [value] if isinstance(value, int) else value
+
+
+def _not_a_count(seeds: object) -> object:
+    if isinstance(seeds, int):
+        raise ValueError(f"{seeds} could be a seed or a count. List them, like [1, 2, 3]")
+    return seeds
 
 
 def _each_once(items: Iterable[Any]) -> Any:
@@ -67,13 +80,13 @@ class Plan(Settings):
     learner: dict[str, Any]
     arms: dict[Name, Annotated[Overrides, BeforeValidator(lambda arm: arm or {})]]
     baselines: Names = ("random",)
-    seeds: Seeds
+    seeds: Annotated[Seeds, BeforeValidator(_not_a_count)]
     budget: Count
     """Training steps of each run."""
     snapshots: Count = 4
     """How many evenly spaced policies are kept and evaluated. The last is the final one."""
     evaluation: Evaluation = Evaluation()
-    metric: str = "return"
+    metric: Annotated[str, AfterValidator(fold)] = "return"
     hypotheses: tuple[Hypothesis, ...] = ()
     analysis: Analysis = Analysis()
 
@@ -88,6 +101,26 @@ class Plan(Settings):
     """Step outside the registration, and write the summaries under `exploratory/`."""
     only_arms: Names = ()
     only_seeds: Seeds = ()
+
+    @field_validator("hypotheses")
+    @classmethod
+    def _spell_as_the_arms(cls, claims: Iterable[Hypothesis], info: ValidationInfo) -> Any:
+        names = {
+            fold(name): name for key in ("arms", "baselines") for name in info.data.get(key, ())
+        }
+        keys = ("arm", "beats", "equivalent_to", "faster_than")
+        return tuple(
+            validate(
+                Hypothesis,
+                claim.changed()
+                | {
+                    key: names.get(fold(name), name)
+                    for key in keys
+                    if (name := getattr(claim, key))
+                },
+            )
+            for claim in claims
+        )
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:

@@ -41,19 +41,22 @@ _Loader.add_constructor("tag:yaml.org,2002:int", _integer)
 
 def read_yaml(path: Path) -> dict[str, Any]:
     """The mapping in a YAML file. Every fault is a UserError that names the file and line."""
-    text = _read_text(path)
+    return parse_yaml(_read_text(path), str(path))
+
+
+def parse_yaml(text: str, source: str) -> dict[str, Any]:
     try:
         _check_size(text)
         loader = _Loader(text)
         root = loader.get_single_node()
         if not isinstance(root, yaml.MappingNode):
-            raise UserError(f"{path}, line 1: expected lines of the form `key: value`.")
+            raise UserError(f"{source}, line 1: expected lines of the form `key: value`.")
         _check_keys(root)
         return loader.construct_document(root)
     except yaml.MarkedYAMLError as error:
-        raise UserError(_describe(path, text, error)) from None
+        raise UserError(_describe(source, text, error)) from None
     except (yaml.YAMLError, ValueError) as error:
-        raise UserError(f"{path} is not valid YAML: {error}") from None
+        raise UserError(f"{source} is not valid YAML: {error}") from None
 
 
 def _read_text(path: Path) -> str:
@@ -114,7 +117,7 @@ def _fault(place: Any, problem: str) -> yaml.MarkedYAMLError:
     return yaml.MarkedYAMLError(problem=problem, problem_mark=place.start_mark)
 
 
-def _describe(path: Path, text: str, error: yaml.MarkedYAMLError) -> str:
+def _describe(source: str, text: str, error: yaml.MarkedYAMLError) -> str:
     lines = text.split("\n")
     index = min(error.problem_mark.line if error.problem_mark else 0, len(lines) - 1)
     problem = error.problem or ""
@@ -124,4 +127,4 @@ def _describe(path: Path, text: str, error: yaml.MarkedYAMLError) -> str:
         problem = "unexpected ':'. Quote text that holds a colon, and start a title line with #"
     elif error.context_mark and error.context_mark.line != index:
         problem += f" ({error.context} from line {error.context_mark.line + 1})"
-    return f"{path}, line {index + 1}: {problem}.\n    {lines[index].strip()[:100]}"
+    return f"{source}, line {index + 1}: {problem}.\n    {lines[index].strip()[:100]}"

@@ -91,6 +91,7 @@ class Attempt(logging.Handler):
             "started": time.time(),
             "started_utc": utc_now(),
             "steps": 0,
+            "evaluation_steps": 0,
             "peak_memory_mb": 0,
             "hardware": f"{threads} x {processor()}",
             "host": socket.gethostname(),

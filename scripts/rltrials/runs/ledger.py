@@ -11,7 +11,8 @@ from rltrials.runs.files import write_text
 
 COLUMNS = (
     *("run", "arm", "seed", "attempt", "status", "started_utc", "steps", "wall_seconds"),
-    *("cpu_seconds", "gpu_seconds", "peak_memory_mb", "hardware", "commit", "dirty", "job"),
+    *("cpu_seconds", "gpu_seconds", "peak_memory_mb", "hardware", "commit"),
+    *("dirty", "job", "evaluation_steps"),
 )
 TOTALS = ("Arm", "Attempts", "Unfinished", "Training steps", "Wall h", "CPU h", "GPU h", "Peak MB")
 
@@ -35,7 +36,7 @@ def totals(attempts: Sequence[Record]) -> list[list[str]]:
             name,
             str(len(group)),
             str(sum(attempt["status"] != "done" for attempt in group)),
-            f"{sum(attempt['steps'] for attempt in group if attempt['job'] == 'train'):,}",
+            f"{sum(attempt['steps'] for attempt in group):,}",
             *(
                 f"{sum(attempt[f'{clock}_seconds'] for attempt in group) / 3600:.3f}"
                 for clock in ("wall", "cpu", "gpu")

@@ -15,10 +15,11 @@ from rltrials.plan.registration import binding_registration
 from rltrials.plan.settings import digest
 from rltrials.plan.study import FROZEN_PLAN, Study
 from rltrials.reporting.captions import captions
+from rltrials.reporting.figures import FORMATS
 from rltrials.runs.attempts import read_attempts
 from rltrials.workflow.preflight import advice, check_components
 
-FIGURE_FORMATS = (".pdf", ".svg", ".png")
+FIGURE_FORMATS = [f".{suffix}" for suffix in FORMATS]
 
 Wildcards = Any
 

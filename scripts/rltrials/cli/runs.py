@@ -1,0 +1,132 @@
+"""`rltrials status`, `estimate` and `evaluate`: a look at runs before, during and after."""
+
+import os
+import shutil
+from collections import Counter
+from typing import Annotated
+
+import typer
+
+from rltrials.cli.options import Config, Files, open_grid
+from rltrials.errors import UserError
+from rltrials.plan.study import LOCAL_GPUS, Study
+from rltrials.reporting.status import duration, seconds_left, study_status
+from rltrials.reporting.terminal import print_table
+from rltrials.reporting.wording import number
+from rltrials.workflow.preflight import check_components, local_gpus
+
+
+def status(files: Files = None, config: Config = None) -> None:
+    """Show each run as waiting, running, done or failed."""
+    statuses = study_status(open_grid(files, config)[1])
+    print_table(
+        ["Arm", "Seed", "State", "Steps", "Steps/s", "Time left", "Log"],
+        (
+            [
+                status.run.arm.name,
+                "" if status.run.seed is None else str(status.run.seed),
+                status.state,
+                f"{status.steps:,} / {status.run.arm.steps:,}" if status.run.arm.trained else "",
+                number(status.rate) if status.rate else "",
+                "" if status.state == "done" else duration(status.seconds_left),
+                str(status.log or ""),
+            ]
+            for status in statuses
+        ),
+    )
+    for status in statuses:
+        if status.state == "failed" and status.last:
+            print(f"{status.run.name}: {status.last['error']}")
+    states = Counter(status.state for status in statuses)
+    left = seconds_left(statuses)
+    print(
+        ", ".join(f"{count} {state}" for state, count in states.items())
+        + ("." if left is None else f"; about {duration(left)} left.")
+    )
+
+
+def estimate(
+    files: Files = None,
+    config: Config = None,
+    seconds: Annotated[float, typer.Option(min=0, help="How long to train each arm.")] = 10,
+    jobs: Annotated[
+        int | None, typer.Option(min=1, help="Jobs at a time. Default: what this machine fits.")
+    ] = None,
+) -> None:
+    """Estimate the whole plan's time and disk from a short probe of each arm."""
+    from rltrials.jobs.probe import probe
+
+    study = _ready_study(files, config)
+    plan, runs = study.plan, Counter(run.arm.name for run in study.grid.runs.values())
+    costs = {name: probe(study, name, seconds) for name in runs}
+    print_table(
+        ["Arm", "Runs", "Steps/s", "Training", "Evaluation", "Disk"],
+        (
+            [
+                name,
+                str(runs[name]),
+                number(cost.rate) if cost.rate else "",
+                duration(runs[name] * cost.training_seconds),
+                duration(runs[name] * cost.evaluation_seconds),
+                _size(runs[name] * cost.kept_bytes),
+            ]
+            for name, cost in costs.items()
+        ),
+    )
+    if jobs is None:
+        jobs = max((os.cpu_count() or 1) // plan.resources.train.threads, 1)
+        if gpus := plan.gpus("train"):
+            jobs = min(jobs, len(os.environ[LOCAL_GPUS].split(",")) // gpus)
+    times = {name: c.training_seconds + c.evaluation_seconds for name, c in costs.items()}
+    work = sum(runs[name] * time for name, time in times.items())
+    disk = sum(runs[name] * cost.kept_bytes for name, cost in costs.items())
+    disk += min(jobs, runs.total()) * max(cost.checkpoint_bytes for cost in costs.values())
+    print(
+        f"The whole plan: {duration(work)} of jobs, about "
+        f"{duration(max(work / jobs, *times.values()))} with {jobs} at a time, and {_size(disk)} "
+        f"of disk ({_size(shutil.disk_usage(study.grid.folder).free)} free)."
+    )
+
+
+def evaluate(
+    arm: Annotated[str, typer.Option(help="The run's arm.")],
+    seed: Annotated[int, typer.Option(help="The run's seed.")],
+    files: Files = None,
+    config: Config = None,
+    step: Annotated[
+        int | None, typer.Option(help="A snapshot or checkpoint. Default: the newest.")
+    ] = None,
+) -> None:
+    """Evaluate one checkpoint, even of an unfinished run. The study's scores stay as they are."""
+    from rltrials.jobs.look import look
+
+    study = _ready_study(files, config)
+    runs = [run for run in study.grid.runs.values() if (run.arm.name, run.seed) == (arm, seed)]
+    if not runs or not runs[0].arm.trained:
+        raise UserError(
+            f"The plan trains no arm {arm!r} with seed {seed}. Its arms are "
+            f"{', '.join(study.grid.arms)}, and its seeds {list(study.plan.seeds)}."
+        )
+    path, entries = look(study, runs[0], step)
+    print_table(
+        [f"At step {entries[0]['step']:,}", *(entry["task"] for entry in entries)],
+        ([name, *(number(e["scores"][name]) for e in entries)] for name in entries[0]["scores"]),
+    )
+    print(f"Every episode is in {path}.")
+
+
+def _ready_study(files: Files, config: Config) -> Study:
+    """The study with its inputs made. Nothing here is bound by a registration, or alters one."""
+    from rltrials.jobs.compute import prepare
+
+    study = Study(*open_grid(files, config), registration=None)
+    check_components(study)
+    os.environ[LOCAL_GPUS] = ",".join(local_gpus(study, offered=None))
+    for key, recipe in study.grid.recipes().items():
+        recipe.check(study.site())
+        prepare(study, key)
+    return study
+
+
+def _size(count: float) -> str:
+    return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{count / 1e6:,.1f} MB"

@@ -1,0 +1,16 @@
+import re
+
+
+def test_an_estimate_scales_with_the_plan_and_trains_none_of_it(lab):
+    lab.write_one_run(seeds=list(range(1, 11)), budget="100M")
+    output = lab.cli("estimate", "plan.yaml", "--seconds", "0.5", "--jobs", "5")
+    rate = float(re.search(r"slow +10 +([\d,.]+)", output)[1].replace(",", ""))
+    work, unit = re.search(r"The whole plan: ([\d.]+) (days|h) of jobs", output).groups()
+    hours = float(work) * (24 if unit == "days" else 1)
+    assert abs(hours / (10 * 1e8 / rate / 3600) - 1) < 0.05
+    assert "GB of disk" in output
+
+    assert not (lab.results / "runs").exists()
+    lab.run("results/tiny/ledger.csv")
+    (probe,) = lab.table("ledger.csv")
+    assert (probe["job"], probe["status"], probe["seed"]) == ("probe", "done", "11")

@@ -1,0 +1,158 @@
+import copy
+import csv
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+import yaml
+from hypothesis import settings
+
+from rltrials.plan.loading import load_grid
+from rltrials.plan.settings import merge
+
+ROOT = Path(__file__).parents[1]
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+CARTPOLE = {
+    "study": "tiny",
+    "environment": {"kind": "gymnasium", "id": "CartPole-v1"},
+    "learner": {"kind": "ppo", "n_envs": 1, "n_steps": 32, "batch_size": 32, "n_epochs": 1},
+    "arms": {"slow": {}, "fast": {"learner": {"learning_rate": 0.01}}},
+    "seeds": [1, 2],
+    "budget": 128,
+    "snapshots": 2,
+    "evaluation": {"episodes": 3},
+    "hypotheses": [{"id": "H1", "arm": "fast", "beats": "slow"}],
+}
+
+
+class Lab:
+    """A folder in which a user writes a plan and runs it."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.plan_file = folder / "plan.yaml"
+        self.results = folder / "results/tiny"
+        self.prefix = []
+        self._started = []
+        folder.mkdir(exist_ok=True)
+        self.write()
+
+    def write(self, **replaced):
+        self.plan = copy.deepcopy(CARTPOLE) | replaced
+        self.edit()
+
+    def write_one_run(self, **replaced):
+        self.write(
+            **{"arms": {"slow": {}}, "seeds": [1], "hypotheses": [], "baselines": []} | replaced
+        )
+
+    def edit(self, **overlay):
+        self.plan = merge(self.plan, overlay)
+        self.plan_file.write_text(yaml.safe_dump(self.plan, sort_keys=False))
+
+    def grid(self, **config):
+        config = {"results": self.folder / "results", **config}
+        return load_grid([self.plan_file], config, ROOT / "config.yaml")[1]
+
+    def run_folder(self, arm="slow", seed=1):
+        (run,) = (r for r in self.grid().runs.values() if (r.arm.name, r.seed) == (arm, seed))
+        return self.results / run.name
+
+    def command(self, *arguments, overlays=()):
+        """As ./run does it, but in this folder."""
+        launcher = [*self.prefix, sys.executable, "-m", "rltrials.workflow"]
+        files = ["--snakefile", ROOT / "Snakefile", "--configfile", "plan.yaml", *overlays]
+        return [*launcher, *map(str, [*arguments, *files])]
+
+    def run(self, *arguments, overlays=(), succeeds=True):
+        return self.call(self.command(*arguments, overlays=overlays), succeeds)
+
+    def scores(self, *arguments, **options):
+        """Run as far as scores.csv, and return its text."""
+        self.run("results/tiny/scores.csv", *arguments, **options)
+        return (self.results / "scores.csv").read_text()
+
+    def cli(self, *arguments, succeeds=True):
+        return self.call([Path(sys.executable).with_name("rltrials"), *arguments], succeeds)
+
+    def call(self, command, succeeds=True):
+        done = subprocess.run(command, **self._options(), stdout=subprocess.PIPE, timeout=900)
+        assert (done.returncode == 0) == succeeds, done.stdout
+        assert "Traceback" not in done.stdout, done.stdout
+        return done.stdout
+
+    def start(self, *arguments):
+        with (self.folder / "started.log").open("a") as log:
+            process = subprocess.Popen(
+                self.command(*arguments), **self._options(), stdout=log, start_new_session=True
+            )
+        self._started.append(process)
+        return process
+
+    def wait_for(self, condition):
+        deadline = time.monotonic() + 600
+        while not (result := condition()):
+            going = self._started[-1].poll() is None and time.monotonic() < deadline
+            assert going or condition(), (self.folder / "started.log").read_text()
+            time.sleep(0.02)
+        return result
+
+    def wait_for_checkpoints(self, count=1, **run):
+        folder = self.run_folder(**run) / "checkpoints"
+        self.wait_for(lambda: len(list(folder.glob("*.ckpt"))) >= count)
+
+    def kill(self):
+        for process in self._started:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+        self._started.clear()
+
+    def table(self, name):
+        with (self.results / name).open() as file:
+            return list(csv.DictReader(file))
+
+    def json(self, name):
+        return json.loads((self.results / name).read_text())
+
+    def ledger(self, job="train"):
+        return [row for row in self.table("ledger.csv") if row["job"] == job]
+
+    def ages(self):
+        files = (path for path in self.results.rglob("*") if path.is_file())
+        return {str(path.relative_to(self.results)): path.stat().st_mtime_ns for path in files}
+
+    def _options(self):
+        return {"cwd": self.folder, "stderr": subprocess.STDOUT, "text": True}
+
+
+@pytest.fixture(scope="session")
+def new_lab(tmp_path_factory):
+    return lambda name="lab": Lab(tmp_path_factory.mktemp("labs") / name)
+
+
+@pytest.fixture
+def lab(new_lab):
+    lab = new_lab()
+    yield lab
+    lab.kill()
+
+
+@pytest.fixture(scope="session")
+def needs():
+    """Skip a test for want of something on a user's machine, but never in CI."""
+
+    def require(present, what):
+        if not present:
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"This test needs {what}.")
+
+    return require

@@ -1,0 +1,95 @@
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rltrials.errors import UserError
+from rltrials.plan.grid import snapshot_steps
+from rltrials.plan.loading import load_grid
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"budgit": 5}, "unknown key 'budgit'. Did you mean 'budget'"),
+        ({"learner": {"learning_rat": 1}}, "learner: unknown key 'learning_rat'"),
+        ({"arms": {"fast": {"learner": {"gama": 1}}}}, "arms.fast.learner: unknown key 'gama'"),
+        ({"learner": {"kind": "ppp"}}, "unknown kind 'ppp'. Did you mean 'ppo'"),
+        ({"learner": {"gamma": "0,99"}}, "learner.gamma: the comma in '0,99'"),
+        ({"seeds": [1, 7, 7]}, "seeds: 7 is a duplicate"),
+        ({"seeds": []}, "seeds: give at least one"),
+        ({"seeds": 5}, r"seeds: .*\[1, 2, 3\]"),
+        ({"budget": 0}, "budget: input should be greater"),
+        ({"budget": True}, "budget: expected a number"),
+        ({"metric": "retrun"}, "unknown metric 'retrun'. Did you mean 'return'"),
+        ({"hypotheses": [{"id": "H1", "arm": "fats", "beats": "slow"}]}, "H1: unknown arm 'fats'"),
+        ({"hypotheses": [{"id": "H", "arm": "fast", "beats": "slow"}] * 2}, "'H' is used twice"),
+        ({"arms": {"../up": {}}}, "'../up' names a folder"),
+        ({"arms": {"random": {}}}, "a baseline has this name"),
+        ({"baselines": ["oracle"]}, "unknown baseline 'oracle'"),
+        ({"only_seeds": "9"}, "unknown seed '9'"),
+        ({"arms": {"fast": {"environment": {"id": "Acrobot-v1"}}}}, "the same tasks"),
+    ],
+)
+def test_a_fault_is_named(lab, change, message):
+    lab.edit(**change)
+    with pytest.raises(UserError, match=message):
+        lab.grid()
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"seeds": [3, 2, 1]},
+        {"question": "Why?", "hypotheses": [], "metric": "length", "analysis": {"alpha": 0.01}},
+        {"evaluation": {"episodes": 50}},
+        {"learner": {"gamma": 0.99}},
+        {"device": "cuda", "rom": "x.gb", "results": "y", "resources": {"train": {"threads": 8}}},
+        {"budget": 127},
+    ],
+)
+def test_what_decides_no_result_keeps_the_runs(lab, change):
+    assert set(lab.grid().runs) <= set(lab.grid(**change).runs)
+
+
+@pytest.mark.parametrize("change", [{"learner": {"gamma": 0.9}}, {"budget": 256}, {"snapshots": 4}])
+def test_what_decides_a_result_renames_the_trained_runs(lab, change):
+    kept = set(lab.grid().runs) & set(lab.grid(**change).runs)
+    assert {name.split("/")[1] for name in kept} == {"random"}
+
+
+def test_a_new_version_of_a_learner_renames_its_runs(lab, monkeypatch):
+    before = lab.run_folder()
+    monkeypatch.setattr(type(lab.grid().learner), "version", 1000)
+    assert lab.run_folder() != before
+
+
+def test_run_names_stay_the_same_from_release_to_release(lab):
+    assert lab.run_folder().name == "1-b7bd97da56b9"
+    grid = lab.grid()
+    assert grid.evaluation_file(next(iter(grid.runs.values()))).name == "evaluation-4ca5365d.json"
+
+
+def test_a_file_that_names_a_study_replaces_the_default_and_others_overlay(lab):
+    overlay = lab.folder / "overlay.yaml"
+    overlay.write_text("learner: {gamma: 0.5}\nbudget: 64")
+    path, grid = load_grid([overlay, lab.plan_file], {"budget": 96}, Path("absent.yaml"))
+    assert path == lab.plan_file
+    assert (grid.learner.gamma, grid.learner.n_steps, grid.plan.budget) == (0.5, 32, 96)
+    assert load_grid([overlay], {}, lab.plan_file)[1].plan.budget == 64
+
+
+def test_some_arms_and_seeds_can_go_first(lab):
+    selected = lab.grid(only_arms="fast,random", only_seeds=2).selected()
+    assert [(run.arm.name, run.seed) for run in selected] == [("fast", 2), ("random", 2)]
+
+
+@given(st.integers(1, 10**9), st.integers(1, 50), st.integers(1, 10**5))
+def test_snapshots_are_whole_updates_that_end_just_past_the_budget(budget, snapshots, stride):
+    steps = snapshot_steps(SimpleNamespace(budget=budget, snapshots=snapshots), stride)
+    assert all(step > 0 and step % stride == 0 for step in steps)
+    assert list(steps) == sorted(set(steps))
+    assert len(steps) == min(snapshots, steps[-1] // stride)
+    assert budget <= steps[-1] < budget + stride

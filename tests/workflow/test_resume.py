@@ -1,0 +1,129 @@
+"""However a study is stopped, the same command goes on to the same result."""
+
+import os
+import runpy
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+BUDGET = 4096
+PLAN = {"budget": BUDGET, "resources": {"checkpoint_seconds": 0.1}}
+
+
+def outcome(lab):
+    files = [lab.results / "scores.csv", lab.run_folder() / "curve.jsonl"]
+    files += sorted((lab.run_folder() / f"snapshots/{BUDGET}").iterdir())
+    return {file.name: file.read_bytes() for file in files}
+
+
+@pytest.fixture(scope="module")
+def undisturbed(new_lab):
+    lab = new_lab()
+    lab.write_one_run(**PLAN)
+    lab.scores()
+    return outcome(lab)
+
+
+@pytest.fixture
+def training(lab):
+    """The workflow's process, once its one run has two checkpoints."""
+    lab.write_one_run(**PLAN)
+    process = lab.start("results/tiny/scores.csv")
+    lab.wait_for_checkpoints(2)
+    return process
+
+
+def test_a_kill_and_a_truncated_checkpoint(lab, training, undisturbed):
+    lab.kill()
+    lab.run("results/tiny/ledger.csv")
+    assert [row["status"] for row in lab.ledger()] == ["killed"]
+    assert "waiting" in lab.cli("status", "plan.yaml")
+
+    *_, older, newest = sorted(
+        lab.run_folder().glob("checkpoints/*.ckpt"), key=lambda p: int(p.stem)
+    )
+    looked = lab.cli("evaluate", "plan.yaml", "--arm", "slow", "--seed", "1", "--step", newest.stem)
+    assert f"At step {int(newest.stem):,}" in looked
+    newest.write_bytes(newest.read_bytes()[:-100])
+    lab.scores()
+    assert outcome(lab) == undisturbed
+    assert [row["status"] for row in lab.ledger()] == ["killed", "done"]
+    assert int(lab.ledger()[1]["steps"]) == BUDGET - int(older.stem)
+    assert f"{newest.name} is damaged" in (lab.results / "ledger.md").read_text()
+    assert not (lab.run_folder() / "checkpoints").exists()
+
+    rows = lab.table("ledger.csv")
+    shutil.rmtree(lab.results / "runs")
+    lab.run("results/tiny/ledger.csv")
+    assert lab.table("ledger.csv") == rows
+
+
+def test_ctrl_c_loses_no_step(lab, training, undisturbed):
+    os.killpg(training.pid, signal.SIGINT)
+    training.wait()
+    lab.scores()
+    assert outcome(lab) == undisturbed
+    assert [row["status"] for row in lab.ledger()] == ["interrupted", "done"]
+    assert sum(int(row["steps"]) for row in lab.ledger()) == BUDGET
+
+
+def test_a_second_workflow_and_a_killed_controller(lab, training, undisturbed):
+    os.killpg(training.pid, signal.SIGSTOP)
+    assert f"Another workflow (process {training.pid}" in lab.run(succeeds=False)
+    assert "1 running" in lab.cli("status", "plan.yaml")
+
+    # The training job outlives its controller, and the next workflow must wait for it.
+    training.kill()
+    second = lab.start("results/tiny/scores.csv")
+    lab.wait_for(lambda: "waiting for another process" in (lab.folder / "started.log").read_text())
+    os.killpg(training.pid, signal.SIGCONT)
+    assert second.wait() == 0
+    assert outcome(lab) == undisturbed
+    assert [(row["status"], int(row["steps"])) for row in lab.ledger()] == [("done", BUDGET)]
+
+
+@pytest.fixture
+def small_disk(lab, needs):
+    disk = lab.folder / "results"
+    disk.mkdir()
+    mount = ["mount", "-t", "tmpfs", "-o", "size=8m", "tmpfs", disk]
+    needs(subprocess.call(mount, stderr=subprocess.DEVNULL) == 0, "root, to mount a small disk")
+    yield disk
+    lab.kill()
+    subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+def test_a_full_disk(lab, small_disk, training, undisturbed):
+    os.killpg(training.pid, signal.SIGSTOP)
+    with pytest.raises(OSError, match="No space"):
+        (small_disk / "filler").write_bytes(bytes(9 << 20))
+    os.killpg(training.pid, signal.SIGCONT)
+    assert training.wait() != 0
+    assert "The disk is full" in (lab.folder / "started.log").read_text()
+    assert "The disk is full" in lab.run(succeeds=False)
+
+    (small_disk / "filler").unlink()
+    lab.scores()
+    assert outcome(lab) == undisturbed
+    assert int(lab.ledger()[-1]["steps"]) < BUDGET
+
+
+def test_one_failed_seed_stops_the_analysis_and_no_other_seed(lab):
+    lab.write_one_run(seeds=[1, 2])
+    (lab.run_folder(seed=1) / "curve.jsonl").mkdir(parents=True)
+    output = lab.run("--cores", "1", succeeds=False)
+    assert f"Failed: runs/slow/{lab.run_folder(seed=1).name}: IsADirectoryError" in output
+    assert {row["seed"]: row["status"] for row in lab.ledger()} == {"1": "failed", "2": "done"}
+    assert not (lab.results / "scores.csv").exists()
+    status = lab.cli("status", "plan.yaml")
+    assert "1 failed, 1 done" in status
+    assert "Traceback" in (lab.run_folder(seed=1) / "attempts/train-1.log").read_text()
+    assert f"{lab.run_folder(seed=1).name}/attempts/train-1.log" in status
+
+
+def test_a_short_soak(tmp_path):
+    soak = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/soak.py"))["soak"]
+    assert soak(tmp_path, kills=3, seed=0, size={"seeds": [1], "budget": 1024})["kills"] == 3

@@ -1,0 +1,72 @@
+"""The SLURM profile on a real one-node cluster."""
+
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import psutil
+import pytest
+
+PROFILE = Path(__file__).parents[2] / "profiles/slurm"
+CGROUPS = Path("/sys/fs/cgroup/freezer")
+THROUGH_SLURM = ("results/tiny/scores.csv", "--profile", PROFILE)
+POLL_OFTEN = ("--slurm-init-seconds-before-status-checks", 2, "--seconds-between-status-checks", 1)
+
+
+@pytest.fixture
+def on_cluster(lab, needs, tmp_path):
+    """Makes the lab's commands run beside a cluster of this test's own."""
+    programs = all(map(shutil.which, ("slurmctld", "slurmd", "sbatch", "munged", "ip")))
+    needs(programs and os.geteuid() == 0 and CGROUPS.exists(), "root, SLURM and cgroup v1")
+    needs(not Path("/etc/slurm/slurm.conf").exists(), "a machine with no SLURM set-up of its own")
+    cgroups_before = set(CGROUPS.glob("slurm*"))
+    isolated = ["unshare", "--mount", "--net", "--pid", "--mount-proc", "--kill-child"]
+    script = Path(__file__).with_name("slurm_cluster.sh")
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([*isolated, "bash", script, tmp_path], **pipes) as cluster:
+        assert cluster.stdout.readline() == b"ready\n"
+        (first,) = psutil.Process(cluster.pid).children()
+        enter = ["nsenter", f"--target={first.pid}", "--mount", "--net", "--pid"]
+        lab.prefix = [*enter, f"--wd={lab.folder}"]
+        yield
+    for root in set(CGROUPS.glob("slurm*")) - cgroups_before:
+        for folder, _, _ in os.walk(root, topdown=False):
+            Path(folder).rmdir()
+
+
+def records(lab):
+    paths = sorted(lab.results.glob("*/*/*/attempts/*.json"))
+    return {f"{path.parts[-4]} {path.stem}": json.loads(path.read_text()) for path in paths}
+
+
+def test_a_cancelled_job_resumes_on_its_gpu_to_the_local_scores(lab, on_cluster, new_lab):
+    train = {"gpu": 1, "gpu_model": "fake", "partition": "accelerated", "mem_mb": 900, "runtime": 9}
+    resources = {"train": train, "evaluate": {"gres": "gpu:fake:1"}, "checkpoint_seconds": 0.1}
+    plan = {"budget": 8192, "baselines": ["random"]}
+    lab.write_one_run(**plan, device="cpu", resources=resources)
+    workflow = lab.start(*THROUGH_SLURM, *POLL_OFTEN)
+    lab.wait_for_checkpoints()
+
+    job = records(lab)["slow train-1"]["slurm_job"]
+    allocation = lab.call([*lab.prefix, "scontrol", "show", "job", job])
+    lab.call([*lab.prefix, "scancel", "--signal=STOP", job])  # So that it cannot finish first.
+    lab.call([*lab.prefix, "scancel", "--signal=KILL", job])
+    for wanted in ("Partition=accelerated", "mem=900M", "TimeLimit=00:09:00", "gpu:fake:1"):
+        assert wanted in allocation
+    # Jobs that are yet to start must not see this.
+    lab.edit(budget=64)
+    assert workflow.wait() == 0, (lab.folder / "started.log").read_text()
+
+    seen = records(lab)
+    assert [row["status"] for row in lab.ledger()] == ["killed", "done"]
+    assert seen["slow train-2"]["first_step"] > 0
+    assert {seen[name]["visible_gpus"] for name in ("slow train-2", "slow evaluate-1")} <= {
+        "0",
+        "1",
+    }
+    assert seen["random evaluate-1"]["gpus"] == 0
+    local = new_lab()
+    local.write_one_run(**plan)
+    assert (lab.results / "scores.csv").read_text() == local.scores()
