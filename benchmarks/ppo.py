@@ -24,12 +24,16 @@ from rltrials.plan.components import Site
 STACKS = ("naive", "stock", "ours")
 OBSERVATIONS = ("pixel", "symbolic", "hybrid")
 EPISODES = {"short": 128, "long": 2048}
+LARGE = {
+    **{"n_envs": 8, "n_steps": 128, "batch_size": 256, "n_epochs": 4},
+    **{"channels": [32, 64, 64], "features_dim": 256, "lstm_hidden_size": 256},
+    "net_arch": [64, 64],
+}
 SIZES: dict[str, dict[str, Any]] = {
-    "large": {
-        **{"n_envs": 8, "n_steps": 128, "batch_size": 256, "n_epochs": 4},
-        **{"channels": [32, 64, 64], "features_dim": 256, "lstm_hidden_size": 256},
-        "net_arch": [64, 64],
-    },
+    # sb3-contrib's own CnnLstmPolicy, MlpLstmPolicy and MultiInputLstmPolicy.
+    "large": LARGE | {"vector_encoder": "none"},
+    # With a vector encoder as large as the image encoder, as a study of observations needs.
+    "matched": LARGE,
     # The default network, with settings that learn within a few minutes.
     "small": {
         **{"n_envs": 8, "n_steps": 32, "batch_size": 128, "n_epochs": 4},
@@ -44,7 +48,7 @@ Figures = dict[str, float]
 def measure(inputs: Path, size: str, observation: str, **request: Any) -> Figures:
     learner = SIZES[size]
     if (size, observation) == ("large", "pixel"):
-        learner = learner | {"features_dim": 512}  # As in sb3-contrib's CnnLstmPolicy.
+        learner = learner | {"features_dim": 512}  # CnnLstmPolicy is wider.
     request |= {"inputs": str(inputs), "observation": observation, "learner": learner}
     command = [sys.executable, str(Path(__file__).with_name("ppo_measure.py")), json.dumps(request)]
     one_thread = {**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
@@ -69,13 +73,15 @@ def header(*cells: str) -> None:
     row(*["---"] * len(cells))
 
 
-def compare(inputs: Path, size: str, seconds: float, rounds: int) -> Figures:
+def compare(
+    inputs: Path, size: str, observations: list[str], seconds: float, rounds: int
+) -> Figures:
     header(
         *("Episodes", "Observation", "Stack", "Steps/CPU s", "Steps/wall s", "Emulator ms"),
         *("Inference ms", "Update ms", "Peak MB", "Distinct frames", "Floor, steps/s"),
     )
     ratios = {}
-    for (length, episode), observation in product(EPISODES.items(), OBSERVATIONS):
+    for (length, episode), observation in product(EPISODES.items(), observations):
         runs: dict[str, list[Figures]] = {stack: [] for stack in STACKS}
         for _, stack in product(range(rounds), STACKS):
             request = {"stack": stack, "episode": episode, "seconds": seconds}
@@ -114,6 +120,7 @@ def main() -> None:
     )
     add = parser.add_argument
     add("--size", choices=SIZES, default="large", help="of the network and of a rollout")
+    add("--observations", choices=OBSERVATIONS, nargs="+", default=OBSERVATIONS)
     add("--seconds", type=float, default=8, help="least CPU time of a measurement")
     add("--rounds", type=int, default=1, help="interleaved repeats, of which medians are shown")
     add("--scaling", type=int, metavar="STEPS", help="instead, train for STEPS and 10 x STEPS")
@@ -128,7 +135,13 @@ def main() -> None:
         if arguments.scaling:
             ratios = scale(site.inputs, arguments.scaling)
         else:
-            ratios = compare(site.inputs, arguments.size, arguments.seconds, arguments.rounds)
+            ratios = compare(
+                site.inputs,
+                arguments.size,
+                arguments.observations,
+                arguments.seconds,
+                arguments.rounds,
+            )
     print(f"Load average over the last five minutes: {os.getloadavg()[1]:.1f}")
     print(json.dumps({"ratios": ratios}))
 

@@ -42,7 +42,7 @@ def classes(settings: ActorCritic) -> tuple[type[Any], type[ActorCriticPolicy]]:
 
 
 def network_arguments(settings: ActorCritic) -> dict[str, Any]:
-    encoder = {"channels": settings.channels, "features": settings.features_dim}
+    encoder = settings.model_dump(include={"channels", "features_dim", "vector_encoder"})
     arguments = {
         "features_extractor_class": Encoder,
         "features_extractor_kwargs": encoder,

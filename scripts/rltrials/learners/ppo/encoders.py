@@ -18,12 +18,21 @@ class Encoder(BaseFeaturesExtractor):
     first_convolution: ClassVar[type[nn.Conv2d]] = nn.Conv2d
     in_place: ClassVar[bool] = False
 
-    def __init__(self, space: spaces.Dict, channels: Sequence[int], features: int) -> None:
-        super().__init__(space, features * len(space))
-        self.parts = nn.ModuleDict()
+    def __init__(
+        self, space: spaces.Dict, channels: Sequence[int], features_dim: int, vector_encoder: str
+    ) -> None:
+        parts, outputs = {}, 0
         for key, part in space.items():
-            build = self._vector_layers if key == VECTOR else self._image_layers
-            self.parts[key] = nn.Sequential(*build(part.shape or (), channels, features))
+            shape = part.shape or ()
+            if key == VECTOR and vector_encoder == "none":
+                layers, size = [], shape[0]
+            else:
+                build = self._vector_layers if key == VECTOR else self._image_layers
+                layers, size = build(shape, channels, features_dim), features_dim
+            parts[key] = nn.Sequential(*layers)
+            outputs += size
+        super().__init__(space, outputs)
+        self.parts = nn.ModuleDict(parts)
 
     def _image_layers(
         self, shape: Sequence[int], channels: Sequence[int], features: int

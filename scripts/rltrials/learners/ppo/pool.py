@@ -61,6 +61,8 @@ class Pool(VecEnv):
                 last = self._observe([ending.observation])
                 info["terminal_observation"] = {key: batch[0] for key, batch in last.items()}
                 info["TimeLimit.truncated"] = ending.cut_short
+                for name, score in ending.scores.items():
+                    _require_finite(score or 0, f"a metric {name!r}")
                 self._scores.append(ending.scores)
         dones = np.array([step.ending is not None for step in steps])
         return self._observe([step.observation for step in steps]), rewards, dones, infos
@@ -100,6 +102,6 @@ class Pool(VecEnv):
     set_attr = env_method = env_is_wrapped = _refuse
 
 
-def _require_finite(values: np.ndarray, what: str) -> None:
+def _require_finite(values: np.ndarray | float, what: str) -> None:
     if not np.isfinite(values).all():
         raise UserError(f"The environment gave {what} that is NaN or infinite. Mend it there.")

@@ -52,7 +52,9 @@ class ActorCritic(Learner):
     channels: tuple[Channels, Channels, Channels] = (8, 16, 16)
     """The image encoder's three convolutions. The Nature CNN has 32, 64, 64."""
     features_dim: Annotated[Count, Field(ge=8)] = 64
-    """The outputs of each encoder. The vector encoder is sized to match the image encoder."""
+    """The outputs of each encoder."""
+    vector_encoder: Literal["matched", "none"] = "matched"
+    """An MLP with as many parameters as the image encoder, or none, as in Stable-Baselines3."""
     net_arch: tuple[Count, ...] = (64,)
     """The hidden layers of the policy head, and of the value head."""
     activation_fn: Literal["tanh", "relu"] = "tanh"
@@ -90,7 +92,7 @@ class ActorCritic(Learner):
 
             with environment.make(site) as env:
                 adapter = Adapter(env.observation_space, env.action_space)
-            if adapter.vector_size:
+            if adapter.vector_size and self.vector_encoder == "matched":
                 vector_width(adapter.vector_size, self.channels, self.features_dim)
 
     def trainer(self, environment: Environment, site: Site, seed: int, steps: int) -> Trainer:

@@ -36,6 +36,6 @@ def vector_width(inputs: int, channels: Sequence[int], features: int) -> int:
         raise UserError(
             f"An observation of {inputs:,} numbers is too long for an encoder of {target:,} "
             f"parameters (channels {list(channels)}, features_dim {features}). "
-            "Raise learner.features_dim or learner.channels."
+            "Raise learner.features_dim or learner.channels, or set vector_encoder to none."
         )
     return width

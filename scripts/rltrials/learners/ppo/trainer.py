@@ -66,7 +66,8 @@ class OnPolicyTrainer:
 
     def learn(self) -> dict[str, float]:
         model = self.model
-        model.train()
+        with np.errstate(all="ignore"):  # Divergence is reported below, with advice.
+            model.train()
         logged = model.logger.name_to_value
         row = {column: float(logged[key]) for key, column in _COLUMNS.items() if key in logged}
         self._require_finite(row)

@@ -52,7 +52,8 @@ class FusedAdam:
     def state_dict(self) -> dict[str, list[torch.Tensor]]:
         return self._state
 
-    def load_state_dict(self, state: dict[str, list[torch.Tensor]]) -> None:
+    def load_state_dict(self, state: dict[str, list[torch.Tensor]], strict: bool = True) -> None:
+        """Stable-Baselines3 passes `strict` to all that is not an `Optimizer`."""
         for name, tensors in self._state.items():
-            for ours, saved in zip(tensors, state[name], strict=True):
+            for ours, saved in zip(tensors, state[name], strict=strict):
                 ours.copy_(saved)

@@ -1,0 +1,20 @@
+import sys
+from pathlib import Path
+
+import pytest
+
+from rltrials.environments.gameboy.settings import GameBoy
+from rltrials.plan.components import Site
+
+# Worker processes import the test environments by name.
+sys.path.insert(0, str(Path(__file__).parent))
+
+
+@pytest.fixture(scope="package")
+def site(tmp_path_factory):
+    """With the bundled game's save state."""
+    site = Site(tmp_path_factory.mktemp("inputs"))
+    for recipe in GameBoy().recipes():
+        site.folder(recipe).mkdir()
+        recipe.build(site)
+    return site
