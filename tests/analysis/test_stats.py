@@ -107,3 +107,11 @@ def test_degenerate_pairs_give_null_not_nan(after, before):
     result = describe(np.array(after, float), np.array(before, float), 1, Analysis())
     json.dumps(result, allow_nan=False)
     assert result["p_t"] is None
+
+
+def test_a_seed_scores_its_mean_over_tasks_and_is_drawn_at_its_iqm(study):
+    def four_tasks(rows):
+        return [[*row[:2], f"t{k}", row[3], k * row[4]] for row in rows for k in (0, 1, 2, 97)]
+
+    arm = study({"a": [1, 2]}, edit=four_tasks)["arms"]["a"]
+    assert (arm["scores"], arm["curve"]["seeds"]) == ({"1": 25, "2": 50}, {"1": [1.5], "2": [3]})

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.stats import trim_mean
 
 from rltrials.analysis.comparisons import compare
 from rltrials.analysis.design import Design
@@ -104,12 +105,14 @@ def _curve(arm: Runs, design: Design) -> dict[str, Any]:
     middle, low, high = zip(
         *(iqm(arm.values[:, :, i], design.analysis) for i in shown), strict=True
     )
+    # Over many tasks a seed's mean can lie far from the arm's IQM, so a seed shows its own IQM.
+    seeds = trim_mean(arm.values[:, :, shown], 0.25, axis=1)
     return {
         "steps": arm.steps[shown].tolist(),
         "iqm": list(middle),
         "low": list(low),
         "high": list(high),
-        "seeds": dict(zip(arm.seeds, arm.curves[:, shown].tolist(), strict=True)),
+        "seeds": dict(zip(arm.seeds, seeds.tolist(), strict=True)),
     }
 
 

@@ -47,6 +47,8 @@ def weigh_scores(
     for verdict, high, low in sides:
         if wins(high.scores, low.scores).mean() > 0.5:
             p = min(1.0, 2 * p_greater(high, low, independent_tasks))
+            if p > analysis.alpha:  # No correction can save it, so spare the bootstrap.
+                return Evidence(p, least, "inconclusive")
             clear = clear_gain(improvement(high.scores, low.scores, analysis), analysis)
             return Evidence(p, least, verdict if clear else "inconclusive")
     if not margin:
@@ -64,14 +66,15 @@ def weigh_steps(hypothesis: Hypothesis, a: Arrivals, b: Arrivals, analysis: Anal
     assert hypothesis.step_share is not None
     share, slower = hypothesis.step_share, max(1.0, hypothesis.step_share)
     least = least_p(hypothesis, len(a.steps), len(b.steps))
-    low, high = ratio_interval(a, b, analysis)
     p_better = p_greater(Sample(share * b.earliest[:, None]), Sample(a.steps[:, None]))
     p_worse = p_greater(Sample(a.earliest[:, None]), Sample(slower * b.steps[:, None]))
+    p = min(1.0, 2 * p_better, 2 * p_worse)
+    if p > analysis.alpha:
+        return Evidence(p, least, "inconclusive")
+    low, high = ratio_interval(a, b, analysis)
     if p_better <= p_worse:
-        return Evidence(
-            min(1.0, 2 * p_better), least, "better" if high <= share else "inconclusive"
-        )
-    return Evidence(min(1.0, 2 * p_worse), least, "worse" if low > slower else "inconclusive")
+        return Evidence(p, least, "better" if high <= share else "inconclusive")
+    return Evidence(p, least, "worse" if low > slower else "inconclusive")
 
 
 def decide(family: Sequence[Evidence], analysis: Analysis) -> list[tuple[float, Verdict]]:

@@ -5,7 +5,7 @@ FORMATS = ("pdf", "svg", "png")
 CAPTIONS = {
     "aggregate_iqm": (
         "Interquartile mean (IQM) of the final scores, with its 95% stratified bootstrap "
-        "interval. Each dot is one seed, averaged over episodes and tasks."
+        "interval. Each dot is one seed (with several tasks, its IQM over them)."
     ),
     "performance_profiles": (
         "The share of runs whose final score is better than each threshold, with pointwise 95% "
@@ -14,7 +14,7 @@ CAPTIONS = {
     "probability_of_improvement": (
         "The chance that a run of the first arm ends better than a run of the second, with its "
         "95% bootstrap interval. Each dot is one seed of the first arm. A win must pass the "
-        "dashed line, and also a permutation test over seeds."
+        "right-hand dashed line, and also a permutation test over seeds."
     ),
     "sample_efficiency": (
         "IQM of the evaluation score at each snapshot, with pointwise 95% bootstrap bands. Each "

@@ -109,7 +109,8 @@ def interval_row(
     axes: Axes, row: int, value: float, ends: Sequence[float], seeds: Sequence[float], look: Look
 ) -> None:
     """A band for the interval, a stroke for the estimate and a dot for each seed."""
-    axes.fill_betweenx([row - 0.3, row + 0.3], *ends, color=look.colour, alpha=0.25, lw=0)
+    low, high = ends
+    axes.fill_betweenx([row - 0.3, row + 0.3], low, high, color=look.colour, alpha=0.25, lw=0)
     axes.plot([value] * 2, [row - 0.42, row + 0.42], color=look.colour, solid_capstyle="butt")
     seed_dots(axes, seeds, row + spread(len(seeds), 0.54), look)
 

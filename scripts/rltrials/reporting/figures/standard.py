@@ -15,7 +15,7 @@ def aggregate_iqm(stats: Stats) -> Figure:
         labels.append(f"{canvas.wrap(name, 20)}\n({count}{', unstable' * arm['unstable']})")
     figure, axes = canvas.labelled_rows(labels)
     for row, (name, arm) in enumerate(arms.items()):
-        seeds = list(arm["scores"].values())
+        seeds = _final_scores(arm)
         canvas.interval_row(axes, row, arm["iqm"], arm["iqm_ci"], seeds, style[name])
     axes.set_xlabel(canvas.metric_label(stats, "{}, IQM"))
     return figure
@@ -26,7 +26,7 @@ def performance_profiles(stats: Stats) -> Figure:
     lower = stats["metrics"][stats["metric"]]["lower_is_better"]
     thresholds = stats["profile_thresholds"]
     rug = max(0.035, 0.1 / len(arms))
-    figure = canvas.column(2.2 + 1.4 * rug * len(arms))
+    figure = canvas.column(2.3 + 1.4 * rug * len(arms))
     axes = figure.subplots()
     for row, (name, arm) in enumerate(arms.items()):
         colour, _, line = style[name]
@@ -41,7 +41,7 @@ def performance_profiles(stats: Stats) -> Figure:
             lw=0,
         )
         axes.step(thresholds, profile["share"], where="pre" if lower else "post", c=colour, ls=line)
-        seeds = list(arm["scores"].values())
+        seeds = _final_scores(arm)
         canvas.seed_dots(axes, seeds, [-0.06 - rug * row] * len(seeds), style[name])
     axes.set_xlim(thresholds[0], thresholds[-1])
     axes.set_yticks([0, 0.25, 0.5, 0.75, 1])
@@ -103,13 +103,13 @@ def sample_efficiency(stats: Stats) -> Figure:
         curve = arm["curve"]
         if arm["baseline"]:
             axes.axhspan(*arm["iqm_ci"], color=colour, alpha=band, lw=0)
-            for score in arm["scores"].values():
+            for score in _final_scores(arm):
                 axes.axhline(score, color=colour, lw=0.4, alpha=0.3)
             axes.axhline(arm["iqm"], color=colour, ls=line, lw=1.1)
         elif name in lone:
             step = arm["step"] + offsets[name] * (last or 1)
             axes.plot([step] * 2, arm["iqm_ci"], c=colour, lw=6, alpha=0.25, solid_capstyle="butt")
-            canvas.seed_dots(axes, [step] * arm["n"], list(arm["scores"].values()), style[name])
+            canvas.seed_dots(axes, [step] * arm["n"], _final_scores(arm), style[name])
             axes.plot(step, arm["iqm"], marker="_", ms=8, mew=1.4, color=colour)
         else:
             steps = curve["steps"]
@@ -128,6 +128,11 @@ def sample_efficiency(stats: Stats) -> Figure:
     axes.set_ylabel(canvas.metric_label(stats, "{}, IQM", 30))
     canvas.add_legend(figure, stats, arms)
     return figure
+
+
+def _final_scores(arm: Stats) -> list[float]:
+    """Each seed's IQM over tasks."""
+    return [scores[-1] for scores in arm["curve"]["seeds"].values()]
 
 
 def _is_lone(arm: Stats) -> bool:
