@@ -10,6 +10,7 @@ import pytest
 import torch
 from ppo_cases import NORMALIZED, StaggeredGame, gym, learner, running, weights
 
+from rltrials.learners.ppo.fast.adam import FusedAdam
 from rltrials.learners.ppo.fast.encoder import ByteConvolution
 from rltrials.learners.ppo.fast.recurrent import FastRecurrentPPO
 
@@ -19,9 +20,9 @@ ENVIRONMENTS = {
 }
 
 
-def gradients(implementation, environment, site):
+def gradients(implementation, environment, site, **given):
     """Of each weight in each minibatch of an update that begins mid-episode; and the rollout."""
-    settings = learner(implementation=implementation, ent_coef=0.01, **NORMALIZED)
+    settings = learner(implementation=implementation, ent_coef=0.01, **given, **NORMALIZED)
     seen = defaultdict(list)
     with running(settings, environment, site) as trainer:
         for name, weight in trainer.model.policy.named_parameters():
@@ -32,10 +33,17 @@ def gradients(implementation, environment, site):
         return seen, trainer.model.rollout_buffer, weights(trainer)
 
 
-@pytest.mark.parametrize("name", ENVIRONMENTS)
-def test_gradients_match_stock(site, name):
-    ours, our_rollout, our_weights = gradients("fast", ENVIRONMENTS[name], site)
-    stock, rollout, stock_weights = gradients("stock", ENVIRONMENTS[name], site)
+@pytest.mark.parametrize(
+    ("name", "given"),
+    [
+        *((name, {}) for name in ENVIRONMENTS),
+        ("hybrid", {"features_dim": 12}),  # Too few features for frames to be factored.
+        ("hybrid", {"vector_encoder": "none"}),
+    ],
+)
+def test_gradients_match_stock(site, name, given):
+    ours, our_rollout, our_weights = gradients("fast", ENVIRONMENTS[name], site, **given)
+    stock, rollout, stock_weights = gradients("stock", ENVIRONMENTS[name], site, **given)
     if name != "continuous":
         assert len(np.unique(rollout.episode_starts.reshape(3, 16), axis=0)) == 3
         assert np.array_equal(our_rollout.actions, rollout.actions)
@@ -86,7 +94,13 @@ def test_an_update_follows_the_network_to_another_device(site):
     )
     (values.flatten() * batch.returns + log_prob * batch.advantages).sum().backward()
     assert all(weight.grad.is_meta for weight in network.parameters())
-    assert all(moment.is_meta for moment in network.optimizer.state_dict()["exp_avgs"])
+
+
+def test_the_optimizer_follows_weights_that_moved_after_it_was_made():
+    layer = torch.nn.Linear(2, 2)
+    optimizer = FusedAdam(layer.parameters(), lr=0.1)
+    layer.to(torch.float64)
+    assert optimizer.state_dict()["exp_avgs"][0].dtype == torch.float64
 
 
 def test_training_does_not_import_torchs_compiler():

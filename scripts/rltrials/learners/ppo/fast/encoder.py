@@ -16,6 +16,21 @@ class Frames(NamedTuple):
     index: torch.Tensor
 
 
+class Factored(NamedTuple):
+    """A batch of features: `rows @ basis`, or just `rows` if there is no basis."""
+
+    rows: torch.Tensor
+    basis: torch.Tensor | None
+
+    @property
+    def width(self) -> int:
+        return (self.rows if self.basis is None else self.basis).shape[1]
+
+    def absorb(self, weights: torch.Tensor) -> torch.Tensor:
+        """Weights that do to `rows` what the given ones do to the features."""
+        return weights if self.basis is None else weights @ self.basis.T
+
+
 class ByteConvolution(nn.Conv2d):
     """An 8x8 convolution of stride 4 on pixels in 0..255, as if they were scaled to 0..1.
 
@@ -37,17 +52,22 @@ class ByteConvolution(nn.Conv2d):
 
 
 class FastEncoder(Encoder):
-    """Takes unscaled images, or `Frames`, of which it encodes only the distinct ones."""
+    """Takes images that have not been scaled."""
 
     first_convolution = ByteConvolution
     in_place = True
 
-    def forward(self, observations: dict[str, Any]) -> torch.Tensor:
-        features = []
-        for key, part in self.parts.items():
-            given = observations[key]
-            if isinstance(given, Frames):
-                features.append(part(given.distinct).index_select(0, given.index))
-            else:
-                features.append(part(given))
-        return torch.cat(features, dim=1)
+    def factored(self, observations: dict[str, Any]) -> list[Factored]:
+        """The features of each part of a minibatch, encoding only the distinct `Frames`."""
+        return [_factor(part, observations[key]) for key, part in self.parts.items()]
+
+
+def _factor(encode: nn.Module, given: torch.Tensor | Frames) -> Factored:
+    if not isinstance(given, Frames):
+        return Factored(encode(given), None)
+    features = encode(given.distinct)
+    count, width = features.shape
+    # Factors pay only if they are much narrower, and cuDNN wants an LSTM's weights left in place.
+    if 2 * count <= width and features.is_cpu:
+        return Factored(torch.eye(count)[given.index], features)
+    return Factored(features.index_select(0, given.index), None)

@@ -8,10 +8,13 @@ from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
 from sb3_contrib.common.recurrent.type_aliases import RNNStates
 
 from rltrials.learners.ppo.fast.buffer import Sequences
+from rltrials.learners.ppo.fast.encoder import Factored, FastEncoder
 
 
 class FastRecurrentPolicy(RecurrentActorCriticPolicy):
     """For a `FastEncoder` that feeds two LSTMs of one layer, the actor's and the critic's."""
+
+    features_extractor: FastEncoder
 
     def extract_features(self, obs: Any, features_extractor: Any = None) -> torch.Tensor:
         return self.features_extractor(obs)
@@ -38,14 +41,29 @@ class FastRecurrentPolicy(RecurrentActorCriticPolicy):
         self, obs: Any, actions: torch.Tensor, lstm_states: RNNStates, sequences: Sequences
     ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor | None]:
         """One call of each LSTM. Only they see any padding."""
-        features = self.extract_features(obs)
-        grid = features.index_select(0, sequences.steps.flatten())
+        parts = self.features_extractor.factored(obs)
+        rows = torch.cat([part.rows for part in parts], dim=1)
+        grid = rows.index_select(0, sequences.steps.flatten())
         grid = grid.unflatten(0, sequences.steps.shape)
 
         def remember(lstm: Any, states: tuple[torch.Tensor, ...]) -> torch.Tensor:
-            return lstm(grid, states)[0].flatten(0, 1).index_select(0, sequences.cells)
+            outputs = _run(lstm, grid, states, parts)
+            return outputs.flatten(0, 1).index_select(0, sequences.cells)
 
         actor = self.mlp_extractor.forward_actor(remember(self.lstm_actor, lstm_states.pi))
         distribution = self._get_action_dist_from_latent(actor)
         values = self.value(remember(self.lstm_critic, lstm_states.vf))
         return values, distribution.log_prob(actions), distribution.entropy()
+
+
+def _run(
+    lstm: Any, grid: torch.Tensor, states: tuple[torch.Tensor, ...], parts: list[Factored]
+) -> torch.Tensor:
+    """With a basis, the input weights meet each distinct frame once, and a step only picks one."""
+    if all(part.basis is None for part in parts):
+        return lstm(grid, states)[0]
+    inputs, *others = lstm.all_weights[0]
+    blocks = inputs.split([part.width for part in parts], dim=1)
+    inputs = torch.cat([part.absorb(block) for part, block in zip(parts, blocks, strict=True)], 1)
+    plain = {"num_layers": 1, "dropout": 0.0, "bidirectional": False, "batch_first": False}
+    return torch.lstm(grid, states, [inputs, *others], has_biases=True, train=True, **plain)[0]
