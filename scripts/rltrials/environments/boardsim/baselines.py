@@ -1,0 +1,78 @@
+"""Scripted CEOs. None of them pitches."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from rltrials.environments.boardsim.board import MEMBERS
+from rltrials.environments.boardsim.prompts import Briefing
+from rltrials.environments.text import Answer, Prompt
+
+# Found by coordinate ascent on mean profitability, so it is a local optimum.
+BEST_TABLE = {
+    "rival": "improve",
+    "client": "negotiate",
+    "staff": "compromise",
+    "regulation": "comply",
+    "press": "rename",
+    "buyout": "counter",
+    "funding": "accept",
+    "invention": "keep",
+    "audit": "review",
+    "exit": "stay",
+}
+
+
+class RandomChoice:
+    """Guesses in the probe too, where it shows the chance level."""
+
+    def begin(self, seeds: Sequence[int]) -> None:
+        # A stream apart from the game's, which may have the same seed.
+        self._generators = [np.random.default_rng([seed, 1]) for seed in seeds]
+
+    def act(self, episodes: Sequence[int], observations: Sequence[Prompt]) -> list[Answer]:
+        return [
+            Answer(
+                prompt.lead + self._generators[episode].choice(prompt.choices),
+                entropy=math.log(len(prompt.choices)),
+            )
+            for episode, prompt in zip(episodes, observations, strict=True)
+        ]
+
+
+class Scripted:
+    """Answers with the word that a rule picks, and skips the probe."""
+
+    def __init__(self, rule: Callable[[Briefing], str]) -> None:
+        self._rule = rule
+
+    def begin(self, seeds: Sequence[int]) -> None:
+        """A rule has nothing to forget."""
+
+    def act(self, episodes: Sequence[int], observations: Sequence[Prompt]) -> list[Answer]:
+        return [
+            Answer(f"{prompt.lead} {self._rule(prompt)}", entropy=0.0)
+            if isinstance(prompt, Briefing)
+            else Answer("", skipped=True)
+            for prompt in observations
+        ]
+
+
+def always_first(briefing: Briefing) -> str:
+    """The first option shown, which is a random one if options are shuffled."""
+    return briefing.choices[0].strip()
+
+
+def follow_board(briefing: Briefing) -> str:
+    support = [0.0] * len(briefing.words)
+    for member, vote in zip(MEMBERS, briefing.votes, strict=True):
+        support[vote.option] += member.weight * vote.confidence
+    return briefing.words[support.index(max(support))]
+
+
+def best_table(briefing: Briefing) -> str:
+    return BEST_TABLE[briefing.event]
+
+
+RULES = {"always_first": always_first, "follow_board": follow_board, "best_table": best_table}
