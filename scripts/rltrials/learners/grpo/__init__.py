@@ -1,0 +1,1 @@
+"""Group relative policy optimisation of a chat model's LoRA adapter."""
