@@ -121,7 +121,7 @@ def main() -> None:
     add = parser.add_argument
     add("--size", choices=SIZES, default="large", help="of the network and of a rollout")
     add("--observations", choices=OBSERVATIONS, nargs="+", default=OBSERVATIONS)
-    add("--seconds", type=float, default=8, help="least CPU time of a measurement")
+    add("--seconds", type=float, default=6, help="least CPU time of a measurement")
     add("--rounds", type=int, default=1, help="interleaved repeats, of which medians are shown")
     add("--scaling", type=int, metavar="STEPS", help="instead, train for STEPS and 10 x STEPS")
     arguments = parser.parse_args()

@@ -122,6 +122,8 @@ def flops(network: Any, epochs: int, distinct: float) -> float:
             if isinstance(layer, nn.Conv2d | nn.Linear):
                 uses = image[0, 0].numel() * distinct
                 products += layer.weight.numel() * (uses - 1)
+        # The four gates of both LSTMs also read each distinct frame only once.
+        products -= 2 * 4 * network.lstm_output_dim * image.numel() * (1 - distinct)
     return 2 * products * (1 + 3 * epochs)
 
 

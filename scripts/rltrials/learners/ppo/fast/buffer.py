@@ -74,13 +74,15 @@ class FastRolloutBuffer(RecurrentDictRolloutBuffer):
         super().reset()
         self._stores = {key: FrameStore(shape) for key, shape in self._images.items()}
 
-    def observe(self, step: int, observations: Arrays) -> None:
-        """In place of `add`, with `fill`, which stores everything else after the last step."""
-        for key, batch in observations.items():
-            if store := self._stores.get(key):
-                self.observations[key][step, :, 0] = [store.add(frame) for frame in batch]
-            else:
-                self.observations[key][step] = batch
+    def observe(self, step: int, observations: Arrays) -> dict[str, list[int]]:
+        """With `fill`, this takes the place of `add`. Returns the numbers of the frames."""
+        numbers = {
+            key: [store.add(frame) for frame in observations[key]]
+            for key, store in self._stores.items()
+        }
+        for key, batch in (observations | numbers).items():
+            self.observations[key][step].flat = batch
+        return numbers
 
     def fill(self, **columns: np.ndarray | torch.Tensor) -> None:
         """Set whole arrays of (step, environment, ...), by the parent's names for them."""

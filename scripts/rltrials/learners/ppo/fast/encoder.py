@@ -2,11 +2,13 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import nn
 from torch.nn import functional
 
 from rltrials.learners.ppo.encoders import Encoder
+from rltrials.learners.ppo.spaces import Arrays
 
 
 class Frames(NamedTuple):
@@ -60,6 +62,33 @@ class FastEncoder(Encoder):
     def factored(self, observations: dict[str, Any]) -> list[Factored]:
         """The features of each part of a minibatch, encoding only the distinct `Frames`."""
         return [_factor(part, observations[key]) for key, part in self.parts.items()]
+
+
+class RolloutEncoder:
+    """Encodes each frame of a rollout once, since the weights do not change until its end."""
+
+    def __init__(self, encoder: FastEncoder, device: torch.device) -> None:
+        self._parts, self._device = dict(encoder.parts.items()), device
+        self._known: dict[str, list[torch.Tensor]] = {key: [] for key in self._parts}
+
+    def __call__(self, observations: Arrays, numbers: dict[str, list[int]]) -> torch.Tensor:
+        """`numbers` names the frames of each image part, counting up as new ones appear."""
+        features = [
+            self._recall(key, observations[key], numbers[key])
+            if key in numbers
+            else self._encode(key, observations[key])
+            for key in self._parts
+        ]
+        return torch.cat(features, dim=1)
+
+    def _recall(self, key: str, frames: np.ndarray, numbers: list[int]) -> torch.Tensor:
+        known = self._known[key]
+        if new := [numbers.index(number) for number in range(len(known), max(numbers) + 1)]:
+            known.extend(self._encode(key, frames[new]).unbind())
+        return torch.stack([known[number] for number in numbers])
+
+    def _encode(self, key: str, batch: np.ndarray) -> torch.Tensor:
+        return self._parts[key](torch.from_numpy(batch).to(self._device))
 
 
 def _factor(encode: nn.Module, given: torch.Tensor | Frames) -> Factored:

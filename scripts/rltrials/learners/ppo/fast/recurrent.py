@@ -11,6 +11,7 @@ from stable_baselines3.common.utils import obs_as_tensor
 from stable_baselines3.common.vec_env import VecEnv
 
 from rltrials.learners.ppo.fast.buffer import FastRolloutBuffer
+from rltrials.learners.ppo.fast.encoder import RolloutEncoder
 from rltrials.learners.ppo.fast.policy import FastRecurrentPolicy
 from rltrials.learners.ppo.spaces import Arrays
 
@@ -82,14 +83,14 @@ class FastRecurrentPPO(RecurrentPPO):
         policy.set_training_mode(False)
         rollout_buffer.reset()
         callback.on_rollout_start()
+        encode = RolloutEncoder(policy.features_extractor, self.device)
         actor = Track(policy.lstm_actor, self._last_lstm_states.pi)
         starts = [self._last_episode_starts]
         features, latents, actions, rewards = [], [], [], []
         timeouts: list[Timeout] = []
         noises = [policy.draw_noise(self.n_envs) for _ in range(n_rollout_steps)]
         for step, noise in enumerate(noises):
-            rollout_buffer.observe(step, self._last_obs)
-            features.append(self._encode(self._last_obs))
+            features.append(encode(self._last_obs, rollout_buffer.observe(step, self._last_obs)))
             hidden = actor.advance(features[-1], starts[-1])
             latents.append(policy.mlp_extractor.forward_actor(hidden))
             actions.append(policy.sample(policy.action_net(latents[-1]), noise))
