@@ -1,6 +1,6 @@
 rule scores:
     input:
-        study.evaluations(selected=False),
+        study.scored_evaluations,
     output:
         study.protocol,
         study.summaries / "scores.csv",

@@ -44,15 +44,14 @@ def records(lab):
 def test_a_cancelled_job_resumes_on_its_gpu_to_the_local_scores(lab, on_cluster, new_lab):
     train = {"gpu": 1, "gpu_model": "fake", "partition": "accelerated", "mem_mb": 900, "runtime": 9}
     resources = {"train": train, "evaluate": {"gres": "gpu:fake:1"}, "checkpoint_seconds": 0.1}
-    plan = {"budget": 8192, "baselines": ["random"]}
+    plan = {"budget": 16384, "baselines": ["random"]}
     lab.write_one_run(**plan, device="cpu", resources=resources)
     workflow = lab.start(*THROUGH_SLURM, *POLL_OFTEN)
     lab.wait_for_checkpoints()
 
     job = records(lab)["slow train-1"]["slurm_job"]
     allocation = lab.call([*lab.prefix, "scontrol", "show", "job", job])
-    lab.call([*lab.prefix, "scancel", "--signal=STOP", job])  # So that it cannot finish first.
-    lab.call([*lab.prefix, "scancel", "--signal=KILL", job])
+    lab.call([*lab.prefix, "scancel", job])
     for wanted in ("Partition=accelerated", "mem=900M", "TimeLimit=00:09:00", "gpu:fake:1"):
         assert wanted in allocation
     # Jobs that are yet to start must not see this.

@@ -8,6 +8,7 @@ import typer
 from typer import Argument, Option
 
 from rltrials.errors import UserError
+from rltrials.reporting.terminal import print_results
 
 
 def analyze(
@@ -78,20 +79,7 @@ def _draw_all(stats: dict[str, Any], folder: Path) -> None:
 
 
 def _show(stats: dict[str, Any]) -> None:
-    from rltrials.analysis.sentences import number
-
-    width = max(len(name) for name in ["arm", *stats["arms"]])
-    row = f"{{:<{width}}}  {{:>8}}  {{:>10}}  {{:>22}}  {{:>10}}  {{:>10}}".format
-    typer.echo(row("arm", "seeds", "IQM", "95% interval", "mean", "median"))
-    for name, arm in stats["arms"].items():
-        seeds = "constant" if arm["constant"] else arm["n"]
-        iqm, mean, median = (number(arm[key], 4) for key in ("iqm", "mean", "median"))
-        interval = " to ".join(number(end, 4) for end in arm["iqm_ci"])
-        typer.echo(row(name, seeds, iqm, interval, mean, median))
-    for comparison in stats["comparisons"]:
-        typer.echo(f"\n{comparison['verdict']}: {comparison['sentence']}")
-    for warning in stats["warnings"]:
-        typer.echo(f"\nWarning: {warning}")
+    print_results(stats)
     if len(stats["tasks"]) > 1 and stats["comparisons"] and not stats["independent_tasks"]:
         typer.echo(
             "\nEach seed counted once, as one run that played every task. "

@@ -7,7 +7,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from rltrials.reporting.wording import interval, number, standing
+from rltrials.reporting.wording import interval, number
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
@@ -18,17 +18,22 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     Console(markup=False, highlight=False, emoji=False, width=1000).print(table)
 
 
-def print_results(study: str, stats: dict[str, Any]) -> None:
-    print(f"\n{study}: {standing(stats)}")
+def print_results(stats: dict[str, Any]) -> None:
     print_table(
-        ["Arm", "Seeds", f"IQM of {stats['metric']}", "95% interval", "Mean"],
+        ["Arm", "Seeds", f"IQM of {stats['metric']}", "95% interval", "Mean", "Median"],
         (
-            [name, str(arm["n"]), number(arm["iqm"]), interval(arm["iqm_ci"]), number(arm["mean"])]
+            [
+                name,
+                "constant" if arm["constant"] else str(arm["n"]),
+                number(arm["iqm"], 4),
+                "" if arm["constant"] else interval(arm["iqm_ci"], 4),
+                *(number(arm[estimate], 4) for estimate in ("mean", "median")),
+            ]
             for name, arm in stats["arms"].items()
         ),
     )
     for comparison in stats["comparisons"]:
         label = f"{comparison['id']} " if comparison["id"] else ""
-        print(f"{label}[{comparison['verdict']}] {comparison['sentence']}")
+        print(f"{label}{comparison['verdict']}: {comparison['sentence']}")
     for warning in stats["warnings"]:
         print(f"Warning: {warning}")

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from typing import Any
 
-
-def number(value: float | None) -> str:
-    if value is None:
-        return "n/a"
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+from rltrials.analysis import sentences
 
 
-def interval(bounds: Sequence[float] | None) -> str:
-    return f"{number(bounds[0])} to {number(bounds[1])}" if bounds else "n/a"
+def number(value: float | None, digits: int = 3) -> str:
+    return "n/a" if value is None else sentences.number(value, digits)
+
+
+def interval(bounds: Sequence[float] | None, digits: int = 3) -> str:
+    return " to ".join(number(bound, digits) for bound in bounds) if bounds else "n/a"
 
 
 def timing(entry: dict[str, Any]) -> str:
@@ -23,7 +23,7 @@ def timing(entry: dict[str, Any]) -> str:
 def standing(stats: dict[str, Any]) -> str:
     registered = stats["registered"]
     if registered is None:
-        return "exploratory: no registration binds these results."
+        return "exploratory, bound by no registration."
     count = len(registered["deviations"])
     amended = f", and amended {count} time{'s' * (count > 1)}" if count else ""
     return f"registered {timing(registered)}{amended}."

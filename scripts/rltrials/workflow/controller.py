@@ -14,6 +14,7 @@ from rltrials.errors import UserError, exit_on_user_error
 from rltrials.plan.study import FROZEN_PLAN, LOCAL_GPUS
 from rltrials.reporting.status import duration, seconds_left, study_status
 from rltrials.reporting.terminal import print_results
+from rltrials.reporting.wording import standing
 from rltrials.runs.files import read_json
 from rltrials.runs.ledger import write_ledger
 from rltrials.workflow.awake import stay_awake
@@ -42,7 +43,9 @@ class Controller:
         folder, current = self._study.summaries, self._study.protocol_file
         stats = folder / "stats.json"
         if current.exists() and stats.exists() and stats.stat().st_mtime >= current.stat().st_mtime:
-            print_results(self._study.plan.study, read_json(stats))
+            results = read_json(stats)
+            print(f"\nThe study {self._study.plan.study} is {standing(results)}")
+            print_results(results)
             print()
             for name in ("report.html", "figures", "scores.csv", "stats.json", "ledger.md"):
                 if (folder / name).exists():

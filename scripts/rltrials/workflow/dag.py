@@ -59,17 +59,22 @@ class StudyDag:
         return f"set -euo pipefail; {export}; "
 
     def everything(self) -> list[Path]:
-        # Runs are listed so that a new one is noticed even if `.snakemake/` was lost.
         files = [*self.evaluations(), self.summaries / "ledger.csv"]
         if len(self.grid.selected()) < len(self.grid.runs):
             return files
         tables = ("scores.csv", "episodes.csv", "stats.json", "ledger.md", "report.html")
         summaries = [self.summaries / name for name in tables]
-        return [*files, self.protocol, *summaries, *self.figures()]
+        return [*files, *summaries, *self.figures()]
 
-    def evaluations(self, selected: bool = True) -> list[Path]:
-        runs = self.grid.selected() if selected else self.grid.runs.values()
-        return [self.grid.evaluation_file(run) for run in runs]
+    def evaluations(self) -> list[Path]:
+        return [self.grid.evaluation_file(run) for run in self.grid.selected()]
+
+    def scored_evaluations(self, wildcards: Wildcards) -> list[Path]:
+        """The inputs of `scores`, which runs again whenever the plan has changed."""
+        # Snakemake's triggers go blind when one output is new, or when `.snakemake/` is lost.
+        if not self.protocol.exists():
+            self.workflow.dag.forcerules.add(self.workflow.get_rule("scores"))
+        return [self.grid.evaluation_file(run) for run in self.grid.runs.values()]
 
     def figures(self) -> list[Path]:
         stems = [self.summaries / "figures" / name for name in self.figure_names]
