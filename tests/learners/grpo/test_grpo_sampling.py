@@ -124,7 +124,7 @@ def test_training_and_evaluation_see_the_same_tokens(train, learner, site, monke
     act(ChatPolicy(learner(**options), site, None, True, True), [PITCH])
     trained, evaluated = (question.tokens for question in seen)
     assert trained == evaluated
-    text = trainer._chat._decode(list(trained))
+    text = trainer.chat._decode(list(trained))
     assert text == "system: Be brief.<end>user: Pick.<end><plain>assistant: It:"
 
 
@@ -137,7 +137,7 @@ def test_a_groups_prompt_is_read_once_for_sampling_and_gradient(train, tokens_re
         group_size=32,
     )
     assert trainer.update()["gradient_norm"] > 0
-    prompt = len(trainer._chat.question(PITCH).tokens)
+    prompt = len(trainer.chat.question(PITCH).tokens)
     # The space that both choices start with is read once to sample, and once with gradients.
     assert tokens_read == [prompt, 1, 1]
 

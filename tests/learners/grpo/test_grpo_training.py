@@ -65,11 +65,13 @@ def test_it_learns_the_paid_choice(given, train, learner, site, tmp_path):
     assert answer.text == "b" and answer.entropy < 0.4
 
 
-def test_four_bit_weights_and_eight_bit_moments_are_real(train):
+def test_four_bit_weights_and_eight_bit_moments_are_real(train, monkeypatch):
+    monkeypatch.setattr("bitsandbytes.nn.modules.has_avx512bf16", lambda: True)
     trainer, _ = train(varies, quantization="nf4", optimizer="adamw_8bit")
     trainer.update()
     layer = trainer.model.get_decoder().layers[0].mlp.up_proj
     assert layer.base_layer.weight.quant_state.quant_type == "nf4"
+    assert not getattr(layer.base_layer.weight.quant_state, "packing_format_for_cpu", False)
     assert (
         trainer._optimizer._adamw.state[layer.lora_B.default.weight]["state1"].dtype == torch.uint8
     )

@@ -55,6 +55,9 @@ def load(settings: GRPO, site: Site) -> tuple[Model, Chat]:
     for module in model.modules():
         if isinstance(module, torch.nn.Dropout):
             module.p = 0.0
+        # On such a CPU, sampling would make bitsandbytes repack the weights for inference only.
+        if hasattr(module, "support_avx512bf16_for_cpu"):
+            module.support_avx512bf16_for_cpu = False
     return model.eval(), chat
 
 

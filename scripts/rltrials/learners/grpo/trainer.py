@@ -48,7 +48,7 @@ class GRPOTrainer:
         self._steps = self._flat_groups = 0
         self._warned = False
         self._generator = np.random.default_rng(seed)
-        model, self._chat = loading.load(settings, site)
+        model, self.chat = loading.load(settings, site)
         torch.manual_seed(seed)
         self.model = loading.with_new_adapter(model, settings, site)
         self._sampler = Sampler(self.model, settings)
@@ -132,8 +132,8 @@ class GRPOTrainer:
 
     def _drafts(self, prompts: Sequence[Prompt], each: int) -> list[Draft]:
         choice_only = self._settings.train_on == "choice"
-        questions = [self._chat.question(prompt, choice_only) for prompt in prompts]
-        return [Draft(self._chat, it, self._generator) for it in questions for _ in range(each)]
+        questions = [self.chat.question(prompt, choice_only) for prompt in prompts]
+        return [Draft(self.chat, it, self._generator) for it in questions for _ in range(each)]
 
     def _collect(self, reader: TokenTree | PlainPass) -> Batch:
         size = self._settings.group_size
