@@ -107,7 +107,7 @@ def measure(
 def distinct_share(buffer: Any, batch_size: int) -> float:
     """Of the frames in a minibatch of the last rollout; zero if there are no frames."""
     batches = [batch.observations.get("image0") for batch in buffer.get(batch_size)]
-    distinct = sum(len(frames.index.unique()) for frames in batches if frames)
+    distinct = sum(len(frames.picks.unique()) for frames in batches if frames)
     return distinct / len(batches) / batch_size
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import closing
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from pydantic import Field, JsonValue
@@ -43,5 +44,5 @@ class Gymnasium(Environment):
     def baseline(self, name: str, site: Site) -> Policy:
         from rltrials.environments.baselines import RandomPolicy
 
-        with self.make(site) as env:
+        with closing(self.make(site)) as env:
             return RandomPolicy(env.action_space)

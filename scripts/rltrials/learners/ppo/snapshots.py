@@ -80,7 +80,7 @@ class SnapshotPolicy:
         batch = self._adapter.observations(observations)
         if self._moments:
             batch = self._moments.standardize(batch)
-        latent = network.extract_features(obs_as_tensor(batch, network.device))
+        latent: Any = network.extract_features(obs_as_tensor(batch, network.device))
         if isinstance(network, RecurrentActorCriticPolicy):
             hidden, cell = self._memory[:, episodes]
             weights = network.lstm_actor.all_weights[0]

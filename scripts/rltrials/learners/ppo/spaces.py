@@ -82,7 +82,8 @@ def _network_actions(space: Space[Any]) -> Space[Any]:
     if isinstance(space, spaces.Discrete):
         return spaces.Discrete(space.n)
     if isinstance(space, spaces.Box) and space.dtype.kind == "f" and space.is_bounded():
-        return spaces.Box(*(bound.astype(np.float32).ravel() for bound in (space.low, space.high)))
+        low, high = (bound.astype(np.float32).ravel() for bound in (space.low, space.high))
+        return spaces.Box(low, high)
     raise UserError(
         f"This learner needs Discrete actions, or a Box of floats with finite bounds, and got "
         f"{space}. Wrap the environment so that it takes one of these."

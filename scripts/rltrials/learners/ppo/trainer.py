@@ -9,7 +9,6 @@ from statistics import fmean
 from typing import Any
 
 import numpy as np
-import sb3_contrib
 import torch
 from sb3_contrib.common.recurrent.type_aliases import RNNStates
 from stable_baselines3.common.logger import Logger
@@ -18,7 +17,7 @@ from rltrials.errors import UserError
 from rltrials.learners.ppo import algorithms, generators, snapshots
 from rltrials.learners.ppo.normalization import Normalizer
 from rltrials.learners.ppo.pool import Pool
-from rltrials.learners.ppo.settings import ActorCritic
+from rltrials.learners.ppo.settings import ActorCritic, RecurrentPPO
 from rltrials.plan.components import Environment, Site
 from rltrials.runs.files import FORMAT, check_format
 
@@ -48,7 +47,7 @@ class OnPolicyTrainer:
         self._settings, self._steps = settings, steps
         self._pool = Pool(environment, site, env_seeds)
         self._envs = Normalizer(self._pool, settings)
-        self.model = algorithms.build(
+        self.model: Any = algorithms.build(
             settings, self._envs, site.device, int(model_seed.generate_state(1)[0])
         )
         self.model.set_logger(Logger(folder=None, output_formats=[]))
@@ -108,7 +107,7 @@ class OnPolicyTrainer:
             "episode_starts": model._last_episode_starts,
             "generators": generators.capture(model.device),
         }
-        if isinstance(model, sb3_contrib.RecurrentPPO):
+        if isinstance(self._settings, RecurrentPPO):
             state["lstm"] = [list(pair) for pair in model._last_lstm_states]
         buffer = io.BytesIO()
         torch.save(state, buffer, pickle_protocol=4)
@@ -123,7 +122,7 @@ class OnPolicyTrainer:
         model.policy.load_state_dict(saved["weights"])
         model.policy.optimizer.load_state_dict(saved["optimizer"])
         self._envs.restore(saved["normalization"])
-        if isinstance(model, sb3_contrib.RecurrentPPO):
+        if isinstance(self._settings, RecurrentPPO):
             pairs = (tuple(part.to(model.device) for part in pair) for pair in saved["lstm"])
             model._last_lstm_states = RNNStates(*pairs)
         if self._pool.restore(saved["environments"]):
@@ -135,7 +134,7 @@ class OnPolicyTrainer:
                 "The run will differ from one that was never interrupted.",
                 model.num_timesteps,
             )
-            model._last_obs = self._envs.reset()  # type: ignore[assignment]
+            model._last_obs = self._envs.reset()
             model._last_episode_starts = np.ones(model.n_envs, dtype=bool)
         generators.restore(saved["generators"], model.device)
 

@@ -55,9 +55,9 @@ class FrameStore:
 
     def take(self, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The fields of `Frames`."""
-        distinct, index = np.unique(numbers, return_inverse=True)
+        distinct, picks = np.unique(numbers, return_inverse=True)
         distinct = np.resize(distinct, _rounded_up(len(distinct)))
-        return np.array([self._frames[number] for number in distinct]), index
+        return np.array([self._frames[number] for number in distinct]), picks
 
 
 class FastRolloutBuffer(RecurrentDictRolloutBuffer):
@@ -92,7 +92,7 @@ class FastRolloutBuffer(RecurrentDictRolloutBuffer):
             array[:] = values.reshape(array.shape)
         self.pos, self.full = self.buffer_size, True
 
-    def _get_samples(self, batch: np.ndarray, env_change: np.ndarray, env: Any = None) -> Any:
+    def _get_samples(self, batch: np.ndarray, env_change: np.ndarray) -> Any:  # type: ignore[override]
         begins = np.logical_or(self.episode_starts[batch], env_change[batch]).ravel()
         begins[0] = True
         firsts = batch[begins]

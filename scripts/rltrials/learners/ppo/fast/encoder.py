@@ -12,10 +12,10 @@ from rltrials.learners.ppo.spaces import Arrays
 
 
 class Frames(NamedTuple):
-    """A batch of images, `distinct[index]`, with each different one listed once."""
+    """A batch of images, `distinct[picks]`, with each different one listed once."""
 
     distinct: torch.Tensor
-    index: torch.Tensor
+    picks: torch.Tensor
 
 
 class Factored(NamedTuple):
@@ -98,5 +98,5 @@ def _factor(encode: nn.Module, given: torch.Tensor | Frames) -> Factored:
     count, width = features.shape
     # Factors pay only if they are much narrower, and cuDNN wants an LSTM's weights left in place.
     if 2 * count <= width and features.is_cpu:
-        return Factored(torch.eye(count)[given.index], features)
-    return Factored(features.index_select(0, given.index), None)
+        return Factored(torch.eye(count)[given.picks], features)
+    return Factored(features.index_select(0, given.picks), None)

@@ -15,6 +15,7 @@ class FastRecurrentPolicy(RecurrentActorCriticPolicy):
     """For a `FastEncoder` that feeds two LSTMs of one layer, the actor's and the critic's."""
 
     features_extractor: FastEncoder
+    action_net: torch.nn.Linear
 
     def extract_features(self, obs: Any, features_extractor: Any = None) -> torch.Tensor:
         return self.features_extractor(obs)
@@ -65,5 +66,15 @@ def _run(
     inputs, *others = lstm.all_weights[0]
     blocks = inputs.split([part.width for part in parts], dim=1)
     inputs = torch.cat([part.absorb(block) for part, block in zip(parts, blocks, strict=True)], 1)
-    plain = {"num_layers": 1, "dropout": 0.0, "bidirectional": False, "batch_first": False}
-    return torch.lstm(grid, states, [inputs, *others], has_biases=True, train=True, **plain)[0]
+    outputs, _, _ = torch.lstm(
+        grid,
+        states,
+        [inputs, *others],
+        has_biases=True,
+        num_layers=1,
+        dropout=0.0,
+        train=True,
+        bidirectional=False,
+        batch_first=False,
+    )
+    return outputs

@@ -59,7 +59,7 @@ class FastRecurrentPPO(RecurrentPPO):
     rollout_buffer: FastRolloutBuffer
     _last_obs: Any
     _last_episode_starts: np.ndarray
-    _last_lstm_states: RNNStates
+    _last_lstm_states: Any
 
     def _setup_model(self) -> None:
         super()._setup_model()
