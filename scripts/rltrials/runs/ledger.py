@@ -92,7 +92,7 @@ def _markdown(study: str, attempts: Sequence[Record]) -> str:
     sections = {"Totals": _table(TOTALS, totals(attempts))}
     for title, lines in (provenance(attempts) | {"Errors and warnings": remarks(attempts)}).items():
         sections[title] = "\n".join(f"- {' '.join(line.split())}" for line in lines) or "None."
-    sections["Attempts"] = _table(COLUMNS, [[row[key] for key in COLUMNS] for row in attempts])
+    sections["Attempts"] = _table(COLUMNS, [[row.get(key) for key in COLUMNS] for row in attempts])
     body = "".join(f"\n## {title}\n\n{text}\n" for title, text in sections.items())
     return f"# Compute ledger of {study}\n{body}"
 
