@@ -15,6 +15,7 @@ from rltrials.reporting.figures.palette import looks
 
 Curves = Mapping[str, Mapping[int, Sequence[Mapping[str, float]]]]
 MAX_POINTS = 400
+MAX_INCHES = 5
 TREND_SHARE = 0.1
 """The width of the trend's moving window, as a share of training."""
 
@@ -75,7 +76,8 @@ def metrics_figure(stats: Stats, own: MetricsFigure, scores: Path) -> Figure:
     seeds = final.astype(dict.fromkeys(own.metrics, float)).groupby(["arm", "seed"])
     means = seeds[list(own.metrics)].mean()
     labels = [canvas.wrap(stats["metrics"][metric]["label"], 20) for metric in own.metrics]
-    figure, axes = canvas.labelled_rows(labels, 0.1 + 0.09 * len(arms))
+    row_inches = min(0.1 + 0.09 * len(arms), max(MAX_INCHES / len(labels), 0.3))
+    figure, axes = canvas.labelled_rows(labels, row_inches)
     height = 0.8 / len(arms)
     for name, offset in zip(arms, canvas.spread(len(arms), 0.8), strict=True):
         for row, metric in enumerate(own.metrics):
