@@ -1,0 +1,108 @@
+"""The settings that choose a task bank, and the recipe that builds it."""
+
+from __future__ import annotations
+
+import hashlib
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import Field, field_validator
+
+from rltrials.environments.code import humaneval
+from rltrials.environments.code.bank import Entry, mutated, split, verified
+from rltrials.environments.code.bundled import read_bundled
+from rltrials.environments.code.jsonl import read_jsonl
+from rltrials.environments.code.sandbox import Sandbox
+from rltrials.environments.code.tasks import Task
+from rltrials.errors import UserError
+from rltrials.plan.components import Hashed, Recipe, Site
+from rltrials.plan.settings import Natural, Share, digest, fold
+from rltrials.runs.files import read_json, write_json
+
+Part = Literal["training", "held_out"]
+
+
+class OfBank(Hashed):
+    """Settings whose hash takes in what the functions are, and not where they lie."""
+
+    functions: str = "bundled"
+    """`bundled`, `humaneval`, or the path of a JSONL file."""
+    held_out: Annotated[Share, Field(gt=0, lt=1)] = 0.33
+    """The share of functions that is kept for evaluation."""
+    split_seed: Natural = 0
+    """Decides which functions those are."""
+    pilot: bool = False
+    """For tuning: drop the held-out functions, and split the training functions again."""
+
+    @field_validator("functions")
+    @classmethod
+    def _fold_names(cls, given: str) -> str:
+        return fold(given) if fold(given) in ("bundled", "humaneval") else given
+
+    def bank_settings(self) -> dict[str, Any]:
+        return self.model_dump(include=set(OfBank.model_fields))
+
+    def sources(self) -> dict[str, str]:
+        if self.functions == "humaneval":
+            return {"functions": hashlib.sha256(humaneval.data_file().read_bytes()).hexdigest()}
+        if self.functions == "bundled":
+            return {"functions": _bundled_digest()}
+        return {"functions": _digest(*read_jsonl(Path(self.functions).expanduser()).values())}
+
+    def identity(self) -> dict[str, Any]:
+        identity = super().identity()
+        identity["settings"].pop("functions", None)
+        return identity
+
+
+class TaskBank(OfBank, Recipe):
+    name: ClassVar[str] = "task-bank"
+
+    def check(self, site: Site) -> None:
+        if not (site.folder(self) / "bank.json").exists():
+            Sandbox().close()
+
+    def build(self, site: Site) -> dict[str, str]:
+        with Sandbox() as sandbox:
+            parts = self.assemble(sandbox)
+        stored = {part: [entry.to_json() for entry in entries] for part, entries in parts.items()}
+        write_json(site.folder(self) / "bank.json", {"parts": stored})
+        return {**self.sources(), "sandbox": sandbox.protection}
+
+    def load(self, site: Site, part: Part) -> list[Entry]:
+        path = site.folder(self) / "bank.json"
+        if not path.is_file():
+            raise UserError(f"The task bank {path} is missing. Run the workflow to make it.")
+        return [Entry.from_json(entry) for entry in read_json(path)["parts"][part]]
+
+    def assemble(self, sandbox: Sandbox) -> dict[Part, list[Entry]]:
+        training, held_out = split(self.tasks(sandbox), self.held_out, self.split_seed)
+        if self.pilot:
+            if len(training) < 2:
+                raise UserError("pilot needs at least 2 training functions. Add functions.")
+            training, held_out = split(training, self.held_out, self.split_seed)
+        return {
+            "training": [mutated(sandbox, task) for task in training],
+            "held_out": [mutated(sandbox, task) for task in held_out],
+        }
+
+    def tasks(self, sandbox: Sandbox) -> list[Task]:
+        """All of the functions, each seen to pass its own cases."""
+        if self.functions == "bundled":
+            placed = {task.name: task for task in read_bundled()}
+        elif self.functions == "humaneval":
+            placed = {task.name: task for task in humaneval.read_humaneval(sandbox)}
+        else:
+            path = Path(self.functions).expanduser()
+            placed = {f"{path}, line {line}": task for line, task in read_jsonl(path).items()}
+        return [verified(sandbox, task, where) for where, task in placed.items()]
+
+
+def _digest(*tasks: Task) -> str:
+    return digest({task.name: task.to_json() for task in tasks}, length=64)
+
+
+@cache
+def _bundled_digest() -> str:
+    return _digest(*read_bundled())
