@@ -10,6 +10,7 @@ from rltrials.plan.settings import fold, suggest, validate
 # Named by path, since these packages import this one.
 ENVIRONMENTS = {
     "boardsim": "rltrials.environments.boardsim.settings:BoardSim",
+    "codereview": "rltrials.environments.codereview.settings:CodeReview",
     "gameboy": "rltrials.environments.gameboy.settings:GameBoy",
     "gymnasium": "rltrials.environments.gymnasium.settings:Gymnasium",
 }
@@ -18,6 +19,7 @@ LEARNERS = {
     "grpo": "rltrials.learners.grpo.settings:GRPO",
     "ppo": "rltrials.learners.ppo.settings:PPO",
     "recurrent_ppo": "rltrials.learners.ppo.settings:RecurrentPPO",
+    "reinforce": "rltrials.learners.reinforce.settings:Reinforce",
 }
 
 

@@ -1,0 +1,1 @@
+"""Code review in three phases: comment, fix and verdict."""

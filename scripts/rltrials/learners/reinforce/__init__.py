@@ -1,0 +1,1 @@
+"""REINFORCE (Williams, 1992) on a linear softmax policy, in NumPy."""

@@ -1,0 +1,40 @@
+"""From an observation to a row of features for each action that may be taken."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+from rltrials.errors import UserError
+
+
+class Options:
+    """An environment may give the rows itself, as `options` beside an `action_mask`.
+
+    Any other observation is flattened, and each action gets its own weights and bias for it.
+    """
+
+    def __init__(self, env: gymnasium.Env[Any, Any]) -> None:
+        seen, actions = env.observation_space, env.action_space
+        if not isinstance(actions, spaces.Discrete) or not seen.is_np_flattenable:
+            raise UserError(
+                "reinforce needs Discrete actions and observations of a fixed size, and got "
+                f"{actions} and {seen}. Use ppo, or wrap the environment."
+            )
+        self._seen, self._count, self._start = seen, int(actions.n), int(actions.start)
+        parts = seen.spaces if isinstance(seen, spaces.Dict) else {}
+        self._given = parts.keys() == {"options", "action_mask"}
+        self.size = (
+            spaces.flatdim(parts["options"]) // self._count
+            if self._given
+            else self._count * (spaces.flatdim(seen) + 1)
+        )
+
+    def __call__(self, observation: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The actions on offer, and their features in an array of (actions, size)."""
+        if self._given:
+            offered = np.flatnonzero(observation["action_mask"])
+            return offered + self._start, observation["options"][offered].astype(float)
+        vector = np.append(np.asarray(spaces.flatten(self._seen, observation), float), 1.0)
+        return np.arange(self._count) + self._start, np.kron(np.eye(self._count), vector)
