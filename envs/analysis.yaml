@@ -10,7 +10,6 @@ dependencies:
       - arch==7.2.0
       - contourpy==1.3.3
       - cycler==0.12.1
-      - filelock==4.7.0
       - fonttools==4.69.1
       - formulaic==1.2.2
       - interface-meta==2.0.1

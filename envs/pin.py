@@ -11,7 +11,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 ROOT = Path(__file__).parents[1]
-ANALYSIS = ("filelock", "jinja2", "matplotlib", "psutil", "pydantic", "pyyaml", "rich", "rliable")
+ANALYSIS = ("jinja2", "matplotlib", "psutil", "pydantic", "pyyaml", "rich", "rliable")
 CONTROLLER_ONLY = ("snakemake", "typer")
 # torch picks these for its platform, and pins them itself.
 PLATFORM_OWN = ("nvidia-", "cuda-", "triton")

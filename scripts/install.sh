@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Make .venv, or bring it up to date with the pins. `install.sh dev` adds the tools of ./check.
 set -euo pipefail
-cd "$(dirname "$0")/.."
+cd -P "$(dirname "$0")/.."
 
 # An environment holds absolute paths, so a moved checkout needs a new one.
 if [[ -f .venv/home && "$(cat .venv/home)" != "$PWD" ]]; then

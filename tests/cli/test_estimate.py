@@ -11,6 +11,5 @@ def test_an_estimate_scales_with_the_plan_and_trains_none_of_it(lab):
     assert "GB of disk" in output
 
     assert not (lab.results / "runs").exists()
-    lab.run("results/tiny/ledger.csv")
     (probe,) = lab.table("ledger.csv")
     assert (probe["job"], probe["status"], probe["seed"]) == ("probe", "done", "11")

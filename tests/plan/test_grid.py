@@ -93,3 +93,29 @@ def test_snapshots_are_whole_updates_that_end_just_past_the_budget(budget, snaps
     assert list(steps) == sorted(set(steps))
     assert len(steps) == min(snapshots, steps[-1] // stride)
     assert budget <= steps[-1] < budget + stride
+
+
+def test_an_arm_of_another_kind_inherits_what_applies(lab):
+    lab.edit(arms={"other": {"learner": {"kind": "a2c"}}})
+    assert lab.grid().arms["other"].learner.n_steps == 32
+    with pytest.raises(UserError, match="unknown key 'n_epochs'"):
+        lab.grid(arms={"other": {"learner": {"n_epochs": 2}}})
+
+
+def test_arms_that_are_measured_differently_get_a_caution(lab):
+    assert lab.grid().cautions() == []
+    lab.edit(arms={"fast": {"environment": {"max_episode_steps": 900}}})
+    (caution,) = lab.grid().cautions()
+    assert "fast and slow differ in environment.max_episode_steps" in caution
+
+    changes = {"observation": "symbolic", "rewards": {"tile": 9}}
+    lab.write(environment={"kind": "gameboy"}, arms={"slow": {}, "fast": {"environment": changes}})
+    assert "environment.rewards, and" in lab.grid().cautions()[0]
+    assert lab.grid(metric="progress").cautions() == []
+
+
+def test_two_plans_at_once_are_refused(lab):
+    other = lab.folder / "other.yaml"
+    other.write_text("study: other")
+    with pytest.raises(UserError, match=r"Both plan\.yaml and other\.yaml"):
+        load_grid([lab.plan_file, other], {}, other)

@@ -1,9 +1,10 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from snakemake.cli import parse_config
 
 from rltrials.errors import UserError
-from rltrials.plan.reading import MAX_BYTES, parse_yaml, read_yaml
+from rltrials.plan.reading import MAX_BYTES, parse_yaml, read_yaml, retyped
 
 
 @pytest.mark.parametrize(
@@ -75,3 +76,9 @@ def test_any_text_gives_a_mapping_or_a_message(text):
         assert isinstance(parse_yaml(text, "plan.yaml"), dict)
     except UserError as error:
         assert "plan.yaml" in str(error)
+
+
+def test_config_values_get_back_the_types_that_snakemake_drops():
+    given = parse_config(["environment={options: {slippery: false, size: 4, map: [a, 1e-3]}}"])
+    options = {"slippery": False, "size": 4, "map": ["a", 0.001]}
+    assert retyped(given) == {"environment": {"options": options}}

@@ -9,7 +9,7 @@ import rltrials
 from rltrials.errors import UserError
 from rltrials.plan.loading import load_grid
 from rltrials.plan.protocol import differences, protocol
-from rltrials.plan.registration import amend, binding_registration, register
+from rltrials.plan.registration import amend, bind_results, binding_registration, register
 
 ROOT = Path(__file__).parents[2]
 
@@ -106,5 +106,23 @@ def test_a_registration_cannot_be_redone_or_edited(registered):
 @pytest.mark.parametrize(
     "plan", [ROOT / "config.yaml", *sorted(ROOT.glob("studies/*.yaml"))], ids=lambda path: path.name
 )
-def test_bundled_plans_keep_to_their_registrations(plan):
-    assert binding_registration(*load_grid([plan], {}, plan)) is not None
+def test_bundled_plans_keep_to_their_registrations(plan, tmp_path):
+    registration = binding_registration(*load_grid([plan], {"results": tmp_path}, plan))
+    untuned = plan.stem.endswith("-gpu")
+    assert (registration is None) == untuned
+
+
+def test_a_release_that_alters_results_needs_an_amendment(registered, monkeypatch):
+    monkeypatch.setattr(type(registered.grid().learner), "version", 1000)
+    with pytest.raises(UserError, match=r"learner\.version: .* -> 1000"):
+        binding_registration(registered.plan_file, registered.grid())
+
+
+def test_a_deviation_cannot_be_taken_back_once_it_has_run(registered):
+    lab, path = registered, registered.folder / "tiny.registration.json"
+    original = path.read_text()
+    amend(lab.plan_file, lab.grid(budget=64), "shorter")
+    bind_results(lab.grid(), binding_registration(lab.plan_file, lab.grid(budget=64)))
+    path.write_text(original)
+    with pytest.raises(UserError, match="belong to a registration that this plan lacks"):
+        binding_registration(lab.plan_file, lab.grid())

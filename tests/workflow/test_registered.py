@@ -29,6 +29,9 @@ def test_a_registered_study_is_held_to_its_plan(lab):
 
     # Hiding the results from `register` does not make a late registration an early one.
     (lab.folder / "tiny.registration.json").unlink()
+    assert "belong to a registration that this plan lacks" in lab.run(succeeds=False)
+    (lab.results / "registration.json").unlink()
     lab.cli("register", "plan.yaml", "--config", "results=elsewhere")
     lab.run("results/tiny/stats.json")
     assert lab.json("stats.json")["registered"]["results_existed"]
+    assert not (lab.results / "report.html").exists(), "it was of the old registration"

@@ -13,6 +13,7 @@ from rltrials.plan.study import LOCAL_GPUS, Study
 from rltrials.reporting.status import duration, seconds_left, study_status
 from rltrials.reporting.terminal import print_table
 from rltrials.reporting.wording import number
+from rltrials.runs.ledger import write_ledger
 from rltrials.workflow.preflight import check_components, local_gpus
 
 
@@ -59,6 +60,7 @@ def estimate(
     study = _ready_study(files, config)
     plan, runs = study.plan, Counter(run.arm.name for run in study.grid.runs.values())
     costs = {name: probe(study, name, seconds) for name in runs}
+    write_ledger(study.grid.folder, study.grid.folder)
     print_table(
         ["Arm", "Runs", "Steps/s", "Training", "Evaluation", "Disk"],
         (
@@ -75,7 +77,7 @@ def estimate(
     )
     if jobs is None:
         jobs = max((os.cpu_count() or 1) // plan.resources.train.threads, 1)
-        if gpus := plan.gpus("train"):
+        if (gpus := plan.gpus("train")) and os.environ[LOCAL_GPUS]:
             jobs = min(jobs, len(os.environ[LOCAL_GPUS].split(",")) // gpus)
     times = {name: c.training_seconds + c.evaluation_seconds for name, c in costs.items()}
     work = sum(runs[name] * time for name, time in times.items())
@@ -108,6 +110,7 @@ def evaluate(
             f"{', '.join(study.grid.arms)}, and its seeds {list(study.plan.seeds)}."
         )
     path, entries = look(study, runs[0], step)
+    write_ledger(study.grid.folder, study.grid.folder)
     print_table(
         [f"At step {entries[0]['step']:,}", *(entry["task"] for entry in entries)],
         ([name, *(number(e["scores"][name]) for e in entries)] for name in entries[0]["scores"]),

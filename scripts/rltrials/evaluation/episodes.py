@@ -17,7 +17,7 @@ class Episode:
     metrics: dict[str, Any] = field(default_factory=lambda: {"return": 0.0, "length": 0})
     details: Any = None
     trace: Any = field(default_factory=hashlib.sha256)
-    """A running hash of actions and rewards, which tells whether two episodes differ."""
+    """A running hash of actions, rewards and states. Screens are left out: they animate."""
 
 
 def play(
@@ -47,6 +47,8 @@ def _play_batch(
             episode.metrics["return"] += float(reward)
             episode.metrics["length"] += 1
             episode.trace.update(f"{action} {reward};".encode())
+            if isinstance(going[index], np.ndarray) and going[index].dtype.kind == "f":
+                episode.trace.update(going[index].tobytes())
             if terminated or truncated:
                 episode.metrics = info.get("metrics", {}) | episode.metrics
                 episode.details = info.get("details")

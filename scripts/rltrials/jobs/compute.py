@@ -87,6 +87,7 @@ def attempt_at(
     with ExitStack() as stack:
         if LOCAL_GPUS in os.environ:
             pool = [gpu for gpu in os.environ[LOCAL_GPUS].split(",") if gpu]
+            gpus = gpus if plan.device in ("auto", "cuda") else min(gpus, len(pool))
             stack.enter_context(lease_gpus(pool, gpus, Path(".snakemake")))
         attempt = Attempt(study.grid.folder, run.name, job, threads, gpus, **_label(run), **facts)
         record = stack.enter_context(attempt.running())

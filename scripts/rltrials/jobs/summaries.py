@@ -15,8 +15,6 @@ from rltrials.runs.ledger import write_ledger
 def scores(study: Study) -> None:
     from rltrials.reporting.tables import write_score_tables
 
-    for outdated in study.summaries.glob("protocol-*.json"):
-        outdated.unlink()
     write_json(study.protocol_file, {"protocol": protocol(study.grid), "runs": [*study.grid.runs]})
     write_score_tables(study.grid, study.summaries)
 
@@ -37,6 +35,7 @@ def stats(study: Study) -> None:
         registration=study.standing,
     )
     content = study_stats(folder / "scores.csv", folder / "episodes.csv", design)
+    content["warnings"] += grid.cautions()
     write_json(folder / "stats.json", content | {"registered": _registered(study)})
 
 

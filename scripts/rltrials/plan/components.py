@@ -156,6 +156,11 @@ class Component(Hashed):
 class Environment(Component):
     """Makes episodes, and names their metrics and baselines."""
 
+    presentation: ClassVar[tuple[str, ...]] = ()
+    """The settings that change only what an agent sees, or what it trains on."""
+    payment: ClassVar[tuple[str, ...]] = ()
+    """The settings that change only its reward."""
+
     def tasks(self) -> list[str]:
         """The names of the tasks that a policy is evaluated on."""
         return [self.kind]
@@ -163,6 +168,13 @@ class Environment(Component):
     def metrics(self) -> dict[str, Metric]:
         """What evaluation scores, besides `return` and `length`."""
         return {}
+
+    def scoring(self, metric: str) -> dict[str, Any]:
+        """The settings that can change a metric for one and the same behaviour."""
+        ignored = self.presentation
+        if metric in self.metrics() and not metric.startswith("reward"):
+            ignored += self.payment
+        return self.model_dump(mode="json", exclude=set(ignored))
 
     def check(self, site: Site) -> None:
         """Raise a UserError, before any job starts, if episodes could not be made here."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from rltrials.plan.components import (
     Recipe,
 )
 from rltrials.plan.model import Evaluation, Plan
-from rltrials.plan.settings import digest, merge, suggest
+from rltrials.plan.settings import digest, fold, suggest
 
 # Raise it with any change of the episode loop that alters scores.
 EVALUATION_VERSION = 1
@@ -62,9 +63,9 @@ class Grid:
         self.plan = plan
         self.folder = plan.results.expanduser() / plan.study
         self.environment: Environment = kinds.build(
-            kinds.ENVIRONMENTS, plan.environment, "environment"
+            kinds.ENVIRONMENTS, plan.environment, {}, "environment"
         )
-        self.learner: Learner = kinds.build(kinds.LEARNERS, plan.learner, "learner")
+        self.learner: Learner = kinds.build(kinds.LEARNERS, plan.learner, {}, "learner")
         self.arms = {name: self._arm(name) for name in plan.arms}
         self.baselines: dict[str, Arm] = {}
         self.runs: dict[str, Run] = {}
@@ -95,6 +96,20 @@ class Grid:
         components = [component for arm in self.arms.values() for component in arm.components()]
         return {name: own for component in components for name, own in component.figures().items()}
 
+    def cautions(self) -> list[str]:
+        """Sentences on comparisons in which the arms are not measured alike."""
+        plan, arms = self.plan, self.every_arm()
+        claims = [(h.arm, h.other, h.metric or plan.metric) for h in plan.hypotheses]
+        cautions = []
+        for a, b, metric in claims or [(*pair, plan.metric) for pair in combinations(arms, 2)]:
+            first, second = (arms[name].environment.scoring(metric) for name in (a, b))
+            if keys := [key for key in first | second if first.get(key) != second.get(key)]:
+                cautions.append(
+                    f"{a} and {b} differ in environment.{', '.join(keys)}, and each is scored in "
+                    f"its own environment, which alone can make their {metric} differ."
+                )
+        return cautions
+
     def evaluation_file(self, run: Run) -> Path:
         return self.folder / run.name / f"evaluation-{evaluation_key(self.plan.evaluation)}.json"
 
@@ -102,11 +117,12 @@ class Grid:
         plan, overrides = self.plan, self.plan.arms[name]
         environment = kinds.build(
             kinds.ENVIRONMENTS,
-            merge(plan.environment, overrides.environment),
+            plan.environment,
+            overrides.environment,
             f"arms.{name}.environment",
         )
         learner = kinds.build(
-            kinds.LEARNERS, merge(plan.learner, overrides.learner), f"arms.{name}.learner"
+            kinds.LEARNERS, plan.learner, overrides.learner, f"arms.{name}.learner"
         )
         if learner.interface != environment.interface:
             raise UserError(
@@ -119,7 +135,7 @@ class Grid:
         untrained = self.learner.baselines()
         offered = self.environment.baselines() | untrained
         _require("baselines", "baseline", name, offered)
-        if name in self.arms:
+        if name in map(fold, self.arms):
             raise UserError(f"arms.{name}: a baseline has this name. Rename the arm.")
         arm = Arm(name, self.environment, self.learner if name in untrained else None)
         self.baselines[name] = arm

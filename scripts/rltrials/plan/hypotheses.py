@@ -5,9 +5,18 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
-from rltrials.plan.settings import Count, Natural, NonNegative, Positive, Real, Settings, Share
+from rltrials.plan.settings import (
+    Count,
+    Natural,
+    NonNegative,
+    Positive,
+    Real,
+    Settings,
+    Share,
+    fold,
+)
 
 
 class Hypothesis(Settings):
@@ -15,7 +24,7 @@ class Hypothesis(Settings):
 
     id: str
     arm: str
-    metric: str | None = None
+    metric: Annotated[str, AfterValidator(fold)] | None = None
     """The metric of this claim, if it is not the plan's."""
     beats: str | None = None
     by: NonNegative = 0.0

@@ -15,12 +15,17 @@ from rltrials.plan.settings import fold, merge, validate
 def load_grid(files: Sequence[Path], config: Mapping[str, Any], default: Path) -> tuple[Path, Grid]:
     """The plan's file and its grid.
 
-    The last file that names a `study` is the plan, or else `default`. Other files overlay it in
+    The file that names a `study` is the plan, or else `default`. Other files overlay it in
     their order, and `config` overlays them all.
     """
     contents = {file: read_yaml(file) for file in files}
     plans = [file for file in files if "study" in map(fold, contents[file])]
-    path = plans[-1] if plans else default
+    if len(plans) > 1:
+        raise UserError(
+            f"Both {plans[0].name} and {plans[1].name} name a `study`, and one plan runs at a "
+            "time. Take `study` out of an overlay; to rename a study, give `--config study=NAME`."
+        )
+    path = plans[0] if plans else default
     settings = contents[path] if plans else read_yaml(path)
     overlays = [file for file in files if file not in plans]
     for overlay in [*(contents[file] for file in overlays), config]:

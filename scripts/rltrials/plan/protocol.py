@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from rltrials.plan.components import Component
-from rltrials.plan.grid import Grid
+from rltrials.plan.grid import EVALUATION_VERSION, Grid
 
 Difference = dict[str, Any]
 """`setting`, a dotted key, and its value `before` and `after`; None stands for absent."""
@@ -20,8 +20,9 @@ def protocol(grid: Grid, defaults: bool = True) -> dict[str, Any]:
     def settings(component: Component | None) -> dict[str, Any]:
         if component is None:
             return {}
-        sources = component.sources()
-        return component.model_dump(**options) | ({"sources": sources} if sources else {})
+        # Code that alters results changes the protocol as a setting does.
+        beyond = {"sources": component.sources(), "version": _raised(component.version)}
+        return component.model_dump(**options) | {k: v for k, v in beyond.items() if v}
 
     def resolved(group: str) -> dict[str, Any]:
         return {
@@ -31,11 +32,16 @@ def protocol(grid: Grid, defaults: bool = True) -> dict[str, Any]:
         }
 
     return plan.model_dump(include=_FROZEN, **options) | {
+        **({"evaluation_version": EVALUATION_VERSION} if _raised(EVALUATION_VERSION) else {}),
         "seeds": sorted(plan.seeds),
         "hypotheses": {claim.id: claim.model_dump(**options) for claim in plan.hypotheses},
         "arms": resolved("arms"),
         "baselines": resolved("baselines"),
     }
+
+
+def _raised(version: int) -> int | None:
+    return version if version > 1 else None
 
 
 def differences(registered: dict[str, Any], grid: Grid) -> list[Difference]:

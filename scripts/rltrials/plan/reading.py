@@ -59,6 +59,19 @@ def parse_yaml(text: str, source: str) -> dict[str, Any]:
         raise UserError(f"{source} is not valid YAML: {error}") from None
 
 
+def retyped(value: Any) -> Any:
+    """Nested values as a file would give them: Snakemake's `--config` makes them all text."""
+    if isinstance(value, dict):
+        return {key: retyped(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [retyped(item) for item in value]
+    if not isinstance(value, str) or value in ("", "<<"):
+        return value
+    loader = _Loader("")
+    tag = loader.resolve(yaml.ScalarNode, value, (True, False))
+    return loader.construct_object(yaml.ScalarNode(tag, value))
+
+
 def _read_text(path: Path) -> str:
     try:
         with path.open("rb") as file:

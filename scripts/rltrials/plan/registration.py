@@ -12,6 +12,8 @@ from rltrials.runs.provenance import git_state, utc_now
 
 Registration = dict[str, Any]
 
+BOUND = "registration.json"
+
 
 def registration_file(plan_file: Path, grid: Grid) -> Path:
     return plan_file.parent / f"{grid.plan.study}.registration.json"
@@ -24,6 +26,7 @@ def register(plan_file: Path, grid: Grid) -> Registration:
             f"{grid.plan.study} is already registered in {path}. Record a change with "
             f"`rltrials amend {plan_file} --why TEXT`, or give a new study a new name."
         )
+    _check_results(grid, None)
     registration = {
         "study": grid.plan.study,
         "question": grid.plan.question,
@@ -54,9 +57,12 @@ def amend(plan_file: Path, grid: Grid, why: str) -> Registration:
 def binding_registration(plan_file: Path, grid: Grid) -> Registration | None:
     """The registration that the plan keeps to, or None if the study is exploratory."""
     path = registration_file(plan_file, grid)
-    if grid.plan.exploratory or not path.exists():
+    if grid.plan.exploratory:
         return None
-    registration = _read(path)
+    registration = _read(path) if path.exists() else None
+    _check_results(grid, registration)
+    if registration is None:
+        return None
     if changes := differences(_in_force(registration), grid):
         listed = "".join(f"  {describe(change)}\n" for change in changes)
         raise UserError(
@@ -65,6 +71,30 @@ def binding_registration(plan_file: Path, grid: Grid) -> Registration | None:
             f"`rltrials amend {plan_file} --why TEXT`; or try it with `--config exploratory=true`."
         )
     return registration
+
+
+def bind_results(grid: Grid, registration: Registration | None) -> None:
+    """Keep a copy with the results, so that no other plan of this name can take them over."""
+    copy = grid.folder / BOUND
+    if registration and not (copy.exists() and read_json(copy) == registration):
+        write_json(copy, registration)
+
+
+def _check_results(grid: Grid, registration: Registration | None) -> None:
+    copy = grid.folder / BOUND
+    if not copy.exists():
+        return
+    bound, given = _history(read_json(copy)), _history(registration) if registration else []
+    if given[: len(bound)] != bound:
+        raise UserError(
+            f"The results in {grid.folder} belong to a registration that this plan lacks. If it is "
+            f"a new study, give it another `study` name. If not, copy {copy} beside the plan as "
+            f"{grid.plan.study}.registration.json."
+        )
+
+
+def _history(registration: Registration) -> list[tuple[str, str]]:
+    return [(e["time_utc"], e["hash"]) for e in [registration, *registration["deviations"]]]
 
 
 def _entry(plan_file: Path, grid: Grid) -> Registration:

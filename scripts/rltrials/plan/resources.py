@@ -1,6 +1,9 @@
 """What a job may use. None of it enters a hash or a registration."""
 
 import re
+from typing import Annotated
+
+from pydantic import Field
 
 from rltrials.plan.settings import Count, Natural, NonNegative, Settings
 
@@ -16,8 +19,8 @@ class Stage(Settings):
     """GPUs for each job. Left out, it follows `device` and `--resources gpu=N`."""
     partition: str | None = None
     account: str | None = None
-    gpu_model: str | None = None
-    gres: str | None = None
+    gpu_model: Annotated[str, Field(pattern=r"^[\w.]+$")] | None = None
+    gres: Annotated[str, Field(pattern=r"^\w+(:[\w.]+){0,2}$")] | None = None
     """For clusters that want `--gres`, such as `gpu:a100:1`, in place of `gpu` and `gpu_model`."""
 
     def gpus(self, default: int) -> int:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from rltrials.errors import UserError
-from rltrials.plan.grid import Grid, Run
+from rltrials.plan.grid import Grid, Run, scored_metrics
 from rltrials.runs.files import read_json, write_text
 
 
@@ -34,8 +34,9 @@ def write_score_tables(grid: Grid, folder: Path) -> None:
         label = [run.arm.name, run.seed, entry["task"]]
         scores.append([*label, entry["step"], *(entry["scores"][name] for name in grid.metrics)])
         if entry["step"] == run.arm.steps:
+            own = scored_metrics(run.arm.environment)
             for episode in entry["episodes"]:
-                values = [m.scored(episode["metrics"][name]) for name, m in grid.metrics.items()]
+                values = [own[name].scored(episode["metrics"][name]) for name in grid.metrics]
                 episodes.append([*label, episode["seed"], *values])
     _write_csv(folder / "scores.csv", scores)
     _write_csv(folder / "episodes.csv", episodes)

@@ -20,14 +20,14 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 def print_results(stats: dict[str, Any]) -> None:
     print_table(
-        ["Arm", "Seeds", f"IQM of {stats['metric']}", "95% interval", "Mean", "Median"],
+        ["Arm", "Seeds", f"IQM of {stats['metric']}", "95% interval", "Mean"],
         (
             [
                 name,
                 "constant" if arm["constant"] else str(arm["n"]),
                 number(arm["iqm"], 4),
                 "" if arm["constant"] else interval(arm["iqm_ci"], 4),
-                *(number(arm[estimate], 4) for estimate in ("mean", "median")),
+                number(arm["mean"], 4),
             ]
             for name, arm in stats["arms"].items()
         ),

@@ -1,5 +1,6 @@
 """One record and one log for each time that a costly job starts, however it ends."""
 
+import itertools
 import logging
 import os
 import resource
@@ -14,10 +15,10 @@ from pathlib import Path
 from typing import Any
 
 import psutil
-from filelock import FileLock, Timeout
 
 from rltrials.errors import Stopped, UserError, explain
 from rltrials.runs.files import read_json, write_json
+from rltrials.runs.locks import lock
 from rltrials.runs.provenance import git_state, package_versions, processor, utc_now
 
 Record = dict[str, Any]
@@ -26,16 +27,15 @@ Record = dict[str, Any]
 @contextmanager
 def exclusive(study: Path, run: str, job: str) -> Iterator[None]:
     """Be the only process at one job of one run. The lock goes when its holder dies."""
-    lock = _lock(study, run, job)
-    try:
-        lock.acquire(timeout=2)
-    except Timeout:
-        print(f"{run}: waiting for another process that is still at work on it.", file=sys.stderr)
-        lock.acquire(poll_interval=0.5)
-    try:
-        yield
-    finally:
-        lock.release()
+    path = _lock_file(study, run, job)
+    for tries in itertools.count():
+        if held := lock(path):
+            with held:
+                yield
+            return
+        if tries == 5:  # A mere look at the lock, as by `rltrials status`, is over by now.
+            print(f"{run}: waiting for another process that is at work on it.", file=sys.stderr)
+        time.sleep(0.3)
 
 
 def read_attempts(study: Path) -> list[Record]:
@@ -51,20 +51,20 @@ def read_attempts(study: Path) -> list[Record]:
     return sorted(records, key=lambda record: (record["started"], record["run"]))
 
 
-def _lock(study: Path, run: str, job: str) -> FileLock:
-    return FileLock(study / "attempts" / run / f"{job}.lock")
+def _lock_file(study: Path, run: str, job: str) -> Path:
+    return study / "attempts" / run / f"{job}.lock"
 
 
 def _is_alive(study: Path, path: Path, record: Record) -> bool:
     if path.with_name(f"{record['job']}-{record['attempt'] + 1}.json").exists():
         return False
     try:
-        with _lock(study, record["run"], record["job"]).acquire(blocking=False):
-            return False
-    except Timeout:
-        return True
+        free = lock(_lock_file(study, record["run"], record["job"]))
     except PermissionError:  # Someone else's results: there is no telling.
         return True
+    if free:
+        free.close()
+    return not free
 
 
 class Attempt(logging.Handler):

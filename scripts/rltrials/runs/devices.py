@@ -3,12 +3,11 @@
 import os
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from rltrials.errors import UserError
+from rltrials.runs.locks import lock
 from rltrials.runs.provenance import command_output
 
 
@@ -68,9 +67,7 @@ def lease_gpus(pool: Sequence[str], count: int, locks: Path) -> Iterator[None]:
 def _take_free(pool: Sequence[str], count: int, locks: Path, held: ExitStack) -> list[str]:
     leased: list[str] = []
     for gpu in pool:
-        if len(leased) < count:
-            with suppress(Timeout):
-                lock = FileLock(locks / f"gpu-{gpu.replace('/', '-')}.lock")
-                held.enter_context(lock.acquire(blocking=False))
-                leased.append(gpu)
+        if len(leased) < count and (lease := lock(locks / f"gpu-{gpu.replace('/', '-')}.lock")):
+            held.enter_context(lease)
+            leased.append(gpu)
     return leased

@@ -8,25 +8,24 @@ import time
 from collections import Counter
 from contextlib import suppress
 
-from filelock import FileLock, Timeout
-
 from rltrials.errors import UserError, exit_on_user_error
+from rltrials.plan.registration import bind_results
 from rltrials.plan.study import FROZEN_PLAN, LOCAL_GPUS
 from rltrials.reporting.status import duration, seconds_left, study_status
 from rltrials.reporting.terminal import print_results
 from rltrials.reporting.wording import standing
+from rltrials.runs.attempts import read_attempts
 from rltrials.runs.files import read_json
 from rltrials.runs.ledger import write_ledger
+from rltrials.runs.locks import lock
 from rltrials.workflow.awake import stay_awake
-from rltrials.workflow.dag import StudyDag
+from rltrials.workflow.dag import SUMMARIES, StudyDag
 from rltrials.workflow.preflight import local_gpus
 
 
 class Controller:
     def __init__(self, dag: StudyDag) -> None:
         self._dag, self._study = dag, dag.study
-        # Unlike Snakemake's own lock, this one dies with its holder, so nothing needs unlocking.
-        self._lock = FileLock(dag.folder / ".controller.lock")
         self._ended = threading.Event()
 
     def start(self) -> None:
@@ -34,16 +33,19 @@ class Controller:
             if not self._dag.asks_only_for_ledger():
                 self._check_machine()
                 self._take_lock()
+                bind_results(self._study.grid, self._study.registration)
+                self._remove_outdated_summaries()
+                if self._dag.workflow.non_local_exec:
+                    self._wait_for_orphans()
                 self._inhibitor = stay_awake()
                 threading.Thread(target=self._show_progress, daemon=True).start()
             os.environ[FROZEN_PLAN] = str(self._study.freeze())
 
     def succeed(self) -> None:
         self._end()
-        folder, current = self._study.summaries, self._study.protocol_file
-        stats = folder / "stats.json"
-        if current.exists() and stats.exists() and stats.stat().st_mtime >= current.stat().st_mtime:
-            results = read_json(stats)
+        folder = self._study.summaries
+        if self._study.protocol_file.exists() and (folder / "stats.json").exists():
+            results = read_json(folder / "stats.json")
             print(f"\nThe study {self._study.plan.study} is {standing(results)}")
             print_results(results)
             print()
@@ -81,15 +83,40 @@ class Controller:
 
     def _take_lock(self) -> None:
         owner = self._dag.folder / ".controller"
-        try:
-            self._lock.acquire(blocking=False)
-        except Timeout:
-            holder = f" ({owner.read_text()})" if owner.exists() else ""
+        self._lock = lock(owner)
+        if not self._lock:
             raise UserError(
-                f"Another workflow{holder} is running the study in {self._dag.folder}. "
-                "Let it finish or stop it; `rltrials status` shows how far it is."
-            ) from None
-        owner.write_text(f"process {os.getpid()} on {socket.gethostname()}")
+                f"Another workflow ({owner.read_text()}) is running the study in "
+                f"{self._dag.folder}. Let it finish or stop it; `rltrials status` shows its state."
+            )
+        self._lock.truncate(0)
+        self._lock.write(f"process {os.getpid()} on {socket.gethostname()}".encode())
+        self._lock.flush()
+
+    def _wait_for_orphans(self) -> None:
+        """A second job for a run that is still going would idle in its allocation."""
+        told = False
+        while jobs := {
+            attempt["slurm_job"]
+            for attempt in read_attempts(self._dag.folder)
+            if attempt["status"] == "running" and attempt["slurm_job"]
+        }:
+            if not told:
+                told = True
+                print(
+                    "Waiting for the jobs of an earlier workflow. To go on at once from their "
+                    f"checkpoints, run `scancel {' '.join(sorted(jobs))}`.",
+                    file=sys.stderr,
+                )
+            time.sleep(10)
+
+    def _remove_outdated_summaries(self) -> None:
+        """Those of another protocol must not pass for this one's, even if it never finishes."""
+        folder = self._study.summaries
+        if not self._study.protocol_file.exists():
+            for pattern in (*SUMMARIES, "figures/*.*", "protocol-*.json"):
+                for path in folder.glob(pattern):
+                    path.unlink()
 
     def _show_progress(self) -> None:
         began = time.monotonic()

@@ -11,6 +11,7 @@ import rltrials
 from rltrials.errors import exit_on_user_error
 from rltrials.plan.grid import Run, evaluation_key
 from rltrials.plan.loading import load_grid
+from rltrials.plan.reading import retyped
 from rltrials.plan.registration import binding_registration
 from rltrials.plan.settings import digest
 from rltrials.plan.study import FROZEN_PLAN, Study
@@ -20,6 +21,7 @@ from rltrials.runs.attempts import read_attempts
 from rltrials.workflow.preflight import advice, check_components
 
 FIGURE_FORMATS = [f".{suffix}" for suffix in FORMATS]
+SUMMARIES = ("scores.csv", "episodes.csv", "stats.json", "report.html")
 
 Wildcards = Any
 
@@ -41,7 +43,7 @@ class StudyDag:
         if not self.workflow.is_main_process:
             return Study.thaw(Path(os.environ[FROZEN_PLAN]))
         given = self.workflow.config_settings
-        plan_file, grid = load_grid(given.configfiles, dict(given.config), default_plan)
+        plan_file, grid = load_grid(given.configfiles, retyped(dict(given.config)), default_plan)
         study = Study(plan_file, grid, binding_registration(plan_file, grid))
         check_components(study)
         for line in advice(study):
@@ -59,12 +61,10 @@ class StudyDag:
         return f"set -euo pipefail; {export}; "
 
     def everything(self) -> list[Path]:
-        files = [*self.evaluations(), self.summaries / "ledger.csv"]
+        files = [*self.evaluations(), self.summaries / "ledger.csv", self.summaries / "ledger.md"]
         if len(self.grid.selected()) < len(self.grid.runs):
             return files
-        tables = ("scores.csv", "episodes.csv", "stats.json", "ledger.md", "report.html")
-        summaries = [self.summaries / name for name in tables]
-        return [*files, *summaries, *self.figures()]
+        return [*files, *(self.summaries / name for name in SUMMARIES), *self.figures()]
 
     def evaluations(self) -> list[Path]:
         return [self.grid.evaluation_file(run) for run in self.grid.selected()]

@@ -1,6 +1,5 @@
 """Checks and advice that come before any job."""
 
-import os
 import sys
 from collections.abc import Iterator
 
@@ -34,7 +33,7 @@ def advice(study: Study) -> Iterator[str]:
     seeds = {run.arm.name: run.seed is not None and len(plan.seeds) for run in grid.runs.values()}
     counts = {name: count or None for name, count in seeds.items()}
     tasks = len(next(iter(grid.arms.values())).environment.tasks())
-    for sentence in underpowered(plan.hypotheses, plan.analysis, counts, tasks):
+    for sentence in underpowered(plan.hypotheses, plan.analysis, counts, tasks) + grid.cautions():
         yield f"Warning: {sentence}"
 
 
@@ -50,11 +49,11 @@ def local_gpus(study: Study, offered: int | None) -> list[str]:
             "machine's GPUs, or set `device: cpu`.",
             file=sys.stderr,
         )
+    if plan.device in ("cpu", "mps"):
+        # The learner needs none, so only an offer counts: an environment may render on one.
+        return (visible or [str(index) for index in range(offered)])[:offered] if offered else []
     if not wanted:
         return []
-    if plan.device == "cpu" and not visible and "CUDA_VISIBLE_DEVICES" not in os.environ:
-        # The learner needs none, but an environment may render on one that we cannot list.
-        visible = [str(index) for index in range(offered or wanted)]
     if max(wanted, offered or 0) > len(visible):
         raise UserError(
             f"{max(wanted, offered or 0)} GPU(s) are asked for (device: {plan.device}), but this "

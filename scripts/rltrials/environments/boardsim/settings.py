@@ -33,6 +33,8 @@ class BoardSim(Environment):
     """Ten rounds as a CEO, who picks one of three options and pitches it to a board."""
 
     interface: ClassVar[Literal["control", "text"]] = "text"
+    presentation: ClassVar[tuple[str, ...]] = ("prompt", "shuffle_options")
+    payment: ClassVar[tuple[str, ...]] = ("reward", "invalid_penalty")
 
     reward: Literal["aligned", "original"] = "aligned"
     """`aligned` is the change in profitability; `original` mostly pays for votes and a sale."""

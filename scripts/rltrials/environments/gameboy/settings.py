@@ -80,6 +80,8 @@ class GameBoy(OfGame, Environment):
     """A Game Boy game, played with seven buttons from a save state."""
 
     interface: ClassVar[Literal["control", "text"]] = "control"
+    presentation: ClassVar[tuple[str, ...]] = ("observation",)
+    payment: ClassVar[tuple[str, ...]] = ("rewards",)
 
     kind: Literal["gameboy"] = "gameboy"
     observation: Literal["pixel", "symbolic", "hybrid"] = "pixel"

@@ -41,7 +41,7 @@ class SnapshotPolicy:
         folder: Path,
         greedy: bool,
     ) -> None:
-        torch.set_num_threads(settings.torch_threads)
+        torch.set_num_threads(1)  # So that scores do not depend on the cores of the job.
         saved = torch.load(folder / FILE, "cpu", weights_only=True)
         check_format(saved, folder / FILE)
         with environment.make(site) as env:
