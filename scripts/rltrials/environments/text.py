@@ -22,10 +22,12 @@ class Prompt:
     stop: tuple[str, ...] = ()
     """Free text ends before the first of these."""
     optional: bool = False
-    """The turn only measures the policy, which may skip it."""
+    """The turn only measures the policy, which is not trained on it. Evaluation may skip it."""
     role: str = "player"
     paid_later: bool = False
     """The answer's reward comes in later steps, so the episode must be played out to judge it."""
+    repeats: int = 1
+    """It is asked this many times in a row, so a learner may write all the answers at once."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,8 @@ class TextEnv(gymnasium.Env[Prompt, Answer], ABC):
     """An episode of prompts and answers.
 
     A step's reward goes to the role that answered. Its `info` may hold `valid`, false if the
-    answer could not be parsed, and `paid`, further rewards by role, for answers given earlier.
+    answer could not be parsed; `paid`, further rewards by role, for answers given earlier; and
+    `logged`, numbers whose means a learner adds to its training curve.
     """
 
     @abstractmethod

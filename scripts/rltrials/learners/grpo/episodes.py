@@ -18,16 +18,18 @@ class Branch:
     def __init__(self, env: TextEnv, prompt: Prompt, answer: Answer) -> None:
         self.env = env.branch()
         self.prompt = prompt
-        self._role = prompt.role
+        self.role = prompt.role
         self.earned = 0.0
         """What the answer's role has been paid since."""
+        self.logged: dict[str, float] = {}
         self.valid = bool(self.step(answer).get("valid", True))
 
     def step(self, answer: Answer) -> dict[str, Any]:
-        own_turn = self.prompt.role == self._role
+        own_turn = self.prompt.role == self.role
         self.prompt, reward, terminated, truncated, info = self.env.step(answer)
         self.over = terminated or truncated
-        self.earned += own_turn * float(reward) + info.get("paid", {}).get(self._role, 0.0)
+        self.earned += own_turn * float(reward) + info.get("paid", {}).get(self.role, 0.0)
+        self.logged |= info.get("logged", {})
         return info
 
 
@@ -56,8 +58,9 @@ class Episodes:
                 unsettled += branches
             self._follow(index, branches[0])
         while unsettled := [branch for branch in unsettled if not branch.over]:
-            replies = respond([branch.prompt for branch in unsettled])
-            for branch, reply in zip(unsettled, replies, strict=True):
+            turns = [branch for branch in unsettled for _ in range(branch.prompt.repeats)]
+            replies = respond([branch.prompt for branch in turns])
+            for branch, reply in zip(turns, replies, strict=True):
                 branch.step(reply)
         for branches in tried:
             for branch in branches:
@@ -77,7 +80,7 @@ class Episodes:
             env.close()
 
     def _follow(self, index: int, branch: Branch) -> None:
-        if branch.over or self._settings.rounds == "first":
+        if branch.over or branch.prompt.optional or self._settings.rounds == "first":
             self.prompts[index] = self._begin(self._envs[index])
         else:
             self._envs[index].close()

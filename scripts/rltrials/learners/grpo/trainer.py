@@ -14,7 +14,7 @@ import torch
 from rltrials.environments.text import Answer, Prompt, TextEnv
 from rltrials.learners.grpo import loading, loss
 from rltrials.learners.grpo.draft import Draft
-from rltrials.learners.grpo.episodes import Episodes
+from rltrials.learners.grpo.episodes import Branch, Episodes
 from rltrials.learners.grpo.optimizer import Optimizer
 from rltrials.learners.grpo.plain import PlainPass
 from rltrials.learners.grpo.sampling import Sampler
@@ -33,6 +33,8 @@ class Batch:
     returns: np.ndarray
     """By group and answer."""
     format_rate: float
+    logged: list[dict[str, float]]
+    """For each answer: its reward under its role's name, and what the environment reported."""
     old: torch.Tensor | None = None
     reference: torch.Tensor | None = None
 
@@ -92,6 +94,7 @@ class GRPOTrainer:
             "answer_tokens": fmean(lengths),
             "gradient_norm": norm or 0.0,
             "learning_rate": self._learning_rate,
+            **_means([row for batch in batches for row in batch.logged]),
         }
         self._count(returns)
         return row
@@ -151,11 +154,15 @@ class GRPOTrainer:
             drafts,
             returns=np.array([[branch.earned for branch in group] for group in tried]),
             format_rate=fmean(branch.valid for group in tried for branch in group),
+            logged=[_logged(branch) for group in tried for branch in group],
         )
 
     def _respond(self, prompts: Sequence[Prompt]) -> list[Answer]:
         drafts = self._drafts(prompts, each=1)
-        self._sampler.write(drafts)
+        # Repeated prompts can multiply the answers, but memory was sized for one batch of them.
+        size = self._settings.groups * self._settings.group_size
+        for start in range(0, len(drafts), size):
+            self._sampler.write(drafts[start : start + size])
         return [draft.answer() for draft in drafts]
 
     def _backward(self, batch: Batch, reader: TokenTree | PlainPass) -> float:
@@ -199,3 +206,14 @@ class GRPOTrainer:
                 self._flat_groups,
                 self._steps,
             )
+
+
+def _logged(branch: Branch) -> dict[str, float]:
+    by_role = {} if branch.role == Prompt.role else {f"{branch.role}_reward": branch.earned}
+    return by_role | branch.logged
+
+
+def _means(rows: Sequence[dict[str, float]]) -> dict[str, float]:
+    """Each key's mean over the rows that have it."""
+    keys = sorted({key for row in rows for key in row})
+    return {key: fmean(row[key] for row in rows if key in row) for key in keys}
