@@ -1,0 +1,1 @@
+"""DebugZero: one model plants bugs in functions, and mends them."""

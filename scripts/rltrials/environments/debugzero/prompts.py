@@ -1,0 +1,121 @@
+"""What each role is shown, and how its answer becomes code."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from rltrials.environments.code.grading import Grade
+from rltrials.environments.code.mutations import Edit
+from rltrials.environments.code.tasks import Task
+from rltrials.environments.code.values import literal
+from rltrials.environments.debugzero.edits import editable_lines
+from rltrials.environments.text import Prompt
+
+Form = Literal["line", "function"]
+SOLVER, PROPOSER = "solver", "proposer"
+REQUESTS = {
+    "loop_boundary": "a loop that starts or ends one step off",
+    "slice_boundary": "a slice that starts or ends one place off",
+    "negated_condition": "a negated condition",
+    "wrong_operator": "a wrong operator",
+    "off_by_one": "a number that is off by one",
+    "wrong_builtin": "a wrong built-in function",
+    "swapped_targets": "two swapped variables",
+    "dropped_return": "a missing return",
+}
+FENCE = "```"
+SHOWN_CHARACTERS = 60
+_LEADS = {SOLVER: "The bug is in the line `", PROPOSER: "Replace `"}
+_LINKS = {SOLVER: "`. It should be `", PROPOSER: "` with `"}
+
+
+@dataclass(frozen=True)
+class Listing(Prompt):
+    """A prompt to change `code`, which it shows. The whole function is written anew."""
+
+    code: str = ""
+
+    def read(self, text: str) -> str | None:
+        """The code that an answer stands for, or None if it does not have the form."""
+        return text.removeprefix(self.lead).partition(FENCE)[0]
+
+    def write(self, edit: Edit) -> str:
+        """The answer that makes an edit."""
+        return f"{self.lead}\n{edit.apply(self.code)}\n"
+
+
+@dataclass(frozen=True)
+class LineListing(Listing):
+    """The answer quotes one line, and writes it anew without its indentation."""
+
+    def read(self, text: str) -> str | None:
+        for number, quoted in _quotes(self.code).items():
+            if text.startswith(start := f"{self.lead}{quoted}{self.then}"):
+                old = self.code.split("\n")[number - 1]
+                new = re.split("[`\n]", text.removeprefix(start))[0].strip()
+                indentation = old.removesuffix(old.lstrip())
+                return Edit("", number, indentation + new).apply(self.code) if new else None
+        return None
+
+    def write(self, edit: Edit) -> str:
+        return f"{self.lead}{_quotes(self.code)[edit.line]}{self.then}{edit.text.strip()}"
+
+
+def to_solve(task: Task, code: str, graded: Grade, form: Form, **turn: Any) -> Listing:
+    """It has the buggy code and a visible case, and nothing else of the task."""
+    user = f"Fix the one faulty line.\n{FENCE}python\n{code}\n{FENCE}\n{_symptom(task, graded)}"
+    return _listing(user, code, form, SOLVER, **turn)
+
+
+def to_propose(task: Task, family: str, form: Form, **turn: Any) -> Listing:
+    user = (
+        f"Put a small bug into one line.\n{FENCE}python\n{task.code}\n{FENCE}\n"
+        f"Make it {REQUESTS[family]}."
+    )
+    return _listing(user, task.code, form, PROPOSER, **turn)
+
+
+def _listing(user: str, code: str, form: Form, role: str, **turn: Any) -> Listing:
+    if form == "function":
+        user += "\nWrite the whole function, and keep its signature and docstring."
+        return Listing(user, lead=f"{FENCE}python", stop=(FENCE,), role=role, code=code, **turn)
+    return LineListing(
+        user,
+        lead=_LEADS[role],
+        choices=tuple(_quotes(code).values()),
+        then=_LINKS[role],
+        stop=("`", "\n"),
+        role=role,
+        code=code,
+        **turn,
+    )
+
+
+def _quotes(code: str) -> dict[int, str]:
+    """How an answer names each line. A small model can quote a line, but cannot count to it."""
+    lines = editable_lines(code)
+    counts = Counter(lines.values())
+    return {
+        number: line if counts[line] == 1 else f"{line}  # line {number}"
+        for number, line in lines.items()
+    }
+
+
+def _symptom(task: Task, graded: Grade) -> str:
+    results = zip(task.visible, graded.passed, graded.execution.outcomes, strict=False)
+    for case, passed, outcome in results:
+        if not passed:
+            found = outcome.error.partition(":")[0] if outcome.error else _shown(outcome.value)
+            return (
+                f"{case.call(task.function)} should give {literal(case.expected)}, "
+                f"not {found[:SHOWN_CHARACTERS]}."
+            )
+    return "It fails a hidden test."
+
+
+def _shown(value: object) -> str:
+    try:
+        return literal(value)  # Unlike repr, it gives a set the same order in every process.
+    except ValueError:
+        return "a number that is not finite"

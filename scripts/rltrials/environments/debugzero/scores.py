@@ -1,0 +1,90 @@
+"""The rates that evaluation reports: overall, by bug family and by function."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from rltrials.environments.code.mutations import FAMILIES
+from rltrials.environments.debugzero.judge import Bug
+from rltrials.environments.debugzero.prompts import PROPOSER, SOLVER
+from rltrials.plan.components import CurveFigure, Metric, MetricsFigure
+
+ROWS = 16
+"""The most functions in one figure."""
+
+
+@dataclass(frozen=True)
+class Rate:
+    """The share of a role's answers that got a verdict."""
+
+    role: str
+    verdict: str
+    label: str
+    wanted: bool = False
+
+    def metric(self, label: str) -> Metric:
+        return Metric(label, lower_is_better=not self.wanted, best=int(self.wanted))
+
+
+RATES = {
+    "pass_rate": Rate(SOLVER, "solved", "Bugs mended", wanted=True),
+    "syntax_errors": Rate(SOLVER, "syntax_error", "Repairs with a syntax error"),
+    "repairs_unchanged": Rate(SOLVER, "unchanged", "Repairs that change nothing"),
+    "proposals_valid": Rate(PROPOSER, "valid", "Proposals that are valid", wanted=True),
+    "proposals_unchanged": Rate(PROPOSER, "unchanged", "Proposals that change nothing"),
+    "proposals_passing": Rate(PROPOSER, "still_passing", "Proposals changed but passing"),
+}
+
+
+def score(bug: Bug, verdicts: Mapping[str, str]) -> dict[str, float]:
+    """The metrics that an episode bears on, from the verdict on each role that answered."""
+    return {
+        key: float(verdicts[rate.role] == rate.verdict)
+        for name, rate in RATES.items()
+        if rate.role in verdicts
+        for key in (name, _of_family(name, bug.family), _of_function(name, bug.function))
+    }
+
+
+def metrics(functions: Sequence[str]) -> dict[str, Metric]:
+    found = {name: rate.metric(rate.label) for name, rate in RATES.items()}
+    for name, rate in RATES.items():
+        found |= {_of_family(name, it): rate.metric(it.replace("_", " ")) for it in FAMILIES}
+        found |= {_of_function(name, it): rate.metric(it) for it in functions}
+    return found
+
+
+def figures(functions: Sequence[str]) -> dict[str, CurveFigure | MetricsFigure]:
+    found: dict[str, CurveFigure | MetricsFigure] = {
+        "rates": MetricsFigure(
+            tuple(RATES), "Share of answers", "What became of each role's answers, held out."
+        ),
+        "training_solve_rate": CurveFigure(
+            "solve_rate", "Share of repairs that pass", "Sampled repairs of training bugs."
+        ),
+        "training_valid_rate": CurveFigure(
+            "valid_rate", "Share of proposals that are valid", "Sampled proposals in training."
+        ),
+    }
+    pages = [functions[start : start + ROWS] for start in range(0, len(functions), ROWS)]
+    for name in ("pass_rate", "proposals_valid"):
+        label = RATES[name].label
+        found[f"{name}_by_family"] = MetricsFigure(
+            tuple(_of_family(name, family) for family in FAMILIES),
+            label,
+            "By the family that was planted or asked for. A family that did not come up is blank.",
+        )
+        for number, page in enumerate(pages, 1):
+            found[f"{name}_by_function_{number}"] = MetricsFigure(
+                tuple(_of_function(name, function) for function in page),
+                label,
+                "By held-out function. Each rests on few episodes.",
+            )
+    return found
+
+
+def _of_family(rate: str, family: str) -> str:
+    return f"{rate}.family.{family}"
+
+
+def _of_function(rate: str, function: str) -> str:
+    return f"{rate}.function.{function}"

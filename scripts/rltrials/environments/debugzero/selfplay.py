@@ -1,0 +1,90 @@
+"""Training episodes: mend one bug, or propose one and see how often it is mended."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from rltrials.environments.debugzero.curriculum import Curriculum
+from rltrials.environments.debugzero.edits import family_of, tidied
+from rltrials.environments.debugzero.judge import JUDGE, Bug
+from rltrials.environments.debugzero.prompts import PROPOSER, Listing
+from rltrials.environments.debugzero.turns import Turns
+from rltrials.environments.debugzero.workshop import Workshop
+from rltrials.environments.text import Answer, Prompt
+
+if TYPE_CHECKING:
+    from rltrials.environments.debugzero.settings import DebugZero
+
+Turn = tuple[Listing | None, float, dict[str, Any]]
+
+
+def proposer_reward(solve_rate: float) -> float:
+    """Hard but not hopeless pays best, as in Absolute Zero (Zhao et al. 2025)."""
+    return 1 - solve_rate if solve_rate > 0 else 0.0
+
+
+class SelfPlay(Turns):
+    def __init__(self, workshop: Workshop, settings: DebugZero) -> None:
+        super().__init__(workshop)
+        self._settings = settings
+        self.curriculum = Curriculum(settings.focus, settings.pool_size)
+
+    def state_dict(self) -> dict[str, Any]:
+        return super().state_dict() | {"curriculum": self.curriculum.state_dict()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> Prompt:
+        prompt = super().load_state_dict(state)
+        # Afterwards, since replaying a proposal has recorded it a second time.
+        self.curriculum.load_state_dict(state["curriculum"])
+        return prompt
+
+    def _draw(self, seed: int) -> tuple[Bug, bool]:
+        role, source = self.np_random.random(2)
+        proposing = bool(role < self._settings.proposer_share)
+        from_pool = not proposing and source < self._settings.pool_share and self.curriculum.pool
+        bugs = self.curriculum.pool if from_pool else self._workshop.bugs
+        return self.curriculum.draw(bugs, self.np_random), proposing
+
+    def _first_prompt(self) -> Listing:
+        if self._proposing:
+            return self._workshop.to_propose(self._bug, paid_later=True)
+        return self._workshop.to_solve(self._bug)
+
+    def _answer(self, prompt: Listing, answer: Answer) -> Turn:
+        written = prompt.read(answer.text)
+        if prompt.role == PROPOSER:
+            return self._propose(written)
+        return self._try(prompt, written) if self._proposing else self._solve(written)
+
+    def _solve(self, written: str | None) -> Turn:
+        verdict = JUDGE.repair(self._task, self._bug, written)
+        logged = {
+            "solve_rate": verdict == "solved",
+            "unchanged_rate": verdict == "unchanged",
+            "near_miss_rate": verdict == "near_miss",
+            "from_pool": self._bug.proposed,
+        }
+        info = {"valid": verdict != "syntax_error", "logged": logged}
+        return None, self._settings.solver_reward(verdict), info
+
+    def _propose(self, written: str | None) -> Turn:
+        verdict = JUDGE.proposal(self._task, written)
+        bug = None
+        if verdict == "valid" and (code := tidied(written or "")):
+            bug = Bug(self._task.name, code, family_of(self._task.code, code), proposed=True)
+        self.curriculum.record(self._task.name, self._bug.family, bug)
+        info = {"valid": verdict != "syntax_error", "logged": {"valid_rate": bug is not None}}
+        if bug is None:
+            return None, 0.0, info
+        self._proposal, self._solved = bug, 0
+        return self._workshop.to_solve(bug, optional=True, repeats=self._settings.trials), 0.0, info
+
+    def _try(self, prompt: Listing, written: str | None) -> Turn:
+        """One of the solver's trials, which set the proposer's pay and train nothing."""
+        self._solved += JUDGE.repair(self._task, self._proposal, written) == "solved"
+        trials = len(self._answers) - 1
+        if trials < self._settings.trials:
+            return prompt, 0.0, {}
+        rate = self._solved / trials
+        paid = {PROPOSER: proposer_reward(rate)}
+        return None, 0.0, {"paid": paid, "logged": {"proposal_solve_rate": rate}}
