@@ -1,4 +1,4 @@
-"""A study is a plan, and everything else is a file derived from it."""
+# A study is a plan, and everything else is a file derived from it.
 
 from pathlib import Path
 
