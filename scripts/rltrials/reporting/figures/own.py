@@ -62,8 +62,11 @@ def _trend(runs: list[pd.Series]) -> pd.Series:
         steps = np.linspace(steps[0], steps[-1], MAX_POINTS)
     aligned = [np.interp(steps, run.index, run, left=np.nan, right=np.nan) for run in runs]
     mean = pd.DataFrame(aligned, columns=steps).mean()
-    window = 2 * int(len(steps) * TREND_SHARE / 2) + 1
-    return mean.rolling(window, center=True, min_periods=1).mean()
+    # The window narrows toward the ends: a one-sided one would lift the start of a rising curve.
+    widest, last = int(len(steps) * TREND_SHARE / 2), len(steps) - 1
+    halves = [min(widest, place, last - place) for place in range(len(steps))]
+    trend = [mean.iloc[place - half : place + half + 1].mean() for place, half in enumerate(halves)]
+    return pd.Series(trend, index=mean.index)
 
 
 def metrics_figure(stats: Stats, own: MetricsFigure, scores: Path) -> Figure:
