@@ -8,7 +8,7 @@ from rltrials.environments.debugzero.judge import Bug
 from rltrials.environments.debugzero.prompts import PROPOSER, SOLVER
 from rltrials.plan.components import CurveFigure, Metric, MetricsFigure
 
-ROWS = 16
+ROWS = 12
 """The most functions in one figure."""
 
 
@@ -21,17 +21,22 @@ class Rate:
     label: str
     wanted: bool = False
 
-    def metric(self, label: str) -> Metric:
+    def metric(self, part: str | None = None) -> Metric:
+        label = f"{self.label}: {part}" if part else self.label
         return Metric(label, lower_is_better=not self.wanted, best=int(self.wanted))
 
 
 RATES = {
-    "pass_rate": Rate(SOLVER, "solved", "Bugs mended", wanted=True),
-    "syntax_errors": Rate(SOLVER, "syntax_error", "Repairs with a syntax error"),
-    "repairs_unchanged": Rate(SOLVER, "unchanged", "Repairs that change nothing"),
-    "proposals_valid": Rate(PROPOSER, "valid", "Proposals that are valid", wanted=True),
-    "proposals_unchanged": Rate(PROPOSER, "unchanged", "Proposals that change nothing"),
-    "proposals_passing": Rate(PROPOSER, "still_passing", "Proposals changed but passing"),
+    "pass_rate": Rate(SOLVER, "solved", "Mended", wanted=True),
+    "syntax_errors": Rate(SOLVER, "syntax_error", "Syntax error"),
+    "repairs_unchanged": Rate(SOLVER, "unchanged", "Repair unchanged"),
+    "proposals_valid": Rate(PROPOSER, "valid", "Valid bug", wanted=True),
+    "proposals_unchanged": Rate(PROPOSER, "unchanged", "Proposal unchanged"),
+    "proposals_passing": Rate(PROPOSER, "still_passing", "Proposal changed but passing"),
+}
+DRAWN_IN_PARTS = {
+    "pass_rate": "Share of bugs mended",
+    "proposals_valid": "Share of proposals that are valid",
 }
 
 
@@ -46,7 +51,7 @@ def score(bug: Bug, verdicts: Mapping[str, str]) -> dict[str, float]:
 
 
 def metrics(functions: Sequence[str]) -> dict[str, Metric]:
-    found = {name: rate.metric(rate.label) for name, rate in RATES.items()}
+    found = {name: rate.metric() for name, rate in RATES.items()}
     for name, rate in RATES.items():
         found |= {_of_family(name, it): rate.metric(it.replace("_", " ")) for it in FAMILIES}
         found |= {_of_function(name, it): rate.metric(it) for it in functions}
@@ -66,8 +71,7 @@ def figures(functions: Sequence[str]) -> dict[str, CurveFigure | MetricsFigure]:
         ),
     }
     pages = [functions[start : start + ROWS] for start in range(0, len(functions), ROWS)]
-    for name in ("pass_rate", "proposals_valid"):
-        label = RATES[name].label
+    for name, label in DRAWN_IN_PARTS.items():
         found[f"{name}_by_family"] = MetricsFigure(
             tuple(_of_family(name, family) for family in FAMILIES),
             label,

@@ -81,9 +81,11 @@ class DebugZero(OfBank, Environment):
         from rltrials.environments.debugzero.exam import Exam
         from rltrials.environments.debugzero.selfplay import SelfPlay
 
-        if task is None:
-            return SelfPlay(_workshop(self.bank, site, "training", self.answer), self)
-        return Exam(_workshop(self.bank, site, "held_out", self.answer), self)
+        # For training too, so that a bank with nothing to evaluate is refused before it starts.
+        held_out = _workshop(self.bank, site, "held_out", self.answer)
+        if task is not None:
+            return Exam(held_out, self)
+        return SelfPlay(_workshop(self.bank, site, "training", self.answer), self)
 
     def baseline(self, name: str, site: Site) -> Policy:
         from rltrials.environments.debugzero.baselines import RandomEdit
@@ -97,12 +99,8 @@ def _workshop(bank: TaskBank, site: Site, part: Part, form: Form) -> Workshop:
 
     workshop = Workshop(bank.load(site, part), form)
     if not workshop.bugs:
-        raise UserError(_no_bugs(bank, part))
+        raise UserError(
+            f"No {part} function of {bank.functions} has a bug that a hidden case finds. "
+            "Add functions with comparisons, arithmetic or loops, and hidden cases for them."
+        )
     return workshop
-
-
-def _no_bugs(bank: TaskBank, part: Part) -> str:
-    return (
-        f"No {part} function of {bank.functions} has a bug that a hidden case finds. "
-        "Add functions with comparisons, arithmetic or loops, and hidden cases for them."
-    )

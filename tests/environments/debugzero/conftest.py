@@ -1,0 +1,36 @@
+import json
+
+import pytest
+
+from rltrials.environments.code import seccomp
+from rltrials.environments.debugzero.judge import JUDGE
+from rltrials.environments.debugzero.settings import DebugZero
+from rltrials.plan.components import Site
+
+
+@pytest.fixture(scope="module", autouse=True)
+def one_sandbox(needs):
+    needs(seccomp.program(), "Linux on x86-64 or ARM64")
+    JUDGE.hold()
+    yield
+    while JUDGE._holders:  # Tests leave their environments open.
+        JUDGE.release()
+
+
+@pytest.fixture(scope="session")
+def prepared(tmp_path_factory):
+    """Makes settings whose bank is built, and returns them with their site."""
+    site = Site(tmp_path_factory.mktemp("inputs"))
+
+    def prepare(rows=None, **given):
+        if rows:
+            path = tmp_path_factory.mktemp("functions") / "functions.jsonl"
+            path.write_text("\n".join(map(json.dumps, rows)))
+            given["functions"] = str(path)
+        settings = DebugZero(**given)
+        if not site.folder(settings.bank).exists():
+            site.folder(settings.bank).mkdir()
+            settings.bank.build(site)
+        return settings, site
+
+    return prepare
