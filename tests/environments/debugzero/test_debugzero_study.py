@@ -1,11 +1,14 @@
 """The split, the curriculum and the evaluation, on the bundled functions."""
 
+import gzip
+import json
 from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from rltrials.environments.code import humaneval
 from rltrials.environments.code.mutations import Edit
 from rltrials.environments.debugzero import names, selfplay, turns
 from rltrials.environments.debugzero.baselines import RandomEdit
@@ -100,6 +103,12 @@ def test_no_evaluation_function_occurs_in_training(prepared):
 def test_the_functions_of_a_pilot_are_not_the_held_out_ones():
     final, pilot = (names.held_out_names(DebugZero(pilot=it).bank) for it in (False, True))
     assert len(pilot) == 16 and not set(final) & set(pilot)
+
+
+def test_humaneval_is_split_by_the_names_in_its_file():
+    lines = gzip.decompress(humaneval.data_file().read_bytes()).splitlines()
+    expected = [json.loads(line)["task_id"] for line in lines]
+    assert [task.name for task in names._named("humaneval")] == expected
 
 
 def test_draws_lean_to_where_the_proposer_is_weak():
