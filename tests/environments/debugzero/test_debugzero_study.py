@@ -154,7 +154,8 @@ def test_functions_without_bugs_are_refused(prepared):
 
 
 @pytest.mark.parametrize("plan", ["debugzero", "debugzero-gpu"])
-def test_the_plans_draw_only_what_they_score(plan):
+def test_the_plans_score_their_arms_alike_and_all_that_they_draw(plan):
     _, grid = load_grid([ROOT / f"studies/{plan}.yaml"], {}, ROOT / "config.yaml")
     drawn = {name for figure in grid.figures().values() for name in getattr(figure, "metrics", ())}
     assert len(drawn) == 6 + 2 * (8 + 24) and drawn <= set(grid.metrics)
+    assert not grid.cautions()

@@ -35,6 +35,8 @@ class DebugZero(OfBank, Environment):
     """One model proposes bugs and mends them, and is scored on functions that it has not seen."""
 
     interface: ClassVar[Literal["control", "text"]] = "text"
+    presentation = ("proposer_share", "pool_share", "pool_size", "trials", "focus")
+    payment = ("penalty",)
 
     kind: Literal["debugzero"] = "debugzero"
     answer: Literal["line", "function"] = "line"
