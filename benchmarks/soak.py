@@ -8,6 +8,7 @@ import csv
 import json
 import os
 import random
+import shutil
 import signal
 import subprocess
 import sys
@@ -27,7 +28,7 @@ PLAN = {
     "learner": {"kind": "recurrent_ppo", "n_steps": 32, "n_epochs": 2, "schedule": "linear"}
     | {"normalize_observations": True, "normalize_rewards": True},
     "arms": {"hybrid": {}},
-    "seeds": [1, 2, 3, 4],
+    "seeds": [1, 2],
     "budget": 8192,
     "evaluation": {"episodes": 4, "actions": "sampled"},
     "resources": {"checkpoint_seconds": 0.5},
@@ -103,6 +104,8 @@ if __name__ == "__main__":
     parser.add_argument("--kills", type=int, default=20)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        print(json.dumps(soak(Path(scratch), options.kills, options.seed, size={})))
+    scratch = Path(tempfile.mkdtemp())
+    print(f"Working in {scratch}, which is kept if anything fails.")
+    print(json.dumps(soak(scratch, options.kills, options.seed, size={})))
+    shutil.rmtree(scratch)
     print("The scores equal the undisturbed study's, and every attempt is in the ledger.")

@@ -1,7 +1,7 @@
 rule evaluate:
     input:
-        ancient(study.folder / "runs/{arm}/{run}/trained.json"),
-        ancient(study.inputs("runs")),
+        study.folder / "runs/{arm}/{run}/trained.json",
+        study.inputs("runs"),
     output:
         study.folder / "runs/{arm}/{run}" / study.evaluation,
     log:
@@ -20,7 +20,7 @@ rule evaluate:
 
 rule baseline:
     input:
-        ancient(study.inputs("baselines")),
+        study.inputs("baselines"),
     output:
         study.folder / "baselines/{arm}/{run}" / study.evaluation,
     log:

@@ -1,8 +1,8 @@
 # Checkpoints and snapshots lie beside the output, undeclared, so that Snakemake never deletes them.
-# The folder's name holds a hash of all that decides the result, so no input's age matters.
+# A job that Snakemake repeats finds its work there, and only writes its output again.
 rule train:
     input:
-        ancient(study.inputs("runs")),
+        study.inputs("runs"),
     output:
         study.folder / "runs/{arm}/{run}/trained.json",
     log:

@@ -124,6 +124,14 @@ def test_one_failed_seed_stops_the_analysis_and_no_other_seed(lab):
     assert f"{lab.run_folder(seed=1).name}/attempts/train-1.log" in status
 
 
+def test_a_job_that_is_repeated_after_its_work_was_done_redoes_none(lab):
+    """As when the workflow is killed between a job's end and Snakemake's noticing it."""
+    lab.write_one_run()
+    lab.run(lab.run_folder().relative_to(lab.folder) / "trained.json")
+    assert lab.scores("--forcerun", "train") == lab.scores("--forcerun", "train")
+    assert [row["job"] for row in lab.table("ledger.csv")] == ["train", "evaluate"]
+
+
 def test_a_short_soak(tmp_path):
     soak = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/soak.py"))["soak"]
     assert soak(tmp_path, kills=3, seed=0, size={"seeds": [1], "budget": 1024})["kills"] == 3

@@ -56,26 +56,27 @@ def evaluate(study: Study, name: str, threads: int, gpus: int) -> None:
 
     run, settings = study.run(name), study.plan.evaluation
     output = study.grid.evaluation_file(run)
-    partial = output.with_name(f".{output.name}")
+    # Snakemake deletes an output before it repeats a job. This copy spares the work.
+    kept = output.with_name(f".{output.stem}")
     gpus = max(gpus, study.plan.gpus("evaluate")) if run.arm.learner else 0
     with exclusive(study.grid.folder, name, "evaluate"):
-        if output.exists():
-            return
-        key = evaluation_key(settings)
-        with attempt_at(study, run, "evaluate", threads, gpus, evaluation=key) as (site, record):
-            evaluator, stopper = Evaluator(run, settings, site), _stopper()
-            entries = read_json(partial)["evaluations"] if partial.exists() else []
-            for step in sorted(set(run.arm.snapshots) - {entry["step"] for entry in entries}):
-                played = evaluator.evaluate(step, kept_snapshot(study, run, step))
-                record["evaluation_steps"] += steps_played(played)
-                entries += played
-                write_json(
-                    partial,
-                    {**_label(run), "settings": settings.model_dump(), "evaluations": entries},
-                )
-                if step < run.arm.steps and (reason := stopper.reason()):
-                    raise Stopped(reason)
-            partial.replace(output)
+        entries = read_json(kept)["evaluations"] if kept.exists() else []
+        content = {**_label(run), "settings": settings.model_dump(), "evaluations": entries}
+        if steps := sorted(set(run.arm.snapshots) - {entry["step"] for entry in entries}):
+            key = evaluation_key(settings)
+            with attempt_at(study, run, "evaluate", threads, gpus, evaluation=key) as (
+                site,
+                record,
+            ):
+                evaluator, stopper = Evaluator(run, settings, site), _stopper()
+                for step in steps:
+                    played = evaluator.evaluate(step, kept_snapshot(study, run, step))
+                    record["evaluation_steps"] += steps_played(played)
+                    entries += played
+                    write_json(kept, content)
+                    if step < run.arm.steps and (reason := stopper.reason()):
+                        raise Stopped(reason)
+        write_json(output, content)
 
 
 @contextmanager

@@ -55,7 +55,7 @@ def probe(study: Study, name: str, seconds: float) -> Cost:
         entries = Evaluator(run, few, site).evaluate(arm.steps, snapshot)
         scale = len(arm.snapshots) * plan.evaluation.episodes / few.episodes
         cost.evaluation_seconds += scale * (time.monotonic() - began)
-        cost.kept_bytes += scale * len(json.dumps(entries, indent=1))
+        cost.kept_bytes += 2 * scale * len(json.dumps(entries, indent=1))
     return cost
 
 
