@@ -89,11 +89,11 @@ def test_an_edit_stays_canonical_and_another_undoes_it(task, data):
 
 @given(st.integers(2, 72), st.floats(0.001, 0.999), st.integers(0, 99))
 def test_a_split_parts_the_functions_whatever_their_order(count, share, seed):
-    tasks = read_bundled()[:count]
-    training, held_out = split(tasks, share, seed)
+    names = [task.name for task in read_bundled()[:count]]
+    training, held_out = split(names, share, seed)
     assert training and held_out
-    assert sorted(task.name for task in training + held_out) == sorted(task.name for task in tasks)
-    assert split(tasks[::-1], share, seed) == (training, held_out)
+    assert sorted(training + held_out) == sorted(names)
+    assert split(names[::-1], share, seed) == (training, held_out)
 
 
 def test_a_pilot_never_meets_a_held_out_function(sandbox, monkeypatch):

@@ -10,7 +10,7 @@ import pytest
 
 from rltrials.environments.code import humaneval
 from rltrials.environments.code.mutations import Edit
-from rltrials.environments.debugzero import names, selfplay, turns
+from rltrials.environments.debugzero import selfplay, turns
 from rltrials.environments.debugzero.baselines import RandomEdit
 from rltrials.environments.debugzero.curriculum import Curriculum
 from rltrials.environments.debugzero.judge import Bug, Judge
@@ -88,7 +88,7 @@ def test_no_evaluation_function_occurs_in_training(prepared):
     settings, site = prepared(proposer_share=0.5)
     exam, env, policy = settings.make(site, "held_out"), settings.make(site), RandomEdit()
     examined = {exam.reset(seed=seed)[0].code.partition("(")[0] for seed in range(0, 72, 3)}
-    assert examined == {f"def {name}" for name in names.held_out_names(settings.bank)}
+    assert examined == {f"def {name}" for name in settings.bank.parts()["held_out"]}
     policy.begin([0])
     trained = set()
     for seed in range(100):
@@ -101,14 +101,15 @@ def test_no_evaluation_function_occurs_in_training(prepared):
 
 
 def test_the_functions_of_a_pilot_are_not_the_held_out_ones():
-    final, pilot = (names.held_out_names(DebugZero(pilot=it).bank) for it in (False, True))
+    final, pilot = (DebugZero(pilot=it).bank.parts()["held_out"] for it in (False, True))
     assert len(pilot) == 16 and not set(final) & set(pilot)
 
 
 def test_humaneval_is_split_by_the_names_in_its_file():
     lines = gzip.decompress(humaneval.data_file().read_bytes()).splitlines()
     expected = [json.loads(line)["task_id"] for line in lines]
-    assert [task.name for task in names._named("humaneval")] == expected
+    parts = DebugZero(functions="humaneval").bank.parts()
+    assert sorted(parts["training"] + parts["held_out"]) == sorted(expected)
 
 
 def test_draws_lean_to_where_the_proposer_is_weak():
@@ -157,5 +158,5 @@ def test_functions_without_bugs_are_refused(prepared):
 def test_the_plans_score_their_arms_alike_and_all_that_they_draw(plan):
     _, grid = load_grid([ROOT / f"studies/{plan}.yaml"], {}, ROOT / "config.yaml")
     drawn = {name for figure in grid.figures().values() for name in getattr(figure, "metrics", ())}
-    assert len(drawn) == 6 + 2 * (8 + 24) and drawn <= set(grid.metrics)
+    assert len(drawn) == 6 + 6 * 8 + 2 * 24 and drawn <= set(grid.metrics)
     assert not grid.cautions()

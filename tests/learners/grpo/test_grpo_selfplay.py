@@ -1,6 +1,7 @@
 """Two roles in one model, on DebugZero."""
 
 import json
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -9,11 +10,12 @@ import yaml
 
 from rltrials.environments.code import seccomp
 from rltrials.environments.code.bundled import read_bundled
-from rltrials.environments.code.mutations import edits
+from rltrials.environments.code.mutations import Edit, edits
 from rltrials.environments.debugzero.settings import DebugZero
 from rltrials.environments.text import Answer, Prompt
+from rltrials.errors import UserError
 from rltrials.evaluation.scoring import Evaluator
-from rltrials.learners.grpo import loss
+from rltrials.learners.grpo import loading, loss
 from rltrials.learners.grpo.draft import Draft
 from rltrials.plan.grid import Arm, Run
 from rltrials.plan.model import Evaluation
@@ -77,6 +79,31 @@ def test_one_roles_pay_does_not_move_the_others_advantages(train, monkeypatch):
     row = trainer.update()
     assert 100 <= row["proposer_reward"] <= 101 and row["solver_reward"] <= 1
     assert 0 < abs(seen[0]).max() < 1 and seen[0].sum(axis=1) == pytest.approx([0, 0])
+
+
+@pytest.mark.parametrize("constrain", [True, False])
+@pytest.mark.parametrize("form", ["line", "function"])
+def test_the_tokens_of_a_perfect_repair_are_read_as_one(debugzero, learner, site, form, constrain):
+    _, chat = loading.load(learner(constrain=constrain, max_new_tokens=600), site)
+    with debugzero(answer=form).make(site, "held_out") as exam:
+        for seed in (1, 2, 4):
+            prompt, _ = exam.reset(seed=seed)
+            lines = zip(prompt.code.split("\n"), exam._task.code.split("\n"), strict=True)
+            ((number, right),) = [(n, new) for n, (old, new) in enumerate(lines, 1) if old != new]
+            text = prompt.write(Edit("", number, right)) + prompt.stop[0] + " and so on"
+            draft = Draft(chat, chat.question(prompt), None)
+            for token in chat._encode(text.removeprefix(prompt.lead)):
+                if not draft.done:
+                    assert token in (draft.allowed or [token])
+                    draft.write(token)
+            assert draft.done
+            assert exam.step(draft.answer())[4]["metrics"]["pass_rate"] == 1
+
+
+def test_training_on_the_choice_alone_is_refused(debugzero, learner, site):
+    trainer = learner(constrain=True, train_on="choice").trainer(debugzero(), site, 1, steps=4)
+    with closing(trainer), pytest.raises(UserError, match="Take `train_on: choice` out"):
+        trainer.update()
 
 
 def test_a_resumed_run_has_the_same_pool_curve_and_weights(debugzero, learner, site, sensible):

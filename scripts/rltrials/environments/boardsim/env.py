@@ -114,7 +114,7 @@ class Boardroom(TextEnv):
             pitched=None if answer.skipped else bool(pitch),
             entropy=answer.entropy,
             adopted=after.adopted[-1].word,
-            original_reward=rewards.original(played) - penalty,
+            original_reward=rewards.original(played) - rewards.ORIGINAL_PENALTY * (choice is None),
             profitability=after.company.profitability,
         )
         self._decisions += (decision,)

@@ -41,4 +41,6 @@ def original(played: Round) -> float:
     return reward
 
 
+ORIGINAL_PENALTY = 0.5
+"""What the original game takes for an invalid answer."""
 REWARDS = {"aligned": aligned, "original": original}

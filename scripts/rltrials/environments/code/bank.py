@@ -66,8 +66,8 @@ def mutated(sandbox: Sandbox, task: Task) -> Entry:
     return Entry(task, bugs, tuple(mutant.edit for mutant in mutants if all(mutant.passed)))
 
 
-def split(tasks: Iterable[Task], share: float, seed: int) -> tuple[list[Task], list[Task]]:
-    """Training and held-out tasks, by a hash of their names. Neither part is left empty."""
-    ranked = sorted(tasks, key=lambda task: digest([seed, task.name]))
+def split(names: Iterable[str], share: float, seed: int) -> tuple[list[str], list[str]]:
+    """Training and held-out functions, by a hash of their names. Neither part is left empty."""
+    ranked = sorted(names, key=lambda name: digest([seed, name]))
     count = min(max(round(share * len(ranked)), 1), len(ranked) - 1)
     return ranked[count:], ranked[:count]

@@ -37,9 +37,12 @@ def data_file() -> Path:
     return Path(str(package.locate_file("human_eval/data/HumanEval.jsonl.gz")))
 
 
+def problems() -> list[dict[str, str]]:
+    return [json.loads(line) for line in gzip.decompress(data_file().read_bytes()).splitlines()]
+
+
 def read_humaneval(sandbox: Sandbox) -> tuple[Task, ...]:
-    lines = gzip.decompress(data_file().read_bytes()).splitlines()
-    return tuple(_task(sandbox, json.loads(line)) for line in lines)
+    return tuple(_task(sandbox, problem) for problem in problems())
 
 
 def _task(sandbox: Sandbox, problem: dict[str, str]) -> Task:

@@ -77,15 +77,26 @@ class TaskBank(OfBank, Recipe):
         return [Entry.from_json(entry) for entry in read_json(path)["parts"][part]]
 
     def assemble(self, sandbox: Sandbox) -> dict[Part, list[Entry]]:
-        training, held_out = split(self.tasks(sandbox), self.held_out, self.split_seed)
+        tasks = {task.name: task for task in self.tasks(sandbox)}
+        return {
+            part: [mutated(sandbox, tasks[name]) for name in names]
+            for part, names in self.parts().items()
+        }
+
+    def parts(self) -> dict[Part, list[str]]:
+        """The names of each part's functions, which are known before the bank is built."""
+        if self.functions == "bundled":
+            names = [task.name for task in read_bundled()]
+        elif self.functions == "humaneval":
+            names = [problem["task_id"] for problem in humaneval.problems()]
+        else:
+            names = [task.name for task in read_jsonl(Path(self.functions).expanduser()).values()]
+        training, held_out = split(names, self.held_out, self.split_seed)
         if self.pilot:
             if len(training) < 2:
                 raise UserError("pilot needs at least 2 training functions. Add functions.")
             training, held_out = split(training, self.held_out, self.split_seed)
-        return {
-            "training": [mutated(sandbox, task) for task in training],
-            "held_out": [mutated(sandbox, task) for task in held_out],
-        }
+        return {"training": training, "held_out": held_out}
 
     def tasks(self, sandbox: Sandbox) -> list[Task]:
         """All of the functions, each seen to pass its own cases."""

@@ -34,10 +34,6 @@ RATES = {
     "proposals_unchanged": Rate(PROPOSER, "unchanged", "Proposal unchanged"),
     "proposals_passing": Rate(PROPOSER, "still_passing", "Proposal changed but passing"),
 }
-DRAWN_IN_PARTS = {
-    "pass_rate": "Share of bugs mended",
-    "proposals_valid": "Share of proposals that are valid",
-}
 
 
 def score(bug: Bug, verdicts: Mapping[str, str]) -> dict[str, float]:
@@ -71,13 +67,14 @@ def figures(functions: Sequence[str]) -> dict[str, CurveFigure | MetricsFigure]:
         ),
     }
     pages = [functions[start : start + ROWS] for start in range(0, len(functions), ROWS)]
-    for name, label in DRAWN_IN_PARTS.items():
+    for name, rate in RATES.items():
+        label = f"Share of {'repairs' if rate.role == SOLVER else 'proposals'}"
         found[f"{name}_by_family"] = MetricsFigure(
             tuple(_of_family(name, family) for family in FAMILIES),
             label,
             "By the family that was planted or asked for. A family that did not come up is blank.",
         )
-        for number, page in enumerate(pages, 1):
+        for number, page in enumerate(pages if rate.wanted else (), 1):
             found[f"{name}_by_function_{number}"] = MetricsFigure(
                 tuple(_of_function(name, function) for function in page),
                 label,

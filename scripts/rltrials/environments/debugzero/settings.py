@@ -10,7 +10,6 @@ from pydantic import Field
 from rltrials.environments.code.sandbox import Sandbox
 from rltrials.environments.code.settings import OfBank, Part, TaskBank
 from rltrials.environments.debugzero import scores
-from rltrials.environments.debugzero.names import held_out_names
 from rltrials.errors import UserError
 from rltrials.plan.components import (
     Baseline,
@@ -68,10 +67,10 @@ class DebugZero(OfBank, Environment):
         return ["held_out"]
 
     def metrics(self) -> dict[str, Metric]:
-        return scores.metrics(held_out_names(self.bank))
+        return scores.metrics(sorted(self.bank.parts()["held_out"]))
 
     def figures(self) -> dict[str, CurveFigure | MetricsFigure]:
-        return scores.figures(held_out_names(self.bank))
+        return scores.figures(sorted(self.bank.parts()["held_out"]))
 
     def baselines(self) -> dict[str, Baseline]:
         return {"random_edit": Baseline(seeded=True)}

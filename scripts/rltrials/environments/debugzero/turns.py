@@ -8,6 +8,7 @@ from rltrials.environments.debugzero.judge import JUDGE, Bug
 from rltrials.environments.debugzero.prompts import Listing
 from rltrials.environments.debugzero.workshop import Workshop
 from rltrials.environments.text import Answer, Prompt, TextEnv
+from rltrials.errors import UserError
 
 Step = tuple[Prompt, float, bool, bool, dict[str, Any]]
 _OVER = Prompt("The episode has ended.")
@@ -32,6 +33,11 @@ class Turns(TextEnv):
     def step(self, action: Answer) -> Step:
         if self._prompt is None:
             raise RuntimeError("The episode has ended; call reset().")
+        if action.skipped and not self._prompt.optional:
+            raise UserError(
+                "DebugZero needs whole answers, and this one stops after quoting a line. "
+                "Take `train_on: choice` out of the learner."
+            )
         self._answers += (action,)
         self._prompt, reward, info = self._answer(self._prompt, action)
         return self._prompt or _OVER, reward, self._prompt is None, False, info

@@ -62,7 +62,12 @@ class Draft:
         """Where in the text the first stop string of the free text starts."""
         if not self.question.prompt.stop or () not in self.masks:
             return None
-        start = len(self._chat.text(self.question, self.tokens[: self.masks.index(())]))
-        text = self._chat.text(self.question, self.tokens)
+        text, then = self._chat.text(self.question, self.tokens), self.question.prompt.then
+        if self.question.constrained or then is None:
+            start = len(self._chat.text(self.question, self.tokens[: self.masks.index(())]))
+        elif then in text:  # The model wrote the choice and what follows it by itself.
+            start = text.index(then) + len(then)
+        else:
+            return None
         found = [text.find(stop, start) for stop in self.question.prompt.stop]
         return min((place for place in found if place >= 0), default=None)

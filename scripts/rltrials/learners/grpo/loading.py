@@ -73,7 +73,9 @@ def with_new_adapter(model: Model, settings: GRPO, site: Site) -> Model:
         model.activation_checkpointing_enable({"use_reentrant": False})
     model = peft.get_peft_model(model, config)
     # So that a saved adapter names the model itself, and not this study's copy of it.
-    model.active_peft_config.base_model_name_or_path = settings.model
+    folder = settings.pretrained.local
+    source = str(folder.resolve()) if folder else settings.model
+    model.active_peft_config.base_model_name_or_path = source
     model.active_peft_config.revision = settings.pretrained.commit(site)
     return model.eval()
 

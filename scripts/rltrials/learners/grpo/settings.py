@@ -120,14 +120,14 @@ class GRPO(Learner):
             "training_loss": CurveFigure(
                 "loss",
                 "Loss",
-                "Advantages sum to zero within a group, so the loss stays near zero even while "
-                "the model learns.",
+                "Advantages sum to zero within a group, so its level says little about learning. "
+                "An entropy bonus makes it negative.",
             ),
             "format_compliance": CurveFigure(
                 "format_rate",
                 "Share of valid answers",
-                "Sampled answers that the environment could parse. With `constrain: true` this "
-                "is 1 by construction.",
+                "Sampled answers that the environment could parse. Where a choice is all that "
+                "it needs, `constrain: true` makes this 1 by construction.",
             ),
         }
 
