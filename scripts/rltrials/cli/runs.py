@@ -39,7 +39,7 @@ def status(files: Files = None, config: Config = None) -> None:
         if status.state == "failed" and status.last:
             print(f"{status.run.name}: {status.last['error']}")
     states = Counter(status.state for status in statuses)
-    left = seconds_left(statuses)
+    left = seconds_left(statuses, states["running"])
     print(
         ", ".join(f"{count} {state}" for state, count in states.items())
         + ("." if left is None else f"; about {duration(left)} left.")

@@ -40,9 +40,8 @@ def study_status(grid: Grid) -> list[RunStatus]:
     return [_status(grid, run, by_run[run.name], paces[run.arm.name]) for run in grid.selected()]
 
 
-def seconds_left(statuses: Sequence[RunStatus]) -> float | None:
-    """For the whole study, if as many jobs keep running side by side as do now."""
-    running = sum(status.state == "running" for status in statuses)
+def seconds_left(statuses: Sequence[RunStatus], running: int) -> float | None:
+    """For the whole study, with that many jobs side by side."""
     lefts = [status.seconds_left for status in statuses if status.state != "failed"]
     known = [left for left in lefts if left is not None]
     if not running or len(known) < len(lefts):

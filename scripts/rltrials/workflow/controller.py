@@ -5,7 +5,7 @@ import socket
 import sys
 import threading
 import time
-from collections import Counter
+from collections import Counter, deque
 from contextlib import suppress
 
 from rltrials.errors import UserError, exit_on_user_error
@@ -119,7 +119,7 @@ class Controller:
                     path.unlink()
 
     def _show_progress(self) -> None:
-        began = time.monotonic()
+        began, running = time.monotonic(), deque[int](maxlen=3)
         while not self._ended.wait(min(max((time.monotonic() - began) / 10, 10), 300)):
             statuses = study_status(self._dag.grid)
             states = Counter(status.state for status in statuses)
@@ -128,7 +128,9 @@ class Controller:
             trained = sum(status.steps for status in statuses)
             share = trained / max(sum(status.run.arm.steps for status in statuses), 1)
             failed = f", {states['failed']} failed" if states["failed"] else ""
-            left = seconds_left(statuses)
+            # Between two jobs a slot is empty for a moment.
+            running.append(states["running"])
+            left = seconds_left(statuses, max(running))
             print(
                 f"[{duration(time.monotonic() - began):>7}] {share:4.0%} trained; "
                 f"{states['done']} of {len(statuses)} runs done, {states['running']} running"
