@@ -13,7 +13,7 @@ from rltrials.plan.kinds import ENVIRONMENTS, build
 
 
 def gameboy(**settings):
-    return build(ENVIRONMENTS, {"kind": "gameboy", **settings}, "environment")
+    return build(ENVIRONMENTS, {"kind": "gameboy", **settings}, {}, "environment")
 
 
 def test_bytes_of_pokemon_red_decode_with_the_bundled_addresses():

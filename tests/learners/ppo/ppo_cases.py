@@ -22,7 +22,7 @@ def learner(kind="recurrent_ppo", **given):
     small = {"n_envs": 3, "n_steps": 16} | (
         {} if kind == "a2c" else {"batch_size": 24, "n_epochs": 2}
     )
-    return build(LEARNERS, {"kind": kind, **small, **given}, "learner")
+    return build(LEARNERS, {"kind": kind, **small, **given}, {}, "learner")
 
 
 def gym(id="CartPole-v1", **given):
