@@ -41,7 +41,7 @@ class Lab:
         self.folder = folder
         self.plan_file = folder / "plan.yaml"
         self.results = folder / "results/tiny"
-        self.prefix = []
+        self.prefix, self.python = [], sys.executable
         self._started = []
         folder.mkdir(exist_ok=True)
         self.write()
@@ -69,7 +69,7 @@ class Lab:
 
     def command(self, *arguments, overlays=()):
         """As ./run does it, but in this folder."""
-        launcher = [*self.prefix, sys.executable, "-m", "rltrials.workflow"]
+        launcher = [*self.prefix, self.python, "-m", "rltrials.workflow"]
         files = ["--snakefile", ROOT / "Snakefile", "--configfile", "plan.yaml", *overlays]
         return [*launcher, *map(str, [*arguments, *files])]
 

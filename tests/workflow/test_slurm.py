@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import psutil
@@ -21,6 +22,9 @@ def on_cluster(lab, needs, tmp_path):
     programs = all(map(shutil.which, ("slurmctld", "slurmd", "sbatch", "munged", "ip")))
     needs(programs and os.geteuid() == 0 and CGROUPS.exists(), "root, SLURM and cgroup v1")
     needs(not Path("/etc/slurm/slurm.conf").exists(), "a machine with no SLURM set-up of its own")
+    # Snakemake does not quote the path of Python, and the checkout's may have a space.
+    (tmp_path / "venv").symlink_to(sys.prefix)
+    lab.python = tmp_path / "venv/bin/python"
     cgroups_before = set(CGROUPS.glob("slurm*"))
     isolated = ["unshare", "--mount", "--net", "--pid", "--mount-proc", "--kill-child"]
     script = Path(__file__).with_name("slurm_cluster.sh")

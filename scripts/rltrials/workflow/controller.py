@@ -62,6 +62,8 @@ class Controller:
             for status in study_status(self._dag.grid)
             if status.state == "failed" and status.last
         ]
+        if self._dag.workflow.non_local_exec:
+            lines.append("A job that never began has its log in .snakemake/slurm_logs.")
         lines.append("The study is unfinished. The same command carries on from where it stopped.")
         print("\n" + "\n".join(lines), file=sys.stderr)
 
@@ -77,6 +79,11 @@ class Controller:
         computing = any(job.name in ("prepare", "train", "evaluate", "baseline") for job in jobs)
         for recipe in recipes.values() if computing else ():
             recipe.check(self._study.site())
+        if self._dag.workflow.non_local_exec and " " in sys.executable:
+            raise UserError(
+                f"Snakemake cannot start cluster jobs with {sys.executable}, as its path has a "
+                "space. Move the checkout to a path without one."
+            )
         os.environ.pop(LOCAL_GPUS, None)
         if self._dag.workflow.local_exec and computing:
             os.environ[LOCAL_GPUS] = ",".join(local_gpus(self._study, self._dag.offered_gpus()))
