@@ -1,11 +1,11 @@
 # A study is a plan, and everything else is a file derived from it.
 
+from rltrials.workflow.controller import Controller
 from rltrials.workflow.dag import StudyDag
-from rltrials.workflow.handlers import Handlers
 
 # A --configfile that names a study replaces config.yaml; any other overlays it.
 study = StudyDag(workflow, config, rules)
-controller = Handlers(study)
+controller = Controller(study)
 shell.prefix(study.shell_prefix())
 
 

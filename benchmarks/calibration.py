@@ -15,9 +15,9 @@ from collections.abc import Callable
 import numpy as np
 from rliable import library, metrics
 
-from rltrials.analysis.arrivals import Arrivals
 from rltrials.analysis.estimates import Array, improvement
 from rltrials.analysis.permutation import Sample
+from rltrials.analysis.steps_to_threshold import StepsToThreshold
 from rltrials.analysis.verdicts import Evidence, clear_gain, decide, weigh_scores, weigh_steps
 from rltrials.plan.hypotheses import Analysis, Hypothesis
 
@@ -57,7 +57,7 @@ def equivalent(a: Array, b: Array) -> bool:
 def faster(a: Array, b: Array, true_share: float, budget: float) -> bool:
     """The median run of `b` needs 1,000 steps. Those that need more than `budget` are censored."""
     steps = (true_share * 1000 * np.exp(a[:, 0] / 2), 1000 * np.exp(b[:, 0] / 2))
-    arrivals = (Arrivals(np.where(arm <= budget, arm, np.inf), budget) for arm in steps)
+    arrivals = (StepsToThreshold(np.where(arm <= budget, arm, np.inf), budget) for arm in steps)
     return verdict(weigh_steps(FASTER, *arrivals, RULE)) == "better"
 
 

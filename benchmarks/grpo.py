@@ -18,9 +18,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from rltrials.environments.text import Answer, Prompt, TextEnv
-from rltrials.learners.grpo.settings import GRPO
-from rltrials.plan.components import Site
+from rltrials.api.component import Site
+from rltrials.api.text import Answer, Prompt, TextEnv
+from rltrials.learners.llm.grpo.settings import GRPO
 
 PROMPT_TOKENS = 350
 SHAPES = {"": (8, 32), "_group4_80_tokens": (4, 80)}
@@ -77,7 +77,7 @@ def long_chat(folder: Path) -> list[dict[str, str]]:
 
 
 def run_ours(settings: GRPO, site: Site, steps: int, step_done: Callable[[], None]) -> None:
-    from rltrials.learners.grpo.trainer import GRPOTrainer
+    from rltrials.learners.llm.grpo.trainer import GRPOTrainer
 
     (turn,) = long_chat(settings.pretrained.fetched(site))
     trainer = GRPOTrainer(settings, OneQuestion(Prompt(turn["content"])), site, 0, steps)

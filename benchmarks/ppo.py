@@ -18,8 +18,8 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+from rltrials.api.component import Site
 from rltrials.environments.gameboy.settings import GameBoy
-from rltrials.plan.components import Site
 
 STACKS = ("naive", "stock", "ours")
 OBSERVATIONS = ("pixel", "symbolic", "hybrid")

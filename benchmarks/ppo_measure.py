@@ -11,13 +11,13 @@ from typing import Any
 import torch
 from torch import nn
 
+from rltrials.api.component import Site
 from rltrials.environments.gameboy.emulator import Emulator, PyBoy
 from rltrials.environments.gameboy.env import GameBoyEnv
 from rltrials.environments.gameboy.settings import GameBoy
-from rltrials.learners.ppo.settings import RecurrentPPO
-from rltrials.learners.ppo.sizes import REFERENCE_IMAGE
-from rltrials.learners.ppo.trainer import OnPolicyTrainer
-from rltrials.plan.components import Site
+from rltrials.learners.on_policy.settings import RecurrentPPO
+from rltrials.learners.on_policy.sizes import REFERENCE_IMAGE
+from rltrials.learners.on_policy.trainer import OnPolicyTrainer
 
 
 class NaiveEmulator(Emulator):

@@ -3,26 +3,30 @@ rule scores:
         study.scored_evaluations,
     output:
         study.protocol,
-        study.summaries / "scores.csv",
-        study.summaries / "episodes.csv",
+        study.summaries.scores,
+        study.summaries.episodes,
     log:
-        study.summaries / "logs/scores.log",
+        study.summaries.log("scores"),
     localrule: True
     conda:
         "../envs/analysis.yaml"
+    params:
+        job=study.job,
     shell:
-        "python -m rltrials.jobs scores > {log:q}"
+        "{params.job} scores > {log:q}"
 
 
 rule stats:
     input:
         rules.scores.output,
     output:
-        study.summaries / "stats.json",
+        study.summaries.stats,
     log:
-        study.summaries / "logs/stats.log",
+        study.summaries.log("stats"),
     localrule: True
     conda:
         "../envs/analysis.yaml"
+    params:
+        job=study.job,
     shell:
-        "python -m rltrials.jobs stats > {log:q}"
+        "{params.job} stats > {log:q}"

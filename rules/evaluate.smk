@@ -1,11 +1,11 @@
 rule evaluate:
     input:
-        study.folder / "runs/{arm}/{run}/trained.json",
+        study.run.trained,
         study.inputs("runs"),
     output:
-        study.folder / "runs/{arm}/{run}" / study.evaluation,
+        study.run.evaluation(study.evaluation_key),
     log:
-        study.folder / "logs/evaluate/{arm}/{run}.log",
+        study.log("evaluate/{arm}/{run}"),
     # Finishing runs before starting others shows scores, and faults, early.
     priority: 1
     conda:
@@ -13,8 +13,10 @@ rule evaluate:
     threads: study.threads("evaluate")
     resources:
         **study.resources("evaluate"),
+    params:
+        job=study.job,
     shell:
-        "python -m rltrials.jobs evaluate runs/{wildcards.arm:q}/{wildcards.run:q}"
+        "{params.job} evaluate runs/{wildcards.arm:q}/{wildcards.run:q}"
         " {threads} {resources.gpu} > {log:q}"
 
 
@@ -22,15 +24,17 @@ rule baseline:
     input:
         study.inputs("baselines"),
     output:
-        study.folder / "baselines/{arm}/{run}" / study.evaluation,
+        study.baseline.evaluation(study.evaluation_key),
     log:
-        study.folder / "logs/baseline/{arm}/{run}.log",
+        study.log("baseline/{arm}/{run}"),
     priority: 1
     conda:
         "../envs/compute.yaml"
     threads: study.threads("evaluate")
     resources:
         **study.resources("evaluate"),
+    params:
+        job=study.job,
     shell:
-        "python -m rltrials.jobs evaluate baselines/{wildcards.arm:q}/{wildcards.run:q}"
+        "{params.job} evaluate baselines/{wildcards.arm:q}/{wildcards.run:q}"
         " {threads} {resources.gpu} > {log:q}"

@@ -1,5 +1,5 @@
 from rltrials.errors import exit_on_user_error
-from rltrials.reporting.paper.places import destination
+from rltrials.export.paper.paths import destination
 
 with exit_on_user_error():
     destination(study.study)
@@ -9,24 +9,28 @@ with exit_on_user_error():
 # that a user has put in their folders.
 rule paper:
     input:
-        exhibits.whole_study,
+        report_inputs.whole_study,
         study.figures(),
     log:
-        study.summaries / "logs/paper.log",
+        study.summaries.log("paper"),
     localrule: True
     conda:
         "../envs/analysis.yaml"
+    params:
+        job=study.job,
     shell:
-        "python -m rltrials.jobs paper > {log:q}"
+        "{params.job} paper > {log:q}"
 
 
 rule cards:
     input:
-        exhibits.whole_study,
+        report_inputs.whole_study,
     log:
-        study.summaries / "logs/cards.log",
+        study.summaries.log("cards"),
     localrule: True
     conda:
         "../envs/analysis.yaml"
+    params:
+        job=study.job,
     shell:
-        "python -m rltrials.jobs cards > {log:q}"
+        "{params.job} cards > {log:q}"

@@ -1,11 +1,13 @@
 # Local, because compute nodes are often offline and this is where models are downloaded.
 rule prepare:
     output:
-        study.folder / "inputs/{input}/prepared.json",
+        study.prepared(),
     log:
-        study.folder / "logs/prepare/{input}.log",
+        study.log("prepare/{input}"),
     localrule: True
     conda:
         "../envs/compute.yaml"
+    params:
+        job=study.job,
     shell:
-        "python -m rltrials.jobs prepare {wildcards.input:q} > {log:q}"
+        "{params.job} prepare {wildcards.input:q} > {log:q}"

@@ -1,6 +1,6 @@
-from rltrials.workflow.exhibits import Exhibits
+from rltrials.workflow.report_inputs import ReportInputs
 
-exhibits = Exhibits(study)
+report_inputs = ReportInputs(study)
 
 
 report: "captions/workflow.rst"
@@ -8,12 +8,12 @@ report: "captions/workflow.rst"
 
 rule replay:
     input:
-        study.folder / "{group}/{arm}/{run}" / study.evaluation,
-        exhibits.replay_inputs,
+        study.either.evaluation(study.evaluation_key),
+        report_inputs.replay_inputs,
     output:
-        study.folder / "{group}/{arm}/{run}" / exhibits.replay,
+        study.either.replay(study.evaluation_key),
     log:
-        study.folder / "logs/replay/{group}/{arm}/{run}.log",
+        study.log("replay/{group}/{arm}/{run}"),
     wildcard_constraints:
         group="runs|baselines",
     conda:
@@ -21,8 +21,10 @@ rule replay:
     threads: study.threads("evaluate")
     resources:
         **study.resources("evaluate"),
+    params:
+        job=study.job,
     shell:
-        "python -m rltrials.jobs replay {wildcards.group}/{wildcards.arm:q}/{wildcards.run:q}"
+        "{params.job} replay {wildcards.group}/{wildcards.arm:q}/{wildcards.run:q}"
         " {threads} {resources.gpu} > {log:q}"
 
 
@@ -31,58 +33,63 @@ rule figure:
         rules.scores.output,
         rules.stats.output,
     output:
-        multiext(str(study.summaries / "figures/{name}"), ".pdf", ".png"),
+        study.summaries.figure("{name}", "pdf"),
+        study.summaries.figure("{name}", "png"),
         report(
-            study.summaries / "figures/{name}.svg",
+            study.summaries.figure("{name}", "svg"),
             caption="captions/figure.rst",
-            category=exhibits.category,
+            category=report_inputs.category,
             labels={"figure": "{name}"},
         ),
     log:
-        study.summaries / "logs/figure/{name}.log",
+        study.summaries.log("figure/{name}"),
     wildcard_constraints:
         name="|".join(study.figure_names),
     localrule: True
     conda:
         "../envs/analysis.yaml"
     params:
-        caption=exhibits.caption,
+        caption=report_inputs.caption,
+        job=study.job,
     shell:
-        "python -m rltrials.jobs figure {wildcards.name:q} > {log:q}"
+        "{params.job} figure {wildcards.name:q} > {log:q}"
 
 
 rule ledger:
     input:
         study.ledger_inputs,
-        exhibits.replays_in_ledger,
+        report_inputs.replays_in_ledger,
     output:
-        report(study.summaries / "ledger.csv", caption="captions/ledger.rst", category="Data"),
-        study.summaries / "ledger.md",
+        report(study.summaries.ledger_csv, caption="captions/ledger.rst", category="Data"),
+        study.summaries.ledger_md,
     log:
-        study.summaries / "logs/ledger.log",
+        study.summaries.log("ledger"),
     localrule: True
     conda:
         "../envs/analysis.yaml"
     params:
         attempts=study.ledger_state,
+        job=study.job,
     shell:
-        "python -m rltrials.jobs ledger > {log:q}"
+        "{params.job} ledger > {log:q}"
 
 
 # It also writes the clips, which are no outputs since a replay may have failed.
 rule report:
     input:
-        report(study.summaries / "scores.csv", caption="captions/scores.rst", category="Data"),
-        report(study.summaries / "stats.json", caption="captions/stats.rst", category="Data"),
+        report(study.summaries.scores, caption="captions/scores.rst", category="Data"),
+        report(study.summaries.stats, caption="captions/stats.rst", category="Data"),
         rules.ledger.output,
         study.figures(),
-        exhibits.replays,
+        report_inputs.replays,
     output:
-        report(study.summaries / "report.html", caption="captions/report.rst", category="Report"),
+        report(study.summaries.report, caption="captions/report.rst", category="Report"),
     log:
-        study.summaries / "logs/report.log",
+        study.summaries.log("report"),
     localrule: True
     conda:
         "../envs/analysis.yaml"
+    params:
+        job=study.job,
     shell:
-        "python -m rltrials.jobs report > {log:q}"
+        "{params.job} report > {log:q}"

@@ -5,16 +5,18 @@ rule train:
         study.inputs("runs"),
         study.winner,
     output:
-        study.folder / "runs/{arm}/{run}/trained.json",
+        study.run.trained,
     log:
-        study.folder / "logs/train/{arm}/{run}.log",
+        study.log("train/{arm}/{run}"),
     benchmark:
-        study.folder / "logs/train/{arm}/{run}.tsv"
+        study.log("train/{arm}/{run}", "tsv")
     conda:
         "../envs/compute.yaml"
     threads: study.threads("train")
     resources:
         **study.resources("train"),
+    params:
+        job=study.job,
     shell:
-        "python -m rltrials.jobs train runs/{wildcards.arm:q}/{wildcards.run:q}"
+        "{params.job} train runs/{wildcards.arm:q}/{wildcards.run:q}"
         " {threads} {resources.gpu} > {log:q}"

@@ -4,16 +4,18 @@ rule trial:
         study.inputs("trials"),
         study.round_before,
     output:
-        study.folder / "trials/{arm}/{run}/trial.json",
+        study.trial.trial,
     log:
-        study.folder / "logs/trial/{arm}/{run}.log",
+        study.log("trial/{arm}/{run}"),
     conda:
         "../envs/compute.yaml"
     threads: study.threads("train")
     resources:
         **study.resources("train"),
+    params:
+        job=study.job,
     shell:
-        "python -m rltrials.jobs trial trials/{wildcards.arm:q}/{wildcards.run:q}"
+        "{params.job} trial trials/{wildcards.arm:q}/{wildcards.run:q}"
         " {threads} {resources.gpu} > {log:q}"
 
 
@@ -21,11 +23,13 @@ rule winner:
     input:
         study.trials,
     output:
-        study.folder / "trials/{arm}/best-of-{run}.json",
+        study.paths.best_trial("{arm}", "{run}"),
     log:
-        study.folder / "logs/winner/{arm}/{run}.log",
+        study.log("winner/{arm}/{run}"),
     localrule: True
     conda:
         "../envs/compute.yaml"
+    params:
+        job=study.job,
     shell:
-        "python -m rltrials.jobs winner {wildcards.arm:q} > {log:q}"
+        "{params.job} winner {wildcards.arm:q} > {log:q}"

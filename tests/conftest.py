@@ -14,10 +14,11 @@ import pytest
 import yaml
 from hypothesis import settings
 
-from rltrials.jobs import compute, tuning
 from rltrials.plan.grid import Grid
 from rltrials.plan.loading import load_grid
-from rltrials.plan.settings import merge
+from rltrials.settings.base import merge
+from rltrials.storage.paths import RunKey
+from rltrials.workflow.jobs import compute, tuning
 
 ROOT = Path(__file__).parents[1]
 
@@ -66,9 +67,12 @@ class Lab:
         config = {"results": self.folder / "results", **config}
         return load_grid([self.plan_file], config, ROOT / "config.yaml")[1]
 
+    def run_paths(self, arm="slow", seed=1):
+        (run,) = (run for run in self.grid().runs.values() if run.key == RunKey(arm, seed))
+        return run.paths
+
     def run_folder(self, arm="slow", seed=1):
-        (run,) = (r for r in self.grid().runs.values() if (r.arm.name, r.seed) == (arm, seed))
-        return self.results / run.name
+        return self.run_paths(arm, seed).folder
 
     def command(self, *arguments, overlays=()):
         """As ./run does it, but in this folder."""

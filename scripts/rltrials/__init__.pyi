@@ -1,21 +1,22 @@
 # For editors and type checkers, which cannot follow the lazy imports of __init__.py.
-from rltrials.environments.seeds import training_seed as training_seed
-from rltrials.environments.text import Answer as Answer
-from rltrials.environments.text import Prompt as Prompt
-from rltrials.environments.text import TextEnv as TextEnv
-from rltrials.environments.text_environment import TextEnvironment as TextEnvironment
+from rltrials.api.component import Baseline as Baseline
+from rltrials.api.component import Policy as Policy
+from rltrials.api.component import Site as Site
+from rltrials.api.environment import Environment as Environment
+from rltrials.api.environment import Metric as Metric
+from rltrials.api.environment import TextEnvironment as TextEnvironment
+from rltrials.api.learner import Learner as Learner
+from rltrials.api.learner import Trainer as Trainer
+from rltrials.api.seeds import training_seed as training_seed
+from rltrials.api.text import Answer as Answer
+from rltrials.api.text import Prompt as Prompt
+from rltrials.api.text import TextEnv as TextEnv
+from rltrials.api.training import TrainingContext as TrainingContext
 from rltrials.errors import Diverged as Diverged
 from rltrials.errors import UserError as UserError
-from rltrials.evaluation.exported import load_policy as load_policy
-from rltrials.plan.components import Baseline as Baseline
-from rltrials.plan.components import Environment as Environment
-from rltrials.plan.components import Learner as Learner
-from rltrials.plan.components import Metric as Metric
-from rltrials.plan.components import Policy as Policy
-from rltrials.plan.components import Site as Site
-from rltrials.plan.components import Trainer as Trainer
-from rltrials.plan.figures import CurveFigure as CurveFigure
-from rltrials.plan.figures import MetricsFigure as MetricsFigure
+from rltrials.export.load_policy import load_policy as load_policy
+from rltrials.figures.kinds import CurveFigure as CurveFigure
+from rltrials.figures.kinds import MetricsFigure as MetricsFigure
 from rltrials.workflow.bundle import snakefile as snakefile
 
 __version__: str

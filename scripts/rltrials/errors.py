@@ -1,13 +1,14 @@
 """The ways that a command ends early without a traceback."""
 
+import difflib
 import errno
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 
 class UserError(Exception):
-    """Something that the user can mend. The message names the cause and the fix."""
+    """Something that the user can fix. The message names the cause and the fix."""
 
 
 class Diverged(UserError):
@@ -26,6 +27,17 @@ def explain(error: Exception) -> str:
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         return "The disk is full. Free some space and run the same command: it will carry on."
     return str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the closest choice, or else all of them."""
+    choices = list(choices)
+    close = difflib.get_close_matches(word, choices, n=1)
+    return f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(choices)}."
+
+
+def warn(message: str) -> None:
+    print(f"Warning: {message}", file=sys.stderr)
 
 
 @contextmanager

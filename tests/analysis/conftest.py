@@ -5,7 +5,7 @@ import pytest
 
 from rltrials.analysis.design import Design
 from rltrials.analysis.stats import study_stats
-from rltrials.plan.components import Metric
+from rltrials.api.environment import Metric
 from rltrials.plan.hypotheses import Analysis, Hypothesis
 
 

@@ -3,7 +3,7 @@ import pytest
 from rliable import library, metrics
 
 from rltrials.analysis.estimates import aggregates, draws, improvement, iqm, profile
-from rltrials.plan.components import Metric
+from rltrials.api.environment import Metric
 from rltrials.plan.hypotheses import Analysis
 
 RULE = Analysis(resamples=200)

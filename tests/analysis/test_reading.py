@@ -2,11 +2,11 @@ import json
 
 import pytest
 
-from rltrials.analysis import tables
+from rltrials.analysis.importers import csv_table
+from rltrials.analysis.importers.registry import infer_design, read_scores
 from rltrials.analysis.scores import gather
-from rltrials.analysis.unplanned import infer_design, read_scores
+from rltrials.api.environment import Metric
 from rltrials.errors import UserError
-from rltrials.plan.components import Metric
 
 CLEAN = "arm,seed,step,mean_return\ncafé,1,1000,1234.5\ncafé,2,1000,-0.25\nb,1,1000,3\n"
 EXPECTED = {"b": {"1": 3}, "café": {"1": 1234.5, "2": -0.25}}
@@ -96,7 +96,7 @@ def test_options_settle_what_the_file_cannot(saved):
 
 @pytest.mark.parametrize("limit", ["MAX_BYTES", "MAX_ROWS"])
 def test_size_limits(saved, monkeypatch, limit):
-    monkeypatch.setattr(tables, limit, 3)
+    monkeypatch.setattr(csv_table, limit, 3)
     with pytest.raises(UserError, match="over the limit"):
         finals(saved(CLEAN))
 

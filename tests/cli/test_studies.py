@@ -1,10 +1,10 @@
 import pytest
 
 import rltrials
+from rltrials.cli.starters import starters, write_starter
 from rltrials.errors import UserError
 from rltrials.plan.loading import load_grid
 from rltrials.plan.registration import binding_registration
-from rltrials.workflow.starters import starters, write_starter
 
 
 def grid_of(plan):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageSequence
 
-from rltrials.environments.baselines import RandomPolicy
+from rltrials.api.baselines import RandomPolicy
 from rltrials.evaluation import recorders
 from rltrials.evaluation.episodes import play
 
@@ -35,7 +35,7 @@ class Counter(gymnasium.Env):
 
 @pytest.mark.parametrize(("length", "noise", "every"), [(5, 0, 1), (15_000, 0, 64), (301, 60, 4)])
 def test_a_clip_spans_the_whole_episode_within_its_size(length, noise, every):
-    camera = recorders.Camera(Counter(length, noise))
+    camera = recorders.VideoRecorder(Counter(length, noise))
     play([camera], RandomPolicy(gymnasium.spaces.Discrete(1)), [0], agent=0)
     clip = camera.recording()
     gif = base64.b64decode(clip["gif"])

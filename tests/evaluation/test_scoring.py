@@ -7,12 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rltrials.environments.baselines import RandomPolicy
-from rltrials.environments.seeds import BOUNDARY, evaluation_seeds
+from rltrials.api.baselines import RandomPolicy
+from rltrials.api.component import Site
+from rltrials.api.environment import Environment, Metric
+from rltrials.api.seeds import BOUNDARY, evaluation_seeds
 from rltrials.errors import UserError
 from rltrials.evaluation.episodes import play
 from rltrials.evaluation.scoring import Evaluator
-from rltrials.plan.components import Environment, Metric, Site
 from rltrials.plan.grid import Arm, Run
 from rltrials.plan.model import Evaluation
 

@@ -103,15 +103,15 @@ def test_an_arm_of_another_kind_inherits_what_applies(lab):
 
 
 def test_arms_that_are_measured_differently_get_a_caution(lab):
-    assert lab.grid().cautions() == []
+    assert lab.grid().comparability_warnings() == []
     lab.edit(arms={"fast": {"environment": {"max_episode_steps": 900}}})
-    (caution,) = lab.grid().cautions()
+    (caution,) = lab.grid().comparability_warnings()
     assert "fast and slow differ in environment.max_episode_steps" in caution
 
     changes = {"observation": "symbolic", "rewards": {"tile": 9}}
     lab.write(environment={"kind": "gameboy"}, arms={"slow": {}, "fast": {"environment": changes}})
-    assert "environment.rewards, and" in lab.grid().cautions()[0]
-    assert lab.grid(metric="progress").cautions() == []
+    assert "environment.rewards, and" in lab.grid().comparability_warnings()[0]
+    assert lab.grid(metric="progress").comparability_warnings() == []
 
 
 def test_two_plans_at_once_are_refused(lab):

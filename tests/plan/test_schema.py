@@ -4,9 +4,9 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from rltrials.plan.reading import read_yaml
 from rltrials.plan.schema import plan_schema
-from rltrials.plan.settings import merge
+from rltrials.settings.base import merge
+from rltrials.settings.yaml_reader import read_yaml
 
 ROOT = Path(__file__).parents[2]
 PLANS = [ROOT / "config.yaml", *ROOT.glob("studies/*.yaml"), *ROOT.glob("examples/*/plan.yaml")]

@@ -14,13 +14,13 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 
 from rltrials.errors import UserError
-from rltrials.jobs import summaries
-from rltrials.jobs.replay import replay
 from rltrials.plan.replays import replay_file, replayed
 from rltrials.plan.study import Study
 from rltrials.reporting.captions import captions
-from rltrials.runs.attempts import Attempt, read_attempts
-from rltrials.runs.files import read_json, write_json
+from rltrials.storage.attempts import Attempt, read_attempts
+from rltrials.storage.files import read_json, write_json
+from rltrials.workflow.jobs import summaries
+from rltrials.workflow.jobs.replay import replay
 
 PARROT = Path(__file__).with_name("parrot_study.py")
 ODD, TASK, METRIC, TURNS = map(run_path(str(PARROT)).get, ("ODD", "TASK", "METRIC", "TURNS"))

@@ -5,10 +5,10 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from rltrials.cli.analysis import analyze
-from rltrials.runs.attempts import Attempt
-from rltrials.runs.files import read_json
-from rltrials.runs.ledger import write_ledger
-from rltrials.runs.spreadsheets import csv_text, unguarded
+from rltrials.storage.attempts import Attempt
+from rltrials.storage.escaping import csv_text, unescape_cell
+from rltrials.storage.files import read_json
+from rltrials.storage.ledger import write_ledger
 
 
 @given(st.text("=+-@'\" \t\n,a1"))
@@ -16,7 +16,7 @@ from rltrials.runs.spreadsheets import csv_text, unguarded
 def test_any_name_is_text_and_can_be_had_back(name):
     ((cell, number, blank),) = csv.reader(io.StringIO(csv_text([[name, -1e-7, None]])))
     assert not cell.lstrip().startswith(tuple("=+-@"))
-    assert (unguarded(cell), float(number), blank) == (name, -1e-7, "")
+    assert (unescape_cell(cell), float(number), blank) == (name, -1e-7, "")
 
 
 def test_analyze_gets_the_true_names_back(tmp_path):

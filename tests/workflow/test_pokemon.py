@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from rltrials.plan.loading import load_grid
-from rltrials.plan.settings import merge
 from rltrials.plan.study import Study
+from rltrials.settings.base import merge
 
 STUDIES = Path(__file__).parents[2] / "studies"
 RED = "ea9bcae617fdf159b045185467ae58b2e4a48b9a"

@@ -5,9 +5,9 @@ import shutil
 import pytest
 
 from rltrials.errors import UserError
-from rltrials.learners.proposals import propose
 from rltrials.plan.registration import binding_registration, register
-from rltrials.runs.files import write_json
+from rltrials.storage.files import write_json
+from rltrials.tuning.sampler import propose
 
 SPACE = {
     "learning_rate": {"low": "1e-5", "high": "1e-1", "log": True},

@@ -2,25 +2,25 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from rliable.metrics import aggregate_iqm
 
-from rltrials.analysis.arrivals import Arrivals, ratio_bounds, ratio_interval
 from rltrials.analysis.design import Design
 from rltrials.analysis.estimates import improvement, wins
 from rltrials.analysis.permutation import Sample
 from rltrials.analysis.scores import Rows, Runs, gather
 from rltrials.analysis.sentences import sentence
+from rltrials.analysis.steps_to_threshold import StepsToThreshold, ratio_bounds, ratio_interval
 from rltrials.analysis.verdicts import Evidence, decide, weigh_scores, weigh_steps
 from rltrials.errors import UserError
 from rltrials.plan.hypotheses import Hypothesis, all_pairs
+from rltrials.storage.stats import Comparison, StepRatio
 
 
 def compare(
     rows: Rows, runs: Mapping[str, Runs], excluded: Collection[str], design: Design
-) -> list[dict[str, Any]]:
+) -> list[Comparison]:
     """`runs` holds the plan's own metric; any other is gathered from `rows`."""
     seeds = {name: None if arm.constant else len(arm.seeds) for name, arm in runs.items()}
     hypotheses = design.hypotheses or all_pairs(seeds)
@@ -32,66 +32,60 @@ def compare(
             only = replace(design, arms=[hypothesis.arm, hypothesis.other], baselines=[])
             pair = gather(rows if hypothesis.faster_than else rows.final(), hypothesis.metric, only)
         entry, evidence = _weigh(hypothesis, pair[hypothesis.arm], pair[hypothesis.other], design)
-        entry["excluded"] = [name for name in (entry["a"], entry["b"]) if name in excluded]
+        entry.excluded = [name for name in (entry.a, entry.b) if name in excluded]
         # An excluded claim keeps its place in the family, so an exclusion eases no other test.
-        family.append(replace(evidence, p=1.0) if entry["excluded"] else evidence)
+        family.append(replace(evidence, p=1.0) if entry.excluded else evidence)
         entries.append(entry)
 
     decisions = decide(family, design.analysis)
     for hypothesis, entry, evidence, (p, verdict) in zip(
         hypotheses, entries, family, decisions, strict=True
     ):
-        metric = entry["metric"].replace("_", " ")
-        entry |= {
-            "claim": hypothesis.claim(metric),
-            "p": evidence.p,
-            "p_adjusted": p,
-            "verdict": verdict,
-            "supported": verdict == ("equivalent" if hypothesis.equivalent_to else "better"),
-        }
-        entry["sentence"] = (
-            f"Whether {entry['claim']} was not tested, since the plan leaves out unstable arms "
-            f"({', '.join(entry['excluded'])})."
-            if entry["excluded"]
+        metric = entry.metric.replace("_", " ")
+        entry.claim, entry.p, entry.p_adjusted = hypothesis.claim(metric), evidence.p, p
+        entry.verdict = verdict
+        entry.supported = verdict == ("equivalent" if hypothesis.equivalent_to else "better")
+        entry.sentence = (
+            f"Whether {entry.claim} was not tested, since the plan leaves out unstable arms "
+            f"({', '.join(entry.excluded)})."
+            if entry.excluded
             else sentence(hypothesis, entry, metric, design.analysis)
         )
     return entries
 
 
-def _weigh(
-    hypothesis: Hypothesis, a: Runs, b: Runs, design: Design
-) -> tuple[dict[str, Any], Evidence]:
+def _weigh(hypothesis: Hypothesis, a: Runs, b: Runs, design: Design) -> tuple[Comparison, Evidence]:
     metric = hypothesis.metric or design.metric
     sign, analysis = design.sign(metric), design.analysis
     ours, theirs = Sample(sign * a.final, a.constant), Sample(sign * b.final, b.constant)
     chance = improvement(ours.scores, theirs.scores, analysis)
-    entry: dict[str, Any] = {
-        "id": hypothesis.id if design.hypotheses else None,
-        "a": hypothesis.arm,
-        "b": hypothesis.other,
-        "metric": metric,
-        "n": [ours.seeds, theirs.seeds],
-        "iqm": [float(aggregate_iqm(np.sort(arm.final, axis=0))) for arm in (a, b)],
-        "probability_of_improvement": chance.value,
-        "probability_of_improvement_ci": [chance.low, chance.high],
-        "improvement_by_seed": wins(ours.scores, theirs.scores).mean(axis=(0, 2)).tolist(),
-    }
+    entry = Comparison(
+        id=hypothesis.id if design.hypotheses else None,
+        a=hypothesis.arm,
+        b=hypothesis.other,
+        metric=metric,
+        n=(ours.seeds, theirs.seeds),
+        iqm=(aggregate_iqm(np.sort(a.final, axis=0)), aggregate_iqm(np.sort(b.final, axis=0))),
+        probability_of_improvement=chance.value,
+        probability_of_improvement_ci=(chance.low, chance.high),
+        improvement_by_seed=wins(ours.scores, theirs.scores).mean(axis=(0, 2)).tolist(),
+    )
     if hypothesis.reaches is None:
         return entry, weigh_scores(hypothesis, ours, theirs, analysis, design.independent_tasks)
 
-    if untrained := [name for name in (entry["a"], entry["b"]) if name in design.baselines]:
+    if untrained := [name for name in (entry.a, entry.b) if name in design.baselines]:
         raise UserError(
             f"{hypothesis.id} counts the training steps of {untrained[0]}, which is a baseline "
             "and takes none. Use `beats`, or name a trained arm."
         )
     goal = sign * hypothesis.reaches
-    first, second = (Arrivals.at(goal, sign * arm.curves, arm.steps) for arm in (a, b))
-    entry["step_ratio"] = {
-        "bounds": _finite(ratio_bounds(first, second)),
-        "ci": _finite(ratio_interval(first, second, analysis)),
-        "steps": [_finite(arm.steps) for arm in (first, second)],
-        "censored": [int(np.isinf(arm.steps).sum()) for arm in (first, second)],
-    }
+    first, second = (StepsToThreshold.at(goal, sign * arm.curves, arm.steps) for arm in (a, b))
+    entry.step_ratio = StepRatio(
+        bounds=_finite(ratio_bounds(first, second)),
+        ci=_finite(ratio_interval(first, second, analysis)),
+        steps=[_finite(arm.steps) for arm in (first, second)],
+        censored=[int(np.isinf(arm.steps).sum()) for arm in (first, second)],
+    )
     return entry, weigh_steps(hypothesis, first, second, analysis)
 
 

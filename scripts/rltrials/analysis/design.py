@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from rltrials.plan.components import Metric
+from rltrials.api.environment import Metric
 from rltrials.plan.hypotheses import Analysis, Hypothesis
 
 

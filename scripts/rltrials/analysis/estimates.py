@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 from rliable import metrics
 
-from rltrials.plan.components import Metric
+from rltrials.api.environment import Metric
 from rltrials.plan.hypotheses import Analysis
+from rltrials.storage.stats import Profile
 
 Array = NDArray[Any]
 TAILS = (2.5, 97.5)
@@ -85,12 +86,12 @@ def aggregates(scores: Array, metric: Metric, analysis: Analysis) -> dict[str, A
     }
 
 
-def profile(scores: Array, thresholds: Array, analysis: Analysis) -> dict[str, Any]:
+def profile(scores: Array, thresholds: Array, analysis: Analysis) -> Profile:
     """The share of scores above each threshold, with a pointwise band."""
     above = np.sort(scores, axis=0).T[:, :, None] > thresholds
     counts = _counts(scores.shape, analysis.resamples, analysis.seed, 0)
     low, high = interval(np.tensordot(counts, above, axes=([0, 2], [0, 1])) / scores.size)
-    return {"share": above.mean(axis=(0, 1)).tolist(), "low": low, "high": high}
+    return Profile(share=above.mean(axis=(0, 1)).tolist(), low=low, high=high)
 
 
 def denoised(values: Array) -> Array:

@@ -10,6 +10,7 @@ from rltrials.analysis.design import Design
 from rltrials.analysis.estimates import Array, denoised, interval
 from rltrials.analysis.scores import Rows
 from rltrials.plan.hypotheses import Analysis
+from rltrials.storage.stats import PairedComparison
 
 
 def reference_baseline(design: Design) -> str | None:
@@ -20,7 +21,7 @@ def reference_baseline(design: Design) -> str | None:
 
 def compare_episodes(
     episodes: Rows, arms: list[str], design: Design
-) -> tuple[list[dict[str, Any]], list[str]]:
+) -> tuple[list[PairedComparison], list[str]]:
     """An entry for each arm and baseline, and warnings about those that cannot be paired."""
     frame = episodes.of(design.metric)
     if (limit := design.metrics[design.metric].censored_at) is not None:
@@ -44,7 +45,7 @@ def compare_episodes(
                     "after": ours.tolist(),
                     "after_by_seed": after.to_numpy().T.tolist(),
                 }
-            entries.append({"arm": arm, "baseline": baseline, **entry})
+            entries.append(PairedComparison(arm=arm, baseline=baseline, **entry))
     return entries, warnings
 
 

@@ -1,11 +1,7 @@
 """A verdict as one sentence that could stand in a paper."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from rltrials.plan.hypotheses import Analysis, Hypothesis
-
-Entry = Mapping[str, Any]
+from rltrials.storage.stats import Comparison
 
 
 def number(value: float, digits: int = 3) -> str:
@@ -14,21 +10,21 @@ def number(value: float, digits: int = 3) -> str:
     return f"{value:,.0f}" if whole else f"{value + 0.0:.{digits}g}"
 
 
-def sentence(hypothesis: Hypothesis, entry: Entry, metric: str, analysis: Analysis) -> str:
+def sentence(hypothesis: Hypothesis, entry: Comparison, metric: str, analysis: Analysis) -> str:
     """The sentence for one entry of `comparisons`, given the name of its metric."""
-    a, b = entry["n"]
+    a, b = entry.n
     if a and b:
         seeds = f"{a} seed{'s' * (a > 1)} each" if a == b else f"{a} and {b} seeds"
     else:
         seeds = f"{a or b or 'no'} seed{'s' * ((a or b) != 1)} against a constant"
-    p = entry["p_adjusted"]
+    p = entry.p_adjusted
     facts = [
         *(_steps(entry) if hypothesis.faster_than else _scores(entry)),
         "Holm-adjusted p " + ("< 0.001" if p < 0.001 else f"= {p:.3f}"),
         seeds,
     ]
-    finding = _finding(hypothesis, entry["verdict"], metric)
-    if entry["verdict"] == "inconclusive" and p <= analysis.alpha:
+    finding = _finding(hypothesis, entry.verdict, metric)
+    if entry.verdict == "inconclusive" and p <= analysis.alpha:
         finding += (
             ", as the interval of the step ratio does not settle it"
             if hypothesis.faster_than
@@ -59,20 +55,21 @@ def _finding(hypothesis: Hypothesis, verdict: str, metric: str) -> str:
     return f"{a} scored {verdict} than {b}{size} on {metric}"
 
 
-def _scores(entry: Entry) -> list[str]:
-    low, high = entry["probability_of_improvement_ci"]
+def _scores(entry: Comparison) -> list[str]:
+    low, high = entry.probability_of_improvement_ci
     return [
-        f"IQM {number(entry['iqm'][0])} against {number(entry['iqm'][1])}",
-        f"probability of improvement {entry['probability_of_improvement']:.2f}, "
+        f"IQM {number(entry.iqm[0])} against {number(entry.iqm[1])}",
+        f"probability of improvement {entry.probability_of_improvement:.2f}, "
         f"95% interval {low:.2f} to {high:.2f}",
     ]
 
 
-def _steps(entry: Entry) -> list[str]:
-    ratio = entry["step_ratio"]
-    arrived = [n - censored for n, censored in zip(entry["n"], ratio["censored"], strict=True)]
+def _steps(entry: Comparison) -> list[str]:
+    ratio = entry.step_ratio
+    assert ratio is not None
+    arrived = [(n or 0) - censored for n, censored in zip(entry.n, ratio.censored, strict=True)]
     return [
-        f"ratio of median steps {_span(*ratio['bounds'])}, 95% interval {_span(*ratio['ci'])}",
+        f"ratio of median steps {_span(*ratio.bounds)}, 95% interval {_span(*ratio.ci)}",
         f"{arrived[0]} and {arrived[1]} runs got there",
     ]
 

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from scipy.stats import trim_mean
@@ -11,11 +10,18 @@ from scipy.stats import trim_mean
 from rltrials.analysis.comparisons import compare
 from rltrials.analysis.design import Design
 from rltrials.analysis.estimates import Array, aggregates, denoised, iqm, profile
+from rltrials.analysis.importers.csv_table import read_table
 from rltrials.analysis.paired import compare_episodes, reference_baseline
 from rltrials.analysis.scores import Rows, Runs, gather
-from rltrials.analysis.tables import read_table
 from rltrials.plan.hypotheses import underpowered
-from rltrials.runs.files import FORMAT
+from rltrials.storage.stats import (
+    ArmStats,
+    DecisionRule,
+    LearningCurve,
+    MetricInfo,
+    PairedComparison,
+    Stats,
+)
 
 RANDOM = "random"
 UNSTABLE_SHARE = 0.2
@@ -23,7 +29,7 @@ MAX_POINTS = 200
 """Of a curve or a profile: more would not show at column width."""
 
 
-def study_stats(scores: Path, episodes: Path, design: Design) -> dict[str, Any]:
+def study_stats(scores: Path, episodes: Path, design: Design) -> Stats:
     """The statistics of a study's scores.csv and episodes.csv."""
     metrics = {design.metric, *(claim.metric for claim in design.hypotheses if claim.metric)}
     return summarise(
@@ -33,7 +39,7 @@ def study_stats(scores: Path, episodes: Path, design: Design) -> dict[str, Any]:
     )
 
 
-def summarise(rows: Rows, episodes: Rows | None, design: Design) -> dict[str, Any]:
+def summarise(rows: Rows, episodes: Rows | None, design: Design) -> Stats:
     """The statistics of rows of scores, and of the final episodes where these are known."""
     runs = gather(rows, design.metric, design)
     stuck = _unstable(runs, design)
@@ -41,42 +47,41 @@ def summarise(rows: Rows, episodes: Rows | None, design: Design) -> dict[str, An
     thresholds = _thresholds(runs)
     sign = design.sign(design.metric)
     arms = {
-        name: {
-            "n": len(arm.seeds),
+        name: ArmStats(
+            n=len(arm.seeds),
             **aggregates(arm.final, design.metrics[design.metric], design.analysis),
-            "scores": dict(zip(arm.seeds, arm.curves[:, -1].tolist(), strict=True)),
-            "step": int(arm.steps[-1]),
-            "baseline": name in design.baselines,
-            "constant": arm.constant,
-            "unstable": name in stuck,
-            "excluded": name in excluded,
-            "curve": _curve(arm, design),
-            "profile": profile(sign * arm.final, sign * thresholds, design.analysis),
-        }
+            scores=dict(zip(arm.seeds, arm.curves[:, -1].tolist(), strict=True)),
+            step=int(arm.steps[-1]),
+            baseline=name in design.baselines,
+            constant=arm.constant,
+            unstable=name in stuck,
+            excluded=name in excluded,
+            curve=_curve(arm, design),
+            profile=profile(sign * arm.final, sign * thresholds, design.analysis),
+        )
         for name, arm in runs.items()
     }
     comparisons = compare(rows, runs, excluded, design)
-    paired: list[dict[str, Any]] = []
+    paired: list[PairedComparison] = []
     warnings = [*rows.warnings, *_warnings(runs, stuck, design)]
     if episodes is not None:
         kept = [name for name in design.arms if name not in excluded]
         paired, unpaired = compare_episodes(episodes, kept, design)
         warnings += unpaired
-    return {
-        "format": FORMAT,
-        "metric": design.metric,
-        "registration": design.registration,
-        "metrics": {name: asdict(metric) for name, metric in design.metrics.items()},
-        "analysis": design.analysis.model_dump(),
-        "tasks": runs[design.names[0]].tasks,
-        "independent_tasks": design.independent_tasks,
-        "arms": arms,
-        "profile_thresholds": thresholds.tolist(),
-        "comparisons": comparisons,
-        "paired_baseline": reference_baseline(design),
-        "paired": paired,
-        "warnings": warnings,
-    }
+    return Stats(
+        metric=design.metric,
+        registration=design.registration,
+        metrics={name: MetricInfo(**asdict(metric)) for name, metric in design.metrics.items()},
+        analysis=DecisionRule(**design.analysis.model_dump()),
+        tasks=runs[design.names[0]].tasks,
+        independent_tasks=design.independent_tasks,
+        arms=arms,
+        profile_thresholds=thresholds.tolist(),
+        comparisons=comparisons,
+        paired_baseline=reference_baseline(design),
+        paired=paired,
+        warnings=warnings,
+    )
 
 
 def _unstable(runs: Mapping[str, Runs], design: Design) -> dict[str, list[str]]:
@@ -100,20 +105,20 @@ def _spaced(count: int) -> Array:
     return np.linspace(0, count - 1, min(count, MAX_POINTS)).round().astype(int)
 
 
-def _curve(arm: Runs, design: Design) -> dict[str, Any]:
+def _curve(arm: Runs, design: Design) -> LearningCurve:
     shown = _spaced(len(arm.steps))
     middle, low, high = zip(
         *(iqm(arm.values[:, :, i], design.analysis) for i in shown), strict=True
     )
     # Over many tasks a seed's mean can lie far from the arm's IQM, so a seed shows its own IQM.
     seeds = trim_mean(arm.values[:, :, shown], 0.25, axis=1)
-    return {
-        "steps": arm.steps[shown].tolist(),
-        "iqm": list(middle),
-        "low": list(low),
-        "high": list(high),
-        "seeds": dict(zip(arm.seeds, seeds.tolist(), strict=True)),
-    }
+    return LearningCurve(
+        steps=arm.steps[shown].tolist(),
+        iqm=list(middle),
+        low=list(low),
+        high=list(high),
+        seeds=dict(zip(arm.seeds, seeds.tolist(), strict=True)),
+    )
 
 
 def _thresholds(runs: Mapping[str, Runs]) -> Array:

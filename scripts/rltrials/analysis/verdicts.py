@@ -2,14 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
 
-from rltrials.analysis.arrivals import Arrivals, ratio_interval
 from rltrials.analysis.estimates import Estimate, improvement, wins
 from rltrials.analysis.permutation import Sample, p_greater
+from rltrials.analysis.steps_to_threshold import StepsToThreshold, ratio_interval
 from rltrials.plan.hypotheses import Analysis, Hypothesis, holm, least_p
-
-Verdict = Literal["better", "worse", "equivalent", "inconclusive", "too_few_seeds"]
+from rltrials.storage.stats import Verdict
 
 
 @dataclass(frozen=True)
@@ -57,7 +55,9 @@ def weigh_scores(
     return Evidence(p, least, "equivalent")
 
 
-def weigh_steps(hypothesis: Hypothesis, a: Arrivals, b: Arrivals, analysis: Analysis) -> Evidence:
+def weigh_steps(
+    hypothesis: Hypothesis, a: StepsToThreshold, b: StepsToThreshold, analysis: Analysis
+) -> Evidence:
     """The evidence on a `faster_than` hypothesis.
 
     A censored run always counts against the verdict being tested. A bootstrap of a few seeds is

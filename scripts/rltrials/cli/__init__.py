@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import rltrials
-from rltrials.cli import analysis, games, publish, registration, runs, studies, tracking, watch
+from rltrials.cli import analysis, gameboy, publish, registration, runs, studies, tracking, watch
 from rltrials.cli.options import one_setting_a_flag
 from rltrials.errors import exit_on_user_error
 
@@ -29,8 +29,8 @@ for command in (
     runs.evaluate,
     analysis.analyze,
     publish.publish,
-    games.play,
-    games.inspect,
+    gameboy.play,
+    gameboy.inspect,
 ):
     app.command()(command)
 

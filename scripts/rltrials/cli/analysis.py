@@ -2,13 +2,15 @@
 
 import math
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
 from rltrials.errors import UserError
 from rltrials.reporting.terminal import print_results
+from rltrials.storage.paths import SummaryPaths
+from rltrials.storage.stats import Stats
 
 
 def analyze(
@@ -40,10 +42,9 @@ def analyze(
         raise UserError(f"--decimal must be '.' or ',', got {decimal!r}.")
     _check_finite(best=best, censored_at=censored_at)
 
+    from rltrials.analysis.importers.registry import infer_design, read_scores
     from rltrials.analysis.stats import summarise
-    from rltrials.analysis.unplanned import infer_design, read_scores
-    from rltrials.plan.components import Metric
-    from rltrials.runs.files import write_json
+    from rltrials.api.environment import Metric
 
     if best is None:
         best = 0.0 if lower_is_better else 1.0
@@ -52,9 +53,9 @@ def analyze(
     design = infer_design(rows, meaning, baseline or (), independent_tasks)
     stats = summarise(rows, episodes, design)
     try:
-        write_json(out / "stats.json", stats)
+        stats.write(SummaryPaths(out).stats)
         if figures:
-            _draw_all(stats, out / "figures")
+            _draw_all(stats, SummaryPaths(out).figures)
     except OSError as error:
         raise UserError(f"Cannot write to {out}: {error.strerror}. Choose another --out.") from None
     _show(stats)
@@ -63,24 +64,24 @@ def analyze(
             "\nRepeated rows of one seed were averaged as episodes. If they are tasks or "
             "snapshots, name their column `task` or `step`."
         )
-    typer.echo(f"\nThis analysis is exploratory. See {out / 'stats.json'}")
+    typer.echo(f"\nThis analysis is exploratory. See {SummaryPaths(out).stats}")
 
 
-def _draw_all(stats: dict[str, Any], folder: Path) -> None:
-    from rltrials.reporting.figures import CAPTIONS, FORMATS, PAIRED_CAPTIONS
-    from rltrials.reporting.figures.drawing import draw
+def _draw_all(stats: Stats, folder: Path) -> None:
+    from rltrials.figures import CAPTIONS, FORMATS, PAIRED_CAPTIONS
+    from rltrials.figures.drawing import draw
 
     for name in CAPTIONS | PAIRED_CAPTIONS:
-        if name in CAPTIONS or stats["paired"]:
+        if name in CAPTIONS or stats.paired:
             draw(name, stats, folder / name)
         else:  # One left by an earlier analysis would pass for part of this one.
             for suffix in FORMATS:
                 (folder / f"{name}.{suffix}").unlink(missing_ok=True)
 
 
-def _show(stats: dict[str, Any]) -> None:
+def _show(stats: Stats) -> None:
     print_results(stats)
-    if len(stats["tasks"]) > 1 and stats["comparisons"] and not stats["independent_tasks"]:
+    if len(stats.tasks) > 1 and stats.comparisons and not stats.independent_tasks:
         typer.echo(
             "\nEach seed counted once, as one run that played every task. "
             "If each task had its own training runs, add --independent-tasks."
@@ -117,7 +118,7 @@ def power(
 
     from rltrials.analysis.power import Scenario
     from rltrials.plan.hypotheses import Analysis, Hypothesis
-    from rltrials.plan.settings import validate
+    from rltrials.settings.base import validate
 
     claim = {"beats": "b", "by": by} if margin is None else {"equivalent_to": "b", "margin": margin}
     scenario = Scenario(
@@ -144,10 +145,10 @@ def power(
 
 
 def _pilot_spread(pilot: Path | None, metric: str | None) -> float:
+    from rltrials.analysis.importers.registry import infer_design, read_scores
     from rltrials.analysis.power import pilot_spread
     from rltrials.analysis.scores import gather
-    from rltrials.analysis.unplanned import infer_design, read_scores
-    from rltrials.plan.components import Metric
+    from rltrials.api.environment import Metric
 
     if pilot is None or metric is None:
         raise UserError("--pilot needs --metric, the column to take the spread from.")

@@ -9,8 +9,8 @@ import typer
 from rltrials.errors import UserError
 from rltrials.plan.grid import Grid
 from rltrials.plan.loading import load_grid, names_a_study
-from rltrials.plan.reading import parse_yaml, read_yaml, split_setting
-from rltrials.plan.settings import merge
+from rltrials.settings.base import merge
+from rltrials.settings.yaml_reader import parse_yaml, read_yaml, split_setting
 
 DEFAULT_PLAN = Path("config.yaml")
 

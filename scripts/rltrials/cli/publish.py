@@ -1,12 +1,11 @@
 """`rltrials publish`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from rltrials.errors import UserError
+from rltrials.errors import UserError, warn
 
 
 def publish(
@@ -28,14 +27,14 @@ def publish(
         raise UserError("Give either --out FOLDER to export, or --hub USER/NAME to upload.")
     if public and hub is None:
         raise UserError("--public goes only with --hub. Leave it out to export to a folder.")
-    from rltrials.jobs.publish import Export
+    from rltrials.export.policy import PolicyExport
 
-    export = Export(run, merged, rom)
+    export = PolicyExport(run, merged, rom)
     if out is not None:
         for warning in export.to_folder(out.expanduser()):
-            print(f"Warning: {warning}", file=sys.stderr)
+            warn(warning)
         print(f"Exported {export.owner} to {out}. Its card is README.md.")
     elif hub is not None:
-        from rltrials.jobs.hub import upload
+        from rltrials.export.hub import upload
 
         print(upload(export, hub, public))

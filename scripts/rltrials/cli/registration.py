@@ -10,7 +10,6 @@ from rltrials.cli.options import Config, open_grid
 from rltrials.errors import UserError
 from rltrials.plan import registration
 from rltrials.plan.grid import Grid
-from rltrials.plan.protocol import describe
 from rltrials.plan.study import Study
 from rltrials.reporting.wording import timing
 from rltrials.workflow.preflight import advice, check_components
@@ -35,7 +34,7 @@ def amend(
     """Record how and why a plan now departs from its registration."""
     plan_file, grid = _checked(files, config)
     deviation = registration.amend(plan_file, grid, why)
-    changes = "".join(f"\n  {describe(change)}" for change in deviation["differences"])
+    changes = "".join(f"\n  {change}" for change in deviation.differences)
     _conclude(plan_file, grid, f"Amended {timing(deviation)}:{changes}")
 
 

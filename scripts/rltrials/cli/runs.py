@@ -1,4 +1,4 @@
-"""`rltrials status`, `estimate` and `evaluate`: a look at runs before, during and after."""
+"""`rltrials status`, `estimate` and `evaluate`: runs before, during and after training."""
 
 import os
 import shutil
@@ -9,22 +9,25 @@ import typer
 
 from rltrials.cli.options import Config, Files, open_grid
 from rltrials.errors import UserError
-from rltrials.plan.study import LOCAL_GPUS, Study
-from rltrials.reporting.status import duration, seconds_left, study_status
+from rltrials.monitoring.status import duration, seconds_left, study_status
+from rltrials.plan.study import Study
 from rltrials.reporting.terminal import print_table
 from rltrials.reporting.wording import number
-from rltrials.runs.ledger import write_ledger
+from rltrials.storage.ledger import write_ledger
+from rltrials.storage.paths import RunKey
+from rltrials.training.devices import LOCAL_GPUS
 from rltrials.workflow.preflight import check_components, local_gpus
 
 
 def status(files: Files = None, config: Config = None) -> None:
     """Show each run as waiting, running, done or failed."""
-    statuses = study_status(open_grid(files, config)[1], with_trials=True)
+    grid = open_grid(files, config)[1]
+    statuses = study_status(grid, with_trials=True)
     print_table(
         ["Arm", "Seed", "State", "Steps", "Steps/s", "Time left", "Log"],
         (
             [
-                status.run.arm.name + " (trial)" * status.run.name.startswith("trials/"),
+                status.run.arm.name + " (trial)" * (status.run.name in grid.trials),
                 "" if status.run.seed is None else str(status.run.seed),
                 status.state,
                 f"{status.steps:,} / {status.run.arm.steps:,}" if status.run.arm.trained else "",
@@ -37,7 +40,7 @@ def status(files: Files = None, config: Config = None) -> None:
     )
     for status in statuses:
         if status.state == "failed" and status.last:
-            print(f"{status.run.name}: {status.last['error']}")
+            print(f"{status.run.name}: {status.last.error}")
     states = Counter(status.state for status in statuses)
     left = seconds_left(statuses, states["running"])
     print(
@@ -55,15 +58,15 @@ def estimate(
     ] = None,
 ) -> None:
     """Estimate the whole plan's time and disk from a short probe of each arm."""
-    from rltrials.jobs.probe import probe, trial_cost
+    from rltrials.workflow.jobs.estimate_cost import estimate_cost, trial_cost
 
     study = _ready_study(files, config)
     plan, runs = study.plan, Counter(run.arm.name for run in study.grid.runs.values())
-    costs = {name: probe(study, name, seconds) for name in runs}
+    costs = {name: estimate_cost(study, name, seconds) for name in runs}
     for arm, search in study.grid.searches.items():
         runs[f"{arm} (trials)"] = search.tuning.trials
         costs[f"{arm} (trials)"] = trial_cost(study, arm, costs[arm])
-    write_ledger(study.grid.folder, study.grid.folder)
+    write_ledger(study.paths)
     print_table(
         ["Arm", "Runs", "Steps/s", "Training", "Evaluation", "Disk"],
         (
@@ -89,7 +92,7 @@ def estimate(
     print(
         f"The whole plan: {duration(work)} of jobs, about "
         f"{duration(max(work / jobs, *times.values()))} with {jobs} at a time, and {_size(disk)} "
-        f"of disk ({_size(shutil.disk_usage(study.grid.folder).free)} free)."
+        f"of disk ({_size(shutil.disk_usage(study.paths.folder).free)} free)."
     )
 
 
@@ -103,27 +106,27 @@ def evaluate(
     ] = None,
 ) -> None:
     """Evaluate one checkpoint, even of an unfinished run. The study's scores stay as they are."""
-    from rltrials.jobs.look import look
+    from rltrials.workflow.jobs.evaluate_checkpoint import evaluate_checkpoint
 
     study = _ready_study(files, config)
-    runs = [run for run in study.grid.runs.values() if (run.arm.name, run.seed) == (arm, seed)]
+    runs = [run for run in study.grid.runs.values() if run.key == RunKey(arm, seed)]
     if not runs or not runs[0].arm.trained:
         raise UserError(
             f"The plan trains no arm {arm!r} with seed {seed}. Its arms are "
             f"{', '.join(study.grid.arms)}, and its seeds {list(study.plan.seeds)}."
         )
-    path, entries = look(study, runs[0], step)
-    write_ledger(study.grid.folder, study.grid.folder)
+    path, entries = evaluate_checkpoint(study, runs[0], step)
+    write_ledger(study.paths)
     print_table(
-        [f"At step {entries[0]['step']:,}", *(entry["task"] for entry in entries)],
-        ([name, *(number(e["scores"][name]) for e in entries)] for name in entries[0]["scores"]),
+        [f"At step {entries[0].step:,}", *(entry.task for entry in entries)],
+        ([name, *(number(e.scores[name]) for e in entries)] for name in entries[0].scores),
     )
     print(f"Every episode is in {path}.")
 
 
 def _ready_study(files: Files, config: Config) -> Study:
     """The study with its inputs made. Nothing here is bound by a registration, or alters one."""
-    from rltrials.jobs.compute import prepare
+    from rltrials.workflow.jobs.compute import prepare
 
     study = Study(*open_grid(files, config), registration=None)
     check_components(study)

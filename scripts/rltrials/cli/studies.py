@@ -7,11 +7,11 @@ from typing import Annotated
 
 import typer
 
+from rltrials.cli.starters import write_starter
 from rltrials.errors import UserError
 from rltrials.plan.loading import names_a_study
-from rltrials.plan.reading import read_yaml
+from rltrials.settings.yaml_reader import read_yaml
 from rltrials.workflow.bundle import BUNDLE
-from rltrials.workflow.starters import write_starter
 
 SLURM_PROFILE = "profiles/slurm"
 

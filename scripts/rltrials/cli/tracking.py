@@ -8,8 +8,8 @@ from rltrials.plan.study import Study
 
 def track(files: Files = None, config: Config = None) -> None:
     """Send the plan's trackers what they lack of the runs so far. Nothing is trained."""
-    from rltrials.reporting.tracking.feed import Feed
-    from rltrials.workflow.follower import claim
+    from rltrials.monitoring.sink_process import claim
+    from rltrials.monitoring.trackers.sync import TrackerSync
 
     plan_file, grid = open_grid(files, config)
     study = Study(plan_file, grid, registration=None)
@@ -19,17 +19,19 @@ def track(files: Files = None, config: Config = None) -> None:
         )
     for name in trackers:
         require(name, f"tracking.{name}")
-    if not any((grid.folder / run.name).exists() for run in grid.selected()):
-        raise UserError(f"No run of this plan has begun in {grid.folder}. Run the study first.")
+    if not any(run.paths.folder.exists() for run in grid.selected()):
+        raise UserError(
+            f"No run of this plan has begun in {grid.paths.folder}. Run the study first."
+        )
     problems = []
     for name in trackers:
         if not (held := claim(study, "tracker", name)):
             problems.append(f"{name}: a running workflow is feeding it already.")
             continue
         with held:
-            faults = dict.fromkeys(Feed(study, name).catch_up(final=True))
+            faults = dict.fromkeys(TrackerSync(study, name).catch_up(final=True))
         problems += [f"{name}: {fault}" for fault in faults]
         if not faults:
-            print(f"{name} is up to date: {grid.folder / name}")
+            print(f"{name} is up to date: {grid.paths.tracker(name)}")
     if problems:
         raise UserError("\n".join(problems))

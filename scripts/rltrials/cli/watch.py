@@ -35,7 +35,7 @@ def watch(
     if not host.strip():  # To a socket, that means every address.
         raise UserError("--host is empty. Give an address, or leave it out for 127.0.0.1.")
     place = _place(paths or [], config)
-    from rltrials.reporting.dashboard.server import serve
+    from rltrials.monitoring.dashboard.server import serve
 
     serve(place, host, port, refresh)
 

@@ -8,7 +8,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from rltrials.plan.components import Policy
+from rltrials.api.component import Policy
 
 
 @dataclass

@@ -7,7 +7,8 @@ from typing import Any
 import gymnasium
 from PIL import Image
 
-from rltrials.environments.text import Answer, Prompt
+from rltrials.api.text import Answer, Prompt
+from rltrials.storage.runs import Turn
 
 MAX_FRAMES = 400
 MAX_BYTES = 300_000
@@ -18,7 +19,7 @@ LAST_FRAME_MS = 1500
 BAR_PIXELS = 3
 
 
-class Camera(gymnasium.Wrapper[Any, Any, Any, Any]):
+class VideoRecorder(gymnasium.Wrapper[Any, Any, Any, Any]):
     """Films a whole episode. The longer it lasts, the more steps lie between two frames."""
 
     def reset(self, **options: Any) -> Any:
@@ -76,11 +77,11 @@ def _timed(frame: Image.Image, share: float) -> Image.Image:
     return timed
 
 
-class Scribe(gymnasium.Wrapper[Any, Any, Any, Any]):
+class TranscriptRecorder(gymnasium.Wrapper[Any, Any, Any, Any]):
     """Writes down each turn of a text task."""
 
     def reset(self, **options: Any) -> Any:
-        self._turns: list[dict[str, Any]] = []
+        self._turns: list[Turn] = []
         self._prompt: Prompt
         self._prompt, info = self.env.reset(**options)
         return self._prompt, info
@@ -89,14 +90,14 @@ class Scribe(gymnasium.Wrapper[Any, Any, Any, Any]):
         asked = self._prompt
         self._prompt, reward, _, _, info = result = self.env.step(action)
         self._turns.append(
-            {
-                "role": asked.role,
-                "system": asked.system,
-                "prompt": asked.user,
-                "answer": action.text,
-                "reward": None if asked.optional else float(reward),
-                "valid": bool(info.get("valid", True)),
-            }
+            Turn(
+                role=asked.role,
+                system=asked.system,
+                prompt=asked.user,
+                answer=action.text,
+                reward=None if asked.optional else float(reward),
+                valid=bool(info.get("valid", True)),
+            )
         )
         return result
 

@@ -8,13 +8,15 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from rltrials.environments.seeds import evaluation_seeds
+from rltrials.api.component import Policy, Site
+from rltrials.api.environment import Metric
+from rltrials.api.seeds import evaluation_seeds
 from rltrials.errors import UserError
 from rltrials.evaluation.episodes import Episode, play
-from rltrials.evaluation.recorders import Camera, Scribe
-from rltrials.plan.components import Metric, Policy, Site
+from rltrials.evaluation.recorders import TranscriptRecorder, VideoRecorder
 from rltrials.plan.grid import Run, scored_metrics
 from rltrials.plan.model import Evaluation
+from rltrials.storage.runs import EpisodeResult, ReplayedEpisode, TaskResult
 
 BATCH = 32
 
@@ -28,7 +30,7 @@ class Evaluator:
         self._run, self._settings, self._site = run, settings, site
         self._seeds = evaluation_seeds(settings.seed, settings.episodes)
 
-    def evaluate(self, step: int, snapshot: Path | None) -> list[dict[str, Any]]:
+    def evaluate(self, step: int, snapshot: Path | None) -> list[TaskResult]:
         """One entry of an evaluation file for each task."""
         environment = self._run.arm.environment
         policy = self._policy(snapshot, final=step == self._run.arm.steps)
@@ -40,28 +42,28 @@ class Evaluator:
                     for _ in self._seeds[:BATCH]
                 ]
                 episodes = play(envs, policy, self._seeds, agent=self._run.seed or 0)
-            entries.append({"step": step, "task": task, **self._score(episodes, step)})
+            entries.append(self._score(episodes, step, task))
         return entries
 
-    def replay(self, snapshot: Path | None) -> dict[str, Any]:
+    def replay(self, snapshot: Path | None) -> ReplayedEpisode:
         """The first episode of the first task, with its transcript or its clip."""
         environment = self._run.arm.environment
         task, policy = environment.tasks()[0], self._policy(snapshot, final=True)
-        recorder: Camera | Scribe
+        recorder: VideoRecorder | TranscriptRecorder
         if environment.interface == "text":
-            recorder = Scribe(environment.make(self._site, task))
+            recorder = TranscriptRecorder(environment.make(self._site, task))
         else:
             filming: dict[str, Any] = {"render_mode": "rgb_array"}
-            recorder = Camera(environment.make(self._site, task, **filming))
+            recorder = VideoRecorder(environment.make(self._site, task, **filming))
         with closing(recorder):
             (episode,) = play([recorder], policy, self._seeds[:1], agent=self._run.seed or 0)
-        return {
-            "task": task,
-            "episode": episode.seed,
-            "length": episode.metrics["length"],
-            "metrics": _values(episode, scored_metrics(environment)),
+        return ReplayedEpisode(
+            task=task,
+            episode=episode.seed,
+            length=episode.metrics["length"],
+            metrics=_values(episode, scored_metrics(environment)),
             **recorder.recording(),
-        }
+        )
 
     def _policy(self, snapshot: Path | None, final: bool) -> Policy:
         arm = self._run.arm
@@ -70,7 +72,7 @@ class Evaluator:
         greedy = self._settings.actions == "greedy"
         return arm.learner.policy(arm.environment, self._site, snapshot, greedy, final)
 
-    def _score(self, episodes: Sequence[Episode], step: int) -> dict[str, Any]:
+    def _score(self, episodes: Sequence[Episode], step: int, task: str) -> TaskResult:
         metrics = scored_metrics(self._run.arm.environment)
         rows = [_values(episode, metrics) for episode in episodes]
         distinct = len({episode.trace.digest() for episode in episodes})
@@ -80,17 +82,19 @@ class Evaluator:
                 "Let the start vary, or set `evaluation.actions: sampled`.",
                 len(episodes),
             )
-        return {
-            "distinct_episodes": distinct,
-            "scores": {
+        return TaskResult(
+            step=step,
+            task=task,
+            distinct_episodes=distinct,
+            scores={
                 name: _mean([metric.scored(row[name]) for row in rows])
                 for name, metric in metrics.items()
             },
-            "episodes": [
-                {"seed": episode.seed, "metrics": row, "details": episode.details}
+            episodes=[
+                EpisodeResult(seed=episode.seed, metrics=row, details=episode.details)
                 for episode, row in zip(episodes, rows, strict=True)
             ],
-        }
+        )
 
 
 def _values(episode: Episode, metrics: Mapping[str, Metric]) -> dict[str, float | None]:

@@ -7,13 +7,16 @@ from itertools import combinations
 from pathlib import Path
 from typing import Any
 
-from rltrials.errors import UserError
+from rltrials.api.component import Recipe
+from rltrials.api.environment import Environment, Metric
+from rltrials.api.learner import Learner
+from rltrials.errors import UserError, suggest
+from rltrials.figures.kinds import Figure
 from rltrials.plan import kinds
-from rltrials.plan.components import Environment, Learner, Metric, Recipe
-from rltrials.plan.figures import Figure
 from rltrials.plan.model import Plan
 from rltrials.plan.search import Search
-from rltrials.plan.settings import digest, fold, suggest
+from rltrials.settings.base import digest, normalize_key
+from rltrials.storage.paths import RunKey, RunPaths, StudyPaths
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,10 @@ class Arm:
     def trained(self) -> bool:
         return self.steps > 0
 
+    @property
+    def text(self) -> bool:
+        return self.environment.interface == "text"
+
     def components(self) -> list[Environment | Learner]:
         return [self.environment, self.learner] if self.learner else [self.environment]
 
@@ -50,22 +57,42 @@ class Run:
     arm: Arm
     seed: int | None
     """None for a constant baseline."""
-    name: str
-    """Its folder within the study's: `runs/ARM/SEED-HASH`, or alike in `baselines` or `trials`."""
+    paths: RunPaths
+
+    @property
+    def key(self) -> RunKey:
+        return RunKey(self.arm.name, self.seed)
+
+    @property
+    def name(self) -> str:
+        """`runs/ARM/SEED-HASH`, or alike in `baselines` or `trials`."""
+        return self.paths.name
+
+    def with_learner(self, learner: Learner) -> "Run":
+        return replace(self, arm=replace(self.arm, learner=learner))
+
+    def snapshot(self, step: int) -> Path | None:
+        """The folder of a policy that training has saved. A baseline has none."""
+        if not self.arm.trained:
+            return None
+        if not (snapshot := self.paths.snapshot(step)).exists():
+            raise UserError(
+                f"{snapshot} is missing. Restore it, or delete the run's folder to retrain."
+            )
+        return snapshot
 
 
 class Grid:
     """A plan with its components built and its names checked."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, folder: Path | None = None) -> None:
+        """`folder` is where the study lies now, if not where its plan says."""
         self.plan = plan
-        self.folder = plan.results.expanduser() / plan.study
-        self.environment: Environment = kinds.build(
-            kinds.ENVIRONMENTS, plan.environment, {}, "environment"
-        )
-        self.learner: Learner = kinds.build(kinds.LEARNERS, plan.learner, {}, "learner")
+        self.paths = StudyPaths(folder or plan.results.expanduser() / plan.study)
+        self.environment: Environment = kinds.build_environment(plan.environment, {}, "environment")
+        self.learner: Learner = kinds.build_learner(plan.learner, {}, "learner")
         self.searches = {
-            name: Search(plan, plan.tuning, name, self.folder) for name in plan.arms if plan.tuning
+            name: Search(plan, plan.tuning, name, self.paths) for name in plan.arms if plan.tuning
         }
         self.arms = {name: self._arm(name) for name in plan.arms}
         self.trials = {run.name: run for name in self.searches for run in self._trials(name)}
@@ -106,19 +133,19 @@ class Grid:
             figures |= environment.figures() | self.searches.get(name, learner).figures()
         return figures
 
-    def cautions(self) -> list[str]:
+    def comparability_warnings(self) -> list[str]:
         """Sentences on comparisons in which the arms are not measured alike."""
         plan, arms = self.plan, self.every_arm()
         claims = [(h.arm, h.other, h.metric or plan.metric) for h in plan.hypotheses]
-        cautions = []
+        warnings = []
         for a, b, metric in claims or [(*pair, plan.metric) for pair in combinations(arms, 2)]:
             first, second = (arms[name].environment.scoring(metric) for name in (a, b))
             if keys := [key for key in first | second if first.get(key) != second.get(key)]:
-                cautions.append(
+                warnings.append(
                     f"{a} and {b} differ in environment.{', '.join(keys)}, and each is scored in "
                     f"its own environment, which alone can make their {metric} differ."
                 )
-        return cautions
+        return warnings
 
     def identity(self, arm: Arm) -> dict[str, Any]:
         """What decides an arm's runs, besides their seeds."""
@@ -139,20 +166,30 @@ class Grid:
 
     def evaluation_file(self, run: Run) -> Path:
         if run.name in self.trials:
-            return self.folder / run.name / "trial.json"
-        return self.folder / run.name / f"evaluation-{self.evaluation_key}.json"
+            return run.paths.trial
+        return run.paths.evaluation(self.evaluation_key)
+
+    def replayed(self) -> list[Run]:
+        """The runs that play an episode again for the report. No score has a say.
+
+        Each is the first seed of an arm that has a clip to show, or a transcript after training.
+        """
+        first = (None, min(self.plan.seeds))
+        return [
+            run
+            for run in self.runs.values()
+            if run.seed in first
+            and (run.arm.environment.filmed or (run.arm.text and run.arm.trained))
+        ]
 
     def _arm(self, name: str) -> Arm:
         plan, overrides = self.plan, self.plan.arms[name]
-        environment = kinds.build(
-            kinds.ENVIRONMENTS,
+        environment = kinds.build_environment(
             plan.environment,
             overrides.environment,
             f"arms.{name}.environment",
         )
-        learner = kinds.build(
-            kinds.LEARNERS, plan.learner, overrides.learner, f"arms.{name}.learner"
-        )
+        learner = kinds.build_learner(plan.learner, overrides.learner, f"arms.{name}.learner")
         if learner.interface != environment.interface:
             raise UserError(
                 f"arms.{name}: the learner {learner.kind} is for {learner.interface} tasks, but "
@@ -160,20 +197,20 @@ class Grid:
             )
         search = self.searches.get(name)
         if search and search.winner:
-            learner = search.learner(search.winner["values"])
+            learner = search.learner(search.winner.values)
         return Arm(name, environment, learner, snapshot_steps(plan, (search or learner).stride))
 
     def _trials(self, name: str) -> list[Run]:
         search = self.searches[name]
         _require("tuning.metric", "metric", search.metric, scored_metrics(search.environment))
         arm = Arm(name, search.environment, self.arms[name].learner, (search.steps,))
-        return [Run(arm, seed, search.trial_name(n)) for n, seed in enumerate(search.tuning.seeds)]
+        return [Run(arm, seed, search.trial(n)) for n, seed in enumerate(search.tuning.seeds)]
 
     def _add_baseline(self, name: str) -> None:
         untrained = self.learner.baselines()
         offered = self.environment.baselines() | untrained
         _require("baselines", "baseline", name, offered)
-        if name in map(fold, self.arms):
+        if name in map(normalize_key, self.arms):
             raise UserError(f"arms.{name}: a baseline has this name. Rename the arm.")
         arm = Arm(name, self.environment, self.learner if name in untrained else None)
         self.baselines[name] = arm
@@ -184,9 +221,9 @@ class Grid:
     def _add_runs(self, group: str, arm: Arm, seeds: Iterable[int | None]) -> None:
         identity = self.identity(arm)
         for seed in seeds:
-            key = digest(identity | {"seed": seed})
-            name = f"{group}/{arm.name}/{'constant' if seed is None else seed}-{key}"
-            self.runs[name] = Run(arm, seed, name)
+            key = RunKey(arm.name, seed)
+            paths = self.paths.planned_run(group, key, digest(identity | {"seed": seed}))
+            self.runs[paths.name] = Run(arm, seed, paths)
 
     def _shared_metrics(self) -> dict[str, Metric]:
         first, *others = (scored_metrics(arm.environment) for arm in self.every_arm().values())

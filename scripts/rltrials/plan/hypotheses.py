@@ -7,16 +7,8 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from rltrials.plan.settings import (
-    Count,
-    Natural,
-    NonNegative,
-    Positive,
-    Real,
-    Settings,
-    Share,
-    fold,
-)
+from rltrials.settings.base import Settings, normalize_key
+from rltrials.settings.types import Count, Natural, NonNegative, Positive, Real, Share
 
 
 class Hypothesis(Settings):
@@ -26,7 +18,7 @@ class Hypothesis(Settings):
     """Its name in the report."""
     arm: str
     """The arm that the claim is about."""
-    metric: Annotated[str, AfterValidator(fold)] | None = None
+    metric: Annotated[str, AfterValidator(normalize_key)] | None = None
     """The metric of this claim, if it is not the plan's."""
     beats: str | None = None
     """An arm or baseline that `arm` scores better than."""

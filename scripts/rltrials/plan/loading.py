@@ -9,15 +9,15 @@ from typing import Any
 
 from rltrials.errors import UserError
 from rltrials.plan.grid import Grid
-from rltrials.plan.imports import search_beside
 from rltrials.plan.model import SITE_KEYS, Plan
-from rltrials.plan.reading import read_yaml
-from rltrials.plan.settings import fold, merge, validate
+from rltrials.plugins.imports import search_beside
+from rltrials.settings.base import merge, normalize_key, validate
+from rltrials.settings.yaml_reader import read_yaml
 
 
 def names_a_study(content: Mapping[str, Any]) -> bool:
     """Whether a file is a plan, and not an overlay."""
-    return "study" in map(fold, content)
+    return "study" in map(normalize_key, content)
 
 
 def load_grid(files: Sequence[Path], config: Mapping[str, Any], default: Path) -> tuple[Path, Grid]:
@@ -42,10 +42,12 @@ def load_grid(files: Sequence[Path], config: Mapping[str, Any], default: Path) -
     return path, build_grid(path, settings, sources)
 
 
-def build_grid(plan_file: Path, settings: Mapping[str, Any], sources: Sequence[str]) -> Grid:
+def build_grid(
+    plan_file: Path, settings: Mapping[str, Any], sources: Sequence[str], folder: Path | None = None
+) -> Grid:
     search_beside(plan_file)
     try:
-        return Grid(validate(Plan, settings))
+        return Grid(validate(Plan, settings), folder)
     except UserError as error:
         faults = textwrap.indent(str(error), "  ")
         raise UserError(f"The plan ({' + '.join(sources)}) is not valid:\n{faults}") from None
@@ -59,8 +61,10 @@ def reproducing(
     settings = [
         f"{key}={value if isinstance(value, str) else json.dumps(value)}"
         for key, value in config.items()
-        if fold(key) not in SITE_KEYS
+        if normalize_key(key) not in SITE_KEYS
     ]
-    settings += [f"rom={Path(value).name}" for key, value in config.items() if fold(key) == "rom"]
+    settings += [
+        f"rom={Path(value).name}" for key, value in config.items() if normalize_key(key) == "rom"
+    ]
     names = [Path(path).name if path.startswith("..") else path for path in paths]
     return ("rltrials", "run", *names, *(["--config", *settings] if settings else []))

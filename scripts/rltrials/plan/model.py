@@ -1,6 +1,5 @@
 """The plan, as its file says it."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
@@ -16,10 +15,11 @@ from pydantic import (
 )
 
 from rltrials.plan.hypotheses import Analysis, Hypothesis
+from rltrials.plan.monitoring import Alerts, Tracking
 from rltrials.plan.resources import Resources
-from rltrials.plan.settings import Count, Natural, Settings, fold, validate
 from rltrials.plan.tuning import Tuning
-from rltrials.plan.watching import Alerts, Tracking
+from rltrials.settings.base import Settings, normalize_key, validate
+from rltrials.settings.types import Count, Name, Names, Natural, as_list, without_duplicates
 
 # Raise it with any change of the episode loop that alters scores.
 EVALUATION_VERSION = 1
@@ -30,30 +30,10 @@ SITE_KEYS = (
 )
 
 
-def _folder_name(name: str) -> str:
-    if not re.fullmatch(r"\w[\w.+-]{0,79}", name):
-        raise ValueError(f"{name!r} names a folder, so use letters, digits and _ . + - only")
-    return name
-
-
-def _listed(value: object) -> object:
-    """Take one value for a list, and `a,b` as `--config` sends it."""
-    if isinstance(value, str):
-        return value.split(",")
-    return [value] if isinstance(value, int) else value
-
-
 def _not_a_count(seeds: object) -> object:
     if isinstance(seeds, int):
         raise ValueError(f"{seeds} could be a seed or a count. List them, like [1, 2, 3]")
     return seeds
-
-
-def _each_once(items: Iterable[Any]) -> Any:
-    for item, count in Counter(items).items():
-        if count > 1:
-            raise ValueError(f"{item!r} is a duplicate: list it once")
-    return items
 
 
 def _fits_generators(seed: int) -> int:
@@ -62,10 +42,8 @@ def _fits_generators(seed: int) -> int:
     return seed
 
 
-Name = Annotated[str, AfterValidator(_folder_name)]
-Names = Annotated[tuple[str, ...], BeforeValidator(_listed), AfterValidator(_each_once)]
 Seed = Annotated[Natural, AfterValidator(_fits_generators)]
-Seeds = Annotated[tuple[Seed, ...], BeforeValidator(_listed), AfterValidator(_each_once)]
+Seeds = Annotated[tuple[Seed, ...], BeforeValidator(as_list), AfterValidator(without_duplicates)]
 
 
 class Overrides(Settings):
@@ -113,7 +91,7 @@ class Plan(Settings):
     snapshots: Count = 4
     """How many evenly spaced policies are kept and evaluated. The last is the final one."""
     evaluation: Evaluation = Evaluation()
-    metric: Annotated[str, AfterValidator(fold)] = "return"
+    metric: Annotated[str, AfterValidator(normalize_key)] = "return"
     """The primary metric: `return`, `length`, or one of the environment's."""
     hypotheses: tuple[Hypothesis, ...] = ()
     """What the study claims in advance. Without any, all pairs are compared."""
@@ -147,7 +125,9 @@ class Plan(Settings):
     @classmethod
     def _spell_as_the_arms(cls, claims: Iterable[Hypothesis], info: ValidationInfo) -> Any:
         names = {
-            fold(name): name for key in ("arms", "baselines") for name in info.data.get(key, ())
+            normalize_key(name): name
+            for key in ("arms", "baselines")
+            for name in info.data.get(key, ())
         }
         keys = ("arm", "beats", "equivalent_to", "faster_than")
         return tuple(
@@ -155,7 +135,7 @@ class Plan(Settings):
                 Hypothesis,
                 claim.changed()
                 | {
-                    key: names.get(fold(name), name)
+                    key: names.get(normalize_key(name), name)
                     for key in keys
                     if (name := getattr(claim, key))
                 },

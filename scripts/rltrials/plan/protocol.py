@@ -3,12 +3,10 @@
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from rltrials.plan.components import Component
+from rltrials.api.component import Component
 from rltrials.plan.grid import Arm, Grid
 from rltrials.plan.model import EVALUATION_VERSION
-
-Difference = dict[str, Any]
-"""`setting`, a dotted key, and its value `before` and `after`; None stands for absent."""
+from rltrials.storage.plans import Difference
 
 _FROZEN = {"budget", "snapshots", "evaluation", "metric", "analysis"}
 
@@ -54,7 +52,7 @@ def _compare(setting: str, before: Any, after: Any, chosen: Any) -> Iterator[Dif
     """Walk both trees. `chosen` is `after` without the settings that are at their defaults."""
     if not (isinstance(before, dict) and isinstance(after, dict)):
         if before != after:
-            yield {"setting": setting, "before": before, "after": after}
+            yield Difference(setting=setting, before=before, after=after)
         return
     chosen = chosen if isinstance(chosen, dict) else {}
     for key in sorted(before.keys() | after.keys()):
@@ -62,13 +60,4 @@ def _compare(setting: str, before: Any, after: Any, chosen: Any) -> Iterator[Dif
         if key in before:
             yield from _compare(name, before[key], after.get(key), chosen.get(key))
         elif key in chosen:  # Otherwise it is a later release's option, left at its default.
-            yield {"setting": name, "before": None, "after": chosen[key]}
-
-
-def describe(difference: Difference) -> str:
-    setting, before, after = (difference[key] for key in ("setting", "before", "after"))
-    if after is None and isinstance(before, dict):
-        return f"{setting}: removed"
-    if before is None and isinstance(after, dict):
-        return f"{setting}: added, as {after}"
-    return f"{setting}: {before} -> {after}"
+            yield Difference(setting=name, before=None, after=chosen[key])

@@ -7,14 +7,10 @@ from typing import Any
 
 from rltrials.errors import UserError
 from rltrials.plan.grid import Grid
-from rltrials.plan.protocol import describe, differences, protocol
-from rltrials.plan.settings import digest
-from rltrials.runs.files import read_json, write_json
-from rltrials.runs.provenance import git_state, utc_now
-
-Registration = dict[str, Any]
-
-BOUND = "registration.json"
+from rltrials.plan.protocol import differences, protocol
+from rltrials.settings.base import digest
+from rltrials.storage.plans import Deviation, Registration
+from rltrials.storage.provenance import git_state, utc_now
 
 
 def registration_file(plan_file: Path, grid: Grid) -> Path:
@@ -29,17 +25,14 @@ def register(plan_file: Path, grid: Grid) -> Registration:
             f"`rltrials amend {_typed(plan_file)} --why TEXT`, or give a new study a new name."
         )
     _check_results(grid, None)
-    registration = {
-        "study": grid.plan.study,
-        "question": grid.plan.question,
-        **_entry(plan_file, grid),
-        "deviations": [],
-    }
-    write_json(path, registration)
+    registration = Registration(
+        study=grid.plan.study, question=grid.plan.question, deviations=[], **_entry(plan_file, grid)
+    )
+    registration.write(path)
     return registration
 
 
-def amend(plan_file: Path, grid: Grid, why: str) -> Registration:
+def amend(plan_file: Path, grid: Grid, why: str) -> Deviation:
     """Append the plan's departure from its registration, and return that deviation."""
     path = registration_file(plan_file, grid)
     if not path.exists():
@@ -49,12 +42,12 @@ def amend(plan_file: Path, grid: Grid, why: str) -> Registration:
     if not why.strip():
         raise UserError("--why is empty. Give the reason, as the report should state it.")
     registration = _read(path)
-    changes = differences(_in_force(registration), grid)
+    changes = differences(registration.entries[-1].protocol, grid)
     if not changes:
         raise UserError(f"{plan_file} matches its registration. Edit the plan first, then amend.")
-    deviation = {"why": why.strip(), "differences": changes, **_entry(plan_file, grid)}
-    registration["deviations"].append(deviation)
-    write_json(path, registration)
+    deviation = Deviation(why=why.strip(), differences=changes, **_entry(plan_file, grid))
+    registration.deviations.append(deviation)
+    registration.write(path)
     return deviation
 
 
@@ -67,8 +60,8 @@ def binding_registration(plan_file: Path, grid: Grid) -> Registration | None:
     _check_results(grid, registration)
     if registration is None:
         return None
-    if changes := differences(_in_force(registration), grid):
-        listed = "".join(f"  {describe(change)}\n" for change in changes)
+    if changes := differences(registration.entries[-1].protocol, grid):
+        listed = "".join(f"  {change}\n" for change in changes)
         raise UserError(
             f"The plan differs from its registration, {path.name}:\n{listed}"
             "Undo the change; or make it in the plan's file and record it with "
@@ -80,21 +73,21 @@ def binding_registration(plan_file: Path, grid: Grid) -> Registration | None:
 
 def bind_results(grid: Grid, registration: Registration | None) -> None:
     """Keep a copy with the results, so that no other plan of this name can take them over."""
-    copy = grid.folder / BOUND
-    if registration and not (copy.exists() and read_json(copy) == registration):
-        write_json(copy, registration)
+    copy = grid.paths.registration
+    if registration and not (copy.exists() and Registration.read(copy) == registration):
+        registration.write(copy)
 
 
 def _check_results(grid: Grid, registration: Registration | None) -> None:
-    copy = grid.folder / BOUND
+    copy = grid.paths.registration
     if not copy.exists():
         return
-    bound, given = _history(read_json(copy)), _history(registration) if registration else []
+    bound, given = _history(Registration.read(copy)), _history(registration) if registration else []
     if given[: len(bound)] != bound:
         raise UserError(
-            f"The results in {grid.folder} belong to a registration that this plan lacks. If it is "
-            f"a new study, give it another `study` name. If not, copy {copy} beside the plan as "
-            f"{grid.plan.study}.registration.json."
+            f"The results in {grid.paths.folder} belong to a registration that this plan lacks. "
+            f"If it is a new study, give it another `study` name. If not, copy {copy} beside the "
+            f"plan as {grid.plan.study}.registration.json."
         )
 
 
@@ -103,33 +96,23 @@ def _typed(path: Path) -> str:
 
 
 def _history(registration: Registration) -> list[tuple[str, str]]:
-    return [(e["time_utc"], e["hash"]) for e in [registration, *registration["deviations"]]]
+    return [(entry.time_utc, entry.hash) for entry in registration.entries]
 
 
-def _entry(plan_file: Path, grid: Grid) -> Registration:
+def _entry(plan_file: Path, grid: Grid) -> dict[str, Any]:
     frozen = protocol(grid)
-    outputs = ("*/*/*/curve.jsonl", "*/*/*/evaluation-*.json")
     return {
         "time_utc": utc_now(),
         **git_state(plan_file.parent),
-        "results_existed": any(any(grid.folder.glob(pattern)) for pattern in outputs),
+        "results_existed": grid.paths.has_results(),
         "hash": digest(frozen, length=64),
         "protocol": frozen,
     }
 
 
-def _in_force(registration: Registration) -> dict[str, Any]:
-    return [registration, *registration["deviations"]][-1]["protocol"]
-
-
 def _read(path: Path) -> Registration:
-    registration = read_json(path)
-    try:
-        entries = [registration, *registration["deviations"]]
-        intact = all(digest(entry["protocol"], length=64) == entry["hash"] for entry in entries)
-    except (KeyError, TypeError):
-        intact = False
-    if not intact:
+    registration = Registration.read(path)
+    if any(digest(entry.protocol, length=64) != entry.hash for entry in registration.entries):
         raise UserError(
             f"{path} was edited: its protocol does not match its hash. Restore it from git, and "
             "record changes with `rltrials amend`."

@@ -5,7 +5,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from rltrials.plan.settings import Count, Natural, NonNegative, Settings
+from rltrials.settings.base import Settings
+from rltrials.settings.types import Count, Natural, NonNegative
 
 
 class Stage(Settings):

@@ -6,7 +6,8 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
-from rltrials.plan.kinds import ENVIRONMENTS, LEARNERS
+from rltrials.environments.registry import ENVIRONMENTS
+from rltrials.learners.registry import LEARNERS
 from rltrials.plan.model import Plan
 
 Schema = dict[str, Any]

@@ -7,14 +7,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from rltrials.api.environment import Environment
+from rltrials.api.learner import Learner
 from rltrials.errors import UserError
+from rltrials.figures.kinds import Figure
 from rltrials.plan import kinds
-from rltrials.plan.components import Environment, Learner
-from rltrials.plan.figures import Figure
 from rltrials.plan.model import Evaluation, Plan
-from rltrials.plan.settings import digest, fold, merge
 from rltrials.plan.tuning import Range, Tuning
-from rltrials.runs.files import read_json
+from rltrials.settings.base import digest, merge, normalize_key
+from rltrials.storage.paths import RunPaths, StudyPaths
+from rltrials.storage.runs import BestTrial, TrialRecord
 
 # Raise it with any change of how trials are proposed or the winner is chosen.
 SEARCH_VERSION = 1
@@ -22,14 +24,14 @@ MAX_COMBINATIONS = 4096
 
 
 class Search:
-    def __init__(self, plan: Plan, tuning: Tuning, arm: str, folder: Path) -> None:
+    def __init__(self, plan: Plan, tuning: Tuning, arm: str, study: StudyPaths) -> None:
         self.tuning, self.arm = tuning, arm
-        self._plan, self._folder = plan, folder
+        self._plan, self._study = plan, study
         overrides = plan.arms[arm]
         changes = merge(overrides.environment, tuning.environment)
-        given = kinds.build(kinds.ENVIRONMENTS, plan.environment, changes, "tuning.environment")
+        given = kinds.build_environment(plan.environment, changes, "tuning.environment")
         # No winner is chosen on the tasks that the study holds out.
-        has_own_tasks = set(map(fold, tuning.environment)) & set(given.evaluation_only)
+        has_own_tasks = set(map(normalize_key, tuning.environment)) & set(given.evaluation_only)
         self.environment: Environment = given if has_own_tasks else given.as_trained()
         self.metric = tuning.metric or plan.metric
         judged = self.environment.metrics().get(self.metric)
@@ -37,7 +39,7 @@ class Search:
         self.evaluation = Evaluation(
             episodes=tuning.episodes, seed=tuning.seed, actions=plan.evaluation.actions
         )
-        if both := sorted(tuning.space.keys() & set(map(fold, overrides.learner))):
+        if both := sorted(tuning.space.keys() & set(map(normalize_key, overrides.learner))):
             raise UserError(
                 f"arms.{arm}.learner sets {both[0]}, which tuning would replace. Take it out of "
                 "the arm, or out of tuning.space."
@@ -48,7 +50,7 @@ class Search:
     def learner(self, values: Mapping[str, Any]) -> Learner:
         """The arm's learner with these values of the space."""
         overrides = merge(self._plan.arms[self.arm].learner, values)
-        return kinds.build(kinds.LEARNERS, self._plan.learner, overrides, "tuning.space")
+        return kinds.build_learner(self._plan.learner, overrides, "tuning.space")
 
     def is_whole(self, setting: str) -> bool:
         """Whether a range is one of whole numbers."""
@@ -74,11 +76,13 @@ class Search:
             }
         )
 
-    def trial_name(self, number: int) -> str:
-        return f"trials/{self.arm}/{number}-{self.key}"
+    def trial(self, number: int) -> RunPaths:
+        return self._study.trial(self.arm, number, self.key)
 
-    def trial_file(self, number: int) -> Path:
-        return self._folder / self.trial_name(number) / "trial.json"
+    def results(self, numbers: range | None = None) -> list[TrialRecord]:
+        """Those of these trials, or of all. They must have ended."""
+        chosen = range(self.tuning.trials) if numbers is None else numbers
+        return [TrialRecord.read(self.trial(number).trial) for number in chosen]
 
     def known_to(self, number: int) -> range:
         """The trials of the rounds before this one's. Timing decides nothing."""
@@ -86,12 +90,12 @@ class Search:
 
     @property
     def winner_file(self) -> Path:
-        return self._folder / f"trials/{self.arm}/best-of-{self.tuning.trials}-{self.key}.json"
+        return self._study.best_trial(self.arm, f"{self.tuning.trials}-{self.key}")
 
     @cached_property
-    def winner(self) -> dict[str, Any] | None:
-        """The best trial's `number`, `values` and `score`, once all have ended."""
-        return read_json(self.winner_file) if self.winner_file.exists() else None
+    def winner(self) -> BestTrial | None:
+        """None until all trials have ended."""
+        return BestTrial.read(self.winner_file) if self.winner_file.exists() else None
 
     @cached_property
     def _corners(self) -> list[Learner]:

@@ -1,28 +1,23 @@
 """A study as its jobs see it: the grid, its registration, and where its files go."""
 
-import json
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
+from rltrials.api.component import Site
 from rltrials.errors import UserError
-from rltrials.plan.components import Site
 from rltrials.plan.grid import Grid, Run
 from rltrials.plan.loading import build_grid
 from rltrials.plan.model import Plan
 from rltrials.plan.protocol import protocol
-from rltrials.plan.registration import Registration
-from rltrials.plan.settings import digest
-from rltrials.runs.files import read_json, write_json
-
-# Jobs read the plan from the file that this variable names, as it was when the workflow began,
-# so that editing a plan cannot disturb the jobs that are still queued.
-FROZEN_PLAN = "RLTRIALS_PLAN"
-# Set for local jobs alone: the GPUs that they share among themselves, as `0,1`.
-LOCAL_GPUS = "RLTRIALS_LOCAL_GPUS"
+from rltrials.settings.base import digest
+from rltrials.storage.paths import RunPaths, StudyPaths, SummaryPaths, glob
+from rltrials.storage.plans import FrozenPlan, Registration
+from rltrials.storage.runs import BestTrial
+from rltrials.storage.stats import Stats
 
 
 @dataclass(frozen=True)
@@ -41,12 +36,15 @@ class Study:
     def standing(self) -> str:
         if self.registration is None:
             return "exploratory"
-        return "amended" if self.registration["deviations"] else "registered"
+        return "amended" if self.registration.deviations else "registered"
 
     @property
-    def summaries(self) -> Path:
-        """The folder of scores, statistics, figures and report."""
-        return self.grid.folder / "exploratory" if self.plan.exploratory else self.grid.folder
+    def paths(self) -> StudyPaths:
+        return self.grid.paths
+
+    @property
+    def summaries(self) -> SummaryPaths:
+        return self.paths.summaries(self.plan.exploratory)
 
     @cached_property
     def protocol_key(self) -> str:
@@ -56,25 +54,23 @@ class Study:
             "runs": sorted(self.grid.runs),
             "evaluation": self.grid.evaluation_key,
             "question": self.plan.question,
-            "registration": self.registration,
+            "registration": self.registration and self.registration.model_dump(),
         }
         return digest(content)
 
     @property
     def protocol_file(self) -> Path:
         """Named by the key, so that the summaries are remade whenever that changes."""
-        return self.summaries / f"protocol-{self.protocol_key}.json"
+        return self.summaries.protocol(self.protocol_key)
 
-    def stats(self) -> dict[str, Any] | None:
+    def stats(self) -> Stats | None:
         """The content of stats.json, unless there is none for this protocol."""
-        file = self.summaries / "stats.json"
-        return read_json(file) if self.protocol_file.exists() and file.exists() else None
+        file = self.summaries.stats
+        return Stats.read(file) if self.protocol_file.exists() and file.exists() else None
 
     def site(self, device: str = "cpu", threads: int = 1) -> Site:
         rom = self.plan.rom and self.plan.rom.expanduser()
-        return Site(
-            self.grid.folder / "inputs", rom, device, threads, self.plan.states.expanduser()
-        )
+        return Site(self.paths.inputs, rom, device, threads, self.plan.states.expanduser())
 
     def run(self, name: str) -> Run:
         """With the settings that it trains with, also if tuning ended after the grid was built."""
@@ -86,57 +82,58 @@ class Study:
             )
         search = self.grid.searches.get(run.arm.name) if name in self.grid.runs else None
         if search and not search.winner and search.winner_file.exists():
-            learner = search.learner(read_json(search.winner_file)["values"])
-            return replace(run, arm=replace(run.arm, learner=learner))
+            return run.with_learner(search.learner(BestTrial.read(search.winner_file).values))
         return run
 
+    @cached_property
+    def _frozen(self) -> FrozenPlan:
+        return FrozenPlan(
+            plan_file=str(self.plan_file.absolute()),
+            plan_nearby=os.path.relpath(self.plan_file.resolve(), self.paths.folder.resolve()),
+            plan=self.plan.model_dump(mode="json", by_alias=True, exclude_unset=True),
+            registration=self.registration,
+            command=list(self.command),
+        )
+
+    @cached_property
+    def frozen_file(self) -> Path:
+        """Where jobs read the plan, so that editing it cannot disturb those that are queued."""
+        return self.paths.frozen_plan(digest(self._frozen.model_dump_json())).absolute()
+
     def freeze(self) -> Path:
-        """Write the study to a file that `thaw` reads."""
-        content = {
-            "plan_file": str(self.plan_file.absolute()),
-            "plan_nearby": os.path.relpath(self.plan_file.resolve(), self.grid.folder.resolve()),
-            "plan": self.plan.model_dump(mode="json", by_alias=True, exclude_unset=True),
-            "registration": self.registration,
-            "command": self.command,
-        }
-        path = self.grid.folder.absolute() / ".plans" / f"{digest(json.dumps(content))}.json"
-        write_json(path, content)
-        return path
+        self._frozen.write(self.frozen_file)
+        return self.frozen_file
 
     def papers(self) -> set[Path]:
         """The `paper` of this plan and of each that has run here, as `--config` may set it once."""
-        earlier = (read_json(path)["plan"] for path in self.grid.folder.glob(".plans/*.json"))
+        earlier = (FrozenPlan.read(path).plan for path in glob(self.paths.frozen_plan("*")))
         folders = [self.plan.paper, *(plan.get("paper") for plan in earlier)]
         return {Path(folder).expanduser() for folder in folders if folder}
 
     @classmethod
-    def thaw(cls, path: Path, **moved: Path) -> Self:
-        content = read_json(path)
+    def thaw(cls, path: Path, folder: Path | None = None) -> Self:
+        """The study in a `frozen_file`. `folder` is the study's, if it may have been moved."""
+        frozen = FrozenPlan.read(path)
         # A user's code lies beside the plan, and may have been moved along with the results.
-        nearby = (path.resolve().parents[1] / content["plan_nearby"]).resolve()
-        plan_file = nearby if nearby.exists() else Path(content["plan_file"])
-        grid = build_grid(plan_file, content["plan"] | moved, [str(path)])
-        return cls(
-            plan_file,
-            grid,
-            content["registration"],
-            tuple(content["command"]),
-        )
+        nearby = (path.resolve().parents[1] / frozen.plan_nearby).resolve()
+        plan_file = nearby if nearby.exists() else Path(frozen.plan_file)
+        grid = build_grid(plan_file, frozen.plan, [str(path)], folder)
+        return cls(plan_file, grid, frozen.registration, tuple(frozen.command))
 
     @classmethod
     def stored(cls, folder: Path) -> Iterator[Self]:
         """The plans that have run in a study's folder, the newest first."""
-        frozen = sorted((folder / ".plans").glob("*.json"), key=lambda path: -path.stat().st_mtime)
-        return (cls.thaw(path, results=folder.absolute().parent) for path in frozen)
+        frozen = glob(StudyPaths(folder).frozen_plan("*"))
+        frozen.sort(key=lambda path: -path.stat().st_mtime)
+        return (cls.thaw(path, folder.absolute()) for path in frozen)
 
     @classmethod
     def of_run(cls, folder: Path) -> tuple[Self, Run]:
         """The study and the run that a run's folder belongs to, finished or not."""
-        parts = folder.resolve().parts
-        name = "/".join(parts[-3:])
-        for study in cls.stored(Path(*parts[:-3])):
-            if name in study.grid.runs and study.grid.runs[name].arm.trained:
-                return study, study.run(name)
+        paths = RunPaths.at(folder)
+        for study in cls.stored(paths.study):
+            if paths.name in study.grid.runs and study.grid.runs[paths.name].arm.trained:
+                return study, study.run(paths.name)
         raise UserError(
             f"{folder} is not the folder of a training run, such as "
             "results/STUDY/runs/ARM/SEED-HASH, or a file that its plan names has changed since."

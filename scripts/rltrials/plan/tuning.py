@@ -4,7 +4,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Discriminator, Field, JsonValue, Tag, model_validator
 
-from rltrials.plan.settings import Count, Natural, Real, Settings, fold
+from rltrials.settings.base import Settings, normalize_key
+from rltrials.settings.types import Count, Natural, Real
 
 
 class Range(Settings):
@@ -36,7 +37,9 @@ Values = Annotated[
 class Tuning(Settings):
     """Every arm gets the same number of trials, and trains with the settings of its best."""
 
-    space: Annotated[dict[Annotated[str, AfterValidator(fold)], Values], Field(min_length=1)]
+    space: Annotated[
+        dict[Annotated[str, AfterValidator(normalize_key)], Values], Field(min_length=1)
+    ]
     """By learner setting, a list of choices or `{low, high, log}`."""
     trials: Annotated[Count, Field(le=1000)]
     """Trials of each arm."""
@@ -48,7 +51,7 @@ class Tuning(Settings):
     """Trial N trains with this seed plus N. It also decides the search and the trials' episodes."""
     episodes: Count = 20
     """Episodes that score a trial."""
-    metric: Annotated[str, AfterValidator(fold)] | None = None
+    metric: Annotated[str, AfterValidator(normalize_key)] | None = None
     """What trials are judged by, if it is not the plan's metric."""
     environment: dict[str, Any] = Field(default_factory=dict)
     """What trials change in each arm's environment, such as a start state of their own."""

@@ -1,1 +1,1 @@
-"""Figures, tables and the report."""
+"""A finished study in words: score tables, methods and the report page."""

@@ -1,8 +1,8 @@
 """The figures that a study has."""
 
-from rltrials.plan.figures import CurveFigure
+from rltrials.figures import CAPTIONS, PAIRED_CAPTIONS
+from rltrials.figures.kinds import CurveFigure
 from rltrials.plan.grid import Grid
-from rltrials.reporting.figures import CAPTIONS, PAIRED_CAPTIONS
 
 
 def captions(grid: Grid) -> dict[str, str]:

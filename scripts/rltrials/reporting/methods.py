@@ -1,19 +1,18 @@
 """How a study was done, in plain text that says no more than its plan and records do."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from rltrials.plan.grid import Arm
-from rltrials.plan.protocol import Difference, describe
 from rltrials.plan.study import Study
-from rltrials.plan.withholding import shareable, shareable_prose
+from rltrials.reporting.redaction import redact, redact_text
 from rltrials.reporting.tuning import tuning_sentence
 from rltrials.reporting.wording import counted, timing
-from rltrials.runs import ledger
-from rltrials.runs.attempts import Record
-
-Stats = Mapping[str, Any]
+from rltrials.storage import ledger
+from rltrials.storage.attempts import Attempt
+from rltrials.storage.plans import Difference, RegistrationSummary
+from rltrials.storage.stats import Stats
 
 NONE = "n/a"
 
@@ -23,17 +22,17 @@ def methods(study: Study, stats: Stats) -> list[str]:
     sentences = [
         *_design(study),
         *_settings(study),
-        shareable_prose(tuning_sentence(study)),
+        redact_text(tuning_sentence(study)),
         evaluation(study),
         *_statistics(study, stats),
-        *registration(stats["registered"]),
+        *registration(stats.registered),
     ]
     return [sentence for sentence in sentences if sentence]
 
 
 def settings(arm: Arm) -> dict[str, str]:
     """An arm's settings as a plan would spell them, under keys such as `learner.gamma`."""
-    roles = shareable(arm.settings())
+    roles = redact(arm.settings())
     return {key: value for role in roles for key, value in _flat(role, roles[role])}
 
 
@@ -54,36 +53,36 @@ def evaluation(study: Study) -> str:
     )
 
 
-def registration(registered: dict[str, Any] | None) -> list[str]:
+def registration(registered: RegistrationSummary | None) -> list[str]:
     """A sentence on the registration, and one on each deviation from it."""
     if registered is None:
         return ["The study is exploratory: no registration binds it."]
-    commit = f", commit {registered['commit'][:12]}" if registered["commit"] else ""
-    deviations = registered["deviations"]
+    commit = f", commit {registered.commit[:12]}" if registered.commit else ""
+    deviations = registered.deviations
     sentences = [
         f"The protocol was registered on {timing(registered)} "
-        f"(hash {registered['hash'][:12]}{commit}).",
+        f"(hash {registered.hash[:12]}{commit}).",
         f"It had {counted(len(deviations), 'deviation')}."
         if deviations
         else "There were no deviations from it.",
     ]
     for count, deviation in enumerate(deviations, start=1):
-        changes = "; ".join(map(change, deviation["differences"]))
+        changes = "; ".join(map(change, deviation.differences))
         sentences.append(
             f"Deviation {count} ({timing(deviation)}) changed {changes.replace(' -> ', ' to ')}. "
-            f"Its reason: {ended(shareable_prose(deviation['why']))}"
+            f"Its reason: {ended(redact_text(deviation.why))}"
         )
     return sentences
 
 
 def change(difference: Difference) -> str:
-    sides = {key: shareable(difference[key], difference["setting"]) for key in ("before", "after")}
-    return describe(difference | sides)
+    before, after = redact([difference.before, difference.after], difference.setting)
+    return str(Difference(setting=difference.setting, before=before, after=after))
 
 
-def provenance(attempts: Sequence[Record]) -> dict[str, list[str]]:
+def provenance(attempts: Sequence[Attempt]) -> dict[str, list[str]]:
     """The ledger's, with the facts of each input kept together, and without local paths."""
-    made = (shareable(attempt["inputs"]) for attempt in attempts if attempt.get("inputs"))
+    made = (redact(attempt.inputs) for attempt in attempts if attempt.inputs)
     inputs = {", ".join(f"{name} {fact}" for name, fact in facts.items()) for facts in made}
     return ledger.provenance(attempts) | {"Inputs": sorted(inputs)}
 
@@ -131,7 +130,7 @@ def _settings(study: Study) -> Iterator[str]:
         chosen = component.model_dump(mode="json", by_alias=True, exclude_defaults=True)
         shared = [
             f"{key.removeprefix(f'{role}.')} = {value}"
-            for key, value in _flat(role, shareable(chosen))
+            for key, value in _flat(role, redact(chosen))
             if key not in (*apart, f"{role}.kind")
         ]
         if shared:
@@ -160,9 +159,9 @@ def _statistics(study: Study, stats: Stats) -> Iterator[str]:
     )
     if metric.censored_at is not None:
         yield f"An episode that ended without the event was scored at {metric.censored_at:g}."
-    comparisons, claims = stats["comparisons"], plan.hypotheses
+    comparisons, claims = stats.comparisons, plan.hypotheses
     if claims:
-        stated = "; ".join(f"{entry['id']}, {entry['claim']}" for entry in comparisons)
+        stated = "; ".join(f"{entry.id}, {entry.claim}" for entry in comparisons)
         yield f"The {'hypothesis was' if len(claims) == 1 else 'hypotheses were'}: {stated}."
     else:
         yield "The plan stated no hypotheses" + (
@@ -183,7 +182,7 @@ def _statistics(study: Study, stats: Stats) -> Iterator[str]:
             "scaled steps. A run's steps were those of its first snapshot that reached the score, "
             "and a run that never did was censored."
         )
-    if any(None in entry["n"] for entry in comparisons):
+    if any(None in entry.n for entry in comparisons):
         yield "Against a constant baseline, the test flipped the signs of the differences."
     if len(comparisons) > 1:
         yield (
@@ -193,7 +192,7 @@ def _statistics(study: Study, stats: Stats) -> Iterator[str]:
     elif comparisons:
         yield f"The level was {rule.alpha:g}."
     if rule.exclude_unstable:
-        excluded = [name for name, arm in stats["arms"].items() if arm["excluded"]]
+        excluded = [name for name, arm in stats.arms.items() if arm.excluded]
         yield (
             "An arm was left out if over 20% of its seeds never beat the random baseline, which "
             f"applied to {listing(excluded) if excluded else 'none'}."

@@ -4,48 +4,45 @@ import base64
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import zip_longest
-from typing import Any
 
-from rltrials.plan.replays import clip_files, replay_file, replayed
 from rltrials.plan.study import Study
-from rltrials.runs.files import read_json, write_bytes
+from rltrials.storage.files import write_bytes
+from rltrials.storage.paths import glob
+from rltrials.storage.runs import ReplayedEpisode, ReplayRecord, TaskResult, Turn
 
 MAX_TURNS = 40
 MAX_CHARACTERS = 3000
-Replay = dict[str, Any]
 
 
-def read_replays(study: Study, finals: Mapping[str, Sequence[Any]]) -> Iterator[Replay]:
-    """Each with `evaluated`: that episode's return in the evaluation, if the replay's differs.
-
-    One that failed has `error` instead, and its `file` within the study's folder.
-    """
-    for run in replayed(study.grid):
-        replay = read_json(file := replay_file(study.grid, run))
-        if "error" in replay:
-            yield replay | {"file": file.relative_to(study.grid.folder).as_posix()}
-            continue
-        evaluated = finals[run.arm.name][0]["episodes"][0]["metrics"]["return"]
-        same = math.isclose(evaluated, replay["final"]["metrics"]["return"], abs_tol=1e-9)
-        yield replay | {"evaluated": None if same else evaluated}
+class Replay(ReplayRecord):
+    file: str = ""
+    """Within the study's folder."""
+    evaluated: float | None = None
+    """That episode's return in the evaluation, if the replay's differs."""
 
 
-def remove_clips(study: Study) -> None:
-    for clip in study.summaries.glob("clips/*.gif"):
-        clip.unlink()
+def read_replays(study: Study, finals: Mapping[str, Sequence[TaskResult]]) -> Iterator[Replay]:
+    for run in study.grid.replayed():
+        replay = Replay.read(file := run.paths.replay(study.grid.evaluation_key))
+        replay.file = file.relative_to(study.paths.folder).as_posix()
+        if replay.final:
+            evaluated = finals[run.arm.name][0].episodes[0].metrics["return"] or 0.0
+            same = math.isclose(evaluated, replay.final.metrics["return"] or 0, abs_tol=1e-9)
+            replay.evaluated = None if same else evaluated
+        yield replay
 
 
 def write_clips(study: Study, replays: Sequence[Replay]) -> None:
-    remove_clips(study)
-    files = clip_files(study.grid, study.summaries)
+    for clip in glob(study.summaries.clip("*")):
+        clip.unlink()
     for replay in replays:
-        if replay["arm"] in files:
-            write_bytes(files[replay["arm"]], base64.b64decode(replay["final"]["gif"]))
+        if replay.final and replay.final.gif:
+            write_bytes(study.summaries.clip(replay.arm), base64.b64decode(replay.final.gif))
 
 
-def side_by_side(episodes: Sequence[Replay]) -> list[tuple[Any, ...]]:
+def side_by_side(episodes: Sequence[ReplayedEpisode]) -> list[tuple[Turn | None, ...]]:
     """The first turns of each episode, row by row. None stands after an episode's end."""
-    return list(zip_longest(*(episode["turns"][:MAX_TURNS] for episode in episodes)))
+    return list(zip_longest(*((episode.turns or [])[:MAX_TURNS] for episode in episodes)))
 
 
 def shortened(text: str) -> str:

@@ -1,13 +1,13 @@
 """Tables for the terminal."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
 from rltrials.reporting.wording import interval, number
+from rltrials.storage.stats import Stats
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
@@ -18,22 +18,22 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     Console(markup=False, highlight=False, emoji=False, width=1000).print(table)
 
 
-def print_results(stats: dict[str, Any]) -> None:
+def print_results(stats: Stats) -> None:
     print_table(
-        ["Arm", "Seeds", f"IQM of {stats['metric']}", "95% interval", "Mean"],
+        ["Arm", "Seeds", f"IQM of {stats.metric}", "95% interval", "Mean"],
         (
             [
                 name,
-                "constant" if arm["constant"] else str(arm["n"]),
-                number(arm["iqm"], 4),
-                "" if arm["constant"] else interval(arm["iqm_ci"], 4),
-                number(arm["mean"], 4),
+                "constant" if arm.constant else str(arm.n),
+                number(arm.iqm, 4),
+                "" if arm.constant else interval(arm.iqm_ci, 4),
+                number(arm.mean, 4),
             ]
-            for name, arm in stats["arms"].items()
+            for name, arm in stats.arms.items()
         ),
     )
-    for comparison in stats["comparisons"]:
-        label = f"{comparison['id']} " if comparison["id"] else ""
-        print(f"{label}{comparison['verdict']}: {comparison['sentence']}")
-    for warning in stats["warnings"]:
+    for comparison in stats.comparisons:
+        label = f"{comparison.id} " if comparison.id else ""
+        print(f"{label}{comparison.verdict}: {comparison.sentence}")
+    for warning in stats.warnings:
         print(f"Warning: {warning}")

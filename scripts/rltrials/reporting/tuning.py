@@ -4,17 +4,16 @@ from typing import Any
 
 from rltrials.plan.study import Study
 from rltrials.plan.tuning import Range
-from rltrials.plan.withholding import shareable
+from rltrials.reporting.redaction import redact
 from rltrials.reporting.wording import number
-from rltrials.runs.files import read_json
 
 
 def tuning_sentence(study: Study) -> str:
     tuning = study.plan.tuning
     if tuning is None:
         return ""
-    space = "; ".join(f"{key} {_span(values)}" for key, values in shareable(tuning.space).items())
-    changes = ", ".join(f"{key} {value}" for key, value in shareable(tuning.environment).items())
+    space = "; ".join(f"{key} {_span(values)}" for key, values in redact(tuning.space).items())
+    changes = ", ".join(f"{key} {value}" for key, value in redact(tuning.environment).items())
     return (
         f"Each arm was first tuned in {tuning.trials} trials of {tuning.budget:,} steps, proposed "
         f"by Optuna's TPE sampler ({space}). Trials trained on seeds {tuning.seeds[0]} to "
@@ -32,10 +31,10 @@ def tuning_table(study: Study) -> list[list[str]]:
     rows = [["Arm", "Trials", "Diverged", "Best trial", "Its score", *settings]]
     for arm, search in study.grid.searches.items():
         if winner := search.winner:
-            trials = [read_json(search.trial_file(n)) for n in range(search.tuning.trials)]
-            counts = [len(trials), sum(trial["diverged"] for trial in trials), winner["number"]]
-            values = [_value(shareable(winner["values"])[setting]) for setting in settings]
-            rows.append([arm, *map(str, counts), number(winner["score"]), *values])
+            trials = search.results()
+            counts = [len(trials), sum(bool(trial.diverged) for trial in trials), winner.number]
+            values = [_value(redact(winner.values)[setting]) for setting in settings]
+            rows.append([arm, *map(str, counts), number(winner.score), *values])
     return rows
 
 

@@ -1,9 +1,10 @@
 """How the report and the terminal put numbers and registrations."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from rltrials.analysis import sentences
+from rltrials.storage.plans import RegistrationEntry
+from rltrials.storage.stats import Comparison, Stats
 
 
 def number(value: float | None, digits: int = 3) -> str:
@@ -14,29 +15,29 @@ def interval(bounds: Sequence[float] | None, digits: int = 3) -> str:
     return " to ".join(number(bound, digits) for bound in bounds) if bounds else "n/a"
 
 
-def timing(entry: dict[str, Any]) -> str:
+def timing(entry: RegistrationEntry) -> str:
     """When a registration or a deviation was recorded."""
-    moment = "after results existed" if entry["results_existed"] else "before any result existed"
-    return f"{entry['time_utc'].replace('T', ' ').replace('Z', ' UTC')}, {moment}"
+    moment = "after results existed" if entry.results_existed else "before any result existed"
+    return f"{entry.time_utc.replace('T', ' ').replace('Z', ' UTC')}, {moment}"
 
 
-def standing(stats: dict[str, Any]) -> str:
-    registered = stats["registered"]
+def standing(stats: Stats) -> str:
+    registered = stats.registered
     if registered is None:
         return "exploratory, bound by no registration."
-    count = len(registered["deviations"])
+    count = len(registered.deviations)
     amended = f", and amended {counted(count, 'time')}" if count else ""
     return f"registered {timing(registered)}{amended}."
 
 
-def outcome(comparison: Mapping[str, Any]) -> str:
+def outcome(comparison: Comparison) -> str:
     """A verdict, and whether it bears the claim out: `better` refutes one of equivalence."""
-    if comparison["excluded"]:
+    if comparison.excluded:
         return "not tested"
-    verdict: str = comparison["verdict"].replace("_", " ")
-    if comparison["id"] is None or verdict not in ("better", "worse", "equivalent"):
+    verdict: str = comparison.verdict.replace("_", " ")
+    if comparison.id is None or verdict not in ("better", "worse", "equivalent"):
         return verdict
-    return f"{'supported' if comparison['supported'] else 'not supported'}: {verdict}"
+    return f"{'supported' if comparison.supported else 'not supported'}: {verdict}"
 
 
 def counted(count: int, noun: str) -> str:

@@ -1,1 +1,1 @@
-"""The controller's side: what the Snakefile asks, and what the terminal shows."""
+"""The Snakemake side: the DAG, the controller, and the jobs that rules call."""

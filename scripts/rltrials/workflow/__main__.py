@@ -1,26 +1,18 @@
 """Snakemake as `./run` and `rltrials run` start it: on all cores, quietly, reading plans safely."""
 
-import logging
 import sys
 from pathlib import Path
 
-import snakemake.cli
-from snakemake.logging import logger
-
 from rltrials.errors import UserError, exit_on_user_error
-from rltrials.plan.reading import read_yaml, split_setting
+from rltrials.settings.yaml_reader import read_yaml, split_setting
 from rltrials.workflow.bundle import BUNDLE, snakefile
-
-CHATTER = (
-    *("Select jobs to execute", "Execute ", "Finished jobid", "Using shell", "Assuming unrestr"),
-    *("Conda environments: ignored", "Rules claiming more threads", "Complete log"),
-)
+from rltrials.workflow.snakemake_adapter import parse_arguments, run_snakemake
 
 
 def main(arguments: list[str]) -> None:
     for flags in (("--config", "-C"), ("--configfile", "--configfiles")):
         arguments = _gathered(arguments, flags)
-    given = snakemake.cli.get_argument_parser().parse_args(arguments)
+    given = parse_arguments(arguments)
     with exit_on_user_error():
         for entry in given.config or ():
             split_setting(entry)
@@ -35,11 +27,9 @@ def main(arguments: list[str]) -> None:
     )
     if given.cores is None and given.jobs is None and not given.profile:
         defaults += ["--cores", "all"]
-    if not (given.dryrun or given.verbose or given.printshellcmds or given.quiet is not None):
-        defaults += ["--quiet", "rules", "host"]
-        logger.addFilter(_is_news)
+    quiet = not (given.dryrun or given.verbose or given.printshellcmds or given.quiet is not None)
     # The defaults go first, and a flag ends their list of values.
-    snakemake.cli.main([*defaults, "--snakefile", snakefile(), *arguments])
+    run_snakemake([*defaults, "--snakefile", snakefile(), *arguments], quiet)
 
 
 def _gathered(arguments: list[str], flags: tuple[str, ...]) -> list[str]:
@@ -59,11 +49,6 @@ def _gathered(arguments: list[str], flags: tuple[str, ...]) -> list[str]:
             collecting = False
             (after if seen else before).append(word)
     return [*before, flags[0], *values, *after] if seen else arguments
-
-
-def _is_news(record: logging.LogRecord) -> bool:
-    event = str(getattr(record, "event", ""))
-    return event != "progress" and not str(record.msg).startswith(CHATTER)
 
 
 if __name__ == "__main__":

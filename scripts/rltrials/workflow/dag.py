@@ -1,5 +1,6 @@
 """What the Snakefile and its rules ask about a study."""
 
+import os
 import shlex
 import sys
 from collections.abc import Callable
@@ -10,15 +11,12 @@ from typing import Any
 import rltrials
 from rltrials.errors import exit_on_user_error
 from rltrials.plan.grid import Run
-from rltrials.plan.settings import digest
 from rltrials.reporting.captions import captions
-from rltrials.reporting.figures import FORMATS
-from rltrials.runs.attempts import read_attempts
-from rltrials.workflow.loading import load_study
-
-SUMMARIES = ("scores.csv", "episodes.csv", "stats.json", "report.html")
-# The rules whose jobs need a study's inputs, and maybe a GPU.
-COMPUTING = ("prepare", "trial", "train", "evaluate", "baseline", "replay")
+from rltrials.settings.base import digest
+from rltrials.storage.attempts import read_attempts
+from rltrials.storage.paths import FIGURE_FORMATS, PREPARED
+from rltrials.workflow.loading import FROZEN_PLAN, load_study
+from rltrials.workflow.snakemake_adapter import Snakemake
 
 Wildcards = Any
 
@@ -27,19 +25,26 @@ class StudyDag:
     """Loads and checks the plan. The arguments are the Snakefile's globals of those names."""
 
     def __init__(self, workflow: Any, config: dict[str, Any], rules: Any) -> None:
-        self.workflow, self._rules = workflow, rules
+        self.snakemake = Snakemake(workflow, rules)
         with exit_on_user_error():
-            self.study = load_study(workflow, config)
-        self.grid = self.study.grid
-        self.folder, self.summaries = self.grid.folder, self.study.summaries
-        self.evaluation = f"evaluation-{self.grid.evaluation_key}.json"
-        self.protocol = self.study.protocol_file
+            self.study = load_study(self.snakemake, config)
+        self.grid, self.paths, self.summaries = (
+            self.study.grid,
+            self.study.paths,
+            self.study.summaries,
+        )
+        self.evaluation_key, self.protocol = self.grid.evaluation_key, self.study.protocol_file
         self.figure_names = list(captions(self.grid))
+        # With wildcards, for the rules.
+        self.run, self.baseline, self.trial, self.either = (
+            self.paths.run(f"{group}/{{arm}}/{{run}}")
+            for group in ("runs", "baselines", "trials", "{group}")
+        )
+        self.log = self.paths.summaries().log
 
     def shell_prefix(self) -> str:
         """Make `python` in a rule the one that has this rltrials, activated or not."""
-        methods = self.workflow.deployment_settings.deployment_method
-        if any(str(method) == "conda" for method in methods):
+        if self.snakemake.uses_conda:
             variable, folder = "PYTHONPATH", _package_alone()
         else:
             variable, folder = "PATH", Path(sys.executable).parent
@@ -47,11 +52,22 @@ class StudyDag:
         # A safe path keeps a user's `random.py` from standing in for Python's own.
         return f"set -euo pipefail; {export} PYTHONSAFEPATH=1; "
 
+    def job(self, wildcards: Wildcards, output: Any) -> str:
+        """How every job's command begins. As printed, it can be run by hand.
+
+        Snakemake repeats no job for a change in a parameter that is derived from its `output`.
+        """
+        python = "python" if self.snakemake.uses_conda else sys.executable
+        frozen = self.study.frozen_file if self.snakemake.is_controller else os.environ[FROZEN_PLAN]
+        return shlex.join([python, "-P", "-m", "rltrials.workflow.jobs", str(frozen)])
+
     def everything(self) -> list[Path]:
-        files = [*self.evaluations(), self.summaries / "ledger.csv", self.summaries / "ledger.md"]
+        summaries = self.summaries
+        files = [*self.evaluations(), summaries.ledger_csv, summaries.ledger_md]
         if len(self.grid.selected()) < len(self.grid.runs):
             return files
-        return [*files, *(self.summaries / name for name in SUMMARIES), *self.figures()]
+        tables = [summaries.scores, summaries.episodes, summaries.stats]
+        return [*files, *tables, summaries.report, *self.figures()]
 
     def evaluations(self) -> list[Path]:
         return [self.grid.evaluation_file(run) for run in self.grid.selected()]
@@ -60,56 +76,52 @@ class StudyDag:
         """The inputs of `scores`, which runs again whenever the plan has changed."""
         # Snakemake's triggers go blind when one output is new, or when `.snakemake/` is lost.
         if not self.protocol.exists():
-            self.workflow.dag.forcerules.add(self._rules.scores.rule)
+            self.snakemake.force("scores")
         return [self.grid.evaluation_file(run) for run in self.grid.runs.values()]
 
     def figures(self) -> list[Path]:
-        stems = [self.summaries / "figures" / name for name in self.figure_names]
-        return [Path(f"{stem}.{suffix}") for stem in stems for suffix in FORMATS]
+        names = self.figure_names
+        return [self.summaries.figure(name, suffix) for name in names for suffix in FIGURE_FORMATS]
 
     def inputs(self, group: str) -> Callable[[Wildcards], list[Path]]:
         """The prepared inputs of a run."""
         site = self.study.site()
         return lambda wildcards: [
-            site.folder(recipe) / "prepared.json"
-            for recipe in self._run(group, wildcards).arm.recipes()
+            site.folder(recipe) / PREPARED for recipe in self._run(group, wildcards).arm.recipes()
         ]
 
+    def prepared(self) -> Path:
+        return self.paths.inputs / "{input}" / PREPARED
+
     def round_before(self, wildcards: Wildcards) -> list[Path]:
-        search = self.grid.searches[self._run("trials", wildcards).arm.name]
-        earlier = search.known_to(int(wildcards.run.partition("-")[0]))
-        return [search.trial_file(number) for number in earlier[-search.tuning.parallel :]]
+        run = self._run("trials", wildcards)
+        search = self.grid.searches[run.arm.name]
+        earlier = search.known_to(search.tuning.seeds.index(run.seed or 0))
+        return [search.trial(number).trial for number in earlier[-search.tuning.parallel :]]
 
     def trials(self, wildcards: Wildcards) -> list[Path]:
         search = self.grid.searches[wildcards.arm]
-        return [search.trial_file(number) for number in range(search.tuning.trials)]
+        return [search.trial(number).trial for number in range(search.tuning.trials)]
 
     def winner(self, wildcards: Wildcards) -> list[Path]:
         search = self.grid.searches.get(wildcards.arm)
         return [search.winner_file] if search else []
 
-    def is_computing(self, job: Any) -> bool:
-        # By rule, since the importer of a module may give the rules other names.
-        return any(job.rule is getattr(self._rules, name).rule for name in COMPUTING)
-
     def asks_only_for_ledger(self) -> bool:
-        targets = self.workflow.dag_settings.targets
-        return bool(targets) and all(Path(target).stem == "ledger" for target in targets)
+        targets = self.snakemake.targets
+        return bool(targets) and all(target.stem == "ledger" for target in targets)
 
     def ledger_inputs(self, wildcards: Wildcards) -> list[Path]:
         """Asked for by itself, the ledger of an unfinished study waits for nothing."""
         return [] if self._wants_ledger_now() else self.evaluations()
 
     def ledger_state(self, wildcards: Wildcards) -> str:
-        return digest(read_attempts(self.folder)) if self._wants_ledger_now() else "finished"
+        if not self._wants_ledger_now():
+            return "finished"
+        return digest([attempt.model_dump() for attempt in read_attempts(self.paths)])
 
     def _wants_ledger_now(self) -> bool:
         return self.asks_only_for_ledger() and not all(map(Path.exists, self.evaluations()))
-
-    def offered_gpus(self) -> int | None:
-        """The N of `--resources gpu=N`."""
-        offer = self.workflow.global_resources.get("gpu").value
-        return None if offer is None else int(offer)
 
     def threads(self, stage: str) -> int:
         return getattr(self.study.plan.resources, stage).threads
@@ -121,7 +133,7 @@ class StudyDag:
         def gpus(wildcards: Wildcards) -> int:
             if self.grid.every_arm()[wildcards.arm].learner is None:
                 return 0
-            return self.study.plan.gpus(stage, offered=bool(self.offered_gpus()))
+            return self.study.plan.gpus(stage, offered=bool(self.snakemake.offered_gpus))
 
         model = None if needs.gres else needs.gpu_model
         resources = {
@@ -130,7 +142,7 @@ class StudyDag:
             "slurm_partition": needs.partition,
             "slurm_account": needs.account,
             # A cluster that is asked through gres must not get --gpus as well.
-            "gpu": lambda w: 0 if needs.gres and self.workflow.non_local_exec else gpus(w),
+            "gpu": lambda w: 0 if needs.gres and self.snakemake.on_cluster else gpus(w),
             "gres": needs.gres and (lambda w: needs.gres if gpus(w) else None),
             "gpu_model": model and (lambda w: model if gpus(w) else None),
         }

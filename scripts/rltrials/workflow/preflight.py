@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from rltrials.errors import UserError
 from rltrials.plan.hypotheses import underpowered
 from rltrials.plan.study import Study
-from rltrials.runs.devices import visible_gpus
+from rltrials.training.devices import visible_gpus
 
 
 def check_components(study: Study) -> None:
@@ -36,7 +36,9 @@ def advice(study: Study) -> Iterator[str]:
         yield f"Note: {who} {verb} for {steps:,} steps, a whole number of updates."
     counts = {r.arm.name: None if r.seed is None else len(plan.seeds) for r in grid.runs.values()}
     tasks = len(next(iter(grid.arms.values())).environment.tasks())
-    for sentence in underpowered(plan.hypotheses, plan.analysis, counts, tasks) + grid.cautions():
+    for sentence in (
+        underpowered(plan.hypotheses, plan.analysis, counts, tasks) + grid.comparability_warnings()
+    ):
         yield f"Warning: {sentence}"
 
 

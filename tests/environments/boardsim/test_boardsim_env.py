@@ -9,15 +9,15 @@ from statistics import fmean
 
 import pytest
 
+from rltrials.api.component import Site
+from rltrials.api.pretrained_model import ORIGIN
+from rltrials.api.seeds import evaluation_seeds
+from rltrials.api.text import Answer
 from rltrials.environments.boardsim import pitches, prompts
 from rltrials.environments.boardsim.board import MEMBERS
 from rltrials.environments.boardsim.settings import MINILM, BoardSim
-from rltrials.environments.models import ORIGIN
-from rltrials.environments.seeds import evaluation_seeds
-from rltrials.environments.text import Answer
 from rltrials.errors import UserError
 from rltrials.evaluation.episodes import play
-from rltrials.plan.components import Site
 
 SITE = Site(Path("unused"))
 FITTING = {
@@ -217,7 +217,7 @@ def test_the_full_prompt_shows_the_votes_but_no_creed():
 
 def test_reading_settings_imports_nothing_heavy():
     code = (
-        "import sys, rltrials.environments.boardsim.settings, rltrials.learners.grpo.settings;"
+        "import sys, rltrials.environments.boardsim.settings, rltrials.learners.llm.grpo.settings;"
         "sys.exit(str({'torch', 'transformers', 'gymnasium'} & set(sys.modules) or '') or None)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -5,13 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from rltrials.api.component import Site
 from rltrials.environments.code.bank import split
 from rltrials.environments.code.bundled import read_bundled
 from rltrials.environments.code.jsonl import read_jsonl
 from rltrials.environments.code.mutations import FAMILIES, canonical, edits
 from rltrials.environments.code.settings import TaskBank
 from rltrials.errors import UserError
-from rltrials.plan.components import Site
 
 DOUBLE = {"code": "def f(x):\n    return x * 2", "visible": ["f(2) == 4"], "hidden": ["f(3) == 6"]}
 PAIR = {

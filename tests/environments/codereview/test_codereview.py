@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env, data_equivalence
 
+from rltrials.api.component import Site
+from rltrials.api.seeds import evaluation_seeds
 from rltrials.environments.code import seccomp
 from rltrials.environments.code.bank import mutated, verified
 from rltrials.environments.code.bundled import read_bundled
@@ -26,11 +28,9 @@ from rltrials.environments.codereview.submissions import (
     patches_for,
     versions,
 )
-from rltrials.environments.seeds import evaluation_seeds
 from rltrials.errors import UserError
 from rltrials.evaluation.episodes import play
 from rltrials.learners.reinforce.settings import Reinforce
-from rltrials.plan.components import Site
 from rltrials.plan.loading import load_grid
 from rltrials.plan.registration import binding_registration
 

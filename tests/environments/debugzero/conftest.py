@@ -2,10 +2,10 @@ import json
 
 import pytest
 
+from rltrials.api.component import Site
 from rltrials.environments.code import seccomp
 from rltrials.environments.debugzero.judge import JUDGE
 from rltrials.environments.debugzero.settings import DebugZero
-from rltrials.plan.components import Site
 
 
 @pytest.fixture(scope="module", autouse=True)

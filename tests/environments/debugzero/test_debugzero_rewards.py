@@ -4,9 +4,9 @@ import textwrap
 
 import pytest
 
+from rltrials.api.text import Answer
 from rltrials.environments.debugzero.edits import editable_lines
 from rltrials.environments.debugzero.judge import JUDGE, Bug
-from rltrials.environments.text import Answer
 
 HEAD = 'def {}(values, limit):\n    """Count the values above the limit."""\n'
 BODY = """\

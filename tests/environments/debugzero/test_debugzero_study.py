@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from rltrials.api.text import Answer
 from rltrials.environments.code import humaneval
 from rltrials.environments.code.mutations import Edit
 from rltrials.environments.debugzero import selfplay, turns
@@ -15,7 +16,6 @@ from rltrials.environments.debugzero.baselines import RandomEdit
 from rltrials.environments.debugzero.curriculum import Curriculum
 from rltrials.environments.debugzero.judge import Bug, Judge
 from rltrials.environments.debugzero.settings import DebugZero
-from rltrials.environments.text import Answer
 from rltrials.errors import UserError
 from rltrials.evaluation.scoring import Evaluator
 from rltrials.plan.grid import Arm, Run
@@ -159,4 +159,4 @@ def test_the_plans_score_their_arms_alike_and_all_that_they_draw(plan):
     _, grid = load_grid([ROOT / f"studies/{plan}.yaml"], {}, ROOT / "config.yaml")
     drawn = {name for figure in grid.figures().values() for name in getattr(figure, "metrics", ())}
     assert len(drawn) == 6 + 6 * 8 + 2 * 24 and drawn <= set(grid.metrics)
-    assert not grid.cautions()
+    assert not grid.comparability_warnings()

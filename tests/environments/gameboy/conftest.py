@@ -3,10 +3,10 @@ import contextlib
 import pytest
 import yaml
 
+from rltrials.api.component import Site
 from rltrials.environments.gameboy.settings import GameBoy
 from rltrials.environments.gameboy.spec import locate
-from rltrials.plan.components import Site
-from rltrials.plan.reading import read_yaml
+from rltrials.settings.yaml_reader import read_yaml
 
 
 @pytest.fixture(scope="session")

@@ -10,7 +10,7 @@ from rltrials.environments.gameboy.env import ACTIONS
 from rltrials.environments.gameboy.settings import GameBoy
 from rltrials.environments.gameboy.states import buttons
 from rltrials.errors import UserError
-from rltrials.plan.settings import validate
+from rltrials.settings.base import validate
 
 ALL_SYMBOLS = ["features", "flags", "counts", "tiles"]
 STARTS = ["post_intro", "post_companion", "pre_keeper"]
@@ -162,7 +162,7 @@ def test_a_game_with_only_a_score_is_paid_for_it(make, lantern, write_spec):
     assert metrics.keys() == GameBoy(game=game).metrics().keys()
     assert {name for name in metrics if not name.startswith("reward_")} == {"gain_score"}
     assert (metrics["gain_score"], metrics["reward_gain_score"]) == (2, 1)
-    assert env.glimpse(with_screen=False).facts["score"] == 4
+    assert env.live_state(with_screen=False).facts["score"] == 4
     for given, message in [
         ({"start_sampling": "least_visited"}, "has neither"),
         ({"symbols": ["features", "flags"]}, "no features and no flags"),
@@ -208,7 +208,7 @@ def test_arms_that_differ_in_treatments_are_scored_alike(lab):
         environment={"kind": "gameboy", "observation": "hybrid", "evaluation_starts": "post_badge"},
         arms={"slow": {}, "fast": {"environment": treated | {"start_sampling": "least_visited"}}},
     )
-    assert lab.grid().cautions() == []
+    assert lab.grid().comparability_warnings() == []
     lab.edit(arms={"slow": {"environment": {"max_steps": 9}}})
-    (caution,) = lab.grid().cautions()
+    (caution,) = lab.grid().comparability_warnings()
     assert "differ in environment.max_steps, and" in caution

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from rltrials.cli.games import inspect
+from rltrials.cli.gameboy import inspect
 from rltrials.environments.gameboy.emulator import Emulator
 from rltrials.environments.gameboy.inspection import changes, describe
 from rltrials.environments.gameboy.rom import read_rom

@@ -9,14 +9,14 @@ from dataclasses import replace
 
 import pytest
 
+from rltrials.api.component import Site
 from rltrials.environments.gameboy.emulator import Emulator, PyBoy
 from rltrials.environments.gameboy.inspection import describe
 from rltrials.environments.gameboy.recipes import SaveState
 from rltrials.environments.gameboy.rom import read_rom
 from rltrials.environments.gameboy.settings import GameBoy
 from rltrials.errors import UserError
-from rltrials.plan.components import Site
-from rltrials.runs.files import write_json
+from rltrials.storage.files import write_json
 
 ROM = read_rom("lantern", None)
 

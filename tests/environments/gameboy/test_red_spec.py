@@ -6,7 +6,8 @@ from contextlib import closing
 
 import pytest
 
-from rltrials.cli.games import inspect
+from rltrials.api.component import Site
+from rltrials.cli.gameboy import inspect
 from rltrials.environments.gameboy.emulator import Emulator
 from rltrials.environments.gameboy.episode import Record
 from rltrials.environments.gameboy.observations import Observer
@@ -15,7 +16,6 @@ from rltrials.environments.gameboy.settings import GameBoy
 from rltrials.environments.gameboy.spec import load_spec
 from rltrials.environments.gameboy.states import buttons
 from rltrials.errors import UserError
-from rltrials.plan.components import Site
 
 SPEC = load_spec("pokemon_red")
 

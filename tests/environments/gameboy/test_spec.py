@@ -4,16 +4,16 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
+from rltrials.api.component import Site
 from rltrials.environments.gameboy.ram import Variable
 from rltrials.environments.gameboy.settings import GameBoy
 from rltrials.environments.gameboy.spec import load_spec, locate
 from rltrials.errors import UserError
-from rltrials.plan.components import Site
-from rltrials.plan.kinds import ENVIRONMENTS, build
+from rltrials.plan.kinds import build_environment
 
 
 def gameboy(**settings):
-    return build(ENVIRONMENTS, {"kind": "gameboy", **settings}, {}, "environment")
+    return build_environment({"kind": "gameboy", **settings}, {}, "environment")
 
 
 def test_bytes_of_pokemon_red_decode_with_the_bundled_addresses():

@@ -13,14 +13,14 @@ import numpy as np
 import pytest
 from PIL import ImageGrab
 
-from rltrials.cli.games import play
+from rltrials.cli.gameboy import play
 from rltrials.environments.gameboy.inspection import describe
 from rltrials.environments.gameboy.rom import read_rom
 from rltrials.environments.gameboy.spec import load_spec
 from rltrials.environments.gameboy.window import Mirrored, Window
 from rltrials.errors import UserError
-from rltrials.plan.reading import read_yaml
 from rltrials.reporting.wording import number
+from rltrials.settings.yaml_reader import read_yaml
 
 EXAMPLE = Path(__file__).parents[3] / "examples/own-game"
 RLTRIALS = Path(sys.executable).with_name("rltrials")

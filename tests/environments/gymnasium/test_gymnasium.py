@@ -7,9 +7,9 @@ from gymnasium.envs.classic_control import CartPoleEnv
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.utils import EzPickle
 
+from rltrials.api.component import Site
 from rltrials.environments.gymnasium.settings import Gymnasium
 from rltrials.errors import UserError
-from rltrials.plan.components import Site
 
 
 @pytest.fixture

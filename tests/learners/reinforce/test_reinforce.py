@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
+from rltrials.api.component import Site
 from rltrials.environments.gymnasium.settings import Gymnasium
 from rltrials.errors import UserError
 from rltrials.learners.reinforce.options import Options
 from rltrials.learners.reinforce.policy import LinearPolicy
 from rltrials.learners.reinforce.settings import Reinforce
 from rltrials.learners.reinforce.trainer import ReinforceTrainer
-from rltrials.plan.components import Site
 
 PLANS = list(itertools.product((0, 1), repeat=3))
 WEIGHTS = np.array([0.3, -0.5, 1.0, 0.2, -0.7, 0.4])

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from rltrials.api.text import Answer, Prompt
 from rltrials.environments.boardsim.board import MEMBERS
 from rltrials.environments.boardsim.prompts import Briefing
-from rltrials.environments.text import Answer, Prompt
 
 # Found by coordinate ascent on mean profitability, so it is a local optimum.
 BEST_TABLE = {

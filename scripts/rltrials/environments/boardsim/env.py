@@ -6,12 +6,12 @@ import copy
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any, Self
 
+from rltrials.api.text import Answer, Prompt, TextEnv
 from rltrials.environments.boardsim import minutes, prompts, rewards
 from rltrials.environments.boardsim.board import MEMBERS
 from rltrials.environments.boardsim.events import EVENTS
 from rltrials.environments.boardsim.game import NO_APPEAL, Game, Luck
 from rltrials.environments.boardsim.pitches import Scorer
-from rltrials.environments.text import Answer, Prompt, TextEnv
 
 if TYPE_CHECKING:
     from rltrials.environments.boardsim.settings import BoardSim

@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from rltrials.api.text import Prompt
 from rltrials.environments.boardsim.board import MEMBERS, Vote
 from rltrials.environments.boardsim.events import Option
 from rltrials.environments.boardsim.game import Game
-from rltrials.environments.text import Prompt
 
 _BRIEF_SYSTEM = "You are the CEO. Decide, then pitch it to the board."
 _FULL_SYSTEM = (

@@ -5,12 +5,13 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING, ClassVar, Literal
 
+from rltrials.api.component import Baseline, Policy, Recipe, Site
+from rltrials.api.environment import Environment, Metric
+from rltrials.api.pretrained_model import PretrainedModel
 from rltrials.environments.boardsim import pitches
 from rltrials.environments.boardsim.events import EVENTS
-from rltrials.environments.models import PretrainedModel
-from rltrials.plan.components import Baseline, Environment, Metric, Policy, Recipe, Site
-from rltrials.plan.figures import Figure, MetricsFigure
-from rltrials.plan.settings import NonNegative
+from rltrials.figures.kinds import Figure, MetricsFigure
+from rltrials.settings.types import NonNegative
 
 if TYPE_CHECKING:
     from rltrials.environments.boardsim.env import Boardroom

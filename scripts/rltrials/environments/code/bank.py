@@ -9,7 +9,7 @@ from rltrials.environments.code.mutations import Edit, canonical, edits
 from rltrials.environments.code.sandbox import Sandbox
 from rltrials.environments.code.tasks import Task
 from rltrials.errors import UserError
-from rltrials.plan.settings import digest
+from rltrials.settings.base import digest
 
 REFERENCE_SECONDS = 10.0
 SLACK = 10

@@ -13,7 +13,7 @@ from pydantic import Field, StringConstraints
 
 from rltrials.environments.code.tasks import Case, Task
 from rltrials.errors import UserError
-from rltrials.plan.settings import Settings, fold, validate
+from rltrials.settings.base import Settings, normalize_key, validate
 
 MAX_BYTES = 16 * 2**20
 
@@ -108,7 +108,11 @@ def _function(code: str, wanted: str | None) -> str:
 def _case(given: object, function: str) -> Case:
     if isinstance(given, str):
         return Case.parse(given, function)
-    match {fold(key): value for key, value in given.items()} if isinstance(given, dict) else None:
+    match (
+        {normalize_key(key): value for key, value in given.items()}
+        if isinstance(given, dict)
+        else None
+    ):
         case {"args": list(arguments), "expected": expected, **others} if not others:
             return Case(tuple(arguments), expected)
     raise ValueError(

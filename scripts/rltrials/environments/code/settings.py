@@ -9,6 +9,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, field_validator
 
+from rltrials.api.component import Hashed, Recipe, Site
 from rltrials.environments.code import humaneval
 from rltrials.environments.code.bank import Entry, mutated, split, verified
 from rltrials.environments.code.bundled import read_bundled
@@ -16,9 +17,9 @@ from rltrials.environments.code.jsonl import read_jsonl
 from rltrials.environments.code.sandbox import Sandbox
 from rltrials.environments.code.tasks import Task
 from rltrials.errors import UserError
-from rltrials.plan.components import Hashed, Recipe, Site
-from rltrials.plan.settings import Natural, Share, digest, fold
-from rltrials.runs.files import read_json, write_json
+from rltrials.settings.base import digest, normalize_key
+from rltrials.settings.types import Natural, Share
+from rltrials.storage.records import Record
 
 Part = Literal["training", "held_out"]
 
@@ -40,7 +41,7 @@ class OfBank(Hashed):
     @field_validator("functions")
     @classmethod
     def _fold_names(cls, given: str) -> str:
-        return fold(given) if fold(given) in ("bundled", "humaneval") else given
+        return normalize_key(given) if normalize_key(given) in ("bundled", "humaneval") else given
 
     def bank_settings(self) -> dict[str, Any]:
         return self.model_dump(include=set(OfBank.model_fields))
@@ -51,6 +52,10 @@ class OfBank(Hashed):
         if self.functions == "bundled":
             return {"functions": _bundled_digest()}
         return {"functions": _digest(*read_jsonl(Path(self.functions).expanduser()).values())}
+
+
+class BankRecord(Record):
+    parts: dict[Part, list[Any]]
 
 
 class TaskBank(OfBank, Recipe):
@@ -64,14 +69,14 @@ class TaskBank(OfBank, Recipe):
         with Sandbox() as sandbox:
             parts = self.assemble(sandbox)
         stored = {part: [entry.to_json() for entry in entries] for part, entries in parts.items()}
-        write_json(site.folder(self) / "bank.json", {"parts": stored})
+        BankRecord(parts=stored).write(site.folder(self) / "bank.json")
         return {**self.sources(), "sandbox": sandbox.protection}
 
     def load(self, site: Site, part: Part) -> list[Entry]:
         path = site.folder(self) / "bank.json"
         if not path.is_file():
             raise UserError(f"The task bank {path} is missing. Run the workflow to make it.")
-        return [Entry.from_json(entry) for entry in read_json(path)["parts"][part]]
+        return [Entry.from_json(entry) for entry in BankRecord.read(path).parts[part]]
 
     def assemble(self, sandbox: Sandbox) -> dict[Part, list[Entry]]:
         tasks = {task.name: task for task in self.tasks(sandbox)}

@@ -4,19 +4,24 @@ from __future__ import annotations
 
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
+from rltrials.api.component import Baseline, Policy, Recipe, Site
+from rltrials.api.environment import Environment, Metric
 from rltrials.environments.code.sandbox import Sandbox
 from rltrials.environments.code.settings import OfBank, Part, TaskBank
 from rltrials.environments.codereview.rewards import PHASES
 from rltrials.environments.codereview.submissions import Versions, versions
 from rltrials.errors import UserError
-from rltrials.plan.components import Baseline, Environment, Metric, Policy, Recipe, Site
-from rltrials.plan.figures import Figure, MetricsFigure
-from rltrials.runs.files import read_json, write_json
+from rltrials.figures.kinds import Figure, MetricsFigure
+from rltrials.storage.records import Record
 
 if TYPE_CHECKING:
     from rltrials.environments.codereview.env import ReviewEnv
+
+
+class SubmissionsRecord(Record):
+    parts: dict[Part, list[Any]]
 
 
 class Submissions(OfBank, Recipe):
@@ -46,7 +51,7 @@ class Submissions(OfBank, Recipe):
                         f"No {part} function of {self.functions} has a bug that one patch mends. "
                         "Add functions with comparisons, arithmetic or loops, and cases for them."
                     )
-        write_json(self._path(site), {"parts": stored})
+        SubmissionsRecord(parts=stored).write(self._path(site))
         return {**self.bank.sources(), "sandbox": sandbox.protection}
 
     def load(self, site: Site, part: Part) -> tuple[Versions, ...]:
@@ -61,7 +66,7 @@ class Submissions(OfBank, Recipe):
 
 @lru_cache(maxsize=4)  # An evaluation makes dozens of environments.
 def _read(path: Path, part: Part) -> tuple[Versions, ...]:
-    return tuple(map(Versions.from_json, read_json(path)["parts"][part]))
+    return tuple(map(Versions.from_json, SubmissionsRecord.read(path).parts[part]))
 
 
 class CodeReview(OfBank, Environment):

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from rltrials.api.text import Answer
 from rltrials.environments.code.mutations import edits
 from rltrials.environments.debugzero.edits import editable_lines
 from rltrials.environments.debugzero.prompts import Listing
-from rltrials.environments.text import Answer
 
 
 class RandomEdit:

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from rltrials.api.text import Answer
 from rltrials.environments.debugzero import scores
 from rltrials.environments.debugzero.judge import JUDGE, Bug
 from rltrials.environments.debugzero.prompts import SOLVER, Listing
 from rltrials.environments.debugzero.turns import Turns
 from rltrials.environments.debugzero.workshop import Workshop
-from rltrials.environments.text import Answer
 
 if TYPE_CHECKING:
     from rltrials.environments.debugzero.settings import DebugZero

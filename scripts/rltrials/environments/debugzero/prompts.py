@@ -5,12 +5,12 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from rltrials.api.text import Prompt
 from rltrials.environments.code.grading import Grade
 from rltrials.environments.code.mutations import Edit
 from rltrials.environments.code.tasks import Task
 from rltrials.environments.code.values import literal
 from rltrials.environments.debugzero.edits import editable_lines
-from rltrials.environments.text import Prompt
 
 Form = Literal["line", "function"]
 SOLVER, PROPOSER = "solver", "proposer"

@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from rltrials.api.environment import Metric
 from rltrials.environments.code.mutations import FAMILIES
 from rltrials.environments.debugzero.judge import Bug
 from rltrials.environments.debugzero.prompts import PROPOSER, SOLVER
-from rltrials.plan.components import Metric
-from rltrials.plan.figures import CurveFigure, Figure, MetricsFigure
+from rltrials.figures.kinds import CurveFigure, Figure, MetricsFigure
 
 ROWS = 12
 """The most functions in one figure."""

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from rltrials.api.text import Answer, Prompt
 from rltrials.environments.debugzero.curriculum import Curriculum
 from rltrials.environments.debugzero.edits import family_of, tidied
 from rltrials.environments.debugzero.judge import JUDGE, Bug
 from rltrials.environments.debugzero.prompts import PROPOSER, Listing
 from rltrials.environments.debugzero.turns import Turns
 from rltrials.environments.debugzero.workshop import Workshop
-from rltrials.environments.text import Answer, Prompt
 
 if TYPE_CHECKING:
     from rltrials.environments.debugzero.settings import DebugZero

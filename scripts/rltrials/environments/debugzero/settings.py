@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
 from pydantic import Field
 
+from rltrials.api.component import Baseline, Policy, Recipe, Site
+from rltrials.api.environment import Environment, Metric
 from rltrials.environments.code.sandbox import Sandbox
 from rltrials.environments.code.settings import OfBank, Part, TaskBank
 from rltrials.environments.debugzero import scores
 from rltrials.errors import UserError
-from rltrials.plan.components import Baseline, Environment, Metric, Policy, Recipe, Site
-from rltrials.plan.figures import Figure
-from rltrials.plan.settings import Count, NonNegative, Share
+from rltrials.figures.kinds import Figure
+from rltrials.settings.types import Count, NonNegative, Share
 
 if TYPE_CHECKING:
     from rltrials.environments.debugzero.judge import Repair

@@ -4,10 +4,10 @@ import copy
 from abc import abstractmethod
 from typing import Any, Self
 
+from rltrials.api.text import Answer, Prompt, TextEnv
 from rltrials.environments.debugzero.judge import JUDGE, Bug
 from rltrials.environments.debugzero.prompts import Listing
 from rltrials.environments.debugzero.workshop import Workshop
-from rltrials.environments.text import Answer, Prompt, TextEnv
 from rltrials.errors import UserError
 
 Step = tuple[Prompt, float, bool, bool, dict[str, Any]]

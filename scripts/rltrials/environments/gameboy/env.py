@@ -15,7 +15,7 @@ from rltrials.environments.gameboy.episode import Record, Scorer
 from rltrials.environments.gameboy.observations import Observer
 from rltrials.environments.gameboy.ram import Values
 from rltrials.environments.gameboy.starts import Visits
-from rltrials.runs.glimpses import Glimpse
+from rltrials.storage.live_state import LiveState
 
 if TYPE_CHECKING:
     from rltrials.environments.gameboy.settings import GameBoy
@@ -111,7 +111,7 @@ class GameBoyEnv(gymnasium.Env[Any, Any]):
     def render(self) -> Any:
         return np.array(self.emulator.screen()) if self.render_mode else None
 
-    def glimpse(self, with_screen: bool) -> Glimpse:
+    def live_state(self, with_screen: bool) -> LiveState:
         """The game as it is now, and what any episode in this environment has reached."""
         spec, values = self._settings.spec, self.values()
         facts: dict[str, Any] = {name: values[name] for name in spec.variables}
@@ -119,7 +119,7 @@ class GameBoyEnv(gymnasium.Env[Any, Any]):
             facts["map"] = spec.map_name(facts["map"])
         facts["flags"] = [name for name in spec.flag_names() if values[name]]
         reached = self._reached | (self._scorer.reached(self._record) if self._record else set())
-        return Glimpse(facts, reached, self._next_frame() if with_screen else None)
+        return LiveState(facts, reached, self._next_frame() if with_screen else None)
 
     def _next_frame(self) -> Any:
         """From a spare emulator, since this one may draw nothing, and must not be disturbed."""

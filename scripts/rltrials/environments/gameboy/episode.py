@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
 
+from rltrials.api.environment import Metric
 from rltrials.environments.gameboy.ram import Values, holds
 from rltrials.environments.gameboy.rewards import Rewards
 from rltrials.environments.gameboy.spec import Spec
-from rltrials.plan.components import Metric
 
 TERMS = tuple(Rewards.model_fields)
 COSTS = ("time", "faint")

@@ -2,7 +2,7 @@
 
 from rltrials.environments.gameboy import episode
 from rltrials.environments.gameboy.spec import Spec
-from rltrials.plan.figures import ChecklistFigure, Figure, MapFigure, MetricsFigure, RaceFigure
+from rltrials.figures.kinds import ChecklistFigure, Figure, MapFigure, MetricsFigure, RaceFigure
 
 
 def game_figures(spec: Spec, max_steps: int) -> dict[str, Figure]:

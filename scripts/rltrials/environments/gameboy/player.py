@@ -10,9 +10,8 @@ from rltrials.environments.gameboy.savefiles import load_file
 from rltrials.environments.gameboy.spec import load_spec
 from rltrials.environments.gameboy.states import adopt, play_to
 from rltrials.environments.gameboy.window import KEYS, Closed, Window
-from rltrials.errors import UserError
-from rltrials.plan.settings import suggest
-from rltrials.runs.files import write_bytes
+from rltrials.errors import UserError, suggest
+from rltrials.storage.files import write_bytes
 
 POWER_ON = "power-on"
 

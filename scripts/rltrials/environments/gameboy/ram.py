@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal, Protocol, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from rltrials.plan.settings import Count, Natural, NonNegative, Settings
+from rltrials.settings.base import Settings
+from rltrials.settings.types import Count, Natural, NonNegative
 
 
 def _refuse_bare_hex(given: object) -> object:

@@ -7,12 +7,12 @@ from functools import cache
 from pathlib import Path
 from typing import ClassVar
 
+from rltrials.api.component import Hashed, Recipe, Site
 from rltrials.environments.gameboy.played import OwnState
 from rltrials.environments.gameboy.rom import read_rom
 from rltrials.environments.gameboy.spec import Spec, load_spec
 from rltrials.errors import UserError
-from rltrials.plan.components import Hashed, Recipe, Site
-from rltrials.runs.files import file_sha256, read_json, write_bytes
+from rltrials.storage.files import file_sha256, write_bytes
 
 # A copy of the user's file. No state can have this name.
 ORIGINAL = "as-given.state"
@@ -58,13 +58,12 @@ class SaveState(OfGame, Recipe):
             adopt(own, rom)
             if own.stands_in:
                 print(f"Note: {own.path} stands in for the script of {own.name}.", file=sys.stderr)
-        if (prepared := site.folder(self) / "prepared.json").exists():
-            self._require_same(read_json(prepared)["made"], _origin(rom, own), own, site)
+        if (made := site.made(self)) is not None:
+            self._require_same(made, _origin(rom, own), own, site)
 
     def warn_if_replaced(self, site: Site) -> None:
         """`check` comes only before jobs, and a finished study has none."""
-        prepared = site.folder(self) / "prepared.json"
-        made = read_json(prepared)["made"] if prepared.exists() else {}
+        made = site.made(self) or {}
         if name := made.get("played") or made.get("stand_in"):
             path = OwnState(self.game, name, site.states).path
             if path.exists() and file_sha256(path) not in made.values():

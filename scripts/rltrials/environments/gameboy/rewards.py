@@ -1,6 +1,7 @@
 """The weight of each reward term."""
 
-from rltrials.plan.settings import NonNegative, Settings
+from rltrials.settings.base import Settings
+from rltrials.settings.types import NonNegative
 
 
 class Rewards(Settings):

@@ -6,16 +6,18 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from rltrials.api.component import Policy, Recipe, Site
+from rltrials.api.environment import Environment, Metric
 from rltrials.environments.gameboy import episode
 from rltrials.environments.gameboy.figures import game_figures
 from rltrials.environments.gameboy.recipes import OfGame, SaveState
 from rltrials.environments.gameboy.rewards import Rewards
 from rltrials.environments.gameboy.rom import read_rom
 from rltrials.environments.gameboy.spec import listed
-from rltrials.errors import UserError
-from rltrials.plan.components import Environment, Metric, Policy, Recipe, Site
-from rltrials.plan.figures import Figure
-from rltrials.plan.settings import Count, Natural, fold, suggest
+from rltrials.errors import UserError, suggest
+from rltrials.figures.kinds import Figure
+from rltrials.settings.base import normalize_key
+from rltrials.settings.types import Count, Natural
 
 if TYPE_CHECKING:
     from rltrials.environments.gameboy.env import GameBoyEnv
@@ -36,7 +38,7 @@ def _alone_or_sorted(given: str | tuple[str, ...]) -> str | tuple[str, ...]:
     return given[0] if len(given) == 1 else _sorted(given)
 
 
-Symbol = Annotated[Literal["features", "flags", "counts", "tiles"], BeforeValidator(fold)]
+Symbol = Annotated[Literal["features", "flags", "counts", "tiles"], BeforeValidator(normalize_key)]
 Symbols = Annotated[
     tuple[Symbol, ...], Field(min_length=1), BeforeValidator(listed), AfterValidator(_sorted)
 ]
@@ -189,7 +191,7 @@ class GameBoy(OfGame, Environment):
     def baseline(self, name: str, site: Site) -> Policy:
         from gymnasium.spaces import Discrete
 
-        from rltrials.environments.baselines import RandomPolicy
+        from rltrials.api.baselines import RandomPolicy
         from rltrials.environments.gameboy.env import ACTIONS
 
         if name not in self.baselines():

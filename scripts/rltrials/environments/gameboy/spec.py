@@ -16,18 +16,10 @@ from rltrials.environments.gameboy.ram import (
     Variable,
     holds,
 )
-from rltrials.errors import UserError
-from rltrials.plan.reading import read_yaml
-from rltrials.plan.settings import (
-    Count,
-    Natural,
-    NonNegative,
-    Settings,
-    digest,
-    fold,
-    suggest,
-    validate,
-)
+from rltrials.errors import UserError, suggest
+from rltrials.settings.base import Settings, digest, normalize_key, validate
+from rltrials.settings.types import Count, Natural, NonNegative
+from rltrials.settings.yaml_reader import read_yaml
 
 BUNDLED = Path(__file__).parent / "games"
 
@@ -40,7 +32,7 @@ Name = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_]*$")]
 Sha1 = Annotated[str, Field(pattern=r"^[0-9A-Fa-f]{40}$"), AfterValidator(str.lower)]
 Button = Annotated[
     Literal["a", "b", "start", "select", "right", "left", "up", "down", "wait"],
-    BeforeValidator(fold),
+    BeforeValidator(normalize_key),
 ]
 Required = Annotated[Condition, Field(min_length=1)]
 
@@ -233,11 +225,11 @@ class Spec(Settings):
 def locate(game: str) -> Path:
     """The spec of a bundled game, by name, or of a user's game, by path."""
     bundled = {path.stem: path for path in sorted(BUNDLED.glob("*.yaml"))}
-    path = bundled.get(fold(game), Path(game).expanduser())
+    path = bundled.get(normalize_key(game), Path(game).expanduser())
     if not path.is_file():
         raise UserError(
             f"The game {game!r} is neither bundled nor the path of a YAML spec. "
-            + suggest(fold(game), bundled)
+            + suggest(normalize_key(game), bundled)
         )
     return path.resolve()
 

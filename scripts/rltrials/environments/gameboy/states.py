@@ -14,7 +14,7 @@ from rltrials.environments.gameboy.ram import Values, holds, mismatches
 from rltrials.environments.gameboy.savefiles import load_file
 from rltrials.environments.gameboy.spec import Stage, State, load_spec
 from rltrials.errors import UserError
-from rltrials.runs.files import atomic
+from rltrials.storage.files import atomic
 
 # Fixed, so that arms with other timings still start from the very same state.
 FRAMES_PER_PRESS = 24

@@ -4,7 +4,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from rltrials.plan.settings import Count, Options, Settings
+from rltrials.settings.base import Settings
+from rltrials.settings.types import Count, Options
 
 Id = Annotated[str, Field(min_length=1), AfterValidator(lambda id: "".join(id.split()))]
 

@@ -10,9 +10,8 @@ from gymnasium.envs.registration import EnvSpec
 
 from rltrials.environments.gymnasium.parts import is_import_path
 from rltrials.environments.gymnasium.wrappers import layers
-from rltrials.errors import UserError
-from rltrials.plan.imports import blame, defined_at, load, load_module
-from rltrials.plan.settings import suggest
+from rltrials.errors import UserError, suggest
+from rltrials.plugins.imports import defined_at, load, load_module, user_code_errors
 
 Env = gymnasium.Env[Any, Any]
 
@@ -69,7 +68,7 @@ def _call(factory: Callable[..., Any], id: str, key: str, options: Any, *inner: 
         raise UserError(
             f"{defined_at(factory)} refuses environment.{key} {options}: {error}."
         ) from None
-    with blame(f"Making {id}"):
+    with user_code_errors(f"Making {id}"):
         env = factory(*inner, **options)
     if not isinstance(env, gymnasium.Env):
         raise UserError(f"{defined_at(factory)} must give a gymnasium.Env, not {env!r:.80}.")

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
+from rltrials.api.component import Site
+from rltrials.api.environment import Environment, Metric
 from rltrials.environments.gymnasium.parts import Id, Task, TaskOrNone, WrapperOrId, is_import_path
-from rltrials.environments.reported import ReportedMetrics, declared, unlabelled
-from rltrials.errors import UserError
-from rltrials.plan.components import Environment, Metric, Site
-from rltrials.plan.imports import blame
-from rltrials.plan.model import Name, Names
-from rltrials.plan.settings import Count, Options, suggest
-from rltrials.plan.sources import source_hashes
+from rltrials.environments.reported_metrics import ReportedMetrics, declared, unlabelled
+from rltrials.errors import UserError, suggest
+from rltrials.plugins.imports import user_code_errors
+from rltrials.plugins.source_hashes import source_hashes
+from rltrials.settings.types import Count, Name, Names, Options
 
 if TYPE_CHECKING:
     import gymnasium
@@ -75,18 +75,18 @@ class Gymnasium(Environment):
         return super().sources() | source_hashes(*named)
 
     def check(self, site: Site) -> None:
-        from rltrials.environments import contract
+        from rltrials.api import env_checker
         from rltrials.environments.gymnasium.wrappers import Scored
 
-        with ExitStack() as stack, blame(f"Playing {self.id}"):
+        with ExitStack() as stack, user_code_errors(f"Playing {self.id}"):
             envs = {task: stack.enter_context(self._make(task)) for task in self.tasks()}
             for task, env in envs.items():
                 if self.wrappers or ":" in (self._task(task).id or self.id):
-                    contract.check_layers(env)
+                    env_checker.check_layers(env)
                     if not (env.unwrapped.spec and env.unwrapped.spec.nondeterministic):
-                        contract.check_repeats(env)
+                        env_checker.check_repeats(env)
                 if self.reported:
-                    contract.play(Scored(env, list(self.reported)), contract.MOST_STEPS)
+                    env_checker.play(Scored(env, list(self.reported)), env_checker.MOST_STEPS)
             for name in ("observation_space", "action_space"):
                 spaces = {task: getattr(env, name) for task, env in envs.items()}
                 first, *others = spaces.values()

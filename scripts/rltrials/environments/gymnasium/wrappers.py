@@ -7,7 +7,7 @@ from typing import Any, SupportsFloat
 import gymnasium
 import numpy as np
 
-from rltrials.environments.reported import pick
+from rltrials.api.env_checker import read_metrics
 
 Env = gymnasium.Env[Any, Any]
 Step = tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]
@@ -47,7 +47,7 @@ class Scored(gymnasium.Wrapper[Any, Any, Any, Any]):
         observation, reward, terminated, truncated, given = self.env.step(action)
         info = {}
         if terminated or truncated:
-            info["metrics"] = pick(self._keys, given, "The info of an episode's last step")
+            info["metrics"] = read_metrics(self._keys, given, "The info of an episode's last step")
         return observation, reward, terminated, truncated, info
 
 

@@ -6,12 +6,12 @@ import copy
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Self
 
+from rltrials.api.env_checker import read_metrics
+from rltrials.api.seeds import training_seed
+from rltrials.api.text import Answer, Prompt, TextEnv
 from rltrials.environments.openenv.session import Message, Refused, shared_session
-from rltrials.environments.reported import pick
-from rltrials.environments.seeds import training_seed
-from rltrials.environments.text import Answer, Prompt, TextEnv
 from rltrials.errors import UserError
-from rltrials.plan.settings import digest
+from rltrials.settings.base import digest
 
 if TYPE_CHECKING:
     from rltrials.environments.openenv.settings import OpenEnv
@@ -110,7 +110,7 @@ class Remote(TextEnv):
 
     def _ending(self, valid: bool) -> dict[str, Any]:
         fields = (self._observation.get("metadata") or {}) | self._observation
-        metrics = pick(self._settings.reported, fields, "The server's last observation")
+        metrics = read_metrics(self._settings.reported, fields, "The server's last observation")
         actions = [message["data"] for message in self._messages[1:]]
         return {"valid": valid, "metrics": metrics, "details": {"actions": actions}}
 

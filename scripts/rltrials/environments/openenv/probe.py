@@ -1,9 +1,9 @@
 """Play a few fixed episodes on a server, twice."""
 
+from rltrials.api.seeds import BOUNDARY
+from rltrials.api.text import Answer
 from rltrials.environments.openenv.env import Remote, not_deterministic
-from rltrials.environments.seeds import BOUNDARY
-from rltrials.environments.text import Answer
-from rltrials.plan.settings import digest
+from rltrials.settings.base import digest
 
 SEEDS = (0, 1, BOUNDARY + 1)
 MOST_TURNS = 10

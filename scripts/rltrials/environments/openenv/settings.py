@@ -8,13 +8,12 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, JsonValue, field_validator
 
-from rltrials.environments.reported import ReportedMetrics, declared, unlabelled
-from rltrials.environments.text_environment import TextEnvironment
+from rltrials.api.component import Baseline, Recipe, Site
+from rltrials.api.environment import Metric, TextEnvironment
+from rltrials.environments.reported_metrics import ReportedMetrics, declared, unlabelled
 from rltrials.errors import UserError
 from rltrials.extras import require
-from rltrials.plan.components import Baseline, Metric, Recipe, Site
-from rltrials.plan.settings import Count, Natural, NonNegative, Options, Positive, Real
-from rltrials.runs.files import read_json
+from rltrials.settings.types import Count, Natural, NonNegative, Options, Positive, Real
 
 if TYPE_CHECKING:
     from rltrials.environments.openenv.env import Remote
@@ -118,8 +117,7 @@ class Server(Recipe):
         return unlabelled(super().identity() | {"settings": self.environment.changed()})
 
     def check(self, site: Site) -> None:
-        played, prepared = self.build(site), site.folder(self) / "prepared.json"
-        if prepared.exists() and read_json(prepared)["made"] != played:
+        if site.made(self) not in (None, self.build(site)):
             raise UserError(
                 f"The OpenEnv server no longer plays {self.environment.name!r} as it did when this "
                 "study began. Start the earlier version, or give environment.name a new value, "

@@ -7,7 +7,11 @@ from typing import Any
 import numpy as np
 
 from rltrials.learners.reinforce.options import Options
-from rltrials.runs.files import read_json, write_json
+from rltrials.storage.records import Record
+
+
+class Snapshot(Record):
+    weights: list[float]
 
 
 def probabilities(weights: np.ndarray, features: np.ndarray) -> np.ndarray:
@@ -17,11 +21,11 @@ def probabilities(weights: np.ndarray, features: np.ndarray) -> np.ndarray:
 
 
 def write_weights(folder: Path, weights: np.ndarray) -> None:
-    write_json(folder / "policy.json", {"weights": weights.tolist()})
+    Snapshot(weights=weights.tolist()).write(folder / "policy.json")
 
 
 def read_weights(folder: Path) -> np.ndarray:
-    return np.array(read_json(folder / "policy.json")["weights"])
+    return np.array(Snapshot.read(folder / "policy.json").weights)
 
 
 class LinearPolicy:

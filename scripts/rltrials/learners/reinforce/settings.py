@@ -5,9 +5,11 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from rltrials.plan.components import Environment, Learner, Policy, Site, Trainer
-from rltrials.plan.figures import CurveFigure, Figure
-from rltrials.plan.settings import Count, NonNegative, Share
+from rltrials.api.component import Policy, Site
+from rltrials.api.environment import Environment
+from rltrials.api.learner import Learner, Trainer
+from rltrials.figures.kinds import CurveFigure, Figure
+from rltrials.settings.types import Count, NonNegative, Share
 
 
 class Reinforce(Learner):

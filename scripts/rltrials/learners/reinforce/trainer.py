@@ -9,12 +9,14 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from rltrials.environments.seeds import training_seed
+from rltrials.api.seeds import training_seed
 from rltrials.errors import Diverged
 from rltrials.learners.reinforce.options import Options
 from rltrials.learners.reinforce.policy import probabilities, write_weights
 from rltrials.learners.reinforce.settings import Reinforce
-from rltrials.runs.files import FORMAT, check_format
+from rltrials.storage.records import check_format
+
+FORMAT = 1
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ class ReinforceTrainer:
 
     def restore(self, state: bytes) -> None:
         saved = json.loads(state)
-        check_format(saved, Path("The checkpoint"))
+        check_format(saved, Path("The checkpoint"), FORMAT)
         self.weights, self.baselines = np.array(saved["weights"]), saved["baselines"]
         self._generator.bit_generator.state = saved["generator"]
         # An episode's seed decides its randomness, so a replay resumes any environment.

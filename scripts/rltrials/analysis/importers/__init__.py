@@ -1,0 +1,1 @@
+"""Readers of other people's scores, one for each format."""

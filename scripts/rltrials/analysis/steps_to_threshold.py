@@ -1,0 +1,57 @@
+"""The steps that runs need to reach a score, where some never do."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from rltrials.analysis.estimates import TAILS, Array, denoised, resample
+from rltrials.plan.hypotheses import Analysis
+
+
+@dataclass(frozen=True)
+class StepsToThreshold:
+    steps: Array
+    """For each seed, the first snapshot at or past the score, or infinity if there is none."""
+    budget: float
+
+    @classmethod
+    def at(cls, score: float, curves: Array, steps: Array) -> Self:
+        """From curves of the shape (seeds, steps), with higher better."""
+        reached = denoised(curves) >= denoised(np.array(score))
+        first = np.where(reached.any(axis=1), steps[reached.argmax(axis=1)], np.inf)
+        return cls(first, float(steps[-1]))
+
+    @property
+    def earliest(self) -> Array:
+        """The fewest steps that each seed can have needed: a censored one outlasted the budget."""
+        return np.minimum(self.steps, self.budget + 1)
+
+
+def ratio_bounds(a: StepsToThreshold, b: StepsToThreshold) -> tuple[float, float]:
+    """The least and the most that the ratio of median steps can be, given the censoring."""
+    least = _ratio(np.median(a.earliest), np.median(b.steps), unknown=0)
+    most = _ratio(np.median(a.steps), np.median(b.earliest), unknown=np.inf)
+    return float(least), float(most)
+
+
+def ratio_interval(
+    a: StepsToThreshold, b: StepsToThreshold, analysis: Analysis
+) -> tuple[float, float]:
+    """A 95% bootstrap interval whose ends each assume the worst of the censored runs."""
+
+    def medians(steps: Array, stream: int) -> Array:
+        return np.median(resample(steps[:, None], analysis, stream)[:, :, 0], axis=1)
+
+    least = _ratio(medians(a.earliest, 0), medians(b.steps, 1), unknown=0)
+    most = _ratio(medians(a.steps, 0), medians(b.earliest, 1), unknown=np.inf)
+    return (
+        float(np.percentile(least, TAILS[0], method="inverted_cdf")),
+        float(np.percentile(most, TAILS[1], method="inverted_cdf")),
+    )
+
+
+def _ratio(top: Array, bottom: Array, unknown: float) -> Array:
+    """Two arms that are both there at step 0 have no ratio."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.where((top == 0) & (bottom == 0), unknown, top / bottom)

@@ -1,0 +1,1 @@
+"""What environments and learners are built on, bundled or a user's own."""

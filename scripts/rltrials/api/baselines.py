@@ -1,0 +1,53 @@
+"""The random baselines of control tasks and of text tasks."""
+
+import copy
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from rltrials.api.text import Answer, Prompt
+
+
+class RandomPolicy:
+    """Samples the action space, whatever it sees."""
+
+    def __init__(self, actions: gymnasium.Space[Any]) -> None:
+        self._actions = actions
+        self._spaces: list[gymnasium.Space[Any]] = []
+
+    def begin(self, seeds: Sequence[int]) -> None:
+        self._spaces = [copy.deepcopy(self._actions) for _ in seeds]
+        for space, seed in zip(self._spaces, seeds, strict=True):
+            space.seed(seed)
+
+    def act(self, episodes: Sequence[int], observations: Sequence[Any]) -> list[Any]:
+        return [self._spaces[episode].sample() for episode in episodes]
+
+
+class RandomAnswers:
+    """Picks one of a prompt's choices. Where there are none, it adds nothing to the lead."""
+
+    def __init__(self) -> None:
+        self._warned = False
+
+    def begin(self, seeds: Sequence[int]) -> None:
+        # A stream apart from the environment's, which may have the same seed.
+        self._generators = [np.random.default_rng([seed, 1]) for seed in seeds]
+
+    def act(self, episodes: Sequence[int], observations: Sequence[Prompt]) -> list[Answer]:
+        if not self._warned and not all(prompt.choices for prompt in observations):
+            self._warned = True
+            logging.getLogger(__name__).warning(
+                "A prompt lists no choices, so the random baseline leaves its answer empty. "
+                "For the untrained model, add `base` to the plan's `baselines`."
+            )
+        pairs = zip(episodes, observations, strict=True)
+        return [guess(prompt, self._generators[episode]) for episode, prompt in pairs]
+
+
+def guess(prompt: Prompt, generator: np.random.Generator) -> Answer:
+    choices = prompt.choices or ("",)
+    return Answer(prompt.lead + choices[generator.integers(len(choices))])

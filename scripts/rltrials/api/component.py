@@ -1,0 +1,144 @@
+"""What environments and learners have in common.
+
+A component is its own typed settings. Its module is imported to check a plan and build the DAG,
+so it imports torch, emulators and the like only inside the methods that need them.
+"""
+
+from __future__ import annotations
+
+import inspect
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol
+
+from pydantic import Field
+
+from rltrials.figures.kinds import Figure
+from rltrials.plugins.source_hashes import source_hashes
+from rltrials.settings.base import Settings, digest
+from rltrials.storage.paths import PREPARED
+from rltrials.storage.runs import PreparedRecord
+
+if TYPE_CHECKING:
+    pass
+
+# See `Component.__init_subclass__`.
+warnings.filterwarnings("ignore", 'Field name "run_training" .* shadows an attribute')
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where a job runs. Nothing here enters a hash."""
+
+    inputs: Path
+    rom: Path | None = None
+    device: str = "cpu"
+    """The device for torch: `cpu`, `cuda` or `mps`."""
+    threads: int = 1
+    """The cores that the job was given."""
+    states: Path = Path("states")
+
+    def folder(self, recipe: Recipe) -> Path:
+        """Where the files of an input lie."""
+        return self.inputs / recipe.key
+
+    def made(self, recipe: Recipe) -> dict[str, str] | None:
+        """What building an input returned, or None if it has not been built."""
+        path = self.folder(recipe) / PREPARED
+        return PreparedRecord.read(path).made if path.exists() else None
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """A policy that needs no training."""
+
+    seeded: bool
+    """Played once for each seed of the plan. Otherwise it is a constant, played once."""
+
+
+class Policy(Protocol):
+    """Plays a batch of episodes side by side."""
+
+    def begin(self, seeds: Sequence[int]) -> None:
+        """Forget earlier episodes. Episode `i` takes any randomness from `seeds[i]` alone."""
+
+    def act(self, episodes: Sequence[int], observations: Sequence[Any]) -> Sequence[Any]:
+        """One action for each episode that is still going, named by its index in `seeds`."""
+
+
+class Hashed(Settings, ABC):
+    """Settings that decide a result, and so name the folder that holds it."""
+
+    version: ClassVar[int] = 1
+    """Raise it with any change of code or of a default that alters results."""
+    unhashed: ClassVar[tuple[str, ...]] = ()
+    """Settings that change no result, such as the place of a file that `sources` hashes."""
+
+    def sources(self) -> dict[str, str]:
+        """Hashes of what the settings only point to, such as a game's spec, by name."""
+        return {}
+
+    def identity(self) -> dict[str, Any]:
+        settings = {key: value for key, value in self.changed().items() if key not in self.unhashed}
+        return {"settings": settings, "version": self.version, "sources": self.sources()}
+
+
+class Recipe(Hashed):
+    """How to make an input that runs share: save states, a task bank, a downloaded model."""
+
+    name: ClassVar[str]
+
+    @property
+    def key(self) -> str:
+        return f"{self.name}-{digest(self.identity())}"
+
+    def check(self, site: Site) -> None:
+        """Raise a UserError, quickly and before any job starts, if a user's file is wrong."""
+
+    @abstractmethod
+    def build(self, site: Site) -> dict[str, str]:
+        """Fill the empty `site.folder(self)`. Returns hashes and revisions for the ledger."""
+
+
+class Component(Hashed):
+    kind: str
+    """A built-in kind, or a class of your own as `module:Class`."""
+
+    interface: ClassVar[Literal["control", "text"]]
+    """An environment and a learner fit together if this is the same."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        """Let a setting have the name of a method that a later release adds to the base.
+
+        Pydantic would take the method for the setting's default. Such a method is called through
+        the class, where the setting does not hide it.
+        """
+        super().__init_subclass__(**options)
+        parents = [base for base in cls.__bases__[::-1] if issubclass(base, Component)]
+        fields = {name: copy(it) for base in parents for name, it in base.model_fields.items()}
+        fields |= {name: Field() for name in inspect.get_annotations(cls)}
+        for name, field in fields.items():
+            if name not in vars(cls) and inspect.isfunction(getattr(cls, name, None)):
+                setattr(cls, name, field)
+
+    def sources(self) -> dict[str, str]:
+        return source_hashes(self.kind.partition(":")[0]) if ":" in self.kind else {}
+
+    def recipes(self) -> list[Recipe]:
+        """The inputs that must be built before this component is used."""
+        return []
+
+    def baselines(self) -> dict[str, Baseline]:
+        """The untrained policies that a plan may list under `baselines`, by name."""
+        return {}
+
+    def figures(self) -> dict[str, Figure]:
+        """Figures to draw beside the standard ones, by file name."""
+        return {}
+
+    def identity(self) -> dict[str, Any]:
+        return {**super().identity(), "inputs": [recipe.key for recipe in self.recipes()]}

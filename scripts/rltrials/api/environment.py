@@ -1,0 +1,137 @@
+"""The base of an `environment` block, and the metrics that it declares."""
+
+from __future__ import annotations
+
+import re
+from abc import abstractmethod
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+
+from rltrials.api.component import Baseline, Component, Policy, Site
+from rltrials.errors import UserError
+
+if TYPE_CHECKING:
+    import gymnasium
+
+    from rltrials.api.text import TextEnv
+
+
+# The other columns of scores.csv and episodes.csv.
+_RESERVED = ("arm", "seed", "task", "step", "episode", "return", "length")
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A number that each episode yields."""
+
+    label: str
+    """Its name in figures and tables."""
+    lower_is_better: bool = False
+    """Whether an arm wins with less of it."""
+    best: float | None = None
+    """The best possible value, where there is one: the optimality gap is measured from it."""
+    censored_at: float | None = None
+    """For a time to an event: an episode without it yields None, and is scored at this limit."""
+
+    def scored(self, value: float | None) -> float | None:
+        return self.censored_at if value is None else value
+
+
+def metric_name_fault(metric: str) -> str | None:
+    """Why a metric cannot have this name, if so."""
+    if metric in _RESERVED:
+        return f"the metric {metric!r} has the name of a column that every study has. Rename it."
+    if not re.fullmatch(r"[a-z][a-z0-9_]*", metric):
+        return f"the metric {metric!r} must be named with lower-case letters, digits and _ only."
+    return None
+
+
+class Environment(Component):
+    """Makes episodes, and names their metrics and baselines."""
+
+    presentation: ClassVar[tuple[str, ...]] = ()
+    """The settings that change only what an agent sees, or what it trains on."""
+    payment: ClassVar[tuple[str, ...]] = ()
+    """The settings that change only its reward."""
+    evaluation_only: ClassVar[tuple[str, ...]] = ()
+    """The settings that only evaluation reads. Changing one evaluates again, and trains nothing."""
+    filmed: ClassVar[bool] = False
+    """Whether `make` takes `render_mode="rgb_array"`, so that the report can show a clip."""
+
+    def tasks(self) -> list[str]:
+        """The names of the tasks that a policy is evaluated on."""
+        return [self.kind]
+
+    def metrics(self) -> dict[str, Metric]:
+        """What evaluation scores, besides `return` and `length`."""
+        return {}
+
+    def baselines(self) -> dict[str, Baseline]:
+        return {"random": Baseline(seeded=True)}
+
+    def as_trained(self) -> Self:
+        """Without the settings that training never reads."""
+        fields = type(self).model_fields
+        return self.model_copy(update={key: fields[key].default for key in self.evaluation_only})
+
+    def examination(self) -> dict[str, Any]:
+        """What decides an evaluation, and is no part of training."""
+        trained = dict(_entries(self.as_trained().identity()))
+        return {key: value for key, value in _entries(self.identity()) if trained.get(key) != value}
+
+    def scoring(self, metric: str) -> dict[str, Any]:
+        """The settings that can change a metric for one and the same behaviour."""
+        ignored = self.presentation
+        if metric in self.metrics() and not metric.startswith("reward"):
+            ignored += self.payment
+        return self.model_dump(mode="json", by_alias=True, exclude=set(ignored))
+
+    def check(self, site: Site) -> None:
+        """Raise a UserError, before any job starts, if episodes could not be made here."""
+        if ":" in self.kind and not self.recipes():
+            from rltrials.api.env_checker import check_env
+
+            for task in (None, *self.tasks()):
+                check_env(self, partial(self.make, site, task), self.metrics())
+
+    @abstractmethod
+    def make(self, site: Site, task: str | None = None) -> gymnasium.Env[Any, Any]:
+        """An environment for one evaluation task, or for training if `task` is None.
+
+        `reset(seed=...)` decides all of an episode's randomness. The `info` of an episode's last
+        step holds `metrics`, with a value for each of `self.metrics()`, and may hold `details`,
+        any JSON worth keeping. With `state_dict()` and `load_state_dict(state)`, training
+        resumes mid-episode.
+        """
+
+    def baseline(self, name: str, site: Site) -> Policy:
+        """The policy of one of `self.baselines()`."""
+        if name != "random":
+            raise UserError(
+                f"{self.kind} offers the baseline {name!r}, so `baseline` must play it."
+            )
+        from rltrials.api.baselines import RandomAnswers, RandomPolicy
+
+        if self.interface == "text":
+            return RandomAnswers()
+        with closing(self.make(site)) as env:
+            return RandomPolicy(env.action_space)
+
+
+def _entries(identity: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    for part in ("settings", "sources"):
+        yield from ((f"{part}.{key}", value) for key, value in identity[part].items())
+    yield from ((key, True) for key in identity["inputs"])
+
+
+class TextEnvironment(Environment):
+    """The settings of a text task. Only `make` must be written."""
+
+    interface: ClassVar[Literal["control", "text"]] = "text"
+
+    @abstractmethod
+    def make(self, site: Site, task: str | None = None) -> TextEnv:
+        """The episodes of one evaluation task, or of training if `task` is None."""

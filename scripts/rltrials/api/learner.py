@@ -1,0 +1,108 @@
+"""The base of a `learner` block, and its default training loop."""
+
+from __future__ import annotations
+
+import shutil
+from abc import abstractmethod
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+from rltrials.api.component import Component, Policy, Site
+from rltrials.api.environment import Environment
+from rltrials.api.training import TrainingContext
+from rltrials.errors import UserError
+from rltrials.storage.checkpoints import STATE
+
+if TYPE_CHECKING:
+    pass
+
+
+class Trainer(Protocol):
+    """One run in progress, which the default training loop drives.
+
+    It may also have `live_state() -> LiveState | None`, which shows its episodes to those who
+    watch, and leaves training undisturbed.
+    """
+
+    def update(self) -> dict[str, float]:
+        """Train for exactly `Learner.stride` steps, and return a row of the training curve."""
+
+    def state(self) -> bytes:
+        """All that the next update depends on, global random generators included."""
+
+    def restore(self, state: bytes) -> None:
+        """Go on from a `state` of the same run, in a new process, as if it had never stopped."""
+
+    def snapshot(self, folder: Path) -> None:
+        """Write the current policy into an empty folder, leaving training undisturbed."""
+
+    def close(self) -> None: ...
+
+
+class Learner(Component):
+    """Trains to a budget, and loads a snapshot as a policy.
+
+    Write either `stride` and `trainer`, for the default loop, or a loop of your own in
+    `run_training`.
+    """
+
+    @property
+    def stride(self) -> int:
+        """The steps of one update. Budgets are rounded up to a multiple of it."""
+        return 1
+
+    def check(self, environment: Environment, site: Site) -> None:
+        """Raise a UserError, before any job starts, if this cannot train there."""
+
+    def trainer(self, environment: Environment, site: Site, seed: int, steps: int) -> Trainer:
+        """A run at step 0 that will end at `steps`."""
+        raise NotImplementedError
+
+    def run_training(self, environment: Environment, site: Site, context: TrainingContext) -> None:
+        """Train from `context.start_step` until the budget is spent, or until told to stop."""
+        with closing(self.trainer(environment, site, context.seed, context.budget)) as trainer:
+            if context.resume_folder:
+                trainer.restore((context.resume_folder / STATE).read_bytes())
+            step = context.start_step
+            while step < context.budget and not context.should_stop():
+                step += self.stride
+                context.log(step, trainer.update())
+                if hasattr(trainer, "live_state"):
+                    context.log_live_state(trainer.live_state)
+                for due in context.due_snapshots():
+                    with context.snapshot(due) as folder:
+                        trainer.snapshot(folder)
+                if context.should_checkpoint():
+                    with context.checkpoint() as folder:
+                        (folder / STATE).write_bytes(trainer.state())
+
+    @abstractmethod
+    def policy(
+        self, environment: Environment, site: Site, snapshot: Path | None, greedy: bool, final: bool
+    ) -> Policy:
+        """The policy in a snapshot, or the untrained one of `self.baselines()` if that is None.
+
+        `final` is false for a run's earlier snapshots, on which a learner may spend less.
+        """
+
+    def export(
+        self, environment: Environment, site: Site, snapshot: Path, folder: Path, merged: bool
+    ) -> None:
+        """Write the policy in a snapshot into `folder`, in a form to use outside the study.
+
+        `merged` asks for an adapter to be folded into the weights of its base model.
+        """
+        if merged:
+            raise UserError(
+                f"A policy of the {self.kind} learner has no adapter to merge. Export it unmerged."
+            )
+        shutil.copytree(snapshot, folder, dirs_exist_ok=True)
+
+    def usage(self, merged: bool) -> str:
+        """Lines of Python that load what `export` wrote, for its model card."""
+        return ""
+
+
+def owns_loop(learner: type[Learner]) -> bool:
+    return learner.run_training is not Learner.run_training

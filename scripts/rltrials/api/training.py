@@ -1,0 +1,43 @@
+"""What a learner is given to train with."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Protocol
+
+from rltrials.storage.live_state import LiveState
+
+
+class TrainingContext(Protocol):
+    """One attempt at one run. The learner owns the loop, and this owns the files and the clock."""
+
+    seed: int
+    budget: int
+    """The step at which the run ends."""
+    snapshot_steps: tuple[int, ...]
+    """The steps whose policies are evaluated. The last is the budget."""
+    start_step: int
+    """0, or the step of the checkpoint to resume from."""
+    resume_folder: Path | None
+    """That checkpoint's files, as the learner wrote them. Read them before saving another."""
+
+    def log(self, step: int, row: dict[str, float]) -> None:
+        """Add a row to the training curve. This also tells how far training has come."""
+
+    def log_live_state(self, read: Callable[[], LiveState | None]) -> None:
+        """Call `read` now and then, for the dashboard and for alerts. This is not public."""
+
+    def due_snapshots(self) -> list[int]:
+        """The `snapshot_steps` that the last row has reached, and that are not written yet."""
+
+    def snapshot(self, step: int) -> AbstractContextManager[Path]:
+        """An empty folder for the policy, which counts once the block has ended."""
+
+    def should_checkpoint(self) -> bool:
+        """Whether it is time for a checkpoint. It always is before the run has to stop."""
+
+    def checkpoint(self) -> AbstractContextManager[Path]:
+        """An empty folder for all that training depends on after the last row."""
+
+    def should_stop(self) -> bool:
+        """Whether to return now, on Ctrl-C or before a time limit. The run will resume later."""

@@ -1,0 +1,57 @@
+"""Copy a starter plan, or a bundled study, into a user's folder."""
+
+import json
+import re
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from rltrials.errors import UserError, suggest
+from rltrials.plan.schema import plan_schema
+from rltrials.settings.base import normalize_key
+from rltrials.settings.types import Name
+from rltrials.storage.files import write_text
+from rltrials.workflow.bundle import BUNDLE
+
+SCHEMA = "plan.schema.json"
+EXAMPLES = {"gymnasium": "gymnasium", "game": "game", "language": "text"}
+
+
+def starters() -> dict[str, Path]:
+    examples = {
+        name: BUNDLE / "examples" / folder / "plan.yaml" for name, folder in EXAMPLES.items()
+    }
+    studies = {path.stem: path for path in sorted((BUNDLE / "studies").glob("*.yaml"))}
+    return examples | {"observations": BUNDLE / "config.yaml"} | studies
+
+
+def write_starter(name: str, starter: str, folder: Path) -> list[Path]:
+    """Returns the files written, the plan first. A file of the user's is never replaced."""
+    name, starter, known = name.removesuffix(".yaml"), normalize_key(starter), starters()
+    try:
+        name = TypeAdapter(Name).validate_python(name)
+    except ValidationError as error:
+        raise UserError(f"The name {error.errors()[0]['ctx']['error']}.") from None
+    if starter not in known:
+        raise UserError(f"--from: there is no starter {starter!r}. {suggest(starter, known)}")
+    source, plan = known[starter], folder / f"{name}.yaml"
+    if plan.exists():
+        raise UserError(f"{plan} exists already. Choose another name.")
+
+    text = re.sub(r"(?m)^# yaml-language-server:.*\n", "", source.read_text(encoding="utf-8"))
+    study = name if re.fullmatch(r"[A-Za-z][\w-]*", name) and not _is_keyword(name) else f'"{name}"'
+    text = re.sub(r"(?m)^study: \S+", f"study: {study}", text)
+    write_text(plan, f"# yaml-language-server: $schema={SCHEMA}\n{text}")
+    write_text(folder / SCHEMA, json.dumps(plan_schema(), indent=1) + "\n")
+
+    # A bundled study under its own name keeps its registration.
+    beside = source.parent.glob("*.py" if starter in EXAMPLES else f"{starter}.registration.json")
+    wanted = [path for path in beside if starter in (*EXAMPLES, name)]
+    copied = [path for path in wanted if not (folder / path.name).exists()]
+    for path in copied:
+        write_text(folder / path.name, path.read_text(encoding="utf-8"))
+    return [plan, *(folder / path.name for path in copied), folder / SCHEMA]
+
+
+def _is_keyword(word: str) -> bool:
+    return normalize_key(word) in ("true", "false", "yes", "no", "on", "off", "null")

@@ -1,0 +1,65 @@
+"""Metrics that an environment reports at the end of an episode, as a plan declares them."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator
+
+from rltrials.api.environment import Metric, metric_name_fault
+from rltrials.settings.base import Settings, normalize_key
+from rltrials.settings.types import Real
+
+
+class Reported(Settings):
+    """A number that the environment gives at the last step of an episode."""
+
+    label: str | None = None
+    """Its name in figures and tables. By default, its key."""
+    lower_is_better: bool = False
+    """Whether an arm wins with less of it."""
+    best: Real | None = None
+    """The best possible value, where there is one: the optimality gap is measured from it."""
+    censored_at: Real | None = None
+    """For a time to an event: an episode without it reports None, and is scored at this limit."""
+
+
+def _by_key(given: object) -> object:
+    """A key, or a list of keys, stands for metrics at their defaults."""
+    keys = [given] if isinstance(given, str) else given
+    if isinstance(keys, list) and all(isinstance(key, str) for key in keys):
+        return {key: {} for key in keys}
+    if isinstance(given, dict):
+        return {key: settings or {} for key, settings in given.items()}
+    return given
+
+
+def _well_named(metrics: dict[str, Reported]) -> dict[str, Reported]:
+    if fault := next(
+        filter(None, (metric_name_fault(normalize_key(key)) for key in metrics)), None
+    ):
+        raise ValueError(fault)
+    return metrics
+
+
+ReportedMetrics = Annotated[
+    dict[str, Reported],
+    BeforeValidator(_by_key, json_schema_input_type=dict[str, Reported | None] | list[str] | str),
+    AfterValidator(_well_named),
+]
+
+
+def declared(reported: Mapping[str, Reported]) -> dict[str, Metric]:
+    return {
+        normalize_key(key): Metric(metric.label or key, **metric.model_dump(exclude={"label"}))
+        for key, metric in sorted(reported.items())
+    }
+
+
+def unlabelled(identity: dict[str, Any]) -> dict[str, Any]:
+    """An environment's identity, less what only says how its metrics are shown and judged."""
+    settings = identity["settings"]
+    metrics = {
+        key: {name: value for name, value in metric.items() if name == "censored_at"}
+        for key, metric in settings.get("metrics", {}).items()
+    }
+    return identity | {"settings": settings | {"metrics": metrics}} if metrics else identity

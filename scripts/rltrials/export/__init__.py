@@ -1,0 +1,1 @@
+"""What leaves a study: paper files, model cards and policies."""

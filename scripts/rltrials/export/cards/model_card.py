@@ -1,0 +1,128 @@
+"""Model cards: a page for each trained run, filled from its results."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import jinja2
+import yaml
+
+from rltrials.api.component import Recipe
+from rltrials.plan.grid import Run, scored_metrics
+from rltrials.plan.study import Study
+from rltrials.reporting import methods, wording
+from rltrials.reporting.redaction import redact, redact_text
+from rltrials.reporting.tuning import tuning_sentence
+from rltrials.storage import ledger
+from rltrials.storage.attempts import Attempt, read_attempts
+from rltrials.storage.escaping import escape_markdown
+from rltrials.storage.files import write_text
+from rltrials.storage.runs import EvaluationRecord, TaskResult
+
+
+def write_cards(study: Study, folder: Path) -> None:
+    cards = Cards(study)
+    for name in study.grid.runs:
+        if (run := study.run(name)).arm.trained:
+            write_text(folder / run.arm.name / f"{run.seed}.md", cards.card(run))
+
+
+class Cards:
+    def __init__(self, study: Study) -> None:
+        self._study, self._attempts = study, read_attempts(study.grid.paths)
+        self._stats = study.stats()
+        templates = jinja2.Environment(
+            loader=jinja2.PackageLoader("rltrials.export.cards", "."),
+            finalize=_as_text,
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            keep_trailing_newline=True,
+        )
+        templates.filters.update(
+            number=wording.number, interval=wording.interval, prose=redact_text, raw=_Markdown
+        )
+        self._template = templates.get_template("card.md.j2")
+
+    def card(self, run: Run, merged: bool = False) -> str:
+        study, arm = self._study, run.arm
+        assert arm.learner is not None
+        entries = EvaluationRecord.read(study.grid.evaluation_file(run)).evaluations
+        finals = [entry for entry in entries if entry.step == arm.steps]
+        attempts = [attempt for attempt in self._attempts if attempt.run == run.name]
+        base = self._base_model(run)
+        return self._template.render(
+            front=self._front_matter(run, finals, base, merged),
+            plan=study.plan,
+            run=run,
+            base=base,
+            merged=merged,
+            usage=arm.learner.usage(merged).strip(),
+            evaluation=methods.evaluation(study),
+            metrics=scored_metrics(arm.environment),
+            finals=finals,
+            scores={name: [e.scores[name] for e in finals] for name in finals[0].scores},
+            progress={step: _score(entries, step, study.plan.metric) for step in arm.snapshots},
+            stats=self._stats,
+            registration=methods.registration(
+                self._stats.registered if self._stats else study.registration
+            ),
+            tuning=tuning_sentence(study),
+            settings=methods.settings(arm),
+            compute=[ledger.TOTALS[1:], ledger.totals(attempts)[-1][1:]],
+            provenance=methods.provenance([*self._preparations(arm.recipes()), *attempts]),
+        )
+
+    def _preparations(self, recipes: Sequence[Recipe]) -> list[Attempt]:
+        names = {self._study.paths.preparation(recipe.key).name for recipe in recipes}
+        return [a for a in self._attempts if a.run in names and a.status == "done"]
+
+    def _base_model(self, run: Run) -> dict[str, str] | None:
+        """What was recorded of the model that the learner started from, if it did."""
+        assert run.arm.learner is not None
+        made = (a.inputs for a in self._preparations(run.arm.learner.recipes())[::-1])
+        return next((redact(inputs) for inputs in made if "weights_sha256" in inputs), None)
+
+    def _front_matter(
+        self, run: Run, finals: list[TaskResult], base: dict[str, str] | None, merged: bool
+    ) -> str:
+        plan, arm = self._study.plan, run.arm
+        task = "text-generation" if base else "reinforcement-learning"
+        # To the Hub, a colon in a tag has a meaning of its own.
+        kinds = [component.kind.rpartition(":")[2] for component in arm.components()]
+        front: dict[str, Any] = {
+            "library_name": ("transformers" if merged else "peft") if base else "rltrials",
+            "pipeline_tag": task,
+            "tags": ["rltrials", "reinforcement-learning", *kinds],
+        }
+        if base and "revision" in base:  # A local folder has no name on the Hub.
+            relation = "finetune" if merged else "adapter"
+            front |= {"base_model": base["model"], "base_model_relation": relation}
+        results = [
+            {
+                "task": {"type": task},
+                "dataset": {"type": kinds[0], "name": redact(entry.task)},
+                "metrics": [{"type": plan.metric, "value": score, "verified": False}],
+            }
+            for entry in finals
+            if (score := entry.scores[plan.metric]) is not None
+        ]
+        if results:
+            name = f"{plan.study}-{arm.name}-{run.seed}"
+            front["model-index"] = [{"name": name, "results": results}]
+        return yaml.safe_dump(front, sort_keys=False, allow_unicode=True).strip()
+
+
+class _Markdown(str):
+    """Text that is already what the card should hold."""
+
+
+def _as_text(value: object) -> str:
+    """Whatever the template prints is escaped, unless it is marked `raw`."""
+    return value if isinstance(value, _Markdown) else escape_markdown(value)
+
+
+def _score(entries: Sequence[TaskResult], step: int, metric: str) -> float | None:
+    scores = [entry.scores[metric] for entry in entries if entry.step == step]
+    return None if None in scores else fmean(score or 0 for score in scores)

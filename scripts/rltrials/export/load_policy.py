@@ -1,0 +1,126 @@
+"""A control policy that `rltrials publish` exported, played outside its study."""
+
+import tempfile
+from collections.abc import Mapping
+from contextlib import closing
+from os import PathLike
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+import gymnasium
+
+from rltrials.api.component import Policy, Site
+from rltrials.api.environment import Environment
+from rltrials.errors import UserError
+from rltrials.evaluation.episodes import action_seed
+from rltrials.export import spaces
+from rltrials.plan import kinds
+from rltrials.reporting.redaction import withheld
+from rltrials.settings.base import merge
+from rltrials.storage.records import Record
+
+DESCRIPTION = "rltrials-run.json"
+
+
+class Description(Record):
+    """The run that an export came from, with its settings redacted."""
+
+    study: str
+    arm: str
+    seed: int
+    steps: int
+    evaluation: dict[str, Any]
+    environment: dict[str, Any]
+    learner: dict[str, Any]
+    spaces: dict[str, Any] | None = None
+    """Of a control task."""
+
+
+def load_policy(folder: str | PathLike[str], **settings: Any) -> "ExportedPolicy":
+    """The control policy in a folder that `rltrials publish` wrote. It needs no ROM or study.
+
+    `settings` replace the learner's, such as one that the export withheld.
+    """
+    return ExportedPolicy(Path(folder).expanduser(), settings)
+
+
+def spaces_of(environment: Environment, site: Site) -> dict[str, Any]:
+    """All that a control learner needs to know of an environment to rebuild its policy."""
+    with closing(environment.make(site, environment.tasks()[0])) as env:
+        return {
+            "observations": spaces.to_json(env.observation_space),
+            "actions": spaces.to_json(env.action_space),
+        }
+
+
+class ExportedPolicy:
+    """Call it with an observation to get an action, and `reset` it before each episode."""
+
+    def __init__(self, folder: Path, settings: Mapping[str, Any]) -> None:
+        if not (folder / DESCRIPTION).is_file():
+            raise UserError(
+                f"{folder} has no {DESCRIPTION}. Name a folder that `rltrials publish` wrote."
+            )
+        self._run = run = Description.read(folder / DESCRIPTION)
+        if run.spaces is None:
+            raise UserError(
+                f"{folder} holds a policy for text, not for control. See its README.md."
+            )
+        _require_whole(merge(run.learner, settings), "learner", "load_policy(FOLDER, {})")
+        learner = kinds.build_learner(run.learner, settings, "learner")
+        outline = _Outline(kind="exported", **run.spaces)
+        greedy = run.evaluation["actions"] == "greedy"
+        self._policy: Policy = learner.policy(outline, Site(folder), folder, greedy, True)
+        self._inputs: list[tempfile.TemporaryDirectory[str]] = []
+        self.reset()
+
+    def reset(self, seed: int = 0) -> None:
+        """Begin an episode. With the seed of an evaluated episode, it acts as it did there."""
+        self._policy.begin([action_seed(seed, self._run.seed)])
+
+    def __call__(self, observation: Any) -> Any:
+        return self._policy.act([0], [observation])[0]
+
+    def make_environment(
+        self, task: str | None = None, rom: str | PathLike[str] | None = None, **settings: Any
+    ) -> gymnasium.Env[Any, Any]:
+        """The environment that it was evaluated in, on the first task unless one is named.
+
+        `settings` replace the plan's, such as the path of a game's spec, which no export holds.
+        """
+        given = merge(self._run.environment, settings)
+        _require_whole(given, "environment", "make_environment({})")
+        environment = kinds.build_environment(self._run.environment, settings, "environment")
+        self._inputs.append(inputs := tempfile.TemporaryDirectory())
+        site = Site(Path(inputs.name), Path(rom).expanduser() if rom else None)
+        for recipe in environment.recipes():
+            recipe.check(site)
+            site.folder(recipe).mkdir(exist_ok=True)
+            recipe.build(site)
+        return environment.make(site, task or environment.tasks()[0])
+
+
+def _require_whole(settings: dict[str, Any], role: str, call: str) -> None:
+    """No component may take the placeholder for the value that it stands for."""
+    if keys := withheld(settings):
+        name, *inner = keys[0].split(".")
+        value = "".join(f'{{"{part}": ' for part in inner) + "..." + "}" * len(inner)
+        raise UserError(
+            f"The export withheld {', '.join(f'{role}.{key}' for key in keys)}, as it does with "
+            f"addresses and credentials. Give your own, as in {call.format(f'{name}={value}')}."
+        )
+
+
+class _Outline(Environment):
+    """An environment of which only the spaces are known."""
+
+    interface: ClassVar[Literal["control", "text"]] = "control"
+
+    observations: dict[str, Any]
+    actions: dict[str, Any]
+
+    def make(self, site: Site, task: str | None = None) -> gymnasium.Env[Any, Any]:
+        env: gymnasium.Env[Any, Any] = gymnasium.Env()
+        env.observation_space = spaces.from_json(self.observations)
+        env.action_space = spaces.from_json(self.actions)
+        return env

@@ -1,0 +1,40 @@
+"""What a paper calls a study, and where it keeps the study's files."""
+
+from pathlib import Path
+
+from rltrials.errors import UserError
+from rltrials.export.manifest import Manifest
+from rltrials.plan.study import Study
+
+
+def paper_name(study: Study) -> str:
+    """What a paper calls the study. A look outside the registration must not pass for it."""
+    return study.plan.study + "-exploratory" * study.plan.exploratory
+
+
+def destination(study: Study) -> Path | None:
+    """The study's own folder within the one that the plan's `paper` names."""
+    if study.plan.paper is None:
+        return None
+    folder = study.plan.paper.expanduser() / paper_name(study)
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not nearest.is_dir():
+        raise UserError(f"paper: {nearest} is a file. Name the folder of your paper.")
+    if folder.resolve().is_relative_to(study.paths.folder.resolve()):
+        raise UserError(
+            f"paper: {folder} lies among the study's results. Name the folder of your paper."
+        )
+    return folder
+
+
+def outdated_copies(study: Study) -> list[str]:
+    """A warning for each paper that holds the results of another protocol."""
+    warnings = []
+    for paper in sorted(study.papers()):
+        manifest = Manifest.of(copy := paper / paper_name(study))
+        if manifest.files and manifest.protocol != study.protocol_key:
+            warnings.append(
+                f"{copy} is OUT OF DATE, as the plan has changed since it was written. Ask for "
+                f"the target `paper` with `--config paper={paper}`, or delete it."
+            )
+    return warnings

@@ -1,0 +1,73 @@
+"""Export one run's final policy, with its card and its evaluation."""
+
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+from rltrials.errors import UserError
+from rltrials.export.cards.model_card import Cards
+from rltrials.export.load_policy import DESCRIPTION, Description, spaces_of
+from rltrials.export.manifest import MANIFEST, Manifest, sync_folder
+from rltrials.plan.study import Study
+from rltrials.reporting.redaction import redact
+from rltrials.storage.files import write_text
+from rltrials.storage.runs import EvaluationRecord
+
+
+class PolicyExport:
+    def __init__(self, folder: Path, merged: bool = False, rom: Path | None = None) -> None:
+        """`folder` is a run's, which must be trained and evaluated."""
+        self._study, self._run = study, run = Study.of_run(folder)
+        self._merged = merged
+        self._site = replace(study.site(), rom=rom) if rom else study.site()
+        self.owner, self.protocol = f"{study.plan.study}/{run.name}", study.protocol_key
+        if not run.paths.trained.exists():
+            raise UserError(
+                f"{run.name} has not finished training, so it has no final policy. "
+                "Run the study to its end first."
+            )
+        if not study.grid.evaluation_file(run).exists():
+            raise UserError(
+                f"{run.name} has not been evaluated, so its card would have no results. "
+                "Run the study to its end first."
+            )
+
+    def to_folder(self, target: Path) -> list[str]:
+        """Write it into a folder that is new, empty or its own. Returns warnings."""
+        if target.exists() and not target.is_dir():
+            raise UserError(f"--out {target} is a file. Name a new folder.")
+        earlier = Manifest.of(target)
+        if target.exists() and any(target.iterdir()):
+            earlier.require_owner(self.owner, f"--out {target}", "folder")
+        # Beside the target, since the system's scratch space may not hold a merged model.
+        parent = target.resolve().parent
+        parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=parent, prefix=".rltrials") as scratch:
+            self.write(Path(scratch))
+            # Claimed first, so that an interrupted export can be repeated.
+            if earlier.owner is None:
+                Manifest(owner=self.owner, protocol=self.protocol, files={}).write(
+                    target / MANIFEST
+                )
+            return sync_folder(Path(scratch), target, self.owner, self.protocol)
+
+    def write(self, folder: Path) -> None:
+        """Fill an empty folder."""
+        study, run, arm = self._study, self._run, self._run.arm
+        snapshot = run.snapshot(arm.steps)
+        assert arm.learner is not None and snapshot is not None
+        arm.learner.export(arm.environment, self._site, snapshot, folder, self._merged)
+        Description(
+            study=study.plan.study,
+            arm=arm.name,
+            seed=run.seed or 0,
+            steps=arm.steps,
+            evaluation=study.plan.evaluation.model_dump(mode="json"),
+            **redact(arm.settings()),
+            spaces=None if arm.text else spaces_of(arm.environment, self._site),
+        ).write(folder / DESCRIPTION)
+        # Numbers only: an episode's details can hold anything, such as a private task's text.
+        evaluation = EvaluationRecord.read(study.grid.evaluation_file(run))
+        details = {"evaluations": {"__all__": {"episodes": {"__all__": {"details"}}}}}
+        evaluation.write(folder / "evaluation.json", exclude=details)
+        write_text(folder / "README.md", Cards(study).card(run, self._merged))

@@ -1,0 +1,37 @@
+"""One look for each arm, the same in every figure. Pages can import this without matplotlib."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+# Six colours of Okabe and Ito, then six of Paul Tol's muted scheme: all colour-blind safe.
+COLOURS = (
+    *("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"),
+    *("#332288", "#882255", "#999933", "#117733", "#AA4499", "#44AA99"),
+)
+GREYS = ("#777777", "#111111")
+MARKERS = "os^DvP<X>hp"
+DASHES = ("--", ":", "-.", (0, (6, 1, 1, 1, 1, 1)))
+
+
+class Look(NamedTuple):
+    colour: str
+    marker: str
+    line: Any
+
+
+def looks(arms: Iterable[str], baselines: Sequence[str] = ()) -> dict[str, Look]:
+    """Trained arms are coloured and solid. Baselines are dashed, and the first two are grey."""
+    trained = [name for name in arms if name not in baselines]
+    # More than two greys cannot be told apart, so further baselines take unused colours.
+    spare = (*GREYS, *COLOURS[len(trained) :])
+    return {
+        name: Look(COLOURS[index % len(COLOURS)], MARKERS[index % len(MARKERS)], "-")
+        for index, name in enumerate(trained)
+    } | {
+        name: Look(
+            spare[index % len(spare)],
+            MARKERS[index % len(MARKERS)],
+            DASHES[index % len(DASHES)],
+        )
+        for index, name in enumerate(baselines)
+    }

@@ -1,0 +1,158 @@
+"""What all figures share: size, type, legends, rows of seeds and axis labels."""
+
+import math
+import re
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.colors import to_rgb
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import EngFormatter, MaxNLocator
+
+from rltrials.figures.palette import Look
+from rltrials.storage.stats import ArmStats, Stats
+
+COLUMN_INCHES = 3.4
+STYLE = {
+    "font.family": "DejaVu Sans",  # Ships with matplotlib, so every machine draws the same.
+    "font.size": 8,
+    "axes.titlesize": 8,
+    "xtick.labelsize": 7,
+    "ytick.labelsize": 7,
+    "legend.fontsize": 7,
+    "legend.frameon": False,
+    "legend.columnspacing": 1.0,
+    "legend.handlelength": 2.6,
+    "legend.handletextpad": 0.5,
+    "text.parse_math": False,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.linewidth": 0.6,
+    "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "grid.color": "#E6E6E6",
+    "grid.linewidth": 0.5,
+    "lines.linewidth": 1.4,
+    "lines.markersize": 3.5,
+    "pdf.fonttype": 42,
+    "svg.fonttype": "path",
+    "svg.hashsalt": "rltrials",
+    "savefig.dpi": 300,
+}
+
+
+def column(height: float) -> Figure:
+    figure = Figure(figsize=(COLUMN_INCHES, height), layout="constrained")
+    FigureCanvasAgg(figure)  # Measures text without a display.
+    return figure
+
+
+def wrap(text: str, width: int) -> str:
+    """Break between words, or else after the marks that join the parts of a name."""
+    lines = [""]
+    for word in textwrap.wrap(text, width, break_long_words=False):
+        parts = re.findall(r".+?(?:[_.+/]|$)", word) if len(word) > width else [word]
+        for part in parts:
+            if len(lines[-1] + part) > width:
+                lines.append("")
+            lines[-1] += part
+        lines.append("")
+    return "\n".join(textwrap.fill(line, width) for line in lines if line)
+
+
+def shown(stats: Stats) -> dict[str, ArmStats]:
+    """The arms that figures show: all but those that the plan's own rule excludes."""
+    return {name: arm for name, arm in stats.arms.items() if not arm.excluded}
+
+
+def metric_label(stats: Stats, form: str = "{}", width: int = 34) -> str:
+    metric = stats.metrics[stats.metric]
+    text = form.format(metric.label)
+    return wrap(text[:1].upper() + text[1:], width) + "\n(lower is better)" * metric.lower_is_better
+
+
+def add_legend(figure: Figure, palette: Mapping[str, Look], names: Iterable[str]) -> None:
+    """Put a legend below the axes, and make the figure taller by as much."""
+    names = list(names)
+    labels = {name: wrap(name, 44 if len(names) <= 4 else 22) for name in names}
+    if not labels:
+        return
+    handles = [
+        Line2D([], [], ls=palette[name].line, lw=1.1, **marks(palette[name])) for name in labels
+    ]
+    for rows in range(1, len(labels) + 1):
+        columns = math.ceil(len(labels) / rows)
+        legend = figure.legend(
+            handles, ["-"] * len(handles), loc="outside lower center", ncols=columns
+        )
+        # Set afterwards, since a legend may drop labels that start with an underscore.
+        for text, label in zip(legend.get_texts(), labels.values(), strict=True):
+            text.set_text(label)
+        if columns == 1 or legend.get_window_extent().width < 0.98 * figure.bbox.width:
+            break
+        legend.remove()
+    figure.set_figheight(figure.get_figheight() + legend.get_window_extent().height / figure.dpi)
+
+
+def labelled_rows(labels: Sequence[str], row_inches: float = 0.3) -> tuple[Figure, Axes]:
+    """Axes with one row per label, from the top down, at y = 0, 1, 2..."""
+    lines = max((label.count("\n") + 1 for label in labels), default=1)
+    figure = column(0.9 + max(len(labels), 2) * max(row_inches, 0.125 * lines + 0.06))
+    axes = figure.subplots()
+    axes.set_yticks(range(len(labels)), labels)
+    axes.set_ylim(max(len(labels), 1) - 0.5, -0.5)
+    axes.tick_params(axis="y", length=0)
+    axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
+    axes.grid(axis="x")
+    return figure, axes
+
+
+def spread(count: int, width: float) -> Any:
+    """Even offsets around 0, so that seeds with equal scores all show."""
+    return ((np.arange(count) + 0.5) / count - 0.5) * width
+
+
+def seed_dots(axes: Axes, x: Any, y: Any, look: Look) -> None:
+    axes.plot(x, y, ls="", **marks(look))
+
+
+def marks(look: Look) -> dict[str, Any]:
+    """An arm's marker, which is hollow for a baseline."""
+    edge = {"mec": "white", "mew": 0.25} if look.line == "-" else {"mfc": "white", "mew": 0.7}
+    return {"color": look.colour, "marker": look.marker, "ms": 3.4, **edge}
+
+
+def shades(look: Look, shares: Any) -> Any:
+    """RGB from white to the arm's colour, with a jump after 0 so that the rarest thing shows."""
+    depth = np.where(shares > 0, 0.2 + 0.8 * shares, 0)[..., None]
+    return 1 - depth * (1 - np.array(to_rgb(look.colour)))
+
+
+def interval_row(
+    axes: Axes, row: int, value: float, ends: Sequence[float], seeds: Sequence[float], look: Look
+) -> None:
+    """A band for the interval, a stroke for the estimate and a dot for each seed."""
+    low, high = ends
+    axes.fill_betweenx([row - 0.3, row + 0.3], low, high, color=look.colour, alpha=0.25, lw=0)
+    axes.plot([value] * 2, [row - 0.42, row + 0.42], color=look.colour, solid_capstyle="butt")
+    seed_dots(axes, seeds, row + spread(len(seeds), 0.54), look)
+
+
+def step_axis(axes: Axes) -> None:
+    axes.set_xlabel("Training steps")
+    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 2.5, 5, 10]))
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    axes.grid(axis="y")
+
+
+def say(axes: Axes, text: str) -> None:
+    """Explain why axes are empty."""
+    box = {"facecolor": "white", "edgecolor": "none"}
+    axes.text(
+        0.5, 0.5, wrap(text, 34), ha="center", va="center", transform=axes.transAxes, bbox=box
+    )

@@ -1,0 +1,1 @@
+"""Learners that fine-tune a language model."""

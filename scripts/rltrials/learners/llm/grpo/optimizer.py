@@ -1,0 +1,59 @@
+"""From summed gradients to new weights."""
+
+from typing import Any
+
+import torch
+
+from rltrials.errors import Diverged
+from rltrials.learners.llm.grpo.loading import Model
+from rltrials.learners.llm.grpo.settings import GRPO
+
+
+class Optimizer:
+    def __init__(self, model: Model, settings: GRPO) -> None:
+        self._settings = settings
+        self._weights = {name: it for name, it in model.named_parameters() if it.requires_grad}
+        adamw: Any = torch.optim.AdamW
+        if settings.optimizer == "adamw_8bit":
+            from bitsandbytes.optim import AdamW8bit
+
+            adamw = AdamW8bit
+        self._adamw = adamw(self._weights.values(), weight_decay=settings.weight_decay)
+        # Small gradients vanish in fp16 unless the loss is scaled up. The loss is a sum over
+        # tokens, so it starts lower than torch's default, which is made for a mean.
+        self._scaler = torch.amp.GradScaler(
+            model.device.type, init_scale=16.0, enabled=settings.precision == "fp16"
+        )
+
+    def backward(self, loss: torch.Tensor) -> None:
+        self._scaler.scale(loss).backward()
+
+    def step(self, divisor: int, learning_rate: float) -> float | None:
+        """Apply the gradients. Returns their norm before clipping, or None if no step was made."""
+        gradients = [it.grad for it in self._weights.values() if it.grad is not None]
+        if not gradients:
+            return None
+        self._scaler.unscale_(self._adamw)
+        for gradient in gradients:
+            gradient /= divisor
+        norm = torch.nn.utils.clip_grad_norm_(self._weights.values(), self._settings.max_grad_norm)
+        if not norm.isfinite() and not self._scaler.is_enabled():
+            raise Diverged("The gradient is no longer finite. Lower learner.learning_rate.")
+        self._adamw.param_groups[0]["lr"] = learning_rate
+        self._scaler.step(self._adamw)  # Skips a step that overflowed, and then scales less.
+        self._scaler.update()
+        self._adamw.zero_grad()
+        return float(norm) if norm.isfinite() else None
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "weights": {name: weight.detach() for name, weight in self._weights.items()},
+            "adamw": self._adamw.state_dict(),
+            "scaler": self._scaler.state_dict(),
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        for name, weight in self._weights.items():
+            weight.data.copy_(state["weights"][name])
+        self._adamw.load_state_dict(state["adamw"])
+        self._scaler.load_state_dict(state["scaler"])

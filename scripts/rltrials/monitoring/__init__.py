@@ -1,0 +1,1 @@
+"""Following a study while it runs: status, alerts, trackers and the dashboard."""

@@ -1,0 +1,1 @@
+"""Alerts. `detector` finds them in a study's files, `log` keeps them, `outbox` paces them."""

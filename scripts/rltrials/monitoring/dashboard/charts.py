@@ -1,0 +1,113 @@
+"""The charts on the page, as Vega-Lite, which draws every name as plain text."""
+
+import textwrap
+from collections.abc import Mapping
+from statistics import fmean
+from typing import Any
+
+import pandas as pd
+
+from rltrials.figures import style
+from rltrials.figures.palette import Look
+from rltrials.monitoring.dashboard.series import Lines, Window
+
+Spec = dict[str, Any]
+_NUMBER = ",.4~g"
+_CONFIG = {
+    "view": {"stroke": None},
+    "axis": {
+        "labelFontSize": 12,
+        "titleFontSize": 13,
+        "titleFontWeight": "normal",
+        "titlePadding": 8,
+        "gridColor": "#E6E6E6",
+    },
+}
+
+
+def curve_chart(
+    lines: Lines, label: str, looks: Mapping[str, Look], seeds: bool, height: int
+) -> Spec:
+    arm, step = {"field": "arm"}, _quantity("step", format=",")
+    scale = {"zero": False} | ({"domain": lines.flat_limits} if lines.flat_limits else {})
+
+    def layer(data: str, mark: Spec, y: str, **encoding: Any) -> Spec:
+        title = textwrap.wrap(label, height // 9)
+        value = _quantity(y, title=title, scale=scale, axis={"tickCount": height // 50})
+        return {"data": {"name": data}, "mark": mark, "encoding": {"y": value, **encoding}}
+
+    tips = [arm, step, _quantity("mean", format=_NUMBER), _quantity("seeds")]
+    # A line through one point would not show.
+    dots = {"type": "circle", "size": 40}
+    lone = lines.arms.groupby("arm").size().loc[lambda count: count == 1].index.tolist()
+    dot_opacity = {"condition": {"test": {**arm, "oneOf": lone}, "value": 1}, "value": 0}
+    layers = [
+        layer("arms", {"type": "area", "opacity": 0.15}, "low", y2={"field": "high"}),
+        layer("arms", {"type": "line", "strokeWidth": 2.5, "strokeJoin": "round"}, "mean"),
+        layer("arms", dots, "mean", tooltip=tips, opacity=dot_opacity if lone else {"value": 0}),
+    ]
+    datasets = {"arms": lines.arms}
+    if seeds:
+        datasets["seeds"] = lines.seeds
+        seed, faint = {"field": "seed"}, {"type": "line", "strokeWidth": 1, "opacity": 0.45}
+        layers.insert(1, layer("seeds", faint, "value", detail=seed, tooltip=[arm, seed]))
+    ticks = {
+        "labelExpr": "format(datum.value, '~s')",
+        "tickCount": 5,
+        "tickMinStep": 1,
+        "grid": False,
+    }
+    domain = {"domain": [0, float(lines.arms["step"].max())], "nice": False}
+    x = _quantity("step", title="Training steps", axis=ticks, scale=domain)
+    return _chart(layers, datasets, height, x=x, color=_colours(looks))
+
+
+def window_chart(window: Window, label: str, looks: Mapping[str, Look]) -> Spec:
+    """A row for each arm, with a dot for each seed and a stroke for their mean."""
+    arms = {arm: means for arm, means in window.means.items() if means}
+    seeds = [(arm, seed, value) for arm in arms for seed, value in arms[arm].items()]
+    datasets = {
+        "seeds": pd.DataFrame(seeds, columns=["arm", "seed", "value"]),
+        "arms": pd.DataFrame(
+            {"arm": list(arms), "value": [fmean(a.values()) for a in arms.values()]}
+        ),
+    }
+    tips = [{"field": "arm"}, {"field": "seed"}, _quantity("value", format=_NUMBER)]
+    layers = [
+        {"data": {"name": "arms"}, "mark": {"type": "tick", "thickness": 3, "size": 24}},
+        {
+            "data": {"name": "seeds"},
+            "mark": {"type": "circle", "size": 70, "opacity": 0.6},
+            "encoding": {"tooltip": tips},
+        },
+    ]
+    scale, ticks = {"zero": False, "padding": 12}, {"tickCount": 4, "format": _NUMBER}
+    x = _quantity("value", title=textwrap.wrap(label, 40), scale=scale, axis=ticks)
+    names = {arm: style.wrap(arm, 18) for arm in arms}
+    datasets = {key: table.assign(row=table["arm"].map(names)) for key, table in datasets.items()}
+    axis = {"labelExpr": r"split(datum.value, '\n')", "labelLineHeight": 12}
+    y = {"field": "row", "sort": list(names.values()), "title": None, "axis": axis}
+    row = 34 + 20 * max(name.count("\n") for name in names.values())
+    return _chart(layers, datasets, 70 + row * len(arms), x=x, y=y, color=_colours(looks))
+
+
+def _chart(layers: list[Spec], datasets: Spec, height: int, **encoding: Spec) -> Spec:
+    return {
+        "datasets": datasets,
+        "layer": layers,
+        "encoding": encoding,
+        "height": height,
+        "autosize": {"type": "fit", "contains": "padding"},
+        "padding": {"left": 2, "top": 10, "right": 14, "bottom": 4},
+        "config": _CONFIG,
+    }
+
+
+def _quantity(field: str, **options: Any) -> Spec:
+    return {"field": field, "type": "quantitative", **options}
+
+
+def _colours(looks: Mapping[str, Look]) -> Spec:
+    """The page has one legend for all its charts."""
+    scale = {"domain": list(looks), "range": [look.colour for look in looks.values()]}
+    return {"field": "arm", "type": "nominal", "scale": scale, "legend": None}

@@ -1,0 +1,57 @@
+"""The curves on the page as a file, in the style of the report's figures."""
+
+import io
+import math
+import threading
+from collections.abc import Mapping
+
+import matplotlib.style
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from rltrials.figures import style
+from rltrials.figures.palette import Look
+from rltrials.monitoring.dashboard.series import Lines
+
+_drawing = threading.Lock()  # Matplotlib's style is global, and each download has a thread.
+
+
+def figure_file(
+    panels: Mapping[str, Lines], looks: Mapping[str, Look], seeds: bool, note: str, suffix: str
+) -> bytes:
+    """A panel for each label: one is a column wide, and several take two columns."""
+    with _drawing, matplotlib.style.context(["default", style.STYLE]):
+        _figure(panels, looks, seeds, note).savefig(file := io.BytesIO(), format=suffix)
+    return file.getvalue()
+
+
+def _figure(
+    panels: Mapping[str, Lines], looks: Mapping[str, Look], seeds: bool, note: str
+) -> Figure:
+    columns = min(len(panels), 3)
+    rows = math.ceil(len(panels) / columns)
+    figure = style.column(0.9 + 1.6 * rows)
+    figure.set_figwidth(style.COLUMN_INCHES * min(columns, 2))
+    for place, (label, lines) in enumerate(panels.items(), start=1):
+        axes = figure.add_subplot(rows, columns, place)
+        _draw(axes, lines, looks, seeds)
+        axes.set_ylabel(style.wrap(label, 24))
+    drawn = {arm for lines in panels.values() for arm in lines.arms["arm"]}
+    style.add_legend(figure, looks, [arm for arm in looks if arm in drawn])
+    text = style.wrap(note, 56 * min(columns, 2))
+    figure.suptitle(text, x=0.99, ha="right", size=7, style="italic", color="#555555")
+    return figure
+
+
+def _draw(axes: Axes, lines: Lines, looks: Mapping[str, Look], seeds: bool) -> None:
+    for (arm, _), run in lines.seeds.groupby(["arm", "seed"]) if seeds else ():
+        axes.plot(run["step"], run["value"], color=looks[arm].colour, lw=0.4, alpha=0.4)
+    for arm, line in lines.arms.groupby("arm", sort=False):
+        look, steps = looks[arm], line["step"]
+        axes.fill_between(steps, line["low"], line["high"], color=look.colour, alpha=0.15, lw=0)
+        every = 1 + len(line) // 8
+        axes.plot(steps, line["mean"], color=look.colour, marker=look.marker, markevery=every)
+    style.step_axis(axes)
+    axes.set_xlim(left=0)
+    if lines.flat_limits:
+        axes.set_ylim(lines.flat_limits)

@@ -1,0 +1,86 @@
+"""The page's text and tables as escaped HTML, since Streamlit would read names as Markdown."""
+
+import base64
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from rltrials.monitoring.dashboard.study_state import StudyState, WatchedRun
+from rltrials.monitoring.status import duration, progress, seconds_left
+from rltrials.reporting.wording import number
+
+_templates = Environment(
+    loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined
+)
+_templates.filters.update(
+    number=number,
+    duration=duration,
+    mean=fmean,
+    steps=lambda count: f"{count:,.0f}",
+    base64=lambda content: base64.b64encode(content).decode(),
+)
+
+
+def render(macro: str, *arguments: Any) -> str:
+    """One macro of `markup.html.j2`."""
+    return str(getattr(_templates.get_template("markup.html.j2").module, macro)(*arguments))
+
+
+def summary(board: StudyState) -> str:
+    """How far the study has come, in a sentence."""
+    statuses = board.statuses
+    if not (board.study and statuses):
+        return ""
+    states = Counter(status.state for status in statuses)
+    left = seconds_left(statuses, states["running"])
+    text = progress(board.study.grid, statuses, left)
+    if left is not None:
+        return text
+    jobs = {attempt.job for attempt in board.attempts if attempt.status == "running"}
+    if "prepare" in jobs:
+        return f"{text} Inputs are being prepared."
+    return text + " No job is running." * (not jobs and states["done"] < len(statuses))
+
+
+def failures(board: StudyState) -> list[tuple[str, str, Path]]:
+    """The run, error and log of each job whose last attempt failed, inputs included."""
+    inputs = (
+        {board.paths.preparation(key).name for key in board.study.grid.recipes()}
+        if board.study
+        else set()
+    )
+    last = {attempt.run: attempt for attempt in board.attempts if attempt.run in inputs}
+    last |= {s.run.name: s.last for s in board.statuses if s.state == "failed" and s.last}
+    return [
+        (name, attempt.error or "", board.paths.folder / attempt.log)
+        for name, attempt in last.items()
+        if attempt.status == "failed"
+    ]
+
+
+def warnings(board: StudyState) -> dict[str, list[str]]:
+    """What the jobs of each run have warned of."""
+    found: dict[str, list[str]] = defaultdict(list)
+    for attempt in board.attempts:
+        known = found[attempt.run]
+        known.extend(text for text in attempt.warnings if text not in known)
+    return found
+
+
+def first_steps(runs: Sequence[WatchedRun]) -> dict[tuple[str, str], dict[str, list[int]]]:
+    """For each flag, map or the like, by arm, the steps at which its seeds first showed it."""
+    found: dict[tuple[str, str], dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+    for run in runs:
+        for kind, names in run.live.reached.items() if run.live else ():
+            for name, step in names.items():
+                found[kind, name][run.key.arm].append(step)
+
+    def commonest_first(key: tuple[str, str]) -> tuple[str, int, float]:
+        steps = [step for arm in found[key].values() for step in arm]
+        return key[0], -len(steps), fmean(steps)
+
+    return {key: dict(found[key]) for key in sorted(found, key=commonest_first)}

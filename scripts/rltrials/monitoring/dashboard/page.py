@@ -1,0 +1,199 @@
+"""The page. Each view is offered once the study has the data for it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import streamlit as st
+
+from rltrials.figures import FORMATS
+from rltrials.monitoring.dashboard import charts, controls, links, markup, series
+from rltrials.monitoring.dashboard.columns import Column, columns
+from rltrials.monitoring.dashboard.download import figure_file
+from rltrials.monitoring.dashboard.study_state import (
+    Source,
+    StudyState,
+    WatchedRun,
+    find_studies,
+    read_state,
+)
+from rltrials.plan.study import Study
+
+POINTS, SMALL_POINTS, PANELS_ACROSS = 300, 100, 3
+
+
+def page(place: Source, refresh: float) -> None:
+    st.set_page_config("rltrials watch", layout="wide")
+    _html("style")
+
+    @st.fragment(run_every=refresh)
+    def refreshed() -> None:
+        _study(place)
+
+    refreshed()
+
+
+def _html(macro: str, *arguments: Any) -> None:
+    st.html(markup.render(macro, *arguments))
+
+
+def _study(place: Source) -> None:
+    studies = find_studies(place)
+    if not studies:
+        assert not isinstance(place, Study)
+        _html("notice", f"No study has started in {place}. It will show here when one does.")
+        return
+    left, right = st.columns([4, 1])
+    with right:
+        # A study that starts later joins the list, and leaves the page as it is.
+        st.session_state.setdefault("study chosen", next(iter(studies)))
+        name = controls.choose(st.selectbox, "Study", sorted(studies), "study")
+    board = read_state(studies[name])
+    report = board.report
+    with left:
+        _html(
+            "title", name, board.study.plan.question if board.study else "", markup.summary(board)
+        )
+    _html("notices", report, markup.failures(board), board.problems)
+    with st.container(horizontal=True, horizontal_alignment="distribute"):
+        bar = st.container(width="content")
+        if report:
+            _download("Download the report", report.read_bytes, f"{name}-report.html")
+    body = st.container(horizontal=True, wrap=False, gap="medium")
+    side, main = body.container(width=200), body.container(key="main")
+    with side:
+        hidden = controls.hidden_arms(name, list(board.looks))
+    views = _Views(name, board, hidden, side).offered()
+    with bar:
+        quiet = {"label_visibility": "collapsed", "required": True}
+        view = controls.choose(st.segmented_control, "View", list(views), "view", **quiet)
+    with main, st.container(key=view):
+        views[view]()
+
+
+def _download(label: str, make: Callable[[], bytes], name: str) -> None:
+    st.html(markup.render("download", label, links.offer(name, make)), width="content")
+
+
+@dataclass
+class _Views:
+    name: str
+    board: StudyState
+    hidden: Sequence[str]
+    side: Any
+    """The column of controls."""
+
+    def __post_init__(self) -> None:
+        self.looks, self.frames = self.board.looks, self.board.frames(self.hidden)
+        self.runs: list[WatchedRun] = [run for run in self.board.runs if run.key.arm in self.frames]
+
+    def offered(self) -> dict[str, Callable[[], None]]:
+        board, known = self.board, columns(self.board)
+        terms = [column for column in known.values() if column.term]
+        metrics = [column for column in known.values() if column.metric and not column.term]
+        views: dict[str, Callable[[], None]] = {"Curves": partial(self.curves, known)}
+        if terms:
+            views["Reward terms"] = partial(self.panels, terms, "reward-terms")
+        if len(metrics) > 1:
+            views["Episodes"] = partial(self.panels, metrics, "episodes")
+        if any(run.live and run.live.reached for run in board.runs):
+            views["Reached"] = self.reached
+        if any(run.live or run.screen for run in board.runs):
+            views["Screens"] = self.screens
+        if others := [c for c in known.values() if not c.term and not c.metric]:
+            views["Learner"] = partial(self.panels, others, "learner")
+        if board.statuses:
+            views["Runs"] = self.statuses
+        return views
+
+    def curves(self, known: Mapping[str, Column]) -> None:
+        if not known:
+            _html("note", "No run has recorded an update yet.")
+            return
+        with self.side:
+            column = known[
+                controls.choose(st.selectbox, "Curve", list(known), f"{self.name} curve")
+            ]
+            drawing = controls.drawing()
+            share = controls.percent("Final window", 1, 10)
+        lines = series.lines(self.frames, column.name, drawing.smoothing, drawing.band, POINTS)
+        if lines is None:
+            _html("note", f"Only hidden arms have recorded {column.name}.")
+            return
+        left, right = st.columns([2, 1], gap="medium")
+        with left:
+            _html("heading", column.label, column.note)
+            _html("legend", self.frames, self.looks, drawing.words)
+            _chart(charts.curve_chart(lines, column.label, self.looks, drawing.seeds, 400))
+            self._downloads({column.label: lines}, drawing, column.name)
+        with right:
+            window = series.final_window(self.frames, column.name, share)
+            steps = f"{window.start:,.0f} to {window.end:,.0f}"
+            text = f"Each seed's mean over training steps {steps}, the last that all arms share."
+            _html("heading", "Final window", text)
+            _html("window", window, self.frames, self.looks)
+            if any(window.means.values()):
+                _chart(charts.window_chart(window, column.label, self.looks))
+
+    def panels(self, shown: Sequence[Column], stem: str) -> None:
+        with self.side:
+            drawing = controls.drawing()
+        found = {
+            column: series.lines(
+                self.frames, column.name, drawing.smoothing, drawing.band, SMALL_POINTS
+            )
+            for column in shown
+        }
+        panels = [(column, lines) for column, lines in found.items() if lines]
+        if not panels:
+            _html("note", "Only hidden arms have recorded these.")
+            return
+        _html("legend", self.frames, self.looks, drawing.words)
+        for start in range(0, len(panels), PANELS_ACROSS):
+            for cell, (column, lines) in zip(
+                st.columns(PANELS_ACROSS), panels[start:], strict=False
+            ):
+                with cell:
+                    _chart(charts.curve_chart(lines, column.label, self.looks, drawing.seeds, 220))
+                    if column.note:
+                        _html("note", column.note)
+        self._downloads({column.label: lines for column, lines in panels}, drawing, stem)
+
+    def reached(self) -> None:
+        text = "How many seeds have got there in a training episode, and the first to be seen."
+        _html("heading", "Reached in training", text)
+        _html("first_steps", markup.first_steps(self.runs), self.frames, self.looks)
+
+    def screens(self) -> None:
+        facts = list(
+            dict.fromkeys(f for run in self.board.runs if run.live for f in run.live.facts)
+        )
+        _html("heading", "Latest screens", "One training episode of each run, as it last reported.")
+        shown = controls.variables(self.name, facts)
+        _html("screens", [run for run in self.runs if run.live or run.screen], shown, self.looks)
+
+    def statuses(self) -> None:
+        trials = self.board.study.grid.trials if self.board.study else {}
+        shown = [
+            status
+            for status in self.board.statuses
+            if status.run.arm.name not in self.hidden
+            # There can be hundreds of trials, and the summary counts the others.
+            and (status.run.name not in trials or status.state in ("running", "failed"))
+        ]
+        _html("runs", shown, markup.warnings(self.board), self.looks)
+
+    def _downloads(
+        self, panels: Mapping[str, series.Lines], drawing: controls.Drawing, stem: str
+    ) -> None:
+        with st.container(horizontal=True):
+            for suffix in FORMATS:
+                make = partial(
+                    figure_file, panels, self.looks, drawing.seeds, drawing.words, suffix
+                )
+                _download(f"Download {suffix.upper()}", make, f"{self.name}-{stem}.{suffix}")
+
+
+def _chart(spec: charts.Spec) -> None:
+    st.vega_lite_chart(spec=spec, theme=None, width="stretch")

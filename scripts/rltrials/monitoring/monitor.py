@@ -1,0 +1,147 @@
+"""The controller's side of alerts and tracking. Once jobs run, nothing here can fail a study.
+
+A thread finds alerts, logs them and prints them. Each tracker and channel has a process of its
+own, so that one that hangs or dies holds up no other.
+"""
+
+import os
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from rltrials.errors import UserError, explain, warn
+from rltrials.extras import require
+from rltrials.monitoring.alerts.channels import connect, enrol
+from rltrials.monitoring.alerts.detector import AlertDetector, ending
+from rltrials.monitoring.alerts.log import Alert, AlertLog
+from rltrials.monitoring.alerts.outbox import Outbox, summary
+from rltrials.plan.study import Study
+
+POLL_SECONDS = 10
+FLUSH_SECONDS = {"channel": 15, "tracker": 60}
+
+
+class Monitor:
+    def __init__(self, study: Study, computing: bool) -> None:
+        """Refuses a tracker or a channel that cannot work, and starts nothing."""
+        self._study, self._computing = study, computing
+        self._log = AlertLog(study.paths)
+        self._terminal = Outbox(study.plan.alerts, sent=[])
+        self._ended = threading.Event()
+        self._thread = threading.Thread(target=self._poll, daemon=True)
+        self._sinks: list[_SinkProcess] = []
+        self._told = False
+        self._wanted = list(self._checked())
+
+    def _checked(self) -> Iterator[tuple[str, str]]:
+        plan = self._study.plan
+        for kind, names in ("tracker", plan.tracking.trackers()), ("channel", plan.alerts.channels):
+            for name in names:
+                try:
+                    connect(name) if kind == "channel" else require(name, f"tracking.{name}")
+                    yield kind, name
+                except UserError as error:
+                    if self._computing:
+                        raise
+                    # A figure can be redrawn anywhere.
+                    print(f"Note: going on without the {kind} {name}. {error}", file=sys.stderr)
+
+    def start(self, frozen_plan: Path) -> None:
+        # Jobs inherit this environment, and need no secret of a channel. Nor does another channel.
+        urls = {name: os.environ.pop(name) for kind, name in self._wanted if kind == "channel"}
+        self._detector = AlertDetector(self._study)
+        with self._ignoring_errors():
+            self._terminal.sent += [alert.key for alert in self._log.read()]
+        for kind, name in self._wanted:
+            with self._ignoring_errors():
+                if kind == "channel":
+                    enrol(self._study, name)
+                secret = {name: urls[name]} if kind == "channel" else {}
+                self._sinks.append(_SinkProcess(self._study, frozen_plan, kind, name, secret))
+        self._thread.start()
+
+    def end(self, succeeded: bool) -> None:
+        """Log the last alerts, and give the sinks a bounded time to send what is left."""
+        self._ended.set()
+        self._thread.join()
+        self._announce(self._detector.detect(), final=True)
+        with self._ignoring_errors():  # The controller tells the terminal itself.
+            self._log.add(ending(self._study, succeeded, self._computing))
+        began = time.monotonic()
+        for sink in self._sinks:
+            sink.ask_to_end()
+        for sink in self._sinks:
+            sink.wait(since=began)
+
+    def _poll(self) -> None:
+        while not self._ended.wait(POLL_SECONDS):
+            self._announce(self._detector.detect(), final=False)
+            self._sinks = [sink for sink in self._sinks if sink.is_alive()]
+
+    def _announce(self, alerts: Iterable[Alert], final: bool) -> None:
+        found: list[Alert] = []
+        with self._ignoring_errors():  # What was found before a damaged file still counts.
+            found += alerts
+        with self._ignoring_errors():
+            self._log.add(found)
+            groups = self._terminal.due(self._log.read(), time.time(), final)
+            self._terminal.mark(groups, time.time())
+            for group in groups:
+                print(f"Alert: {summary(group, limit=1)}", file=sys.stderr)
+
+    @contextmanager
+    def _ignoring_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # noqa: BLE001 (the study matters more than news of it)
+            if not self._told:
+                self._told = True
+                warn(f"alerts or tracking may be incomplete. {explain(error)}")
+
+
+class _SinkProcess:
+    def __init__(
+        self, study: Study, frozen_plan: Path, kind: str, name: str, secret: Mapping[str, str]
+    ) -> None:
+        self._kind, self._name = kind, f"the {kind} {name}"
+        self._log = study.paths.sink(kind, name, "log")
+        self._log.parent.mkdir(parents=True, exist_ok=True)
+        # -P keeps a user's `random.py` from standing in for Python's own.
+        module = [sys.executable, "-P", "-m", "rltrials.monitoring.sink_process"]
+        with self._log.open("ab") as log:
+            self._process = subprocess.Popen(
+                [*module, frozen_plan, kind, name],
+                stdin=subprocess.PIPE,
+                stdout=2,
+                stderr=log,
+                bufsize=0,
+                env={**os.environ, **secret},
+                start_new_session=True,  # After a Ctrl-C it still has news to send.
+            )
+
+    def is_alive(self) -> bool:
+        if code := self._process.poll():
+            warn(f"{self._name} died (exit {code}); see {self._log}. {self._remedy()}")
+        return code is None
+
+    def ask_to_end(self) -> None:
+        assert self._process.stdin
+        with suppress(BrokenPipeError):
+            self._process.stdin.write(b".")
+
+    def wait(self, since: float) -> None:
+        limit = FLUSH_SECONDS[self._kind]
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(max(since + limit - time.monotonic(), 0))
+        if self.is_alive():
+            self._process.kill()
+            self._process.wait()
+            warn(f"{self._name} did not finish within {limit} s. {self._remedy()}")
+
+    def _remedy(self) -> str:
+        who = "`rltrials track PLAN`" if self._kind == "tracker" else "The next workflow"
+        return f"{who} sends what it missed."

@@ -1,0 +1,140 @@
+"""How far each run has come, and how long the rest should take."""
+
+import sys
+import threading
+import time
+from collections import Counter, defaultdict, deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
+
+from rltrials.plan.grid import Grid, Run
+from rltrials.storage.attempts import Attempt, read_attempts
+from rltrials.storage.checkpoints import checkpoint_steps
+
+
+@dataclass(frozen=True)
+class RunStatus:
+    run: Run
+    state: str
+    """`waiting`, `running`, `done` or `failed`."""
+    last: Attempt | None
+    """The newest attempt."""
+    steps: int
+    rate: float | None
+    """Training steps per second."""
+    seconds_left: float | None
+    log: Path | None
+
+
+def study_status(
+    grid: Grid, with_trials: bool = False, records: Sequence[Attempt] | None = None
+) -> list[RunStatus]:
+    """`records` are the study's attempts, if the caller has read them already."""
+    runs = grid.selected()
+    if with_trials:
+        arms = {run.arm.name for run in runs}
+        runs = [trial for trial in grid.trials.values() if trial.arm.name in arms] + runs
+    key = grid.evaluation_key
+    attempts = [
+        attempt
+        for attempt in (read_attempts(grid.paths) if records is None else records)
+        if (attempt.run in grid.runs or attempt.run in grid.trials)
+        and (attempt.job in ("train", "trial") or attempt.evaluation == key)
+    ]
+    by_run = defaultdict(list)
+    for attempt in attempts:
+        by_run[attempt.run].append(attempt)
+    paces = {name: _Pace.of(name, grid, attempts) for name in grid.every_arm()}
+    return [_status(grid, run, by_run[run.name], paces[run.arm.name]) for run in runs]
+
+
+def seconds_left(statuses: Sequence[RunStatus], running: int) -> float | None:
+    """For the whole study, with that many jobs side by side."""
+    lefts = [status.seconds_left for status in statuses if status.state != "failed"]
+    known = [left for left in lefts if left is not None]
+    if not running or len(known) < len(lefts):
+        return None
+    return max(sum(known) / running, *known)
+
+
+def progress(grid: Grid, statuses: Sequence[RunStatus], left: float | None) -> str:
+    """How far a study has come, in words. `left` is from `seconds_left`."""
+    states = Counter(status.state for status in statuses)
+    budget = sum(status.run.arm.steps for status in statuses)
+    trained = 100 * sum(status.steps for status in statuses) // max(budget, 1)
+    order = ("done", "running", "waiting", "failed")
+    counts = ", ".join(f"{states[state]} {state}" for state in order if states[state])
+    text = f"{trained}% trained. {'Tuning trials and runs' if grid.trials else 'Runs'}: {counts}."
+    return text if left is None else f"{text} About {duration(left)} left."
+
+
+def show_progress(grid: Grid, ended: threading.Event) -> None:
+    """Print how far a running study is, less often as it goes on."""
+    began, running = time.monotonic(), deque[int](maxlen=3)
+    while not ended.wait(min(max((time.monotonic() - began) / 10, 10), 300)):
+        statuses = study_status(grid, with_trials=True)
+        states = Counter(status.state for status in statuses)
+        if states["done"] == len(statuses):
+            return
+        # Between two jobs a slot is empty for a moment.
+        running.append(states["running"])
+        text = progress(grid, statuses, seconds_left(statuses, max(running)))
+        print(f"[{duration(time.monotonic() - began):>7}] {text}", file=sys.stderr)
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return "?"
+    for unit, size in (("days", 86400), ("h", 3600)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.1f} {unit}"
+    return f"{seconds / 60:.0f} min" if seconds >= 90 else f"{seconds:.0f} s"
+
+
+@dataclass(frozen=True)
+class _Pace:
+    """An arm's speed so far. Until it has run, that of the arms like it stands in."""
+
+    rate: float | None
+    evaluation_seconds: float
+
+    @classmethod
+    def of(cls, arm: str, grid: Grid, attempts: Sequence[Attempt]) -> "_Pace":
+        def mean(field: str, among: Sequence[Attempt]) -> float | None:
+            alike = [a for a in among if (a.arm in grid.arms) == (arm in grid.arms)]
+            chosen = [a for a in alike if a.arm == arm] or alike
+            return fmean(getattr(attempt, field) for attempt in chosen) if chosen else None
+
+        trained = [a for a in attempts if a.steps_per_second]
+        evaluated = [a for a in attempts if a.job == "evaluate" and a.status == "done"]
+        return cls(mean("steps_per_second", trained), mean("wall_seconds", evaluated) or 0)
+
+
+def _status(grid: Grid, run: Run, attempts: Sequence[Attempt], pace: _Pace) -> RunStatus:
+    running = [attempt for attempt in attempts if attempt.status == "running"]
+    last = (running or attempts)[-1] if attempts else None
+    if grid.evaluation_file(run).exists():
+        state = "done"
+    else:
+        state = last.status if last and last.status in ("running", "failed") else "waiting"
+
+    if state == "done" or run.paths.snapshot(run.arm.steps).exists():
+        steps = run.arm.steps
+    elif running and running[-1].first_step is not None:
+        steps = running[-1].first_step + running[-1].steps
+    else:
+        steps = checkpoint_steps(run.paths)
+
+    rates = [attempt.steps_per_second for attempt in attempts if attempt.steps_per_second]
+    rate = rates[-1] if rates else None
+    left: float | None = 0.0
+    if state != "done":
+        evaluating = sum(a.wall_seconds for a in running if a.job == "evaluate")
+        left = max(pace.evaluation_seconds - evaluating, 0)
+        if to_train := run.arm.steps - steps:
+            expected = rate or pace.rate
+            left = left + to_train / expected if expected else None
+    log = grid.paths.folder / last.log if last else None
+    return RunStatus(run, state, last, steps, rate, left, log)

@@ -1,0 +1,94 @@
+"""An environment or a learner that a plan names as `module:Class`."""
+
+import inspect
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import BaseModel
+
+from rltrials.api.component import Baseline, Component
+from rltrials.api.environment import Environment, Metric, metric_name_fault
+from rltrials.api.learner import Learner, owns_loop
+from rltrials.errors import UserError
+from rltrials.plugins.imports import defined_at, load, user_code_errors
+from rltrials.settings.base import validate
+
+# The members of the bases in the first release. A later one must not join them, or a class that
+# has a setting of its name would be refused: see `Component.__init_subclass__`.
+_SHARED = {
+    *("baselines", "changed", "check", "figures", "identity", "recipes", "sources"),
+    *("unhashed", "version"),
+}
+RESERVED_NAMES = {
+    Environment: {
+        *("as_trained", "baseline", "evaluation_only", "examination", "filmed", "make", "metrics"),
+        *("payment", "presentation", "scoring", "tasks", *_SHARED),
+    },
+    Learner: {"export", "policy", "stride", "trainer", "usage", *_SHARED},
+}
+
+
+def load_class(kind: str, base: type[Component], where: str) -> Any:
+    try:
+        model = load(kind)
+    except UserError as error:
+        raise UserError(f"{where}: {error}") from None
+    if fault := _fault(model, base):
+        raise UserError(f"{where}: {defined_at(model)} {fault}")
+    return model
+
+
+def _fault(model: Any, base: type[Component]) -> str | None:
+    if not (isinstance(model, type) and issubclass(model, base)):
+        fault = f"is not a subclass of rltrials.{base.__name__}."
+        if base is Environment and hasattr(model, "branch"):
+            return f"{fault} Name the rltrials.TextEnvironment whose `make` returns this TextEnv."
+        if base is Environment and (hasattr(model, "step") or inspect.isfunction(model)):
+            return (
+                f"{fault} For a Gymnasium environment, write `kind: gymnasium`, and this as `id`."
+            )
+        return fault
+    missing = set(model.__abstractmethods__)
+    if issubclass(model, Learner) and not owns_loop(model):
+        missing |= {key for key in ("stride", "trainer") if getattr(model, key) is vars(base)[key]}
+    if missing:
+        return f"must define {', '.join(sorted(missing))}."
+    if getattr(model, "interface", None) not in ("control", "text"):
+        return 'must set `interface = "control"` or `interface = "text"`.'
+    for name in model.model_fields:
+        if name in RESERVED_NAMES[base] or hasattr(BaseModel, name):
+            return f"has a setting {name!r}, a name that rltrials.{base.__name__} uses. Rename it."
+        if name != name.lower():
+            return f"has a setting {name!r}. Name it in lower case, as a plan's keys are read."
+    return None
+
+
+def build(model: Any, settings: Mapping[str, Any], where: str) -> Any:
+    """The component, once it has answered all that the grid will ask of it."""
+    with user_code_errors(f"{where}: {settings['kind']}"):
+        component = validate(model, settings, where)
+        fault = _misdeclared(component)
+    if fault:
+        raise UserError(f"{where}: in {defined_at(model)}, {fault}")
+    return component
+
+
+def _misdeclared(component: Environment | Learner) -> str | None:
+    if not Component.sources(component).items() <= component.sources().items():
+        return "`sources` must add to `super().sources()`, which holds the hashes of the code."
+    if not _maps_to(component.baselines(), Baseline):
+        return "`baselines` must return a dict of names and rltrials.Baseline."
+    if isinstance(component, Learner):
+        if not (isinstance(component.stride, int) and component.stride > 0):
+            return "`stride` must be a @property that gives a positive int."
+        return None
+    tasks = component.tasks()
+    if not (isinstance(tasks, list) and tasks and all(isinstance(task, str) for task in tasks)):
+        return "`tasks` must return a list of one or more names."
+    if not _maps_to(component.metrics(), Metric):
+        return "`metrics` must return a dict of names and rltrials.Metric."
+    return next(filter(None, map(metric_name_fault, component.metrics())), None)
+
+
+def _maps_to(given: object, kind: type) -> bool:
+    return isinstance(given, dict) and all(isinstance(value, kind) for value in given.values())

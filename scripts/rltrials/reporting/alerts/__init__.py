@@ -1,1 +1,0 @@
-"""Alerts. `events` finds them in a study's files, `log` keeps them, and `outbox` paces them."""

@@ -1,1 +1,0 @@
-"""What a run leaves on disk, and the machine that it runs on."""

@@ -1,0 +1,1 @@
+"""Typed settings, as people write them in YAML."""

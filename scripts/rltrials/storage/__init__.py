@@ -1,0 +1,1 @@
+"""What a study keeps on disk: every path, and every stored record."""

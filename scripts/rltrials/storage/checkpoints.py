@@ -1,0 +1,116 @@
+"""Checkpoints: a folder `STEP` that the learner fills, and `STEP.ckpt`, which vouches for it.
+
+The file is a line of JSON with the hashes of the folder's files, and a line with its own SHA-256.
+In format 1 there was no folder, and the learner's state followed these lines.
+"""
+
+import hashlib
+import json
+import logging
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import Field
+
+from rltrials.storage.files import atomic_folder, folder_hashes, write_bytes
+from rltrials.storage.paths import RunPaths
+from rltrials.storage.records import Record, check_format
+
+FORMAT = 2
+KEPT = 2
+STATE = "state"
+"""The one file in the checkpoint of a `Trainer`."""
+
+log = logging.getLogger(__name__)
+
+
+class _Header(Record):
+    format: int = FORMAT
+    steps: int
+    curve_position: int
+    files: dict[str, str] = Field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    steps: int
+    curve_position: int
+    folder: Path
+    inline_state: bytes | None = None
+    """Of format 1, whose folder does not exist."""
+
+    def trainer_state(self) -> bytes:
+        inline = self.inline_state
+        return (self.folder / STATE).read_bytes() if inline is None else inline
+
+
+@contextmanager
+def new_checkpoint(run: RunPaths, steps: int, curve_position: int) -> Iterator[Path]:
+    """An empty folder to fill. Once it is safe, all but the newest checkpoints go."""
+    path = run.checkpoint(steps)
+    with atomic_folder(path.with_suffix("")) as folder:
+        yield folder
+        files = folder_hashes(folder)
+    header = _Header(steps=steps, curve_position=curve_position, files=files)
+    line = header.model_dump_json().encode()
+    write_bytes(path, b"%s\n%s\n" % (line, _checksum(line, b"")))
+    # Any later one was found damaged when this attempt resumed.
+    kept = [str(old) for old in _newest_first(run) if old <= steps][:KEPT]
+    for old in sorted(run.checkpoints.iterdir(), key=Path.is_dir):
+        if old.stem not in kept:
+            shutil.rmtree(old) if old.is_dir() else old.unlink()
+
+
+def load_checkpoint(run: RunPaths) -> Checkpoint | None:
+    """The newest checkpoint that is whole."""
+    stored = _newest_first(run)
+    for steps in stored:
+        if checkpoint := _read(run, path := run.checkpoint(steps)):
+            return checkpoint
+        fallback = "the one before" if steps != stored[-1] else "the start of the run"
+        log.warning("The checkpoint %s is damaged. Going back to %s.", path.name, fallback)
+    return None
+
+
+def migrate_checkpoint(run: RunPaths, checkpoint: Checkpoint) -> None:
+    """Give a checkpoint of format 1 its folder."""
+    if checkpoint.inline_state is not None:
+        with new_checkpoint(run, checkpoint.steps, checkpoint.curve_position) as folder:
+            (folder / STATE).write_bytes(checkpoint.inline_state)
+
+
+def checkpoint_steps(run: RunPaths) -> int:
+    """The step that the run would go on from."""
+    return max(_newest_first(run), default=0)
+
+
+def remove_checkpoints(run: RunPaths) -> None:
+    shutil.rmtree(run.checkpoints, ignore_errors=True)
+
+
+def _newest_first(run: RunPaths) -> list[int]:
+    return sorted((int(path.stem) for path in run.checkpoints.glob("*.ckpt")), reverse=True)
+
+
+def _checksum(header: bytes, state: bytes) -> bytes:
+    checksum = hashlib.sha256(header)
+    checksum.update(state)
+    return checksum.hexdigest().encode()
+
+
+def _read(run: RunPaths, path: Path) -> Checkpoint | None:
+    with path.open("rb") as file:
+        line, checksum, state = file.readline()[:-1], file.readline()[:-1], file.read()
+    if checksum != _checksum(line, state):
+        return None
+    check_format(json.loads(line), path, FORMAT)
+    header, folder = _Header.model_validate_json(line), path.with_suffix("")
+    if not run.curve.exists() or run.curve.stat().st_size < header.curve_position:
+        return None
+    if header.format == 1:
+        return Checkpoint(header.steps, header.curve_position, folder, state)
+    whole = header.files.items() <= folder_hashes(folder).items()
+    return Checkpoint(header.steps, header.curve_position, folder) if whole else None

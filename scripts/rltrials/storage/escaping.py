@@ -1,0 +1,33 @@
+"""Text that spreadsheets and Markdown show as it is, and never as a formula or markup."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable
+
+# Apostrophes count as well, so that a name that begins with its own is told from an escaped one.
+_FORMULA = re.compile(r"'*\s*[=+\-@]")
+# An underscore within a word means nothing to Markdown, nor does a dash within a line.
+_MARKUP = re.compile(r"[\\`*\[\]#|$~{}]|(?<![^\W_])_|_(?![^\W_])|^[-+=](?![\d.])")
+
+
+def escape_markdown(value: object) -> str:
+    """One line without markup."""
+    text = _MARKUP.sub(r"\\\g<0>", " ".join(str(value).split()))
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def csv_text(rows: Iterable[Iterable[object]]) -> str:
+    """Text that a spreadsheet would compute gets an apostrophe before it. Numbers stay numbers."""
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(_escape_cell, row) for row in rows)
+    return text.getvalue()
+
+
+def unescape_cell(cell: str) -> str:
+    """The name that `csv_text` was given."""
+    return cell.removeprefix("'") if _FORMULA.match(cell) else cell
+
+
+def _escape_cell(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell

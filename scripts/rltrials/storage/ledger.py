@@ -1,0 +1,101 @@
+"""The compute ledger: every attempt, and the totals."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from rltrials.storage.attempts import Attempt, read_attempts
+from rltrials.storage.escaping import csv_text, escape_markdown
+from rltrials.storage.files import write_text
+from rltrials.storage.paths import StudyPaths
+
+COLUMNS = (
+    *("run", "arm", "seed", "attempt", "status", "started_utc", "steps", "wall_seconds"),
+    *("cpu_seconds", "gpu_seconds", "peak_memory_mb", "hardware", "commit"),
+    *("dirty", "job", "evaluation_steps"),
+)
+TOTALS = ("Arm", "Attempts", "Unfinished", "Training steps", "Wall h", "CPU h", "GPU h", "Peak MB")
+
+
+def write_ledger(study: StudyPaths, exploratory: bool = False) -> None:
+    """Write a study's ledger.csv and ledger.md, unless they are up to date."""
+    summaries = study.summaries(exploratory)
+    attempts = read_attempts(study)
+    texts = {
+        summaries.ledger_csv: csv_text([COLUMNS, *_rows(attempts)]),
+        summaries.ledger_md: _markdown(study.folder.name, attempts),
+    }
+    for path, text in texts.items():
+        if not path.exists() or path.read_text(encoding="utf-8") != text:
+            write_text(path, text)
+
+
+def totals(attempts: Sequence[Attempt]) -> list[list[str]]:
+    """Rows under TOTALS: one for each arm, one for shared inputs, and one for the study."""
+    arms = sorted({attempt.arm for attempt in attempts}, key=lambda arm: (arm is None, arm))
+    groups = [(arm or "(inputs)", [a for a in attempts if a.arm == arm]) for arm in arms]
+    return [
+        [
+            name,
+            str(len(group)),
+            str(sum(attempt.status != "done" for attempt in group)),
+            f"{sum(attempt.steps for attempt in group):,}",
+            *(
+                f"{sum(getattr(attempt, f'{clock}_seconds') for attempt in group) / 3600:.3f}"
+                for clock in ("wall", "cpu", "gpu")
+            ),
+            str(max((attempt.peak_memory_mb for attempt in group), default=0)),
+        ]
+        for name, group in [*groups, ("Whole study", list(attempts))]
+    ]
+
+
+def provenance(attempts: Sequence[Attempt]) -> dict[str, list[str]]:
+    """Every commit, machine, input and package version that any attempt used."""
+
+    def distinct(values: Iterable[str]) -> list[str]:
+        return sorted(set(values))
+
+    def pairs(key: str) -> list[str]:
+        return distinct(
+            f"{name} {value}" for a in attempts for name, value in getattr(a, key).items()
+        )
+
+    return {
+        "Commits": distinct(
+            (attempt.commit or "none") + (" with uncommitted changes" if attempt.dirty else "")
+            for attempt in attempts
+        ),
+        "Hardware": distinct(attempt.hardware for attempt in attempts),
+        "Inputs": pairs("inputs"),
+        "Packages": pairs("packages"),
+    }
+
+
+def remarks(attempts: Sequence[Attempt]) -> list[str]:
+    """The errors and warnings of all attempts."""
+    return [
+        f"{attempt.run}, {attempt.job} attempt {attempt.attempt}: {remark}"
+        for attempt in attempts
+        for remark in [*attempt.warnings, attempt.error]
+        if remark
+    ]
+
+
+def _rows(attempts: Sequence[Attempt]) -> list[list[Any]]:
+    return [[getattr(attempt, key) for key in COLUMNS] for attempt in attempts]
+
+
+def _markdown(study: str, attempts: Sequence[Attempt]) -> str:
+    sections = {"Totals": _table(TOTALS, totals(attempts))}
+    for title, lines in (provenance(attempts) | {"Errors and warnings": remarks(attempts)}).items():
+        sections[title] = "\n".join(f"- {escape_markdown(line)}" for line in lines) or "None."
+    sections["Attempts"] = _table(COLUMNS, _rows(attempts))
+    body = "".join(f"\n## {title}\n\n{text}\n" for title, text in sections.items())
+    return f"# Compute ledger of {escape_markdown(study)}\n{body}"
+
+
+def _table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
+    top, *body = (
+        ["" if cell is None else escape_markdown(cell) for cell in row] for row in [header, *rows]
+    )
+    return "\n".join(f"| {' | '.join(row)} |" for row in [top, ["---"] * len(top), *body])

@@ -1,0 +1,202 @@
+"""Every path within a study's folder. docs/files.md says what each one holds."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, Self
+
+FIGURE_FORMATS = ("pdf", "svg", "png")
+PREPARED = "prepared.json"
+"""In an input's folder, once that is complete."""
+
+
+class RunKey(NamedTuple):
+    """Which run of a study this is."""
+
+    arm: str
+    seed: int | None
+    """None for a constant baseline."""
+    task: str | None = None
+    """None where one run plays all tasks."""
+
+    def __str__(self) -> str:
+        seed = "" if self.seed is None else f" seed {self.seed}"
+        return self.arm + seed + (f" on {self.task}" if self.task else "")
+
+
+class RunPaths:
+    """The files of one run, baseline or trial. Its `name` is its folder within the study's."""
+
+    def __init__(self, study: Path, name: str = "") -> None:
+        self.study, self.name = study, name
+        self.folder = study / name
+
+    @classmethod
+    def at(cls, folder: Path) -> Self:
+        parts = folder.resolve().parts
+        return cls(Path(*parts[:-3]), "/".join(parts[-3:]))
+
+    @property
+    def trained(self) -> Path:
+        return self.folder / "trained.json"
+
+    @property
+    def tuned(self) -> Path:
+        return self.folder / "tuned.json"
+
+    @property
+    def trial(self) -> Path:
+        return self.folder / "trial.json"
+
+    @property
+    def curve(self) -> Path:
+        return self.folder / "curve.jsonl"
+
+    @property
+    def live_state(self) -> Path:
+        return self.folder / "live.json"
+
+    @property
+    def screen(self) -> Path:
+        return self.folder / "screen.png"
+
+    @property
+    def checkpoints(self) -> Path:
+        return self.folder / "checkpoints"
+
+    def checkpoint(self, step: int) -> Path:
+        return self.checkpoints / f"{step}.ckpt"
+
+    def snapshot(self, step: int) -> Path:
+        return self.folder / "snapshots" / str(step)
+
+    def evaluation(self, key: str) -> Path:
+        return self.folder / f"evaluation-{key}.json"
+
+    def replay(self, key: str) -> Path:
+        return self.folder / f"replay-{key}.json"
+
+    def checkpoint_evaluation(self, step: int, key: str) -> Path:
+        return self.folder / "looks" / f"{step}-{key}.json"
+
+    def attempt(self, job: str, number: int | str) -> Path:
+        """The ledger's copy of an attempt's record, which outlives a deleted run folder."""
+        return self.study / "attempts" / self.name / f"{job}-{number}.json"
+
+    def own_attempt(self, job: str, number: int) -> Path:
+        """The copy within the run's folder. The attempt's log lies beside it."""
+        return self.folder / "attempts" / f"{job}-{number}.json"
+
+    def lock(self, job: str) -> Path:
+        return self.study / "attempts" / self.name / f"{job}.lock"
+
+
+class SummaryPaths:
+    """What is derived from the evaluations of one protocol."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.scores, self.episodes = folder / "scores.csv", folder / "episodes.csv"
+        self.stats, self.report = folder / "stats.json", folder / "report.html"
+        self.ledger_csv, self.ledger_md = folder / "ledger.csv", folder / "ledger.md"
+        self.figures, self.clips = folder / "figures", folder / "clips"
+        self.paper, self.cards = folder / "paper", folder / "cards"
+
+    def protocol(self, key: str) -> Path:
+        return self.folder / f"protocol-{key}.json"
+
+    def figure(self, name: str, suffix: str) -> Path:
+        return self.figures / f"{name}.{suffix}"
+
+    def clip(self, arm: str) -> Path:
+        return self.clips / f"{arm}.gif"
+
+    def log(self, name: str, suffix: str = "log") -> Path:
+        return self.folder / "logs" / f"{name}.{suffix}"
+
+    def existing(self) -> list[Path]:
+        """Those that another protocol outdates. Exports have a manifest instead."""
+        tables = [self.scores, self.episodes, self.stats, self.report]
+        others = (self.figure("*", "*"), self.protocol("*"), self.clip("*"))
+        return [*filter(Path.exists, tables), *(path for other in others for path in glob(other))]
+
+
+@dataclass(frozen=True)
+class StudyPaths:
+    folder: Path
+
+    def run(self, name: str) -> RunPaths:
+        return RunPaths(self.folder, name)
+
+    def planned_run(self, group: str, key: RunKey, digest: str) -> RunPaths:
+        """`group` is `runs` or `baselines`."""
+        return self.run(
+            f"{group}/{key.arm}/{'constant' if key.seed is None else key.seed}-{digest}"
+        )
+
+    def trial(self, arm: str, number: int, digest: str) -> RunPaths:
+        return self.run(f"trials/{arm}/{number}-{digest}")
+
+    def best_trial(self, arm: str, search: str) -> Path:
+        return self.folder / "trials" / arm / f"best-of-{search}.json"
+
+    def preparation(self, key: str) -> RunPaths:
+        """Where the attempts to build an input are recorded."""
+        return self.run(f"prepare/{key}")
+
+    def cost_estimate(self, arm: str) -> RunPaths:
+        return self.run(f"probes/{arm}")
+
+    def summaries(self, exploratory: bool = False) -> SummaryPaths:
+        return SummaryPaths(self.folder / "exploratory" if exploratory else self.folder)
+
+    @property
+    def inputs(self) -> Path:
+        return self.folder / "inputs"
+
+    @property
+    def registration(self) -> Path:
+        return self.folder / "registration.json"
+
+    @property
+    def alerts(self) -> Path:
+        return self.folder / "alerts.jsonl"
+
+    @property
+    def controller_lock(self) -> Path:
+        return self.folder / ".controller"
+
+    @property
+    def frozen_plans(self) -> Path:
+        return self.folder / ".plans"
+
+    def frozen_plan(self, digest: str) -> Path:
+        return self.frozen_plans / f"{digest}.json"
+
+    def tracker(self, name: str) -> Path:
+        return self.folder / name
+
+    def sink(self, kind: str, name: str, suffix: str) -> Path:
+        """The `lock`, the `log` or the `json` cursor of a tracker or a channel."""
+        folder = self.folder / ("logs/followers" if suffix == "log" else ".followers")
+        return folder / f"{kind}-{name}.{suffix}"
+
+    def attempt_files(self) -> Iterator[Path]:
+        return (self.folder / "attempts").rglob("*.json")
+
+    def has_results(self) -> bool:
+        patterns = ("*/*/*/curve.jsonl", "*/*/*/evaluation-*.json")
+        return any(any(self.folder.glob(pattern)) for pattern in patterns)
+
+    def stored_runs(self) -> Iterator[tuple[RunKey, RunPaths]]:
+        """The training runs that have begun here, under any plan."""
+        for folder in self.folder.glob("runs/*/*/"):
+            run = self.run(folder.relative_to(self.folder).as_posix())
+            if (match := re.fullmatch(r"([0-9]+)-\w+", folder.name)) and run.curve.exists():
+                yield RunKey(folder.parent.name, int(match[1])), run
+
+
+def glob(pattern: Path) -> list[Path]:
+    """The files that match a path with `*` in its name, as `paths.clip("*")` has."""
+    return list(pattern.parent.glob(pattern.name))

@@ -1,0 +1,78 @@
+"""The records of a plan: as it was registered, as its jobs read it, and as it was summarised."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic import ConfigDict
+
+from rltrials.storage.records import Fields, Record
+
+
+class Difference(Fields):
+    """A setting, by its dotted key, before and after a change. None stands for absent."""
+
+    setting: str
+    before: Any
+    after: Any
+
+    def __str__(self) -> str:
+        if self.after is None and isinstance(self.before, dict):
+            return f"{self.setting}: removed"
+        if self.before is None and isinstance(self.after, dict):
+            return f"{self.setting}: added, as {self.after}"
+        return f"{self.setting}: {self.before} -> {self.after}"
+
+
+class RegistrationEntry(Fields):
+    """When and where a protocol was recorded."""
+
+    time_utc: str
+    commit: str | None
+    dirty: bool | None
+    results_existed: bool
+    hash: str
+
+
+class DeviationSummary(RegistrationEntry):
+    why: str
+    differences: list[Difference]
+
+
+class RegistrationSummary(RegistrationEntry):
+    """A registration without its protocols, as stats.json holds it."""
+
+    study: str
+    question: str
+    deviations: Sequence[DeviationSummary]
+
+
+class Deviation(DeviationSummary):
+    model_config = ConfigDict(extra="allow")
+
+    protocol: dict[str, Any]
+
+
+class Registration(RegistrationSummary, Record):
+    model_config = ConfigDict(extra="allow")  # An amendment keeps what a user has added.
+
+    protocol: dict[str, Any]
+    deviations: list[Deviation]
+
+    @property
+    def entries(self) -> list["Registration | Deviation"]:
+        """The last one holds the protocol in force."""
+        return [self, *self.deviations]
+
+
+class FrozenPlan(Record):
+    plan_file: str
+    plan_nearby: str
+    """The plan's file, relative to the study's folder."""
+    plan: dict[str, Any]
+    registration: Registration | None
+    command: list[str]
+
+
+class ProtocolRecord(Record):
+    protocol: dict[str, Any]
+    runs: list[str]

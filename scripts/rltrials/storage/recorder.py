@@ -1,0 +1,138 @@
+"""Records an attempt while it runs: its log, its warnings, and the time and memory that it uses."""
+
+import logging
+import os
+import resource
+import socket
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+
+from rltrials.errors import Stopped, UserError, explain, warn
+from rltrials.storage.attempts import Attempt
+from rltrials.storage.paths import RunKey, RunPaths, glob
+from rltrials.storage.provenance import git_state, package_versions, processor, utc_now
+
+
+class AttemptRecorder(logging.Handler):
+    """Keeps an attempt's record fresh while it runs. Hold `exclusive` around it.
+
+    The job puts its progress in `attempt`. Warnings that rltrials logs are added to it.
+    """
+
+    def __init__(
+        self, run: RunPaths, job: str, key: RunKey | None = None, threads: int = 1, gpus: int = 0
+    ) -> None:
+        super().__init__(logging.WARNING)
+        number = 1 + len(glob(run.attempt(job, "*")))
+        self._copies = (run.attempt(job, number), run.own_attempt(job, number))
+        self.log = self._copies[1].with_suffix(".log")
+        self._began = time.monotonic()
+        self._cpu_before = _usage()[0]
+        self._ended = threading.Event()
+        self.attempt = Attempt(
+            run=run.name,
+            job=job,
+            attempt=number,
+            arm=key.arm if key else None,
+            seed=key.seed if key else None,
+            started=time.time(),
+            started_utc=utc_now(),
+            hardware=f"{threads} x {processor()}",
+            host=socket.gethostname(),
+            slurm_job=os.environ.get("SLURM_JOB_ID"),
+            gpus=gpus,
+            visible_gpus=os.environ.get("CUDA_VISIBLE_DEVICES") if gpus else None,
+            **git_state(Path()),
+            packages=package_versions(),
+            log=str(self.log.relative_to(run.study)),
+        )
+
+    def emit(self, record: logging.LogRecord) -> None:
+        warn(message := record.getMessage())
+        if message not in self.attempt.warnings:
+            self.attempt.warnings.append(message)
+
+    @contextmanager
+    def running(self) -> Iterator[Attempt]:
+        """Send all output to the log, and turn any fault into a UserError that names the log."""
+        attempt = self.attempt
+        self._save()
+        heartbeat = threading.Thread(target=self._beat, daemon=True)
+        heartbeat.start()
+        logging.getLogger("rltrials").addHandler(self)
+        try:
+            with _output_to(self.log):
+                yield attempt
+            attempt.status = "done"
+        except (Stopped, KeyboardInterrupt) as stop:
+            attempt.status = getattr(stop, "status", "interrupted")
+            raise
+        except Exception as error:
+            attempt.status, attempt.error = "failed", explain(error)
+            raise UserError(
+                f"{attempt.run} ({attempt.job}): {attempt.error}\nLog: {self.log}"
+            ) from error
+        finally:
+            logging.getLogger("rltrials").removeHandler(self)
+            self._ended.set()
+            heartbeat.join()
+            with suppress(OSError):  # On a full disk the last heartbeat stands.
+                self._save()
+
+    def _beat(self) -> None:
+        # A killed attempt is undercounted by at most one pause.
+        while not self._ended.wait(min(max((time.monotonic() - self._began) / 20, 1), 30)):
+            with suppress(OSError):
+                self._save()
+
+    def _save(self) -> None:
+        attempt, wall = self.attempt, time.monotonic() - self._began
+        cpu, memory = _usage()
+        attempt.wall_seconds = round(wall, 2)
+        attempt.cpu_seconds = round(cpu - self._cpu_before, 2)
+        attempt.gpu_seconds = round(wall * attempt.gpus, 2)
+        attempt.peak_memory_mb = max(attempt.peak_memory_mb, round(memory / 1e6))
+        for path in self._copies:
+            attempt.write(path)
+
+
+def _usage() -> tuple[float, float]:
+    """CPU seconds and peak bytes of this process and its workers."""
+    cpu = sum(os.times()[:4])
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    memory = peak if sys.platform == "darwin" else peak * 1024
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            cpu += sum(child.cpu_times()[:2])
+            memory += child.memory_info().rss
+    return cpu, memory
+
+
+@contextmanager
+def _output_to(log: Path) -> Iterator[None]:
+    """Redirect the descriptors themselves, to catch what C libraries and workers print."""
+    streams = {1: sys.stdout, 2: sys.stderr}
+    originals = {descriptor: os.dup(descriptor) for descriptor in streams}
+    with log.open("ab") as file:
+        for descriptor, stream in streams.items():
+            stream.flush()
+            os.dup2(file.fileno(), descriptor)
+    try:
+        yield
+    except Exception:
+        with suppress(OSError), log.open("a") as file:
+            traceback.print_exc(file=file)
+        raise
+    finally:
+        for descriptor, stream in streams.items():
+            with suppress(OSError):
+                stream.flush()
+            os.dup2(originals[descriptor], descriptor)
+            os.close(originals[descriptor])

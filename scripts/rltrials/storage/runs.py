@@ -1,0 +1,111 @@
+"""The records that jobs leave in the folders of runs, trials and inputs."""
+
+from typing import Any
+
+from pydantic import Field
+
+from rltrials.storage.records import Fields, Record
+
+
+class EpisodeResult(Fields):
+    seed: int
+    metrics: dict[str, float | None]
+    details: Any = None
+
+
+class TaskResult(Fields):
+    """One snapshot's episodes on one task."""
+
+    step: int
+    task: str
+    distinct_episodes: int
+    scores: dict[str, float | None]
+    episodes: list[EpisodeResult]
+
+    @property
+    def steps_played(self) -> int:
+        return sum(int(episode.metrics["length"] or 0) for episode in self.episodes)
+
+
+class EvaluationRecord(Record):
+    arm: str
+    seed: int | None
+    settings: dict[str, Any]
+    evaluations: list[TaskResult] = Field(default_factory=list)
+
+
+class CheckpointEvaluation(Record):
+    """What `rltrials evaluate` played."""
+
+    settings: dict[str, Any]
+    looks: list[TaskResult]
+
+
+class Turn(Fields):
+    role: str
+    system: str | None
+    prompt: str
+    answer: str
+    reward: float | None
+    valid: bool
+
+
+class ReplayedEpisode(Fields):
+    """With the `turns` of a text task, or else a clip."""
+
+    task: str
+    episode: int
+    length: int
+    metrics: dict[str, float | None]
+    turns: list[Turn] | None = None
+    gif: str | None = None
+    """In base 64."""
+    steps_per_frame: int | None = None
+    frames_per_second: int | None = None
+
+
+class ReplayRecord(Record):
+    arm: str
+    seed: int | None
+    final: ReplayedEpisode | None = None
+    untrained: ReplayedEpisode | None = None
+    error: str | None = None
+
+
+class TrainedRecord(Record):
+    arm: str
+    seed: int | None
+    snapshots: list[int]
+    environment: dict[str, Any]
+    learner: dict[str, Any]
+
+
+class TrialRecord(Record):
+    number: int
+    seed: int | None
+    values: dict[str, Any]
+    score: float | None = None
+    diverged: bool | None = None
+    """None until the trial has ended."""
+    evaluations: list[TaskResult] = Field(default_factory=list)
+
+
+class BestTrial(Record):
+    number: int
+    values: dict[str, Any]
+    score: float
+
+
+class TunedRecord(Record):
+    """The values that a tuned run began with."""
+
+    values: dict[str, Any]
+
+
+class PreparedRecord(Record):
+    """An input's identity, and the hashes and revisions of what was `made`."""
+
+    settings: dict[str, Any] = Field(default_factory=dict)
+    version: int = 1
+    sources: dict[str, str] = Field(default_factory=dict)
+    made: dict[str, str]

@@ -1,0 +1,126 @@
+"""The training context of a job: a run's curve, snapshots and checkpoints, and when to stop."""
+
+import logging
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from rltrials.api.component import Site
+from rltrials.errors import Stopped, UserError, explain
+from rltrials.plan.grid import Run
+from rltrials.storage.attempts import Attempt
+from rltrials.storage.checkpoints import load_checkpoint, migrate_checkpoint, new_checkpoint
+from rltrials.storage.curves import CurveWriter
+from rltrials.storage.files import atomic_folder
+from rltrials.storage.live_state import LiveState, write_live_state
+from rltrials.training.stopping import StopRequest
+
+LIVE_STATE_SECONDS = 10
+
+
+class RunContext:
+    """The `TrainingContext` that writes into a run's folder, and counts steps in its attempt."""
+
+    def __init__(
+        self, run: Run, attempt: Attempt, checkpoint_seconds: float, stop: StopRequest
+    ) -> None:
+        assert run.seed is not None, "a baseline is not trained"
+        self._run, self._attempt, self._stop = run, attempt, stop
+        self._checkpoint_seconds = checkpoint_seconds
+        self.seed, self.budget, self.snapshot_steps = run.seed, run.arm.steps, run.arm.snapshots
+        self.start_step, self._curve_position = 0, 0
+        self.resume_folder: Path | None = None
+        if checkpoint := load_checkpoint(run.paths):
+            migrate_checkpoint(run.paths, checkpoint)
+            self.start_step, self._curve_position = checkpoint.steps, checkpoint.curve_position
+            self.resume_folder = checkpoint.folder
+        self._step = attempt.first_step = self.start_step
+        self._stop_reason: str | None = None
+        self._began = self._saved = time.monotonic()
+        self._shown = -math.inf
+
+    def train(self, site: Site) -> None:
+        """Have the learner train to the last snapshot. Raises `Stopped` if it left early."""
+        arm = self._run.arm
+        assert arm.learner is not None
+        self._unwritten = [step for step in self.snapshot_steps if step > self.start_step]
+        with closing(CurveWriter(self._run.paths.curve, self._curve_position)) as self._curve:
+            type(arm.learner).run_training(arm.learner, arm.environment, site, self)
+        if self._unwritten and self._stop_reason:
+            raise Stopped(self._stop_reason)
+        if self._unwritten:
+            raise UserError(
+                f"`run_training` of {arm.learner.kind} returned at step {self._step:,} without the "
+                f"snapshot of step {self._unwritten[0]:,}. Train to `context.budget`, and write "
+                "each of `context.due_snapshots()`."
+            )
+
+    def log(self, step: int, row: dict[str, float]) -> None:
+        if step < self._step:
+            raise UserError(
+                f"Training logged step {step:,} after step {self._step:,}. Count the steps of the "
+                "whole run, from `context.start_step` on."
+            )
+        self._step = step = int(step)
+        self._curve.append({"step": step, **row})
+        self._attempt.steps = step - self.start_step
+        self._attempt.steps_per_second = self._attempt.steps / (time.monotonic() - self._began)
+        # Decided here alone, so that no stop comes between the last checkpoint and its question.
+        if self.start_step < step < self.budget:
+            self._stop_reason = self._stop_reason or self._stop.reason()
+
+    def log_live_state(self, read: Callable[[], LiveState | None]) -> None:
+        waited = time.monotonic() - self._shown
+        if waited < (0 if self._step == self.budget else LIVE_STATE_SECONDS):
+            return
+        self._shown = time.monotonic()
+        try:
+            if state := read():
+                write_live_state(self._run.paths, self._step, state)
+        except Exception as error:  # noqa: BLE001 (the run matters more than the view of it)
+            self._shown = math.inf
+            logging.getLogger(__name__).warning(
+                "Training goes on without live data, so its screen and its alerts on what it "
+                "reaches stop here. %s",
+                explain(error),
+            )
+
+    def due_snapshots(self) -> list[int]:
+        return [step for step in self._unwritten if step <= self._step]
+
+    @contextmanager
+    def snapshot(self, step: int) -> Iterator[Path]:
+        if [step] != self.due_snapshots()[:1]:
+            raise UserError(
+                f"The snapshot of step {step:,} is not due, as the last row is of step "
+                f"{self._step:,}. Log a row, and then write `context.due_snapshots()` in order."
+            )
+        self._curve.sync()
+        with atomic_folder(self._run.paths.snapshot(step)) as folder:
+            yield folder
+        self._unwritten.remove(step)
+
+    def should_checkpoint(self) -> bool:
+        due = time.monotonic() - self._saved >= self._checkpoint_seconds
+        return self._step < self.budget and (due or self._stop_reason is not None)
+
+    @contextmanager
+    def checkpoint(self) -> Iterator[Path]:
+        if due := self.due_snapshots():
+            raise UserError(
+                f"The snapshot of step {due[0]:,} is due, and a resumed run could not write it. "
+                "Write `context.due_snapshots()` before a checkpoint."
+            )
+        with new_checkpoint(self._run.paths, self._step, self._curve.sync()) as folder:
+            yield folder
+        self._saved = time.monotonic()
+
+    def should_stop(self) -> bool:
+        # A learner that never asks is stopped by the first Ctrl-C, as is one that is still loading.
+        if not self._stop.deferring:
+            self._stop.defer_signals()
+            if self._step == self.start_step:
+                self._began = self._saved = time.monotonic()
+        return self._stop_reason is not None

@@ -1,0 +1,1 @@
+"""Hyperparameter search: what each trial tries, and which one is best."""

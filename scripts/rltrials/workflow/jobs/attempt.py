@@ -1,0 +1,35 @@
+"""Begin an attempt at a costly job, on the device that it is due."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from rltrials.api.component import Site
+from rltrials.plan.grid import Run
+from rltrials.plan.study import Study
+from rltrials.storage.attempts import Attempt
+from rltrials.storage.recorder import AttemptRecorder
+from rltrials.training.devices import LOCAL_GPUS, claim_device, device_for, lease_gpus
+
+
+@contextmanager
+def start_attempt(
+    study: Study, run: Run, job: str, threads: int, gpus: int = 0
+) -> Iterator[tuple[Site, Attempt]]:
+    """The job gets the plan's GPUs, or more if it was granted more."""
+    plan = study.plan
+    stage = "train" if job in ("train", "trial", "probe") else "evaluate"
+    gpus = max(gpus, plan.gpus(stage)) if run.arm.learner else 0
+    with ExitStack() as stack:
+        if LOCAL_GPUS in os.environ:
+            pool = [gpu for gpu in os.environ[LOCAL_GPUS].split(",") if gpu]
+            gpus = gpus if plan.device in ("auto", "cuda") else min(gpus, len(pool))
+            stack.enter_context(lease_gpus(pool, gpus, Path(".snakemake")))
+        recorder = AttemptRecorder(run.paths, job, run.key, threads, gpus)
+        recorder.attempt.evaluation = study.grid.evaluation_key if job == "evaluate" else None
+        attempt = stack.enter_context(recorder.running())
+        attempt.device = device = device_for(plan.device, gpus) if run.arm.learner else "cpu"
+        if accelerator := claim_device(device, plan.deterministic):
+            attempt.hardware += f" + {accelerator}"
+        yield study.site(device, threads), attempt

@@ -1,0 +1,80 @@
+"""The costly jobs. Each is locked, recorded as an attempt, and safe to start again."""
+
+import shutil
+
+from rltrials.errors import Stopped, UserError
+from rltrials.plan.grid import Run
+from rltrials.plan.search import Search
+from rltrials.plan.study import Study
+from rltrials.storage.checkpoints import remove_checkpoints
+from rltrials.storage.locks import exclusive
+from rltrials.storage.paths import PREPARED
+from rltrials.storage.recorder import AttemptRecorder
+from rltrials.storage.records import job_output
+from rltrials.storage.runs import EvaluationRecord, PreparedRecord, TrainedRecord, TunedRecord
+from rltrials.training.context import RunContext
+from rltrials.training.stopping import StopRequest, slurm_deadline
+from rltrials.workflow.jobs.attempt import start_attempt
+
+
+def prepare(study: Study, key: str) -> None:
+    recipe, site, paths = study.grid.recipes()[key], study.site(), study.paths.preparation(key)
+    folder = site.folder(recipe)
+    with exclusive(paths, "prepare"):
+        if (folder / PREPARED).exists():
+            return
+        with AttemptRecorder(paths, "prepare").running() as attempt:
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir(parents=True)
+            attempt.inputs = recipe.build(site)
+            PreparedRecord(**recipe.identity(), made=attempt.inputs).write(folder / PREPARED)
+
+
+def train(study: Study, name: str, threads: int, gpus: int) -> None:
+    run = study.run(name)
+    arm, interval = run.arm, study.plan.resources.checkpoint_seconds
+    with exclusive(run.paths, "train"):
+        if search := study.grid.searches.get(arm.name):
+            _keep_to_winner(search, run)
+        if not run.paths.snapshot(arm.steps).exists():
+            with start_attempt(study, run, "train", threads, gpus) as (site, attempt):
+                RunContext(run, attempt, interval, StopRequest(slurm_deadline())).train(site)
+        remove_checkpoints(run.paths)
+        TrainedRecord(
+            arm=arm.name, seed=run.seed, snapshots=list(arm.snapshots), **arm.settings()
+        ).write(run.paths.trained)
+
+
+def evaluate(study: Study, name: str, threads: int, gpus: int) -> None:
+    from rltrials.evaluation.scoring import Evaluator
+
+    run, settings = study.run(name), study.plan.evaluation
+    empty = EvaluationRecord(arm=run.arm.name, seed=run.seed, settings=settings.model_dump())
+    with (
+        exclusive(run.paths, "evaluate"),
+        job_output(study.grid.evaluation_file(run), empty) as (record, save),
+    ):
+        if steps := sorted(set(run.arm.snapshots) - {entry.step for entry in record.evaluations}):
+            with start_attempt(study, run, "evaluate", threads, gpus) as (site, attempt):
+                evaluator, stop = Evaluator(run, settings, site), StopRequest(slurm_deadline())
+                for step in steps:
+                    played = evaluator.evaluate(step, run.snapshot(step))
+                    attempt.evaluation_steps += sum(entry.steps_played for entry in played)
+                    record.evaluations += played
+                    save()
+                    if step < run.arm.steps and (reason := stop.reason()):
+                        raise Stopped(reason)
+
+
+def _keep_to_winner(search: Search, run: Run) -> None:
+    """A run's name holds the search, not its result, which a GPU may not repeat."""
+    if search.winner is None:
+        raise UserError(f"{search.winner_file} is missing. Start the workflow again to make it.")
+    tuned = TunedRecord(values=search.winner.values)
+    if not run.paths.tuned.exists():
+        tuned.write(run.paths.tuned)
+    elif TunedRecord.read(run.paths.tuned) != tuned:
+        raise UserError(
+            f"{run.paths.folder} began with other values than those in {search.winner_file}. "
+            "Restore the arm's trials, or delete the run's folder to retrain."
+        )

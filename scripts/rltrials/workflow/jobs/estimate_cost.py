@@ -1,0 +1,132 @@
+"""Measure what one run of an arm will cost, from a few seconds of it."""
+
+import math
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from rltrials.api.component import Site
+from rltrials.errors import Stopped
+from rltrials.evaluation.scoring import Evaluator
+from rltrials.plan.grid import Run
+from rltrials.plan.study import Study
+from rltrials.storage.attempts import Attempt
+from rltrials.storage.checkpoints import KEPT
+from rltrials.storage.curves import read_curve
+from rltrials.storage.locks import exclusive
+from rltrials.storage.paths import RunPaths
+from rltrials.training.context import RunContext
+from rltrials.training.saved_policies import SavedPolicies
+from rltrials.training.stopping import StopRequest
+from rltrials.workflow.jobs.attempt import start_attempt
+
+EPISODES = 8
+
+
+@dataclass
+class Cost:
+    """Of one whole run."""
+
+    rate: float | None = None
+    training_seconds: float = 0
+    evaluation_seconds: float = 0
+    kept_bytes: float = 0
+    checkpoint_bytes: float = 0
+    """Held only while the run trains."""
+
+
+def estimate_cost(study: Study, name: str, seconds: float) -> Cost:
+    plan, arm = study.plan, study.grid.every_arm()[name]
+    # Other seeds than the plan's, and the scores are dropped: a probe gives away no result.
+    run = Run(arm, max(plan.seeds) + 1, study.paths.cost_estimate(name))
+    few = plan.evaluation.model_copy(
+        update={"episodes": min(plan.evaluation.episodes, EPISODES), "seed": run.seed}
+    )
+    start_up = _start_up_seconds("import torch" if arm.learner else "import gymnasium")
+    cost = Cost(training_seconds=start_up * arm.trained, evaluation_seconds=start_up)
+    with (
+        exclusive(run.paths, "probe"),
+        start_attempt(study, run, "probe", plan.resources.train.threads) as (site, attempt),
+        tempfile.TemporaryDirectory(dir=run.paths.folder) as scratch,
+        ExitStack() as stack,
+    ):
+        snapshot = None
+        if arm.trained:
+            saved = _train_briefly(run, Path(scratch), site, seconds, attempt, cost)
+            snapshot = stack.enter_context(saved.snapshot(saved.steps[-1], site, Path(scratch)))
+            cost.kept_bytes += len(arm.snapshots) * _size(snapshot)
+        began = time.monotonic()
+        if site.device == "cuda" and not plan.gpus("evaluate"):
+            site = replace(site, device="cpu")
+        entries = Evaluator(run, few, site).evaluate(arm.steps, snapshot)
+        scale = len(arm.snapshots) * plan.evaluation.episodes / few.episodes
+        cost.evaluation_seconds += scale * (time.monotonic() - began)
+        cost.kept_bytes += 2 * scale * sum(len(e.model_dump_json(indent=1)) for e in entries)
+    return cost
+
+
+def trial_cost(study: Study, name: str, of_run: Cost) -> Cost:
+    """Of one trial of an arm, scaled from a run's."""
+    arm, search = study.grid.arms[name], study.grid.searches[name]
+    episodes = search.evaluation.episodes / study.plan.evaluation.episodes
+    return replace(
+        of_run,
+        training_seconds=of_run.training_seconds * search.steps / arm.steps,
+        evaluation_seconds=of_run.evaluation_seconds * episodes / len(arm.snapshots),
+        kept_bytes=of_run.kept_bytes / len(arm.snapshots),
+    )
+
+
+class _Timer(StopRequest):
+    """Notes when each update ends, and stops training after some seconds."""
+
+    def __init__(self, seconds: float) -> None:
+        super().__init__()
+        self._seconds, self.times = seconds, [time.monotonic()]
+
+    def defer_signals(self) -> None:
+        self.deferring, self.times[0] = True, time.monotonic()
+
+    def reason(self) -> str | None:
+        self.times.append(time.monotonic())
+        return "done" if self.times[-1] - self.times[0] >= self._seconds else None
+
+
+def _train_briefly(
+    run: Run, scratch: Path, site: Site, seconds: float, attempt: Attempt, cost: Cost
+) -> SavedPolicies:
+    arm, timer = run.arm, _Timer(seconds)
+    assert arm.learner is not None
+    # An early snapshot, in case the learner's checkpoint cannot be played.
+    snapshots = tuple(sorted({arm.learner.stride, arm.steps}))
+    run = Run(replace(arm, snapshots=snapshots), run.seed, RunPaths(scratch))
+    with suppress(Stopped):
+        RunContext(run, attempt, math.inf, timer).train(site)
+    curve = read_curve(run.paths.curve)
+    warm = min(len(timer.times) - 1, len(curve)) - 1  # The first update pays for one-off set-up.
+    cost.rate = attempt.steps_per_second or 0
+    if warm > 0:
+        cost.rate = (curve[warm]["step"] - curve[0]["step"]) / (
+            timer.times[warm + 1] - timer.times[1]
+        )
+    cost.training_seconds += arm.steps / cost.rate
+    cost.checkpoint_bytes = (KEPT + 1) * _size(run.paths.checkpoints)
+    cost.kept_bytes += run.paths.curve.stat().st_size * arm.steps / attempt.steps
+    return SavedPolicies(run)
+
+
+def _size(folder: Path) -> int:
+    return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
+
+
+def _start_up_seconds(imports: str) -> float:
+    """What each job pays before its first step, which this process has paid only once."""
+    began = time.monotonic()
+    subprocess.run(
+        [sys.executable, "-c", f"import rltrials.workflow.jobs.compute; {imports}"], check=True
+    )
+    return time.monotonic() - began

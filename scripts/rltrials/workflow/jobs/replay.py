@@ -1,0 +1,46 @@
+"""Play a run's first evaluation episode again, to show it in the report."""
+
+from dataclasses import replace
+
+from rltrials.api.component import Site
+from rltrials.errors import UserError, explain, warn
+from rltrials.evaluation.scoring import Evaluator
+from rltrials.plan.grid import Run
+from rltrials.plan.study import Study
+from rltrials.storage.locks import exclusive
+from rltrials.storage.records import job_output
+from rltrials.storage.runs import ReplayedEpisode, ReplayRecord
+from rltrials.workflow.jobs.attempt import start_attempt
+
+
+def replay(study: Study, name: str, threads: int, gpus: int) -> None:
+    run = study.run(name)
+    output = run.paths.replay(study.grid.evaluation_key)
+    empty = ReplayRecord(arm=run.arm.name, seed=run.seed)
+    with exclusive(run.paths, "replay"), job_output(output, empty) as (record, save):
+        if record.final:
+            return
+        try:
+            with start_attempt(study, run, "replay", threads, gpus) as (site, attempt):
+                record.final, record.untrained = played = _play(study, run, site)
+                attempt.evaluation_steps = sum(episode.length for episode in played if episode)
+                save()
+        except UserError as error:  # An illustration must not cost the report.
+            warn(f"the report will lack a replay. {error}")
+            cause = error.__cause__  # The attempt's own error adds the run and the log to it.
+            record.error = explain(cause if isinstance(cause, Exception) else error)
+
+
+def _play(study: Study, run: Run, site: Site) -> tuple[ReplayedEpisode, ReplayedEpisode | None]:
+    """The episode after training, and for a text task the one before."""
+    settings, learner = study.plan.evaluation, run.arm.learner
+    snapshot = run.paths.snapshot(run.arm.steps) if run.arm.trained else None
+    if snapshot and not snapshot.exists():
+        raise UserError(f"The final policy, {snapshot.relative_to(run.paths.folder)}, is missing.")
+    final = Evaluator(run, settings, site).replay(snapshot)
+    if not (run.arm.text and learner and learner.baselines()):
+        return final, None
+    # Played here, since an arm may have another model or other prompts than the plan's baseline.
+    baseline = next(iter(learner.baselines().values()))
+    untrained = replace(run, seed=run.seed if baseline.seeded else None)
+    return final, Evaluator(untrained, settings, site).replay(None)

@@ -1,0 +1,60 @@
+"""A trial of a search, and the choice of its winner."""
+
+import logging
+
+from rltrials.errors import Diverged
+from rltrials.plan.grid import Run
+from rltrials.plan.search import Search
+from rltrials.plan.study import Study
+from rltrials.storage.checkpoints import remove_checkpoints
+from rltrials.storage.locks import exclusive
+from rltrials.storage.records import job_output
+from rltrials.storage.runs import TaskResult, TrialRecord
+from rltrials.training.context import RunContext
+from rltrials.training.stopping import StopRequest, slurm_deadline
+from rltrials.tuning.selection import best_trial, trial_score
+from rltrials.workflow.jobs.attempt import start_attempt
+
+
+def trial(study: Study, name: str, threads: int, gpus: int) -> None:
+    from rltrials.tuning.sampler import propose
+
+    run = study.run(name)
+    search = study.grid.searches[run.arm.name]
+    number = search.tuning.seeds.index(run.seed or 0)
+    empty = TrialRecord(number=number, seed=run.seed, values={})
+    with exclusive(run.paths, "trial"), job_output(run.paths.trial, empty) as (record, save):
+        if not record.values:  # Saved first, so that a trial resumes with those that it began with.
+            record.values = propose(search, number, search.results(search.known_to(number)))
+            save()
+        if record.diverged is None:
+            run = run.with_learner(search.learner(record.values))
+            played = _train_and_evaluate(study, search, run, threads, gpus)
+            record.evaluations, record.diverged = played, not played
+            record.score = trial_score(search, played)
+            save()
+        remove_checkpoints(run.paths)
+
+
+def winner(study: Study, arm: str) -> None:
+    search = study.grid.searches[arm]
+    best_trial(search).write(search.winner_file)
+
+
+def _train_and_evaluate(
+    study: Study, search: Search, run: Run, threads: int, gpus: int
+) -> list[TaskResult]:
+    """Nothing, if training diverged."""
+    from rltrials.evaluation.scoring import Evaluator
+
+    snapshot, interval = run.paths.snapshot(run.arm.steps), study.plan.resources.checkpoint_seconds
+    with start_attempt(study, run, "trial", threads, gpus) as (site, attempt):
+        try:
+            if not snapshot.exists():
+                RunContext(run, attempt, interval, StopRequest(slurm_deadline())).train(site)
+        except Diverged as error:
+            logging.getLogger(__name__).warning("The trial counts as the worst. %s", error)
+            return []
+        played = Evaluator(run, search.evaluation, site).evaluate(run.arm.steps, snapshot)
+        attempt.evaluation_steps = sum(entry.steps_played for entry in played)
+    return played

@@ -1,0 +1,43 @@
+"""What the rules of the reports and exports ask about a study."""
+
+import re
+from pathlib import Path
+
+from rltrials.errors import UserError, exit_on_user_error
+from rltrials.reporting.captions import captions, categories
+from rltrials.workflow.dag import StudyDag, Wildcards
+
+
+class ReportInputs:
+    def __init__(self, dag: StudyDag) -> None:
+        self._dag, grid = dag, dag.grid
+        self.replays = [run.paths.replay(grid.evaluation_key) for run in grid.replayed()]
+        self._captions, self._categories = captions(grid), categories(grid)
+
+    def replay_inputs(self, wildcards: Wildcards) -> list[Path]:
+        return self._dag.inputs(wildcards.group)(wildcards)
+
+    def replays_in_ledger(self, wildcards: Wildcards) -> list[Path]:
+        """The ledger waits for the replays, unless it is wanted without the report."""
+        grid = self._dag.grid
+        if self._dag.asks_only_for_ledger() or len(grid.selected()) < len(grid.runs):
+            return [path for path in self.replays if path.exists()]
+        return self.replays
+
+    def whole_study(self, wildcards: Wildcards) -> list[Path]:
+        """What a paper or a card rests on. With the ledger, its compute is the report's."""
+        grid = self._dag.grid
+        with exit_on_user_error():
+            if left_out := len(grid.runs) - len(grid.selected()):
+                raise UserError(
+                    f"`paper` and `cards` need every run, but only_arms or only_seeds leaves out "
+                    f"{left_out} of {len(grid.runs)}. Take these keys out, or ask for neither."
+                )
+        return [self._dag.summaries.stats, self._dag.summaries.ledger_csv]
+
+    def caption(self, wildcards: Wildcards) -> str:
+        """As reStructuredText without markup."""
+        return re.sub(r"[\\*`_|\[:@]", r"\\\g<0>", " ".join(self._captions[wildcards.name].split()))
+
+    def category(self, wildcards: Wildcards) -> str:
+        return self._categories[wildcards.name]

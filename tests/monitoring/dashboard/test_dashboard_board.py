@@ -1,0 +1,205 @@
+"""What the dashboard makes of a study's folder, and how its command refuses bad input."""
+
+import os
+import shutil
+import socket
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+import rltrials
+from rltrials import extras
+from rltrials.cli import app
+from rltrials.cli.watch import _place
+from rltrials.errors import UserError
+from rltrials.figures.palette import COLOURS
+from rltrials.monitoring.dashboard import markup
+from rltrials.monitoring.dashboard.columns import columns
+from rltrials.monitoring.dashboard.study_state import find_studies, read_state
+from rltrials.plan.registration import binding_registration, register
+from rltrials.plan.study import Study
+from rltrials.storage.attempts import Attempt, exclusive
+from rltrials.storage.curves import CurveWriter
+from rltrials.storage.files import write_json
+from rltrials.storage.live_state import LiveState, write_live_state
+
+GAME = {"kind": "gameboy", "game": "lantern"}
+
+
+def start(lab, **config):
+    study = Study(lab.plan_file, lab.grid(**config), None)
+    study.freeze()
+    return study
+
+
+def record(folder, **row):
+    folder.mkdir(parents=True, exist_ok=True)
+    with closing(CurveWriter(folder, 0)) as curve:
+        curve.append({"step": 32, **row})
+    return folder
+
+
+def attempt(lab, name, job="train", arm="slow"):
+    return Attempt(lab.results, name, job, 1, 0, arm=arm, seed=1).running()
+
+
+def test_studies_are_found_from_any_of_three_places(lab):
+    results = lab.results.parent
+    assert find_studies(results) == {}
+    first = start(lab)
+    os.utime(lab.results / ".plans", (1, 1))
+    start(lab, study="a_later_one")
+    (results / "notes").mkdir()
+    assert list(find_studies(results)) == ["a_later_one", "tiny"]
+    assert find_studies(lab.results) == {"tiny": lab.results}
+    assert find_studies(first) == {"tiny": first}
+
+
+def test_a_plan_that_runs_later_takes_over_and_colours_follow_its_order(lab):
+    os.utime(start(lab).freeze(), (1, 1))
+    assert len(read_state(lab.results).runs) == 4
+    start(lab, seeds=[1, 2, 3])
+    record(lab.run_folder("fast"), loss=1)
+    board = read_state(lab.results)
+    assert len(board.runs) == 6
+    assert [board.looks[arm].colour for arm in ("slow", "fast")] == list(COLOURS[:2])
+
+
+def test_a_renamed_copy_shows_its_own_runs(lab):
+    start(lab)
+    record(lab.run_folder(), loss=1)
+    assert list(columns(read_state(lab.results.rename(lab.folder / "copy")))) == ["loss"]
+
+
+def test_columns_are_named_and_sorted_by_what_the_plan_declares(lab):
+    arms = {"slow": {}, "fast": {"environment": {"rewards": {"tile": 9}}}}
+    lab.write(environment=GAME, arms=arms, metric="progress")
+    start(lab)
+    names = ["loss", "reward_sd", "solver_reward", "reward_tile", "return", "progress"]
+    record(lab.run_folder(), **dict.fromkeys([*names, "steps_to_badge"], 1))
+    found = columns(read_state(lab.results))
+    assert list(found)[:2] == ["progress", "return"]
+    assert (found["progress"].label, found["progress"].note) == ("Quest progress", "")
+    assert "its own environment" in found["return"].note
+    assert "Only episodes that got there" in found["steps_to_badge"].note
+    assert {name for name in found if found[name].term} == {"reward_tile", "solver_reward"}
+
+
+def test_a_plan_whose_game_has_gone_leaves_the_curves(lab):
+    spec = lab.folder / "lantern.yaml"
+    shutil.copy(Path(rltrials.__file__).parent / "environments/gameboy/games/lantern.yaml", spec)
+    lab.write(environment=GAME | {"game": str(spec)})
+    start(lab)
+    record(lab.run_folder(), loss=1)
+    spec.unlink()
+    board = read_state(lab.results)
+    (problem,) = board.problems
+    assert "runs are taken from their folders" in problem and str(spec) in problem
+    assert board.frames()["slow"][1]["loss"].tolist() == [1]
+    assert (markup.summary(board), markup.failures(board), board.report) == ("", [], None)
+
+
+def test_runs_of_other_settings_are_not_passed_off_as_the_plan_s(lab):
+    record(lab.run_folder(), loss=1)
+    board = read_state(start(lab, budget=256))
+    assert columns(board) == {}
+    assert "other settings" in board.problems[0]
+
+
+@pytest.mark.parametrize("damage", [b"", b"{", b"\xff\n", b'{"format": 1, "step": "x"}\n'])
+@pytest.mark.parametrize("name", ["live.json", "screen.png", "train-1.json", ".plans/*.json"])
+def test_a_damaged_file_costs_only_its_own_part(lab, name, damage):
+    start(lab)
+    folder = record(lab.run_folder(), loss=1)
+    write_live_state(folder, 32, LiveState({"money": 1}, set(), np.zeros((4, 4, 3), np.uint8)))
+    with attempt(lab, str(folder.relative_to(lab.results))):
+        pass
+    assert read_state(lab.results).problems == []
+    for path in lab.results.rglob(name):
+        path.write_bytes(damage)
+    board = read_state(lab.results)
+    (problem,) = board.problems
+    assert "cannot be read" in problem
+    assert list(columns(board)) == ["loss"]
+    markup.summary(board), markup.failures(board), markup.warnings(board)
+
+
+def test_status_follows_a_run_and_looking_changes_no_file(lab):
+    lab.write_one_run()
+    (name,) = start(lab).grid.runs
+    assert markup.summary(read_state(lab.results)).endswith("1 waiting. No job is running.")
+    with pytest.raises(UserError), exclusive(lab.results, name, "train"):
+        job = Attempt(lab.results, name, "train", 1, 0, arm="slow", seed=1)
+        job.record.update(first_step=0, steps=32, steps_per_second=2, warnings=["Flat."])
+        with job.running():
+            running = read_state(lab.results)
+            raise UserError("It broke.")
+    assert markup.summary(running) == "25% trained. Runs: 1 running. About 48 s left."
+    before = lab.ages()
+    board = read_state(lab.results)
+    assert markup.failures(board) == [(name, "It broke.", job.log)]
+    assert markup.warnings(board) == {name: ["Flat."]}
+    assert lab.ages() == before
+
+
+def test_an_input_that_failed_is_shown_until_it_is_made(lab):
+    lab.write(environment=GAME)
+    (key,) = start(lab).grid.recipes()
+    with pytest.raises(UserError), attempt(lab, f"prepare/{key}", "prepare", None):
+        raise UserError("No ROM.")
+    assert markup.failures(read_state(lab.results))[0][1] == "No ROM."
+    with attempt(lab, f"prepare/{key}", "prepare", None):
+        pass
+    assert markup.failures(read_state(lab.results)) == []
+
+
+def test_the_report_is_named_only_if_it_is_of_this_protocol(lab, monkeypatch):
+    monkeypatch.chdir(lab.folder)
+    register(lab.plan_file, lab.grid())
+    study = Study(lab.plan_file, lab.grid(), binding_registration(lab.plan_file, lab.grid()))
+    study.freeze()
+    (report := lab.results / "report.html").touch()
+    assert read_state(lab.results).report is None
+    for file in (study.protocol_file, lab.results / "stats.json"):
+        write_json(file, {})
+    assert read_state(lab.results).report == report
+    assert read_state(_place([lab.plan_file], None)).report.samefile(report)
+    assert read_state(_place([lab.plan_file], ["metric=length"])).report is None
+
+
+def test_arrivals_are_counted_by_arm(lab):
+    start(lab)
+    for arm, seed, step, names in [
+        ("slow", 1, 64, "ab"),
+        ("slow", 2, 32, "b"),
+        ("fast", 1, 9, "b"),
+    ]:
+        write_live_state(
+            lab.run_folder(arm, seed), step, LiveState({}, {("map", n) for n in names})
+        )
+    assert list(markup.arrivals(read_state(lab.results).runs).items()) == [
+        (("map", "b"), {"slow": [64, 32], "fast": [9]}),
+        (("map", "a"), {"slow": [64]}),
+    ]
+
+
+def refusal(*arguments):
+    error = CliRunner().invoke(app, ["watch", *map(str, arguments)]).exception
+    assert isinstance(error, UserError), error
+    return str(error)
+
+
+def test_the_command_says_what_is_wrong(lab, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        assert f"Port {port} is taken" in refusal(lab.plan_file, "--port", port)
+        # The port stays taken, so that a check that lets one of these through starts no server.
+        assert "does not exist" in refusal(lab.folder / "typo", "--port", port)
+        assert "one folder by itself" in refusal(lab.folder, lab.plan_file, "--port", port)
+        assert "--host is empty" in refusal("--host", "", "--port", port)
+        assert "is not valid" in refusal(lab.plan_file, "--config", "budget=x", "--port", port)
+        monkeypatch.setattr(extras.importlib.util, "find_spec", lambda name: None)
+        assert "rltrials[streamlit]" in refusal("--port", port)

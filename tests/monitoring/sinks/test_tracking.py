@@ -1,0 +1,200 @@
+import json
+import shutil
+from contextlib import closing
+
+import numpy as np
+import pytest
+import wandb
+
+from rltrials.cli.tracking import track
+from rltrials.errors import UserError
+from rltrials.monitoring.sink_process import claim
+from rltrials.monitoring.trackers.sync import TrackerSync
+from rltrials.plan.study import Study
+from rltrials.storage.curves import CurveWriter
+from rltrials.storage.files import write_json
+from rltrials.storage.live_state import LiveState, write_live_state
+
+STEPS = [32, 64, 96, 128]
+
+
+@pytest.fixture
+def study(lab):
+    lab.write_one_run(tracking={"tensorboard": True, "wandb": {"project": "ours"}})
+    lab.run_folder().mkdir(parents=True)
+    yield Study(lab.plan_file, lab.grid(), None)
+    wandb.teardown()
+
+
+def train(lab, steps, position=0):
+    with closing(CurveWriter(lab.run_folder(), position)) as curve:
+        for step in steps:
+            curve.append({"step": step, "return": step / 2})
+        return curve.sync()
+
+
+def evaluate(grid, tasks):
+    episodes = [{"seed": 7, "metrics": {"return": 2.0, "vote": None}, "details": {}}]
+    entries = [
+        {"step": step, "task": task, "scores": {"return": step, "vote": None}, "episodes": episodes}
+        for step in (64, 128)
+        for task in tasks
+    ]
+    write_json(grid.evaluation_file(*grid.runs.values()), {"evaluations": entries})
+
+
+def feed(study, tracker, final=True):
+    assert not list(TrackerSync(study, tracker).catch_up(final))
+
+
+@pytest.fixture
+def events(lab, read_tensorboard):
+    return lambda: read_tensorboard(lab.results / "tensorboard/slow" / lab.run_folder().name)
+
+
+@pytest.fixture(params=["tensorboard", "wandb"])
+def tracker(request):
+    return request.param
+
+
+@pytest.fixture
+def curve(lab, tracker, events, read_wandb):
+    def from_wandb():
+        rows = read_wandb(lab.results, "slow")[1]
+        return [(row["_step"], row["train/return"]) for row in rows if "train/return" in row]
+
+    return from_wandb if tracker == "wandb" else lambda: events()["train/return"]
+
+
+@pytest.mark.parametrize(
+    ("given", "trackers", "mode"),
+    [
+        (None, [], None),
+        ("tensorboard,wandb", ["tensorboard", "wandb"], "auto"),
+        ({"wandb": "Offline"}, ["wandb"], "offline"),
+        ({"wandb": False, "tensorboard": "true"}, ["tensorboard"], None),
+    ],
+)
+def test_short_forms(lab, given, trackers, mode):
+    tracking = Study.thaw(
+        Study(lab.plan_file, lab.grid(tracking=given), None).freeze()
+    ).plan.tracking
+    assert (tracking.trackers(), tracking.wandb and tracking.wandb.mode) == (trackers, mode)
+
+
+@pytest.mark.parametrize(
+    ("given", "fault"),
+    [
+        (True, "name a tracker"),
+        ("tensorbord", "Did you mean 'tensorboard'"),
+        ({"tensorboard": True, "checkpoints": True}, "only W&B"),
+        ({"wandb": {"project": "a/b"}}, "tracking.wandb.project"),
+    ],
+)
+def test_bad_settings(lab, given, fault):
+    with pytest.raises(UserError, match=fault):
+        lab.grid(tracking=given)
+
+
+@pytest.mark.parametrize("same_follower", [True, False])
+def test_a_resumed_run_continues_its_curve(lab, study, tracker, curve, same_follower):
+    checkpoint = train(lab, [32])
+    train(lab, [64, 96], checkpoint)
+    follower = TrackerSync(study, tracker)
+    for steps in [64, 96], [], [64], STEPS[1:]:
+        train(lab, steps, checkpoint)
+        follower = follower if same_follower else TrackerSync(study, tracker)
+        assert not list(follower.catch_up(final=not same_follower or 128 in steps))
+    assert curve() == [(step, step / 2) for step in STEPS]
+
+
+def test_a_follower_killed_before_it_stored_its_cursor_doubles_nothing(lab, study, tracker, curve):
+    position = train(lab, STEPS[:2])
+    feed(study, tracker)
+    (cursor,) = (lab.results / tracker).rglob("*.json")
+    stored = cursor.read_bytes()
+    train(lab, STEPS[2:], position)
+    feed(study, tracker)
+    cursor.write_bytes(stored)
+    feed(study, tracker)
+    assert curve() == [(step, step / 2) for step in STEPS]
+
+
+def test_a_damaged_run_holds_up_no_other(lab, study, events):
+    lab.edit(seeds=[0, 1])
+    lab.run_folder(seed=0).mkdir()
+    (lab.run_folder(seed=0) / "curve.jsonl").write_text("nonsense\n")
+    train(lab, STEPS)
+    (fault,) = TrackerSync(Study(lab.plan_file, lab.grid(), None), "tensorboard").catch_up(
+        final=True
+    )
+    assert "curve.jsonl is damaged" in fault
+    assert len(events()["train/return"]) == 4
+
+
+def test_wandb_gets_the_winners_settings_and_no_secret(lab, study, monkeypatch):
+    options = {"api_key": "s3cret", "data": "/home/ada/d.csv"}
+    lab.edit(tuning={"space": {"gamma": [0.5, 0.6]}, "trials": 2, "budget": 32})
+    lab.edit(environment={"options": options})
+    study, given = Study(lab.plan_file, lab.grid(), None), {}
+    follower, start = TrackerSync(study, "wandb"), wandb.init
+    monkeypatch.setattr(wandb, "init", lambda **run: given.update(run["config"]) or start(**run))
+    write_json(study.grid.searches["slow"].winner_file, {"values": {"gamma": 0.6}})
+    lab.run_folder().mkdir()
+    (lab.run_folder() / "live.json").write_text("{")  # It holds up no curve.
+    train(lab, STEPS[:1])
+    assert not list(follower.catch_up(final=True))
+    assert given["learner"]["gamma"] == 0.6
+    assert given["environment"]["options"] == {"api_key": "(withheld)", "data": "d.csv"}
+
+
+def test_a_finished_study_is_sent_by_command(lab, study, events, read_wandb, monkeypatch):
+    monkeypatch.chdir(lab.folder)
+    train(lab, STEPS)
+    write_live_state(lab.run_folder(), 128, LiveState({}, set(), np.zeros((4, 6, 3), np.uint8)))
+    for name in ("snapshots/64/policy.pt", "snapshots/128/policy.pt", "checkpoints/96.ckpt"):
+        (lab.run_folder() / name).parent.mkdir(parents=True)
+        (lab.run_folder() / name).write_text(name)
+    evaluate(study.grid, ["a|<b>", "c"])
+    for _ in range(2):
+        track([lab.plan_file])
+
+    assert events()["evaluation/return/c"] == [(64, 64), (128, 128)]
+    assert [(step, image.width) for step, image in events()["train/screen"]] == [(128, 6)]
+    ((_, table),) = events()["evaluation/episodes"]
+    assert (
+        table.string_val[0].decode().endswith("a&#124;&#60;b&#62; | 7 | 2 | n/a\nc | 7 | 2 | n/a")
+    )
+
+    (run,), rows, artifacts = read_wandb(lab.results, "slow")
+    assert (run.project, run.run_group, run.display_name) == ("ours", "tiny", "slow-1")
+    assert [(row["evaluation/step"], row["evaluation/return/c"]) for row in rows[4:]] == [
+        (64, 64),
+        (128, 128),
+    ]
+    (files,) = lab.results.glob("wandb/offline-run-*/files")
+    assert (files / rows[3]["train/screen.path"]).read_bytes().startswith(b"\x89PNG")
+    table = json.loads((files / rows[-1]["evaluation/episodes.path"]).read_text())
+    assert table["data"] == [["a|<b>", 7, 2, None], ["c", 7, 2, None]]
+    assert "model" not in [artifact.type for artifact in artifacts]
+
+    lab.edit(tracking={"checkpoints": True}, evaluation={"episodes": 1})
+    evaluate(lab.grid(), ["c"])
+    track([lab.plan_file])
+    runs, rows, artifacts = read_wandb(lab.results, "slow")
+    assert [part.run_id for part in runs] == [run.run_id] * 2
+    assert [row["_step"] for row in rows] == [*STEPS, 129, 130, 131, 132]
+    models = [artifact for artifact in artifacts if artifact.type == "model"]
+    assert [sorted(model.aliases) for model in models] == [
+        ["latest", "step-64"],
+        ["latest", "step-128"],
+    ]
+    assert [entry.path for model in models for entry in model.manifest.contents] == [
+        "policy.pt"
+    ] * 2
+    assert len(events()["evaluation_2/return"]) == len(events()["evaluation/return/c"]) == 2
+
+    shutil.rmtree(lab.results / "tensorboard")
+    with claim(study, "tracker", "wandb"), pytest.raises(UserError, match="feeding it already"):
+        track([lab.plan_file])
+    assert len(events()["train/return"]) == 4
