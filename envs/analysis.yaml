@@ -25,7 +25,7 @@ dependencies:
       - narwhals==2.31.0
       - numpy==2.4.6
       - packaging==25.0
-      - pandas==2.3.3
+      - pandas==3.1.2
       - patsy==1.0.3
       - pillow==13.0.0
       - psutil==7.2.2
@@ -34,7 +34,6 @@ dependencies:
       - pygments==2.21.1
       - pyparsing==3.3.4
       - python-dateutil==4.0.0
-      - pytz==2026.6
       - pyyaml==6.0.5
       - rich==15.0.0
       - rliable==1.2.0

@@ -46,7 +46,7 @@ dependencies:
       - numpy==2.4.6
       - optuna==5.1.0
       - packaging==25.0
-      - pandas==2.3.3
+      - pandas==3.1.2
       - patsy==1.0.3
       - peft==0.22.0
       - pillow==13.0.0
@@ -59,7 +59,6 @@ dependencies:
       - pysdl2==0.9.17
       - pysdl2-dll==2.32.10
       - python-dateutil==4.0.0
-      - pytz==2026.6
       - pyyaml==6.0.5
       - regex==2026.12.23
       - rich==15.0.0

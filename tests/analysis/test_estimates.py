@@ -1,6 +1,14 @@
+"""Our estimates against rliable's.
+
+rliable.library cannot be imported under pandas 3, so its answers are kept in RLIABLE. They come
+from rliable 1.2.0, arch 7.2.0, pandas 2.3.3 and NumPy 2.4.6. If the scores or `draws` change, run
+this file with Python under pandas 2 to print them again.
+"""
+
+from unittest import mock
+
 import numpy as np
 import pytest
-from rliable import library, metrics
 
 from rltrials.analysis.estimates import aggregates, draws, improvement, iqm, profile
 from rltrials.api.environment import Metric
@@ -8,54 +16,76 @@ from rltrials.plan.hypotheses import Analysis
 
 RULE = Analysis(resamples=200)
 SCORES = np.sort(np.random.default_rng(0).normal(0.5, [0.2, 1, 3], (7, 3)).round(1), axis=0)
+OTHER = (SCORES[2:] + 0.5).round(1)
+THRESHOLDS = np.array([-1, 0.4, 0.5, 2])
+AGGREGATES = ("iqm", "mean", "median", "optimality_gap")
+
+# Each is the value, then the two ends of its interval.
+RLIABLE = {
+    "iqm": [0.3272727273, 0.1090909091, 0.7729545455],
+    "mean": [0.2857142857, -0.1910714286, 0.738452381],
+    "median": [0.4285714286, 0.1425, 0.7153571429],
+    "optimality_gap": [0.8523809524, 0.5094047619, 1.2763095238],
+    "improvement": [0.1428571429, 0.0475, 0.2857142857],
+    "profile": [
+        [0.9047619048, 0.4285714286, 0.3333333333, 0.0476190476],
+        [0.7619047619, 0.2380952381, 0.1428571429, 0.0],
+        [1.0, 0.619047619, 0.5238095238, 0.1428571429],
+    ],
+    "iqm_on_its_own_draws": [0.3272727273, 0.1181818182, 0.6909090909],
+}
 
 
-@pytest.fixture
-def same_draws(monkeypatch):
+def same_draws(*samples):
     """Hand rliable our resamples, so that its intervals must equal ours to the last digits."""
-
-    def supply(*shapes_and_streams):
-        streams = [draws(shape, RULE.resamples, RULE.seed, s) for shape, s in shapes_and_streams]
-        queue = (chosen for resample in zip(*streams, strict=True) for chosen in resample)
-        monkeypatch.setattr(np.random, "choice", lambda *_, **__: next(queue))
-
-    return supply
+    streams = [draws(s.shape, RULE.resamples, RULE.seed, i) for i, s in enumerate(samples)]
+    queue = (chosen for resample in zip(*streams, strict=True) for chosen in resample)
+    return mock.patch("numpy.random.choice", side_effect=queue)
 
 
-@pytest.mark.parametrize("name", ["iqm", "mean", "median", "optimality_gap"])
-def test_aggregates_equal_rliable(name, same_draws):
-    same_draws((SCORES.shape, 0))
-    function = getattr(metrics, f"aggregate_{name}")
-    points, intervals = library.get_interval_estimates(
-        {"a": SCORES}, lambda scores: np.array([function(scores)]), reps=RULE.resamples
-    )
+def ask_rliable():
+    from rliable import library, metrics
+
+    def estimate(function, scores, reps=RULE.resamples):
+        points, intervals = library.get_interval_estimates(
+            {"a": scores}, lambda *samples: np.array([function(*samples)]), reps=reps
+        )
+        return [*points["a"], *intervals["a"][:, 0]]
+
+    answers = {}
+    for name in AGGREGATES:
+        with same_draws(SCORES):
+            answers[name] = estimate(getattr(metrics, f"aggregate_{name}"), SCORES)
+    with same_draws(SCORES, OTHER):
+        answers["improvement"] = estimate(metrics.probability_of_improvement, [SCORES, OTHER])
+    with same_draws(SCORES):
+        shares, bands = library.create_performance_profile(
+            {"a": SCORES}, THRESHOLDS, reps=RULE.resamples
+        )
+    answers["profile"] = [shares["a"], *bands["a"]]
+    np.random.seed(0)
+    answers["iqm_on_its_own_draws"] = estimate(metrics.aggregate_iqm, SCORES, reps=50_000)
+    return {name: np.round(answer, 10).tolist() for name, answer in answers.items()}
+
+
+@pytest.mark.parametrize("name", AGGREGATES)
+def test_aggregates_equal_rliable(name):
     ours = aggregates(SCORES, Metric("", best=1), RULE)
-    assert [ours[name], *ours[f"{name}_ci"]] == pytest.approx([*points["a"], *intervals["a"][:, 0]])
+    assert [ours[name], *ours[f"{name}_ci"]] == pytest.approx(RLIABLE[name])
 
 
-def test_improvement_equals_rliable(same_draws):
-    other = (SCORES[2:] + 0.5).round(1)
-    same_draws((SCORES.shape, 0), (other.shape, 1))
-    points, intervals = library.get_interval_estimates(
-        {"a": [SCORES, other]}, metrics.probability_of_improvement, reps=RULE.resamples
-    )
-    assert improvement(SCORES, other, RULE) == pytest.approx([points["a"], *intervals["a"][:, 0]])
+def test_improvement_equals_rliable():
+    assert improvement(SCORES, OTHER, RULE) == pytest.approx(RLIABLE["improvement"])
 
 
-def test_profile_equals_rliable(same_draws):
-    same_draws((SCORES.shape, 0))
-    thresholds = np.array([-1, 0.4, 0.5, 2])
-    shares, bands = library.create_performance_profile({"a": SCORES}, thresholds, reps=200)
-    ours = profile(SCORES, thresholds, RULE)
-    assert np.allclose([ours["share"], ours["low"], ours["high"]], [shares["a"], *bands["a"]])
+def test_profile_equals_rliable():
+    ours = profile(SCORES, THRESHOLDS, RULE)
+    assert np.allclose([ours["share"], ours["low"], ours["high"]], RLIABLE["profile"])
 
 
 def test_interval_agrees_with_rliable_on_its_own_draws():
-    _, intervals = library.get_interval_estimates(
-        {"a": SCORES}, lambda scores: np.array([metrics.aggregate_iqm(scores)]), reps=2000
-    )
     ours = iqm(SCORES, Analysis())
-    assert ours[1:] == pytest.approx(intervals["a"][:, 0], abs=0.15 * (ours.high - ours.low))
+    assert ours == pytest.approx(RLIABLE["iqm_on_its_own_draws"], abs=0.05 * (ours.high - ours.low))
 
 
 def test_seeds_are_rows():
@@ -74,3 +104,7 @@ def test_swapping_arms_mirrors_the_interval_and_seed_order_changes_nothing(seed)
 
 def test_rounding_error_is_a_tie():
     assert improvement(np.array([[0.1 + 0.2]]), np.array([[0.3]]), RULE).value == 0.5
+
+
+if __name__ == "__main__":
+    print(ask_rliable())
