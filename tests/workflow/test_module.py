@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 SNAKEMAKE = [Path(sys.executable).with_name("snakemake"), "--cores", "1"]
 MODULE = """
 from rltrials import snakefile

@@ -79,14 +79,14 @@ def in_small(lab, name, overlay):
     return Study(*load_grid([plan], config, plan), registration=None)
 
 
+@pytest.mark.slow
 def test_every_ablation_trains_otherwise_than_the_full_agent(lab, play_out):
     grid = play_out(in_small(lab, "ablations", {})).grid
-    curves = {
-        (grid.folder / name / "curve.jsonl").read_text() for name in grid.runs if "runs/" in name
-    }
+    curves = {run.paths.curve.read_text() for run in grid.runs.values() if run.arm.trained}
     assert len(curves) == len(grid.arms) == 6
 
 
+@pytest.mark.slow
 def test_transfer_is_scored_from_states_that_training_never_began_in(lab, play_out):
     grid = play_out(in_small(lab, "transfer", HELD_OUT)).grid
     for run in grid.runs.values():

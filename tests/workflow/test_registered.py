@@ -1,6 +1,9 @@
 """A registration's life, through the command line and real Snakemake."""
 
+import pytest
 
+
+@pytest.mark.slow
 def test_a_registered_study_is_held_to_its_plan(lab):
     lab.write_one_run()
     assert "before any result existed" in lab.cli("register", "plan.yaml")

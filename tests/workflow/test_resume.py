@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 BUDGET = 4096
 PLAN = {"budget": BUDGET, "resources": {"checkpoint_seconds": 0.1}}
 

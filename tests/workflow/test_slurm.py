@@ -10,6 +10,8 @@ from pathlib import Path
 import psutil
 import pytest
 
+pytestmark = pytest.mark.slow
+
 PROFILE = Path(__file__).parents[2] / "profiles/slurm"
 CGROUPS = Path("/sys/fs/cgroup/freezer")
 THROUGH_SLURM = ("results/tiny/scores.csv", "--profile", PROFILE)

@@ -1,6 +1,8 @@
 """A tiny study of the bundled game, through real Snakemake."""
 
 import json
+import os
+import re
 import shutil
 import subprocess
 import sys
@@ -8,6 +10,8 @@ from pathlib import Path
 from statistics import fmean
 
 import pytest
+
+pytestmark = pytest.mark.slow
 
 GAME = {
     "question": "Is <script> & co. text?",
@@ -39,6 +43,7 @@ def touched(lab, before):
 
 def check_outputs(lab, output):
     assert "trains for 128 steps" in output
+    assert not re.search("Select jobs|Finished jobid|Using shell|Complete log", output)
     assert "too few seeds" in output
     assert "results/tiny/report.html" in output
 
@@ -196,3 +201,20 @@ def test_no_job_trains_on_the_cpu_in_place_of_its_gpu(lab, monkeypatch):
     lab.write_one_run()
     assert "finds no such device" in lab.run("--resources", "gpu=1", succeeds=False)
     assert [(row["status"], row["steps"]) for row in lab.ledger()] == [("failed", "0")]
+
+
+def test_a_printed_command_can_be_run_by_hand(lab):
+    lab.write_one_run(learner={"kind": "reinforce", "n_steps": 32})
+    trained = lab.run_folder() / "trained.json"
+    output = lab.run(trained.relative_to(lab.folder), "--printshellcmds")
+    (command,) = re.findall(r"Shell command: (.* train .*)", output)
+    shutil.rmtree(lab.run_folder())
+    subprocess.run(
+        command,
+        shell=True,
+        cwd=lab.folder,
+        env={"PATH": "/usr/bin:/bin"}
+        | {key: value for key, value in os.environ.items() if key == "PYTHONPATH"},
+        check=True,
+    )
+    assert json.loads(trained.read_text())["snapshots"] == [64, 128]

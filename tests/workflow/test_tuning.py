@@ -6,7 +6,7 @@ import pytest
 
 from rltrials.errors import UserError
 from rltrials.plan.registration import binding_registration, register
-from rltrials.storage.files import write_json
+from rltrials.storage.runs import BestTrial
 from rltrials.tuning.sampler import propose
 
 SPACE = {
@@ -75,7 +75,8 @@ def test_held_out_starts_have_no_say_in_a_search(tuned):
 def test_a_study_has_the_same_figures_whichever_trial_wins(tuned):
     tuned.edit(tuning={"space": {"rnd_coef": [0.5, 0]}})
     before = tuned.grid()
-    write_json(before.searches["plain"].winner_file, {"values": {"rnd_coef": 0.5}})
+    winner = BestTrial(number=0, values={"rnd_coef": 0.5}, score=1)
+    winner.write(before.searches["plain"].winner_file)
     after = tuned.grid()
     assert "novelty_bonus" in after.arms["plain"].learner.figures()
     assert (after.figures(), set(after.runs)) == (before.figures(), set(before.runs))
@@ -109,6 +110,7 @@ def test_a_search_that_would_fail_later_is_refused(tuned, tuning, message):
         tuned.grid()
 
 
+@pytest.mark.slow
 def test_a_killed_search_on_the_game_resumes_and_its_winner_trains(lab):
     lab.write_one_run(
         environment={"kind": "gameboy", "observation": "symbolic", "max_steps": 16},
@@ -122,7 +124,7 @@ def test_a_killed_search_on_the_game_resumes_and_its_winner_trains(lab):
     lab.kill()
     lab.scores("--cores", "2")
 
-    trials = [json.loads(search.trial_file(number).read_text()) for number in range(3)]
+    trials = [json.loads(search.trial(number).trial.read_text()) for number in range(3)]
     assert [trial["seed"] for trial in trials] == [1000, 1001, 1002]
     assert {e["task"] for trial in trials for e in trial["evaluations"]} == {"post_companion"}
     assert {row["task"] for row in lab.table("scores.csv")} == {"post_intro"}
@@ -136,5 +138,5 @@ def test_a_killed_search_on_the_game_resumes_and_its_winner_trains(lab):
     assert "Nothing to be done" in lab.run("results/tiny/scores.csv", "--dry-run")
 
     # A search that ends otherwise the second time must not be paired with the old weights.
-    shutil.copy(search.trial_file((best["number"] + 1) % 3), search.winner_file)
+    shutil.copy(search.trial((best["number"] + 1) % 3).trial, search.winner_file)
     assert "began with other values" in lab.run("results/tiny/scores.csv", succeeds=False)

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     pass
 
 # See `Component.__init_subclass__`.
-warnings.filterwarnings("ignore", 'Field name "run_training" .* shadows an attribute')
+warnings.filterwarnings("ignore", 'Field name .* shadows .* parent ".*(Learner|Environment)"')
 
 
 @dataclass(frozen=True)

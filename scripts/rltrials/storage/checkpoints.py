@@ -56,7 +56,7 @@ def new_checkpoint(run: RunPaths, steps: int, curve_position: int) -> Iterator[P
         files = folder_hashes(folder)
     header = _Header(steps=steps, curve_position=curve_position, files=files)
     line = header.model_dump_json().encode()
-    write_bytes(path, b"%s\n%s\n" % (line, _checksum(line, b"")))
+    write_bytes(path, line + b"\n" + _checksum(line, b""))
     # Any later one was found damaged when this attempt resumed.
     kept = [str(old) for old in _newest_first(run) if old <= steps][:KEPT]
     for old in sorted(run.checkpoints.iterdir(), key=Path.is_dir):
@@ -98,12 +98,12 @@ def _newest_first(run: RunPaths) -> list[int]:
 def _checksum(header: bytes, state: bytes) -> bytes:
     checksum = hashlib.sha256(header)
     checksum.update(state)
-    return checksum.hexdigest().encode()
+    return checksum.hexdigest().encode() + b"\n"
 
 
 def _read(run: RunPaths, path: Path) -> Checkpoint | None:
     with path.open("rb") as file:
-        line, checksum, state = file.readline()[:-1], file.readline()[:-1], file.read()
+        line, checksum, state = file.readline()[:-1], file.readline(), file.read()
     if checksum != _checksum(line, state):
         return None
     check_format(json.loads(line), path, FORMAT)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -30,40 +29,16 @@ class RunPaths:
 
     def __init__(self, study: Path, name: str = "") -> None:
         self.study, self.name = study, name
-        self.folder = study / name
+        self.folder = folder = study / name
+        self.trained, self.curve = folder / "trained.json", folder / "curve.jsonl"
+        self.trial, self.tuned = folder / "trial.json", folder / "tuned.json"
+        self.live_state, self.screen = folder / "live.json", folder / "screen.png"
+        self.checkpoints = folder / "checkpoints"
 
     @classmethod
     def at(cls, folder: Path) -> Self:
         parts = folder.resolve().parts
         return cls(Path(*parts[:-3]), "/".join(parts[-3:]))
-
-    @property
-    def trained(self) -> Path:
-        return self.folder / "trained.json"
-
-    @property
-    def tuned(self) -> Path:
-        return self.folder / "tuned.json"
-
-    @property
-    def trial(self) -> Path:
-        return self.folder / "trial.json"
-
-    @property
-    def curve(self) -> Path:
-        return self.folder / "curve.jsonl"
-
-    @property
-    def live_state(self) -> Path:
-        return self.folder / "live.json"
-
-    @property
-    def screen(self) -> Path:
-        return self.folder / "screen.png"
-
-    @property
-    def checkpoints(self) -> Path:
-        return self.folder / "checkpoints"
 
     def checkpoint(self, step: int) -> Path:
         return self.checkpoints / f"{step}.ckpt"
@@ -122,9 +97,12 @@ class SummaryPaths:
         return [*filter(Path.exists, tables), *(path for other in others for path in glob(other))]
 
 
-@dataclass(frozen=True)
 class StudyPaths:
-    folder: Path
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.inputs, self.frozen_plans = folder / "inputs", folder / ".plans"
+        self.registration, self.alerts = folder / "registration.json", folder / "alerts.jsonl"
+        self.controller_lock = folder / ".controller"
 
     def run(self, name: str) -> RunPaths:
         return RunPaths(self.folder, name)
@@ -150,26 +128,6 @@ class StudyPaths:
 
     def summaries(self, exploratory: bool = False) -> SummaryPaths:
         return SummaryPaths(self.folder / "exploratory" if exploratory else self.folder)
-
-    @property
-    def inputs(self) -> Path:
-        return self.folder / "inputs"
-
-    @property
-    def registration(self) -> Path:
-        return self.folder / "registration.json"
-
-    @property
-    def alerts(self) -> Path:
-        return self.folder / "alerts.jsonl"
-
-    @property
-    def controller_lock(self) -> Path:
-        return self.folder / ".controller"
-
-    @property
-    def frozen_plans(self) -> Path:
-        return self.folder / ".plans"
 
     def frozen_plan(self, digest: str) -> Path:
         return self.frozen_plans / f"{digest}.json"

@@ -13,7 +13,7 @@ from snakemake.logging import logger
 from snakemake_interface_logger_plugins.common import LogEvent
 
 # The functions that narrate Snakemake's routine, for which we show a progress line instead.
-_NARRATORS = {"execute_workflow", "execute", "schedule", "_finish_jobs", "progress", "logfile_hint"}
+_NARRATORS = {"execute_workflow", "execute", "schedule", "progress", "logfile_hint"}
 
 
 class Snakemake:
@@ -82,10 +82,11 @@ def run_snakemake(arguments: list[str], quiet: bool) -> None:
 
 
 def _is_worth_showing(record: logging.LogRecord) -> bool:
+    event = getattr(record, "event", None)
     return (
         record.levelno > logging.INFO
-        or record.funcName not in _NARRATORS
-        or getattr(record, "event", None) == LogEvent.RUN_INFO
+        or (record.funcName not in _NARRATORS and event != LogEvent.JOB_FINISHED)
+        or event == LogEvent.RUN_INFO
         or record.msg == NOTHING_TO_BE_DONE_MSG
         or isinstance(sys.exception(), KeyboardInterrupt)
     )
