@@ -1,6 +1,7 @@
 """Finds studies, and gathers what their files say now. A bad file costs only its own part."""
 
 import io
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -76,7 +77,8 @@ def find_studies(place: Source) -> dict[str, Source]:
     plans = [StudyPaths(place).frozen_plans]
     if not plans[0].exists():
         plans = [StudyPaths(folder).frozen_plans for folder in place.glob("*/")]
-    newest_first = sorted(filter(Path.exists, plans), key=lambda path: -_stamp(path)[1])
+    # Unlike `Path.exists`, this passes over a folder that may not be read.
+    newest_first = sorted(filter(os.path.exists, plans), key=lambda path: -_stamp(path)[1])
     return {path.parent.name: path.parent for path in newest_first}
 
 
