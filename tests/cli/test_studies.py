@@ -22,7 +22,7 @@ def test_every_starter_is_a_valid_plan_of_the_given_name(tmp_path, starter):
 
 def test_a_bundled_study_under_its_own_name_is_still_registered(tmp_path):
     plan, *_ = write_starter("observations", "observations", tmp_path)
-    assert binding_registration(plan, grid_of(plan))["study"] == "observations"
+    assert binding_registration(plan, grid_of(plan)).study == "observations"
 
 
 @pytest.mark.parametrize("name", ["no", "1e3", "007"])

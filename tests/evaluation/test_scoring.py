@@ -53,17 +53,17 @@ def evaluate(run, **settings):
 
 
 def coin(**settings):
-    return Run(Arm("random", Coin(kind="coin", **settings), None), 1, "")
+    return Run(Arm("random", Coin(kind="coin", **settings), None), 1, None)
 
 
 def test_an_event_that_never_came_is_censored_and_not_zero(caplog):
     entry = evaluate(coin(), episodes=40)
-    assert entry["scores"] == {
+    assert entry.scores == {
         **{"steps_to_goal": 55, "steps_to_goal_reached": 0.5, "mood": 3},
         **{"return": 1, "length": 1},
     }
-    assert {episode["metrics"]["steps_to_goal"] for episode in entry["episodes"]} == {10, None}
-    assert entry["distinct_episodes"] == 1
+    assert {episode.metrics["steps_to_goal"] for episode in entry.episodes} == {10, None}
+    assert entry.distinct_episodes == 1
     assert "All 40 evaluation episodes were the same" in caplog.text
 
 
@@ -75,12 +75,12 @@ def test_a_nan_stops_the_evaluation():
 def test_the_seeds_decide_the_episodes(lab):
     run = next(run for run in lab.grid().runs.values() if run.arm.name == "random")
     first = evaluate(run, seed=10)
-    assert first["distinct_episodes"] == 20
+    assert first.distinct_episodes == 20
     assert evaluate(run, seed=10) == first
-    assert evaluate(run, seed=20)["scores"] != first["scores"]
+    assert evaluate(run, seed=20).scores != first.scores
     other_agent = evaluate(replace(run, seed=2), seed=10)
-    assert other_agent["scores"] != first["scores"]
-    assert [e["seed"] for e in other_agent["episodes"]] == [e["seed"] for e in first["episodes"]]
+    assert other_agent.scores != first.scores
+    assert [e.seed for e in other_agent.episodes] == [e.seed for e in first.episodes]
 
 
 def test_episodes_do_not_depend_on_how_many_play_at_once():

@@ -4,11 +4,11 @@ import hashlib
 
 import pytest
 
-from rltrials.export.manifest import MANIFEST, sync_folder
+from rltrials.export.manifest import MANIFEST, Manifest, sync_folder
 from rltrials.export.paper.paths import outdated_copies
 from rltrials.plan.study import Study
 from rltrials.reporting.redaction import redact, redact_command, redact_text
-from rltrials.storage.files import write_json, write_text
+from rltrials.storage.files import write_text
 from rltrials.workflow.controller import remove_outdated_summaries
 
 
@@ -70,7 +70,7 @@ def test_nothing_outside_the_folder_is_touched(send, target, tmp_path):
     (target / "figures").symlink_to(outside)
     digest = hashlib.sha256(b"1").hexdigest()
     names = ("../outside/a", str(outside / "a"), "figures/a")
-    write_json(target / MANIFEST, {"owner": "study", "files": dict.fromkeys(names, digest)})
+    Manifest(owner="study", files=dict.fromkeys(names, digest)).write(target / MANIFEST)
     assert "OUT OF DATE" in send({"figures/b": "2"})
     assert content(outside) == {"a": "1"}
 
@@ -113,7 +113,7 @@ def test_a_change_of_protocol_takes_exports_back_and_names_a_papers_copy(lab, ta
         write_text(source / name, "1")
     before = Study(lab.plan_file, lab.grid(paper=target), None)
     before.freeze()
-    write_json(before.protocol_file, {})
+    before.protocol_file.touch()
     for folder in (lab.results / "paper", lab.results / "cards", target / "tiny"):
         sync_folder(source, folder, "tiny", before.protocol_key)
     write_text(lab.results / "paper/scores.tex", "edited")

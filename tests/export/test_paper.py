@@ -20,6 +20,8 @@ from rltrials.plan.registration import amend, register
 from rltrials.plan.study import Study
 from rltrials.reporting.captions import captions
 from rltrials.reporting.wording import number, outcome
+from rltrials.storage.paths import SummaryPaths
+from rltrials.storage.stats import Comparison
 from rltrials.workflow.jobs import exports, summaries
 from rltrials.workflow.report_inputs import ReportInputs
 
@@ -134,10 +136,11 @@ def test_every_number_in_a_table_is_a_macro(done):
 
 
 def test_the_table_of_hypotheses_says_what_the_report_says(done):
-    refuted = {"id": "H", "verdict": "better", "supported": False, "excluded": []}
+    first = Comparison(**done.json("stats.json")["comparisons"][0])
+    refuted = first.model_copy(update={"verdict": "better", "supported": False})
     assert outcome(refuted) == "not supported: better"
-    assert outcome(refuted | {"id": None}) == "better"
-    assert outcome(refuted | {"excluded": ["a"]}) == "not tested"
+    assert outcome(refuted.model_copy(update={"id": None})) == "better"
+    assert outcome(refuted.model_copy(update={"excluded": ["a"]})) == "not tested"
     table = (done.results / "paper/hypotheses.tex").read_text()
     # No run reached the score, so the ratio can be anything.
     assert re.search(r"^H3: .*?( & 0 to \\ensuremath\{\\infty\}){2} & ", table, re.M)
@@ -149,7 +152,7 @@ def test_backticks_in_a_caption_mark_code():
 
 def test_exports_wait_for_the_ledger_and_refuse_part_of_a_study(lab):
     def inputs(**config):
-        dag = SimpleNamespace(grid=lab.grid(**config), summaries=lab.results)
+        dag = SimpleNamespace(grid=lab.grid(**config), summaries=SummaryPaths(lab.results))
         return ReportInputs(dag).whole_study(None)
 
     assert lab.results / "ledger.csv" in inputs(only_seeds=[1, 2])
@@ -187,7 +190,7 @@ def test_two_studies_share_a_paper_and_an_unknown_name_stops_it(done, latex, tmp
     other = Study(done.plan_file, grid, None)
     summaries.scores(other)
     summaries.stats(other)
-    shutil.copytree(done.results / "figures", other.summaries / "figures")
+    shutil.copytree(done.results / "figures", other.summaries.figures)
     exports.paper(other)
     document = (
         r"\documentclass[twocolumn]{article}\input{tiny/macros}\input{tiny-exploratory/macros}"

@@ -19,10 +19,9 @@ from rltrials.cli.publish import publish
 from rltrials.environments.gameboy.spec import locate
 from rltrials.errors import UserError
 from rltrials.evaluation.episodes import play
-from rltrials.export.load_policy import load_policy
+from rltrials.export.load_policy import Description, load_policy
 from rltrials.export.spaces import from_json, to_json
 from rltrials.plan.study import Study
-from rltrials.storage.files import read_json, write_json
 
 TOKEN = "hf_made_up_for_this_test"
 FILES = {"README.md", "evaluation.json", "rltrials-run.json", "rltrials-manifest.json"}
@@ -55,7 +54,7 @@ def game(new_lab, finish):
 
 
 def final_episodes(folder):
-    return read_json(folder / "evaluation.json")["evaluations"][-1]["episodes"]
+    return json.loads((folder / "evaluation.json").read_text())["evaluations"][-1]["episodes"]
 
 
 def test_an_exported_policy_replays_its_evaluation(game):
@@ -81,6 +80,7 @@ def test_an_exported_policy_replays_its_evaluation(game):
 def test_nothing_local_goes_out(game):
     files = {path.name: path.read_bytes() for path in (game.folder / "export").iterdir()}
     assert files.keys() == {*FILES, "policy.pt"}
+    assert b"details" not in files["evaluation.json"]
     for name, content in files.items():
         assert str(game.folder.parent).encode() not in content
         if name != "policy.pt":
@@ -100,10 +100,10 @@ def test_the_cards_lines_play_the_first_episode(cartpole, tmp_path, monkeypatch,
 
 def test_a_withheld_setting_must_be_given_again(cartpole, tmp_path):
     publish(cartpole.run_folder(), out=tmp_path)
-    run = read_json(file := tmp_path / "rltrials-run.json")
-    run["environment"]["options"] = {"sutton_barto_reward": "(withheld)"}
-    run["learner"]["n_steps"] = "(withheld)"
-    write_json(file, run)
+    run = Description.read(file := tmp_path / "rltrials-run.json")
+    run.environment["options"] = {"sutton_barto_reward": "(withheld)"}
+    run.learner["n_steps"] = "(withheld)"
+    run.write(file)
     with pytest.raises(UserError, match=re.escape("load_policy(FOLDER, n_steps=...)")):
         load_policy(tmp_path)
     policy = load_policy(tmp_path, n_steps=64)

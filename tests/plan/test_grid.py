@@ -102,11 +102,11 @@ def test_an_arm_of_another_kind_inherits_what_applies(lab):
         lab.grid(arms={"other": {"learner": {"n_epochs": 2}}})
 
 
-def test_arms_that_are_measured_differently_get_a_caution(lab):
+def test_arms_that_are_measured_differently_get_a_warning(lab):
     assert lab.grid().comparability_warnings() == []
     lab.edit(arms={"fast": {"environment": {"max_episode_steps": 900}}})
-    (caution,) = lab.grid().comparability_warnings()
-    assert "fast and slow differ in environment.max_episode_steps" in caution
+    (warning,) = lab.grid().comparability_warnings()
+    assert "fast and slow differ in environment.max_episode_steps" in warning
 
     changes = {"observation": "symbolic", "rewards": {"tile": 9}}
     lab.write(environment={"kind": "gameboy"}, arms={"slow": {}, "fast": {"environment": changes}})

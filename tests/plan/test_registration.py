@@ -50,8 +50,8 @@ def test_a_change_is_refused_until_it_is_amended(registered, difference):
     assert binding_registration(lab.plan_file, lab.grid(exploratory=True)) is None
 
     amend(lab.plan_file, lab.grid(), "a reason")
-    (deviation,) = binding_registration(lab.plan_file, lab.grid())["deviations"]
-    assert (deviation["why"], deviation["results_existed"]) == ("a reason", False)
+    (deviation,) = binding_registration(lab.plan_file, lab.grid()).deviations
+    assert (deviation.why, deviation.results_existed) == ("a reason", False)
     lab.write()
     with pytest.raises(UserError, match="differs"):
         binding_registration(lab.plan_file, lab.grid())
@@ -62,7 +62,7 @@ def test_order_comments_defaults_and_the_machine_are_no_change(registered):
     lab.edit(seeds=[2, 1], learner={"gamma": 0.99}, question="Reworded?")
     lab.plan_file.write_text("# A comment\n" + yaml.safe_dump(lab.plan, sort_keys=True))
     grid = lab.grid(device="cuda", rom="x.gb", only_seeds=1, resources={"train": {"threads": 4}})
-    assert binding_registration(lab.plan_file, grid)["deviations"] == []
+    assert binding_registration(lab.plan_file, grid).deviations == []
 
 
 def test_an_option_of_a_later_release_is_a_change_only_if_it_is_set(lab):
@@ -70,7 +70,7 @@ def test_an_option_of_a_later_release_is_a_change_only_if_it_is_set(lab):
     del older["arms"]["slow"]["learner"]["ent_coef"], older["analysis"]
     assert differences(older, lab.grid()) == []
     changed = lab.grid(arms={"slow": {"learner": {"ent_coef": 0.1}}})
-    assert [d["setting"] for d in differences(older, changed)] == ["arms.slow.learner.ent_coef"]
+    assert [d.setting for d in differences(older, changed)] == ["arms.slow.learner.ent_coef"]
 
 
 def test_a_game_spec_is_frozen_with_the_plan(lab):
@@ -86,7 +86,7 @@ def test_a_game_spec_is_frozen_with_the_plan(lab):
 def test_results_that_already_exist_are_recorded(lab):
     lab.run_folder().mkdir(parents=True)
     (lab.run_folder() / "curve.jsonl").touch()
-    assert register(lab.plan_file, lab.grid())["results_existed"]
+    assert register(lab.plan_file, lab.grid()).results_existed
 
 
 def test_a_registration_cannot_be_redone_or_edited(registered):

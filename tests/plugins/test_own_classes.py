@@ -5,8 +5,6 @@ import pytest
 
 from rltrials.errors import UserError
 from rltrials.evaluation.scoring import Evaluator
-from rltrials.storage.checkpoints import Checkpoint
-from rltrials.training.context import open_trainer
 
 
 def first_run(study, arm):
@@ -14,11 +12,15 @@ def first_run(study, arm):
 
 
 def resumes_exactly(run, site):
-    with closing(open_trainer(run, site)) as whole:
+    def trainer():
+        return closing(run.arm.learner.trainer(run.arm.environment, site, run.seed, run.arm.steps))
+
+    with trainer() as whole:
         whole.update()
-        checkpoint = Checkpoint(run.arm.learner.stride, 0, whole.state())
+        state = whole.state()
         rows = [whole.update() for _ in range(3)]
-    with closing(open_trainer(run, site, checkpoint)) as resumed:
+    with trainer() as resumed:
+        resumed.restore(state)
         return [resumed.update() for _ in range(3)] == rows
 
 
@@ -32,7 +34,7 @@ def test_the_random_baseline_picks_a_choice_or_says_that_it_has_none(example, ca
     def correct():
         study = folder.checked(evaluation={"episodes": 100})
         evaluator = Evaluator(first_run(study, "random"), study.plan.evaluation, study.site())
-        return evaluator.evaluate(0, None)[0]["scores"]["correct"]
+        return evaluator.evaluate(0, None)[0].scores["correct"]
 
     folder = example("text")
     assert 0.35 < correct() < 0.65 and not caplog.text

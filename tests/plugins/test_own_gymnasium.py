@@ -6,7 +6,6 @@ import pytest
 
 from rltrials.errors import UserError
 from rltrials.evaluation.scoring import Evaluator
-from rltrials.training.context import open_trainer
 from rltrials.workflow.preflight import advice
 
 
@@ -28,16 +27,16 @@ def test_the_starter_is_short_and_draws_no_warning(example):
 def test_continuous_actions_are_learnt_with_a_worker_and_beat_random(folder, tmp_path):
     study = folder.study(budget=6144, seeds=[1], evaluation={"episodes": 5})
     runs = {run.arm.name: run for run in study.grid.runs.values()}
-    far = runs["far"]
-    with closing(open_trainer(far, replace(study.site(), threads=2))) as trainer:
+    far, site = runs["far"], replace(study.site(), threads=2)
+    with closing(far.arm.learner.trainer(far.arm.environment, site, 1, far.arm.steps)) as trainer:
         rows = [trainer.update() for _ in range(far.arm.steps // far.arm.learner.stride)]
         trainer.snapshot(tmp_path)
     assert {"docked", "action_std"} <= rows[-1].keys()
     trained = Evaluator(far, study.plan.evaluation, study.site()).evaluate(far.arm.steps, tmp_path)
     random = Evaluator(runs["random"], study.plan.evaluation, study.site()).evaluate(0, None)
-    assert [entry["task"] for entry in trained] == ["calm", "gusty"]
+    assert [entry.task for entry in trained] == ["calm", "gusty"]
     for ours, theirs in zip(trained, random, strict=True):
-        assert ours["scores"]["return"] > theirs["scores"]["return"] + 1
+        assert ours.scores["return"] > theirs.scores["return"] + 1
 
 
 def test_training_draws_its_task_from_the_episodes_seed(folder):
@@ -138,4 +137,4 @@ def test_a_control_environment_may_be_a_kind_of_its_own(folder):
     study = folder.checked()
     run = next(run for run in study.grid.runs.values() if run.arm.name == "random")
     (entry,) = Evaluator(run, study.plan.evaluation, study.site()).evaluate(0, None)
-    assert (entry["task"], entry["scores"]["length"]) == ("port:Port", 5)
+    assert (entry.task, entry.scores["length"]) == ("port:Port", 5)

@@ -16,7 +16,7 @@ from rltrials.environments.openenv import session
 from rltrials.errors import UserError
 from rltrials.plan.protocol import protocol
 from rltrials.storage.curves import read_curve
-from rltrials.storage.files import write_json
+from rltrials.storage.runs import PreparedRecord
 
 ROOT = Path(__file__).parents[2]
 PYTHON = ROOT / ".venv/openenv/bin/python"
@@ -96,7 +96,7 @@ def test_grpo_trains_through_the_workflow(folder, server, chat_model):
     assert not (lab.results / "runs").exists()
     server.start()
     lab.scores("--cores", 2)
-    curve = read_curve(lab.run_folder("to_go"))
+    curve = read_curve(lab.run_paths("to_go").curve)
     assert [row["step"] for row in curve] == [4, 8, 12, 16]
     assert any(row["reward"] > 0 and row["gradient_norm"] > 0 for row in curve)
     rows = lab.table("scores.csv")
@@ -190,9 +190,11 @@ def test_a_full_server_is_waited_for(folder, monkeypatch):
 
 def test_a_server_that_has_changed_under_its_name_is_refused(folder):
     recipe, site = check(folder)
-    write_json(site.folder(recipe) / "prepared.json", {"made": recipe.build(site)})
+    PreparedRecord(made=recipe.build(site)).write(site.folder(recipe) / "prepared.json")
     check(folder)
-    write_json(site.folder(recipe) / "prepared.json", {"made": {"episodes": "of another game"}})
+    PreparedRecord(made={"episodes": "of another game"}).write(
+        site.folder(recipe) / "prepared.json"
+    )
     with pytest.raises(UserError, match="no longer plays 'guessing-1'"):
         check(folder)
 

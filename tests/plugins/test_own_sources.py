@@ -23,7 +23,7 @@ def test_an_edit_changes_the_runs_and_the_protocol(example, name, file, role):
     folder.replace(f"{file}.py", "A home-made", "Another")
     after = folder.study().grid
     assert not [run for run in before.runs if run in after.runs and run.startswith("runs/")]
-    changed = {difference["setting"] for difference in differences(registered, after)}
+    changed = {difference.setting for difference in differences(registered, after)}
     assert {f"arms.{arm}.{role}.sources.{file}" for arm in after.arms} <= changed
 
 

@@ -14,11 +14,13 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 
 from rltrials.errors import UserError
-from rltrials.plan.replays import replay_file, replayed
 from rltrials.plan.study import Study
 from rltrials.reporting.captions import captions
-from rltrials.storage.attempts import Attempt, read_attempts
-from rltrials.storage.files import read_json, write_json
+from rltrials.storage.attempts import read_attempts
+from rltrials.storage.plans import RegistrationSummary
+from rltrials.storage.recorder import AttemptRecorder
+from rltrials.storage.runs import EvaluationRecord, ReplayRecord
+from rltrials.storage.stats import Stats
 from rltrials.workflow.jobs import summaries
 from rltrials.workflow.jobs.replay import replay
 
@@ -27,11 +29,15 @@ ODD, TASK, METRIC, TURNS = map(run_path(str(PARROT)).get, ("ODD", "TASK", "METRI
 COMMAND = ("rltrials", "run", "my plan.yaml", "--config", "question=<b>")
 
 
+def replay_file(grid, run):
+    return run.paths.replay(grid.evaluation_key)
+
+
 def finish(lab, play_out, **plan):
     """Every job in the workflow's order, without Snakemake's seconds for each."""
     lab.write(hypotheses=[], question=ODD, snapshots=1, **plan)
     study = play_out(Study(lab.plan_file, lab.grid(), None, COMMAND))
-    for run in replayed(study.grid):
+    for run in study.grid.replayed():
         replay(study, run.name, 1, 0)
     summaries.scores(study)
     summaries.stats(study)
@@ -64,7 +70,7 @@ def opened(study, needs):
     needs(shutil.which("chromium"), "Chromium")
     flags = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
     flags += ["--no-first-run", *["--no-sandbox"] * (os.geteuid() == 0)]
-    address, events = (study.summaries / "report.html").as_uri(), []
+    address, events = study.summaries.report.as_uri(), []
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
         page = browser.new_page(viewport={"width": 390, "height": 800})
@@ -98,13 +104,13 @@ def test_a_games_report_shows_the_episode_that_was_evaluated(lab, needs, play_ou
         budget=32,
         evaluation={"episodes": 2, "actions": "sampled"},
     )
-    runs = replayed(study.grid)
+    runs = study.grid.replayed()
     assert [(run.arm.name, run.seed) for run in runs] == [("walker", 1), ("random", 1)]
     for run in runs:
-        (entry,) = read_json(study.grid.evaluation_file(run))["evaluations"]
-        played = read_json(replay_file(study.grid, run))["final"]
-        assert played["metrics"] == entry["episodes"][0]["metrics"]
-        with Image.open(study.summaries / f"clips/{run.arm.name}.gif") as clip:
+        (entry,) = EvaluationRecord.read(study.grid.evaluation_file(run)).evaluations
+        played = ReplayRecord.read(replay_file(study.grid, run)).final
+        assert played.metrics == entry.episodes[0].metrics
+        with Image.open(study.summaries.folder / f"clips/{run.arm.name}.gif") as clip:
             assert (clip.width, clip.n_frames) == (160, 41)
     with opened(study, needs) as page:
         assert page.locator(".clips img").count() == 2
@@ -113,7 +119,7 @@ def test_a_games_report_shows_the_episode_that_was_evaluated(lab, needs, play_ou
         assert page.locator("#seeds td").count() == 2 * 3
 
     needs(shutil.which("pdffonts"), "pdffonts")
-    for figure in study.summaries.glob("figures/*.pdf"):
+    for figure in study.summaries.figures.glob("*.pdf"):
         fonts = subprocess.check_output(["pdffonts", figure], text=True).splitlines()[2:]
         assert fonts and all("TrueType" in font and font.split()[-5] == "yes" for font in fonts)
 
@@ -131,69 +137,76 @@ def test_transcripts_stand_side_by_side_as_text(text, needs):
 
 
 def test_a_replay_is_an_attempt_and_is_played_once(text):
-    (run,) = replayed(text.grid)
+    (run,) = text.grid.replayed()
     replay_file(text.grid, run).unlink()
     replay(text, run.name, 1, 0)
-    (attempt,) = (a for a in read_attempts(text.grid.folder) if a["job"] == "replay")
-    assert (attempt["status"], attempt["evaluation_steps"]) == ("done", 2 * TURNS)
-    assert read_json(replay_file(text.grid, run))["seed"] == 3
+    (attempt,) = (a for a in read_attempts(text.paths) if a.job == "replay")
+    assert (attempt.status, attempt.evaluation_steps) == ("done", 2 * TURNS)
+    assert ReplayRecord.read(replay_file(text.grid, run)).seed == 3
 
 
 def test_a_replay_that_departs_from_the_evaluation_says_so(text):
-    path = replay_file(text.grid, replayed(text.grid)[0])
-    content = read_json(path)
-    content["final"]["metrics"]["return"] = 44
-    write_json(path, content)
+    path = replay_file(text.grid, text.grid.replayed()[0])
+    content = ReplayRecord.read(path)
+    content.final.metrics["return"] = 44.0
+    content.write(path)
     summaries.report(text)
-    assert f"44, against {TURNS} there" in (text.summaries / "report.html").read_text()
+    assert f"44, against {TURNS} there" in text.summaries.report.read_text()
 
 
 @pytest.fixture
 def copy(text, tmp_path):
     """Of the text study, to spoil."""
-    shutil.copytree(text.grid.folder, tmp_path / "tiny")
-    return Study.thaw(text.freeze(), results=tmp_path)
+    shutil.copytree(text.paths.folder, tmp_path / "tiny")
+    return Study.thaw(text.freeze(), tmp_path / "tiny")
 
 
 def test_a_failed_replay_costs_only_itself_and_can_be_tried_again(copy):
-    (run,) = replayed(copy.grid)
+    (run,) = copy.grid.replayed()
     output = replay_file(copy.grid, run)
     output.with_name(f".{output.stem}").unlink()
     away = (output.parent / "snapshots").rename(output.parent / "away")
     replay(copy, run.name, 1, 0)
     summaries.report(copy)
-    page = (copy.summaries / "report.html").read_text()
+    page = copy.summaries.report.read_text()
     assert "There is no replay" in page and "snapshots/1, is missing" in page
     assert f"{run.name}/{output.name}" in page and "retrain" not in page
-    assert read_attempts(copy.grid.folder)[-1]["status"] == "failed"
+    assert read_attempts(copy.paths)[-1].status == "failed"
     away.rename(output.parent / "snapshots")
     replay(copy, run.name, 1, 0)
-    assert "error" not in read_json(output)
+    assert ReplayRecord.read(output).error is None
 
 
 def test_the_page_holds_no_secret_and_no_folder(copy):
-    attempt = Attempt(copy.grid.folder, next(iter(copy.grid.runs)), "train", 1, 0, arm="_polly")
-    attempt.record["inputs"] = {"model": "/home/ada/model"}
-    with suppress(UserError), attempt.running():
+    run = next(iter(copy.grid.runs.values()))
+    with suppress(UserError), AttemptRecorder(run.paths, "train", run.key).running() as attempt:
+        attempt.inputs = {"model": "/home/ada/model"}
         raise ValueError("s3cret does not open /home/ada/seeds.csv")
-    stats = read_json(file := copy.summaries / "stats.json")
+    stats = Stats.read(copy.summaries.stats)
     change = {"setting": "arms._polly.environment.api_key", "before": "s3cret", "after": "s3cret2"}
-    entry = {"time_utc": "2026", "results_existed": False, "hash": "0", "commit": None}
+    entry = {
+        "time_utc": "2026",
+        "results_existed": False,
+        "hash": "0",
+        "commit": None,
+        "dirty": None,
+    }
     deviation = entry | {"why": "See /home/ada/notes.txt", "differences": [change]}
-    write_json(file, stats | {"registered": entry | {"deviations": [deviation]}})
+    stats.registered = RegistrationSummary(**entry, study="", question="", deviations=[deviation])
+    stats.write(copy.summaries.stats)
     summaries.report(replace(copy, command=(*COMMAND, 'environment={"api_key": "s3cret"}')))
-    page = (copy.summaries / "report.html").read_text()
+    page = copy.summaries.report.read_text()
     assert "s3cret" not in page and "/home/ada" not in page
     assert "(withheld) does not open seeds.csv" in page and "See notes.txt" in page
 
 
 @pytest.mark.parametrize("name", ["scores.csv", "episodes.csv"])
 def test_names_are_no_formulas_and_numbers_stay_numbers(text, name):
-    with (text.summaries / name).open() as file:
+    with (text.summaries.folder / name).open() as file:
         row = next(csv.DictReader(file))
     assert (row["arm"], row["task"], row[METRIC]) == ("_polly", f"'{TASK}", "-1.5")
-    assert read_json(text.summaries / "stats.json")["tasks"] == [TASK]
+    assert Stats.read(text.summaries.stats).tasks == [TASK]
 
 
 def test_a_task_with_nothing_to_show_has_no_replay(lab):
-    assert replayed(lab.grid()) == []
+    assert lab.grid().replayed() == []

@@ -21,10 +21,11 @@ from rltrials.monitoring.dashboard.columns import columns
 from rltrials.monitoring.dashboard.study_state import find_studies, read_state
 from rltrials.plan.registration import binding_registration, register
 from rltrials.plan.study import Study
-from rltrials.storage.attempts import Attempt, exclusive
 from rltrials.storage.curves import CurveWriter
-from rltrials.storage.files import write_json
 from rltrials.storage.live_state import LiveState, write_live_state
+from rltrials.storage.locks import exclusive
+from rltrials.storage.paths import RunKey
+from rltrials.storage.recorder import AttemptRecorder
 
 GAME = {"kind": "gameboy", "game": "lantern"}
 
@@ -35,15 +36,11 @@ def start(lab, **config):
     return study
 
 
-def record(folder, **row):
-    folder.mkdir(parents=True, exist_ok=True)
-    with closing(CurveWriter(folder, 0)) as curve:
+def record(run, **row):
+    run.folder.mkdir(parents=True, exist_ok=True)
+    with closing(CurveWriter(run.curve, 0)) as curve:
         curve.append({"step": 32, **row})
-    return folder
-
-
-def attempt(lab, name, job="train", arm="slow"):
-    return Attempt(lab.results, name, job, 1, 0, arm=arm, seed=1).running()
+    return run
 
 
 def test_studies_are_found_from_any_of_three_places(lab):
@@ -58,11 +55,18 @@ def test_studies_are_found_from_any_of_three_places(lab):
     assert find_studies(first) == {"tiny": first}
 
 
+def test_a_folder_that_may_not_be_read_hides_no_study(lab):
+    start(lab)
+    (closed := lab.results.with_name("lost+found")).mkdir(mode=0)
+    assert list(find_studies(lab.results.parent)) == ["tiny"]
+    closed.rmdir()
+
+
 def test_a_plan_that_runs_later_takes_over_and_colours_follow_its_order(lab):
     os.utime(start(lab).freeze(), (1, 1))
     assert len(read_state(lab.results).runs) == 4
     start(lab, seeds=[1, 2, 3])
-    record(lab.run_folder("fast"), loss=1)
+    record(lab.run_paths("fast"), loss=1)
     board = read_state(lab.results)
     assert len(board.runs) == 6
     assert [board.looks[arm].colour for arm in ("slow", "fast")] == list(COLOURS[:2])
@@ -70,7 +74,7 @@ def test_a_plan_that_runs_later_takes_over_and_colours_follow_its_order(lab):
 
 def test_a_renamed_copy_shows_its_own_runs(lab):
     start(lab)
-    record(lab.run_folder(), loss=1)
+    record(lab.run_paths(), loss=1)
     assert list(columns(read_state(lab.results.rename(lab.folder / "copy")))) == ["loss"]
 
 
@@ -79,7 +83,7 @@ def test_columns_are_named_and_sorted_by_what_the_plan_declares(lab):
     lab.write(environment=GAME, arms=arms, metric="progress")
     start(lab)
     names = ["loss", "reward_sd", "solver_reward", "reward_tile", "return", "progress"]
-    record(lab.run_folder(), **dict.fromkeys([*names, "steps_to_badge"], 1))
+    record(lab.run_paths(), **dict.fromkeys([*names, "steps_to_badge"], 1))
     found = columns(read_state(lab.results))
     assert list(found)[:2] == ["progress", "return"]
     assert (found["progress"].label, found["progress"].note) == ("Quest progress", "")
@@ -93,7 +97,7 @@ def test_a_plan_whose_game_has_gone_leaves_the_curves(lab):
     shutil.copy(Path(rltrials.__file__).parent / "environments/gameboy/games/lantern.yaml", spec)
     lab.write(environment=GAME | {"game": str(spec)})
     start(lab)
-    record(lab.run_folder(), loss=1)
+    record(lab.run_paths(), loss=1)
     spec.unlink()
     board = read_state(lab.results)
     (problem,) = board.problems
@@ -103,7 +107,7 @@ def test_a_plan_whose_game_has_gone_leaves_the_curves(lab):
 
 
 def test_runs_of_other_settings_are_not_passed_off_as_the_plan_s(lab):
-    record(lab.run_folder(), loss=1)
+    record(lab.run_paths(), loss=1)
     board = read_state(start(lab, budget=256))
     assert columns(board) == {}
     assert "other settings" in board.problems[0]
@@ -113,9 +117,9 @@ def test_runs_of_other_settings_are_not_passed_off_as_the_plan_s(lab):
 @pytest.mark.parametrize("name", ["live.json", "screen.png", "train-1.json", ".plans/*.json"])
 def test_a_damaged_file_costs_only_its_own_part(lab, name, damage):
     start(lab)
-    folder = record(lab.run_folder(), loss=1)
-    write_live_state(folder, 32, LiveState({"money": 1}, set(), np.zeros((4, 4, 3), np.uint8)))
-    with attempt(lab, str(folder.relative_to(lab.results))):
+    run = record(lab.run_paths(), loss=1)
+    write_live_state(run, 32, LiveState({"money": 1}, set(), np.zeros((4, 4, 3), np.uint8)))
+    with AttemptRecorder(run, "train", RunKey("slow", 1)).running():
         pass
     assert read_state(lab.results).problems == []
     for path in lab.results.rglob(name):
@@ -131,9 +135,10 @@ def test_status_follows_a_run_and_looking_changes_no_file(lab):
     lab.write_one_run()
     (name,) = start(lab).grid.runs
     assert markup.summary(read_state(lab.results)).endswith("1 waiting. No job is running.")
-    with pytest.raises(UserError), exclusive(lab.results, name, "train"):
-        job = Attempt(lab.results, name, "train", 1, 0, arm="slow", seed=1)
-        job.record.update(first_step=0, steps=32, steps_per_second=2, warnings=["Flat."])
+    with pytest.raises(UserError), exclusive(lab.run_paths(), "train"):
+        job = AttemptRecorder(lab.run_paths(), "train", RunKey("slow", 1))
+        progress = {"first_step": 0, "steps": 32, "steps_per_second": 2.0, "warnings": ["Flat."]}
+        job.attempt = job.attempt.model_copy(update=progress)
         with job.running():
             running = read_state(lab.results)
             raise UserError("It broke.")
@@ -147,43 +152,49 @@ def test_status_follows_a_run_and_looking_changes_no_file(lab):
 
 def test_an_input_that_failed_is_shown_until_it_is_made(lab):
     lab.write(environment=GAME)
-    (key,) = start(lab).grid.recipes()
-    with pytest.raises(UserError), attempt(lab, f"prepare/{key}", "prepare", None):
+    study = start(lab)
+    (preparation,) = map(study.paths.preparation, study.grid.recipes())
+    with pytest.raises(UserError), AttemptRecorder(preparation, "prepare").running():
         raise UserError("No ROM.")
     assert markup.failures(read_state(lab.results))[0][1] == "No ROM."
-    with attempt(lab, f"prepare/{key}", "prepare", None):
+    with AttemptRecorder(preparation, "prepare").running():
         pass
     assert markup.failures(read_state(lab.results)) == []
 
 
-def test_the_report_is_named_only_if_it_is_of_this_protocol(lab, monkeypatch):
+def test_the_report_is_named_only_if_it_is_of_this_protocol(lab, monkeypatch, write_stats):
     monkeypatch.chdir(lab.folder)
     register(lab.plan_file, lab.grid())
     study = Study(lab.plan_file, lab.grid(), binding_registration(lab.plan_file, lab.grid()))
     study.freeze()
     (report := lab.results / "report.html").touch()
     assert read_state(lab.results).report is None
-    for file in (study.protocol_file, lab.results / "stats.json"):
-        write_json(file, {})
+    write_stats(study)
     assert read_state(lab.results).report == report
     assert read_state(_place([lab.plan_file], None)).report.samefile(report)
     assert read_state(_place([lab.plan_file], ["metric=length"])).report is None
 
 
-def test_arrivals_are_counted_by_arm(lab):
+def test_first_steps_are_counted_by_arm(lab):
     start(lab)
     for arm, seed, step, names in [
         ("slow", 1, 64, "ab"),
         ("slow", 2, 32, "b"),
         ("fast", 1, 9, "b"),
     ]:
-        write_live_state(
-            lab.run_folder(arm, seed), step, LiveState({}, {("map", n) for n in names})
-        )
-    assert list(markup.arrivals(read_state(lab.results).runs).items()) == [
+        write_live_state(lab.run_paths(arm, seed), step, LiveState({}, {("map", n) for n in names}))
+    assert list(markup.first_steps(read_state(lab.results).runs).items()) == [
         (("map", "b"), {"slow": [64, 32], "fast": [9]}),
         (("map", "a"), {"slow": [64]}),
     ]
+
+
+def test_a_screen_is_shown_under_its_arm(lab):
+    start(lab)
+    write_live_state(lab.run_paths("fast", 2), 32, LiveState({"money": 7}, set()))
+    board = read_state(lab.results)
+    cards = markup.render("screens", board.runs, ["money"], board.looks)
+    assert "fast</b>, seed 2 <small>step 32" in cards and "<td>money</td><td>7</td>" in cards
 
 
 def refusal(*arguments):

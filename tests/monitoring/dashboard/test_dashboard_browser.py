@@ -15,10 +15,10 @@ from playwright.sync_api import expect, sync_playwright
 
 from rltrials.errors import UserError
 from rltrials.plan.study import Study
-from rltrials.storage.attempts import Attempt
 from rltrials.storage.curves import CurveWriter
-from rltrials.storage.files import write_json
 from rltrials.storage.live_state import LiveState, write_live_state
+from rltrials.storage.paths import RunKey
+from rltrials.storage.recorder import AttemptRecorder
 
 TEXT = "<script>x</script> &amp; 5% _a_ *b* $c$ :red[d]"
 CLICK_DURING_A_REFRESH = """link => {
@@ -59,7 +59,7 @@ def watch(lab):
         process.kill()
 
 
-def test_the_dashboard_follows_a_study(lab, page, watch):
+def test_the_dashboard_follows_a_study(lab, page, watch, write_stats):
     def view(name):
         page.get_by_role("radio", name=name).click()
 
@@ -92,13 +92,13 @@ def test_the_dashboard_follows_a_study(lab, page, watch):
     expect(page.get_by_alt_text("The latest screen")).to_have_js_property("naturalWidth", 160)
     expect(page.get_by_role("row", name="money")).to_contain_text("3000")
 
-    late = lab.run_folder("_fast_")
+    late = lab.run_paths("_fast_")
     write_live_state(late, 32, LiveState({"map": f"in {TEXT}"}, {("flag", f"got {TEXT}")}))
     shows(f"in {TEXT}")
     view("Reached")
     shows(f"got {TEXT}")
     view("Curves")
-    with closing(CurveWriter(late, 0)) as curve:
+    with closing(CurveWriter(late.curve, 0)) as curve:
         curve.append({"step": 16, "progress": 0.5, TEXT: 1.25})
         # It is behind the other run, so only the chart's data changes, and not its axes.
         line = page.locator('.mark-line path[stroke="#D55E00"]').last
@@ -114,8 +114,7 @@ def test_the_dashboard_follows_a_study(lab, page, watch):
         expect(row).to_contain_text("7.75")
     expect(page.locator(".role-axis-title").filter(has_text="<script>").first).to_be_visible()
 
-    name = str(late.relative_to(lab.results))
-    failing = Attempt(lab.results, name, "train", 1, 0, arm="_fast_", seed=1)
+    failing = AttemptRecorder(late, "train", RunKey("_fast_", 1))
     with pytest.raises(UserError), failing.running():
         raise UserError(f"It said {TEXT}")
     shows(f"It said {TEXT}")
@@ -132,8 +131,7 @@ def test_the_dashboard_follows_a_study(lab, page, watch):
     assert lab.ages() == before
     assert page.request.get(f"{url}/download/0/{download.value.suggested_filename}").status == 404
 
-    for file in (next(Study.stored(lab.results)).protocol_file, lab.results / "stats.json"):
-        write_json(file, {})
+    write_stats(next(Study.stored(lab.results)))
     (lab.results / "report.html").write_text("The report")
     shows(f"its verdicts are in {lab.results / 'report.html'}")
     with page.expect_download() as download:

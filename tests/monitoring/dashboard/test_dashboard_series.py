@@ -139,7 +139,7 @@ def test_the_final_window_is_the_same_steps_for_every_arm():
 
 
 def test_a_downloaded_figure_has_each_arm_s_colour_and_takes_names_as_text():
-    style = looks({"arms": {arm: {"baseline": False} for arm in ("hidden", "_b")}})
+    style = looks(["hidden", "_b"])
     lines = series.lines({"_b": {1: frame([1, 2], [1, 3])}}, "return", 0, RANGE, 9)
     panels = {r"$\unknown{$ & 5%": lines, "second": lines}
     image = Image.open(io.BytesIO(figure_file(panels, style, True, "Training data", "png")))

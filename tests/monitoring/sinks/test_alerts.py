@@ -12,21 +12,23 @@ from rltrials.monitoring.alerts.log import Alert, AlertLog
 from rltrials.monitoring.alerts.outbox import Outbox, summary
 from rltrials.monitoring.monitor import Monitor, _SinkProcess
 from rltrials.plan.study import Study
-from rltrials.storage.attempts import Attempt, exclusive
 from rltrials.storage.curves import CurveWriter
-from rltrials.storage.files import write_json
 from rltrials.storage.live_state import LiveState, write_live_state
+from rltrials.storage.locks import exclusive
+from rltrials.storage.paths import StudyPaths
+from rltrials.storage.recorder import AttemptRecorder
+from rltrials.storage.runs import BestTrial
 
 
 def open_study(lab, **config):
     study = Study(lab.plan_file, lab.grid(**config), None)
-    study.grid.folder.mkdir(parents=True, exist_ok=True)
+    study.paths.folder.mkdir(parents=True, exist_ok=True)
     return study
 
 
 def texts(study, event):
-    log = AlertLog(study.grid.folder)
-    log.add(AlertDetector(study).look())
+    log = AlertLog(study.paths)
+    log.add(AlertDetector(study).detect())
     return [alert.text for alert in log.read() if alert.event == event]
 
 
@@ -111,13 +113,13 @@ def test_a_follower_takes_no_file_of_the_users_for_a_module(lab, monkeypatch):
 
 def test_the_first_seed_of_each_arm_to_get_somewhere_is_announced_once(lab):
     study = open_study(lab)
-    write_live_state(lab.run_folder("slow", 1), 96, LiveState({}, {("map", "woods")}))
+    write_live_state(lab.run_paths("slow", 1), 96, LiveState({}, {("map", "woods")}))
     write_live_state(
-        lab.run_folder("slow", 2), 64, LiveState({}, {("map", "woods"), ("flag", "oil")})
+        lab.run_paths("slow", 2), 64, LiveState({}, {("map", "woods"), ("flag", "oil")})
     )
     assert len(texts(study, "map")) == 1
     write_live_state(
-        lab.run_folder("fast"), 32, LiveState({}, {("map", "woods"), ("badge", "badge 1")})
+        lab.run_paths("fast"), 32, LiveState({}, {("map", "woods"), ("badge", "badge 1")})
     )
     assert texts(study, "map") == [
         "slow seed 2 reached the map woods in training by step 64, a first for its arm.",
@@ -132,9 +134,11 @@ def test_the_first_seed_of_each_arm_to_get_somewhere_is_announced_once(lab):
 def test_a_tuned_arms_gains_are_not_announced_again_once_it_has_a_winner(lab):
     lab.edit(tuning={"space": {"gamma": [0.5, 0.6]}, "trials": 2, "budget": 32})
     study = open_study(lab)
-    write_live_state(lab.run_folder(), 32, LiveState({}, {("map", "woods")}))
+    write_live_state(lab.run_paths(), 32, LiveState({}, {("map", "woods")}))
     assert len(texts(study, "map")) == 1
-    write_json(study.grid.searches["slow"].winner_file, {"values": {"gamma": 0.6}})
+    BestTrial(number=0, values={"gamma": 0.6}, score=1).write(
+        study.grid.searches["slow"].winner_file
+    )
     assert len(texts(open_study(lab), "map")) == 1
 
 
@@ -143,10 +147,10 @@ def test_a_damaged_file_silences_no_other_run(lab):
     lab.run_folder().mkdir(parents=True)
     for name in ("live.json", "curve.jsonl"):
         (lab.run_folder() / name).write_text("nonsense\n")
-    write_live_state(lab.run_folder("fast"), 32, LiveState({}, {("map", "woods")}))
+    write_live_state(lab.run_paths("fast"), 32, LiveState({}, {("map", "woods")}))
     (lab.run_folder("fast") / "snapshots/64").mkdir(parents=True)
     with pytest.raises(UserError, match=r"curve\.jsonl is damaged"):
-        found += AlertDetector(study).look()
+        found += AlertDetector(study).detect()
     assert [it.event for it in found] == ["map", "checkpoint"]
 
 
@@ -156,7 +160,7 @@ def test_a_plateau_is_a_whole_stretch_without_gain(lab, column):
     study = open_study(lab)
     for seed, last, ceiling in (1, 1248, 2000), (2, 928, 320):
         lab.run_folder(seed=seed).mkdir(parents=True)
-        with closing(CurveWriter(lab.run_folder(seed=seed), 0)) as curve:
+        with closing(CurveWriter(lab.run_paths(seed=seed).curve, 0)) as curve:
             for step in range(32, last + 1, 32):
                 curve.append({"step": step, column: min(step, ceiling)})
     assert texts(study, "plateau") == []
@@ -168,24 +172,25 @@ def test_a_plateau_is_a_whole_stretch_without_gain(lab, column):
 
 def test_failed_and_killed_attempts_are_crashes_and_a_running_one_is_not(lab):
     study = open_study(lab)
-    trial = Attempt(lab.results, "trials/slow/3", "trial", 1, 0)
+    trial = AttemptRecorder(study.paths.run("trials/slow/3"), "trial")
     with suppress(UserError), trial.running():
         raise MemoryError("out of\nmemory")
-    name = next(iter(study.grid.runs))
-    with Attempt(lab.results, name, "train", 1, 0).running():
-        with exclusive(lab.results, name, "train"):
+    run = lab.run_paths()
+    with AttemptRecorder(run, "train").running():
+        with exclusive(run, "train"):
             (failed,) = texts(study, "crash")
         _, killed = texts(study, "crash")  # Its lock is gone, as when its process dies.
     assert failed.startswith("trials/slow/3 (trial, attempt 1) failed: MemoryError: out of memory")
-    assert killed.startswith(f"{name} (train, attempt 1) was killed")
+    assert killed.startswith(f"{run.name} (train, attempt 1) was killed")
 
 
 def test_the_log_outlives_half_a_line(tmp_path):
-    AlertLog(tmp_path).add([alert("map", "a")])
+    paths = StudyPaths(tmp_path)
+    AlertLog(paths).add([alert("map", "a")])
     with (tmp_path / "alerts.jsonl").open("a") as file:
         file.write('{"time_utc": "20')
-    AlertLog(tmp_path).add([alert("map", "a"), alert("map", "b")])
-    assert [it.text for it in AlertLog(tmp_path).read()] == ["a", "b"]
+    AlertLog(paths).add([alert("map", "a"), alert("map", "b")])
+    assert [it.text for it in AlertLog(paths).read()] == ["a", "b"]
 
 
 def test_a_cooldown_gathers_alerts_of_one_kind_and_holds_no_crash(lab):
@@ -205,7 +210,7 @@ def test_a_cooldown_gathers_alerts_of_one_kind_and_holds_no_crash(lab):
 
 def test_a_channel_gets_what_it_missed_while_down_and_nothing_twice(lab, hook, monkeypatch):
     monkeypatch.setenv("HOOK", hook.url)
-    study, log = open_study(lab, alerts="HOOK"), AlertLog(lab.results)
+    study, log = open_study(lab, alerts="HOOK"), AlertLog(lab.grid().paths)
     log.add([alert("map", "before its time")])
     enrol(study, "HOOK")
     log.add([alert("crash", "c1")])

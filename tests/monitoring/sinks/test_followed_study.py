@@ -9,7 +9,7 @@ import pytest
 
 from rltrials.monitoring.alerts.log import AlertLog
 from rltrials.storage.curves import read_curve
-from rltrials.storage.files import read_json
+from rltrials.storage.runs import EvaluationRecord
 
 BUDGET = 2048
 GAME = {
@@ -75,7 +75,7 @@ def test_a_killed_and_resumed_study_is_followed_to_its_end(
     assert output.count("the channel HANGS did not finish") == 1
     assert output.count("was killed") == 1
 
-    alerts = AlertLog(lab.results).read()
+    alerts = AlertLog(lab.grid().paths).read()
     assert {"crash", "checkpoint", "flag", "map", "finished"} <= {alert.event for alert in alerts}
     verdict = lab.json("stats.json")["comparisons"][0]["sentence"]
     assert [verdict in alert.text for alert in alerts] == [False] * (len(alerts) - 1) + [True]
@@ -83,15 +83,15 @@ def test_a_killed_and_resumed_study_is_followed_to_its_end(
     assert [heard.count(alert.text) for alert in alerts] == [1] * len(alerts)
     assert "was killed" in mailed and "The study is finished" in mailed
 
-    curve = read_curve(lab.run_folder())
+    curve = read_curve(lab.run_paths().curve)
     steps, losses = ([row[key] for row in curve] for key in ("step", "value_loss"))
     assert steps == list(range(32, BUDGET + 1, 32))
     series = read_tensorboard(events)
     assert [step for step, _ in series["train/value_loss"]] == steps
     assert [loss for _, loss in series["train/value_loss"]] == pytest.approx(losses)
     assert series["train/screen"][-1][1].width == 160
-    scores = read_json(next(lab.run_folder().glob("evaluation-*.json")))["evaluations"]
-    returns = [entry["scores"]["return"] for entry in scores]
+    scores = EvaluationRecord.read(next(lab.run_folder().glob("evaluation-*.json"))).evaluations
+    returns = [entry.scores["return"] for entry in scores]
     assert [score for _, score in series["evaluation/return"]] == pytest.approx(returns)
     runs, rows, artifacts = read_wandb(lab.results, "slow")
     assert len({run.run_id for run in runs}) == 1

@@ -12,8 +12,8 @@ from rltrials.monitoring.sink_process import claim
 from rltrials.monitoring.trackers.sync import TrackerSync
 from rltrials.plan.study import Study
 from rltrials.storage.curves import CurveWriter
-from rltrials.storage.files import write_json
 from rltrials.storage.live_state import LiveState, write_live_state
+from rltrials.storage.runs import BestTrial, EpisodeResult, EvaluationRecord, TaskResult
 
 STEPS = [32, 64, 96, 128]
 
@@ -27,20 +27,27 @@ def study(lab):
 
 
 def train(lab, steps, position=0):
-    with closing(CurveWriter(lab.run_folder(), position)) as curve:
+    with closing(CurveWriter(lab.run_paths().curve, position)) as curve:
         for step in steps:
             curve.append({"step": step, "return": step / 2})
         return curve.sync()
 
 
 def evaluate(grid, tasks):
-    episodes = [{"seed": 7, "metrics": {"return": 2.0, "vote": None}, "details": {}}]
+    episodes = [EpisodeResult(seed=7, metrics={"return": 2.0, "vote": None})]
     entries = [
-        {"step": step, "task": task, "scores": {"return": step, "vote": None}, "episodes": episodes}
+        TaskResult(
+            step=step,
+            task=task,
+            distinct_episodes=1,
+            scores={"return": step, "vote": None},
+            episodes=episodes,
+        )
         for step in (64, 128)
         for task in tasks
     ]
-    write_json(grid.evaluation_file(*grid.runs.values()), {"evaluations": entries})
+    record = EvaluationRecord(arm="slow", seed=1, settings={}, evaluations=entries)
+    record.write(grid.evaluation_file(*grid.runs.values()))
 
 
 def feed(study, tracker, final=True):
@@ -139,7 +146,9 @@ def test_wandb_gets_the_winners_settings_and_no_secret(lab, study, monkeypatch):
     study, given = Study(lab.plan_file, lab.grid(), None), {}
     follower, start = TrackerSync(study, "wandb"), wandb.init
     monkeypatch.setattr(wandb, "init", lambda **run: given.update(run["config"]) or start(**run))
-    write_json(study.grid.searches["slow"].winner_file, {"values": {"gamma": 0.6}})
+    BestTrial(number=0, values={"gamma": 0.6}, score=1).write(
+        study.grid.searches["slow"].winner_file
+    )
     lab.run_folder().mkdir()
     (lab.run_folder() / "live.json").write_text("{")  # It holds up no curve.
     train(lab, STEPS[:1])
@@ -151,7 +160,7 @@ def test_wandb_gets_the_winners_settings_and_no_secret(lab, study, monkeypatch):
 def test_a_finished_study_is_sent_by_command(lab, study, events, read_wandb, monkeypatch):
     monkeypatch.chdir(lab.folder)
     train(lab, STEPS)
-    write_live_state(lab.run_folder(), 128, LiveState({}, set(), np.zeros((4, 6, 3), np.uint8)))
+    write_live_state(lab.run_paths(), 128, LiveState({}, set(), np.zeros((4, 6, 3), np.uint8)))
     for name in ("snapshots/64/policy.pt", "snapshots/128/policy.pt", "checkpoints/96.ckpt"):
         (lab.run_folder() / name).parent.mkdir(parents=True)
         (lab.run_folder() / name).write_text(name)
