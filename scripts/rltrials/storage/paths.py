@@ -135,6 +135,14 @@ class StudyPaths:
     def tracker(self, name: str) -> Path:
         return self.folder / name
 
+    def tensorboard_files(self, run: RunPaths) -> tuple[Path, Path]:
+        """A run's event file, and the cursor of what it holds."""
+        folder = self.tracker("tensorboard") / run.name.partition("/")[2]
+        return folder / "events.out.tfevents.rltrials", folder / "sent.json"
+
+    def wandb_cursor(self, run: RunPaths, destination: str) -> Path:
+        return self.tracker("wandb") / "sent" / destination / f"{run.name}.json"
+
     def sink(self, kind: str, name: str, suffix: str) -> Path:
         """The `lock`, the `log` or the `json` cursor of a tracker or a channel."""
         folder = self.folder / ("logs/followers" if suffix == "log" else ".followers")

@@ -182,7 +182,7 @@ class _Views:
             # There can be hundreds of trials, and the summary counts the others.
             and (status.run.name not in trials or status.state in ("running", "failed"))
         ]
-        _html("runs", shown, markup.warnings(self.board), self.looks)
+        _html("runs", shown, trials, markup.warnings(self.board), self.looks)
 
     def _downloads(
         self, panels: Mapping[str, series.Lines], drawing: controls.Drawing, stem: str

@@ -30,8 +30,7 @@ class _Cursor(Record):
 
 class TensorBoardRun:
     def __init__(self, study: Study, run: Run) -> None:
-        folder = study.paths.tracker("tensorboard") / run.name.partition("/")[2]
-        self._events, self._cursor = folder / "events.out.tfevents.rltrials", folder / "sent.json"
+        self._events, self._cursor = study.paths.tensorboard_files(run.paths)
         self._size, self.sent = 0, Sent()
         self._unwritten = io.BytesIO()
         if self._cursor.exists() and self._events.exists():

@@ -49,8 +49,8 @@ class WandbRun:
         mode = self._settings.mode
         self._mode: Any = wandb.setup().settings.mode if mode == "auto" else mode
         # A new destination has had nothing.
-        place = digest([self._mode, self._settings.entity, self._settings.project])
-        self._cursor = self._folder / "sent" / place / f"{run.name}.json"
+        destination = digest([self._mode, self._settings.entity, self._settings.project])
+        self._cursor = study.paths.wandb_cursor(run.paths, destination)
         if not self._cursor.exists():
             _Cursor(id=uuid.uuid4().hex[:16], parts=[], sent=Sent()).write(self._cursor)
         stored = _Cursor.read(self._cursor)
