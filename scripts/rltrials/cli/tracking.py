@@ -4,11 +4,11 @@ from rltrials.cli.options import Config, Files, open_grid
 from rltrials.errors import UserError
 from rltrials.extras import require
 from rltrials.plan.study import Study
+from rltrials.storage.locks import lock
 
 
 def track(files: Files = None, config: Config = None) -> None:
     """Send the plan's trackers what they lack of the runs so far. Nothing is trained."""
-    from rltrials.monitoring.sink_process import claim
     from rltrials.monitoring.trackers.sync import TrackerSync
 
     plan_file, grid = open_grid(files, config)
@@ -25,11 +25,11 @@ def track(files: Files = None, config: Config = None) -> None:
         )
     problems = []
     for name in trackers:
-        if not (held := claim(study, "tracker", name)):
+        if not (held := lock(study.paths.sink("tracker", name, "lock"))):
             problems.append(f"{name}: a running workflow is feeding it already.")
             continue
         with held:
-            faults = dict.fromkeys(TrackerSync(study, name).catch_up(final=True))
+            faults = dict.fromkeys(TrackerSync(study, name).sync(final=True))
         problems += [f"{name}: {fault}" for fault in faults]
         if not faults:
             print(f"{name} is up to date: {grid.paths.tracker(name)}")

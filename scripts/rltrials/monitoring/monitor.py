@@ -15,10 +15,9 @@ from pathlib import Path
 
 from rltrials.errors import UserError, explain, warn
 from rltrials.extras import require
-from rltrials.monitoring.alerts.channels import connect, enrol
+from rltrials.monitoring.alerts.channels import connect, create_cursor
 from rltrials.monitoring.alerts.detector import AlertDetector, ending
-from rltrials.monitoring.alerts.log import Alert, AlertLog
-from rltrials.monitoring.alerts.outbox import Outbox, summary
+from rltrials.monitoring.alerts.log import Alert, AlertCursor, AlertLog, summary
 from rltrials.plan.study import Study
 
 POLL_SECONDS = 10
@@ -30,14 +29,14 @@ class Monitor:
         """Refuses a tracker or a channel that cannot work, and starts nothing."""
         self._study, self._computing = study, computing
         self._log = AlertLog(study.paths)
-        self._terminal = Outbox(study.plan.alerts, sent=[])
+        self._terminal = AlertCursor(sent=[], times={})
         self._ended = threading.Event()
         self._thread = threading.Thread(target=self._poll, daemon=True)
         self._sinks: list[_SinkProcess] = []
-        self._told = False
-        self._wanted = list(self._checked())
+        self._warned = False
+        self._enabled = list(self._usable_sinks())
 
-    def _checked(self) -> Iterator[tuple[str, str]]:
+    def _usable_sinks(self) -> Iterator[tuple[str, str]]:
         plan = self._study.plan
         for kind, names in ("tracker", plan.tracking.trackers()), ("channel", plan.alerts.channels):
             for name in names:
@@ -52,14 +51,14 @@ class Monitor:
 
     def start(self, frozen_plan: Path) -> None:
         # Jobs inherit this environment, and need no secret of a channel. Nor does another channel.
-        urls = {name: os.environ.pop(name) for kind, name in self._wanted if kind == "channel"}
+        urls = {name: os.environ.pop(name) for kind, name in self._enabled if kind == "channel"}
         self._detector = AlertDetector(self._study)
         with self._ignoring_errors():
             self._terminal.sent += [alert.key for alert in self._log.read()]
-        for kind, name in self._wanted:
+        for kind, name in self._enabled:
             with self._ignoring_errors():
                 if kind == "channel":
-                    enrol(self._study, name)
+                    create_cursor(self._study, name)
                 secret = {name: urls[name]} if kind == "channel" else {}
                 self._sinks.append(_SinkProcess(self._study, frozen_plan, kind, name, secret))
         self._thread.start()
@@ -68,28 +67,30 @@ class Monitor:
         """Log the last alerts, and give the sinks a bounded time to send what is left."""
         self._ended.set()
         self._thread.join()
-        self._announce(self._detector.detect(), final=True)
+        self._log_and_print(self._detector.detect(), final=True)
         with self._ignoring_errors():  # The controller tells the terminal itself.
             self._log.add(ending(self._study, succeeded, self._computing))
         began = time.monotonic()
         for sink in self._sinks:
-            sink.ask_to_end()
+            sink.request_stop()
         for sink in self._sinks:
             sink.wait(since=began)
 
     def _poll(self) -> None:
         while not self._ended.wait(POLL_SECONDS):
-            self._announce(self._detector.detect(), final=False)
+            self._log_and_print(self._detector.detect(), final=False)
             self._sinks = [sink for sink in self._sinks if sink.is_alive()]
 
-    def _announce(self, alerts: Iterable[Alert], final: bool) -> None:
+    def _log_and_print(self, alerts: Iterable[Alert], final: bool) -> None:
         found: list[Alert] = []
         with self._ignoring_errors():  # What was found before a damaged file still counts.
             found += alerts
         with self._ignoring_errors():
             self._log.add(found)
-            groups = self._terminal.due(self._log.read(), time.time(), final)
-            self._terminal.mark(groups, time.time())
+            groups = self._terminal.due(
+                self._log.read(), self._study.plan.alerts, time.time(), final
+            )
+            self._terminal.mark_sent(groups, time.time())
             for group in groups:
                 print(f"Alert: {summary(group, limit=1)}", file=sys.stderr)
 
@@ -97,9 +98,9 @@ class Monitor:
     def _ignoring_errors(self) -> Iterator[None]:
         try:
             yield
-        except Exception as error:  # noqa: BLE001 (the study matters more than news of it)
-            if not self._told:
-                self._told = True
+        except Exception as error:  # noqa: BLE001 (the study matters more than its alerts)
+            if not self._warned:
+                self._warned = True
                 warn(f"alerts or tracking may be incomplete. {explain(error)}")
 
 
@@ -120,7 +121,7 @@ class _SinkProcess:
                 stderr=log,
                 bufsize=0,
                 env={**os.environ, **secret},
-                start_new_session=True,  # After a Ctrl-C it still has news to send.
+                start_new_session=True,  # After a Ctrl-C it still has alerts to send.
             )
 
     def is_alive(self) -> bool:
@@ -128,7 +129,7 @@ class _SinkProcess:
             warn(f"{self._name} died (exit {code}); see {self._log}. {self._remedy()}")
         return code is None
 
-    def ask_to_end(self) -> None:
+    def request_stop(self) -> None:
         assert self._process.stdin
         with suppress(BrokenPipeError):
             self._process.stdin.write(b".")

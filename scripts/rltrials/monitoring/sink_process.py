@@ -1,6 +1,6 @@
 """`python -m rltrials.monitoring.sink_process PLAN KIND NAME` feeds a tracker or a channel.
 
-A byte on its input asks it to catch up and end. The end of its input, which comes however the
+A byte on its input asks it to sync and exit. The end of its input, which comes however the
 controller dies, leaves it only a moment for that.
 """
 
@@ -10,7 +10,6 @@ import sys
 import threading
 import time
 from pathlib import Path
-from typing import IO
 
 from rltrials.errors import explain
 from rltrials.monitoring.alerts.channels import Channel
@@ -23,47 +22,42 @@ LONGEST_PAUSE_SECONDS = 300
 ORPHAN_SECONDS = 3
 
 
-def claim(study: Study, kind: str, name: str) -> IO[bytes] | None:
-    """The lock that makes its holder the only one to feed a tracker or a channel."""
-    return lock(study.paths.sink(kind, name, "lock"))
-
-
 def main(plan: str, kind: str, name: str) -> None:
     # Only our own words reach the terminal. What libraries and their helpers print is logged.
     terminal = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)
-    ending = threading.Event()
-    threading.Thread(target=_listen, args=[ending], daemon=True).start()
+    stopping = threading.Event()
+    threading.Thread(target=_watch_stdin, args=[stopping], daemon=True).start()
     study = Study.thaw(Path(plan))
-    while not (held := claim(study, kind, name)):
+    while not (held := lock(study.paths.sink(kind, name, "lock"))):
         time.sleep(0.5)
     if kind == "channel":
         logging.disable()  # HTTP libraries quote URLs.
     sink = Channel(study, name) if kind == "channel" else TrackerSync(study, name)
-    pause, told, final = POLL_SECONDS, False, False
+    pause, warned, final = POLL_SECONDS, False, False
     with held:
         while not final:
-            final = ending.is_set()
+            final = stopping.is_set()
             try:
-                faults = list(sink.catch_up(final))
+                faults = list(sink.sync(final))
             except Exception as error:  # noqa: BLE001 (a full disk, say, may pass)
                 faults = [explain(error)]
             for fault in dict.fromkeys(faults):
                 print(f"{time.ctime()}: {fault}", file=sys.stderr, flush=True)
-            if faults and not told:
-                told = True
+            if faults and not warned:
+                warned = True
                 print(
                     f"Warning: the {kind} {name} is failing, which harms no run. What it misses "
                     f"is kept and tried again. {faults[0]}",
                     file=terminal,
                 )
             pause = min(2 * pause, LONGEST_PAUSE_SECONDS) if faults else POLL_SECONDS
-            ending.wait(pause)
+            stopping.wait(pause)
 
 
-def _listen(ending: threading.Event) -> None:
+def _watch_stdin(stopping: threading.Event) -> None:
     os.read(0, 1)
-    ending.set()
+    stopping.set()
     os.read(0, 1)
     time.sleep(ORPHAN_SECONDS)
     os._exit(1)

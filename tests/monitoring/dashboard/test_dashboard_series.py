@@ -11,7 +11,7 @@ from PIL import Image
 from rltrials.errors import UserError
 from rltrials.figures.palette import looks
 from rltrials.monitoring.dashboard import curve_cache, series
-from rltrials.monitoring.dashboard.curve_cache import follow_curve
+from rltrials.monitoring.dashboard.curve_cache import cached_curve
 from rltrials.monitoring.dashboard.download import figure_file
 
 RANGE, ERROR = series.BANDS
@@ -37,41 +37,41 @@ def path(tmp_path):
 
 
 def test_a_curve_is_read_as_far_as_its_lines_are_whole(path):
-    assert follow_curve(path).frame.empty
+    assert cached_curve(path).frame.empty
     whole = HEADER + rows([1, 2], 5)
     for size, character in enumerate(whole, start=1):
         append(path, character)
-        curve = follow_curve(path)
+        curve = cached_curve(path)
         assert (len(curve.frame), curve.damaged) == (max(whole[:size].count("\n") - 1, 0), 0)
     assert curve.frame["return"].to_dict() == {1: 5, 2: 5}
 
 
 def test_only_new_lines_are_parsed(path, monkeypatch):
     path.write_text(HEADER + rows(range(1000), 1))
-    first = follow_curve(path)
+    first = cached_curve(path)
     parsed = []
     monkeypatch.setattr(
         curve_cache, "from_json", lambda line: parsed.append(line) or json.loads(line)
     )
-    assert follow_curve(path) is first
+    assert cached_curve(path) is first
     append(path, '{"step": 1000, "late": 2}\n')
-    assert follow_curve(path).frame.count().to_dict() == {"return": 1000, "late": 1}
+    assert cached_curve(path).frame.count().to_dict() == {"return": 1000, "late": 1}
     assert len(parsed) == 1
 
 
 @pytest.mark.parametrize("last", [2, 3, 6])
 def test_a_resumed_run_replaces_what_it_cut_off(path, last):
     path.write_text(HEADER + rows([1, 2, 3], 1))
-    follow_curve(path)
+    cached_curve(path)
     path.write_text(HEADER + rows([1], 1) + rows(range(2, last + 1), 77))
-    assert follow_curve(path).frame["return"].tolist() == [1] + [77] * (last - 1)
+    assert cached_curve(path).frame["return"].tolist() == [1] + [77] * (last - 1)
 
 
 def test_damaged_lines_are_counted_and_the_rest_kept(path):
     bad = b'{"ste\n\0\0\xff\n[1]\n{"return": 3}\n{"step": "x"}\n'
     odd = b'{"step": 2, "return": NaN}\n{"step": 3, "return": [1], "word": "a", "loss": 1e999}\n'
     path.write_bytes((HEADER + rows([1], 1)).encode() + bad + odd + rows([4], 4).encode())
-    curve = follow_curve(path)
+    curve = cached_curve(path)
     assert curve.damaged == 5
     assert list(curve.frame) == ["return"]
     assert curve.frame["return"].dropna().to_dict() == {1: 1, 4: 4}
@@ -80,7 +80,7 @@ def test_damaged_lines_are_counted_and_the_rest_kept(path):
 def test_a_later_format_is_refused(path):
     path.write_text('{"format": 2}\n' + rows([1], 1))
     with pytest.raises(UserError, match="Upgrade"):
-        follow_curve(path)
+        cached_curve(path)
 
 
 def test_ragged_runs_meet_at_equal_steps_and_are_not_stretched():

@@ -6,10 +6,9 @@ from contextlib import closing, suppress
 import pytest
 
 from rltrials.errors import UserError
-from rltrials.monitoring.alerts.channels import Channel, connect, enrol
+from rltrials.monitoring.alerts.channels import Channel, connect, create_cursor
 from rltrials.monitoring.alerts.detector import AlertDetector
-from rltrials.monitoring.alerts.log import Alert, AlertLog
-from rltrials.monitoring.alerts.outbox import Outbox, summary
+from rltrials.monitoring.alerts.log import Alert, AlertCursor, AlertLog, summary
 from rltrials.monitoring.monitor import Monitor, _SinkProcess
 from rltrials.plan.study import Study
 from rltrials.storage.curves import CurveWriter
@@ -102,7 +101,7 @@ def test_a_missing_extra_stops_compute_but_no_redrawing(lab, monkeypatch, capsys
     assert "going on without" in capsys.readouterr().err
 
 
-def test_a_follower_takes_no_file_of_the_users_for_a_module(lab, monkeypatch):
+def test_a_sink_process_takes_no_file_of_the_users_for_a_module(lab, monkeypatch):
     monkeypatch.chdir(lab.folder)
     monkeypatch.delenv("PYTHONSAFEPATH", raising=False)
     (lab.folder / "random.py").write_text("raise SystemExit(3)")
@@ -131,7 +130,7 @@ def test_the_first_seed_of_each_arm_to_get_somewhere_is_announced_once(lab):
     ]
 
 
-def test_a_tuned_arms_gains_are_not_announced_again_once_it_has_a_winner(lab):
+def test_a_tuned_arms_milestones_are_not_announced_again_once_it_has_a_winner(lab):
     lab.edit(tuning={"space": {"gamma": [0.5, 0.6]}, "trials": 2, "budget": 32})
     study = open_study(lab)
     write_live_state(lab.run_paths(), 32, LiveState({}, {("map", "woods")}))
@@ -194,11 +193,12 @@ def test_the_log_outlives_half_a_line(tmp_path):
 
 
 def test_a_cooldown_gathers_alerts_of_one_kind_and_holds_no_crash(lab):
-    outbox, alerts = Outbox(lab.grid(alerts={"cooldown_seconds": "60"}).plan.alerts, []), []
+    settings = lab.grid(alerts={"cooldown_seconds": "60"}).plan.alerts
+    cursor, alerts = AlertCursor(sent=[], times={}), []
 
     def hear(now, *new, final=False):
         alerts.extend(alert(*it.split()) for it in new)
-        outbox.mark(groups := outbox.due(alerts, now, final), now)
+        cursor.mark_sent(groups := cursor.due(alerts, settings, now, final), now)
         return [summary(group, limit=2) for group in groups]
 
     assert hear(0, "flag f1", "crash c1", "checkpoint unwanted") == ["c1", "f1"]
@@ -212,14 +212,14 @@ def test_a_channel_gets_what_it_missed_while_down_and_nothing_twice(lab, hook, m
     monkeypatch.setenv("HOOK", hook.url)
     study, log = open_study(lab, alerts="HOOK"), AlertLog(lab.grid().paths)
     log.add([alert("map", "before its time")])
-    enrol(study, "HOOK")
+    create_cursor(study, "HOOK")
     log.add([alert("crash", "c1")])
     hook.broken = True
-    (fault,) = Channel(study, "HOOK").catch_up(final=True)
+    (fault,) = Channel(study, "HOOK").sync(final=True)
     assert "$HOOK" in fault and "hunter2" not in fault
     hook.broken = False
     log.add([alert("flag", "<b> & co")])
     for _ in range(2):
-        enrol(study, "HOOK")
-        assert not list(Channel(study, "HOOK").catch_up(final=False))
+        create_cursor(study, "HOOK")
+        assert not list(Channel(study, "HOOK").sync(final=False))
     assert hook.messages == [("rltrials tiny: crash, flag", "c1\n<b> & co")]

@@ -8,11 +8,11 @@ import wandb
 
 from rltrials.cli.tracking import track
 from rltrials.errors import UserError
-from rltrials.monitoring.sink_process import claim
 from rltrials.monitoring.trackers.sync import TrackerSync
 from rltrials.plan.study import Study
 from rltrials.storage.curves import CurveWriter
 from rltrials.storage.live_state import LiveState, write_live_state
+from rltrials.storage.locks import lock
 from rltrials.storage.runs import BestTrial, EpisodeResult, EvaluationRecord, TaskResult
 
 STEPS = [32, 64, 96, 128]
@@ -50,8 +50,8 @@ def evaluate(grid, tasks):
     record.write(grid.evaluation_file(*grid.runs.values()))
 
 
-def feed(study, tracker, final=True):
-    assert not list(TrackerSync(study, tracker).catch_up(final))
+def sync(study, tracker, final=True):
+    assert not list(TrackerSync(study, tracker).sync(final))
 
 
 @pytest.fixture
@@ -103,27 +103,27 @@ def test_bad_settings(lab, given, fault):
         lab.grid(tracking=given)
 
 
-@pytest.mark.parametrize("same_follower", [True, False])
-def test_a_resumed_run_continues_its_curve(lab, study, tracker, curve, same_follower):
+@pytest.mark.parametrize("same_sink", [True, False])
+def test_a_resumed_run_continues_its_curve(lab, study, tracker, curve, same_sink):
     checkpoint = train(lab, [32])
     train(lab, [64, 96], checkpoint)
-    follower = TrackerSync(study, tracker)
+    sink = TrackerSync(study, tracker)
     for steps in [64, 96], [], [64], STEPS[1:]:
         train(lab, steps, checkpoint)
-        follower = follower if same_follower else TrackerSync(study, tracker)
-        assert not list(follower.catch_up(final=not same_follower or 128 in steps))
+        sink = sink if same_sink else TrackerSync(study, tracker)
+        assert not list(sink.sync(final=not same_sink or 128 in steps))
     assert curve() == [(step, step / 2) for step in STEPS]
 
 
-def test_a_follower_killed_before_it_stored_its_cursor_doubles_nothing(lab, study, tracker, curve):
+def test_a_sink_killed_before_it_stored_its_cursor_doubles_nothing(lab, study, tracker, curve):
     position = train(lab, STEPS[:2])
-    feed(study, tracker)
+    sync(study, tracker)
     (cursor,) = (lab.results / tracker).rglob("*.json")
     stored = cursor.read_bytes()
     train(lab, STEPS[2:], position)
-    feed(study, tracker)
+    sync(study, tracker)
     cursor.write_bytes(stored)
-    feed(study, tracker)
+    sync(study, tracker)
     assert curve() == [(step, step / 2) for step in STEPS]
 
 
@@ -132,9 +132,7 @@ def test_a_damaged_run_holds_up_no_other(lab, study, events):
     lab.run_folder(seed=0).mkdir()
     (lab.run_folder(seed=0) / "curve.jsonl").write_text("nonsense\n")
     train(lab, STEPS)
-    (fault,) = TrackerSync(Study(lab.plan_file, lab.grid(), None), "tensorboard").catch_up(
-        final=True
-    )
+    (fault,) = TrackerSync(Study(lab.plan_file, lab.grid(), None), "tensorboard").sync(final=True)
     assert "curve.jsonl is damaged" in fault
     assert len(events()["train/return"]) == 4
 
@@ -144,7 +142,7 @@ def test_wandb_gets_the_winners_settings_and_no_secret(lab, study, monkeypatch):
     lab.edit(tuning={"space": {"gamma": [0.5, 0.6]}, "trials": 2, "budget": 32})
     lab.edit(environment={"options": options})
     study, given = Study(lab.plan_file, lab.grid(), None), {}
-    follower, start = TrackerSync(study, "wandb"), wandb.init
+    sink, start = TrackerSync(study, "wandb"), wandb.init
     monkeypatch.setattr(wandb, "init", lambda **run: given.update(run["config"]) or start(**run))
     BestTrial(number=0, values={"gamma": 0.6}, score=1).write(
         study.grid.searches["slow"].winner_file
@@ -152,7 +150,7 @@ def test_wandb_gets_the_winners_settings_and_no_secret(lab, study, monkeypatch):
     lab.run_folder().mkdir()
     (lab.run_folder() / "live.json").write_text("{")  # It holds up no curve.
     train(lab, STEPS[:1])
-    assert not list(follower.catch_up(final=True))
+    assert not list(sink.sync(final=True))
     assert given["learner"]["gamma"] == 0.6
     assert given["environment"]["options"] == {"api_key": "(withheld)", "data": "d.csv"}
 
@@ -204,6 +202,7 @@ def test_a_finished_study_is_sent_by_command(lab, study, events, read_wandb, mon
     assert len(events()["evaluation_2/return"]) == len(events()["evaluation/return/c"]) == 2
 
     shutil.rmtree(lab.results / "tensorboard")
-    with claim(study, "tracker", "wandb"), pytest.raises(UserError, match="feeding it already"):
+    held = lock(study.paths.sink("tracker", "wandb", "lock"))
+    with held, pytest.raises(UserError, match="feeding it already"):
         track([lab.plan_file])
     assert len(events()["train/return"]) == 4

@@ -1,1 +1,1 @@
-"""Alerts. `detector` finds them in a study's files, `log` keeps them, `outbox` paces them."""
+"""Alerts. `detector` finds them in a study's files, `log` keeps them, `channels` sends them."""

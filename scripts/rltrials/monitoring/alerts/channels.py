@@ -8,19 +8,10 @@ from typing import Any
 
 from rltrials.errors import UserError
 from rltrials.extras import require
-from rltrials.monitoring.alerts.log import AlertLog
-from rltrials.monitoring.alerts.outbox import Outbox, summary
+from rltrials.monitoring.alerts.log import AlertCursor, AlertLog, summary
 from rltrials.plan.study import Study
-from rltrials.storage.records import Record
 
-LINES_OF_A_KIND = 8
-
-
-class _Cursor(Record):
-    """What an `Outbox` has sent."""
-
-    sent: list[str]
-    times: dict[str, float]
+LINES_PER_EVENT = 8
 
 
 def connect(variable: str) -> Any:
@@ -49,11 +40,11 @@ def connect(variable: str) -> Any:
     return service
 
 
-def enrol(study: Study, variable: str) -> None:
+def create_cursor(study: Study, variable: str) -> None:
     """Spare a new channel the alerts of earlier workflows."""
     if not (path := study.paths.sink("channel", variable, "json")).exists():
         past = [alert.key for alert in AlertLog(study.paths).read()]
-        _Cursor(sent=past, times={}).write(path)
+        AlertCursor(sent=past, times={}).write(path)
 
 
 class Channel:
@@ -61,27 +52,26 @@ class Channel:
         self._study, self._variable = study, variable
         self._service = connect(variable)
         self._log = AlertLog(study.paths)
-        self._cursor = study.paths.sink("channel", variable, "json")
-        cursor = _Cursor.read(self._cursor)
-        self._outbox = Outbox(study.plan.alerts, cursor.sent, cursor.times)
+        self._cursor_file = study.paths.sink("channel", variable, "json")
+        self._cursor = AlertCursor.read(self._cursor_file)
 
-    def catch_up(self, final: bool) -> Iterator[str]:
+    def sync(self, final: bool) -> Iterator[str]:
         """Send all that is due as one message. Yields what went wrong."""
-        now, outbox = time.time(), self._outbox
-        if not (groups := outbox.due(self._log.read(), now, final)):
+        now, settings = time.time(), self._study.plan.alerts
+        if not (groups := self._cursor.due(self._log.read(), settings, now, final)):
             return
         events = [group[0].event for group in groups]
         try:
             delivered = self._service.notify(
                 title=f"rltrials {self._study.plan.study}: {', '.join(events)}",
-                body="\n".join(summary(group, LINES_OF_A_KIND) for group in groups),
+                body="\n".join(summary(group, LINES_PER_EVENT) for group in groups),
                 body_format="text",
                 notify_type="failure" if "crash" in events else "info",
             )
         except Exception:  # noqa: BLE001 (it may quote the URL)
             delivered = False
         if delivered:
-            outbox.mark(groups, now)
-            _Cursor(sent=outbox.sent, times=outbox.times).write(self._cursor)
+            self._cursor.mark_sent(groups, now)
+            self._cursor.write(self._cursor_file)
         else:
             yield f'It took no message. See why with `apprise -vv -b test "${self._variable}"`.'

@@ -1,15 +1,17 @@
 """A study's `alerts.jsonl`: the record of what was announced, and the queue of every channel."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 
-from rltrials.plan.monitoring import Event
+from rltrials.plan.monitoring import Alerts, Event
 from rltrials.storage.jsonl_reader import JsonlReader
 from rltrials.storage.paths import StudyPaths
 from rltrials.storage.provenance import utc_now
+from rltrials.storage.records import Record
 
 FORMAT = 1
+URGENT = ("crash", "finished")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,3 +48,38 @@ class AlertLog:
         with self._reader.path.open("ab") as file:
             file.truncate(self._reader.position)  # A kill or a full disk may have left half a line.
             file.write("".join(json.dumps(row) + "\n" for row in rows).encode())
+
+
+class AlertCursor(Record):
+    """What a channel or the terminal has been sent. A cooldown delays an alert, and drops none."""
+
+    sent: list[str]
+    """The alerts' keys."""
+    times: dict[str, float]
+    """When each kind of event was last sent."""
+
+    def due(
+        self, alerts: Iterable[Alert], settings: Alerts, now: float, final: bool
+    ) -> list[list[Alert]]:
+        """A list for each kind of event, the most urgent first. At the end, nothing waits."""
+        sent = set(self.sent)
+        unsent = [alert for alert in alerts if alert.key not in sent]
+        cooled = now - settings.cooldown_seconds
+        groups = [
+            [alert for alert in unsent if alert.event == event]
+            for event in sorted(settings.events, key=lambda event: event not in URGENT)
+            if final or event in URGENT or self.times.get(event, cooled) <= cooled
+        ]
+        return [group for group in groups if group]
+
+    def mark_sent(self, groups: Iterable[Sequence[Alert]], now: float) -> None:
+        for group in groups:
+            self.sent += [alert.key for alert in group]
+            self.times[group[0].event] = now
+
+
+def summary(group: Sequence[Alert], limit: int) -> str:
+    """The newest alerts of one kind, a line for each, and a count of the rest."""
+    text = "\n".join(alert.text for alert in group[-limit:])
+    rest = len(group) - limit
+    return f"{text} ({rest} more of this kind in alerts.jsonl)" if rest > 0 else text

@@ -25,10 +25,10 @@ class Column:
         return bool(_TERM.fullmatch(self.name))
 
 
-def columns(board: StudyState) -> dict[str, Column]:
+def columns(state: StudyState) -> dict[str, Column]:
     """All that any run has recorded, the plan's metric or else the reward first."""
-    grid = board.study.grid if board.study else None
-    recorded = dict.fromkeys(name for run in board.runs for name in run.curve.frame)
+    grid = state.study.grid if state.study else None
+    recorded = dict.fromkeys(name for run in state.runs for name in run.curve.frame)
     leading = [grid.plan.metric, *_TOTALS, *grid.metrics] if grid else _TOTALS
     names = dict.fromkeys([*(name for name in leading if name in recorded), *recorded])
     return {name: _column(name, grid) for name in names}

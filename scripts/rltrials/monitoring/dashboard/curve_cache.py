@@ -22,14 +22,14 @@ class Curve:
     """The lines that were left out."""
 
 
-_followed: dict[Path, tuple[JsonlReader, Curve]] = {}
-_reading = threading.Lock()  # Each browser tab has a thread, and one reading serves them all.
+_cache: dict[Path, tuple[JsonlReader, Curve]] = {}
+_lock = threading.Lock()  # Each browser tab has a thread, and one reading serves them all.
 
 
-def follow_curve(path: Path) -> Curve:
+def cached_curve(path: Path) -> Curve:
     """The whole lines of a curve's file so far. Only the new ones are read."""
-    with _reading:
-        reader, curve = _followed.get(path) or (JsonlReader(path, FORMAT), Curve())
+    with _lock:
+        reader, curve = _cache.get(path) or (JsonlReader(path, FORMAT), Curve())
         with reader.new_lines() as lines:
             if reader.position == 0:
                 curve = Curve()
@@ -37,7 +37,7 @@ def follow_curve(path: Path) -> Curve:
                     check_format(_parse(lines.pop(0)), path, FORMAT)
             if lines:
                 curve = _extended(curve, lines)
-        _followed[path] = reader, curve
+        _cache[path] = reader, curve
     return curve
 
 

@@ -17,34 +17,36 @@ from starlette.routing import Route
 
 
 @dataclass
-class _Offers:
-    """What one open page offers. Its session holds it, so it ends with the session."""
+class _Downloads:
+    """The downloads of one open page. Its session holds it, so it ends with the session."""
 
     token: str = field(default_factory=secrets.token_hex)
     makers: dict[str, Callable[[], bytes]] = field(default_factory=dict)
 
 
-_pages: WeakValueDictionary[str, _Offers] = WeakValueDictionary()
+_pages: WeakValueDictionary[str, _Downloads] = WeakValueDictionary()
 
 
-def offer(name: str, make: Callable[[], bytes]) -> str:
+def download_url(name: str, make: Callable[[], bytes]) -> str:
     """The address of a file, which stays the same for as long as the page is open."""
-    offers = st.session_state.setdefault("offers", _Offers())
+    downloads = st.session_state.setdefault("downloads", _Downloads())
     name = re.sub(r"[^\w.+-]", "_", name)
-    offers.makers[name] = make
-    _pages[offers.token] = offers
-    return f"download/{offers.token}/{quote(name)}"
+    downloads.makers[name] = make
+    _pages[downloads.token] = downloads
+    return f"download/{downloads.token}/{quote(name)}"
 
 
 def _send(request: Request) -> Response:
-    offers, name = _pages.get(request.path_params["token"]), request.path_params["name"]
-    if not (offers and name in offers.makers):
+    downloads, name = _pages.get(request.path_params["token"]), request.path_params["name"]
+    if not (downloads and name in downloads.makers):
         return PlainTextResponse("This link has expired. Reload the dashboard.", 404)
     headers = {
         "Content-Disposition": f"attachment; filename*=UTF-8''{quote(name)}",
         "Cache-Control": "no-store",
     }
-    return Response(offers.makers[name](), headers=headers, media_type="application/octet-stream")
+    return Response(
+        downloads.makers[name](), headers=headers, media_type="application/octet-stream"
+    )
 
 
 ROUTE = Route("/download/{token}/{name}", _send)

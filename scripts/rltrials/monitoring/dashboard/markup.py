@@ -30,42 +30,39 @@ def render(macro: str, *arguments: Any) -> str:
     return str(getattr(_templates.get_template("markup.html.j2").module, macro)(*arguments))
 
 
-def summary(board: StudyState) -> str:
+def summary(state: StudyState) -> str:
     """How far the study has come, in a sentence."""
-    statuses = board.statuses
-    if not (board.study and statuses):
+    statuses = state.statuses
+    if not (state.study and statuses):
         return ""
     states = Counter(status.state for status in statuses)
     left = seconds_left(statuses, states["running"])
-    text = progress(board.study.grid, statuses, left)
+    text = progress(state.study.grid, statuses, left)
     if left is not None:
         return text
-    jobs = {attempt.job for attempt in board.attempts if attempt.status == "running"}
+    jobs = {attempt.job for attempt in state.attempts if attempt.status == "running"}
     if "prepare" in jobs:
         return f"{text} Inputs are being prepared."
     return text + " No job is running." * (not jobs and states["done"] < len(statuses))
 
 
-def failures(board: StudyState) -> list[tuple[str, str, Path]]:
+def failures(state: StudyState) -> list[tuple[str, str, Path]]:
     """The run, error and log of each job whose last attempt failed, inputs included."""
-    inputs = (
-        {board.paths.preparation(key).name for key in board.study.grid.recipes()}
-        if board.study
-        else set()
-    )
-    last = {attempt.run: attempt for attempt in board.attempts if attempt.run in inputs}
-    last |= {s.run.name: s.last for s in board.statuses if s.state == "failed" and s.last}
+    recipes = state.study.grid.recipes() if state.study else {}
+    inputs = {state.paths.preparation(key).name for key in recipes}
+    last = {attempt.run: attempt for attempt in state.attempts if attempt.run in inputs}
+    last |= {s.run.name: s.last for s in state.statuses if s.state == "failed" and s.last}
     return [
-        (name, attempt.error or "", board.paths.folder / attempt.log)
+        (name, attempt.error or "", state.paths.folder / attempt.log)
         for name, attempt in last.items()
         if attempt.status == "failed"
     ]
 
 
-def warnings(board: StudyState) -> dict[str, list[str]]:
+def warnings(state: StudyState) -> dict[str, list[str]]:
     """What the jobs of each run have warned of."""
     found: dict[str, list[str]] = defaultdict(list)
-    for attempt in board.attempts:
+    for attempt in state.attempts:
         known = found[attempt.run]
         known.extend(text for text in attempt.warnings if text not in known)
     return found

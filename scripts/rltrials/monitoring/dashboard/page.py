@@ -23,39 +23,32 @@ from rltrials.plan.study import Study
 POINTS, SMALL_POINTS, PANELS_ACROSS = 300, 100, 3
 
 
-def page(place: Source, refresh: float) -> None:
+def page(source: Source, refresh: float) -> None:
     st.set_page_config("rltrials watch", layout="wide")
     _html("style")
-
-    @st.fragment(run_every=refresh)
-    def refreshed() -> None:
-        _study(place)
-
-    refreshed()
+    st.fragment(_study, run_every=refresh)(source)
 
 
 def _html(macro: str, *arguments: Any) -> None:
     st.html(markup.render(macro, *arguments))
 
 
-def _study(place: Source) -> None:
-    studies = find_studies(place)
+def _study(source: Source) -> None:
+    studies = find_studies(source)
     if not studies:
-        assert not isinstance(place, Study)
-        _html("notice", f"No study has started in {place}. It will show here when one does.")
+        assert not isinstance(source, Study)
+        _html("notice", f"No study has started in {source}. It will show here when one does.")
         return
     left, right = st.columns([4, 1])
     with right:
         # A study that starts later joins the list, and leaves the page as it is.
         st.session_state.setdefault("study chosen", next(iter(studies)))
         name = controls.choose(st.selectbox, "Study", sorted(studies), "study")
-    board = read_state(studies[name])
-    report = board.report
+    state = read_state(studies[name])
+    report, question = state.report, state.study.plan.question if state.study else ""
     with left:
-        _html(
-            "title", name, board.study.plan.question if board.study else "", markup.summary(board)
-        )
-    _html("notices", report, markup.failures(board), board.problems)
+        _html("title", name, question, markup.summary(state))
+    _html("notices", report, markup.failures(state), state.problems)
     with st.container(horizontal=True, horizontal_alignment="distribute"):
         bar = st.container(width="content")
         if report:
@@ -63,8 +56,8 @@ def _study(place: Source) -> None:
     body = st.container(horizontal=True, wrap=False, gap="medium")
     side, main = body.container(width=200), body.container(key="main")
     with side:
-        hidden = controls.hidden_arms(name, list(board.looks))
-    views = _Views(name, board, hidden, side).offered()
+        hidden = controls.hidden_arms(name, list(state.looks))
+    views = _Views(name, state, hidden, side).available()
     with bar:
         quiet = {"label_visibility": "collapsed", "required": True}
         view = controls.choose(st.segmented_control, "View", list(views), "view", **quiet)
@@ -73,23 +66,23 @@ def _study(place: Source) -> None:
 
 
 def _download(label: str, make: Callable[[], bytes], name: str) -> None:
-    st.html(markup.render("download", label, links.offer(name, make)), width="content")
+    st.html(markup.render("download", label, links.download_url(name, make)), width="content")
 
 
 @dataclass
 class _Views:
     name: str
-    board: StudyState
+    state: StudyState
     hidden: Sequence[str]
     side: Any
     """The column of controls."""
 
     def __post_init__(self) -> None:
-        self.looks, self.frames = self.board.looks, self.board.frames(self.hidden)
-        self.runs: list[WatchedRun] = [run for run in self.board.runs if run.key.arm in self.frames]
+        self.looks, self.frames = self.state.looks, self.state.frames(self.hidden)
+        self.runs: list[WatchedRun] = [run for run in self.state.runs if run.key.arm in self.frames]
 
-    def offered(self) -> dict[str, Callable[[], None]]:
-        board, known = self.board, columns(self.board)
+    def available(self) -> dict[str, Callable[[], None]]:
+        state, known = self.state, columns(self.state)
         terms = [column for column in known.values() if column.term]
         metrics = [column for column in known.values() if column.metric and not column.term]
         views: dict[str, Callable[[], None]] = {"Curves": partial(self.curves, known)}
@@ -97,13 +90,13 @@ class _Views:
             views["Reward terms"] = partial(self.panels, terms, "reward-terms")
         if len(metrics) > 1:
             views["Episodes"] = partial(self.panels, metrics, "episodes")
-        if any(run.live and run.live.reached for run in board.runs):
+        if any(run.live and run.live.reached for run in state.runs):
             views["Reached"] = self.reached
-        if any(run.live or run.screen for run in board.runs):
+        if any(run.live or run.screen for run in state.runs):
             views["Screens"] = self.screens
         if others := [c for c in known.values() if not c.term and not c.metric]:
             views["Learner"] = partial(self.panels, others, "learner")
-        if board.statuses:
+        if state.statuses:
             views["Runs"] = self.statuses
         return views
 
@@ -112,12 +105,11 @@ class _Views:
             _html("note", "No run has recorded an update yet.")
             return
         with self.side:
-            column = known[
-                controls.choose(st.selectbox, "Curve", list(known), f"{self.name} curve")
-            ]
+            name = controls.choose(st.selectbox, "Curve", list(known), f"{self.name} curve")
             drawing = controls.drawing()
             share = controls.percent("Final window", 1, 10)
-        lines = series.lines(self.frames, column.name, drawing.smoothing, drawing.band, POINTS)
+        column = known[name]
+        lines = series.lines(self.frames, name, drawing.smoothing, drawing.band, POINTS)
         if lines is None:
             _html("note", f"Only hidden arms have recorded {column.name}.")
             return
@@ -167,22 +159,22 @@ class _Views:
 
     def screens(self) -> None:
         facts = list(
-            dict.fromkeys(f for run in self.board.runs if run.live for f in run.live.facts)
+            dict.fromkeys(f for run in self.state.runs if run.live for f in run.live.facts)
         )
         _html("heading", "Latest screens", "One training episode of each run, as it last reported.")
         shown = controls.variables(self.name, facts)
         _html("screens", [run for run in self.runs if run.live or run.screen], shown, self.looks)
 
     def statuses(self) -> None:
-        trials = self.board.study.grid.trials if self.board.study else {}
+        trials = self.state.study.grid.trials if self.state.study else {}
         shown = [
             status
-            for status in self.board.statuses
+            for status in self.state.statuses
             if status.run.arm.name not in self.hidden
             # There can be hundreds of trials, and the summary counts the others.
             and (status.run.name not in trials or status.state in ("running", "failed"))
         ]
-        _html("runs", shown, trials, markup.warnings(self.board), self.looks)
+        _html("runs", shown, trials, markup.warnings(self.state), self.looks)
 
     def _downloads(
         self, panels: Mapping[str, series.Lines], drawing: controls.Drawing, stem: str

@@ -33,13 +33,13 @@ OPTIONS = {
 }
 
 
-def serve(place: Source, host: str, port: int, refresh: float) -> None:
+def serve(source: Source, host: str, port: int, refresh: float) -> None:
     with _listen(host, port) as listener:
         address, port = listener.getsockname()[:2]
         local = ipaddress.ip_address(address).is_loopback
         # On loopback, a request under another name comes from a site that points its name here.
         names = ["localhost", "127.0.0.1", host, address] if local else ["*"]
-        app = st.App(lambda: page(place, refresh), routes=[links.ROUTE])
+        app = st.App(lambda: page(source, refresh), routes=[links.ROUTE])
         where = {"server.address": address, "server.port": port, "server.allowedHosts": names}
         load_config_options(OPTIONS | where)
         if not local:

@@ -12,7 +12,7 @@ from PIL import Image
 
 from rltrials.errors import UserError, explain
 from rltrials.figures.palette import Look, looks
-from rltrials.monitoring.dashboard.curve_cache import Curve, follow_curve
+from rltrials.monitoring.dashboard.curve_cache import Curve, cached_curve
 from rltrials.monitoring.dashboard.series import Frames
 from rltrials.monitoring.status import RunStatus, study_status
 from rltrials.plan.study import Study
@@ -62,7 +62,7 @@ class StudyState:
         }
 
     @contextmanager
-    def noting(self, what: str, outcome: str) -> Iterator[None]:
+    def catching(self, what: str, outcome: str) -> Iterator[None]:
         """Turn the fault of a damaged file, which can be of any kind, into a notice."""
         try:
             yield
@@ -70,13 +70,13 @@ class StudyState:
             self.problems.append(f"{what} cannot be read, so {outcome}. {explain(error)}")
 
 
-def find_studies(place: Source) -> dict[str, Source]:
-    """The studies in a results folder, or the one that `place` is. The last started is first."""
-    if isinstance(place, Study):
-        return {place.plan.study: place}
-    plans = [StudyPaths(place).frozen_plans]
+def find_studies(source: Source) -> dict[str, Source]:
+    """The studies in a results folder, or the one that `source` is. The last started is first."""
+    if isinstance(source, Study):
+        return {source.plan.study: source}
+    plans = [StudyPaths(source).frozen_plans]
     if not plans[0].exists():
-        plans = [StudyPaths(folder).frozen_plans for folder in place.glob("*/")]
+        plans = [StudyPaths(folder).frozen_plans for folder in source.glob("*/")]
     # Unlike `Path.exists`, this passes over a folder that may not be read.
     newest_first = sorted(filter(os.path.exists, plans), key=lambda path: -_stamp(path)[1])
     return {path.parent.name: path.parent for path in newest_first}
@@ -84,26 +84,26 @@ def find_studies(place: Source) -> dict[str, Source]:
 
 def read_state(source: Source) -> StudyState:
     if isinstance(source, Study):
-        board = StudyState(source.paths, source)
+        state = StudyState(source.paths, source)
     else:
-        board = StudyState(StudyPaths(source))
+        state = StudyState(StudyPaths(source))
         outcome = "runs are taken from their folders, without status, and colours may differ"
-        with board.noting("The plan that last ran here", f"{outcome} from the report's"):
-            plans = frozenset((path, _stamp(path)) for path in glob(board.paths.frozen_plan("*")))
-            board.study = _last_study(source, plans)
-    board.runs = _planned_runs(board, board.study) if board.study else _found_runs(board.paths)
-    for run in board.runs:
-        _read_run(board, run)
-    if board.study:
-        with board.noting("An attempt's record", "there is no status"):
-            board.attempts = read_attempts(board.paths)
-            board.statuses = study_status(
-                board.study.grid, with_trials=True, records=board.attempts
+        with state.catching("The plan that last ran here", f"{outcome} from the report's"):
+            plans = frozenset((path, _stamp(path)) for path in glob(state.paths.frozen_plan("*")))
+            state.study = _last_study(source, plans)
+    state.runs = _planned_runs(state, state.study) if state.study else _stored_runs(state.paths)
+    for run in state.runs:
+        _read_run(state, run)
+    if state.study:
+        with state.catching("An attempt's record", "there is no status"):
+            state.attempts = read_attempts(state.paths)
+            state.statuses = study_status(
+                state.study.grid, with_trials=True, records=state.attempts
             )
-        report = board.study.summaries.report
-        with board.noting("stats.json", "no report is offered"):
-            board.report = report if report.exists() and board.study.stats() else None
-    return board
+        report = state.study.summaries.report
+        with state.catching("stats.json", "no report is offered"):
+            state.report = report if report.exists() and state.study.stats() else None
+    return state
 
 
 @lru_cache(maxsize=16)
@@ -114,33 +114,33 @@ def _last_study(folder: Path, plans: frozenset[object]) -> Study:
     raise UserError(f"{StudyPaths(folder).frozen_plans} is empty.")
 
 
-def _planned_runs(board: StudyState, study: Study) -> list[WatchedRun]:
+def _planned_runs(state: StudyState, study: Study) -> list[WatchedRun]:
     runs = [WatchedRun(run.key, run.paths) for run in study.grid.runs.values() if run.arm.trained]
-    if not any(run.paths.folder.exists() for run in runs) and _found_runs(board.paths):
-        board.problems.append(
+    if not any(run.paths.folder.exists() for run in runs) and _stored_runs(state.paths):
+        state.problems.append(
             "No run of this plan has begun. The runs in its folder have other settings, or a "
             "file that the plan names has changed since they ran."
         )
     return runs
 
 
-def _found_runs(study: StudyPaths) -> list[WatchedRun]:
+def _stored_runs(study: StudyPaths) -> list[WatchedRun]:
     """Without a plan: for each key, the run that wrote last."""
     found = dict(sorted(study.stored_runs(), key=lambda run: _stamp(run[1].curve)[1]))
     return [WatchedRun(key, found[key]) for key in sorted(found)]
 
 
-def _read_run(board: StudyState, run: WatchedRun) -> None:
+def _read_run(state: StudyState, run: WatchedRun) -> None:
     who, outcome = f"{run.key.arm}, seed {run.key.seed}", "it is left out"
-    with board.noting(f"The curve of {who}", outcome):
-        run.curve = follow_curve(run.paths.curve)
+    with state.catching(f"The curve of {who}", outcome):
+        run.curve = cached_curve(run.paths.curve)
     if count := run.curve.damaged:
         lines = "1 damaged line" if count == 1 else f"{count:,} damaged lines"
-        board.problems.append(f"The curve of {who} is drawn without {lines}.")
-    with board.noting(f"The live.json of {who}", outcome):
+        state.problems.append(f"The curve of {who} is drawn without {lines}.")
+    with state.catching(f"The live.json of {who}", outcome):
         run.live = LiveRecord.read(run.paths.live_state) if run.paths.live_state.exists() else None
     if (path := run.paths.screen).exists():
-        with board.noting(f"The screen of {who}", outcome):
+        with state.catching(f"The screen of {who}", outcome):
             run.screen = _png(path)
 
 

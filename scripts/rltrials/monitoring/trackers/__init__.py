@@ -1,1 +1,1 @@
-"""Trackers. `feed` reads a study's files, and a module for each tracker writes them its way."""
+"""Trackers. `sync` reads a study's files, and a module for each tracker writes them its way."""

@@ -24,10 +24,10 @@ TRACKERS = {
     "tensorboard": "rltrials.monitoring.trackers.tensorboard:TensorBoardRun",
     "wandb": "rltrials.monitoring.trackers.wandb:WandbRun",
 }
-SCREENS_OF_A_RUN = 50
+SCREENS_PER_RUN = 50
 
 
-class Sent(Fields):
+class SyncState(Fields):
     """What a tracker has had of a run."""
 
     step: int = 0
@@ -37,7 +37,7 @@ class Sent(Fields):
 
 
 @dataclass(frozen=True)
-class Evaluated:
+class EvaluationSummary:
     section: str
     """What its tags begin with."""
     scores: Mapping[int, Mapping[str, float]]
@@ -53,13 +53,13 @@ class TrackedRun(Protocol):
     It stores `sent` only when that much is safe, and on opening discards whatever came after.
     """
 
-    sent: Sent
+    sent: SyncState
 
-    def row(self, step: int, values: Mapping[str, float], screen: Path | None) -> None: ...
+    def log_row(self, step: int, values: Mapping[str, float], screen: Path | None) -> None: ...
 
-    def snapshot(self, step: int, folder: Path) -> None: ...
+    def log_snapshot(self, step: int, folder: Path) -> None: ...
 
-    def evaluation(self, evaluated: Evaluated) -> None: ...
+    def log_evaluation(self, summary: EvaluationSummary) -> None: ...
 
     def flush(self) -> None: ...
 
@@ -71,45 +71,43 @@ class TrackerSync:
         self._study = study
         self._open = pkgutil.resolve_name(TRACKERS[tracker])
         self._waiting = [run.name for run in study.grid.selected()]
-        self._following: dict[str, tuple[TrackedRun, JsonlReader]] = {}
+        self._open_runs: dict[str, tuple[TrackedRun, JsonlReader]] = {}
 
-    def catch_up(self, final: bool) -> Iterator[str]:
+    def sync(self, final: bool) -> Iterator[str]:
         """Yields what went wrong. A run that fails is taken up again from its stored cursor."""
         for name in list(self._waiting):
             try:
-                self._follow(name, final)
+                self._sync_run(name, final)
             except Exception as error:  # noqa: BLE001 (one run must not hold up the others)
-                if name in self._following:
+                if name in self._open_runs:
                     with suppress(Exception):  # Its first fault is the one to tell.
-                        self._following.pop(name)[0].close()
+                        self._open_runs.pop(name)[0].close()
                 yield explain(error)
 
-    def _follow(self, name: str, final: bool) -> None:
+    def _sync_run(self, name: str, final: bool) -> None:
         grid = self._study.grid
         paths, evaluation = grid.runs[name].paths, grid.evaluation_file(grid.runs[name])
         done = evaluation.exists()
         if not (done or paths.curve.exists()):
             return
         run = self._study.run(name)
-        if name not in self._following:
-            self._following[name] = (
-                self._open(self._study, run),
-                JsonlReader(paths.curve, curves.FORMAT),
-            )
-        tracked, curve = self._following[name]
+        if name not in self._open_runs:
+            reader = JsonlReader(paths.curve, curves.FORMAT)
+            self._open_runs[name] = self._open(self._study, run), reader
+        tracked, curve = self._open_runs[name]
         sent = tracked.sent
         _send_rows(tracked, run, curve)
         for step in run.arm.snapshots if self._study.plan.tracking.checkpoints else ():
             if step not in sent.snapshots and paths.snapshot(step).exists():
-                tracked.snapshot(step, paths.snapshot(step))
+                tracked.log_snapshot(step, paths.snapshot(step))
                 sent.snapshots.append(step)
         if done and evaluation.name not in sent.evaluations:
-            tracked.evaluation(_evaluated(evaluation, earlier=len(sent.evaluations)))
+            tracked.log_evaluation(_summarize(evaluation, earlier=len(sent.evaluations)))
             sent.evaluations.append(evaluation.name)
         tracked.flush()
         if done or final:
             tracked.close()
-            del self._following[name]
+            del self._open_runs[name]
             self._waiting.remove(name)
 
 
@@ -122,16 +120,16 @@ def _send_rows(tracked: TrackedRun, run: Run, curve: JsonlReader) -> None:
         # A resumed run writes the steps since its checkpoint again.
         if (step := row.pop("step")) <= sent.step:
             continue
-        rested = not sent.screen_step or step - sent.screen_step >= last / SCREENS_OF_A_RUN
-        show = (step == last or (rested and sent.screen_step < shown <= step)) and screen.exists()
+        due = not sent.screen_step or step - sent.screen_step >= last / SCREENS_PER_RUN
+        show = (step == last or (due and sent.screen_step < shown <= step)) and screen.exists()
         values = {f"train/{key}": value for key, value in row.items()}
-        tracked.row(step, values, screen if show else None)
+        tracked.log_row(step, values, screen if show else None)
         sent.step = step
         if show:
             sent.screen_step = step
 
 
-def _evaluated(file: Path, earlier: int) -> Evaluated:
+def _summarize(file: Path, earlier: int) -> EvaluationSummary:
     # Scores under new evaluation settings must not join the curve of the old ones.
     section = f"evaluation_{earlier + 1}" if earlier else "evaluation"
     entries = EvaluationRecord.read(file).evaluations
@@ -149,4 +147,6 @@ def _evaluated(file: Path, earlier: int) -> Evaluated:
         if entry.step == last
         for episode in entry.episodes
     ]
-    return Evaluated(section, dict(sorted(scores.items())), ["task", "episode", *metrics], episodes)
+    return EvaluationSummary(
+        section, dict(sorted(scores.items())), ["task", "episode", *metrics], episodes
+    )

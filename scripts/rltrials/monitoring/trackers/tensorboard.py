@@ -13,25 +13,25 @@ from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.plugins.text.summary_v2 import text_pb
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from rltrials.monitoring.trackers.sync import Evaluated, Sent
+from rltrials.monitoring.trackers.sync import EvaluationSummary, SyncState
 from rltrials.plan.grid import Run
 from rltrials.plan.study import Study
 from rltrials.storage.records import Record
 
 # TensorBoard squeezes a wider table until it is unreadable. Each repeats the task and the episode.
-METRICS_OF_A_TABLE = 4
+METRICS_PER_TABLE = 4
 
 
 class _Cursor(Record):
     size: int
     """Of the event file, when it held what was `sent`."""
-    sent: Sent
+    sent: SyncState
 
 
 class TensorBoardRun:
     def __init__(self, study: Study, run: Run) -> None:
         self._events, self._cursor = study.paths.tensorboard_files(run.paths)
-        self._size, self.sent = 0, Sent()
+        self._size, self.sent = 0, SyncState()
         self._unwritten = io.BytesIO()
         if self._cursor.exists() and self._events.exists():
             stored = _Cursor.read(self._cursor)
@@ -40,7 +40,7 @@ class TensorBoardRun:
         if not self._size:
             self._add(file_version="brain.Event:2")
 
-    def row(self, step: int, values: Mapping[str, float], screen: Path | None) -> None:
+    def log_row(self, step: int, values: Mapping[str, float], screen: Path | None) -> None:
         summary = Summary()
         for tag, value in values.items():
             summary.value.add(tag=tag, simple_value=value)
@@ -51,23 +51,23 @@ class TensorBoardRun:
             summary.value.add(tag="train/screen", image=image)
         self._add(step=step, summary=summary)
 
-    def snapshot(self, step: int, folder: Path) -> None:
+    def log_snapshot(self, step: int, folder: Path) -> None:
         """TensorBoard holds no files."""
 
-    def evaluation(self, evaluated: Evaluated) -> None:
-        for step, scores in evaluated.scores.items():
-            self.row(step, scores, None)
-        rule = ["---"] * len(evaluated.columns)
-        header, *episodes = ([*map(_cell, row)] for row in (evaluated.columns, *evaluated.episodes))
+    def log_evaluation(self, summary: EvaluationSummary) -> None:
+        for step, scores in summary.scores.items():
+            self.log_row(step, scores, None)
+        rule = ["---"] * len(summary.columns)
+        header, *episodes = ([*map(_cell, row)] for row in (summary.columns, *summary.episodes))
         tables = [
             "\n".join(
-                " | ".join(row[:2] + row[first : first + METRICS_OF_A_TABLE])
+                " | ".join(row[:2] + row[first : first + METRICS_PER_TABLE])
                 for row in (header, rule, *episodes)
             )
-            for first in range(2, len(header), METRICS_OF_A_TABLE)
+            for first in range(2, len(header), METRICS_PER_TABLE)
         ]
-        text = text_pb(f"{evaluated.section}/episodes", "\n\n".join(tables))
-        self._add(step=max(evaluated.scores), summary=text)
+        text = text_pb(f"{summary.section}/episodes", "\n\n".join(tables))
+        self._add(step=max(summary.scores), summary=text)
 
     def flush(self) -> None:
         if not self._unwritten.tell():

@@ -13,7 +13,7 @@ os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
 
 import wandb
 
-from rltrials.monitoring.trackers.sync import Evaluated, Sent
+from rltrials.monitoring.trackers.sync import EvaluationSummary, SyncState
 from rltrials.plan.grid import Run
 from rltrials.plan.study import Study
 from rltrials.reporting.redaction import redact
@@ -21,7 +21,7 @@ from rltrials.settings.base import digest
 from rltrials.storage.records import Record
 
 # This process only relays: its machine, output, code and checkout say nothing about a run.
-RELAY: dict[str, Any] = {
+SETTINGS: dict[str, Any] = {
     "console": "off",
     "silent": True,
     "disable_code": True,
@@ -36,7 +36,7 @@ class _Cursor(Record):
     id: str
     parts: list[str]
     """The folders of the sessions that were closed."""
-    sent: Sent
+    sent: SyncState
 
 
 class WandbRun:
@@ -52,28 +52,28 @@ class WandbRun:
         destination = digest([self._mode, self._settings.entity, self._settings.project])
         self._cursor = study.paths.wandb_cursor(run.paths, destination)
         if not self._cursor.exists():
-            _Cursor(id=uuid.uuid4().hex[:16], parts=[], sent=Sent()).write(self._cursor)
+            _Cursor(id=uuid.uuid4().hex[:16], parts=[], sent=SyncState()).write(self._cursor)
         stored = _Cursor.read(self._cursor)
         self._id, self._parts, self.sent = stored.id, stored.parts, stored.sent
 
-    def row(self, step: int, values: Mapping[str, float], screen: Path | None) -> None:
+    def log_row(self, step: int, values: Mapping[str, float], screen: Path | None) -> None:
         session = self._session
         image = {"train/screen": wandb.Image(str(screen))} if screen else {}
         # After a kill its server may be past the cursor. W&B ignores a step that it has had.
         session.log({**values, **image}, step=step, commit=True)
 
-    def snapshot(self, step: int, folder: Path) -> None:
+    def log_snapshot(self, step: int, folder: Path) -> None:
         artifact = wandb.Artifact(f"policy-{self._id}", "model", metadata={"step": step})
         artifact.add_dir(str(folder.absolute()), skip_cache=True, policy="immutable")
         self._session.log_artifact(artifact, aliases=["latest", f"step-{step}"])
 
-    def evaluation(self, evaluated: Evaluated) -> None:
+    def log_evaluation(self, summary: EvaluationSummary) -> None:
         # W&B's own step cannot go back, so scores follow the curve, on an axis of their own.
-        session, axis = self._session, f"{evaluated.section}/step"
-        session.define_metric(f"{evaluated.section}/*", step_metric=axis)
-        rows: list[dict[str, Any]] = [{axis: s, **row} for s, row in evaluated.scores.items()]
-        table = wandb.Table(list(evaluated.columns), [list(row) for row in evaluated.episodes])
-        rows[-1][f"{evaluated.section}/episodes"] = table
+        session, axis = self._session, f"{summary.section}/step"
+        session.define_metric(f"{summary.section}/*", step_metric=axis)
+        rows: list[dict[str, Any]] = [{axis: s, **row} for s, row in summary.scores.items()]
+        table = wandb.Table(list(summary.columns), [list(row) for row in summary.episodes])
+        rows[-1][f"{summary.section}/episodes"] = table
         first = self._run.arm.steps + 1 + len(self.sent.evaluations) * len(rows)
         for step, row in enumerate(rows, first):
             session.log(row, step=step, commit=True)
@@ -89,7 +89,7 @@ class WandbRun:
 
     @cached_property
     def _session(self) -> Any:
-        """Begun at the first news, so that a run with none gains no empty part."""
+        """Begun at the first write, so that a run with none gains no empty part."""
         for part in self._folder.glob(f"*run-*-{self._id}*"):
             if part.name not in self._parts:  # Never closed, so all of it is sent again.
                 shutil.rmtree(part)
@@ -108,5 +108,5 @@ class WandbRun:
             mode=self._mode,
             dir=self._folder.parent,
             reinit="create_new",
-            settings=wandb.Settings(**RELAY),
+            settings=wandb.Settings(**SETTINGS),
         )

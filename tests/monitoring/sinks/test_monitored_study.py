@@ -40,7 +40,7 @@ def family_of(workflow):
     return family
 
 
-def test_a_killed_and_resumed_study_is_followed_to_its_end(
+def test_a_killed_and_resumed_study_is_monitored_to_its_end(
     lab, monkeypatch, hook, mail, closed_port, silent_port, read_tensorboard, read_wandb
 ):
     secrets = {
@@ -61,9 +61,9 @@ def test_a_killed_and_resumed_study_is_followed_to_its_end(
     lab.wait_for((events / "sent.json").exists)
     lab.wait_for(lambda: list(lab.results.glob("wandb/offline-run-*")))
     family = family_of(workflow)
-    followers = [it for it in family if "rltrials.monitoring.sink_process" in it.info["cmdline"]]
-    assert len(followers) == 3
-    assert not any("torch" in part.path for it in followers for part in it.memory_maps())
+    sinks = [it for it in family if "rltrials.monitoring.sink_process" in it.info["cmdline"]]
+    assert len(sinks) == 3
+    assert not any("torch" in part.path for it in sinks for part in it.memory_maps())
     assert [it.info["cmdline"][-1] for it in family if "HOOK" in it.info["environ"]] == ["HOOK"]
     lab.kill()
 

@@ -67,9 +67,9 @@ def test_a_plan_that_runs_later_takes_over_and_colours_follow_its_order(lab):
     assert len(read_state(lab.results).runs) == 4
     start(lab, seeds=[1, 2, 3])
     record(lab.run_paths("fast"), loss=1)
-    board = read_state(lab.results)
-    assert len(board.runs) == 6
-    assert [board.looks[arm].colour for arm in ("slow", "fast")] == list(COLOURS[:2])
+    state = read_state(lab.results)
+    assert len(state.runs) == 6
+    assert [state.looks[arm].colour for arm in ("slow", "fast")] == list(COLOURS[:2])
 
 
 def test_a_renamed_copy_shows_its_own_runs(lab):
@@ -99,18 +99,18 @@ def test_a_plan_whose_game_has_gone_leaves_the_curves(lab):
     start(lab)
     record(lab.run_paths(), loss=1)
     spec.unlink()
-    board = read_state(lab.results)
-    (problem,) = board.problems
+    state = read_state(lab.results)
+    (problem,) = state.problems
     assert "runs are taken from their folders" in problem and str(spec) in problem
-    assert board.frames()["slow"][1]["loss"].tolist() == [1]
-    assert (markup.summary(board), markup.failures(board), board.report) == ("", [], None)
+    assert state.frames()["slow"][1]["loss"].tolist() == [1]
+    assert (markup.summary(state), markup.failures(state), state.report) == ("", [], None)
 
 
 def test_runs_of_other_settings_are_not_passed_off_as_the_plan_s(lab):
     record(lab.run_paths(), loss=1)
-    board = read_state(start(lab, budget=256))
-    assert columns(board) == {}
-    assert "other settings" in board.problems[0]
+    state = read_state(start(lab, budget=256))
+    assert columns(state) == {}
+    assert "other settings" in state.problems[0]
 
 
 @pytest.mark.parametrize("damage", [b"", b"{", b"\xff\n", b'{"format": 1, "step": "x"}\n'])
@@ -124,11 +124,11 @@ def test_a_damaged_file_costs_only_its_own_part(lab, name, damage):
     assert read_state(lab.results).problems == []
     for path in lab.results.rglob(name):
         path.write_bytes(damage)
-    board = read_state(lab.results)
-    (problem,) = board.problems
+    state = read_state(lab.results)
+    (problem,) = state.problems
     assert "cannot be read" in problem
-    assert list(columns(board)) == ["loss"]
-    markup.summary(board), markup.failures(board), markup.warnings(board)
+    assert list(columns(state)) == ["loss"]
+    markup.summary(state), markup.failures(state), markup.warnings(state)
 
 
 def test_status_follows_a_run_and_looking_changes_no_file(lab):
@@ -144,9 +144,9 @@ def test_status_follows_a_run_and_looking_changes_no_file(lab):
             raise UserError("It broke.")
     assert markup.summary(running) == "25% trained. Runs: 1 running. About 48 s left."
     before = lab.ages()
-    board = read_state(lab.results)
-    assert markup.failures(board) == [(name, "It broke.", job.log)]
-    assert markup.warnings(board) == {name: ["Flat."]}
+    state = read_state(lab.results)
+    assert markup.failures(state) == [(name, "It broke.", job.log)]
+    assert markup.warnings(state) == {name: ["Flat."]}
     assert lab.ages() == before
 
 
@@ -192,8 +192,8 @@ def test_first_steps_are_counted_by_arm(lab):
 def test_a_screen_is_shown_under_its_arm(lab):
     start(lab)
     write_live_state(lab.run_paths("fast", 2), 32, LiveState({"money": 7}, set()))
-    board = read_state(lab.results)
-    cards = markup.render("screens", board.runs, ["money"], board.looks)
+    state = read_state(lab.results)
+    cards = markup.render("screens", state.runs, ["money"], state.looks)
     assert "fast</b>, seed 2 <small>step 32" in cards and "<td>money</td><td>7</td>" in cards
 
 
