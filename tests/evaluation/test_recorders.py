@@ -35,9 +35,9 @@ class Counter(gymnasium.Env):
 
 @pytest.mark.parametrize(("length", "noise", "every"), [(5, 0, 1), (15_000, 0, 64), (301, 60, 4)])
 def test_a_clip_spans_the_whole_episode_within_its_size(length, noise, every):
-    camera = recorders.VideoRecorder(Counter(length, noise))
-    play([camera], RandomPolicy(gymnasium.spaces.Discrete(1)), [0], agent=0)
-    clip = camera.recording()
+    recorder = recorders.VideoRecorder(Counter(length, noise))
+    play([recorder], RandomPolicy(gymnasium.spaces.Discrete(1)), [0], agent=0)
+    clip = recorder.recording()
     gif = base64.b64decode(clip["gif"])
     frames = ImageSequence.Iterator(Image.open(io.BytesIO(gif)))
     corners = [frame.convert("RGB").getpixel((0, 0)) for frame in frames]

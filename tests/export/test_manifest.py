@@ -5,7 +5,7 @@ import hashlib
 import pytest
 
 from rltrials.export.manifest import MANIFEST, Manifest, sync_folder
-from rltrials.export.paper.paths import outdated_copies
+from rltrials.export.paper.destination import outdated_copies
 from rltrials.plan.study import Study
 from rltrials.reporting.redaction import redact, redact_command, redact_text
 from rltrials.storage.files import write_text

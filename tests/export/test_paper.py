@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from rltrials.errors import UserError
+from rltrials.export.paper.destination import destination
 from rltrials.export.paper.latex import key, tex_with_code
 from rltrials.export.paper.layout import Table
-from rltrials.export.paper.paths import destination
 from rltrials.plan.registration import amend, register
 from rltrials.plan.study import Study
 from rltrials.reporting.captions import captions

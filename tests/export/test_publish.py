@@ -19,7 +19,7 @@ from rltrials.cli.publish import publish
 from rltrials.environments.gameboy.spec import locate
 from rltrials.errors import UserError
 from rltrials.evaluation.episodes import play
-from rltrials.export.load_policy import Description, load_policy
+from rltrials.export.load_policy import ExportRecord, load_policy
 from rltrials.export.spaces import from_json, to_json
 from rltrials.plan.study import Study
 
@@ -100,7 +100,7 @@ def test_the_cards_lines_play_the_first_episode(cartpole, tmp_path, monkeypatch,
 
 def test_a_withheld_setting_must_be_given_again(cartpole, tmp_path):
     publish(cartpole.run_folder(), out=tmp_path)
-    run = Description.read(file := tmp_path / "rltrials-run.json")
+    run = ExportRecord.read(file := tmp_path / "rltrials-run.json")
     run.environment["options"] = {"sutton_barto_reward": "(withheld)"}
     run.learner["n_steps"] = "(withheld)"
     run.write(file)

@@ -40,19 +40,24 @@ def _play_batch(
 ) -> list[Episode]:
     episodes = [Episode(seed) for seed in seeds]
     policy.begin([action_seed(seed, agent) for seed in seeds])
-    going = {index: envs[index].reset(seed=seed)[0] for index, seed in enumerate(seeds)}
-    while going:
-        indices = list(going)
-        for index, action in zip(indices, policy.act(indices, list(going.values())), strict=True):
-            going[index], reward, terminated, truncated, info = envs[index].step(action)
+    observations = {index: envs[index].reset(seed=seed)[0] for index, seed in enumerate(seeds)}
+    while observations:
+        indices = list(observations)
+        for index, action in zip(
+            indices, policy.act(indices, list(observations.values())), strict=True
+        ):
+            observations[index], reward, terminated, truncated, info = envs[index].step(action)
             episode = episodes[index]
             episode.metrics["return"] += float(reward)
             episode.metrics["length"] += 1
             episode.trace.update(f"{action} {reward};".encode())
-            if isinstance(going[index], np.ndarray) and going[index].dtype.kind == "f":
-                episode.trace.update(going[index].tobytes())
+            if (
+                isinstance(observations[index], np.ndarray)
+                and observations[index].dtype.kind == "f"
+            ):
+                episode.trace.update(observations[index].tobytes())
             if terminated or truncated:
                 episode.metrics = info.get("metrics", {}) | episode.metrics
                 episode.details = info.get("details")
-                del going[index]
+                del observations[index]
     return episodes

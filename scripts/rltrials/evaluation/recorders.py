@@ -1,4 +1,4 @@
-"""Wrappers that note an episode as it is played: its screens, or its prompts and answers."""
+"""Wrappers that record an episode as it is played: its screens, or its prompts and answers."""
 
 import base64
 import io
@@ -20,7 +20,7 @@ BAR_PIXELS = 3
 
 
 class VideoRecorder(gymnasium.Wrapper[Any, Any, Any, Any]):
-    """Films a whole episode. The longer it lasts, the more steps lie between two frames."""
+    """Records a whole episode. The longer it lasts, the more steps lie between two frames."""
 
     def reset(self, **options: Any) -> Any:
         result = self.env.reset(**options)
@@ -61,14 +61,16 @@ class VideoRecorder(gymnasium.Wrapper[Any, Any, Any, Any]):
         }
 
     def _gif(self) -> bytes:
-        first, *others = (_timed(frame, step / self._steps) for step, frame in self._frames.items())
+        first, *others = (
+            _with_progress_bar(frame, step / self._steps) for step, frame in self._frames.items()
+        )
         durations = [1000 // FRAMES_PER_SECOND] * len(others) + [LAST_FRAME_MS]
         file = io.BytesIO()
         first.save(file, "GIF", save_all=True, append_images=others, duration=durations, loop=0)
         return file.getvalue()
 
 
-def _timed(frame: Image.Image, share: float) -> Image.Image:
+def _with_progress_bar(frame: Image.Image, share: float) -> Image.Image:
     """With a bar of the time gone by, without which a stuck agent looks like a broken clip."""
     width, height = frame.size
     timed = Image.new("RGB", (width, height + BAR_PIXELS), "white")

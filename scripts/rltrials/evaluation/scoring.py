@@ -53,8 +53,8 @@ class Evaluator:
         if environment.interface == "text":
             recorder = TranscriptRecorder(environment.make(self._site, task))
         else:
-            filming: dict[str, Any] = {"render_mode": "rgb_array"}
-            recorder = VideoRecorder(environment.make(self._site, task, **filming))
+            options: dict[str, Any] = {"render_mode": "rgb_array"}
+            recorder = VideoRecorder(environment.make(self._site, task, **options))
         with closing(recorder):
             (episode,) = play([recorder], policy, self._seeds[:1], agent=self._run.seed or 0)
         return ReplayedEpisode(

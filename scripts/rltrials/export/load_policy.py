@@ -22,7 +22,7 @@ from rltrials.storage.records import Record
 DESCRIPTION = "rltrials-run.json"
 
 
-class Description(Record):
+class ExportRecord(Record):
     """The run that an export came from, with its settings redacted."""
 
     study: str
@@ -61,16 +61,16 @@ class ExportedPolicy:
             raise UserError(
                 f"{folder} has no {DESCRIPTION}. Name a folder that `rltrials publish` wrote."
             )
-        self._run = run = Description.read(folder / DESCRIPTION)
+        self._run = run = ExportRecord.read(folder / DESCRIPTION)
         if run.spaces is None:
             raise UserError(
                 f"{folder} holds a policy for text, not for control. See its README.md."
             )
-        _require_whole(merge(run.learner, settings), "learner", "load_policy(FOLDER, {})")
+        _refuse_withheld(merge(run.learner, settings), "learner", "load_policy(FOLDER, {})")
         learner = kinds.build_learner(run.learner, settings, "learner")
-        outline = _Outline(kind="exported", **run.spaces)
+        environment = _SpacesOnly(kind="exported", **run.spaces)
         greedy = run.evaluation["actions"] == "greedy"
-        self._policy: Policy = learner.policy(outline, Site(folder), folder, greedy, True)
+        self._policy: Policy = learner.policy(environment, Site(folder), folder, greedy, True)
         self._inputs: list[tempfile.TemporaryDirectory[str]] = []
         self.reset()
 
@@ -89,7 +89,7 @@ class ExportedPolicy:
         `settings` replace the plan's, such as the path of a game's spec, which no export holds.
         """
         given = merge(self._run.environment, settings)
-        _require_whole(given, "environment", "make_environment({})")
+        _refuse_withheld(given, "environment", "make_environment({})")
         environment = kinds.build_environment(self._run.environment, settings, "environment")
         self._inputs.append(inputs := tempfile.TemporaryDirectory())
         site = Site(Path(inputs.name), Path(rom).expanduser() if rom else None)
@@ -100,7 +100,7 @@ class ExportedPolicy:
         return environment.make(site, task or environment.tasks()[0])
 
 
-def _require_whole(settings: dict[str, Any], role: str, call: str) -> None:
+def _refuse_withheld(settings: dict[str, Any], role: str, call: str) -> None:
     """No component may take the placeholder for the value that it stands for."""
     if keys := withheld(settings):
         name, *inner = keys[0].split(".")
@@ -111,7 +111,7 @@ def _require_whole(settings: dict[str, Any], role: str, call: str) -> None:
         )
 
 
-class _Outline(Environment):
+class _SpacesOnly(Environment):
     """An environment of which only the spaces are known."""
 
     interface: ClassVar[Literal["control", "text"]] = "control"

@@ -5,9 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from rltrials.errors import UserError
-from rltrials.export.cards.model_card import Cards
-from rltrials.export.load_policy import DESCRIPTION, Description, spaces_of
+from rltrials.export.load_policy import DESCRIPTION, ExportRecord, spaces_of
 from rltrials.export.manifest import MANIFEST, Manifest, sync_folder
+from rltrials.export.model_card import ModelCards
 from rltrials.plan.study import Study
 from rltrials.reporting.redaction import redact
 from rltrials.storage.files import write_text
@@ -44,11 +44,9 @@ class PolicyExport:
         parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=parent, prefix=".rltrials") as scratch:
             self.write(Path(scratch))
-            # Claimed first, so that an interrupted export can be repeated.
-            if earlier.owner is None:
-                Manifest(owner=self.owner, protocol=self.protocol, files={}).write(
-                    target / MANIFEST
-                )
+            if earlier.owner is None:  # Written first, so that an interrupted export can be redone.
+                empty = Manifest(owner=self.owner, protocol=self.protocol, files={})
+                empty.write(target / MANIFEST)
             return sync_folder(Path(scratch), target, self.owner, self.protocol)
 
     def write(self, folder: Path) -> None:
@@ -57,7 +55,7 @@ class PolicyExport:
         snapshot = run.snapshot(arm.steps)
         assert arm.learner is not None and snapshot is not None
         arm.learner.export(arm.environment, self._site, snapshot, folder, self._merged)
-        Description(
+        ExportRecord(
             study=study.plan.study,
             arm=arm.name,
             seed=run.seed or 0,
@@ -70,4 +68,4 @@ class PolicyExport:
         evaluation = EvaluationRecord.read(study.grid.evaluation_file(run))
         details = {"evaluations": {"__all__": {"episodes": {"__all__": {"details"}}}}}
         evaluation.write(folder / "evaluation.json", exclude=details)
-        write_text(folder / "README.md", Cards(study).card(run, self._merged))
+        write_text(folder / "README.md", ModelCards(study).card(run, self._merged))

@@ -36,7 +36,7 @@ def settings(arm: Arm) -> dict[str, str]:
     return {key: value for role in roles for key, value in _flat(role, roles[role])}
 
 
-def differing(study: Study) -> list[str]:
+def varied_settings(study: Study) -> list[str]:
     """The settings that are not the same in all arms."""
     arms = [settings(arm) for arm in study.grid.arms.values()]
     keys = dict.fromkeys(key for arm in arms for key in arm)
@@ -67,15 +67,15 @@ def registration(registered: RegistrationSummary | None) -> list[str]:
         else "There were no deviations from it.",
     ]
     for count, deviation in enumerate(deviations, start=1):
-        changes = "; ".join(map(change, deviation.differences))
+        changes = "; ".join(map(describe_change, deviation.differences))
         sentences.append(
             f"Deviation {count} ({timing(deviation)}) changed {changes.replace(' -> ', ' to ')}. "
-            f"Its reason: {ended(redact_text(deviation.why))}"
+            f"Its reason: {_with_full_stop(redact_text(deviation.why))}"
         )
     return sentences
 
 
-def change(difference: Difference) -> str:
+def describe_change(difference: Difference) -> str:
     before, after = redact([difference.before, difference.after], difference.setting)
     return str(Difference(setting=difference.setting, before=before, after=after))
 
@@ -92,7 +92,7 @@ def listing(items: Iterable[object]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
-def ended(text: str) -> str:
+def _with_full_stop(text: str) -> str:
     return text if text.endswith((".", "?", "!")) else f"{text}."
 
 
@@ -124,25 +124,25 @@ def _design(study: Study) -> Iterator[str]:
 
 
 def _settings(study: Study) -> Iterator[str]:
-    arms, apart = study.grid.arms, differing(study)
+    arms, varied = study.grid.arms, varied_settings(study)
     for role in ("environment", "learner"):
         component = getattr(_first(study), role)
         chosen = component.model_dump(mode="json", by_alias=True, exclude_defaults=True)
         shared = [
             f"{key.removeprefix(f'{role}.')} = {value}"
             for key, value in _flat(role, redact(chosen))
-            if key not in (*apart, f"{role}.kind")
+            if key not in (*varied, f"{role}.kind")
         ]
         if shared:
             yield f"The {role} had {listing(shared)}."
     # Many arms that differ in many settings read better in the table of settings.
-    if len(apart) * len(arms) > 20:
-        yield f"The arms differed in {listing(apart)}."
-    elif apart:
+    if len(varied) * len(arms) > 20:
+        yield f"The arms differed in {listing(varied)}."
+    elif varied:
         values = {name: settings(arm) for name, arm in arms.items()}
         spelled = (
             f"{key} ({', '.join(f'{name}: {own.get(key, NONE)}' for name, own in values.items())})"
-            for key in apart
+            for key in varied
         )
         yield f"The arms differed in {listing(spelled)}."
     yield "All other settings were at the defaults of rltrials."

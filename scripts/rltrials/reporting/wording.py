@@ -21,7 +21,7 @@ def timing(entry: RegistrationEntry) -> str:
     return f"{entry.time_utc.replace('T', ' ').replace('Z', ' UTC')}, {moment}"
 
 
-def standing(stats: Stats) -> str:
+def registration_status(stats: Stats) -> str:
     registered = stats.registered
     if registered is None:
         return "exploratory, bound by no registration."

@@ -10,13 +10,13 @@ from functools import cache
 
 from rltrials.errors import UserError, exit_on_user_error, explain, warn
 from rltrials.export.manifest import remove_exported
-from rltrials.export.paper.paths import outdated_copies
+from rltrials.export.paper.destination import outdated_copies
 from rltrials.monitoring.monitor import Monitor
 from rltrials.monitoring.status import show_progress, study_status
 from rltrials.plan.registration import bind_results
 from rltrials.plan.study import Study
 from rltrials.reporting.terminal import print_results
-from rltrials.reporting.wording import standing
+from rltrials.reporting.wording import registration_status
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.ledger import write_ledger
 from rltrials.storage.locks import lock
@@ -66,7 +66,7 @@ class Controller:
         self._end(succeeded=True)
         files = self._study.summaries
         if results := self._study.stats():
-            print(f"\nThe study {self._study.plan.study} is {standing(results)}")
+            print(f"\nThe study {self._study.plan.study} is {registration_status(results)}")
             print_results(results)
             print()
             for path in (files.report, files.figures, files.scores, files.stats, files.ledger_md):

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import jinja2
 
+from rltrials.export.paper.destination import paper_name
 from rltrials.export.paper.latex import key, tex, tex_with_code
 from rltrials.export.paper.macros import Values, values
-from rltrials.export.paper.paths import paper_name
 from rltrials.export.paper.tables import Tables
 from rltrials.plan.study import Study
 from rltrials.reporting.captions import captions
@@ -26,10 +26,7 @@ def write_paper(study: Study, folder: Path) -> None:
     attempts = read_attempts(study.grid.paths)
     named, figures = values(study, stats, attempts), captions(study.grid)
     tables = Tables(study, stats, named)
-    findings = [
-        ("" if entry.id is None else f"{entry.id}: ") + entry.sentence
-        for entry in stats.comparisons
-    ]
+    findings = [("" if c.id is None else f"{c.id}: ") + c.sentence for c in stats.comparisons]
     texts = {
         "macros": _template("commands.tex") + _definitions(name, named),
         "methods": _paragraph(methods(study, stats)),
@@ -51,15 +48,7 @@ def write_paper(study: Study, folder: Path) -> None:
         texts[file] = texts.get(file, "") + table.latex(f"tab:{key([name, label])}")
     for figure, caption in figures.items():
         texts[f"figures/{figure}"] = _figure(figure, caption, f"fig:{key([name, figure])}")
-    main = jinja2.Template(
-        _template("main.tex.j2"),
-        "<%",
-        "%>",
-        "<<",
-        ">>",
-        trim_blocks=True,
-        comment_start_string="<#",
-    )
+    main = jinja2.Template(_template("main.tex.j2"), "<%", "%>", "<<", ">>", "<#", trim_blocks=True)
     texts["main"] = main.render(title=tex(name), name=key([name]), figures=figures) + "\n"
     for file, text in texts.items():
         write_text(folder / f"{file}.tex", text)

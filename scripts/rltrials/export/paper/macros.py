@@ -84,15 +84,14 @@ def _plan(study: Study, stats: Stats) -> Named:
 def _arm(arm: ArmStats) -> Named:
     yield ("n",), NONE if arm.constant else _count(arm.n)
     for name in AGGREGATES:
-        yield from _estimate(
-            name, getattr(arm, name), None if arm.constant else getattr(arm, f"{name}_ci")
-        )
+        ends = None if arm.constant else getattr(arm, f"{name}_ci")
+        yield from _estimate(name, getattr(arm, name), ends)
     if arm.constant:
         return
     yield from ((("seed", seed), _number(score)) for seed, score in arm.scores.items())
     curve = (arm.curve.steps, arm.curve.iqm, arm.curve.low, arm.curve.high)
-    for step, middle, *ends in zip(*curve, strict=True):
-        yield from _under(("step", str(int(step))), _estimate("iqm", middle, ends)).items()
+    for step, middle, low, high in zip(*curve, strict=True):
+        yield from _under(("step", str(step)), _estimate("iqm", middle, (low, high))).items()
 
 
 def _means(study: Study) -> Named:
@@ -116,12 +115,8 @@ def _comparison(entry: Comparison) -> Named:
         yield (f"n_{side}",), _count(count) if count else NONE
     name = "probability_of_improvement"
     # To two decimals, as in the sentence.
-    chances = [
-        Numeral(f"{chance:.2f}")
-        for chance in (entry.probability_of_improvement, *entry.probability_of_improvement_ci)
-    ]
-    yield (name,), chances[0]
-    yield from _ends(name, *chances[1:])
+    yield (name,), Numeral(f"{entry.probability_of_improvement:.2f}")
+    yield from _ends(name, *(Numeral(f"{end:.2f}") for end in entry.probability_of_improvement_ci))
     if ratio := entry.step_ratio:
         least, most, low, high = (
             "∞" if end is None else _number(end) for end in (*ratio.bounds, *ratio.ci)
@@ -137,12 +132,10 @@ def _comparison(entry: Comparison) -> Named:
 def _paired(pair: PairedComparison) -> Named:
     yield ("episodes",), _count(pair.episodes)
     yield from _estimate("mean_difference", pair.mean_difference, pair.ci)
-    yield from (
-        ((name,), _number(getattr(pair, name))) for name in ("cohens_d", "win_rate", "tie_rate")
-    )
-    yield from (
-        ((name,), _p(getattr(pair, name))) for name in ("p_t", "p_wilcoxon", "p_mann_whitney")
-    )
+    for name in ("cohens_d", "win_rate", "tie_rate"):
+        yield (name,), _number(getattr(pair, name))
+    for name in ("p_t", "p_wilcoxon", "p_mann_whitney"):
+        yield (name,), _p(getattr(pair, name))
 
 
 def _cells(header: Sequence[str], row: Sequence[str]) -> Named:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from rltrials.export.paper.layout import Table
 from rltrials.export.paper.macros import Name, Values, column_name, comparison_name, compute_name
 from rltrials.plan.study import Study
-from rltrials.reporting.methods import NONE, differing, settings
+from rltrials.reporting.methods import NONE, settings, varied_settings
 from rltrials.reporting.tuning import tuning_table
 from rltrials.storage import ledger
 from rltrials.storage.attempts import Attempt
@@ -94,18 +94,18 @@ class Tables:
         return self._table(caption, "Difference", rows, columns)
 
     def shared_settings(self) -> Table:
-        apart, arm = differing(self._study), next(iter(self._study.grid.arms.values()))
-        rows = [[key, value] for key, value in settings(arm).items() if key not in apart]
+        varied, arm = varied_settings(self._study), next(iter(self._study.grid.arms.values()))
+        rows = [[key, value] for key, value in settings(arm).items() if key not in varied]
         return Table("Settings of all arms. Defaults are included.", ["Setting", "Value"], rows)
 
     def arm_settings(self) -> Table:
-        apart = differing(self._study)
+        varied = varied_settings(self._study)
         rows = [
-            [arm, *(self._values.get(("arm", arm, key), NONE) for key in apart)]
+            [arm, *(self._values.get(("arm", arm, key), NONE) for key in varied)]
             for arm in self._study.grid.arms
-            if apart
+            if varied
         ]
-        return Table("Settings in which the arms differ.", ["Arm", *apart], rows)
+        return Table("Settings in which the arms differ.", ["Arm", *varied], rows)
 
     def tuning(self) -> Table:
         header, *found = tuning_table(self._study) or [["Arm"]]

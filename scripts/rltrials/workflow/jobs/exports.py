@@ -7,7 +7,7 @@ from pathlib import Path
 
 from rltrials.errors import warn
 from rltrials.export.manifest import sync_folder
-from rltrials.export.paper.paths import destination, paper_name
+from rltrials.export.paper.destination import destination, paper_name
 from rltrials.plan.study import Study
 
 
@@ -19,7 +19,7 @@ def paper(study: Study) -> None:
 
 
 def cards(study: Study) -> None:
-    from rltrials.export.cards.model_card import write_cards
+    from rltrials.export.model_card import write_cards
 
     _deliver(study, write_cards, study.summaries.cards)
 

@@ -8,7 +8,7 @@ from rltrials.plan.study import Study
 
 
 def paper_name(study: Study) -> str:
-    """What a paper calls the study. A look outside the registration must not pass for it."""
+    """What a paper calls the study. An exploratory one must not pass for the registered one."""
     return study.plan.study + "-exploratory" * study.plan.exploratory
 
 

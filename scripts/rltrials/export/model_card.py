@@ -22,18 +22,18 @@ from rltrials.storage.runs import EvaluationRecord, TaskResult
 
 
 def write_cards(study: Study, folder: Path) -> None:
-    cards = Cards(study)
+    cards = ModelCards(study)
     for name in study.grid.runs:
         if (run := study.run(name)).arm.trained:
             write_text(folder / run.arm.name / f"{run.seed}.md", cards.card(run))
 
 
-class Cards:
+class ModelCards:
     def __init__(self, study: Study) -> None:
         self._study, self._attempts = study, read_attempts(study.grid.paths)
         self._stats = study.stats()
         templates = jinja2.Environment(
-            loader=jinja2.PackageLoader("rltrials.export.cards", "."),
+            loader=jinja2.PackageLoader("rltrials.export", "."),
             finalize=_as_text,
             undefined=jinja2.StrictUndefined,
             trim_blocks=True,
@@ -43,7 +43,7 @@ class Cards:
         templates.filters.update(
             number=wording.number, interval=wording.interval, prose=redact_text, raw=_Markdown
         )
-        self._template = templates.get_template("card.md.j2")
+        self._template = templates.get_template("model_card.md.j2")
 
     def card(self, run: Run, merged: bool = False) -> str:
         study, arm = self._study, run.arm
