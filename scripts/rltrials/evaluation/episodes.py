@@ -40,24 +40,19 @@ def _play_batch(
 ) -> list[Episode]:
     episodes = [Episode(seed) for seed in seeds]
     policy.begin([action_seed(seed, agent) for seed in seeds])
-    observations = {index: envs[index].reset(seed=seed)[0] for index, seed in enumerate(seeds)}
-    while observations:
-        indices = list(observations)
-        for index, action in zip(
-            indices, policy.act(indices, list(observations.values())), strict=True
-        ):
-            observations[index], reward, terminated, truncated, info = envs[index].step(action)
+    active = {index: envs[index].reset(seed=seed)[0] for index, seed in enumerate(seeds)}
+    while active:
+        indices = list(active)
+        for index, action in zip(indices, policy.act(indices, list(active.values())), strict=True):
+            active[index], reward, terminated, truncated, info = envs[index].step(action)
             episode = episodes[index]
             episode.metrics["return"] += float(reward)
             episode.metrics["length"] += 1
             episode.trace.update(f"{action} {reward};".encode())
-            if (
-                isinstance(observations[index], np.ndarray)
-                and observations[index].dtype.kind == "f"
-            ):
-                episode.trace.update(observations[index].tobytes())
+            if isinstance(active[index], np.ndarray) and active[index].dtype.kind == "f":
+                episode.trace.update(active[index].tobytes())
             if terminated or truncated:
                 episode.metrics = info.get("metrics", {}) | episode.metrics
                 episode.details = info.get("details")
-                del observations[index]
+                del active[index]
     return episodes
