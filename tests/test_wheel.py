@@ -15,6 +15,7 @@ SMALL = "seeds: [1]\nbudget: 1\nsnapshots: 1\nevaluation: {episodes: 2}\n"
 @pytest.mark.skipif(
     not os.environ.get("CI"), reason="It installs torch anew. Set CI=true to run it."
 )
+@pytest.mark.slow
 def test_the_wheel_takes_a_new_user_from_an_empty_folder_to_a_report(new_lab, tmp_path):
     def pip(*arguments):
         subprocess.run([sys.executable, "-m", "pip", *arguments, "--quiet"], check=True)

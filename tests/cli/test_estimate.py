@@ -1,6 +1,9 @@
 import re
 
+import pytest
 
+
+@pytest.mark.slow
 def test_an_estimate_scales_with_the_plan_and_trains_none_of_it(lab):
     lab.write_one_run(seeds=list(range(1, 11)), budget="100M")
     output = lab.cli("estimate", "plan.yaml", "--seconds", "0.5", "--jobs", "5")

@@ -43,6 +43,7 @@ def test_new_replaces_no_file_of_the_users(tmp_path):
         write_starter("third", "gymnasim", tmp_path)
 
 
+@pytest.mark.slow
 def test_run_takes_overlays_targets_and_flags(lab):
     (lab.folder / "seeds.yaml").write_text("seeds: [7, 8, 9]")
     (lab.folder / "budget.yaml").write_text("budget: 64")
@@ -53,12 +54,14 @@ def test_run_takes_overlays_targets_and_flags(lab):
     assert "is an overlay" in lab.cli("run", "seeds.yaml", succeeds=False)
 
 
+@pytest.mark.slow
 def test_commands_find_the_only_plan_of_a_folder(lab):
     assert "6 waiting" in lab.cli("status")
     lab.cli("new", "second", "--from", "game")
     assert "several: plan.yaml, second.yaml" in lab.cli("status", succeeds=False)
 
 
+@pytest.mark.slow
 def test_settings_are_spelt_alike_for_every_command(lab):
     assert "3 waiting" in lab.cli("status", "plan.yaml", "--config", "study=pilot", "seeds=[7]")
     for command in ("status", "run"):

@@ -88,6 +88,7 @@ def printed(pdf):
     return squeezed(text.replace("-\n", "-"))
 
 
+@pytest.mark.slow
 def test_awkward_text_prints_as_itself(compiled):
     text = printed(compiled[0])
     assert text.count(squeezed(TEXT)) == 2  # The question, and the reason for the deviation.
@@ -95,6 +96,7 @@ def test_awkward_text_prints_as_itself(compiled):
         assert squeezed(name) in text
 
 
+@pytest.mark.slow
 def test_nothing_runs_off_the_page_and_fonts_are_embedded_outlines(compiled):
     pdf, log = compiled
     assert "Overfull" not in log and "too large" not in log
@@ -103,6 +105,7 @@ def test_nothing_runs_off_the_page_and_fonts_are_embedded_outlines(compiled):
     assert all(font.split()[-5] == "yes" and "Type 3" not in font for font in fonts)
 
 
+@pytest.mark.slow
 def test_the_methods_follow_the_plan(compiled):
     text = printed(compiled[0])
     for fact in (
@@ -117,6 +120,7 @@ def test_the_methods_follow_the_plan(compiled):
         assert squeezed(absent) not in text
 
 
+@pytest.mark.slow
 def test_every_number_in_a_table_is_a_macro(done):
     folder = done.results / "paper"
     macros = dict(
@@ -135,6 +139,7 @@ def test_every_number_in_a_table_is_a_macro(done):
         assert rows and {cell for row in rows for cell in row} <= set(macros.values())
 
 
+@pytest.mark.slow
 def test_the_table_of_hypotheses_says_what_the_report_says(done):
     first = Comparison(**done.json("stats.json")["comparisons"][0])
     refuted = first.model_copy(update={"verdict": "better", "supported": False})
@@ -168,6 +173,7 @@ def test_a_key_can_be_read_back_so_none_collide(parts):
     assert [read(part) for part in key(parts).split("/")] == parts
 
 
+@pytest.mark.slow
 def test_a_table_of_any_size_fits(done, latex, tmp_path):
     rows = [[f"{LONG}{row}", *["12,345,678"] * 11, TEXT] for row in range(25)]
     table = Table("Large.", ["Arm", *ARMS, "x", "y"], rows).latex("tab:large")
@@ -182,6 +188,7 @@ def test_a_table_of_any_size_fits(done, latex, tmp_path):
     assert printed(tmp_path / "main.pdf").count("12,345,678") == 25 * 11
 
 
+@pytest.mark.slow
 def test_two_studies_share_a_paper_and_an_unknown_name_stops_it(done, latex, tmp_path):
     grid = done.grid(paper=tmp_path)
     exports.paper(Study(done.plan_file, grid, None))
@@ -209,6 +216,7 @@ def test_two_studies_share_a_paper_and_an_unknown_name_stops_it(done, latex, tmp
     assert not succeeded and "There is no result tiny-exploratory/arm/a_c/n" in log
 
 
+@pytest.mark.slow
 def test_a_tuned_study_reports_its_search_and_the_winners_settings(done, lab, finish, latex):
     lab.write_one_run(
         learner={"kind": "reinforce", "n_steps": 32},
@@ -232,6 +240,7 @@ def test_a_tuned_study_reports_its_search_and_the_winners_settings(done, lab, fi
     assert f"| learner.learning_rate | {rate} |" in (lab.results / "cards/slow/1.md").read_text()
 
 
+@pytest.mark.slow
 def test_the_target_copies_even_when_nothing_is_out_of_date(done, tmp_path):
     (tmp_path / "main.tex").write_text("The user's paper.")
     before = (done.results / "stats.json").stat().st_mtime_ns
@@ -244,11 +253,13 @@ def test_the_target_copies_even_when_nothing_is_out_of_date(done, tmp_path):
 
 
 @pytest.mark.parametrize(("place", "fault"), [("plan.yaml", "is a file"), ("results", "among")])
+@pytest.mark.slow
 def test_a_place_that_is_no_paper_is_refused(done, place, fault):
     with pytest.raises(UserError, match=fault):
         destination(Study(done.plan_file, done.grid(paper=done.folder / place), None))
 
 
+@pytest.mark.slow
 def test_each_run_has_a_card_with_its_own_results(done):
     stats = done.json("stats.json")
     assert len(list(done.results.glob("cards/*/*.md"))) == len(ARMS) * 2

@@ -57,6 +57,7 @@ def final_episodes(folder):
     return json.loads((folder / "evaluation.json").read_text())["evaluations"][-1]["episodes"]
 
 
+@pytest.mark.slow
 def test_an_exported_policy_replays_its_evaluation(game):
     grid, export = game.grid(), game.folder / "export"
     arm, policy = grid.arms["slow"], load_policy(export)
@@ -77,6 +78,7 @@ def test_an_exported_policy_replays_its_evaluation(game):
             assert total == episode["metrics"]["return"]
 
 
+@pytest.mark.slow
 def test_nothing_local_goes_out(game):
     files = {path.name: path.read_bytes() for path in (game.folder / "export").iterdir()}
     assert files.keys() == {*FILES, "policy.pt"}
@@ -88,6 +90,7 @@ def test_nothing_local_goes_out(game):
             assert not re.search(r"[\s\"'(]/\w+/", content.decode())
 
 
+@pytest.mark.slow
 def test_the_cards_lines_play_the_first_episode(cartpole, tmp_path, monkeypatch, capsys):
     publish(cartpole.run_folder(), out=tmp_path)
     monkeypatch.chdir(tmp_path)
@@ -98,6 +101,7 @@ def test_the_cards_lines_play_the_first_episode(cartpole, tmp_path, monkeypatch,
     )
 
 
+@pytest.mark.slow
 def test_a_withheld_setting_must_be_given_again(cartpole, tmp_path):
     publish(cartpole.run_folder(), out=tmp_path)
     run = ExportRecord.read(file := tmp_path / "rltrials-run.json")
@@ -127,6 +131,7 @@ def test_spaces_survive_json():
         to_json(spaces.Text(3))
 
 
+@pytest.mark.slow
 def test_a_folder_must_be_empty_or_its_own(cartpole, tmp_path):
     run, out = cartpole.run_folder(), tmp_path / "out"
     with pytest.raises(UserError, match="no adapter to merge"):
@@ -146,6 +151,7 @@ def test_a_folder_must_be_empty_or_its_own(cartpole, tmp_path):
         publish(run, out=out, public=True)
 
 
+@pytest.mark.slow
 def test_a_run_must_be_finished_but_its_study_need_not_be(cartpole, tmp_path):
     results = shutil.copytree(cartpole.results, tmp_path / "tiny")
     run = results / cartpole.run_folder().relative_to(cartpole.results)
@@ -228,6 +234,7 @@ def hub(cartpole, monkeypatch, tmp_path):
         server.shutdown()
 
 
+@pytest.mark.slow
 def test_an_upload_is_private_and_replaces_only_its_own_files(hub):
     assert "which is private" in hub.publish()
     assert hub.private and hub.files.keys() == {*FILES, "policy.json"}
@@ -240,6 +247,7 @@ def test_an_upload_is_private_and_replaces_only_its_own_files(hub):
     assert hub.private and hub.files.keys() == {*FILES, "policy.json", "LICENSE"}
 
 
+@pytest.mark.slow
 def test_a_public_repository_is_made_or_written_only_when_asked(hub):
     assert "which is public" in hub.publish("--public")
     assert hub.private is False and "policy.json" in hub.files
@@ -248,6 +256,7 @@ def test_a_public_repository_is_made_or_written_only_when_asked(hub):
     assert not hub.files
 
 
+@pytest.mark.slow
 def test_a_refused_token_and_anothers_repository_are_explained(hub, monkeypatch):
     monkeypatch.setenv("HF_TOKEN", "hf_another_made_up_one")
     assert "This token may not write" in hub.publish(succeeds=False)

@@ -73,6 +73,7 @@ def test_an_option_of_a_later_release_is_a_change_only_if_it_is_set(lab):
     assert [d.setting for d in differences(older, changed)] == ["arms.slow.learner.ent_coef"]
 
 
+@pytest.mark.slow
 def test_a_game_spec_is_frozen_with_the_plan(lab):
     games = Path(rltrials.__file__).parent / "environments/gameboy/games"
     spec = Path(shutil.copy(games / "lantern.yaml", lab.folder))

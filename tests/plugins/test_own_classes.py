@@ -24,6 +24,7 @@ def resumes_exactly(run, site):
         return [resumed.update() for _ in range(3)] == rows
 
 
+@pytest.mark.slow
 def test_a_text_task_trains_and_resumes_by_the_defaults(example, chat_model):
     study = example("text").checked(learner={"model": chat_model})
     study.grid.learner.pretrained.build(study.site())
@@ -47,6 +48,7 @@ def test_the_example_learner_resumes(example):
     assert resumes_exactly(first_run(study, "exploring"), study.site())
 
 
+@pytest.mark.slow
 def test_a_learner_beside_a_plan_in_another_folder_runs_as_registered(example):
     lab = example("learner").lab
     lab.plan.update(arms={"exploring": lab.plan["arms"]["exploring"]}, hypotheses=[])

@@ -24,6 +24,7 @@ def test_the_starter_is_short_and_draws_no_warning(example):
         assert not [line for line in advice(example(name).checked()) if "Warning" in line]
 
 
+@pytest.mark.slow
 def test_continuous_actions_are_learnt_with_a_worker_and_beat_random(folder, tmp_path):
     study = folder.study(budget=6144, seeds=[1], evaluation={"episodes": 5})
     runs = {run.arm.name: run for run in study.grid.runs.values()}

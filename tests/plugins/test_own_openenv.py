@@ -84,6 +84,7 @@ def say(env, digit):
     return prompt.user, *outcome
 
 
+@pytest.mark.slow
 def test_grpo_trains_through_the_workflow(folder, server, chat_model):
     lab = folder.lab
     lab.plan.update(arms={"to_go": lab.plan["arms"]["to_go"]}, hypotheses=[], baselines=["random"])
@@ -104,6 +105,7 @@ def test_grpo_trains_through_the_workflow(folder, server, chat_model):
     assert all(row["found"] == row["return"] for row in rows)
 
 
+@pytest.mark.slow
 def test_branches_and_saved_states_share_one_session(folder):
     env = make(folder)
     assert env.reset(seed=0)[0].choices == tuple(f" {digit}" for digit in range(1, 8))
@@ -116,12 +118,14 @@ def test_branches_and_saved_states_share_one_session(folder):
     assert info["details"] == {"actions": [{"digit": "2"}, {"digit": "7"}]}
 
 
+@pytest.mark.slow
 def test_a_step_limit_cuts_the_episode(folder):
     env = make(folder, max_episode_steps=1)
     env.reset(seed=0)
     assert say(env, 1)[2:4] == (False, True)
 
 
+@pytest.mark.slow
 def test_an_answer_of_the_wrong_type_earns_what_the_plan_says(folder):
     env = make(folder, invalid_reward=-1, action={"digit": "{answer}", "metadata": {"by": "us"}})
     env.reset(seed=0)
@@ -145,17 +149,20 @@ def test_an_answer_of_the_wrong_type_earns_what_the_plan_says(folder):
         ({"options": {"fault": "die"}, "retries": 2}, "failed 3 time.*will carry on"),
     ],
 )
+@pytest.mark.slow
 def test_the_check_names_the_fault(folder, settings, message):
     with pytest.raises(UserError, match=message):
         check(folder, **settings)
 
 
+@pytest.mark.slow
 def test_a_server_that_hangs_is_given_up(folder):
     check(folder)  # It is up.
     with pytest.raises(UserError, match=r"failed 3 time.*no reply within 1 s"):
         check(folder, options={"fault": "hang"}, timeout=1, retries=2)
 
 
+@pytest.mark.slow
 def test_a_replay_that_differs_is_noticed_mid_run(folder):
     env = make(folder, options={"fault": "ignore_seed"})
     env.reset(seed=0)
@@ -165,6 +172,7 @@ def test_a_replay_that_differs_is_noticed_mid_run(folder):
             say(env.branch(), 1)
 
 
+@pytest.mark.slow
 def test_an_episode_outlives_an_error_and_a_restart(folder, server):
     env = make(folder, options={"fault": "raise_once"}, retries=3)
     env.reset(seed=0)
@@ -177,6 +185,7 @@ def test_an_episode_outlives_an_error_and_a_restart(folder, server):
     assert say(env, 7)[1] == 1
 
 
+@pytest.mark.slow
 def test_a_full_server_is_waited_for(folder, monkeypatch):
     monkeypatch.setattr(session, "IDLE_SECONDS", 600)
     holder = make(folder)
@@ -188,6 +197,7 @@ def test_a_full_server_is_waited_for(folder, monkeypatch):
     assert "between 1 and 7" in make(folder, retries=0).reset(seed=0)[0].user
 
 
+@pytest.mark.slow
 def test_a_server_that_has_changed_under_its_name_is_refused(folder):
     recipe, site = check(folder)
     PreparedRecord(made=recipe.build(site)).write(site.folder(recipe) / "prepared.json")

@@ -94,6 +94,7 @@ def opened(study, needs):
         browser.close()
 
 
+@pytest.mark.slow
 def test_a_games_report_shows_the_episode_that_was_evaluated(lab, needs, play_out):
     study = finish(
         lab,
@@ -124,6 +125,7 @@ def test_a_games_report_shows_the_episode_that_was_evaluated(lab, needs, play_ou
         assert fonts and all("TrueType" in font and font.split()[-5] == "yes" for font in fonts)
 
 
+@pytest.mark.slow
 def test_transcripts_stand_side_by_side_as_text(text, needs):
     with opened(text, needs) as page:
         answers = page.locator(".answer").all_text_contents()
@@ -136,6 +138,7 @@ def test_transcripts_stand_side_by_side_as_text(text, needs):
         assert f"{ODD} <i>" in page.inner_text("#costs")
 
 
+@pytest.mark.slow
 def test_a_replay_is_an_attempt_and_is_played_once(text):
     (run,) = text.grid.replayed()
     replay_file(text.grid, run).unlink()
@@ -145,6 +148,7 @@ def test_a_replay_is_an_attempt_and_is_played_once(text):
     assert ReplayRecord.read(replay_file(text.grid, run)).seed == 3
 
 
+@pytest.mark.slow
 def test_a_replay_that_departs_from_the_evaluation_says_so(text):
     path = replay_file(text.grid, text.grid.replayed()[0])
     content = ReplayRecord.read(path)
@@ -161,6 +165,7 @@ def copy(text, tmp_path):
     return Study.thaw(text.freeze(), tmp_path / "tiny")
 
 
+@pytest.mark.slow
 def test_a_failed_replay_costs_only_itself_and_can_be_tried_again(copy):
     (run,) = copy.grid.replayed()
     output = replay_file(copy.grid, run)
@@ -177,6 +182,7 @@ def test_a_failed_replay_costs_only_itself_and_can_be_tried_again(copy):
     assert ReplayRecord.read(output).error is None
 
 
+@pytest.mark.slow
 def test_the_page_holds_no_secret_and_no_folder(copy):
     run = next(iter(copy.grid.runs.values()))
     with suppress(UserError), AttemptRecorder(run.paths, "train", run.key).running() as attempt:
@@ -201,6 +207,7 @@ def test_the_page_holds_no_secret_and_no_folder(copy):
 
 
 @pytest.mark.parametrize("name", ["scores.csv", "episodes.csv"])
+@pytest.mark.slow
 def test_names_are_no_formulas_and_numbers_stay_numbers(text, name):
     with (text.summaries.folder / name).open() as file:
         row = next(csv.DictReader(file))

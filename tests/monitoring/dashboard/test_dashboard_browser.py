@@ -20,6 +20,8 @@ from rltrials.storage.live_state import LiveState, write_live_state
 from rltrials.storage.paths import RunKey
 from rltrials.storage.recorder import AttemptRecorder
 
+pytestmark = pytest.mark.slow
+
 TEXT = "<script>x</script> &amp; 5% _a_ *b* $c$ :red[d]"
 CLICK_DURING_A_REFRESH = """link => {
     const send = WebSocket.prototype.send;

@@ -11,6 +11,8 @@ from rltrials.monitoring.alerts.log import AlertLog
 from rltrials.storage.curves import read_curve
 from rltrials.storage.runs import EvaluationRecord
 
+pytestmark = pytest.mark.slow
+
 BUDGET = 2048
 GAME = {
     "environment": {"kind": "gameboy", "max_steps": 200, "observation": "symbolic"},
