@@ -6,7 +6,7 @@ import pytest
 
 from rltrials.errors import UserError
 from rltrials.plan.registration import binding_registration, register
-from rltrials.storage.runs import BestTrial
+from rltrials.storage.runs import BestTrial, TrialRecord
 from rltrials.tuning.sampler import propose
 
 SPACE = {
@@ -25,10 +25,10 @@ def tuned(lab):
 
 
 def search_with(search, objective, lower_is_better=False):
-    trials = []
+    search.lower_is_better, trials = lower_is_better, []
     for number in range(search.tuning.trials):
-        earlier = [trials[known] for known in search.known_to(number)]
-        values = propose(search, number, earlier, lower_is_better)
+        earlier = [TrialRecord(number=n, seed=n, **trials[n]) for n in search.known_to(number)]
+        values = propose(search, number, earlier)
         trials.append({"values": values, "score": objective(values)})
     return trials
 
