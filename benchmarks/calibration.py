@@ -9,16 +9,14 @@ and are not held to the level.
 
 import json
 import sys
-import time
 from collections.abc import Callable
 
 import numpy as np
-from rliable import library, metrics
 
 from rltrials.analysis.estimates import Array, improvement
 from rltrials.analysis.permutation import Sample
 from rltrials.analysis.steps_to_threshold import StepsToThreshold
-from rltrials.analysis.verdicts import Evidence, clear_gain, decide, weigh_scores, weigh_steps
+from rltrials.analysis.verdicts import Evidence, decide, rliable_rule, score_evidence, step_evidence
 from rltrials.plan.hypotheses import Analysis, Hypothesis
 
 RULE = Analysis()
@@ -42,23 +40,27 @@ def verdict(evidence: Evidence) -> str:
 
 
 def names_winner(a: Array, b: Array, constant: bool = False) -> bool:
-    evidence = weigh_scores(BEATS, Sample(a), Sample(b, constant), RULE)
+    evidence = score_evidence(BEATS, Sample(a), Sample(b, constant), RULE)
     return verdict(evidence) in ("better", "worse")
 
 
 def plain_rule(a: Array, b: Array) -> bool:
-    return clear_gain(improvement(a, b, RULE), RULE) or clear_gain(improvement(b, a, RULE), RULE)
+    return rliable_rule(improvement(a, b, RULE), RULE) or rliable_rule(
+        improvement(b, a, RULE), RULE
+    )
 
 
 def equivalent(a: Array, b: Array) -> bool:
-    return verdict(weigh_scores(EQUIVALENT, Sample(a), Sample(b), RULE)) == "equivalent"
+    return verdict(score_evidence(EQUIVALENT, Sample(a), Sample(b), RULE)) == "equivalent"
 
 
 def faster(a: Array, b: Array, true_share: float, budget: float) -> bool:
     """The median run of `b` needs 1,000 steps. Those that need more than `budget` are censored."""
     steps = (true_share * 1000 * np.exp(a[:, 0] / 2), 1000 * np.exp(b[:, 0] / 2))
-    arrivals = (StepsToThreshold(np.where(arm <= budget, arm, np.inf), budget) for arm in steps)
-    return verdict(weigh_steps(FASTER, *arrivals, RULE)) == "better"
+    censored_steps = (
+        StepsToThreshold(np.where(arm <= budget, arm, np.inf), budget) for arm in steps
+    )
+    return verdict(step_evidence(FASTER, *censored_steps, RULE)) == "better"
 
 
 # Each row maps two samples of one distribution to whether the claim was made.
@@ -76,7 +78,7 @@ COMPARISONS = {
     "(False win by the plain rule)": plain_rule,
     "(False win, one arm with 4 times the SD)": lambda a, b: names_winner(4 * a, b),
     "(Power at 1 SD)": lambda a, b: (
-        verdict(weigh_scores(BEATS, Sample(a + 1), Sample(b), RULE)) == "better"
+        verdict(score_evidence(BEATS, Sample(a + 1), Sample(b), RULE)) == "better"
     ),
     "(Power for equivalence within 3 SD)": equivalent,
     "(Power for a share of 0.5, truly 0.2, censored)": lambda a, b: faster(a, b, 0.2, budget=1000),
@@ -93,31 +95,20 @@ def rates(claim: Callable[[Array, Array], bool], trials: int) -> list[float]:
     ]
 
 
-def speed_against_rliable() -> float:
-    """For one interval of the probability of improvement, with ten seeds a side."""
-    a, b = np.random.default_rng(0).normal(size=(2, 10, 1))
-    start = time.process_time()
-    improvement(a, b, Analysis(seed=1))  # A new seed, so that no cached draws are used.
-    middle = time.process_time()
-    library.get_interval_estimates(
-        {"pair": [a, b]}, metrics.probability_of_improvement, reps=RULE.resamples
-    )
-    return (time.process_time() - middle) / (middle - start)
-
-
 def main(trials: int = 4000) -> None:
     error = np.sqrt(RULE.alpha * (1 - RULE.alpha) / trials)
     columns = [f"{shape} {seeds}" for shape in SHAPES for seeds in SEEDS]
     print(f"Percent of {trials:,} studies; the standard error at the level is {100 * error:.2f}.\n")
     print(f"| Scores, seeds per arm | {' | '.join(columns)} |\n|---|{'--:|' * len(columns)}")
-    failed = []
+    worst_rates = {}
     for name, claim in (FALSE_CLAIMS | COMPARISONS).items():
         row = rates(claim, trials)
         print(f"| {name} | {' | '.join(f'{100 * rate:.1f}' for rate in row)} |", flush=True)
-        if name in FALSE_CLAIMS and max(row) > RULE.alpha + 3 * error:
-            failed.append(name)
-    print(json.dumps({"ratios": {"interval_vs_rliable": round(speed_against_rliable(), 1)}}))
-    if failed:
+        if name in FALSE_CLAIMS:
+            worst_rates[name] = max(row)
+    ratio = round(max(worst_rates.values()) / RULE.alpha, 2)
+    print(json.dumps({"ratios": {"false_claims_vs_level": ratio}}))
+    if failed := [name for name, rate in worst_rates.items() if rate > RULE.alpha + 3 * error]:
         sys.exit(f"Not calibrated: {'; '.join(failed)}")
 
 

@@ -30,8 +30,7 @@ rule replay:
 
 rule figure:
     input:
-        rules.scores.output,
-        rules.stats.output,
+        report_inputs.figure_inputs,
     output:
         study.summaries.figure("{name}", "pdf"),
         study.summaries.figure("{name}", "png"),

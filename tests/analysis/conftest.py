@@ -4,9 +4,11 @@ from dataclasses import replace
 import pytest
 
 from rltrials.analysis.design import Design
-from rltrials.analysis.stats import study_stats
+from rltrials.analysis.scores import ScoreTable
+from rltrials.analysis.stats import summarise
 from rltrials.api.environment import Metric
 from rltrials.plan.hypotheses import Analysis, Hypothesis
+from rltrials.reporting.score_tables import read_score_table
 
 
 @pytest.fixture
@@ -41,6 +43,7 @@ def study(tmp_path):
             registration="registered",
         )
         design = replace(design, **changes)
-        return study_stats(tmp_path / "scores.csv", tmp_path / "episodes.csv", design)
+        paths = (tmp_path / "scores.csv", tmp_path / "episodes.csv")
+        return summarise(*(ScoreTable.from_study(read_score_table(p), p) for p in paths), design)
 
     return run

@@ -22,6 +22,7 @@ def test_the_published_atari_results(tmp_path):
     assert (arm["n"], round(arm["iqm"], 3), round(arm["mean"], 3)) == (5, 0.641, 1.459)
 
 
+@pytest.mark.slow
 def test_analyze_writes_statistics_and_figures_without_torch(tmp_path):
     rows = [
         f"{a},{s},{e},{s + e + 9 * (a == 'new')}"
@@ -57,7 +58,7 @@ def test_tasks_add_evidence_only_if_they_had_their_own_runs(tmp_path, apart, ver
 
 
 def test_power_against_a_constant_is_the_chance_that_all_six_seeds_clear_it():
-    scenario = Scenario(BEATS, effect=2, spread=2, analysis=Analysis(), constant=True)
+    scenario = Scenario(BEATS, effect=2, sd=2, analysis=Analysis(), constant=True)
     assert scenario.power(5, 100) == 0
     assert scenario.power(6, 500) == pytest.approx(0.8413**6, abs=0.06)
 

@@ -1,8 +1,8 @@
 """Our estimates against rliable's.
 
 rliable.library cannot be imported under pandas 3, so its answers are kept in RLIABLE. They come
-from rliable 1.2.0, arch 7.2.0, pandas 2.3.3 and NumPy 2.4.6. If the scores or `draws` change, run
-this file with Python under pandas 2 to print them again.
+from rliable 1.2.0, arch 7.2.0, pandas 2.3.3 and NumPy 2.4.6. If the scores or
+`bootstrap_indices` change, run this file with Python under pandas 2 to print them again.
 """
 
 from unittest import mock
@@ -10,7 +10,7 @@ from unittest import mock
 import numpy as np
 import pytest
 
-from rltrials.analysis.estimates import aggregates, draws, improvement, iqm, profile
+from rltrials.analysis.estimates import aggregates, bootstrap_indices, improvement, iqm, profile
 from rltrials.api.environment import Metric
 from rltrials.plan.hypotheses import Analysis
 
@@ -38,7 +38,9 @@ RLIABLE = {
 
 def same_draws(*samples):
     """Hand rliable our resamples, so that its intervals must equal ours to the last digits."""
-    streams = [draws(s.shape, RULE.resamples, RULE.seed, i) for i, s in enumerate(samples)]
+    streams = [
+        bootstrap_indices(s.shape, RULE.resamples, RULE.seed, i) for i, s in enumerate(samples)
+    ]
     queue = (chosen for resample in zip(*streams, strict=True) for chosen in resample)
     return mock.patch("numpy.random.choice", side_effect=queue)
 
@@ -80,7 +82,7 @@ def test_improvement_equals_rliable():
 
 def test_profile_equals_rliable():
     ours = profile(SCORES, THRESHOLDS, RULE)
-    assert np.allclose([ours["share"], ours["low"], ours["high"]], RLIABLE["profile"])
+    assert np.allclose([ours.share, ours.low, ours.high], RLIABLE["profile"])
 
 
 def test_interval_agrees_with_rliable_on_its_own_draws():

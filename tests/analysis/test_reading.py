@@ -1,10 +1,13 @@
 import json
 
 import pytest
+from hypothesis import assume, example, given
+from hypothesis import strategies as st
 
-from rltrials.analysis.importers import csv_table
-from rltrials.analysis.importers.registry import infer_design, read_scores
-from rltrials.analysis.scores import gather
+from rltrials.analysis.importers import csv_table, text
+from rltrials.analysis.importers.registry import read_scores
+from rltrials.analysis.infer_design import infer_design
+from rltrials.analysis.scores import scores_by_arm
 from rltrials.api.environment import Metric
 from rltrials.errors import UserError
 
@@ -15,7 +18,7 @@ GERMAN = CLEAN.replace(",", ";").replace(".", ",")
 
 def finals(source, **options):
     rows, _ = read_scores(source, "mean_return", **options)
-    runs = gather(rows, "mean_return", infer_design(rows, Metric("")))
+    runs = scores_by_arm(rows, "mean_return", infer_design(rows, Metric("")))
     return {name: dict(zip(a.seeds, a.final[:, 0], strict=True)) for name, a in runs.items()}
 
 
@@ -76,12 +79,39 @@ def test_files_as_people_save_them(saved, content):
         ("arm,seed,task,mean_return\na,1,x,1\na,1,y,1\nb,1,x,1\n", "no score for b seed 1 on y"),
         ("arm,seed,mean_return\n" + "".join(f"a{i},1,1\n" for i in range(51)), "limit of 50"),
         ("", "no header"),
+        (CLEAN.encode("utf-16")[:-1], "not a text file"),
         (b"PK\x03\x04\0\0", "not a text file"),
     ],
 )
 def test_what_is_ambiguous_or_wrong_is_named(saved, content, message):
     with pytest.raises(UserError, match=message):
         finals(saved(content))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@given(name=st.text(st.characters(codec="cp1252", exclude_categories=["Cc"]), max_size=4))
+@example(name="\u20ac")
+@example(name="\xe9\xe9")
+@example(name="# coding: cp1252 \xe9")
+def test_a_name_survives_in_a_tiny_file_and_at_the_end_of_a_long_one(
+    tmp_path_factory, encoding, name
+):
+    # A few pairs of Windows-1252 letters are also valid UTF-8, and are read as that.
+    assume(name.encode("cp1252").decode(errors="ignore").isascii())
+    path = tmp_path_factory.getbasetemp() / "encoded.csv"
+    for rows in (0, 2000):
+        content = "arm,seed,score\n" + "a,1,2\n" * rows + f"{name},1,2\n"
+        path.write_bytes(content.encode(encoding))
+        decoded, warnings = text.read_text(path)
+        assert decoded == content
+        warned = any("read as Windows-1252" in warning for warning in warnings)
+        assert warned == (encoding == "cp1252" and not name.isascii())
+
+
+def test_a_note_in_another_encoding_stops_nothing(saved):
+    rows, _ = read_scores(saved("arm,seed,score,note\na,1,2,\u3001\n".encode("shift_jis")), "score")
+    assert rows.values.score.tolist() == [2]
+    assert "not UTF-8" in rows.warnings[0]
 
 
 def test_options_settle_what_the_file_cannot(saved):
@@ -94,9 +124,9 @@ def test_options_settle_what_the_file_cannot(saved):
         finals(ragged, step=999)
 
 
-@pytest.mark.parametrize("limit", ["MAX_BYTES", "MAX_ROWS"])
-def test_size_limits(saved, monkeypatch, limit):
-    monkeypatch.setattr(csv_table, limit, 3)
+@pytest.mark.parametrize(("module", "limit"), [(text, "MAX_BYTES"), (csv_table, "MAX_ROWS")])
+def test_size_limits(saved, monkeypatch, module, limit):
+    monkeypatch.setattr(module, limit, 3)
     with pytest.raises(UserError, match="over the limit"):
         finals(saved(CLEAN))
 

@@ -6,7 +6,7 @@ from scipy import stats
 
 from rltrials.analysis import permutation
 from rltrials.analysis.permutation import Sample, p_greater
-from rltrials.analysis.verdicts import decide, weigh_scores
+from rltrials.analysis.verdicts import decide, score_evidence
 from rltrials.errors import UserError
 from rltrials.plan.hypotheses import Analysis, Hypothesis, holm, underpowered
 
@@ -35,11 +35,11 @@ def test_p_equals_a_listing_of_all_permutations(seed):
 @pytest.mark.parametrize("seed", range(8))
 def test_sign_flips_equal_a_listing_of_all(seed):
     scores = np.random.default_rng(seed).integers(-1, 3, size=(6, 3))
-    leads = np.sign(scores).sum(axis=1)
-    sums = np.array(list(itertools.product([1, -1], repeat=6))) @ leads
+    net_wins = np.sign(scores).sum(axis=1)
+    sums = np.array(list(itertools.product([1, -1], repeat=6))) @ net_wins
     zero = Sample(np.zeros((1, 3)), constant=True)
-    assert p_greater(Sample(scores), zero) == pytest.approx(np.mean(sums >= leads.sum()))
-    assert p_greater(zero, Sample(scores)) == pytest.approx(np.mean(sums <= leads.sum()))
+    assert p_greater(Sample(scores), zero) == pytest.approx(np.mean(sums >= net_wins.sum()))
+    assert p_greater(zero, Sample(scores)) == pytest.approx(np.mean(sums <= net_wins.sum()))
 
 
 def test_p_is_mann_whitney_on_both_sides_of_the_size_limit(monkeypatch):
@@ -82,16 +82,16 @@ def test_holm():
     ],
 )
 def test_verdict(study, a, b, claim, verdict, p):
-    (result,) = study({"a": a, "b": b}, claim)["comparisons"]
-    assert (result["verdict"], result["p_adjusted"]) == (verdict, pytest.approx(p))
-    assert result["supported"] == (verdict == ("equivalent" if "margin" in claim else "better"))
+    (result,) = study({"a": a, "b": b}, claim).comparisons
+    assert (result.verdict, result.p_adjusted) == (verdict, pytest.approx(p))
+    assert result.supported == (verdict == ("equivalent" if "margin" in claim else "better"))
 
 
 def test_lower_is_better_turns_every_claim_round(study):
     falling = [[[2 - score for score in run] for run in arriving(*[n] * 5)] for n in (2, 11)]
     result = study(dict(zip("ab", falling, strict=True)), BEATS, FASTER, lower=True)
-    assert [entry["verdict"] for entry in result["comparisons"]] == ["better", "better"]
-    assert result["comparisons"][1]["step_ratio"] == {
+    assert [entry.verdict for entry in result.comparisons] == ["better", "better"]
+    assert result.comparisons[1].step_ratio.model_dump() == {
         "bounds": [0, 200 / 1001],
         "ci": [0, 200 / 1001],
         "steps": [[200] * 5, [None] * 5],
@@ -100,14 +100,14 @@ def test_lower_is_better_turns_every_claim_round(study):
 
 
 def test_a_significant_but_small_gain_is_no_win(study):
-    (result,) = study({"a": range(8, 48), "b": range(40)}, BEATS)["comparisons"]
-    assert result["p_adjusted"] < 0.05
-    assert result["verdict"] == "inconclusive"
-    assert "above 0.75" in result["sentence"]
+    (result,) = study({"a": range(8, 48), "b": range(40)}, BEATS).comparisons
+    assert result.p_adjusted < 0.05
+    assert result.verdict == "inconclusive"
+    assert "above 0.75" in result.sentence
 
 
 def test_sentence(study):
-    assert study({"a": HIGH, "b": LOW}, BEATS)["comparisons"][0]["sentence"] == (
+    assert study({"a": HIGH, "b": LOW}, BEATS).comparisons[0].sentence == (
         "a scored better than b on score (IQM 13 against 3; probability of improvement 1.00, "
         "95% interval 1.00 to 1.00; Holm-adjusted p = 0.008; 5 seeds each)."
     )
@@ -128,7 +128,7 @@ def test_the_dry_run_warns_of_exactly_the_claims_that_the_clearest_scores_lose(s
     }
     kinds = [BEATS, {"arm": "a", "beats": "c"}, {"arm": "b", "equivalent_to": "c", "margin": 9}]
     claims = [Hypothesis(id=f"H{i}", **kinds[k]) for i, k in enumerate(random.integers(3, size=4))]
-    family = [weigh_scores(h, samples[h.arm], samples[h.other], Analysis()) for h in claims]
+    family = [score_evidence(h, samples[h.arm], samples[h.other], Analysis()) for h in claims]
     verdicts = [verdict for _, verdict in decide(family, Analysis())]
     assert "inconclusive" not in verdicts
     assert [line.split()[0] for line in underpowered(claims, Analysis(), seeds, 1)] == [

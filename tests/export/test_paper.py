@@ -18,7 +18,7 @@ from rltrials.export.paper.latex import key, tex_with_code
 from rltrials.export.paper.layout import Table
 from rltrials.plan.registration import amend, register
 from rltrials.plan.study import Study
-from rltrials.reporting.captions import captions
+from rltrials.reporting.figures import study_figures
 from rltrials.reporting.wording import number, outcome
 from rltrials.storage.paths import SummaryPaths
 from rltrials.storage.stats import Comparison
@@ -52,7 +52,7 @@ def done(new_lab, finish):
     lab.edit(budget=30)
     amend(lab.plan_file, lab.grid(), f"Too short, see /home/ada/notes.txt: {TEXT}")
     study = finish(lab)
-    for name in captions(study.grid):
+    for name in study_figures(study.grid):
         summaries.figure(study, name)
     exports.paper(study)
     exports.cards(study)

@@ -1,24 +1,34 @@
 import csv
 import subprocess
 import sys
+from dataclasses import FrozenInstanceError
 
 import matplotlib.style
 import numpy as np
 import pytest
 from matplotlib.text import Text
 
-from rltrials.analysis.importers.registry import infer_design, read_scores
+from rltrials.analysis.importers.registry import read_scores
+from rltrials.analysis.infer_design import infer_design
 from rltrials.analysis.stats import summarise
 from rltrials.api.environment import Metric
-from rltrials.figures import CAPTIONS, FORMATS, PAIRED_CAPTIONS, style
-from rltrials.figures.drawing import compose, draw
-from rltrials.figures.kinds import CurveFigure, MetricsFigure
-from rltrials.figures.palette import looks
+from rltrials.figures import style
+from rltrials.figures.base import FigureData
+from rltrials.figures.curve import CurveFigure
+from rltrials.figures.metrics import MetricsFigure
+from rltrials.figures.palette import arm_styles
+from rltrials.figures.render import render, save_figure
+from rltrials.figures.standard import STANDARD_FIGURES
+from rltrials.reporting.score_tables import read_score_table
+from rltrials.storage.paths import FIGURE_FORMATS, RunKey, SummaryPaths
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 
 ODD = r"_a $\x$ & <b>"
-OWN = {"loss": CurveFigure("loss", "Loss", ""), "bars": MetricsFigure(("score",), "Score", "")}
+FIGURES = STANDARD_FIGURES | {
+    "loss": CurveFigure("loss", "Loss", ""),
+    "bars": MetricsFigure(("score",), "Score", ""),
+}
 SHAPES = {
     "plain": ([ODD, "b"], 4, [10, 20], 1),
     "crowded": ([f"arm {i}" for i in range(9)] + ["a long name " * 4 + "indeed"], 2, [10], 1e5),
@@ -28,7 +38,7 @@ SHAPES = {
 
 @pytest.fixture(scope="module")
 def studies(tmp_path_factory):
-    """For each shape, the arguments of `compose` that follow a figure's name."""
+    """For each shape, what figures are drawn from."""
     made = {}
     for shape, (arms, seeds, steps, scale) in SHAPES.items():
         random = np.random.default_rng(0)
@@ -41,25 +51,27 @@ def studies(tmp_path_factory):
                 writer.writerows([*run, episode, scale * random.normal()] for episode in range(3))
         rows, episodes = read_scores(path, "score")
         stats = summarise(rows, episodes, infer_design(rows, Metric("Score")))
-        stats["comparisons"] = stats["comparisons"][:12]
+        stats.comparisons = stats.comparisons[:12]
         # Only the first arm logs a loss, and not in every row.
         rows = [{"step": 0}, *({"step": step, "loss": scale} for step in steps)]
-        made[shape] = stats, path, {arms[0]: dict.fromkeys(range(seeds), rows), "b": {}}
+        curves = {RunKey(arms[0], seed): rows for seed in range(seeds)}
+        made[shape] = FigureData(stats, read_score_table(path), curves)
     return made
 
 
-def composed(name, study):
-    stats, scores, curves = study
+def composed(name, data):
     with matplotlib.style.context(["default", style.STYLE]):
-        return compose(name, stats, OWN.get(name), scores, curves)
+        return render(FIGURES[name], data)
 
 
 def words(figure):
     return " ".join(text.get_text().replace("\n", " ") for text in figure.findobj(Text))
 
 
-@pytest.mark.parametrize("shape", SHAPES)
-@pytest.mark.parametrize("name", [*CAPTIONS, *PAIRED_CAPTIONS, *OWN])
+@pytest.mark.parametrize(
+    "shape", ["plain", "flat", pytest.param("crowded", marks=pytest.mark.slow)]
+)
+@pytest.mark.parametrize("name", FIGURES)
 def test_a_figure_fits_its_column_and_says_what_it_is(studies, name, shape):
     figure = composed(name, studies[shape])
     drawn, page = figure.get_tightbbox(), figure.bbox_inches.padded(0.01)
@@ -72,53 +84,74 @@ def test_a_figure_fits_its_column_and_says_what_it_is(studies, name, shape):
 
 @pytest.mark.parametrize("name", ["aggregate_iqm", "performance_profiles", "before_after"])
 def test_every_seed_is_a_dot_in_its_arms_colour(studies, name):
-    stats = studies["plain"][0]
+    stats = studies["plain"].stats
     lines = [line for axes in composed(name, studies["plain"]).axes for line in axes.lines]
-    for arm, look in looks(stats).items():
+    for arm, arm_style in arm_styles(stats.arms, stats.baselines).items():
         dots = [
-            line for line in lines if (line.get_color(), line.get_ls()) == (look.colour, "None")
+            line
+            for line in lines
+            if (line.get_color(), line.get_ls()) == (arm_style.colour, "None")
         ]
-        assert set(stats["arms"][arm]["scores"].values()) <= set(dots[0].get_xydata().ravel())
+        assert set(stats.arms[arm].scores.values()) <= set(dots[0].get_xydata().ravel())
 
 
 def test_ten_arms_have_ten_colours(studies):
-    assert len({look.colour for look in looks(studies["crowded"][0]).values()}) == 11
+    stats = studies["crowded"].stats
+    assert len({each.colour for each in arm_styles(stats.arms, stats.baselines).values()}) == 11
 
 
 def test_an_excluded_arm_is_named_but_not_drawn(studies):
-    stats = studies["plain"][0]
-    arms = stats["arms"] | {"b": stats["arms"]["b"] | {"excluded": True}}
-    figure = composed("aggregate_iqm", (stats | {"arms": arms, "registration": "amended"}, 0, 0))
+    stats = studies["plain"].stats.model_copy(deep=True)
+    stats.arms["b"].excluded, stats.registration = True, "amended"
+    figure = composed("aggregate_iqm", FigureData(stats))
     assert figure.get_suptitle() == "left out as unstable: b"
     assert len(figure.axes[0].get_yticks()) == 2
 
 
 def test_a_long_curve_is_thinned_and_its_trend_follows_the_seeds(studies):
-    runs = {k: [{"step": i, "loss": k + i % 2} for i in range(100_000)] for k in (0, 2)}
-    *seeds, trend = composed("loss", (studies["plain"][0], None, {"b": runs})).axes[0].lines
+    runs = {
+        RunKey("b", k): [{"step": i, "loss": k + i % 2} for i in range(100_000)] for k in (0, 2)
+    }
+    *seeds, trend = composed("loss", FigureData(studies["plain"].stats, curves=runs)).axes[0].lines
     assert [len(line.get_xdata()) for line in seeds] == [400, 400]
     assert np.allclose(trend.get_ydata(), 1.5)
 
 
+@pytest.mark.slow
 def test_files_are_the_same_every_time_with_fonts_embedded(studies, tmp_path):
     for stem in ("one", "v1.2"):
-        draw("sample_efficiency", studies["plain"][0], tmp_path / stem)
-    files = {suffix: (tmp_path / f"one.{suffix}").read_bytes() for suffix in FORMATS}
-    assert files == {suffix: (tmp_path / f"v1.2.{suffix}").read_bytes() for suffix in FORMATS}
+        save_figure(FIGURES["sample_efficiency"], studies["plain"], SummaryPaths(tmp_path), stem)
+    files = {suffix: (tmp_path / f"figures/one.{suffix}").read_bytes() for suffix in FIGURE_FORMATS}
+    assert files == {
+        suffix: (tmp_path / f"figures/v1.2.{suffix}").read_bytes() for suffix in FIGURE_FORMATS
+    }
     assert b"/FontFile2" in files["pdf"] and b"/CreationDate" not in files["pdf"]
 
 
 def test_the_names_of_figures_cost_no_heavy_import():
-    code = "import sys, rltrials.figures.palette; print(*sys.modules)"
+    code = "import sys, rltrials.figures.curve, rltrials.figures.metrics; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"matplotlib", "pandas", "numpy"} & set(modules)
 
 
+def test_listing_the_figures_imports_no_plotting_library():
+    imports = "rltrials.reporting.figures, rltrials.environments.gameboy.figures"
+    code = f"import sys, {imports}; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"matplotlib", "pandas"} & set(modules)
+
+
+def test_declared_figures_are_frozen_values():
+    assert FIGURES["loss"] == CurveFigure(column="loss", label="Loss", caption="")
+    assert FIGURES["bars"] == MetricsFigure(metrics=("score",), label="Score", caption="")
+    with pytest.raises(FrozenInstanceError):
+        FIGURES["loss"].label = "Other"
+
+
 def test_five_baselines_can_be_told_apart():
-    arms = {name: {"baseline": name.isdigit()} for name in "ab12345"}
-    found = looks({"arms": arms})
-    assert len({look.colour for look in found.values()}) == 7
-    assert [look.line == "-" for look in found.values()] == [True] * 2 + [False] * 5
+    found = arm_styles("ab12345", "12345")
+    assert len({arm_style.colour for arm_style in found.values()}) == 7
+    assert [arm_style.line == "-" for arm_style in found.values()] == [True] * 2 + [False] * 5
 
 
 def test_a_long_name_breaks_between_its_parts():

@@ -7,26 +7,35 @@ from matplotlib.colors import to_rgb
 from matplotlib.text import Text
 
 from rltrials.environments.gameboy.figures import game_figures
+from rltrials.environments.gameboy.figures.flag_checklist import FlagChecklist
+from rltrials.environments.gameboy.figures.milestone_race import MilestoneRace
+from rltrials.environments.gameboy.figures.visit_map import VisitMap
 from rltrials.environments.gameboy.spec import load_spec
 from rltrials.figures import style
-from rltrials.figures.drawing import compose
-from rltrials.figures.kinds import ChecklistFigure, MapFigure, RaceFigure
-from rltrials.figures.palette import looks
+from rltrials.figures.base import FigureData
+from rltrials.figures.palette import arm_styles
+from rltrials.figures.render import render
+from rltrials.storage.runs import EpisodeResult
+from rltrials.storage.stats import ArmStats, Stats
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 
 ODD = r"=$\x$&<b>%"
 
 
-def drawn(own, episodes, tasks=1):
-    arms = {name: {"baseline": name == "random", "excluded": False} for name in episodes}
-    stats = {"arms": arms, "registration": "registered", "tasks": ["task"] * tasks}
+def drawn(figure, episodes, tasks=1):
+    arms = {
+        name: ArmStats.model_construct(baseline=name == "random", excluded=False)
+        for name in episodes
+    }
+    stats = Stats.model_construct(arms=arms, registration="registered", tasks=["task"] * tasks)
     with matplotlib.style.context(["default", style.STYLE]):
-        return compose("own", stats, own, episodes=episodes), looks(stats)
+        plot = render(figure, FigureData(stats, episodes=episodes))
+    return plot, arm_styles(arms, stats.baselines)
 
 
 def episode(length=10, time=None, **details):
-    return {"metrics": {"length": length, "time": time}, "details": details}
+    return EpisodeResult(seed=0, metrics={"length": length, "time": time}, details=details)
 
 
 def texts(figure):
@@ -50,7 +59,8 @@ def large_game():
         times = {
             flag: n * 900 + random.integers(900) for n, flag in enumerate(flags[: reached // 4])
         }
-        return {"metrics": {"length": 15_000, **times}, "details": {"tiles": tiles, "flags": times}}
+        details = {"tiles": tiles, "flags": times}
+        return EpisodeResult(seed=0, metrics={"length": 15_000, **times}, details=details)
 
     names = [
         *(f"symbolic_{n}" for n in range(9)),
@@ -58,13 +68,14 @@ def large_game():
         "random",
     ]
     figures = {
-        "map": MapFigure("tiles", ""),
-        "checklist": ChecklistFigure("flags", flags, "Episodes (%)", ""),
-        "race": RaceFigure({flag: flag.replace("_", " ") for flag in flags[:10]}, ""),
+        "map": VisitMap(),
+        "checklist": FlagChecklist(flags),
+        "race": MilestoneRace({flag: flag.replace("_", " ") for flag in flags[:10]}),
     }
     return figures, {name: [played((n + 1) % 11) for _ in range(4)] for n, name in enumerate(names)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["map", "checklist", "race"])
 def test_a_large_game_fits_one_column_of_one_page(kind):
     figures, episodes = large_game()
@@ -80,14 +91,14 @@ def test_a_large_game_fits_one_column_of_one_page(kind):
 def test_the_scale_of_a_small_map_is_not_cut_off(arms):
     tiles = {f"a long name {n}": f"0,0 {x},6" for n, x in enumerate([5, 7, 7, 7, 3, 7, 5])}
     episodes = {f"arm{n}": [episode(tiles=tiles)] for n in range(arms)}
-    figure, _ = drawn(MapFigure("tiles", ""), episodes)
+    figure, _ = drawn(VisitMap(), episodes)
     (scale,) = figure.axes[0].child_axes
     assert scale.xaxis.label.get_window_extent().y0 >= 0
 
 
 def test_the_race_counts_episodes_that_never_arrive():
     episodes = {"_a": [episode(time=time) for time in (3, 3, 7, None)]}
-    figure, _ = drawn(RaceFigure({"time": ODD}, ""), episodes)
+    figure, _ = drawn(MilestoneRace({"time": ODD}), episodes)
     line = figure.axes[0].lines[0]
     assert line.get_xydata().tolist() == [[0, 0], [3, 0.5], [7, 0.75], [10, 0.75]]
     assert {ODD, "_a"} <= set(texts(figure))
@@ -95,7 +106,7 @@ def test_the_race_counts_episodes_that_never_arrive():
 
 def test_the_checklist_rounds_nothing_to_never_or_always():
     rare = [episode(flags={"rare": 1}), *[episode(flags={ODD: 1})] * 299]
-    own = ChecklistFigure("flags", (ODD, "rare"), "Share", "")
+    own = FlagChecklist((ODD, "rare"))
     figure, _ = drawn(own, {"a": rare, "b": [episode(flags={ODD: 1}), episode()]})
     assert [text.get_text() for text in figure.axes[0].texts] == ["99", "50", "<1", "0"]
     assert ODD in texts(figure)
@@ -103,9 +114,9 @@ def test_the_checklist_rounds_nothing_to_never_or_always():
 
 def test_a_square_is_shaded_by_the_episodes_that_stood_on_it():
     walks = [episode(tiles={ODD: "5,7 6,7"}), episode(tiles={ODD: "5,7 5,8"})]
-    figure, look = drawn(MapFigure("tiles", ""), {"a": walks, "b": [episode()]})
+    figure, styles = drawn(VisitMap(), {"a": walks, "b": [episode()]})
     _, a, b = (image.get_array() for image in figure.axes[0].images)
-    depth = (1 - a[1:3, 1:3, 0]) / (1 - to_rgb(look["a"].colour)[0])
+    depth = (1 - a[1:3, 1:3, 0]) / (1 - to_rgb(styles["a"].colour)[0])
     assert np.allclose(depth, [[1, 0.6], [0.6, 0]])
     assert (b == 1).all()
     assert ODD in " ".join(texts(figure))
@@ -119,7 +130,7 @@ def test_a_game_has_only_the_figures_that_its_spec_can_fill():
 
 
 def test_a_map_counted_in_pixels_is_drawn_coarser():
-    figure, _ = drawn(MapFigure("tiles", ""), {"a": [episode(tiles={"sky": "0,0 65535,65535"})]})
+    figure, _ = drawn(VisitMap(), {"a": [episode(tiles={"sky": "0,0 65535,65535"})]})
     image = figure.axes[0].images[-1].get_array()
     assert max(image.shape) < 300
     assert (image[..., 0] < 1).sum() == 2

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from snakemake.cli import parse_config
 
 from rltrials.errors import UserError
-from rltrials.settings.yaml_reader import MAX_BYTES, parse_yaml, read_yaml, retyped
+from rltrials.settings.yaml_reader import MAX_CHARACTERS, parse_yaml, read_yaml, retyped
 
 
 @pytest.mark.parametrize(
@@ -28,7 +28,7 @@ def test_a_rate_is_the_same_from_a_file_and_from_config(lab):
     [
         lambda text: b"\xef\xbb\xbf" + text.encode(),
         lambda text: text.replace("\n", "\r\n").encode(),
-        lambda text: text.encode("utf-16"),
+        lambda text: text.replace(" ", "\xa0").encode(),
         lambda text: text.replace("\n", " \t\n\n").replace(": ", ":\t").encode(),
         lambda text: text.replace("seeds", "Seeds").replace("kind: ppo", "KIND: PPO").encode(),
         lambda text: text.replace("beats: slow", "beats: Slow").encode(),
@@ -39,6 +39,27 @@ def test_a_plan_as_people_save_it_is_the_same_plan(lab, resave):
     lab.plan_file.write_bytes(resave(lab.plan_file.read_text()))
     assert list(lab.grid().runs) == list(clean.runs)
     assert lab.grid().plan.hypotheses == clean.plan.hypotheses
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_another_encoding_is_refused_with_the_fix(tmp_path, encoding):
+    (tmp_path / "plan.yaml").write_text("study: caf\xe9", encoding=encoding)
+    with pytest.raises(UserError, match=r"plan\.yaml is not UTF-8\. Save it"):
+        read_yaml(tmp_path / "plan.yaml")
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        ("'x\xa0y \tz'", "x\xa0y \tz"),
+        ("x\xa0y \tz\xa0# note", "x y z"),
+        ("\xa01\u3000", 1),
+        ("|  \n  x  \n  \ty\xa0z\t\n", "x\n\ty z\n"),
+        (">\n  x  \n  y\n", "x y\n"),
+    ],
+)
+def test_unseen_white_space_counts_only_in_quotes(written, meant):
+    assert parse_yaml(f"a: {written}", "plan.yaml") == {"a": meant}
 
 
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{i}: &a{i} [*a{i - 1}, *a{i - 1}]\n" for i in range(1, 60))
@@ -55,7 +76,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{i}: &a{i} [*a{i - 1}, *a{i - 1}]\n" for 
         (BOMB, "limit of 100,000 values"),
         ("a: &a [*a]", "limit of 100,000 values"),
         ("a: " + "[" * 5000, "limit of 32 levels"),
-        ("#" * (MAX_BYTES + 1), "limit of 256 KiB"),
+        ("#" * (MAX_CHARACTERS + 1), "limit of 256 KiB"),
         ("a: !!python/name:os.getcwd", "line 1"),
     ],
     ids=lambda value: value[:20],

@@ -6,7 +6,7 @@ from rltrials.api.component import Baseline
 from rltrials.api.environment import Environment, Metric
 from rltrials.api.learner import Learner
 from rltrials.api.text import Answer, Prompt, TextEnv
-from rltrials.figures.kinds import MetricsFigure
+from rltrials.figures.metrics import MetricsFigure
 
 ODD = "=1+1 </pre><script>window.broken = 1</script><img src=x> &amp; 5% _a_ $b$ {{ c }}"
 TASK, METRIC, TURNS = "=SUM(A1)", "cost", 45

@@ -12,10 +12,11 @@ from runpy import run_path
 import pytest
 from PIL import Image
 from playwright.sync_api import sync_playwright
+from rltrials.plan.replays import replay_file, replayed
 
 from rltrials.errors import UserError
 from rltrials.plan.study import Study
-from rltrials.reporting.captions import captions
+from rltrials.reporting.figures import study_figures
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.plans import RegistrationSummary
 from rltrials.storage.recorder import AttemptRecorder
@@ -41,7 +42,7 @@ def finish(lab, play_out, **plan):
         replay(study, run.name, 1, 0)
     summaries.scores(study)
     summaries.stats(study)
-    for name in captions(study.grid):
+    for name in study_figures(study.grid):
         summaries.figure(study, name)
     summaries.ledger(study)
     summaries.report(study)
@@ -83,7 +84,7 @@ def opened(study, needs):
         assert [event for event in events if not event.startswith("data:")] == [address]
         assert page.evaluate("document.documentElement.scrollWidth") == 390
         assert page.locator("script, b, i, img:not([src^='data:'])").count() == 0
-        assert page.locator("figure[id]").count() == len(captions(study.grid))
+        assert page.locator("figure[id]").count() == len(study_figures(study.grid))
         assert page.text_content("h1") == ODD
         assert (
             page.text_content("#command") == "rltrials run 'my plan.yaml' --config 'question=<b>'"

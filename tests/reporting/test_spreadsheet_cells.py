@@ -5,10 +5,12 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from rltrials.cli.analysis import analyze
+from rltrials.reporting.score_tables import read_score_table
 from rltrials.storage.attempts import Attempt
 from rltrials.storage.escaping import csv_text, unescape_cell
-from rltrials.storage.files import read_json
 from rltrials.storage.ledger import write_ledger
+from rltrials.storage.paths import StudyPaths
+from rltrials.storage.stats import Stats
 
 
 @given(st.text("=+-@'\" \t\n,a1"))
@@ -23,15 +25,45 @@ def test_analyze_gets_the_true_names_back(tmp_path):
     rows = [["=a", seed, "@t", -1.5] for seed in (1, 2)]
     (tmp_path / "scores.csv").write_text(csv_text([["arm", "seed", "task", "score"], *rows]))
     analyze(tmp_path / "scores.csv", "score", tmp_path, figures=False)
-    stats = read_json(tmp_path / "stats.json")
-    assert (stats["tasks"], stats["arms"]["=a"]["mean"]) == (["@t"], -1.5)
+    stats = Stats.read(tmp_path / "stats.json")
+    assert (stats.tasks, stats.arms["=a"].mean) == (["@t"], -1.5)
+
+
+def test_a_study_reads_its_own_table_back_exactly(tmp_path):
+    rows = [["NA", None, "@t", 0, 0.1 + 0.2], ["-a", 7, "007", 10, 1.8476447384189623e-07]]
+    (tmp_path / "scores.csv").write_text(csv_text([["arm", "seed", "task", "step", "+x"], *rows]))
+    assert read_score_table(tmp_path / "scores.csv").to_dict("list") == {
+        "arm": ["NA", "-a"],
+        "seed": ["", "7"],
+        "task": ["@t", "007"],
+        "step": [0, 10],
+        "+x": [row[-1] for row in rows],
+    }
 
 
 def test_the_ledger_holds_no_formula_and_no_markup(tmp_path):
-    attempt = Attempt(tmp_path, "runs/a/1", "train", 1, 0, arm="_a_", seed=1, hardware="=1|2")
-    with attempt.running() as record:
-        record["warnings"].append("<script> & $x$ in rom_sha1")
-    write_ledger(tmp_path, tmp_path)
+    study = StudyPaths(tmp_path)
+    Attempt(
+        run="runs/a/1",
+        job="train",
+        attempt=1,
+        arm="_a_",
+        seed=1,
+        status="finished",
+        started=0,
+        started_utc="2026-01-01T00:00:00Z",
+        hardware="=1|2",
+        host="host",
+        slurm_job=None,
+        gpus=0,
+        visible_gpus=None,
+        commit=None,
+        dirty=None,
+        packages={},
+        log="train-1.log",
+        warnings=["<script> & $x$ in rom_sha1"],
+    ).write(study.run("runs/a/1").attempt("train", 1))
+    write_ledger(study)
     (row,) = csv.DictReader((tmp_path / "ledger.csv").read_text().splitlines())
     assert (row["arm"], row["hardware"]) == ("_a_", "'=1|2")
     page = (tmp_path / "ledger.md").read_text()

@@ -9,19 +9,19 @@ from rliable.metrics import aggregate_iqm
 from rltrials.analysis.design import Design
 from rltrials.analysis.estimates import improvement, wins
 from rltrials.analysis.permutation import Sample
-from rltrials.analysis.scores import Rows, Runs, gather
+from rltrials.analysis.scores import ArmScores, ScoreTable, scores_by_arm
 from rltrials.analysis.sentences import sentence
 from rltrials.analysis.steps_to_threshold import StepsToThreshold, ratio_bounds, ratio_interval
-from rltrials.analysis.verdicts import Evidence, decide, weigh_scores, weigh_steps
+from rltrials.analysis.verdicts import Evidence, decide, score_evidence, step_evidence
 from rltrials.errors import UserError
 from rltrials.plan.hypotheses import Hypothesis, all_pairs
 from rltrials.storage.stats import Comparison, StepRatio
 
 
 def compare(
-    rows: Rows, runs: Mapping[str, Runs], excluded: Collection[str], design: Design
+    rows: ScoreTable, runs: Mapping[str, ArmScores], excluded: Collection[str], design: Design
 ) -> list[Comparison]:
-    """`runs` holds the plan's own metric; any other is gathered from `rows`."""
+    """`runs` holds the plan's own metric; any other is taken from `rows`."""
     seeds = {name: None if arm.constant else len(arm.seeds) for name, arm in runs.items()}
     hypotheses = design.hypotheses or all_pairs(seeds)
     entries, family = [], []
@@ -30,8 +30,12 @@ def compare(
         if hypothesis.metric not in (None, design.metric):
             # Another metric need only exist for these two arms, at the steps that the claim uses.
             only = replace(design, arms=[hypothesis.arm, hypothesis.other], baselines=[])
-            pair = gather(rows if hypothesis.faster_than else rows.final(), hypothesis.metric, only)
-        entry, evidence = _weigh(hypothesis, pair[hypothesis.arm], pair[hypothesis.other], design)
+            pair = scores_by_arm(
+                rows if hypothesis.faster_than else rows.final(), hypothesis.metric, only
+            )
+        entry, evidence = _compare_pair(
+            hypothesis, pair[hypothesis.arm], pair[hypothesis.other], design
+        )
         entry.excluded = [name for name in (entry.a, entry.b) if name in excluded]
         # An excluded claim keeps its place in the family, so an exclusion eases no other test.
         family.append(replace(evidence, p=1.0) if entry.excluded else evidence)
@@ -54,11 +58,13 @@ def compare(
     return entries
 
 
-def _weigh(hypothesis: Hypothesis, a: Runs, b: Runs, design: Design) -> tuple[Comparison, Evidence]:
+def _compare_pair(
+    hypothesis: Hypothesis, a: ArmScores, b: ArmScores, design: Design
+) -> tuple[Comparison, Evidence]:
     metric = hypothesis.metric or design.metric
     sign, analysis = design.sign(metric), design.analysis
     ours, theirs = Sample(sign * a.final, a.constant), Sample(sign * b.final, b.constant)
-    chance = improvement(ours.scores, theirs.scores, analysis)
+    probability = improvement(ours.scores, theirs.scores, analysis)
     entry = Comparison(
         id=hypothesis.id if design.hypotheses else None,
         a=hypothesis.arm,
@@ -66,12 +72,12 @@ def _weigh(hypothesis: Hypothesis, a: Runs, b: Runs, design: Design) -> tuple[Co
         metric=metric,
         n=(ours.seeds, theirs.seeds),
         iqm=(aggregate_iqm(np.sort(a.final, axis=0)), aggregate_iqm(np.sort(b.final, axis=0))),
-        probability_of_improvement=chance.value,
-        probability_of_improvement_ci=(chance.low, chance.high),
+        probability_of_improvement=probability.value,
+        probability_of_improvement_ci=(probability.low, probability.high),
         improvement_by_seed=wins(ours.scores, theirs.scores).mean(axis=(0, 2)).tolist(),
     )
     if hypothesis.reaches is None:
-        return entry, weigh_scores(hypothesis, ours, theirs, analysis, design.independent_tasks)
+        return entry, score_evidence(hypothesis, ours, theirs, analysis, design.independent_tasks)
 
     if untrained := [name for name in (entry.a, entry.b) if name in design.baselines]:
         raise UserError(
@@ -86,7 +92,7 @@ def _weigh(hypothesis: Hypothesis, a: Runs, b: Runs, design: Design) -> tuple[Co
         steps=[_finite(arm.steps) for arm in (first, second)],
         censored=[int(np.isinf(arm.steps).sum()) for arm in (first, second)],
     )
-    return entry, weigh_steps(hypothesis, first, second, analysis)
+    return entry, step_evidence(hypothesis, first, second, analysis)
 
 
 def _finite(values: Iterable[float]) -> list[float | None]:

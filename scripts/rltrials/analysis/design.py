@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from rltrials.api.environment import Metric
 from rltrials.plan.hypotheses import Analysis, Hypothesis
 
+RANDOM = "random"
+
 
 @dataclass(frozen=True)
 class Design:

@@ -26,7 +26,7 @@ class Estimate(NamedTuple):
 
 
 @lru_cache(maxsize=4)
-def draws(shape: tuple[int, ...], resamples: int, seed: int, stream: int) -> Array:
+def bootstrap_indices(shape: tuple[int, ...], resamples: int, seed: int, stream: int) -> Array:
     """Which seeds each resample takes: (resamples, seeds, tasks). Streams are independent."""
     generator = np.random.default_rng([seed, stream])
     return generator.integers(shape[0], size=(resamples, *shape), dtype=np.int16)
@@ -37,13 +37,13 @@ def _counts(shape: tuple[int, ...], resamples: int, seed: int, stream: int) -> A
     """How often each resample takes each seed: (tasks, resamples, seeds)."""
     seeds, tasks = shape
     rows = np.arange(tasks * resamples).reshape(tasks, resamples, 1) * seeds
-    cells = rows + draws(shape, resamples, seed, stream).transpose(2, 0, 1)
+    cells = rows + bootstrap_indices(shape, resamples, seed, stream).transpose(2, 0, 1)
     return np.bincount(cells.ravel(), minlength=cells.size).reshape(cells.shape).astype(float)
 
 
 def resample(scores: Array, analysis: Analysis, stream: int = 0) -> Array:
     """Seeds drawn with replacement within each task: (resamples, seeds, tasks)."""
-    chosen = draws(scores.shape, analysis.resamples, analysis.seed, stream)
+    chosen = bootstrap_indices(scores.shape, analysis.resamples, analysis.seed, stream)
     return np.sort(scores, axis=0)[chosen, np.arange(scores.shape[1])]
 
 
@@ -94,7 +94,7 @@ def profile(scores: Array, thresholds: Array, analysis: Analysis) -> Profile:
     return Profile(share=above.mean(axis=(0, 1)).tolist(), low=low, high=high)
 
 
-def denoised(values: Array) -> Array:
+def round_for_ties(values: Array) -> Array:
     """Rounded to about 12 digits, so that 0.1 + 0.2 ties with 0.3."""
     mantissa, exponent = np.frexp(values)
     return np.ldexp(np.round(mantissa * 2.0**40), exponent - 40)
@@ -102,7 +102,7 @@ def denoised(values: Array) -> Array:
 
 def wins(a: Array, b: Array) -> Array:
     """1 where a seed of `a` beats a seed of `b`, and 1/2 for a tie: (tasks, a seeds, b seeds)."""
-    left, right = denoised(a).T[:, :, None], denoised(b).T[:, None, :]
+    left, right = round_for_ties(a).T[:, :, None], round_for_ties(b).T[:, None, :]
     return (left > right) + 0.5 * (left == right)
 
 

@@ -7,8 +7,8 @@ import pandas as pd
 from scipy import stats
 
 from rltrials.analysis.design import Design
-from rltrials.analysis.estimates import Array, denoised, interval
-from rltrials.analysis.scores import Rows
+from rltrials.analysis.estimates import Array, interval, round_for_ties
+from rltrials.analysis.scores import ScoreTable
 from rltrials.plan.hypotheses import Analysis
 from rltrials.storage.stats import PairedComparison
 
@@ -20,7 +20,7 @@ def reference_baseline(design: Design) -> str | None:
 
 
 def compare_episodes(
-    episodes: Rows, arms: list[str], design: Design
+    episodes: ScoreTable, arms: list[str], design: Design
 ) -> tuple[list[PairedComparison], list[str]]:
     """An entry for each arm and baseline, and warnings about those that cannot be paired."""
     frame = episodes.of(design.metric)
@@ -38,7 +38,7 @@ def compare_episodes(
                 )
                 continue
             ours, theirs = after.mean(axis=1).to_numpy(), before.mean(axis=1).to_numpy()
-            entry = describe(ours, theirs, design.sign(design.metric), design.analysis)
+            entry = paired_statistics(ours, theirs, design.sign(design.metric), design.analysis)
             if baseline == reference_baseline(design):
                 entry |= {
                     "before": theirs.tolist(),
@@ -57,9 +57,9 @@ def _by_episode(rows: pd.DataFrame) -> pd.DataFrame | None:
     return table if np.isfinite(table.to_numpy()).all() else None
 
 
-def describe(after: Array, before: Array, sign: int, analysis: Analysis) -> dict[str, Any]:
+def paired_statistics(after: Array, before: Array, sign: int, analysis: Analysis) -> dict[str, Any]:
     """Differences are `after - before`. Wins follow `sign`, which is -1 if lower is better."""
-    tied = denoised(after) == denoised(before)
+    tied = round_for_ties(after) == round_for_ties(before)
     differences = np.where(tied, 0.0, after - before)
     count = len(differences)
     ordered = np.sort(differences)
@@ -68,7 +68,7 @@ def describe(after: Array, before: Array, sign: int, analysis: Analysis) -> dict
         ordered[generator.integers(count, size=count)].mean() for _ in range(analysis.resamples)
     ]
     varies = np.ptp(differences) > 1e-10 * np.abs(differences).max()
-    distinct = np.ptp(denoised(np.concatenate([after, before]))) > 0
+    distinct = np.ptp(round_for_ties(np.concatenate([after, before]))) > 0
     return {
         "episodes": count,
         "mean_difference": float(differences.mean()),
@@ -76,7 +76,7 @@ def describe(after: Array, before: Array, sign: int, analysis: Analysis) -> dict
         "p_t": float(stats.ttest_1samp(differences, 0).pvalue) if varies else None,
         "p_wilcoxon": _wilcoxon(differences[~tied]) if not tied.all() else None,
         "p_mann_whitney": (
-            float(stats.mannwhitneyu(denoised(after), denoised(before)).pvalue)
+            float(stats.mannwhitneyu(round_for_ties(after), round_for_ties(before)).pvalue)
             if distinct
             else None
         ),
@@ -88,4 +88,6 @@ def describe(after: Array, before: Array, sign: int, analysis: Analysis) -> dict
 
 def _wilcoxon(differences: Array) -> float:
     # SciPy refuses a single difference, which has one sign or the other and so a p-value of 1.
-    return float(stats.wilcoxon(denoised(differences)).pvalue) if len(differences) > 1 else 1.0
+    return (
+        float(stats.wilcoxon(round_for_ties(differences)).pvalue) if len(differences) > 1 else 1.0
+    )

@@ -30,7 +30,7 @@ class Sample:
     def seeds(self) -> int | None:
         return None if self.constant else len(self.scores)
 
-    def plus(self, shift: float) -> "Sample":
+    def shifted(self, shift: float) -> "Sample":
         return Sample(self.scores + shift, self.constant)
 
 
@@ -44,24 +44,24 @@ def p_greater(a: Sample, b: Sample, independent_tasks: bool = False) -> float:
         return 1.0
     if a.constant or b.constant:
         signs = (2 * wins(a.scores, b.scores) - 1).reshape(a.scores.shape[1], -1).astype(int)
-        return _sign_flip(signs.ravel() if independent_tasks else signs.sum(axis=0))
+        return _sign_flip_p(signs.ravel() if independent_tasks else signs.sum(axis=0))
     pooled = np.concatenate([a.scores, b.scores])
     ranks = (2 * wins(pooled, pooled).sum(axis=2)).astype(int)
-    return _relabel(ranks if independent_tasks else ranks.sum(axis=0)[None], len(a.scores))
+    return _rank_sum_p(ranks if independent_tasks else ranks.sum(axis=0)[None], len(a.scores))
 
 
-def _sign_flip(leads: Array) -> float:
+def _sign_flip_p(net_wins: Array) -> float:
     """The chance that whole numbers sum to as much when each one's sign is a coin toss."""
-    sizes = np.abs(leads[leads != 0])
+    sizes = np.abs(net_wins[net_wins != 0])
     chances = np.zeros(sizes.sum() + 1)
     chances[0] = 1
     for size in sizes:
         chances[size:] += chances[:-size]
         chances /= 2
-    return min(1.0, float(chances[leads[leads > 0].sum() :].sum()))
+    return min(1.0, float(chances[net_wins[net_wins > 0].sum() :].sum()))
 
 
-def _relabel(ranks: Array, chosen: int) -> float:
+def _rank_sum_p(ranks: Array, chosen: int) -> float:
     """The chance that random `chosen` of each row of ranks sum to as much as the first ones."""
     ranks = ranks - ranks.min(axis=1, keepdims=True)
     observed, seeds = ranks[:, :chosen].sum(), ranks.shape[1]

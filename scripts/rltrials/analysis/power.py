@@ -8,8 +8,8 @@ from scipy import stats
 
 from rltrials.analysis.estimates import Estimate
 from rltrials.analysis.permutation import Sample
-from rltrials.analysis.scores import Runs
-from rltrials.analysis.verdicts import decide, weigh_scores
+from rltrials.analysis.scores import ArmScores
+from rltrials.analysis.verdicts import decide, score_evidence
 from rltrials.errors import UserError
 from rltrials.plan.hypotheses import Analysis, Hypothesis
 
@@ -18,11 +18,11 @@ SEED_COUNTS = (*range(3, 13), 14, 16, 18, 20, 25, 30, 40, 50)
 
 @dataclass(frozen=True)
 class Scenario:
-    """Normal scores with the standard deviation `spread`, and means that differ by `effect`."""
+    """Normal scores with the standard deviation `sd`, and means that differ by `effect`."""
 
     hypothesis: Hypothesis
     effect: float
-    spread: float
+    sd: float
     analysis: Analysis
     constant: bool = False
     family: int = 1
@@ -33,9 +33,9 @@ class Scenario:
         generator = np.random.default_rng([self.analysis.seed, seeds])
         wanted = "equivalent" if self.hypothesis.equivalent_to else "better"
         supported = 0
-        for ours, theirs in generator.normal(0, self.spread, (trials, 2, seeds, 1)):
+        for ours, theirs in generator.normal(0, self.sd, (trials, 2, seeds, 1)):
             other = Sample(np.zeros((1, 1)), constant=True) if self.constant else Sample(theirs)
-            evidence = weigh_scores(
+            evidence = score_evidence(
                 self.hypothesis, Sample(ours + self.effect), other, self.analysis
             )
             others = [replace(evidence, p=1.0)] * (self.family - 1)
@@ -53,11 +53,11 @@ class Scenario:
     @property
     def least_winning_effect(self) -> float:
         """The effect at which the true probability of improvement is the rule's threshold."""
-        spread = self.spread * (1 if self.constant else np.sqrt(2))
-        return self.hypothesis.by + float(stats.norm.ppf(self.analysis.improvement) * spread)
+        sd = self.sd * (1 if self.constant else np.sqrt(2))
+        return self.hypothesis.by + float(stats.norm.ppf(self.analysis.improvement) * sd)
 
 
-def pilot_spread(arms: Iterable[Runs]) -> Estimate:
+def pooled_sd(arms: Iterable[ArmScores]) -> Estimate:
     """The pooled standard deviation between seeds, with its 95% chi-square interval."""
     finals = [arm.curves[:, -1] for arm in arms]
     if all(np.ptp(scores) == 0 for scores in finals):

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -19,7 +21,7 @@ MAX_SCORES = 10_000
 
 
 @dataclass(frozen=True)
-class Rows:
+class ScoreTable:
     """Scores as they were read."""
 
     keys: pd.DataFrame
@@ -28,19 +30,26 @@ class Rows:
     """A column per metric, with NaN for no value."""
     warnings: list[str] = field(default_factory=list)
 
+    @classmethod
+    def from_study(cls, table: pd.DataFrame, path: Path) -> Self:
+        """From a study's scores.csv or episodes.csv, whose first four columns are keys."""
+        where = [f"{path}, line {row + 2}" for row in table.index]
+        keys = pd.DataFrame({"where": where, "step": 0, "episode": "", **table.iloc[:, :4]})
+        return cls(keys, table.iloc[:, 4:])
+
     def of(self, metric: str) -> pd.DataFrame:
         return self.keys.assign(value=self.values[metric])
 
-    def keep(self, wanted: pd.Series) -> "Rows":
-        return Rows(self.keys[wanted], self.values[wanted], self.warnings)
+    def keep(self, wanted: pd.Series) -> "ScoreTable":
+        return ScoreTable(self.keys[wanted], self.values[wanted], self.warnings)
 
-    def final(self) -> "Rows":
+    def final(self) -> "ScoreTable":
         """The rows at each arm's last step."""
         return self.keep(self.keys.step == self.keys.groupby("arm").step.transform("max"))
 
 
 @dataclass(frozen=True)
-class Runs:
+class ArmScores:
     """One arm's scores on one metric."""
 
     seeds: list[str]
@@ -66,7 +75,7 @@ class Runs:
         return self.values.mean(axis=1)
 
 
-def gather(rows: Rows, metric: str, design: Design) -> dict[str, Runs]:
+def scores_by_arm(rows: ScoreTable, metric: str, design: Design) -> dict[str, ArmScores]:
     """Every arm's runs. Repeated rows are episodes, and are averaged."""
     if len(design.names) > MAX_ARMS:
         raise UserError(
@@ -82,7 +91,7 @@ def gather(rows: Rows, metric: str, design: Design) -> dict[str, Runs]:
             for row in faulty.head(5).itertuples()
         ]
         raise UserError(
-            f"{_listing(faults, len(faulty))}. No run is left out: rerun it or mend the score. "
+            f"{_listing(faults, len(faulty))}. No run is left out: rerun it or fix the score. "
             "If a blank means that an event never came, the metric needs a censoring limit."
         )
     tasks = sorted(frame.task.unique())
@@ -93,7 +102,9 @@ def gather(rows: Rows, metric: str, design: Design) -> dict[str, Runs]:
     return {name: _runs(name, arms[name], tasks, design.seeds) for name in design.names}
 
 
-def _runs(arm: str, frame: pd.DataFrame, tasks: list[str], planned: Sequence[int] | None) -> Runs:
+def _runs(
+    arm: str, frame: pd.DataFrame, tasks: list[str], planned: Sequence[int] | None
+) -> ArmScores:
     seeds = _seeds(arm, frame, planned)
     if len(seeds) > MAX_SEEDS or len(seeds) * len(tasks) > MAX_SCORES:
         raise UserError(
@@ -107,7 +118,7 @@ def _runs(arm: str, frame: pd.DataFrame, tasks: list[str], planned: Sequence[int
         names = [_run(arm, seed, task if len(tasks) > 1 else "") for seed, task in missing]
         raise UserError(
             f"There is no score for {_listing(names)}. No run is left out: finish it, or check "
-            f"the spelling of names ({arm!r} is first at {_first_place(frame)})."
+            f"the spelling of names ({arm!r} is first at {_first_location(frame)})."
         )
     last = max(ends.values())
     if short := [cell for cell in cells if ends[cell] < last]:
@@ -124,7 +135,7 @@ def _runs(arm: str, frame: pd.DataFrame, tasks: list[str], planned: Sequence[int
     steps = shared.index[shared]
     values = means.reindex(pd.MultiIndex.from_product([steps, seeds, tasks])).to_numpy()
     cube = values.reshape(len(steps), len(seeds), len(tasks)).transpose(1, 2, 0)
-    return Runs(seeds, tasks, steps.to_numpy(), cube, int((~shared).sum()))
+    return ArmScores(seeds, tasks, steps.to_numpy(), cube, int((~shared).sum()))
 
 
 def _seeds(arm: str, frame: pd.DataFrame, planned: Sequence[int] | None) -> list[str]:
@@ -132,7 +143,7 @@ def _seeds(arm: str, frame: pd.DataFrame, planned: Sequence[int] | None) -> list
     if seeds == {CONSTANT}:
         return [CONSTANT]
     if CONSTANT in seeds:
-        where = _first_place(frame[frame.seed == CONSTANT])
+        where = _first_location(frame[frame.seed == CONSTANT])
         raise UserError(f"{where}: the seed is blank, but {arm} has seeds elsewhere. Fill it in.")
     if planned is not None:
         expected = {str(seed) for seed in planned}
@@ -145,7 +156,7 @@ def _seeds(arm: str, frame: pd.DataFrame, planned: Sequence[int] | None) -> list
     return sorted(seeds, key=lambda seed: (len(seed), seed))
 
 
-def _first_place(frame: pd.DataFrame) -> str:
+def _first_location(frame: pd.DataFrame) -> str:
     return frame["where"][frame.index.min()]
 
 

@@ -2,17 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict
-from pathlib import Path
 
 import numpy as np
 from scipy.stats import trim_mean
 
 from rltrials.analysis.comparisons import compare
-from rltrials.analysis.design import Design
-from rltrials.analysis.estimates import Array, aggregates, denoised, iqm, profile
-from rltrials.analysis.importers.csv_table import read_table
+from rltrials.analysis.design import RANDOM, Design
+from rltrials.analysis.estimates import Array, aggregates, iqm, profile, round_for_ties
 from rltrials.analysis.paired import compare_episodes, reference_baseline
-from rltrials.analysis.scores import Rows, Runs, gather
+from rltrials.analysis.scores import ArmScores, ScoreTable, scores_by_arm
 from rltrials.plan.hypotheses import underpowered
 from rltrials.storage.stats import (
     ArmStats,
@@ -23,27 +21,16 @@ from rltrials.storage.stats import (
     Stats,
 )
 
-RANDOM = "random"
 UNSTABLE_SHARE = 0.2
 MAX_POINTS = 200
 """Of a curve or a profile: more would not show at column width."""
 
 
-def study_stats(scores: Path, episodes: Path, design: Design) -> Stats:
-    """The statistics of a study's scores.csv and episodes.csv."""
-    metrics = {design.metric, *(claim.metric for claim in design.hypotheses if claim.metric)}
-    return summarise(
-        read_table(scores, sorted(metrics), decimal="."),
-        read_table(episodes, [design.metric], decimal=".") if design.baselines else None,
-        design,
-    )
-
-
-def summarise(rows: Rows, episodes: Rows | None, design: Design) -> Stats:
+def summarise(rows: ScoreTable, episodes: ScoreTable | None, design: Design) -> Stats:
     """The statistics of rows of scores, and of the final episodes where these are known."""
-    runs = gather(rows, design.metric, design)
-    stuck = _unstable(runs, design)
-    excluded = set(stuck) if design.analysis.exclude_unstable else set()
+    runs = scores_by_arm(rows, design.metric, design)
+    unstable = _unstable(runs, design)
+    excluded = set(unstable) if design.analysis.exclude_unstable else set()
     thresholds = _thresholds(runs)
     sign = design.sign(design.metric)
     arms = {
@@ -54,7 +41,7 @@ def summarise(rows: Rows, episodes: Rows | None, design: Design) -> Stats:
             step=int(arm.steps[-1]),
             baseline=name in design.baselines,
             constant=arm.constant,
-            unstable=name in stuck,
+            unstable=name in unstable,
             excluded=name in excluded,
             curve=_curve(arm, design),
             profile=profile(sign * arm.final, sign * thresholds, design.analysis),
@@ -63,7 +50,7 @@ def summarise(rows: Rows, episodes: Rows | None, design: Design) -> Stats:
     }
     comparisons = compare(rows, runs, excluded, design)
     paired: list[PairedComparison] = []
-    warnings = [*rows.warnings, *_warnings(runs, stuck, design)]
+    warnings = [*rows.warnings, *_warnings(runs, unstable, design)]
     if episodes is not None:
         kept = [name for name in design.arms if name not in excluded]
         paired, unpaired = compare_episodes(episodes, kept, design)
@@ -84,29 +71,31 @@ def summarise(rows: Rows, episodes: Rows | None, design: Design) -> Stats:
     )
 
 
-def _unstable(runs: Mapping[str, Runs], design: Design) -> dict[str, list[str]]:
+def _unstable(runs: Mapping[str, ArmScores], design: Design) -> dict[str, list[str]]:
     """The unstable arms, each with its seeds that beat the random baseline at no snapshot."""
     random = next((name for name in design.baselines if name.casefold() == RANDOM), None)
     if random is None:
         return {}
     sign = design.sign(design.metric)
-    bar = denoised(sign * runs[random].final.mean())
+    random_score = round_for_ties(sign * runs[random].final.mean())
     unstable = {}
     for name in design.arms:
-        peaks = denoised((sign * runs[name].curves).max(axis=1))
-        stuck = [seed for seed, peak in zip(runs[name].seeds, peaks, strict=True) if peak <= bar]
-        if len(stuck) / len(peaks) > UNSTABLE_SHARE:
-            unstable[name] = stuck
+        peaks = round_for_ties((sign * runs[name].curves).max(axis=1))
+        failed = [
+            seed for seed, peak in zip(runs[name].seeds, peaks, strict=True) if peak <= random_score
+        ]
+        if len(failed) / len(peaks) > UNSTABLE_SHARE:
+            unstable[name] = failed
     return unstable
 
 
-def _spaced(count: int) -> Array:
+def _even_indices(count: int) -> Array:
     """Evenly spaced indices, the first and last among them."""
     return np.linspace(0, count - 1, min(count, MAX_POINTS)).round().astype(int)
 
 
-def _curve(arm: Runs, design: Design) -> LearningCurve:
-    shown = _spaced(len(arm.steps))
+def _curve(arm: ArmScores, design: Design) -> LearningCurve:
+    shown = _even_indices(len(arm.steps))
     middle, low, high = zip(
         *(iqm(arm.values[:, :, i], design.analysis) for i in shown), strict=True
     )
@@ -121,21 +110,21 @@ def _curve(arm: Runs, design: Design) -> LearningCurve:
     )
 
 
-def _thresholds(runs: Mapping[str, Runs]) -> Array:
+def _thresholds(runs: Mapping[str, ArmScores]) -> Array:
     """The scores at which a profile steps, and a margin on each side."""
     scores = np.unique(np.concatenate([arm.final.ravel() for arm in runs.values()]))
     margin = 0.04 * (np.ptp(scores) or abs(scores[0]) or 1)
-    return np.array([scores[0] - margin, *scores[_spaced(len(scores))], scores[-1] + margin])
+    return np.array([scores[0] - margin, *scores[_even_indices(len(scores))], scores[-1] + margin])
 
 
 def _warnings(
-    runs: Mapping[str, Runs], stuck: Mapping[str, list[str]], design: Design
+    runs: Mapping[str, ArmScores], unstable: Mapping[str, list[str]], design: Design
 ) -> list[str]:
     fate = "left out, as the plan says" if design.analysis.exclude_unstable else "kept"
     warnings = [
         f"{name} is unstable: {len(seeds)} of {len(runs[name].seeds)} seeds ({', '.join(seeds)}) "
         f"never beat the random baseline. The arm is {fate}."
-        for name, seeds in stuck.items()
+        for name, seeds in unstable.items()
     ]
     seeds = {name: None if arm.constant else len(arm.seeds) for name, arm in runs.items()}
     if few := [name for name, count in seeds.items() if count and count < 5]:

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from rltrials.analysis.estimates import TAILS, Array, denoised, resample
+from rltrials.analysis.estimates import TAILS, Array, resample, round_for_ties
 from rltrials.plan.hypotheses import Analysis
 
 
@@ -18,20 +18,20 @@ class StepsToThreshold:
     @classmethod
     def at(cls, score: float, curves: Array, steps: Array) -> Self:
         """From curves of the shape (seeds, steps), with higher better."""
-        reached = denoised(curves) >= denoised(np.array(score))
+        reached = round_for_ties(curves) >= round_for_ties(np.array(score))
         first = np.where(reached.any(axis=1), steps[reached.argmax(axis=1)], np.inf)
         return cls(first, float(steps[-1]))
 
     @property
-    def earliest(self) -> Array:
+    def lower_bounds(self) -> Array:
         """The fewest steps that each seed can have needed: a censored one outlasted the budget."""
         return np.minimum(self.steps, self.budget + 1)
 
 
 def ratio_bounds(a: StepsToThreshold, b: StepsToThreshold) -> tuple[float, float]:
     """The least and the most that the ratio of median steps can be, given the censoring."""
-    least = _ratio(np.median(a.earliest), np.median(b.steps), unknown=0)
-    most = _ratio(np.median(a.steps), np.median(b.earliest), unknown=np.inf)
+    least = _ratio(np.median(a.lower_bounds), np.median(b.steps), unknown=0)
+    most = _ratio(np.median(a.steps), np.median(b.lower_bounds), unknown=np.inf)
     return float(least), float(most)
 
 
@@ -43,8 +43,8 @@ def ratio_interval(
     def medians(steps: Array, stream: int) -> Array:
         return np.median(resample(steps[:, None], analysis, stream)[:, :, 0], axis=1)
 
-    least = _ratio(medians(a.earliest, 0), medians(b.steps, 1), unknown=0)
-    most = _ratio(medians(a.steps, 0), medians(b.earliest, 1), unknown=np.inf)
+    least = _ratio(medians(a.lower_bounds, 0), medians(b.steps, 1), unknown=0)
+    most = _ratio(medians(a.steps, 0), medians(b.lower_bounds, 1), unknown=np.inf)
     return (
         float(np.percentile(least, TAILS[0], method="inverted_cdf")),
         float(np.percentile(most, TAILS[1], method="inverted_cdf")),

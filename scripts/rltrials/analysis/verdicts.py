@@ -16,16 +16,16 @@ class Evidence:
 
     p: float
     least_p: float
-    leaning: Verdict
+    verdict_if_significant: Verdict
     """The verdict if `p` survives the correction."""
 
 
-def clear_gain(chance: Estimate, analysis: Analysis) -> bool:
+def rliable_rule(probability: Estimate, analysis: Analysis) -> bool:
     """The rliable rule. Alone, it names false winners when seeds are few."""
-    return chance.value > analysis.improvement and chance.low > 0.5
+    return probability.value > analysis.improvement and probability.low > 0.5
 
 
-def weigh_scores(
+def score_evidence(
     hypothesis: Hypothesis,
     a: Sample,
     b: Sample,
@@ -39,7 +39,9 @@ def weigh_scores(
     Goeman, Solari and Stijnen, 2010).
     """
     margin = hypothesis.margin
-    top, bottom = (b.plus(margin), b.plus(-margin)) if margin else (b.plus(hypothesis.by), b)
+    top, bottom = (
+        (b.shifted(margin), b.shifted(-margin)) if margin else (b.shifted(hypothesis.by), b)
+    )
     least = least_p(hypothesis, a.seeds, b.seeds, a.scores.shape[1] if independent_tasks else 1)
     sides: list[tuple[Verdict, Sample, Sample]] = [("better", a, top), ("worse", bottom, a)]
     for verdict, high, low in sides:
@@ -47,7 +49,7 @@ def weigh_scores(
             p = min(1.0, 2 * p_greater(high, low, independent_tasks))
             if p > analysis.alpha:  # No correction can save it, so spare the bootstrap.
                 return Evidence(p, least, "inconclusive")
-            clear = clear_gain(improvement(high.scores, low.scores, analysis), analysis)
+            clear = rliable_rule(improvement(high.scores, low.scores, analysis), analysis)
             return Evidence(p, least, verdict if clear else "inconclusive")
     if not margin:
         return Evidence(1.0, least, "inconclusive")
@@ -55,7 +57,7 @@ def weigh_scores(
     return Evidence(p, least, "equivalent")
 
 
-def weigh_steps(
+def step_evidence(
     hypothesis: Hypothesis, a: StepsToThreshold, b: StepsToThreshold, analysis: Analysis
 ) -> Evidence:
     """The evidence on a `faster_than` hypothesis.
@@ -66,8 +68,8 @@ def weigh_steps(
     assert hypothesis.step_share is not None
     share, slower = hypothesis.step_share, max(1.0, hypothesis.step_share)
     least = least_p(hypothesis, len(a.steps), len(b.steps))
-    p_better = p_greater(Sample(share * b.earliest[:, None]), Sample(a.steps[:, None]))
-    p_worse = p_greater(Sample(a.earliest[:, None]), Sample(slower * b.steps[:, None]))
+    p_better = p_greater(Sample(share * b.lower_bounds[:, None]), Sample(a.steps[:, None]))
+    p_worse = p_greater(Sample(a.lower_bounds[:, None]), Sample(slower * b.steps[:, None]))
     p = min(1.0, 2 * p_better, 2 * p_worse)
     if p > analysis.alpha:
         return Evidence(p, least, "inconclusive")
@@ -86,5 +88,7 @@ def decide(family: Sequence[Evidence], analysis: Analysis) -> list[tuple[float, 
         if best_case > analysis.alpha:
             decisions.append((p, "too_few_seeds"))
         else:
-            decisions.append((p, evidence.leaning if p <= analysis.alpha else "inconclusive"))
+            decisions.append(
+                (p, evidence.verdict_if_significant if p <= analysis.alpha else "inconclusive")
+            )
     return decisions

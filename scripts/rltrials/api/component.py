@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol
 
 from pydantic import Field
 
-from rltrials.figures.kinds import Figure
+from rltrials.figures.base import Figure
 from rltrials.plugins.source_hashes import source_hashes
 from rltrials.settings.base import Settings, digest
 from rltrials.storage.paths import PREPARED

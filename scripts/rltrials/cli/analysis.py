@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from rltrials.errors import UserError
 from rltrials.reporting.terminal import print_results
-from rltrials.storage.paths import SummaryPaths
+from rltrials.storage.paths import FIGURE_FORMATS, SummaryPaths
 from rltrials.storage.stats import Stats
 
 
@@ -42,7 +42,8 @@ def analyze(
         raise UserError(f"--decimal must be '.' or ',', got {decimal!r}.")
     _check_finite(best=best, censored_at=censored_at)
 
-    from rltrials.analysis.importers.registry import infer_design, read_scores
+    from rltrials.analysis.importers.registry import read_scores
+    from rltrials.analysis.infer_design import infer_design
     from rltrials.analysis.stats import summarise
     from rltrials.api.environment import Metric
 
@@ -55,7 +56,7 @@ def analyze(
     try:
         stats.write(SummaryPaths(out).stats)
         if figures:
-            _draw_all(stats, SummaryPaths(out).figures)
+            _draw_all(stats, SummaryPaths(out))
     except OSError as error:
         raise UserError(f"Cannot write to {out}: {error.strerror}. Choose another --out.") from None
     _show(stats)
@@ -67,16 +68,17 @@ def analyze(
     typer.echo(f"\nThis analysis is exploratory. See {SummaryPaths(out).stats}")
 
 
-def _draw_all(stats: Stats, folder: Path) -> None:
-    from rltrials.figures import CAPTIONS, FORMATS, PAIRED_CAPTIONS
-    from rltrials.figures.drawing import draw
+def _draw_all(stats: Stats, summaries: SummaryPaths) -> None:
+    from rltrials.figures.base import FigureData
+    from rltrials.figures.render import save_figure
+    from rltrials.figures.standard import STANDARD_FIGURES
 
-    for name in CAPTIONS | PAIRED_CAPTIONS:
-        if name in CAPTIONS or stats.paired:
-            draw(name, stats, folder / name)
+    for name, figure in STANDARD_FIGURES.items():
+        if stats.paired or not figure.paired:
+            save_figure(figure, FigureData(stats), summaries, name)
         else:  # One left by an earlier analysis would pass for part of this one.
-            for suffix in FORMATS:
-                (folder / f"{name}.{suffix}").unlink(missing_ok=True)
+            for suffix in FIGURE_FORMATS:
+                summaries.figure(name, suffix).unlink(missing_ok=True)
 
 
 def _show(stats: Stats) -> None:
@@ -124,7 +126,7 @@ def power(
     scenario = Scenario(
         validate(Hypothesis, {"id": "the claim", "arm": "a", **claim}),
         effect,
-        sd or _pilot_spread(pilot, metric),
+        sd or _pilot_sd(pilot, metric),
         validate(Analysis, {"alpha": alpha, "improvement": improvement}),
         constant,
         hypotheses,
@@ -144,18 +146,19 @@ def power(
         )
 
 
-def _pilot_spread(pilot: Path | None, metric: str | None) -> float:
-    from rltrials.analysis.importers.registry import infer_design, read_scores
-    from rltrials.analysis.power import pilot_spread
-    from rltrials.analysis.scores import gather
+def _pilot_sd(pilot: Path | None, metric: str | None) -> float:
+    from rltrials.analysis.importers.registry import read_scores
+    from rltrials.analysis.infer_design import infer_design
+    from rltrials.analysis.power import pooled_sd
+    from rltrials.analysis.scores import scores_by_arm
     from rltrials.api.environment import Metric
 
     if pilot is None or metric is None:
         raise UserError("--pilot needs --metric, the column to take the spread from.")
     rows, _ = read_scores(pilot, metric)
     design = infer_design(rows, Metric(metric))
-    runs = gather(rows, metric, design)
-    spread = pilot_spread(runs[name] for name in design.arms)
+    runs = scores_by_arm(rows, metric, design)
+    spread = pooled_sd(runs[name] for name in design.arms)
     typer.echo(
         f"The pilot's standard deviation is {spread.value:.3g} "
         f"(95% interval {spread.low:.3g} to {spread.high:.3g})."

@@ -1,4 +1,4 @@
-"""One look for each arm, the same in every figure. Pages can import this without matplotlib."""
+"""Each arm's colour, marker and line, which are the same in every figure and page."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
@@ -13,22 +13,22 @@ MARKERS = "os^DvP<X>hp"
 DASHES = ("--", ":", "-.", (0, (6, 1, 1, 1, 1, 1)))
 
 
-class Look(NamedTuple):
+class ArmStyle(NamedTuple):
     colour: str
     marker: str
     line: Any
 
 
-def looks(arms: Iterable[str], baselines: Sequence[str] = ()) -> dict[str, Look]:
+def arm_styles(arms: Iterable[str], baselines: Sequence[str] = ()) -> dict[str, ArmStyle]:
     """Trained arms are coloured and solid. Baselines are dashed, and the first two are grey."""
     trained = [name for name in arms if name not in baselines]
     # More than two greys cannot be told apart, so further baselines take unused colours.
     spare = (*GREYS, *COLOURS[len(trained) :])
     return {
-        name: Look(COLOURS[index % len(COLOURS)], MARKERS[index % len(MARKERS)], "-")
+        name: ArmStyle(COLOURS[index % len(COLOURS)], MARKERS[index % len(MARKERS)], "-")
         for index, name in enumerate(trained)
     } | {
-        name: Look(
+        name: ArmStyle(
             spare[index % len(spare)],
             MARKERS[index % len(MARKERS)],
             DASHES[index % len(DASHES)],

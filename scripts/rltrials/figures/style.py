@@ -1,21 +1,19 @@
 """What all figures share: size, type, legends, rows of seeds and axis labels."""
 
+from __future__ import annotations
+
 import math
 import re
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.colors import to_rgb
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.ticker import EngFormatter, MaxNLocator
-
-from rltrials.figures.palette import Look
+from rltrials.figures.palette import ArmStyle
 from rltrials.storage.stats import ArmStats, Stats
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 COLUMN_INCHES = 3.4
 STYLE = {
@@ -46,7 +44,11 @@ STYLE = {
 }
 
 
-def column(height: float) -> Figure:
+def new_figure(height: float) -> Figure:
+    """An empty figure as wide as one column of a paper."""
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+    from matplotlib.figure import Figure
+
     figure = Figure(figsize=(COLUMN_INCHES, height), layout="constrained")
     FigureCanvasAgg(figure)  # Measures text without a display.
     return figure
@@ -65,7 +67,7 @@ def wrap(text: str, width: int) -> str:
     return "\n".join(textwrap.fill(line, width) for line in lines if line)
 
 
-def shown(stats: Stats) -> dict[str, ArmStats]:
+def included_arms(stats: Stats) -> dict[str, ArmStats]:
     """The arms that figures show: all but those that the plan's own rule excludes."""
     return {name: arm for name, arm in stats.arms.items() if not arm.excluded}
 
@@ -76,14 +78,17 @@ def metric_label(stats: Stats, form: str = "{}", width: int = 34) -> str:
     return wrap(text[:1].upper() + text[1:], width) + "\n(lower is better)" * metric.lower_is_better
 
 
-def add_legend(figure: Figure, palette: Mapping[str, Look], names: Iterable[str]) -> None:
+def add_legend(figure: Figure, palette: Mapping[str, ArmStyle], names: Iterable[str]) -> None:
     """Put a legend below the axes, and make the figure taller by as much."""
+    from matplotlib.lines import Line2D
+
     names = list(names)
     labels = {name: wrap(name, 44 if len(names) <= 4 else 22) for name in names}
     if not labels:
         return
     handles = [
-        Line2D([], [], ls=palette[name].line, lw=1.1, **marks(palette[name])) for name in labels
+        Line2D([], [], ls=palette[name].line, lw=1.1, **marker_options(palette[name]))
+        for name in labels
     ]
     for rows in range(1, len(labels) + 1):
         columns = math.ceil(len(labels) / rows)
@@ -102,56 +107,67 @@ def add_legend(figure: Figure, palette: Mapping[str, Look], names: Iterable[str]
 def labelled_rows(labels: Sequence[str], row_inches: float = 0.3) -> tuple[Figure, Axes]:
     """Axes with one row per label, from the top down, at y = 0, 1, 2..."""
     lines = max((label.count("\n") + 1 for label in labels), default=1)
-    figure = column(0.9 + max(len(labels), 2) * max(row_inches, 0.125 * lines + 0.06))
+    figure = new_figure(0.9 + max(len(labels), 2) * max(row_inches, 0.125 * lines + 0.06))
     axes = figure.subplots()
     axes.set_yticks(range(len(labels)), labels)
     axes.set_ylim(max(len(labels), 1) - 0.5, -0.5)
     axes.tick_params(axis="y", length=0)
-    axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
+    axes.locator_params(axis="x", nbins=4, steps=[1, 2, 2.5, 5, 10])
     axes.grid(axis="x")
     return figure, axes
 
 
-def spread(count: int, width: float) -> Any:
+def jitter(count: int, width: float) -> Any:
     """Even offsets around 0, so that seeds with equal scores all show."""
+    import numpy as np
+
     return ((np.arange(count) + 0.5) / count - 0.5) * width
 
 
-def seed_dots(axes: Axes, x: Any, y: Any, look: Look) -> None:
-    axes.plot(x, y, ls="", **marks(look))
+def seed_dots(axes: Axes, x: Any, y: Any, arm_style: ArmStyle) -> None:
+    axes.plot(x, y, ls="", **marker_options(arm_style))
 
 
-def marks(look: Look) -> dict[str, Any]:
+def marker_options(arm_style: ArmStyle) -> dict[str, Any]:
     """An arm's marker, which is hollow for a baseline."""
-    edge = {"mec": "white", "mew": 0.25} if look.line == "-" else {"mfc": "white", "mew": 0.7}
-    return {"color": look.colour, "marker": look.marker, "ms": 3.4, **edge}
+    edge = {"mec": "white", "mew": 0.25} if arm_style.line == "-" else {"mfc": "white", "mew": 0.7}
+    return {"color": arm_style.colour, "marker": arm_style.marker, "ms": 3.4, **edge}
 
 
-def shades(look: Look, shares: Any) -> Any:
+def heatmap_colours(arm_style: ArmStyle, shares: Any) -> Any:
     """RGB from white to the arm's colour, with a jump after 0 so that the rarest thing shows."""
+    import numpy as np
+    from matplotlib.colors import to_rgb
+
     depth = np.where(shares > 0, 0.2 + 0.8 * shares, 0)[..., None]
-    return 1 - depth * (1 - np.array(to_rgb(look.colour)))
+    return 1 - depth * (1 - np.array(to_rgb(arm_style.colour)))
 
 
 def interval_row(
-    axes: Axes, row: int, value: float, ends: Sequence[float], seeds: Sequence[float], look: Look
+    axes: Axes,
+    row: int,
+    value: float,
+    ends: Sequence[float],
+    seeds: Sequence[float],
+    arm_style: ArmStyle,
 ) -> None:
     """A band for the interval, a stroke for the estimate and a dot for each seed."""
     low, high = ends
-    axes.fill_betweenx([row - 0.3, row + 0.3], low, high, color=look.colour, alpha=0.25, lw=0)
-    axes.plot([value] * 2, [row - 0.42, row + 0.42], color=look.colour, solid_capstyle="butt")
-    seed_dots(axes, seeds, row + spread(len(seeds), 0.54), look)
+    axes.fill_betweenx([row - 0.3, row + 0.3], low, high, color=arm_style.colour, alpha=0.25, lw=0)
+    axes.plot([value] * 2, [row - 0.42, row + 0.42], color=arm_style.colour, solid_capstyle="butt")
+    seed_dots(axes, seeds, row + jitter(len(seeds), 0.54), arm_style)
 
 
 def step_axis(axes: Axes) -> None:
+    from matplotlib.ticker import EngFormatter, MaxNLocator
+
     axes.set_xlabel("Training steps")
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 2.5, 5, 10]))
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.grid(axis="y")
 
 
-def say(axes: Axes, text: str) -> None:
-    """Explain why axes are empty."""
+def explain_empty(axes: Axes, text: str) -> None:
     box = {"facecolor": "white", "edgecolor": "none"}
     axes.text(
         0.5, 0.5, wrap(text, 34), ha="center", va="center", transform=axes.transAxes, bbox=box

@@ -11,7 +11,7 @@ from rltrials.api.component import Recipe
 from rltrials.api.environment import Environment, Metric
 from rltrials.api.learner import Learner
 from rltrials.errors import UserError, suggest
-from rltrials.figures.kinds import Figure
+from rltrials.figures.base import Figure
 from rltrials.plan import kinds
 from rltrials.plan.model import Plan
 from rltrials.plan.search import Search

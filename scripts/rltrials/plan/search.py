@@ -10,7 +10,7 @@ from typing import Any
 from rltrials.api.environment import Environment
 from rltrials.api.learner import Learner
 from rltrials.errors import UserError
-from rltrials.figures.kinds import Figure
+from rltrials.figures.base import Figure
 from rltrials.plan import kinds
 from rltrials.plan.model import Evaluation, Plan
 from rltrials.plan.tuning import Range, Tuning

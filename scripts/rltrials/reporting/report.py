@@ -9,11 +9,11 @@ import jinja2
 import yaml
 
 import rltrials
-from rltrials.figures.palette import looks
+from rltrials.figures.palette import arm_styles
 from rltrials.plan.protocol import protocol
 from rltrials.plan.study import Study
 from rltrials.reporting import methods, replays, wording
-from rltrials.reporting.captions import captions, categories
+from rltrials.reporting.figures import study_figures
 from rltrials.reporting.redaction import redact, redact_command, redact_text
 from rltrials.reporting.score_tables import final_entries, final_means
 from rltrials.reporting.tuning import tuning_sentence, tuning_table
@@ -37,7 +37,7 @@ def write_report(study: Study) -> None:
         plan=study.plan,
         grid=grid,
         stats=stats,
-        looks=looks(stats.arms, stats.baselines),
+        looks=arm_styles(stats.arms, stats.baselines),
         figures=_figures(study),
         clips=[replay for replay in played if replay.final and replay.final.gif],
         transcripts=[replay for replay in played if replay.final and replay.final.turns],
@@ -84,8 +84,8 @@ def _template(study: Study) -> jinja2.Template:
 
 def _figures(study: Study) -> dict[str, list[dict[str, str]]]:
     """By category."""
-    figures, category = defaultdict(list), categories(study.grid)
-    for name, caption in captions(study.grid).items():
+    figures: dict[str, list[dict[str, str]]] = defaultdict(list)
+    for name, figure in study_figures(study.grid).items():
         image = base64.b64encode(study.summaries.figure(name, "svg").read_bytes()).decode()
-        figures[category[name]].append({"name": name, "caption": caption, "image": image})
+        figures[figure.category].append({"name": name, "caption": figure.caption, "image": image})
     return figures

@@ -1,16 +1,20 @@
-"""scores.csv and episodes.csv, gathered from the evaluation files."""
+"""scores.csv and episodes.csv, written from the evaluation files and read back."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rltrials.errors import UserError
 from rltrials.plan.grid import Grid, Run, scored_metrics
-from rltrials.storage.escaping import csv_text
+from rltrials.storage.escaping import csv_text, unescape_cell
 from rltrials.storage.files import write_text
 from rltrials.storage.paths import SummaryPaths
 from rltrials.storage.runs import EvaluationRecord, TaskResult
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def evaluations(grid: Grid) -> Iterator[tuple[Run, TaskResult]]:
@@ -60,3 +64,23 @@ def write_score_tables(grid: Grid, summaries: SummaryPaths) -> None:
                 episodes.append([*label, episode.seed, *values])
     write_text(summaries.scores, csv_text(scores))
     write_text(summaries.episodes, csv_text(episodes))
+
+
+def read_score_table(path: Path) -> "pd.DataFrame":
+    """Either table, with names and seeds as text and every score to its last digit."""
+    import pandas as pd
+
+    # Python parses the numbers, since pandas 2 loses a last digit unless given a deprecated option.
+    table = pd.read_csv(path, dtype=str, keep_default_na=False).rename(columns=unescape_cell)
+    parsers = {
+        "arm": unescape_cell,
+        "task": unescape_cell,
+        "seed": str,
+        "episode": str,
+        "step": int,
+    }
+    return table.apply(lambda column: column.map(parsers.get(column.name, _score)))
+
+
+def _score(cell: str) -> float:
+    return float(cell or "nan")

@@ -1,6 +1,5 @@
 """Read YAML as people write it, and refuse what is ambiguous or endless."""
 
-import codecs
 import re
 from pathlib import Path
 from typing import Any
@@ -10,15 +9,35 @@ import yaml
 from rltrials.errors import UserError
 from rltrials.settings.base import VERBATIM, normalize_key
 
-MAX_BYTES = 256 * 1024
+MAX_CHARACTERS = 256 * 1024
 MAX_DEPTH = 32
 MAX_VALUES = 100_000
+_TAB_INDENTED = re.compile(r" *\t[ \t]*\S")
 
 
 class _Loader(yaml.SafeLoader):
     """YAML 1.2's plain values: `1e-4` is a number, `010` is ten, and `no` and `1:30` are text."""
 
     yaml_implicit_resolvers: dict[Any, Any] = {}  # noqa: RUF012 (PyYAML's own class attribute)
+
+    def peek(self, index: int = 0) -> str:
+        """No-break spaces and tabs separate as spaces do. How far a tab indents is ambiguous."""
+        character = super().peek(index)
+        if character == "\t" and _TAB_INDENTED.match(self.buffer, self.pointer - self.column):
+            return character
+        return " " if character in "\t\xa0" else character
+
+    def prefix(self, length: int = 1) -> str:
+        """White space at the end of a line cannot be seen, so it must not change a run's hash."""
+        ends_line = self.buffer.startswith(("\n", "\0"), self.pointer + length)
+        return super().prefix(length).rstrip() if ends_line else super().prefix(length)
+
+    def construct_scalar(self, node: Any) -> Any:
+        """Only in quotes do a tab between words and a no-break space differ from a space."""
+        text = super().construct_scalar(node)
+        if node.style in ("'", '"'):
+            return text
+        return re.sub(r"(?<=\S)[ \t]*\t", " ", text.replace("\xa0", " "))
 
 
 for _tag, _pattern in {
@@ -41,7 +60,16 @@ _Loader.add_constructor("tag:yaml.org,2002:int", _integer)
 
 def read_yaml(path: Path) -> dict[str, Any]:
     """The mapping in a YAML file. Every fault is a UserError that names the file and line."""
-    return parse_yaml(_read_text(path), str(path))
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(MAX_CHARACTERS + 1)
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    except UnicodeDecodeError:
+        raise UserError(f"{path} is not UTF-8. Save it with the encoding UTF-8.") from None
+    if len(text) > MAX_CHARACTERS:
+        raise UserError(f"{path} is over the limit of {MAX_CHARACTERS >> 10} KiB for a YAML file.")
+    return parse_yaml(text, str(path))
 
 
 def parse_yaml(text: str, source: str) -> dict[str, Any]:
@@ -82,25 +110,6 @@ def retyped(value: Any) -> Any:
     loader = _Loader("")
     tag = loader.resolve(yaml.ScalarNode, value, (True, False))
     return loader.construct_object(yaml.ScalarNode(tag, value))
-
-
-def _read_text(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            raw = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise UserError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-    if len(raw) > MAX_BYTES:
-        raise UserError(f"{path} is over the limit of {MAX_BYTES // 1024} KiB for a YAML file.")
-    wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = raw.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = raw.count(b"\n", 0, error.start) + 1
-        raise UserError(f"{path}, line {line}: this is not UTF-8. Save it as UTF-8.") from None
-    lines = re.split(r"\r\n|\r|\n", text.replace("\xa0", " "))
-    # Tabs after a line's first word only separate. How far a leading tab indents is ambiguous.
-    return "\n".join(re.sub(r"(?<=\S)[ \t]*\t", " ", line).rstrip() for line in lines)
 
 
 def _check_size(text: str) -> None:

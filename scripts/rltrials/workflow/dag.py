@@ -11,7 +11,7 @@ from typing import Any
 import rltrials
 from rltrials.errors import exit_on_user_error
 from rltrials.plan.grid import Run
-from rltrials.reporting.captions import captions
+from rltrials.reporting.figures import study_figures
 from rltrials.settings.base import digest
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.paths import FIGURE_FORMATS, PREPARED
@@ -34,7 +34,7 @@ class StudyDag:
             self.study.summaries,
         )
         self.evaluation_key, self.protocol = self.grid.evaluation_key, self.study.protocol_file
-        self.figure_names = list(captions(self.grid))
+        self.figure_names = list(study_figures(self.grid))
         # With wildcards, for the rules.
         self.run, self.baseline, self.trial, self.either = (
             self.paths.run(f"{group}/{{arm}}/{{run}}")

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from rltrials.errors import UserError, exit_on_user_error
-from rltrials.reporting.captions import captions, categories
+from rltrials.reporting.figures import figure_files, study_figures
 from rltrials.workflow.dag import StudyDag, Wildcards
 
 
@@ -12,7 +12,7 @@ class ReportInputs:
     def __init__(self, dag: StudyDag) -> None:
         self._dag, grid = dag, dag.grid
         self.replays = [run.paths.replay(grid.evaluation_key) for run in grid.replayed()]
-        self._captions, self._categories = captions(grid), categories(grid)
+        self._figures = study_figures(grid)
 
     def replay_inputs(self, wildcards: Wildcards) -> list[Path]:
         return self._dag.inputs(wildcards.group)(wildcards)
@@ -35,9 +35,13 @@ class ReportInputs:
                 )
         return [self._dag.summaries.stats, self._dag.summaries.ledger_csv]
 
+    def figure_inputs(self, wildcards: Wildcards) -> list[Path]:
+        return figure_files(self._dag.study, self._figures[wildcards.name])
+
     def caption(self, wildcards: Wildcards) -> str:
         """As reStructuredText without markup."""
-        return re.sub(r"[\\*`_|\[:@]", r"\\\g<0>", " ".join(self._captions[wildcards.name].split()))
+        caption = " ".join(self._figures[wildcards.name].caption.split())
+        return re.sub(r"[\\*`_|\[:@]", r"\\\g<0>", caption)
 
     def category(self, wildcards: Wildcards) -> str:
-        return self._categories[wildcards.name]
+        return self._figures[wildcards.name].category

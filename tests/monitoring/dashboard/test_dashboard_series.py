@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from rltrials.errors import UserError
-from rltrials.figures.palette import looks
+from rltrials.figures.palette import arm_styles
 from rltrials.monitoring.dashboard import curve_cache, series
 from rltrials.monitoring.dashboard.curve_cache import cached_curve
 from rltrials.monitoring.dashboard.download import figure_file
@@ -139,7 +139,7 @@ def test_the_final_window_is_the_same_steps_for_every_arm():
 
 
 def test_a_downloaded_figure_has_each_arm_s_colour_and_takes_names_as_text():
-    style = looks(["hidden", "_b"])
+    style = arm_styles(["hidden", "_b"])
     lines = series.lines({"_b": {1: frame([1, 2], [1, 3])}}, "return", 0, RANGE, 9)
     panels = {r"$\unknown{$ & 5%": lines, "second": lines}
     image = Image.open(io.BytesIO(figure_file(panels, style, True, "Training data", "png")))

@@ -1,1 +1,1 @@
-"""Readers of other people's scores, one for each format."""
+"""Readers of other people's scores, one for each log format. `registry` picks the reader."""

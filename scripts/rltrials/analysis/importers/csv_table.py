@@ -1,23 +1,22 @@
 """Read a table of scores as people save it, and name the line of whatever is ambiguous."""
 
-import codecs
 import csv
 import io
 import itertools
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 import pandas as pd
 
 from rltrials.analysis.importers.number_parsing import decimal_mark, read_number
-from rltrials.analysis.scores import Rows
+from rltrials.analysis.importers.text import column_key, read_text
+from rltrials.analysis.scores import ScoreTable
 from rltrials.errors import UserError, suggest
 from rltrials.storage.escaping import unescape_cell
 
-MAX_BYTES = 256 * 2**20
 MAX_ROWS = 2_000_000
 MAX_TITLE_LINES = 100
 KEYS = {
@@ -29,67 +28,41 @@ KEYS = {
 }
 
 
-def column_key(name: str) -> str:
-    """`Mean Return`, `mean-return` and `meanReturn` are all one column."""
-    return re.sub(r"[\s_\-\ufeff\u200b]", "", unicodedata.normalize("NFC", name)).casefold()
-
-
-def read_text(path: Path) -> tuple[str, list[str]]:
-    """A file's text, and a warning if its encoding had to be guessed."""
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise UserError(f"{path} is over the limit of {MAX_BYTES >> 20} MiB. Drop unused data.")
-        with path.open("rb") as file:
-            raw = file.read(MAX_BYTES)
-    except OSError as error:
-        raise UserError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-    wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    if not wide and b"\0" in raw:
-        raise UserError(f"{path} is not a text file. Save it as CSV or JSON in UTF-8.")
-    try:
-        return raw.decode("utf-16" if wide else "utf-8-sig"), []
-    except UnicodeDecodeError as error:
-        if wide:
-            raise UserError(f"{path} is damaged ({error.reason}). Save it again.") from None
-        guess = f"{path.name} is not UTF-8, so it was read as Windows-1252. Check the names."
-        return raw.decode("cp1252", errors="replace"), [guess]
-
-
-def read_table(path: Path, metrics: Sequence[str], decimal: str | None = None) -> Rows:
-    """The keys and the given metrics of a CSV file. Other columns may hold anything."""
+def read(path: Path, metric: str, decimal: str | None) -> tuple[ScoreTable, ScoreTable | None]:
+    """The scores, which are also episodes if all are numbered. Other columns may hold anything."""
     text, warnings = read_text(path)
     lines = io.StringIO(text, newline=None)
     header_line, delimiter, header = _find_header(path, lines)
-    keys, columns = _find_columns(f"{path}, line {header_line}", header, metrics)
-    used = {*keys.values(), *columns.values()}
+    keys, score = _find_columns(f"{path}, line {header_line}", header, metric)
+    used = {*keys.values(), score}
     cells: dict[int, list[str]] = {index: [] for index in used}
-    places = []
+    locations = []
     for where, row in _records(path, lines, header_line, delimiter, header):
-        places.append(where)
+        locations.append(where)
         for index in used:
             cells[index].append(row[index])
-    if not places:
+    if not locations:
         raise UserError(f"{path} has no rows below its header on line {header_line}.")
 
-    numeric = [*columns.values(), *([keys["step"]] if "step" in keys else [])]
+    numeric = [score, *([keys["step"]] if "step" in keys else [])]
     mark = decimal or decimal_mark(
-        (pair for index in numeric for pair in zip(places, cells[index], strict=True)), delimiter
+        (pair for index in numeric for pair in zip(locations, cells[index], strict=True)), delimiter
     )
 
     def numbers(index: int) -> list[float]:
         known: dict[str, float] = {}
-        for where, cell in zip(places, cells[index], strict=True):
+        for where, cell in zip(locations, cells[index], strict=True):
             if cell not in known:
                 known[cell] = read_number(cell, mark, f"{where}, column {header[index]}")
         return [known[cell] for cell in cells[index]]
 
-    frame = pd.DataFrame({"where": places})
+    frame = pd.DataFrame({"where": locations})
     for key in ("arm", "seed", "task", "episode"):
         frame[key] = _names(key, cells[keys[key]], warnings) if key in keys else ""
     frame["step"] = numbers(keys["step"]) if "step" in keys else 0
     _check_keys(frame)
-    values = pd.DataFrame({metric: numbers(index) for metric, index in columns.items()})
-    return Rows(frame.astype({"step": int}), values, warnings)
+    rows = ScoreTable(frame.astype({"step": int}), pd.DataFrame({metric: numbers(score)}), warnings)
+    return rows, rows if (frame.episode != "").all() else None
 
 
 def _find_header(path: Path, lines: Iterator[str]) -> tuple[int, str, list[str]]:
@@ -110,26 +83,25 @@ def _find_header(path: Path, lines: Iterator[str]) -> tuple[int, str, list[str]]
     )
 
 
-def _find_columns(
-    where: str, header: list[str], metrics: Sequence[str]
-) -> tuple[dict[str, int], dict[str, int]]:
+def _find_columns(where: str, header: list[str], metric: str) -> tuple[dict[str, int], int]:
+    """The positions of the keys and of the metric."""
+
     def find(*names: str) -> int | None:
         wanted = {column_key(name) for name in names}
         found = [index for index, name in enumerate(header) if column_key(name) in wanted]
         if len(found) > 1:
-            twins = " and ".join(repr(header[index]) for index in found)
-            raise UserError(f"{where}: the columns {twins} mean the same. Rename or remove one.")
+            duplicates = " and ".join(repr(header[index]) for index in found)
+            raise UserError(
+                f"{where}: the columns {duplicates} mean the same. Rename or remove one."
+            )
         return found[0] if found else None
 
     keys = {key: index for key, names in KEYS.items() if (index := find(*names)) is not None}
-    columns = {}
-    for metric in metrics:
-        index = find(metric)
-        if index is None or index in keys.values():
-            others = [name for i, name in enumerate(header) if name and i not in keys.values()]
-            raise UserError(f"{where}: there is no metric {metric!r}. {suggest(metric, others)}")
-        columns[metric] = index
-    return keys, columns
+    score = find(metric)
+    if score is None or score in keys.values():
+        others = [name for i, name in enumerate(header) if name and i not in keys.values()]
+        raise UserError(f"{where}: there is no metric {metric!r}. {suggest(metric, others)}")
+    return keys, score
 
 
 def _records(
@@ -184,4 +156,4 @@ def _check_keys(frame: pd.DataFrame) -> None:
     }
     for fault, rows in faults.items():
         if rows.any():
-            raise UserError(f"{frame['where'][rows].iloc[0]}: {fault}. Mend or remove the row.")
+            raise UserError(f"{frame['where'][rows].iloc[0]}: {fault}. Fix or remove the row.")

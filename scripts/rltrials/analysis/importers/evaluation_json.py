@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from rltrials.analysis.importers.csv_table import column_key, read_text
 from rltrials.analysis.importers.number_parsing import decimal_mark, read_number
-from rltrials.analysis.scores import CONSTANT, Rows
+from rltrials.analysis.importers.text import column_key, read_text
+from rltrials.analysis.scores import CONSTANT, ScoreTable
 from rltrials.errors import UserError, suggest
 from rltrials.storage.records import check_format
 from rltrials.storage.runs import EvaluationRecord
@@ -28,7 +28,7 @@ class _Row(NamedTuple):
     value: float
 
 
-def read_evaluations(source: Path, metric: str) -> tuple[Rows, Rows | None]:
+def read(source: Path, metric: str, decimal: str | None) -> tuple[ScoreTable, ScoreTable | None]:
     """The scores in a folder or in one file, and the final episodes where these are recorded."""
     scores: list[_Row] = []
     episodes: list[_Row] = []
@@ -104,8 +104,8 @@ def _load(path: Path, warnings: list[str]) -> dict[str, Any]:
             raise ValueError(f"the key {max(keys, key=keys.count)!r} is given twice")
         return content
 
-    text, guesses = read_text(path)
-    warnings += guesses
+    text, encoding_warnings = read_text(path)
+    warnings += encoding_warnings
     try:
         content = json.loads(text, object_pairs_hook=unique)
     except json.JSONDecodeError as error:
@@ -113,7 +113,7 @@ def _load(path: Path, warnings: list[str]) -> dict[str, Any]:
     except RecursionError:
         raise UserError(f"{path} is nested too deeply to be an evaluation.") from None
     except ValueError as error:
-        raise UserError(f"{path}: {error}. Mend the file.") from None
+        raise UserError(f"{path}: {error}. Fix the file.") from None
     if not isinstance(content, dict):
         raise UserError(f'{path} must hold one run as an object, such as {{"score": 1.5}}.')
     return content
@@ -168,6 +168,6 @@ def _score(where: str, values: dict[str, Any], metric: str) -> float:
     return read_number(text, decimal_mark([(where, text)], ","), f"{where}, key {found[0]}")
 
 
-def _table(rows: list[_Row], metric: str, warnings: list[str]) -> Rows:
+def _table(rows: list[_Row], metric: str, warnings: list[str]) -> ScoreTable:
     frame = pd.DataFrame(rows)
-    return Rows(frame.drop(columns="value"), pd.DataFrame({metric: frame.value}), warnings)
+    return ScoreTable(frame.drop(columns="value"), pd.DataFrame({metric: frame.value}), warnings)

@@ -61,5 +61,5 @@ def read_number(cell: str, mark: str, where: str) -> float:
         return float(text)
     raise UserError(
         f"{where}: {cell[:40]!r} is not a number with {mark!r} as its decimal mark, "
-        "which is how this file is read. Mend the cell."
+        "which is how this file is read. Fix the cell."
     )

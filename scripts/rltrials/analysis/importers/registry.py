@@ -1,17 +1,21 @@
-"""Analyse anyone's scores: with no plan, the design is read off the rows."""
+"""The log formats that `rltrials analyze` reads. A new one is a module here and a row below."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from rltrials.analysis.design import Design
-from rltrials.analysis.importers.csv_table import read_table
-from rltrials.analysis.importers.evaluation_json import read_evaluations
-from rltrials.analysis.scores import CONSTANT, Rows
-from rltrials.analysis.stats import RANDOM
-from rltrials.api.environment import Metric
-from rltrials.errors import UserError, suggest
-from rltrials.plan.hypotheses import Analysis
+from rltrials.analysis.importers import csv_table, evaluation_json
+from rltrials.analysis.scores import ScoreTable
+from rltrials.errors import UserError
+
+Reader = Callable[[Path, str, str | None], tuple[ScoreTable, ScoreTable | None]]
+"""From a source, a metric and `--decimal` to the scores, and the episodes if these are known."""
+
+# The first reader whose test accepts the source reads it.
+READERS: list[tuple[Callable[[Path], bool], Reader]] = [
+    (lambda source: source.is_dir() or source.suffix.lower() == ".json", evaluation_json.read),
+    (lambda source: True, csv_table.read),
+]
 
 
 def read_scores(
@@ -20,13 +24,10 @@ def read_scores(
     decimal: str | None = None,
     step: int | None = None,
     censored_at: float | None = None,
-) -> tuple[Rows, Rows | None]:
+) -> tuple[ScoreTable, ScoreTable | None]:
     """The scores up to `step`, and the final episodes where these are numbered."""
-    if source.is_dir() or source.suffix.lower() == ".json":
-        rows, episodes = read_evaluations(source, metric)
-    else:
-        rows = read_table(source, [metric], decimal)
-        episodes = rows if (rows.keys.episode != "").all() else None
+    read = next(reader for accepts, reader in READERS if accepts(source))
+    rows, episodes = read(source, metric, decimal)
     if censored_at is not None:
         rows = replace(rows, values=rows.values.fillna(censored_at))
     if step is not None:
@@ -36,39 +37,10 @@ def read_scores(
     return rows, episodes and episodes.final()
 
 
-def _check_started(rows: Rows, step: int) -> None:
+def _check_started(rows: ScoreTable, step: int) -> None:
     late = rows.keys.groupby(["arm", "seed", "task"]).step.transform("min") > step
     if late.any():
         row = rows.keys[late].sort_values("step").iloc[0]
         raise UserError(
             f"{row.arm} seed {row.seed} has no score until step {row.step}. Raise --step."
         )
-
-
-def infer_design(
-    rows: Rows, metric: Metric, baselines: Sequence[str] = (), independent_tasks: bool = False
-) -> Design:
-    """Besides those named, baselines are `random`, constants, and arms that never leave step 0."""
-    keys = rows.keys
-    names = sorted(keys.arm.unique(), key=lambda name: (name.casefold(), name))
-    spellings = {name.casefold(): name for name in names}
-    for name in baselines:
-        if name.casefold() not in spellings:
-            raise UserError(f"--baseline: there is no arm {name!r}. {suggest(name, names)}")
-    named = [spellings[name.casefold()] for name in baselines]
-    seeded = set(keys.arm[keys.seed != CONSTANT])
-    trained = set(keys.arm[keys.step > 0]) or set(names)
-    found = [name for name in names if name not in seeded & trained or name.casefold() == RANDOM]
-    untrained = list(dict.fromkeys([*named, *found]))
-    (column,) = rows.values.columns
-    return Design(
-        metric=column,
-        metrics={column: metric},
-        arms=[name for name in names if name not in untrained],
-        baselines=untrained,
-        seeds=None,
-        hypotheses=[],
-        analysis=Analysis(),
-        registration="exploratory",
-        independent_tasks=independent_tasks,
-    )

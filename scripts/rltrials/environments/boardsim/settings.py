@@ -10,7 +10,8 @@ from rltrials.api.environment import Environment, Metric
 from rltrials.api.pretrained_model import PretrainedModel
 from rltrials.environments.boardsim import pitches
 from rltrials.environments.boardsim.events import EVENTS
-from rltrials.figures.kinds import Figure, MetricsFigure
+from rltrials.figures.base import Figure
+from rltrials.figures.metrics import MetricsFigure
 from rltrials.settings.types import NonNegative
 
 if TYPE_CHECKING:

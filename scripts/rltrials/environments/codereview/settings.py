@@ -13,7 +13,8 @@ from rltrials.environments.code.settings import OfBank, Part, TaskBank
 from rltrials.environments.codereview.rewards import PHASES
 from rltrials.environments.codereview.submissions import Versions, versions
 from rltrials.errors import UserError
-from rltrials.figures.kinds import Figure, MetricsFigure
+from rltrials.figures.base import Figure
+from rltrials.figures.metrics import MetricsFigure
 from rltrials.storage.records import Record
 
 if TYPE_CHECKING:

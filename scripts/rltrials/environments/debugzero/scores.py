@@ -7,7 +7,9 @@ from rltrials.api.environment import Metric
 from rltrials.environments.code.mutations import FAMILIES
 from rltrials.environments.debugzero.judge import Bug
 from rltrials.environments.debugzero.prompts import PROPOSER, SOLVER
-from rltrials.figures.kinds import CurveFigure, Figure, MetricsFigure
+from rltrials.figures.base import Figure
+from rltrials.figures.curve import CurveFigure
+from rltrials.figures.metrics import MetricsFigure
 
 ROWS = 12
 """The most functions in one figure."""

@@ -13,7 +13,7 @@ from rltrials.environments.code.sandbox import Sandbox
 from rltrials.environments.code.settings import OfBank, Part, TaskBank
 from rltrials.environments.debugzero import scores
 from rltrials.errors import UserError
-from rltrials.figures.kinds import Figure
+from rltrials.figures.base import Figure
 from rltrials.settings.types import Count, NonNegative, Share
 
 if TYPE_CHECKING:

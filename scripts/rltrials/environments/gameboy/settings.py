@@ -15,7 +15,7 @@ from rltrials.environments.gameboy.rewards import Rewards
 from rltrials.environments.gameboy.rom import read_rom
 from rltrials.environments.gameboy.spec import listed
 from rltrials.errors import UserError, suggest
-from rltrials.figures.kinds import Figure
+from rltrials.figures.base import Figure
 from rltrials.settings.base import normalize_key
 from rltrials.settings.types import Count, Natural
 

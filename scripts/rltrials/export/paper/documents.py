@@ -12,7 +12,7 @@ from rltrials.export.paper.latex import key, tex, tex_with_code
 from rltrials.export.paper.macros import Values, values
 from rltrials.export.paper.tables import Tables
 from rltrials.plan.study import Study
-from rltrials.reporting.captions import captions
+from rltrials.reporting.figures import study_figures
 from rltrials.reporting.methods import methods, provenance
 from rltrials.reporting.wording import counted
 from rltrials.storage.attempts import Attempt, read_attempts
@@ -24,7 +24,7 @@ def write_paper(study: Study, folder: Path) -> None:
     """Fill an empty folder."""
     name, stats = paper_name(study), Stats.read(study.summaries.stats)
     attempts = read_attempts(study.grid.paths)
-    named, figures = values(study, stats, attempts), captions(study.grid)
+    named, figures = values(study, stats, attempts), study_figures(study.grid)
     tables = Tables(study, stats, named)
     findings = [("" if c.id is None else f"{c.id}: ") + c.sentence for c in stats.comparisons]
     texts = {
@@ -46,14 +46,14 @@ def write_paper(study: Study, folder: Path) -> None:
         ("compute", "compute", tables.compute(attempts)),
     ):
         texts[file] = texts.get(file, "") + table.latex(f"tab:{key([name, label])}")
-    for figure, caption in figures.items():
-        texts[f"figures/{figure}"] = _figure(figure, caption, f"fig:{key([name, figure])}")
+    for stem, figure in figures.items():
+        texts[f"figures/{stem}"] = _figure(stem, figure.caption, f"fig:{key([name, stem])}")
     main = jinja2.Template(_template("main.tex.j2"), "<%", "%>", "<<", ">>", "<#", trim_blocks=True)
     texts["main"] = main.render(title=tex(name), name=key([name]), figures=figures) + "\n"
     for file, text in texts.items():
         write_text(folder / f"{file}.tex", text)
-    for figure in figures:
-        shutil.copyfile(study.summaries.figure(figure, "pdf"), folder / f"figures/{figure}.pdf")
+    for stem in figures:
+        shutil.copyfile(study.summaries.figure(stem, "pdf"), folder / f"figures/{stem}.pdf")
 
 
 def _template(name: str) -> str:

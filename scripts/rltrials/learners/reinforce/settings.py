@@ -8,7 +8,8 @@ from pydantic import Field
 from rltrials.api.component import Policy, Site
 from rltrials.api.environment import Environment
 from rltrials.api.learner import Learner, Trainer
-from rltrials.figures.kinds import CurveFigure, Figure
+from rltrials.figures.base import Figure
+from rltrials.figures.curve import CurveFigure
 from rltrials.settings.types import Count, NonNegative, Share
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from rltrials.figures import style
-from rltrials.figures.palette import Look
+from rltrials.figures.palette import ArmStyle
 from rltrials.monitoring.dashboard.series import Lines, Window
 
 Spec = dict[str, Any]
@@ -26,7 +26,7 @@ _CONFIG = {
 
 
 def curve_chart(
-    lines: Lines, label: str, looks: Mapping[str, Look], seeds: bool, height: int
+    lines: Lines, label: str, looks: Mapping[str, ArmStyle], seeds: bool, height: int
 ) -> Spec:
     arm, step = {"field": "arm"}, _quantity("step", format=",")
     scale = {"zero": False} | ({"domain": lines.flat_limits} if lines.flat_limits else {})
@@ -62,7 +62,7 @@ def curve_chart(
     return _chart(layers, datasets, height, x=x, color=_colours(looks))
 
 
-def window_chart(window: Window, label: str, looks: Mapping[str, Look]) -> Spec:
+def window_chart(window: Window, label: str, looks: Mapping[str, ArmStyle]) -> Spec:
     """A row for each arm, with a dot for each seed and a stroke for their mean."""
     arms = {arm: means for arm, means in window.means.items() if means}
     seeds = [(arm, seed, value) for arm in arms for seed, value in arms[arm].items()]
@@ -107,7 +107,7 @@ def _quantity(field: str, **options: Any) -> Spec:
     return {"field": field, "type": "quantitative", **options}
 
 
-def _colours(looks: Mapping[str, Look]) -> Spec:
+def _colours(looks: Mapping[str, ArmStyle]) -> Spec:
     """The page has one legend for all its charts."""
     scale = {"domain": list(looks), "range": [look.colour for look in looks.values()]}
     return {"field": "arm", "type": "nominal", "scale": scale, "legend": None}

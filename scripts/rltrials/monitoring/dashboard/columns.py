@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from rltrials.figures.kinds import CurveFigure
+from rltrials.figures.curve import CurveFigure
 from rltrials.monitoring.dashboard.study_state import StudyState
 from rltrials.plan.grid import Grid
 

@@ -10,14 +10,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from rltrials.figures import style
-from rltrials.figures.palette import Look
+from rltrials.figures.palette import ArmStyle
 from rltrials.monitoring.dashboard.series import Lines
 
 _drawing = threading.Lock()  # Matplotlib's style is global, and each download has a thread.
 
 
 def figure_file(
-    panels: Mapping[str, Lines], looks: Mapping[str, Look], seeds: bool, note: str, suffix: str
+    panels: Mapping[str, Lines], looks: Mapping[str, ArmStyle], seeds: bool, note: str, suffix: str
 ) -> bytes:
     """A panel for each label: one is a column wide, and several take two columns."""
     with _drawing, matplotlib.style.context(["default", style.STYLE]):
@@ -26,11 +26,11 @@ def figure_file(
 
 
 def _figure(
-    panels: Mapping[str, Lines], looks: Mapping[str, Look], seeds: bool, note: str
+    panels: Mapping[str, Lines], looks: Mapping[str, ArmStyle], seeds: bool, note: str
 ) -> Figure:
     columns = min(len(panels), 3)
     rows = math.ceil(len(panels) / columns)
-    figure = style.column(0.9 + 1.6 * rows)
+    figure = style.new_figure(0.9 + 1.6 * rows)
     figure.set_figwidth(style.COLUMN_INCHES * min(columns, 2))
     for place, (label, lines) in enumerate(panels.items(), start=1):
         axes = figure.add_subplot(rows, columns, place)
@@ -43,7 +43,7 @@ def _figure(
     return figure
 
 
-def _draw(axes: Axes, lines: Lines, looks: Mapping[str, Look], seeds: bool) -> None:
+def _draw(axes: Axes, lines: Lines, looks: Mapping[str, ArmStyle], seeds: bool) -> None:
     for (arm, _), run in lines.seeds.groupby(["arm", "seed"]) if seeds else ():
         axes.plot(run["step"], run["value"], color=looks[arm].colour, lw=0.4, alpha=0.4)
     for arm, line in lines.arms.groupby("arm", sort=False):

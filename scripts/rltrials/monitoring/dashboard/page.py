@@ -7,7 +7,6 @@ from typing import Any
 
 import streamlit as st
 
-from rltrials.figures import FORMATS
 from rltrials.monitoring.dashboard import charts, controls, links, markup, series
 from rltrials.monitoring.dashboard.columns import Column, columns
 from rltrials.monitoring.dashboard.download import figure_file
@@ -19,6 +18,7 @@ from rltrials.monitoring.dashboard.study_state import (
     read_state,
 )
 from rltrials.plan.study import Study
+from rltrials.storage.paths import FIGURE_FORMATS
 
 POINTS, SMALL_POINTS, PANELS_ACROSS = 300, 100, 3
 
@@ -180,7 +180,7 @@ class _Views:
         self, panels: Mapping[str, series.Lines], drawing: controls.Drawing, stem: str
     ) -> None:
         with st.container(horizontal=True):
-            for suffix in FORMATS:
+            for suffix in FIGURE_FORMATS:
                 make = partial(
                     figure_file, panels, self.looks, drawing.seeds, drawing.words, suffix
                 )

@@ -11,7 +11,7 @@ from pathlib import Path
 from PIL import Image
 
 from rltrials.errors import UserError, explain
-from rltrials.figures.palette import Look, looks
+from rltrials.figures.palette import ArmStyle, arm_styles
 from rltrials.monitoring.dashboard.curve_cache import Curve, cached_curve
 from rltrials.monitoring.dashboard.series import Frames
 from rltrials.monitoring.status import RunStatus, study_status
@@ -50,9 +50,9 @@ class StudyState:
     problems: list[str] = field(default_factory=list)
 
     @property
-    def looks(self) -> dict[str, Look]:
+    def looks(self) -> dict[str, ArmStyle]:
         """Those of the trained arms, as in the report."""
-        return looks(dict.fromkeys(run.key.arm for run in self.runs))
+        return arm_styles(dict.fromkeys(run.key.arm for run in self.runs))
 
     def frames(self, hidden: Sequence[str] = ()) -> Frames:
         return {

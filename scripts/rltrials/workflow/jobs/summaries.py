@@ -1,18 +1,15 @@
 """The cheap jobs, which turn what runs left behind into tables, figures and a report."""
 
-from rltrials.figures.kinds import CurveFigure, EpisodeFigure
 from rltrials.plan.protocol import protocol
 from rltrials.plan.study import Study
+from rltrials.reporting.figures import figure_data, study_figures
+from rltrials.reporting.score_tables import read_score_table, write_score_tables
 from rltrials.storage.attempts import read_attempts
-from rltrials.storage.curves import read_curve
 from rltrials.storage.ledger import write_ledger
 from rltrials.storage.plans import ProtocolRecord, RegistrationSummary
-from rltrials.storage.stats import Stats
 
 
 def scores(study: Study) -> None:
-    from rltrials.reporting.score_tables import write_score_tables
-
     ProtocolRecord(protocol=protocol(study.grid), runs=[*study.grid.runs]).write(
         study.protocol_file
     )
@@ -21,7 +18,8 @@ def scores(study: Study) -> None:
 
 def stats(study: Study) -> None:
     from rltrials.analysis.design import Design
-    from rltrials.analysis.stats import study_stats
+    from rltrials.analysis.scores import ScoreTable
+    from rltrials.analysis.stats import summarise
 
     plan, grid, folder = study.plan, study.grid, study.summaries
     design = Design(
@@ -34,29 +32,21 @@ def stats(study: Study) -> None:
         analysis=plan.analysis,
         registration=study.standing,
     )
-    content = study_stats(folder.scores, folder.episodes, design)
+    scores, episodes = (
+        ScoreTable.from_study(read_score_table(path), path)
+        for path in (folder.scores, folder.episodes)
+    )
+    content = summarise(scores, episodes, design)
     content.warnings += grid.comparability_warnings()
     content.registered = _registered(study)
     content.write(folder.stats)
 
 
 def figure(study: Study, name: str) -> None:
-    from rltrials.figures.drawing import draw
-    from rltrials.reporting.score_tables import final_entries
+    from rltrials.figures.render import save_figure
 
-    grid, folder = study.grid, study.summaries
-    own = grid.figures().get(name)
-    curves: dict[str, dict[int, list[dict[str, float]]]] = {arm: {} for arm in grid.arms}
-    if isinstance(own, CurveFigure):
-        for run in grid.runs.values():
-            if run.arm.trained and run.seed is not None:
-                curves[run.arm.name][run.seed] = read_curve(run.paths.curve)
-    finals = final_entries(grid) if isinstance(own, EpisodeFigure) else {}
-    episodes = {
-        arm: [e.model_dump() for entry in finals[arm] for e in entry.episodes] for arm in finals
-    }
-    stem, results = folder.figures / name, Stats.read(folder.stats)
-    draw(name, results, stem, own, folder.scores, curves, episodes)
+    figure = study_figures(study.grid)[name]
+    save_figure(figure, figure_data(study, figure), study.summaries, name)
 
 
 def ledger(study: Study) -> None:

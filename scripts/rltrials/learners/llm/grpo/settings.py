@@ -11,7 +11,8 @@ from rltrials.api.component import Baseline, Policy, Recipe, Site
 from rltrials.api.environment import Environment
 from rltrials.api.learner import Learner, Trainer
 from rltrials.api.pretrained_model import PretrainedModel
-from rltrials.figures.kinds import CurveFigure, Figure
+from rltrials.figures.base import Figure
+from rltrials.figures.curve import CurveFigure
 from rltrials.settings.types import Count, NonNegative, Positive, Share
 
 

@@ -1,32 +1,30 @@
 """Where the final policies went: every map side by side, once as a key and once for each arm."""
 
+from __future__ import annotations
+
 import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.cm import ScalarMappable
-from matplotlib.colors import ListedColormap
-from matplotlib.figure import Figure
-from matplotlib.patches import PathPatch
-from matplotlib.path import Path
-from matplotlib.ticker import PercentFormatter
 
 from rltrials.figures import style
-from rltrials.figures.episodes import Episodes, details
-from rltrials.figures.kinds import MapFigure
-from rltrials.figures.palette import Look, looks
-from rltrials.storage.stats import Stats
+from rltrials.figures.base import EpisodeFigure, FigureData
+from rltrials.figures.palette import ArmStyle, arm_styles
+from rltrials.storage.runs import EpisodeResult
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure as Plot
 
 MAX_MAPS = 48
 MAX_COLUMNS = 4
 MAX_SQUARES = 256
 """Along one side of a map. A larger one, such as one counted in pixels, is drawn coarser."""
 MIN_SQUARES = 84
-"""The least width of the atlas, which keeps the maps of a small game in one row."""
+"""The least width of a panel, which keeps the maps of a small game in one row."""
 # In inches.
 WIDTH = style.COLUMN_INCHES - 0.1
 MAX_SQUARE = 0.07
@@ -34,7 +32,7 @@ MAX_PANELS = 4.0
 LINE = 0.115
 LETTER = 0.047
 GAP = 0.1
-KEY = Look("#444444", "", "-")
+KEY = ArmStyle("#444444", "", "-")
 
 Visits = dict[str, Counter[str]]
 """For each map, how many episodes stood on each square `x,y`."""
@@ -42,7 +40,7 @@ Visits = dict[str, Counter[str]]
 
 @dataclass
 class Box:
-    """A map's place in the atlas, in squares."""
+    """A map's place in a panel, in squares."""
 
     corner: Any
     """The least x and y that the game gave."""
@@ -54,52 +52,69 @@ class Box:
     top: int = 0
 
 
-def map_figure(stats: Stats, own: MapFigure, episodes: Episodes) -> Figure:
-    arms, palette = style.shown(stats), looks(stats.arms, stats.baselines)
-    everyone = [episode for name in arms for episode in episodes[name]]
-    entered = Counter(name for episode in everyone for name in details(episode, own.detail))
-    visits = _visits(everyone, own.detail)
-    boxes = {name: _box(visits[name]) for name, _ in entered.most_common(MAX_MAPS) if visits[name]}
-    if not boxes:
-        figure = style.column(1.5)
-        style.say(figure.subplots(), f"No episode recorded {own.detail}")
+@dataclass(frozen=True)
+class VisitMap(EpisodeFigure):
+    caption = (
+        "The squares that the final policies stood on, over all seeds and evaluation episodes. "
+        "Each box is a map, as far as any arm saw it, the most visited first."
+    )
+
+    def draw(self, data: FigureData) -> Plot:
+        arms, palette = (
+            style.included_arms(data.stats),
+            arm_styles(data.stats.arms, data.stats.baselines),
+        )
+        everyone = [episode for name in arms for episode in data.episodes[name]]
+        entered = Counter(name for episode in everyone for name in _tiles(episode))
+        visits = _visits(everyone)
+        boxes = {
+            name: _box(visits[name]) for name, _ in entered.most_common(MAX_MAPS) if visits[name]
+        }
+        if not boxes:
+            figure = style.new_figure(1.5)
+            style.explain_empty(figure.subplots(), "No episode recorded tiles")
+            return figure
+        width, height = _pack(list(boxes.values()))
+        square = min(WIDTH / width, MAX_SQUARE)
+
+        # Laid out by hand, since only a known scale tells which names fit.
+        figure = style.new_figure(1)
+        axes = figure.subplots()
+        axes.set_axis_off()
+        _draw(axes, boxes, _shares(boxes, visits, len(everyone)), KEY, (0, 2 * LINE), square)
+        y = 2 * LINE + height * square + GAP
+        axes.text(0, 0, "All arms", va="top", size=7)
+        if key := _name_maps(axes, boxes, square, left_out=len(entered) - len(boxes)):
+            axes.text(0, y - GAP / 2, key, va="top", size=6)
+            y += 0.1 * len(key.splitlines()) + GAP / 2
+
+        columns = _columns(len(arms), width * square, height * square)
+        pitch = (WIDTH + GAP) / columns
+        square = min(square, (pitch - GAP) / width)
+        for start in range(0, len(arms), columns):
+            titles = {name: style.wrap(name, 54 // columns) for name in [*arms][start:][:columns]}
+            y += LINE * max(len(title.splitlines()) for title in titles.values()) + 0.02
+            for column, (name, title) in enumerate(titles.items()):
+                axes.text(column * pitch, y - 0.02, title, va="bottom", size=7)
+                shares = _shares(boxes, _visits(data.episodes[name]), len(data.episodes[name]))
+                _draw(axes, boxes, shares, palette[name], (column * pitch, y), square)
+            y += height * square + GAP
+
+        _add_scale(figure, axes, y)
+        axes.set(xlim=(-0.01, WIDTH + 0.01), ylim=(y + 0.5, 0), aspect="equal")
+        figure.set_figheight(y + 0.75)
         return figure
-    width, height = _pack(list(boxes.values()))
-    square = min(WIDTH / width, MAX_SQUARE)
-
-    # Laid out by hand, since only a known scale tells which names fit.
-    figure = style.column(1)
-    axes = figure.subplots()
-    axes.set_axis_off()
-    _draw(axes, boxes, _shares(boxes, visits, len(everyone)), KEY, (0, 2 * LINE), square)
-    y = 2 * LINE + height * square + GAP
-    axes.text(0, 0, "All arms", va="top", size=7)
-    if key := _name_maps(axes, boxes, square, left_out=len(entered) - len(boxes)):
-        axes.text(0, y - GAP / 2, key, va="top", size=6)
-        y += 0.1 * len(key.splitlines()) + GAP / 2
-
-    columns = _columns(len(arms), width * square, height * square)
-    pitch = (WIDTH + GAP) / columns
-    square = min(square, (pitch - GAP) / width)
-    for start in range(0, len(arms), columns):
-        titles = {name: style.wrap(name, 54 // columns) for name in [*arms][start:][:columns]}
-        y += LINE * max(len(title.splitlines()) for title in titles.values()) + 0.02
-        for column, (name, title) in enumerate(titles.items()):
-            axes.text(column * pitch, y - 0.02, title, va="bottom", size=7)
-            shares = _shares(boxes, _visits(episodes[name], own.detail), len(episodes[name]))
-            _draw(axes, boxes, shares, palette[name], (column * pitch, y), square)
-        y += height * square + GAP
-
-    _add_scale(figure, axes, y)
-    axes.set(xlim=(-0.01, WIDTH + 0.01), ylim=(y + 0.5, 0), aspect="equal")
-    figure.set_figheight(y + 0.75)
-    return figure
 
 
-def _visits(episodes: Sequence[Mapping[str, Any]], detail: str) -> Visits:
+def _tiles(episode: EpisodeResult) -> dict[str, str]:
+    """Each map's squares as `x,y x,y`. Empty for an arm whose environment does not record them."""
+    return (episode.details or {}).get("tiles", {})
+
+
+def _visits(episodes: Sequence[EpisodeResult]) -> Visits:
     visits: Visits = defaultdict(Counter)
     for episode in episodes:
-        for name, squares in details(episode, detail).items():
+        for name, squares in _tiles(episode).items():
             visits[name].update(squares.split())
     return visits
 
@@ -142,7 +157,7 @@ def _columns(arms: int, width: float, height: float) -> int:
 
 
 def _shares(boxes: Mapping[str, Box], visits: Visits, episodes: int) -> Any:
-    """(rows, columns) of the whole atlas."""
+    """(rows, columns) of a whole panel."""
     width = max(box.left + box.width for box in boxes.values())
     shares = np.zeros((max(box.top + box.height for box in boxes.values()), width))
     for name, box in boxes.items():
@@ -155,13 +170,16 @@ def _draw(
     axes: Axes,
     boxes: Mapping[str, Box],
     shares: Any,
-    look: Look,
+    arm_style: ArmStyle,
     origin: tuple[float, float],
     square: float,
 ) -> None:
+    from matplotlib.patches import PathPatch
+    from matplotlib.path import Path
+
     (x, y), (height, width) = origin, shares.shape
     extent = (x, x + width * square, y + height * square, y)
-    axes.imshow(style.shades(look, shares), extent=extent, interpolation="none")
+    axes.imshow(style.heatmap_colours(arm_style, shares), extent=extent, interpolation="none")
     unit: Any = Path.unit_rectangle()
     outlines = (
         Path((unit.vertices * (b.width, b.height) + (b.left, b.top)) * square + origin, unit.codes)
@@ -182,8 +200,12 @@ def _name_maps(axes: Axes, boxes: Mapping[str, Box], square: float, left_out: in
     return style.wrap(", ".join(entry.replace(" ", "\xa0") for entry in entries), 70)
 
 
-def _add_scale(figure: Figure, axes: Axes, y: float) -> None:
-    colours = ListedColormap(style.shades(KEY, np.linspace(0, 1, 101)))
+def _add_scale(figure: Plot, axes: Axes, y: float) -> None:
+    from matplotlib.cm import ScalarMappable
+    from matplotlib.colors import ListedColormap
+    from matplotlib.ticker import PercentFormatter
+
+    colours = ListedColormap(style.heatmap_colours(KEY, np.linspace(0, 1, 101)))
     place = axes.inset_axes((0.2 * WIDTH, y, 0.6 * WIDTH, 0.07), transform=axes.transData)
     scale = figure.colorbar(
         ScalarMappable(cmap=colours), place, orientation="horizontal", format=PercentFormatter(1)

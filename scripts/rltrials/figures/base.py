@@ -1,0 +1,52 @@
+"""What a figure is: a caption, a category, the inputs that it reads, and how it is drawn."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, ClassVar, Literal
+
+from rltrials.storage.paths import RunKey
+from rltrials.storage.runs import EpisodeResult
+from rltrials.storage.stats import Stats
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure as Plot
+
+
+@dataclass
+class FigureData:
+    """The statistics, and those other inputs that the figure names."""
+
+    stats: Stats
+    scores: pd.DataFrame | None = None
+    """The rows of scores.csv."""
+    curves: Mapping[RunKey, Sequence[Mapping[str, float]]] = field(default_factory=dict)
+    episodes: Mapping[str, Sequence[EpisodeResult]] = field(default_factory=dict)
+    """The evaluation episodes of the final policies, by arm."""
+
+
+class Figure(ABC):
+    caption: str
+    category: ClassVar[Literal["Scores", "Behaviour", "Training"]] = "Behaviour"
+    """Its section of the report."""
+    inputs: ClassVar[tuple[Literal["scores", "curves", "episodes"], ...]] = ()
+    """What it reads besides the statistics."""
+
+    @abstractmethod
+    def draw(self, data: FigureData) -> Plot: ...
+
+    def notes(self, stats: Stats) -> list[str]:
+        """What a reader must know about the data. It is printed above the figure."""
+        return []
+
+
+class EpisodeFigure(Figure):
+    """A figure of the final policies' episodes, with those of all tasks pooled."""
+
+    inputs = ("episodes",)
+
+    def notes(self, stats: Stats) -> list[str]:
+        return [f"{len(stats.tasks)} tasks together"] if len(stats.tasks) > 1 else []

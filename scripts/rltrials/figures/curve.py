@@ -1,0 +1,92 @@
+"""`CurveFigure`, which an environment or a learner declares for itself."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from rltrials.figures import style
+from rltrials.figures.base import Figure, FigureData
+from rltrials.figures.palette import arm_styles
+from rltrials.storage.stats import Stats
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure as Plot
+
+MAX_POINTS = 400
+TREND_SHARE = 0.1
+"""The width of the trend's moving window, as a share of training."""
+
+
+@dataclass(frozen=True)
+class CurveFigure(Figure):
+    """A figure of one column of the training curves."""
+
+    column: str
+    label: str
+    caption: str
+
+    category = "Training"
+    inputs = ("curves",)
+
+    def notes(self, stats: Stats) -> list[str]:
+        return ["training data, smoothed"]
+
+    def draw(self, data: FigureData) -> Plot:
+        figure = style.new_figure(2.4)
+        axes = figure.subplots()
+        palette, drawn = arm_styles(data.stats.arms, data.stats.baselines), []
+        for name in style.included_arms(data.stats):
+            keys = sorted(key for key in data.curves if key.arm == name)
+            runs = [_points(data.curves[key], self.column) for key in keys]
+            runs = [run for run in runs if len(run)]
+            if not runs:
+                continue
+            drawn.append(name)
+            colour, marker, _ = palette[name]
+            for run in runs:
+                dot = "." if len(run) == 1 else ""
+                axes.plot(run.index, run, color=colour, lw=0.4, alpha=0.3, marker=dot)
+            trend = _trend(runs)
+            spacing = 1 + len(trend) // 8
+            every = (len(drawn) % spacing, spacing)  # Staggered, so that arms on one line all show.
+            axes.plot(trend.index, trend, color=colour, marker=marker, markevery=every, zorder=3)
+        if not drawn:
+            style.explain_empty(axes, f"No run recorded {self.column}")
+        style.step_axis(axes)
+        axes.set_xlim(left=0)
+        axes.set_ylabel(style.wrap(self.label, 30))
+        style.add_legend(figure, palette, drawn)
+        return figure
+
+
+def _points(rows: Sequence[Mapping[str, float]], column: str) -> pd.Series:
+    """One run's values by step, averaged in blocks where there are too many to see."""
+    import numpy as np
+    import pandas as pd
+
+    pairs = [(row["step"], row[column]) for row in rows if row.get(column) is not None]
+    frame = pd.DataFrame(pairs, columns=["step", "value"], dtype=float)
+    frame = frame[np.isfinite(frame.value)].sort_values("step", kind="stable")
+    block = max(1, math.ceil(len(frame) / MAX_POINTS))
+    return frame.groupby(np.arange(len(frame)) // block).mean().groupby("step").value.mean()
+
+
+def _trend(runs: list[pd.Series]) -> pd.Series:
+    """A moving mean over seeds. A run counts only between its own first and last step."""
+    import numpy as np
+    import pandas as pd
+
+    steps = np.unique(np.concatenate([run.index for run in runs]))
+    if len(steps) > MAX_POINTS:
+        steps = np.linspace(steps[0], steps[-1], MAX_POINTS)
+    aligned = [np.interp(steps, run.index, run, left=np.nan, right=np.nan) for run in runs]
+    mean = pd.DataFrame(aligned, columns=steps).mean()
+    # The window narrows toward the ends: a one-sided one would lift the start of a rising curve.
+    widest, last = int(len(steps) * TREND_SHARE / 2), len(steps) - 1
+    halves = [min(widest, place, last - place) for place in range(len(steps))]
+    trend = [mean.iloc[place - half : place + half + 1].mean() for place, half in enumerate(halves)]
+    return pd.Series(trend, index=mean.index)

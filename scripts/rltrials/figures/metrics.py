@@ -1,0 +1,54 @@
+"""`MetricsFigure`, which an environment or a learner declares for itself."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from rltrials.figures import style
+from rltrials.figures.base import Figure, FigureData
+from rltrials.figures.palette import arm_styles
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure as Plot
+
+MAX_INCHES = 6
+
+
+@dataclass(frozen=True)
+class MetricsFigure(Figure):
+    """A figure of the final scores on several metrics that share a unit."""
+
+    metrics: tuple[str, ...]
+    label: str
+    caption: str
+
+    inputs = ("scores",)
+
+    def draw(self, data: FigureData) -> Plot:
+        """A row for each metric, with a bar for each arm's mean and a dot for each seed."""
+        stats, scores = data.stats, data.scores
+        assert scores is not None
+        arms, palette = style.included_arms(stats), arm_styles(stats.arms, stats.baselines)
+        metrics = [metric for metric in self.metrics if metric in stats.metrics]  # Of every arm.
+        final = scores[scores.step == scores.groupby("arm").step.transform("max")]
+        means = final.groupby(["arm", "seed"])[metrics].mean()
+        labels = [style.wrap(stats.metrics[metric].label, 20) for metric in metrics]
+        row_inches = min(0.1 + 0.09 * len(arms), max(MAX_INCHES / max(len(labels), 1), 0.3))
+        figure, axes = style.labelled_rows(labels, row_inches)
+        height = 0.8 / len(arms)
+        for name, offset in zip(arms, style.jitter(len(arms), 0.8), strict=True):
+            for row, metric in enumerate(metrics):
+                values = means.loc[name, metric].dropna()
+                if len(values):
+                    y = row + offset
+                    axes.barh(
+                        y, values.mean(), 0.9 * height, color=palette[name].colour, alpha=0.35
+                    )
+                    style.seed_dots(
+                        axes, values, y + style.jitter(len(values), height / 2), palette[name]
+                    )
+        axes.use_sticky_edges = False
+        axes.set_xlabel(style.wrap(self.label, 34))
+        style.add_legend(figure, palette, arms)
+        return figure

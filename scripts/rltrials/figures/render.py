@@ -1,0 +1,37 @@
+"""Lay a figure out and save it in every format, with the same bytes every time."""
+
+from typing import Any
+
+import matplotlib.style
+from matplotlib.figure import Figure as Plot
+
+from rltrials.figures import style
+from rltrials.figures.base import Figure, FigureData
+from rltrials.storage.files import atomic
+from rltrials.storage.paths import FIGURE_FORMATS, SummaryPaths
+
+_UNDATED: dict[str, dict[str, Any]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
+
+
+def save_figure(figure: Figure, data: FigureData, summaries: SummaryPaths, name: str) -> None:
+    with matplotlib.style.context(style.STYLE, after_reset=True):  # Ignores a user's matplotlibrc.
+        plot = render(figure, data)
+        for suffix in FIGURE_FORMATS:
+            with atomic(summaries.figure(name, suffix)) as scratch:
+                plot.savefig(scratch, format=suffix, metadata=_UNDATED.get(suffix))
+
+
+def render(figure: Figure, data: FigureData) -> Plot:
+    """The figure, laid out, with notes on whatever a reader must know about its data."""
+    plot, notes = figure.draw(data), figure.notes(data.stats)
+    if data.stats.registration == "exploratory":
+        notes.append("exploratory")
+    if excluded := [name for name, arm in data.stats.arms.items() if arm.excluded]:
+        notes.append(f"left out as unstable: {', '.join(excluded)}")
+    if notes:
+        text = style.wrap("; ".join(notes), 56)
+        plot.suptitle(text, x=0.99, ha="right", size=7, style="italic", color="#555555")
+    # Lay out once, so that the three formats agree.
+    plot.draw_without_rendering()
+    plot.set_layout_engine("none")
+    return plot
