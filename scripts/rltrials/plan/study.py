@@ -33,7 +33,7 @@ class Study:
         return self.grid.plan
 
     @property
-    def standing(self) -> str:
+    def registration_status(self) -> str:
         if self.registration is None:
             return "exploratory"
         return "amended" if self.registration.deviations else "registered"

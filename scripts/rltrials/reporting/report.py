@@ -37,7 +37,7 @@ def write_report(study: Study) -> None:
         plan=study.plan,
         grid=grid,
         stats=stats,
-        looks=arm_styles(stats.arms, stats.baselines),
+        styles=arm_styles(stats.arms, stats.baselines),
         figures=_figures(study),
         clips=[replay for replay in played if replay.final and replay.final.gif],
         transcripts=[replay for replay in played if replay.final and replay.final.turns],

@@ -24,7 +24,7 @@ def advice(study: Study) -> Iterator[str]:
     """What a user should know before spending compute. A dry run shows it too."""
     plan, grid = study.plan, study.grid
     yield (
-        f"Study {plan.study} ({study.standing}): {len(grid.arms)} arm(s) x {len(plan.seeds)} "
+        f"Study {plan.study} ({study.registration_status}): {len(grid.arms)} arm(s) x {len(plan.seeds)} "
         f"seed(s), {plan.budget:,} steps each."
     )
     if tuning := plan.tuning:

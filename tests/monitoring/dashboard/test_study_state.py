@@ -69,7 +69,7 @@ def test_a_plan_that_runs_later_takes_over_and_colours_follow_its_order(lab):
     record(lab.run_paths("fast"), loss=1)
     state = read_state(lab.results)
     assert len(state.runs) == 6
-    assert [state.looks[arm].colour for arm in ("slow", "fast")] == list(COLOURS[:2])
+    assert [state.styles[arm].colour for arm in ("slow", "fast")] == list(COLOURS[:2])
 
 
 def test_a_renamed_copy_shows_its_own_runs(lab):
@@ -193,7 +193,7 @@ def test_a_screen_is_shown_under_its_arm(lab):
     start(lab)
     write_live_state(lab.run_paths("fast", 2), 32, LiveState({"money": 7}, set()))
     state = read_state(lab.results)
-    cards = markup.render("screens", state.runs, ["money"], state.looks)
+    cards = markup.render("screens", state.runs, ["money"], state.styles)
     assert "fast</b>, seed 2 <small>step 32" in cards and "<td>money</td><td>7</td>" in cards
 
 

@@ -26,7 +26,7 @@ _CONFIG = {
 
 
 def curve_chart(
-    lines: Lines, label: str, looks: Mapping[str, ArmStyle], seeds: bool, height: int
+    lines: Lines, label: str, styles: Mapping[str, ArmStyle], seeds: bool, height: int
 ) -> Spec:
     arm, step = {"field": "arm"}, _quantity("step", format=",")
     scale = {"zero": False} | ({"domain": lines.flat_limits} if lines.flat_limits else {})
@@ -59,10 +59,10 @@ def curve_chart(
     }
     domain = {"domain": [0, float(lines.arms["step"].max())], "nice": False}
     x = _quantity("step", title="Training steps", axis=ticks, scale=domain)
-    return _chart(layers, datasets, height, x=x, color=_colours(looks))
+    return _chart(layers, datasets, height, x=x, color=_colours(styles))
 
 
-def window_chart(window: Window, label: str, looks: Mapping[str, ArmStyle]) -> Spec:
+def window_chart(window: Window, label: str, styles: Mapping[str, ArmStyle]) -> Spec:
     """A row for each arm, with a dot for each seed and a stroke for their mean."""
     arms = {arm: means for arm, means in window.means.items() if means}
     seeds = [(arm, seed, value) for arm in arms for seed, value in arms[arm].items()]
@@ -88,7 +88,7 @@ def window_chart(window: Window, label: str, looks: Mapping[str, ArmStyle]) -> S
     axis = {"labelExpr": r"split(datum.value, '\n')", "labelLineHeight": 12}
     y = {"field": "row", "sort": list(names.values()), "title": None, "axis": axis}
     row = 34 + 20 * max(name.count("\n") for name in names.values())
-    return _chart(layers, datasets, 70 + row * len(arms), x=x, y=y, color=_colours(looks))
+    return _chart(layers, datasets, 70 + row * len(arms), x=x, y=y, color=_colours(styles))
 
 
 def _chart(layers: list[Spec], datasets: Spec, height: int, **encoding: Spec) -> Spec:
@@ -107,7 +107,7 @@ def _quantity(field: str, **options: Any) -> Spec:
     return {"field": field, "type": "quantitative", **options}
 
 
-def _colours(looks: Mapping[str, ArmStyle]) -> Spec:
+def _colours(styles: Mapping[str, ArmStyle]) -> Spec:
     """The page has one legend for all its charts."""
-    scale = {"domain": list(looks), "range": [look.colour for look in looks.values()]}
+    scale = {"domain": list(styles), "range": [look.colour for look in styles.values()]}
     return {"field": "arm", "type": "nominal", "scale": scale, "legend": None}

@@ -17,16 +17,16 @@ _drawing = threading.Lock()  # Matplotlib's style is global, and each download h
 
 
 def figure_file(
-    panels: Mapping[str, Lines], looks: Mapping[str, ArmStyle], seeds: bool, note: str, suffix: str
+    panels: Mapping[str, Lines], styles: Mapping[str, ArmStyle], seeds: bool, note: str, suffix: str
 ) -> bytes:
     """A panel for each label: one is a column wide, and several take two columns."""
     with _drawing, matplotlib.style.context(["default", style.STYLE]):
-        _figure(panels, looks, seeds, note).savefig(file := io.BytesIO(), format=suffix)
+        _figure(panels, styles, seeds, note).savefig(file := io.BytesIO(), format=suffix)
     return file.getvalue()
 
 
 def _figure(
-    panels: Mapping[str, Lines], looks: Mapping[str, ArmStyle], seeds: bool, note: str
+    panels: Mapping[str, Lines], styles: Mapping[str, ArmStyle], seeds: bool, note: str
 ) -> Figure:
     columns = min(len(panels), 3)
     rows = math.ceil(len(panels) / columns)
@@ -34,20 +34,20 @@ def _figure(
     figure.set_figwidth(style.COLUMN_INCHES * min(columns, 2))
     for place, (label, lines) in enumerate(panels.items(), start=1):
         axes = figure.add_subplot(rows, columns, place)
-        _draw(axes, lines, looks, seeds)
+        _draw(axes, lines, styles, seeds)
         axes.set_ylabel(style.wrap(label, 24))
     drawn = {arm for lines in panels.values() for arm in lines.arms["arm"]}
-    style.add_legend(figure, looks, [arm for arm in looks if arm in drawn])
+    style.add_legend(figure, styles, [arm for arm in styles if arm in drawn])
     text = style.wrap(note, 56 * min(columns, 2))
     figure.suptitle(text, x=0.99, ha="right", size=7, style="italic", color="#555555")
     return figure
 
 
-def _draw(axes: Axes, lines: Lines, looks: Mapping[str, ArmStyle], seeds: bool) -> None:
+def _draw(axes: Axes, lines: Lines, styles: Mapping[str, ArmStyle], seeds: bool) -> None:
     for (arm, _), run in lines.seeds.groupby(["arm", "seed"]) if seeds else ():
-        axes.plot(run["step"], run["value"], color=looks[arm].colour, lw=0.4, alpha=0.4)
+        axes.plot(run["step"], run["value"], color=styles[arm].colour, lw=0.4, alpha=0.4)
     for arm, line in lines.arms.groupby("arm", sort=False):
-        look, steps = looks[arm], line["step"]
+        look, steps = styles[arm], line["step"]
         axes.fill_between(steps, line["low"], line["high"], color=look.colour, alpha=0.15, lw=0)
         every = 1 + len(line) // 8
         axes.plot(steps, line["mean"], color=look.colour, marker=look.marker, markevery=every)

@@ -56,7 +56,7 @@ def _study(source: Source) -> None:
     body = st.container(horizontal=True, wrap=False, gap="medium")
     side, main = body.container(width=200), body.container(key="main")
     with side:
-        hidden = controls.hidden_arms(name, list(state.looks))
+        hidden = controls.hidden_arms(name, list(state.styles))
     views = _Views(name, state, hidden, side).available()
     with bar:
         quiet = {"label_visibility": "collapsed", "required": True}
@@ -78,7 +78,7 @@ class _Views:
     """The column of controls."""
 
     def __post_init__(self) -> None:
-        self.looks, self.frames = self.state.looks, self.state.frames(self.hidden)
+        self.styles, self.frames = self.state.styles, self.state.frames(self.hidden)
         self.runs: list[WatchedRun] = [run for run in self.state.runs if run.key.arm in self.frames]
 
     def available(self) -> dict[str, Callable[[], None]]:
@@ -116,17 +116,17 @@ class _Views:
         left, right = st.columns([2, 1], gap="medium")
         with left:
             _html("heading", column.label, column.note)
-            _html("legend", self.frames, self.looks, drawing.words)
-            _chart(charts.curve_chart(lines, column.label, self.looks, drawing.seeds, 400))
+            _html("legend", self.frames, self.styles, drawing.words)
+            _chart(charts.curve_chart(lines, column.label, self.styles, drawing.seeds, 400))
             self._downloads({column.label: lines}, drawing, column.name)
         with right:
             window = series.final_window(self.frames, column.name, share)
             steps = f"{window.start:,.0f} to {window.end:,.0f}"
             text = f"Each seed's mean over training steps {steps}, the last that all arms share."
             _html("heading", "Final window", text)
-            _html("window", window, self.frames, self.looks)
+            _html("window", window, self.frames, self.styles)
             if any(window.means.values()):
-                _chart(charts.window_chart(window, column.label, self.looks))
+                _chart(charts.window_chart(window, column.label, self.styles))
 
     def panels(self, shown: Sequence[Column], stem: str) -> None:
         with self.side:
@@ -141,13 +141,13 @@ class _Views:
         if not panels:
             _html("note", "Only hidden arms have recorded these.")
             return
-        _html("legend", self.frames, self.looks, drawing.words)
+        _html("legend", self.frames, self.styles, drawing.words)
         for start in range(0, len(panels), PANELS_ACROSS):
             for cell, (column, lines) in zip(
                 st.columns(PANELS_ACROSS), panels[start:], strict=False
             ):
                 with cell:
-                    _chart(charts.curve_chart(lines, column.label, self.looks, drawing.seeds, 220))
+                    _chart(charts.curve_chart(lines, column.label, self.styles, drawing.seeds, 220))
                     if column.note:
                         _html("note", column.note)
         self._downloads({column.label: lines for column, lines in panels}, drawing, stem)
@@ -155,7 +155,7 @@ class _Views:
     def reached(self) -> None:
         text = "How many seeds have got there in a training episode, and the first to be seen."
         _html("heading", "Reached in training", text)
-        _html("first_steps", markup.first_steps(self.runs), self.frames, self.looks)
+        _html("first_steps", markup.first_steps(self.runs), self.frames, self.styles)
 
     def screens(self) -> None:
         facts = list(
@@ -163,7 +163,7 @@ class _Views:
         )
         _html("heading", "Latest screens", "One training episode of each run, as it last reported.")
         shown = controls.variables(self.name, facts)
-        _html("screens", [run for run in self.runs if run.live or run.screen], shown, self.looks)
+        _html("screens", [run for run in self.runs if run.live or run.screen], shown, self.styles)
 
     def statuses(self) -> None:
         trials = self.state.study.grid.trials if self.state.study else {}
@@ -174,7 +174,7 @@ class _Views:
             # There can be hundreds of trials, and the summary counts the others.
             and (status.run.name not in trials or status.state in ("running", "failed"))
         ]
-        _html("runs", shown, trials, markup.warnings(self.state), self.looks)
+        _html("runs", shown, trials, markup.warnings(self.state), self.styles)
 
     def _downloads(
         self, panels: Mapping[str, series.Lines], drawing: controls.Drawing, stem: str
@@ -182,7 +182,7 @@ class _Views:
         with st.container(horizontal=True):
             for suffix in FIGURE_FORMATS:
                 make = partial(
-                    figure_file, panels, self.looks, drawing.seeds, drawing.words, suffix
+                    figure_file, panels, self.styles, drawing.seeds, drawing.words, suffix
                 )
                 _download(f"Download {suffix.upper()}", make, f"{self.name}-{stem}.{suffix}")
 

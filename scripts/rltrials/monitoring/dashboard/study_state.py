@@ -50,14 +50,14 @@ class StudyState:
     problems: list[str] = field(default_factory=list)
 
     @property
-    def looks(self) -> dict[str, ArmStyle]:
+    def styles(self) -> dict[str, ArmStyle]:
         """Those of the trained arms, as in the report."""
         return arm_styles(dict.fromkeys(run.key.arm for run in self.runs))
 
     def frames(self, hidden: Sequence[str] = ()) -> Frames:
         return {
             arm: {run.key.seed or 0: run.curve.frame for run in self.runs if run.key.arm == arm}
-            for arm in self.looks
+            for arm in self.styles
             if arm not in hidden
         }
 

@@ -30,7 +30,7 @@ def stats(study: Study) -> None:
         seeds=sorted(plan.seeds),
         hypotheses=plan.hypotheses,
         analysis=plan.analysis,
-        registration=study.standing,
+        registration=study.registration_status,
     )
     scores, episodes = (
         ScoreTable.from_study(read_score_table(path), path)
