@@ -1,7 +1,9 @@
-"""The ways that a command ends early without a traceback."""
+"""Errors and warnings for users, which name the cause and the fix, and need no traceback."""
 
 import difflib
 import errno
+import importlib.util
+import shlex
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -46,3 +48,17 @@ def exit_on_user_error() -> Iterator[None]:
         yield
     except (UserError, OSError) as error:
         sys.exit(f"Error: {explain(error)}")
+
+
+# Every other extra has the name of its package.
+_PACKAGES = {"openenv": "websockets"}
+
+
+def require_extra(extra: str, purpose: str) -> None:
+    """Raise a UserError that says what to install."""
+    package = _PACKAGES.get(extra, extra)
+    if importlib.util.find_spec(package) is None:
+        command = shlex.join([sys.executable, "-m", "pip", "install", package])
+        raise UserError(
+            f"{purpose} needs the optional extra rltrials[{extra}]. Install it with `{command}`."
+        )

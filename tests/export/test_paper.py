@@ -22,7 +22,7 @@ from rltrials.reporting.figures import study_figures
 from rltrials.reporting.wording import number, outcome
 from rltrials.storage.paths import SummaryPaths
 from rltrials.storage.stats import Comparison
-from rltrials.workflow.jobs import exports, summaries
+from rltrials.workflow.jobs import summaries
 from rltrials.workflow.report_inputs import ReportInputs
 
 TEXT = r"=1+1 <script>alert(1)</script> & 100% a_b #1 \input{x} $5 ^2 ~y [z] |a| x--y café 中文"
@@ -54,8 +54,8 @@ def done(new_lab, finish):
     study = finish(lab)
     for name in study_figures(study.grid):
         summaries.figure(study, name)
-    exports.paper(study)
-    exports.cards(study)
+    summaries.paper(study)
+    summaries.cards(study)
     return lab
 
 
@@ -191,14 +191,14 @@ def test_a_table_of_any_size_fits(done, latex, tmp_path):
 @pytest.mark.slow
 def test_two_studies_share_a_paper_and_an_unknown_name_stops_it(done, latex, tmp_path):
     grid = done.grid(paper=tmp_path)
-    exports.paper(Study(done.plan_file, grid, None))
+    summaries.paper(Study(done.plan_file, grid, None))
     # Without hypotheses or baselines, and outside the registration.
     grid = done.grid(paper=tmp_path, exploratory=True, hypotheses=[], baselines=[], seeds=[1])
     other = Study(done.plan_file, grid, None)
     summaries.scores(other)
     summaries.stats(other)
     shutil.copytree(done.results / "figures", other.summaries.figures)
-    exports.paper(other)
+    summaries.paper(other)
     document = (
         r"\documentclass[twocolumn]{article}\input{tiny/macros}\input{tiny-exploratory/macros}"
         r"\begin{document}\section{\rlresult{tiny/arm/größe/n} or $\rlresult{tiny-exploratory/%s}$}"
@@ -224,8 +224,8 @@ def test_a_tuned_study_reports_its_search_and_the_winners_settings(done, lab, fi
     )
     study = finish(lab)
     shutil.copytree(done.results / "figures", lab.results / "figures")
-    exports.paper(study)
-    exports.cards(study)
+    summaries.paper(study)
+    summaries.cards(study)
     succeeded, log = latex(lab.results / "paper/main.tex")
     assert succeeded and "Overfull" not in log, log
     text, rate = (

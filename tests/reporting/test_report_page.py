@@ -12,7 +12,6 @@ from runpy import run_path
 import pytest
 from PIL import Image
 from playwright.sync_api import sync_playwright
-from rltrials.plan.replays import replay_file
 
 from rltrials.errors import UserError
 from rltrials.plan.study import Study

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import rltrials
-from rltrials.cli import analysis, gameboy, publish, registration, runs, studies, tracking, watch
+from rltrials.cli import analysis, gameboy, monitoring, publish, runs, studies
 from rltrials.cli.options import one_setting_a_flag
 from rltrials.errors import exit_on_user_error
 
@@ -19,13 +19,13 @@ app = typer.Typer(
 app.command()(studies.new)
 app.command(context_settings={"ignore_unknown_options": True})(studies.run)
 for command in (
-    registration.register,
-    registration.amend,
+    studies.register,
+    studies.amend,
     analysis.power,
     runs.estimate,
     runs.status,
-    watch.watch,
-    tracking.track,
+    monitoring.watch,
+    monitoring.track,
     runs.evaluate,
     analysis.analyze,
     publish.publish,

@@ -1,17 +1,24 @@
-"""`rltrials new` and `rltrials run`."""
+"""`rltrials new`, `register`, `amend` and `run`."""
 
 import shlex
+import sys
 from itertools import takewhile
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from rltrials.cli.options import Config, open_grid
 from rltrials.cli.starters import write_starter
 from rltrials.errors import UserError
+from rltrials.plan import registration
+from rltrials.plan.grid import Grid
 from rltrials.plan.loading import names_a_study
+from rltrials.plan.study import Study
+from rltrials.reporting.wording import timing
 from rltrials.settings.yaml_reader import read_yaml
 from rltrials.workflow.bundle import BUNDLE
+from rltrials.workflow.preflight import advice, check_components
 
 SLURM_PROFILE = "profiles/slurm"
 
@@ -57,3 +64,42 @@ def run(
         rest = [str(BUNDLE / word) if word == SLURM_PROFILE else word for word in rest]
     targets = list(takewhile(lambda word: not word.startswith("-"), rest))
     main([*targets, "--configfile", str(plan), *overlays, *rest[len(targets) :]])
+
+
+PlanFiles = Annotated[
+    list[Path], typer.Argument(metavar="PLAN [OVERLAY]...", help="The plan, and any overlays.")
+]
+
+
+def register(files: PlanFiles, config: Config = None) -> None:
+    """Freeze a plan's protocol in a file to commit beside it."""
+    plan_file, grid = _checked(files, config)
+    entry = registration.register(plan_file, grid)
+    _conclude(plan_file, grid, f"Registered {timing(entry)}.")
+
+
+def amend(
+    files: PlanFiles,
+    why: Annotated[str, typer.Option(help="The reason, which the report will state.")],
+    config: Config = None,
+) -> None:
+    """Record how and why a plan now departs from its registration."""
+    plan_file, grid = _checked(files, config)
+    deviation = registration.amend(plan_file, grid, why)
+    changes = "".join(f"\n  {change}" for change in deviation.differences)
+    _conclude(plan_file, grid, f"Amended {timing(deviation)}:{changes}")
+
+
+def _checked(files: list[Path], config: list[str] | None) -> tuple[Path, Grid]:
+    plan_file, grid = open_grid(files, config)
+    if plan_file not in files:
+        raise UserError(f"{files[0]} names no `study`, so it is an overlay. Name the plan first.")
+    check_components(Study(plan_file, grid, None))
+    return plan_file, grid
+
+
+def _conclude(plan_file: Path, grid: Grid, message: str) -> None:
+    study = Study(plan_file, grid, registration.binding_registration(plan_file, grid))
+    print(*advice(study), sep="\n", file=sys.stderr)
+    print(message)
+    print(f"Commit {registration.registration_file(plan_file, grid)} together with the plan.")

@@ -13,8 +13,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from rltrials.errors import UserError, explain, warn
-from rltrials.extras import require
+from rltrials.errors import UserError, explain, require_extra, warn
 from rltrials.monitoring.alerts.channels import connect, create_cursor
 from rltrials.monitoring.alerts.detector import AlertDetector, ending
 from rltrials.monitoring.alerts.log import Alert, AlertCursor, AlertLog, summary
@@ -41,7 +40,7 @@ class Monitor:
         for kind, names in ("tracker", plan.tracking.trackers()), ("channel", plan.alerts.channels):
             for name in names:
                 try:
-                    connect(name) if kind == "channel" else require(name, f"tracking.{name}")
+                    connect(name) if kind == "channel" else require_extra(name, f"tracking.{name}")
                     yield kind, name
                 except UserError as error:
                     if self._computing:

@@ -49,7 +49,7 @@ class StudyDag:
         else:
             variable, folder = "PATH", Path(sys.executable).parent
         export = f"export {variable}={shlex.quote(str(folder))}${{{{{variable}:+:${variable}}}}}"
-        # A safe path keeps a user's `random.py` from registration_status in for Python's own.
+        # A safe path keeps a user's `random.py` from standing in for Python's own.
         return f"set -euo pipefail; {export} PYTHONSAFEPATH=1; "
 
     def job(self, wildcards: Wildcards, output: Any) -> str:

@@ -24,8 +24,8 @@ def advice(study: Study) -> Iterator[str]:
     """What a user should know before spending compute. A dry run shows it too."""
     plan, grid = study.plan, study.grid
     yield (
-        f"Study {plan.study} ({study.registration_status}): {len(grid.arms)} arm(s) x {len(plan.seeds)} "
-        f"seed(s), {plan.budget:,} steps each."
+        f"Study {plan.study} ({study.registration_status}): {len(grid.arms)} arm(s) x "
+        f"{len(plan.seeds)} seed(s), {plan.budget:,} steps each."
     )
     if tuning := plan.tuning:
         yield f"Tuning comes first: {tuning.trials} trials an arm, {tuning.budget:,} steps each."

@@ -11,9 +11,9 @@ import pytest
 from typer.testing import CliRunner
 
 import rltrials
-from rltrials import extras
+from rltrials import errors
 from rltrials.cli import app
-from rltrials.cli.watch import _place
+from rltrials.cli.monitoring import _place
 from rltrials.errors import UserError
 from rltrials.figures.palette import COLOURS
 from rltrials.monitoring.dashboard import markup
@@ -212,5 +212,5 @@ def test_the_command_says_what_is_wrong(lab, monkeypatch):
         assert "one folder by itself" in refusal(lab.folder, lab.plan_file, "--port", port)
         assert "--host is empty" in refusal("--host", "", "--port", port)
         assert "is not valid" in refusal(lab.plan_file, "--config", "budget=x", "--port", port)
-        monkeypatch.setattr(extras.importlib.util, "find_spec", lambda name: None)
+        monkeypatch.setattr(errors.importlib.util, "find_spec", lambda name: None)
         assert "rltrials[streamlit]" in refusal("--port", port)

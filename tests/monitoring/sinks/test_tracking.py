@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import wandb
 
-from rltrials.cli.tracking import track
+from rltrials.cli.monitoring import track
 from rltrials.errors import UserError
 from rltrials.monitoring.trackers.sync import TrackerSync
 from rltrials.plan.study import Study

@@ -11,8 +11,7 @@ from pydantic import Field, JsonValue, field_validator
 from rltrials.api.component import Baseline, Recipe, Site
 from rltrials.api.environment import Metric, TextEnvironment
 from rltrials.environments.reported_metrics import ReportedMetrics, declared, unlabelled
-from rltrials.errors import UserError
-from rltrials.extras import require
+from rltrials.errors import UserError, require_extra
 from rltrials.settings.types import Count, Natural, NonNegative, Options, Positive, Real
 
 if TYPE_CHECKING:
@@ -97,7 +96,7 @@ class OpenEnv(TextEnvironment):
         return super().baselines() if self.choices else {}
 
     def make(self, site: Site, task: str | None = None) -> Remote:
-        require("openenv", "An OpenEnv server")
+        require_extra("openenv", "An OpenEnv server")
         from rltrials.environments.openenv.env import Remote
 
         return Remote(self)

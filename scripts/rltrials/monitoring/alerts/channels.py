@@ -6,8 +6,7 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from rltrials.errors import UserError
-from rltrials.extras import require
+from rltrials.errors import UserError, require_extra
 from rltrials.monitoring.alerts.log import AlertCursor, AlertLog, summary
 from rltrials.plan.study import Study
 
@@ -16,7 +15,7 @@ LINES_PER_EVENT = 8
 
 def connect(variable: str) -> Any:
     """An `Apprise` for the URL in an environment variable. Nothing is sent."""
-    require("apprise", "alerts.channels")
+    require_extra("apprise", "alerts.channels")
     url = os.environ.get(variable, "").strip()
     if not url:
         raise UserError(

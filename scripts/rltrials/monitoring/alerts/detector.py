@@ -126,7 +126,8 @@ def ending(study: Study, succeeded: bool, computed: bool) -> Iterator[Alert]:
     if succeeded and (stats := study.stats()):
         verdicts = [comparison.sentence for comparison in stats.comparisons]
         lines = [
-            f"The study is finished ({study.registration_status}). Results: {study.summaries.folder}",
+            f"The study is finished ({study.registration_status}). "
+            f"Results: {study.summaries.folder}",
             *verdicts,
         ]
         key = f"finished {study.protocol_file.stem}"

@@ -21,8 +21,8 @@ JOBS = {
     "figure": "rltrials.workflow.jobs.summaries:figure",
     "ledger": "rltrials.workflow.jobs.summaries:ledger",
     "report": "rltrials.workflow.jobs.summaries:report",
-    "paper": "rltrials.workflow.jobs.exports:paper",
-    "cards": "rltrials.workflow.jobs.exports:cards",
+    "paper": "rltrials.workflow.jobs.summaries:paper",
+    "cards": "rltrials.workflow.jobs.summaries:cards",
 }
 
 

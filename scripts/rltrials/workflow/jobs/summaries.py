@@ -1,5 +1,13 @@
-"""The cheap jobs, which turn what runs left behind into tables, figures and a report."""
+"""The cheap jobs, which turn what runs left behind into tables, figures, a report and exports."""
 
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from rltrials.errors import warn
+from rltrials.export.manifest import sync_folder
+from rltrials.export.paper.destination import destination, paper_name
 from rltrials.plan.protocol import protocol
 from rltrials.plan.study import Study
 from rltrials.reporting.figures import figure_data, study_figures
@@ -69,3 +77,27 @@ def _registered(study: Study) -> RegistrationSummary | None:
         # The results may have been in a folder that `register` was not told about.
         entry.results_existed |= any(attempt.started_utc < entry.time_utc for attempt in attempts)
     return summary
+
+
+def paper(study: Study) -> None:
+    from rltrials.export.paper.documents import write_paper
+
+    copy = destination(study)
+    _deliver(study, write_paper, study.summaries.paper, *([copy] if copy else []))
+
+
+def cards(study: Study) -> None:
+    from rltrials.export.model_card import write_cards
+
+    _deliver(study, write_cards, study.summaries.cards)
+
+
+def _deliver(study: Study, write: Callable[[Study, Path], None], *targets: Path) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        write(study, Path(scratch))
+        for target in targets:
+            for warning in sync_folder(
+                Path(scratch), target, paper_name(study), study.protocol_key
+            ):
+                warn(warning)
+            print(f"Wrote {target}", file=sys.stderr)

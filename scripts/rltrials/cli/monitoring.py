@@ -1,4 +1,4 @@
-"""`rltrials watch`."""
+"""`rltrials watch` and `rltrials track`."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -6,11 +6,11 @@ from typing import Annotated
 
 import typer
 
-from rltrials.cli.options import Config, open_grid
-from rltrials.errors import UserError
-from rltrials.extras import require
+from rltrials.cli.options import Config, Files, open_grid
+from rltrials.errors import UserError, require_extra
 from rltrials.plan.registration import binding_registration
 from rltrials.plan.study import Study
+from rltrials.storage.locks import lock
 
 RESULTS = Path("results")
 
@@ -31,7 +31,7 @@ def watch(
     refresh: Annotated[float, typer.Option(min=1, max=3600, help="Seconds between looks.")] = 5,
 ) -> None:
     """Follow training on a dashboard. It only reads, and shows no evaluation score."""
-    require("streamlit", "`rltrials watch`")
+    require_extra("streamlit", "`rltrials watch`")
     if not host.strip():  # To a socket, that means every address.
         raise UserError("--host is empty. Give an address, or leave it out for 127.0.0.1.")
     place = _place(paths or [], config)
@@ -54,3 +54,33 @@ def _place(paths: list[Path], config: list[str] | None) -> Path | Study:
     if len(paths) > 1 or config:
         raise UserError("Name one folder by itself. Overlays and --config go with a plan.")
     return paths[0].resolve()
+
+
+def track(files: Files = None, config: Config = None) -> None:
+    """Send the plan's trackers what they lack of the runs so far. Nothing is trained."""
+    from rltrials.monitoring.trackers.sync import TrackerSync
+
+    plan_file, grid = open_grid(files, config)
+    study = Study(plan_file, grid, registration=None)
+    if not (trackers := grid.plan.tracking.trackers()):
+        raise UserError(
+            "The plan names no tracker. Set `tracking`, or give `--config tracking=tensorboard`."
+        )
+    for name in trackers:
+        require_extra(name, f"tracking.{name}")
+    if not any(run.paths.folder.exists() for run in grid.selected()):
+        raise UserError(
+            f"No run of this plan has begun in {grid.paths.folder}. Run the study first."
+        )
+    problems = []
+    for name in trackers:
+        if not (held := lock(study.paths.sink("tracker", name, "lock"))):
+            problems.append(f"{name}: a running workflow is feeding it already.")
+            continue
+        with held:
+            faults = dict.fromkeys(TrackerSync(study, name).sync(final=True))
+        problems += [f"{name}: {fault}" for fault in faults]
+        if not faults:
+            print(f"{name} is up to date: {grid.paths.tracker(name)}")
+    if problems:
+        raise UserError("\n".join(problems))
