@@ -20,7 +20,7 @@ from typing import Any
 
 from rltrials.api.component import Site
 from rltrials.api.text import Answer, Prompt, TextEnv
-from rltrials.learners.llm.grpo.settings import GRPO
+from rltrials.learners.llm.grpo.factory import GRPO
 
 PROMPT_TOKENS = 350
 SHAPES = {"": (8, 32), "_group4_80_tokens": (4, 80)}

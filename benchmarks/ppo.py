@@ -19,7 +19,7 @@ from statistics import median
 from typing import Any
 
 from rltrials.api.component import Site
-from rltrials.environments.gameboy.settings import GameBoy
+from rltrials.environments.gameboy.factory import GameBoy
 
 STACKS = ("naive", "stock", "ours")
 OBSERVATIONS = ("pixel", "symbolic", "hybrid")

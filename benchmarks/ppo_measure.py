@@ -14,9 +14,9 @@ from torch import nn
 from rltrials.api.component import Site
 from rltrials.environments.gameboy.emulator import Emulator, PyBoy
 from rltrials.environments.gameboy.env import GameBoyEnv
-from rltrials.environments.gameboy.settings import GameBoy
-from rltrials.learners.on_policy.settings import RecurrentPPO
-from rltrials.learners.on_policy.sizes import REFERENCE_IMAGE
+from rltrials.environments.gameboy.factory import GameBoy
+from rltrials.learners.on_policy.factory import RecurrentPPO
+from rltrials.learners.on_policy.layer_sizes import REFERENCE_IMAGE
 from rltrials.learners.on_policy.trainer import OnPolicyTrainer
 
 

@@ -1,9 +1,11 @@
 """`rltrials inspect` and `rltrials play`."""
 
+import itertools
 import json
 import re
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -75,9 +77,7 @@ def play(
             raise UserError(
                 "--policy only watches: drop --save, --from, --states, --overwrite and --stand-in."
             )
-        from rltrials.workflow.jobs.play_policy import play_policy
-
-        play_policy(policy.expanduser(), game, rom, speed, episodes)
+        _watch(policy.expanduser(), game, rom, speed, episodes)
         return
     if game is None:
         raise UserError("Name a game, as in `rltrials play lantern`, or a run with --policy.")
@@ -86,12 +86,52 @@ def play(
     if (overwrite or stand_in) and not save:
         raise UserError("--overwrite and --stand-in go with --save STATE.")
 
-    from rltrials.environments.gameboy.player import Player
+    from rltrials.environments.gameboy.manual_play import ManualPlay
     from rltrials.environments.gameboy.rom import read_rom
 
-    player = Player(
+    manual = ManualPlay(
         game, read_rom(game, rom, "--rom PATH"), (states or Path("states")).expanduser()
     )
     if save:
-        player.aim_at(save, stand_in, overwrite)
-    player.play(start, speed)
+        manual.aim_at(save, stand_in, overwrite)
+    manual.play(start, speed)
+
+
+def _watch(
+    folder: Path, game: str | None, rom: Path | None, speed: float, episodes: int | None
+) -> None:
+    """Play the evaluation episodes, each with the newest policy. This writes and locks nothing."""
+    from rltrials.api.seeds import evaluation_seeds
+    from rltrials.environments.gameboy.factory import GameBoy
+    from rltrials.environments.gameboy.play_policy import play_policy
+    from rltrials.environments.gameboy.spec import load_spec
+    from rltrials.evaluation.episodes import play as play_episodes
+    from rltrials.plan.study import Study
+    from rltrials.reporting.wording import number
+    from rltrials.training.saved_policies import SavedPolicies
+
+    study, run = Study.of_run(folder)
+    environment, learner, settings = run.arm.environment, run.arm.learner, study.plan.evaluation
+    if not isinstance(environment, GameBoy) or learner is None:
+        raise UserError(f"{folder} is a run on {environment.kind}, not on a Game Boy game.")
+    if game is not None and load_spec(game).meaning() != environment.spec.meaning():
+        raise UserError(f"{folder} is a run on {environment.game}, not on {game}.")
+    site = replace(study.site(), rom=rom or study.site().rom)
+    policy, shown = None, None
+
+    def play_newest(env: Any, seed: int, task: str) -> None:
+        nonlocal policy, shown
+        saved = SavedPolicies(run)
+        if (step := saved.steps[-1]) != shown or policy is None:
+            with saved.snapshot(step, site) as snapshot:
+                greedy, final = settings.actions == "greedy", step == run.arm.steps
+                policy = learner.policy(environment, site, snapshot, greedy, final)
+            shown = step
+            print(f"The policy at step {step:,}. Space hurries, and Esc quits.", flush=True)
+        (episode,) = play_episodes([env], policy, [seed], agent=run.seed or 0)
+        total, length = number(episode.metrics["return"]), episode.metrics["length"]
+        print(f"From {task}: return {total} in {length:,} steps.", flush=True)
+
+    seeds = evaluation_seeds(settings.seed, settings.episodes)
+    starts = itertools.cycle(itertools.product(seeds, environment.tasks()))
+    play_policy(environment, site, speed, itertools.islice(starts, episodes), play_newest)

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from rltrials.environments.registry import FILES_TO_SUPPLY
 from rltrials.errors import UserError
 from rltrials.plan.grid import Grid
 from rltrials.plan.model import SITE_KEYS, Plan
@@ -64,7 +65,9 @@ def reproducing(
         if normalize_key(key) not in SITE_KEYS
     ]
     settings += [
-        f"rom={Path(value).name}" for key, value in config.items() if normalize_key(key) == "rom"
+        f"{normalize_key(key)}={Path(value).name}"
+        for key, value in config.items()
+        if normalize_key(key) in FILES_TO_SUPPLY
     ]
     names = [Path(path).name if path.startswith("..") else path for path in paths]
     return ("rltrials", "run", *names, *(["--config", *settings] if settings else []))

@@ -14,6 +14,7 @@ from pydantic import (
     model_validator,
 )
 
+from rltrials.environments.registry import EnvironmentFiles
 from rltrials.plan.hypotheses import Analysis, Hypothesis
 from rltrials.plan.monitoring import Alerts, Tracking
 from rltrials.plan.resources import Resources
@@ -25,8 +26,8 @@ from rltrials.settings.types import Count, Name, Names, Natural, as_list, withou
 EVALUATION_VERSION = 1
 # The keys that say where a study runs, and not what it is.
 SITE_KEYS = (
-    *("results", "rom", "states", "paper", "device", "deterministic", "resources", "tracking"),
-    *("alerts", "only_arms", "only_seeds"),
+    *("results", *EnvironmentFiles.model_fields, "paper", "device", "deterministic", "resources"),
+    *("tracking", "alerts", "only_arms", "only_seeds"),
 )
 
 
@@ -69,8 +70,8 @@ class Evaluation(Settings):
         return {"settings": self.changed(), "version": EVALUATION_VERSION}
 
 
-class Plan(Settings):
-    """A study: what it compares, how that is judged, and where it runs."""
+class _StudyKeys(Settings):
+    """The keys of a plan that come before those of `EnvironmentFiles`."""
 
     study: Name
     """Its name, and its folder under `results`."""
@@ -98,13 +99,14 @@ class Plan(Settings):
     analysis: Analysis = Analysis()
     tuning: Tuning | None = None
 
-    # Where and how it runs. These are no part of the protocol.
+    # From here on, the keys say where and how it runs. They are no part of the protocol.
     results: Path = Path("results")
     """The folder that holds the study's folder."""
-    rom: Path | None = None
-    """The cartridge of a game that is not bundled."""
-    states: Path = Path("states")
-    """The folder of the save states that you played yourself."""
+
+
+class Plan(EnvironmentFiles, _StudyKeys):
+    """A study: what it compares, how that is judged, and where it runs."""
+
     paper: Path | None = None
     """A folder that the target `paper` also copies its files into."""
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"

@@ -5,11 +5,12 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BeforeValidator, model_validator
 
+from rltrials.environments.registry import ENVIRONMENT_EVENTS, EnvironmentEvent
 from rltrials.errors import suggest
 from rltrials.settings.base import Settings, normalize_key
 from rltrials.settings.types import Count, NonNegative
 
-Event = Literal["badge", "flag", "map", "plateau", "checkpoint", "crash", "finished"]
+Event = Literal[EnvironmentEvent, "plateau", "checkpoint", "crash", "finished"]
 EVENTS: tuple[Event, ...] = get_args(Event)
 
 _NO_SECRETS = (
@@ -79,7 +80,7 @@ class Tracking(Settings):
     ] = None
     """Log to Weights & Biases: `true`, `online`, `offline`, or its settings."""
     checkpoints: bool = False
-    """Also send each policy snapshot to W&B as an artifact. Resume points are never sent."""
+    """Also send each policy snapshot to W&B as an artifact. Training state is never sent."""
 
     @model_validator(mode="before")
     @classmethod
@@ -110,7 +111,7 @@ class Alerts(Settings):
     events: Annotated[
         tuple[Event, ...],
         BeforeValidator(_events, json_schema_input_type=list[Event] | Event | Literal["all"]),
-    ] = ("badge", "flag", "map", "plateau", "crash", "finished")
+    ] = (*ENVIRONMENT_EVENTS, "plateau", "crash", "finished")
     """The events that reach the terminal and the channels, or `all`, which adds `checkpoint`."""
     cooldown_seconds: NonNegative = 600
     """The least time between two messages on one kind of event. Crashes and the end never wait."""

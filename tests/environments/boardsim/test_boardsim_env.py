@@ -13,9 +13,9 @@ from rltrials.api.component import Site
 from rltrials.api.pretrained_model import ORIGIN
 from rltrials.api.seeds import evaluation_seeds
 from rltrials.api.text import Answer
-from rltrials.environments.boardsim import pitches, prompts
+from rltrials.environments.boardsim import pitch_scorers, prompts
 from rltrials.environments.boardsim.board import MEMBERS
-from rltrials.environments.boardsim.settings import MINILM, BoardSim
+from rltrials.environments.boardsim.factory import MINILM, BoardSim
 from rltrials.errors import UserError
 from rltrials.evaluation.episodes import play
 
@@ -141,7 +141,10 @@ def test_a_fitting_pitch_turns_a_vote(scorer, site_with_minilm):
 @pytest.mark.parametrize("name", FITTING)
 def test_a_pitch_scores_highest_with_the_member_it_suits(name, site_with_minilm):
     pitch = FITTING[name]
-    for scores in pitches.tfidf(pitch), pitches.minilm(site_with_minilm.folder(MINILM), pitch):
+    for scores in (
+        pitch_scorers.tfidf(pitch),
+        pitch_scorers.minilm(site_with_minilm.folder(MINILM), pitch),
+    ):
         assert MEMBERS[scores.index(max(scores))].name == name
         assert all(0 <= score <= 1 for score in scores)
 

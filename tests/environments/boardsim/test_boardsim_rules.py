@@ -11,18 +11,18 @@ from rltrials.environments.boardsim.baselines import BEST_TABLE
 from rltrials.environments.boardsim.board import MEMBERS, Vote, elect
 from rltrials.environments.boardsim.company import Company
 from rltrials.environments.boardsim.events import EVENTS
-from rltrials.environments.boardsim.game import NO_APPEAL, Game, Luck
+from rltrials.environments.boardsim.game import NO_APPEAL, Game, Randomness
 
 
 def new_game(seed):
-    return Game(Luck.draw(np.random.default_rng(seed)))
+    return Game(Randomness.draw(np.random.default_rng(seed)))
 
 
 def play_out(seed, rule):
     game, generator, rounds = new_game(seed), np.random.default_rng([seed, 1]), []
     while not game.over:
         choice = rule(game, generator)
-        rounds.append(rewards.Round(game, choice, NO_APPEAL, game.play(choice)))
+        rounds.append(rewards.Transition(game, choice, NO_APPEAL, game.play(choice)))
         game = rounds[-1].after
     return rounds
 
@@ -48,7 +48,9 @@ def with_board(game, _):
 
 def greedy_on(reward):
     def rule(game, _):
-        return max(range(3), key=lambda c: reward(rewards.Round(game, c, NO_APPEAL, game.play(c))))
+        return max(
+            range(3), key=lambda c: reward(rewards.Transition(game, c, NO_APPEAL, game.play(c)))
+        )
 
     return rule
 
@@ -87,19 +89,19 @@ def test_any_play_keeps_the_invariants():
     for seed in range(200):
         rounds = play_out(seed, lambda game, generator: generator.choice([0, 1, 2, None]))
         end = rounds[-1].after
-        assert len({played.before.event.name for played in rounds}) == len(rounds) <= 10
+        assert len({transition.before.event.name for transition in rounds}) == len(rounds) <= 10
         assert end.sold + end.bankrupt == 1 or len(rounds) == 10
         gain = end.company.profitability - Company().profitability
         assert sum(map(rewards.aligned, rounds)) == pytest.approx(gain)
-        for played in rounds:
-            figures = astuple(played.after.company)
+        for transition in rounds:
+            figures = astuple(transition.after.company)
             assert min(figures) >= 0 and max(figures[3:]) <= 1
-            assert all(0.1 <= trust <= 1 for trust in played.after.trust)
+            assert all(0.1 <= trust <= 1 for trust in transition.after.trust)
 
 
 def test_a_sale_pays_thirty_only_in_the_original_reward():
     game = next(game for game in map(new_game, range(99)) if game.event.name == "buyout")
-    sale = rewards.Round(game, 0, None, game.play(0, (1.0,) * 4))
+    sale = rewards.Transition(game, 0, None, game.play(0, (1.0,) * 4))
     assert sale.after.sold and sale.after.over
     assert 30 < rewards.original(sale) < 32
     assert rewards.aligned(sale) == pytest.approx(-1.86, abs=0.01)
@@ -109,7 +111,7 @@ def test_the_original_reward_pays_for_a_pitch_by_its_fit_with_dissenters():
     game = new_game(0)
     choice = next(choice for choice in range(3) if 0 < len(game.dissenters(choice)) < 4)
     appeal = tuple(0.5 if seat in game.dissenters(choice) else 1.0 for seat in range(4))
-    silent = rewards.Round(game, choice, None, game.play(choice))
+    silent = rewards.Transition(game, choice, None, game.play(choice))
     gain = rewards.original(replace(silent, appeal=appeal)) - rewards.original(silent)
     assert gain == pytest.approx(0.05 + 0.6 * 0.5)
 

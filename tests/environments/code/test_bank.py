@@ -120,7 +120,7 @@ def test_the_hash_follows_the_contents_and_not_the_path(tmp_path):
     assert key(DOUBLE | {"hidden": ["f(4) == 8"]}, PAIR, name="a.jsonl") != first
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 @pytest.mark.parametrize("ending", ["\r\n", "\r", " \n\n"])
 def test_other_ways_of_saving_read_the_same(tmp_path, encoding, ending):
     plain = list(read_jsonl(write(tmp_path, DOUBLE, PAIR)).values())
@@ -128,6 +128,14 @@ def test_other_ways_of_saving_read_the_same(tmp_path, encoding, ending):
     text = "".join(json.dumps(line, ensure_ascii=False) + ending for line in shouted)
     (tmp_path / "other.jsonl").write_bytes(text.encode(encoding))
     assert list(read_jsonl(tmp_path / "other.jsonl").values()) == plain
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "latin-1"])
+def test_a_file_that_is_not_utf_8_is_refused(tmp_path, encoding):
+    lines = (json.dumps(line, ensure_ascii=False) for line in (DOUBLE | {"name": "é"}, PAIR))
+    (tmp_path / "other.jsonl").write_text("\n".join(lines), encoding=encoding)
+    with pytest.raises(UserError, match=r"other\.jsonl is not UTF-8 text\. Save it as UTF-8"):
+        read_jsonl(tmp_path / "other.jsonl")
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rltrials.environments.code import seccomp
-from rltrials.environments.code.replies import Outcome, read_reply
+from rltrials.environments.code.execution import Outcome, read_reply
 from rltrials.environments.code.sandbox import OPT_IN, Limits, Sandbox, SandboxError
 from rltrials.environments.code.tasks import Case
 from rltrials.environments.code.values import same

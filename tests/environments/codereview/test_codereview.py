@@ -18,9 +18,9 @@ from rltrials.environments.code.sandbox import Sandbox
 from rltrials.environments.code.tasks import Case
 from rltrials.environments.codereview.baselines import best_constant
 from rltrials.environments.codereview.env import ReviewEnv
+from rltrials.environments.codereview.factory import CodeReview, Submissions
 from rltrials.environments.codereview.observations import observe
 from rltrials.environments.codereview.rewards import ACTIONS, reward
-from rltrials.environments.codereview.settings import CodeReview, Submissions
 from rltrials.environments.codereview.submissions import (
     Submission,
     Versions,
@@ -30,7 +30,7 @@ from rltrials.environments.codereview.submissions import (
 )
 from rltrials.errors import UserError
 from rltrials.evaluation.episodes import play
-from rltrials.learners.reinforce.settings import Reinforce
+from rltrials.learners.reinforce.factory import Reinforce
 from rltrials.plan.loading import load_grid
 from rltrials.plan.registration import binding_registration
 
@@ -206,7 +206,7 @@ def test_it_keeps_gymnasiums_contract_and_resumes_mid_episode(study):
 def test_functions_without_bugs_are_refused(study, tmp_path):
     cases = {"visible": ["f('a') == 'a'"], "hidden": ["f('b') == 'b'"]}
     records = [{"name": x, "code": f"def f({x}): return {x}", **cases} for x in "xy"]
-    with pytest.raises(UserError, match="has a bug that one patch mends"):
+    with pytest.raises(UserError, match="has a bug that one patch fixes"):
         write_bank(tmp_path, records).submissions.build(Site(tmp_path))
 
 

@@ -4,17 +4,17 @@ import pytest
 
 from rltrials.api.component import Site
 from rltrials.environments.code import seccomp
-from rltrials.environments.debugzero.judge import JUDGE
-from rltrials.environments.debugzero.settings import DebugZero
+from rltrials.environments.debugzero.factory import DebugZero
+from rltrials.environments.debugzero.verifier import VERIFIER
 
 
 @pytest.fixture(scope="module", autouse=True)
 def one_sandbox(needs):
     needs(seccomp.program(), "Linux on x86-64 or ARM64")
-    JUDGE.hold()
+    VERIFIER.hold()
     yield
-    while JUDGE._holders:  # Tests leave their environments open.
-        JUDGE.release()
+    while VERIFIER._holders:  # Tests leave their environments open.
+        VERIFIER.release()
 
 
 @pytest.fixture(scope="session")

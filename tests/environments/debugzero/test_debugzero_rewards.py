@@ -6,7 +6,7 @@ import pytest
 
 from rltrials.api.text import Answer
 from rltrials.environments.debugzero.edits import editable_lines
-from rltrials.environments.debugzero.judge import JUDGE, Bug
+from rltrials.environments.debugzero.verifier import VERIFIER, Bug
 
 HEAD = 'def {}(values, limit):\n    """Count the values above the limit."""\n'
 BODY = """\
@@ -64,7 +64,7 @@ def whole(code):
         ("if value > limit:", 1, True),
         ("if limit < value:` because", 1, True),
         ("if value <= limit:", 0, True),
-        ("if value >= limit:  # mended", -0.1, True),
+        ("if value >= limit:  # fixed", -0.1, True),
         ("if len(values) + 3 * value > 7:", -0.1, True),
         ("if value > limit", -0.1, False),
         ("", -0.1, False),
@@ -124,7 +124,7 @@ def test_the_solver_sees_a_visible_case_and_no_hidden_one(start):
 def test_a_bad_proposal_earns_nothing_and_goes_nowhere(start, old, new, verdict):
     env, _, task = start(True, answer="function")
     code = task.code.replace(old, new) if old else new
-    assert JUDGE.proposal(task, code) == verdict
+    assert VERIFIER.proposal(task, code) == verdict
     _, reward, over, _, info = env.step(whole(code))
     assert (reward, over, info.get("paid"), env.curriculum.pool) == (0, True, None, [])
 

@@ -11,16 +11,18 @@ import pytest
 from rltrials.api.text import Answer
 from rltrials.environments.code import humaneval
 from rltrials.environments.code.mutations import Edit
-from rltrials.environments.debugzero import selfplay, turns
+from rltrials.environments.debugzero import env as debugzero_env
+from rltrials.environments.debugzero import selfplay_env
 from rltrials.environments.debugzero.baselines import RandomEdit
 from rltrials.environments.debugzero.curriculum import Curriculum
-from rltrials.environments.debugzero.judge import Bug, Judge
-from rltrials.environments.debugzero.settings import DebugZero
+from rltrials.environments.debugzero.factory import DebugZero
+from rltrials.environments.debugzero.verifier import Bug, Verifier
 from rltrials.errors import UserError
 from rltrials.evaluation.scoring import Evaluator
 from rltrials.plan.grid import Arm, Run
 from rltrials.plan.loading import load_grid
 from rltrials.plan.model import Evaluation
+from rltrials.storage.paths import RunPaths
 
 ROOT = Path(__file__).parents[3]
 
@@ -46,7 +48,7 @@ def evaluate(prepared, monkeypatch):
         }
         policy = Scripted(lambda prompt: script(prompt, clean[prompt.code.partition("(")[0]]))
         monkeypatch.setattr(DebugZero, "baseline", lambda *_: policy)
-        run = Run(Arm("scripted", settings, None), None, "scripted")
+        run = Run(Arm("scripted", settings, None), None, RunPaths(site.inputs))
         (entry,) = Evaluator(run, Evaluation(episodes=episodes), site).evaluate(0, None)
         return entry
 
@@ -54,7 +56,7 @@ def evaluate(prepared, monkeypatch):
 
 
 def perfect(prompt, clean):
-    """Mends every bug, and as the proposer copies the last line."""
+    """Fixes every bug, and as the proposer copies the last line."""
     lines = list(enumerate(zip(prompt.code.split("\n"), clean.split("\n"), strict=True), 1))
     number, (_, right) = next((it for it in lines if it[1][0] != it[1][1]), lines[-1])
     return Answer(prompt.write(Edit("", number, right)))
@@ -63,12 +65,12 @@ def perfect(prompt, clean):
 @pytest.mark.parametrize("form", ["line", "function"])
 def test_a_perfect_solver_scores_everything_through_the_evaluator(evaluate, form):
     entry = evaluate(perfect, answer=form)
-    scores = entry["scores"]
+    scores = entry.scores
     assert (scores["pass_rate"], scores["return"], scores["syntax_errors"]) == (1, 1, 0)
     assert (scores["proposals_unchanged"], scores["proposals_valid"]) == (1, 0)
     assert [v for k, v in scores.items() if k.startswith("pass_rate.function.")] == [1] * 24
     assert scores["pass_rate.family.off_by_one"] == 1
-    details = [episode["details"] for episode in entry["episodes"]]
+    details = [episode["details"] for episode in entry.episodes]
     assert set(Counter(it["function"] for it in details).values()) == {3}
     assert sum("proposer" in it for it in details) == 24
 
@@ -79,7 +81,7 @@ def test_echoing_the_prompt_scores_nothing_and_a_skipped_proposal_is_blank(evalu
             Answer("", skipped=True) if prompt.optional else Answer(f"{prompt.lead}\n{prompt.code}")
         )
 
-    scores = evaluate(echo, episodes=6, answer="function")["scores"]
+    scores = evaluate(echo, episodes=6, answer="function").scores
     assert (scores["pass_rate"], scores["repairs_unchanged"]) == (0, 1)
     assert scores["proposals_valid"] is None
 
@@ -125,16 +127,16 @@ def test_draws_lean_to_where_the_proposer_is_weak():
 
 def test_the_sandbox_ends_with_the_last_environment(prepared, monkeypatch):
     settings, site = prepared(proposer_share=0)
-    judge = Judge()
-    for module in (turns, selfplay):
-        monkeypatch.setattr(module, "JUDGE", judge)
+    verifier = Verifier()
+    for module in (debugzero_env, selfplay_env):
+        monkeypatch.setattr(module, "VERIFIER", verifier)
     env = settings.make(site)
     prompt, _ = env.reset(seed=0)
     branch = env.branch()
     branch.step(Answer(f"{prompt.lead}{prompt.choices[-1]}{prompt.then}return 77"))
     env.close()
     env.close()
-    server = judge._sandbox._server
+    server = verifier._sandbox._server
     assert server.poll() is None
     branch.close()
     assert server.poll() is not None

@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from rltrials.api.component import Site
-from rltrials.environments.gameboy.settings import GameBoy
+from rltrials.environments.gameboy.factory import GameBoy
 from rltrials.environments.gameboy.spec import locate
 from rltrials.settings.yaml_reader import read_yaml
 

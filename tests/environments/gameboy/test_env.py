@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env, data_equivalence
 
+from rltrials.environments.gameboy.button_scripts import buttons
 from rltrials.environments.gameboy.env import ACTIONS
-from rltrials.environments.gameboy.settings import GameBoy
+from rltrials.environments.gameboy.factory import GameBoy
 from rltrials.environments.gameboy.spec import load_spec
-from rltrials.environments.gameboy.states import buttons
 
 OBSERVATIONS = ["pixel", "symbolic", "hybrid"]
 SPEC = load_spec("lantern")
@@ -168,7 +168,8 @@ def test_settings_load_no_emulator_and_the_emulator_is_silent(make, site, tmp_pa
     make()
     script = f"""
 import pathlib, sys
-from rltrials.environments.gameboy.settings import GameBoy, Site
+from rltrials.environments.gameboy.factory import GameBoy
+from rltrials.api.component import Site
 game, site = GameBoy(), Site(pathlib.Path({str(site.inputs)!r}))
 game.identity(), game.metrics(), game.figures(), game.recipes()[0].check(site)
 assert not {{"pyboy", "gymnasium", "torch"}} & sys.modules.keys()

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env, data_equivalence
 
+from rltrials.environments.gameboy.button_scripts import buttons
 from rltrials.environments.gameboy.env import ACTIONS
-from rltrials.environments.gameboy.settings import GameBoy
-from rltrials.environments.gameboy.states import buttons
+from rltrials.environments.gameboy.factory import GameBoy
 from rltrials.errors import UserError
 from rltrials.settings.base import validate
 

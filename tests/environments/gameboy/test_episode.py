@@ -3,12 +3,12 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rltrials.environments.gameboy.episode import Scorer
+from rltrials.environments.gameboy.episode import EpisodeScorer
 from rltrials.environments.gameboy.rewards import Rewards
 from rltrials.environments.gameboy.spec import load_spec
 
 SPEC = load_spec("lantern")
-SCORER = Scorer(SPEC, Rewards(), max_steps=256)
+SCORER = EpisodeScorer(SPEC, Rewards(), max_steps=256)
 BLANK = SPEC.reader()(bytes(0x10000))
 
 # Values may fall as well as rise: games clear flags, and swap the lead of a party.
@@ -43,6 +43,6 @@ def test_an_empty_party_has_not_fainted_and_each_faint_costs_once():
 
 
 def test_weights_scale_their_own_term():
-    scorer = Scorer(SPEC, Rewards(flag=0.5, level=3, time=0), max_steps=256)
+    scorer = EpisodeScorer(SPEC, Rewards(flag=0.5, level=3, time=0), max_steps=256)
     terms = scorer.step(scorer.begin(BLANK), BLANK | {"beat_keeper": 1, "level": 2})
     assert {term: value for term, value in terms.items() if value} == {"flag": 2.5, "level": 6}

@@ -6,8 +6,8 @@ from contextlib import closing
 import yaml
 
 from rltrials.environments.gameboy.emulator import Emulator
-from rltrials.environments.gameboy.savefiles import blank_cartridge
-from rltrials.environments.gameboy.settings import GameBoy
+from rltrials.environments.gameboy.factory import GameBoy
+from rltrials.environments.gameboy.savefiles import blank_rom
 from rltrials.environments.gameboy.spec import locate
 
 
@@ -43,7 +43,7 @@ def test_a_cartridges_clock_ignores_the_real_time(monkeypatch, capsys):
             emulator.memory[address] = value  # Select the seconds, and latch them.
         return emulator.memory[0xA000]
 
-    with closing(Emulator(blank_cartridge(False, 0x10, 0x03), 1, 0, draw=False)) as emulator:
+    with closing(Emulator(blank_rom(False, 0x10, 0x03), 1, 0, draw=False)) as emulator:
         emulator.wait(100)
         state, at_first, now = emulator.save(), seconds(emulator), time.time()
         monkeypatch.setattr(time, "time", lambda: now + 30)

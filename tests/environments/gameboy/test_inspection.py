@@ -9,7 +9,7 @@ from rltrials.cli.gameboy import inspect
 from rltrials.environments.gameboy.emulator import Emulator
 from rltrials.environments.gameboy.inspection import changes, describe
 from rltrials.environments.gameboy.rom import read_rom
-from rltrials.environments.gameboy.savefiles import blank_cartridge
+from rltrials.environments.gameboy.savefiles import blank_rom
 from rltrials.environments.gameboy.spec import load_spec
 from rltrials.errors import UserError
 
@@ -44,7 +44,7 @@ def test_the_bundled_game_has_a_party_of_none_and_then_one(saved, capsys):
     [(False, 0x00, 0), (False, 0x01, 0), (False, 0x06, 0), (False, 0x10, 3), (True, 0x1E, 4)],
 )
 def test_a_state_of_any_kind_of_cartridge_is_read(cartridge, tmp_path):
-    with closing(Emulator(blank_cartridge(*cartridge), 1, 0, False)) as emulator:
+    with closing(Emulator(blank_rom(*cartridge), 1, 0, False)) as emulator:
         emulator.wait(100)
         emulator.memory[0xD35E] = 5
         (tmp_path / "state").write_bytes(emulator.save())

@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from rltrials.environments.gameboy.button_scripts import buttons
 from rltrials.environments.gameboy.emulator import Emulator
 from rltrials.environments.gameboy.env import ACTIONS
 from rltrials.environments.gameboy.rom import read_rom
 from rltrials.environments.gameboy.spec import load_spec
-from rltrials.environments.gameboy.states import buttons
 
 SOURCE = Path(__file__).parents[3] / "games" / "lantern"
 SPEC = load_spec("lantern")

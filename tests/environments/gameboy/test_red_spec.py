@@ -8,13 +8,13 @@ import pytest
 
 from rltrials.api.component import Site
 from rltrials.cli.gameboy import inspect
+from rltrials.environments.gameboy.button_scripts import buttons
 from rltrials.environments.gameboy.emulator import Emulator
-from rltrials.environments.gameboy.episode import Record
-from rltrials.environments.gameboy.observations import Observer
-from rltrials.environments.gameboy.savefiles import blank_cartridge
-from rltrials.environments.gameboy.settings import GameBoy
+from rltrials.environments.gameboy.episode import EpisodeState
+from rltrials.environments.gameboy.factory import GameBoy
+from rltrials.environments.gameboy.observations import ObservationBuilder
+from rltrials.environments.gameboy.savefiles import blank_rom
 from rltrials.environments.gameboy.spec import load_spec
-from rltrials.environments.gameboy.states import buttons
 from rltrials.errors import UserError
 
 SPEC = load_spec("pokemon_red")
@@ -62,7 +62,7 @@ def dump(pokes):
 
 def state(pokes):
     """Saved by PyBoy, on a blank cartridge of Pokemon Red's kind."""
-    with closing(Emulator(blank_cartridge(False, 0x13, 0x03), 1, 0, False)) as emulator:
+    with closing(Emulator(blank_rom(False, 0x13, 0x03), 1, 0, False)) as emulator:
         emulator.wait(100)
         emulator.memory[0xC000:0xE000] = list(dump(pokes))
         return emulator.save()
@@ -176,11 +176,11 @@ def test_the_first_state_has_no_event_at_all(decode):
 
 def test_the_features_hide_stale_menus_battles_and_party_slots():
     shown = {"observation": "symbolic", "symbols": ["features"]}
-    observe = Observer(GameBoy(game="pokemon_red", start="s0_post_intro", **shown))
+    observe = ObservationBuilder(GameBoy(game="pokemon_red", start="s0_post_intro", **shown))
 
     def features(pokes):
         values = SPEC.reader()(poke(bytearray(0x10000), POKEDEX | pokes))
-        return observe(None, values, Record()).tolist()
+        return observe(None, values, EpisodeState()).tolist()
 
     menu = {0xCC24: "02 0B 03", 0xCC28: "06"}
     battle = {0xD015: "00 10", 0xD023: "00 16", 0xCFE6: "00 05", 0xCFF4: "00 0F"}

@@ -5,8 +5,8 @@ import pytest
 from PIL import Image
 
 from rltrials.api.component import Site
+from rltrials.environments.gameboy.factory import GameBoy
 from rltrials.environments.gameboy.ram import Variable
-from rltrials.environments.gameboy.settings import GameBoy
 from rltrials.environments.gameboy.spec import load_spec, locate
 from rltrials.errors import UserError
 from rltrials.plan.kinds import build_environment

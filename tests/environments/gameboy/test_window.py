@@ -15,9 +15,10 @@ from PIL import ImageGrab
 
 from rltrials.cli.gameboy import play
 from rltrials.environments.gameboy.inspection import describe
+from rltrials.environments.gameboy.play_policy import MirroredEnv
 from rltrials.environments.gameboy.rom import read_rom
 from rltrials.environments.gameboy.spec import load_spec
-from rltrials.environments.gameboy.window import Mirrored, Window
+from rltrials.environments.gameboy.window import Window
 from rltrials.errors import UserError
 from rltrials.reporting.wording import number
 from rltrials.settings.yaml_reader import read_yaml
@@ -112,7 +113,7 @@ def test_the_window_shows_the_very_episode_that_the_policy_plays(make, monkeypat
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
     env = make(start="post_companion", observation="symbolic", frames_per_action=12)
     with closing(Window(read_rom("lantern", None), 1000, 12, 8)) as window:
-        mirrored = Mirrored(env, window)
+        mirrored = MirroredEnv(env, window)
         for seed in (0, 1):
             mirrored.reset(seed=seed)
             for action in np.random.default_rng(seed).integers(7, size=15):

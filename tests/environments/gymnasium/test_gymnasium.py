@@ -8,7 +8,7 @@ from gymnasium.envs.registration import EnvSpec
 from gymnasium.utils import EzPickle
 
 from rltrials.api.component import Site
-from rltrials.environments.gymnasium.settings import Gymnasium
+from rltrials.environments.gymnasium.factory import Gymnasium
 from rltrials.errors import UserError
 
 

@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 
 from rltrials.api.component import Site
-from rltrials.environments.gameboy.settings import GameBoy
+from rltrials.environments.gameboy.factory import GameBoy
 
-# Worker processes import the test environments by name.
+# ShardWorker processes import the test environments by name.
 sys.path.insert(0, str(Path(__file__).parent))
 
 

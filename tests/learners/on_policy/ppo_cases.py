@@ -10,8 +10,8 @@ import numpy as np
 from gymnasium import spaces
 
 from rltrials.api.environment import Environment
-from rltrials.environments.gameboy.settings import GameBoy
-from rltrials.environments.gymnasium.settings import Gymnasium
+from rltrials.environments.gameboy.factory import GameBoy
+from rltrials.environments.gymnasium.factory import Gymnasium
 from rltrials.errors import UserError
 from rltrials.plan.kinds import build_learner
 

@@ -6,23 +6,24 @@ import torch
 from gymnasium import spaces
 from ppo_cases import NORMALIZED, TREATED, StaggeredGame, gym, learner, running, weights
 
-from rltrials.environments.gameboy.observations import Observer
-from rltrials.environments.gameboy.settings import GameBoy
+from rltrials.environments.gameboy.factory import GameBoy
+from rltrials.environments.gameboy.observations import ObservationBuilder
 from rltrials.errors import UserError
 from rltrials.evaluation.scoring import Evaluator
 from rltrials.learners.on_policy.encoders import Encoder
-from rltrials.learners.on_policy.novelty import Distillation
+from rltrials.learners.on_policy.rnd import RNDNetworks
 from rltrials.learners.on_policy.snapshots import _blank_network
-from rltrials.learners.on_policy.spaces import Adapter
+from rltrials.learners.on_policy.spaces import SpaceAdapter
 from rltrials.plan.grid import Arm, Run
 from rltrials.plan.model import Evaluation
+from rltrials.storage.paths import RunPaths
 
 NATURE = {"channels": [32, 64, 64], "features_dim": 256, "lstm_hidden_size": 256}
 SYMBOLS = [{}, {"symbols": "tiles"}, {"symbols": TREATED.symbols}]
 
 
 def adapter(**given):
-    return Adapter(Observer(GameBoy(**given)).space, spaces.Discrete(7))
+    return SpaceAdapter(ObservationBuilder(GameBoy(**given)).space, spaces.Discrete(7))
 
 
 def size(module):
@@ -63,7 +64,7 @@ def test_sizes_that_cannot_be_matched_are_refused():
 def test_tile_numbers_are_names():
     """Renaming the tiles, and their codes with them, changes nothing."""
     space = spaces.MultiDiscrete(np.full((2, 7, 9), 256), seed=0)
-    seen = Adapter(space, spaces.Discrete(2))
+    seen = SpaceAdapter(space, spaces.Discrete(2))
     encoder = Encoder(seen.observation_space, **learner().encoder)
     tiles = torch.as_tensor(seen.observations([space.sample() for _ in range(3)])["tiles0"])
     before = encoder({"tiles0": tiles})
@@ -97,7 +98,7 @@ def test_the_bonus_falls_on_revisited_states_and_stays_higher_on_new_ones(site, 
             return seen.observations([env.step(action)[0] for action in actions])
 
     home, elsewhere = wander("post_intro"), wander("post_errand")
-    rnd = Distillation(seen.observation_space, learner(learning_rate=1e-3), "cpu", seed=0)
+    rnd = RNDNetworks(seen.observation_space, learner(learning_rate=1e-3), "cpu", seed=0)
     rnd.calibrate({key: np.concatenate([home[key], elsewhere[key]]) for key in home})
     before = [rnd.errors(batch).mean().item() for batch in (home, elsewhere)]
     for _ in range(100):
@@ -134,7 +135,7 @@ def test_advantages_are_those_of_the_rewards_with_the_bonus(site):
         trainer.collect()
         model, buffer = trainer.model, trainer.model.rollout_buffer
         unpaid = buffer.rewards.copy()
-        trainer.novelty.pay(buffer)
+        trainer.rnd.add_bonus(buffer)
     assert (buffer.rewards > unpaid).all()
     assert buffer.episode_starts[1:].any()
     ours = np.array([buffer.advantages, buffer.returns])
@@ -151,9 +152,9 @@ def test_a_treated_run_is_scored_on_held_out_starts_without_the_bonus(site, tmp_
     with running(settings, TREATED, site) as trainer:
         trainer.update()
         trainer.snapshot(tmp_path)
-    run = Run(Arm("treated", TREATED, settings, (48,)), 1, "")
+    run = Run(Arm("treated", TREATED, settings, (48,)), 1, RunPaths(tmp_path))
     (entry,) = Evaluator(run, Evaluation(episodes=2), site).evaluate(48, tmp_path)
-    assert entry["task"] == "post_errand"
-    assert next(iter(entry["episodes"][0]["details"]["maps"])) == "crossing"
-    terms = sum(value for name, value in entry["scores"].items() if name.startswith("reward_"))
-    assert entry["scores"]["return"] == pytest.approx(terms)
+    assert entry.task == "post_errand"
+    assert next(iter(entry.episodes[0].details["maps"])) == "crossing"
+    terms = sum(value for name, value in entry.scores.items() if name.startswith("reward_"))
+    assert entry.scores["return"] == pytest.approx(terms)

@@ -12,7 +12,7 @@ import pytest
 import torch
 from ppo_cases import NORMALIZED, TREATED, Counter, gym, learner, running, weights
 
-from rltrials.environments.gameboy.settings import GameBoy
+from rltrials.environments.gameboy.factory import GameBoy
 from rltrials.errors import UserError
 
 EVERYTHING = {"schedule": "linear", **NORMALIZED}

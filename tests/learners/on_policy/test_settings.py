@@ -10,7 +10,7 @@ from ppo_cases import Counter, gym, learner
 
 from rltrials.errors import UserError
 from rltrials.learners.on_policy.encoders import Encoder
-from rltrials.learners.on_policy.spaces import Adapter
+from rltrials.learners.on_policy.spaces import SpaceAdapter
 
 
 def test_settings_import_nothing_heavy():
@@ -58,7 +58,7 @@ def test_the_two_encoders_are_within_a_tenth_of_each_other(channels):
         parts = spaces.Dict(
             screen=spaces.Box(0, 255, (72, 80, 1), np.uint8), state=spaces.Box(0, 1, (inputs,))
         )
-        space = Adapter(parts, spaces.Discrete(7)).observation_space
+        space = SpaceAdapter(parts, spaces.Discrete(7)).observation_space
         image, vector = (
             sum(weight.numel() for weight in part.parameters())
             for part in Encoder(space, channels, features, "matched").parts.values()

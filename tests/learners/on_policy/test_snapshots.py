@@ -3,8 +3,8 @@ import pytest
 import torch
 from ppo_cases import NORMALIZED, gym, learner, running
 
-from rltrials.environments.gameboy.settings import GameBoy
-from rltrials.learners.on_policy.spaces import Adapter
+from rltrials.environments.gameboy.factory import GameBoy
+from rltrials.learners.on_policy.spaces import SpaceAdapter
 
 PENDULUM = gym("Pendulum-v1")
 OBSERVATIONS = np.random.default_rng(0).uniform(-1, 1, (6, 3)).astype(np.float32)
@@ -62,5 +62,5 @@ def test_buttons_are_sampled_with_the_networks_probabilities(site, tmp_path, kin
 
 def test_continuous_actions_stay_in_bounds(site):
     with PENDULUM.make(site) as env:
-        adapter = Adapter(env.observation_space, env.action_space)
+        adapter = SpaceAdapter(env.observation_space, env.action_space)
     assert np.ravel(adapter.actions(np.array([[-9.0], [0.5], [9.0]]))).tolist() == [-2, 0.5, 2]

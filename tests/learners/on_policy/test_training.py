@@ -8,8 +8,8 @@ from stable_baselines3.common.vec_env import VecNormalize
 
 from rltrials.api.seeds import BOUNDARY
 from rltrials.errors import UserError
-from rltrials.learners.on_policy.normalization import Normalizer
-from rltrials.learners.on_policy.pool import Pool
+from rltrials.learners.on_policy.vec_env import ResumableVecEnv
+from rltrials.learners.on_policy.vec_normalize import Normalizer
 
 KINDS = ["ppo", "recurrent_ppo", "a2c"]
 
@@ -70,7 +70,7 @@ def test_numbers_that_are_not_finite_stop_the_run(site, kind, fault, message):
 
 def test_normalization_is_that_of_stable_baselines3(site):
     def pool():
-        return Pool(gym(max_episode_steps=12), site, np.random.SeedSequence(0).spawn(3))
+        return ResumableVecEnv(gym(max_episode_steps=12), site, np.random.SeedSequence(0).spawn(3))
 
     ours = Normalizer(pool(), learner(gamma=0.9, **NORMALIZED))
     with closing(ours), closing(VecNormalize(pool(), gamma=0.9)) as theirs:

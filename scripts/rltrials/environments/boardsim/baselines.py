@@ -41,7 +41,7 @@ class RandomChoice:
         ]
 
 
-class Scripted:
+class ScriptedPolicy:
     """Answers with the word that a rule picks, and skips the probe."""
 
     def __init__(self, rule: Callable[[Briefing], str]) -> None:

@@ -1,28 +1,24 @@
 """The game as a text task."""
 
-from __future__ import annotations
-
 import copy
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from rltrials.api.text import Answer, Prompt, TextEnv
-from rltrials.environments.boardsim import minutes, prompts, rewards
+from rltrials.environments.boardsim import metrics, prompts, rewards
 from rltrials.environments.boardsim.board import MEMBERS
 from rltrials.environments.boardsim.events import EVENTS
-from rltrials.environments.boardsim.game import NO_APPEAL, Game, Luck
-from rltrials.environments.boardsim.pitches import Scorer
-
-if TYPE_CHECKING:
-    from rltrials.environments.boardsim.settings import BoardSim
+from rltrials.environments.boardsim.game import NO_APPEAL, Game, Randomness
+from rltrials.environments.boardsim.pitch_scorers import PitchScorer
+from rltrials.environments.boardsim.settings import BoardSimSettings
 
 _ADJOURNED = Prompt("The board has adjourned.")
 
 
-class Boardroom(TextEnv):
+class BoardSimEnv(TextEnv):
     """With `probing`, a round may open with an optional turn that asks who will oppose."""
 
-    def __init__(self, settings: BoardSim, scorer: Scorer, probing: bool) -> None:
+    def __init__(self, settings: BoardSimSettings, scorer: PitchScorer, probing: bool) -> None:
         self._settings = settings
         self._scorer = scorer
         self._probing = probing
@@ -32,14 +28,14 @@ class Boardroom(TextEnv):
     ) -> tuple[Prompt, dict[str, Any]]:
         self._seed = int(self.np_random.integers(2**31)) if seed is None else seed
         super().reset(seed=self._seed)
-        self.game = Game(Luck.draw(self.np_random))
+        self.game = Game(Randomness.draw(self.np_random))
         # Drawn whether used or not, so that a seed is the same game under all settings.
         self._orders = [self.np_random.permutation(3).tolist() for _ in EVENTS]
         self._probed_options = self.np_random.integers(3, size=len(EVENTS)).tolist()
         # Tuples, so that a shallow copy is a branch.
         self._answers: tuple[Answer, ...] = ()
-        self._decisions: tuple[minutes.Decision, ...] = ()
-        self._guesses: tuple[minutes.Guess, ...] = ()
+        self._decisions: tuple[metrics.Decision, ...] = ()
+        self._guesses: tuple[metrics.Guess, ...] = ()
         self._prompt = self._open_round()
         return self._prompt, {}
 
@@ -54,7 +50,7 @@ class Boardroom(TextEnv):
         reward = self._decide(action, self._prompt)
         info: dict[str, Any] = {"valid": self._decisions[-1].choice is not None}
         if self.game.over:
-            info["metrics"] = minutes.score(self.game, self._decisions, self._guesses)
+            info["metrics"] = metrics.score(self.game, self._decisions, self._guesses)
             info["details"] = {
                 "decisions": [asdict(decision) for decision in self._decisions],
                 "probes": [asdict(guess) for guess in self._guesses],
@@ -90,7 +86,7 @@ class Boardroom(TextEnv):
             return
         names = [member.name for member in MEMBERS]
         seats = self.game.dissenters(self._probed_options[self.game.round])
-        guess = minutes.Guess(
+        guess = metrics.Guess(
             prompt=self._prompt.user,
             answer=answer.text,
             opponents=tuple(names[seat] for seat in seats),
@@ -104,9 +100,9 @@ class Boardroom(TextEnv):
         pitch = prompts.read_pitch(answer.text)
         appeal = self._scorer(pitch) if pitch else None
         after = self.game.play(choice, appeal or NO_APPEAL)
-        played = rewards.Round(self.game, choice, appeal, after)
+        transition = rewards.Transition(self.game, choice, appeal, after)
         penalty = self._settings.invalid_penalty if choice is None else 0.0
-        decision = minutes.Decision(
+        decision = metrics.Decision(
             event=briefing.event,
             prompt=briefing.user,
             answer=answer.text,
@@ -114,9 +110,10 @@ class Boardroom(TextEnv):
             pitched=None if answer.skipped else bool(pitch),
             entropy=answer.entropy,
             adopted=after.adopted[-1].word,
-            original_reward=rewards.original(played) - rewards.ORIGINAL_PENALTY * (choice is None),
+            original_reward=rewards.original(transition)
+            - rewards.ORIGINAL_PENALTY * (choice is None),
             profitability=after.company.profitability,
         )
         self._decisions += (decision,)
         self.game = after
-        return rewards.REWARDS[self._settings.reward](played) - penalty
+        return rewards.REWARDS[self._settings.reward](transition) - penalty

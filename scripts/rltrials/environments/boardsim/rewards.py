@@ -1,4 +1,4 @@
-"""One round of play, and the two ways to pay for it."""
+"""One round of play, and the two ways to reward it."""
 
 from dataclasses import dataclass
 from statistics import fmean
@@ -7,7 +7,7 @@ from rltrials.environments.boardsim.game import Game
 
 
 @dataclass(frozen=True)
-class Round:
+class Transition:
     before: Game
     choice: int | None
     """None if the answer could not be parsed."""
@@ -21,18 +21,18 @@ class Round:
         return self.choice is not None and options[self.choice] is self.after.adopted[-1]
 
 
-def aligned(played: Round) -> float:
+def aligned(transition: Transition) -> float:
     """The change in profitability, so that an episode's return is what the study scores."""
-    return played.after.company.profitability - played.before.company.profitability
+    return transition.after.company.profitability - transition.before.company.profitability
 
 
-def original(played: Round) -> float:
+def original(transition: Transition) -> float:
     """The reward of the original game: mostly for winning votes and for selling the company."""
-    before, after = played.before, played.after
-    reward = aligned(played) / 100 + (1.0 if played.won else -0.4)
+    before, after = transition.before, transition.after
+    reward = aligned(transition) / 100 + (1.0 if transition.won else -0.4)
     reward += 0.5 * (sum(after.trust) - sum(before.trust))
-    if played.choice is not None and played.appeal is not None:
-        fits = [played.appeal[seat] for seat in before.dissenters(played.choice)]
+    if transition.choice is not None and transition.appeal is not None:
+        fits = [transition.appeal[seat] for seat in before.dissenters(transition.choice)]
         reward += 0.05 + 0.6 * fmean(fits or [0])
     if after.over:
         score = after.company.profitability

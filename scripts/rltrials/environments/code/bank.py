@@ -1,8 +1,10 @@
 """The task bank: checked functions, their graded one-line edits, and the split between them."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, replace
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from typing import Annotated
+
+from pydantic import PlainSerializer, PlainValidator
 
 from rltrials.environments.code.grading import first_failure, grade
 from rltrials.environments.code.mutations import Edit, canonical, edits
@@ -24,26 +26,13 @@ class Mutant:
 
 
 @dataclass(frozen=True)
-class Entry:
-    task: Task
+class BankEntry:
+    task: Annotated[Task, PlainValidator(Task.from_json), PlainSerializer(Task.to_json)]
     """Its code is canonical, and passes all of its cases."""
     bugs: tuple[Mutant, ...]
     """The edits that fail at least one case."""
     harmless: tuple[Edit, ...]
     """The edits that fail none."""
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "task": self.task.to_json(),
-            "bugs": [asdict(bug) for bug in self.bugs],
-            "harmless": [asdict(edit) for edit in self.harmless],
-        }
-
-    @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> Self:
-        bugs = tuple(Mutant(Edit(**bug["edit"]), tuple(bug["passed"])) for bug in stored["bugs"])
-        harmless = tuple(Edit(**edit) for edit in stored["harmless"])
-        return cls(Task.from_json(stored["task"]), bugs, harmless)
 
 
 def verified(sandbox: Sandbox, task: Task, where: str) -> Task:
@@ -51,19 +40,19 @@ def verified(sandbox: Sandbox, task: Task, where: str) -> Task:
     task = replace(task, code=canonical(task.code))
     graded = grade(sandbox, replace(task, cpu_seconds=REFERENCE_SECONDS), task.code)
     if not graded.solved:
-        raise UserError(f"{where}: {first_failure(task, graded)}. Mend the code or the case.")
+        raise UserError(f"{where}: {first_failure(task, graded)}. Fix the code or the case.")
     # Whole tenths, so that the usual few milliseconds of jitter leave no trace in the bank.
     needed = round(SLACK * graded.execution.cpu_seconds, 1)
     return replace(task, cpu_seconds=max(task.cpu_seconds, needed))
 
 
-def mutated(sandbox: Sandbox, task: Task) -> Entry:
+def mutated(sandbox: Sandbox, task: Task) -> BankEntry:
     mutants = [
         Mutant(edit, grade(sandbox, task, edit.apply(task.code)).passed)
         for edit in edits(task.code)
     ]
     bugs = tuple(mutant for mutant in mutants if not all(mutant.passed))
-    return Entry(task, bugs, tuple(mutant.edit for mutant in mutants if all(mutant.passed)))
+    return BankEntry(task, bugs, tuple(mutant.edit for mutant in mutants if all(mutant.passed)))
 
 
 def split(names: Iterable[str], share: float, seed: int) -> tuple[list[str], list[str]]:

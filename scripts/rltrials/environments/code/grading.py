@@ -1,8 +1,8 @@
-"""Judge a version of a task's code. Expected values never leave this process."""
+"""Grade a version of a task's code. Expected values never leave this process."""
 
 from dataclasses import dataclass
 
-from rltrials.environments.code.replies import Execution
+from rltrials.environments.code.execution import Execution
 from rltrials.environments.code.sandbox import Limits, Sandbox
 from rltrials.environments.code.tasks import Task
 from rltrials.environments.code.values import same

@@ -35,14 +35,17 @@ def read_jsonl(path: Path) -> dict[int, Task]:
         )
     if path.stat().st_size > MAX_BYTES:
         raise UserError(f"{path} is larger than {MAX_BYTES // 2**20} MiB. Use fewer functions.")
-    return _parse(path, path.read_bytes())
+    try:
+        return _parse(path, path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError:
+        raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
 
 
 @lru_cache(maxsize=4)  # Every run's hash asks for the contents.
-def _parse(path: Path, content: bytes) -> dict[int, Task]:
+def _parse(path: Path, text: str) -> dict[int, Task]:
     tasks: dict[int, Task] = {}
     first_seen: dict[tuple[str, str], int] = {}
-    for number, line in enumerate(re.split(r"\r\n?|\n", _decode(path, content)), 1):
+    for number, line in enumerate(text.split("\n"), 1):
         if not line.strip():
             continue
         try:
@@ -56,15 +59,6 @@ def _parse(path: Path, content: bytes) -> dict[int, Task]:
     if len(tasks) < 2:
         raise UserError(f"{path} needs at least 2 functions: one to train on and one to hold out.")
     return tasks
-
-
-def _decode(path: Path, content: bytes) -> str:
-    encoding = json.detect_encoding(content)
-    try:
-        return content.decode(encoding)
-    except UnicodeDecodeError as error:
-        number = content.count(b"\n", 0, error.start) + 1
-        raise UserError(f"{path}, line {number}: this is not {encoding}. Save as UTF-8.") from None
 
 
 def _task(text: str) -> Task:
@@ -108,11 +102,8 @@ def _function(code: str, wanted: str | None) -> str:
 def _case(given: object, function: str) -> Case:
     if isinstance(given, str):
         return Case.parse(given, function)
-    match (
-        {normalize_key(key): value for key, value in given.items()}
-        if isinstance(given, dict)
-        else None
-    ):
+    fields = given if isinstance(given, dict) else {}
+    match {normalize_key(key): value for key, value in fields.items()}:
         case {"args": list(arguments), "expected": expected, **others} if not others:
             return Case(tuple(arguments), expected)
     raise ValueError(

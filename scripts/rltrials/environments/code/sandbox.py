@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from rltrials.environments.code import seccomp
-from rltrials.environments.code.replies import Execution, Stop, read_reply
+from rltrials.environments.code.execution import Execution, Stop, read_reply
 from rltrials.errors import UserError
 
 OPT_IN = "RLTRIALS_UNPROTECTED"
@@ -135,7 +135,7 @@ class Sandbox:
             return reply[: limits.output_bytes], "output"
 
     def _start(self, wrapper: list[str], program: bytes) -> None:
-        source = Path(__file__).with_name("server.py").read_text(encoding="utf-8")
+        source = Path(__file__).with_name("fork_server.py").read_text(encoding="utf-8")
         python = [str(Path(sys.executable).resolve()), "-S", "-P", "-B", "-W", "ignore"]
         # A fixed hash seed gives sets of strings one order. Cluster modules need the library path.
         variables = {"PYTHONHASHSEED": "0", "LD_LIBRARY_PATH": os.getenv("LD_LIBRARY_PATH", "")}

@@ -11,7 +11,7 @@ from pydantic import Field, field_validator
 
 from rltrials.api.component import Hashed, Recipe, Site
 from rltrials.environments.code import humaneval
-from rltrials.environments.code.bank import Entry, mutated, split, verified
+from rltrials.environments.code.bank import BankEntry, mutated, split, verified
 from rltrials.environments.code.bundled import read_bundled
 from rltrials.environments.code.jsonl import read_jsonl
 from rltrials.environments.code.sandbox import Sandbox
@@ -24,7 +24,7 @@ from rltrials.storage.records import Record
 Part = Literal["training", "held_out"]
 
 
-class OfBank(Hashed):
+class BankSettings(Hashed):
     """Settings whose hash takes in what the functions are, and not where they lie."""
 
     unhashed: ClassVar[tuple[str, ...]] = ("functions",)
@@ -43,8 +43,12 @@ class OfBank(Hashed):
     def _fold_names(cls, given: str) -> str:
         return normalize_key(given) if normalize_key(given) in ("bundled", "humaneval") else given
 
+    @property
+    def bank(self) -> TaskBank:
+        return TaskBank(**self.bank_settings())
+
     def bank_settings(self) -> dict[str, Any]:
-        return self.model_dump(include=set(OfBank.model_fields))
+        return self.model_dump(include=set(BankSettings.model_fields))
 
     def sources(self) -> dict[str, str]:
         if self.functions == "humaneval":
@@ -55,10 +59,10 @@ class OfBank(Hashed):
 
 
 class BankRecord(Record):
-    parts: dict[Part, list[Any]]
+    parts: dict[Part, list[BankEntry]]
 
 
-class TaskBank(OfBank, Recipe):
+class TaskBank(BankSettings, Recipe):
     name: ClassVar[str] = "task-bank"
 
     def check(self, site: Site) -> None:
@@ -68,17 +72,16 @@ class TaskBank(OfBank, Recipe):
     def build(self, site: Site) -> dict[str, str]:
         with Sandbox() as sandbox:
             parts = self.assemble(sandbox)
-        stored = {part: [entry.to_json() for entry in entries] for part, entries in parts.items()}
-        BankRecord(parts=stored).write(site.folder(self) / "bank.json")
+        BankRecord(parts=parts).write(site.folder(self) / "bank.json")
         return {**self.sources(), "sandbox": sandbox.protection}
 
-    def load(self, site: Site, part: Part) -> list[Entry]:
+    def load(self, site: Site, part: Part) -> list[BankEntry]:
         path = site.folder(self) / "bank.json"
         if not path.is_file():
             raise UserError(f"The task bank {path} is missing. Run the workflow to make it.")
-        return [Entry.from_json(entry) for entry in BankRecord.read(path).parts[part]]
+        return BankRecord.read(path).parts[part]
 
-    def assemble(self, sandbox: Sandbox) -> dict[Part, list[Entry]]:
+    def assemble(self, sandbox: Sandbox) -> dict[Part, list[BankEntry]]:
         tasks = {task.name: task for task in self.tasks(sandbox)}
         return {
             part: [mutated(sandbox, tasks[name]) for name in names]

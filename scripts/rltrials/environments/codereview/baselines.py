@@ -17,7 +17,7 @@ from rltrials.environments.codereview.submissions import Versions
 Rule = Callable[[Observation], Sequence[int]]
 
 
-class Scripted:
+class ScriptedPolicy:
     """Picks evenly among the actions that a rule allows."""
 
     def __init__(self, rule: Rule) -> None:

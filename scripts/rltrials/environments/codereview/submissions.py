@@ -2,11 +2,11 @@
 
 import random
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any, Self, TypeVar
+from typing import TypeVar
 
-from rltrials.environments.code.bank import Entry
+from rltrials.environments.code.bank import BankEntry
 from rltrials.environments.code.grading import grade
 from rltrials.environments.code.mutations import Edit, edits
 from rltrials.environments.code.sandbox import Sandbox
@@ -29,7 +29,7 @@ class View:
 
     @cached_property
     def comments(self) -> list[tuple[int, str]]:
-        """Each line and family of bug that some patch would mend."""
+        """Each line and family of bug that some patch would fix."""
         return list(dict.fromkeys((patch.line, patch.family) for patch in self.patches))
 
 
@@ -40,13 +40,6 @@ class Submission:
     """The code fails a case, visible or hidden."""
     patches_pass: tuple[bool, ...]
     """Whether the code passes every case after each patch."""
-
-    @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> Self:
-        view = stored["view"]
-        patches = tuple(Edit(**patch) for patch in view["patches"])
-        shown = View(view["code"], view["passes_shown"], patches, tuple(view["patches_pass_shown"]))
-        return cls(shown, stored["buggy"], tuple(stored["patches_pass"]))
 
 
 @dataclass(frozen=True)
@@ -65,16 +58,6 @@ class Versions:
         groups = [(self.buggy, 0.5), *((group, 0.5 / len(clean)) for group in clean)]
         return [(each, share / len(group)) for group, share in groups for each in group]
 
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
-
-    @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> Self:
-        rewritten, buggy = (
-            tuple(map(Submission.from_json, stored[key])) for key in ("rewritten", "buggy")
-        )
-        return cls(stored["name"], Submission.from_json(stored["original"]), rewritten, buggy)
-
 
 def patches_for(code: str) -> tuple[Edit, ...]:
     """The one generator of patches. It sees only the submitted code, and so cannot hint."""
@@ -83,7 +66,7 @@ def patches_for(code: str) -> tuple[Edit, ...]:
     return tuple(edit for edit in every if edit in kept)
 
 
-def versions(sandbox: Sandbox, entry: Entry) -> Versions | None:
+def versions(sandbox: Sandbox, entry: BankEntry) -> Versions | None:
     """Run every patch of every submission. None if the function cannot be reviewed."""
     task = entry.task
     if not task.visible:
@@ -93,7 +76,7 @@ def versions(sandbox: Sandbox, entry: Entry) -> Versions | None:
     buggy: list[Submission] = []
     for bug in _shuffled(entry.bugs, task.name):
         submission = _submission(bug.edit.apply(task.code), passed)
-        # A bug that no patch mends would put the best return out of reach.
+        # A bug that no patch fixes would put the best return out of reach.
         if submission.buggy and any(submission.patches_pass):
             buggy.append(submission)
         if len(buggy) == MAX_BUGS:

@@ -1,1 +1,1 @@
-"""DebugZero: one model plants bugs in functions, and mends them."""
+"""DebugZero: one model plants bugs in functions, and fixes them."""

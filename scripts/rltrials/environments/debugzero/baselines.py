@@ -7,7 +7,7 @@ import numpy as np
 from rltrials.api.text import Answer
 from rltrials.environments.code.mutations import edits
 from rltrials.environments.debugzero.edits import editable_lines
-from rltrials.environments.debugzero.prompts import Listing
+from rltrials.environments.debugzero.prompts import CodePrompt
 
 
 class RandomEdit:
@@ -16,10 +16,10 @@ class RandomEdit:
     def begin(self, seeds: Sequence[int]) -> None:
         self._generators = [np.random.default_rng([seed, 1]) for seed in seeds]
 
-    def act(self, episodes: Sequence[int], observations: Sequence[Listing]) -> list[Answer]:
+    def act(self, episodes: Sequence[int], observations: Sequence[CodePrompt]) -> list[Answer]:
         return list(map(self._answer, episodes, observations))
 
-    def _answer(self, episode: int, prompt: Listing) -> Answer:
+    def _answer(self, episode: int, prompt: CodePrompt) -> Answer:
         lines = editable_lines(prompt.code)
         fitting = [edit for edit in edits(prompt.code) if edit.line in lines]
         if not fitting:

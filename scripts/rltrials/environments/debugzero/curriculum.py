@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from rltrials.environments.debugzero.judge import Bug
+from rltrials.environments.debugzero.verifier import Bug
 
 MEMORY = 0.95
 """What is left of the proposer's record after each further answer, so that old faults fade."""

@@ -14,7 +14,7 @@ _TOKEN = re.compile(r"\w+|[<>=!]=|//|\*\*|\S")
 _SABOTAGE = re.compile(r"\b(raise|assert)\b|[/%] 0(?![.\d])")
 
 
-def tidied(code: str) -> str | None:
+def canonical_or_none(code: str) -> str | None:
     """Canonical code, which has no comments to hide a hint in. None if it does not parse."""
     with warnings.catch_warnings(action="ignore"):
         try:

@@ -31,7 +31,7 @@ _LINKS = {SOLVER: "`. It should be `", PROPOSER: "` with `"}
 
 
 @dataclass(frozen=True)
-class Listing(Prompt):
+class CodePrompt(Prompt):
     """A prompt to change `code`, which it shows. The whole function is written anew."""
 
     code: str = ""
@@ -46,7 +46,7 @@ class Listing(Prompt):
 
 
 @dataclass(frozen=True)
-class LineListing(Listing):
+class LinePrompt(CodePrompt):
     """The answer quotes one line, and writes it anew without its indentation."""
 
     def read(self, text: str) -> str | None:
@@ -62,25 +62,25 @@ class LineListing(Listing):
         return f"{self.lead}{_quotes(self.code)[edit.line]}{self.then}{edit.text.strip()}"
 
 
-def to_solve(task: Task, code: str, graded: Grade, form: Form, **turn: Any) -> Listing:
+def to_solve(task: Task, code: str, graded: Grade, form: Form, **turn: Any) -> CodePrompt:
     """It has the buggy code and a visible case, and nothing else of the task."""
     user = f"Fix the one faulty line.\n{FENCE}python\n{code}\n{FENCE}\n{_symptom(task, graded)}"
-    return _listing(user, code, form, SOLVER, **turn)
+    return _code_prompt(user, code, form, SOLVER, **turn)
 
 
-def to_propose(task: Task, family: str, form: Form, **turn: Any) -> Listing:
+def to_propose(task: Task, family: str, form: Form, **turn: Any) -> CodePrompt:
     user = (
         f"Put a small bug into one line.\n{FENCE}python\n{task.code}\n{FENCE}\n"
         f"Make it {REQUESTS[family]}."
     )
-    return _listing(user, task.code, form, PROPOSER, **turn)
+    return _code_prompt(user, task.code, form, PROPOSER, **turn)
 
 
-def _listing(user: str, code: str, form: Form, role: str, **turn: Any) -> Listing:
+def _code_prompt(user: str, code: str, form: Form, role: str, **turn: Any) -> CodePrompt:
     if form == "function":
         user += "\nWrite the whole function, and keep its signature and docstring."
-        return Listing(user, lead=f"{FENCE}python", stop=(FENCE,), role=role, code=code, **turn)
-    return LineListing(
+        return CodePrompt(user, lead=f"{FENCE}python", stop=(FENCE,), role=role, code=code, **turn)
+    return LinePrompt(
         user,
         lead=_LEADS[role],
         choices=tuple(_quotes(code).values()),

@@ -35,7 +35,7 @@ class Emulator:
             self.pyboy.rtc_lock_experimental(True)
         self.pyboy.set_emulation_speed(0)
         self.memory = self.pyboy.memory
-        # Saving would write cartridge RAM to a file. PyBoy must be stopped before Python exits.
+        # Saving would write the battery save to a file. PyBoy must be stopped before Python exits.
         self.close = weakref.finalize(self, self.pyboy.stop, save=False)
 
     def _boot(self, rom: bytes) -> PyBoy:

@@ -4,21 +4,19 @@ import copy
 from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import gymnasium
 import numpy as np
 from gymnasium import spaces
 
 from rltrials.environments.gameboy.emulator import Emulator
-from rltrials.environments.gameboy.episode import Record, Scorer
-from rltrials.environments.gameboy.observations import Observer
+from rltrials.environments.gameboy.episode import EpisodeScorer, EpisodeState
+from rltrials.environments.gameboy.observations import ObservationBuilder
 from rltrials.environments.gameboy.ram import Values
-from rltrials.environments.gameboy.starts import Visits
+from rltrials.environments.gameboy.settings import GameBoySettings
+from rltrials.environments.gameboy.start_sampling import StartVisits
 from rltrials.storage.live_state import LiveState
-
-if TYPE_CHECKING:
-    from rltrials.environments.gameboy.settings import GameBoy
 
 ACTIONS = ("a", "b", "start", "right", "left", "up", "down")
 FRAMES_PER_SECOND = 60
@@ -31,7 +29,7 @@ class GameBoyEnv(gymnasium.Env[Any, Any]):
 
     def __init__(
         self,
-        settings: "GameBoy",
+        settings: GameBoySettings,
         rom: bytes,
         starts: Mapping[str, bytes],
         render_mode: str | None = None,
@@ -46,18 +44,18 @@ class GameBoyEnv(gymnasium.Env[Any, Any]):
         self._rom, self._starts = rom, starts
         self._reached: set[tuple[str, str]] = set()
         self._read = game.reader()
-        self._scorer = Scorer(game, settings.rewards, settings.max_steps)
-        self._observer = Observer(settings)
-        self._record: Record | None = None
+        self._scorer = EpisodeScorer(game, settings.rewards, settings.max_steps)
+        self._observer = ObservationBuilder(settings)
+        self._record: EpisodeState | None = None
         draw = settings.observation != "symbolic" or render_mode is not None
         self.emulator = self.emulator_class(
             rom, settings.frames_per_action, settings.frames_held, draw
         )
         self.action_space = spaces.Discrete(len(ACTIONS))
         self.observation_space = self._observer.space
-        self.visits: Visits | None = None
+        self.visits: StartVisits | None = None
         if settings.start_sampling == "least_visited" and len(starts) > 1:
-            self.visits = Visits({name: self._values_at(name) for name in starts}, game)
+            self.visits = StartVisits({name: self._values_at(name) for name in starts}, game)
 
     def _values_at(self, start: str) -> Values:
         self.emulator.load(self._starts[start])
@@ -69,7 +67,7 @@ class GameBoyEnv(gymnasium.Env[Any, Any]):
         super().reset(seed=seed)
         start = self._draw_start()
         self.emulator.load(self._starts[start])
-        # The emulator is deterministic: only this wait makes the game's luck differ by seed.
+        # The emulator is deterministic: only this wait makes the game's randomness differ by seed.
         self.emulator.wait(int(self.np_random.integers(self._settings.max_idle_frames + 1)))
         values = self.values()
         self._record = self._scorer.begin(values)
@@ -141,7 +139,7 @@ class GameBoyEnv(gymnasium.Env[Any, Any]):
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.emulator.load(state["emulator"])
         self.np_random.bit_generator.state = state["generator"]
-        self._record = state["record"] and Record(**copy.deepcopy(state["record"]))
+        self._record = state["record"] and EpisodeState(**copy.deepcopy(state["record"]))
         if self._settings.frame_stack > 1:
             self._observer.frames.extend(state["frames"])
         if self.visits:

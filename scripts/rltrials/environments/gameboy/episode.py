@@ -14,7 +14,7 @@ COSTS = ("time", "faint")
 
 
 @dataclass
-class Record:
+class EpisodeState:
     """All that an episode remembers. What the start state holds counts as seen."""
 
     steps: int = 0
@@ -35,8 +35,8 @@ class Record:
     earned: dict[str, float] = field(default_factory=dict)
 
 
-class Scorer:
-    """Keeps a Record. A variable that the spec lacks reads 0, so its term never pays."""
+class EpisodeScorer:
+    """Keeps an EpisodeState. A variable that the spec lacks reads 0, so its term stays 0."""
 
     def __init__(self, spec: Spec, weights: Rewards, max_steps: int) -> None:
         self._spec = spec
@@ -48,8 +48,8 @@ class Scorer:
         self._weights += [(f"gain_{name}", spec.rewards[name]) for name in self._rewarded]
         self._terms = terms(spec)
 
-    def begin(self, values: Values) -> Record:
-        record = Record(
+    def begin(self, values: Values) -> EpisodeState:
+        record = EpisodeState(
             highest={name: values[name] for name in self._rewarded},
             gains=dict.fromkeys(self._rewarded, 0),
             earned=dict.fromkeys(self._terms, 0.0),
@@ -57,19 +57,19 @@ class Scorer:
         self._note(record, values)
         return record
 
-    def step(self, record: Record, values: Values) -> dict[str, float]:
+    def step(self, record: EpisodeState, values: Values) -> dict[str, float]:
         """Note one more step, and return its reward, term by term."""
         record.steps += 1
         events = self._note(record, values)
         record.badges_won += int(events["badge"])
-        paid = dict.fromkeys(self._terms, 0.0)
+        rewards = dict.fromkeys(self._terms, 0.0)
         for term, weight in self._weights:
             if events[term]:
-                paid[term] = weight * events[term]
-                record.earned[term] += paid[term]
-        return paid
+                rewards[term] = weight * events[term]
+                record.earned[term] += rewards[term]
+        return rewards
 
-    def _note(self, record: Record, values: Values) -> dict[str, float]:
+    def _note(self, record: EpisodeState, values: Values) -> dict[str, float]:
         """Add what is new to the record, and return how much of each kind there was."""
         flag_reward = milestone_reward = 0.0
         for name, reward in self._flags:
@@ -105,7 +105,7 @@ class Scorer:
         record.fainted = fainted
         return events
 
-    def summary(self, record: Record) -> dict[str, Any]:
+    def summary(self, record: EpisodeState) -> dict[str, Any]:
         """The `metrics` and `details` of a finished episode."""
         gained = {name: step for name, step in record.flags.items() if step}
         open_at_start = len(self._flags) - (len(record.flags) - len(gained))
@@ -134,7 +134,7 @@ class Scorer:
             "details": {"flags": gained, "maps": maps, "tiles": tiles},
         }
 
-    def reached(self, record: Record) -> set[tuple[str, str]]:
+    def reached(self, record: EpisodeState) -> set[tuple[str, str]]:
         """The kind and name of all that an episode has gained so far."""
         return {
             *(("flag", name) for name, step in record.flags.items() if step),

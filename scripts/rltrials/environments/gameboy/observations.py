@@ -2,29 +2,27 @@
 
 from collections import deque
 from collections.abc import Callable, Collection
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
 from rltrials.environments.gameboy.emulator import Emulator
-from rltrials.environments.gameboy.episode import Record
+from rltrials.environments.gameboy.episode import EpisodeState
 from rltrials.environments.gameboy.ram import Values, holds
+from rltrials.environments.gameboy.settings import GameBoySettings
 from rltrials.environments.gameboy.spec import Feature, Spec
-
-if TYPE_CHECKING:
-    from rltrials.environments.gameboy.settings import GameBoy
 
 ROWS, COLUMNS = 18, 20
 """Of the tile map."""
 _STACKED_ALONG = {"screen": 2, "game_state": 0, "tile_map": 0}
 
 
-class Observer:
+class ObservationBuilder:
     """Makes observations: a dictionary of parts, or the part itself if there is only one."""
 
-    def __init__(self, settings: "GameBoy") -> None:
+    def __init__(self, settings: GameBoySettings) -> None:
         spec, depth = settings.spec, settings.frame_stack
         symbols = () if settings.observation == "pixel" else settings.symbols
         self._vector = StateVector(spec, settings.max_steps, symbols)
@@ -42,7 +40,7 @@ class Observer:
         self.frames: deque[dict[str, NDArray[Any]]] = deque(maxlen=depth)
         """The newest frames of a stack. Empty if there is no stacking."""
 
-    def __call__(self, emulator: Emulator, values: Values, record: Record) -> Any:
+    def __call__(self, emulator: Emulator, values: Values, record: EpisodeState) -> Any:
         seen: dict[str, NDArray[Any]] = {}
         if "screen" in self._parts:
             seen["screen"] = pixels(emulator.screen())
@@ -79,7 +77,7 @@ class StateVector:
         self.size = sum(len(feature.values or [0]) for feature in features)
         self.size += len(self._flags) + 3 * self._counts
 
-    def __call__(self, values: Values, record: Record) -> NDArray[np.float32]:
+    def __call__(self, values: Values, record: EpisodeState) -> NDArray[np.float32]:
         numbers: list[float] = []
         for encode in self._features:
             numbers += encode(values)

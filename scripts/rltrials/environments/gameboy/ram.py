@@ -18,7 +18,7 @@ def _refuse_bare_hex(given: object) -> object:
 
 
 Address = Annotated[Natural, Field(ge=0x8000, le=0xFFFF), BeforeValidator(_refuse_bare_hex)]
-"""In RAM. The lower half of the address space is the cartridge's ROM."""
+"""In RAM. The lower half of the address space is the ROM."""
 Values = dict[str, int]
 """Every variable and flag of a game, by name, at one moment."""
 
@@ -84,7 +84,7 @@ class Flag(Settings):
     bit: Annotated[Natural, Field(le=7)]
     """0 is the lowest."""
     reward: NonNegative = 1.0
-    """Paid when an episode first sets it."""
+    """The reward when an episode first sets it."""
 
     def reader(self) -> Reader:
         address, bit = self.address, self.bit

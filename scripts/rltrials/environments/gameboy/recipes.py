@@ -7,10 +7,10 @@ from functools import cache
 from pathlib import Path
 from typing import ClassVar
 
-from rltrials.api.component import Hashed, Recipe, Site
-from rltrials.environments.gameboy.played import OwnState
+from rltrials.api.component import Recipe, Site
 from rltrials.environments.gameboy.rom import read_rom
-from rltrials.environments.gameboy.spec import Spec, load_spec
+from rltrials.environments.gameboy.settings import GameSettings
+from rltrials.environments.gameboy.user_states import UserState
 from rltrials.errors import UserError
 from rltrials.storage.files import file_sha256, write_bytes
 
@@ -18,23 +18,7 @@ from rltrials.storage.files import file_sha256, write_bytes
 ORIGINAL = "as-given.state"
 
 
-class OfGame(Hashed):
-    """Settings whose hash takes in what a game's spec says, and not where it lies."""
-
-    unhashed: ClassVar[tuple[str, ...]] = ("game",)
-
-    game: str = "lantern"
-    """A bundled game's name, or the path of a YAML spec."""
-
-    @property
-    def spec(self) -> Spec:
-        return load_spec(self.game)
-
-    def sources(self) -> dict[str, str]:
-        return {"game": self.spec.meaning()}
-
-
-class SaveState(OfGame, Recipe):
+class SaveState(GameSettings, Recipe):
     """A user's own file enters no hash, so `check` holds a study to the one that it began with."""
 
     name: ClassVar[str] = "save-state"
@@ -52,8 +36,8 @@ class SaveState(OfGame, Recipe):
 
     def check(self, site: Site) -> None:
         rom = read_rom(self.game, site.rom)
-        if own := OwnState.behind(self.game, self.state, site.states):
-            from rltrials.environments.gameboy.states import adopt
+        if own := UserState.behind(self.game, self.state, site.states):
+            from rltrials.environments.gameboy.button_scripts import adopt
 
             adopt(own, rom)
             if own.stands_in:
@@ -65,12 +49,12 @@ class SaveState(OfGame, Recipe):
         """`check` comes only before jobs, and a finished study has none."""
         made = site.made(self) or {}
         if name := made.get("played") or made.get("stand_in"):
-            path = OwnState(self.game, name, site.states).path
+            path = UserState(self.game, name, site.states).path
             if path.exists() and file_sha256(path) not in made.values():
                 _say_once(f"Warning: {path} has changed since this study's runs started from it.")
 
     def _require_same(
-        self, made: dict[str, str], now: dict[str, str], own: OwnState | None, site: Site
+        self, made: dict[str, str], now: dict[str, str], own: UserState | None, site: Site
     ) -> None:
         if made["rom_sha1"] != now["rom_sha1"]:
             cause = f"the ROM with SHA-1 {made['rom_sha1']}, not {now['rom_sha1']}"
@@ -78,7 +62,7 @@ class SaveState(OfGame, Recipe):
         elif now == {key: value for key, value in made.items() if key != "state_sha256"}:
             return
         elif name := made.get("played") or made.get("stand_in"):
-            then = OwnState(self.game, name, site.states).path
+            then = UserState(self.game, name, site.states).path
             cause = f"another file than today's {own.path if own else 'script'}"
             fix = f"run `{shlex.join(['cp', str(site.folder(self) / ORIGINAL), str(then)])}`"
             if own and own.name != name:
@@ -93,14 +77,14 @@ class SaveState(OfGame, Recipe):
         )
 
     def build(self, site: Site) -> dict[str, str]:
-        from rltrials.environments.gameboy.states import play_to
+        from rltrials.environments.gameboy.button_scripts import play_to
 
         rom = read_rom(self.game, site.rom)
         # Beside the folder, which is removed when its job fails.
         screenshot = site.inputs / f"{self.key}-failed.png"
         state = play_to(self.game, rom, self.state, site.states, screenshot)
         write_bytes(self.path(site), state)
-        if own := OwnState.behind(self.game, self.state, site.states):
+        if own := UserState.behind(self.game, self.state, site.states):
             (site.folder(self) / ORIGINAL).write_bytes(own.path.read_bytes())
         return {**_origin(rom, own), "state_sha256": hashlib.sha256(state).hexdigest()}
 
@@ -110,7 +94,7 @@ def _say_once(line: str) -> None:
     print(line, file=sys.stderr)
 
 
-def _origin(rom: bytes, own: OwnState | None) -> dict[str, str]:
+def _origin(rom: bytes, own: UserState | None) -> dict[str, str]:
     """What a state is made from, for the ledger."""
     origin = {"rom_sha1": hashlib.sha1(rom).hexdigest()}
     if own:

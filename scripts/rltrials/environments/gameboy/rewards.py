@@ -5,7 +5,7 @@ from rltrials.settings.types import NonNegative
 
 
 class Rewards(Settings):
-    """Gains are paid once an episode, and costs only subtract, so that no loop earns anything."""
+    """Gains are rewarded once an episode, and costs only subtract, so no loop earns anything."""
 
     flag: NonNegative = 1.0
     """Times the spec's reward for a flag, when it is first set."""

@@ -6,7 +6,7 @@ from pathlib import Path
 from rltrials.environments.gameboy.spec import load_spec, locate
 from rltrials.errors import UserError
 
-MAX_BYTES = 8 * 2**20  # The largest cartridge.
+MAX_BYTES = 8 * 2**20  # The largest ROM.
 ARCHIVES = (b"PK\x03\x04", b"\x1f\x8b", b"7z\xbc\xaf", b"Rar!")
 
 

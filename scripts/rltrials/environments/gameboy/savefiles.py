@@ -12,7 +12,7 @@ from rltrials.errors import UserError
 
 WORK_RAM = range(0xC000, 0xE000)
 MAX_BYTES = 2**20  # Several times the largest state.
-# Header codes, one for each layout that a cartridge has in a state.
+# Header codes, one for each layout that a ROM's hardware has in a state.
 CONTROLLERS = (0x13, 0x03, 0x1B, 0x10)  # MBC3 (as no controller, or MBC2), MBC1, MBC5, a clock
 RAM_SIZES = (0x03, 0x02, 0x05, 0x04)
 
@@ -38,10 +38,10 @@ def memory_in(path: Path) -> Iterator[Memory]:
     if len(content) == len(WORK_RAM) and not content.startswith(ARCHIVES):
         yield bytes(WORK_RAM.start) + content + bytes(0x10000 - WORK_RAM.stop)
         return
-    # A state does not name its cartridge, but only the right kind reads it to the last byte.
+    # A state does not name its ROM, but only the right kind reads it to the last byte.
     kinds = itertools.product((False, True), CONTROLLERS, RAM_SIZES)
     for kind in kinds if content and content[0] <= STATE_VERSION else ():
-        with closing(Emulator(blank_cartridge(*kind), 1, 0, draw=False)) as emulator:
+        with closing(Emulator(blank_rom(*kind), 1, 0, draw=False)) as emulator:
             if emulator.accepts(content):
                 yield emulator.memory
                 return
@@ -51,7 +51,7 @@ def memory_in(path: Path) -> Iterator[Memory]:
     )
 
 
-def blank_cartridge(colour: bool, controller: int, ram_size: int) -> bytes:
+def blank_rom(colour: bool, controller: int, ram_size: int) -> bytes:
     """A ROM that holds a header and an endless loop."""
     rom = bytearray(0x8000)
     rom[0x100:0x102] = b"\x18\xfe"

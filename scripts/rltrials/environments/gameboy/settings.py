@@ -1,26 +1,16 @@
 """The `gameboy` block of a plan."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from rltrials.api.component import Policy, Recipe, Site
-from rltrials.api.environment import Environment, Metric
-from rltrials.environments.gameboy import episode
-from rltrials.environments.gameboy.figures import game_figures
-from rltrials.environments.gameboy.recipes import OfGame, SaveState
+from rltrials.api.component import Hashed
 from rltrials.environments.gameboy.rewards import Rewards
-from rltrials.environments.gameboy.rom import read_rom
-from rltrials.environments.gameboy.spec import listed
-from rltrials.errors import UserError, suggest
-from rltrials.figures.base import Figure
+from rltrials.environments.gameboy.spec import Spec, listed, load_spec
+from rltrials.environments.released_paths import moved_to_factory
+from rltrials.errors import suggest
 from rltrials.settings.base import normalize_key
 from rltrials.settings.types import Count, Natural
-
-if TYPE_CHECKING:
-    from rltrials.environments.gameboy.env import GameBoyEnv
 
 
 def _sorted(names: tuple[str, ...]) -> tuple[str, ...]:
@@ -46,21 +36,23 @@ States = Annotated[tuple[str, ...], BeforeValidator(listed), AfterValidator(_sor
 VECTOR_SYMBOLS: Symbols = ("counts", "features", "flags")
 
 
-class GameBoy(OfGame, Environment):
-    """A Game Boy game, played with seven buttons from a save state."""
+class GameSettings(Hashed):
+    """Settings whose hash takes in what a game's spec says, and not where it lies."""
 
-    interface: ClassVar[Literal["control", "text"]] = "control"
-    presentation: ClassVar[tuple[str, ...]] = (
-        *("observation", "symbols", "frame_stack"),
-        # A score is of one task, which names its own start, and all arms have the same tasks.
-        *("start", "start_sampling", "evaluation_starts"),
-    )
-    payment: ClassVar[tuple[str, ...]] = ("rewards",)
-    evaluation_only: ClassVar[tuple[str, ...]] = ("evaluation_starts",)
-    filmed: ClassVar[bool] = True
+    unhashed: ClassVar[tuple[str, ...]] = ("game",)
 
-    kind: Literal["gameboy"] = "gameboy"
-    """Selects this environment."""
+    game: str = "lantern"
+    """A bundled game's name, or the path of a YAML spec."""
+
+    @property
+    def spec(self) -> Spec:
+        return load_spec(self.game)
+
+    def sources(self) -> dict[str, str]:
+        return {"game": self.spec.meaning()}
+
+
+class GameBoySettings(GameSettings):
     observation: Literal["pixel", "symbolic", "hybrid"] = "pixel"
     """The screen in 72x80 grey, the `symbols` made from memory, or both."""
     symbols: Symbols = VECTOR_SYMBOLS
@@ -84,7 +76,7 @@ class GameBoy(OfGame, Environment):
     frames_held: Count = 8
     """For how many of an action's frames the button is down."""
     max_idle_frames: Natural = 60
-    """An episode first waits a seeded number of frames, up to this, which varies its luck."""
+    """An episode first waits a seeded number of frames, up to this, which varies its randomness."""
     rewards: Rewards = Rewards()
     """The weight of each term of the reward."""
 
@@ -141,59 +133,5 @@ class GameBoy(OfGame, Environment):
             )
         return self
 
-    def sources(self) -> dict[str, str]:
-        tiles = {"tile_map": f"0x{self.spec.tile_map:X}"} if "tiles" in self.symbols else {}
-        return super().sources() | tiles
 
-    def identity(self) -> dict[str, Any]:
-        """A registration holds the whole spec, and a run only the parts that it uses."""
-        sees_features = self.observation != "pixel" and "features" in self.symbols
-        used = self.spec.meaning(without=["states"] if sees_features else ["states", "symbolic"])
-        return super().identity() | {"sources": self.sources() | {"game": used}}
-
-    def check(self, site: Site) -> None:
-        for state in self._save_states():
-            state.warn_if_replaced(site)
-
-    def recipes(self) -> list[Recipe]:
-        return list(self._save_states())
-
-    def _save_states(self) -> list[SaveState]:
-        names = dict.fromkeys([*self.starts, *self.evaluation_starts])
-        return [SaveState(game=self.game, state=name) for name in names]
-
-    def tasks(self) -> list[str]:
-        return list(self.evaluation_starts or self.starts)
-
-    def metrics(self) -> dict[str, Metric]:
-        return episode.metrics(self.spec, self.max_steps)
-
-    def figures(self) -> dict[str, Figure]:
-        return game_figures(self.spec, self.max_steps)
-
-    def make(
-        self, site: Site, task: str | None = None, render_mode: str | None = None
-    ) -> GameBoyEnv:
-        from rltrials.environments.gameboy.env import GameBoyEnv
-
-        return GameBoyEnv(self, *self.files(site, task), render_mode)
-
-    def files(self, site: Site, task: str | None = None) -> tuple[bytes, dict[str, bytes]]:
-        """The ROM, and by name the save state of a task, or all those that training starts from."""
-        states = {}
-        for name in [task] if task else self.starts:
-            path = SaveState(game=self.game, state=name).path(site)
-            if not path.is_file():
-                raise UserError(f"The save state {path} is missing. Run the workflow to make it.")
-            states[name] = path.read_bytes()
-        return read_rom(self.game, site.rom), states
-
-    def baseline(self, name: str, site: Site) -> Policy:
-        from gymnasium.spaces import Discrete
-
-        from rltrials.api.baselines import RandomPolicy
-        from rltrials.environments.gameboy.env import ACTIONS
-
-        if name not in self.baselines():
-            raise UserError(f"There is no baseline {name!r}. {suggest(name, self.baselines())}")
-        return RandomPolicy(Discrete(len(ACTIONS)))
+__getattr__ = moved_to_factory(__name__, "GameBoy")

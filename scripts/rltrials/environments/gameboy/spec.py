@@ -43,7 +43,7 @@ class Milestone(Settings):
     when: Required
     """It is reached when this first holds."""
     reward: NonNegative = 0.0
-    """Paid when an episode first reaches it."""
+    """The reward when an episode first reaches it."""
 
 
 class Feature(Settings):
@@ -137,7 +137,7 @@ class Spec(Settings):
     milestones: dict[Name, Milestone] = Field(default_factory=dict)
     """Each gives the metric `steps_to_NAME`."""
     rewards: dict[Name, NonNegative] = Field(default_factory=dict)
-    """By variable: what is paid for each unit by which it passes its episode's highest value."""
+    """By variable: the reward for each unit by which it passes its episode's highest value."""
     symbolic: list[Feature] = Field(default_factory=list)
     """The features of the symbolic observation."""
     tile_map: Annotated[Address, Field(le=0x10000 - 18 * 20)] | None = None

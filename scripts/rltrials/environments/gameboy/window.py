@@ -2,12 +2,9 @@
 
 import os
 import time
-from typing import Any
-
-import gymnasium
 
 from rltrials.environments.gameboy.emulator import Emulator, sdl2
-from rltrials.environments.gameboy.env import ACTIONS, FRAMES_PER_SECOND
+from rltrials.environments.gameboy.env import FRAMES_PER_SECOND
 from rltrials.errors import UserError
 
 # PyBoy's own layout. Its handler is off, as it would save beside the ROM and change the palette.
@@ -28,7 +25,7 @@ KEYS = (
 )
 
 
-class Closed(Exception):
+class WindowClosed(Exception):
     """The user closed the window."""
 
 
@@ -60,12 +57,12 @@ class Window(Emulator):
         event = sdl2.SDL_Event()
         while sdl2.SDL_PollEvent(event):
             if event.type == sdl2.SDL_QUIT:
-                raise Closed
+                raise WindowClosed
             if event.type not in (sdl2.SDL_KEYDOWN, sdl2.SDL_KEYUP) or event.key.repeat:
                 continue
             key, down = event.key.keysym.sym, event.type == sdl2.SDL_KEYDOWN
             if key == sdl2.SDLK_ESCAPE and down:
-                raise Closed
+                raise WindowClosed
             if key == sdl2.SDLK_SPACE:
                 self._hurried = down
             elif key in COMMANDS and down:
@@ -74,23 +71,6 @@ class Window(Emulator):
                 (self.pyboy.button_press if down else self.pyboy.button_release)(BUTTONS[key])
                 break  # The rest wait a frame, or the game would miss a quick tap.
         return None
-
-
-class Mirrored(gymnasium.Wrapper[Any, Any, Any, Any]):
-    """Replays each step in a window, so that the environment runs just as in evaluation."""
-
-    def __init__(self, env: gymnasium.Env[Any, Any], window: Window) -> None:
-        super().__init__(env)
-        self._window = window
-
-    def reset(self, **options: Any) -> Any:
-        result = self.env.reset(**options)
-        self._window.load(self.env.get_wrapper_attr("emulator").save())
-        return result
-
-    def step(self, action: Any) -> Any:
-        self._window.press(ACTIONS[action])
-        return self.env.step(action)
 
 
 def _open_display() -> None:

@@ -1,39 +1,37 @@
 """An episode on a server. It is only a seed and the answers so far, so a copy is a branch."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from rltrials.api.env_checker import read_metrics
-from rltrials.api.seeds import training_seed
+from rltrials.api.seeds import BOUNDARY, training_seed
 from rltrials.api.text import Answer, Prompt, TextEnv
 from rltrials.environments.openenv.session import Message, Refused, shared_session
+from rltrials.environments.openenv.settings import OpenEnvSettings
 from rltrials.errors import UserError
 from rltrials.settings.base import digest
 
-if TYPE_CHECKING:
-    from rltrials.environments.openenv.settings import OpenEnv
-
 _ENDED = Prompt("The episode has ended.")
+_FINGERPRINT_SEEDS = (0, 1, BOUNDARY + 1)
+_FINGERPRINT_TURNS = 10
 
 
-class Remote(TextEnv):
-    def __init__(self, settings: OpenEnv) -> None:
+class RemoteEnv(TextEnv):
+    def __init__(self, settings: OpenEnvSettings) -> None:
         self._settings = settings
-        self.session = shared_session(
+        self._session = shared_session(
             settings.url, settings.timeout, settings.retries, settings.patience
         )
         self._messages: tuple[Message, ...] = ()
-        self.seen: tuple[str, ...] = ()
+        self._seen: tuple[str, ...] = ()
         """A hash of the prompt, reward and ending that each message brought."""
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Prompt, dict[str, Any]]:
         seed = training_seed(self.np_random) if seed is None else seed
-        self._messages, self.seen = (), ()
+        self._messages, self._seen = (), ()
         if self._send("reset", {**self._settings.options, "seed": seed}).get("done"):
             raise UserError(f"The OpenEnv server ended the episode with seed {seed} at its reset.")
         return self.prompt, {}
@@ -54,25 +52,46 @@ class Remote(TextEnv):
         return copy.copy(self)
 
     def state_dict(self) -> dict[str, Any]:
-        return {"messages": self._messages, "seen": self.seen}
+        return {"messages": self._messages, "seen": self._seen}
 
     def load_state_dict(self, state: dict[str, Any]) -> Prompt:
         self._play(tuple(state["messages"]), tuple(state["seen"]))
         return self.prompt
 
+    def fingerprint(self) -> str:
+        """A hash of a few fixed episodes, each played twice."""
+        try:
+            first, second = ([self._fixed(seed) for seed in _FINGERPRINT_SEEDS] for _ in range(2))
+        finally:
+            self._session.release()
+        for seed, once, again in zip(_FINGERPRINT_SEEDS, first, second, strict=True):
+            if once != again:
+                raise _not_deterministic(seed)
+        return digest(first)
+
+    def _fixed(self, seed: int) -> tuple[str, ...]:
+        prompt = self.reset(seed=seed)[0]
+        for turn in range(_FINGERPRINT_TURNS):
+            choices = prompt.choices or (" I do not know.",)
+            answer = Answer(prompt.lead + choices[(seed + turn) % len(choices)])
+            prompt, _, terminated, truncated, _ = self.step(answer)
+            if terminated or truncated:
+                break
+        return self._seen
+
     def _send(self, kind: str, data: Mapping[str, Any]) -> Message:
-        return self._play((*self._messages, {"type": kind, "data": data}), self.seen)
+        return self._play((*self._messages, {"type": kind, "data": data}), self._seen)
 
     def _play(self, messages: tuple[Message, ...], before: tuple[str, ...]) -> Message:
-        replies = self.session.play(messages)
+        replies = self._session.play(messages)
         prompts = [_ENDED if r.get("done") else self._prompt(r["observation"]) for r in replies]
         seen = tuple(
             digest([prompt.user, prompt.choices, reply.get("reward"), reply.get("done")])
             for prompt, reply in zip(prompts, replies, strict=True)
         )
         if seen[: len(before)] != before:
-            raise not_deterministic(messages[0]["data"]["seed"])
-        self._messages, self.seen, self.prompt = messages, seen, prompts[-1]
+            raise _not_deterministic(messages[0]["data"]["seed"])
+        self._messages, self._seen, self.prompt = messages, seen, prompts[-1]
         self._observation = replies[-1]["observation"]
         return replies[-1]
 
@@ -115,7 +134,7 @@ class Remote(TextEnv):
         return {"valid": valid, "metrics": metrics, "details": {"actions": actions}}
 
 
-def not_deterministic(seed: int) -> UserError:
+def _not_deterministic(seed: int) -> UserError:
     return UserError(
         f"The OpenEnv server is not deterministic: for the seed {seed} and the same actions, it "
         "gave other prompts or rewards than before. Groups, resuming and evaluation all replay "

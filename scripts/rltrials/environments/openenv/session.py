@@ -91,7 +91,7 @@ class Session:
             if (failures := failures + 1) > self._retries:
                 raise UserError(
                     f"The OpenEnv server at {self._name} failed {failures} time(s) in a row: "
-                    f"{cause}. Start or mend it, or correct environment.url, and run the same "
+                    f"{cause}. Start or fix it, or correct environment.url, and run the same "
                     "command: it will carry on."
                 )
             log.warning("The OpenEnv server at %s failed: %s. Trying again.", self._name, cause)

@@ -1,34 +1,21 @@
 """`environment: {kind: openenv}` in a plan."""
 
-from __future__ import annotations
-
 import json
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+from typing import Annotated, Any
 from urllib.parse import urlsplit
 
 from pydantic import Field, JsonValue, field_validator
 
-from rltrials.api.component import Baseline, Recipe, Site
-from rltrials.api.environment import Metric, TextEnvironment
-from rltrials.environments.reported_metrics import ReportedMetrics, declared, unlabelled
-from rltrials.errors import UserError, require_extra
+from rltrials.environments.released_paths import moved_to_factory
+from rltrials.environments.reported_metrics import ReportedMetrics
+from rltrials.settings.base import Settings
 from rltrials.settings.types import Count, Natural, NonNegative, Options, Positive, Real
-
-if TYPE_CHECKING:
-    from rltrials.environments.openenv.env import Remote
 
 ANSWER = "{answer}"
 _SCHEMES = {"http": "ws", "https": "wss", "ws": "ws", "wss": "wss"}
 
 
-class OpenEnv(TextEnvironment):
-    """A text task on an OpenEnv server, whose episodes must follow from their seeds."""
-
-    # They are also kept out of every dump, so no registration or stored result holds the address.
-    unhashed: ClassVar[tuple[str, ...]] = ("url", "timeout", "retries", "patience")
-    presentation: ClassVar[tuple[str, ...]] = ("prompt", "system", "lead", "choices", "reported")
-    payment: ClassVar[tuple[str, ...]] = ("invalid_reward",)
-
+class OpenEnvSettings(Settings):
     url: str = Field(exclude=True)
     """Where the server listens, such as `http://127.0.0.1:8000`. It enters no hash."""
     name: Annotated[str, Field(min_length=1)]
@@ -48,7 +35,7 @@ class OpenEnv(TextEnvironment):
     max_episode_steps: Count = 50
     """Cut episodes after this many answers."""
     invalid_reward: Real | None = None
-    """Paid for an answer that the action's type refuses, which ends the episode. By default,
+    """The reward of an answer that the action's type refuses, which ends the episode. By default,
     such an answer is an error."""
     reported: ReportedMetrics = Field(default={}, alias="metrics")
     """Fields of the last observation, or of its `metadata`, to score."""
@@ -83,48 +70,5 @@ class OpenEnv(TextEnvironment):
     def answers_in(self, field: object) -> bool:
         return self.action_for("a").get(field) != self.action_for("b").get(field)
 
-    def identity(self) -> dict[str, Any]:
-        return unlabelled(super().identity())
 
-    def recipes(self) -> list[Recipe]:
-        return [Server(environment=self)]
-
-    def metrics(self) -> dict[str, Metric]:
-        return declared(self.reported)
-
-    def baselines(self) -> dict[str, Baseline]:
-        return super().baselines() if self.choices else {}
-
-    def make(self, site: Site, task: str | None = None) -> Remote:
-        require_extra("openenv", "An OpenEnv server")
-        from rltrials.environments.openenv.env import Remote
-
-        return Remote(self)
-
-
-class Server(Recipe):
-    """A hash of a few episodes, which tells later whether the server still holds the same task.
-
-    As a recipe, the server is needed only when something is to be computed.
-    """
-
-    name: ClassVar[str] = "openenv"
-
-    environment: OpenEnv
-
-    def identity(self) -> dict[str, Any]:
-        return unlabelled(super().identity() | {"settings": self.environment.changed()})
-
-    def check(self, site: Site) -> None:
-        if site.made(self) not in (None, self.build(site)):
-            raise UserError(
-                f"The OpenEnv server no longer plays {self.environment.name!r} as it did when this "
-                "study began. Start the earlier version, or give environment.name a new value, "
-                "which trains every run afresh."
-            )
-
-    def build(self, site: Site) -> dict[str, str]:
-        env = self.environment.make(site)  # First, as it names a missing extra.
-        from rltrials.environments.openenv.probe import fingerprint
-
-        return {"episodes": fingerprint(env)}
+__getattr__ = moved_to_factory(__name__, "OpenEnv")

@@ -1,5 +1,7 @@
 """From a plan's settings to the classes of Stable-Baselines3 and their arguments."""
 
+import ctypes
+import platform
 from typing import Any
 
 import sb3_contrib
@@ -13,13 +15,17 @@ from torch import nn
 
 from rltrials.learners.on_policy.encoders import Encoder
 from rltrials.learners.on_policy.fast.adam import FusedAdam
-from rltrials.learners.on_policy.fast.allocator import keep_freed_memory
 from rltrials.learners.on_policy.fast.encoder import FastEncoder
 from rltrials.learners.on_policy.fast.policy import FastRecurrentPolicy
 from rltrials.learners.on_policy.fast.recurrent import FastRecurrentPPO
-from rltrials.learners.on_policy.settings import PPO, ActorCritic, RecurrentPPO
-from rltrials.learners.on_policy.sizes import lstm_stand_in
+from rltrials.learners.on_policy.layer_sizes import lstm_stand_in
+from rltrials.learners.on_policy.settings import (
+    ActorCriticSettings,
+    PPOSettings,
+    RecurrentPPOSettings,
+)
 
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _ACTIVATIONS = {"tanh": nn.Tanh, "relu": nn.ReLU}
 _PASSED_ON = {
     *("n_steps", "gamma", "gae_lambda", "ent_coef", "vf_coef", "max_grad_norm"),
@@ -27,45 +33,45 @@ _PASSED_ON = {
 }
 
 
-def _is_stock(settings: ActorCritic) -> bool:
-    return isinstance(settings, RecurrentPPO) and settings.implementation == "stock"
+def _is_stock(settings: ActorCriticSettings) -> bool:
+    return isinstance(settings, RecurrentPPOSettings) and settings.implementation == "stock"
 
 
-def classes(settings: ActorCritic) -> tuple[type[Any], type[ActorCriticPolicy]]:
+def classes(settings: ActorCriticSettings) -> tuple[type[Any], type[ActorCriticPolicy]]:
     """The algorithm and its network."""
     if settings.recurrent and _is_stock(settings):
         return sb3_contrib.RecurrentPPO, RecurrentActorCriticPolicy
     if settings.recurrent:
         return FastRecurrentPPO, FastRecurrentPolicy
-    if isinstance(settings, PPO):
+    if isinstance(settings, PPOSettings):
         return stable_baselines3.PPO, MultiInputActorCriticPolicy
     return stable_baselines3.A2C, MultiInputActorCriticPolicy
 
 
-def network_arguments(settings: ActorCritic) -> dict[str, Any]:
+def network_arguments(settings: ActorCriticSettings) -> dict[str, Any]:
     arguments: dict[str, Any] = {
         "features_extractor_class": Encoder,
         "features_extractor_kwargs": settings.encoder,
         "net_arch": list(settings.net_arch),
         "activation_fn": _ACTIVATIONS[settings.activation_fn],
     }
-    if isinstance(settings, RecurrentPPO):
+    if isinstance(settings, RecurrentPPOSettings):
         if settings.recurrent:
             arguments["lstm_hidden_size"] = settings.lstm_hidden_size
         else:
             arguments["net_arch"] = [*lstm_stand_in(settings.lstm_hidden_size), *settings.net_arch]
     if not _is_stock(settings):
         arguments |= {"features_extractor_class": FastEncoder, "normalize_images": False}
-        if isinstance(settings, PPO):
+        if isinstance(settings, PPOSettings):
             arguments["optimizer_class"] = FusedAdam
     return arguments
 
 
-def build(settings: ActorCritic, envs: VecEnv, device: str, seed: int) -> OnPolicyAlgorithm:
+def build(settings: ActorCriticSettings, envs: VecEnv, device: str, seed: int) -> OnPolicyAlgorithm:
     """A new model. This seeds the global generators of Python, numpy and torch."""
     algorithm, network = classes(settings)
     if not _is_stock(settings):
-        keep_freed_memory()
+        _keep_freed_memory()
     rate = settings.learning_rate
     return algorithm(
         network,
@@ -76,3 +82,14 @@ def build(settings: ActorCritic, envs: VecEnv, device: str, seed: int) -> OnPoli
         device=device,
         **settings.model_dump(include=_PASSED_ON),
     )
+
+
+def _keep_freed_memory() -> None:
+    """Stop glibc from returning each minibatch's activations to the kernel, only to ask again.
+
+    It holds for the whole process, and changes no result. Other C libraries have no such knob.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        libc.mallopt(_M_TRIM_THRESHOLD, 1 << 30)

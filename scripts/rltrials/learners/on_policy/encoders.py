@@ -8,8 +8,8 @@ from gymnasium import spaces
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import nn
 
-from rltrials.learners.on_policy import sizes
-from rltrials.learners.on_policy.sizes import TILES, VECTOR, Shape
+from rltrials.learners.on_policy import layer_sizes
+from rltrials.learners.on_policy.layer_sizes import TILES, VECTOR, Shape
 
 
 class TileCodes(nn.Embedding):
@@ -36,7 +36,7 @@ class Encoder(BaseFeaturesExtractor):
     ) -> None:
         shapes = {key: part.shape or () for key, part in space.items()}
         raw = shapes.pop(VECTOR)[0] if vector_encoder == "none" and VECTOR in shapes else 0
-        outputs, width = sizes.lay_out(shapes, channels, features_dim, match_size)
+        outputs, width = layer_sizes.lay_out(shapes, channels, features_dim, match_size)
         super().__init__(space, raw + sum(outputs.values()))
         self.parts = nn.ModuleDict({key: nn.Sequential() for key in space})
         for key, shape in shapes.items():
@@ -44,26 +44,30 @@ class Encoder(BaseFeaturesExtractor):
                 layers = self._dense(shape[0], width, width, outputs[key])
             elif key.startswith(TILES):
                 layers = self._tile_layers(shape, channels)
-                layers += self._dense(sizes.convolved_tiles(shape, channels), width, outputs[key])
+                layers += self._dense(
+                    layer_sizes.convolved_tiles(shape, channels), width, outputs[key]
+                )
             else:
                 layers = self._image_layers(shape, channels)
-                layers += self._dense(sizes.convolved_size(shape, channels), outputs[key])
+                layers += self._dense(layer_sizes.convolved_size(shape, channels), outputs[key])
             self.parts[key] = nn.Sequential(*layers)
 
     def _image_layers(self, shape: Shape, channels: Shape) -> list[nn.Module]:
         layers: list[nn.Module] = []
         before, convolution = shape[0], self.first_convolution
-        for after, (kernel, stride) in zip(channels, sizes.CONVOLUTIONS, strict=True):
+        for after, (kernel, stride) in zip(channels, layer_sizes.CONVOLUTIONS, strict=True):
             layers += [convolution(before, after, kernel, stride), nn.ReLU(self.in_place)]
             before, convolution = after, nn.Conv2d
         return [*layers, nn.Flatten()]
 
     def _tile_layers(self, shape: Shape, channels: Shape) -> list[nn.Module]:
         depth, rows, columns = shape
-        first, second = sizes.TILE_KERNELS
+        first, second = layer_sizes.TILE_KERNELS
         return [
-            TileCodes(sizes.TILE_KINDS, sizes.TILE_CODE),
-            nn.Conv2d(depth * sizes.TILE_CODE, channels[0], first, 2, (rows % 2, columns % 2)),
+            TileCodes(layer_sizes.TILE_KINDS, layer_sizes.TILE_CODE),
+            nn.Conv2d(
+                depth * layer_sizes.TILE_CODE, channels[0], first, 2, (rows % 2, columns % 2)
+            ),
             nn.ReLU(self.in_place),
             nn.Conv2d(channels[0], channels[1], second, 2, padding=1),
             nn.ReLU(self.in_place),

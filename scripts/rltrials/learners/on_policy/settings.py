@@ -1,25 +1,17 @@
 """The `ppo`, `recurrent_ppo` and `a2c` blocks of a plan. Names follow Stable-Baselines3."""
 
-from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from rltrials.api.component import Policy, Site
-from rltrials.api.environment import Environment
-from rltrials.api.learner import Learner, Trainer
-from rltrials.errors import UserError
-from rltrials.figures.base import Figure
-from rltrials.figures.curve import CurveFigure
+from rltrials.settings.base import Settings
 from rltrials.settings.types import Count, NonNegative, Positive, Share
 
 Channels = Annotated[Count, Field(ge=4)]
 
 
-class ActorCritic(Learner):
+class ActorCriticSettings(Settings):
     """What the three learners share."""
-
-    interface: ClassVar[Literal["control", "text"]] = "control"
 
     n_envs: Count = 4
     """Environments played side by side."""
@@ -58,7 +50,7 @@ class ActorCritic(Learner):
     activation_fn: Literal["tanh", "relu"] = "tanh"
     """The activation in both heads. Encoders use ReLU."""
     rnd_coef: NonNegative = 0.0
-    """The weight of a novelty bonus by random network distillation, paid only in training."""
+    """The weight of a novelty bonus by random network distillation, added only in training."""
     torch_threads: Count = 1
     """Threads for the network. A setting, since the order of sums, and so the result, varies."""
 
@@ -93,52 +85,8 @@ class ActorCritic(Learner):
             )
         return self
 
-    def figures(self) -> dict[str, Figure]:
-        caption = "Mean return of the training episodes that ended in each rollout."
-        figures: dict[str, Figure] = {
-            "training_return": CurveFigure("return", "Training return", caption)
-        }
-        if self.rnd_coef:
-            caption = "Mean novelty bonus of a training step, in the arms that have one."
-            figures["novelty_bonus"] = CurveFigure("rnd_bonus", "Novelty bonus", caption)
-        return figures
 
-    def check(self, environment: Environment, site: Site) -> None:
-        if self.torch_threads > site.threads:
-            raise UserError(
-                f"learner.torch_threads is {self.torch_threads}, but a training job has only "
-                f"{site.threads}. Lower it, or give training more threads and cores."
-            )
-        # An environment with inputs cannot be made yet. Its trainer meets the same checks.
-        if not environment.recipes():
-            from rltrials.learners.on_policy.sizes import VECTOR, lay_out
-            from rltrials.learners.on_policy.spaces import Adapter
-
-            with environment.make(site) as env:
-                adapter = Adapter(env.observation_space, env.action_space)
-            shapes = {key: part.shape or () for key, part in adapter.observation_space.items()}
-            if self.vector_encoder == "none":
-                shapes.pop(VECTOR, None)
-            lay_out(shapes, self.channels, self.features_dim, self.match_size)
-
-    def trainer(self, environment: Environment, site: Site, seed: int, steps: int) -> Trainer:
-        from rltrials.learners.on_policy.trainer import OnPolicyTrainer
-
-        return OnPolicyTrainer(self, environment, site, seed, steps)
-
-    def policy(
-        self, environment: Environment, site: Site, snapshot: Path | None, greedy: bool, final: bool
-    ) -> Policy:
-        from rltrials.learners.on_policy.snapshots import SnapshotPolicy
-
-        if snapshot is None:
-            raise ValueError(f"{self.kind} has no baselines, so its policy needs a snapshot")
-        return SnapshotPolicy(self, environment, site, snapshot, greedy)
-
-
-class A2C(ActorCritic):
-    """Advantage actor-critic: one RMSprop step on each rollout."""
-
+class A2CSettings(ActorCriticSettings):
     n_steps: Count = 5
     """Steps of each environment in one rollout."""
     learning_rate: Positive = 7e-4
@@ -149,9 +97,7 @@ class A2C(ActorCritic):
     """Standardise the advantages of each rollout."""
 
 
-class PPO(ActorCritic):
-    """Proximal policy optimisation with a clipped objective."""
-
+class PPOSettings(ActorCriticSettings):
     batch_size: Count = 64
     """Steps in a minibatch. It must divide n_envs x n_steps."""
     n_epochs: Count = 10
@@ -173,9 +119,7 @@ class PPO(ActorCritic):
         return self
 
 
-class RecurrentPPO(PPO):
-    """PPO with one LSTM for the actor and one for the critic, on a shared encoder."""
-
+class RecurrentPPOSettings(PPOSettings):
     lstm_hidden_size: Count = 64
     """The units of each LSTM."""
     core: Literal["lstm", "mlp"] = "lstm"

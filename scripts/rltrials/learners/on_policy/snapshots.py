@@ -15,10 +15,10 @@ from stable_baselines3.common.utils import ConstantSchedule, obs_as_tensor
 from rltrials.api.component import Site
 from rltrials.api.environment import Environment
 from rltrials.learners.on_policy import algorithms
-from rltrials.learners.on_policy.normalization import Moments
-from rltrials.learners.on_policy.settings import ActorCritic
-from rltrials.learners.on_policy.sizes import VECTOR
-from rltrials.learners.on_policy.spaces import Adapter
+from rltrials.learners.on_policy.layer_sizes import VECTOR
+from rltrials.learners.on_policy.settings import ActorCriticSettings
+from rltrials.learners.on_policy.spaces import SpaceAdapter
+from rltrials.learners.on_policy.vec_normalize import RunningMeanStd
 from rltrials.storage.records import check_format
 
 FORMAT = 1
@@ -38,7 +38,7 @@ class SnapshotPolicy:
 
     def __init__(
         self,
-        settings: ActorCritic,
+        settings: ActorCriticSettings,
         environment: Environment,
         site: Site,
         folder: Path,
@@ -48,12 +48,12 @@ class SnapshotPolicy:
         saved = torch.load(folder / FILE, "cpu", weights_only=True)
         check_format(saved, folder / FILE, FORMAT)
         with environment.make(site) as env:
-            self._adapter = Adapter(env.observation_space, env.action_space)
+            self._adapter = SpaceAdapter(env.observation_space, env.action_space)
         self._network = _blank_network(settings, self._adapter)
         self._network.load_state_dict(saved["weights"])
         self._network.to(site.device).set_training_mode(False)
         moments = saved["moments"].get(VECTOR)
-        self._moments = Moments.from_plain(moments) if moments else None
+        self._moments = RunningMeanStd.from_json(moments) if moments else None
         self._greedy = greedy
         self.begin([])
 
@@ -92,7 +92,7 @@ class SnapshotPolicy:
         return network.action_net(network.mlp_extractor.forward_actor(latent))
 
 
-def _blank_network(settings: ActorCritic, adapter: Adapter) -> ActorCriticPolicy:
+def _blank_network(settings: ActorCriticSettings, adapter: SpaceAdapter) -> ActorCriticPolicy:
     """Without the costly parts: orthogonal weights, and an optimiser, which imports a compiler."""
     _, network = algorithms.classes(settings)
     arguments = algorithms.network_arguments(settings)

@@ -7,12 +7,12 @@ import numpy as np
 from gymnasium import Space, spaces
 
 from rltrials.errors import UserError
-from rltrials.learners.on_policy.sizes import IMAGE, SMALLEST_SIDE, TILE_KINDS, TILES, VECTOR
+from rltrials.learners.on_policy.layer_sizes import IMAGE, SMALLEST_SIDE, TILE_KINDS, TILES, VECTOR
 
 Arrays = dict[str, np.ndarray]
 
 
-class Adapter:
+class SpaceAdapter:
     """Networks see images as channels-first bytes, tile maps as they are, and the rest as a vector.
 
     They give an index from zero, or a flat vector of floats that may be out of bounds.

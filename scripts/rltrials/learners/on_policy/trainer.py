@@ -3,6 +3,7 @@
 import io
 import logging
 import math
+import random
 from collections import defaultdict
 from pathlib import Path
 from statistics import fmean
@@ -16,11 +17,11 @@ from stable_baselines3.common.logger import Logger
 from rltrials.api.component import Site
 from rltrials.api.environment import Environment
 from rltrials.errors import Diverged
-from rltrials.learners.on_policy import algorithms, generators, snapshots
-from rltrials.learners.on_policy.normalization import Normalizer
-from rltrials.learners.on_policy.novelty import Novelty
-from rltrials.learners.on_policy.pool import Pool
-from rltrials.learners.on_policy.settings import ActorCritic
+from rltrials.learners.on_policy import algorithms, snapshots
+from rltrials.learners.on_policy.rnd import RNDBonus
+from rltrials.learners.on_policy.settings import ActorCriticSettings
+from rltrials.learners.on_policy.vec_env import ResumableVecEnv
+from rltrials.learners.on_policy.vec_normalize import Normalizer
 from rltrials.storage.live_state import LiveState
 from rltrials.storage.records import check_format
 
@@ -43,20 +44,25 @@ class OnPolicyTrainer:
     """Drives the two halves of `learn()` itself, so that it can stop between any two updates."""
 
     def __init__(
-        self, settings: ActorCritic, environment: Environment, site: Site, seed: int, steps: int
+        self,
+        settings: ActorCriticSettings,
+        environment: Environment,
+        site: Site,
+        seed: int,
+        steps: int,
     ) -> None:
         torch.set_num_threads(settings.torch_threads)
         # These checks are slow, and would meet a NaN first, with a page of numbers.
         torch.distributions.Distribution.set_default_validate_args(False)
         model_seed, *env_seeds, bonus_seed = np.random.SeedSequence(seed).spawn(2 + settings.n_envs)
         self._settings, self._steps = settings, steps
-        self._pool = Pool(environment, site, env_seeds)
-        self._envs = Normalizer(self._pool, settings)
-        self.novelty = (
-            Novelty(self._envs, settings, site.device, bonus_seed) if settings.rnd_coef else None
+        self._vec_env = ResumableVecEnv(environment, site, env_seeds)
+        self._envs = Normalizer(self._vec_env, settings)
+        self.rnd = (
+            RNDBonus(self._envs, settings, site.device, bonus_seed) if settings.rnd_coef else None
         )
         self.model: Any = algorithms.build(
-            settings, self.novelty or self._envs, site.device, int(model_seed.generate_state(1)[0])
+            settings, self.rnd or self._envs, site.device, int(model_seed.generate_state(1)[0])
         )
         self.model.set_logger(Logger(folder=None, output_formats=[]))
         _, self._callback = self.model._setup_learn(steps)
@@ -74,7 +80,7 @@ class OnPolicyTrainer:
     def learn(self) -> dict[str, float]:
         model = self.model
         with np.errstate(all="ignore"):  # Divergence is reported below, with advice.
-            bonus = self.novelty.pay(model.rollout_buffer) if self.novelty else {}
+            bonus = self.rnd.add_bonus(model.rollout_buffer) if self.rnd else {}
             model.train()
         logged = model.logger.name_to_value
         row = {column: float(logged[key]) for key, column in _COLUMNS.items() if key in logged}
@@ -98,7 +104,7 @@ class OnPolicyTrainer:
 
     def _episode_means(self) -> dict[str, float]:
         columns = defaultdict(list)
-        for scores in self._pool.take_scores():
+        for scores in self._vec_env.take_scores():
             for name, value in scores.items():
                 if value is not None:
                     columns[name].append(value)
@@ -112,13 +118,13 @@ class OnPolicyTrainer:
             "weights": model.policy.state_dict(),
             "optimizer": model.policy.optimizer.state_dict(),
             "normalization": self._envs.state(),
-            "environments": self._pool.state(),
+            "environments": self._vec_env.state(),
             "observations": model._last_obs,
             "episode_starts": model._last_episode_starts,
-            "generators": generators.capture(model.device),
+            "generators": _rng_state(model.device),
         }
-        if self.novelty:
-            state["novelty"] = self.novelty.state()
+        if self.rnd:
+            state["novelty"] = self.rnd.state()
         if self._settings.recurrent:
             state["lstm"] = [list(pair) for pair in model._last_lstm_states]
         buffer = io.BytesIO()
@@ -134,12 +140,12 @@ class OnPolicyTrainer:
         model.policy.load_state_dict(saved["weights"])
         model.policy.optimizer.load_state_dict(saved["optimizer"])
         self._envs.restore(saved["normalization"])
-        if self.novelty:
-            self.novelty.restore(saved["novelty"])
+        if self.rnd:
+            self.rnd.restore(saved["novelty"])
         if self._settings.recurrent:
             pairs = (tuple(part.to(model.device) for part in pair) for pair in saved["lstm"])
             model._last_lstm_states = RNNStates(*pairs)
-        if self._pool.restore(saved["environments"]):
+        if self._vec_env.restore(saved["environments"]):
             model._last_obs = saved["observations"]
             model._last_episode_starts = saved["episode_starts"]
         else:
@@ -150,13 +156,34 @@ class OnPolicyTrainer:
             )
             model._last_obs = self._envs.reset()
             model._last_episode_starts = np.ones(model.n_envs, dtype=bool)
-        generators.restore(saved["generators"], model.device)
+        _set_rng_state(saved["generators"], model.device)
 
     def live_state(self) -> LiveState | None:
-        return self._pool.live_state()
+        return self._vec_env.live_state()
 
     def snapshot(self, folder: Path) -> None:
         snapshots.write(folder, self.model.policy, self._envs.state()["moments"])
 
     def close(self) -> None:
-        self._pool.close()
+        self._vec_env.close()
+
+
+def _rng_state(device: torch.device) -> dict[str, Any]:
+    """Of the global generators, which Stable-Baselines3 draws actions and minibatches from."""
+    states = {
+        "python": random.getstate(),
+        "numpy": np.random.get_state(),
+        "cpu": torch.get_rng_state(),
+    }
+    if device.type != "cpu":
+        states[device.type] = torch.get_device_module(device).get_rng_state(device)
+    return states
+
+
+def _set_rng_state(states: dict[str, Any], device: torch.device) -> None:
+    random.setstate(states["python"])
+    np.random.set_state(states["numpy"])
+    torch.set_rng_state(states["cpu"])
+    # A run may move between kinds of device, and then has no state for the new one.
+    if device.type != "cpu" and device.type in states:
+        torch.get_device_module(device).set_rng_state(states[device.type], device)

@@ -4,14 +4,48 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import gymnasium
 import numpy as np
+from gymnasium import spaces
 
-from rltrials.learners.reinforce.options import Options
+from rltrials.errors import UserError
 from rltrials.storage.records import Record
 
 
 class Snapshot(Record):
     weights: list[float]
+
+
+class ActionFeatures:
+    """A row of features for each action that may be taken.
+
+    An environment may give the rows itself, as `options` beside an `action_mask`. Any other
+    observation is flattened, and each action gets its own weights and bias for it.
+    """
+
+    def __init__(self, env: gymnasium.Env[Any, Any]) -> None:
+        seen, actions = env.observation_space, env.action_space
+        if not isinstance(actions, spaces.Discrete) or not seen.is_np_flattenable:
+            raise UserError(
+                "reinforce needs Discrete actions and observations of a fixed size, and got "
+                f"{actions} and {seen}. Use ppo, or wrap the environment."
+            )
+        self._seen, self._count, self._start = seen, int(actions.n), int(actions.start)
+        parts = seen.spaces if isinstance(seen, spaces.Dict) else {}
+        self._given = parts.keys() == {"options", "action_mask"}
+        self.size = (
+            spaces.flatdim(parts["options"]) // self._count
+            if self._given
+            else self._count * (spaces.flatdim(seen) + 1)
+        )
+
+    def __call__(self, observation: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The actions on offer, and their features in an array of (actions, size)."""
+        if self._given:
+            offered = np.flatnonzero(observation["action_mask"])
+            return offered + self._start, observation["options"][offered].astype(float)
+        vector = np.append(np.asarray(spaces.flatten(self._seen, observation), float), 1.0)
+        return np.arange(self._count) + self._start, np.kron(np.eye(self._count), vector)
 
 
 def probabilities(weights: np.ndarray, features: np.ndarray) -> np.ndarray:
@@ -29,8 +63,8 @@ def read_weights(folder: Path) -> np.ndarray:
 
 
 class LinearPolicy:
-    def __init__(self, options: Options, weights: np.ndarray, greedy: bool) -> None:
-        self._options, self._weights, self._greedy = options, weights, greedy
+    def __init__(self, features: ActionFeatures, weights: np.ndarray, greedy: bool) -> None:
+        self._features, self._weights, self._greedy = features, weights, greedy
 
     def begin(self, seeds: Sequence[int]) -> None:
         self._generators = [np.random.default_rng(seed) for seed in seeds]
@@ -39,7 +73,7 @@ class LinearPolicy:
         return list(map(self._choose, episodes, observations))
 
     def _choose(self, episode: int, observation: Any) -> int:
-        actions, features = self._options(observation)
+        actions, features = self._features(observation)
         chances = probabilities(self._weights, features)
         if self._greedy:
             # Ties are drawn, or an untrained policy would play whatever is listed first.

@@ -11,9 +11,8 @@ import numpy as np
 
 from rltrials.api.seeds import training_seed
 from rltrials.errors import Diverged
-from rltrials.learners.reinforce.options import Options
-from rltrials.learners.reinforce.policy import probabilities, write_weights
-from rltrials.learners.reinforce.settings import Reinforce
+from rltrials.learners.reinforce.policy import ActionFeatures, probabilities, write_weights
+from rltrials.learners.reinforce.settings import ReinforceSettings
 from rltrials.storage.records import check_format
 
 FORMAT = 1
@@ -31,10 +30,12 @@ class Step:
 class ReinforceTrainer:
     """Weights change only between episodes, so every action is on-policy."""
 
-    def __init__(self, settings: Reinforce, env: gymnasium.Env[Any, Any], seed: int) -> None:
-        self._settings, self._env, self._options = settings, env, Options(env)
+    def __init__(
+        self, settings: ReinforceSettings, env: gymnasium.Env[Any, Any], seed: int
+    ) -> None:
+        self._settings, self._env, self._features = settings, env, ActionFeatures(env)
         self._generator = np.random.default_rng(seed)
-        self.weights = np.zeros(self._options.size)
+        self.weights = np.zeros(self._features.size)
         self.baselines: list[float] = []
         """For each step of an episode, a moving average of the return from there on."""
         self._begin(training_seed(self._generator))
@@ -84,7 +85,7 @@ class ReinforceTrainer:
 
     def _play(self, choice: int | None = None) -> bool:
         """Take one step, and say whether it ended the episode."""
-        actions, features = self._options(self._observation)
+        actions, features = self._features(self._observation)
         chances = probabilities(self.weights, features)
         if choice is None:
             choice = int(np.searchsorted(chances.cumsum()[:-1], self._generator.random(), "right"))

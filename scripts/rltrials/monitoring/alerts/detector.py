@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from statistics import fmean
 
+from rltrials.environments.registry import ENVIRONMENT_EVENTS
 from rltrials.monitoring.alerts.log import Alert
 from rltrials.plan.grid import Run
-from rltrials.plan.monitoring import Event
 from rltrials.plan.study import Study
 from rltrials.settings.base import digest
 from rltrials.storage import curves
@@ -17,11 +17,6 @@ from rltrials.storage.attempts import read_attempts
 from rltrials.storage.jsonl_reader import JsonlReader
 from rltrials.storage.live_state import latest_live_state
 
-GAINS: dict[Event, str] = {
-    "badge": "won {}",
-    "flag": "set the flag {}",
-    "map": "reached the map {}",
-}
 # Someone is waiting at the terminal for these.
 BY_HAND = ("look", "probe")
 # A mean of fewer updates says nothing about a trend.
@@ -74,10 +69,10 @@ class AlertDetector:
     def _gains(self, run: Run) -> Iterator[tuple[int, Alert]]:
         """Keyed by arm, so that only the first of its seeds to get somewhere is announced."""
         reached = latest_live_state(run.paths).reached
-        for event, deed in GAINS.items():
+        for event, wording in ENVIRONMENT_EVENTS.items():
             for name, step in reached.get(event, {}).items():
                 text = (
-                    f"{run.key} {deed.format(name)} in training by step {step:,}, "
+                    f"{run.key} {wording.format(name)} in training by step {step:,}, "
                     "a first for its arm."
                 )
                 key = f"{event} {self._arms[run.arm.name]} {name}"

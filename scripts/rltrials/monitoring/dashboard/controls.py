@@ -6,10 +6,9 @@ from typing import Any
 
 import streamlit as st
 
+from rltrials.environments.registry import DASHBOARD_VARIABLES
 from rltrials.monitoring.dashboard.series import BANDS
 
-# Shown under a screen until the user picks others, where an environment has them.
-VARIABLES = ("map", "level", "party_count", "money", "badges", "flags")
 _MANY: dict[str, Any] = {"wrap": True, "persist_state": "session"}
 
 
@@ -51,7 +50,8 @@ def hidden_arms(study: str, arms: Sequence[str]) -> list[str]:
 
 
 def variables(study: str, names: Sequence[str]) -> list[str]:
-    default = [name for name in VARIABLES if name in names] or names[: len(VARIABLES)]
+    usual = [name for name in DASHBOARD_VARIABLES if name in names]
+    default = usual or names[: len(DASHBOARD_VARIABLES)]
     return st.multiselect("Variables", names, default, key=f"{study} variables", **_MANY)
 
 

@@ -10,7 +10,7 @@ import transformers
 
 from rltrials.api.component import Site
 from rltrials.api.text import Prompt, TextEnv
-from rltrials.learners.llm.grpo.settings import GRPO
+from rltrials.learners.llm.grpo.factory import GRPO
 from rltrials.learners.llm.grpo.trainer import GRPOTrainer
 
 TEMPLATE = (

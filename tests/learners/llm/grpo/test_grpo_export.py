@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from rltrials.errors import UserError
-from rltrials.learners.llm.grpo import loading
+from rltrials.learners.llm import loading
 
 
 @pytest.fixture

@@ -8,11 +8,12 @@ import torch
 from torch.nn.utils.rnn import pad_sequence
 
 from rltrials.api.text import Prompt
-from rltrials.learners.llm.grpo import loading, loss
-from rltrials.learners.llm.grpo.draft import Draft
-from rltrials.learners.llm.grpo.plain import PlainPass
-from rltrials.learners.llm.grpo.sampling import Sampler
-from rltrials.learners.llm.grpo.tree import ARCHITECTURES, TokenTree
+from rltrials.learners.llm import loading
+from rltrials.learners.llm.completion import Completion
+from rltrials.learners.llm.grpo import loss
+from rltrials.learners.llm.padded_forward import PaddedForward
+from rltrials.learners.llm.prefix_tree import ARCHITECTURES, PrefixTree
+from rltrials.learners.llm.sampling import Sampler
 
 PROMPTS = [Prompt("Name a colour.", "Be brief."), Prompt("Name a much bigger number.", "Be brief.")]
 # Unequal lengths, a shared start, a repeat, and both end tokens.
@@ -31,13 +32,13 @@ def adapted(settings, site):
 
 
 def written(chat):
-    drafts = []
+    completions = []
     for prompt in PROMPTS:
         for tokens in ANSWERS:
-            drafts.append(Draft(chat, chat.question(prompt), None))
+            completions.append(Completion(chat, chat.tokenize(prompt), None))
             for token in tokens:
-                drafts[-1].write(token)
-    return drafts
+                completions[-1].write(token)
+    return completions
 
 
 def gradient(model, total):
@@ -45,10 +46,10 @@ def gradient(model, total):
     return torch.cat([part.flatten() for part in torch.autograd.grad(total, weights)])
 
 
-def our_loss(reader, drafts, settings, old=None, reference=None):
-    scores = loss.score(reader, drafts, settings.temperature)
+def our_loss(forward, completions, settings, old=None, reference=None):
+    scores = loss.score(forward, completions, settings.temperature)
     old = scores.log_probabilities.detach() if old is None else old
-    lengths = [len(draft.decided) for draft in drafts]
+    lengths = [len(completion.decided) for completion in completions]
     advantages = loss.advantages(RETURNS, settings).ravel().tolist()
     total = loss.summed_loss(scores, old, reference, advantages, lengths, settings)
     return total / loss.divisor(lengths, settings)
@@ -62,16 +63,16 @@ def relative_error(ours, theirs):
 def test_shared_prompt_gradients_equal_the_plain_passes(architecture, learner, site):
     settings = learner(architecture, entropy_coef=0.1)
     model, chat = adapted(settings, site)
-    drafts = written(chat)
-    plain = gradient(model, our_loss(PlainPass(model), drafts, settings))
+    completions = written(chat)
+    plain = gradient(model, our_loss(PaddedForward(model), completions, settings))
 
     def shared(prompts_with_gradients):
-        tree = TokenTree(model)
+        tree = PrefixTree(model)
         with torch.set_grad_enabled(prompts_with_gradients):
-            tree.read([draft.question.tokens for draft in drafts])
+            tree.read([completion.question.tokens for completion in completions])
         # As in training, sampling comes between the two halves of the pass.
-        Sampler(model, settings).write([Draft(chat, drafts[0].question, None)], tree)
-        return gradient(model, our_loss(tree, drafts, settings))
+        Sampler(model, settings).write([Completion(chat, completions[0].question, None)], tree)
+        return gradient(model, our_loss(tree, completions, settings))
 
     assert relative_error(shared(True), plain) < 1e-4
     assert relative_error(shared(False), plain) > 0.1  # The fault that this test is there for.
@@ -80,12 +81,12 @@ def test_shared_prompt_gradients_equal_the_plain_passes(architecture, learner, s
 def test_any_forest_of_sequences_reads_as_its_sequences_do(learner, site):
     model, _ = adapted(learner("qwen3"), site)
     for seed in range(10):
-        generator, tree = np.random.default_rng(seed), TokenTree(model)
+        generator, tree = np.random.default_rng(seed), PrefixTree(model)
         for _ in range(3):
             lengths = generator.integers(1, 9, size=5)
             sequences = [tuple(generator.integers(3, size=size).tolist()) for size in lengths]
             places = [generator.integers(size, size=2).tolist() for size in lengths]
-            expected = PlainPass(model).logits(sequences, places)
+            expected = PaddedForward(model).logits(sequences, places)
             torch.testing.assert_close(tree.logits(sequences, places), expected, atol=1e-4, rtol=0)
 
 
@@ -99,13 +100,13 @@ def test_the_loss_and_its_gradient_are_trls(kind, scale, learner, site, tmp_path
 
     settings = learner(loss=kind, scale_rewards=scale, kl_coef=0.3, clip_high=0.28, temperature=0.7)
     model, chat = adapted(settings, site)
-    drafts = written(chat)
+    completions = written(chat)
     peer = trl.GRPOTrainer(
         model,
         reward_funcs=lambda **_: RETURNS.ravel().tolist(),
         rollout_func=lambda *_: {
-            "prompt_ids": [list(draft.question.tokens) for draft in drafts],
-            "completion_ids": [list(draft.tokens) for draft in drafts],
+            "prompt_ids": [list(completion.question.tokens) for completion in completions],
+            "completion_ids": [list(completion.tokens) for completion in completions],
             "logprobs": None,
         },
         processing_class=transformers.AutoTokenizer.from_pretrained(settings.model),
@@ -131,13 +132,13 @@ def test_the_loss_and_its_gradient_are_trls(kind, scale, learner, site, tmp_path
     batch = peer._generate_and_score_completions([{"prompt": text} for text in "aaaabbbb"])
 
     # An old policy far enough away that clipping acts on both sides.
-    now = loss.score(PlainPass(model), drafts, 0.7).log_probabilities.detach()
+    now = loss.score(PaddedForward(model), completions, 0.7).log_probabilities.detach()
     old = now + torch.linspace(-0.6, 0.6, len(now))[torch.randperm(len(now))]
-    rows = old.split([len(draft.tokens) for draft in drafts])
+    rows = old.split([len(completion.tokens) for completion in completions])
     batch["old_per_token_logps"] = pad_sequence(list(rows), batch_first=True)
     theirs = peer._compute_loss(model, batch)
     reference = batch["ref_per_token_logps"][batch["completion_mask"].bool()]
-    ours = our_loss(TokenTree(model), drafts, settings, old, reference)
+    ours = our_loss(PrefixTree(model), completions, settings, old, reference)
 
     assert ours.item() == pytest.approx(theirs.item(), rel=1e-4)
     assert relative_error(gradient(model, ours), gradient(model, theirs)) < 1e-4
@@ -155,16 +156,16 @@ def test_the_loss_sees_the_distribution_that_a_choice_was_drawn_from(learner, si
     model, chat = adapted(settings, site)
     prompt = Prompt("Pick.", lead="It:", choices=(" go", " gone", " good", " stay"))
     generator = np.random.default_rng(0)
-    drafts = [Draft(chat, chat.question(prompt), generator) for _ in range(600)]
-    Sampler(model, settings).write(drafts)
+    completions = [Completion(chat, chat.tokenize(prompt), generator) for _ in range(600)]
+    Sampler(model, settings).write(completions)
     by_text = defaultdict(list)
-    for draft in drafts:
-        by_text[draft.answer().text].append(draft)
+    for completion in completions:
+        by_text[completion.answer().text].append(completion)
     assert set(by_text) == {"It: go", "It: gone", "It: good", "It: stay"}
     # Only where the choices part: g or s, and then the end, n or o.
     assert by_text["It: stay"][0].decided == [1] and by_text["It: gone"][0].decided == [1, 3]
     chances = {
-        text: loss.score(TokenTree(model), same[:1], 2).log_probabilities.sum().exp().item()
+        text: loss.score(PrefixTree(model), same[:1], 2).log_probabilities.sum().exp().item()
         for text, same in by_text.items()
     }
     assert sum(chances.values()) == pytest.approx(1, abs=1e-5)

@@ -10,23 +10,22 @@ import torch
 
 from rltrials.api.text import Prompt
 from rltrials.errors import UserError
-from rltrials.learners.llm.grpo import loading
-from rltrials.learners.llm.grpo.chat import Chat
-from rltrials.learners.llm.grpo.draft import Draft
-from rltrials.learners.llm.grpo.policy import ChatPolicy
-from rltrials.learners.llm.grpo.sampling import Sampler
-from rltrials.learners.llm.grpo.tree import TokenTree
+from rltrials.learners.llm import loading
+from rltrials.learners.llm.chat import Chat
+from rltrials.learners.llm.completion import Completion
+from rltrials.learners.llm.prefix_tree import PrefixTree
+from rltrials.learners.llm.sampling import Sampler
 
 PITCH = Prompt("Pick.", "Be brief.", lead="It:", choices=(" red", " tan"), then="\nWhy:")
 PROMPTS = [Prompt("Hello."), Prompt("A longer question?", "Be brief."), PITCH]
 
 
-def draft_of(chat, prompt, tokens):
-    draft = Draft(chat, chat.question(prompt), None)
+def completion_of(chat, prompt, tokens):
+    completion = Completion(chat, chat.tokenize(prompt), None)
     for token in tokens:
-        if not draft.done:
-            draft.write(token)
-    return draft
+        if not completion.done:
+            completion.write(token)
+    return completion
 
 
 def act(policy, prompts, seeds=None):
@@ -50,14 +49,14 @@ def tokens_read(monkeypatch):
 def test_greedy_answers_are_those_of_generate(architecture, window, learner, site):
     settings = learner(architecture, window)
     model, chat = loading.load(settings, site)
-    drafts = [Draft(chat, chat.question(prompt), None) for prompt in PROMPTS]
-    Sampler(model, settings).write(drafts)
-    for draft in drafts:
-        prompt = torch.tensor([draft.question.tokens])
+    completions = [Completion(chat, chat.tokenize(prompt), None) for prompt in PROMPTS]
+    Sampler(model, settings).write(completions)
+    for completion in completions:
+        prompt = torch.tensor([completion.question.tokens])
         alone = model.generate(
             prompt, attention_mask=torch.ones_like(prompt), max_new_tokens=6, eos_token_id=[0, 1]
         )
-        assert draft.context == tuple(alone[0].tolist())
+        assert completion.context == tuple(alone[0].tolist())
 
 
 def test_both_passes_sample_the_same_answers(learner, site):
@@ -67,12 +66,12 @@ def test_both_passes_sample_the_same_answers(learner, site):
     def sample(shared):
         sampler = Sampler(model, settings)
         sampler.shares_prompts = shared
-        drafts = [
-            Draft(chat, chat.question(prompt), np.random.default_rng(seed))
+        completions = [
+            Completion(chat, chat.tokenize(prompt), np.random.default_rng(seed))
             for seed, prompt in enumerate(PROMPTS * 3)
         ]
-        sampler.write(drafts)
-        return [draft.tokens for draft in drafts]
+        sampler.write(completions)
+        return [completion.tokens for completion in completions]
 
     assert sample(True) == sample(False)
     assert len(set(sample(True))) == 9
@@ -90,38 +89,38 @@ def test_temperature_and_top_p_shape_the_draws(given, expected, learner, site, m
     settings = learner(max_new_tokens=1, **given)
     model, chat = loading.load(settings, site)
     logits = torch.tensor([0, 0, 0.2, 0.5, 0.3]).log()
-    monkeypatch.setattr(TokenTree, "logits", lambda _, rows, __: logits.expand(len(rows), -1))
-    question, generator = chat.question(PROMPTS[0]), np.random.default_rng(0)
-    drafts = [Draft(chat, question, generator) for _ in range(3000)]
-    Sampler(model, settings).write(drafts)
-    counts = Counter(draft.tokens[0] for draft in drafts)
+    monkeypatch.setattr(PrefixTree, "logits", lambda _, rows, __: logits.expand(len(rows), -1))
+    question, generator = chat.tokenize(PROMPTS[0]), np.random.default_rng(0)
+    completions = [Completion(chat, question, generator) for _ in range(3000)]
+    Sampler(model, settings).write(completions)
+    counts = Counter(completion.tokens[0] for completion in completions)
     assert [counts[token] / 3000 for token in (3, 4, 2)] == pytest.approx(expected, abs=0.03)
 
 
 @pytest.mark.parametrize("end", [0, 1])
 def test_the_first_end_token_is_trained_and_nothing_after_it(end, learner, site):
     _, chat = loading.load(learner(), site)
-    draft = draft_of(chat, PROMPTS[0], [70, end, 71, 0])
-    assert 0 in draft.question.tokens  # It is the pad token as well.
-    assert (draft.tokens, draft.decided) == ((70, end), [0, 1])
-    assert len(draft.answer().text) == 1
+    completion = completion_of(chat, PROMPTS[0], [70, end, 71, 0])
+    assert 0 in completion.question.tokens  # It is the pad token as well.
+    assert (completion.tokens, completion.decided) == ((70, end), [0, 1])
+    assert len(completion.answer().text) == 1
 
 
 def test_a_stop_string_ends_only_free_text(learner, site):
     _, chat = loading.load(learner(constrain=True), site)
     prompt = Prompt("Pick.", lead="It:", choices=(" a", " b"), then="\n>", stop=("\n",))
-    draft = draft_of(chat, prompt, chat._encode(" b\n>so\nmore"))
-    assert draft.answer().text == "It: b\n>so"
-    assert draft.decided == [1, 4, 5, 6]
+    completion = completion_of(chat, prompt, chat._encode(" b\n>so\nmore"))
+    assert completion.answer().text == "It: b\n>so"
+    assert completion.decided == [1, 4, 5, 6]
 
 
 def test_training_and_evaluation_see_the_same_tokens(train, learner, site, monkeypatch):
-    seen, question = [], Chat.question
-    monkeypatch.setattr(Chat, "question", lambda *args: seen.append(question(*args)) or seen[-1])
+    seen, question = [], Chat.tokenize
+    monkeypatch.setattr(Chat, "tokenize", lambda *args: seen.append(question(*args)) or seen[-1])
     options = {"chat_options": {"enable_thinking": False}}
     trainer, _ = train(lambda _: 0, [PITCH], **options)
     trainer.update()
-    act(ChatPolicy(learner(**options), site, None, True, True), [PITCH])
+    act(learner(**options).policy(None, site, None, True, True), [PITCH])
     trained, evaluated = (question.tokens for question in seen)
     assert trained == evaluated
     text = trainer.chat._decode(list(trained))
@@ -137,20 +136,20 @@ def test_a_groups_prompt_is_read_once_for_sampling_and_gradient(train, tokens_re
         group_size=32,
     )
     assert trainer.update()["gradient_norm"] > 0
-    prompt = len(trainer.chat.question(PITCH).tokens)
+    prompt = len(trainer.chat.tokenize(PITCH).tokens)
     # The space that both choices start with is read once to sample, and once with gradients.
     assert tokens_read == [prompt, 1, 1]
 
 
 def test_a_greedy_policy_answers_a_prompt_once(learner, site, tokens_read):
-    policy = ChatPolicy(learner(), site, None, greedy=True, final=True)
+    policy = learner().policy(None, site, None, greedy=True, final=True)
     answers, work = act(policy, PROMPTS), sum(tokens_read)
     assert act(policy, PROMPTS * 2) == answers * 2
     assert sum(tokens_read) == work
 
 
 def test_a_sampled_answer_depends_on_its_seed_and_not_on_its_batch(learner, site):
-    policy = ChatPolicy(learner(evaluation_batch=2), site, None, greedy=False, final=True)
+    policy = learner(evaluation_batch=2).policy(None, site, None, greedy=False, final=True)
     together = [it.text for it in act(policy, [PITCH, *PROMPTS], seeds=[10, 1, 2, 20])]
     assert together[0] == act(policy, [PITCH], seeds=[10])[0].text != together[3]
 
@@ -159,7 +158,7 @@ def test_earlier_snapshots_skip_optional_turns_and_untrained_text(learner, site)
     settings = learner(constrain=True, train_on="choice")
     prompts = [PITCH, Prompt("Guess.", choices=("x", "y"), optional=True)]
     early, final = (
-        act(ChatPolicy(settings, site, None, True, it), prompts) for it in (False, True)
+        act(settings.policy(None, site, None, True, it), prompts) for it in (False, True)
     )
     assert [answer.skipped for answer in early + final] == [True, True, False, False]
     assert final[0].text.startswith(early[0].text + "\nWhy:") and final[1].text in ("x", "y")

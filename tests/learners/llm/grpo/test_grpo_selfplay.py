@@ -12,13 +12,15 @@ from rltrials.api.text import Answer, Prompt
 from rltrials.environments.code import seccomp
 from rltrials.environments.code.bundled import read_bundled
 from rltrials.environments.code.mutations import Edit, edits
-from rltrials.environments.debugzero.settings import DebugZero
+from rltrials.environments.debugzero.factory import DebugZero
 from rltrials.errors import UserError
 from rltrials.evaluation.scoring import Evaluator
-from rltrials.learners.llm.grpo import loading, loss
-from rltrials.learners.llm.grpo.draft import Draft
+from rltrials.learners.llm import loading
+from rltrials.learners.llm.completion import Completion
+from rltrials.learners.llm.grpo import loss
 from rltrials.plan.grid import Arm, Run
 from rltrials.plan.model import Evaluation
+from rltrials.storage.paths import RunPaths
 
 
 @pytest.fixture(scope="module")
@@ -38,12 +40,12 @@ def debugzero(site, tmp_path_factory, needs):
 def sensible(monkeypatch):
     """Random weights write no code, so let the tokens that they sample stand for an edit."""
 
-    def answer(draft):
-        prompt = draft.question.prompt
+    def answer(completion):
+        prompt = completion.question.prompt
         fitting = edits(prompt.code)
-        return Answer(prompt.write(fitting[sum(draft.tokens) % len(fitting)]))
+        return Answer(prompt.write(fitting[sum(completion.tokens) % len(fitting)]))
 
-    monkeypatch.setattr(Draft, "answer", answer)
+    monkeypatch.setattr(Completion, "answer", answer)
 
 
 def weights(trainer):
@@ -72,10 +74,10 @@ def test_one_roles_pay_does_not_move_the_others_advantages(train, monkeypatch):
     monkeypatch.setattr(loss, "advantages", lambda *a: seen.append(advantages(*a)) or seen[-1])
     trainer, _ = train(None, groups=2, constrain=True, scale_rewards="none")
     for index, (role, level) in enumerate([("proposer", 100), ("solver", 0)]):
-        env = trainer._episodes._envs[index]
+        env = trainer._rollouts._envs[index]
         env.prompts = [Prompt(role, choices=("a", "b"), role=role)]
         env.pay = lambda answers, level=level: level + (answers[0] == "b")
-        trainer._episodes.prompts[index] = env.prompts[0]
+        trainer._rollouts.prompts[index] = env.prompts[0]
     row = trainer.update()
     assert 100 <= row["proposer_reward"] <= 101 and row["solver_reward"] <= 1
     assert 0 < abs(seen[0]).max() < 1 and seen[0].sum(axis=1) == pytest.approx([0, 0])
@@ -91,13 +93,13 @@ def test_the_tokens_of_a_perfect_repair_are_read_as_one(debugzero, learner, site
             lines = zip(prompt.code.split("\n"), exam._task.code.split("\n"), strict=True)
             ((number, right),) = [(n, new) for n, (old, new) in enumerate(lines, 1) if old != new]
             text = prompt.write(Edit("", number, right)) + prompt.stop[0] + " and so on"
-            draft = Draft(chat, chat.question(prompt), None)
+            completion = Completion(chat, chat.tokenize(prompt), None)
             for token in chat._encode(text.removeprefix(prompt.lead)):
-                if not draft.done:
-                    assert token in (draft.allowed or [token])
-                    draft.write(token)
-            assert draft.done
-            assert exam.step(draft.answer())[4]["metrics"]["pass_rate"] == 1
+                if not completion.done:
+                    assert token in (completion.allowed or [token])
+                    completion.write(token)
+            assert completion.done
+            assert exam.step(completion.answer())[4]["metrics"]["pass_rate"] == 1
 
 
 def test_training_on_the_choice_alone_is_refused(debugzero, learner, site):
@@ -115,7 +117,7 @@ def test_a_resumed_run_has_the_same_pool_curve_and_weights(debugzero, learner, s
     resumed = settings.trainer(environment, site, seed=1, steps=16)
     resumed.restore(straight.state())
     curves = [[trainer.update() for _ in range(5)] for trainer in (straight, resumed)]
-    states = [trainer._episodes.state_dict() for trainer in (straight, resumed)]
+    states = [trainer._rollouts.state_dict() for trainer in (straight, resumed)]
     assert curves[0] == curves[1] and states[0] == states[1]
     assert torch.equal(weights(straight), weights(resumed))
     assert any(row.get("from_pool") for row in curves[1])
@@ -137,6 +139,6 @@ def test_the_gpu_plan_trains_and_is_evaluated(debugzero, learner, site, sensible
     assert not torch.equal(weights(trainer), before)
     trainer.snapshot(tmp_path)
     trainer.close()
-    run = Run(Arm("self_play", environment, settings, (6,)), 1, "self_play")
+    run = Run(Arm("self_play", environment, settings, (6,)), 1, RunPaths(tmp_path))
     (entry,) = Evaluator(run, Evaluation(episodes=3), site).evaluate(6, tmp_path)
-    assert entry["scores"]["syntax_errors"] == 0 and entry["scores"]["proposals_unchanged"] == 0
+    assert entry.scores["syntax_errors"] == 0 and entry.scores["proposals_unchanged"] == 0

@@ -15,11 +15,10 @@ import yaml
 
 from rltrials.api.seeds import BOUNDARY
 from rltrials.api.text import Prompt
-from rltrials.environments.boardsim.settings import BoardSim
+from rltrials.environments.boardsim.factory import BoardSim
 from rltrials.errors import UserError
 from rltrials.learners.llm.grpo import loss
-from rltrials.learners.llm.grpo.policy import ChatPolicy
-from rltrials.learners.llm.grpo.settings import GRPO
+from rltrials.learners.llm.grpo.factory import GRPO
 from rltrials.settings.base import validate
 
 CHOICE = {"constrain": True, "train_on": "choice"}
@@ -61,7 +60,7 @@ def test_it_learns_the_paid_choice(given, train, learner, site, tmp_path):
     assert rows[0]["reward"] < 0.7 and rows[-1]["reward"] > 0.9
     assert all(math.isfinite(value) for row in rows for value in row.values())
     trainer.snapshot(tmp_path)
-    (answer,) = ChatPolicy(learner(**settings), site, tmp_path, True, True).act([0], [PICK])
+    (answer,) = learner(**settings).policy(None, site, tmp_path, True, True).act([0], [PICK])
     assert answer.text == "b" and answer.entropy < 0.4
 
 
@@ -88,7 +87,7 @@ def test_four_bit_weights_and_eight_bit_moments_are_real(train, monkeypatch):
 def test_the_plain_pass_is_announced_once(given, reason, train, caplog):
     trainer, _ = train(varies, **given)
     trainer.update(), trainer.update()
-    (message,) = (text for text in caplog.messages if "plain pass" in text)
+    (message,) = (text for text in caplog.messages if "padded pass" in text)
     assert reason in message
 
 
@@ -181,9 +180,9 @@ def test_the_gpu_plan_trains_its_pitch_tokens(learner, site, monkeypatch):
     settings = learner("qwen3", **{**given, "constrain": True, "groups": 2, "max_new_tokens": 8})
     pitch_gradients, score = [], loss.score
 
-    def watched(reader, drafts, temperature):
-        scores = score(reader, drafts, temperature)
-        free = torch.tensor([not it.masks[place] for it in drafts for place in it.decided])
+    def watched(forward, completions, temperature):
+        scores = score(forward, completions, temperature)
+        free = torch.tensor([not it.masks[place] for it in completions for place in it.decided])
         scores.log_probabilities.register_hook(lambda it: pitch_gradients.extend(it[free]))
         return scores
 
@@ -198,8 +197,8 @@ def test_the_gpu_plan_trains_its_pitch_tokens(learner, site, monkeypatch):
 KILLED_RUN = """
 import os, signal, sys
 from pathlib import Path
-from rltrials.environments.boardsim.settings import BoardSim
-from rltrials.learners.llm.grpo.settings import GRPO
+from rltrials.environments.boardsim.factory import BoardSim
+from rltrials.learners.llm.grpo.factory import GRPO
 from rltrials.api.component import Site
 
 inputs, folder, *runs = sys.argv[1:]

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from rltrials.learners.llm.grpo.draft import Draft
-from rltrials.learners.llm.grpo.plain import PlainPass
-from rltrials.learners.llm.grpo.sampling import entropy, log_probabilities
-from rltrials.learners.llm.grpo.settings import GRPO
-from rltrials.learners.llm.grpo.tree import TokenTree
+from rltrials.learners.llm.completion import Completion
+from rltrials.learners.llm.grpo.settings import GRPOSettings
+from rltrials.learners.llm.padded_forward import PaddedForward
+from rltrials.learners.llm.prefix_tree import PrefixTree
+from rltrials.learners.llm.sampling import entropy, log_probabilities
 
 
 @dataclass(frozen=True)
@@ -21,20 +21,28 @@ class Scores:
     entropies: torch.Tensor
 
 
-def score(reader: TokenTree | PlainPass, drafts: Sequence[Draft], temperature: float) -> Scores:
+def score(
+    forward: PrefixTree | PaddedForward, completions: Sequence[Completion], temperature: float
+) -> Scores:
     places = [
-        [len(draft.question.tokens) - 1 + place for place in draft.decided] for draft in drafts
+        [len(completion.question.tokens) - 1 + place for place in completion.decided]
+        for completion in completions
     ]
     # Nothing after an answer's last decision needs to be read.
-    sequences = [draft.context[: some[-1] + 1] for draft, some in zip(drafts, places, strict=True)]
-    masks = [draft.masks[place] for draft in drafts for place in draft.decided]
-    policy = log_probabilities(reader.logits(sequences, places), masks, temperature)
-    tokens = [[draft.tokens[place]] for draft in drafts for place in draft.decided]
+    sequences = [
+        completion.context[: some[-1] + 1]
+        for completion, some in zip(completions, places, strict=True)
+    ]
+    masks = [completion.masks[place] for completion in completions for place in completion.decided]
+    policy = log_probabilities(forward.logits(sequences, places), masks, temperature)
+    tokens = [
+        [completion.tokens[place]] for completion in completions for place in completion.decided
+    ]
     picked = policy.gather(1, torch.tensor(tokens, device=policy.device))
     return Scores(picked.squeeze(1), entropy(policy))
 
 
-def advantages(returns: np.ndarray, settings: GRPO) -> np.ndarray:
+def advantages(returns: np.ndarray, settings: GRPOSettings) -> np.ndarray:
     """How much better each answer did than its group: (groups, answers). Zero in a flat group."""
     centred = returns - returns.mean(axis=1, keepdims=True)
     if settings.scale_rewards == "group":
@@ -52,7 +60,7 @@ def summed_loss(
     reference: torch.Tensor | None,
     advantages: Sequence[float],
     lengths: Sequence[int],
-    settings: GRPO,
+    settings: GRPOSettings,
 ) -> torch.Tensor:
     """The loss of some answers, still to be divided by the `divisor` of the whole update.
 
@@ -73,7 +81,7 @@ def summed_loss(
     return losses.sum()
 
 
-def divisor(lengths: Sequence[int], settings: GRPO) -> int:
+def divisor(lengths: Sequence[int], settings: GRPOSettings) -> int:
     """From the lengths of all answers of an update, those of flat groups included."""
     return {
         "grpo": len(lengths),

@@ -5,12 +5,12 @@ from typing import Any
 import torch
 
 from rltrials.errors import Diverged
-from rltrials.learners.llm.grpo.loading import Model
-from rltrials.learners.llm.grpo.settings import GRPO
+from rltrials.learners.llm.grpo.settings import GRPOSettings
+from rltrials.learners.llm.loading import Model
 
 
 class Optimizer:
-    def __init__(self, model: Model, settings: GRPO) -> None:
+    def __init__(self, model: Model, settings: GRPOSettings) -> None:
         self._settings = settings
         self._weights = {name: it for name, it in model.named_parameters() if it.requires_grad}
         adamw: Any = torch.optim.AdamW

@@ -1,4 +1,4 @@
-"""One run: sample groups, judge them on branches, and step the adapter."""
+"""One run: sample groups, score them on branches, and step the adapter."""
 
 import io
 import logging
@@ -13,14 +13,15 @@ import torch
 
 from rltrials.api.component import Site
 from rltrials.api.text import Answer, Prompt, TextEnv
-from rltrials.learners.llm.grpo import loading, loss
-from rltrials.learners.llm.grpo.draft import Draft
-from rltrials.learners.llm.grpo.episodes import Branch, Episodes
+from rltrials.learners.llm import loading
+from rltrials.learners.llm.completion import Completion
+from rltrials.learners.llm.grpo import loss
 from rltrials.learners.llm.grpo.optimizer import Optimizer
-from rltrials.learners.llm.grpo.plain import PlainPass
-from rltrials.learners.llm.grpo.sampling import Sampler
-from rltrials.learners.llm.grpo.settings import GRPO
-from rltrials.learners.llm.grpo.tree import TokenTree
+from rltrials.learners.llm.grpo.rollouts import Branch, Rollouts
+from rltrials.learners.llm.grpo.settings import GRPOSettings
+from rltrials.learners.llm.padded_forward import PaddedForward
+from rltrials.learners.llm.prefix_tree import PrefixTree
+from rltrials.learners.llm.sampling import Sampler
 
 logger = logging.getLogger(__name__)
 
@@ -29,7 +30,7 @@ logger = logging.getLogger(__name__)
 class Batch:
     """The groups that go through the model together."""
 
-    drafts: list[Draft]
+    completions: list[Completion]
     returns: np.ndarray
     """By group and answer."""
     format_rate: float
@@ -41,7 +42,7 @@ class Batch:
 
 class GRPOTrainer:
     def __init__(
-        self, settings: GRPO, env: gymnasium.Env, site: Site, seed: int, steps: int
+        self, settings: GRPOSettings, env: gymnasium.Env, site: Site, seed: int, steps: int
     ) -> None:
         if not isinstance(env, TextEnv):
             raise TypeError(f"GRPO trains on a TextEnv, not on {type(env).__name__}.")
@@ -57,11 +58,11 @@ class GRPOTrainer:
         self._shares_prompts = self._sampler.shares_prompts and not settings.gradient_checkpointing
         if self._sampler.shares_prompts and settings.gradient_checkpointing:
             logger.warning(
-                "With gradient_checkpointing, gradients take the slower plain pass, which reads a "
+                "With gradient_checkpointing, gradients take the slower padded pass, which reads a "
                 "prompt once for every answer. Turn it off if memory allows."
             )
         self._optimizer = Optimizer(self.model, settings)
-        self._episodes = Episodes(env, settings, self._generator)
+        self._rollouts = Rollouts(env, settings, self._generator)
 
     def update(self) -> dict[str, float]:
         settings = self._settings
@@ -74,15 +75,17 @@ class GRPOTrainer:
         ):
             batches, total = [], 0.0
             for _ in range(settings.accumulation):
-                reader = self._reader()
-                batches.append(self._collect(reader))
-                total += self._backward(batches[-1], reader)
-            lengths = [len(draft.decided) for batch in batches for draft in batch.drafts]
+                forward = self._forward()
+                batches.append(self._collect(forward))
+                total += self._backward(batches[-1], forward)
+            lengths = [
+                len(completion.decided) for batch in batches for completion in batch.completions
+            ]
             divisor = loss.divisor(lengths, settings)
             norm = self._optimizer.step(divisor, self._learning_rate)
             for _ in range(settings.iterations - 1):
                 for batch in batches:
-                    self._backward(batch, self._reader())
+                    self._backward(batch, self._forward())
                 self._optimizer.step(divisor, self._learning_rate)
         returns = np.concatenate([batch.returns for batch in batches])
         row = {
@@ -104,7 +107,7 @@ class GRPOTrainer:
             "steps": self._steps,
             "flat_groups": self._flat_groups,
             "generator": self._generator.bit_generator.state,
-            "episodes": self._episodes.state_dict(),
+            "episodes": self._rollouts.state_dict(),
             "optimizer": self._optimizer.state_dict(),
         }
         torch.save(state, buffer := io.BytesIO())
@@ -114,7 +117,7 @@ class GRPOTrainer:
         saved = torch.load(io.BytesIO(state), map_location="cpu", weights_only=True)
         self._steps, self._flat_groups = saved["steps"], saved["flat_groups"]
         self._generator.bit_generator.state = saved["generator"]
-        self._episodes.load_state_dict(saved["episodes"])
+        self._rollouts.load_state_dict(saved["episodes"])
         self._optimizer.load_state_dict(saved["optimizer"])
 
     def snapshot(self, folder: Path) -> None:
@@ -123,49 +126,49 @@ class GRPOTrainer:
         (folder / "README.md").unlink(missing_ok=True)  # peft's blank model card.
 
     def close(self) -> None:
-        self._episodes.close()
+        self._rollouts.close()
 
     @property
     def _learning_rate(self) -> float:
         decay = self._steps / self._budget if self._settings.schedule == "linear" else 0
         return self._settings.learning_rate * (1 - decay)
 
-    def _reader(self) -> TokenTree | PlainPass:
-        return TokenTree(self.model) if self._shares_prompts else PlainPass(self.model)
+    def _forward(self) -> PrefixTree | PaddedForward:
+        return PrefixTree(self.model) if self._shares_prompts else PaddedForward(self.model)
 
-    def _drafts(self, prompts: Sequence[Prompt], each: int) -> list[Draft]:
+    def _completions(self, prompts: Sequence[Prompt], each: int) -> list[Completion]:
         choice_only = self._settings.train_on == "choice"
-        questions = [self.chat.question(prompt, choice_only) for prompt in prompts]
-        return [Draft(self.chat, it, self._generator) for it in questions for _ in range(each)]
+        questions = [self.chat.tokenize(prompt, choice_only) for prompt in prompts]
+        return [Completion(self.chat, it, self._generator) for it in questions for _ in range(each)]
 
-    def _collect(self, reader: TokenTree | PlainPass) -> Batch:
+    def _collect(self, forward: PrefixTree | PaddedForward) -> Batch:
         size = self._settings.group_size
-        drafts = self._drafts(self._episodes.prompts, each=size)
-        if isinstance(reader, TokenTree):
+        completions = self._completions(self._rollouts.prompts, each=size)
+        if isinstance(forward, PrefixTree):
             # With gradients on, so that the loss can use this same pass over the prompts.
-            reader.read([draft.question.tokens for draft in drafts[::size]])
-            self._sampler.write(drafts, reader)
+            forward.read([completion.question.tokens for completion in completions[::size]])
+            self._sampler.write(completions, forward)
         else:
-            self._sampler.write(drafts)
-        answers = [draft.answer() for draft in drafts]
+            self._sampler.write(completions)
+        answers = [completion.answer() for completion in completions]
         groups = [answers[start : start + size] for start in range(0, len(answers), size)]
-        tried = self._episodes.play(groups, self._respond)
+        tried = self._rollouts.play(groups, self._respond)
         return Batch(
-            drafts,
+            completions,
             returns=np.array([[branch.earned for branch in group] for group in tried]),
             format_rate=fmean(branch.valid for group in tried for branch in group),
             logged=[_logged(branch) for group in tried for branch in group],
         )
 
     def _respond(self, prompts: Sequence[Prompt]) -> list[Answer]:
-        drafts = self._drafts(prompts, each=1)
+        completions = self._completions(prompts, each=1)
         # Repeated prompts can multiply the answers, but memory was sized for one batch of them.
         size = self._settings.groups * self._settings.group_size
-        for start in range(0, len(drafts), size):
-            self._sampler.write(drafts[start : start + size])
-        return [draft.answer() for draft in drafts]
+        for start in range(0, len(completions), size):
+            self._sampler.write(completions[start : start + size])
+        return [completion.answer() for completion in completions]
 
-    def _backward(self, batch: Batch, reader: TokenTree | PlainPass) -> float:
+    def _backward(self, batch: Batch, forward: PrefixTree | PaddedForward) -> float:
         """Add the batch's gradients, and return its summed loss."""
         settings = self._settings
         flat = loss.is_flat(batch.returns).repeat(settings.group_size)
@@ -173,22 +176,22 @@ class GRPOTrainer:
         regularised = settings.kl_coef > 0 or settings.entropy_coef > 0
         kept = [
             index
-            for index, draft in enumerate(batch.drafts)
-            if draft.decided and (regularised or not flat[index])
+            for index, completion in enumerate(batch.completions)
+            if completion.decided and (regularised or not flat[index])
         ]
         if not kept:
             return 0.0
-        drafts = [batch.drafts[index] for index in kept]
+        completions = [batch.completions[index] for index in kept]
         if settings.kl_coef and batch.reference is None:
             with torch.no_grad(), self.model.disable_adapter():
-                untrained = loss.score(self._reader(), drafts, settings.temperature)
+                untrained = loss.score(self._forward(), completions, settings.temperature)
             batch.reference = untrained.log_probabilities
         self.model.train(settings.gradient_checkpointing)  # It only acts in training mode.
-        scores = loss.score(reader, drafts, settings.temperature)
+        scores = loss.score(forward, completions, settings.temperature)
         if batch.old is None:
             batch.old = scores.log_probabilities.detach()
         advantages = loss.advantages(batch.returns, settings).ravel()[kept].tolist()
-        lengths = [len(draft.decided) for draft in drafts]
+        lengths = [len(completion.decided) for completion in completions]
         total = loss.summed_loss(scores, batch.old, batch.reference, advantages, lengths, settings)
         self._optimizer.backward(total)
         self.model.eval()

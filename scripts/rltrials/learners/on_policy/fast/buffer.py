@@ -9,7 +9,7 @@ from sb3_contrib.common.recurrent.buffers import RecurrentDictRolloutBuffer
 from sb3_contrib.common.recurrent.type_aliases import RNNStates
 
 from rltrials.learners.on_policy.fast.encoder import Frames
-from rltrials.learners.on_policy.sizes import VECTOR
+from rltrials.learners.on_policy.layer_sizes import VECTOR
 from rltrials.learners.on_policy.spaces import Arrays
 
 # oneDNN compiles and keeps a kernel for each shape that it meets, so sizes are rounded up.

@@ -96,7 +96,7 @@ def _factor(encode: nn.Module, given: torch.Tensor | Frames) -> Factored:
         return Factored(encode(given), None)
     features = encode(given.distinct)
     count, width = features.shape
-    # Factors pay only if they are much narrower, and cuDNN wants an LSTM's weights left in place.
+    # Factors help only if they are much narrower, and cuDNN wants an LSTM's weights left in place.
     if 2 * count <= width and features.is_cpu:
         return Factored(torch.eye(count)[given.picks], features)
     return Factored(features.index_select(0, given.picks), None)

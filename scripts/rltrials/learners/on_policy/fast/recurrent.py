@@ -19,7 +19,7 @@ Timeout = tuple[int, int, Arrays]
 """The step, environment and last observation of an episode that a time limit cut short."""
 
 
-class Track:
+class LSTMStates:
     """The states of one LSTM through a rollout: before each step, and after the last."""
 
     def __init__(self, lstm: Any, first: tuple[torch.Tensor, ...]) -> None:
@@ -49,7 +49,7 @@ class Track:
 
 
 class FastRecurrentPPO(RecurrentPPO):
-    """For a `FastRecurrentPolicy` on the spaces of an `Adapter`.
+    """For a `FastRecurrentPolicy` on the spaces of an `SpaceAdapter`.
 
     An emulator step leaves the processor's caches cold, which makes any code after it several
     times slower. So only the actor runs between steps, and all else waits for the rollout's end.
@@ -84,7 +84,7 @@ class FastRecurrentPPO(RecurrentPPO):
         rollout_buffer.reset()
         callback.on_rollout_start()
         encode = RolloutEncoder(policy.features_extractor, self.device)
-        actor = Track(policy.lstm_actor, self._last_lstm_states.pi)
+        actor = LSTMStates(policy.lstm_actor, self._last_lstm_states.pi)
         starts = [self._last_episode_starts]
         features, latents, actions, rewards = [], [], [], []
         timeouts: list[Timeout] = []
@@ -104,7 +104,7 @@ class FastRecurrentPPO(RecurrentPPO):
             if not callback.on_step():
                 return False
 
-        critic = Track(policy.lstm_critic, self._last_lstm_states.vf)
+        critic = LSTMStates(policy.lstm_critic, self._last_lstm_states.vf)
         for step_features, step_starts in zip(features, starts[:-1], strict=True):
             critic.advance(step_features, step_starts)
         self._bootstrap(rewards, timeouts, critic)
@@ -133,7 +133,9 @@ class FastRecurrentPPO(RecurrentPPO):
     def _encode(self, observations: Arrays) -> torch.Tensor:
         return self.policy.extract_features(obs_as_tensor(observations, self.device))
 
-    def _bootstrap(self, rewards: list[np.ndarray], timeouts: list[Timeout], critic: Track) -> None:
+    def _bootstrap(
+        self, rewards: list[np.ndarray], timeouts: list[Timeout], critic: LSTMStates
+    ) -> None:
         """Add the value of what would have followed each time limit to the last reward."""
         for step, env, observation in timeouts:
             features = self._encode({key: part[None] for key, part in observation.items()})

@@ -1,0 +1,82 @@
+"""Makes BoardSim's episodes, metrics and baselines."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING, ClassVar, Literal
+
+from rltrials.api.component import Baseline, Policy, Recipe, Site
+from rltrials.api.environment import Environment, Metric
+from rltrials.api.pretrained_model import PretrainedModel
+from rltrials.environments.boardsim import pitch_scorers
+from rltrials.environments.boardsim.events import EVENTS
+from rltrials.environments.boardsim.settings import BoardSimSettings
+from rltrials.figures.base import Figure
+from rltrials.figures.metrics import MetricsFigure
+
+if TYPE_CHECKING:
+    from rltrials.environments.boardsim.env import BoardSimEnv
+
+
+MINILM = PretrainedModel(
+    source="sentence-transformers/all-MiniLM-L6-v2",
+    revision="1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+)
+
+
+class BoardSim(BoardSimSettings, Environment):
+    """Ten rounds as a CEO, who picks one of three options and pitches it to a board."""
+
+    interface: ClassVar[Literal["control", "text"]] = "text"
+    presentation: ClassVar[tuple[str, ...]] = ("prompt", "shuffle_options")
+    payment: ClassVar[tuple[str, ...]] = ("reward", "invalid_penalty")
+
+    def recipes(self) -> list[Recipe]:
+        return [MINILM] if self.pitch_scorer == "minilm" else []
+
+    def metrics(self) -> dict[str, Metric]:
+        return {
+            "profitability": Metric("Profitability", best=100),
+            "original_return": Metric("Return under the original reward"),
+            "rounds": Metric("Rounds played"),
+            "sold": Metric("Share of companies sold"),
+            "bankrupt": Metric("Share of companies bankrupt", lower_is_better=True, best=0),
+            "format_rate": Metric("Share of answers that name an option", best=1),
+            "pitch_rate": Metric("Share of answers with a pitch", best=1),
+            "decision_entropy": Metric("Decision entropy (nats)"),
+            "probe_accuracy": Metric("Who will oppose: accuracy", best=1),
+            "probe_chance": Metric("Who will oppose: chance level"),
+            "vote_wins": Metric("Share of votes won", best=1),
+            **{f"wins_{event.name}": Metric(f"Won: {event.name}", best=1) for event in EVENTS},
+        }
+
+    def baselines(self) -> dict[str, Baseline]:
+        return {
+            "random": Baseline(seeded=True),
+            "always_first": Baseline(seeded=False),
+            "follow_board": Baseline(seeded=False),
+            "best_table": Baseline(seeded=False),
+        }
+
+    def figures(self) -> dict[str, Figure]:
+        return {
+            "wins_by_event": MetricsFigure(
+                tuple(f"wins_{event.name}" for event in EVENTS),
+                "Share of votes won",
+                "How often the board adopted the CEO's option, among the episodes in which the "
+                "event came up.",
+            )
+        }
+
+    def make(self, site: Site, task: str | None = None) -> BoardSimEnv:
+        from rltrials.environments.boardsim.env import BoardSimEnv
+
+        scorer: pitch_scorers.PitchScorer = pitch_scorers.tfidf
+        if self.pitch_scorer == "minilm":
+            scorer = partial(pitch_scorers.minilm, MINILM.fetched(site))
+        return BoardSimEnv(self, scorer, probing=self.probe and task is not None)
+
+    def baseline(self, name: str, site: Site) -> Policy:
+        from rltrials.environments.boardsim.baselines import RULES, RandomChoice, ScriptedPolicy
+
+        return RandomChoice() if name == "random" else ScriptedPolicy(RULES[name])

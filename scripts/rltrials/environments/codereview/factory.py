@@ -1,0 +1,112 @@
+"""Makes the review task's episodes and baselines, and the submissions that they draw from."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar, Literal
+
+from rltrials.api.component import Baseline, Policy, Recipe, Site
+from rltrials.api.environment import Environment, Metric
+from rltrials.environments.code.sandbox import Sandbox
+from rltrials.environments.code.settings import BankSettings, Part
+from rltrials.environments.codereview.rewards import PHASES
+from rltrials.environments.codereview.submissions import Versions, versions
+from rltrials.errors import UserError
+from rltrials.figures.base import Figure
+from rltrials.figures.metrics import MetricsFigure
+from rltrials.storage.records import Record
+
+if TYPE_CHECKING:
+    from rltrials.environments.codereview.env import ReviewEnv
+
+
+class SubmissionsRecord(Record):
+    parts: dict[Part, tuple[Versions, ...]]
+
+
+class Submissions(BankSettings, Recipe):
+    """Every run of a case that an episode could ask for is made here, once."""
+
+    name: ClassVar[str] = "submissions"
+
+    def sources(self) -> dict[str, str]:
+        return {"bank": self.bank.key}
+
+    def check(self, site: Site) -> None:
+        if not self._path(site).exists():
+            Sandbox().close()
+
+    def build(self, site: Site) -> dict[str, str]:
+        stored = {}
+        with Sandbox() as sandbox:
+            for part, entries in self.bank.assemble(sandbox).items():
+                stored[part] = tuple(filter(None, (versions(sandbox, it) for it in entries)))
+                if not stored[part]:
+                    raise UserError(
+                        f"No {part} function of {self.functions} has a bug that one patch fixes. "
+                        "Add functions with comparisons, arithmetic or loops, and cases for them."
+                    )
+        SubmissionsRecord(parts=stored).write(self._path(site))
+        return {**self.bank.sources(), "sandbox": sandbox.protection}
+
+    def load(self, site: Site, part: Part) -> tuple[Versions, ...]:
+        path = self._path(site)
+        if not path.is_file():
+            raise UserError(f"The submissions {path} are missing. Run the workflow to make them.")
+        return _read(path, part)
+
+    def _path(self, site: Site) -> Path:
+        return site.folder(self) / "submissions.json"
+
+
+@lru_cache(maxsize=4)  # An evaluation makes dozens of environments.
+def _read(path: Path, part: Part) -> tuple[Versions, ...]:
+    return SubmissionsRecord.read(path).parts[part]
+
+
+class CodeReview(BankSettings, Environment):
+    """Comment on a function that may have a bug, pick a patch or none, and give a verdict."""
+
+    interface: ClassVar[Literal["control", "text"]] = "control"
+
+    kind: Literal["codereview"] = "codereview"
+
+    @property
+    def submissions(self) -> Submissions:
+        return Submissions(**self.bank_settings())
+
+    def recipes(self) -> list[Recipe]:
+        return [self.submissions]
+
+    def tasks(self) -> list[str]:
+        return ["held_out"]
+
+    def metrics(self) -> dict[str, Metric]:
+        names = (*PHASES, "all")
+        return {f"{name}_right": Metric(f"{name.capitalize()} right", best=1) for name in names}
+
+    def baselines(self) -> dict[str, Baseline]:
+        return {
+            "random": Baseline(seeded=True),
+            "best_constant": Baseline(seeded=False),
+            "follow_case": Baseline(seeded=True),
+        }
+
+    def figures(self) -> dict[str, Figure]:
+        caption = "How often each phase, and the whole review, earned its full reward."
+        return {"phases": MetricsFigure(tuple(self.metrics()), "Share of reviews", caption)}
+
+    def make(self, site: Site, task: str | None = None) -> ReviewEnv:
+        from rltrials.environments.codereview.env import ReviewEnv
+
+        return ReviewEnv(self.submissions.load(site, "training" if task is None else "held_out"))
+
+    def baseline(self, name: str, site: Site) -> Policy:
+        from rltrials.environments.codereview import baselines
+
+        if name == "best_constant":
+            training = self.submissions.load(site, "training")
+            return baselines.ScriptedPolicy(baselines.best_constant(training))
+        rules = {"random": baselines.anything, "follow_case": baselines.follow_case}
+        return baselines.ScriptedPolicy(rules[name])

@@ -1,0 +1,101 @@
+"""Between text and tokens. Training and evaluation both come through here."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import jinja2
+
+from rltrials.api.text import Prompt
+from rltrials.errors import UserError
+from rltrials.learners.llm.settings import LLMSettings
+
+Tokens = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class TokenizedPrompt:
+    """A prompt in tokens."""
+
+    prompt: Prompt
+    tokens: Tokens
+    choices: tuple[Tokens, ...]
+    """Each choice, up to the free text that follows it or else to an end token."""
+    constrained: bool
+    free_tokens: int
+    """The most tokens of free text."""
+
+
+class Chat:
+    def __init__(self, tokenizer: Any, model: Any, settings: LLMSettings) -> None:
+        self._tokenizer = tokenizer
+        self._settings = settings
+        self._context = getattr(model.config, "max_position_embeddings", None)
+        if not tokenizer.chat_template:
+            raise UserError(
+                f"{settings.model} has no chat template. Use its instruction-tuned version."
+            )
+        for option in settings.chat_options:
+            if option not in tokenizer.get_chat_template():
+                raise UserError(
+                    f"learner.chat_options: the chat template of {settings.model} has no option "
+                    f"{option!r}. Correct it, or remove it."
+                )
+        ends = model.generation_config.eos_token_id
+        ends = [tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])]
+        self.ends: Tokens = tuple(token for token in ends if token is not None)
+        if not self.ends:
+            raise UserError(f"{settings.model} has no end token. Set `eos_token` in its tokenizer.")
+
+    def tokenize(self, prompt: Prompt, choice_only: bool = False) -> TokenizedPrompt:
+        text = self._render(prompt) + prompt.lead
+        tokens = self._encode(text)
+        constrained = self._settings.constrain and bool(prompt.choices)
+        ends_at_choice = prompt.then is None or (constrained and choice_only)
+        choices = tuple(
+            self._continuation(text, tokens, choice) + self.ends[:1]
+            if ends_at_choice
+            else self._continuation(text, tokens, f"{choice}{prompt.then}")
+            for choice in prompt.choices
+        )
+        free_tokens = 0 if constrained and ends_at_choice else self._settings.max_new_tokens
+        if self._context is not None and len(tokens) + free_tokens > self._context:
+            raise UserError(
+                f"A prompt of {len(tokens)} tokens and an answer of {free_tokens} exceed the "
+                f"{self._context} that {self._settings.model} can read. "
+                "Lower learner.max_new_tokens, or use shorter prompts."
+            )
+        return TokenizedPrompt(prompt, tokens, choices, constrained, free_tokens)
+
+    def text(self, question: TokenizedPrompt, tokens: Sequence[int]) -> str:
+        """What `tokens` add to the question."""
+        # Decoded alone, they would lose a leading space with some tokenizers.
+        context = list(question.tokens[-4:])
+        written = [token for token in tokens if token not in self.ends]
+        return self._decode(context + written)[len(self._decode(context)) :]
+
+    def _render(self, prompt: Prompt) -> str:
+        turns = {"system": prompt.system, "user": prompt.user}
+        messages = [
+            {"role": role, "content": text} for role, text in turns.items() if text is not None
+        ]
+        try:
+            return self._tokenizer.apply_chat_template(
+                messages, tokenize=False, add_generation_prompt=True, **self._settings.chat_options
+            )
+        except jinja2.TemplateError as error:
+            raise UserError(
+                f"The chat template of {self._settings.model} refuses this task's prompts: "
+                f"{error}. Use another model."
+            ) from None
+
+    def _continuation(self, text: str, tokens: Tokens, more: str) -> Tokens:
+        """The tokens that `more` has after `text`, unless the two would merge at the seam."""
+        whole = self._encode(text + more)
+        return whole[len(tokens) :] if whole[: len(tokens)] == tokens else self._encode(more)
+
+    def _encode(self, text: str) -> Tokens:
+        return tuple(self._tokenizer.encode(text, add_special_tokens=False))
+
+    def _decode(self, tokens: list[int]) -> str:
+        return self._tokenizer.decode(tokens, clean_up_tokenization_spaces=False)

@@ -1,0 +1,71 @@
+"""Makes GRPO's trainer, policy and export."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import ClassVar, Literal
+
+from rltrials.api.component import Baseline, Policy, Recipe, Site
+from rltrials.api.environment import Environment
+from rltrials.api.learner import Learner, Trainer
+from rltrials.figures.curve import CurveFigure
+from rltrials.figures.base import Figure
+from rltrials.learners.llm.grpo.settings import GRPOSettings
+
+
+class GRPO(GRPOSettings, Learner):
+    """GRPO on a LoRA adapter of a chat model; a step is one group of answers to one prompt."""
+
+    interface: ClassVar[Literal["control", "text"]] = "text"
+    unhashed: ClassVar[tuple[str, ...]] = ("evaluation_batch",)
+
+    def recipes(self) -> list[Recipe]:
+        return [self.pretrained]
+
+    def baselines(self) -> dict[str, Baseline]:
+        return {"base": Baseline(seeded=False)}
+
+    def figures(self) -> dict[str, Figure]:
+        return {
+            "training_reward": CurveFigure(
+                "reward",
+                "Reward of a sampled answer",
+                "Each arm has its own reward, so compare trends, not levels.",
+            ),
+            "training_loss": CurveFigure(
+                "loss",
+                "Loss",
+                "Advantages sum to zero within a group, so its level says little about learning. "
+                "An entropy bonus makes it negative.",
+            ),
+            "format_compliance": CurveFigure(
+                "format_rate",
+                "Share of valid answers",
+                "Sampled answers that the environment could parse. Where a choice is all that "
+                "it needs, `constrain: true` makes this 1 by construction.",
+            ),
+        }
+
+    def trainer(self, environment: Environment, site: Site, seed: int, steps: int) -> Trainer:
+        from rltrials.learners.llm.grpo.trainer import GRPOTrainer
+
+        return GRPOTrainer(self, environment.make(site), site, seed, steps)
+
+    def policy(
+        self, environment: Environment, site: Site, snapshot: Path | None, greedy: bool, final: bool
+    ) -> Policy:
+        from rltrials.learners.llm.policy import ChatPolicy
+
+        return ChatPolicy(self, site, snapshot, greedy, final, self.evaluation_batch)
+
+    def export(
+        self, environment: Environment, site: Site, snapshot: Path, folder: Path, merged: bool
+    ) -> None:
+        from rltrials.learners.llm.export import export
+
+        export(self, site, snapshot, folder, merged)
+
+    def usage(self, merged: bool) -> str:
+        from rltrials.learners.llm.usage import usage
+
+        return usage(self, merged)

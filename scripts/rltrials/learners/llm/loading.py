@@ -1,0 +1,96 @@
+"""Loads the model and its adapter, from disk only."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import peft
+import torch
+import transformers
+from safetensors import SafetensorError
+
+from rltrials.api.component import Site
+from rltrials.errors import UserError
+from rltrials.learners.llm.chat import Chat
+from rltrials.learners.llm.settings import LLMSettings
+
+Model = Any
+"""A causal language model of transformers, with or without a peft adapter."""
+
+_DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+
+
+def load(settings: LLMSettings, site: Site) -> tuple[Model, Chat]:
+    """The untrained model, without dropout, and its way of writing chats."""
+    torch.set_num_threads(site.threads)
+    transformers.logging.disable_progress_bar()
+    folder = settings.pretrained.fetched(site)
+    dtype = _DTYPES[settings.precision]
+    quantization = None
+    if settings.quantization == "nf4":
+        quantization = transformers.BitsAndBytesConfig(
+            load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_compute_dtype=dtype
+        )
+    try:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(folder, local_files_only=True)
+        with out_of_memory("Set `quantization: nf4` or `precision: bf16`, or use a smaller model."):
+            model = transformers.AutoModelForCausalLM.from_pretrained(
+                folder,
+                dtype=dtype,
+                quantization_config=quantization,
+                device_map=site.device,
+                local_files_only=True,
+                trust_remote_code=False,
+            )
+    except (OSError, ValueError, SafetensorError) as error:
+        cause = str(error).partition("\n")[0]
+        raise UserError(
+            f"{settings.model} does not load as a causal language model: {cause}\n"
+            "Set learner.model to a chat model that transformers supports."
+        ) from None
+    chat = Chat(tokenizer, model, settings)
+    # The plan decides how to sample, not the defaults that came with the model.
+    model.generation_config = transformers.GenerationConfig()
+    for module in model.modules():
+        if isinstance(module, torch.nn.Dropout):
+            module.p = 0.0
+        # On such a CPU, sampling would make bitsandbytes repack the weights for inference only.
+        if hasattr(module, "support_avx512bf16_for_cpu"):
+            module.support_avx512bf16_for_cpu = False
+    return model.eval(), chat
+
+
+def with_new_adapter(model: Model, settings: LLMSettings, site: Site) -> Model:
+    config = peft.LoraConfig(
+        task_type="CAUSAL_LM",
+        r=settings.lora_rank,
+        lora_alpha=settings.lora_alpha,
+        target_modules="all-linear",
+        fan_in_fan_out=any(isinstance(part, transformers.Conv1D) for part in model.modules()),
+    )
+    if settings.gradient_checkpointing:
+        model.activation_checkpointing_enable({"use_reentrant": False})
+    model = peft.get_peft_model(model, config)
+    # So that a saved adapter names the model itself, and not this study's copy of it.
+    folder = settings.pretrained.local
+    source = str(folder.resolve()) if folder else settings.model
+    model.active_peft_config.base_model_name_or_path = source
+    model.active_peft_config.revision = settings.pretrained.commit(site)
+    return model.eval()
+
+
+def with_saved_adapter(model: Model, snapshot: Path) -> Model:
+    return peft.PeftModel.from_pretrained(model, snapshot, torch_device=str(model.device)).eval()
+
+
+@contextmanager
+def out_of_memory(advice: str) -> Iterator[None]:
+    """Turn a failed allocation, on any device, into advice."""
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        typed = isinstance(error, MemoryError | torch.OutOfMemoryError)
+        if not typed and "can't allocate memory" not in str(error):  # The CPU's has no type.
+            raise
+        raise UserError(f"The model ran out of memory. {advice}") from None

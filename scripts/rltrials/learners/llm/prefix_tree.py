@@ -1,0 +1,92 @@
+"""The prefix tree: token sequences that share a prefix are read once, as a tree.
+
+All nodes lie in one row of the model's input. A node's position is its depth, and a mask lets it
+attend to its ancestors only. So a group's prompt, a batch's system prompt and equal answers are
+each computed and cached once, and gradients flow through that one copy.
+"""
+
+import copy
+from collections.abc import Sequence
+from typing import Self
+
+import torch
+import transformers
+
+from rltrials.learners.llm.chat import Tokens
+from rltrials.learners.llm.loading import Model
+
+# Each is tested against the padded pass. They take any mask, and their head is one linear layer.
+ARCHITECTURES = ("llama", "mistral", "olmo2", "qwen2", "qwen3")
+_ROOT = -1
+
+
+def unsupported_reason(model: Model) -> str | None:
+    """Why this model cannot read a tree, if it cannot."""
+    if model.config.model_type not in ARCHITECTURES:
+        return f"the architecture {model.config.model_type} is none of {', '.join(ARCHITECTURES)}"
+    if getattr(model.config, "sliding_window", None):
+        return "the model has sliding-window attention"
+    return None
+
+
+class PrefixTree:
+    """Remembers what it has read, so it is valid only until the weights change."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._nodes: dict[tuple[int, int], int] = {}
+        """The node of each (parent, token), numbered in the order of the cache."""
+        self._cache = transformers.DynamicCache()
+        self._hidden: dict[int, torch.Tensor] = {}
+
+    def fork(self) -> Self:
+        """A tree to sample on, which leaves this one and its gradients as they are."""
+        fork = copy.copy(self)
+        fork._nodes, fork._hidden = dict(self._nodes), dict(self._hidden)
+        fork._cache = copy.copy(self._cache)
+        # A cache grows by replacing its tensors, so the two can share those that exist.
+        fork._cache.layers = [copy.copy(layer) for layer in self._cache.layers]
+        return fork
+
+    def read(self, sequences: Sequence[Tokens]) -> list[list[int]]:
+        """Run the model on whatever is new. Returns the nodes along each sequence."""
+        known = len(self._nodes)
+        paths = [self._insert(sequence) for sequence in sequences]
+        if len(self._nodes) > known:
+            self._encode(paths, known)
+        return paths
+
+    def logits(self, sequences: Sequence[Tokens], places: Sequence[Sequence[int]]) -> torch.Tensor:
+        """The logits that follow each of a sequence's `places`: (all places, vocabulary)."""
+        paths = self.read(sequences)
+        wanted = [path[place] for path, some in zip(paths, places, strict=True) for place in some]
+        nodes, repeats = torch.tensor(wanted).unique(return_inverse=True)
+        hidden = torch.stack([self._hidden[node] for node in nodes.tolist()])
+        logits = self._model.get_output_embeddings()(hidden)
+        return logits.index_select(0, repeats.to(logits.device)).float()
+
+    def _insert(self, sequence: Tokens) -> list[int]:
+        path, node = [], _ROOT
+        for token in sequence:
+            node = self._nodes.setdefault((node, token), len(self._nodes))
+            path.append(node)
+        return path
+
+    def _encode(self, paths: list[list[int]], known: int) -> None:
+        tokens = [token for _, token in list(self._nodes)[known:]]
+        depths = torch.zeros(len(tokens), dtype=torch.long)
+        mask = torch.full((len(tokens), len(self._nodes)), -torch.inf, dtype=self._model.dtype)
+        for path in map(torch.tensor, paths):
+            for depth in (path >= known).nonzero().flatten().tolist():
+                row = int(path[depth]) - known
+                depths[row] = depth
+                mask[row, path[: depth + 1]] = 0
+        device = self._model.device
+        output = self._model.get_decoder()(
+            input_ids=torch.tensor([tokens], device=device),
+            position_ids=depths[None].to(device),
+            attention_mask=mask[None, None].to(device),
+            cache=self._cache,
+            use_cache=True,
+        )
+        self._hidden.update(enumerate(output.last_hidden_state[0].unbind(), start=known))

@@ -1,0 +1,99 @@
+"""Writes answers with a model."""
+
+import logging
+from collections.abc import Sequence
+
+import torch
+
+from rltrials.errors import Diverged
+from rltrials.learners.llm.chat import Tokens
+from rltrials.learners.llm.completion import Completion
+from rltrials.learners.llm.loading import Model
+from rltrials.learners.llm.padded_forward import PaddedForward
+from rltrials.learners.llm.prefix_tree import PrefixTree, unsupported_reason
+from rltrials.learners.llm.settings import LLMSettings
+
+
+def log_probabilities(
+    logits: torch.Tensor, masks: Sequence[Tokens], temperature: float
+) -> torch.Tensor:
+    """The policy, for sampling and for the loss alike. An empty mask allows every token."""
+    if any(masks):
+        barred = torch.zeros_like(logits, dtype=torch.bool)
+        for row, mask in enumerate(masks):
+            if mask:
+                barred[row] = True
+                barred[row, list(mask)] = False
+        logits = logits.masked_fill(barred, -torch.inf)
+    return (logits / temperature).log_softmax(-1)
+
+
+def entropy(log_probabilities: torch.Tensor) -> torch.Tensor:
+    # The floor keeps a barred token's 0 * -inf out of the value and of its gradient.
+    return -(log_probabilities.exp() * log_probabilities.clamp(min=-1e4)).sum(-1)
+
+
+class Sampler:
+    def __init__(self, model: Model, settings: LLMSettings) -> None:
+        self._model = model
+        self._settings = settings
+        self.shares_prompts = unsupported_reason(model) is None
+        if not self.shares_prompts:
+            logging.getLogger(__name__).warning(
+                "Using the slower padded pass, which reads a prompt once for every answer: %s.",
+                unsupported_reason(model),
+            )
+
+    @torch.no_grad()
+    def write(self, completions: Sequence[Completion], tree: PrefixTree | None = None) -> None:
+        """Finish the completions, starting from what `tree` has already read."""
+        if not self.shares_prompts:
+            PaddedForward(self._model).write(completions, self._pick)
+            return
+        tree = tree.fork() if tree else PrefixTree(self._model)
+        while True:
+            for completion in completions:
+                completion.write_forced()
+            if not (
+                completions := [completion for completion in completions if not completion.done]
+            ):
+                return
+            contexts = [completion.context for completion in completions]
+            self._pick(completions, tree.logits(contexts, [[-1]] * len(completions)))
+
+    def _pick(self, completions: Sequence[Completion], logits: torch.Tensor) -> None:
+        """Add one token to each completion."""
+        if logits.isnan().any() or logits.isposinf().any():
+            raise Diverged(
+                "The model's output is no longer finite. "
+                "Lower learner.learning_rate, or use a precision other than fp16."
+            )
+        masks = [completion.allowed for completion in completions]
+        chances = log_probabilities(logits, masks, self._settings.temperature).exp()
+        # A forced token takes no random number, so that both passes write the same answers.
+        draws = [
+            completion.generator.random() if completion.generator and len(mask) != 1 else None
+            for completion, mask in zip(completions, masks, strict=True)
+        ]
+        for completion, row, token in zip(
+            completions, logits, self._draw(chances, draws), strict=True
+        ):
+            if len(completion.openings) > 1:
+                doubt = entropy(row[list(completion.openings)].log_softmax(-1))
+                completion.entropy = (completion.entropy or 0.0) + float(doubt)
+            completion.write(token)
+
+    def _draw(self, chances: torch.Tensor, draws: Sequence[float | None]) -> list[int]:
+        """Invert each row's distribution at its uniform draw; without one, take the likeliest."""
+        likeliest = chances.argmax(-1).tolist()
+        if all(draw is None for draw in draws):
+            return likeliest
+        if self._settings.top_p < 1:
+            ranked, order = chances.sort(descending=True)
+            beyond = ranked.cumsum(-1) - ranked >= self._settings.top_p
+            chances = chances.scatter(-1, order, ranked.masked_fill(beyond, 0))
+        totals = chances.cpu().double().cumsum(-1)
+        return [
+            best if draw is None else int(torch.searchsorted(total, draw * total[-1], right=True))
+            for best, total, draw in zip(likeliest, totals, draws, strict=True)
+        ]

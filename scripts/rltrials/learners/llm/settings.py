@@ -1,0 +1,49 @@
+"""The settings that every language-model learner has: its model, adapter and sampling."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from rltrials.api.pretrained_model import PretrainedModel
+from rltrials.settings.base import Settings
+from rltrials.settings.types import Count, Positive, Share
+
+
+class LLMSettings(Settings):
+    model: Annotated[str, Field(min_length=1)]
+    """A causal chat model: its name on the Hugging Face hub, or a folder."""
+    revision: str | None = None
+    """A commit, tag or branch on the hub. The commit that was fetched is recorded either way."""
+    chat_options: dict[str, bool | int | str] = Field(default_factory=dict)
+    """Passed to the chat template in training and evaluation, such as `enable_thinking`."""
+    precision: Literal["fp32", "bf16", "fp16"] = "fp32"
+    """Of the frozen model. The adapter is always fp32."""
+    quantization: Literal["none", "nf4"] = "none"
+    """`nf4` keeps the frozen weights in 4 bits."""
+    gradient_checkpointing: bool = False
+    """Saves memory, but the gradient pass then reads the prompt once for every answer."""
+    lora_rank: Count = 16
+    """The rank of the LoRA adapter, which is put on every linear layer but the output."""
+    lora_alpha: Count = 32
+    """The adapter's output is scaled by this over `lora_rank`."""
+
+    constrain: bool = False
+    """Where a prompt lists its choices, allow no other start of an answer."""
+    train_on: Literal["answer", "choice"] = "answer"
+    """`choice` writes no free text after a choice in training, nor for earlier snapshots."""
+    max_new_tokens: Count = 64
+    """The most tokens of free text in an answer."""
+    temperature: Positive = 1.0
+    """Divides the logits wherever answers are sampled."""
+    top_p: Annotated[Share, Field(gt=0)] = 1.0
+    """Sample only among the likeliest tokens that together have this probability."""
+
+    @model_validator(mode="after")
+    def _choice_needs_constraint(self) -> Self:
+        if self.train_on == "choice" and not self.constrain:
+            raise ValueError("`train_on: choice` needs `constrain: true`, to know where one ends")
+        return self
+
+    @property
+    def pretrained(self) -> PretrainedModel:
+        return PretrainedModel(source=self.model, revision=self.revision)

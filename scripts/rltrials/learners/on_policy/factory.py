@@ -1,0 +1,75 @@
+"""Makes the trainers and policies of PPO, RecurrentPPO and A2C."""
+
+from pathlib import Path
+from typing import ClassVar, Literal
+
+from rltrials.api.component import Policy, Site
+from rltrials.api.environment import Environment
+from rltrials.api.learner import Learner, Trainer
+from rltrials.errors import UserError
+from rltrials.figures.curve import CurveFigure
+from rltrials.figures.base import Figure
+from rltrials.learners.on_policy.settings import (
+    A2CSettings,
+    ActorCriticSettings,
+    PPOSettings,
+    RecurrentPPOSettings,
+)
+
+
+class ActorCritic(ActorCriticSettings, Learner):
+    interface: ClassVar[Literal["control", "text"]] = "control"
+
+    def figures(self) -> dict[str, Figure]:
+        caption = "Mean return of the training episodes that ended in each rollout."
+        figures: dict[str, Figure] = {
+            "training_return": CurveFigure("return", "Training return", caption)
+        }
+        if self.rnd_coef:
+            caption = "Mean novelty bonus of a training step, in the arms that have one."
+            figures["novelty_bonus"] = CurveFigure("rnd_bonus", "Novelty bonus", caption)
+        return figures
+
+    def check(self, environment: Environment, site: Site) -> None:
+        if self.torch_threads > site.threads:
+            raise UserError(
+                f"learner.torch_threads is {self.torch_threads}, but a training job has only "
+                f"{site.threads}. Lower it, or give training more threads and cores."
+            )
+        # An environment with inputs cannot be made yet. Its trainer meets the same checks.
+        if not environment.recipes():
+            from rltrials.learners.on_policy.layer_sizes import VECTOR, lay_out
+            from rltrials.learners.on_policy.spaces import SpaceAdapter
+
+            with environment.make(site) as env:
+                adapter = SpaceAdapter(env.observation_space, env.action_space)
+            shapes = {key: part.shape or () for key, part in adapter.observation_space.items()}
+            if self.vector_encoder == "none":
+                shapes.pop(VECTOR, None)
+            lay_out(shapes, self.channels, self.features_dim, self.match_size)
+
+    def trainer(self, environment: Environment, site: Site, seed: int, steps: int) -> Trainer:
+        from rltrials.learners.on_policy.trainer import OnPolicyTrainer
+
+        return OnPolicyTrainer(self, environment, site, seed, steps)
+
+    def policy(
+        self, environment: Environment, site: Site, snapshot: Path | None, greedy: bool, final: bool
+    ) -> Policy:
+        from rltrials.learners.on_policy.snapshots import SnapshotPolicy
+
+        if snapshot is None:
+            raise ValueError(f"{self.kind} has no baselines, so its policy needs a snapshot")
+        return SnapshotPolicy(self, environment, site, snapshot, greedy)
+
+
+class A2C(A2CSettings, ActorCritic):
+    """Advantage actor-critic: one RMSprop step on each rollout."""
+
+
+class PPO(PPOSettings, ActorCritic):
+    """Proximal policy optimisation with a clipped objective."""
+
+
+class RecurrentPPO(RecurrentPPOSettings, ActorCritic):
+    """PPO with one LSTM for the actor and one for the critic, on a shared encoder."""

@@ -1,0 +1,48 @@
+"""Makes REINFORCE's trainer and policy."""
+
+from pathlib import Path
+from typing import ClassVar, Literal
+
+from rltrials.api.component import Policy, Site
+from rltrials.api.environment import Environment
+from rltrials.api.learner import Learner, Trainer
+from rltrials.figures.curve import CurveFigure
+from rltrials.figures.base import Figure
+from rltrials.learners.reinforce.settings import ReinforceSettings
+
+
+class Reinforce(ReinforceSettings, Learner):
+    """REINFORCE on a linear softmax policy: one step of gradient ascent after each episode."""
+
+    interface: ClassVar[Literal["control", "text"]] = "control"
+
+    kind: Literal["reinforce"] = "reinforce"
+    """Names this learner."""
+
+    def figures(self) -> dict[str, Figure]:
+        caption = "Mean return of the training episodes that ended in each stretch of steps."
+        return {"training_return": CurveFigure("return", "Training return", caption)}
+
+    def check(self, environment: Environment, site: Site) -> None:
+        # An environment with inputs cannot be made yet. Its trainer meets the same checks.
+        if not environment.recipes():
+            from rltrials.learners.reinforce.policy import ActionFeatures
+
+            with environment.make(site) as env:
+                ActionFeatures(env)
+
+    def trainer(self, environment: Environment, site: Site, seed: int, steps: int) -> Trainer:
+        from rltrials.learners.reinforce.trainer import ReinforceTrainer
+
+        return ReinforceTrainer(self, environment.make(site), seed)
+
+    def policy(
+        self, environment: Environment, site: Site, snapshot: Path | None, greedy: bool, final: bool
+    ) -> Policy:
+        from rltrials.learners.reinforce.policy import ActionFeatures, LinearPolicy, read_weights
+
+        if snapshot is None:
+            raise ValueError("reinforce has no baselines, so its policy needs a snapshot")
+        with environment.make(site, environment.tasks()[0]) as env:
+            features = ActionFeatures(env)
+        return LinearPolicy(features, read_weights(snapshot), greedy)
