@@ -34,6 +34,6 @@ def test_no_factory_imports_a_heavy_library():
     code = (
         "import pkgutil, sys\n"
         f"list(map(pkgutil.resolve_name, {[*ENVIRONMENTS.values(), *LEARNERS.values()]}))\n"
-        "assert not {'torch', 'pyboy', 'gymnasium', 'websockets'} & sys.modules.keys()"
+        "assert not {'torch', 'pyboy', 'transformers', 'websockets'} & sys.modules.keys()"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

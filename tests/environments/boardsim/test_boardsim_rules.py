@@ -70,6 +70,7 @@ REFERENCE = {
 
 
 @pytest.mark.parametrize("name", REFERENCE)
+@pytest.mark.slow
 def test_scores_match_the_original_game(name):
     rule, profitability, total = REFERENCE[name]
     games = [play_out(seed, rule) for seed in range(1000)]

@@ -36,6 +36,7 @@ def built(recipe, folder):
     return {part: recipe.load(site, part) for part in ("training", "held_out")}
 
 
+@pytest.mark.slow
 def test_the_bundled_bank_has_verified_bugs_of_every_family_on_both_sides(sandbox, tmp_path):
     parts = built(TaskBank(), tmp_path)
     assert [len(entries) for entries in parts.values()] == [48, 24]
@@ -78,6 +79,7 @@ def test_a_family_edits_every_site(line, family, expected):
 
 
 @given(st.sampled_from(read_bundled()), st.data())
+@pytest.mark.slow
 def test_an_edit_stays_canonical_and_another_undoes_it(task, data):
     code = canonical(task.code)
     edit = data.draw(st.sampled_from(edits(code)))

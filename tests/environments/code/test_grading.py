@@ -85,6 +85,7 @@ def test_floats_may_differ_by_rounding_alone():
     assert same([0.1 + 0.2], [0.3]) and not same(0.3001, 0.3) and not same(float("nan"), 0.3)
 
 
+@pytest.mark.slow
 def test_all_humaneval_references_pass_and_can_be_edited(sandbox):
     tasks = TaskBank(functions="HumanEval").tasks(sandbox)
     assert len(tasks) == 164

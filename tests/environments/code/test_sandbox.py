@@ -45,6 +45,7 @@ def each_sandbox(request, sandbox):
 
 
 @given(PLAIN)
+@pytest.mark.slow
 def test_a_plain_value_keeps_its_types_through_the_sandbox_and_through_text(sandbox, value):
     (outcome,) = run(sandbox, "return given[0]", value).outcomes
     assert outcome.error is None and outcome.value == value and same(outcome.value, value)

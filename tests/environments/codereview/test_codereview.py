@@ -178,6 +178,7 @@ def test_the_best_constant_is_chosen_on_training_functions_alone(study, function
     assert [rule(observe(bug.view, [0] * phase)) for phase in range(3)] == [[0]] * 3
 
 
+@pytest.mark.slow
 def test_reinforce_learns_something_that_holds_on_other_functions(study, tmp_path):
     environment, site = study
     learner = Reinforce(n_steps=3000)
@@ -212,4 +213,4 @@ def test_functions_without_bugs_are_refused(study, tmp_path):
 
 def test_the_study_matches_its_registration():
     plan_file, grid = load_grid([ROOT / "studies/codereview.yaml"], {}, ROOT / "config.yaml")
-    assert binding_registration(plan_file, grid)["deviations"] == []
+    assert binding_registration(plan_file, grid).deviations == []

@@ -63,6 +63,7 @@ def perfect(prompt, clean):
 
 
 @pytest.mark.parametrize("form", ["line", "function"])
+@pytest.mark.slow
 def test_a_perfect_solver_scores_everything_through_the_evaluator(evaluate, form):
     entry = evaluate(perfect, answer=form)
     scores = entry.scores
@@ -70,7 +71,7 @@ def test_a_perfect_solver_scores_everything_through_the_evaluator(evaluate, form
     assert (scores["proposals_unchanged"], scores["proposals_valid"]) == (1, 0)
     assert [v for k, v in scores.items() if k.startswith("pass_rate.function.")] == [1] * 24
     assert scores["pass_rate.family.off_by_one"] == 1
-    details = [episode["details"] for episode in entry.episodes]
+    details = [episode.details for episode in entry.episodes]
     assert set(Counter(it["function"] for it in details).values()) == {3}
     assert sum("proposer" in it for it in details) == 24
 
@@ -86,6 +87,7 @@ def test_echoing_the_prompt_scores_nothing_and_a_skipped_proposal_is_blank(evalu
     assert scores["proposals_valid"] is None
 
 
+@pytest.mark.slow
 def test_no_evaluation_function_occurs_in_training(prepared):
     settings, site = prepared(proposer_share=0.5)
     exam, env, policy = settings.make(site, "held_out"), settings.make(site), RandomEdit()

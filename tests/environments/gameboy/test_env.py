@@ -164,6 +164,7 @@ def test_a_random_player_gets_started_and_does_not_win(make, site):
     assert 1 <= min(flags) <= max(flags) <= 4
 
 
+@pytest.mark.slow
 def test_settings_load_no_emulator_and_the_emulator_is_silent(make, site, tmp_path):
     make()
     script = f"""

@@ -51,6 +51,7 @@ def test_a_state_of_any_kind_of_cartridge_is_read(cartridge, tmp_path):
     assert describe(SPEC, tmp_path / "state")["map_name"] == "woods"
 
 
+@pytest.mark.slow
 def test_files_that_are_not_states_are_refused_with_the_likely_cause(saved, tmp_path):
     state = saved("post_intro").read_bytes()
     for content, cause in [

@@ -23,6 +23,7 @@ def press(env, *names):
     return [env.step(ACTIONS.index(name)) for name in names]
 
 
+@pytest.mark.slow
 def test_the_source_builds_the_committed_rom(tmp_path):
     if not shutil.which("sdcc"):
         assert not os.environ.get("CI"), "CI must install sdcc to check the ROM"

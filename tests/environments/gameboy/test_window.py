@@ -58,6 +58,7 @@ def playing(folder, *arguments, succeeds=True):
             process.terminate()
 
 
+@pytest.mark.slow
 def test_a_users_game_is_played_saved_trained_on_and_watched(display, needs, lab):
     needs(shutil.which("sdcc"), "sdcc")
     shutil.copytree(EXAMPLE, lab.folder, dirs_exist_ok=True)
@@ -94,6 +95,7 @@ def test_a_users_game_is_played_saved_trained_on_and_watched(display, needs, lab
     assert lab.ages() == before
 
 
+@pytest.mark.slow
 def test_keys_move_and_go_back_and_a_replaced_state_is_kept(display, lantern, write_spec, tmp_path):
     lantern["states"]["moved"] = {"after": "post_intro", "checks": {"x": 4}}
     game, folder = write_spec(lantern), tmp_path / "states/mine"

@@ -15,6 +15,7 @@ from rltrials.errors import UserError
 from rltrials.learners.on_policy.vec_env import ResumableVecEnv
 
 
+@pytest.mark.slow
 def test_the_number_of_workers_changes_no_result(site):
     settings, game = learner(**NORMALIZED), GameBoy(observation="hybrid", max_steps=10)
     before = set(psutil.Process().children())

@@ -104,6 +104,7 @@ def test_the_optimizer_follows_weights_that_moved_after_it_was_made():
     assert optimizer.state_dict()["exp_avgs"][0].dtype == torch.float64
 
 
+@pytest.mark.slow
 def test_training_does_not_import_torchs_compiler():
     code = (
         "import sys, ppo_cases as c, rltrials.api.component as p\n"

@@ -15,6 +15,8 @@ from ppo_cases import NORMALIZED, TREATED, Counter, gym, learner, running, weigh
 from rltrials.environments.gameboy.factory import GameBoy
 from rltrials.errors import UserError
 
+pytestmark = pytest.mark.slow
+
 EVERYTHING = {"schedule": "linear", **NORMALIZED}
 CASES = {
     "ppo": (learner("ppo", **EVERYTHING), gym()),

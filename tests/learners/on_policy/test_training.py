@@ -15,6 +15,7 @@ KINDS = ["ppo", "recurrent_ppo", "a2c"]
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.slow
 def test_it_learns_to_balance_the_pole(site, kind):
     settings = learner(kind, n_envs=8, n_steps=12, learning_rate=1e-3, gamma=0.95, **NORMALIZED)
     with running(settings, gym(), site, updates=70) as trainer:

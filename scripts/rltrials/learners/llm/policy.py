@@ -61,7 +61,7 @@ class ChatPolicy:
         self, prompts: Sequence[Prompt], generators: Sequence[np.random.Generator | None]
     ) -> list[Answer]:
         completions = [
-            Completion(self._chat, self._chat.question(prompt, self._choice_only), generator)
+            Completion(self._chat, self._chat.tokenize(prompt, self._choice_only), generator)
             for prompt, generator in zip(prompts, generators, strict=True)
         ]
         # Sorted, so that prompts that start alike share a batch and are read together.

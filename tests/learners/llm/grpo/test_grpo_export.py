@@ -41,6 +41,7 @@ def exported(train, learner, site, tmp_path, monkeypatch):
     ],
 )
 @torch.no_grad()
+@pytest.mark.slow
 def test_an_export_gives_the_logits_of_the_trained_adapter(exported, merged, given):
     with torch.enable_grad():
         evaluated, loaded = exported(merged, **given)

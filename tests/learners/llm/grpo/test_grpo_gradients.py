@@ -93,6 +93,7 @@ def test_any_forest_of_sequences_reads_as_its_sequences_do(learner, site):
 @pytest.mark.filterwarnings("ignore:.*(rollout_func|gradient_checkpointing|torch.jit)")
 @pytest.mark.parametrize("scale", ["group", "none"])
 @pytest.mark.parametrize("kind", ["grpo", "dr_grpo", "dapo"])
+@pytest.mark.slow
 def test_the_loss_and_its_gradient_are_trls(kind, scale, learner, site, tmp_path):
     trl = pytest.importorskip("trl")
     import datasets

@@ -170,11 +170,11 @@ def test_a_model_that_cannot_do_the_task_says_why(learner, site, model_folder, t
     with pytest.raises(UserError, match="has no option 'enable_thinkng'"):
         loading.load(learner(chat_options={"enable_thinkng": False}), site)
     with pytest.raises(UserError, match=r"Lower learner\.max_new_tokens"):
-        loading.load(learner(max_new_tokens=2048), site)[1].question(PITCH)
+        loading.load(learner(max_new_tokens=2048), site)[1].tokenize(PITCH)
     folder = shutil.copytree(model_folder(), tmp_path / "model")
     (folder / "chat_template.jinja").write_text("{{ raise_exception('No system role') }}")
     with pytest.raises(UserError, match="No system role"):
-        loading.load(learner(model=str(folder)), site)[1].question(PITCH)
+        loading.load(learner(model=str(folder)), site)[1].tokenize(PITCH)
     (folder / "chat_template.jinja").unlink()
     with pytest.raises(UserError, match="no chat template"):
         loading.load(learner(model=str(folder)), site)

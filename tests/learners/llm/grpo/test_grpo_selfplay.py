@@ -108,6 +108,7 @@ def test_training_on_the_choice_alone_is_refused(debugzero, learner, site):
         trainer.update()
 
 
+@pytest.mark.slow
 def test_a_resumed_run_has_the_same_pool_curve_and_weights(debugzero, learner, site, sensible):
     settings = learner(groups=2, group_size=3, max_new_tokens=1)
     environment = debugzero(proposer_share=0.5, pool_share=0.9, trials=2)
@@ -126,9 +127,10 @@ def test_a_resumed_run_has_the_same_pool_curve_and_weights(debugzero, learner, s
     resumed.close()
 
 
+@pytest.mark.slow
 def test_the_gpu_plan_trains_and_is_evaluated(debugzero, learner, site, sensible, tmp_path):
     """The plan's own settings, on a tiny Qwen2 with short answers."""
-    plan = yaml.safe_load((Path(__file__).parents[3] / "studies/debugzero-gpu.yaml").read_text())
+    plan = yaml.safe_load((Path(__file__).parents[4] / "studies/debugzero-gpu.yaml").read_text())
     given = {key: value for key, value in plan["learner"].items() if key not in ("kind", "model")}
     settings = learner("qwen2", **{**given, "max_new_tokens": 2})
     environment = debugzero(**plan["environment"], **plan["arms"]["self_play"]["environment"])

@@ -131,6 +131,7 @@ def test_flat_groups_are_skipped_counted_and_warned_about_once(train, caplog):
 
 
 @pytest.mark.parametrize("regulariser", ["entropy_coef", "kl_coef"])
+@pytest.mark.slow
 def test_a_regulariser_keeps_the_choice_open(regulariser, train):
     def share_of_b(**given):
         trainer, _ = train(picks_b, [PICK], group_size=64, learning_rate=5e-4, **CHOICE, **given)
@@ -175,7 +176,7 @@ def test_a_role_that_is_paid_later_gets_its_own_pay_only(train):
 
 def test_the_gpu_plan_trains_its_pitch_tokens(learner, site, monkeypatch):
     """The plan's own learner, on a tiny Qwen3. Random weights need the choice to be constrained."""
-    plan = yaml.safe_load((Path(__file__).parents[3] / "studies/boardsim-gpu.yaml").read_text())
+    plan = yaml.safe_load((Path(__file__).parents[4] / "studies/boardsim-gpu.yaml").read_text())
     given = {key: value for key, value in plan["learner"].items() if key not in ("kind", "model")}
     settings = learner("qwen3", **{**given, "constrain": True, "groups": 2, "max_new_tokens": 8})
     pitch_gradients, score = [], loss.score
@@ -210,6 +211,7 @@ os.kill(os.getpid(), signal.SIGKILL)
 """
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_exactly(learner, site, tmp_path):
     common = {"constrain": True, "groups": 2, "schedule": "linear", "max_new_tokens": 2}
     runs = [
