@@ -25,8 +25,9 @@ def test_an_environment_that_the_release_pickled_loads(kind):
 
 
 def test_the_released_blocks_of_gymnasium_load():
-    for name in ("Task", "Wrapper"):
-        path = f"crltrials.environments.gymnasium.parts\n{name}\n."
+    modules = {"Task": "gymnasium.parts", "Wrapper": "gymnasium.parts", "Reported": "reported"}
+    for name, module in modules.items():
+        path = f"crltrials.environments.{module}\n{name}\n."
         assert pickle.loads(path.encode()).__name__ == name
 
 
