@@ -28,7 +28,7 @@ class Prompt:
     optional: bool = False
     """The turn only measures the policy, which is not trained on it. Evaluation may skip it."""
     role: str = "player"
-    """Who answers, and is paid the step's reward."""
+    """Who answers, and gets the step's reward."""
     paid_later: bool = False
     """The answer's reward comes in later steps, so the episode must be played out to judge it."""
     repeats: int = 1

@@ -12,8 +12,6 @@ from rltrials.plan.registration import binding_registration
 from rltrials.plan.study import Study
 from rltrials.storage.locks import lock
 
-RESULTS = Path("results")
-
 
 def watch(
     paths: Annotated[
@@ -28,7 +26,7 @@ def watch(
     host: Annotated[
         str, typer.Option(help="The address to listen on. There is no password.")
     ] = "127.0.0.1",
-    refresh: Annotated[float, typer.Option(min=1, max=3600, help="Seconds between looks.")] = 5,
+    refresh: Annotated[float, typer.Option(min=1, max=3600, help="Seconds between reads.")] = 5,
 ) -> None:
     """Follow training on a dashboard. It only reads, and shows no evaluation score."""
     require_extra("streamlit", "`rltrials watch`")
@@ -42,7 +40,7 @@ def watch(
 
 def _place(paths: list[Path], config: list[str] | None) -> Path | Study:
     if not paths and not config:
-        return RESULTS.resolve()  # It need not exist yet.
+        return Path("results").resolve()  # It need not exist yet.
     for path in paths:
         if not path.exists():
             raise UserError(f"{path} does not exist. Name a results folder, a study's, or a plan.")

@@ -42,15 +42,9 @@ def open_grid(files: list[Path] | None, config: list[str] | None) -> tuple[Path,
     for entry in config or ():
         key, value = split_setting(entry)
         settings = merge(settings, parse_yaml(f"{key}: {value}", "--config"))
-    return load_grid(files, settings, DEFAULT_PLAN) if files else _only_plan(settings)
-
-
-def _only_plan(settings: dict[str, object]) -> tuple[Path, Grid]:
-    """config.yaml, or else the one plan in this folder."""
-    if DEFAULT_PLAN.exists():
-        return load_grid([], settings, DEFAULT_PLAN)
-    plans = [path for path in sorted(Path().glob("*.y*ml")) if names_a_study(read_yaml(path))]
-    if len(plans) != 1:
-        found = f"several: {', '.join(map(str, plans))}" if plans else "none"
-        raise UserError(f"Name a plan. This folder has {found}.")
-    return load_grid(plans, settings, DEFAULT_PLAN)
+    if not files and not DEFAULT_PLAN.exists():
+        files = [path for path in sorted(Path().glob("*.y*ml")) if names_a_study(read_yaml(path))]
+        if len(files) != 1:
+            found = f"several: {', '.join(map(str, files))}" if files else "none"
+            raise UserError(f"Name a plan. This folder has {found}.")
+    return load_grid(files or [], settings, DEFAULT_PLAN)

@@ -22,7 +22,7 @@ from rltrials.workflow.preflight import check_components, local_gpus
 def status(files: Files = None, config: Config = None) -> None:
     """Show each run as waiting, running, done or failed."""
     grid = open_grid(files, config)[1]
-    statuses = study_status(grid, with_trials=True)
+    statuses = study_status(grid)
     print_table(
         ["Arm", "Seed", "State", "Steps", "Steps/s", "Time left", "Log"],
         (

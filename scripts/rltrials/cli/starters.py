@@ -14,6 +14,7 @@ from rltrials.storage.files import write_text
 from rltrials.workflow.bundle import BUNDLE
 
 SCHEMA = "plan.schema.json"
+YAML_KEYWORDS = ("true", "false", "yes", "no", "on", "off", "null")
 EXAMPLES = {"gymnasium": "gymnasium", "game": "game", "language": "text"}
 
 
@@ -39,7 +40,8 @@ def write_starter(name: str, starter: str, folder: Path) -> list[Path]:
         raise UserError(f"{plan} exists already. Choose another name.")
 
     text = re.sub(r"(?m)^# yaml-language-server:.*\n", "", source.read_text(encoding="utf-8"))
-    study = name if re.fullmatch(r"[A-Za-z][\w-]*", name) and not _is_keyword(name) else f'"{name}"'
+    plain = re.fullmatch(r"[A-Za-z][\w-]*", name) and name.lower() not in YAML_KEYWORDS
+    study = name if plain else f'"{name}"'
     text = re.sub(r"(?m)^study: \S+", f"study: {study}", text)
     write_text(plan, f"# yaml-language-server: $schema={SCHEMA}\n{text}")
     write_text(folder / SCHEMA, json.dumps(plan_schema(), indent=1) + "\n")
@@ -51,7 +53,3 @@ def write_starter(name: str, starter: str, folder: Path) -> list[Path]:
     for path in copied:
         write_text(folder / path.name, path.read_text(encoding="utf-8"))
     return [plan, *(folder / path.name for path in copied), folder / SCHEMA]
-
-
-def _is_keyword(word: str) -> bool:
-    return normalize_key(word) in ("true", "false", "yes", "no", "on", "off", "null")

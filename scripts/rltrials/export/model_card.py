@@ -34,7 +34,8 @@ class ModelCards:
         self._stats = study.stats()
         templates = jinja2.Environment(
             loader=jinja2.PackageLoader("rltrials.export", "."),
-            finalize=_as_text,
+            # Whatever the template prints is escaped, unless it is marked `raw`.
+            finalize=lambda text: text if isinstance(text, _Markdown) else escape_markdown(text),
             undefined=jinja2.StrictUndefined,
             trim_blocks=True,
             lstrip_blocks=True,
@@ -116,11 +117,6 @@ class ModelCards:
 
 class _Markdown(str):
     """Text that is already what the card should hold."""
-
-
-def _as_text(value: object) -> str:
-    """Whatever the template prints is escaped, unless it is marked `raw`."""
-    return value if isinstance(value, _Markdown) else escape_markdown(value)
 
 
 def _score(entries: Sequence[TaskResult], step: int, metric: str) -> float | None:

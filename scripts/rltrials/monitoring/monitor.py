@@ -9,13 +9,13 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from rltrials.errors import UserError, explain, require_extra, warn
 from rltrials.monitoring.alerts.channels import connect, create_cursor
-from rltrials.monitoring.alerts.detector import AlertDetector, ending
+from rltrials.monitoring.alerts.detector import AlertDetector, final_alert
 from rltrials.monitoring.alerts.log import Alert, AlertCursor, AlertLog, summary
 from rltrials.plan.study import Study
 
@@ -33,17 +33,15 @@ class Monitor:
         self._thread = threading.Thread(target=self._poll, daemon=True)
         self._sinks: list[_SinkProcess] = []
         self._warned = False
-        self._enabled = list(self._usable_sinks())
-
-    def _usable_sinks(self) -> Iterator[tuple[str, str]]:
-        plan = self._study.plan
+        self._enabled: list[tuple[str, str]] = []
+        plan = study.plan
         for kind, names in ("tracker", plan.tracking.trackers()), ("channel", plan.alerts.channels):
             for name in names:
                 try:
                     connect(name) if kind == "channel" else require_extra(name, f"tracking.{name}")
-                    yield kind, name
+                    self._enabled.append((kind, name))
                 except UserError as error:
-                    if self._computing:
+                    if computing:
                         raise
                     # A figure can be redrawn anywhere.
                     print(f"Note: going on without the {kind} {name}. {error}", file=sys.stderr)
@@ -66,9 +64,9 @@ class Monitor:
         """Log the last alerts, and give the sinks a bounded time to send what is left."""
         self._ended.set()
         self._thread.join()
-        self._log_and_print(self._detector.detect(), final=True)
+        self._log_and_print(final=True)
         with self._ignoring_errors():  # The controller tells the terminal itself.
-            self._log.add(ending(self._study, succeeded, self._computing))
+            self._log.add(final_alert(self._study, succeeded, self._computing))
         began = time.monotonic()
         for sink in self._sinks:
             sink.request_stop()
@@ -77,19 +75,18 @@ class Monitor:
 
     def _poll(self) -> None:
         while not self._ended.wait(POLL_SECONDS):
-            self._log_and_print(self._detector.detect(), final=False)
+            self._log_and_print(final=False)
             self._sinks = [sink for sink in self._sinks if sink.is_alive()]
 
-    def _log_and_print(self, alerts: Iterable[Alert], final: bool) -> None:
+    def _log_and_print(self, final: bool) -> None:
         found: list[Alert] = []
         with self._ignoring_errors():  # What was found before a damaged file still counts.
-            found += alerts
+            found += self._detector.detect()
         with self._ignoring_errors():
             self._log.add(found)
-            groups = self._terminal.due(
-                self._log.read(), self._study.plan.alerts, time.time(), final
-            )
-            self._terminal.mark_sent(groups, time.time())
+            now = time.time()
+            groups = self._terminal.due(self._log.read(), self._study.plan.alerts, now, final)
+            self._terminal.mark_sent(groups, now)
             for group in groups:
                 print(f"Alert: {summary(group, limit=1)}", file=sys.stderr)
 
@@ -108,6 +105,8 @@ class _SinkProcess:
         self, study: Study, frozen_plan: Path, kind: str, name: str, secret: Mapping[str, str]
     ) -> None:
         self._kind, self._name = kind, f"the {kind} {name}"
+        who = "`rltrials track PLAN`" if kind == "tracker" else "The next workflow"
+        self._remedy = f"{who} sends what it missed."
         self._log = study.paths.sink(kind, name, "log")
         self._log.parent.mkdir(parents=True, exist_ok=True)
         # -P keeps a user's `random.py` from standing in for Python's own.
@@ -125,7 +124,7 @@ class _SinkProcess:
 
     def is_alive(self) -> bool:
         if code := self._process.poll():
-            warn(f"{self._name} died (exit {code}); see {self._log}. {self._remedy()}")
+            warn(f"{self._name} died (exit {code}); see {self._log}. {self._remedy}")
         return code is None
 
     def request_stop(self) -> None:
@@ -140,8 +139,4 @@ class _SinkProcess:
         if self.is_alive():
             self._process.kill()
             self._process.wait()
-            warn(f"{self._name} did not finish within {limit} s. {self._remedy()}")
-
-    def _remedy(self) -> str:
-        who = "`rltrials track PLAN`" if self._kind == "tracker" else "The next workflow"
-        return f"{who} sends what it missed."
+            warn(f"{self._name} did not finish within {limit} s. {self._remedy}")

@@ -28,14 +28,11 @@ class RunStatus:
     log: Path | None
 
 
-def study_status(
-    grid: Grid, with_trials: bool = False, records: Sequence[Attempt] | None = None
-) -> list[RunStatus]:
-    """`records` are the study's attempts, if the caller has read them already."""
+def study_status(grid: Grid, records: Sequence[Attempt] | None = None) -> list[RunStatus]:
+    """Trials come first. `records` are the study's attempts, if the caller has read them."""
     runs = grid.selected()
-    if with_trials:
-        arms = {run.arm.name for run in runs}
-        runs = [trial for trial in grid.trials.values() if trial.arm.name in arms] + runs
+    arms = {run.arm.name for run in runs}
+    trials = [trial for trial in grid.trials.values() if trial.arm.name in arms]
     key = grid.evaluation_key
     attempts = [
         attempt
@@ -47,7 +44,7 @@ def study_status(
     for attempt in attempts:
         by_run[attempt.run].append(attempt)
     paces = {name: _Pace.of(name, grid, attempts) for name in grid.every_arm()}
-    return [_status(grid, run, by_run[run.name], paces[run.arm.name]) for run in runs]
+    return [_status(grid, run, by_run[run.name], paces[run.arm.name]) for run in trials + runs]
 
 
 def seconds_left(statuses: Sequence[RunStatus], running: int) -> float | None:
@@ -74,7 +71,7 @@ def show_progress(grid: Grid, ended: threading.Event) -> None:
     """Print how far a running study is, less often as it goes on."""
     began, running = time.monotonic(), deque[int](maxlen=3)
     while not ended.wait(min(max((time.monotonic() - began) / 10, 10), 300)):
-        statuses = study_status(grid, with_trials=True)
+        statuses = study_status(grid)
         states = Counter(status.state for status in statuses)
         if states["done"] == len(statuses):
             return

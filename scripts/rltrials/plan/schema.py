@@ -1,7 +1,6 @@
 """The JSON Schema of a plan, from which editors complete and check one."""
 
 import pkgutil
-from collections.abc import Mapping
 from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
@@ -14,21 +13,15 @@ Schema = dict[str, Any]
 
 ROLES = {"environment": ENVIRONMENTS, "learner": LEARNERS}
 # YAML readers take `10_000` and `10M` for text.
-NUMBER_AS_TEXT = r"^[-+]?(\d[\d_]*\.?\d*|\.\d+)([eE][-+]?\d+)? ?[kKMB]?$"
+NUMBER = r"^[-+]?(\d[\d_]*\.?\d*|\.\d+)([eE][-+]?\d+)? ?[kKMB]?$"
 
 
 class _AsWritten(GenerateJsonSchema):
     def int_schema(self, schema: Any) -> Schema:
-        return super().int_schema(schema) | {
-            "type": ["integer", "string"],
-            "pattern": NUMBER_AS_TEXT,
-        }
+        return super().int_schema(schema) | {"type": ["integer", "string"], "pattern": NUMBER}
 
     def float_schema(self, schema: Any) -> Schema:
-        return super().float_schema(schema) | {
-            "type": ["number", "string"],
-            "pattern": NUMBER_AS_TEXT,
-        }
+        return super().float_schema(schema) | {"type": ["number", "string"], "pattern": NUMBER}
 
     def str_schema(self, schema: Any) -> Schema:
         return super().str_schema(schema) | {"type": ["string", "number"]}
@@ -64,17 +57,9 @@ def plan_schema() -> Schema:
 def _of_kind(role: str, kind: str, definition: str, required: list[str]) -> Schema:
     """A kind's settings hold for the plan's block, and for the arms that name no other kind."""
     settings = {"$ref": f"#/$defs/{definition}"}
-    in_arm = _holding({role: {"if": {"required": ["kind"]}, "else": settings}})
+    in_arm = {"properties": {role: {"if": {"required": ["kind"]}, "else": settings}}}
+    in_plan = {"allOf": [settings], "required": required}
     return {
-        "if": _holding({role: _holding({"kind": {"const": kind}})}),
-        "then": _holding(
-            {
-                role: {"allOf": [settings], "required": required},
-                "arms": {"additionalProperties": in_arm},
-            }
-        ),
+        "if": {"properties": {role: {"properties": {"kind": {"const": kind}}}}},
+        "then": {"properties": {role: in_plan, "arms": {"additionalProperties": in_arm}}},
     }
-
-
-def _holding(properties: Mapping[str, Schema]) -> Schema:
-    return {"properties": dict(properties)}

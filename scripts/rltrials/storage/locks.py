@@ -42,9 +42,8 @@ def exclusive(run: RunPaths, job: str) -> Iterator[None]:
                 yield
             return
         if tries == 5:  # A mere look at the lock, as by `rltrials status`, is over by now.
-            print(
-                f"{run.name}: waiting for another process that is at work on it.", file=sys.stderr
-            )
+            note = f"{run.name}: waiting for another process that is at work on it."
+            print(note, file=sys.stderr)
         time.sleep(0.3)
 
 

@@ -79,7 +79,7 @@ class Controller:
         self._end(succeeded=False)
         lines = [
             f"Failed: {status.run.name}: {status.last.error}\n  Log: {status.log}"
-            for status in study_status(self._dag.grid, with_trials=True)
+            for status in study_status(self._dag.grid)
             if status.state == "failed" and status.last
         ]
         if self._snakemake.on_cluster:

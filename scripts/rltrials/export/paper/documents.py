@@ -27,8 +27,9 @@ def write_paper(study: Study, folder: Path) -> None:
     named, figures = values(study, stats, attempts), study_figures(study.grid)
     tables = Tables(study, stats, named)
     findings = [("" if c.id is None else f"{c.id}: ") + c.sentence for c in stats.comparisons]
+    macros = [f"\\rldefine{{{key([name, *parts])}}}{{{tex(named[parts])}}}\n" for parts in named]
     texts = {
-        "macros": _template("commands.tex") + _definitions(name, named),
+        "macros": _template("commands.tex") + "".join(macros),
         "methods": _paragraph(methods(study, stats)),
         "findings": _paragraph(findings) + _paragraph(stats.warnings),
         "compute": _compute(named, attempts),
@@ -58,12 +59,6 @@ def write_paper(study: Study, folder: Path) -> None:
 
 def _template(name: str) -> str:
     return resources.files(__package__).joinpath(name).read_text(encoding="utf-8")
-
-
-def _definitions(study: str, named: Values) -> str:
-    return "".join(
-        f"\\rldefine{{{key([study, *name])}}}{{{tex(value)}}}\n" for name, value in named.items()
-    )
 
 
 def _paragraph(sentences: Iterable[str]) -> str:

@@ -3,7 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path
 from statistics import fmean
 
@@ -18,9 +18,9 @@ from rltrials.storage.jsonl_reader import JsonlReader
 from rltrials.storage.live_state import latest_live_state
 
 # Someone is waiting at the terminal for these.
-BY_HAND = ("look", "probe")
+INTERACTIVE_JOBS = ("look", "probe")
 # A mean of fewer updates says nothing about a trend.
-LEAST_UPDATES = 5
+MIN_UPDATES = 5
 
 
 class AlertDetector:
@@ -32,32 +32,22 @@ class AlertDetector:
         self._arms = {
             name: digest([name, study.grid.identity(arm)]) for name, arm in study.grid.arms.items()
         }
-        self._trends: dict[str, _Trend] = {}
+        self._rewards: dict[str, _RewardWindows] = {}
 
     def detect(self) -> Iterator[Alert]:
         """A damaged file costs only its own alerts. Its error comes after all the others."""
-        faults: list[Exception] = []
-        with _noted(faults):
-            yield from self._crashes()
-        gains = [gain for run in self._runs for gain in self._gains(run)]
-        yield from (alert for _, alert in sorted(gains, key=lambda gain: gain[0]))
-        for run in self._runs:
-            with _noted(faults):
-                yield from self._checkpoints(run)
-                if not run.paths.snapshot(run.arm.steps).exists():
-                    yield from self._plateau(run)
+        faults = []
+        for alerts in (self._crashes(), self._milestones(), *map(self._progress, self._runs)):
+            try:
+                yield from alerts
+            except Exception as error:  # noqa: BLE001 (a damaged file's can be of any kind)
+                faults.append(error)
         if faults:
             raise faults[0]
 
-    def _checkpoints(self, run: Run) -> Iterator[Alert]:
-        for step in run.arm.snapshots:
-            if run.paths.snapshot(step).exists():
-                text = f"{run.key} saved its policy at step {step:,} of {run.arm.steps:,}."
-                yield Alert(event="checkpoint", text=text, key=f"checkpoint {run.name} {step}")
-
     def _crashes(self) -> Iterator[Alert]:
         for attempt in read_attempts(self._study.paths):
-            if attempt.status in ("failed", "killed") and attempt.job not in BY_HAND:
+            if attempt.status in ("failed", "killed") and attempt.job not in INTERACTIVE_JOBS:
                 what = f"{attempt.run} ({attempt.job}, attempt {attempt.attempt})"
                 if attempt.status == "failed":
                     how = f"failed: {' '.join((attempt.error or '').split()):.300}"
@@ -66,65 +56,68 @@ class AlertDetector:
                 text = f"{what} {how} Log: {self._study.paths.folder / attempt.log}"
                 yield Alert(event="crash", text=text, key=f"crash {attempt.log}")
 
-    def _gains(self, run: Run) -> Iterator[tuple[int, Alert]]:
+    def _milestones(self) -> Iterator[Alert]:
         """Keyed by arm, so that only the first of its seeds to get somewhere is announced."""
-        reached = latest_live_state(run.paths).reached
-        for event, wording in ENVIRONMENT_EVENTS.items():
-            for name, step in reached.get(event, {}).items():
-                text = (
-                    f"{run.key} {wording.format(name)} in training by step {step:,}, "
-                    "a first for its arm."
-                )
-                key = f"{event} {self._arms[run.arm.name]} {name}"
-                yield step, Alert(event=event, text=text, key=key)
+        found = []
+        for run in self._runs:
+            reached = latest_live_state(run.paths).reached
+            for event, wording in ENVIRONMENT_EVENTS.items():
+                for name, step in reached.get(event, {}).items():
+                    what = f"{run.key} {wording.format(name)}"
+                    text = f"{what} in training by step {step:,}, a first for its arm."
+                    key = f"{event} {self._arms[run.arm.name]} {name}"
+                    found.append((step, Alert(event=event, text=text, key=key)))
+        yield from (alert for _, alert in sorted(found, key=lambda pair: pair[0]))
 
-    def _plateau(self, run: Run) -> Iterator[Alert]:
-        stretch = self._study.plan.alerts.plateau_steps or max(run.arm.steps // 4, 1)
-        trend = self._trends.setdefault(run.name, _Trend(run.paths.curve, stretch))
-        best = None
-        for end, mean in trend.means():
-            if best is not None and mean <= best:
+    def _progress(self, run: Run) -> Iterator[Alert]:
+        """A run's snapshots, and its first plateau if it is still training."""
+        for step in run.arm.snapshots:
+            if run.paths.snapshot(step).exists():
+                text = f"{run.key} saved its policy at step {step:,} of {run.arm.steps:,}."
+                yield Alert(event="checkpoint", text=text, key=f"checkpoint {run.name} {step}")
+        if run.paths.snapshot(run.arm.steps).exists():
+            return
+        width = self._study.plan.alerts.plateau_steps or max(run.arm.steps // 4, 1)
+        rewards = self._rewards.setdefault(run.name, _RewardWindows(run.paths.curve, width))
+        for (_, before), (end, mean) in pairwise(rewards.means()):
+            if mean <= before:
                 text = (
                     f"{run.key} may have stopped improving: its training reward averaged "
-                    f"{mean:.3g} over steps {end - stretch:,} to {end:,}, after {best:.3g} before."
+                    f"{mean:.3g} over steps {end - width:,} to {end:,}, after {before:.3g} before."
                 )
                 yield Alert(event="plateau", text=text, key=f"plateau {run.name}")
                 return
-            best = mean
 
 
-class _Trend:
-    """A run's training reward, in stretches of equal length."""
+class _RewardWindows:
+    """A run's training reward, in windows of equal length."""
 
-    def __init__(self, curve: Path, stretch: int) -> None:
-        self._curve, self._stretch = JsonlReader(curve, curves.FORMAT), stretch
+    def __init__(self, curve: Path, width: int) -> None:
+        self._curve, self._width = JsonlReader(curve, curves.FORMAT), width
         self._step = 0
         self._rewards: dict[int, list[float]] = defaultdict(list)
 
     def means(self) -> list[tuple[int, float]]:
-        """The last step and the mean of each stretch that is over."""
+        """The last step and the mean of each window that is over."""
         for row in self._curve.read():
             if row["step"] > self._step:
                 self._step = row["step"]
                 if (reward := row.get("return", row.get("reward"))) is not None:
-                    self._rewards[-(-self._step // self._stretch) * self._stretch].append(reward)
+                    self._rewards[-(-self._step // self._width) * self._width].append(reward)
         return [
             (end, fmean(rewards))
             for end, rewards in self._rewards.items()
-            if end <= self._step and len(rewards) >= LEAST_UPDATES
+            if end <= self._step and len(rewards) >= MIN_UPDATES
         ]
 
 
-def ending(study: Study, succeeded: bool, computed: bool) -> Iterator[Alert]:
+def final_alert(study: Study, succeeded: bool, computed: bool) -> Iterator[Alert]:
     """How a workflow ended. Only that of a whole study has verdicts."""
     grid = study.grid
     if succeeded and (stats := study.stats()):
-        verdicts = [comparison.sentence for comparison in stats.comparisons]
-        lines = [
-            f"The study is finished ({study.registration_status}). "
-            f"Results: {study.summaries.folder}",
-            *verdicts,
-        ]
+        results = study.summaries.folder
+        lines = [f"The study is finished ({study.registration_status}). Results: {results}"]
+        lines += [comparison.sentence for comparison in stats.comparisons]
         key = f"finished {study.protocol_file.stem}"
         yield Alert(event="finished", text="\n".join(lines), key=key)
     elif computed or not succeeded:
@@ -132,11 +125,3 @@ def ending(study: Study, succeeded: bool, computed: bool) -> Iterator[Alert]:
         how = "did what was asked" if succeeded else "stopped unfinished"
         text = f"The workflow {how}, with {done} of {len(grid.runs)} runs done."
         yield Alert(event="finished", text=text, key=f"ended {time.time()}")
-
-
-@contextmanager
-def _noted(faults: list[Exception]) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # noqa: BLE001 (a damaged file's can be of any kind)
-        faults.append(error)

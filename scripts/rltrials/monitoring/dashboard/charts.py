@@ -2,7 +2,6 @@
 
 import textwrap
 from collections.abc import Mapping
-from statistics import fmean
 from typing import Any
 
 import pandas as pd
@@ -64,14 +63,10 @@ def curve_chart(
 
 def window_chart(window: Window, label: str, styles: Mapping[str, ArmStyle]) -> Spec:
     """A row for each arm, with a dot for each seed and a stroke for their mean."""
-    arms = {arm: means for arm, means in window.means.items() if means}
-    seeds = [(arm, seed, value) for arm in arms for seed, value in arms[arm].items()]
-    datasets = {
-        "seeds": pd.DataFrame(seeds, columns=["arm", "seed", "value"]),
-        "arms": pd.DataFrame(
-            {"arm": list(arms), "value": [fmean(a.values()) for a in arms.values()]}
-        ),
-    }
+    names = {arm: style.wrap(arm, 18) for arm, means in window.means.items() if means}
+    rows = [(arm, names[arm], *seed) for arm in names for seed in window.means[arm].items()]
+    seeds = pd.DataFrame(rows, columns=["arm", "row", "seed", "value"])
+    arms = seeds.groupby(["arm", "row"], sort=False)["value"].mean().reset_index()
     tips = [{"field": "arm"}, {"field": "seed"}, _quantity("value", format=_NUMBER)]
     layers = [
         {"data": {"name": "arms"}, "mark": {"type": "tick", "thickness": 3, "size": 24}},
@@ -83,12 +78,11 @@ def window_chart(window: Window, label: str, styles: Mapping[str, ArmStyle]) -> 
     ]
     scale, ticks = {"zero": False, "padding": 12}, {"tickCount": 4, "format": _NUMBER}
     x = _quantity("value", title=textwrap.wrap(label, 40), scale=scale, axis=ticks)
-    names = {arm: style.wrap(arm, 18) for arm in arms}
-    datasets = {key: table.assign(row=table["arm"].map(names)) for key, table in datasets.items()}
     axis = {"labelExpr": r"split(datum.value, '\n')", "labelLineHeight": 12}
     y = {"field": "row", "sort": list(names.values()), "title": None, "axis": axis}
     row = 34 + 20 * max(name.count("\n") for name in names.values())
-    return _chart(layers, datasets, 70 + row * len(arms), x=x, y=y, color=_colours(styles))
+    datasets = {"seeds": seeds, "arms": arms}
+    return _chart(layers, datasets, 70 + row * len(names), x=x, y=y, color=_colours(styles))
 
 
 def _chart(layers: list[Spec], datasets: Spec, height: int, **encoding: Spec) -> Spec:
@@ -109,5 +103,5 @@ def _quantity(field: str, **options: Any) -> Spec:
 
 def _colours(styles: Mapping[str, ArmStyle]) -> Spec:
     """The page has one legend for all its charts."""
-    scale = {"domain": list(styles), "range": [look.colour for look in styles.values()]}
+    scale = {"domain": list(styles), "range": [arm.colour for arm in styles.values()]}
     return {"field": "arm", "type": "nominal", "scale": scale, "legend": None}

@@ -6,20 +6,17 @@ from typing import Any
 
 import streamlit as st
 
-from rltrials.environments.registry import DASHBOARD_VARIABLES
 from rltrials.monitoring.dashboard.series import BANDS
-
-_MANY: dict[str, Any] = {"wrap": True, "persist_state": "session"}
 
 
 @dataclass(frozen=True)
-class Drawing:
+class CurveOptions:
     smoothing: float
     band: str
     seeds: bool
 
     @property
-    def words(self) -> str:
+    def caption(self) -> str:
         smoothed = f", smoothed over {self.smoothing:.0%} of the steps" * (self.smoothing > 0)
         seeds = "; thin lines: seeds" * self.seeds
         return f"Training data{smoothed}. Line: mean of seeds; band: {self.band.lower()}{seeds}."
@@ -44,19 +41,12 @@ def percent(label: str, least: int, default: int) -> float:
     return value / 100
 
 
-def hidden_arms(study: str, arms: Sequence[str]) -> list[str]:
-    """Arms are hidden rather than picked, so that one that starts later shows."""
-    return st.multiselect("Hide arms", arms, key=f"{study} hidden", placeholder="None", **_MANY)
+def choose_many(label: str, options: Sequence[str], key: str, **settings: Any) -> list[str]:
+    return st.multiselect(label, options, key=key, wrap=True, persist_state="session", **settings)
 
 
-def variables(study: str, names: Sequence[str]) -> list[str]:
-    usual = [name for name in DASHBOARD_VARIABLES if name in names]
-    default = usual or names[: len(DASHBOARD_VARIABLES)]
-    return st.multiselect("Variables", names, default, key=f"{study} variables", **_MANY)
-
-
-def drawing() -> Drawing:
+def curve_options() -> CurveOptions:
     smoothing = percent("Smoothing", 0, 5)
     band = st.selectbox("Band", BANDS, key="band", persist_state="session")
     seeds = st.toggle("Seeds", True, key="seeds", persist_state="session")
-    return Drawing(smoothing, band, seeds)
+    return CurveOptions(smoothing, band, seeds)

@@ -41,12 +41,11 @@ def _send(request: Request) -> Response:
     if not (downloads and name in downloads.makers):
         return PlainTextResponse("This link has expired. Reload the dashboard.", 404)
     headers = {
+        "Content-Type": "application/octet-stream",
         "Content-Disposition": f"attachment; filename*=UTF-8''{quote(name)}",
         "Cache-Control": "no-store",
     }
-    return Response(
-        downloads.makers[name](), headers=headers, media_type="application/octet-stream"
-    )
+    return Response(downloads.makers[name](), headers=headers)
 
 
 ROUTE = Route("/download/{token}/{name}", _send)

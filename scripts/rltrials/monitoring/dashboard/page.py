@@ -1,22 +1,17 @@
 """The page. Each view is offered once the study has the data for it."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import streamlit as st
 
+from rltrials.environments.registry import DASHBOARD_VARIABLES
 from rltrials.monitoring.dashboard import charts, controls, links, markup, series
 from rltrials.monitoring.dashboard.columns import Column, columns
+from rltrials.monitoring.dashboard.controls import CurveOptions
 from rltrials.monitoring.dashboard.download import figure_file
-from rltrials.monitoring.dashboard.study_state import (
-    Source,
-    StudyState,
-    WatchedRun,
-    find_studies,
-    read_state,
-)
+from rltrials.monitoring.dashboard.study_state import Source, StudyState, find_studies, read_state
 from rltrials.plan.study import Study
 from rltrials.storage.paths import FIGURE_FORMATS
 
@@ -56,7 +51,9 @@ def _study(source: Source) -> None:
     body = st.container(horizontal=True, wrap=False, gap="medium")
     side, main = body.container(width=200), body.container(key="main")
     with side:
-        hidden = controls.hidden_arms(name, list(state.styles))
+        # Arms are hidden rather than picked, so that one that starts later shows.
+        arms = list(state.styles)
+        hidden = controls.choose_many("Hide arms", arms, f"{name} hidden", placeholder="None")
     views = _Views(name, state, hidden, side).available()
     with bar:
         quiet = {"label_visibility": "collapsed", "required": True}
@@ -69,17 +66,12 @@ def _download(label: str, make: Callable[[], bytes], name: str) -> None:
     st.html(markup.render("download", label, links.download_url(name, make)), width="content")
 
 
-@dataclass
 class _Views:
-    name: str
-    state: StudyState
-    hidden: Sequence[str]
-    side: Any
-    """The column of controls."""
-
-    def __post_init__(self) -> None:
-        self.styles, self.frames = self.state.styles, self.state.frames(self.hidden)
-        self.runs: list[WatchedRun] = [run for run in self.state.runs if run.key.arm in self.frames]
+    def __init__(self, name: str, state: StudyState, hidden: Sequence[str], side: Any) -> None:
+        """`side` is the column of controls."""
+        self.name, self.state, self.hidden, self.side = name, state, hidden, side
+        self.styles, self.frames = state.styles, state.frames(hidden)
+        self.runs = [run for run in state.runs if run.key.arm in self.frames]
 
     def available(self) -> dict[str, Callable[[], None]]:
         state, known = self.state, columns(self.state)
@@ -106,19 +98,19 @@ class _Views:
             return
         with self.side:
             name = controls.choose(st.selectbox, "Curve", list(known), f"{self.name} curve")
-            drawing = controls.drawing()
+            options = controls.curve_options()
             share = controls.percent("Final window", 1, 10)
         column = known[name]
-        lines = series.lines(self.frames, name, drawing.smoothing, drawing.band, POINTS)
+        lines = series.lines(self.frames, name, options.smoothing, options.band, POINTS)
         if lines is None:
             _html("note", f"Only hidden arms have recorded {column.name}.")
             return
         left, right = st.columns([2, 1], gap="medium")
         with left:
             _html("heading", column.label, column.note)
-            _html("legend", self.frames, self.styles, drawing.words)
-            _chart(charts.curve_chart(lines, column.label, self.styles, drawing.seeds, 400))
-            self._downloads({column.label: lines}, drawing, column.name)
+            _html("legend", self.frames, self.styles, options.caption)
+            _chart(charts.curve_chart(lines, column.label, self.styles, options.seeds, 400))
+            self._downloads({column.label: lines}, options, column.name)
         with right:
             window = series.final_window(self.frames, column.name, share)
             steps = f"{window.start:,.0f} to {window.end:,.0f}"
@@ -130,27 +122,25 @@ class _Views:
 
     def panels(self, shown: Sequence[Column], stem: str) -> None:
         with self.side:
-            drawing = controls.drawing()
-        found = {
-            column: series.lines(
-                self.frames, column.name, drawing.smoothing, drawing.band, SMALL_POINTS
-            )
+            options = controls.curve_options()
+        smoothing, band = options.smoothing, options.band
+        panels = [
+            (column, lines)
             for column in shown
-        }
-        panels = [(column, lines) for column, lines in found.items() if lines]
+            if (lines := series.lines(self.frames, column.name, smoothing, band, SMALL_POINTS))
+        ]
         if not panels:
             _html("note", "Only hidden arms have recorded these.")
             return
-        _html("legend", self.frames, self.styles, drawing.words)
+        _html("legend", self.frames, self.styles, options.caption)
         for start in range(0, len(panels), PANELS_ACROSS):
-            for cell, (column, lines) in zip(
-                st.columns(PANELS_ACROSS), panels[start:], strict=False
-            ):
+            cells = st.columns(PANELS_ACROSS)
+            for cell, (column, lines) in zip(cells, panels[start:], strict=False):
                 with cell:
-                    _chart(charts.curve_chart(lines, column.label, self.styles, drawing.seeds, 220))
+                    _chart(charts.curve_chart(lines, column.label, self.styles, options.seeds, 220))
                     if column.note:
                         _html("note", column.note)
-        self._downloads({column.label: lines for column, lines in panels}, drawing, stem)
+        self._downloads({column.label: lines for column, lines in panels}, options, stem)
 
     def reached(self) -> None:
         text = "How many seeds have got there in a training episode, and the first to be seen."
@@ -162,7 +152,9 @@ class _Views:
             dict.fromkeys(f for run in self.state.runs if run.live for f in run.live.facts)
         )
         _html("heading", "Latest screens", "One training episode of each run, as it last reported.")
-        shown = controls.variables(self.name, facts)
+        usual = [name for name in DASHBOARD_VARIABLES if name in facts]
+        default = usual or facts[: len(DASHBOARD_VARIABLES)]
+        shown = controls.choose_many("Variables", facts, f"{self.name} variables", default=default)
         _html("screens", [run for run in self.runs if run.live or run.screen], shown, self.styles)
 
     def statuses(self) -> None:
@@ -176,15 +168,12 @@ class _Views:
         ]
         _html("runs", shown, trials, markup.warnings(self.state), self.styles)
 
-    def _downloads(
-        self, panels: Mapping[str, series.Lines], drawing: controls.Drawing, stem: str
-    ) -> None:
+    def _downloads(self, panels: dict[str, series.Lines], options: CurveOptions, stem: str) -> None:
+        make = partial(figure_file, panels, self.styles, options.seeds, options.caption)
         with st.container(horizontal=True):
             for suffix in FIGURE_FORMATS:
-                make = partial(
-                    figure_file, panels, self.styles, drawing.seeds, drawing.words, suffix
-                )
-                _download(f"Download {suffix.upper()}", make, f"{self.name}-{stem}.{suffix}")
+                name = f"{self.name}-{stem}.{suffix}"
+                _download(f"Download {suffix.upper()}", partial(make, suffix), name)
 
 
 def _chart(spec: charts.Spec) -> None:

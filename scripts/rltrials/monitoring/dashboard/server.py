@@ -82,8 +82,7 @@ def _same_origin(app: ASGIApp) -> ASGIApp:
         elif scope["type"] == "websocket":
             await WebSocketClose()(scope, receive, send)
         else:
-            await PlainTextResponse("Only the dashboard's own page may ask.", 403)(
-                scope, receive, send
-            )
+            refusal = PlainTextResponse("Only the dashboard's own page may ask.", 403)
+            await refusal(scope, receive, send)
 
     return guarded

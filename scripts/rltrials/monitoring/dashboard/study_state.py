@@ -62,7 +62,7 @@ class StudyState:
         }
 
     @contextmanager
-    def catching(self, what: str, outcome: str) -> Iterator[None]:
+    def reading(self, what: str, outcome: str) -> Iterator[None]:
         """Turn the fault of a damaged file, which can be of any kind, into a notice."""
         try:
             yield
@@ -88,20 +88,18 @@ def read_state(source: Source) -> StudyState:
     else:
         state = StudyState(StudyPaths(source))
         outcome = "runs are taken from their folders, without status, and colours may differ"
-        with state.catching("The plan that last ran here", f"{outcome} from the report's"):
+        with state.reading("The plan that last ran here", f"{outcome} from the report's"):
             plans = frozenset((path, _stamp(path)) for path in glob(state.paths.frozen_plan("*")))
             state.study = _last_study(source, plans)
     state.runs = _planned_runs(state, state.study) if state.study else _stored_runs(state.paths)
     for run in state.runs:
         _read_run(state, run)
     if state.study:
-        with state.catching("An attempt's record", "there is no status"):
+        with state.reading("An attempt's record", "there is no status"):
             state.attempts = read_attempts(state.paths)
-            state.statuses = study_status(
-                state.study.grid, with_trials=True, records=state.attempts
-            )
+            state.statuses = study_status(state.study.grid, state.attempts)
         report = state.study.summaries.report
-        with state.catching("stats.json", "no report is offered"):
+        with state.reading("stats.json", "no report is offered"):
             state.report = report if report.exists() and state.study.stats() else None
     return state
 
@@ -132,15 +130,15 @@ def _stored_runs(study: StudyPaths) -> list[WatchedRun]:
 
 def _read_run(state: StudyState, run: WatchedRun) -> None:
     who, outcome = f"{run.key.arm}, seed {run.key.seed}", "it is left out"
-    with state.catching(f"The curve of {who}", outcome):
+    with state.reading(f"The curve of {who}", outcome):
         run.curve = cached_curve(run.paths.curve)
     if count := run.curve.damaged:
         lines = "1 damaged line" if count == 1 else f"{count:,} damaged lines"
         state.problems.append(f"The curve of {who} is drawn without {lines}.")
-    with state.catching(f"The live.json of {who}", outcome):
+    with state.reading(f"The live.json of {who}", outcome):
         run.live = LiveRecord.read(run.paths.live_state) if run.paths.live_state.exists() else None
     if (path := run.paths.screen).exists():
-        with state.catching(f"The screen of {who}", outcome):
+        with state.reading(f"The screen of {who}", outcome):
             run.screen = _png(path)
 
 
