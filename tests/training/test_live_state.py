@@ -5,7 +5,6 @@ import signal
 import numpy as np
 import pytest
 
-from rltrials.learners.reinforce.factory import Reinforce
 from rltrials.plan.study import Study
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.live_state import LiveState, latest_live_state, write_live_state

@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol
+from typing import Any, ClassVar, Literal, Protocol
 
 from pydantic import Field
 
@@ -22,9 +22,6 @@ from rltrials.plugins.source_hashes import source_hashes
 from rltrials.settings.base import Settings, digest
 from rltrials.storage.paths import PREPARED
 from rltrials.storage.runs import PreparedRecord
-
-if TYPE_CHECKING:
-    pass
 
 # See `Component.__init_subclass__`.
 warnings.filterwarnings("ignore", 'Field name .* shadows .* parent ".*(Learner|Environment)"')

@@ -6,16 +6,13 @@ import shutil
 from abc import abstractmethod
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from rltrials.api.component import Component, Policy, Site
 from rltrials.api.environment import Environment
 from rltrials.api.training import TrainingContext
 from rltrials.errors import UserError
 from rltrials.storage.checkpoints import STATE
-
-if TYPE_CHECKING:
-    pass
 
 
 class Trainer(Protocol):

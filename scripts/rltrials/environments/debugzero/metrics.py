@@ -7,8 +7,8 @@ from rltrials.api.environment import Metric
 from rltrials.environments.code.mutations import FAMILIES
 from rltrials.environments.debugzero.prompts import PROPOSER, SOLVER
 from rltrials.environments.debugzero.verifier import Bug
-from rltrials.figures.curve import CurveFigure
 from rltrials.figures.base import Figure
+from rltrials.figures.curve import CurveFigure
 from rltrials.figures.metrics import MetricsFigure
 
 ROWS = 12

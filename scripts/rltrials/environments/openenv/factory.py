@@ -8,8 +8,7 @@ from rltrials.api.component import Baseline, Recipe, Site
 from rltrials.api.environment import Metric, TextEnvironment
 from rltrials.environments.openenv.settings import OpenEnvSettings
 from rltrials.environments.reported_metrics import declared, unlabelled
-from rltrials.errors import UserError
-from rltrials.errors import require_extra
+from rltrials.errors import UserError, require_extra
 
 if TYPE_CHECKING:
     from rltrials.environments.openenv.env import RemoteEnv

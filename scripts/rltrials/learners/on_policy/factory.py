@@ -7,8 +7,8 @@ from rltrials.api.component import Policy, Site
 from rltrials.api.environment import Environment
 from rltrials.api.learner import Learner, Trainer
 from rltrials.errors import UserError
-from rltrials.figures.curve import CurveFigure
 from rltrials.figures.base import Figure
+from rltrials.figures.curve import CurveFigure
 from rltrials.learners.on_policy.settings import (
     A2CSettings,
     ActorCriticSettings,

@@ -6,8 +6,8 @@ from typing import ClassVar, Literal
 from rltrials.api.component import Policy, Site
 from rltrials.api.environment import Environment
 from rltrials.api.learner import Learner, Trainer
-from rltrials.figures.curve import CurveFigure
 from rltrials.figures.base import Figure
+from rltrials.figures.curve import CurveFigure
 from rltrials.learners.reinforce.settings import ReinforceSettings
 
 

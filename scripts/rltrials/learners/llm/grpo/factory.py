@@ -8,8 +8,8 @@ from typing import ClassVar, Literal
 from rltrials.api.component import Baseline, Policy, Recipe, Site
 from rltrials.api.environment import Environment
 from rltrials.api.learner import Learner, Trainer
-from rltrials.figures.curve import CurveFigure
 from rltrials.figures.base import Figure
+from rltrials.figures.curve import CurveFigure
 from rltrials.learners.llm.grpo.settings import GRPOSettings
 
 
