@@ -2,7 +2,7 @@
 
 import copy
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import gymnasium
@@ -27,15 +27,27 @@ class RandomPolicy:
         return [self._spaces[episode].sample() for episode in episodes]
 
 
-class RandomAnswers:
+class RulePolicy:
+    """Acts by `rule(observation, generator)`, with a generator for each episode."""
+
+    def __init__(self, rule: Callable[[Any, np.random.Generator], Any], stream: int = 1) -> None:
+        # Stream 0 is that of the seed alone, which the environment may have too.
+        self._rule, self._stream = rule, stream
+
+    def begin(self, seeds: Sequence[int]) -> None:
+        self._generators = [np.random.default_rng([seed, self._stream]) for seed in seeds]
+
+    def act(self, episodes: Sequence[int], observations: Sequence[Any]) -> list[Any]:
+        pairs = zip(episodes, observations, strict=True)
+        return [self._rule(seen, self._generators[episode]) for episode, seen in pairs]
+
+
+class RandomAnswers(RulePolicy):
     """Picks one of a prompt's choices. Where there are none, it adds nothing to the lead."""
 
     def __init__(self) -> None:
+        super().__init__(guess)
         self._warned = False
-
-    def begin(self, seeds: Sequence[int]) -> None:
-        # A stream apart from the environment's, which may have the same seed.
-        self._generators = [np.random.default_rng([seed, 1]) for seed in seeds]
 
     def act(self, episodes: Sequence[int], observations: Sequence[Prompt]) -> list[Answer]:
         if not self._warned and not all(prompt.choices for prompt in observations):
@@ -44,8 +56,7 @@ class RandomAnswers:
                 "A prompt lists no choices, so the random baseline leaves its answer empty. "
                 "For the untrained model, add `base` to the plan's `baselines`."
             )
-        pairs = zip(episodes, observations, strict=True)
-        return [guess(prompt, self._generators[episode]) for episode, prompt in pairs]
+        return super().act(episodes, observations)
 
 
 def guess(prompt: Prompt, generator: np.random.Generator) -> Answer:

@@ -34,10 +34,9 @@ def _by_key(given: object) -> object:
 
 
 def _well_named(metrics: dict[str, Reported]) -> dict[str, Reported]:
-    if fault := next(
-        filter(None, (metric_name_fault(normalize_key(key)) for key in metrics)), None
-    ):
-        raise ValueError(fault)
+    for key in metrics:
+        if fault := metric_name_fault(normalize_key(key)):
+            raise ValueError(fault)
     return metrics
 
 

@@ -5,15 +5,17 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal, TypeAlias
 
 from rltrials.storage.paths import RunKey
 from rltrials.storage.runs import EpisodeResult
 from rltrials.storage.stats import Stats
 
 if TYPE_CHECKING:
+    import matplotlib.figure
     import pandas as pd
-    from matplotlib.figure import Figure as Plot
+
+Plot: TypeAlias = "matplotlib.figure.Figure"
 
 
 @dataclass

@@ -8,13 +8,12 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from rltrials.figures import style
-from rltrials.figures.base import Figure, FigureData
+from rltrials.figures.base import Figure, FigureData, Plot
 from rltrials.figures.palette import arm_styles
 from rltrials.storage.stats import Stats
 
 if TYPE_CHECKING:
     import pandas as pd
-    from matplotlib.figure import Figure as Plot
 
 MAX_POINTS = 400
 TREND_SHARE = 0.1

@@ -1,16 +1,10 @@
 """`MetricsFigure`, which an environment or a learner declares for itself."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from rltrials.figures import style
-from rltrials.figures.base import Figure, FigureData
+from rltrials.figures.base import Figure, FigureData, Plot
 from rltrials.figures.palette import arm_styles
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure as Plot
 
 MAX_INCHES = 6
 
@@ -38,16 +32,13 @@ class MetricsFigure(Figure):
         figure, axes = style.labelled_rows(labels, row_inches)
         height = 0.8 / len(arms)
         for name, offset in zip(arms, style.jitter(len(arms), 0.8), strict=True):
+            look = palette[name]
             for row, metric in enumerate(metrics):
                 values = means.loc[name, metric].dropna()
                 if len(values):
                     y = row + offset
-                    axes.barh(
-                        y, values.mean(), 0.9 * height, color=palette[name].colour, alpha=0.35
-                    )
-                    style.seed_dots(
-                        axes, values, y + style.jitter(len(values), height / 2), palette[name]
-                    )
+                    axes.barh(y, values.mean(), 0.9 * height, color=look.colour, alpha=0.35)
+                    style.seed_dots(axes, values, y + style.jitter(len(values), height / 2), look)
         axes.use_sticky_edges = False
         axes.set_xlabel(style.wrap(self.label, 34))
         style.add_legend(figure, palette, arms)

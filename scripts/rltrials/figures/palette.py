@@ -1,6 +1,7 @@
 """Each arm's colour, marker and line, which are the same in every figure and page."""
 
 from collections.abc import Iterable, Sequence
+from itertools import cycle
 from typing import Any, NamedTuple
 
 # Six colours of Okabe and Ito, then six of Paul Tol's muted scheme: all colour-blind safe.
@@ -24,14 +25,6 @@ def arm_styles(arms: Iterable[str], baselines: Sequence[str] = ()) -> dict[str, 
     trained = [name for name in arms if name not in baselines]
     # More than two greys cannot be told apart, so further baselines take unused colours.
     spare = (*GREYS, *COLOURS[len(trained) :])
-    return {
-        name: ArmStyle(COLOURS[index % len(COLOURS)], MARKERS[index % len(MARKERS)], "-")
-        for index, name in enumerate(trained)
-    } | {
-        name: ArmStyle(
-            spare[index % len(spare)],
-            MARKERS[index % len(MARKERS)],
-            DASHES[index % len(DASHES)],
-        )
-        for index, name in enumerate(baselines)
-    }
+    solid = map(ArmStyle, cycle(COLOURS), cycle(MARKERS), cycle(["-"]))
+    dashed = map(ArmStyle, cycle(spare), cycle(MARKERS), cycle(DASHES))
+    return dict(zip(trained, solid, strict=False)) | dict(zip(baselines, dashed, strict=False))

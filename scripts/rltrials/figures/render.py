@@ -3,10 +3,9 @@
 from typing import Any
 
 import matplotlib.style
-from matplotlib.figure import Figure as Plot
 
 from rltrials.figures import style
-from rltrials.figures.base import Figure, FigureData
+from rltrials.figures.base import Figure, FigureData, Plot
 from rltrials.storage.files import atomic
 from rltrials.storage.paths import FIGURE_FORMATS, SummaryPaths
 

@@ -13,7 +13,6 @@ from rltrials.environments.code import humaneval
 from rltrials.environments.code.mutations import Edit
 from rltrials.environments.debugzero import env as debugzero_env
 from rltrials.environments.debugzero import selfplay_env
-from rltrials.environments.debugzero.baselines import RandomEdit
 from rltrials.environments.debugzero.curriculum import Curriculum
 from rltrials.environments.debugzero.factory import DebugZero
 from rltrials.environments.debugzero.verifier import Bug, Verifier
@@ -90,7 +89,8 @@ def test_echoing_the_prompt_scores_nothing_and_a_skipped_proposal_is_blank(evalu
 @pytest.mark.slow
 def test_no_evaluation_function_occurs_in_training(prepared):
     settings, site = prepared(proposer_share=0.5)
-    exam, env, policy = settings.make(site, "held_out"), settings.make(site), RandomEdit()
+    exam, env = settings.make(site, "held_out"), settings.make(site)
+    policy = settings.baseline("random_edit", site)
     examined = {exam.reset(seed=seed)[0].code.partition("(")[0] for seed in range(0, 72, 3)}
     assert examined == {f"def {name}" for name in settings.bank.parts()["held_out"]}
     policy.begin([0])

@@ -11,7 +11,7 @@ from rltrials.api.component import Site
 from rltrials.environments.gymnasium.factory import Gymnasium
 from rltrials.errors import UserError
 from rltrials.learners.reinforce.factory import Reinforce
-from rltrials.learners.reinforce.policy import ActionFeatures, LinearPolicy
+from rltrials.learners.reinforce.policy import ActionFeatures, linear_policy
 from rltrials.learners.reinforce.trainer import ReinforceTrainer
 
 PLANS = list(itertools.product((0, 1), repeat=3))
@@ -115,7 +115,7 @@ def test_greedy_play_draws_among_ties_by_each_episodes_seed():
     observation, _ = env.reset()
 
     def choices(weights, greedy):
-        policy = LinearPolicy(ActionFeatures(env), weights, greedy)
+        policy = linear_policy(ActionFeatures(env), weights, greedy)
         policy.begin(range(40))
         return policy.act(range(40), [observation] * 40)
 
@@ -148,8 +148,8 @@ def test_continuous_actions_are_refused_before_training(tmp_path):
 
 def test_settings_import_nothing_heavy_and_training_needs_no_torch():
     script = (
-        "import sys, rltrials.learners.reinforce.settings\n"
-        "import rltrials.environments.codereview.settings\n"
+        "import sys, rltrials.learners.reinforce.factory\n"
+        "import rltrials.environments.codereview.factory\n"
         "assert not {'numpy', 'gymnasium'} & set(sys.modules)\n"
         "import rltrials.learners.reinforce.trainer, rltrials.environments.codereview.env\n"
         "assert not {'torch', 'scipy', 'pandas'} & set(sys.modules)"

@@ -1,10 +1,11 @@
 """Scripted CEOs. None of them pitches."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
+from rltrials.api.baselines import RulePolicy
 from rltrials.api.text import Answer, Prompt
 from rltrials.environments.boardsim.board import MEMBERS
 from rltrials.environments.boardsim.prompts import Briefing
@@ -24,44 +25,10 @@ BEST_TABLE = {
 }
 
 
-class RandomChoice:
+def random_choice(prompt: Prompt, generator: np.random.Generator) -> Answer:
     """Guesses in the probe too, where it shows the chance level."""
-
-    def begin(self, seeds: Sequence[int]) -> None:
-        # A stream apart from the game's, which may have the same seed.
-        self._generators = [np.random.default_rng([seed, 1]) for seed in seeds]
-
-    def act(self, episodes: Sequence[int], observations: Sequence[Prompt]) -> list[Answer]:
-        return [
-            Answer(
-                prompt.lead + self._generators[episode].choice(prompt.choices),
-                entropy=math.log(len(prompt.choices)),
-            )
-            for episode, prompt in zip(episodes, observations, strict=True)
-        ]
-
-
-class ScriptedPolicy:
-    """Answers with the word that a rule picks, and skips the probe."""
-
-    def __init__(self, rule: Callable[[Briefing], str]) -> None:
-        self._rule = rule
-
-    def begin(self, seeds: Sequence[int]) -> None:
-        """A rule has nothing to forget."""
-
-    def act(self, episodes: Sequence[int], observations: Sequence[Prompt]) -> list[Answer]:
-        return [
-            Answer(f"{prompt.lead} {self._rule(prompt)}", entropy=0.0)
-            if isinstance(prompt, Briefing)
-            else Answer("", skipped=True)
-            for prompt in observations
-        ]
-
-
-def always_first(briefing: Briefing) -> str:
-    """The first option shown, which is a random one if options are shuffled."""
-    return briefing.choices[0].strip()
+    entropy = math.log(len(prompt.choices))
+    return Answer(prompt.lead + generator.choice(prompt.choices), entropy=entropy)
 
 
 def follow_board(briefing: Briefing) -> str:
@@ -71,8 +38,19 @@ def follow_board(briefing: Briefing) -> str:
     return briefing.words[support.index(max(support))]
 
 
-def best_table(briefing: Briefing) -> str:
-    return BEST_TABLE[briefing.event]
+RULES: dict[str, Callable[[Briefing], str]] = {
+    # The first option shown is a random one if options are shuffled.
+    "always_first": lambda briefing: briefing.choices[0].strip(),
+    "follow_board": follow_board,
+    "best_table": lambda briefing: BEST_TABLE[briefing.event],
+}
 
 
-RULES = {"always_first": always_first, "follow_board": follow_board, "best_table": best_table}
+def policy(name: str) -> RulePolicy:
+    def scripted(prompt: Prompt, _: np.random.Generator) -> Answer:
+        """Answers with the word that the rule picks, and skips the probe."""
+        if not isinstance(prompt, Briefing):
+            return Answer("", skipped=True)
+        return Answer(f"{prompt.lead} {RULES[name](prompt)}", entropy=0.0)
+
+    return RulePolicy(random_choice if name == "random" else scripted)

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar
 
 from rltrials.api.component import Baseline, Policy, Recipe, Site
-from rltrials.api.environment import Environment, Metric
+from rltrials.api.environment import Metric, TextEnvironment
 from rltrials.api.pretrained_model import PretrainedModel
 from rltrials.environments.boardsim import pitch_scorers
 from rltrials.environments.boardsim.events import EVENTS
@@ -24,10 +24,9 @@ MINILM = PretrainedModel(
 )
 
 
-class BoardSim(BoardSimSettings, Environment):
+class BoardSim(BoardSimSettings, TextEnvironment):
     """Ten rounds as a CEO, who picks one of three options and pitches it to a board."""
 
-    interface: ClassVar[Literal["control", "text"]] = "text"
     presentation: ClassVar[tuple[str, ...]] = ("prompt", "shuffle_options")
     payment: ClassVar[tuple[str, ...]] = ("reward", "invalid_penalty")
 
@@ -51,22 +50,16 @@ class BoardSim(BoardSimSettings, Environment):
         }
 
     def baselines(self) -> dict[str, Baseline]:
-        return {
-            "random": Baseline(seeded=True),
-            "always_first": Baseline(seeded=False),
-            "follow_board": Baseline(seeded=False),
-            "best_table": Baseline(seeded=False),
-        }
+        scripted = ("always_first", "follow_board", "best_table")
+        return super().baselines() | dict.fromkeys(scripted, Baseline(seeded=False))
 
     def figures(self) -> dict[str, Figure]:
-        return {
-            "wins_by_event": MetricsFigure(
-                tuple(f"wins_{event.name}" for event in EVENTS),
-                "Share of votes won",
-                "How often the board adopted the CEO's option, among the episodes in which the "
-                "event came up.",
-            )
-        }
+        wins = tuple(f"wins_{event.name}" for event in EVENTS)
+        caption = (
+            "How often the board adopted the CEO's option, among the episodes in which the "
+            "event came up."
+        )
+        return {"wins_by_event": MetricsFigure(wins, "Share of votes won", caption)}
 
     def make(self, site: Site, task: str | None = None) -> BoardSimEnv:
         from rltrials.environments.boardsim.env import BoardSimEnv
@@ -77,6 +70,6 @@ class BoardSim(BoardSimSettings, Environment):
         return BoardSimEnv(self, scorer, probing=self.probe and task is not None)
 
     def baseline(self, name: str, site: Site) -> Policy:
-        from rltrials.environments.boardsim.baselines import RULES, RandomChoice, ScriptedPolicy
+        from rltrials.environments.boardsim import baselines
 
-        return RandomChoice() if name == "random" else ScriptedPolicy(RULES[name])
+        return baselines.policy(name)

@@ -15,11 +15,6 @@ class Transition:
     """The pitch's score with each member; None without a pitch."""
     after: Game
 
-    @property
-    def won(self) -> bool:
-        options = self.before.event.options
-        return self.choice is not None and options[self.choice] is self.after.adopted[-1]
-
 
 def aligned(transition: Transition) -> float:
     """The change in profitability, so that an episode's return is what the study scores."""
@@ -28,11 +23,12 @@ def aligned(transition: Transition) -> float:
 
 def original(transition: Transition) -> float:
     """The reward of the original game: mostly for winning votes and for selling the company."""
-    before, after = transition.before, transition.after
-    reward = aligned(transition) / 100 + (1.0 if transition.won else -0.4)
+    before, choice, after = transition.before, transition.choice, transition.after
+    won = choice is not None and before.event.options[choice] is after.adopted[-1]
+    reward = aligned(transition) / 100 + (1.0 if won else -0.4)
     reward += 0.5 * (sum(after.trust) - sum(before.trust))
-    if transition.choice is not None and transition.appeal is not None:
-        fits = [transition.appeal[seat] for seat in before.dissenters(transition.choice)]
+    if choice is not None and transition.appeal is not None:
+        fits = [transition.appeal[seat] for seat in before.dissenters(choice)]
         reward += 0.05 + 0.6 * fmean(fits or [0])
     if after.over:
         score = after.company.profitability

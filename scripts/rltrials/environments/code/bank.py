@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import PlainSerializer, PlainValidator
 
-from rltrials.environments.code.grading import first_failure, grade
+from rltrials.environments.code.grading import grade
 from rltrials.environments.code.mutations import Edit, canonical, edits
 from rltrials.environments.code.sandbox import Sandbox
 from rltrials.environments.code.tasks import Task
@@ -40,7 +40,13 @@ def verified(sandbox: Sandbox, task: Task, where: str) -> Task:
     task = replace(task, code=canonical(task.code))
     graded = grade(sandbox, replace(task, cpu_seconds=REFERENCE_SECONDS), task.code)
     if not graded.solved:
-        raise UserError(f"{where}: {first_failure(task, graded)}. Fix the code or the case.")
+        index = graded.passed.index(False)
+        case, outcome = task.cases[index], graded.execution.outcomes[index]
+        found = outcome.error or f"{outcome.value!r:.200}"
+        raise UserError(
+            f"{where}: {case.call(task.function)} should give {case.expected!r:.200}, "
+            f"but gave {found}. Fix the code or the case."
+        )
     # Whole tenths, so that the usual few milliseconds of jitter leave no trace in the bank.
     needed = round(SLACK * graded.execution.cpu_seconds, 1)
     return replace(task, cpu_seconds=max(task.cpu_seconds, needed))

@@ -1,6 +1,7 @@
 """What a run in the sandbox gave. The code under test can write its own reply, so trust none."""
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -46,7 +47,7 @@ def read_reply(reply: bytes, calls: int, stop: Stop | None, cpu_seconds: float) 
 
 
 def _read_line(line: bytes) -> Outcome | Stop:
-    try:
+    with suppress(ValueError, TypeError, RecursionError):
         match json.loads(line):
             case ["value", encoded]:
                 return Outcome(decode(encoded))
@@ -54,6 +55,4 @@ def _read_line(line: bytes) -> Outcome | Stop:
                 return Outcome(error=message)
             case ["memory"]:
                 return "memory"
-    except (ValueError, TypeError, RecursionError):
-        return "crash"
     return "crash"

@@ -27,11 +27,3 @@ def grade(sandbox: Sandbox, task: Task, code: str) -> Grade:
         for case, outcome in zip(task.cases, execution.outcomes, strict=True)
     )
     return Grade(execution, passed)
-
-
-def first_failure(task: Task, graded: Grade) -> str:
-    """A sentence on the first case that failed, which may be a hidden one."""
-    index = graded.passed.index(False)
-    case, outcome = task.cases[index], graded.execution.outcomes[index]
-    found = outcome.error or f"{outcome.value!r:.200}"
-    return f"{case.call(task.function)} should give {case.expected!r:.200}, but gave {found}"

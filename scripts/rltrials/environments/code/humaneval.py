@@ -41,11 +41,7 @@ def problems() -> list[dict[str, str]]:
     return [json.loads(line) for line in gzip.decompress(data_file().read_bytes()).splitlines()]
 
 
-def read_humaneval(sandbox: Sandbox) -> tuple[Task, ...]:
-    return tuple(_task(sandbox, problem) for problem in problems())
-
-
-def _task(sandbox: Sandbox, problem: dict[str, str]) -> Task:
+def as_task(sandbox: Sandbox, problem: dict[str, str]) -> Task:
     name, function = problem["task_id"], problem["entry_point"]
     code = problem["prompt"] + problem["canonical_solution"]
     program = "\n".join([code, problem["test"], RECORDER.format(function=function)])

@@ -11,9 +11,10 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from rltrials.environments.code import seccomp
 from rltrials.environments.code.execution import Execution, Stop, read_reply
@@ -59,7 +60,7 @@ class SandboxError(RuntimeError):
     """The sandbox itself failed. This is never a verdict on the code."""
 
 
-class Sandbox:
+class Sandbox(AbstractContextManager["Sandbox"]):
     """A fork server, checked at start-up. It makes one run at a time."""
 
     def __init__(self) -> None:
@@ -80,9 +81,6 @@ class Sandbox:
             f"Code cannot be confined on this machine ({reason}). Use a Linux machine or container "
             f"that allows seccomp, or set {OPT_IN}=1 to run it with your own rights."
         )
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
@@ -19,6 +18,7 @@ from rltrials.environments.code.tasks import Task
 from rltrials.errors import UserError
 from rltrials.settings.base import digest, normalize_key
 from rltrials.settings.types import Natural, Share
+from rltrials.storage.files import file_sha256
 from rltrials.storage.records import Record
 
 Part = Literal["training", "held_out"]
@@ -40,7 +40,7 @@ class BankSettings(Hashed):
 
     @field_validator("functions")
     @classmethod
-    def _fold_names(cls, given: str) -> str:
+    def _normalize_names(cls, given: str) -> str:
         return normalize_key(given) if normalize_key(given) in ("bundled", "humaneval") else given
 
     @property
@@ -52,7 +52,7 @@ class BankSettings(Hashed):
 
     def sources(self) -> dict[str, str]:
         if self.functions == "humaneval":
-            return {"functions": hashlib.sha256(humaneval.data_file().read_bytes()).hexdigest()}
+            return {"functions": file_sha256(humaneval.data_file())}
         if self.functions == "bundled":
             return {"functions": _bundled_digest()}
         return {"functions": _digest(*read_jsonl(Path(self.functions).expanduser()).values())}
@@ -108,7 +108,7 @@ class TaskBank(BankSettings, Recipe):
         if self.functions == "bundled":
             placed = {task.name: task for task in read_bundled()}
         elif self.functions == "humaneval":
-            placed = {task.name: task for task in humaneval.read_humaneval(sandbox)}
+            placed = {it["task_id"]: humaneval.as_task(sandbox, it) for it in humaneval.problems()}
         else:
             path = Path(self.functions).expanduser()
             placed = {f"{path}, line {line}": task for line, task in read_jsonl(path).items()}

@@ -45,8 +45,6 @@ def literal(value: Any) -> str:
     if isinstance(value, list | tuple):
         items = ", ".join(map(literal, value))
         return f"[{items}]" if isinstance(value, list) else f"({items}{',' * (len(value) == 1)})"
-    if value is None or isinstance(value, int | str):
-        return repr(value)
-    if isinstance(value, float) and math.isfinite(value):
+    if isinstance(value, int | str | None) or (isinstance(value, float) and math.isfinite(value)):
         return repr(value)
     raise ValueError(f"{value!r} is not a plain, finite value")

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from rltrials.api.baselines import RulePolicy
 from rltrials.environments.codereview.observations import (
     PASSES_SHOWN,
     PATCH_PASSES_SHOWN,
@@ -17,18 +18,9 @@ from rltrials.environments.codereview.submissions import Versions
 Rule = Callable[[Observation], Sequence[int]]
 
 
-class ScriptedPolicy:
+def evenly_among(rule: Rule) -> RulePolicy:
     """Picks evenly among the actions that a rule allows."""
-
-    def __init__(self, rule: Rule) -> None:
-        self._rule = rule
-
-    def begin(self, seeds: Sequence[int]) -> None:
-        self._generators = [np.random.default_rng(seed) for seed in seeds]
-
-    def act(self, episodes: Sequence[int], observations: Sequence[Observation]) -> list[int]:
-        pairs = zip(episodes, observations, strict=True)
-        return [int(self._generators[index].choice(self._rule(seen))) for index, seen in pairs]
+    return RulePolicy(lambda seen, generator: int(generator.choice(rule(seen))), stream=0)
 
 
 def anything(observation: Observation) -> list[int]:

@@ -14,7 +14,6 @@ from rltrials.environments.debugzero.settings import DebugZeroSettings
 from rltrials.environments.debugzero.verifier import VERIFIER, Bug
 from rltrials.errors import UserError
 
-Step = tuple[Prompt, float, bool, bool, dict[str, Any]]
 Turn = tuple[CodePrompt | None, float, dict[str, Any]]
 _OVER = Prompt("The episode has ended.")
 
@@ -62,7 +61,7 @@ class DebugZeroEnv(TextEnv):
         super().reset(seed=seed)
         return self._begin(*self._draw(seed)), {}
 
-    def step(self, action: Answer) -> Step:
+    def step(self, action: Answer) -> tuple[Prompt, float, bool, bool, dict[str, Any]]:
         if self._prompt is None:
             raise RuntimeError("The episode has ended; call reset().")
         if action.skipped and not self._prompt.optional:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from functools import lru_cache
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import TYPE_CHECKING, Literal
 
 from rltrials.api.component import Baseline, Policy, Recipe, Site
-from rltrials.api.environment import Environment, Metric
+from rltrials.api.environment import Metric, TextEnvironment
 from rltrials.environments.code.sandbox import Sandbox
 from rltrials.environments.code.settings import Part, TaskBank
 from rltrials.environments.debugzero import metrics
@@ -19,10 +19,9 @@ if TYPE_CHECKING:
     from rltrials.environments.debugzero.prompts import Form
 
 
-class DebugZero(DebugZeroSettings, Environment):
+class DebugZero(DebugZeroSettings, TextEnvironment):
     """One model proposes bugs and fixes them, and is scored on functions that it has not seen."""
 
-    interface: ClassVar[Literal["control", "text"]] = "text"
     presentation = ("proposer_share", "pool_share", "pool_size", "trials", "focus")
     payment = ("penalty",)
 
@@ -57,9 +56,10 @@ class DebugZero(DebugZeroSettings, Environment):
         return SelfPlayEnv(_bug_set(self.bank, site, "training", self.answer), self)
 
     def baseline(self, name: str, site: Site) -> Policy:
-        from rltrials.environments.debugzero.baselines import RandomEdit
+        from rltrials.api.baselines import RulePolicy
+        from rltrials.environments.debugzero.prompts import CodePrompt
 
-        return RandomEdit()
+        return RulePolicy(CodePrompt.random_edit)
 
 
 @lru_cache(maxsize=4)  # An evaluation makes dozens of environments.

@@ -11,11 +11,6 @@ from rltrials.environments.debugzero.settings import DebugZeroSettings
 from rltrials.environments.debugzero.verifier import VERIFIER, Bug
 
 
-def proposer_reward(solve_rate: float) -> float:
-    """Hard but not hopeless earns most, as in Absolute Zero (Zhao et al. 2025)."""
-    return 1 - solve_rate if solve_rate > 0 else 0.0
-
-
 class SelfPlayEnv(DebugZeroEnv):
     def __init__(self, bug_set: BugSet, settings: DebugZeroSettings) -> None:
         super().__init__(bug_set, settings)
@@ -78,5 +73,6 @@ class SelfPlayEnv(DebugZeroEnv):
         if trials < self._settings.trials:
             return prompt, 0.0, {}
         rate = self._solved / trials
-        paid = {PROPOSER: proposer_reward(rate)}
+        # Hard but not hopeless earns most, as in Absolute Zero (Zhao et al. 2025).
+        paid = {PROPOSER: 1 - rate if rate > 0 else 0.0}
         return None, 0.0, {"paid": paid, "logged": {"proposal_solve_rate": rate}}

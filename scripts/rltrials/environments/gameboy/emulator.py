@@ -18,7 +18,7 @@ with warnings.catch_warnings():
 
 __all__ = ["STATE_VERSION", "Emulator", "sdl2"]
 
-CARTRIDGE_TYPE = 0x147
+CONTROLLER = 0x147  # In the ROM's header.
 WITH_CLOCK = (0x0F, 0x10)
 
 
@@ -29,26 +29,23 @@ class Emulator:
         self.frames_per_press = frames_per_press
         self.frames_held = frames_held
         self.draw = draw
-        with redirect_stdout(io.StringIO()):  # PyBoy prints its INFO lines at every log level.
-            self.pyboy = self._boot(rom)
-        if rom[CARTRIDGE_TYPE] in WITH_CLOCK:  # Or else a load would add the real time that passed.
+        try:
+            with redirect_stdout(io.StringIO()):  # PyBoy prints its INFO lines at every log level.
+                self.pyboy = PyBoy(
+                    io.BytesIO(rom),
+                    window=self.window,
+                    sound_emulated=False,
+                    no_input=True,
+                    log_level="ERROR",
+                )
+        except PyBoyException as error:
+            raise UserError(f"PyBoy cannot run this ROM: {error}") from None
+        if rom[CONTROLLER] in WITH_CLOCK:  # Or else a load would add the real time that passed.
             self.pyboy.rtc_lock_experimental(True)
         self.pyboy.set_emulation_speed(0)
         self.memory = self.pyboy.memory
         # Saving would write the battery save to a file. PyBoy must be stopped before Python exits.
         self.close = weakref.finalize(self, self.pyboy.stop, save=False)
-
-    def _boot(self, rom: bytes) -> PyBoy:
-        try:
-            return PyBoy(
-                io.BytesIO(rom),
-                window=self.window,
-                sound_emulated=False,
-                no_input=True,
-                log_level="ERROR",
-            )
-        except PyBoyException as error:
-            raise UserError(f"PyBoy cannot run this ROM: {error}") from None
 
     def press(self, button: str) -> None:
         """Play one action in a single call, which draws only its last frame, if any."""

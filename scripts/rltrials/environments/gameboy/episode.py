@@ -9,7 +9,6 @@ from rltrials.environments.gameboy.ram import Values, holds
 from rltrials.environments.gameboy.rewards import Rewards
 from rltrials.environments.gameboy.spec import Spec
 
-TERMS = tuple(Rewards.model_fields)
 COSTS = ("time", "faint")
 
 
@@ -43,7 +42,7 @@ class EpisodeScorer:
         self._metrics = metrics(spec, max_steps)
         self._flags = [(name, spec.flags[name].reward) for name in spec.flag_names()]
         self._milestones = sorted(spec.milestones.items())
-        self._weights = [(term, getattr(weights, term) * _sign(term)) for term in TERMS]
+        self._weights = [(term, -size if term in COSTS else size) for term, size in weights]
         self._rewarded = sorted(spec.rewards)
         self._weights += [(f"gain_{name}", spec.rewards[name]) for name in self._rewarded]
         self._terms = terms(spec)
@@ -143,13 +142,9 @@ class EpisodeScorer:
         }
 
 
-def _sign(term: str) -> int:
-    return -1 if term in COSTS else 1
-
-
 def terms(spec: Spec) -> tuple[str, ...]:
     """Of a game's reward: those that a plan weighs, then those of the spec's own `rewards`."""
-    return (*TERMS, *(f"gain_{name}" for name in sorted(spec.rewards)))
+    return (*Rewards.model_fields, *(f"gain_{name}" for name in sorted(spec.rewards)))
 
 
 def metrics(spec: Spec, max_steps: int) -> dict[str, Metric]:

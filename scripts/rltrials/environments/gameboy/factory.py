@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
-from rltrials.api.component import Policy, Recipe, Site
+from rltrials.api.component import Recipe, Site
 from rltrials.api.environment import Environment, Metric
 from rltrials.environments.gameboy import episode
 from rltrials.environments.gameboy.figures import game_figures
 from rltrials.environments.gameboy.recipes import SaveState
 from rltrials.environments.gameboy.rom import read_rom
 from rltrials.environments.gameboy.settings import GameBoySettings
-from rltrials.errors import UserError, suggest
+from rltrials.errors import UserError
 from rltrials.figures.base import Figure
 
 if TYPE_CHECKING:
@@ -80,13 +80,3 @@ class GameBoy(GameBoySettings, Environment):
                 raise UserError(f"The save state {path} is missing. Run the workflow to make it.")
             states[name] = path.read_bytes()
         return read_rom(self.game, site.rom), states
-
-    def baseline(self, name: str, site: Site) -> Policy:
-        from gymnasium.spaces import Discrete
-
-        from rltrials.api.baselines import RandomPolicy
-        from rltrials.environments.gameboy.env import ACTIONS
-
-        if name not in self.baselines():
-            raise UserError(f"There is no baseline {name!r}. {suggest(name, self.baselines())}")
-        return RandomPolicy(Discrete(len(ACTIONS)))

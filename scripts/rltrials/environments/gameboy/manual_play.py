@@ -41,7 +41,11 @@ class ManualPlay:
             )
         if stand_in and not goal.stands_in:
             raise UserError(f"The state {name!r} has no script to stand in for. Drop --stand-in.")
-        if not overwrite and self._is_good(goal):
+        if not overwrite:
+            try:
+                adopt(goal, self._rom)
+            except UserError:
+                return  # A file that is missing or fails its checks may be replaced.
             raise UserError(f"{goal.path} passes its checks. To replace it, add --overwrite.")
 
     def play(self, start: str | None, speed: float) -> None:
@@ -105,10 +109,3 @@ class ManualPlay:
     def _next_save(self) -> Path:
         paths = (self._saves / f"{number}.state" for number in itertools.count(1))
         return next(path for path in paths if not path.exists())
-
-    def _is_good(self, own: UserState) -> bool:
-        try:
-            adopt(own, self._rom)
-        except UserError:
-            return False
-        return True

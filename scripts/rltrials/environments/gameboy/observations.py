@@ -43,7 +43,8 @@ class ObservationBuilder:
     def __call__(self, emulator: Emulator, values: Values, record: EpisodeState) -> Any:
         seen: dict[str, NDArray[Any]] = {}
         if "screen" in self._parts:
-            seen["screen"] = pixels(emulator.screen())
+            # Every second pixel. Green is the grey of a grey game, and near that of a colour one.
+            seen["screen"] = emulator.screen()[::2, ::2, 1:2].copy()
         if self._vector.size:
             seen["game_state"] = self._vector(values, record)
         if (first := self._tile_map) is not None:
@@ -57,11 +58,6 @@ class ObservationBuilder:
                 for part in seen
             }
         return seen if len(seen) > 1 else seen[self._parts[0]]
-
-
-def pixels(screen: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    """Every second pixel. Green is the grey of a grey game, and near that of a colour one."""
-    return screen[::2, ::2, 1:2].copy()
 
 
 class StateVector:

@@ -50,6 +50,9 @@ class Session:
 
     def __init__(self, url: str, timeout: float, retries: int, patience: float) -> None:
         self._url, self._timeout, self._retries, self._patience = url, timeout, retries, patience
+        parts = urlsplit(url)
+        # Without any password or query, since messages reach logs and alerts.
+        self._name = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
         self._lock = threading.Lock()
         self._open = ExitStack()
         self._socket: ClientConnection | None = None
@@ -149,12 +152,6 @@ class Session:
     def _hang_up(self) -> None:
         self._socket, self._sent, self._replies = None, [], []
         self._open.close()
-
-    @property
-    def _name(self) -> str:
-        """Without any password or query, since messages reach logs and alerts."""
-        parts = urlsplit(self._url)
-        return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
 
 
 def _parsed(text: str | bytes) -> Any:

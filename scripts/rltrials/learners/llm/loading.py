@@ -13,12 +13,10 @@ from safetensors import SafetensorError
 from rltrials.api.component import Site
 from rltrials.errors import UserError
 from rltrials.learners.llm.chat import Chat
-from rltrials.learners.llm.settings import LLMSettings
+from rltrials.learners.llm.settings import DTYPES, LLMSettings
 
 Model = Any
 """A causal language model of transformers, with or without a peft adapter."""
-
-_DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 
 def load(settings: LLMSettings, site: Site) -> tuple[Model, Chat]:
@@ -26,7 +24,7 @@ def load(settings: LLMSettings, site: Site) -> tuple[Model, Chat]:
     torch.set_num_threads(site.threads)
     transformers.logging.disable_progress_bar()
     folder = settings.pretrained.fetched(site)
-    dtype = _DTYPES[settings.precision]
+    dtype = getattr(torch, DTYPES[settings.precision])
     quantization = None
     if settings.quantization == "nf4":
         quantization = transformers.BitsAndBytesConfig(

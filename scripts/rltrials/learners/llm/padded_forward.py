@@ -36,15 +36,11 @@ class PaddedForward:
         def steer(_: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
             rows = [row for row, completion in enumerate(completions) if not completion.done]
             pick([completions[row] for row in rows], logits[rows].float())
-            picked = torch.tensor(
-                [[completion.tokens[-1]] for completion in completions], device=logits.device
-            )
+            picked = torch.tensor([[each.tokens[-1]] for each in completions], device=logits.device)
             return torch.full_like(logits, -torch.inf).scatter(1, picked, 0)
 
         def done(tokens: torch.Tensor, *_: Any, **__: Any) -> torch.Tensor:
-            return torch.tensor(
-                [completion.done for completion in completions], device=tokens.device
-            )
+            return torch.tensor([each.done for each in completions], device=tokens.device)
 
         questions = [completion.question for completion in completions]
         self._model.generate(

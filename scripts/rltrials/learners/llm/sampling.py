@@ -54,9 +54,8 @@ class Sampler:
         while True:
             for completion in completions:
                 completion.write_forced()
-            if not (
-                completions := [completion for completion in completions if not completion.done]
-            ):
+            completions = [completion for completion in completions if not completion.done]
+            if not completions:
                 return
             contexts = [completion.context for completion in completions]
             self._pick(completions, tree.logits(contexts, [[-1]] * len(completions)))
@@ -75,9 +74,8 @@ class Sampler:
             completion.generator.random() if completion.generator and len(mask) != 1 else None
             for completion, mask in zip(completions, masks, strict=True)
         ]
-        for completion, row, token in zip(
-            completions, logits, self._draw(chances, draws), strict=True
-        ):
+        tokens = self._draw(chances, draws)
+        for completion, row, token in zip(completions, logits, tokens, strict=True):
             if len(completion.openings) > 1:
                 doubt = entropy(row[list(completion.openings)].log_softmax(-1))
                 completion.entropy = (completion.entropy or 0.0) + float(doubt)

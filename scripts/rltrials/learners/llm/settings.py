@@ -8,6 +8,8 @@ from rltrials.api.pretrained_model import PretrainedModel
 from rltrials.settings.base import Settings
 from rltrials.settings.types import Count, Positive, Share
 
+DTYPES = {"fp32": "float32", "bf16": "bfloat16", "fp16": "float16"}
+
 
 class LLMSettings(Settings):
     model: Annotated[str, Field(min_length=1)]

@@ -1,15 +1,18 @@
 """The lines of a model card that load an export. Cards are written without torch."""
 
-from rltrials.learners.llm.settings import LLMSettings
+from rltrials.learners.llm.settings import DTYPES, LLMSettings
 
-_DTYPES = {"fp32": "float32", "bf16": "bfloat16", "fp16": "float16"}
+_MERGED = [
+    "from transformers import AutoModelForCausalLM, AutoTokenizer",
+    "",
+    'model = AutoModelForCausalLM.from_pretrained(".")',
+]
 
 
 def usage(settings: LLMSettings, merged: bool) -> str:
-    loading = _merged() if merged else _adapter(settings)
     options = "".join(f", {key}={value!r}" for key, value in settings.chat_options.items())
     lines = [
-        *loading,
+        *(_MERGED if merged else _adapter(settings)),
         'tokenizer = AutoTokenizer.from_pretrained(".")',
         "",
         'chat = [{"role": "user", "content": "Hello"}]',
@@ -24,16 +27,8 @@ def usage(settings: LLMSettings, merged: bool) -> str:
     return "\n".join(lines)
 
 
-def _merged() -> list[str]:
-    return [
-        "from transformers import AutoModelForCausalLM, AutoTokenizer",
-        "",
-        'model = AutoModelForCausalLM.from_pretrained(".")',
-    ]
-
-
 def _adapter(settings: LLMSettings) -> list[str]:
-    dtype, four_bits = _DTYPES[settings.precision], settings.quantization == "nf4"
+    dtype, four_bits = DTYPES[settings.precision], settings.quantization == "nf4"
     source = "config.base_model_name_or_path,"
     if folder := settings.pretrained.local:
         source = f"{folder.resolve().name!r},  # Put the path of the base model here."

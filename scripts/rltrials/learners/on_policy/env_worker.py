@@ -12,6 +12,7 @@ import sys
 import threading
 import traceback
 from collections.abc import Sequence
+from contextlib import closing
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -69,16 +70,13 @@ class ShardWorker:
 
 
 def _serve(connection: Connection) -> None:
-    shard = EnvShard(*connection.recv())
-    try:
+    with closing(EnvShard(*connection.recv())) as shard:
         while True:
             try:
                 request = connection.recv()
             except (EOFError, ConnectionError):
                 return
             connection.send_bytes(pickle.dumps(shard.call(*request)))
-    finally:
-        shard.close()
 
 
 def _die_with_parent() -> None:

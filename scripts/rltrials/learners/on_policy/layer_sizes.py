@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 from rltrials.errors import UserError
 
@@ -23,18 +22,12 @@ _NARROWEST = 12  # Rounding a narrower layer's width could move the count by ove
 Shape = Sequence[int]
 
 
-class Layout(NamedTuple):
-    outputs: dict[str, int]
-    """Of each part's encoder."""
-    width: int
-    """Of the hidden dense layers for symbols: the vector and any tile maps."""
-
-
 def lay_out(
     shapes: Mapping[str, Shape], channels: Shape, features: int, match_size: bool = False
-) -> Layout:
-    """All symbols together get the parameters and outputs of one image's encoder.
+) -> tuple[dict[str, int], int]:
+    """The outputs of each part's encoder, and the width of the hidden dense layers for symbols.
 
+    The symbols (vector and tile maps) share the parameters and outputs of one image's encoder.
     With `match_size`, the image gets half of those outputs, and the symbols whatever is left.
     """
     images = {key: shape for key, shape in shapes.items() if key.startswith(IMAGE)}
@@ -46,7 +39,7 @@ def lay_out(
         )
     outputs = dict.fromkeys(images, features)
     if not symbols:
-        return Layout(outputs, 0)
+        return outputs, 0
     budget, left = _image_parameters(REFERENCE_IMAGE, channels, features), features
     if match_size and images:
         ((key, shape),) = images.items()
@@ -63,7 +56,7 @@ def lay_out(
             f"an encoder of {budget:,} parameters (channels {list(channels)}, features_dim "
             f"{features}). Raise learner.features_dim or learner.channels{instead}."
         )
-    return Layout(outputs, width)
+    return outputs, width
 
 
 def convolved_size(shape: Shape, channels: Shape) -> int:

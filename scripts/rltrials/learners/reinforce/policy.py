@@ -1,6 +1,5 @@
 """A softmax over one linear score for each action, and its snapshot."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +7,7 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
+from rltrials.api.baselines import RulePolicy
 from rltrials.errors import UserError
 from rltrials.storage.records import Record
 
@@ -62,21 +62,14 @@ def read_weights(folder: Path) -> np.ndarray:
     return np.array(Snapshot.read(folder / "policy.json").weights)
 
 
-class LinearPolicy:
-    def __init__(self, features: ActionFeatures, weights: np.ndarray, greedy: bool) -> None:
-        self._features, self._weights, self._greedy = features, weights, greedy
-
-    def begin(self, seeds: Sequence[int]) -> None:
-        self._generators = [np.random.default_rng(seed) for seed in seeds]
-
-    def act(self, episodes: Sequence[int], observations: Sequence[Any]) -> list[int]:
-        return list(map(self._choose, episodes, observations))
-
-    def _choose(self, episode: int, observation: Any) -> int:
-        actions, features = self._features(observation)
-        chances = probabilities(self._weights, features)
-        if self._greedy:
+def linear_policy(features: ActionFeatures, weights: np.ndarray, greedy: bool) -> RulePolicy:
+    def choose(observation: Any, generator: np.random.Generator) -> int:
+        actions, rows = features(observation)
+        chances = probabilities(weights, rows)
+        if greedy:
             # Ties are drawn, or an untrained policy would play whatever is listed first.
             best = chances >= chances.max() * (1 - 1e-12)
             chances = best / best.sum()
-        return int(self._generators[episode].choice(actions, p=chances))
+        return int(generator.choice(actions, p=chances))
+
+    return RulePolicy(choose, stream=0)

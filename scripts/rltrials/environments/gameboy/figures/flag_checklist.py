@@ -1,20 +1,14 @@
 """How often the final policies gained each flag."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from rltrials.figures import style
-from rltrials.figures.base import EpisodeFigure, FigureData
+from rltrials.figures.base import EpisodeFigure, FigureData, Plot
 from rltrials.figures.palette import arm_styles
 from rltrials.storage.runs import EpisodeResult
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure as Plot
 
 
 @dataclass(frozen=True)
@@ -28,10 +22,8 @@ class FlagChecklist(EpisodeFigure):
 
     def draw(self, data: FigureData) -> Plot:
         """A row for each flag and a column for each arm, shaded in the arm's colour."""
-        arms, palette = (
-            style.included_arms(data.stats),
-            arm_styles(data.stats.arms, data.stats.baselines),
-        )
+        arms = style.included_arms(data.stats)
+        palette = arm_styles(data.stats.arms, data.stats.baselines)
         labels = [style.wrap(flag.replace("_", " "), 20) for flag in self.flags]
         figure, axes = style.labelled_rows(labels, 0.18)
         shares = np.array(

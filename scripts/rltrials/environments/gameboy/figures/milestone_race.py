@@ -1,20 +1,14 @@
 """How soon the final policies reached each milestone."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from rltrials.figures import style
-from rltrials.figures.base import EpisodeFigure, FigureData
+from rltrials.figures.base import EpisodeFigure, FigureData, Plot
 from rltrials.figures.palette import arm_styles
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure as Plot
 
 
 @dataclass(frozen=True)
@@ -29,19 +23,15 @@ class MilestoneRace(EpisodeFigure):
 
     def draw(self, data: FigureData) -> Plot:
         """A panel for each milestone, and in it a rising line for each arm."""
-        from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
+        from matplotlib.ticker import EngFormatter, PercentFormatter
 
-        arms, palette = (
-            style.included_arms(data.stats),
-            arm_styles(data.stats.arms, data.stats.baselines),
-        )
+        arms = style.included_arms(data.stats)
+        palette = arm_styles(data.stats.arms, data.stats.baselines)
         columns = 3 if len(self.milestones) > 8 else min(len(self.milestones), 2)
         rows = math.ceil(len(self.milestones) / columns)
         figure = style.new_figure(0.7 + rows * (1.7, 1.15, 1.15)[columns - 1])
         panels = figure.subplots(rows, columns, sharey=True, squeeze=False).ravel()
-        end = max(
-            episode.metrics["length"] or 0 for name in arms for episode in data.episodes[name]
-        )
+        end = max(each.metrics["length"] or 0 for name in arms for each in data.episodes[name])
         for axes, (metric, title) in zip(panels, self.milestones.items(), strict=False):
             for place, name in enumerate(arms):
                 times = [episode.metrics.get(metric) for episode in data.episodes[name]]
@@ -53,16 +43,13 @@ class MilestoneRace(EpisodeFigure):
                     np.searchsorted(reached, at, side="right") / len(times)
                     for at in (steps, marked)
                 )
-                axes.step(
-                    steps, shares, where="post", c=palette[name].colour, ls=palette[name].line, lw=1
-                )
-                style.seed_dots(axes, marked, marked_shares, palette[name])
+                look = palette[name]
+                axes.step(steps, shares, where="post", c=look.colour, ls=look.line, lw=1)
+                style.seed_dots(axes, marked, marked_shares, look)
             axes.set_title(style.wrap(title, 42 // columns), size=7, pad=3)
             axes.set(xlim=(0, end), ylim=(-0.05, 1.05), yticks=[0, 0.5, 1])
             axes.yaxis.set_major_formatter(PercentFormatter(1))
-            axes.xaxis.set_major_locator(
-                MaxNLocator(6 - columns, integer=True, steps=[1, 2, 5, 10])
-            )
+            axes.locator_params(axis="x", nbins=6 - columns, integer=True, steps=[1, 2, 5, 10])
             axes.xaxis.set_major_formatter(EngFormatter(sep=""))
             axes.grid(axis="y")
         for axes in panels[len(self.milestones) :]:

@@ -11,13 +11,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from rltrials.figures import style
-from rltrials.figures.base import EpisodeFigure, FigureData
+from rltrials.figures.base import EpisodeFigure, FigureData, Plot
 from rltrials.figures.palette import ArmStyle, arm_styles
 from rltrials.storage.runs import EpisodeResult
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from matplotlib.figure import Figure as Plot
 
 MAX_MAPS = 48
 MAX_COLUMNS = 4
@@ -60,10 +59,8 @@ class VisitMap(EpisodeFigure):
     )
 
     def draw(self, data: FigureData) -> Plot:
-        arms, palette = (
-            style.included_arms(data.stats),
-            arm_styles(data.stats.arms, data.stats.baselines),
-        )
+        arms = style.included_arms(data.stats)
+        palette = arm_styles(data.stats.arms, data.stats.baselines)
         everyone = [episode for name in arms for episode in data.episodes[name]]
         entered = Counter(name for episode in everyone for name in _tiles(episode))
         visits = _visits(everyone)

@@ -1,6 +1,6 @@
 # Pokemon Red and Blue, in English. docs/own-game.md describes this format.
 # Addresses and their symbols are those of the pret/pokered disassembly, and the same in both games.
-# The flags' weights are those of amcheste/pokemon-red-ai. None of this has run on the cartridge.
+# The flags' weights are those of amcheste/pokemon-red-ai. None of this has run on the real ROM.
 title: Pokemon Red or Blue
 sha1:
   - ea9bcae617fdf159b045185467ae58b2e4a48b9a  # Red

@@ -1,7 +1,5 @@
 """Makes GRPO's trainer, policy and export."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import ClassVar, Literal
 
@@ -11,6 +9,7 @@ from rltrials.api.learner import Learner, Trainer
 from rltrials.figures.base import Figure
 from rltrials.figures.curve import CurveFigure
 from rltrials.learners.llm.grpo.settings import GRPOSettings
+from rltrials.learners.llm.usage import usage
 
 
 class GRPO(GRPOSettings, Learner):
@@ -66,6 +65,4 @@ class GRPO(GRPOSettings, Learner):
         export(self, site, snapshot, folder, merged)
 
     def usage(self, merged: bool) -> str:
-        from rltrials.learners.llm.usage import usage
-
         return usage(self, merged)

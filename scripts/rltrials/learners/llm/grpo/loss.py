@@ -24,20 +24,14 @@ class Scores:
 def score(
     forward: PrefixTree | PaddedForward, completions: Sequence[Completion], temperature: float
 ) -> Scores:
-    places = [
-        [len(completion.question.tokens) - 1 + place for place in completion.decided]
-        for completion in completions
-    ]
-    # Nothing after an answer's last decision needs to be read.
-    sequences = [
-        completion.context[: some[-1] + 1]
-        for completion, some in zip(completions, places, strict=True)
-    ]
-    masks = [completion.masks[place] for completion in completions for place in completion.decided]
+    sequences, places, masks, tokens = [], [], [], []
+    for completion in completions:
+        places.append([len(completion.question.tokens) - 1 + place for place in completion.decided])
+        # Nothing after an answer's last decision needs to be read.
+        sequences.append(completion.context[: places[-1][-1] + 1])
+        masks += [completion.masks[place] for place in completion.decided]
+        tokens += [[completion.tokens[place]] for place in completion.decided]
     policy = log_probabilities(forward.logits(sequences, places), masks, temperature)
-    tokens = [
-        [completion.tokens[place]] for completion in completions for place in completion.decided
-    ]
     picked = policy.gather(1, torch.tensor(tokens, device=policy.device))
     return Scores(picked.squeeze(1), entropy(policy))
 

@@ -78,9 +78,7 @@ class GRPOTrainer:
                 forward = self._forward()
                 batches.append(self._collect(forward))
                 total += self._backward(batches[-1], forward)
-            lengths = [
-                len(completion.decided) for batch in batches for completion in batch.completions
-            ]
+            lengths = [len(each.decided) for batch in batches for each in batch.completions]
             divisor = loss.divisor(lengths, settings)
             norm = self._optimizer.step(divisor, self._learning_rate)
             for _ in range(settings.iterations - 1):

@@ -49,7 +49,7 @@ class LSTMStates:
 
 
 class FastRecurrentPPO(RecurrentPPO):
-    """For a `FastRecurrentPolicy` on the spaces of an `SpaceAdapter`.
+    """For a `FastRecurrentPolicy` on the spaces of a `SpaceAdapter`.
 
     An emulator step leaves the processor's caches cold, which makes any code after it several
     times slower. So only the actor runs between steps, and all else waits for the rollout's end.
