@@ -1,4 +1,4 @@
-"""The ten events. Their numbers are those of StavanRKhobare/NeuralEdge-AI-BoardSimEnv."""
+"""The ten events. Their numbers are those of StavanRKhobare/NeuralEdge-AI-Boardroom."""
 
 from dataclasses import dataclass
 
@@ -59,7 +59,7 @@ EVENTS = (
                 burn=150e3, risk=-0.30, investors=0.15, morale=0.05),
         _option("patch", "do the least that it asks",
                 burn=50e3, risk=-0.10, investors=-0.08),
-        _option("remove_exported", "leave that market",
+        _option("withdraw", "leave that market",
                 revenue_factor=0.85, risk=-0.25, market=-0.05, investors=-0.05),
     )),
     Event("press", "The press attacks us.", (
