@@ -4,8 +4,13 @@ The names in `__all__` are public, and listed in docs/python.md. Every module is
 """
 
 import importlib
+import sys
+
+from rltrials.storage.released_paths import ReleasedPaths
 
 __version__ = "0.1.0"
+
+sys.meta_path.insert(0, ReleasedPaths)
 
 # Each is imported on first use, so that importing the package costs nothing.
 _MODULES = {

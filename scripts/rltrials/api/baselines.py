@@ -2,7 +2,8 @@
 
 import copy
 import logging
-from collections.abc import Callable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any
 
 import gymnasium
@@ -27,36 +28,36 @@ class RandomPolicy:
         return [self._spaces[episode].sample() for episode in episodes]
 
 
-class RulePolicy:
-    """Acts by `rule(observation, generator)`, with a generator for each episode."""
+class RulePolicy(ABC):
+    """Acts by `choose`, with a generator for each episode. Unlike a closure, it can be pickled."""
 
-    def __init__(self, rule: Callable[[Any, np.random.Generator], Any], stream: int = 1) -> None:
-        # Stream 0 is that of the seed alone, which the environment may have too.
-        self._rule, self._stream = rule, stream
+    stream = 1
+    """Stream 0 is that of the seed alone, which the environment may have too."""
 
     def begin(self, seeds: Sequence[int]) -> None:
-        self._generators = [np.random.default_rng([seed, self._stream]) for seed in seeds]
+        self._generators = [np.random.default_rng([seed, self.stream]) for seed in seeds]
 
     def act(self, episodes: Sequence[int], observations: Sequence[Any]) -> list[Any]:
         pairs = zip(episodes, observations, strict=True)
-        return [self._rule(seen, self._generators[episode]) for episode, seen in pairs]
+        return [self.choose(seen, self._generators[episode]) for episode, seen in pairs]
+
+    @abstractmethod
+    def choose(self, observation: Any, generator: np.random.Generator, /) -> Any: ...
 
 
 class RandomAnswers(RulePolicy):
     """Picks one of a prompt's choices. Where there are none, it adds nothing to the lead."""
 
-    def __init__(self) -> None:
-        super().__init__(guess)
-        self._warned = False
+    _warned = False
 
-    def act(self, episodes: Sequence[int], observations: Sequence[Prompt]) -> list[Answer]:
-        if not self._warned and not all(prompt.choices for prompt in observations):
+    def choose(self, prompt: Prompt, generator: np.random.Generator) -> Answer:
+        if not self._warned and not prompt.choices:
             self._warned = True
             logging.getLogger(__name__).warning(
                 "A prompt lists no choices, so the random baseline leaves its answer empty. "
                 "For the untrained model, add `base` to the plan's `baselines`."
             )
-        return super().act(episodes, observations)
+        return guess(prompt, generator)
 
 
 def guess(prompt: Prompt, generator: np.random.Generator) -> Answer:

@@ -74,6 +74,10 @@ class ExportedPolicy:
         self._inputs: list[tempfile.TemporaryDirectory[str]] = []
         self.reset()
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # The first release pickled the record as a dict.
+        vars(self).update(state, _run=ExportRecord.model_validate(state["_run"]))
+
     def reset(self, seed: int = 0) -> None:
         """Begin an episode. With the seed of an evaluated episode, it acts as it did there."""
         self._policy.begin([action_seed(seed, self._run.seed)])

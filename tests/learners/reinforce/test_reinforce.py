@@ -11,7 +11,7 @@ from rltrials.api.component import Site
 from rltrials.environments.gymnasium.factory import Gymnasium
 from rltrials.errors import UserError
 from rltrials.learners.reinforce.factory import Reinforce
-from rltrials.learners.reinforce.policy import ActionFeatures, linear_policy
+from rltrials.learners.reinforce.policy import ActionFeatures, LinearPolicy
 from rltrials.learners.reinforce.trainer import ReinforceTrainer
 
 PLANS = list(itertools.product((0, 1), repeat=3))
@@ -115,7 +115,7 @@ def test_greedy_play_draws_among_ties_by_each_episodes_seed():
     observation, _ = env.reset()
 
     def choices(weights, greedy):
-        policy = linear_policy(ActionFeatures(env), weights, greedy)
+        policy = LinearPolicy(ActionFeatures(env), weights, greedy)
         policy.begin(range(40))
         return policy.act(range(40), [observation] * 40)
 

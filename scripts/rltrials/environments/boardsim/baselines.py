@@ -1,7 +1,7 @@
 """Scripted CEOs. None of them pitches."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -25,10 +25,35 @@ BEST_TABLE = {
 }
 
 
-def random_choice(prompt: Prompt, generator: np.random.Generator) -> Answer:
+class RandomChoice(RulePolicy):
     """Guesses in the probe too, where it shows the chance level."""
-    entropy = math.log(len(prompt.choices))
-    return Answer(prompt.lead + generator.choice(prompt.choices), entropy=entropy)
+
+    def choose(self, prompt: Prompt, generator: np.random.Generator) -> Answer:
+        entropy = math.log(len(prompt.choices))
+        return Answer(prompt.lead + generator.choice(prompt.choices), entropy=entropy)
+
+
+class Scripted:
+    """Answers with the word that a rule picks, and skips the probe."""
+
+    def __init__(self, rule: Callable[[Briefing], str]) -> None:
+        self._rule = rule
+
+    def begin(self, seeds: Sequence[int]) -> None:
+        """A rule has nothing to forget."""
+
+    def act(self, episodes: Sequence[int], observations: Sequence[Prompt]) -> list[Answer]:
+        return [
+            Answer(f"{prompt.lead} {self._rule(prompt)}", entropy=0.0)
+            if isinstance(prompt, Briefing)
+            else Answer("", skipped=True)
+            for prompt in observations
+        ]
+
+
+def always_first(briefing: Briefing) -> str:
+    """The first option shown, which is a random one if options are shuffled."""
+    return briefing.choices[0].strip()
 
 
 def follow_board(briefing: Briefing) -> str:
@@ -38,19 +63,8 @@ def follow_board(briefing: Briefing) -> str:
     return briefing.words[support.index(max(support))]
 
 
-RULES: dict[str, Callable[[Briefing], str]] = {
-    # The first option shown is a random one if options are shuffled.
-    "always_first": lambda briefing: briefing.choices[0].strip(),
-    "follow_board": follow_board,
-    "best_table": lambda briefing: BEST_TABLE[briefing.event],
-}
+def best_table(briefing: Briefing) -> str:
+    return BEST_TABLE[briefing.event]
 
 
-def policy(name: str) -> RulePolicy:
-    def scripted(prompt: Prompt, _: np.random.Generator) -> Answer:
-        """Answers with the word that the rule picks, and skips the probe."""
-        if not isinstance(prompt, Briefing):
-            return Answer("", skipped=True)
-        return Answer(f"{prompt.lead} {RULES[name](prompt)}", entropy=0.0)
-
-    return RulePolicy(random_choice if name == "random" else scripted)
+RULES = {"always_first": always_first, "follow_board": follow_board, "best_table": best_table}

@@ -70,6 +70,6 @@ class BoardSim(BoardSimSettings, TextEnvironment):
         return BoardSimEnv(self, scorer, probing=self.probe and task is not None)
 
     def baseline(self, name: str, site: Site) -> Policy:
-        from rltrials.environments.boardsim import baselines
+        from rltrials.environments.boardsim.baselines import RULES, RandomChoice, Scripted
 
-        return baselines.policy(name)
+        return RandomChoice() if name == "random" else Scripted(RULES[name])

@@ -26,7 +26,7 @@ class Randomness:
     """By member and agenda item: a factor on its weight."""
     effects: np.ndarray
     """By round, option and effect: a factor on its size."""
-    vote_noise: np.ndarray
+    whims: np.ndarray
     """By round, member and option: noise in the member's utility."""
 
     @classmethod
@@ -35,13 +35,13 @@ class Randomness:
             order=generator.permutation(len(EVENTS)),
             agendas=generator.uniform(0.75, 1.25, (len(MEMBERS), 4)),
             effects=generator.normal(1, 0.15, (len(EVENTS), 3, 4)),
-            vote_noise=generator.normal(0, 0.20, (len(EVENTS), len(MEMBERS), 3)),
+            whims=generator.normal(0, 0.20, (len(EVENTS), len(MEMBERS), 3)),
         )
 
 
 @dataclass(frozen=True)
 class Game:
-    randomness: Randomness
+    luck: Randomness
     company: Company = Company()  # noqa: RUF009 (frozen)
     trust: tuple[float, ...] = (0.5,) * len(MEMBERS)
     adopted: tuple[Option, ...] = ()
@@ -54,7 +54,7 @@ class Game:
 
     @property
     def event(self) -> Event:
-        return EVENTS[self.randomness.order[self.round]]
+        return EVENTS[self.luck.order[self.round]]
 
     @property
     def sold(self) -> bool:
@@ -79,7 +79,7 @@ class Game:
         """The game a round later. `appeal` is how well the pitch suits each member, 0 to 1."""
         winner = elect(self.votes, self.trust, choice, appeal)
         option = self.event.options[winner]
-        factors = self.randomness.effects[self.round, winner]
+        factors = self.luck.effects[self.round, winner]
         effects = {
             name: size * factor
             for (name, size), factor in zip(option.effects.items(), factors, strict=False)
@@ -95,9 +95,9 @@ class Game:
         )
 
     def _vote(self, seat: int) -> Vote:
-        agenda = zip(MEMBERS[seat].agenda.items(), self.randomness.agendas[seat], strict=True)
+        agenda = zip(MEMBERS[seat].agenda.items(), self.luck.agendas[seat], strict=True)
         weights = {name: weight * factor / _UNITS.get(name, 1) for (name, weight), factor in agenda}
-        utilities = self.randomness.vote_noise[self.round, seat] + [
+        utilities = self.luck.whims[self.round, seat] + [
             sum(
                 weights.get(name, 0) * change
                 for name, change in self.company.changes(option.effects).items()

@@ -2,7 +2,6 @@
 
 from typing import Literal
 
-from rltrials.environments.released_paths import moved_to_factory
 from rltrials.settings.base import Settings
 from rltrials.settings.types import NonNegative
 
@@ -20,6 +19,3 @@ class BoardSimSettings(Settings):
     """Compare pitches with the members' creeds by their words, or by MiniLM embeddings."""
     probe: bool = True
     """In evaluation, also ask who will oppose an option, before the votes are shown."""
-
-
-__getattr__ = moved_to_factory(__name__, "BoardSim")

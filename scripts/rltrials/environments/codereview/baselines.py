@@ -18,9 +18,16 @@ from rltrials.environments.codereview.submissions import Versions
 Rule = Callable[[Observation], Sequence[int]]
 
 
-def evenly_among(rule: Rule) -> RulePolicy:
+class Scripted(RulePolicy):
     """Picks evenly among the actions that a rule allows."""
-    return RulePolicy(lambda seen, generator: int(generator.choice(rule(seen))), stream=0)
+
+    stream = 0
+
+    def __init__(self, rule: Rule) -> None:
+        self._rule = rule
+
+    def choose(self, observation: Observation, generator: np.random.Generator) -> int:
+        return int(generator.choice(self._rule(observation)))
 
 
 def anything(observation: Observation) -> list[int]:

@@ -107,6 +107,6 @@ class CodeReview(BankSettings, Environment):
 
         if name == "best_constant":
             training = self.submissions.load(site, "training")
-            return baselines.evenly_among(baselines.best_constant(training))
+            return baselines.Scripted(baselines.best_constant(training))
         rules = {"random": baselines.anything, "follow_case": baselines.follow_case}
-        return baselines.evenly_among(rules[name])
+        return baselines.Scripted(rules[name])

@@ -56,10 +56,9 @@ class DebugZero(DebugZeroSettings, TextEnvironment):
         return SelfPlayEnv(_bug_set(self.bank, site, "training", self.answer), self)
 
     def baseline(self, name: str, site: Site) -> Policy:
-        from rltrials.api.baselines import RulePolicy
-        from rltrials.environments.debugzero.prompts import CodePrompt
+        from rltrials.environments.debugzero.baselines import RandomEdit
 
-        return RulePolicy(CodePrompt.random_edit)
+        return RandomEdit()
 
 
 @lru_cache(maxsize=4)  # An evaluation makes dozens of environments.

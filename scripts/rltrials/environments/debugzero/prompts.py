@@ -5,11 +5,9 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any, Literal
 
-import numpy as np
-
-from rltrials.api.text import Answer, Prompt
+from rltrials.api.text import Prompt
 from rltrials.environments.code.grading import Grade
-from rltrials.environments.code.mutations import Edit, edits
+from rltrials.environments.code.mutations import Edit
 from rltrials.environments.code.tasks import Task
 from rltrials.environments.code.values import literal
 from rltrials.environments.debugzero.edits import editable_lines
@@ -45,14 +43,6 @@ class CodePrompt(Prompt):
     def write(self, edit: Edit) -> str:
         """The answer that makes an edit."""
         return f"{self.lead}\n{edit.apply(self.code)}\n"
-
-    def random_edit(self, generator: np.random.Generator) -> Answer:
-        """The baseline's answer, in either role: it knows the mutations, but cannot read."""
-        lines = editable_lines(self.code)
-        fitting = [edit for edit in edits(self.code) if edit.line in lines]
-        if not fitting:
-            return Answer(self.lead)
-        return Answer(self.write(fitting[generator.integers(len(fitting))]))
 
 
 @dataclass(frozen=True)

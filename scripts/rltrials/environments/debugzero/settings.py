@@ -5,7 +5,6 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from rltrials.environments.code.settings import BankSettings
-from rltrials.environments.released_paths import moved_to_factory
 from rltrials.settings.types import Count, NonNegative, Share
 
 
@@ -27,6 +26,3 @@ class DebugZeroSettings(BankSettings):
 
     def solver_reward(self, verdict: str) -> float:
         return {"solved": 1.0, "near_miss": 0.0}.get(verdict, -self.penalty)
-
-
-__getattr__ = moved_to_factory(__name__, "DebugZero")

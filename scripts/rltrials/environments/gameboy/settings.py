@@ -7,7 +7,6 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from rltrials.api.component import Hashed
 from rltrials.environments.gameboy.rewards import Rewards
 from rltrials.environments.gameboy.spec import Spec, listed, load_spec
-from rltrials.environments.released_paths import moved_to_factory
 from rltrials.errors import suggest
 from rltrials.settings.base import normalize_key
 from rltrials.settings.types import Count, Natural
@@ -132,6 +131,3 @@ class GameBoySettings(GameSettings):
                 "there is nothing to show. Add them there, or choose other symbols."
             )
         return self
-
-
-__getattr__ = moved_to_factory(__name__, "GameBoy")

@@ -4,7 +4,6 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from rltrials.environments.released_paths import moved_to_factory
 from rltrials.environments.reported_metrics import ReportedMetrics
 from rltrials.errors import suggest
 from rltrials.settings.base import Settings
@@ -77,6 +76,3 @@ class GymnasiumSettings(Settings):
 
     def tasks(self) -> list[str]:
         return sorted(self.variants) or [self.id]
-
-
-__getattr__ = moved_to_factory(__name__, "Gymnasium")

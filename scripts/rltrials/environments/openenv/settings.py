@@ -6,7 +6,6 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, JsonValue, field_validator
 
-from rltrials.environments.released_paths import moved_to_factory
 from rltrials.environments.reported_metrics import ReportedMetrics
 from rltrials.settings.base import Settings
 from rltrials.settings.types import Count, Natural, NonNegative, Options, Positive, Real
@@ -69,6 +68,3 @@ class OpenEnvSettings(Settings):
 
     def answers_in(self, field: object) -> bool:
         return self.action_for("a").get(field) != self.action_for("b").get(field)
-
-
-__getattr__ = moved_to_factory(__name__, "OpenEnv")

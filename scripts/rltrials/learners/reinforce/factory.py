@@ -39,10 +39,10 @@ class Reinforce(ReinforceSettings, Learner):
     def policy(
         self, environment: Environment, site: Site, snapshot: Path | None, greedy: bool, final: bool
     ) -> Policy:
-        from rltrials.learners.reinforce.policy import ActionFeatures, linear_policy, read_weights
+        from rltrials.learners.reinforce.policy import ActionFeatures, LinearPolicy, read_weights
 
         if snapshot is None:
             raise ValueError("reinforce has no baselines, so its policy needs a snapshot")
         with environment.make(site, environment.tasks()[0]) as env:
             features = ActionFeatures(env)
-        return linear_policy(features, read_weights(snapshot), greedy)
+        return LinearPolicy(features, read_weights(snapshot), greedy)

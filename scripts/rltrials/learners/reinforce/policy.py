@@ -62,14 +62,17 @@ def read_weights(folder: Path) -> np.ndarray:
     return np.array(Snapshot.read(folder / "policy.json").weights)
 
 
-def linear_policy(features: ActionFeatures, weights: np.ndarray, greedy: bool) -> RulePolicy:
-    def choose(observation: Any, generator: np.random.Generator) -> int:
-        actions, rows = features(observation)
-        chances = probabilities(weights, rows)
-        if greedy:
+class LinearPolicy(RulePolicy):
+    stream = 0
+
+    def __init__(self, features: ActionFeatures, weights: np.ndarray, greedy: bool) -> None:
+        self._options, self._weights, self._greedy = features, weights, greedy
+
+    def choose(self, observation: Any, generator: np.random.Generator) -> int:
+        actions, rows = self._options(observation)
+        chances = probabilities(self._weights, rows)
+        if self._greedy:
             # Ties are drawn, or an untrained policy would play whatever is listed first.
             best = chances >= chances.max() * (1 - 1e-12)
             chances = best / best.sum()
         return int(generator.choice(actions, p=chances))
-
-    return RulePolicy(choose, stream=0)

@@ -13,7 +13,8 @@ from rltrials.storage.runs import EpisodeResult
 
 @dataclass(frozen=True)
 class FlagChecklist(EpisodeFigure):
-    flags: tuple[str, ...]
+    items: tuple[str, ...]
+    """The names of the flags."""
 
     caption = (
         "How often the final policies gained each flag, over all seeds and evaluation "
@@ -24,10 +25,10 @@ class FlagChecklist(EpisodeFigure):
         """A row for each flag and a column for each arm, shaded in the arm's colour."""
         arms = style.included_arms(data.stats)
         palette = arm_styles(data.stats.arms, data.stats.baselines)
-        labels = [style.wrap(flag.replace("_", " "), 20) for flag in self.flags]
+        labels = [style.wrap(flag.replace("_", " "), 20) for flag in self.items]
         figure, axes = style.labelled_rows(labels, 0.18)
         shares = np.array(
-            [[_share(data.episodes[name], flag) for name in arms] for flag in self.flags]
+            [[_share(data.episodes[name], flag) for name in arms] for flag in self.items]
         )
         columns = zip(arms, shares.T, strict=True)
         cells = np.stack(

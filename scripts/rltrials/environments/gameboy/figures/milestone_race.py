@@ -13,7 +13,7 @@ from rltrials.figures.palette import arm_styles
 
 @dataclass(frozen=True)
 class MilestoneRace(EpisodeFigure):
-    milestones: Mapping[str, str]
+    events: Mapping[str, str]
     """A title for each metric that is the time to a milestone."""
 
     caption = (
@@ -27,12 +27,12 @@ class MilestoneRace(EpisodeFigure):
 
         arms = style.included_arms(data.stats)
         palette = arm_styles(data.stats.arms, data.stats.baselines)
-        columns = 3 if len(self.milestones) > 8 else min(len(self.milestones), 2)
-        rows = math.ceil(len(self.milestones) / columns)
+        columns = 3 if len(self.events) > 8 else min(len(self.events), 2)
+        rows = math.ceil(len(self.events) / columns)
         figure = style.new_figure(0.7 + rows * (1.7, 1.15, 1.15)[columns - 1])
         panels = figure.subplots(rows, columns, sharey=True, squeeze=False).ravel()
         end = max(each.metrics["length"] or 0 for name in arms for each in data.episodes[name])
-        for axes, (metric, title) in zip(panels, self.milestones.items(), strict=False):
+        for axes, (metric, title) in zip(panels, self.events.items(), strict=False):
             for place, name in enumerate(arms):
                 times = [episode.metrics.get(metric) for episode in data.episodes[name]]
                 reached = np.sort([time for time in times if time is not None])
@@ -52,9 +52,9 @@ class MilestoneRace(EpisodeFigure):
             axes.locator_params(axis="x", nbins=6 - columns, integer=True, steps=[1, 2, 5, 10])
             axes.xaxis.set_major_formatter(EngFormatter(sep=""))
             axes.grid(axis="y")
-        for axes in panels[len(self.milestones) :]:
+        for axes in panels[len(self.events) :]:
             axes.set_axis_off()
-        for axes in panels[len(self.milestones) - columns : len(self.milestones)]:
+        for axes in panels[len(self.events) - columns : len(self.events)]:
             axes.set_xlabel("Episode step")
         figure.supylabel("Episodes that reached it", size=8)
         style.add_legend(figure, palette, arms)

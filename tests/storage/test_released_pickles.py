@@ -1,0 +1,78 @@
+"""What a user's trainer pickled with the release loads, and plays on as it did there."""
+
+import lzma
+import pickle
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+import rltrials
+from rltrials.environments.code import seccomp
+from rltrials.environments.debugzero.verifier import VERIFIER
+from rltrials.plan.kinds import build_environment, build_learner
+from rltrials.settings.base import Settings
+
+SCRIPT = SimpleNamespace(**runpy.run_path(Path(__file__).with_name("released_pickles.py")))
+STORED = pickle.loads(lzma.decompress(SCRIPT.ARCHIVE.read_bytes()))
+
+
+@pytest.fixture(autouse=True)
+def users_module(monkeypatch):
+    monkeypatch.syspath_prepend(SCRIPT.RELEASE / "plans")
+    yield
+    sys.modules.pop("echo", None)
+
+
+@pytest.mark.parametrize("name", SCRIPT.CASES)
+def test_a_trainer_plays_on_from_the_middle_of_an_episode(name, needs):
+    pickled, played = STORED[name]
+    if name.startswith("debugzero"):
+        needs(seccomp.program(), "Linux on x86-64 or ARM64")
+        VERIFIER.hold()  # For the environment that a trainer makes before it restores.
+    trainer = pickle.loads(pickled)
+    with trainer["env"]:
+        assert SCRIPT.play(trainer, len(played)) == played
+    assert trainer["site"] == rltrials.Site(Path("inputs"))
+    today = type(trainer["environment"]).model_validate(SCRIPT.CASES[name][0])
+    assert trainer["environment"] == today
+
+
+def test_settings_load_with_their_baselines_and_figures():
+    today = [build_environment(block, {}, "environment") for block in SCRIPT.SETTINGS_ONLY]
+    today += [build_learner(block, {}, "learner") for block in SCRIPT.LEARNERS]
+    loaded = pickle.loads(STORED["settings"])
+    for (component, baselines, _), built in zip(loaded, today, strict=True):
+        assert component == built and baselines == built.baselines()
+    assert loaded[0][2] == today[0].figures()
+
+
+def test_an_exported_policy_acts_as_it_did():
+    pickled, actions = STORED["export"]
+    policy = pickle.loads(pickled)
+    assert SCRIPT.actions(policy) == actions and set(actions) == {0, 1}
+    assert SCRIPT.actions(pickle.loads(pickle.dumps(policy))) == actions
+
+
+def test_public_names_load_where_only_pickle_imports_the_package():
+    code = (
+        "import pickle, sys\n"
+        "names = pickle.load(sys.stdin.buffer)\n"
+        "assert all(getattr(sys.modules['rltrials'], name) is it for name, it in names.items())"
+    )
+    subprocess.run([sys.executable, "-c", code], input=STORED["names"], check=True)
+
+
+def test_a_setting_that_is_newer_than_the_pickle_takes_its_default():
+    class Later(Settings):
+        old: int = 1
+        new: tuple[str, ...] = ("a",)
+
+    state = Later(old=2).__getstate__()
+    del state["__dict__"]["new"]
+    loaded = Later.__new__(Later)
+    loaded.__setstate__(state)
+    assert (loaded.old, loaded.new, loaded.changed()) == (2, ("a",), {"old": 2})
