@@ -17,10 +17,11 @@ def test_the_manual_the_stub_and_the_code_list_the_same_names():
     assert stubbed == {name: getattr(rltrials, name).__module__ for name in rltrials.__all__}
 
 
-def test_importing_the_package_imports_nothing_else():
+def test_importing_the_package_imports_only_its_import_hook():
     code = "import sys, rltrials; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not [m for m in modules if m.startswith(("rltrials.", "pydantic", "numpy"))]
+    loaded = {m for m in modules if m.startswith(("rltrials.", "pydantic", "numpy"))}
+    assert loaded == {"rltrials.storage", "rltrials.storage.released_paths"}
 
 
 def test_the_examples_use_only_public_names():
