@@ -4,7 +4,7 @@ from rltrials.workflow.controller import Controller
 from rltrials.workflow.dag import StudyDag
 
 # A --configfile that names a study replaces config.yaml; any other overlays it.
-study = StudyDag(workflow, config, rules)
+study = StudyDag(workflow, config, rules, checkpoints)
 controller = Controller(study)
 shell.prefix(study.shell_prefix())
 
@@ -16,13 +16,14 @@ wildcard_constraints:
 
 rule all:
     input:
-        study.everything(),
+        study.everything,
 
 
 include: "rules/prepare.smk"
 include: "rules/tune.smk"
 include: "rules/train.smk"
 include: "rules/evaluate.smk"
+include: "rules/stages.smk"
 include: "rules/analyze.smk"
 include: "rules/report.smk"
 include: "rules/paper.smk"

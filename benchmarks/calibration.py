@@ -1,114 +1,282 @@
-"""How often the verdicts are wrong, on simulated studies whose truth is known.
+"""How often intervals and verdicts are wrong, on simulated studies whose truth is known.
 
     python benchmarks/calibration.py [TRIALS]
 
-Every study is judged by the functions that judge a real one. The run fails if a rate of false
-claims is above the level by more than three standard errors. Rows in brackets are for comparison
-and are not held to the level.
+Every study goes through the functions that analyse a real one. The run fails if a rate misses its
+target by more than three standard errors. A row without a target is there for comparison.
 """
 
+import itertools
 import json
+import math
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
+from scipy import stats
 
-from rltrials.analysis.estimates import Array, improvement
-from rltrials.analysis.permutation import Sample
+from rltrials.analysis import estimates, proportions
+from rltrials.analysis.bootstrap import Statistic, percentile_interval, resample, stretched_interval
+from rltrials.analysis.power import Scenario, simulate
+from rltrials.analysis.samples import Array, Sample
 from rltrials.analysis.steps_to_threshold import StepsToThreshold
-from rltrials.analysis.verdicts import Evidence, decide, rliable_rule, score_evidence, step_evidence
-from rltrials.plan.hypotheses import Analysis, Hypothesis
+from rltrials.analysis.verdicts import decide, score_evidence, step_evidence
+from rltrials.plan.decision_rule import Analysis
+from rltrials.plan.hypotheses import Hypothesis
+from rltrials.plan.stages import Stages
 
 RULE = Analysis()
-SEEDS = (3, 5, 10)
+SEEDS = (5, 10, 20)
+STAGES = Stages(5, tuple(range(20)))
 BEATS = Hypothesis(id="H", arm="a", beats="b")
-# A margin this wide leaves only the near test to fail, which is where false claims are likeliest.
-MARGIN = 3.0
+MARGIN = 1.5
 EQUIVALENT = Hypothesis(id="H", arm="a", equivalent_to="b", margin=MARGIN)
+NON_INFERIOR = Hypothesis(id="H", arm="a", non_inferior_to="b", margin=MARGIN)
 FASTER = Hypothesis(id="H", arm="a", faster_than="b", reaches=1, step_share=0.5)
+INTERACTION = Hypothesis(id="H", interaction=("x", "y"))
+WINS = ("better", "worse")
 
-# Each has median 0 and standard deviation 1.
-SHAPES = {
-    "normal": lambda random, size: random.normal(size=size),
-    "skewed": lambda random, size: random.exponential(size=size) - np.log(2),
-    "tied": lambda random, size: random.choice([-2.0, 0.0, 2.0], size, p=[0.125, 0.75, 0.125]),
+
+def two_modes(z: Array, failure_rate: float) -> Array:
+    """A run fails or succeeds, and the modes lie eight of their standard deviations apart."""
+    share = np.clip(stats.norm.cdf(z), 1e-12, 1 - 1e-12)
+    fine = share > failure_rate
+    within = np.where(fine, (share - failure_rate) / (1 - failure_rate), share / failure_rate)
+    scores = fine - (1 - failure_rate) + stats.norm.ppf(within) / 8
+    return scores / math.sqrt(failure_rate * (1 - failure_rate) + 1 / 64)
+
+
+# Each turns standard normal draws into scores with mean 0 and standard deviation 1.
+SHAPES: dict[str, Callable[[Array], Array]] = {
+    "normal": lambda z: z,
+    "skewed": lambda z: -stats.norm.logsf(z) - 1,
+    "bimodal": partial(two_modes, failure_rate=0.5),
+    "rare failure": partial(two_modes, failure_rate=0.2),
 }
+UNSEEN = "rare failure"
+"""No target holds for it, since few seeds often miss the failures altogether."""
 
 
-def verdict(evidence: Evidence) -> str:
-    return decide([evidence], RULE)[0][1]
+@dataclass(frozen=True)
+class Tasks:
+    count: int = 1
+    separate: bool = False
+
+    def draw(self, shape: str, size: tuple[int, ...], random: np.random.Generator) -> Array:
+        """Linked tasks share half of their variance."""
+        own, shared = random.normal(size=(*size, self.count)), random.normal(size=(*size, 1))
+        return SHAPES[shape](own if self.separate else (own + shared) / math.sqrt(2))
 
 
-def names_winner(a: Array, b: Array, constant: bool = False) -> bool:
-    evidence = score_evidence(BEATS, Sample(a), Sample(b, constant), RULE)
-    return verdict(evidence) in ("better", "worse")
+TASKS = {"one task": Tasks(), "linked tasks": Tasks(5), "separate tasks": Tasks(5, True)}
 
 
-def plain_rule(a: Array, b: Array) -> bool:
-    return rliable_rule(improvement(a, b, RULE), RULE) or rliable_rule(
-        improvement(b, a, RULE), RULE
-    )
+@cache
+def population(shape: str) -> Array:
+    return np.sort(SHAPES[shape](stats.norm.ppf((np.arange(100_000) + 0.5) / 100_000)))[:, None]
 
 
-def equivalent(a: Array, b: Array) -> bool:
-    return verdict(score_evidence(EQUIVALENT, Sample(a), Sample(b), RULE)) == "equivalent"
+@cache
+def truth(statistic: Statistic, shape: str) -> float:
+    return float(statistic(population(shape)))
 
 
-def faster(a: Array, b: Array, true_share: float, budget: float) -> bool:
-    """The median run of `b` needs 1,000 steps. Those that need more than `budget` are censored."""
-    steps = (true_share * 1000 * np.exp(a[:, 0] / 2), 1000 * np.exp(b[:, 0] / 2))
-    censored_steps = (
-        StepsToThreshold(np.where(arm <= budget, arm, np.inf), budget) for arm in steps
-    )
-    return verdict(step_evidence(FASTER, *censored_steps, RULE)) == "better"
+def covers(statistic: Statistic, a: Sample, b: Sample, shape: str) -> bool:
+    low, high = estimates.interval(statistic, a, RULE) or (0, 0)
+    return low <= truth(statistic, shape) <= high
 
 
-# Each row maps two samples of one distribution to whether the claim was made.
-FALSE_CLAIMS = {
-    "False win, either arm": names_winner,
-    "False win against a constant": lambda a, _: names_winner(a, np.zeros((1, 1)), constant=True),
-    "False win, four tasks that move together": lambda a, b: names_winner(
-        a * [1, 2, 3, 4], b * [1, 2, 3, 4]
-    ),
-    "False equivalence at the margin": lambda a, b: equivalent(a + MARGIN, b),
-    "False step ratio at the boundary": lambda a, b: faster(a, b, 0.5, budget=1e9),
-    "The same, censored at the slower median": lambda a, b: faster(a, b, 0.5, budget=1000),
-}
-COMPARISONS = {
-    "(False win by the plain rule)": plain_rule,
-    "(False win, one arm with 4 times the SD)": lambda a, b: names_winner(4 * a, b),
-    "(Power at 1 SD)": lambda a, b: (
-        verdict(score_evidence(BEATS, Sample(a + 1), Sample(b), RULE)) == "better"
-    ),
-    "(Power for equivalence within 3 SD)": equivalent,
-    "(Power for a share of 0.5, truly 0.2, censored)": lambda a, b: faster(a, b, 0.2, budget=1000),
-}
+def rliable_covers(a: Sample, b: Sample, shape: str) -> bool:
+    stratified = resample(Sample(a.scores, independent_tasks=True), RULE)
+    low, high = percentile_interval(estimates.iqm(stratified))
+    return low <= truth(estimates.iqm, shape) <= high
 
 
-def rates(claim: Callable[[Array, Array], bool], trials: int) -> list[float]:
-    """The share of studies that make the claim, for each shape and number of seeds."""
-    random = np.random.default_rng(0)
-    return [
-        float(np.mean([claim(a, b) for a, b in draw(random, (trials, 2, seeds, 1))]))
-        for draw in SHAPES.values()
-        for seeds in SEEDS
+def difference_covers(a: Sample, b: Sample, shape: str) -> bool:
+    low, high = stretched_interval(estimates.iqm, [(1, a), (-1, b)], RULE) or (1, 1)
+    return low <= 0 <= high
+
+
+def improvement_covers(a: Sample, b: Sample, shape: str) -> bool:
+    low, high = proportions.improvement_interval(a.shifted(1), b)
+    return low <= true_improvement(shape) <= high
+
+
+@cache
+def true_improvement(shape: str) -> float:
+    scores = population(shape)[:, 0]
+    return float(np.searchsorted(scores, scores + 1).mean() / len(scores))
+
+
+def profile_covers(a: Sample, b: Sample, shape: str) -> bool:
+    band = proportions.profile(a, population(shape)[20_000])
+    return band.low[0] <= 0.8 <= band.high[0]
+
+
+def verdict(claim: Hypothesis, a: Sample, b: Sample) -> str:
+    return simulate([claim], {"a": a, "b": b}, RULE)[0].verdict
+
+
+def wider(sample: Sample, shape: str) -> Sample:
+    """Four times the spread, and shifted so that it beats the original half of the time."""
+    return Sample(4 * sample.scores + even_shift(shape), False, sample.independent_tasks)
+
+
+@cache
+def even_shift(shape: str) -> float:
+    scores = population(shape)[50::100, 0]
+    return float(np.median(scores[:, None] - 4 * scores))
+
+
+def false_interaction(a: Sample, b: Sample, shape: str) -> bool:
+    """Two tasks of each arm stand for the four cells, with main effects added."""
+    cells = [Sample(arm.scores[:, [task]]) for arm in (a, b) for task in (0, 1)]
+    weighted = [
+        (w, cell.shifted(n)) for n, (w, cell) in enumerate(zip((1, -1, -1, 1), cells, strict=True))
     ]
+    return decide([score_evidence(INTERACTION, weighted, RULE)], RULE)[0].verdict == "interaction"
 
 
-def main(trials: int = 4000) -> None:
-    error = np.sqrt(RULE.alpha * (1 - RULE.alpha) / trials)
-    columns = [f"{shape} {seeds}" for shape in SHAPES for seeds in SEEDS]
-    print(f"Percent of {trials:,} studies; the standard error at the level is {100 * error:.2f}.\n")
-    print(f"| Scores, seeds per arm | {' | '.join(columns)} |\n|---|{'--:|' * len(columns)}")
-    worst_rates = {}
-    for name, claim in (FALSE_CLAIMS | COMPARISONS).items():
-        row = rates(claim, trials)
-        print(f"| {name} | {' | '.join(f'{100 * rate:.1f}' for rate in row)} |", flush=True)
-        if name in FALSE_CLAIMS:
-            worst_rates[name] = max(row)
-    ratio = round(max(worst_rates.values()) / RULE.alpha, 2)
-    print(json.dumps({"ratios": {"false_claims_vs_level": ratio}}))
-    if failed := [name for name, rate in worst_rates.items() if rate > RULE.alpha + 3 * error]:
+def falsely_faster(a: Sample, b: Sample, shape: str) -> bool:
+    """`a` needs just the claimed share of the steps, and half of the runs of `b` are censored."""
+    budget = 1000 * math.exp(np.median(population(shape)) / 2)
+    steps = (500 * np.exp(a.scores[:, 0] / 2), 1000 * np.exp(b.scores[:, 0] / 2))
+    arms = (StepsToThreshold(np.where(s <= budget, s, np.inf), budget) for s in steps)
+    return decide([step_evidence(FASTER, *arms, RULE)], RULE)[0].verdict == "better"
+
+
+def one_bad_task(a: Sample) -> Sample:
+    """The mean over four tasks falls by twice the margin."""
+    return Sample(a.scores - [0, 0, 0, 8 * MARGIN])
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    holds: Callable[[Sample, Sample, str], bool]
+    """Given two arms whose scores have the same distribution, and its name."""
+    tasks: Tasks = TASKS["one task"]
+    at_least: float = 0
+    at_most: float = 1
+
+    def rate(self, shape: str, seeds: int, trials: int) -> float:
+        random = np.random.default_rng([seeds, list(SHAPES).index(shape)])
+        sample = partial(Sample, independent_tasks=self.tasks.separate)
+        studies = self.tasks.draw(shape, (trials, 2, seeds), random)
+        return float(np.mean([self.holds(sample(a), sample(b), shape) for a, b in studies]))
+
+
+def coverage_rows() -> Iterator[Row]:
+    for name, tasks in TASKS.items():
+        yield Row(f"IQM, {name}", partial(covers, estimates.iqm), tasks, 0.93)
+        yield Row(f"Mean, {name}", partial(covers, estimates.mean), tasks, 0.92)
+        yield Row(f"Probability of improvement, {name}", improvement_covers, tasks, 0.92)
+    yield Row("Difference of IQMs", difference_covers, at_least=0.93)
+    yield Row("Performance profile", profile_covers, at_least=0.95)
+    yield Row("rliable's interval of the IQM, linked tasks", rliable_covers, TASKS["linked tasks"])
+
+
+def verdict_rows() -> Iterator[Row]:
+    for name, tasks in TASKS.items():
+        yield Row(
+            f"Win, like arms, {name}", lambda a, b, _: verdict(BEATS, a, b) in WINS, tasks, 0, 0.05
+        )
+        yield Row(
+            f"Win, 4 times the spread, {name}",
+            lambda a, b, shape: verdict(BEATS, wider(a, shape), b) in WINS,
+            tasks,
+            at_most=0.075,
+        )
+    yield Row(
+        "Win against a constant",
+        lambda a, _, shape: verdict(BEATS, a, Sample(population(shape)[[50_000]], True)) in WINS,
+        at_most=0.05,
+    )
+    yield Row(
+        "Equivalence, one bad task of four",
+        lambda a, b, _: verdict(EQUIVALENT, one_bad_task(a), b) == "equivalent",
+        Tasks(4),
+        at_most=0.05,
+    )
+    for name, claim in (("Equivalence", EQUIVALENT), ("Non-inferiority", NON_INFERIOR)):
+        yield Row(
+            f"{name} at the margin",
+            lambda a, b, _, claim=claim: (
+                verdict(claim, a.shifted(-MARGIN), b) == claim.supported_by
+            ),
+            at_most=0.05,
+        )
+    yield Row("Interaction", false_interaction, Tasks(2, True), at_most=0.05)
+    yield Row("Step ratio at the boundary", falsely_faster, at_most=0.05)
+
+
+def table(title: str, rows: Iterator[Row], trials: int) -> Iterator[tuple[str, float, float]]:
+    """Print it, and yield each target's rate of errors beside the one allowed."""
+    print(
+        f"\n| {title}, at 5 / 10 / 20 seeds | {' | '.join(SHAPES)} |\n|---|{'--:|' * len(SHAPES)}"
+    )
+    for row in rows:
+        rates = {shape: [row.rate(shape, seeds, trials) for seeds in SEEDS] for shape in SHAPES}
+        cells = (" / ".join(f"{100 * rate:.1f}" for rate in found) for found in rates.values())
+        print(f"| {row.name} | {' | '.join(cells)} |", flush=True)
+        held = [rate for shape in SHAPES if shape != UNSEEN for rate in rates[shape]]
+        if row.at_least:
+            yield row.name, 1 - min(held), 1 - row.at_least
+        elif row.at_most < 1:
+            yield row.name, max(held), row.at_most
+
+
+def staged_table(trials: int) -> Iterator[tuple[str, float, float]]:
+    claims = [Hypothesis(id=a + b, arm=a, beats=b) for a, b in itertools.combinations("abc", 2)]
+    print("\n| Stages of 5 up to 20 | Studies with a false verdict |\n|---|--:|")
+    for shape in SHAPES:
+        false = 0
+        for scores in Tasks().draw(shape, (trials, 3, 20), np.random.default_rng(0)):
+            arms = dict(zip("abc", map(Sample, scores), strict=True))
+            false += any(d.verdict in WINS for d in simulate(claims, arms, RULE, STAGES))
+        print(f"| Three hypotheses on like arms, {shape} | {100 * false / trials:.1f} |")
+        yield f"Stages, {shape}", false / trials, 0.05
+
+    @cache
+    def staged(effect: float) -> tuple[float, float]:
+        return Scenario(BEATS, effect, 1, RULE, stage_size=5).power(20, 2 * trials)[1:]
+
+    @cache
+    def fixed_seeds(effect: float) -> int:
+        """The fewest seeds that match the stages' power."""
+        fixed, wanted = Scenario(BEATS, effect, 1, RULE), staged(effect)[0]
+        return next(n for n in itertools.count(10) if fixed.power(n, 2 * trials).power >= wanted)
+
+    print("\n| True effect | Power | Mean seeds | Fixed seeds of equal power | Saved |")
+    print("|---|--:|--:|--:|--:|")
+    # With no effect there is no power to match, so the fixed design is that for 1 SD.
+    for effect, matched, saving in ((0, 1, 0.3), (1, 1, 0), (1.5, 1.5, 0.25)):
+        (power, used), fixed = staged(effect), fixed_seeds(matched)
+        print(
+            f"| {effect} SD | {100 * power:.1f} | {used:.1f} | {fixed} | {1 - used / fixed:.0%} |"
+        )
+        yield f"Seeds used at {effect} SD", used / fixed, 1 - saving
+
+
+def main(trials: int = 2000) -> None:
+    def error(rate: float) -> float:
+        return math.sqrt(rate * (1 - rate) / trials)
+
+    print(f"Percent of {trials:,} studies. The standard error at 5% is {100 * error(0.05):.2f}.")
+    found = {
+        "misses": list(table("Coverage", coverage_rows(), trials)),
+        "false_verdicts": list(table("False verdicts", verdict_rows(), trials)),
+        "stages": list(staged_table(trials)),
+    }
+    powers = {n: Scenario(BEATS, 1, 1, RULE).power(n, trials).power for n in (*SEEDS, 40)}
+    print("\nPower at 1 SD:", ", ".join(f"{100 * p:.1f} at {n} seeds" for n, p in powers.items()))
+    found["missed_effects"] = [("Power", 1 - powers[40], 0.05)]
+    worst = {key: max(rate / most for _, rate, most in rows) for key, rows in found.items()}
+    print(json.dumps({"ratios": {f"{key}_vs_target": round(r, 2) for key, r in worst.items()}}))
+    rows = itertools.chain(*found.values())
+    if failed := [name for name, rate, most in rows if rate > most + 3 * error(most)]:
         sys.exit(f"Not calibrated: {'; '.join(failed)}")
 
 

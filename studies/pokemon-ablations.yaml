@@ -51,6 +51,7 @@ snapshots: 10
 evaluation: {episodes: 20, seed: 42, actions: sampled}
 
 metric: progress
+analysis: {improvement: 0.75} # the probability of improvement that a win must exceed
 hypotheses:
   - {id: A1, arm: full, beats: no_memory}
   - {id: A2, arm: full, beats: no_novelty}

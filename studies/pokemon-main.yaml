@@ -66,6 +66,7 @@ snapshots: 20 # one every 5M steps, so that a ratio of a fifth can show
 evaluation: {episodes: 20, seed: 42, actions: sampled}
 
 metric: badge
+analysis: {improvement: 0.75} # the probability of improvement that a win must exceed
 hypotheses:
   - {id: H1, arm: symbolic, faster_than: pixel, reaches: 0.5, step_share: 0.2}
   - {id: H2, arm: hybrid, equivalent_to: symbolic, metric: progress, margin: 0.1}

@@ -44,6 +44,7 @@ budget: 10M
 snapshots: 5
 evaluation: {episodes: 20, seed: 42, actions: sampled}
 metric: progress
+analysis: {improvement: 0.75} # the probability of improvement that a win must exceed
 
 resources:
   train: {gpu: 1, threads: 4, mem_mb: 16_000, runtime: 720}

@@ -48,6 +48,7 @@ snapshots: 6
 evaluation: {episodes: 20, seed: 42, actions: sampled}
 
 metric: steps_to_mt_moon
+analysis: {improvement: 0.75} # the probability of improvement that a win must exceed
 hypotheses:
   - {id: H2b, arm: hybrid, beats: symbolic}
   - {id: H2c, arm: hybrid, beats: symbolic, metric: steps_to_route_3}

@@ -1,7 +1,9 @@
 import copy
 import csv
+import itertools
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -16,9 +18,11 @@ from hypothesis import settings
 
 from rltrials.plan.grid import Grid
 from rltrials.plan.loading import load_grid
+from rltrials.plan.registration import binding_registration
+from rltrials.plan.study import Study
 from rltrials.settings.base import merge
 from rltrials.storage.paths import RunKey
-from rltrials.workflow.jobs import compute, tuning
+from rltrials.workflow.jobs import compute, look, tuning
 
 ROOT = Path(__file__).parents[1]
 
@@ -58,6 +62,28 @@ class Lab:
         self.write(
             **{"arms": {"slow": {}}, "seeds": [1], "hypotheses": [], "baselines": []} | replaced
         )
+
+    def write_dial(self, arms, **replaced):
+        """A plan of runs that cost nothing, with these learner settings by arm."""
+        shutil.copy(ROOT / "tests/workflow/dial.py", self.folder)
+        plan = {
+            "environment": {"kind": "gymnasium", "id": "dial:Dial", "max_episode_steps": 1},
+            "learner": {"kind": "dial:Guess"},
+            "arms": {name: {"learner": settings} for name, settings in arms.items()},
+            "baselines": [],
+            "budget": 2,
+            "hypotheses": [],
+        }
+        self.write(**plan | replaced)
+
+    def write_two_stages(self):
+        """Three seeds of two arms are too few for the claim, and a fourth decides it."""
+        claim = {"id": "H1", "arm": "a", "non_inferior_to": "b", "margin": 50}
+        self.write_dial({"a": {}, "b": {}}, seeds=[1, 2, 3, 4], stages=3, hypotheses=[claim])
+
+    def study(self, **config):
+        grid = self.grid(**config)
+        return Study(self.plan_file, grid, binding_registration(self.plan_file, grid))
 
     def edit(self, **overlay):
         self.plan = merge(self.plan, overlay)
@@ -167,10 +193,15 @@ def play_out():
         for arm in study.grid.searches:
             tuning.winner(study, arm)
         study = replace(study, grid=Grid(study.plan))  # With the winners' settings.
-        for name, run in study.grid.runs.items():
-            if run.arm.trained:
-                compute.train(study, name, 1, 0)
-            compute.evaluate(study, name, 1, 0)
+        for stage in itertools.count(1):
+            for run in study.looks.runs(stage):
+                if run.arm.trained:
+                    compute.train(study, run.name, 1, 0)
+                compute.evaluate(study, run.name, 1, 0)
+            if study.looks.pending:
+                look.look(study, str(stage))
+            if not study.looks.pending:
+                break
         for number, handler in handlers.items():
             signal.signal(number, handler)
         return study

@@ -14,7 +14,7 @@ class UserError(Exception):
 
 
 class Diverged(UserError):
-    """Training reached numbers that are not finite. In a tuning trial, that is its result."""
+    """A run reached numbers that are not finite. That is a result: the run counts as failed."""
 
 
 class Stopped(BaseException):

@@ -7,7 +7,8 @@ from rltrials.analysis.design import Design
 from rltrials.analysis.scores import ScoreTable
 from rltrials.analysis.stats import summarise
 from rltrials.api.environment import Metric
-from rltrials.plan.hypotheses import Analysis, Hypothesis
+from rltrials.plan.decision_rule import Analysis
+from rltrials.plan.hypotheses import Hypothesis
 from rltrials.reporting.score_tables import read_score_table
 
 

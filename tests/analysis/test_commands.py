@@ -8,7 +8,8 @@ import pytest
 from rltrials.analysis.power import Scenario
 from rltrials.cli.analysis import analyze, power
 from rltrials.errors import UserError
-from rltrials.plan.hypotheses import Analysis, Hypothesis
+from rltrials.plan.decision_rule import Analysis
+from rltrials.plan.hypotheses import Hypothesis
 
 ROOT = Path(__file__).parents[2]
 DIAMOND = ROOT.parent / "shared/data/atari100k-diamond/scores.csv"
@@ -59,8 +60,8 @@ def test_tasks_add_evidence_only_if_they_had_their_own_runs(tmp_path, apart, ver
 
 def test_power_against_a_constant_is_the_chance_that_all_six_seeds_clear_it():
     scenario = Scenario(BEATS, effect=2, sd=2, analysis=Analysis(), constant=True)
-    assert scenario.power(5, 100) == 0
-    assert scenario.power(6, 500) == pytest.approx(0.8413**6, abs=0.06)
+    assert scenario.power(5, 100).power == 0
+    assert scenario.power(6, 500).power == pytest.approx(0.8413**6, abs=0.06)
 
 
 @pytest.mark.parametrize(
@@ -70,7 +71,12 @@ def test_power_against_a_constant_is_the_chance_that_all_six_seeds_clear_it():
         ({"effect": 50, "hypotheses": 3}, "5 seeds per arm reach"),
         ({"effect": 50, "hypotheses": 3, "constant": True}, "7 seeds per arm reach"),
         ({"effect": 0, "margin": 50}, "3 seeds per arm reach"),
-        ({"effect": 0.3}, "an effect of 0.954"),
+        ({"effect": 0, "margin": 50, "non_inferior": True}, "3 seeds per arm reach"),
+        (
+            {"effect": 50, "stages": 5},
+            "10 seeds per arm reach 80% power, in stages of 5 that use 5.0",
+        ),
+        ({"effect": 0.3, "improvement": 0.75}, "an effect of 0.954"),
     ],
 )
 def test_power_names_the_seeds(capsys, options, answer):

@@ -5,14 +5,25 @@ from rliable 1.2.0, arch 7.2.0, pandas 2.3.3 and NumPy 2.4.6. If the scores or
 `bootstrap_indices` change, run this file with Python under pandas 2 to print them again.
 """
 
+from dataclasses import replace
 from unittest import mock
 
 import numpy as np
 import pytest
+from scipy import stats
 
-from rltrials.analysis.estimates import aggregates, bootstrap_indices, improvement, iqm, profile
+from rltrials.analysis.bootstrap import bootstrap_indices, resample, stretched_interval
+from rltrials.analysis.estimates import aggregates, interval, iqm, mean
+from rltrials.analysis.proportions import (
+    improvement,
+    improvement_interval,
+    profile,
+    rliable_improvement_interval,
+    share_interval,
+)
+from rltrials.analysis.samples import Sample
 from rltrials.api.environment import Metric
-from rltrials.plan.hypotheses import Analysis
+from rltrials.plan.decision_rule import Analysis
 
 RULE = Analysis(resamples=200)
 SCORES = np.sort(np.random.default_rng(0).normal(0.5, [0.2, 1, 3], (7, 3)).round(1), axis=0)
@@ -71,41 +82,89 @@ def ask_rliable():
 
 
 @pytest.mark.parametrize("name", AGGREGATES)
-def test_aggregates_equal_rliable(name):
-    ours = aggregates(SCORES, Metric("", best=1), RULE)
-    assert [ours[name], *ours[f"{name}_ci"]] == pytest.approx(RLIABLE[name])
+def test_aggregates_and_their_stored_intervals_equal_rliable(name):
+    ours = aggregates(Sample(SCORES), Metric("", best=1), RULE)
+    assert [ours[name], *ours["rliable_ci"][name]] == pytest.approx(RLIABLE[name])
 
 
 def test_improvement_equals_rliable():
-    assert improvement(SCORES, OTHER, RULE) == pytest.approx(RLIABLE["improvement"])
+    a, b = Sample(SCORES), Sample(OTHER)
+    ours = [improvement(a, b), *rliable_improvement_interval(a, b, RULE)]
+    assert ours == pytest.approx(RLIABLE["improvement"])
 
 
-def test_profile_equals_rliable():
-    ours = profile(SCORES, THRESHOLDS, RULE)
-    assert np.allclose([ours.share, ours.low, ours.high], RLIABLE["profile"])
+def test_profile_equals_rliable_inside_a_wider_band():
+    ours, (shares, low, high) = profile(Sample(SCORES), THRESHOLDS), RLIABLE["profile"]
+    assert np.allclose(ours.share, shares)
+    assert np.all(np.subtract(ours.high, ours.low) > np.subtract(high, low))
 
 
-def test_interval_agrees_with_rliable_on_its_own_draws():
-    ours = iqm(SCORES, Analysis())
-    assert ours == pytest.approx(RLIABLE["iqm_on_its_own_draws"], abs=0.05 * (ours.high - ours.low))
+def test_the_stored_interval_agrees_with_rliable_on_its_own_draws():
+    low, high = aggregates(Sample(SCORES), Metric(""), Analysis())["rliable_ci"]["iqm"]
+    expected = RLIABLE["iqm_on_its_own_draws"][1:]
+    assert [low, high] == pytest.approx(expected, abs=0.05 * (high - low))
 
 
-def test_seeds_are_rows():
-    value, low, high = iqm(np.arange(1.0, 6)[:, None], RULE)
-    assert low < value == 3 < high
+@pytest.mark.parametrize(("seeds", "factor"), [(3, 7.94), (5, 2.45), (10, 1.43), (20, 1.17)])
+def test_the_percentile_interval_is_stretched_by_a_t_factor(seeds, factor):
+    found = aggregates(Sample(np.arange(seeds)[:, None] ** 2.0), Metric(""), RULE)
+    ours, plain = np.subtract([found["mean_ci"], found["rliable_ci"]["mean"]], found["mean"])
+    assert ours / plain == pytest.approx([factor] * 2, abs=0.005)
+
+
+def test_a_seed_is_resampled_with_all_its_tasks_unless_they_had_their_own_runs():
+    twins = np.arange(6.0)[:, None] * [1, 1]
+    linked, apart = (resample(Sample(twins, independent_tasks=i), RULE) for i in (False, True))
+    assert np.array_equal(linked[..., 0], linked[..., 1])
+    assert not np.array_equal(apart[..., 0], apart[..., 1])
+    assert interval(mean, Sample(twins), RULE) == interval(mean, Sample(twins[:, :1]), RULE)
+
+
+@pytest.mark.parametrize("statistic", [iqm, mean])
+def test_intervals_cover_on_linked_tasks(statistic):
+    random = np.random.default_rng(0)
+    studies = random.normal(size=(300, 5, 1)) + random.normal(size=(300, 5, 10))
+    ends = np.array([interval(statistic, Sample(scores), RULE) for scores in studies])
+    assert np.mean((ends[:, 0] <= 0) & (ends[:, 1] >= 0)) >= 0.95
+
+
+def test_one_seed_has_no_interval_and_none_leaves_the_metrics_range():
+    assert interval(iqm, Sample(np.ones((1, 3))), RULE) is None
+    assert interval(mean, Sample(np.array([[0.1], [0.9]])), RULE, limits=(0, 1)) == (0, 1)
+
+
+def test_five_seeds_that_all_win_leave_doubt():
+    low, high = (Sample(np.arange(5.0)[:, None] + shift) for shift in (0, 10))
+    assert improvement_interval(high, low) == pytest.approx((0.64, 1), abs=0.005)
+    constant = Sample(np.zeros((1, 1)), constant=True)
+    assert improvement_interval(high, constant) == pytest.approx((0.025**0.2, 1))
+
+
+@pytest.mark.parametrize("count", [0, 2, 7])
+def test_a_share_has_the_exact_binomial_interval(count):
+    assert share_interval(count / 7, 7) == pytest.approx(stats.binomtest(count, 7).proportion_ci())
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_swapping_arms_mirrors_the_interval_and_seed_order_changes_nothing(seed):
+def test_swapping_arms_mirrors_the_intervals_and_seed_order_changes_nothing(seed):
     random = np.random.default_rng(seed)
-    a, b = random.integers(5, size=(6, 2)), random.integers(5, size=(4, 2))
-    value, low, high = improvement(a, b, RULE)
-    assert improvement(b, a, RULE) == pytest.approx((1 - value, 1 - high, 1 - low))
-    assert improvement(random.permutation(a), b, RULE) == (value, low, high)
+    a, b = (Sample(random.integers(5, size=(n, 2)) / 3, False, seed % 2 == 0) for n in (6, 4))
+    shuffled = replace(a, scores=random.permutation(a.scores))
+
+    def difference(first, second):
+        return stretched_interval(iqm, [(1, first), (-1, second)], RULE)
+
+    low, high = difference(a, b)
+    assert difference(b, a) == pytest.approx((-high, -low))
+    assert difference(shuffled, b) == pytest.approx((low, high))
+    for ends in (improvement_interval, lambda *arms: rliable_improvement_interval(*arms, RULE)):
+        low, high = ends(a, b)
+        assert ends(b, a) == pytest.approx((1 - high, 1 - low))
+        assert ends(shuffled, b) == pytest.approx((low, high))
 
 
 def test_rounding_error_is_a_tie():
-    assert improvement(np.array([[0.1 + 0.2]]), np.array([[0.3]]), RULE).value == 0.5
+    assert improvement(Sample(np.array([[0.1 + 0.2]])), Sample(np.array([[0.3]]))) == 0.5
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ from scipy import stats
 
 from rltrials.analysis.paired import paired_statistics
 from rltrials.errors import UserError
-from rltrials.plan.hypotheses import Analysis
+from rltrials.plan.decision_rule import Analysis
 
 ARMS = {"a": [6, 7, 8, 9, 30], "b": [1, 2, 3, 4, 5], "random": [0, 1, 0, 1, 0], "base": 2.0}
 
@@ -47,8 +47,8 @@ def test_episodes_are_not_seeds(study):
     [
         ({"a": [1, math.nan]}, {}, "line 3: a seed 2 has no finite score"),
         ({"a": [1, [math.inf, 1]]}, {}, "a seed 2 has no finite score"),
-        ({"a": [1, 2]}, {"seeds": [1, 2, 3]}, "no score for a seed 3"),
-        ({"a": [1, 2]}, {"seeds": [1]}, "seed 2, which the plan does not list"),
+        ({"a": [1, 2]}, {"seeds": {"a": [1, 2, 3]}}, "no score for a seed 3"),
+        ({"a": [1, 2]}, {"seeds": {"a": [1]}}, "seed 2, which the plan does not list"),
         ({"a": [1, 2]}, {"baselines": ["b"]}, "no scores for b"),
         ({"a": [[1, 2], [1], [1, 2]]}, {}, "a seed 2 ends at step 100"),
     ],
@@ -91,20 +91,20 @@ def test_arms_are_paired_with_the_baseline_that_a_hypothesis_names(study):
 
 def test_paired_statistics():
     before, after = np.array([1.0, 2, 3, 4, 5, 6]), np.array([2.0, 4, 6, 8, 5, 1])
-    result = paired_statistics(after, before, 1, Analysis())
+    result = paired_statistics(after, before, 1)
     assert result["ci"][0] < result["mean_difference"] == 5 / 6 < result["ci"][1]
     assert result["p_t"] == pytest.approx(stats.ttest_rel(after, before).pvalue)
     assert result["p_wilcoxon"] == pytest.approx(stats.wilcoxon(after, before).pvalue)
     assert result["p_mann_whitney"] == pytest.approx(stats.mannwhitneyu(after, before).pvalue)
     assert result["cohens_d"] == pytest.approx(5 / 6 / np.std([1, 2, 3, 4, 0, -5], ddof=1))
     assert (result["win_rate"], result["tie_rate"]) == (4 / 6, 1 / 6)
-    assert paired_statistics(after, before, -1, Analysis())["win_rate"] == 1 / 6
+    assert paired_statistics(after, before, -1)["win_rate"] == 1 / 6
 
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(("after", "before"), [([1], [0]), ([1, 1], [1, 1]), ([1, 1], [0, 0])])
 def test_degenerate_pairs_give_null_not_nan(after, before):
-    result = paired_statistics(np.array(after, float), np.array(before, float), 1, Analysis())
+    result = paired_statistics(np.array(after, float), np.array(before, float), 1)
     json.dumps(result, allow_nan=False)
     assert result["p_t"] is None
 

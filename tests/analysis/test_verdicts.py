@@ -2,17 +2,21 @@ import itertools
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import optimize, stats
 
 from rltrials.analysis import permutation
-from rltrials.analysis.permutation import Sample, p_greater
-from rltrials.analysis.verdicts import decide, score_evidence
+from rltrials.analysis.permutation import p_greater
+from rltrials.analysis.power import simulate
+from rltrials.analysis.samples import Sample
+from rltrials.analysis.welch import Contrast, brunner_munzel_p
 from rltrials.errors import UserError
-from rltrials.plan.hypotheses import Analysis, Hypothesis, holm, underpowered
+from rltrials.plan.decision_rule import Analysis, holm, underpowered
+from rltrials.plan.hypotheses import Hypothesis
 
 LOW, HIGH = [1, 2, 3, 4, 5], [11, 12, 13, 14, 15]
 BEATS = {"arm": "a", "beats": "b"}
 SAME = {"arm": "a", "equivalent_to": "b"}
+NO_WORSE = {"arm": "a", "non_inferior_to": "b"}
 FASTER = {"arm": "a", "faster_than": "b", "reaches": 1, "step_share": 0.5}
 
 
@@ -29,7 +33,9 @@ def test_p_equals_a_listing_of_all_permutations(seed):
     sums = np.array([ranks[list(rows)].sum(axis=0) for rows in itertools.combinations(range(9), 4)])
     together, apart = sums.sum(axis=1), np.add.outer(sums[:, 0], sums[:, 1])
     assert p_greater(Sample(a), Sample(b)) == pytest.approx(np.mean(together >= together[0]))
-    assert p_greater(Sample(a), Sample(b), True) == pytest.approx(np.mean(apart >= together[0]))
+    assert p_greater(Sample(a, False, True), Sample(b, False, True)) == pytest.approx(
+        np.mean(apart >= together[0])
+    )
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -68,10 +74,17 @@ def test_holm():
         (HIGH, 0.0, BEATS, "too_few_seeds", 2 / 32),
         ([*HIGH, 16], 0.0, BEATS, "better", 2 / 64),
         (0.0, [*HIGH, 16], BEATS, "worse", 2 / 64),
-        (LOW, LOW, {**SAME, "margin": 5}, "equivalent", 1 / 252),
+        (LOW, LOW, {**SAME, "margin": 4}, "equivalent", stats.t.sf(4, 4)),
         (LOW, 3.0, {**SAME, "margin": 5}, "equivalent", 1 / 32),
-        (HIGH, LOW, {**SAME, "margin": 5}, "better", 2 / 252),
-        (LOW, HIGH, {**SAME, "margin": 5}, "worse", 2 / 252),
+        (HIGH, LOW, {**SAME, "margin": 5}, "better", 2 * stats.t.sf(5, 4)),
+        (LOW, HIGH, {**SAME, "margin": 5}, "worse", 2 * stats.t.sf(5, 4)),
+        ([1] * 5, [1] * 5, {**SAME, "margin": 1}, "equivalent", 1 / 252),
+        ([1], [1] * 30, {**SAME, "margin": 1}, "too_few_seeds", 1),
+        (LOW, LOW, {**NO_WORSE, "margin": 3}, "non_inferior", stats.t.sf(3, 4)),
+        (HIGH, LOW, {**NO_WORSE, "margin": 3}, "non_inferior", 1 / 252),
+        (LOW, LOW, {**NO_WORSE, "margin": 1}, "inconclusive", stats.t.sf(1, 4)),
+        (LOW, HIGH, {**NO_WORSE, "margin": 5}, "worse", 2 * stats.t.sf(5, 4)),
+        (LOW, HIGH, {**NO_WORSE, "margin": 5, "metric": "cost"}, "non_inferior", 1 / 252),
         ([2] * 5, [1] * 5, {**SAME, "margin": 1}, "inconclusive", 1),
         (arriving(1, 2, 2, 3, 3), arriving(8, 9, 11, 11, 11), FASTER, "better", 2 / 252),
         (arriving(5, 5, 5, 5, 5), arriving(*[11] * 5), FASTER, "better", 2 / 252),
@@ -84,7 +97,8 @@ def test_holm():
 def test_verdict(study, a, b, claim, verdict, p):
     (result,) = study({"a": a, "b": b}, claim).comparisons
     assert (result.verdict, result.p_adjusted) == (verdict, pytest.approx(p))
-    assert result.supported == (verdict == ("equivalent" if "margin" in claim else "better"))
+    wanted = ("equivalent", "non_inferior") if "margin" in claim else ("better",)
+    assert result.supported == (verdict in wanted)
 
 
 def test_lower_is_better_turns_every_claim_round(study):
@@ -99,18 +113,89 @@ def test_lower_is_better_turns_every_claim_round(study):
     }
 
 
-def test_a_significant_but_small_gain_is_no_win(study):
-    (result,) = study({"a": range(8, 48), "b": range(40)}, BEATS).comparisons
+def test_a_small_gain_is_a_win_unless_the_rule_has_a_threshold(study):
+    arms = {"a": range(8, 48), "b": range(40)}
+    assert study(arms, BEATS).comparisons[0].verdict == "better"
+    (result,) = study(arms, BEATS, analysis=Analysis(improvement=0.75)).comparisons
     assert result.p_adjusted < 0.05
     assert result.verdict == "inconclusive"
     assert "above 0.75" in result.sentence
 
 
-def test_sentence(study):
-    assert study({"a": HIGH, "b": LOW}, BEATS).comparisons[0].sentence == (
-        "a scored better than b on score (IQM 13 against 3; probability of improvement 1.00, "
-        "95% interval 1.00 to 1.00; Holm-adjusted p = 0.008; 5 seeds each)."
+def test_the_guard_is_brunner_munzel_with_half_the_degrees_of_freedom():
+    random = np.random.default_rng(3)
+    a, b = random.normal(1, 4, 9), random.normal(0, 1, 14)
+    theirs = stats.brunnermunzel(b, a, alternative="less")
+    df = optimize.brentq(lambda df: stats.t.sf(theirs.statistic, df) - theirs.pvalue, 1, 100)
+    ours = brunner_munzel_p(Sample(a[:, None]), Sample(b[:, None]))
+    assert ours == pytest.approx(stats.t.sf(theirs.statistic, df / 2))
+
+
+def test_a_contrast_is_welchs_with_half_the_degrees_of_freedom():
+    random = np.random.default_rng(3)
+    a, b = random.normal(1, 4, (9, 1)), random.normal(0, 1, (14, 1))
+    theirs, ours = (
+        stats.ttest_ind(a, b, equal_var=False),
+        Contrast.of([(1, Sample(a)), (-1, Sample(b))]),
     )
+    assert [ours.value / ours.error, 2 * ours.df] == pytest.approx([*theirs.statistic, *theirs.df])
+
+
+def test_a_lucky_split_of_a_bimodal_arm_is_no_win(study):
+    arms = {"a": [-10, *range(10, 16)], "b": np.linspace(-1, 1, 7).tolist()}
+    assert 2 * p_greater(*(Sample(np.array(s)[:, None]) for s in arms.values())) < 0.05
+    assert study(arms, BEATS).comparisons[0].verdict == "inconclusive"
+
+
+def with_a_loss_on_one_task_of_four(loss):
+    def edit(rows):
+        return [
+            [*row[:2], f"t{task}", row[3], row[4] - loss * (row[0] == "a" and task == 3)]
+            for row in rows
+            for task in range(4)
+        ]
+
+    return edit
+
+
+def test_ranks_do_not_hide_a_large_loss_on_one_task(study):
+    arms, claim = {"a": LOW * 4, "b": LOW * 4}, {**SAME, "margin": 2}
+    (large,) = study(arms, claim, edit=with_a_loss_on_one_task_of_four(16)).comparisons
+    assert (large.verdict, large.difference, large.task_differences["t3"]) == ("worse", -4, -16)
+    (small,) = study(arms, claim, edit=with_a_loss_on_one_task_of_four(3)).comparisons
+    assert small.verdict == "equivalent"
+    assert "On t3 alone the difference was -3, which is beyond the margin." in small.sentence
+
+
+def test_sentence(study):
+    (result,) = study({"a": HIGH, "b": LOW}, BEATS).comparisons
+    low, high = result.difference_ci
+    assert 0 < low < 10 < high
+    assert result.sentence == (
+        "a scored better than b on score more often than not (probability of improvement 1.00, "
+        "95% interval 0.64 to 1.00; IQM 13 against 3, a difference of 10, 95% interval "
+        f"{low:.3g} to {high:.3g}; Holm-adjusted p = 0.008; 5 seeds each)."
+    )
+
+
+def test_a_win_on_ranks_says_when_the_mean_is_worse(study):
+    (result,) = study({"a": [-999, *range(20, 39)], "b": range(20)}, BEATS).comparisons
+    assert result.verdict == "better"
+    assert "do not agree: the difference of means was -31.9." in result.sentence
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_verdict_on_means_agrees_with_the_interval_that_it_prints(study, seed):
+    random = np.random.default_rng(seed)
+    arms = {
+        "a": random.normal(random.normal(0, 2), 1, 8).tolist(),
+        "b": random.normal(size=8).tolist(),
+    }
+    (result,) = study(arms, {**SAME, "margin": 1.5}).comparisons
+    low, high = result.margin_ci
+    assert (result.verdict == "equivalent") == (low > -1.5 and high < 1.5)
+    assert (result.verdict == "better") == (result.difference_ci[0] > 1.5)
+    assert (result.verdict == "worse") == (result.difference_ci[1] < -1.5)
 
 
 def test_a_baseline_has_no_steps_to_count(study):
@@ -128,17 +213,16 @@ def test_the_dry_run_warns_of_exactly_the_claims_that_the_clearest_scores_lose(s
     }
     kinds = [BEATS, {"arm": "a", "beats": "c"}, {"arm": "b", "equivalent_to": "c", "margin": 9}]
     claims = [Hypothesis(id=f"H{i}", **kinds[k]) for i, k in enumerate(random.integers(3, size=4))]
-    family = [score_evidence(h, samples[h.arm], samples[h.other], Analysis()) for h in claims]
-    verdicts = [verdict for _, verdict in decide(family, Analysis())]
+    verdicts = [decision.verdict for decision in simulate(claims, samples, Analysis())]
     assert "inconclusive" not in verdicts
-    assert [line.split()[0] for line in underpowered(claims, Analysis(), seeds, 1)] == [
+    assert [line.split()[0] for line in underpowered(claims, Analysis(), seeds, {})] == [
         h.id for h, verdict in zip(claims, verdicts, strict=True) if verdict == "too_few_seeds"
     ]
 
 
 def test_the_dry_run_names_the_seeds_that_would_do():
     claims = [Hypothesis(id=f"H{i}", **BEATS) for i in range(4)]
-    assert underpowered(claims[:3], Analysis(), {"a": 7, "b": None}, 1) == []
-    assert "8 seeds would do" in underpowered(claims, Analysis(), {"a": 7, "b": None}, 1)[0]
-    assert underpowered([], Analysis(), dict.fromkeys("abcd", 5), 1) == []
-    assert len(underpowered([], Analysis(), dict.fromkeys("abcde", 5), 1)) == 10
+    assert underpowered(claims[:3], Analysis(), {"a": 7, "b": None}, {}) == []
+    assert "8 seeds would do" in underpowered(claims, Analysis(), {"a": 7, "b": None}, {})[0]
+    assert underpowered([], Analysis(), dict.fromkeys("abcd", 5), {}) == []
+    assert len(underpowered([], Analysis(), dict.fromkeys("abcde", 5), {})) == 10

@@ -25,7 +25,7 @@ ODD = r"=$\x$&<b>%"
 
 def drawn(figure, episodes, tasks=1):
     arms = {
-        name: ArmStats.model_construct(baseline=name == "random", excluded=False)
+        name: ArmStats.model_construct(baseline=name == "random", excluded=False, failed=[])
         for name in episodes
     }
     stats = Stats.model_construct(arms=arms, registration="registered", tasks=["task"] * tasks)

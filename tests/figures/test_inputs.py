@@ -10,7 +10,7 @@ def test_a_figure_declares_the_files_that_it_is_drawn_from(lab):
     stats, runs = study.summaries.stats, grid.runs.values()
     trained = [run.paths.trained for run in runs if run.arm.trained]
     assert len(trained) == 4
-    assert figure_files(study, figures["aggregate_iqm"]) == [stats]
-    assert figure_files(study, figures["training_return"]) == [stats, *trained]
-    assert figure_files(study, MetricsFigure((), "", "")) == [stats, study.summaries.scores]
-    assert figure_files(study, VisitMap()) == [stats, *map(grid.evaluation_file, runs)]
+    assert figure_files(study, figures["aggregate_iqm"], runs) == [stats]
+    assert figure_files(study, figures["training_return"], runs) == [stats, *trained]
+    assert figure_files(study, MetricsFigure((), "", ""), runs) == [stats, study.summaries.scores]
+    assert figure_files(study, VisitMap(), runs) == [stats, *map(grid.evaluation_file, runs)]

@@ -10,6 +10,7 @@ from rltrials.errors import UserError
 from rltrials.plan.loading import load_grid
 from rltrials.plan.protocol import differences, protocol
 from rltrials.plan.registration import amend, bind_results, binding_registration, register
+from rltrials.plan.study import Study
 
 ROOT = Path(__file__).parents[2]
 
@@ -127,3 +128,14 @@ def test_a_deviation_cannot_be_taken_back_once_it_has_run(registered):
     path.write_text(original)
     with pytest.raises(UserError, match="belong to a registration that this plan lacks"):
         binding_registration(lab.plan_file, lab.grid())
+
+
+@pytest.mark.parametrize(("format", "threshold"), [(1, 0.75), (2, 0.5)])
+def test_a_registration_keeps_the_threshold_of_its_release(lab, format, threshold):
+    lab.edit(analysis={"improvement": threshold})
+    registration = register(lab.plan_file, lab.grid())
+    registration.model_copy(update={"format": format}).write(lab.folder / "tiny.registration.json")
+    lab.write()
+    study = lab.study()
+    assert (study.registration_status, study.plan.analysis.improvement) == ("registered", threshold)
+    assert Study.thaw(study.freeze()).protocol_key == study.protocol_key

@@ -51,3 +51,11 @@ def test_a_module_is_held_to_the_registration(lab, config, before):
 def test_an_importer_that_replaces_the_start_is_told_to_call_it(lab):
     write(lab, after="onstart:\n    pass")
     assert "must call that of the rltrials module" in lab.call([*SNAKEMAKE, "count.txt"], False)
+
+
+def test_a_module_takes_the_looks_of_its_stages(lab):
+    write(lab)
+    lab.write_two_stages()
+    lab.call([*SNAKEMAKE, "count.txt"])
+    assert [look.decisions[0].status for look in lab.study().looks.taken()] == ["open", "decided"]
+    assert (lab.folder / "count.txt").read_text().strip() == str(1 + 2 * 4 * 2)

@@ -10,6 +10,8 @@ from pathlib import Path
 import psutil
 import pytest
 
+from rltrials.storage.attempts import read_attempts
+
 pytestmark = pytest.mark.slow
 
 PROFILE = Path(__file__).parents[2] / "profiles/slurm"
@@ -75,3 +77,15 @@ def test_a_cancelled_job_resumes_on_its_gpu_to_the_local_scores(lab, on_cluster,
     local = new_lab()
     local.write_one_run(**plan)
     assert (lab.results / "scores.csv").read_text() == local.scores()
+
+
+def test_each_stage_is_submitted_after_the_look_before_it(lab, on_cluster):
+    lab.write_two_stages()
+    lab.edit(resources={stage: {"mem_mb": 200} for stage in ("train", "evaluate")})
+    lab.run(*THROUGH_SLURM, *POLL_OFTEN)
+    looks = lab.study().looks
+    assert [look.decisions[0].status for look in looks.taken()] == ["open", "decided"]
+    attempts = read_attempts(lab.grid().paths)
+    assert len({attempt.slurm_job for attempt in attempts} - {None}) == 2 * 4 * 2
+    first_look = looks.file(1).stat().st_mtime
+    assert all((attempt.started > first_look) == (attempt.seed == 4) for attempt in attempts)

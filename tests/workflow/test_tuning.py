@@ -110,6 +110,60 @@ def test_a_search_that_would_fail_later_is_refused(tuned, tuning, message):
         tuned.grid()
 
 
+def test_each_arm_searches_its_own_space_with_several_seeds_a_trial(lab, play_out):
+    lab.write_dial(
+        {"flat": {}, "deep": {"options": {"kept": 1}}},
+        tuning={
+            "trials": 4,
+            "budget": 1,
+            "seeds_per_trial": 2,
+            "space": {"mean": {"low": 0, "high": 900}},
+        },
+    )
+    space = {
+        "options": {"Gain": {"low": 10, "high": 20, "integer": True}},
+        "options.bias": [0, 0.5],
+    }
+    lab.edit(arms={"deep": {"tuning": {"space": space}}})
+    register(lab.plan_file, lab.grid())
+    before = lab.study().protocol_key
+    grid = play_out(lab.study()).grid
+    assert lab.study().protocol_key == before
+    assert [run.seed for run in grid.trials.values()] == [*range(1000, 1008)] * 2
+    tried = [trial.values["mean"] for trial in grid.searches["flat"].results()]
+    assert grid.arms["flat"].learner.mean == max(tried) > min(tried)
+
+    search, options = grid.searches["deep"], grid.arms["deep"].learner.options
+    first, second = map(TrialRecord.read, search.files([search.winner.number]))
+    assert first.values == second.values and first.score != second.score
+    assert search.winner.score == pytest.approx((first.score + second.score) / 2)
+    assert options == {
+        "kept": 1,
+        "Gain": first.values["options.Gain"],
+        "bias": first.values["options.bias"],
+    }
+    assert isinstance(options["Gain"], int)
+
+    lab.edit(arms={"deep": {"tuning": {"space": {"options.bias": [0, 0.7]}}}})
+    with pytest.raises(UserError, match=r"arms\.deep\.tuning\.space"):
+        lab.study()
+
+
+@pytest.mark.parametrize(
+    ("arms", "tuning", "message"),
+    [
+        ({"a": {"tuning": {"space": SPACE}}}, None, "give the plan a `tuning` block"),
+        ({"a": {"tuning": {"space": SPACE, "trials": 9}}}, TUNING, "unknown key 'trials'"),
+        ({"a": {"tuning": {"space": SPACE}}, "b": {}}, TUNING | {"space": {}}, "b has nothing"),
+        ({"a": {}}, TUNING | {"space": {"x": [1, 2], "x.y": [1, 2]}}, "tune the same setting"),
+    ],
+)
+def test_every_arm_gets_the_same_effort(lab, arms, tuning, message):
+    lab.write(arms=arms, hypotheses=[], tuning=tuning)
+    with pytest.raises(UserError, match=message):
+        lab.grid()
+
+
 @pytest.mark.slow
 def test_a_killed_search_on_the_game_resumes_and_its_winner_trains(lab):
     lab.write_one_run(

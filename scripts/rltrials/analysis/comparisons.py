@@ -1,98 +1,170 @@
 """The `comparisons` of stats.json: each hypothesis with its evidence, verdict and sentence."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
-from rliable.metrics import aggregate_iqm
 
+from rltrials.analysis import estimates, proportions
+from rltrials.analysis.bootstrap import TAIL, Statistic, stretched_interval
 from rltrials.analysis.design import Design
-from rltrials.analysis.estimates import improvement, wins
-from rltrials.analysis.permutation import Sample
+from rltrials.analysis.samples import wins
 from rltrials.analysis.scores import ArmScores, ScoreTable, scores_by_arm
 from rltrials.analysis.sentences import sentence
 from rltrials.analysis.steps_to_threshold import StepsToThreshold, ratio_bounds, ratio_interval
-from rltrials.analysis.verdicts import Evidence, decide, score_evidence, step_evidence
+from rltrials.analysis.verdicts import decide, decide_at_look, score_evidence, step_evidence
+from rltrials.analysis.welch import Contrast
 from rltrials.errors import UserError
+from rltrials.plan.factors import contrast
 from rltrials.plan.hypotheses import Hypothesis, all_pairs
-from rltrials.storage.stats import Comparison, StepRatio
+from rltrials.storage.stats import Comparison, Decision, Evidence, Interval, Look, StepRatio
+
+Arms = Mapping[str, ArmScores]
 
 
 def compare(
-    rows: ScoreTable, runs: Mapping[str, ArmScores], excluded: Collection[str], design: Design
+    rows: ScoreTable, runs: Arms, excluded: Collection[str], design: Design
 ) -> list[Comparison]:
     """`runs` holds the plan's own metric; any other is taken from `rows`."""
-    seeds = {name: None if arm.constant else len(arm.seeds) for name, arm in runs.items()}
-    hypotheses = design.hypotheses or all_pairs(seeds)
-    entries, family = [], []
+    hypotheses, entries, family = _hypotheses(runs, design), [], []
     for hypothesis in hypotheses:
-        pair = runs
-        if hypothesis.metric not in (None, design.metric):
-            # Another metric need only exist for these two arms, at the steps that the claim uses.
-            only = replace(design, arms=[hypothesis.arm, hypothesis.other], baselines=[])
-            pair = scores_by_arm(
-                rows if hypothesis.faster_than else rows.final(), hypothesis.metric, only
-            )
-        entry, evidence = _compare_pair(
-            hypothesis, pair[hypothesis.arm], pair[hypothesis.other], design
-        )
-        entry.excluded = [name for name in (entry.a, entry.b) if name in excluded]
+        entry, evidence = _weigh(hypothesis, rows, runs, design)
+        entry.excluded = [name for name in entry.weights if name in excluded]
         # An excluded claim keeps its place in the family, so an exclusion eases no other test.
         family.append(replace(evidence, p=1.0) if entry.excluded else evidence)
         entries.append(entry)
+    return _judged(hypotheses, entries, decide(family, design.analysis), design)
 
-    decisions = decide(family, design.analysis)
-    for hypothesis, entry, evidence, (p, verdict) in zip(
-        hypotheses, entries, family, decisions, strict=True
-    ):
-        metric = entry.metric.replace("_", " ")
-        entry.claim, entry.p, entry.p_adjusted = hypothesis.claim(metric), evidence.p, p
-        entry.verdict = verdict
-        entry.supported = verdict == ("equivalent" if hypothesis.equivalent_to else "better")
-        entry.sentence = (
-            f"Whether {entry.claim} was not tested, since the plan leaves out unstable arms "
-            f"({', '.join(entry.excluded)})."
-            if entry.excluded
-            else sentence(hypothesis, entry, metric, design.analysis)
-        )
+
+def take_look(rows: ScoreTable, design: Design, earlier: Look | None) -> Look:
+    """The decisions after the next stage. A closed claim takes no new scores."""
+    assert design.stages is not None
+    stages, number = design.stages, earlier.number + 1 if earlier else 1
+    runs = scores_by_arm(rows, design.metric, design)
+    hypotheses, entries = _hypotheses(runs, design), []
+    found: list[Evidence | None] = []
+    for index, hypothesis in enumerate(hypotheses):
+        if earlier and earlier.decisions[index].status != "open":
+            entry, evidence = earlier.comparisons[index].model_copy(), None
+        else:
+            entry, evidence = _weigh(hypothesis, rows, runs, design, stages.multiplier(number))
+        entries.append(entry)
+        found.append(evidence)
+    before = earlier.decisions if earlier else []
+    # A comparison of all pairs claims no direction, so nothing can make it look futile.
+    decisions = decide_at_look(
+        found, before, stages, number, design.analysis, bool(design.hypotheses)
+    )
+    entries = _judged(hypotheses, entries, decisions, design)
+    needed = {name for entry in entries if entry.status == "open" for name in entry.weights}
+    return Look(
+        number=number,
+        seeds=list(stages.seeds_at(number)),
+        continuing=[name for name in design.names if name in needed],
+        decisions=decisions,
+        comparisons=entries,
+    )
+
+
+def _hypotheses(runs: Arms, design: Design) -> Sequence[Hypothesis]:
+    return design.hypotheses or all_pairs({name: arm.count for name, arm in runs.items()})
+
+
+def _judged(
+    hypotheses: Sequence[Hypothesis],
+    entries: list[Comparison],
+    decisions: Sequence[Decision],
+    design: Design,
+) -> list[Comparison]:
+    for hypothesis, entry, decision in zip(hypotheses, entries, decisions, strict=True):
+        entry.claim = hypothesis.claim(entry.metric.replace("_", " "))
+        entry.p, entry.p_adjusted = decision.evidence.p, decision.p_adjusted
+        entry.verdict, entry.look, entry.status = decision.verdict, decision.look, decision.status
+        entry.supported = decision.verdict == hypothesis.supported_by
+        entry.sentence = sentence(hypothesis, entry, design)
     return entries
 
 
-def _compare_pair(
-    hypothesis: Hypothesis, a: ArmScores, b: ArmScores, design: Design
+def _weigh(
+    hypothesis: Hypothesis, rows: ScoreTable, runs: Arms, design: Design, multiplier: int = 1
 ) -> tuple[Comparison, Evidence]:
-    metric = hypothesis.metric or design.metric
-    sign, analysis = design.sign(metric), design.analysis
-    ours, theirs = Sample(sign * a.final, a.constant), Sample(sign * b.final, b.constant)
-    probability = improvement(ours.scores, theirs.scores, analysis)
-    entry = Comparison(
-        id=hypothesis.id if design.hypotheses else None,
-        a=hypothesis.arm,
-        b=hypothesis.other,
-        metric=metric,
-        n=(ours.seeds, theirs.seeds),
-        iqm=(aggregate_iqm(np.sort(a.final, axis=0)), aggregate_iqm(np.sort(b.final, axis=0))),
-        probability_of_improvement=probability.value,
-        probability_of_improvement_ci=(probability.low, probability.high),
-        improvement_by_seed=wins(ours.scores, theirs.scores).mean(axis=(0, 2)).tolist(),
-    )
+    metric, weights = hypothesis.metric or design.metric, contrast(hypothesis, design.cells)
+    if metric != design.metric:
+        # Another metric need only exist for these arms, at the steps that the claim uses.
+        only = replace(design, arms=list(weights), baselines=[])
+        runs = scores_by_arm(rows if hypothesis.faster_than else rows.final(), metric, only)
+    arms, sign = [runs[name] for name in weights], design.sign(metric)
+    entry = _differences(hypothesis, weights, arms, design, multiplier)
+    weighted = [(weights[name], runs[name].sample(sign)) for name in weights]
+    if hypothesis.arm:
+        (_, a), (_, b) = weighted
+        entry.iqm = estimates.iqm(arms[0].final).item(), estimates.iqm(arms[1].final).item()
+        entry.probability_of_improvement = proportions.improvement(a, b)
+        entry.probability_of_improvement_ci = proportions.improvement_interval(a, b, multiplier)
+        low, high = proportions.rliable_improvement_interval(a, b, design.analysis)
+        entry.rliable_ci = {"probability_of_improvement": (low, high)}
+        entry.improvement_by_seed = wins(a.scores, b.scores).mean(axis=(0, 2)).tolist()
     if hypothesis.reaches is None:
-        return entry, score_evidence(hypothesis, ours, theirs, analysis, design.independent_tasks)
+        return entry, score_evidence(hypothesis, weighted, design.analysis)
 
-    if untrained := [name for name in (entry.a, entry.b) if name in design.baselines]:
+    if untrained := [name for name in weights if name in design.baselines]:
         raise UserError(
             f"{hypothesis.id} counts the training steps of {untrained[0]}, which is a baseline "
             "and takes none. Use `beats`, or name a trained arm."
         )
     goal = sign * hypothesis.reaches
-    first, second = (StepsToThreshold.at(goal, sign * arm.curves, arm.steps) for arm in (a, b))
+    first, second = (StepsToThreshold.at(goal, sign * arm.curves, arm.steps) for arm in arms)
     entry.step_ratio = StepRatio(
         bounds=_finite(ratio_bounds(first, second)),
-        ci=_finite(ratio_interval(first, second, analysis)),
+        ci=_finite(ratio_interval(first, second, design.analysis, multiplier)),
         steps=[_finite(arm.steps) for arm in (first, second)],
         censored=[int(np.isinf(arm.steps).sum()) for arm in (first, second)],
     )
-    return entry, step_evidence(hypothesis, first, second, analysis)
+    return entry, step_evidence(hypothesis, first, second, design.analysis)
+
+
+def _differences(
+    hypothesis: Hypothesis,
+    weights: dict[str, float],
+    arms: Sequence[ArmScores],
+    design: Design,
+    multiplier: int,
+) -> Comparison:
+    """In the metric's own units and direction."""
+    weighted = [(weight, arm.sample()) for weight, arm in zip(weights.values(), arms, strict=True)]
+    means, has_spread = Contrast.of(weighted), all(arm.count != 1 for arm in arms)
+    reach = sum(map(abs, weights.values())) / 2 * (arms[0].limits[1] - arms[0].limits[0])
+
+    def bootstrapped(statistic: Statistic) -> Interval | None:
+        ends = stretched_interval(statistic, weighted, design.analysis, multiplier)
+        return estimates.clipped(ends, (-reach, reach))
+
+    def as_tested(tail: float) -> Interval | None:
+        ends = means.interval(tail / multiplier) if has_spread else None
+        return estimates.clipped(ends, (-reach, reach))
+
+    if hypothesis.on_means:
+        difference, ends = means.value, as_tested(TAIL)
+    else:
+        difference = sum(weight * estimates.iqm(arm.scores).item() for weight, arm in weighted)
+        ends = bootstrapped(estimates.iqm)
+    by_task = sum(weight * np.sort(arm.scores, axis=0).mean(axis=0) for weight, arm in weighted)
+    return Comparison(
+        id=hypothesis.id if design.hypotheses else None,
+        a=hypothesis.names[0],
+        b=hypothesis.names[1],
+        metric=hypothesis.metric or design.metric,
+        weights=weights,
+        n=tuple(arm.count for arm in arms),
+        failed_runs=tuple(arm.failed_runs for arm in arms),
+        difference_of="mean" if hypothesis.on_means else "iqm",
+        difference=difference,
+        difference_ci=ends,
+        mean_difference=means.value,
+        mean_difference_ci=ends if hypothesis.on_means else bootstrapped(estimates.mean),
+        margin_ci=as_tested(design.analysis.alpha) if hypothesis.margin else None,
+        task_differences=dict(zip(arms[0].tasks, np.asarray(by_task).tolist(), strict=True)),
+    )
 
 
 def _finite(values: Iterable[float]) -> list[float | None]:

@@ -1,10 +1,17 @@
 """What the analysis needs to know about a study."""
 
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Self
 
 from rltrials.api.environment import Metric
-from rltrials.plan.hypotheses import Analysis, Hypothesis
+from rltrials.plan.decision_rule import Analysis
+from rltrials.plan.factors import Cells
+from rltrials.plan.grid import Grid, Run
+from rltrials.plan.hypotheses import Hypothesis
+from rltrials.plan.stages import Stages
+from rltrials.storage.stats import Interval
 
 RANDOM = "random"
 
@@ -16,14 +23,38 @@ class Design:
     arms: Sequence[str]
     """The trained arms, in display order."""
     baselines: Sequence[str]
-    seeds: Sequence[int] | None
-    """The seeds expected of every arm, or None to take those that are there."""
+    seeds: Mapping[str, Sequence[int]] | None
+    """By arm, the seeds expected of it, or None to take those that are there."""
     hypotheses: Sequence[Hypothesis]
     """With none, all pairs are compared."""
     analysis: Analysis
     registration: str
     independent_tasks: bool = False
-    """Each task had training runs of its own, as in Atari. In a plan, one run plays all tasks."""
+    """Each task had training runs of its own, as in Atari."""
+    cells: Cells = field(default_factory=dict)
+    stages: Stages | None = None
+    limits: Mapping[str, Interval] = field(default_factory=dict)
+    """By metric, the least and the most that a score can be, as far as that is known."""
+
+    @classmethod
+    def of(cls, grid: Grid, runs: Sequence[Run], registration: str) -> Self:
+        plan = grid.plan
+        seeds: dict[str, list[int]] = {name: [] for name in grid.every_arm()}
+        for run in runs:
+            seeds[run.arm.name] += [] if run.seed is None else [run.seed]
+        return cls(
+            metric=plan.metric,
+            metrics=grid.metrics,
+            arms=list(grid.arms),
+            baselines=list(grid.baselines),
+            seeds=seeds,
+            hypotheses=plan.hypotheses,
+            analysis=plan.analysis,
+            registration=registration,
+            cells=plan.cells,
+            stages=plan.staging,
+            limits={name: _limits(metric) for name, metric in grid.metrics.items()},
+        )
 
     @property
     def names(self) -> list[str]:
@@ -32,3 +63,12 @@ class Design:
     def sign(self, metric: str) -> int:
         """The factor that makes higher better."""
         return -1 if self.metrics[metric].lower_is_better else 1
+
+
+def _limits(metric: Metric) -> Interval:
+    low, high = (
+        (metric.best, metric.worst) if metric.lower_is_better else (metric.worst, metric.best)
+    )
+    if metric.censored_at is not None:
+        low, high = low or 0, metric.censored_at
+    return -math.inf if low is None else low, math.inf if high is None else high

@@ -6,7 +6,7 @@ from rltrials.analysis.design import RANDOM, Design
 from rltrials.analysis.scores import CONSTANT, ScoreTable
 from rltrials.api.environment import Metric
 from rltrials.errors import UserError, suggest
-from rltrials.plan.hypotheses import Analysis
+from rltrials.plan.decision_rule import Analysis
 
 
 def infer_design(

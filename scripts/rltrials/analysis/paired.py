@@ -6,16 +6,17 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from rltrials.analysis.bootstrap import TAIL
 from rltrials.analysis.design import Design
-from rltrials.analysis.estimates import Array, interval, round_for_ties
+from rltrials.analysis.samples import Array, Sample, round_for_ties
 from rltrials.analysis.scores import ScoreTable
-from rltrials.plan.hypotheses import Analysis
+from rltrials.analysis.welch import Contrast
 from rltrials.storage.stats import PairedComparison
 
 
 def reference_baseline(design: Design) -> str | None:
     """The first baseline that a hypothesis names, or else the first one."""
-    named = [name for claim in design.hypotheses for name in (claim.other, claim.arm)]
+    named = [name for claim in design.hypotheses if claim.arm for name in (claim.other, claim.arm)]
     return next((name for name in [*named, *design.baselines] if name in design.baselines), None)
 
 
@@ -38,7 +39,7 @@ def compare_episodes(
                 )
                 continue
             ours, theirs = after.mean(axis=1).to_numpy(), before.mean(axis=1).to_numpy()
-            entry = paired_statistics(ours, theirs, design.sign(design.metric), design.analysis)
+            entry = paired_statistics(ours, theirs, design.sign(design.metric))
             if baseline == reference_baseline(design):
                 entry |= {
                     "before": theirs.tolist(),
@@ -57,22 +58,18 @@ def _by_episode(rows: pd.DataFrame) -> pd.DataFrame | None:
     return table if np.isfinite(table.to_numpy()).all() else None
 
 
-def paired_statistics(after: Array, before: Array, sign: int, analysis: Analysis) -> dict[str, Any]:
+def paired_statistics(after: Array, before: Array, sign: int) -> dict[str, Any]:
     """Differences are `after - before`. Wins follow `sign`, which is -1 if lower is better."""
     tied = round_for_ties(after) == round_for_ties(before)
     differences = np.where(tied, 0.0, after - before)
     count = len(differences)
-    ordered = np.sort(differences)
-    generator = np.random.default_rng(analysis.seed)
-    means = [
-        ordered[generator.integers(count, size=count)].mean() for _ in range(analysis.resamples)
-    ]
+    sample = Sample(differences[:, None])
     varies = np.ptp(differences) > 1e-10 * np.abs(differences).max()
     distinct = np.ptp(round_for_ties(np.concatenate([after, before]))) > 0
     return {
         "episodes": count,
         "mean_difference": float(differences.mean()),
-        "ci": interval(np.array(means)) if count > 1 else None,
+        "ci": Contrast.of([(1, sample)]).interval(TAIL) if count > 1 else None,
         "p_t": float(stats.ttest_1samp(differences, 0).pvalue) if varies else None,
         "p_wilcoxon": _wilcoxon(differences[~tied]) if not tied.all() else None,
         "p_mann_whitney": (

@@ -6,35 +6,18 @@ statistic is a sum of whole numbers, so its null distribution is counted without
 arrangements (the shift algorithm of Streitberg and Roehmel, 1986).
 """
 
-from dataclasses import dataclass
 from functools import lru_cache, reduce
 
 import numpy as np
 from scipy.special import ndtr
 
-from rltrials.analysis.estimates import Array, wins
+from rltrials.analysis.samples import Array, Sample, wins
 
 MAX_OPERATIONS = 2e8
 """Past this, at about 75 seeds a side on one task, the normal approximation takes over."""
 
 
-@dataclass(frozen=True)
-class Sample:
-    """One arm's final scores, with higher better."""
-
-    scores: Array
-    """(seeds, tasks)"""
-    constant: bool = False
-
-    @property
-    def seeds(self) -> int | None:
-        return None if self.constant else len(self.scores)
-
-    def shifted(self, shift: float) -> "Sample":
-        return Sample(self.scores + shift, self.constant)
-
-
-def p_greater(a: Sample, b: Sample, independent_tasks: bool = False) -> float:
+def p_greater(a: Sample, b: Sample) -> float:
     """The one-sided p-value for `a` scoring higher than `b`.
 
     Scores are only ever compared within a task. A seed moves with all its tasks, unless these
@@ -44,10 +27,10 @@ def p_greater(a: Sample, b: Sample, independent_tasks: bool = False) -> float:
         return 1.0
     if a.constant or b.constant:
         signs = (2 * wins(a.scores, b.scores) - 1).reshape(a.scores.shape[1], -1).astype(int)
-        return _sign_flip_p(signs.ravel() if independent_tasks else signs.sum(axis=0))
+        return _sign_flip_p(signs.ravel() if a.independent_tasks else signs.sum(axis=0))
     pooled = np.concatenate([a.scores, b.scores])
     ranks = (2 * wins(pooled, pooled).sum(axis=2)).astype(int)
-    return _rank_sum_p(ranks if independent_tasks else ranks.sum(axis=0)[None], len(a.scores))
+    return _rank_sum_p(ranks if a.independent_tasks else ranks.sum(axis=0)[None], len(a.scores))
 
 
 def _sign_flip_p(net_wins: Array) -> float:

@@ -1,19 +1,66 @@
 """How many seeds a claim needs, found by simulating studies and judging each as a real one."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import stats
 
-from rltrials.analysis.estimates import Estimate
-from rltrials.analysis.permutation import Sample
+from rltrials.analysis.samples import Sample
 from rltrials.analysis.scores import ArmScores
-from rltrials.analysis.verdicts import decide, score_evidence
+from rltrials.analysis.verdicts import decide, decide_at_look, score_evidence
 from rltrials.errors import UserError
-from rltrials.plan.hypotheses import Analysis, Hypothesis
+from rltrials.plan.decision_rule import Analysis
+from rltrials.plan.factors import contrast
+from rltrials.plan.hypotheses import Hypothesis
+from rltrials.plan.stages import Stages
+from rltrials.storage.stats import Decision, Evidence
 
 SEED_COUNTS = (*range(3, 13), 14, 16, 18, 20, 25, 30, 40, 50)
+
+
+def simulate(
+    hypotheses: Sequence[Hypothesis],
+    samples: Mapping[str, Sample],
+    analysis: Analysis,
+    stages: Stages | None = None,
+    others: int = 0,
+) -> list[Decision]:
+    """The decisions of a study whose seeds score so, in this order.
+
+    `others` counts further hypotheses that fail, which is Holm's worst case.
+    """
+
+    def evidence(hypothesis: Hypothesis, seeds: int | None) -> Evidence:
+        weighted = [
+            (weight, replace(samples[arm], scores=samples[arm].scores[:seeds]))
+            for arm, weight in contrast(hypothesis, {}).items()
+        ]
+        return score_evidence(hypothesis, weighted, analysis)
+
+    def with_others(found: Sequence[Evidence]) -> list[Evidence]:
+        return [*found, *[replace(found[0], p=1.0, p_claim=1.0)] * others]
+
+    if stages is None:
+        return decide(with_others([evidence(claim, None) for claim in hypotheses]), analysis)
+    first = with_others([evidence(claim, stages.size) for claim in hypotheses])
+    decisions = decide_at_look(first, [], stages, 1, analysis)
+    for look in range(2, stages.looks + 1):
+        found = [
+            evidence(claim, look * stages.size) if decision.status == "open" else None
+            for claim, decision in zip(hypotheses, decisions, strict=False)
+        ]
+        if any(found):
+            decisions = decide_at_look(found + [None] * others, decisions, stages, look, analysis)
+    return decisions
+
+
+class Power(NamedTuple):
+    seeds: int
+    power: float
+    mean_seeds: float
+    """Those that a study with stages takes."""
 
 
 @dataclass(frozen=True)
@@ -26,28 +73,29 @@ class Scenario:
     analysis: Analysis
     constant: bool = False
     family: int = 1
-    """The number of hypotheses. The others are taken to fail, which is Holm's worst case."""
+    """The number of hypotheses."""
+    stage_size: int | None = None
 
-    def power(self, seeds: int, trials: int) -> float:
-        """The share of simulated studies that support the claim."""
+    def power(self, seeds: int, trials: int) -> Power:
         generator = np.random.default_rng([self.analysis.seed, seeds])
-        wanted = "equivalent" if self.hypothesis.equivalent_to else "better"
-        supported = 0
+        stages = Stages(self.stage_size, tuple(range(seeds))) if self.stage_size else None
+        supported = used = 0
         for ours, theirs in generator.normal(0, self.sd, (trials, 2, seeds, 1)):
             other = Sample(np.zeros((1, 1)), constant=True) if self.constant else Sample(theirs)
-            evidence = score_evidence(
-                self.hypothesis, Sample(ours + self.effect), other, self.analysis
-            )
-            others = [replace(evidence, p=1.0)] * (self.family - 1)
-            supported += decide([evidence, *others], self.analysis)[0][1] == wanted
-        return supported / trials
+            arms = {self.hypothesis.arm: Sample(ours + self.effect), self.hypothesis.other: other}
+            decision = simulate([self.hypothesis], arms, self.analysis, stages, self.family - 1)[0]
+            supported += decision.verdict == self.hypothesis.supported_by
+            used += len(stages.seeds_at(decision.look)) if stages and decision.look else seeds
+        return Power(seeds, supported / trials, used / trials)
 
-    def search(self, target: float, trials: int) -> Iterator[tuple[int, float]]:
+    def search(self, target: float, trials: int) -> Iterator[Power]:
         """The power of more and more seeds, up to the first count that meets the target."""
-        for seeds in SEED_COUNTS:
-            power = self.power(seeds, trials)
-            yield seeds, power
-            if power >= target:
+        size = self.stage_size
+        for seeds in (
+            range(2 * size, max(SEED_COUNTS[-1], 4 * size) + 1, size) if size else SEED_COUNTS
+        ):
+            yield (found := self.power(seeds, trials))
+            if found.power >= target:
                 return
 
     @property
@@ -57,8 +105,8 @@ class Scenario:
         return self.hypothesis.by + float(stats.norm.ppf(self.analysis.improvement) * sd)
 
 
-def pooled_sd(arms: Iterable[ArmScores]) -> Estimate:
-    """The pooled standard deviation between seeds, with its 95% chi-square interval."""
+def pooled_sd(arms: Iterable[ArmScores]) -> list[float]:
+    """The pooled standard deviation between seeds, then the ends of its 95% chi-square interval."""
     finals = [arm.curves[:, -1] for arm in arms]
     if all(np.ptp(scores) == 0 for scores in finals):
         raise UserError(
@@ -68,4 +116,4 @@ def pooled_sd(arms: Iterable[ArmScores]) -> Estimate:
     freedom = sum(len(scores) - 1 for scores in finals)
     squares = sum(len(scores) * scores.var() for scores in finals)
     divisors = np.array([freedom, *stats.chi2.ppf([0.975, 0.025], freedom)])
-    return Estimate(*np.sqrt(squares / divisors).tolist())
+    return np.sqrt(squares / divisors).tolist()

@@ -1,5 +1,6 @@
 """From rows of scores to one complete array per arm. Nothing is left out in silence."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,8 +10,10 @@ import numpy as np
 import pandas as pd
 
 from rltrials.analysis.design import Design
-from rltrials.analysis.estimates import Array
+from rltrials.analysis.samples import Array, Sample
 from rltrials.errors import UserError
+from rltrials.storage.runs import RUN_FAILED
+from rltrials.storage.stats import Interval
 
 CONSTANT = ""
 """The seed of a baseline that has none."""
@@ -25,7 +28,10 @@ class ScoreTable:
     """Scores as they were read."""
 
     keys: pd.DataFrame
-    """`arm`, `seed`, `task` and `episode` (text, blank if not given), `step`, and `where`."""
+    """`arm`, `seed`, `task` and `episode` (text, blank if not given), `step`, and `where`.
+
+    Where a run failed, there is also `failed`.
+    """
     values: pd.DataFrame
     """A column per metric, with NaN for no value."""
     warnings: list[str] = field(default_factory=list)
@@ -35,7 +41,9 @@ class ScoreTable:
         """From a study's scores.csv or episodes.csv, whose first four columns are keys."""
         where = [f"{path}, line {row + 2}" for row in table.index]
         keys = pd.DataFrame({"where": where, "step": 0, "episode": "", **table.iloc[:, :4]})
-        return cls(keys, table.iloc[:, 4:])
+        if RUN_FAILED in table:
+            keys["failed"] = table[RUN_FAILED] == 1
+        return cls(keys, table.iloc[:, 4:].drop(columns=RUN_FAILED, errors="ignore"))
 
     def of(self, metric: str) -> pd.DataFrame:
         return self.keys.assign(value=self.values[metric])
@@ -60,10 +68,32 @@ class ArmScores:
     """(seeds, tasks, steps)"""
     unshared_steps: int
     """How many earlier steps only some of the runs have."""
+    failed: Array
+    """(seeds, tasks)"""
+    independent_tasks: bool
+    limits: Interval
+    """What no interval reaches past."""
 
     @property
     def constant(self) -> bool:
         return self.seeds == [CONSTANT]
+
+    @property
+    def count(self) -> int | None:
+        return None if self.constant else len(self.seeds)
+
+    @property
+    def failed_seeds(self) -> list[int | str]:
+        seeds = (seed for seed, row in zip(self.seeds, self.failed, strict=True) if row.any())
+        return [int(seed) if seed.isdecimal() else seed for seed in seeds]
+
+    @property
+    def failed_runs(self) -> int:
+        return int(self.failed.sum()) if self.independent_tasks else len(self.failed_seeds)
+
+    def sample(self, sign: int = 1, point: int = -1) -> Sample:
+        """The final scores, or those at another of the `steps`."""
+        return Sample(sign * self.values[:, :, point], self.constant, self.independent_tasks)
 
     @property
     def final(self) -> Array:
@@ -99,13 +129,19 @@ def scores_by_arm(rows: ScoreTable, metric: str, design: Design) -> dict[str, Ar
     arms = dict(iter(frame.sort_values("value").groupby("arm")))
     if absent := [name for name in design.names if name not in arms]:
         raise UserError(f"There are no scores for {_listing(absent)}. Finish those runs first.")
-    return {name: _runs(name, arms[name], tasks, design.seeds) for name in design.names}
+    low, high = design.limits.get(metric, (-math.inf, math.inf))
+    # A score beyond what was declared possible shows that this is no limit.
+    limits = (
+        low if frame.value.min() >= low else -math.inf,
+        high if frame.value.max() <= high else math.inf,
+    )
+    return {name: _runs(name, arms[name], tasks, design, limits) for name in design.names}
 
 
 def _runs(
-    arm: str, frame: pd.DataFrame, tasks: list[str], planned: Sequence[int] | None
+    arm: str, frame: pd.DataFrame, tasks: list[str], design: Design, limits: Interval
 ) -> ArmScores:
-    seeds = _seeds(arm, frame, planned)
+    seeds = _seeds(arm, frame, design.seeds[arm] if design.seeds else None)
     if len(seeds) > MAX_SEEDS or len(seeds) * len(tasks) > MAX_SCORES:
         raise UserError(
             f"{arm} has {len(seeds):,} seeds on {len(tasks):,} tasks, over the limit of "
@@ -135,7 +171,18 @@ def _runs(
     steps = shared.index[shared]
     values = means.reindex(pd.MultiIndex.from_product([steps, seeds, tasks])).to_numpy()
     cube = values.reshape(len(steps), len(seeds), len(tasks)).transpose(1, 2, 0)
-    return ArmScores(seeds, tasks, steps.to_numpy(), cube, int((~shared).sum()))
+    lost = frame[frame.failed] if "failed" in frame else frame[:0]
+    failed = pd.MultiIndex.from_tuples(cells).isin(list(zip(lost.seed, lost.task, strict=True)))
+    return ArmScores(
+        seeds,
+        tasks,
+        steps.to_numpy(),
+        cube,
+        int((~shared).sum()),
+        failed.reshape(len(seeds), len(tasks)),
+        design.independent_tasks,
+        limits,
+    )
 
 
 def _seeds(arm: str, frame: pd.DataFrame, planned: Sequence[int] | None) -> list[str]:

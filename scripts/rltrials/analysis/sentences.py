@@ -1,7 +1,10 @@
-"""A verdict as one sentence that could stand in a paper."""
+"""A verdict in words that could stand in a paper, and that never contradict its numbers."""
 
-from rltrials.plan.hypotheses import Analysis, Hypothesis
-from rltrials.storage.stats import Comparison
+from collections.abc import Iterator
+
+from rltrials.analysis.design import Design
+from rltrials.plan.hypotheses import Hypothesis
+from rltrials.storage.stats import Comparison, Interval
 
 
 def number(value: float, digits: int = 3) -> str:
@@ -10,38 +13,36 @@ def number(value: float, digits: int = 3) -> str:
     return f"{value:,.0f}" if whole else f"{value + 0.0:.{digits}g}"
 
 
-def sentence(hypothesis: Hypothesis, entry: Comparison, metric: str, analysis: Analysis) -> str:
-    """The sentence for one entry of `comparisons`, given the name of its metric."""
-    a, b = entry.n
-    if a and b:
-        seeds = f"{a} seed{'s' * (a > 1)} each" if a == b else f"{a} and {b} seeds"
-    else:
-        seeds = f"{a or b or 'no'} seed{'s' * ((a or b) != 1)} against a constant"
-    p = entry.p_adjusted
-    facts = [
-        *(_steps(entry) if hypothesis.faster_than else _scores(entry)),
-        "Holm-adjusted p " + ("< 0.001" if p < 0.001 else f"= {p:.3f}"),
-        seeds,
-    ]
-    finding = _finding(hypothesis, entry.verdict, metric)
-    if entry.verdict == "inconclusive" and p <= analysis.alpha:
-        finding += (
-            ", as the interval of the step ratio does not settle it"
-            if hypothesis.faster_than
-            else f", as the rule also asks for a probability above {analysis.improvement:g} that "
-            "one arm clears the other, with an interval that excludes 0.5"
+def sentence(hypothesis: Hypothesis, entry: Comparison, design: Design) -> str:
+    """The finding and its figures, followed by whatever a reader could otherwise misread."""
+    if entry.excluded:
+        return (
+            f"Whether {entry.claim} was not tested, since the plan leaves out unstable arms "
+            f"({', '.join(entry.excluded)})."
         )
-    return f"{finding} ({'; '.join(facts)})."
+    p, alpha = entry.p_adjusted, design.analysis.alpha
+    # Rounding must not carry a p-value across the level.
+    digits = next(n for n in range(3, 16) if (round(p, n) <= alpha) == (p <= alpha))
+    facts = [
+        *(_steps(entry) if hypothesis.faster_than else _scores(entry, alpha)),
+        "Holm-adjusted p " + ("< 0.001" if p < 0.001 <= alpha else f"= {p:.{digits}f}"),
+        _seeds(entry) + (f", at look {entry.look}" if entry.look else ""),
+    ]
+    finding = f"{_finding(hypothesis, entry)} ({'; '.join(facts)})."
+    return " ".join([finding, *_caveats(hypothesis, entry, design)])
 
 
-def _finding(hypothesis: Hypothesis, verdict: str, metric: str) -> str:
-    a, b, claim = hypothesis.arm, hypothesis.other, hypothesis.claim(metric)
+def _finding(hypothesis: Hypothesis, entry: Comparison) -> str:
+    a, b, verdict, metric = entry.a, entry.b, entry.verdict, entry.metric.replace("_", " ")
     if verdict == "too_few_seeds":
-        return f"There were too few seeds to test whether {claim}"
+        return f"There were too few seeds to test whether {entry.claim}"
     if verdict == "inconclusive":
-        return f"The study did not establish whether {claim}"
-    if verdict == "equivalent":
-        return f"{a} was equivalent to {b} within {hypothesis.margin:g} on {metric}"
+        return f"The study did not establish whether {entry.claim}"
+    if verdict == "interaction":
+        return f"The effect of {a} on {metric} depended on {b}"
+    if verdict in ("equivalent", "non_inferior"):
+        word = verdict.replace("_", "-")
+        return f"{a} was {word} to {b} within {hypothesis.margin:g} on mean {metric}"
     if hypothesis.faster_than:
         goal = f"to reach {hypothesis.reaches:g} on {metric}"
         if verdict == "worse":
@@ -52,16 +53,102 @@ def _finding(hypothesis: Hypothesis, verdict: str, metric: str) -> str:
         size = f" by more than the margin of {hypothesis.margin:g}"
     elif hypothesis.by and verdict == "better":
         size = f" by at least {hypothesis.by:g}"
-    return f"{a} scored {verdict} than {b}{size} on {metric}"
+    if hypothesis.on_means:
+        return f"{a} scored {verdict} than {b}{size} on mean {metric}"
+    return f"{a} scored {verdict} than {b}{size} on {metric} more often than not"
 
 
-def _scores(entry: Comparison) -> list[str]:
+def _seeds(entry: Comparison) -> str:
+    counts = [count for count in entry.n if count]
+    if len(set(counts)) > 1:
+        return f"{' and '.join(map(str, counts))} seeds"
+    seeds = "1 seed" if counts[:1] == [1] else f"{counts[0] if counts else 'no'} seeds"
+    if len(counts) < len(entry.n):
+        return f"{seeds} against a constant"
+    return f"{seeds} each" if len(counts) == 2 else f"{seeds} in each of {len(counts)} arms"
+
+
+def _scores(entry: Comparison, alpha: float) -> list[str]:
+    def within(ends: Interval | None, level: float = 0.95) -> str:
+        return f", {100 * level:g}% interval {number(ends[0])} to {number(ends[1])}" if ends else ""
+
+    difference = number(entry.difference) + within(entry.difference_ci)
+    if entry.margin_ci:
+        difference = number(entry.difference) + within(entry.margin_ci, 1 - 2 * alpha)
+    if entry.difference_of == "mean":
+        return [f"difference of means {difference}"]
+    assert entry.iqm and entry.probability_of_improvement_ci
     low, high = entry.probability_of_improvement_ci
     return [
-        f"IQM {number(entry.iqm[0])} against {number(entry.iqm[1])}",
         f"probability of improvement {entry.probability_of_improvement:.2f}, "
         f"95% interval {low:.2f} to {high:.2f}",
+        f"IQM {number(entry.iqm[0])} against {number(entry.iqm[1])}, a difference of {difference}",
     ]
+
+
+def _caveats(hypothesis: Hypothesis, entry: Comparison, design: Design) -> Iterator[str]:
+    rule, sign = design.analysis, design.sign(entry.metric)
+    if entry.verdict in ("better", "worse") and not hypothesis.on_means:
+        if not hypothesis.faster_than:
+            yield from _size_caveats(hypothesis, entry, sign)
+    elif entry.verdict == "inconclusive" and entry.p_adjusted <= rule.alpha:
+        yield (
+            "The interval of the step ratio does not settle it."
+            if hypothesis.faster_than
+            else f"The study's rule also asks for a probability above {rule.improvement:g} that "
+            "one arm clears the other."
+        )
+    elif entry.verdict in ("inconclusive", "too_few_seeds") and _looks_decided(
+        hypothesis, entry, sign
+    ):
+        yield (
+            "An interval alone would suggest an answer, but the verdict rests on the corrected "
+            "test, which is stricter."
+        )
+    if entry.verdict in ("equivalent", "non_inferior") and hypothesis.margin:
+        gaps = {
+            task: abs(gap) if hypothesis.equivalent_to else -sign * gap
+            for task, gap in entry.task_differences.items()
+        }
+        if (widest := max(gaps, key=gaps.__getitem__)) and gaps[widest] > hypothesis.margin:
+            gap = number(entry.task_differences[widest])
+            yield f"On {widest} alone the difference was {gap}, which is beyond the margin."
+    if any(entry.failed_runs):
+        counts = zip(entry.weights, entry.failed_runs, strict=True)
+        failed = ", ".join(f"{count} of {arm}" for arm, count in counts if count)
+        yield f"Failed runs scored the floor ({failed})."
+    if entry.status == "futile":
+        yield "It was stopped for futility, as more seeds were unlikely to support the claim."
+    elif entry.status == "decided" and design.stages and entry.look != design.stages.looks:
+        yield "It stopped early, which tends to exaggerate a result."
+
+
+def _size_caveats(hypothesis: Hypothesis, entry: Comparison, sign: int) -> Iterator[str]:
+    """Ranks ignore sizes, so the sizes can tell another story."""
+    side, least = (sign, hypothesis.by) if entry.verdict == "better" else (-sign, 0)
+    sizes = {"IQMs": entry.difference, "means": entry.mean_difference}
+    if against := [
+        f"{name} was {number(gap)}" for name, gap in sizes.items() if side * gap <= least
+    ]:
+        yield (
+            "The sizes of the scores do not agree: the difference of "
+            f"{', and that of '.join(against)}."
+        )
+    elif entry.difference_ci and min(side * end for end in entry.difference_ci) <= least:
+        yield "The verdict rests on ranks, and the size of the difference is uncertain."
+
+
+def _looks_decided(hypothesis: Hypothesis, entry: Comparison, sign: int) -> bool:
+    """Whether a printed interval lies wholly on one side of what the claim is tested against."""
+    ends = entry.margin_ci or entry.difference_ci
+    if hypothesis.faster_than or ends is None:
+        return False
+    low, high = sorted(sign * end for end in ends)
+    if margin := hypothesis.margin:
+        bounds = [-margin, margin] if hypothesis.equivalent_to else [-margin]
+        return not any(low <= bound <= high for bound in bounds)
+    least, most = entry.probability_of_improvement_ci or (0, 1)
+    return low > hypothesis.by or high < 0 or most < 0.5 or (least > 0.5 and not hypothesis.by)
 
 
 def _steps(entry: Comparison) -> list[str]:

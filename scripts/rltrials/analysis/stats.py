@@ -1,23 +1,26 @@
 """The content of stats.json."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 
 import numpy as np
-from scipy.stats import trim_mean
 
 from rltrials.analysis.comparisons import compare
 from rltrials.analysis.design import RANDOM, Design
-from rltrials.analysis.estimates import Array, aggregates, iqm, profile, round_for_ties
+from rltrials.analysis.estimates import aggregates, interval, iqm
 from rltrials.analysis.paired import compare_episodes, reference_baseline
+from rltrials.analysis.proportions import profile, share_interval
+from rltrials.analysis.samples import Array, round_for_ties
 from rltrials.analysis.scores import ArmScores, ScoreTable, scores_by_arm
-from rltrials.plan.hypotheses import underpowered
+from rltrials.plan.decision_rule import ANALYSIS_VERSION, underpowered
 from rltrials.storage.stats import (
     ArmStats,
     DecisionRule,
     LearningCurve,
+    Look,
     MetricInfo,
     PairedComparison,
+    StageStats,
     Stats,
 )
 
@@ -26,31 +29,45 @@ MAX_POINTS = 200
 """Of a curve or a profile: more would not show at column width."""
 
 
-def summarise(rows: ScoreTable, episodes: ScoreTable | None, design: Design) -> Stats:
-    """The statistics of rows of scores, and of the final episodes where these are known."""
+def summarise(
+    rows: ScoreTable, episodes: ScoreTable | None, design: Design, looks: Sequence[Look] = ()
+) -> Stats:
+    """The statistics of rows of scores, and of the final episodes where these are known.
+
+    In a study with stages, the comparisons are those that its `looks` have stored.
+    """
     runs = scores_by_arm(rows, design.metric, design)
     unstable = _unstable(runs, design)
     excluded = set(unstable) if design.analysis.exclude_unstable else set()
     thresholds = _thresholds(runs)
-    sign = design.sign(design.metric)
-    arms = {
-        name: ArmStats(
+    sign, metric, stages = design.sign(design.metric), design.metrics[design.metric], design.stages
+    arms = {}
+    for name, arm in runs.items():
+        # The scores decided where an arm stopped, so its intervals are those of that look.
+        multiplier = stages.multiplier(stages.look_at(len(arm.seeds))) if stages else 1
+        count, trained = len(arm.seeds) * arm.sample().strata, name in design.arms
+        arms[name] = ArmStats(
             n=len(arm.seeds),
-            **aggregates(arm.final, design.metrics[design.metric], design.analysis),
+            **aggregates(arm.sample(), metric, design.analysis, arm.limits, multiplier),
+            failed=arm.failed_seeds,
+            runs=count,
+            failed_runs=arm.failed_runs,
+            failure_rate_ci=share_interval(arm.failed_runs / count, count, multiplier)
+            if trained
+            else None,
+            levels=dict(design.cells.get(name, {})),
             scores=dict(zip(arm.seeds, arm.curves[:, -1].tolist(), strict=True)),
             step=int(arm.steps[-1]),
-            baseline=name in design.baselines,
+            baseline=not trained,
             constant=arm.constant,
             unstable=name in unstable,
             excluded=name in excluded,
-            curve=_curve(arm, design),
-            profile=profile(sign * arm.final, sign * thresholds, design.analysis),
+            curve=_curve(arm, design, multiplier),
+            profile=profile(arm.sample(sign), sign * thresholds, multiplier),
         )
-        for name, arm in runs.items()
-    }
-    comparisons = compare(rows, runs, excluded, design)
+    comparisons = looks[-1].comparisons if looks else compare(rows, runs, excluded, design)
     paired: list[PairedComparison] = []
-    warnings = [*rows.warnings, *_warnings(runs, unstable, design)]
+    warnings = [*rows.warnings, *_failures(arms), *_warnings(runs, unstable, design)]
     if episodes is not None:
         kept = [name for name in design.arms if name not in excluded]
         paired, unpaired = compare_episodes(episodes, kept, design)
@@ -59,7 +76,15 @@ def summarise(rows: ScoreTable, episodes: ScoreTable | None, design: Design) -> 
         metric=design.metric,
         registration=design.registration,
         metrics={name: MetricInfo(**asdict(metric)) for name, metric in design.metrics.items()},
-        analysis=DecisionRule(**design.analysis.model_dump()),
+        analysis=DecisionRule(version=ANALYSIS_VERSION, **design.analysis.model_dump()),
+        stages=StageStats(
+            size=stages.size,
+            most_seeds=len(stages.seeds),
+            looks_planned=stages.looks,
+            looks_taken=len(looks),
+        )
+        if stages
+        else None,
         tasks=runs[design.names[0]].tasks,
         independent_tasks=design.independent_tasks,
         arms=arms,
@@ -94,18 +119,17 @@ def _even_indices(count: int) -> Array:
     return np.linspace(0, count - 1, min(count, MAX_POINTS)).round().astype(int)
 
 
-def _curve(arm: ArmScores, design: Design) -> LearningCurve:
+def _curve(arm: ArmScores, design: Design, multiplier: int) -> LearningCurve:
     shown = _even_indices(len(arm.steps))
-    middle, low, high = zip(
-        *(iqm(arm.values[:, :, i], design.analysis) for i in shown), strict=True
-    )
+    samples = [arm.sample(point=point) for point in shown]
+    bands = [interval(iqm, sample, design.analysis, arm.limits, multiplier) for sample in samples]
     # Over many tasks a seed's mean can lie far from the arm's IQM, so a seed shows its own IQM.
-    seeds = trim_mean(arm.values[:, :, shown], 0.25, axis=1)
+    seeds = iqm(arm.values[:, :, shown].transpose(0, 2, 1)[..., None])
     return LearningCurve(
         steps=arm.steps[shown].tolist(),
-        iqm=list(middle),
-        low=list(low),
-        high=list(high),
+        iqm=[iqm(sample.scores).item() for sample in samples],
+        low=[band[0] for band in bands if band],
+        high=[band[1] for band in bands if band],
         seeds=dict(zip(arm.seeds, seeds.tolist(), strict=True)),
     )
 
@@ -117,6 +141,18 @@ def _thresholds(runs: Mapping[str, ArmScores]) -> Array:
     return np.array([scores[0] - margin, *scores[_even_indices(len(scores))], scores[-1] + margin])
 
 
+def _failures(arms: Mapping[str, ArmStats]) -> Iterator[str]:
+    for name, arm in arms.items():
+        if arm.failed and arm.failure_rate_ci:
+            low, high = arm.failure_rate_ci
+            yield (
+                f"{arm.failed_runs} of the {arm.runs} runs of {name} failed (seed "
+                f"{', '.join(map(str, arm.failed))}), so the 95% interval of its failure rate is "
+                f"{low:.0%} to {high:.0%}. A failed run scores the floor, which the IQM can hide. "
+                "Figures and tables of episodes and of other metrics describe only the others."
+            )
+
+
 def _warnings(
     runs: Mapping[str, ArmScores], unstable: Mapping[str, list[str]], design: Design
 ) -> list[str]:
@@ -126,10 +162,16 @@ def _warnings(
         f"never beat the random baseline. The arm is {fate}."
         for name, seeds in unstable.items()
     ]
-    seeds = {name: None if arm.constant else len(arm.seeds) for name, arm in runs.items()}
-    if few := [name for name, count in seeds.items() if count and count < 5]:
+    seeds = {name: arm.count for name, arm in runs.items()}
+    if single := [name for name, count in seeds.items() if count == 1]:
         warnings.append(
-            f"With fewer than five seeds ({', '.join(few)}), 95% intervals are too narrow."
+            f"A single seed ({', '.join(single)}) shows no spread, so it has no interval."
+        )
+    if (fewest := min((len(runs[name].seeds) for name in design.arms), default=0)) > 1:
+        warnings.append(
+            "No interval covers a failure mode that no seed has shown. With "
+            f"{fewest} seeds, one that strikes {1 - 0.05 ** (1 / fewest):.0%} of runs would still "
+            "go unseen in one study of twenty."
         )
     warnings += [
         f"The curve of {name} leaves out {arm.unshared_steps} steps that some of its runs lack."
@@ -137,7 +179,7 @@ def _warnings(
         if arm.unshared_steps
     ]
     counts = {name: len(runs[name].seeds) for name in design.arms}
-    if len(set(counts.values())) > 1:
+    if len(set(counts.values())) > 1 and not design.stages:
         listing = ", ".join(f"{name} has {count}" for name, count in counts.items())
         warnings.append(f"Check that no run is missing, as the numbers of seeds differ: {listing}.")
     ends = {name: int(runs[name].steps[-1]) for name in design.arms}
@@ -145,6 +187,9 @@ def _warnings(
         listing = ", ".join(f"{name} at {step:,}" for name, step in ends.items())
         warnings.append(f"The arms end at different steps: {listing}.")
     tasks = len(runs[design.names[0]].tasks)
-    if tasks == 1 or not design.independent_tasks:
-        warnings += underpowered(design.hypotheses, design.analysis, seeds, tasks)
+    if not design.stages:
+        strata = tasks if design.independent_tasks else 1
+        warnings += underpowered(
+            design.hypotheses, design.analysis, seeds, design.cells, tasks, strata
+        )
     return warnings

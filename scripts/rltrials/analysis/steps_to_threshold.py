@@ -5,8 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from rltrials.analysis.estimates import TAILS, Array, resample, round_for_ties
-from rltrials.plan.hypotheses import Analysis
+from rltrials.analysis.bootstrap import TAIL, resample
+from rltrials.analysis.samples import Array, Sample, round_for_ties
+from rltrials.plan.decision_rule import Analysis
 
 
 @dataclass(frozen=True)
@@ -36,18 +37,18 @@ def ratio_bounds(a: StepsToThreshold, b: StepsToThreshold) -> tuple[float, float
 
 
 def ratio_interval(
-    a: StepsToThreshold, b: StepsToThreshold, analysis: Analysis
+    a: StepsToThreshold, b: StepsToThreshold, analysis: Analysis, multiplier: int = 1
 ) -> tuple[float, float]:
     """A 95% bootstrap interval whose ends each assume the worst of the censored runs."""
 
     def medians(steps: Array, stream: int) -> Array:
-        return np.median(resample(steps[:, None], analysis, stream)[:, :, 0], axis=1)
+        return np.median(resample(Sample(steps[:, None]), analysis, stream)[:, :, 0], axis=1)
 
     least = _ratio(medians(a.lower_bounds, 0), medians(b.steps, 1), unknown=0)
     most = _ratio(medians(a.steps, 0), medians(b.lower_bounds, 1), unknown=np.inf)
     return (
-        float(np.percentile(least, TAILS[0], method="inverted_cdf")),
-        float(np.percentile(most, TAILS[1], method="inverted_cdf")),
+        float(np.quantile(least, TAIL / multiplier, method="inverted_cdf")),
+        float(np.quantile(most, 1 - TAIL / multiplier, method="inverted_cdf")),
     )
 
 

@@ -35,6 +35,8 @@ class Metric:
     """The best possible value, where there is one: the optimality gap is measured from it."""
     censored_at: float | None = None
     """For a time to an event: an episode without it yields None, and is scored at this limit."""
+    worst: float | None = None
+    """The worst possible value, where there is one. No interval reaches past this or `best`."""
 
     def scored(self, value: float | None) -> float | None:
         return self.censored_at if value is None else value

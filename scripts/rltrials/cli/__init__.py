@@ -27,6 +27,7 @@ for command in (
     monitoring.watch,
     monitoring.track,
     runs.evaluate,
+    runs.fail,
     analysis.analyze,
     publish.publish,
     gameboy.play,

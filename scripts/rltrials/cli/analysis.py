@@ -97,10 +97,16 @@ def power(
     metric: Annotated[str | None, Option(help="The pilot's column to use.")] = None,
     by: Annotated[float, Option(min=0, help="The least effect that the claim names.")] = 0.0,
     margin: Annotated[float | None, Option(help="Claim equivalence within this margin.")] = None,
+    non_inferior: Annotated[
+        bool, Option("--non-inferior", help="With --margin, claim non-inferiority instead.")
+    ] = False,
+    stages: Annotated[
+        int | None, Option(min=3, max=100, help="Add this many seeds at a time.")
+    ] = None,
     constant: Annotated[bool, Option("--constant", help="Compare with a constant.")] = False,
     hypotheses: Annotated[int, Option(min=1, max=1000, help="How many the plan has.")] = 1,
     alpha: Annotated[float, Option(help="The plan's level.")] = 0.05,
-    improvement: Annotated[float, Option(help="The plan's threshold for a win.")] = 0.75,
+    improvement: Annotated[float, Option(help="The plan's threshold for a win.")] = 0.5,
     target: Annotated[float, Option(min=0.01, max=1, help="The power to reach.")] = 0.8,
     trials: Annotated[int, Option(min=100, max=100_000, help="Studies per seed count.")] = 1000,
 ) -> None:
@@ -110,19 +116,23 @@ def power(
         raise UserError("Give the spread between seeds with either --sd or --pilot.")
     if sd is not None and sd <= 0:
         raise UserError(f"--sd must be above 0, got {sd:g}.")
+    if non_inferior and margin is None:
+        raise UserError("--non-inferior needs --margin, the largest loss that does not matter.")
     if margin is None and effect <= by:
         raise UserError(
             f"--effect is the gain, even if lower is better, and must be above {by:g}. "
             "To show that arms do not differ, give --margin."
         )
-    if margin is not None and (by or abs(effect) >= margin):
+    if margin is not None and (by or (-effect if non_inferior else abs(effect)) >= margin):
         raise UserError("With --margin, --effect must lie inside it, and --by does not apply.")
 
     from rltrials.analysis.power import Scenario
-    from rltrials.plan.hypotheses import Analysis, Hypothesis
+    from rltrials.plan.decision_rule import Analysis
+    from rltrials.plan.hypotheses import Hypothesis
     from rltrials.settings.base import validate
 
-    claim = {"beats": "b", "by": by} if margin is None else {"equivalent_to": "b", "margin": margin}
+    kind = "non_inferior_to" if non_inferior else "equivalent_to"
+    claim = {"beats": "b", "by": by} if margin is None else {kind: "b", "margin": margin}
     scenario = Scenario(
         validate(Hypothesis, {"id": "the claim", "arm": "a", **claim}),
         effect,
@@ -130,15 +140,17 @@ def power(
         validate(Analysis, {"alpha": alpha, "improvement": improvement}),
         constant,
         hypotheses,
+        stages,
     )
-    typer.echo("seeds  power")
-    for seeds, chance in scenario.search(target, trials):
-        typer.echo(f"{seeds:>5}  {chance:>5.0%}")
+    typer.echo("seeds  power" + "  mean seeds used" * bool(stages))
+    for seeds, chance, used in scenario.search(target, trials):
+        typer.echo(f"{seeds:>5}  {chance:>5.0%}" + f"  {used:>15.1f}" * bool(stages))
     if chance >= target:
-        typer.echo(f"{seeds} seeds per arm reach {target:.0%} power.")
+        staged = f", in stages of {stages} that use {used:.1f} on average" * bool(stages)
+        typer.echo(f"{seeds} seeds per arm reach {target:.0%} power{staged}.")
         return
     typer.echo(f"Even {seeds} seeds per arm fall short of {target:.0%} power.")
-    if margin is None:
+    if margin is None and improvement > 0.5:
         typer.echo(
             f"A win needs a probability of improvement above {improvement:g}, which at this "
             f"spread is an effect of {scenario.least_winning_effect:.3g}. Near or below that, more "
@@ -158,12 +170,11 @@ def _pilot_sd(pilot: Path | None, metric: str | None) -> float:
     rows, _ = read_scores(pilot, metric)
     design = infer_design(rows, Metric(metric))
     runs = scores_by_arm(rows, metric, design)
-    spread = pooled_sd(runs[name] for name in design.arms)
+    sd, low, high = pooled_sd(runs[name] for name in design.arms)
     typer.echo(
-        f"The pilot's standard deviation is {spread.value:.3g} "
-        f"(95% interval {spread.low:.3g} to {spread.high:.3g})."
+        f"The pilot's standard deviation is {sd:.3g} (95% interval {low:.3g} to {high:.3g})."
     )
-    return spread.value
+    return sd
 
 
 def _check_finite(**options: float | None) -> None:

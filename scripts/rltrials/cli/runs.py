@@ -1,4 +1,4 @@
-"""`rltrials status`, `estimate` and `evaluate`: runs before, during and after training."""
+"""`rltrials status`, `estimate`, `evaluate` and `fail`: runs before, during and after training."""
 
 import os
 import shutil
@@ -10,17 +10,19 @@ import typer
 from rltrials.cli.options import Config, Files, open_grid
 from rltrials.errors import UserError
 from rltrials.monitoring.status import duration, seconds_left, study_status
+from rltrials.plan.grid import Run
+from rltrials.plan.looks import Looks
 from rltrials.plan.study import Study
 from rltrials.reporting.terminal import print_table
 from rltrials.reporting.wording import number
 from rltrials.storage.ledger import write_ledger
-from rltrials.storage.paths import RunKey
+from rltrials.storage.paths import RunKey, registration_file
 from rltrials.training.devices import LOCAL_GPUS
 from rltrials.workflow.preflight import check_components, local_gpus
 
 
 def status(files: Files = None, config: Config = None) -> None:
-    """Show each run as waiting, running, done or failed."""
+    """Show each run as waiting, running, done or failed, and the stage that the study is in."""
     grid = open_grid(files, config)[1]
     statuses = study_status(grid)
     print_table(
@@ -30,17 +32,22 @@ def status(files: Files = None, config: Config = None) -> None:
                 status.run.arm.name + " (trial)" * (status.run.name in grid.trials),
                 "" if status.run.seed is None else str(status.run.seed),
                 status.state,
-                f"{status.steps:,} / {status.run.arm.steps:,}" if status.run.arm.trained else "",
+                f"{status.steps:,} / {status.run.arm.steps:,}"
+                * (status.run.arm.trained and not status.failure),
                 number(status.rate) if status.rate else "",
-                "" if status.state == "done" else duration(status.seconds_left),
+                "" if status.finished else duration(status.seconds_left),
                 str(status.log or ""),
             ]
             for status in statuses
         ),
     )
     for status in statuses:
-        if status.state == "failed" and status.last:
+        if status.failure:
+            print(f"{status.run.key} counts as failed. {status.failure.reason}")
+        elif status.state == "failed" and status.last:
             print(f"{status.run.name}: {status.last.error}")
+    if stage := Looks(grid).progress():
+        print(stage)
     states = Counter(status.state for status in statuses)
     left = seconds_left(statuses, states["running"])
     print(
@@ -64,7 +71,7 @@ def estimate(
     plan, runs = study.plan, Counter(run.arm.name for run in study.grid.runs.values())
     costs = {name: estimate_cost(study, name, seconds) for name in runs}
     for arm, search in study.grid.searches.items():
-        runs[f"{arm} (trials)"] = search.tuning.trials
+        runs[f"{arm} (trials)"] = len(search.tuning.seeds)
         costs[f"{arm} (trials)"] = trial_cost(study, arm, costs[arm])
     write_ledger(study.paths)
     print_table(
@@ -94,6 +101,13 @@ def estimate(
         f"{duration(max(work / jobs, *times.values()))} with {jobs} at a time, and {_size(disk)} "
         f"of disk ({_size(shutil.disk_usage(study.paths.folder).free)} free)."
     )
+    if plan.stages:
+        first = Counter(run.arm.name for run in study.looks.runs(1))
+        later = sum((runs[name] - count) * times[name] for name, count in first.items())
+        print(
+            "That is if every stage runs. If the first look closes every hypothesis, it is "
+            f"{duration(work - later)} of jobs."
+        )
 
 
 def evaluate(
@@ -109,19 +123,43 @@ def evaluate(
     from rltrials.workflow.jobs.evaluate_checkpoint import evaluate_checkpoint
 
     study = _ready_study(files, config)
-    runs = [run for run in study.grid.runs.values() if run.key == RunKey(arm, seed)]
-    if not runs or not runs[0].arm.trained:
-        raise UserError(
-            f"The plan trains no arm {arm!r} with seed {seed}. Its arms are "
-            f"{', '.join(study.grid.arms)}, and its seeds {list(study.plan.seeds)}."
-        )
-    path, entries = evaluate_checkpoint(study, runs[0], step)
+    path, entries = evaluate_checkpoint(study, _trained_run(study, arm, seed), step)
     write_ledger(study.paths)
     print_table(
         [f"At step {entries[0].step:,}", *(entry.task for entry in entries)],
         ([name, *(number(e.scores[name]) for e in entries)] for name in entries[0].scores),
     )
     print(f"Every episode is in {path}.")
+
+
+def fail(
+    arm: Annotated[str, typer.Option(help="The run's arm.")],
+    seed: Annotated[int, typer.Option(help="The run's seed.")],
+    why: Annotated[str, typer.Option(help="The reason, which the report will state.")],
+    files: Files = None,
+    config: Config = None,
+) -> None:
+    """Count a seed that always crashes as failed. It scores the floor, and is a deviation."""
+    from rltrials.workflow.jobs.fail import count_as_failed
+
+    study = Study(*open_grid(files, config), registration=None)
+    run = _trained_run(study, arm, seed)
+    failure, deviation = count_as_failed(study, run, why)
+    print(f"{run.key} counts as failed, and scores the floor from step {failure.step:,} on.")
+    if deviation:
+        path = registration_file(study.plan_file, study.plan.study)
+        print(f"This is a deviation from the registration. Commit {path}.")
+    print("Run the study again to finish it.")
+
+
+def _trained_run(study: Study, arm: str, seed: int) -> Run:
+    for run in study.grid.runs.values():
+        if run.key == RunKey(arm, seed) and run.arm.trained:
+            return run
+    raise UserError(
+        f"The plan trains no arm {arm!r} with seed {seed}. Its arms are "
+        f"{', '.join(study.grid.arms)}, and its seeds {list(study.plan.seeds)}."
+    )
 
 
 def _ready_study(files: Files, config: Config) -> Study:

@@ -17,6 +17,7 @@ from rltrials.plan.loading import names_a_study
 from rltrials.plan.study import Study
 from rltrials.reporting.wording import timing
 from rltrials.settings.yaml_reader import read_yaml
+from rltrials.storage.paths import registration_file
 from rltrials.workflow.bundle import BUNDLE
 from rltrials.workflow.preflight import advice, check_components
 
@@ -102,4 +103,4 @@ def _conclude(plan_file: Path, grid: Grid, message: str) -> None:
     study = Study(plan_file, grid, registration.binding_registration(plan_file, grid))
     print(*advice(study), sep="\n", file=sys.stderr)
     print(message)
-    print(f"Commit {registration.registration_file(plan_file, grid)} together with the plan.")
+    print(f"Commit {registration_file(plan_file, grid.plan.study)} together with the plan.")

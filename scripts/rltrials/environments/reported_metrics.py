@@ -19,6 +19,8 @@ class Reported(Settings):
     """Whether an arm wins with less of it."""
     best: Real | None = None
     """The best possible value, where there is one: the optimality gap is measured from it."""
+    worst: Real | None = None
+    """The worst possible value, where there is one. No interval reaches past this or `best`."""
     censored_at: Real | None = None
     """For a time to an event: an episode without it reports None, and is scored at this limit."""
 

@@ -9,6 +9,7 @@ import gymnasium
 import numpy as np
 
 from rltrials.api.component import Policy
+from rltrials.errors import Diverged
 
 
 @dataclass
@@ -35,6 +36,10 @@ def action_seed(episode: int, agent: int) -> int:
     return int(np.random.SeedSequence([episode, agent]).generate_state(1)[0])
 
 
+def _has_nan(action: Any) -> bool:
+    return np.asarray(action).dtype.kind == "f" and bool(np.isnan(action).any())
+
+
 def _play_batch(
     envs: Sequence[gymnasium.Env[Any, Any]], policy: Policy, seeds: Sequence[int], agent: int
 ) -> list[Episode]:
@@ -44,6 +49,8 @@ def _play_batch(
     while active:
         indices = list(active)
         for index, action in zip(indices, policy.act(indices, list(active.values())), strict=True):
+            if isinstance(action, float | np.floating | np.ndarray) and _has_nan(action):
+                raise Diverged(f"The policy chose the action {action}, which is not a number.")
             active[index], reward, terminated, truncated, info = envs[index].step(action)
             episode = episodes[index]
             episode.metrics["return"] += float(reward)

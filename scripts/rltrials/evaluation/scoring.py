@@ -11,7 +11,7 @@ from typing import Any
 from rltrials.api.component import Policy, Site
 from rltrials.api.environment import Metric
 from rltrials.api.seeds import evaluation_seeds
-from rltrials.errors import UserError
+from rltrials.errors import Diverged
 from rltrials.evaluation.episodes import Episode, play
 from rltrials.evaluation.recorders import TranscriptRecorder, VideoRecorder
 from rltrials.plan.grid import Run, scored_metrics
@@ -103,7 +103,7 @@ def _values(episode: Episode, metrics: Mapping[str, Metric]) -> dict[str, float 
     values = {name: None if given[name] is None else float(given[name]) for name in metrics}
     for name, value in values.items():
         if value is not None and not math.isfinite(value):
-            raise UserError(
+            raise Diverged(
                 f"The episode with seed {episode.seed} gave {name} = {value}. "
                 "Check the environment's rewards, and the training curve for divergence."
             )

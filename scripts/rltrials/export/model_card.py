@@ -1,4 +1,4 @@
-"""Model cards: a page for each trained run, filled from its results."""
+"""Model cards: a page for each trained run that did not fail, filled from its results."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -23,8 +23,8 @@ from rltrials.storage.runs import EvaluationRecord, TaskResult
 
 def write_cards(study: Study, folder: Path) -> None:
     cards = ModelCards(study)
-    for name in study.grid.runs:
-        if (run := study.run(name)).arm.trained:
+    for planned in study.looks.runs():
+        if (run := study.run(planned.name)).arm.trained and not run.paths.failure.exists():
             write_text(folder / run.arm.name / f"{run.seed}.md", cards.card(run))
 
 
@@ -42,7 +42,11 @@ class ModelCards:
             keep_trailing_newline=True,
         )
         templates.filters.update(
-            number=wording.number, interval=wording.interval, prose=redact_text, raw=_Markdown
+            number=wording.number,
+            interval=wording.interval,
+            prose=redact_text,
+            failed_runs=wording.failed_runs,
+            raw=_Markdown,
         )
         self._template = templates.get_template("model_card.md.j2")
 

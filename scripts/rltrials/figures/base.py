@@ -29,6 +29,12 @@ class FigureData:
     episodes: Mapping[str, Sequence[EpisodeResult]] = field(default_factory=dict)
     """The evaluation episodes of the final policies, by arm."""
 
+    @property
+    def arms(self) -> list[str]:
+        """Those to draw. The plan may exclude an arm, and one whose runs failed has no episodes."""
+        included = (name for name, arm in self.stats.arms.items() if not arm.excluded)
+        return [name for name in included if self.episodes.get(name, True)]
+
 
 class Figure(ABC):
     caption: str
@@ -39,6 +45,11 @@ class Figure(ABC):
 
     @abstractmethod
     def draw(self, data: FigureData) -> Plot: ...
+
+    @property
+    def survivors_only(self) -> bool:
+        """Whether it shows what runs played, and so nothing of a run after its failure."""
+        return bool(self.inputs)
 
     def notes(self, stats: Stats) -> list[str]:
         """What a reader must know about the data. It is printed above the figure."""

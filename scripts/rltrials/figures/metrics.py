@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from rltrials.figures import style
 from rltrials.figures.base import Figure, FigureData, Plot
 from rltrials.figures.palette import arm_styles
+from rltrials.storage.runs import RUN_FAILED
 
 MAX_INCHES = 6
 
@@ -26,6 +27,8 @@ class MetricsFigure(Figure):
         arms, palette = style.included_arms(stats), arm_styles(stats.arms, stats.baselines)
         metrics = [metric for metric in self.metrics if metric in stats.metrics]  # Of every arm.
         final = scores[scores.step == scores.groupby("arm").step.transform("max")]
+        if RUN_FAILED in final:
+            final = final[final[RUN_FAILED] == 0]
         means = final.groupby(["arm", "seed"])[metrics].mean()
         labels = [style.wrap(stats.metrics[metric].label, 20) for metric in metrics]
         row_inches = min(0.1 + 0.09 * len(arms), max(MAX_INCHES / max(len(labels), 1), 0.3))
@@ -34,7 +37,7 @@ class MetricsFigure(Figure):
         for name, offset in zip(arms, style.jitter(len(arms), 0.8), strict=True):
             look = palette[name]
             for row, metric in enumerate(metrics):
-                values = means.loc[name, metric].dropna()
+                values = means[metric].get(name, means[metric][:0]).dropna()
                 if len(values):
                     y = row + offset
                     axes.barh(y, values.mean(), 0.9 * height, color=look.colour, alpha=0.35)

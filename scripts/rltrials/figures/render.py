@@ -22,7 +22,10 @@ def save_figure(figure: Figure, data: FigureData, summaries: SummaryPaths, name:
 
 def render(figure: Figure, data: FigureData) -> Plot:
     """The figure, laid out, with notes on whatever a reader must know about its data."""
-    plot, notes = figure.draw(data), figure.notes(data.stats)
+    plot, notes = figure.draw(data) if data.arms else _empty(), figure.notes(data.stats)
+    if failed := [f"{a.failed_runs} of {name}" for name, a in data.stats.arms.items() if a.failed]:
+        fate = "left out after they failed" if figure.survivors_only else "scored at the floor"
+        notes.append(f"failed runs ({', '.join(failed)}) are {fate}")
     if data.stats.registration == "exploratory":
         notes.append("exploratory")
     if excluded := [name for name, arm in data.stats.arms.items() if arm.excluded]:
@@ -33,4 +36,12 @@ def render(figure: Figure, data: FigureData) -> Plot:
     # Lay out once, so that the three formats agree.
     plot.draw_without_rendering()
     plot.set_layout_engine("none")
+    return plot
+
+
+def _empty() -> Plot:
+    plot = style.new_figure(1.5)
+    axes = plot.subplots()
+    axes.set_axis_off()
+    style.explain_empty(axes, "There is no arm to show")
     return plot

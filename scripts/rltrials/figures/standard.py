@@ -35,6 +35,10 @@ class StandardFigure(Figure):
     def draw(self, data: FigureData) -> Plot:
         return self.plot(data.stats)
 
+    @property
+    def survivors_only(self) -> bool:
+        return self.paired
+
 
 def standard_figure(
     caption: str, paired: bool = False
@@ -48,7 +52,7 @@ def standard_figure(
 
 
 @standard_figure(
-    "Interquartile mean (IQM) of the final scores, with its 95% stratified bootstrap interval. "
+    "Interquartile mean (IQM) of the final scores, with its 95% bootstrap interval. "
     "Each dot is one seed (with several tasks, its IQM over them)."
 )
 def aggregate_iqm(stats: Stats) -> Plot:
@@ -56,18 +60,20 @@ def aggregate_iqm(stats: Stats) -> Plot:
     labels = []
     for name, arm in arms.items():
         count = "constant" if arm.constant else f"n = {arm.n}"
-        labels.append(f"{style.wrap(name, 20)}\n({count}{', unstable' * arm.unstable})")
+        marks = f", {len(arm.failed)} failed" * bool(arm.failed) + ", unstable" * arm.unstable
+        labels.append(f"{style.wrap(name, 20)}\n{style.wrap(f'({count}{marks})', 20)}")
     figure, axes = style.labelled_rows(labels)
     for row, (name, arm) in enumerate(arms.items()):
         seeds = _final_scores(arm)
         style.interval_row(axes, row, arm.iqm, arm.iqm_ci, seeds, palette[name])
+    style.keep_scores_in_view(axes, "x", [s for arm in arms.values() for s in _final_scores(arm)])
     axes.set_xlabel(style.metric_label(stats, "{}, IQM"))
     return figure
 
 
 @standard_figure(
     "The share of runs whose final score is better than each threshold, with pointwise 95% "
-    "bootstrap bands. Each dot below the curves is one seed."
+    "Clopper-Pearson bands. Each dot below the curves is one seed."
 )
 def performance_profiles(stats: Stats) -> Plot:
     arms, palette = style.included_arms(stats), arm_styles(stats.arms, stats.baselines)
@@ -103,13 +109,15 @@ def performance_profiles(stats: Stats) -> Plot:
 
 @standard_figure(
     "The chance that a run of the first arm ends better than a run of the second, with its 95% "
-    "bootstrap interval. Each dot is one seed of the first arm. A win must pass the right-hand "
-    "dashed line, and also a permutation test over seeds."
+    "interval. Each dot is one seed of the first arm. A win needs a test over seeds, and must also "
+    "pass the right-hand dashed line if the study has such a threshold."
 )
 def probability_of_improvement(stats: Stats) -> Plot:
     palette = arm_styles(stats.arms, stats.baselines)
     pairs = {
-        (entry.a, entry.b, entry.metric): entry for entry in stats.comparisons if not entry.excluded
+        (entry.a, entry.b, entry.metric): entry
+        for entry in stats.comparisons
+        if entry.iqm and not entry.excluded
     }
     labels = []
     for a, b, metric in pairs:
@@ -121,13 +129,13 @@ def probability_of_improvement(stats: Stats) -> Plot:
     figure, axes = style.labelled_rows(labels, 0.3 if len(pairs) <= 15 else 0.18)
     threshold = stats.analysis.improvement
     axes.axvline(0.5, color="#444444", lw=0.6)
-    for end in (1 - threshold, threshold):
+    for end in (1 - threshold, threshold) if threshold > 0.5 else ():
         axes.axvline(end, color="#444444", lw=0.6, ls="--")
     for row, entry in enumerate(pairs.values()):
         style.interval_row(
             axes,
             row,
-            entry.probability_of_improvement,
+            entry.probability_of_improvement or 0,
             entry.probability_of_improvement_ci,
             entry.improvement_by_seed,
             palette[entry.a],
@@ -157,7 +165,7 @@ def sample_efficiency(stats: Stats) -> Plot:
         colour, marker, line = palette[name]
         curve = arm.curve
         if arm.baseline:
-            axes.axhspan(*arm.iqm_ci, color=colour, alpha=band, lw=0)
+            axes.axhspan(*arm.iqm_ci or [arm.iqm] * 2, color=colour, alpha=band, lw=0)
             for score in _final_scores(arm):
                 axes.axhline(score, color=colour, lw=0.4, alpha=0.3)
             axes.axhline(arm.iqm, color=colour, ls=line, lw=1.1)
@@ -169,17 +177,21 @@ def sample_efficiency(stats: Stats) -> Plot:
             )
         elif name in lone:
             step = arm.step + offsets[name] * (last or 1)
-            axes.plot([step] * 2, arm.iqm_ci, c=colour, lw=6, alpha=0.25, solid_capstyle="butt")
+            ends = arm.iqm_ci or [arm.iqm] * 2
+            axes.plot([step] * 2, ends, c=colour, lw=6, alpha=0.25, solid_capstyle="butt")
             style.seed_dots(axes, [step] * arm.n, _final_scores(arm), palette[name])
             axes.plot(step, arm.iqm, marker="_", ms=8, mew=1.4, color=colour)
         else:
             steps = curve.steps
-            axes.fill_between(steps, curve.low, curve.high, color=colour, alpha=band, lw=0)
+            if curve.low:
+                axes.fill_between(steps, curve.low, curve.high, color=colour, alpha=band, lw=0)
             for scores in curve.seeds.values():
                 axes.plot(steps, scores, color=colour, lw=0.4, alpha=0.4)
             every = 1 + len(steps) // 12
             axes.plot(steps, curve.iqm, color=colour, marker=marker, markevery=every, zorder=3)
     style.step_axis(axes)
+    drawn = [s for arm in arms.values() for scores in arm.curve.seeds.values() for s in scores]
+    style.keep_scores_in_view(axes, "y", drawn)
     if all(_is_lone(arm) for arm in arms.values()):
         axes.set_xticks(sorted({arms[name].step for name in lone} if last else []))
         axes.set_xlim((0, 1.25 * last) if last else (-0.25, 0.25))
@@ -209,7 +221,8 @@ def before_after(stats: Stats) -> Plot:
         axes.add_collection(LineCollection(lines, colors=colour, linewidths=0.5, alpha=faint))
         axes.plot([0, 1], [np.mean(entry.before), np.mean(entry.after)], c=colour, lw=2)
         for position, name in ((-0.2, baseline), (1.2, arm)):
-            seeds = list(stats.arms[name].scores.values())
+            failed = set(map(str, stats.arms[name].failed))
+            seeds = [s for seed, s in stats.arms[name].scores.items() if seed not in failed]
             style.seed_dots(axes, position + style.jitter(len(seeds), 0.26), seeds, palette[name])
         axes.set_xlim(-0.42, 1.42)
         axes.set_xticks([0, 1], ["baseline", "trained"], fontsize=6.5)

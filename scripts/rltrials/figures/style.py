@@ -147,15 +147,23 @@ def interval_row(
     axes: Axes,
     row: int,
     value: float,
-    ends: Sequence[float],
+    ends: Sequence[float] | None,
     seeds: Sequence[float],
     arm_style: ArmStyle,
 ) -> None:
     """A band for the interval, a stroke for the estimate and a dot for each seed."""
-    low, high = ends
+    low, high = ends or (value, value)
     axes.fill_betweenx([row - 0.3, row + 0.3], low, high, color=arm_style.colour, alpha=0.25, lw=0)
     axes.plot([value] * 2, [row - 0.42, row + 0.42], color=arm_style.colour, solid_capstyle="butt")
     seed_dots(axes, seeds, row + jitter(len(seeds), 0.54), arm_style)
+
+
+def keep_scores_in_view(axes: Axes, axis: str, scores: Sequence[float]) -> None:
+    """Let an interval of two or three seeds run off the figure, where it would squash all else."""
+    least, most = min(scores, default=0), max(scores, default=0)
+    if spread := most - least:
+        low, high = getattr(axes, f"get_{axis}lim")()
+        axes.set(**{f"{axis}lim": (max(low, least - spread), min(high, most + spread))})
 
 
 def step_axis(axes: Axes) -> None:

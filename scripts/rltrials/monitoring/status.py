@@ -10,15 +10,17 @@ from pathlib import Path
 from statistics import fmean
 
 from rltrials.plan.grid import Grid, Run
+from rltrials.plan.looks import Looks
 from rltrials.storage.attempts import Attempt, read_attempts
 from rltrials.storage.checkpoints import checkpoint_steps
+from rltrials.storage.runs import Failure
 
 
 @dataclass(frozen=True)
 class RunStatus:
     run: Run
     state: str
-    """`waiting`, `running`, `done` or `failed`."""
+    """`waiting`, `running`, `done`, `failed` in its last attempt, or the cause of `failure`."""
     last: Attempt | None
     """The newest attempt."""
     steps: int
@@ -26,11 +28,17 @@ class RunStatus:
     """Training steps per second."""
     seconds_left: float | None
     log: Path | None
+    failure: Failure | None
+    """Why the run counts as failed, and scores the floor."""
+
+    @property
+    def finished(self) -> bool:
+        return self.state == "done" or self.failure is not None
 
 
 def study_status(grid: Grid, records: Sequence[Attempt] | None = None) -> list[RunStatus]:
     """Trials come first. `records` are the study's attempts, if the caller has read them."""
-    runs = grid.selected()
+    runs = Looks(grid).selected()
     arms = {run.arm.name for run in runs}
     trials = [trial for trial in grid.trials.values() if trial.arm.name in arms]
     key = grid.evaluation_key
@@ -61,10 +69,12 @@ def progress(grid: Grid, statuses: Sequence[RunStatus], left: float | None) -> s
     states = Counter(status.state for status in statuses)
     budget = sum(status.run.arm.steps for status in statuses)
     trained = 100 * sum(status.steps for status in statuses) // max(budget, 1)
-    order = ("done", "running", "waiting", "failed")
+    order = ("done", "diverged", "crashed", "running", "waiting", "failed")
     counts = ", ".join(f"{states[state]} {state}" for state in order if states[state])
     text = f"{trained}% trained. {'Tuning trials and runs' if grid.trials else 'Runs'}: {counts}."
-    return text if left is None else f"{text} About {duration(left)} left."
+    stage = Looks(grid).progress()
+    text = f"{stage} {text}".strip()
+    return text if left is None else f"{text} About {duration(left)} left{' in it' * bool(stage)}."
 
 
 def show_progress(grid: Grid, ended: threading.Event) -> None:
@@ -73,7 +83,7 @@ def show_progress(grid: Grid, ended: threading.Event) -> None:
     while not ended.wait(min(max((time.monotonic() - began) / 10, 10), 300)):
         statuses = study_status(grid)
         states = Counter(status.state for status in statuses)
-        if states["done"] == len(statuses):
+        if all(status.finished for status in statuses) and not Looks(grid).pending:
             return
         # Between two jobs a slot is empty for a moment.
         running.append(states["running"])
@@ -112,12 +122,16 @@ class _Pace:
 def _status(grid: Grid, run: Run, attempts: Sequence[Attempt], pace: _Pace) -> RunStatus:
     running = [attempt for attempt in attempts if attempt.status == "running"]
     last = (running or attempts)[-1] if attempts else None
-    if grid.evaluation_file(run).exists():
+    failure = Failure.read(run.paths.failure) if run.paths.failure.exists() else None
+    state: str
+    if failure:
+        state = failure.cause
+    elif grid.evaluation_file(run).exists():
         state = "done"
     else:
         state = last.status if last and last.status in ("running", "failed") else "waiting"
 
-    if state == "done" or run.paths.snapshot(run.arm.steps).exists():
+    if failure or state == "done" or run.paths.snapshot(run.arm.steps).exists():
         steps = run.arm.steps
     elif running and running[-1].first_step is not None:
         steps = running[-1].first_step + running[-1].steps
@@ -127,11 +141,11 @@ def _status(grid: Grid, run: Run, attempts: Sequence[Attempt], pace: _Pace) -> R
     rates = [attempt.steps_per_second for attempt in attempts if attempt.steps_per_second]
     rate = rates[-1] if rates else None
     left: float | None = 0.0
-    if state != "done":
+    if state != "done" and not failure:
         evaluating = sum(a.wall_seconds for a in running if a.job == "evaluate")
         left = max(pace.evaluation_seconds - evaluating, 0)
         if to_train := run.arm.steps - steps:
             expected = rate or pace.rate
             left = left + to_train / expected if expected else None
     log = grid.paths.folder / last.log if last else None
-    return RunStatus(run, state, last, steps, rate, left, log)
+    return RunStatus(run, state, last, steps, rate, left, log, failure)

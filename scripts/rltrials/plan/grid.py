@@ -13,6 +13,9 @@ from rltrials.api.learner import Learner
 from rltrials.errors import UserError, suggest
 from rltrials.figures.base import Figure
 from rltrials.plan import kinds
+from rltrials.plan.decision_rule import underpowered
+from rltrials.plan.factors import contrast
+from rltrials.plan.hypotheses import all_pairs
 from rltrials.plan.model import Plan
 from rltrials.plan.search import Search
 from rltrials.settings.base import digest, normalize_key
@@ -92,9 +95,11 @@ class Grid:
         self.environment: Environment = kinds.build_environment(plan.environment, {}, "environment")
         self.learner: Learner = kinds.build_learner(plan.learner, {}, "learner")
         self.searches = {
-            name: Search(plan, plan.tuning, name, self.paths) for name in plan.arms if plan.tuning
+            name: Search(plan, plan.tuning, name, self.paths)
+            for name in plan.crossed
+            if plan.tuning
         }
-        self.arms = {name: self._arm(name) for name in plan.arms}
+        self.arms = {name: self._arm(name) for name in plan.crossed}
         self.trials = {run.name: run for name in self.searches for run in self._trials(name)}
         self.baselines: dict[str, Arm] = {}
         self.runs: dict[str, Run] = {}
@@ -104,19 +109,27 @@ class Grid:
             self._add_baseline(name)
         self.metrics = self._shared_metrics()
         self._check_names()
+        self._check_stages()
 
     def every_arm(self) -> dict[str, Arm]:
         return self.arms | self.baselines
 
-    def selected(self) -> list[Run]:
-        """The runs that `only_arms` and `only_seeds` leave."""
+    def is_selected(self, run: Run) -> bool:
+        """Whether `only_arms` and `only_seeds` leave it."""
         arms, seeds = self.plan.only_arms, self.plan.only_seeds
-        return [
-            run
-            for run in self.runs.values()
-            if (not arms or run.arm.name in arms)
-            and (not seeds or run.seed is None or run.seed in seeds)
-        ]
+        return (not arms or run.arm.name in arms) and (not seeds or run.seed in (None, *seeds))
+
+    def selected(self) -> list[Run]:
+        return list(filter(self.is_selected, self.runs.values()))
+
+    @cached_property
+    def partial(self) -> bool:
+        return not all(map(self.is_selected, self.runs.values()))
+
+    def seed_counts(self) -> dict[str, int | None]:
+        """The most seeds that each arm and baseline can have. A constant has None."""
+        count = len(self.plan.seeds)
+        return {run.arm.name: None if run.seed is None else count for run in self.runs.values()}
 
     def recipes(self) -> dict[str, Recipe]:
         return {recipe.key: recipe for arm in self.played_arms() for recipe in arm.recipes()}
@@ -136,7 +149,11 @@ class Grid:
     def comparability_warnings(self) -> list[str]:
         """Sentences on comparisons in which the arms are not measured alike."""
         plan, arms = self.plan, self.every_arm()
-        claims = [(h.arm, h.other, h.metric or plan.metric) for h in plan.hypotheses]
+        claims = {
+            (*pair, claim.metric or plan.metric): None
+            for claim in plan.hypotheses
+            for pair in combinations(contrast(claim, plan.cells), 2)
+        }
         warnings = []
         for a, b, metric in claims or [(*pair, plan.metric) for pair in combinations(arms, 2)]:
             first, second = (arms[name].environment.scoring(metric) for name in (a, b))
@@ -174,7 +191,7 @@ class Grid:
 
         Each is the first seed of an arm that has a clip to show, or a transcript after training.
         """
-        first = (None, min(self.plan.seeds))
+        first = (None, min(self.plan.seeds[: self.plan.stages]))
         return [
             run
             for run in self.runs.values()
@@ -183,7 +200,7 @@ class Grid:
         ]
 
     def _arm(self, name: str) -> Arm:
-        plan, overrides = self.plan, self.plan.arms[name]
+        plan, overrides = self.plan, self.plan.overrides(name)
         environment = kinds.build_environment(
             plan.environment,
             overrides.environment,
@@ -235,7 +252,7 @@ class Grid:
         for hypothesis in plan.hypotheses:
             where = f"hypothesis {hypothesis.id}"
             _require(where, "metric", hypothesis.metric or plan.metric, self.metrics)
-            for name in (hypothesis.arm, hypothesis.other):
+            for name in contrast(hypothesis, plan.cells):
                 if (
                     name not in arms
                     and name in self.environment.baselines() | self.learner.baselines()
@@ -244,6 +261,8 @@ class Grid:
                 _require(where, "arm", name, arms)
                 if hypothesis.faster_than and name in self.baselines:
                     raise UserError(f"{where}: faster_than needs two trained arms, not {name!r}.")
+        for metric in plan.analysis.floors(plan.metric):
+            _require("analysis.floor", "metric", metric, self.metrics)
         for name in plan.only_arms:
             _require("only_arms", "arm", name, arms)
         for seed in plan.only_seeds:
@@ -258,6 +277,18 @@ class Grid:
                 "`evaluation_starts`."
             )
 
+    def _check_stages(self) -> None:
+        plan, counts = self.plan, self.seed_counts()
+        if not (stages := plan.staging):
+            return
+        if not (plan.hypotheses or all_pairs(counts)):
+            raise UserError("stages: there is nothing to compare. Add an arm or a baseline.")
+        last = stages.multiplier(stages.looks)
+        if faults := underpowered(
+            plan.hypotheses, plan.analysis, counts, plan.cells, multiplier=last
+        ):
+            raise UserError(f"stages: even the last look can give no verdict. {' '.join(faults)}")
+
 
 def snapshot_steps(plan: Plan, stride: int) -> tuple[int, ...]:
     """Evenly spaced steps up to the budget, each rounded up to a whole update."""
@@ -270,7 +301,7 @@ def scored_metrics(environment: Environment) -> dict[str, Metric]:
     """An environment's metrics, with the share of episodes that reached each censored event."""
     own = environment.metrics()
     reached = {
-        f"{name}_reached": Metric(f"{metric.label}: share reached", best=1)
+        f"{name}_reached": Metric(f"{metric.label}: share reached", best=1, worst=0)
         for name, metric in own.items()
         if metric.censored_at is not None
     }

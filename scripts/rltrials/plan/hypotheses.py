@@ -1,90 +1,136 @@
-"""What a study claims in advance, and the rule by which each claim is judged."""
+"""What a study claims in advance."""
 
 import itertools
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, model_validator
 
 from rltrials.settings.base import Settings, normalize_key
-from rltrials.settings.types import Count, Natural, NonNegative, Positive, Real, Share
+from rltrials.settings.types import NonNegative, Positive, Real
+from rltrials.storage.stats import Verdict
+
+# Each kind of claim, with the keys that go with it.
+CLAIMS = {
+    "beats": ("by",),
+    "equivalent_to": ("margin",),
+    "non_inferior_to": ("margin",),
+    "faster_than": ("reaches", "step_share"),
+    "interaction": (),
+}
 
 
 class Hypothesis(Settings):
-    """A claim about `arm`: exactly one of `beats`, `equivalent_to` and `faster_than`."""
+    """One claim about an `arm`, about a `level` of a `factor`, or of an `interaction`."""
 
     id: str
     """Its name in the report."""
-    arm: str
+    arm: str = ""
     """The arm that the claim is about."""
+    factor: str = ""
+    """In place of `arm`, for a main effect: the factor whose levels are compared."""
+    level: str = ""
+    """With `factor`: the level that the claim is about."""
     metric: Annotated[str, AfterValidator(normalize_key)] | None = None
     """The metric of this claim, if it is not the plan's."""
     beats: str | None = None
-    """An arm or baseline that `arm` scores better than."""
+    """An arm, baseline or level that this one scores better than."""
     by: NonNegative = 0.0
     """With `beats`: the least effect that counts, in the metric's units."""
     equivalent_to: str | None = None
-    """An arm or baseline that `arm` scores as well as."""
+    """An arm, baseline or level whose mean differs from this one's by less than the `margin`."""
+    non_inferior_to: str | None = None
+    """An arm, baseline or level whose mean is not better than this one's by the `margin`."""
     margin: Positive | None = None
-    """With `equivalent_to`: the largest difference that does not matter."""
+    """With `equivalent_to` or `non_inferior_to`: the largest difference that does not matter."""
     faster_than: str | None = None
     """An arm that needs more steps than `arm` to reach a score."""
     reaches: Real | None = None
     """With `faster_than`: the score to reach."""
     step_share: Positive | None = None
     """With `faster_than`: `arm` needs at most this share of the other arm's steps."""
+    interaction: tuple[str, ...] | dict[str, tuple[str, str]] = ()
+    """Factors whose effects depend on each other. For one with more than two levels, name the two
+    to compare, as in `{norm: [raw, scaled], rate: [low, high]}`."""
+
+    @property
+    def subject(self) -> str:
+        return self.arm or self.level
 
     @property
     def other(self) -> str:
-        return self.beats or self.equivalent_to or self.faster_than or ""
+        return self.beats or self.equivalent_to or self.non_inferior_to or self.faster_than or ""
+
+    @property
+    def on_means(self) -> bool:
+        """Whether it is judged on means. A claim that one arm beats another is judged on ranks."""
+        return self.margin is not None or not self.arm
+
+    @property
+    def supported_by(self) -> Verdict:
+        if self.interaction:
+            return "interaction"
+        if self.margin:
+            return "equivalent" if self.equivalent_to else "non_inferior"
+        return "better"
+
+    @property
+    def names(self) -> tuple[str, str]:
+        """What the two sides are called in a sentence."""
+        if self.interaction:
+            first, *others = self.interaction
+            return first, " and ".join(others)
+        prefix = f"{self.factor}=" if self.factor else ""
+        return prefix + self.subject, prefix + self.other
 
     def claim(self, metric: str) -> str:
         """The hypothesis in words, given the name of its metric."""
+        a, b = self.names
+        if self.interaction:
+            return f"the effect of {a} on {metric} depends on {b}"
         if self.equivalent_to:
-            return f"{self.arm} is equivalent to {self.other} within {self.margin:g} on {metric}"
+            return f"{a} is equivalent to {b} within {self.margin:g} on {metric}"
+        if self.non_inferior_to:
+            return f"{a} is non-inferior to {b} within {self.margin:g} on {metric}"
         if self.faster_than:
             return (
-                f"{self.arm} reaches {self.reaches:g} on {metric} "
-                f"in at most {self.step_share:g} times the steps of {self.other}"
+                f"{a} reaches {self.reaches:g} on {metric} "
+                f"in at most {self.step_share:g} times the steps of {b}"
             )
         least = f" by at least {self.by:g}" if self.by else ""
-        return f"{self.arm} beats {self.other}{least} on {metric}"
+        return f"{a} beats {b}{least} on {metric}"
 
     @model_validator(mode="after")
     def _is_one_claim(self) -> Self:
-        options = {
-            "beats": ["by"],
-            "equivalent_to": ["margin"],
-            "faster_than": ["reaches", "step_share"],
-        }
-        claims = [claim for claim in options if getattr(self, claim)]
+        claims = [claim for claim in CLAIMS if getattr(self, claim)]
         if len(claims) != 1:
-            raise ValueError(f"{self.id} needs exactly one of {', '.join(options)}")
-        for claim, keys in options.items():
-            for key in keys:
-                if claim in claims and getattr(self, key) is None:
-                    raise ValueError(f"{self.id} uses {claim}, which needs {key}")
-                if claim not in claims and key in self.changed():
-                    raise ValueError(f"{self.id} sets {key}, which only goes with {claim}")
-        if self.other == self.arm:
-            raise ValueError(f"{self.id} compares {self.arm!r} with itself")
+            raise ValueError(f"{self.id} needs exactly one of {', '.join(CLAIMS)}")
+        for key in CLAIMS[claims[0]]:
+            if getattr(self, key) is None:
+                raise ValueError(f"{self.id} uses {claims[0]}, which needs {key}")
+        for key in self.changed().keys() - CLAIMS[claims[0]]:
+            if fitting := [claim for claim, keys in CLAIMS.items() if key in keys]:
+                raise ValueError(
+                    f"{self.id} sets {key}, which only goes with {' or '.join(fitting)}"
+                )
         return self
 
-
-class Analysis(Settings):
-    """The decision rule."""
-
-    alpha: Annotated[Share, Field(ge=1e-6, le=0.5)] = 0.05
-    """The level of the tests, for all hypotheses together."""
-    improvement: Annotated[Share, Field(ge=0.5, lt=1)] = 0.75
-    """The probability of improvement that a win must exceed."""
-    resamples: Annotated[Count, Field(ge=100, le=100_000)] = 2000
-    """The size of every bootstrap."""
-    seed: Natural = 42
-    """The seed of every bootstrap."""
-    exclude_unstable: bool = False
-    """Leave out an arm in which over 20% of seeds never beat the random baseline."""
+    @model_validator(mode="after")
+    def _has_a_subject(self) -> Self:
+        given = [key for key in ("arm", "factor", "level") if getattr(self, key)]
+        if self.interaction:
+            if given or len(set(self.interaction)) < max(len(self.interaction), 2):
+                raise ValueError(
+                    f"{self.id} needs two or more different factors under interaction, and no arm, "
+                    "factor or level"
+                )
+        elif given not in (["arm"], ["factor", "level"]):
+            raise ValueError(f"{self.id} needs either an arm, or a factor and its level")
+        elif self.other == self.subject:
+            raise ValueError(f"{self.id} compares {self.subject!r} with itself")
+        elif self.factor and self.faster_than:
+            raise ValueError(f"{self.id} uses faster_than, which compares two arms, not levels")
+        return self
 
 
 def all_pairs(seeds: Mapping[str, int | None]) -> list[Hypothesis]:
@@ -94,57 +140,3 @@ def all_pairs(seeds: Mapping[str, int | None]) -> list[Hypothesis]:
         for a, b in itertools.combinations(seeds, 2)
         if seeds[a] or seeds[b]
     ]
-
-
-def least_p(hypothesis: Hypothesis, a: int | None, b: int | None, strata: int = 1) -> float:
-    """The p-value of the clearest possible result with `a` and `b` seeds (None: a constant).
-
-    `strata` counts the tasks that have training runs of their own.
-    """
-    arrangements = math.comb(a + b, a) if a and b else 2 ** (a or b or 0)
-    sides = 1 if hypothesis.equivalent_to else 2
-    return min(1.0, sides / arrangements**strata)
-
-
-def holm(p_values: Sequence[float]) -> list[float]:
-    """Holm's step-down adjustment, in the order given."""
-    adjusted = [1.0] * len(p_values)
-    largest = 0.0
-    for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
-        largest = max(largest, (len(p_values) - rank) * p_values[index])
-        # Exact p-values can land on the level itself, where rounding error must not decide.
-        adjusted[index] = min(1.0, float(f"{largest:.12g}"))
-    return adjusted
-
-
-def underpowered(
-    hypotheses: Sequence[Hypothesis],
-    analysis: Analysis,
-    seeds: Mapping[str, int | None],
-    tasks: int,
-) -> list[str]:
-    """A sentence for each claim whose verdict will be `too_few_seeds`, whatever the scores.
-
-    `seeds` counts the seeds of every arm and baseline, with None for a constant.
-    """
-    claims = hypotheses or all_pairs(seeds)
-
-    def best_case(at_least: int) -> list[float]:
-        counts = {arm: count and max(count, at_least) for arm, count in seeds.items()}
-        return holm([least_p(claim, counts[claim.arm], counts[claim.other]) for claim in claims])
-
-    # Each seed at least doubles the arrangements, so 64 reach any level that a plan may set.
-    cases = [best_case(count) for count in range(65)]
-    sentences = []
-    for index, claim in enumerate(claims):
-        if cases[0][index] <= analysis.alpha:
-            continue
-        enough = next((n for n, case in enumerate(cases) if case[index] <= analysis.alpha), None)
-        fix = f"{enough} seeds would do" if enough else "Two constants cannot be tested"
-        if enough and tasks > 1:
-            fix += f"; the {tasks} tasks do not count, since one run plays them all"
-        sentences.append(
-            f"{claim.id} has too few seeds: its adjusted p-value cannot fall below "
-            f"{cases[0][index]:.3g}, and the level is {analysis.alpha:g}. {fix}."
-        )
-    return sentences

@@ -14,6 +14,8 @@ from rltrials.plan.model import SITE_KEYS, Plan
 from rltrials.plugins.imports import search_beside
 from rltrials.settings.base import merge, normalize_key, validate
 from rltrials.settings.yaml_reader import read_yaml
+from rltrials.storage.paths import registration_file
+from rltrials.storage.plans import Registration
 
 
 def names_a_study(content: Mapping[str, Any]) -> bool:
@@ -48,7 +50,10 @@ def build_grid(
 ) -> Grid:
     search_beside(plan_file)
     try:
-        return Grid(validate(Plan, settings), folder)
+        plan = validate(Plan, settings)
+        if (path := registration_file(plan_file, plan.study)).exists():
+            plan = validate(Plan, merge(Registration.read(path).defaults, settings))
+        return Grid(plan, folder)
     except UserError as error:
         faults = textwrap.indent(str(error), "  ")
         raise UserError(f"The plan ({' + '.join(sources)}) is not valid:\n{faults}") from None

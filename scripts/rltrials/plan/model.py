@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -15,10 +16,14 @@ from pydantic import (
 )
 
 from rltrials.environments.registry import EnvironmentFiles
-from rltrials.plan.hypotheses import Analysis, Hypothesis
+from rltrials.errors import UserError
+from rltrials.plan.decision_rule import Analysis
+from rltrials.plan.factors import Cells, cross
+from rltrials.plan.hypotheses import Hypothesis
 from rltrials.plan.monitoring import Alerts, Tracking
 from rltrials.plan.resources import Resources
-from rltrials.plan.tuning import Tuning
+from rltrials.plan.stages import Stages
+from rltrials.plan.tuning import ArmTuning, Tuning
 from rltrials.settings.base import Settings, normalize_key, validate
 from rltrials.settings.types import Count, Name, Names, Natural, as_list, without_duplicates
 
@@ -48,12 +53,16 @@ Seeds = Annotated[tuple[Seed, ...], BeforeValidator(as_list), AfterValidator(wit
 
 
 class Overrides(Settings):
-    """What an arm changes."""
+    """What an arm, or a level of a factor, changes."""
 
     environment: dict[str, Any] = Field(default_factory=dict)
     """Laid over the plan's `environment`."""
     learner: dict[str, Any] = Field(default_factory=dict)
     """Laid over the plan's `learner`. One of another `kind` inherits what applies to it."""
+    tuning: ArmTuning | None = None
+
+
+Variants = dict[Name, Annotated[Overrides, BeforeValidator(lambda given: given or {})]]
 
 
 class Evaluation(Settings):
@@ -81,12 +90,17 @@ class _StudyKeys(Settings):
     """`kind` and its settings."""
     learner: dict[str, Any]
     """`kind` and its settings."""
-    arms: dict[Name, Annotated[Overrides, BeforeValidator(lambda arm: arm or {})]]
-    """By name, what each arm overrides. `{}` overrides nothing."""
+    arms: Variants = Field(default_factory=dict)
+    """By name, what each arm overrides. `{}` overrides nothing. With `factors`, none is needed."""
+    factors: dict[Name, Annotated[Variants, Field(min_length=2)]] = Field(default_factory=dict)
+    """By factor and level, what each level overrides. Every combination of levels is an arm, named
+    like `raw-low`. Any `arms` are crossed with them too."""
     baselines: Names = ("random",)
     """Untrained policies, played in the top-level environment."""
     seeds: Annotated[Seeds, BeforeValidator(_not_a_count)]
     """Every arm trains once with each."""
+    stages: Annotated[Count, Field(ge=3)] | None = None
+    """Train this many of the `seeds` at a time, in their order, while a hypothesis is open."""
     budget: Count
     """Training steps of each run, rounded up to whole updates."""
     snapshots: Count = 4
@@ -131,7 +145,7 @@ class Plan(EnvironmentFiles, _StudyKeys):
             for key in ("arms", "baselines")
             for name in info.data.get(key, ())
         }
-        keys = ("arm", "beats", "equivalent_to", "faster_than")
+        keys = ("arm", "beats", "equivalent_to", "non_inferior_to", "faster_than")
         return tuple(
             validate(
                 Hypothesis,
@@ -139,7 +153,7 @@ class Plan(EnvironmentFiles, _StudyKeys):
                 | {
                     key: names.get(normalize_key(name), name)
                     for key in keys
-                    if (name := getattr(claim, key))
+                    if claim.arm and (name := getattr(claim, key))
                 },
             )
             for claim in claims
@@ -147,9 +161,19 @@ class Plan(EnvironmentFiles, _StudyKeys):
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
-        for key in ("arms", "seeds"):
-            if not getattr(self, key):
+        for key, given in (("arms", self.arms or self.factors), ("seeds", self.seeds)):
+            if not given:
                 raise ValueError(f"{key}: give at least one")
+        if self.stages and self.stages >= len(self.seeds):
+            raise ValueError(
+                f"stages: the first stage of {self.stages} would take all {len(self.seeds)} seeds. "
+                "List every seed that the study may use under `seeds`, or take `stages` out"
+            )
+        if self.stages and self.analysis.exclude_unstable:
+            raise ValueError(
+                "stages: an arm could turn unstable after its verdict, so "
+                "analysis.exclude_unstable does not go with stages. Take one of them out"
+            )
         ids = Counter(hypothesis.id for hypothesis in self.hypotheses)
         if repeated := [name for name, count in ids.items() if count > 1]:
             raise ValueError(f"hypotheses: the id {repeated[0]!r} is used twice")
@@ -160,9 +184,44 @@ class Plan(EnvironmentFiles, _StudyKeys):
                 f"tuning.seed: trials use the seeds {self.tuning.seeds[0]} to "
                 f"{self.tuning.seeds[-1]}, which meet `seeds` or `evaluation.seed`. Choose another"
             )
+        for name, (overrides, _) in self.crossed.items():
+            if overrides.tuning and not self.tuning:
+                raise ValueError(
+                    f"arms.{name}.tuning: give the plan a `tuning` block with the `trials` and the "
+                    "`budget` that all arms share"
+                )
+            if self.tuning and not (overrides.tuning or self.tuning.space):
+                raise ValueError(
+                    f"tuning.space: {name} has nothing to tune, and every arm gets the same "
+                    f"effort. Give `tuning.space`, or `arms.{name}.tuning.space`"
+                )
         if self.device == "cuda" and self.resources.train.gpu == 0:
             raise ValueError("device is cuda but resources.train.gpu is 0: change one of them")
         return self
+
+    @cached_property
+    def crossed(self) -> dict[str, tuple[Overrides, dict[str, str]]]:
+        """Every arm of the study, with its level of each factor."""
+        if not self.factors:
+            return {name: (overrides, {}) for name, overrides in self.arms.items()}
+        given = self.model_dump(include={"arms", "factors"}, exclude_defaults=True)
+        arms = {}
+        for name, levels, overrides in cross(given.get("arms", {}), given["factors"]):
+            if name in arms:
+                raise UserError(f"factors: two combinations are both named {name}. Rename a level.")
+            arms[name] = validate(Overrides, overrides, f"arms.{name}"), levels
+        return arms
+
+    def overrides(self, arm: str) -> Overrides:
+        return self.crossed[arm][0]
+
+    @property
+    def cells(self) -> Cells:
+        return {name: levels for name, (_, levels) in self.crossed.items()}
+
+    @property
+    def staging(self) -> Stages | None:
+        return Stages(self.stages, self.seeds) if self.stages else None
 
     def gpus(self, stage: str, offered: bool = False) -> int:
         """The GPUs that each job of a stage asks for; `offered` is `--resources gpu=N`."""

@@ -1,11 +1,14 @@
 """The protocol: the part of a plan that a registration freezes."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from rltrials.api.component import Component
 from rltrials.plan.grid import Arm, Grid
 from rltrials.plan.model import EVALUATION_VERSION
+from rltrials.plan.stages import Stages
+from rltrials.plan.tuning import nested
+from rltrials.settings.base import digest
 from rltrials.storage.plans import Difference
 
 _FROZEN = {"budget", "snapshots", "evaluation", "metric", "analysis"}
@@ -16,27 +19,42 @@ def protocol(grid: Grid, defaults: bool = True) -> dict[str, Any]:
     plan = grid.plan
     options: dict[str, Any] = {"mode": "json", "by_alias": True, "exclude_defaults": not defaults}
 
-    def settings(component: Component, tuned: Collection[str] = ()) -> dict[str, Any]:
+    def settings(component: Component, tuned: Iterable[str] = ()) -> dict[str, Any]:
         # Code that alters results changes the protocol as a setting does.
         beyond = {"sources": component.sources(), "version": _raised(component.version)}
-        frozen = component.model_dump(exclude=set(tuned), **options)
+        frozen = component.model_dump(exclude=nested(dict.fromkeys(tuned, True)), **options)
         return frozen | {key: value for key, value in beyond.items() if value}
 
-    def resolved(arms: dict[str, Arm], tuned: Collection[str] = ()) -> dict[str, Any]:
-        return {
-            name: {"environment": settings(arm.environment)}
-            | ({"learner": settings(arm.learner, tuned)} if arm.learner else {})
-            for name, arm in arms.items()
-        }
+    def resolved(arm: Arm) -> dict[str, Any]:
+        parts = {"environment": settings(arm.environment)}
+        if search := grid.searches.get(arm.name):
+            parts["learner"] = settings(search.untuned, search.space)
+            if own := plan.overrides(arm.name).tuning:
+                parts["tuning"] = own.model_dump(**options)
+        elif arm.learner:
+            parts["learner"] = settings(arm.learner)
+        return parts
 
     return plan.model_dump(include=_FROZEN, **options) | {
         **({"evaluation_version": EVALUATION_VERSION} if _raised(EVALUATION_VERSION) else {}),
         **({"tuning": plan.tuning.model_dump(**options)} if plan.tuning else {}),
+        **({"stages": _stages(plan.staging)} if plan.staging else {}),
+        **({"factors": plan.cells} if plan.factors else {}),
         "seeds": sorted(plan.seeds),
         "hypotheses": {claim.id: claim.model_dump(**options) for claim in plan.hypotheses},
-        "arms": resolved(grid.arms, plan.tuning.space if plan.tuning else ()),
-        "baselines": resolved(grid.baselines),
+        "arms": {name: resolved(arm) for name, arm in grid.arms.items()},
+        "baselines": {name: resolved(arm) for name, arm in grid.baselines.items()},
     }
+
+
+def design_key(grid: Grid) -> str:
+    """A hash of the protocol and of the evaluations that it judges."""
+    return digest([protocol(grid, defaults=False), sorted(grid.runs), grid.evaluation_key])
+
+
+def _stages(stages: Stages) -> dict[str, Any]:
+    futility = [stages.futility(look) for look in range(1, stages.looks)]
+    return {"size": stages.size, "order": list(stages.seeds), "futility": futility}
 
 
 def _raised(version: int) -> int | None:

@@ -9,16 +9,13 @@ from rltrials.errors import UserError
 from rltrials.plan.grid import Grid
 from rltrials.plan.protocol import differences, protocol
 from rltrials.settings.base import digest
-from rltrials.storage.plans import Deviation, Registration
+from rltrials.storage.paths import RunKey, registration_file
+from rltrials.storage.plans import Deviation, Difference, Registration
 from rltrials.storage.provenance import git_state, utc_now
 
 
-def registration_file(plan_file: Path, grid: Grid) -> Path:
-    return plan_file.parent / f"{grid.plan.study}.registration.json"
-
-
 def register(plan_file: Path, grid: Grid) -> Registration:
-    path = registration_file(plan_file, grid)
+    path = registration_file(plan_file, grid.plan.study)
     if path.exists():
         raise UserError(
             f"{grid.plan.study} is already registered in {path}. Record a change with "
@@ -34,7 +31,7 @@ def register(plan_file: Path, grid: Grid) -> Registration:
 
 def amend(plan_file: Path, grid: Grid, why: str) -> Deviation:
     """Append the plan's departure from its registration, and return that deviation."""
-    path = registration_file(plan_file, grid)
+    path = registration_file(plan_file, grid.plan.study)
     if not path.exists():
         raise UserError(
             f"There is no {path} to amend. Run `rltrials register {_typed(plan_file)}`."
@@ -51,15 +48,34 @@ def amend(plan_file: Path, grid: Grid, why: str) -> Deviation:
     return deviation
 
 
+def record_failure(plan_file: Path, grid: Grid, key: RunKey, why: str) -> Deviation | None:
+    """Append the deviation that a run counts as failed, if the study is registered."""
+    path = registration_file(plan_file, grid.plan.study)
+    if not path.exists():
+        return None
+    registration = _read(path)
+    _require_unchanged(plan_file, grid, registration)
+    change = Difference(setting=str(key), before="to be trained", after="counted as failed")
+    deviation = Deviation(why=why, differences=[change], **_entry(plan_file, grid))
+    registration.deviations.append(deviation)
+    registration.write(path)
+    return deviation
+
+
 def binding_registration(plan_file: Path, grid: Grid) -> Registration | None:
     """The registration that the plan keeps to, or None if the study is exploratory."""
-    path = registration_file(plan_file, grid)
+    path = registration_file(plan_file, grid.plan.study)
     if grid.plan.exploratory:
         return None
     registration = _read(path) if path.exists() else None
     _check_results(grid, registration)
-    if registration is None:
-        return None
+    if registration:
+        _require_unchanged(plan_file, grid, registration)
+    return registration
+
+
+def _require_unchanged(plan_file: Path, grid: Grid, registration: Registration) -> None:
+    path = registration_file(plan_file, grid.plan.study)
     if changes := differences(registration.entries[-1].protocol, grid):
         listed = "".join(f"  {change}\n" for change in changes)
         raise UserError(
@@ -68,7 +84,6 @@ def binding_registration(plan_file: Path, grid: Grid) -> Registration | None:
             f"`rltrials amend {_typed(plan_file)} --why TEXT`; or try it with "
             "`--config exploratory=true`."
         )
-    return registration
 
 
 def bind_results(grid: Grid, registration: Registration | None) -> None:

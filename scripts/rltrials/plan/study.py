@@ -9,11 +9,13 @@ from typing import Self
 
 from rltrials.api.component import Site
 from rltrials.errors import UserError
+from rltrials.plan.decision_rule import ANALYSIS_VERSION
 from rltrials.plan.grid import Grid, Run
 from rltrials.plan.loading import build_grid
+from rltrials.plan.looks import Looks
 from rltrials.plan.model import Plan
-from rltrials.plan.protocol import protocol
-from rltrials.settings.base import digest
+from rltrials.plan.protocol import design_key
+from rltrials.settings.base import digest, merge
 from rltrials.storage.paths import RunPaths, StudyPaths, SummaryPaths, glob
 from rltrials.storage.plans import FrozenPlan, Registration
 from rltrials.storage.runs import BestTrial
@@ -47,12 +49,15 @@ class Study:
         return self.paths.summaries(self.plan.exploratory)
 
     @cached_property
+    def looks(self) -> Looks:
+        return Looks(self.grid)
+
+    @cached_property
     def protocol_key(self) -> str:
         """A hash of all that the summaries depend on."""
         content = {
-            "protocol": protocol(self.grid, defaults=False),
-            "runs": sorted(self.grid.runs),
-            "evaluation": self.grid.evaluation_key,
+            "design": design_key(self.grid),
+            "analysis": ANALYSIS_VERSION,
             "question": self.plan.question,
             "registration": self.registration and self.registration.model_dump(),
         }
@@ -117,7 +122,8 @@ class Study:
         # A user's code lies beside the plan, and may have been moved along with the results.
         nearby = (path.resolve().parents[1] / frozen.plan_nearby).resolve()
         plan_file = nearby if nearby.exists() else Path(frozen.plan_file)
-        grid = build_grid(plan_file, frozen.plan, [str(path)], folder)
+        defaults = frozen.registration.defaults if frozen.registration else {}
+        grid = build_grid(plan_file, merge(defaults, frozen.plan), [str(path)], folder)
         return cls(plan_file, grid, frozen.registration, tuple(frozen.command))
 
     @classmethod

@@ -1,10 +1,20 @@
 """The `tuning` block of a plan: a search for each arm's learner settings, before its runs."""
 
+import itertools
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Discriminator, Field, JsonValue, Tag, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Discriminator,
+    Field,
+    JsonValue,
+    Tag,
+    model_validator,
+)
 
-from rltrials.settings.base import Settings, normalize_key
+from rltrials.settings.base import VERBATIM, Settings, normalize_key
 from rltrials.settings.types import Count, Natural, Real
 
 
@@ -17,6 +27,12 @@ class Range(Settings):
     """The greatest value."""
     log: bool = False
     """Draw evenly over orders of magnitude."""
+    integer: bool = False
+    """Draw whole numbers for a setting under `options`, whose type is not known."""
+
+    @property
+    def ends(self) -> list[float]:
+        return [int(self.low), int(self.high)] if self.integer else [self.low, self.high]
 
     @model_validator(mode="after")
     def _is_a_range(self) -> Self:
@@ -24,6 +40,8 @@ class Range(Settings):
             raise ValueError(f"low ({self.low:g}) must be below high ({self.high:g})")
         if self.log and self.low <= 0:
             raise ValueError(f"log needs a low above 0, not {self.low:g}")
+        if self.integer and (self.low % 1 or self.high % 1):
+            raise ValueError(f"integer needs whole bounds, not {self.low:g} and {self.high:g}")
         return self
 
 
@@ -34,21 +52,72 @@ Values = Annotated[
 ]
 
 
+def dotted(block: Mapping[Any, Any], prefix: tuple[str, ...] = ()) -> Iterator[tuple[str, Any]]:
+    """The entries of nested mappings, under keys such as `options.tau`. A range is one entry."""
+    for key, value in block.items():
+        path = prefix
+        for part in str(key).split("."):
+            path += (part.strip() if set(path) & set(VERBATIM) else normalize_key(part),)
+        is_block = isinstance(value, dict) and not {"low", "high"} & set(map(normalize_key, value))
+        yield from dotted(value, path) if is_block else [(".".join(path), value)]
+
+
+def nested(values: Mapping[str, Any]) -> dict[str, Any]:
+    """The inverse of `dotted`."""
+    block: dict[str, Any] = {}
+    for key, value in values.items():
+        *parents, name = key.split(".")
+        inner = block
+        for parent in parents:
+            inner = inner.setdefault(parent, {})
+        inner[name] = value
+    return block
+
+
+def overlap(first: str, second: str) -> bool:
+    """Whether two dotted keys are one, or one lies within the other."""
+    return f"{first}.".startswith(f"{second}.") or f"{second}.".startswith(f"{first}.")
+
+
+def _flat(space: object) -> object:
+    if not isinstance(space, dict):
+        return space
+    entries = list(dotted(space))
+    for (first, _), (second, _) in itertools.combinations(entries, 2):
+        if overlap(first, second):
+            raise ValueError(f"{first} and {second} tune the same setting. Take one of them out")
+    return dict(entries)
+
+
+Space = Annotated[
+    dict[str, Values],
+    BeforeValidator(_flat, json_schema_input_type=dict[str, Values | dict[str, Any]]),
+]
+
+
+class ArmTuning(Settings):
+    """An arm's own part of `tuning`. Trials and budgets are the same for all arms."""
+
+    space: Annotated[Space, Field(min_length=1)]
+    """Searched in place of `tuning.space`."""
+
+
 class Tuning(Settings):
     """Every arm gets the same number of trials, and trains with the settings of its best."""
 
-    space: Annotated[
-        dict[Annotated[str, AfterValidator(normalize_key)], Values], Field(min_length=1)
-    ]
-    """By learner setting, a list of choices or `{low, high, log}`."""
+    space: Space = Field(default_factory=dict)
+    """By learner setting, a list of choices or `{low, high, log}`. Keys may be nested, as in
+    `options.tau`. It is for the arms that have no space of their own."""
     trials: Annotated[Count, Field(le=1000)]
     """Trials of each arm."""
     budget: Count
     """Training steps of each trial."""
     parallel: Count = 4
     """Trials of an arm that run side by side. Each such round learns from those before it."""
+    seeds_per_trial: Annotated[Count, Field(le=100)] = 1
+    """Training runs of each trial. Its score is their mean."""
     seed: Annotated[Natural, Field(lt=2**30)] = 1000
-    """Trial N trains with this seed plus N. It also decides the search and the trials' episodes."""
+    """The first training seed of the trials. It also decides the search and their episodes."""
     episodes: Count = 20
     """Episodes that score a trial."""
     metric: Annotated[str, AfterValidator(normalize_key)] | None = None
@@ -58,4 +127,4 @@ class Tuning(Settings):
 
     @property
     def seeds(self) -> range:
-        return range(self.seed, self.seed + self.trials)
+        return range(self.seed, self.seed + self.trials * self.seeds_per_trial)

@@ -1,29 +1,33 @@
 """The figures that a study has, and the files that each is drawn from."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from rltrials.figures.base import Figure, FigureData
+from rltrials.figures.interaction import InteractionFigure
 from rltrials.figures.standard import STANDARD_FIGURES
-from rltrials.plan.grid import Grid
+from rltrials.plan.grid import Grid, Run
 from rltrials.plan.study import Study
-from rltrials.reporting.score_tables import final_entries, read_score_table
+from rltrials.reporting.evaluations import final_entries
+from rltrials.reporting.score_tables import read_score_table
 from rltrials.storage.curves import read_curve
 from rltrials.storage.stats import Stats
 
 
 def study_figures(grid: Grid) -> dict[str, Figure]:
     """By file name, in the report's order."""
-    standard = {
+    figures: dict[str, Figure] = {
         name: figure
         for name, figure in STANDARD_FIGURES.items()
         if grid.baselines or not figure.paired
     }
-    return {**standard, **grid.figures()}
+    if grid.plan.factors:
+        figures["interaction"] = InteractionFigure()
+    return figures | grid.figures()
 
 
-def figure_files(study: Study, figure: Figure) -> list[Path]:
+def figure_files(study: Study, figure: Figure, runs: Sequence[Run]) -> list[Path]:
     """What `figure_data` needs. A curve is no rule's output, so trained.json stands for it."""
-    runs = study.grid.runs.values()
     files = {
         "scores": [study.summaries.scores],
         "curves": [run.paths.trained for run in runs if run.arm.trained],
@@ -37,11 +41,15 @@ def figure_data(study: Study, figure: Figure) -> FigureData:
     if "scores" in figure.inputs:
         data.scores = read_score_table(study.summaries.scores)
     if "curves" in figure.inputs:
-        runs = study.grid.runs.values()
-        data.curves = {run.key: read_curve(run.paths.curve) for run in runs if run.arm.trained}
+        data.curves = {
+            run.key: read_curve(run.paths.curve)
+            for run in study.looks.runs()
+            # A run may have crashed before its first update.
+            if run.arm.trained and (run.paths.curve.exists() or not run.paths.failure.exists())
+        }
     if "episodes" in figure.inputs:
         data.episodes = {
             arm: [episode for entry in entries for episode in entry.episodes]
-            for arm, entries in final_entries(study.grid).items()
+            for arm, entries in final_entries(study).items()
         }
     return data

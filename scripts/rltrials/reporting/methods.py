@@ -1,14 +1,15 @@
 """How a study was done, in plain text that says no more than its plan and records do."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from rltrials.plan.grid import Arm
 from rltrials.plan.study import Study
 from rltrials.reporting.redaction import redact, redact_text
+from rltrials.reporting.statistics_text import statistics
 from rltrials.reporting.tuning import tuning_sentence
-from rltrials.reporting.wording import counted, timing
+from rltrials.reporting.wording import counted, listing, timing
 from rltrials.storage import ledger
 from rltrials.storage.attempts import Attempt
 from rltrials.storage.plans import Difference, RegistrationSummary
@@ -20,11 +21,11 @@ NONE = "n/a"
 def methods(study: Study, stats: Stats) -> list[str]:
     """The sentences of a methods paragraph."""
     sentences = [
-        *_design(study),
+        *_design(study, stats),
         *_settings(study),
         redact_text(tuning_sentence(study)),
         evaluation(study),
-        *_statistics(study, stats),
+        *statistics(study, stats),
         *registration(stats.registered),
     ]
     return [sentence for sentence in sentences if sentence]
@@ -87,11 +88,6 @@ def provenance(attempts: Sequence[Attempt]) -> dict[str, list[str]]:
     return ledger.provenance(attempts) | {"Inputs": sorted(inputs)}
 
 
-def listing(items: Iterable[object]) -> str:
-    *others, last = map(str, items)
-    return f"{', '.join(others)} and {last}" if others else last
-
-
 def _with_full_stop(text: str) -> str:
     return text if text.endswith((".", "?", "!")) else f"{text}."
 
@@ -100,13 +96,16 @@ def _first(study: Study) -> Arm:
     return next(iter(study.grid.arms.values()))
 
 
-def _design(study: Study) -> Iterator[str]:
+def _design(study: Study, stats: Stats) -> Iterator[str]:
     plan, grid = study.plan, study.grid
     baselines = f", beside {counted(len(grid.baselines), 'baseline')}"
     yield (
         f"We trained {counted(len(grid.arms), 'arm')} ({listing(grid.arms)})"
         + (f"{baselines} ({listing(grid.baselines)})." if grid.baselines else ".")
     )
+    if plan.factors:
+        factors = (f"{name} ({', '.join(levels)})" for name, levels in plan.factors.items())
+        yield f"The arms crossed the factors {listing(factors)}."
     for role in ("environment", "learner"):
         kinds = dict.fromkeys(getattr(arm, role).kind for arm in grid.arms.values())
         yield f"The {role}{' was' if len(kinds) == 1 else 's were'} {listing(kinds)}."
@@ -116,9 +115,12 @@ def _design(study: Study) -> Iterator[str]:
         for name, steps in ends.items()
         if steps != plan.budget
     )
+    seeds = f"{counted(len(plan.seeds), 'seed')} ({listing(sorted(plan.seeds))})"
+    if plan.stages:
+        used = listing(f"{stats.arms[name].n} for {name}" for name in grid.arms)
+        seeds = f"the first of the seeds {listing(plan.seeds)} ({used})"
     yield (
-        f"Each arm ran with {counted(len(plan.seeds), 'seed')} ({listing(sorted(plan.seeds))}) "
-        f"and a budget of {counted(plan.budget, 'step')} a run"
+        f"Each arm ran with {seeds} and a budget of {counted(plan.budget, 'step')} a run"
         + (f", rounded up to whole updates ({listing(rounded)})." if rounded else ".")
     )
 
@@ -146,57 +148,6 @@ def _settings(study: Study) -> Iterator[str]:
         )
         yield f"The arms differed in {listing(spelled)}."
     yield "All other settings were at the defaults of rltrials."
-
-
-def _statistics(study: Study, stats: Stats) -> Iterator[str]:
-    plan, rule = study.plan, study.plan.analysis
-    metric = study.grid.metrics[plan.metric]
-    yield (
-        f"The metric was {plan.metric} ({'lower' if metric.lower_is_better else 'higher'} is "
-        "better) at the end of training, and the unit of analysis was the training seed. We report "
-        "interquartile means (IQM) with 95% stratified percentile bootstrap intervals from "
-        f"{rule.resamples:,} resamples."
-    )
-    if metric.censored_at is not None:
-        yield f"An episode that ended without the event was scored at {metric.censored_at:g}."
-    comparisons, claims = stats.comparisons, plan.hypotheses
-    if claims:
-        stated = "; ".join(f"{entry.id}, {entry.claim}" for entry in comparisons)
-        yield f"The {'hypothesis was' if len(claims) == 1 else 'hypotheses were'}: {stated}."
-    else:
-        yield "The plan stated no hypotheses" + (
-            ", so all pairs were compared." if comparisons else "."
-        )
-    if any(claim.beats for claim in claims) or (comparisons and not claims):
-        least = ", after the least effect was taken off," * any(claim.by for claim in claims)
-        yield (
-            f"A win required{least} a probability of improvement above {rule.improvement:g}, a 95% "
-            "interval of it that excluded 0.5, and a significant two-sided permutation test."
-        )
-    if any(claim.equivalent_to for claim in claims):
-        yield "Equivalence required two one-sided permutation tests, one at each end of the margin."
-    if any(claim.faster_than for claim in claims):
-        yield (
-            "A claim of speed required the bootstrap interval of the ratio of median steps to end "
-            "at or below the claimed share, and a significant two-sided permutation test on the "
-            "scaled steps. A run's steps were those of its first snapshot that reached the score, "
-            "and a run that never did was censored."
-        )
-    if any(None in entry.n for entry in comparisons):
-        yield "Against a constant baseline, the test flipped the signs of the differences."
-    if len(comparisons) > 1:
-        yield (
-            f"The level was {rule.alpha:g} for all {len(comparisons)} comparisons together, by "
-            "Holm's correction."
-        )
-    elif comparisons:
-        yield f"The level was {rule.alpha:g}."
-    if rule.exclude_unstable:
-        excluded = [name for name, arm in stats.arms.items() if arm.excluded]
-        yield (
-            "An arm was left out if over 20% of its seeds never beat the random baseline, which "
-            f"applied to {listing(excluded) if excluded else 'none'}."
-        )
 
 
 def _flat(key: str, value: Any) -> Iterator[tuple[str, str]]:

@@ -2,13 +2,14 @@
 
 import base64
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
 from rltrials.plan.study import Study
+from rltrials.reporting.evaluations import read_evaluation
 from rltrials.storage.files import write_bytes
 from rltrials.storage.paths import glob
-from rltrials.storage.runs import ReplayedEpisode, ReplayRecord, TaskResult, Turn
+from rltrials.storage.runs import ReplayedEpisode, ReplayRecord, Turn
 
 MAX_TURNS = 40
 MAX_CHARACTERS = 3000
@@ -21,12 +22,13 @@ class Replay(ReplayRecord):
     """That episode's return in the evaluation, if the replay's differs."""
 
 
-def read_replays(study: Study, finals: Mapping[str, Sequence[TaskResult]]) -> Iterator[Replay]:
+def read_replays(study: Study) -> Iterator[Replay]:
     for run in study.grid.replayed():
         replay = Replay.read(file := run.paths.replay(study.grid.evaluation_key))
         replay.file = file.relative_to(study.paths.folder).as_posix()
-        if replay.final:
-            evaluated = finals[run.arm.name][0].episodes[0].metrics["return"] or 0.0
+        entries = read_evaluation(study.grid, run).evaluations
+        if replay.final and (finals := [e for e in entries if e.step == run.arm.steps]):
+            evaluated = finals[0].episodes[0].metrics["return"] or 0.0
             same = math.isclose(evaluated, replay.final.metrics["return"] or 0, abs_tol=1e-9)
             replay.evaluated = None if same else evaluated
         yield replay

@@ -12,10 +12,16 @@ import rltrials
 from rltrials.figures.palette import arm_styles
 from rltrials.plan.protocol import protocol
 from rltrials.plan.study import Study
-from rltrials.reporting import methods, replays, wording
+from rltrials.reporting import methods, replays, statistics_text, wording
+from rltrials.reporting.evaluations import (
+    failures,
+    fewest_distinct_episodes,
+    final_entries,
+    final_mean,
+)
 from rltrials.reporting.figures import study_figures
 from rltrials.reporting.redaction import redact, redact_command, redact_text
-from rltrials.reporting.score_tables import final_entries, final_means
+from rltrials.reporting.stages import look_table
 from rltrials.reporting.tuning import tuning_sentence, tuning_table
 from rltrials.storage import ledger
 from rltrials.storage.attempts import read_attempts
@@ -27,11 +33,7 @@ def write_report(study: Study) -> None:
     """Write report.html, and the clips in it as files."""
     grid, folder = study.grid, study.summaries
     stats, attempts = Stats.read(folder.stats), read_attempts(grid.paths)
-    finals = final_entries(grid)
-    means, distinct = {}, {}
-    for arm, entries in finals.items():
-        means[arm], distinct[arm] = final_means(entries)
-    played = list(replays.read_replays(study, finals))
+    finals, played = final_entries(study), list(replays.read_replays(study))
     replays.write_clips(study, played)
     page = _template(study).render(
         plan=study.plan,
@@ -42,8 +44,11 @@ def write_report(study: Study) -> None:
         clips=[replay for replay in played if replay.final and replay.final.gif],
         transcripts=[replay for replay in played if replay.final and replay.final.turns],
         failed_replays=[replay for replay in played if replay.error],
-        distinct=distinct,
-        means={name: [means[arm][name] for arm in finals] for name in grid.metrics},
+        distinct={arm: fewest_distinct_episodes(entries) for arm, entries in finals.items()},
+        means={name: [final_mean(e, name) for e in finals.values()] for name in grid.metrics},
+        failures=failures(study),
+        looks=look_table(study.looks.taken()),
+        decision_rule=list(statistics_text.decision_rule(study, stats)),
         tuning=tuning_table(study),
         tuning_sentence=tuning_sentence(study),
         totals=[ledger.TOTALS, *ledger.totals(attempts)],
@@ -74,6 +79,8 @@ def _template(study: Study) -> jinja2.Template:
         registration_status=wording.registration_status,
         counted=wording.counted,
         outcome=wording.outcome,
+        seed_range=wording.seed_range,
+        failed_runs=wording.failed_runs,
         describe=methods.describe_change,
         prose=partial(redact_text, settings=settings),
         side_by_side=replays.side_by_side,

@@ -6,7 +6,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from rltrials.reporting.wording import interval, number
+from rltrials.reporting.wording import failed_runs, interval, number
 from rltrials.storage.stats import Stats
 
 
@@ -20,7 +20,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 def print_results(stats: Stats) -> None:
     print_table(
-        ["Arm", "Seeds", f"IQM of {stats.metric}", "95% interval", "Mean"],
+        ["Arm", "Seeds", f"IQM of {stats.metric}", "95% interval", "Mean", "Failed runs"],
         (
             [
                 name,
@@ -28,6 +28,7 @@ def print_results(stats: Stats) -> None:
                 number(arm.iqm, 4),
                 "" if arm.constant else interval(arm.iqm_ci, 4),
                 number(arm.mean, 4),
+                failed_runs(arm),
             ]
             for name, arm in stats.arms.items()
         ),

@@ -1,5 +1,6 @@
 """What a study's tuning searched, and what it found."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from rltrials.plan.study import Study
@@ -12,12 +13,15 @@ def tuning_sentence(study: Study) -> str:
     tuning = study.plan.tuning
     if tuning is None:
         return ""
-    space = "; ".join(f"{key} {_span(values)}" for key, values in redact(tuning.space).items())
+    spaces = {arm: _space(search.space) for arm, search in study.grid.searches.items()}
+    space = ". ".join(f"For {arm}: {own}" for arm, own in spaces.items())
+    space = next(iter(spaces.values())) if len(set(spaces.values())) == 1 else space
+    repeats = f", {tuning.seeds_per_trial} for each trial" * (tuning.seeds_per_trial > 1)
     changes = ", ".join(f"{key} {value}" for key, value in redact(tuning.environment).items())
     return (
         f"Each arm was first tuned in {tuning.trials} trials of {tuning.budget:,} steps, proposed "
         f"by Optuna's TPE sampler ({space}). Trials trained on seeds {tuning.seeds[0]} to "
-        f"{tuning.seeds[-1]}{f' with {changes}' if changes else ''}, and were scored on "
+        f"{tuning.seeds[-1]}{repeats}{f' with {changes}' if changes else ''}, and were scored on "
         f"{tuning.metric or study.plan.metric} in {tuning.episodes} episodes of their own. "
         "The arm's runs took the values of its best trial."
     )
@@ -27,15 +31,21 @@ def tuning_table(study: Study) -> list[list[str]]:
     """A header, and each arm's winner. Empty without tuning."""
     if study.plan.tuning is None:
         return []
-    settings = list(study.plan.tuning.space)
+    settings = list(
+        dict.fromkeys(k for search in study.grid.searches.values() for k in search.space)
+    )
     rows = [["Arm", "Trials", "Diverged", "Best trial", "Its score", *settings]]
     for arm, search in study.grid.searches.items():
         if winner := search.winner:
             trials = search.results()
             counts = [len(trials), sum(bool(trial.diverged) for trial in trials), winner.number]
-            values = [_value(redact(winner.values)[setting]) for setting in settings]
+            values = [_value(redact(winner.values).get(setting, "n/a")) for setting in settings]
             rows.append([arm, *map(str, counts), number(winner.score), *values])
     return rows
+
+
+def _space(space: Mapping[str, Any]) -> str:
+    return "; ".join(f"{key} {_span(values)}" for key, values in redact(dict(space)).items())
 
 
 def _span(values: Range | list[Any]) -> str:

@@ -1,10 +1,10 @@
 """How the report and the terminal put numbers and registrations."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from rltrials.analysis import sentences
 from rltrials.storage.plans import RegistrationEntry
-from rltrials.storage.stats import Comparison, Stats
+from rltrials.storage.stats import ArmStats, Comparison, Stats
 
 
 def number(value: float | None, digits: int = 3) -> str:
@@ -34,11 +34,26 @@ def outcome(comparison: Comparison) -> str:
     """A verdict, and whether it bears the claim out: `better` refutes one of equivalence."""
     if comparison.excluded:
         return "not tested"
-    verdict: str = comparison.verdict.replace("_", " ")
-    if comparison.id is None or verdict not in ("better", "worse", "equivalent"):
+    verdict = comparison.verdict.replace("non_", "non-").replace("_", " ")
+    if comparison.id is None or verdict in ("inconclusive", "too few seeds"):
         return verdict
     return f"{'supported' if comparison.supported else 'not supported'}: {verdict}"
 
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def listing(items: Iterable[object]) -> str:
+    *others, last = map(str, items)
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def failed_runs(arm: ArmStats) -> str:
+    return "" if arm.baseline else f"{arm.failed_runs} of {arm.runs}"
+
+
+def seed_range(stats: Stats) -> str:
+    """The seeds of the trained arms, which stages can make unequal."""
+    counts = [arm.n for arm in stats.arms.values() if not arm.baseline] or [0]
+    return f"{min(counts)} to " * (len(set(counts)) > 1) + counted(max(counts), "seed")

@@ -33,7 +33,7 @@ class RunPaths:
         self.trained, self.curve = folder / "trained.json", folder / "curve.jsonl"
         self.trial, self.tuned = folder / "trial.json", folder / "tuned.json"
         self.live_state, self.screen = folder / "live.json", folder / "screen.png"
-        self.checkpoints = folder / "checkpoints"
+        self.checkpoints, self.failure = folder / "checkpoints", folder / "failure.json"
 
     @classmethod
     def at(cls, folder: Path) -> Self:
@@ -119,6 +119,10 @@ class StudyPaths:
     def best_trial(self, arm: str, search: str) -> Path:
         return self.folder / "trials" / arm / f"best-of-{search}.json"
 
+    def look(self, key: str, number: int | str) -> Path:
+        """The decision after one stage of the design that `key` names."""
+        return self.folder / "stages" / key / f"look-{number}.json"
+
     def preparation(self, key: str) -> RunPaths:
         """Where the attempts to build an input are recorded."""
         return self.run(f"prepare/{key}")
@@ -161,6 +165,10 @@ class StudyPaths:
             run = self.run(folder.relative_to(self.folder).as_posix())
             if (match := re.fullmatch(r"([0-9]+)-\w+", folder.name)) and run.curve.exists():
                 yield RunKey(folder.parent.name, int(match[1])), run
+
+
+def registration_file(plan_file: Path, study: str) -> Path:
+    return plan_file.parent / f"{study}.registration.json"
 
 
 def glob(pattern: Path) -> list[Path]:

@@ -55,8 +55,15 @@ class Deviation(DeviationSummary):
 class Registration(RegistrationSummary, Record):
     model_config = ConfigDict(extra="allow")  # An amendment keeps what a user has added.
 
+    format: int = 2
+    """Under format 1, `analysis.improvement` defaults to 0.75."""
     protocol: dict[str, Any]
     deviations: list[Deviation]
+
+    @property
+    def defaults(self) -> dict[str, Any]:
+        """The settings whose defaults were others when this was registered."""
+        return {"analysis": {"improvement": 0.75}} if self.format == 1 else {}
 
     @property
     def entries(self) -> list["Registration | Deviation"]:

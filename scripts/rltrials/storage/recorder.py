@@ -23,7 +23,8 @@ from rltrials.storage.provenance import git_state, package_versions, processor, 
 class AttemptRecorder(logging.Handler):
     """Keeps an attempt's record fresh while it runs. Hold `exclusive` around it.
 
-    The job puts its progress in `attempt`. Warnings that rltrials logs are added to it.
+    The job puts its progress in `attempt`, and a divergence in its `error`. Warnings
+    that rltrials logs are added to it.
     """
 
     def __init__(
@@ -70,7 +71,7 @@ class AttemptRecorder(logging.Handler):
         try:
             with _output_to(self.log):
                 yield attempt
-            attempt.status = "done"
+            attempt.status = "diverged" if attempt.error else "done"
         except (Stopped, KeyboardInterrupt) as stop:
             attempt.status = getattr(stop, "status", "interrupted")
             raise

@@ -55,10 +55,22 @@ def job_output(path: Path, empty: R) -> Iterator[tuple[R, Callable[[], None]]]:
 
     Snakemake deletes an output before it repeats a job, so what is saved goes to a hidden copy.
     """
-    copy = path.with_name(f".{path.stem}")
-    record = empty.read(copy) if copy.exists() else empty
-    yield record, lambda: record.write(copy)
+    record = saved_so_far(path, type(empty)) or empty
+    yield record, lambda: record.write(_hidden_copy(path))
     record.write(path)
+
+
+def write_with_copy(record: Record, path: Path) -> None:
+    record.write(_hidden_copy(path))
+    record.write(path)
+
+
+def saved_so_far(path: Path, kind: type[R]) -> R | None:
+    return kind.read(copy) if (copy := _hidden_copy(path)).exists() else None
+
+
+def _hidden_copy(path: Path) -> Path:
+    return path.with_name(f".{path.stem}")
 
 
 def check_format(content: object, path: Path, newest: int) -> None:

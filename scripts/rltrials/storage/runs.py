@@ -1,10 +1,13 @@
 """The records that jobs leave in the folders of runs, trials and inputs."""
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field
 
 from rltrials.storage.records import Fields, Record
+
+RUN_FAILED = "run_failed"
+"""The last column of scores.csv, in a study in which a run failed."""
 
 
 class EpisodeResult(Fields):
@@ -27,11 +30,21 @@ class TaskResult(Fields):
         return sum(int(episode.metrics["length"] or 0) for episode in self.episodes)
 
 
+class Failure(Record):
+    """Why a run counts as failed, and from where on."""
+
+    cause: Literal["diverged", "crashed"]
+    step: int
+    """The first snapshot that scores the floor."""
+    reason: str
+
+
 class EvaluationRecord(Record):
     arm: str
     seed: int | None
     settings: dict[str, Any]
     evaluations: list[TaskResult] = Field(default_factory=list)
+    failure: Failure | None = None
 
 
 class CheckpointEvaluation(Record):

@@ -1,5 +1,6 @@
 """The content of stats.json. docs/statistics.md says what each figure means."""
 
+from dataclasses import dataclass
 from typing import Literal
 
 from pydantic import Field
@@ -8,7 +9,10 @@ from rltrials.storage.plans import RegistrationSummary
 from rltrials.storage.records import Fields, Record
 
 Interval = tuple[float, float]
-Verdict = Literal["better", "worse", "equivalent", "inconclusive", "too_few_seeds"]
+Verdict = Literal[
+    "better", "worse", "equivalent", "non_inferior", "interaction", "inconclusive", "too_few_seeds"
+]
+Status = Literal["open", "decided", "futile", "out_of_seeds"]
 
 
 class MetricInfo(Fields):
@@ -16,14 +20,25 @@ class MetricInfo(Fields):
     lower_is_better: bool
     best: float | None
     censored_at: float | None
+    worst: float | None = None
 
 
 class DecisionRule(Fields):
+    version: int
+    """1 is the rule of rltrials 0.1.0."""
     alpha: float
     improvement: float
     resamples: int
     seed: int
     exclude_unstable: bool
+    floor: float | dict[str, float] | None = None
+
+
+class StageStats(Fields):
+    size: int
+    most_seeds: int
+    looks_planned: int
+    looks_taken: int
 
 
 class LearningCurve(Fields):
@@ -31,6 +46,7 @@ class LearningCurve(Fields):
     iqm: list[float]
     low: list[float]
     high: list[float]
+    """These two are empty for a single seed."""
     seeds: dict[str, list[float]]
 
 
@@ -41,15 +57,25 @@ class Profile(Fields):
 
 
 class ArmStats(Fields):
+    """A single seed has no intervals."""
+
     n: int
     iqm: float
-    iqm_ci: Interval
+    iqm_ci: Interval | None
     mean: float
-    mean_ci: Interval
+    mean_ci: Interval | None
     median: float
-    median_ci: Interval
-    optimality_gap: float | None
-    optimality_gap_ci: Interval | None
+    median_ci: Interval | None
+    optimality_gap: float | None = None
+    optimality_gap_ci: Interval | None = None
+    rliable_ci: dict[str, Interval]
+    failed: list[int | str]
+    """The seeds with a run that failed."""
+    runs: int
+    failed_runs: int
+    failure_rate_ci: Interval | None
+    levels: dict[str, str]
+    """Of each factor."""
     scores: dict[str, float]
     step: int
     baseline: bool
@@ -70,17 +96,33 @@ class StepRatio(Fields):
 
 
 class Comparison(Fields):
-    """The fields with defaults are filled in once the whole family has been tested."""
+    """A claim about levels of factors has no IQMs and no probability of improvement.
+
+    The fields from `excluded` on are filled in once the whole family has been tested.
+    """
 
     id: str | None
     a: str
     b: str
     metric: str
-    n: tuple[int | None, int | None]
-    iqm: tuple[float, float]
-    probability_of_improvement: float
-    probability_of_improvement_ci: Interval
-    improvement_by_seed: list[float]
+    weights: dict[str, float]
+    """By arm. A difference is the sum of the arms' estimates times these."""
+    n: tuple[int | None, ...]
+    """The seeds of each of those arms."""
+    failed_runs: tuple[int, ...]
+    difference_of: Literal["iqm", "mean"]
+    difference: float
+    difference_ci: Interval | None
+    mean_difference: float
+    mean_difference_ci: Interval | None
+    margin_ci: Interval | None = None
+    """The interval that the one-sided tests at a margin correspond to."""
+    task_differences: dict[str, float]
+    iqm: tuple[float, float] | None = None
+    probability_of_improvement: float | None = None
+    probability_of_improvement_ci: Interval | None = None
+    rliable_ci: dict[str, Interval] = Field(default_factory=dict)
+    improvement_by_seed: list[float] = Field(default_factory=list)
     step_ratio: StepRatio | None = None
     excluded: list[str] = Field(default_factory=list)
     claim: str = ""
@@ -88,7 +130,41 @@ class Comparison(Fields):
     p_adjusted: float = 1.0
     verdict: Verdict = "inconclusive"
     supported: bool = False
+    look: int | None = None
+    status: Status | None = None
     sentence: str = ""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What the scores say of one hypothesis, before the correction for the others."""
+
+    p: float
+    least_p: float
+    verdict_if_significant: Verdict
+    p_claim: float
+    """One-sided, in the direction of the claim. It decides a stop for futility."""
+
+
+@dataclass(frozen=True)
+class Decision:
+    evidence: Evidence
+    p_adjusted: float
+    verdict: Verdict
+    look: int | None = None
+    """With stages: the last look that had new scores for the claim."""
+    status: Status | None = None
+
+
+class Look(Record):
+    """What was decided after a stage, with a decision and a comparison for each hypothesis."""
+
+    number: int
+    seeds: list[int]
+    continuing: list[str] = Field(default_factory=list)
+    """The arms and baselines that the next stage adds seeds to."""
+    decisions: list[Decision] = Field(default_factory=list)
+    comparisons: list[Comparison] = Field(default_factory=list)
 
 
 class PairedComparison(Fields):
@@ -110,10 +186,12 @@ class PairedComparison(Fields):
 
 
 class Stats(Record):
+    format: int = 2
     metric: str
     registration: str
     metrics: dict[str, MetricInfo]
     analysis: DecisionRule
+    stages: StageStats | None
     tasks: list[str]
     independent_tasks: bool
     arms: dict[str, ArmStats]
@@ -127,3 +205,7 @@ class Stats(Record):
     @property
     def baselines(self) -> list[str]:
         return [name for name, arm in self.arms.items() if arm.baseline]
+
+    @property
+    def any_failed(self) -> bool:
+        return any(arm.failed for arm in self.arms.values())

@@ -8,13 +8,14 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from rltrials.api.component import Site
-from rltrials.errors import Stopped, UserError, explain
-from rltrials.plan.grid import Run
+from rltrials.errors import Diverged, Stopped, UserError, explain
+from rltrials.plan.grid import Run, scored_metrics
 from rltrials.storage.attempts import Attempt
 from rltrials.storage.checkpoints import load_checkpoint, migrate_checkpoint, new_checkpoint
-from rltrials.storage.curves import CurveWriter
+from rltrials.storage.curves import CurveWriter, read_curve
 from rltrials.storage.files import atomic_folder
 from rltrials.storage.live_state import LiveState, write_live_state
+from rltrials.training.divergence import find_divergence, reports_nan
 from rltrials.training.stopping import StopRequest
 
 LIVE_STATE_SECONDS = 10
@@ -40,14 +41,21 @@ class RunContext:
         self._stop_reason: str | None = None
         self._began = self._saved = time.monotonic()
         self._shown = -math.inf
+        self._diverged_at = math.inf
 
     def train(self, site: Site) -> None:
-        """Have the learner train to the last snapshot. Raises `Stopped` if it left early."""
+        """Have the learner train to the last snapshot. Raises `Stopped` or `Diverged`."""
         arm = self._run.arm
         assert arm.learner is not None
         self._unwritten = [step for step in self.snapshot_steps if step > self.start_step]
         with closing(CurveWriter(self._run.paths.curve, self._curve_position)) as self._curve:
-            type(arm.learner).run_training(arm.learner, arm.environment, site, self)
+            try:
+                type(arm.learner).run_training(arm.learner, arm.environment, site, self)
+            except (ArithmeticError, IndexError, RuntimeError, ValueError, AssertionError) as error:
+                self._check_finite()  # Such errors often follow from a NaN.
+                if reports_nan(error):
+                    raise Diverged(f"Training diverged: {str(error).splitlines()[0]}") from error
+                raise
         if self._unwritten and self._stop_reason:
             raise Stopped(self._stop_reason)
         if self._unwritten:
@@ -55,6 +63,21 @@ class RunContext:
                 f"`run_training` of {arm.learner.kind} returned at step {self._step:,} without the "
                 f"snapshot of step {self._unwritten[0]:,}. Train to `context.budget`, and write "
                 "each of `context.due_snapshots()`."
+            )
+
+    def first_failed_snapshot(self) -> int:
+        """After `train` has raised `Diverged`."""
+        spoilt = [step for step in self.snapshot_steps if step >= self._diverged_at]
+        return min([*spoilt, *self._unwritten, self.budget])
+
+    def _check_finite(self) -> None:
+        arm = self._run.arm
+        curve = read_curve(self._run.paths.curve)
+        if found := find_divergence(curve, scored_metrics(arm.environment)):
+            self._diverged_at, column = found
+            raise Diverged(
+                f"Training diverged: `{column}` is not finite from step {found[0]:,} on. If it "
+                "only has no value there, the learner must leave it out of those rows."
             )
 
     def log(self, step: int, row: dict[str, float]) -> None:
@@ -98,6 +121,8 @@ class RunContext:
                 f"{self._step:,}. Log a row, and then write `context.due_snapshots()` in order."
             )
         self._curve.sync()
+        if step == self.budget:
+            self._check_finite()
         with atomic_folder(self._run.paths.snapshot(step)) as folder:
             yield folder
         self._unwritten.remove(step)

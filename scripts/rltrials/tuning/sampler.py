@@ -23,7 +23,7 @@ def propose(search: Search, number: int, earlier: Sequence[TrialRecord]) -> dict
 
     Each trial of a round replays the round's questions up to its own, so none waits for another.
     """
-    space = dict(sorted(search.tuning.space.items()))
+    space = dict(sorted(search.space.items()))
     distributions = {setting: _distribution(search, setting) for setting in space}
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     seed = int(digest([search.tuning.seed, len(earlier)], length=8), 16)
@@ -53,7 +53,7 @@ def propose(search: Search, number: int, earlier: Sequence[TrialRecord]) -> dict
 
 
 def _distribution(search: Search, setting: str) -> BaseDistribution:
-    values = search.tuning.space[setting]
+    values = search.space[setting]
     if not isinstance(values, Range):  # By index, since Optuna takes no list as a choice.
         return CategoricalDistribution(range(len(values)))
     if search.is_whole(setting):

@@ -27,7 +27,7 @@ from rltrials.workflow.loading import FROZEN_PLAN
 from rltrials.workflow.preflight import local_gpus
 
 # The rules whose jobs need a study's inputs, and maybe a GPU.
-COMPUTING = ("prepare", "trial", "train", "evaluate", "baseline", "replay")
+COMPUTING = ("prepare", "trial", "train", "evaluate", "baseline", "replay", "look")
 
 
 class Controller:
@@ -82,6 +82,8 @@ class Controller:
             for status in study_status(self._dag.grid)
             if status.state == "failed" and status.last
         ]
+        if lines:
+            lines.append("If a seed always crashes, `rltrials fail` counts it as failed.")
         if self._snakemake.on_cluster:
             lines.append("A job that never began has its log in .snakemake/slurm_logs.")
         lines.append("The study is unfinished. The same command carries on from where it stopped.")

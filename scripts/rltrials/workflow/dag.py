@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import rltrials
-from rltrials.errors import exit_on_user_error
+from rltrials.errors import UserError, exit_on_user_error
 from rltrials.plan.grid import Run
 from rltrials.reporting.figures import study_figures
 from rltrials.settings.base import digest
@@ -24,8 +24,8 @@ Wildcards = Any
 class StudyDag:
     """Loads and checks the plan. The arguments are the Snakefile's globals of those names."""
 
-    def __init__(self, workflow: Any, config: dict[str, Any], rules: Any) -> None:
-        self.snakemake = Snakemake(workflow, rules)
+    def __init__(self, workflow: Any, config: dict[str, Any], rules: Any, checkpoints: Any) -> None:
+        self.snakemake, self._checkpoints = Snakemake(workflow, rules), checkpoints
         with exit_on_user_error():
             self.study = load_study(self.snakemake, config)
         self.grid, self.paths, self.summaries = (
@@ -40,6 +40,7 @@ class StudyDag:
             self.paths.run(f"{group}/{{arm}}/{{run}}")
             for group in ("runs", "baselines", "trials", "{group}")
         )
+        self.look = self.study.looks.file("{look}")
         self.log = self.paths.summaries().log
 
     def shell_prefix(self) -> str:
@@ -61,23 +62,46 @@ class StudyDag:
         frozen = self.study.frozen_file if self.snakemake.is_controller else os.environ[FROZEN_PLAN]
         return shlex.join([python, "-P", "-m", "rltrials.workflow.jobs", str(frozen)])
 
-    def everything(self) -> list[Path]:
+    def everything(self, wildcards: Wildcards) -> list[Path]:
         summaries = self.summaries
         files = [*self.evaluations(), summaries.ledger_csv, summaries.ledger_md]
-        if len(self.grid.selected()) < len(self.grid.runs):
+        if self.grid.partial:
             return files
         tables = [summaries.scores, summaries.episodes, summaries.stats]
         return [*files, *tables, summaries.report, *self.figures()]
 
+    def runs(self, stage: int | None = None) -> list[Run]:
+        """Those of the stages up to this one, or of all. Snakemake first takes the looks."""
+        looks = self.study.looks
+        for number in range(1, stage or looks.stages.looks + 1) if looks.stages else ():
+            self._checkpoints.look.get(look=number)
+            if not looks.taken(number)[-1].continuing:
+                if stage:
+                    raise UserError(f"The study ended at look {number}, so it has no look {stage}.")
+                break
+        return looks.runs(stage)
+
+    def stage(self, wildcards: Wildcards) -> list[Path]:
+        """The inputs of a look."""
+        with exit_on_user_error():
+            if not self.study.looks.stages:
+                raise UserError("The plan has no `stages`, so it takes no looks.")
+            runs = self.runs(number := int(wildcards.look))
+        before = [self.study.looks.file(number - 1)] if number > 1 else []
+        return [*before, *map(self.grid.evaluation_file, runs)]
+
     def evaluations(self) -> list[Path]:
-        return [self.grid.evaluation_file(run) for run in self.grid.selected()]
+        """A look needs every run of its stage, so a part of the grid takes none."""
+        runs = self.study.looks.selected() if self.grid.partial else self.runs()
+        return list(map(self.grid.evaluation_file, runs))
 
     def scored_evaluations(self, wildcards: Wildcards) -> list[Path]:
         """The inputs of `scores`, which runs again whenever the plan has changed."""
         # Snakemake's triggers go blind when one output is new, or when `.snakemake/` is lost.
         if not self.protocol.exists():
             self.snakemake.force("scores")
-        return [self.grid.evaluation_file(run) for run in self.grid.runs.values()]
+        looks, evaluations = self.study.looks, list(map(self.grid.evaluation_file, self.runs()))
+        return [*evaluations, *(looks.file(look.number) for look in looks.taken())]
 
     def figures(self) -> list[Path]:
         names = self.figure_names
@@ -96,12 +120,12 @@ class StudyDag:
     def round_before(self, wildcards: Wildcards) -> list[Path]:
         run = self._run("trials", wildcards)
         search = self.grid.searches[run.arm.name]
-        earlier = search.known_to(search.tuning.seeds.index(run.seed or 0))
-        return [search.trial(number).trial for number in earlier[-search.tuning.parallel :]]
+        earlier = search.known_to(search.number(run.seed))
+        return search.files(earlier[-search.tuning.parallel :])
 
     def trials(self, wildcards: Wildcards) -> list[Path]:
         search = self.grid.searches[wildcards.arm]
-        return [search.trial(number).trial for number in range(search.tuning.trials)]
+        return search.files(range(search.tuning.trials))
 
     def winner(self, wildcards: Wildcards) -> list[Path]:
         search = self.grid.searches.get(wildcards.arm)
@@ -121,7 +145,12 @@ class StudyDag:
         return digest([attempt.model_dump() for attempt in read_attempts(self.paths)])
 
     def _wants_ledger_now(self) -> bool:
-        return self.asks_only_for_ledger() and not all(map(Path.exists, self.evaluations()))
+        if not self.asks_only_for_ledger():
+            return False
+        looks = self.study.looks
+        return looks.pending or not all(
+            self.grid.evaluation_file(run).exists() for run in looks.selected()
+        )
 
     def threads(self, stage: str) -> int:
         return getattr(self.study.plan.resources, stage).threads

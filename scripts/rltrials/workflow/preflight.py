@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 
 from rltrials.errors import UserError
-from rltrials.plan.hypotheses import underpowered
+from rltrials.plan.decision_rule import underpowered
 from rltrials.plan.study import Study
 from rltrials.training.devices import visible_gpus
 
@@ -23,9 +23,12 @@ def check_components(study: Study) -> None:
 def advice(study: Study) -> Iterator[str]:
     """What a user should know before spending compute. A dry run shows it too."""
     plan, grid = study.plan, study.grid
+    seeds = f"{len(plan.seeds)} seed(s)"
+    if plan.stages:
+        seeds = f"{plan.stages} to {len(plan.seeds)} seeds in stages of {plan.stages}"
     yield (
-        f"Study {plan.study} ({study.registration_status}): {len(grid.arms)} arm(s) x "
-        f"{len(plan.seeds)} seed(s), {plan.budget:,} steps each."
+        f"Study {plan.study} ({study.registration_status}): {len(grid.arms)} arm(s) x {seeds}, "
+        f"{plan.budget:,} steps each."
     )
     if tuning := plan.tuning:
         yield f"Tuning comes first: {tuning.trials} trials an arm, {tuning.budget:,} steps each."
@@ -34,11 +37,9 @@ def advice(study: Study) -> Iterator[str]:
         who = "every arm" if len(names) == len(grid.arms) else " and ".join(names)
         verb = "trains" if len(names) in (1, len(grid.arms)) else "train"
         yield f"Note: {who} {verb} for {steps:,} steps, a whole number of updates."
-    counts = {r.arm.name: None if r.seed is None else len(plan.seeds) for r in grid.runs.values()}
     tasks = len(next(iter(grid.arms.values())).environment.tasks())
-    for sentence in (
-        underpowered(plan.hypotheses, plan.analysis, counts, tasks) + grid.comparability_warnings()
-    ):
+    weak = underpowered(plan.hypotheses, plan.analysis, grid.seed_counts(), plan.cells, tasks)
+    for sentence in weak + grid.comparability_warnings():
         yield f"Warning: {sentence}"
 
 

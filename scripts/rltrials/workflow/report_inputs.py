@@ -19,8 +19,7 @@ class ReportInputs:
 
     def replays_in_ledger(self, wildcards: Wildcards) -> list[Path]:
         """The ledger waits for the replays, unless it is wanted without the report."""
-        grid = self._dag.grid
-        if self._dag.asks_only_for_ledger() or len(grid.selected()) < len(grid.runs):
+        if self._dag.asks_only_for_ledger() or self._dag.grid.partial:
             return [path for path in self.replays if path.exists()]
         return self.replays
 
@@ -36,7 +35,7 @@ class ReportInputs:
         return [self._dag.summaries.stats, self._dag.summaries.ledger_csv]
 
     def figure_inputs(self, wildcards: Wildcards) -> list[Path]:
-        return figure_files(self._dag.study, self._figures[wildcards.name])
+        return figure_files(self._dag.study, self._figures[wildcards.name], self._dag.runs())
 
     def caption(self, wildcards: Wildcards) -> str:
         """As reStructuredText without markup."""

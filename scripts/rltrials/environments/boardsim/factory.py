@@ -35,18 +35,23 @@ class BoardSim(BoardSimSettings, TextEnvironment):
 
     def metrics(self) -> dict[str, Metric]:
         return {
-            "profitability": Metric("Profitability", best=100),
+            "profitability": Metric("Profitability", best=100, worst=0),
             "original_return": Metric("Return under the original reward"),
             "rounds": Metric("Rounds played"),
             "sold": Metric("Share of companies sold"),
-            "bankrupt": Metric("Share of companies bankrupt", lower_is_better=True, best=0),
-            "format_rate": Metric("Share of answers that name an option", best=1),
-            "pitch_rate": Metric("Share of answers with a pitch", best=1),
+            "bankrupt": Metric(
+                "Share of companies bankrupt", lower_is_better=True, best=0, worst=1
+            ),
+            "format_rate": Metric("Share of answers that name an option", best=1, worst=0),
+            "pitch_rate": Metric("Share of answers with a pitch", best=1, worst=0),
             "decision_entropy": Metric("Decision entropy (nats)"),
-            "probe_accuracy": Metric("Who will oppose: accuracy", best=1),
+            "probe_accuracy": Metric("Who will oppose: accuracy", best=1, worst=0),
             "probe_chance": Metric("Who will oppose: chance level"),
-            "vote_wins": Metric("Share of votes won", best=1),
-            **{f"wins_{event.name}": Metric(f"Won: {event.name}", best=1) for event in EVENTS},
+            "vote_wins": Metric("Share of votes won", best=1, worst=0),
+            **{
+                f"wins_{event.name}": Metric(f"Won: {event.name}", best=1, worst=0)
+                for event in EVENTS
+            },
         }
 
     def baselines(self) -> dict[str, Baseline]:

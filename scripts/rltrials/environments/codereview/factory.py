@@ -84,7 +84,9 @@ class CodeReview(BankSettings, Environment):
 
     def metrics(self) -> dict[str, Metric]:
         names = (*PHASES, "all")
-        return {f"{name}_right": Metric(f"{name.capitalize()} right", best=1) for name in names}
+        return {
+            f"{name}_right": Metric(f"{name.capitalize()} right", best=1, worst=0) for name in names
+        }
 
     def baselines(self) -> dict[str, Baseline]:
         return {

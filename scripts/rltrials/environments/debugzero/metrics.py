@@ -26,7 +26,12 @@ class Rate:
 
     def metric(self, part: str | None = None) -> Metric:
         label = f"{self.label}: {part}" if part else self.label
-        return Metric(label, lower_is_better=not self.wanted, best=int(self.wanted))
+        return Metric(
+            label,
+            lower_is_better=not self.wanted,
+            best=int(self.wanted),
+            worst=int(not self.wanted),
+        )
 
 
 RATES = {

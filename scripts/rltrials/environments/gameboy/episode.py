@@ -153,9 +153,9 @@ def metrics(spec: Spec, max_steps: int) -> dict[str, Metric]:
     named = {
         name: metric
         for name, measurable, metric in [
-            ("progress", spec.flags or "badges" in has, Metric("Quest progress", best=1.0)),
+            ("progress", spec.flags or "badges" in has, Metric("Quest progress", best=1, worst=0)),
             ("flags", spec.flags, Metric("Flags gained")),
-            ("badge", "badges" in has, Metric("Badge win rate", best=1.0)),
+            ("badge", "badges" in has, Metric("Badge win rate", best=1, worst=0)),
             ("maps", "map" in has, Metric("Maps visited")),
             ("tiles", has & {"x", "y"}, Metric("Squares visited")),
             ("level", "level" in has, Metric("Highest level")),

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 
 from rltrials.export.paper.latex import Numeral
 from rltrials.plan.study import Study
+from rltrials.reporting.evaluations import fewest_distinct_episodes, final_entries, final_mean
 from rltrials.reporting.methods import NONE, settings
-from rltrials.reporting.score_tables import final_entries, final_means
 from rltrials.reporting.tuning import tuning_table
 from rltrials.reporting.wording import number, outcome
 from rltrials.storage import ledger
@@ -61,10 +62,13 @@ def _plan(study: Study, stats: Stats) -> Named:
     yield ("question",), plan.question
     yield ("registration",), stats.registration
     yield ("metric",), study.grid.metrics[plan.metric].label
+    trained = [arm for arm in stats.arms.values() if not arm.baseline]
     counts = {
-        "arms": len(plan.arms),
-        "seeds": len(plan.seeds),
-        "runs": len(plan.arms) * len(plan.seeds),
+        "arms": len(study.grid.arms),
+        "seeds": max(arm.n for arm in trained),
+        "runs": sum(arm.runs for arm in trained),
+        "failed_runs": sum(arm.failed_runs for arm in trained),
+        "looks": stats.stages.looks_taken if stats.stages else 1,
         "budget": plan.budget,
         "episodes": plan.evaluation.episodes,
         "tasks": len(stats.tasks),
@@ -83,24 +87,24 @@ def _plan(study: Study, stats: Stats) -> Named:
 
 def _arm(arm: ArmStats) -> Named:
     yield ("n",), NONE if arm.constant else _count(arm.n)
+    yield ("failed_runs",), NONE if arm.baseline else _count(arm.failed_runs)
     for name in AGGREGATES:
         ends = None if arm.constant else getattr(arm, f"{name}_ci")
         yield from _estimate(name, getattr(arm, name), ends)
     if arm.constant:
         return
     yield from ((("seed", seed), _number(score)) for seed, score in arm.scores.items())
-    curve = (arm.curve.steps, arm.curve.iqm, arm.curve.low, arm.curve.high)
-    for step, middle, low, high in zip(*curve, strict=True):
-        yield from _under(("step", str(step)), _estimate("iqm", middle, (low, high))).items()
+    bands = zip(arm.curve.low, arm.curve.high, strict=True)
+    for step, middle, band in zip_longest(arm.curve.steps, arm.curve.iqm, bands):
+        yield from _under(("step", str(step)), _estimate("iqm", middle, band)).items()
 
 
 def _means(study: Study) -> Named:
-    """Every metric of the final policies, as a mean over seeds and tasks."""
-    for arm, entries in final_entries(study.grid).items():
-        means, distinct = final_means(entries)
-        yield ("arm", arm, "distinct_episodes"), _count(distinct)
+    """Every metric of the final policies, as a mean over the runs that did not fail."""
+    for arm, entries in final_entries(study).items():
+        yield ("arm", arm, "distinct_episodes"), _count(fewest_distinct_episodes(entries))
         for metric in study.grid.metrics:
-            yield ("arm", arm, "metric", metric), _number(means[metric])
+            yield ("arm", arm, "metric", metric), _number(final_mean(entries, metric))
 
 
 def _comparison(entry: Comparison) -> Named:
@@ -110,13 +114,20 @@ def _comparison(entry: Comparison) -> Named:
     yield ("supported",), "yes" if entry.supported else "no"
     yield ("sentence",), entry.sentence
     yield from (((name,), _p(getattr(entry, name))) for name in ("p", "p_adjusted"))
-    for side, iqm, count in zip("ab", entry.iqm, entry.n, strict=True):
+    yield from _estimate("difference", entry.difference, entry.difference_ci)
+    yield from _estimate("mean_difference", entry.mean_difference, entry.mean_difference_ci)
+    yield ("look",), _count(entry.look or 1)
+    for side, iqm, count in zip("ab", entry.iqm or (None, None), entry.n, strict=False):
         yield (f"iqm_{side}",), _number(iqm)
         yield (f"n_{side}",), _count(count) if count else NONE
-    name = "probability_of_improvement"
     # To two decimals, as in the sentence.
-    yield (name,), Numeral(f"{entry.probability_of_improvement:.2f}")
-    yield from _ends(name, *(Numeral(f"{end:.2f}") for end in entry.probability_of_improvement_ci))
+    shares = (
+        entry.probability_of_improvement,
+        *(entry.probability_of_improvement_ci or [None] * 2),
+    )
+    share, low, high = (NONE if value is None else Numeral(f"{value:.2f}") for value in shares)
+    yield ("probability_of_improvement",), share
+    yield from _ends("probability_of_improvement", low, high)
     if ratio := entry.step_ratio:
         least, most, low, high = (
             "∞" if end is None else _number(end) for end in (*ratio.bounds, *ratio.ci)

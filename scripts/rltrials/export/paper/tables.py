@@ -26,14 +26,18 @@ class Tables:
             )
             rows[f"{name} ({marks})" if marks else name] = ("arm", name)
         columns = {"Seeds": "n", "IQM": "iqm", "95% interval": "iqm_ci", "Mean": "mean"}
+        if self._stats.any_failed:
+            columns["Failed runs"] = "failed_runs"
         if len(self._stats.tasks) > 1:
             columns["Median over tasks"] = "median"
         if self._study.grid.metrics[self._study.plan.metric].best is not None:
             columns["Optimality gap"] = "optimality_gap"
         caption = (
             f"{self._metric} of the final policies. IQM is the interquartile mean over seeds, with "
-            "its stratified bootstrap interval."
+            "its bootstrap interval."
         )
+        if self._stats.any_failed:
+            caption += " A failed run scores the floor."
         if any(arm.constant for arm in self._stats.arms.values()):
             caption += " A constant baseline is played once, and has no interval."
         return self._table(caption, "Arm", rows, columns)
@@ -45,10 +49,18 @@ class Tables:
             claim = f"{entry.a} against {entry.b}"
             claim = claim if entry.id is None else f"{entry.id}: {entry.claim}"
             estimate = "step_ratio" if entry.step_ratio else "probability_of_improvement"
-            keys = (estimate, f"{estimate}_ci", "p_adjusted", "outcome")
+            keys = (
+                "difference",
+                "difference_ci",
+                estimate,
+                f"{estimate}_ci",
+                "p_adjusted",
+                "outcome",
+            )
             rows.append([claim, *(self._values[*name, key] for key in keys)])
         caption = (
             f"{'Hypotheses' if self._study.plan.hypotheses else 'Comparisons'} and their verdicts. "
+            "The difference is that of the IQMs, or of the means for a margin or a factor. "
             "P is the probability that a run of the first arm ends better than a run of the "
             "second, and the verdict speaks of the first. The p-values are Holm-adjusted."
         )
@@ -59,12 +71,19 @@ class Tables:
                 " A claim of speed has the ratio of the two arms' median steps in place of P, or "
                 "its bounds where runs never reached the score."
             )
-        return Table(caption, ["Comparison", title, "95% interval", "p", "Verdict"], rows)
+        return Table(
+            caption,
+            ["Comparison", "Diff.", "95% interval", title, "95% interval", "p", "Verdict"],
+            rows,
+        )
 
     def seeds(self) -> Table:
         arms = [name for name, arm in self._stats.arms.items() if not arm.constant]
-        seeds = list(map(str, sorted(self._study.plan.seeds)))
-        rows = [[arm, *(self._values["arm", arm, "seed", seed] for seed in seeds)] for arm in arms]
+        seeds = sorted({seed for arm in arms for seed in self._stats.arms[arm].scores}, key=int)
+        rows = [
+            [arm, *(self._values.get(("arm", arm, "seed", seed), NONE) for seed in seeds)]
+            for arm in arms
+        ]
         caption = f"{self._metric} of each final policy, by training seed."
         return Table(caption, ["Arm", *seeds], rows)
 
@@ -75,6 +94,8 @@ class Tables:
             for name, metric in self._study.grid.metrics.items()
         ]
         caption = "Every metric of the final policies. These means over seeds test nothing."
+        if self._stats.any_failed:
+            caption += " They leave out the runs that failed."
         if any(metric.censored_at is not None for metric in self._study.grid.metrics.values()):
             caption += " A time to an event counts an episode without it at the limit."
         return Table(caption, ["Metric", *arms], rows)

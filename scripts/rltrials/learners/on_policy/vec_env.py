@@ -11,7 +11,7 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
 from rltrials.api.component import Site
 from rltrials.api.environment import Environment
-from rltrials.errors import UserError
+from rltrials.errors import Diverged, UserError
 from rltrials.learners.on_policy.env_shard import EnvShard, Step
 from rltrials.learners.on_policy.env_worker import ShardWorker
 from rltrials.learners.on_policy.layer_sizes import VECTOR
@@ -53,6 +53,10 @@ class ResumableVecEnv(VecEnv):
         return self._observe(self._call("reset"))
 
     def step_async(self, actions: np.ndarray) -> None:
+        if np.isnan(actions).any():
+            raise Diverged(
+                "The policy's actions are no longer numbers. Lower learner.learning_rate."
+            )
         self._actions = self._adapter.actions(actions)
 
     def step_wait(self) -> VecEnvStepReturn:

@@ -47,10 +47,13 @@ class AlertDetector:
 
     def _crashes(self) -> Iterator[Alert]:
         for attempt in read_attempts(self._study.paths):
-            if attempt.status in ("failed", "killed") and attempt.job not in INTERACTIVE_JOBS:
+            if (
+                attempt.status in ("failed", "killed", "diverged")
+                and attempt.job not in INTERACTIVE_JOBS
+            ):
                 what = f"{attempt.run} ({attempt.job}, attempt {attempt.attempt})"
-                if attempt.status == "failed":
-                    how = f"failed: {' '.join((attempt.error or '').split()):.300}"
+                if attempt.error:
+                    how = f"{attempt.status}: {' '.join(attempt.error.split()):.300}"
                 else:
                     how = "was killed: by hand, or by a limit on memory or time."
                 text = f"{what} {how} Log: {self._study.paths.folder / attempt.log}"
@@ -121,7 +124,8 @@ def final_alert(study: Study, succeeded: bool, computed: bool) -> Iterator[Alert
         key = f"finished {study.protocol_file.stem}"
         yield Alert(event="finished", text="\n".join(lines), key=key)
     elif computed or not succeeded:
-        done = sum(grid.evaluation_file(run).exists() for run in grid.runs.values())
+        runs = study.looks.runs()
+        done = sum(grid.evaluation_file(run).exists() for run in runs)
         how = "did what was asked" if succeeded else "stopped unfinished"
-        text = f"The workflow {how}, with {done} of {len(grid.runs)} runs done."
+        text = f"The workflow {how}, with {done} of {len(runs)} runs done."
         yield Alert(event="finished", text=text, key=f"ended {time.time()}")

@@ -43,11 +43,11 @@ def summary(state: StudyState) -> str:
     jobs = {attempt.job for attempt in state.attempts if attempt.status == "running"}
     if "prepare" in jobs:
         return f"{text} Inputs are being prepared."
-    return text + " No job is running." * (not jobs and states["done"] < len(statuses))
+    return text + " No job is running." * (not jobs and not all(s.finished for s in statuses))
 
 
 def failures(state: StudyState) -> list[tuple[str, str, Path]]:
-    """The run, error and log of each job whose last attempt failed, inputs included."""
+    """The run, error and log of each job whose last attempt failed, and of each failed run."""
     recipes = state.study.grid.recipes() if state.study else {}
     inputs = {state.paths.preparation(key).name for key in recipes}
     last = {attempt.run: attempt for attempt in state.attempts if attempt.run in inputs}
@@ -56,6 +56,10 @@ def failures(state: StudyState) -> list[tuple[str, str, Path]]:
         (name, attempt.error or "", state.paths.folder / attempt.log)
         for name, attempt in last.items()
         if attempt.status == "failed"
+    ] + [
+        (str(s.run.key), f"It scores the floor. {s.failure.reason}", s.log or s.run.paths.failure)
+        for s in state.statuses
+        if s.failure
     ]
 
 

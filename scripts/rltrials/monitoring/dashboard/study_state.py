@@ -113,7 +113,7 @@ def _last_study(folder: Path, plans: frozenset[object]) -> Study:
 
 
 def _planned_runs(state: StudyState, study: Study) -> list[WatchedRun]:
-    runs = [WatchedRun(run.key, run.paths) for run in study.grid.runs.values() if run.arm.trained]
+    runs = [WatchedRun(run.key, run.paths) for run in study.looks.runs() if run.arm.trained]
     if not any(run.paths.folder.exists() for run in runs) and _stored_runs(state.paths):
         state.problems.append(
             "No run of this plan has begun. The runs in its folder have other settings, or a "

@@ -132,7 +132,8 @@ def _send_rows(tracked: TrackedRun, run: Run, curve: JsonlReader) -> None:
 def _summarize(file: Path, earlier: int) -> EvaluationSummary:
     # Scores under new evaluation settings must not join the curve of the old ones.
     section = f"evaluation_{earlier + 1}" if earlier else "evaluation"
-    entries = EvaluationRecord.read(file).evaluations
+    record = EvaluationRecord.read(file)
+    entries = record.evaluations
     several = len({entry.task for entry in entries}) > 1
     scores: dict[int, dict[str, float]] = defaultdict(dict)
     for entry in entries:
@@ -140,7 +141,9 @@ def _summarize(file: Path, earlier: int) -> EvaluationSummary:
             if score is not None:
                 tag = f"{section}/{metric}/{entry.task}" if several else f"{section}/{metric}"
                 scores[entry.step][tag] = score
-    last, metrics = max(scores), list(entries[0].scores)
+    if record.failure:
+        scores[record.failure.step][f"{section}/failed"] = 1
+    last, metrics = max(scores), list(entries[0].scores) if entries else []
     episodes = [
         [entry.task, episode.seed, *(episode.metrics[metric] for metric in metrics)]
         for entry in entries

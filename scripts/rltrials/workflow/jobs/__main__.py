@@ -16,6 +16,7 @@ JOBS = {
     "train": "rltrials.workflow.jobs.compute:train",
     "evaluate": "rltrials.workflow.jobs.compute:evaluate",
     "replay": "rltrials.workflow.jobs.replay:replay",
+    "look": "rltrials.workflow.jobs.look:look",
     "scores": "rltrials.workflow.jobs.summaries:scores",
     "stats": "rltrials.workflow.jobs.summaries:stats",
     "figure": "rltrials.workflow.jobs.summaries:figure",

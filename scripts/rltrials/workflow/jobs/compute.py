@@ -1,17 +1,25 @@
 """The costly jobs. Each is locked, recorded as an attempt, and safe to start again."""
 
+import math
 import shutil
 
-from rltrials.errors import Stopped, UserError
+from rltrials.errors import Diverged, Stopped, UserError
 from rltrials.plan.grid import Run
 from rltrials.plan.search import Search
 from rltrials.plan.study import Study
+from rltrials.storage.attempts import Attempt
 from rltrials.storage.checkpoints import remove_checkpoints
 from rltrials.storage.locks import exclusive
 from rltrials.storage.paths import PREPARED
 from rltrials.storage.recorder import AttemptRecorder
 from rltrials.storage.records import job_output
-from rltrials.storage.runs import EvaluationRecord, PreparedRecord, TrainedRecord, TunedRecord
+from rltrials.storage.runs import (
+    EvaluationRecord,
+    Failure,
+    PreparedRecord,
+    TrainedRecord,
+    TunedRecord,
+)
 from rltrials.training.context import RunContext
 from rltrials.training.stopping import StopRequest, slurm_deadline
 from rltrials.workflow.jobs.attempt import start_attempt
@@ -36,9 +44,14 @@ def train(study: Study, name: str, threads: int, gpus: int) -> None:
     with exclusive(run.paths, "train"):
         if search := study.grid.searches.get(arm.name):
             _keep_to_winner(search, run)
-        if not run.paths.snapshot(arm.steps).exists():
+        if not (run.paths.snapshot(arm.steps).exists() or run.paths.failure.exists()):
             with start_attempt(study, run, "train", threads, gpus) as (site, attempt):
-                RunContext(run, attempt, interval, StopRequest(slurm_deadline())).train(site)
+                context = RunContext(run, attempt, interval, StopRequest(slurm_deadline()))
+                try:
+                    context.train(site)
+                except Diverged as error:
+                    step = context.first_failed_snapshot()
+                    _diverged(attempt, error, step).write(run.paths.failure)
         remove_checkpoints(run.paths)
         TrainedRecord(
             arm=arm.name, seed=run.seed, snapshots=list(arm.snapshots), **arm.settings()
@@ -54,16 +67,33 @@ def evaluate(study: Study, name: str, threads: int, gpus: int) -> None:
         exclusive(run.paths, "evaluate"),
         job_output(study.grid.evaluation_file(run), empty) as (record, save),
     ):
-        if steps := sorted(set(run.arm.snapshots) - {entry.step for entry in record.evaluations}):
-            with start_attempt(study, run, "evaluate", threads, gpus) as (site, attempt):
-                evaluator, stop = Evaluator(run, settings, site), StopRequest(slurm_deadline())
-                for step in steps:
+        if run.paths.failure.exists():
+            record.failure = Failure.read(run.paths.failure)
+        end = record.failure.step if record.failure else math.inf
+        done = {entry.step for entry in record.evaluations}
+        if not (steps := [step for step in run.arm.snapshots if step < end and step not in done]):
+            return
+        with start_attempt(study, run, "evaluate", threads, gpus) as (site, attempt):
+            evaluator, stop = Evaluator(run, settings, site), StopRequest(slurm_deadline())
+            for step in steps:
+                try:
                     played = evaluator.evaluate(step, run.snapshot(step))
-                    attempt.evaluation_steps += sum(entry.steps_played for entry in played)
-                    record.evaluations += played
-                    save()
-                    if step < run.arm.steps and (reason := stop.reason()):
-                        raise Stopped(reason)
+                except Diverged as error:
+                    if not run.arm.trained:
+                        raise
+                    record.failure = _diverged(attempt, error, step)
+                    record.failure.write(run.paths.failure)
+                    break
+                attempt.evaluation_steps += sum(entry.steps_played for entry in played)
+                record.evaluations += played
+                save()
+                if step < steps[-1] and (reason := stop.reason()):
+                    raise Stopped(reason)
+
+
+def _diverged(attempt: Attempt, error: Diverged, step: int) -> Failure:
+    attempt.error = str(error)
+    return Failure(cause="diverged", step=step, reason=str(error))
 
 
 def _keep_to_winner(search: Search, run: Run) -> None:

@@ -34,6 +34,8 @@ def replay(study: Study, name: str, threads: int, gpus: int) -> None:
 def _play(study: Study, run: Run, site: Site) -> tuple[ReplayedEpisode, ReplayedEpisode | None]:
     """The episode after training, and for a text task the one before."""
     settings, learner = study.plan.evaluation, run.arm.learner
+    if run.paths.failure.exists():
+        raise UserError(f"{run.key} failed, so it has no final policy.")
     snapshot = run.paths.snapshot(run.arm.steps) if run.arm.trained else None
     if snapshot and not snapshot.exists():
         raise UserError(f"The final policy, {snapshot.relative_to(run.paths.folder)}, is missing.")

@@ -10,18 +10,22 @@ from rltrials.export.manifest import sync_folder
 from rltrials.export.paper.destination import destination, paper_name
 from rltrials.plan.protocol import protocol
 from rltrials.plan.study import Study
+from rltrials.reporting.evaluations import read_evaluations
 from rltrials.reporting.figures import figure_data, study_figures
-from rltrials.reporting.score_tables import read_score_table, write_score_tables
+from rltrials.reporting.score_tables import episodes_csv, read_score_table, scores_csv
 from rltrials.storage.attempts import read_attempts
+from rltrials.storage.files import write_text
 from rltrials.storage.ledger import write_ledger
 from rltrials.storage.plans import ProtocolRecord, RegistrationSummary
 
 
 def scores(study: Study) -> None:
-    ProtocolRecord(protocol=protocol(study.grid), runs=[*study.grid.runs]).write(
-        study.protocol_file
-    )
-    write_score_tables(study.grid, study.summaries)
+    grid, runs = study.grid, study.looks.runs()
+    evaluated = read_evaluations(grid, runs)
+    write_text(study.summaries.scores, scores_csv(grid, evaluated))
+    write_text(study.summaries.episodes, episodes_csv(grid, evaluated))
+    names = [run.name for run in runs]
+    ProtocolRecord(protocol=protocol(grid), runs=names).write(study.protocol_file)
 
 
 def stats(study: Study) -> None:
@@ -29,23 +33,14 @@ def stats(study: Study) -> None:
     from rltrials.analysis.scores import ScoreTable
     from rltrials.analysis.stats import summarise
 
-    plan, grid, folder = study.plan, study.grid, study.summaries
-    design = Design(
-        metric=plan.metric,
-        metrics=grid.metrics,
-        arms=list(grid.arms),
-        baselines=list(grid.baselines),
-        seeds=sorted(plan.seeds),
-        hypotheses=plan.hypotheses,
-        analysis=plan.analysis,
-        registration=study.registration_status,
-    )
+    folder = study.summaries
+    design = Design.of(study.grid, study.looks.runs(), study.registration_status)
     scores, episodes = (
         ScoreTable.from_study(read_score_table(path), path)
         for path in (folder.scores, folder.episodes)
     )
-    content = summarise(scores, episodes, design)
-    content.warnings += grid.comparability_warnings()
+    content = summarise(scores, episodes, design, study.looks.taken())
+    content.warnings += study.grid.comparability_warnings()
     content.registered = _registered(study)
     content.write(folder.stats)
 

@@ -21,7 +21,7 @@ def trial(study: Study, name: str, threads: int, gpus: int) -> None:
 
     run = study.run(name)
     search = study.grid.searches[run.arm.name]
-    number = search.tuning.seeds.index(run.seed or 0)
+    number = search.number(run.seed)
     empty = TrialRecord(number=number, seed=run.seed, values={})
     with exclusive(run.paths, "trial"), job_output(run.paths.trial, empty) as (record, save):
         if not record.values:  # Saved first, so that a trial resumes with those that it began with.
@@ -52,9 +52,9 @@ def _train_and_evaluate(
         try:
             if not snapshot.exists():
                 RunContext(run, attempt, interval, StopRequest(slurm_deadline())).train(site)
+            played = Evaluator(run, search.evaluation, site).evaluate(run.arm.steps, snapshot)
         except Diverged as error:
             logging.getLogger(__name__).warning("The trial counts as the worst. %s", error)
             return []
-        played = Evaluator(run, search.evaluation, site).evaluate(run.arm.steps, snapshot)
         attempt.evaluation_steps = sum(entry.steps_played for entry in played)
     return played

@@ -23,7 +23,7 @@ class FlagChecklist(EpisodeFigure):
 
     def draw(self, data: FigureData) -> Plot:
         """A row for each flag and a column for each arm, shaded in the arm's colour."""
-        arms = style.included_arms(data.stats)
+        arms = data.arms
         palette = arm_styles(data.stats.arms, data.stats.baselines)
         labels = [style.wrap(flag.replace("_", " "), 20) for flag in self.items]
         figure, axes = style.labelled_rows(labels, 0.18)

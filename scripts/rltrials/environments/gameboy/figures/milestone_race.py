@@ -25,7 +25,7 @@ class MilestoneRace(EpisodeFigure):
         """A panel for each milestone, and in it a rising line for each arm."""
         from matplotlib.ticker import EngFormatter, PercentFormatter
 
-        arms = style.included_arms(data.stats)
+        arms = data.arms
         palette = arm_styles(data.stats.arms, data.stats.baselines)
         columns = 3 if len(self.events) > 8 else min(len(self.events), 2)
         rows = math.ceil(len(self.events) / columns)

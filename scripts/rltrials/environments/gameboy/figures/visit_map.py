@@ -59,7 +59,7 @@ class VisitMap(EpisodeFigure):
     )
 
     def draw(self, data: FigureData) -> Plot:
-        arms = style.included_arms(data.stats)
+        arms = data.arms
         palette = arm_styles(data.stats.arms, data.stats.baselines)
         everyone = [episode for name in arms for episode in data.episodes[name]]
         entered = Counter(name for episode in everyone for name in _tiles(episode))

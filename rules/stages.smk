@@ -1,0 +1,17 @@
+# Which runs come next is known only once a look has been taken.
+checkpoint look:
+    input:
+        study.stage,
+    output:
+        study.look,
+    log:
+        study.summaries.log("look-{look}"),
+    wildcard_constraints:
+        look=r"[1-9]\d*",
+    localrule: True
+    conda:
+        "../envs/analysis.yaml"
+    params:
+        job=study.job,
+    shell:
+        "{params.job} look {wildcards.look} > {log:q}"

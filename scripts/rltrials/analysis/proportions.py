@@ -1,0 +1,79 @@
+"""Shares of runs: failures, performance profiles, and the probability of improvement."""
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import betaincinv, ndtri
+
+from rltrials.analysis.bootstrap import TAIL, bootstrap_indices, percentile_interval
+from rltrials.analysis.samples import Array, Sample, wins
+from rltrials.analysis.welch import improvement_contrast
+from rltrials.plan.decision_rule import Analysis
+from rltrials.storage.stats import Interval, Profile
+
+
+def clopper_pearson(share: Array | float, runs: int, tail: float = TAIL) -> tuple[Array, Array]:
+    """The exact binomial interval. It is conservative where a run counts as a part of a success."""
+    count = np.asarray(share) * runs
+    low = np.where(count > 0, betaincinv(count, runs - count + 1, tail), 0.0)
+    return low, np.where(count < runs, betaincinv(count + 1, runs - count, 1 - tail), 1.0)
+
+
+def share_interval(share: float, runs: int, multiplier: int = 1) -> Interval:
+    low, high = clopper_pearson(share, runs, TAIL / multiplier)
+    return float(low), float(high)
+
+
+def profile(sample: Sample, thresholds: Array, multiplier: int = 1) -> Profile:
+    """The share of scores above each threshold, with a pointwise band."""
+    share = (sample.scores[:, :, None] > thresholds).mean(axis=(0, 1))
+    low = high = share
+    if sample.seeds:
+        low, high = clopper_pearson(share, sample.seeds * sample.strata, TAIL / multiplier)
+    return Profile(share=share.tolist(), low=low.tolist(), high=high.tolist())
+
+
+def improvement(a: Sample, b: Sample) -> float:
+    """The probability that a run of `a` scores higher than a run of `b`, averaged over tasks."""
+    return float(wins(a.scores, b.scores).mean())
+
+
+def improvement_interval(a: Sample, b: Sample, multiplier: int = 1) -> Interval:
+    """Newcombe's (2006) interval, which has a width even when every run of one arm wins."""
+    estimate, n, m = improvement(a, b), a.seeds, b.seeds
+    if not (n and m):
+        runs = (n or m or 0) * a.strata
+        return share_interval(estimate, runs, multiplier) if runs else (estimate, estimate)
+    z = ndtri(1 - TAIL / multiplier)
+
+    def excess(p: float, observed: float) -> float:
+        spread = 1 + ((n + m) / 2 - 1) * ((1 - p) / (2 - p) + p / (1 + p))
+        return (observed - p) ** 2 - z**2 * p * (1 - p) * spread / (n * m * a.strata)
+
+    def lower_end(observed: float) -> float:
+        return observed and brentq(excess, 0, observed * (1 - 1e-12), args=(observed,))
+
+    low, high = lower_end(estimate), 1 - lower_end(1 - estimate)
+    if a.strata == 1:
+        return low, high
+    # Its variance assumes a shape of the scores. Over many tasks the observed one is known better.
+    half = z * improvement_contrast(a, b).error
+    return max(min(low, estimate - half), 0), min(max(high, estimate + half), 1)
+
+
+def rliable_improvement_interval(a: Sample, b: Sample, analysis: Analysis) -> list[float]:
+    """The stratified percentile interval that papers report."""
+    left, right = np.sort(a.scores, axis=0), np.sort(b.scores, axis=0)
+    # The scores choose the streams, so that swapping the arms mirrors the interval exactly.
+    stream = int(left.tolist() > right.tolist())
+    won = wins(left, right)
+    rows, columns = _counts(left, analysis, stream), _counts(right, analysis, 1 - stream)
+    return percentile_interval(np.einsum("trj,trj->r", rows @ won, columns) / won.size)
+
+
+def _counts(scores: Array, analysis: Analysis, stream: int) -> Array:
+    """How often each resample takes each seed: (tasks, resamples, seeds)."""
+    (seeds, tasks), resamples = scores.shape, analysis.resamples
+    rows = np.arange(tasks * resamples).reshape(tasks, resamples, 1) * seeds
+    chosen = bootstrap_indices(scores.shape, resamples, analysis.seed, stream)
+    cells = rows + chosen.transpose(2, 0, 1)
+    return np.bincount(cells.ravel(), minlength=cells.size).reshape(cells.shape).astype(float)

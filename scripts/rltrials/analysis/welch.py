@@ -1,0 +1,67 @@
+"""Tests that allow for unequal spreads. Their degrees of freedom are halved, to allow for skew."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy.special import stdtr, stdtrit
+
+from rltrials.analysis.estimates import mean
+from rltrials.analysis.samples import Sample, round_for_ties, welch_df, wins
+from rltrials.storage.stats import Interval
+
+Weighted = Sequence[tuple[float, Sample]]
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """A weighted sum of the arms' means."""
+
+    value: float
+    error: float
+    df: float
+
+    @classmethod
+    def of(cls, weighted: Weighted) -> Self:
+        value = math.fsum(weight * float(mean(sample.scores)) for weight, sample in weighted)
+        terms = [
+            (weight**2 * variance, df)
+            for weight, sample in weighted
+            for variance, df in sample.mean_variances()
+        ]
+        size = max(abs(weight) * np.abs(sample.scores).max() for weight, sample in weighted)
+        value = 0.0 if abs(value) < 1e-12 * size else value  # Rounding error is no effect.
+        error = math.sqrt(sum(variance for variance, _ in terms))
+        return cls(value, error, welch_df(terms) / 2 if terms else 1)
+
+    def p_above(self, bound: float) -> float:
+        """The one-sided p-value for the contrast being above a bound."""
+        if not self.error:
+            value, limit = round_for_ties(np.array([self.value, bound], float))
+            return float(value <= limit)
+        return float(stdtr(self.df, (bound - self.value) / self.error))
+
+    def p_below(self, bound: float) -> float:
+        return replace(self, value=-self.value).p_above(-bound)
+
+    def interval(self, tail: float) -> Interval:
+        half = float(stdtrit(self.df, 1 - tail)) * self.error
+        return self.value - half, self.value + half
+
+
+def improvement_contrast(a: Sample, b: Sample) -> Contrast:
+    """The probability of improvement, with its error from each seed's share of wins."""
+    won = wins(a.scores, b.scores)
+    shares = replace(a, scores=won.mean(axis=2).T), replace(b, scores=won.mean(axis=1).T)
+    return replace(Contrast.of([(1, arm) for arm in shares]), value=float(won.mean()))
+
+
+def brunner_munzel_p(a: Sample, b: Sample) -> float:
+    """The one-sided p-value for a probability of improvement above 1/2, or 0 if there is none.
+
+    A constant has none, and nor have arms whose scores do not overlap.
+    """
+    contrast = improvement_contrast(a, b)
+    return contrast.p_above(0.5) if a.seeds and b.seeds and contrast.error > 1e-12 else 0.0

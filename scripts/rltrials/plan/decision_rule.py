@@ -1,0 +1,112 @@
+"""The rule by which claims are judged, and whether a plan's seeds can ever satisfy it."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from rltrials.plan.factors import Cells, contrast
+from rltrials.plan.hypotheses import Hypothesis, all_pairs
+from rltrials.settings.base import Settings, normalize_key
+from rltrials.settings.types import Count, Natural, Real, Share
+
+# Raise it with any correction of the statistics, so that stored summaries are made again.
+ANALYSIS_VERSION = 2
+NO_THRESHOLD = 0.5
+
+
+class Analysis(Settings):
+    """The decision rule."""
+
+    alpha: Annotated[Share, Field(ge=1e-6, le=0.5)] = 0.05
+    """The level of the tests, for all hypotheses together."""
+    improvement: Annotated[Share, Field(ge=0.5, lt=1)] = NO_THRESHOLD
+    """The probability of improvement that a win must exceed. A study that was registered with
+    rltrials 0.1.0 keeps that release's default of 0.75."""
+    floor: Real | dict[Annotated[str, AfterValidator(normalize_key)], Real] | None = None
+    """The score of a failed run on the plan's metric, or by metric. By default it is the worst
+    score seen on the task."""
+    resamples: Annotated[Count, Field(ge=100, le=100_000)] = 2000
+    """The size of every bootstrap."""
+    seed: Natural = 42
+    """The seed of every bootstrap."""
+    exclude_unstable: bool = False
+    """Leave out an arm in which over 20% of seeds never beat the random baseline."""
+
+    def floors(self, metric: str) -> dict[str, float]:
+        """By metric, given the plan's own."""
+        if isinstance(self.floor, dict):
+            return self.floor
+        return {} if self.floor is None else {metric: self.floor}
+
+
+def least_p(hypothesis: Hypothesis, seeds: Sequence[int | None], strata: int = 1) -> float:
+    """The p-value of the clearest possible result, given the seeds of each arm that it is about.
+
+    None stands for a constant. `strata` counts the tasks that have training runs of their own.
+    """
+    pairs = zip(seeds[::2], seeds[1::2], strict=True)
+    arrangements = math.prod(
+        math.comb(a + b, a) if a and b else 2 ** (a or b or 0) for a, b in pairs
+    )
+    # A t test needs two seeds for a variance.
+    if 1 in seeds and hypothesis.on_means:
+        return 1.0
+    return min(1.0, (1 if hypothesis.margin else 2) / arrangements**strata)
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Holm's step-down adjustment, in the order given."""
+    adjusted = [1.0] * len(p_values)
+    largest = 0.0
+    for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        largest = max(largest, (len(p_values) - rank) * p_values[index])
+        # Exact p-values can land on the level itself, where rounding error must not decide.
+        adjusted[index] = min(1.0, float(f"{largest:.12g}"))
+    return adjusted
+
+
+def underpowered(
+    hypotheses: Sequence[Hypothesis],
+    analysis: Analysis,
+    seeds: Mapping[str, int | None],
+    cells: Cells,
+    tasks: int = 1,
+    strata: int = 1,
+    multiplier: int = 1,
+) -> list[str]:
+    """A sentence for each claim whose verdict will be `too_few_seeds`, whatever the scores.
+
+    `seeds` counts the seeds of every arm and baseline, with None for a constant. `strata` is as
+    for `least_p`, and `multiplier` is that of the last look of a study with stages.
+    """
+    claims = hypotheses or all_pairs(seeds)
+    compared = [contrast(claim, cells) for claim in claims]
+
+    def best_case(at_least: int) -> list[float]:
+        counts = {arm: count and max(count, at_least) for arm, count in seeds.items()}
+        return holm(
+            [
+                multiplier * least_p(claim, [counts[arm] for arm in arms], strata)
+                for claim, arms in zip(claims, compared, strict=True)
+            ]
+        )
+
+    if all(p <= analysis.alpha for p in best_case(0)):
+        return []
+    # Each seed at least doubles the arrangements, so 64 reach any level that a plan may set.
+    cases = [best_case(count) for count in range(65)]
+    sentences = []
+    for index, claim in enumerate(claims):
+        if cases[0][index] <= analysis.alpha:
+            continue
+        enough = next((n for n, case in enumerate(cases) if case[index] <= analysis.alpha), None)
+        fix = f"{enough} seeds would do" if enough else "Two constants cannot be tested"
+        if enough and tasks > strata:
+            fix += f"; the {tasks} tasks do not count, since one run plays them all"
+        sentences.append(
+            f"{claim.id} has too few seeds: its adjusted p-value cannot fall below "
+            f"{cases[0][index]:.3g}, and the level is {analysis.alpha:g}. {fix}."
+        )
+    return sentences

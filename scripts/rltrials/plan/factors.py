@@ -1,0 +1,98 @@
+"""Factors: how their levels are crossed into arms, and which arms a claim weighs up."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from rltrials.errors import UserError, suggest
+from rltrials.plan.hypotheses import Hypothesis
+from rltrials.settings.base import VERBATIM, merge, normalize_key
+
+Cells = Mapping[str, Mapping[str, str]]
+"""By arm, its level of each factor."""
+Overlay = Mapping[str, Any]
+
+
+def cross(
+    arms: Mapping[str, Overlay], factors: Mapping[str, Mapping[str, Overlay]]
+) -> Iterator[tuple[str, dict[str, str], dict[str, Any]]]:
+    """Each of `arms`, if there are any, at every combination of levels: name, levels, overrides."""
+    axes = {f"factors.{name}": levels for name, levels in factors.items()}
+    axes = ({"arms": arms} if arms else {}) | axes
+    _check_apart(axes)
+    if clashes := arms.keys() & {
+        *(level for levels in factors.values() for level in levels),
+        *map("-".join, itertools.product(*factors.values())),
+    }:
+        raise UserError(
+            f"arms.{min(clashes)}: the factors use this name too, and they are crossed with every "
+            "arm. Leave `arms` out, or list only what differs apart from the factors."
+        )
+    for parts in itertools.product(*axes.values()):
+        overrides: dict[str, Any] = {}
+        for levels, part in zip(axes.values(), parts, strict=True):
+            overrides = merge(overrides, levels[part])
+        yield "-".join(parts), dict(zip(factors, parts[bool(arms) :], strict=True)), overrides
+
+
+def _check_apart(axes: Mapping[str, Mapping[str, Overlay]]) -> None:
+    keys = {
+        axis: {key for level in levels.values() for key in _keys(level)}
+        for axis, levels in axes.items()
+    }
+    for first, second in itertools.combinations(keys, 2):
+        for a, b in itertools.product(sorted(keys[first]), sorted(keys[second])):
+            if a[: len(b)] == b[: len(a)]:
+                raise UserError(
+                    f"{first} and {second} both set {'.'.join(min(a, b))}, so one would undo the "
+                    "other where they are crossed. Set it in only one of them."
+                )
+
+
+def _keys(overlay: Overlay, exact: bool = False) -> Iterator[tuple[str, ...]]:
+    for given, value in overlay.items():
+        key = str(given) if exact else normalize_key(given)
+        if isinstance(value, Mapping):
+            yield from ((key, *inner) for inner in _keys(value, exact or key in VERBATIM))
+        else:
+            yield (key,)
+
+
+def contrast(hypothesis: Hypothesis, cells: Cells) -> dict[str, float]:
+    """By arm, the weight of its mean in the difference that a claim is about.
+
+    A main effect is averaged over the other factors. An interaction is a difference of effects.
+    """
+    if hypothesis.arm:
+        return {hypothesis.arm: 1.0, hypothesis.other: -1.0}
+    pairs = compared_levels(hypothesis, cells)
+    signs = {
+        arm: math.prod(1 if levels[factor] == pair[1] else -1 for factor, pair in pairs.items())
+        for arm, levels in cells.items()
+        if all(levels[factor] in pair for factor, pair in pairs.items())
+    }
+    return {arm: sign * 2 ** len(pairs) / len(signs) for arm, sign in signs.items()}
+
+
+def compared_levels(hypothesis: Hypothesis, cells: Cells) -> dict[str, tuple[str, ...]]:
+    """By factor, two levels. Its effect is the second one's mean minus the first one's."""
+    where, given = f"hypothesis {hypothesis.id}", hypothesis.interaction
+    given = given or {hypothesis.factor: (hypothesis.other, hypothesis.level)}
+    factors, pairs = next(iter(cells.values()), {}), {}
+    for factor in given:
+        if factor not in factors:
+            advice = suggest(factor, factors) if factors else "The plan has no `factors`."
+            raise UserError(f"{where}: unknown factor {factor!r}. {advice}")
+        known = tuple(dict.fromkeys(levels[factor] for levels in cells.values()))
+        pairs[factor] = pair = given[factor] if isinstance(given, dict) else known
+        if unknown := [level for level in pair if level not in known]:
+            raise UserError(
+                f"{where}: {factor} has no level {unknown[0]!r}. {suggest(unknown[0], known)}"
+            )
+        if len(set(pair)) != 2:
+            raise UserError(
+                f"{where}: an interaction compares two levels of {factor}. Name them for each "
+                f"factor, as in `interaction: {{{factor}: [{known[0]}, {known[1]}], ...}}`."
+            )
+    return pairs

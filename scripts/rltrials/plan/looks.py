@@ -1,0 +1,59 @@
+"""Which runs a study has come to, given the decisions of its looks so far."""
+
+from pathlib import Path
+
+from rltrials.plan.grid import Grid, Run
+from rltrials.plan.protocol import design_key
+from rltrials.storage.stats import Look
+
+
+class Looks:
+    """Reads the stored decisions anew each time. A study without stages has none."""
+
+    def __init__(self, grid: Grid) -> None:
+        self._grid, self.stages = grid, grid.plan.staging
+        self.key = design_key(grid) if self.stages else ""
+
+    def file(self, number: int | str) -> Path:
+        return self._grid.paths.look(self.key, number)
+
+    def taken(self, most: int | None = None) -> list[Look]:
+        looks = []
+        for number in range(1, self.stages.looks + 1)[:most] if self.stages else ():
+            if not self.file(number).exists():
+                break
+            looks.append(Look.read(self.file(number)))
+        return looks
+
+    def runs(self, stage: int | None = None) -> list[Run]:
+        """Those of the stages up to this one, or else of all that the looks have opened."""
+        runs = list(self._grid.runs.values())
+        if not self.stages:
+            return runs
+        reached = dict.fromkeys(self._grid.every_arm(), 1)
+        for look in self.taken(stage and stage - 1):
+            reached |= dict.fromkeys(look.continuing, look.number + 1)
+        return [
+            run for run in runs if run.seed in (None, *self.stages.seeds_at(reached[run.arm.name]))
+        ]
+
+    def selected(self) -> list[Run]:
+        return list(filter(self._grid.is_selected, self.runs()))
+
+    def progress(self) -> str:
+        """A sentence on the stage that the study is in, or none if it has no stages."""
+        if not self.stages:
+            return ""
+        looks, most = self.taken(), self.stages.looks
+        if looks and not looks[-1].continuing:
+            return f"Every hypothesis was closed by look {len(looks)} of {most}."
+        claims = looks[-1].comparisons if looks else []
+        names = [c.id or f"{c.a} against {c.b}" for c in claims if c.status == "open"]
+        return f"This is stage {len(looks) + 1} of at most {most}" + (
+            f", for {', '.join(names)}." if names else "."
+        )
+
+    @property
+    def pending(self) -> bool:
+        """Whether a look is still to come."""
+        return bool(self.stages) and all(look.continuing for look in self.taken())
