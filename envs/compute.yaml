@@ -7,12 +7,14 @@ dependencies:
   - pip:
       - absl-py==2.5.1
       - accelerate==1.16.0
+      - ale-py==0.12.1
       - alembic==1.20.1
       - annotated-doc==0.0.7
       - annotated-types==0.8.0
       - anyio==4.16.0
       - arch==7.2.0
       - bitsandbytes==0.50.2
+      - box2d==2.3.10
       - click==8.5.1
       - cloudpickle==3.1.3
       - colorlog==6.12.0
@@ -23,6 +25,7 @@ dependencies:
       - fonttools==4.69.1
       - formulaic==1.2.2
       - fsspec==2026.9.0
+      - glfw==2.11.1
       - greenlet==3.5.6
       - gymnasium==1.4.0
       - h11==0.16.0
@@ -31,6 +34,7 @@ dependencies:
       - httpx2==2.18.2
       - huggingface-hub==2.8.0
       - idna==3.22
+      - imageio==2.39.0
       - interface-meta==2.0.1
       - jinja2==3.1.6
       - kernels==0.19.3
@@ -40,10 +44,16 @@ dependencies:
       - markupsafe==3.0.4
       - matplotlib==3.11.2
       - mdurl==0.1.2
+      - minigrid==3.3.0
       - mpmath==1.3.0
+      - mujoco==4.2.0
+      - mujoco-core==4.2.0
+      - mujoco-studio==4.2.0
+      - mujoco-studio-wasm==4.2.0
       - narwhals==2.31.0
       - networkx==3.6.1
       - numpy==2.4.6
+      - opencv-python-headless==5.1.0.95
       - optuna==5.1.0
       - packaging==25.0
       - pandas==3.1.2
@@ -54,7 +64,9 @@ dependencies:
       - pyboy==2.8.1
       - pydantic==2.14.4
       - pydantic-core==2.50.5
+      - pygame-ce==2.5.9
       - pygments==2.21.1
+      - pyopengl==4.0.0
       - pyparsing==3.3.4
       - pysdl2==0.9.17
       - pysdl2-dll==2.32.10

@@ -3,6 +3,7 @@
 To upgrade: install the new versions into .venv, run this file there, then run ./check.
 """
 
+import tomllib
 from collections.abc import Iterable
 from importlib import metadata
 from pathlib import Path
@@ -19,7 +20,13 @@ PLATFORM_OWN = ("nvidia-", "cuda-", "triton")
 
 
 def requirements(package: str, extras: Iterable[str] = ()) -> list[Requirement]:
-    needs = map(Requirement, metadata.requires(package) or ())
+    if package == "rltrials":  # Its installed metadata may be older than this checkout.
+        project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+        optional = [line for extra in extras for line in project["optional-dependencies"][extra]]
+        lines = project["dependencies"] + optional
+    else:
+        lines = metadata.requires(package) or ()
+    needs = map(Requirement, lines)
     return [
         need
         for need in needs
@@ -49,7 +56,7 @@ def conda_file(roots: Iterable[Requirement]) -> str:
 
 
 def job_requirements() -> list[Requirement]:
-    needs = requirements("rltrials", ["openenv"])
+    needs = requirements("rltrials", ["atari", "box2d", "minigrid", "mujoco", "openenv"])
     return [need for need in needs if not need.name.startswith(CONTROLLER_ONLY)]
 
 

@@ -7,6 +7,7 @@ import shlex
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 
 
 class UserError(Exception):
@@ -42,6 +43,12 @@ def warn(message: str) -> None:
     print(f"Warning: {message}", file=sys.stderr)
 
 
+@cache
+def warn_once(message: str) -> None:
+    """For a check that each arm goes through."""
+    warn(message)
+
+
 @contextmanager
 def exit_on_user_error() -> Iterator[None]:
     try:
@@ -50,15 +57,23 @@ def exit_on_user_error() -> Iterator[None]:
         sys.exit(f"Error: {explain(error)}")
 
 
-# Every other extra has the name of its package.
-_PACKAGES = {"openenv": "websockets"}
+# Each module of an extra, and what installs it. Every other extra has the name of both.
+_PACKAGES = {
+    "atari": {"ale_py": "ale-py", "cv2": "opencv-python-headless"},
+    "box2d": dict.fromkeys(("Box2D", "pygame"), "gymnasium[box2d]"),
+    "mujoco": dict.fromkeys(("mujoco", "imageio"), "gymnasium[mujoco]"),
+    "openenv": {"websockets": "websockets"},
+}
 
 
-def require_extra(extra: str, purpose: str) -> None:
-    """Raise a UserError that says what to install."""
-    package = _PACKAGES.get(extra, extra)
-    if importlib.util.find_spec(package) is None:
-        command = shlex.join([sys.executable, "-m", "pip", "install", package])
+def require_extra(extra: str, purpose: str, spared: Iterable[str] = ()) -> None:
+    """Raise a UserError that says what to install. This purpose needs no `spared` module."""
+    modules = _PACKAGES.get(extra, {extra: extra})
+    missing = {
+        modules[name] for name in modules.keys() - spared if not importlib.util.find_spec(name)
+    }
+    if missing:
+        command = shlex.join([sys.executable, "-m", "pip", "install", *sorted(missing)])
         raise UserError(
             f"{purpose} needs the optional extra rltrials[{extra}]. Install it with `{command}`."
         )

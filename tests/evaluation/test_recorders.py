@@ -44,3 +44,18 @@ def test_a_clip_spans_the_whole_episode_within_its_size(length, noise, every):
     assert clip["steps_per_frame"] == every
     assert [256 * high + low for high, low, _ in corners] == [*range(0, length, every), length]
     assert len(gif) <= recorders.MAX_BYTES
+
+
+class Shaded(Counter):
+    drawn = 0
+
+    def render(self):
+        self.drawn += 1
+        return self.np_random.integers(256, size=(200, 200, 1), dtype=np.uint8).repeat(3, axis=2)
+
+
+def test_pictures_that_pack_badly_are_drawn_smaller_and_less_often():
+    recorder = recorders.VideoRecorder(env := Shaded(300, 0))
+    play([recorder], RandomPolicy(gymnasium.spaces.Discrete(1)), [0], agent=0)
+    clip = Image.open(io.BytesIO(base64.b64decode(recorder.recording()["gif"])))
+    assert clip.width == recorders.ROUGH_PIXELS and clip.n_frames > 10 and env.drawn < 150

@@ -215,5 +215,11 @@ def test_names_are_no_formulas_and_numbers_stay_numbers(text, name):
     assert Stats.read(text.summaries.stats).tasks == [TASK]
 
 
-def test_a_task_with_nothing_to_show_has_no_replay(lab):
-    assert lab.grid().replayed() == []
+@pytest.mark.slow
+def test_the_page_says_once_why_there_is_no_clip(lab, play_out):
+    shutil.copy(Path(__file__).parents[2] / "examples/gymnasium/docking.py", lab.folder)
+    environment = {"kind": "gymnasium", "id": "docking:Docking", "max_episode_steps": 5}
+    study = finish(lab, play_out, environment=environment, arms={"a": {}}, seeds=[1], budget=32)
+    page = study.summaries.report.read_text()
+    assert page.count("There is no clip. docking:Docking draws no pictures") == 1
+    assert {attempt.job for attempt in read_attempts(study.paths)} == {"train", "evaluate"}

@@ -46,8 +46,8 @@ def metric_name_fault(metric: str) -> str | None:
     """Why a metric cannot have this name, if so."""
     if metric in _RESERVED:
         return f"the metric {metric!r} has the name of a column that every study has. Rename it."
-    if not re.fullmatch(r"[a-z][a-z0-9_]*", metric):
-        return f"the metric {metric!r} must be named with lower-case letters, digits and _ only."
+    if not re.fullmatch(r"[a-z][a-z0-9_]*(\.[a-z0-9_]+)*", metric):
+        return f"the metric {metric!r} must be named with lower-case letters, digits, _ and dots."
     return None
 
 

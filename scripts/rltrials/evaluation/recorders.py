@@ -5,15 +5,21 @@ import io
 from typing import Any
 
 import gymnasium
+import numpy as np
 from PIL import Image
 
 from rltrials.api.text import Answer, Prompt
+from rltrials.errors import UserError
 from rltrials.storage.runs import Turn
 
 MAX_FRAMES = 400
 MAX_BYTES = 300_000
 """Of one clip, so that a page with a dozen stays within a few MB."""
 MAX_PIXELS = 320
+# Shaded pictures pack so badly that few would fit, and they are slow to draw. So if the first
+# frames show that fewer than ROUGH_FRAMES would, the clip gets fewer pixels, colours and frames.
+SAMPLED_FRAMES = 8
+ROUGH_FRAMES, ROUGH_PIXELS, ROUGH_COLOURS = 64, 160, 32
 FRAMES_PER_SECOND = 10
 LAST_FRAME_MS = 1500
 BAR_PIXELS = 3
@@ -24,7 +30,7 @@ class VideoRecorder(gymnasium.Wrapper[Any, Any, Any, Any]):
 
     def reset(self, **options: Any) -> Any:
         result = self.env.reset(**options)
-        self._steps, self._every = 0, 1
+        self._steps, self._every, self._rough = 0, 1, False
         self._frames = {0: self._frame()}
         return result
 
@@ -33,7 +39,10 @@ class VideoRecorder(gymnasium.Wrapper[Any, Any, Any, Any]):
         self._steps += 1
         if terminated or truncated or self._steps % self._every == 0:
             self._frames[self._steps] = self._frame()
-        if len(self._frames) > MAX_FRAMES:
+        if self._steps == SAMPLED_FRAMES and self._packs_badly():
+            self._rough = True
+            self._frames = {step: _roughened(frame) for step, frame in self._frames.items()}
+        if len(self._frames) > (ROUGH_FRAMES if self._rough else MAX_FRAMES):
             self._halve()
         return result
 
@@ -48,9 +57,15 @@ class VideoRecorder(gymnasium.Wrapper[Any, Any, Any, Any]):
 
     def _frame(self) -> Image.Image:
         pixels: Any = self.env.render()
-        frame = Image.fromarray(pixels)
+        if not isinstance(pixels, np.ndarray):
+            raise UserError(f"The environment's `render` gave {pixels!r:.80}, and no picture.")
+        frame = Image.fromarray(pixels).convert("RGB")
         frame.thumbnail((MAX_PIXELS, MAX_PIXELS))
-        return frame
+        return _roughened(frame) if self._rough else frame
+
+    def _packs_badly(self) -> bool:
+        large = max(self._frames[0].size) > ROUGH_PIXELS
+        return large and len(self._gif()) / len(self._frames) > MAX_BYTES / ROUGH_FRAMES
 
     def _halve(self) -> None:
         self._every *= 2
@@ -68,6 +83,11 @@ class VideoRecorder(gymnasium.Wrapper[Any, Any, Any, Any]):
         file = io.BytesIO()
         first.save(file, "GIF", save_all=True, append_images=others, duration=durations, loop=0)
         return file.getvalue()
+
+
+def _roughened(frame: Image.Image) -> Image.Image:
+    frame.thumbnail((ROUGH_PIXELS, ROUGH_PIXELS))
+    return frame.quantize(ROUGH_COLOURS).convert("RGB")
 
 
 def _with_progress_bar(frame: Image.Image, share: float) -> Image.Image:

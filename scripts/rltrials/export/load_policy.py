@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 import gymnasium
+import numpy as np
 
 from rltrials.api.component import Policy, Site
 from rltrials.api.environment import Environment
@@ -83,7 +84,8 @@ class ExportedPolicy:
         self._policy.begin([action_seed(seed, self._run.seed)])
 
     def __call__(self, observation: Any) -> Any:
-        return self._policy.act([0], [observation])[0]
+        action = self._policy.act([0], [observation])[0]
+        return int(action) if isinstance(action, np.integer) else action
 
     def make_environment(
         self, task: str | None = None, rom: str | PathLike[str] | None = None, **settings: Any

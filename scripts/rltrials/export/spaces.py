@@ -18,7 +18,7 @@ def to_json(space: Space[Any]) -> dict[str, Any]:
             return {"type": "Discrete", "n": int(space.n), "start": int(space.start)}
         case spaces.MultiDiscrete():
             counts = {"nvec": space.nvec.tolist(), "start": space.start.tolist()}
-            return {"type": "MultiDiscrete", **counts}
+            return {"type": "MultiDiscrete", "dtype": str(space.dtype), **counts}
         case spaces.MultiBinary():
             return {"type": "MultiBinary", "n": space.n}
         case spaces.Tuple():
@@ -40,7 +40,8 @@ def from_json(stored: dict[str, Any]) -> Space[Any]:
         case "Discrete":
             return spaces.Discrete(stored["n"], start=stored["start"])
         case "MultiDiscrete":
-            return spaces.MultiDiscrete(stored["nvec"], start=stored["start"])
+            dtype = stored.get("dtype", "int64")
+            return spaces.MultiDiscrete(stored["nvec"], dtype, start=stored["start"])
         case "MultiBinary":
             return spaces.MultiBinary(stored["n"])
         case "Tuple":

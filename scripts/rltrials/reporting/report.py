@@ -43,6 +43,7 @@ def write_report(study: Study) -> None:
         figures=_figures(study),
         clips=[replay for replay in played if replay.final and replay.final.gif],
         transcripts=[replay for replay in played if replay.final and replay.final.turns],
+        no_clips=list(dict.fromkeys(replay.no_clip for replay in played if replay.no_clip)),
         failed_replays=[replay for replay in played if replay.error],
         distinct={arm: fewest_distinct_episodes(entries) for arm, entries in finals.items()},
         means={name: [final_mean(e, name) for e in finals.values()] for name in grid.metrics},

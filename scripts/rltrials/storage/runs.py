@@ -83,6 +83,8 @@ class ReplayRecord(Record):
     final: ReplayedEpisode | None = None
     untrained: ReplayedEpisode | None = None
     error: str | None = None
+    no_clip: str | None = None
+    """Why the environment gave no picture, so that nothing was played."""
 
 
 class TrainedRecord(Record):

@@ -7,14 +7,8 @@ from gymnasium.envs.classic_control import CartPoleEnv
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.utils import EzPickle
 
-from rltrials.api.component import Site
 from rltrials.environments.gymnasium.factory import Gymnasium
 from rltrials.errors import UserError
-
-
-@pytest.fixture
-def site(tmp_path):
-    return Site(tmp_path)
 
 
 def settings(id="CartPole-v1", **others):
@@ -87,6 +81,26 @@ class OpensSomethingOnReset(CartPoleEnv):
 def test_no_state_is_offered_where_a_pickle_would_not_be_faithful(site, monkeypatch, kind):
     monkeypatch.setitem(gymnasium.registry, "Odd-v0", EnvSpec("Odd-v0", kind, max_episode_steps=9))
     assert not hasattr(settings("Odd-v0").make(site), "state_dict")
+
+
+def test_a_state_holds_the_lambdas_of_wrappers(site):
+    first, second = (settings("Pendulum-v1", wrappers=["ClipAction"]).make(site) for _ in range(2))
+    first.reset(seed=5)
+    second.load_state_dict(first.state_dict())
+    assert np.array_equal(first.step(np.array([9.0]))[0], second.step(np.array([2.0]))[0])
+
+
+def test_there_is_no_state_once_the_environment_holds_what_no_pickle_can(site):
+    env = settings().make(site)
+    env.unwrapped.handle = threading.Lock()
+    assert env.state_dict() is None
+
+
+def test_a_block_that_the_first_release_pickled_still_makes_episodes(site):
+    state = settings().__getstate__()
+    del state["__dict__"]["preset"], state["__dict__"]["training_wrappers"]
+    (old := Gymnasium.__new__(Gymnasium)).__setstate__(state)
+    assert old.make(site).reset(seed=0)[0].shape == (4,)
 
 
 def test_the_random_baseline_follows_each_episodes_seed(site):

@@ -114,6 +114,31 @@ class CounterEnv(gymnasium.Env):
         return self.observe(), reward, self.count == 5, False, {"metrics": metrics}
 
 
+class Knobs(gymnasium.Env):
+    """Pays 1 a step for each knob that is at its best setting."""
+
+    observation_space = spaces.Box(0, 1, (1,))
+
+    def __init__(self, binary=False):
+        self.best = np.array([[1, 0], [0, 1]] if binary else [[2, -1], [1, 0]])
+        self.action_space = (
+            spaces.MultiBinary((2, 2))
+            if binary
+            else spaces.MultiDiscrete([[2, 3], [3, 2]], np.int32, start=[[1, -1], [0, 0]])
+        )
+
+    def reset(self, *, seed=None, options=None):
+        return np.ones(1, np.float32), {}
+
+    def step(self, action):
+        assert action in self.action_space and action.dtype == self.action_space.dtype
+        return np.ones(1, np.float32), float((action == self.best).sum()), False, False, {}
+
+
+def knobs(binary=False):
+    return gym("ppo_cases:Knobs", options={"binary": binary}, max_episode_steps=3)
+
+
 class Counter(Environment):
     kind: str = "counter"
     fault: str = ""
@@ -122,7 +147,9 @@ class Counter(Environment):
     discrete: bool = True
 
     def make(self, site, task=None):
-        actions = spaces.Discrete(2, start=3) if self.discrete else spaces.MultiBinary(2)
+        actions = (
+            spaces.Discrete(2, start=3) if self.discrete else spaces.Tuple([spaces.Discrete(2)])
+        )
         return CounterEnv("" if os.getpid() == self.spared else self.fault, actions)
 
     def baseline(self, name, site):

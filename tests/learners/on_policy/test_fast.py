@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from ppo_cases import NORMALIZED, StaggeredGame, gym, learner, running, weights
+from ppo_cases import NORMALIZED, StaggeredGame, gym, knobs, learner, running, weights
 
 from rltrials.learners.on_policy.fast.adam import FusedAdam
 from rltrials.learners.on_policy.fast.encoder import ByteConvolution
@@ -18,6 +18,7 @@ ENVIRONMENTS = {
     **{name: StaggeredGame(observation=name) for name in ("pixel", "symbolic", "hybrid")},
     "tiles": StaggeredGame(observation="hybrid", symbols=["features", "tiles"], frame_stack=2),
     "continuous": gym("Pendulum-v1", max_episode_steps=11),
+    "knobs": knobs(),
 }
 
 
@@ -45,8 +46,9 @@ def gradients(implementation, environment, site, **given):
 def test_gradients_match_stock(site, name, given):
     ours, our_rollout, our_weights = gradients("fast", ENVIRONMENTS[name], site, **given)
     stock, rollout, stock_weights = gradients("stock", ENVIRONMENTS[name], site, **given)
-    if name != "continuous":
+    if name not in ("continuous", "knobs"):
         assert len(np.unique(rollout.episode_starts.reshape(3, 16), axis=0)) == 3
+    if name != "continuous":
         assert np.array_equal(our_rollout.actions, rollout.actions)
     assert our_rollout.returns == pytest.approx(rollout.returns, abs=1e-5)
     assert ours.keys() == stock.keys()

@@ -28,6 +28,14 @@ def test_settings_import_nothing_heavy():
         ({"batch_size": 20}, r"batch_size 20 .* 48 steps \(n_envs 3 x n_steps 16\).* 16"),
         ({"batch_size": 64}, "Try batch_size 48"),
         ({"batch_size": 1}, "normalize_advantage needs at least 2"),
+        ({"normalize": True}, "`normalize_observations: true` and `normalize_rewards: true`"),
+        ({"normalize": "dict(norm_obs=True, norm_reward=False)"}, "ns: true` .*rewards: false`"),
+        ({"normalize": {"norm_obs": False}}, "observations: false` .*rewards: true`"),
+        ({"n_timesteps": 1e5}, "kind: sb3.*the plan's `budget`"),
+        (
+            {"learning_rate": "lin_0.002", "clip_range": "lin_0.3"},
+            "`learning_rate: 0.002` and `schedule: linear`.*`clip_range: 0.3` would stay constant",
+        ),
         ({"gamma": 1.5}, "learner.gamma"),
         ({"kind": "ppo", "lstm_hidden_size": 8}, "unknown key 'lstm_hidden_size'"),
     ],
@@ -44,7 +52,7 @@ def test_torch_gets_no_more_threads_than_the_job(site):
 
 
 def test_unfit_spaces_are_refused_before_training(site):
-    with pytest.raises(UserError, match="MultiBinary"):
+    with pytest.raises(UserError, match="and got Tuple"):
         learner().check(Counter(discrete=False), site)
     tiny = {"channels": [4, 4, 4], "features_dim": 8}
     with pytest.raises(UserError, match="500 numbers is too long"):

@@ -6,11 +6,12 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import gymnasium
-from gymnasium.envs.registration import EnvSpec
+from gymnasium.envs.registration import EnvSpec, load_env_creator
 
+from rltrials.api.random_play import layers
+from rltrials.environments.gymnasium import atari, extras, mujoco_envs
 from rltrials.environments.gymnasium.settings import is_import_path
-from rltrials.environments.gymnasium.wrappers import layers
-from rltrials.errors import UserError, suggest
+from rltrials.errors import UserError, require_extra, suggest
 from rltrials.plugins.imports import defined_at, load, load_module, user_code_errors
 
 Env = gymnasium.Env[Any, Any]
@@ -28,7 +29,9 @@ def make(id: str, options: Mapping[str, Any], step_cap: int | None) -> Env:
         env = gymnasium.wrappers.TimeLimit(env, step_cap) if step_cap else env
     else:
         env = _make_registered(id, options, step_cap)
-    if not any(isinstance(layer, gymnasium.wrappers.TimeLimit) for layer in layers(env)):
+        env = atari.ActionLog(env) if atari.is_game(_find(id)) else env
+    mujoco_envs.pickle_whole(env)
+    if not any(map(_limits_steps, layers(env))):
         env.close()
         raise UserError(
             f"{id} has no step limit, so an episode might never end. "
@@ -37,19 +40,56 @@ def make(id: str, options: Mapping[str, Any], step_cap: int | None) -> Env:
     return env
 
 
-def wrap(env: Env, id: str, options: Mapping[str, Any]) -> Env:
+def make_rendering(id: str, options: Mapping[str, Any], step_cap: int | None) -> Env:
+    """One whose `render` gives pictures."""
+    factory = load(id) if is_import_path(id) else _find(id).entry_point
+    factory = load_env_creator(factory) if isinstance(factory, str) else factory
+    parameters = inspect.signature(factory).parameters.values()  # type: ignore[arg-type]
+    takes_mode = any(p.name == "render_mode" or p.kind is p.VAR_KEYWORD for p in parameters)
+    env = make(id, {**options, "render_mode": "rgb_array"} if takes_mode else options, step_cap)
+    if "rgb_array" not in env.metadata.get("render_modes", ()):
+        env.close()
+        raise UserError(f'{id} draws no pictures: its `render_modes` do not list "rgb_array".')
+    if env.render_mode != "rgb_array":
+        env.unwrapped.render_mode = "rgb_array"
+    if "render_mode" not in options:  # Otherwise the agent may see the pictures too.
+        mujoco_envs.prepare_rendering(env)
+    return env
+
+
+def atari_options(id: str, options: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of a game under the preset, which skips frames itself and reads the screen itself."""
+    require_extra("atari", "`preset: atari`")
+    if is_import_path(id) or not atari.is_game(_find(id)):
+        raise UserError(
+            f"environment.preset: atari is for ids such as ALE/Pong-v5 and PongNoFrameskip-v4, "
+            f"and {id} is none of them. Remove the preset."
+        )
+    fixed = {"frameskip": 1, "obs_type": "grayscale", "continuous": False, "sound_obs": False}
+    if keys := [key for key in fixed if options.get(key, fixed[key]) != fixed[key]]:
+        raise UserError(
+            f"environment.options: `preset: atari` sets {' and '.join(keys)} itself. Remove one "
+            "or the other. Without the preset, AtariPreprocessing can be one of the `wrappers`."
+        )
+    return {**options, **fixed}
+
+
+def wrap(env: Env, id: str, options: Mapping[str, Any], key: str) -> Env:
+    """`key` is the list of the plan that names the wrapper."""
     if ":" not in id and id not in gymnasium.wrappers.__all__:
         raise UserError(
-            f"environment.wrappers: Gymnasium has no wrapper {id!r}. "
+            f"environment.{key}: Gymnasium has no wrapper {id!r}. "
             f"{suggest(id, gymnasium.wrappers.__all__)} Name one of your own as `module:Class`."
         )
-    if id in _FORGETFUL:
+    if id in _FORGETFUL and (id, key) != ("NormalizeReward", "training_wrappers"):
         raise UserError(
-            f"environment.wrappers: {id} would lose what it has learnt before evaluation. "
+            f"environment.{key}: {id} would lose what it has learnt before evaluation. "
             f"Set `{_FORGETFUL[id]}: true` in the learner instead."
         )
+    if ":" not in id and isinstance(options.get("shape"), list):  # A plan has no tuples.
+        options = {**options, "shape": tuple(options["shape"])}
     wrapper = load(id if ":" in id else f"gymnasium.wrappers:{id}")
-    return _call(wrapper, id, "wrappers' options", options, env)
+    return _call(wrapper, id, f"{key}' options", options, env)
 
 
 def modules(id: str) -> list[str]:
@@ -57,6 +97,14 @@ def modules(id: str) -> list[str]:
     spec = _find(id)
     points = [spec.entry_point, *(wrapper.entry_point for wrapper in spec.additional_wrappers)]
     return [p.partition(":")[0] if isinstance(p, str) else str(p.__module__) for p in points if p]
+
+
+def _limits_steps(layer: Any) -> bool:
+    """ALE and MiniGrid count for themselves."""
+    modules = {base.__module__ for base in type(layer).__mro__}
+    if "ale_py.env" in modules:
+        return bool(layer.ale.getInt("max_num_frames_per_episode") > 0)
+    return "minigrid.minigrid_env" in modules or isinstance(layer, gymnasium.wrappers.TimeLimit)
 
 
 def _call(factory: Callable[..., Any], id: str, key: str, options: Any, *inner: Env) -> Env:
@@ -93,12 +141,14 @@ def _make_registered(id: str, options: Mapping[str, Any], step_cap: int | None) 
 
 def _find(id: str) -> EnvSpec:
     module, _, name = id.rpartition(":")
+    extras.register(id)
     if module:
         load_module(module)
     # Only a whole id will do: `CartPole` would mean another task once a new version came out.
     if name not in gymnasium.registry:
         raise UserError(f"environment.id: Gymnasium has no {name!r}. {_advice(name)}")
-    return gymnasium.registry[name]
+    extras.require(id, spec := gymnasium.registry[name])
+    return spec
 
 
 def _advice(name: str) -> str:

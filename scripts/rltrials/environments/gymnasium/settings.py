@@ -1,12 +1,12 @@
 """The `gymnasium` block of a plan."""
 
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from rltrials.environments.reported_metrics import ReportedMetrics
 from rltrials.errors import suggest
-from rltrials.settings.base import Settings
+from rltrials.settings.base import Settings, normalize_key
 from rltrials.settings.types import Count, Name, Names, Options
 
 Id = Annotated[str, Field(min_length=1), AfterValidator(lambda id: "".join(id.split()))]
@@ -16,6 +16,10 @@ def is_import_path(id: str) -> bool:
     """Whether it is `module:Class`, and not `Name-v0` or `module:Name-v0`."""
     module, _, name = id.rpartition(":")
     return bool(module) and all(part.isidentifier() for part in name.split("."))
+
+
+def _lower_case(given: object) -> object:
+    return given and normalize_key(given)
 
 
 class Wrapper(Settings):
@@ -58,14 +62,20 @@ class GymnasiumSettings(Settings):
     """Keyword arguments of the environment's constructor."""
     max_episode_steps: Count | None = None
     """Cut episodes at this length. By default, at the length that the id is registered with."""
+    preset: Annotated[Literal["atari"] | None, BeforeValidator(_lower_case)] = None
+    """`atari` is the standard protocol: stacks of four grey 84x84 frames, and in training alone
+    clipped rewards and an episode for each life."""
     wrappers: tuple[WrapperOrId, ...] = ()
     """Put around the environment in training and in evaluation, the first innermost."""
+    training_wrappers: tuple[WrapperOrId, ...] = ()
+    """Put around those in training alone. They may change rewards and endings, but no space."""
     variants: dict[Name, TaskOrNone] = Field(default={}, alias="tasks")
     """By name, the tasks that each policy is evaluated on. By default one, named after the id."""
     train_on: Names = ()
     """The tasks that training draws each episode from, with equal chances. By default, all."""
     reported: ReportedMetrics = Field(default={}, alias="metrics")
-    """Keys of the last step's `info` to score, besides `return` and `length`."""
+    """Keys of the last step's `info` to score, besides `return` and `length`. A dot leads into
+    a nested dict, as in `episode.r`."""
 
     @model_validator(mode="after")
     def _trains_on_its_tasks(self) -> Self:
@@ -73,6 +83,10 @@ class GymnasiumSettings(Settings):
             if task not in self.tasks():
                 raise ValueError(f"train_on: unknown task {task!r}. {suggest(task, self.tasks())}")
         return self
+
+    @property
+    def wrapped_for_training(self) -> bool:
+        return bool(self.preset or self.training_wrappers)
 
     def tasks(self) -> list[str]:
         return sorted(self.variants) or [self.id]

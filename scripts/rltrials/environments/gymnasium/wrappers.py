@@ -1,18 +1,25 @@
 """Fit a Gymnasium environment to the seam: metrics at the end, and state that can be saved."""
 
 import pickle
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Sequence
 from typing import Any, SupportsFloat
 
+import cloudpickle
 import gymnasium
 import numpy as np
 
 from rltrials.api.env_checker import read_metrics
+from rltrials.api.random_play import layers
+from rltrials.environments.gymnasium.atari import ActionLog
+from rltrials.environments.gymnasium.mujoco_envs import is_mujoco
+from rltrials.settings.base import normalize_key
 
 Env = gymnasium.Env[Any, Any]
 Step = tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]
 
 _PICKLE_HOOKS = ("__getstate__", "__setstate__", "__reduce__", "__reduce_ex__")
+_LAST_INFO = "The info of an episode's last step"
 
 
 class Mixture(gymnasium.Env[Any, Any]):
@@ -36,8 +43,40 @@ class Mixture(gymnasium.Env[Any, Any]):
             env.close()
 
 
+class Tally(gymnasium.Wrapper[Any, Any, Any, Any]):
+    """Beneath the training wrappers, it scores each episode as evaluation would."""
+
+    def __init__(self, env: Env, keys: Sequence[str]) -> None:
+        super().__init__(env)
+        self._keys = keys
+        self._return, self._length = 0.0, 0
+        # An episode that a wrapper cuts short shows only at the reset, so it waits for one turn.
+        self.scores: deque[dict[str, float | None]] = deque(maxlen=2)
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        if self._length:
+            self._finish({})
+        return self.env.reset(seed=seed, options=options)
+
+    def step(self, action: Any) -> Step:
+        _, reward, terminated, truncated, info = result = self.env.step(action)
+        self._return += float(reward)
+        self._length += 1
+        if terminated or truncated:
+            self._finish(read_metrics(self._keys, info, _LAST_INFO))
+        return result
+
+    def _finish(self, metrics: dict[str, float | None]) -> None:
+        self.scores.append(metrics | {"return": self._return, "length": self._length})
+        self._return, self._length = 0.0, 0
+
+
 class Scored(gymnasium.Wrapper[Any, Any, Any, Any]):
-    """Reports some keys of the last step's info as the episode's metrics."""
+    """Reports some keys of the last step's info as the episode's metrics.
+
+    Under training wrappers the metrics are the `Tally`'s, with its `return` and `length`, which
+    are also the standard `info["episode"]`. All are None if the episode inside goes on.
+    """
 
     def __init__(self, env: Env, keys: Sequence[str]) -> None:
         super().__init__(env)
@@ -45,44 +84,50 @@ class Scored(gymnasium.Wrapper[Any, Any, Any, Any]):
 
     def step(self, action: Any) -> Step:
         observation, reward, terminated, truncated, given = self.env.step(action)
-        info = {}
-        if terminated or truncated:
-            info["metrics"] = read_metrics(self._keys, given, "The info of an episode's last step")
+        info = self._last_info(given) if terminated or truncated else {}
         return observation, reward, terminated, truncated, info
+
+    def _last_info(self, given: dict[str, Any]) -> dict[str, Any]:
+        env = self.env.current if isinstance(self.env, Mixture) else self.env
+        tally = next((layer for layer in layers(env) if isinstance(layer, Tally)), None)
+        if tally is None:
+            return {"metrics": read_metrics(self._keys, given, _LAST_INFO)}
+        unknown = dict.fromkeys([*map(normalize_key, self._keys), "return", "length"])
+        if not tally.scores:
+            return {"metrics": unknown}
+        scores = tally.scores.popleft()
+        episode = {"r": scores["return"], "l": scores["length"]}
+        return {"metrics": unknown | scores, "episode": episode}
 
 
 class Resumable(Scored):
     """Saves its state as a pickle of the environment inside."""
 
-    def state_dict(self) -> dict[str, Any]:
-        return {"pickle": pickle.dumps(self.env)}
+    def state_dict(self) -> dict[str, Any] | None:
+        """None if it has opened something since it was made, which no pickle can hold."""
+        pickled = _pickled(self.env)
+        return None if pickled is None else {"pickle": pickled}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.env.close()
         self.env = pickle.loads(state["pickle"])
 
 
-def adapt(envs: Sequence[Env], keys: Sequence[str]) -> Scored:
-    wrapper = Resumable if all(map(_pickles_faithfully, envs)) else Scored
-    return wrapper(Mixture(envs) if len(envs) > 1 else envs[0], keys)
-
-
-def layers(env: Env) -> Iterator[Env]:
-    yield env
-    if isinstance(env, gymnasium.Wrapper):
-        yield from layers(env.env)
-
-
-def _pickles_faithfully(env: Env) -> bool:
+def pickles_exactly(env: Env, reset: bool) -> bool:
     """A class with its own pickling may leave state out: EzPickle keeps only the arguments."""
-    for layer in layers(env):
-        for hook in _PICKLE_HOOKS:
-            if getattr(type(layer), hook, None) is not getattr(object, hook, None):
-                return False
-    # Simulators and files are often opened by the first reset.
-    env.reset(seed=0)
+    for layer in reversed(layers(env)):
+        if isinstance(layer, ActionLog):  # It restores all that is inside it.
+            break
+        own = (getattr(type(layer), h, None) is not getattr(object, h, None) for h in _PICKLE_HOOKS)
+        if any(own) and not is_mujoco(layer):
+            return False
+    if reset:  # Simulators and files are often opened by the first reset.
+        env.reset(seed=0)
+    return _pickled(env) is not None
+
+
+def _pickled(env: Env) -> bytes | None:
     try:
-        pickle.dumps(env)
+        return cloudpickle.dumps(env)  # Many of Gymnasium's wrappers hold a lambda.
     except (pickle.PicklingError, TypeError, AttributeError, ValueError, RuntimeError):
-        return False
-    return True
+        return None

@@ -45,7 +45,8 @@ class AutoResetEnv:
         self._length += 1
         if not (terminated or truncated):
             return Step(observation, float(reward), None)
-        scores = {**info["metrics"], "return": self._return, "length": self._length}
+        # Where training wrappers change rewards or endings, the metrics hold the true totals.
+        scores = {"return": self._return, "length": self._length, **info["metrics"]}
         ending = EpisodeEnd(copy.deepcopy(observation), not terminated, scores)
         return Step(self.reset(), float(reward), ending)
 

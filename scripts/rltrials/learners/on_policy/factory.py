@@ -6,7 +6,7 @@ from typing import ClassVar, Literal
 from rltrials.api.component import Policy, Site
 from rltrials.api.environment import Environment
 from rltrials.api.learner import Learner, Trainer
-from rltrials.errors import UserError
+from rltrials.errors import UserError, warn_once
 from rltrials.figures.base import Figure
 from rltrials.figures.curve import CurveFigure
 from rltrials.learners.on_policy.settings import (
@@ -43,6 +43,8 @@ class ActorCritic(ActorCriticSettings, Learner):
 
             with environment.make(site) as env:
                 adapter = SpaceAdapter(env.observation_space, env.action_space)
+            for warning in adapter.overlooked_pictures():
+                warn_once(warning)
             shapes = {key: part.shape or () for key, part in adapter.observation_space.items()}
             if self.vector_encoder == "none":
                 shapes.pop(VECTOR, None)

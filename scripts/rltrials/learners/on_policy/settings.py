@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from rltrials.learners.on_policy.zoo_advice import zoo_advice
 from rltrials.settings.base import Settings
 from rltrials.settings.types import Count, NonNegative, Positive, Share
 
@@ -66,6 +67,13 @@ class ActorCriticSettings(Settings):
     def encoder(self) -> dict[str, Any]:
         """The settings that shape the encoders."""
         return self.model_dump(include={"channels", "features_dim", "vector_encoder", "match_size"})
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_not_the_zoos(cls, given: Any) -> Any:
+        if isinstance(given, dict) and (advice := zoo_advice(given, cls.model_fields)):
+            raise ValueError(advice)
+        return given
 
     @model_validator(mode="after")
     def _has_an_encoder_to_match(self) -> Self:

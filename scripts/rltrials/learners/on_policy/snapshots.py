@@ -17,7 +17,7 @@ from rltrials.api.environment import Environment
 from rltrials.learners.on_policy import algorithms
 from rltrials.learners.on_policy.layer_sizes import VECTOR
 from rltrials.learners.on_policy.settings import ActorCriticSettings
-from rltrials.learners.on_policy.spaces import SpaceAdapter
+from rltrials.learners.on_policy.spaces import SpaceAdapter, choose
 from rltrials.learners.on_policy.vec_normalize import RunningMeanStd
 from rltrials.storage.records import check_format
 
@@ -67,10 +67,12 @@ class SnapshotPolicy:
     def act(self, episodes: Sequence[int], observations: Sequence[Any]) -> list[Any]:
         outputs = self._outputs(list(episodes), observations).cpu().numpy()
         generators = [self._generators[episode] for episode in episodes]
-        size = outputs.shape[1]
-        if isinstance(self._adapter.action_space, spaces.Discrete):
+        size, space = outputs.shape[1], self._adapter.action_space
+        if not isinstance(space, spaces.Box):
             if not self._greedy:  # The largest of logits plus Gumbel noise is a softmax sample.
                 outputs = outputs + [generator.gumbel(size=size) for generator in generators]
+            if isinstance(space, spaces.MultiDiscrete):
+                return self._adapter.actions(np.stack(choose(space, outputs), axis=1))
             return self._adapter.actions(outputs.argmax(axis=1))
         if not self._greedy:
             noise = np.array([generator.standard_normal(size) for generator in generators])

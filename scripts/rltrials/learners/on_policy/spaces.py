@@ -1,11 +1,13 @@
 """Between an environment's spaces and the one form that the networks know."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from gymnasium import Space, spaces
 
+from rltrials.api.spaces import changed_by_cast, require_fixed_size
 from rltrials.errors import UserError
 from rltrials.learners.on_policy.layer_sizes import IMAGE, SMALLEST_SIDE, TILE_KINDS, TILES, VECTOR
 
@@ -15,7 +17,8 @@ Arrays = dict[str, np.ndarray]
 class SpaceAdapter:
     """Networks see images as channels-first bytes, tile maps as they are, and the rest as a vector.
 
-    They give an index from zero, or a flat vector of floats that may be out of bounds.
+    They give an index from zero, a flat vector of such indices, or one of floats that may be out
+    of bounds.
     """
 
     def __init__(self, observations: Space[Any], actions: Space[Any]) -> None:
@@ -27,11 +30,7 @@ class SpaceAdapter:
         self._tiles = [key for key, part in parts.items() if _is_tile_map(part)]
         apart = {*self._images, *self._tiles}
         self._others = {key: part for key, part in parts.items() if key not in apart}
-        if not all(part.is_np_flattenable for part in self._others.values()):
-            raise UserError(
-                f"This learner needs observations of a fixed size, and got {observations}. "
-                "Wrap the environment so that it gives arrays."
-            )
+        require_fixed_size(observations)
         self.vector_size = sum(spaces.flatdim(part) for part in self._others.values())
         seen: dict[str, Space[Any]] = {}
         for index, (key, axes) in enumerate(self._images.items()):
@@ -48,7 +47,7 @@ class SpaceAdapter:
         """A batch, in new memory: an environment may write its next observation over the last."""
         rows = given if self._is_dict else [{"": observation} for observation in given]
         batch = {
-            f"{IMAGE}{index}": np.array([row[key].transpose(axes) for row in rows], np.uint8)
+            f"{IMAGE}{index}": _as_bytes(np.array([row[key].transpose(axes) for row in rows]))
             for index, (key, axes) in enumerate(self._images.items())
         }
         for index, key in enumerate(self._tiles):
@@ -61,13 +60,44 @@ class SpaceAdapter:
         return batch
 
     def actions(self, chosen: np.ndarray) -> list[Any]:
-        """A batch of the network's choices, as the environment takes them."""
-        space = self._actions
+        """A batch of the network's choices, in the types that the space's `sample` gives."""
+        space: Any = self._actions
         if isinstance(space, spaces.Box):
             shaped = chosen.reshape(-1, *space.shape).astype(space.dtype)
             return list(np.clip(shaped, space.low, space.high))
-        assert isinstance(space, spaces.Discrete)
-        return (chosen + space.start).tolist()
+        shaped = chosen.reshape(-1, *space.shape) + getattr(space, "start", 0)
+        return list(shaped.astype(space.dtype))
+
+    def overlooked_pictures(self) -> Iterator[str]:
+        """A warning for each part that looks like a picture, and is read as a vector."""
+        for key, part in self._others.items():
+            shape = part.shape if isinstance(part, spaces.Box) else ()
+            if all(min(sides) < SMALLEST_SIDE for sides in pairwise(shape)):
+                continue
+            sides = [size for size in shape if size > 1]
+            advice = "Wrap the environment so that it gives that."
+            if not key and part.dtype == np.uint8 and len(sides) <= 3:
+                advice = (
+                    "Add to environment.wrappers: `{id: ReshapeObservation, options: "
+                    f"{{shape: {[*sides, 1][:3]}}}}}`."
+                )
+            yield (
+                f"The observation{f' {key!r}' * bool(key)} looks like a picture, with the shape "
+                f"{shape} and the type {part.dtype}, but it is read as a flat vector. The image "
+                f"encoder needs uint8 with three axes: height, width and channels. {advice}"
+            )
+
+
+def choose(space: spaces.MultiDiscrete, logits: Any) -> list[Any]:
+    """For each part of an action, the index of its largest logit in each row of a batch."""
+    edges = [0, *np.cumsum(space.nvec).tolist()]
+    return [logits[:, start:end].argmax(1) for start, end in pairwise(edges)]
+
+
+def _as_bytes(pictures: np.ndarray) -> np.ndarray:
+    if pictures.dtype != np.uint8 and (change := changed_by_cast(pictures, np.uint8)):
+        raise UserError(f"The environment gave a picture with the value {change}. Fix it there.")
+    return pictures.astype(np.uint8, copy=False)
 
 
 def _flatten(space: Space[Any], values: list[Any]) -> np.ndarray:
@@ -94,10 +124,15 @@ def _is_tile_map(space: Space[Any]) -> bool:
 def _network_actions(space: Space[Any]) -> Space[Any]:
     if isinstance(space, spaces.Discrete):
         return spaces.Discrete(space.n)
-    if isinstance(space, spaces.Box) and space.dtype.kind == "f" and space.is_bounded():
-        low, high = (bound.astype(np.float32).ravel() for bound in (space.low, space.high))
+    if isinstance(space, spaces.MultiDiscrete):
+        return spaces.MultiDiscrete(space.nvec.ravel())
+    if isinstance(space, spaces.MultiBinary):
+        return spaces.MultiDiscrete([2] * spaces.flatdim(space))
+    if isinstance(space, spaces.Box) and space.dtype.kind == "f":
+        # Stable-Baselines3 wants finite bounds, which ClipAction takes away.
+        low, high = np.nan_to_num(np.array([space.low.ravel(), space.high.ravel()], np.float32))
         return spaces.Box(low, high)
     raise UserError(
-        f"This learner needs Discrete actions, or a Box of floats with finite bounds, and got "
-        f"{space}. Wrap the environment so that it takes one of these."
+        "This learner needs Discrete, MultiDiscrete or MultiBinary actions, or a Box of floats, "
+        f"and got {space}. Wrap the environment so that it takes one of these."
     )

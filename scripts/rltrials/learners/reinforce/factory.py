@@ -6,6 +6,7 @@ from typing import ClassVar, Literal
 from rltrials.api.component import Policy, Site
 from rltrials.api.environment import Environment
 from rltrials.api.learner import Learner, Trainer
+from rltrials.errors import UserError
 from rltrials.figures.base import Figure
 from rltrials.figures.curve import CurveFigure
 from rltrials.learners.reinforce.settings import ReinforceSettings
@@ -24,6 +25,11 @@ class Reinforce(ReinforceSettings, Learner):
         return {"training_return": CurveFigure("return", "Training return", caption)}
 
     def check(self, environment: Environment, site: Site) -> None:
+        if getattr(environment, "wrapped_for_training", False):
+            raise UserError(
+                "reinforce resumes by replaying an episode from its seed, which training wrappers "
+                "need not allow. Use ppo, or remove environment.training_wrappers and preset."
+            )
         # An environment with inputs cannot be made yet. Its trainer meets the same checks.
         if not environment.recipes():
             from rltrials.learners.reinforce.policy import ActionFeatures

@@ -8,6 +8,7 @@ import numpy as np
 from gymnasium import spaces
 
 from rltrials.api.baselines import RulePolicy
+from rltrials.api.spaces import require_fixed_size
 from rltrials.errors import UserError
 from rltrials.storage.records import Record
 
@@ -25,11 +26,12 @@ class ActionFeatures:
 
     def __init__(self, env: gymnasium.Env[Any, Any]) -> None:
         seen, actions = env.observation_space, env.action_space
-        if not isinstance(actions, spaces.Discrete) or not seen.is_np_flattenable:
+        if not isinstance(actions, spaces.Discrete):
             raise UserError(
-                "reinforce needs Discrete actions and observations of a fixed size, and got "
-                f"{actions} and {seen}. Use ppo, or wrap the environment."
+                f"reinforce needs Discrete actions, and got {actions}. "
+                "Use ppo, or wrap the environment."
             )
+        require_fixed_size(seen)
         self._seen, self._count, self._start = seen, int(actions.n), int(actions.start)
         parts = seen.spaces if isinstance(seen, spaces.Dict) else {}
         self._given = parts.keys() == {"options", "action_mask"}
@@ -68,11 +70,11 @@ class LinearPolicy(RulePolicy):
     def __init__(self, features: ActionFeatures, weights: np.ndarray, greedy: bool) -> None:
         self._options, self._weights, self._greedy = features, weights, greedy
 
-    def choose(self, observation: Any, generator: np.random.Generator) -> int:
+    def choose(self, observation: Any, generator: np.random.Generator) -> np.integer:
         actions, rows = self._options(observation)
         chances = probabilities(self._weights, rows)
         if self._greedy:
             # Ties are drawn, or an untrained policy would play whatever is listed first.
             best = chances >= chances.max() * (1 - 1e-12)
             chances = best / best.sum()
-        return int(generator.choice(actions, p=chances))
+        return generator.choice(actions, p=chances)

@@ -89,7 +89,7 @@ class ReinforceTrainer:
         chances = probabilities(self.weights, features)
         if choice is None:
             choice = int(np.searchsorted(chances.cumsum()[:-1], self._generator.random(), "right"))
-        self._observation, reward, terminated, truncated, _ = self._env.step(int(actions[choice]))
+        self._observation, reward, terminated, truncated, _ = self._env.step(actions[choice])
         self._episode.append(Step(choice, features[choice] - chances @ features, float(reward)))
         return terminated or truncated
 

@@ -1,12 +1,17 @@
 """Play a run's first evaluation episode again, to show it in the report."""
 
+from contextlib import closing
 from dataclasses import replace
+from typing import Any
 
 from rltrials.api.component import Site
+from rltrials.api.seeds import evaluation_seeds
 from rltrials.errors import UserError, explain, warn
+from rltrials.evaluation.recorders import VideoRecorder
 from rltrials.evaluation.scoring import Evaluator
 from rltrials.plan.grid import Run
 from rltrials.plan.study import Study
+from rltrials.plugins.imports import user_code_errors
 from rltrials.storage.locks import exclusive
 from rltrials.storage.records import job_output
 from rltrials.storage.runs import ReplayedEpisode, ReplayRecord
@@ -20,6 +25,9 @@ def replay(study: Study, name: str, threads: int, gpus: int) -> None:
     with exclusive(run.paths, "replay"), job_output(output, empty) as (record, save):
         if record.final:
             return
+        if not run.arm.text and (reason := _why_no_clip(study, run)):
+            record.no_clip = reason
+            return
         try:
             with start_attempt(study, run, "replay", threads, gpus) as (site, attempt):
                 record.final, record.untrained = played = _play(study, run, site)
@@ -29,6 +37,19 @@ def replay(study: Study, name: str, threads: int, gpus: int) -> None:
             warn(f"the report will lack a replay. {error}")
             cause = error.__cause__  # The attempt's own error adds the run and the log to it.
             record.error = explain(cause if isinstance(cause, Exception) else error)
+
+
+def _why_no_clip(study: Study, run: Run) -> str | None:
+    """Tried outside an attempt, since an environment that cannot draw here has not crashed."""
+    environment: Any = run.arm.environment
+    try:
+        with user_code_errors("Drawing the first frame"):
+            env = environment.make(study.site(), environment.tasks()[0], render_mode="rgb_array")
+            with closing(VideoRecorder(env)) as recorder:
+                recorder.reset(seed=evaluation_seeds(study.plan.evaluation.seed, 1)[0])
+    except UserError as error:
+        return str(error)
+    return None
 
 
 def _play(study: Study, run: Run, site: Site) -> tuple[ReplayedEpisode, ReplayedEpisode | None]:

@@ -9,6 +9,7 @@ from sb3_contrib.common.recurrent.type_aliases import RNNStates
 
 from rltrials.learners.on_policy.fast.buffer import Sequences
 from rltrials.learners.on_policy.fast.encoder import Factored, FastEncoder
+from rltrials.learners.on_policy.spaces import choose
 
 
 class FastRecurrentPolicy(RecurrentActorCriticPolicy):
@@ -22,6 +23,9 @@ class FastRecurrentPolicy(RecurrentActorCriticPolicy):
 
     def draw_noise(self, envs: int) -> torch.Tensor:
         """For one `sample`. These are the very numbers that torch's distributions would draw."""
+        if isinstance(self.action_space, spaces.MultiDiscrete):
+            parts = [torch.empty(envs, n, device=self.device) for n in self.action_space.nvec]
+            return -torch.cat([part.exponential_() for part in parts], dim=1).log()
         noise = torch.empty(envs, self.action_net.out_features, device=self.device)
         if isinstance(self.action_space, spaces.Discrete):
             return -noise.exponential_().log()
@@ -30,6 +34,8 @@ class FastRecurrentPolicy(RecurrentActorCriticPolicy):
     def sample(self, outputs: torch.Tensor, noise: torch.Tensor) -> torch.Tensor:
         """Actions from the outputs of `action_net`: logits and Gumbel noise, or a Gaussian."""
         noisy = outputs + noise
+        if isinstance(self.action_space, spaces.MultiDiscrete):
+            return torch.stack(choose(self.action_space, noisy), dim=1)
         return noisy.argmax(dim=1) if isinstance(self.action_space, spaces.Discrete) else noisy
 
     def log_prob(self, latents: torch.Tensor, actions: torch.Tensor) -> torch.Tensor:
