@@ -6,7 +6,7 @@ import shutil
 import gymnasium
 import pytest
 
-from rltrials.environments.gymnasium.wrappers import adapt
+from rltrials.environments.gymnasium.wrappers import pickles_exactly
 from rltrials.errors import UserError
 from rltrials.plan.study import Study
 
@@ -81,4 +81,4 @@ def test_a_moved_study_finds_the_code_that_moved_with_it(lab):
 def test_an_environment_that_shares_a_lock_trains_without_saving_its_state():
     env = gymnasium.make("CartPole-v1")
     env.unwrapped.lock = multiprocessing.Lock()
-    assert not hasattr(adapt([env], []), "state_dict")
+    assert not pickles_exactly(env, reset=True)

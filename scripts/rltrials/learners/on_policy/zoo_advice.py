@@ -40,7 +40,7 @@ def _scheduled(key: str, value: Any) -> str | None:
     start = value.removeprefix("lin_")
     if key == "learning_rate":
         return f"write `learning_rate: {start}` and `schedule: linear`"
-    return f"there is no equal here: `{key}: {start}` would stay constant, and not fall to zero"
+    return f"there is no equivalent: `{key}: {start}` would stay constant, and not fall to zero"
 
 
 def _renamed(key: str, value: Any) -> str | None:
