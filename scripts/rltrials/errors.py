@@ -63,6 +63,7 @@ _PACKAGES = {
     "box2d": dict.fromkeys(("Box2D", "pygame"), "gymnasium[box2d]"),
     "mujoco": dict.fromkeys(("mujoco", "imageio"), "gymnasium[mujoco]"),
     "openenv": {"websockets": "websockets"},
+    "sbx": {"sbx": "sbx-rl"},
 }
 
 

@@ -58,7 +58,11 @@ class Baseline:
 
 
 class Policy(Protocol):
-    """Plays a batch of episodes side by side."""
+    """Plays a batch of episodes side by side.
+
+    It may also have `use_environments(envs)`, which is given the episodes' environments before
+    `begin`, for what no observation holds, such as which actions are valid.
+    """
 
     def begin(self, seeds: Sequence[int]) -> None:
         """Forget earlier episodes. Episode `i` takes any randomness from `seeds[i]` alone."""

@@ -6,7 +6,7 @@ import shutil
 from abc import abstractmethod
 from contextlib import closing
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol, Self
 
 from rltrials.api.component import Component, Policy, Site
 from rltrials.api.environment import Environment
@@ -48,6 +48,17 @@ class Learner(Component):
     def stride(self) -> int:
         """The steps of one update. Budgets are rounded up to a multiple of it."""
         return 1
+
+    def pair_with(self, environment: Environment) -> tuple[Self, Environment]:
+        """The learner and the environment of an arm, where the settings of one depend on the other.
+
+        It is called once, as the plan is read. What it returns is hashed, checked and trained.
+        """
+        return self, environment
+
+    def dry_run_notes(self, environment: Environment, budget: int) -> list[str]:
+        """Sentences that a user should read before compute is spent."""
+        return []
 
     def check(self, environment: Environment, site: Site) -> None:
         """Raise a UserError, before any job starts, if this cannot train there."""

@@ -44,6 +44,8 @@ def _play_batch(
     envs: Sequence[gymnasium.Env[Any, Any]], policy: Policy, seeds: Sequence[int], agent: int
 ) -> list[Episode]:
     episodes = [Episode(seed) for seed in seeds]
+    if hasattr(policy, "use_environments"):
+        policy.use_environments(envs)
     policy.begin([action_seed(seed, agent) for seed in seeds])
     active = {index: envs[index].reset(seed=seed)[0] for index, seed in enumerate(seeds)}
     while active:

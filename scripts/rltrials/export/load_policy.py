@@ -103,7 +103,10 @@ class ExportedPolicy:
             recipe.check(site)
             site.folder(recipe).mkdir(exist_ok=True)
             recipe.build(site)
-        return environment.make(site, task or environment.tasks()[0])
+        env = environment.make(site, task or environment.tasks()[0])
+        if hasattr(self._policy, "use_environments"):
+            self._policy.use_environments([env])
+        return env
 
 
 def _refuse_withheld(settings: dict[str, Any], role: str, call: str) -> None:

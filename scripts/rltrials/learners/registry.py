@@ -6,4 +6,5 @@ LEARNERS = {
     "ppo": "rltrials.learners.on_policy.factory:PPO",
     "recurrent_ppo": "rltrials.learners.on_policy.factory:RecurrentPPO",
     "reinforce": "rltrials.learners.reinforce.factory:Reinforce",
+    "sb3": "rltrials.learners.sb3.factory:SB3",
 }

@@ -212,6 +212,7 @@ class Grid:
                 f"arms.{name}: the learner {learner.kind} is for {learner.interface} tasks, but "
                 f"{environment.kind} is a {environment.interface} task. Change one of the kinds."
             )
+        learner, environment = kinds.pair(learner, environment, f"arms.{name}.learner")
         search = self.searches.get(name)
         if search and search.winner:
             learner = search.learner(search.winner.values)
@@ -220,7 +221,7 @@ class Grid:
     def _trials(self, name: str) -> list[Run]:
         search = self.searches[name]
         _require("tuning.metric", "metric", search.metric, scored_metrics(search.environment))
-        arm = Arm(name, search.environment, self.arms[name].learner, (search.steps,))
+        arm = Arm(name, search.environment, search.corners[0], (search.steps,))
         return [Run(arm, seed, search.trial(n)) for n, seed in enumerate(search.tuning.seeds)]
 
     def _add_baseline(self, name: str) -> None:

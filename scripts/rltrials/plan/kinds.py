@@ -23,6 +23,14 @@ def build_learner(block: Mapping[str, Any], overrides: Mapping[str, Any], where:
     return _build(LEARNERS, block, overrides, where)
 
 
+def pair(learner: Learner, environment: Environment, where: str) -> tuple[Learner, Environment]:
+    """Both, as an arm trains with them."""
+    try:
+        return type(learner).pair_with(learner, environment)
+    except UserError as error:
+        raise UserError(f"{where}: {error}") from None
+
+
 def _build(
     kinds: Mapping[str, str], block: Mapping[str, Any], overrides: Mapping[str, Any], where: str
 ) -> Any:

@@ -38,6 +38,11 @@ def search_beside(plan_file: Path) -> None:
     importlib.invalidate_caches()
 
 
+def beside_plan(path: Path) -> Path:
+    """A file that a plan names: the one beside the plan, or else that in the working folder."""
+    return _beside / path if _beside and (_beside / path).is_file() else path
+
+
 def _forget(folder: Path) -> None:
     sys.path[:] = [entry for entry in sys.path if entry != str(folder)]
     tops = {name.partition(".")[0] for name in list(sys.modules)} - _earlier

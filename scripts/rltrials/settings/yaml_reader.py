@@ -58,7 +58,7 @@ def _integer(loader: yaml.SafeLoader, node: yaml.ScalarNode) -> int:
 _Loader.add_constructor("tag:yaml.org,2002:int", _integer)
 
 
-def read_yaml(path: Path) -> dict[str, Any]:
+def read_yaml(path: Path, unique_keys: bool = True) -> dict[str, Any]:
     """The mapping in a YAML file. Every fault is a UserError that names the file and line."""
     try:
         with path.open(encoding="utf-8-sig") as file:
@@ -69,17 +69,18 @@ def read_yaml(path: Path) -> dict[str, Any]:
         raise UserError(f"{path} is not UTF-8. Save it with the encoding UTF-8.") from None
     if len(text) > MAX_CHARACTERS:
         raise UserError(f"{path} is over the limit of {MAX_CHARACTERS >> 10} KiB for a YAML file.")
-    return parse_yaml(text, str(path))
+    return parse_yaml(text, str(path), unique_keys)
 
 
-def parse_yaml(text: str, source: str) -> dict[str, Any]:
+def parse_yaml(text: str, source: str, unique_keys: bool = True) -> dict[str, Any]:
     try:
         _check_size(text)
         loader = _Loader(text)
         root = loader.get_single_node()
         if not isinstance(root, yaml.MappingNode):
             raise UserError(f"{source}, line 1: expected lines of the form `key: value`.")
-        _check_keys(root)
+        if unique_keys:
+            _check_keys(root)
         return loader.construct_document(root)
     except yaml.MarkedYAMLError as error:
         raise UserError(_describe(source, text, error)) from None

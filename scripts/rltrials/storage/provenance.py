@@ -14,6 +14,7 @@ _PACKAGES = (
     *("numpy", "torch", "gymnasium", "pyboy", "stable-baselines3", "sb3-contrib"),
     *("transformers", "peft", "bitsandbytes", "rliable", "scipy", "snakemake"),
     *("mujoco", "box2d", "ale-py", "minigrid"),
+    *("sbx-rl", "jax"),
 )
 
 

@@ -1,6 +1,7 @@
 """Checks and advice that come before any job."""
 
 import sys
+from collections import defaultdict
 from collections.abc import Iterator
 
 from rltrials.errors import UserError
@@ -41,6 +42,17 @@ def advice(study: Study) -> Iterator[str]:
     weak = underpowered(plan.hypotheses, plan.analysis, grid.seed_counts(), plan.cells, tasks)
     for sentence in weak + grid.comparability_warnings():
         yield f"Warning: {sentence}"
+
+
+def _learner_notes(study: Study) -> Iterator[str]:
+    """Each sentence once, with the arms that it holds for."""
+    arms = defaultdict(list)
+    for arm in study.grid.arms.values():
+        if learner := arm.learner:
+            for note in type(learner).dry_run_notes(learner, arm.environment, study.plan.budget):
+                arms[note].append(arm.name)
+    for note, names in arms.items():
+        yield f"Note: in {' and '.join(dict.fromkeys(names))}, {note}"
 
 
 def local_gpus(study: Study, offered: int | None) -> list[str]:

@@ -1,0 +1,112 @@
+"""The `sb3` learner."""
+
+from pathlib import Path
+from typing import Any, ClassVar, Literal, Self
+
+from rltrials.api.component import Policy, Site
+from rltrials.api.environment import Environment
+from rltrials.api.learner import Learner
+from rltrials.api.training import TrainingContext
+from rltrials.errors import UserError
+from rltrials.figures.base import Figure
+from rltrials.figures.curve import CurveFigure
+from rltrials.learners.sb3 import algorithms, names, zoo
+from rltrials.learners.sb3.settings import SB3Settings
+from rltrials.learners.sb3.wrappers import with_wrappers
+from rltrials.plugins.source_hashes import source_hashes
+from rltrials.settings.base import merge, validate
+
+
+class SB3(SB3Settings, Learner):
+    """Any algorithm of Stable-Baselines3, sb3-contrib or SBX, with the library's own defaults."""
+
+    interface: ClassVar[Literal["control", "text"]] = "control"
+    unhashed: ClassVar[tuple[str, ...]] = ("zoo", "zoo_entry")
+
+    def pair_with(self, environment: Environment) -> tuple[Self, Environment]:
+        """With the Zoo's entry written into the settings, which is how it enters the hash."""
+        given = self.model_dump(mode="json", by_alias=True, exclude_unset=True)
+        given["algorithm"] = algorithms.canonical(self.algorithm)
+        if algorithms.rollout(self.algorithm) is None:
+            if self.n_envs > 1:
+                raise UserError("ARS plays one episode at a time. Remove n_envs.")
+            given["n_envs"] = 1  # In the Zoo it counts ARS's processes.
+        env_kwargs: dict[str, Any] = {}
+        if self.zoo:
+            entry = zoo.read_entry(self.zoo, self.zoo_entry, environment)
+            given = merge(entry.settings, given) | {"zoo_entry": entry.name}
+            env_kwargs = entry.env_kwargs
+        learner = validate(type(self), given)
+        if learner.noise_type and learner.noise_std is None:
+            raise UserError("noise_type needs a noise_std, such as 0.1.")
+        if learner.noise_std is not None and "noise_type" not in given:
+            raise UserError("noise_std needs a noise_type: normal or ornstein-uhlenbeck.")
+        environment = with_wrappers(environment, learner, env_kwargs)
+        given["env_wrapper"] = []
+        if zoo.has_atari_preset(environment):
+            given["frame_stack"] = None
+        learner = validate(type(self), given)
+        learner.sources()  # A name that cannot be found is told here, with its arm.
+        return learner, environment
+
+    def dry_run_notes(self, environment: Environment, budget: int) -> list[str]:
+        notes = []
+        if self.zoo:
+            entry = zoo.read_entry(self.zoo, self.zoo_entry, environment)
+            source = f"the entry {entry.name} of {self.zoo}"
+            if entry.n_timesteps not in (None, budget):
+                notes.append(
+                    f"{source} is for {entry.n_timesteps:,} steps, but the plan's budget of "
+                    f"{budget:,} is used."
+                )
+            elif entry.name == "default":
+                notes.append(f"{source} is used.")
+            if entry.ignored:
+                notes.append(f"{source} sets {', '.join(entry.ignored)}, which is not used.")
+        if (start := self.options.get("learning_starts", 0)) >= budget:
+            notes.append(f"learning_starts is {start:,}, so nothing is learnt in {budget:,} steps.")
+        return notes
+
+    @property
+    def stride(self) -> int:
+        rollout = algorithms.rollout(self.algorithm)
+        match rollout and self.options.get(rollout.option, rollout.default):
+            case int(steps) | [int(steps), "step"]:
+                return steps * self.n_envs
+        return self.n_envs  # An update follows whole episodes, of any length.
+
+    def sources(self) -> dict[str, str]:
+        classes = [n for n in (self.algorithm, self.policy_name) if n and names.is_path(n)]
+        modules = names.own_modules([*classes, *names.names_in(self.options)])
+        return super().sources() | source_hashes(*modules)
+
+    def figures(self) -> dict[str, Figure]:
+        caption = "Mean return of the training episodes that ended in each rollout."
+        return {"training_return": CurveFigure("return", "Training return", caption)}
+
+    def check(self, environment: Environment, site: Site) -> None:
+        from rltrials.learners.sb3.check import check_options, check_spaces
+
+        if self.torch_threads > site.threads:
+            raise UserError(
+                f"learner.torch_threads is {self.torch_threads}, but a training job has only "
+                f"{site.threads}. Lower it, or give training more threads and cores."
+            )
+        check_options(self)
+        # An environment with inputs cannot be made yet. Training meets the same checks.
+        if not environment.recipes():
+            check_spaces(self, environment, site)
+
+    def run_training(self, environment: Environment, site: Site, context: TrainingContext) -> None:
+        from rltrials.learners.sb3.training import train
+
+        train(self, environment, site, context)
+
+    def policy(
+        self, environment: Environment, site: Site, snapshot: Path | None, greedy: bool, final: bool
+    ) -> Policy:
+        from rltrials.learners.sb3.snapshots import SnapshotPolicy
+
+        if snapshot is None:
+            raise ValueError(f"{self.kind} has no baselines, so its policy needs a snapshot")
+        return SnapshotPolicy(self, environment, site, snapshot, greedy)

@@ -1,0 +1,72 @@
+"""From a plan's settings to a model of Stable-Baselines3."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import Space, spaces
+from stable_baselines3.common.noise import NormalActionNoise, OrnsteinUhlenbeckActionNoise
+from stable_baselines3.common.preprocessing import is_image_space
+from stable_baselines3.common.utils import LinearSchedule
+from stable_baselines3.common.vec_env import VecEnv
+
+from rltrials.errors import UserError, suggest
+from rltrials.learners.sb3 import names
+from rltrials.learners.sb3.algorithms import algorithm_class, uses_jax
+from rltrials.learners.sb3.settings import SB3Settings, linear_start
+from rltrials.plugins.imports import load
+
+_NOISES = {"normal": NormalActionNoise, "ornstein-uhlenbeck": OrnsteinUhlenbeckActionNoise}
+
+
+def arguments(settings: SB3Settings) -> dict[str, Any]:
+    """The options, with classes and schedules in place of their names."""
+    options = names.imported(settings.options)
+    for key, value in options.items():
+        if (start := linear_start(value)) is not None:
+            options[key] = LinearSchedule(start, 0, 1)
+        elif key == "train_freq" and isinstance(value, list):
+            options[key] = tuple(value)
+    return options
+
+
+def build(settings: SB3Settings, envs: VecEnv, device: str, **more: Any) -> Any:
+    algorithm = algorithm_class(settings.algorithm)
+    place_jax(algorithm, device)
+    options = arguments(settings) | more
+    if settings.noise_type:
+        zeros = np.zeros(envs.action_space.shape or ())
+        options["action_noise"] = _NOISES[settings.noise_type](zeros, zeros + settings.noise_std)
+    policy = _policy(settings.policy_name, algorithm, envs.observation_space)
+    return algorithm(policy=policy, env=envs, device=device, **options)
+
+
+def place_jax(algorithm: type, device: str) -> None:
+    """SBX takes no notice of `device`, and JAX takes any GPU that it finds."""
+    if not uses_jax(algorithm):
+        return
+    import jax
+
+    if device == "cpu":
+        jax.config.update("jax_platforms", "cpu")
+    elif jax.default_backend() == "cpu":
+        raise UserError(
+            f"The plan asks for {device}, but JAX computes on the CPU here. Install its build for "
+            "that device, or run with `--config device=cpu`."
+        )
+
+
+def _policy(name: str | None, algorithm: Any, observations: Space[Any]) -> Any:
+    if name and names.is_path(name):
+        return load(names.import_path(name))
+    known = algorithm.policy_aliases
+    if name is None:
+        inputs = "Cnn" if is_image_space(observations) else "Mlp"
+        inputs = "MultiInput" if isinstance(observations, spaces.Dict) else inputs
+        name = next((alias for alias in known if alias.startswith(inputs)), None)
+        if name is None:
+            raise UserError(
+                f"It has no {inputs}Policy for them. Wrap the environment, or name a `policy`."
+            )
+    if name not in known:
+        raise UserError(f"It has no policy {name!r}. {suggest(name, known)}")
+    return name
