@@ -30,6 +30,7 @@ _MODULES = {
     "Trainer": "api.learner",
     "TrainingContext": "api.training",
     "UserError": "errors",
+    "load": "export.results",
     "load_policy": "export.load_policy",
     "snakefile": "workflow.bundle",
     "training_seed": "api.seeds",

@@ -14,7 +14,7 @@ from rltrials.api.seeds import BOUNDARY, evaluation_seeds
 from rltrials.errors import UserError
 from rltrials.evaluation.episodes import play
 from rltrials.evaluation.scoring import Evaluator
-from rltrials.plan.grid import Arm, Run
+from rltrials.plan.arms import Arm, Run
 from rltrials.plan.model import Evaluation
 
 

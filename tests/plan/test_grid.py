@@ -1,12 +1,12 @@
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from rltrials.errors import UserError
-from rltrials.plan.grid import snapshot_steps
+from rltrials.plan.arms import snapshot_steps
+from rltrials.plan.checks import comparability_warnings
 from rltrials.plan.loading import load_grid
 
 
@@ -88,7 +88,7 @@ def test_some_arms_and_seeds_can_go_first(lab):
 
 @given(st.integers(1, 10**9), st.integers(1, 50), st.integers(1, 10**5))
 def test_snapshots_are_whole_updates_that_end_just_past_the_budget(budget, snapshots, stride):
-    steps = snapshot_steps(SimpleNamespace(budget=budget, snapshots=snapshots), stride)
+    steps = snapshot_steps(budget, snapshots, stride)
     assert all(step > 0 and step % stride == 0 for step in steps)
     assert list(steps) == sorted(set(steps))
     assert len(steps) == min(snapshots, steps[-1] // stride)
@@ -103,15 +103,15 @@ def test_an_arm_of_another_kind_inherits_what_applies(lab):
 
 
 def test_arms_that_are_measured_differently_get_a_warning(lab):
-    assert lab.grid().comparability_warnings() == []
+    assert comparability_warnings(lab.grid()) == []
     lab.edit(arms={"fast": {"environment": {"max_episode_steps": 900}}})
-    (warning,) = lab.grid().comparability_warnings()
+    (warning,) = comparability_warnings(lab.grid())
     assert "fast and slow differ in environment.max_episode_steps" in warning
 
     changes = {"observation": "symbolic", "rewards": {"tile": 9}}
     lab.write(environment={"kind": "gameboy"}, arms={"slow": {}, "fast": {"environment": changes}})
-    assert "environment.rewards, and" in lab.grid().comparability_warnings()[0]
-    assert lab.grid(metric="progress").comparability_warnings() == []
+    assert "environment.rewards, and" in comparability_warnings(lab.grid())[0]
+    assert comparability_warnings(lab.grid(metric="progress")) == []
 
 
 def test_two_plans_at_once_are_refused(lab):

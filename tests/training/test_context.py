@@ -114,7 +114,7 @@ def test_it_is_stopped_resumed_and_evaluated_like_any_other(counting, monkeypatc
 
 def test_its_cost_can_be_estimated(counting):
     study, _ = counting()
-    cost = estimate_cost(study, "slow", seconds=0)
+    cost = estimate_cost(study, study.grid.arms["slow"], seconds=0)
     assert min(cost.rate, cost.checkpoint_bytes, cost.kept_bytes, cost.evaluation_seconds) > 0
     assert not study.paths.has_results()
 

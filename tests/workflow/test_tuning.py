@@ -68,7 +68,7 @@ def test_held_out_starts_have_no_say_in_a_search(tuned):
     tuned.write(tuning=TUNING, arms=ARMS, hypotheses=[], environment={"kind": "gameboy"})
     plain = tuned.grid()
     held_out = tuned.grid(environment={"evaluation_starts": ["post_badge"]})
-    assert held_out.searches["plain"].environment.tasks() == ["post_intro"]
+    assert list(held_out.searches["plain"].arms[None].tasks) == ["post_intro"]
     assert set(held_out.runs) == set(plain.runs)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from rltrials.analysis import estimates, proportions
 from rltrials.analysis.bootstrap import TAIL, Statistic, stretched_interval
 from rltrials.analysis.design import Design
+from rltrials.analysis.normalization import normalized, reference_scores
 from rltrials.analysis.samples import wins
 from rltrials.analysis.scores import ArmScores, ScoreTable, scores_by_arm
 from rltrials.analysis.sentences import sentence
@@ -40,6 +41,7 @@ def take_look(rows: ScoreTable, design: Design, earlier: Look | None) -> Look:
     """The decisions after the next stage. A closed claim takes no new scores."""
     assert design.stages is not None
     stages, number = design.stages, earlier.number + 1 if earlier else 1
+    rows = normalized(rows, reference_scores(rows, design), design.metric)
     runs = scores_by_arm(rows, design.metric, design)
     hypotheses, entries = _hypotheses(runs, design), []
     found: list[Evidence | None] = []
@@ -77,7 +79,7 @@ def _judged(
     design: Design,
 ) -> list[Comparison]:
     for hypothesis, entry, decision in zip(hypotheses, entries, decisions, strict=True):
-        entry.claim = hypothesis.claim(entry.metric.replace("_", " "))
+        entry.claim = hypothesis.claim(design.in_words(entry.metric))
         entry.p, entry.p_adjusted = decision.evidence.p, decision.p_adjusted
         entry.verdict, entry.look, entry.status = decision.verdict, decision.look, decision.status
         entry.supported = decision.verdict == hypothesis.supported_by

@@ -1,16 +1,17 @@
 """What the analysis needs to know about a study."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from rltrials.api.environment import Metric
 from rltrials.plan.decision_rule import Analysis
 from rltrials.plan.factors import Cells
-from rltrials.plan.grid import Grid, Run
 from rltrials.plan.hypotheses import Hypothesis
+from rltrials.plan.references import References
 from rltrials.plan.stages import Stages
+from rltrials.plan.study import Study
 from rltrials.storage.stats import Interval
 
 RANDOM = "random"
@@ -23,7 +24,7 @@ class Design:
     arms: Sequence[str]
     """The trained arms, in display order."""
     baselines: Sequence[str]
-    seeds: Mapping[str, Sequence[int]] | None
+    seeds: Mapping[str, Collection[int]] | None
     """By arm, the seeds expected of it, or None to take those that are there."""
     hypotheses: Sequence[Hypothesis]
     """With none, all pairs are compared."""
@@ -35,13 +36,16 @@ class Design:
     stages: Stages | None = None
     limits: Mapping[str, Interval] = field(default_factory=dict)
     """By metric, the least and the most that a score can be, as far as that is known."""
+    references: References = field(default_factory=dict)
+    """What the plan's own metric is normalised by. Other metrics stay raw."""
 
     @classmethod
-    def of(cls, grid: Grid, runs: Sequence[Run], registration: str) -> Self:
-        plan = grid.plan
-        seeds: dict[str, list[int]] = {name: [] for name in grid.every_arm()}
-        for run in runs:
-            seeds[run.arm.name] += [] if run.seed is None else [run.seed]
+    def of(cls, study: Study, stage: int | None = None) -> Self:
+        """With the seeds of the stages up to this one, or of all that have been opened."""
+        plan, grid = study.plan, study.grid
+        seeds: dict[str, set[int]] = {name: set() for name in grid.every_arm()}
+        for run in study.looks.runs(stage):
+            seeds[run.arm.name] |= set() if run.seed is None else {run.seed}
         return cls(
             metric=plan.metric,
             metrics=grid.metrics,
@@ -50,7 +54,9 @@ class Design:
             seeds=seeds,
             hypotheses=plan.hypotheses,
             analysis=plan.analysis,
-            registration=registration,
+            registration=study.registration_status,
+            independent_tasks=bool(plan.suite),
+            references=grid.references,
             cells=plan.cells,
             stages=plan.staging,
             limits={name: _limits(metric) for name, metric in grid.metrics.items()},
@@ -59,6 +65,23 @@ class Design:
     @property
     def names(self) -> list[str]:
         return [*self.arms, *self.baselines]
+
+    def is_normalized(self, metric: str) -> bool:
+        return bool(self.references) and metric == self.metric
+
+    def judged(self, metric: str) -> Metric:
+        """A metric as its estimates and verdicts have it."""
+        raw = self.metrics[metric]
+        if not self.is_normalized(metric):
+            return raw
+        label = f"Normalised {raw.label[:1].lower()}{raw.label[1:]}"
+        return Metric(label, raw.lower_is_better, best=int(not raw.lower_is_better))
+
+    def in_words(self, metric: str) -> str:
+        return "normalised " * self.is_normalized(metric) + metric.replace("_", " ")
+
+    def raw(self) -> Self:
+        return replace(self, references={})
 
     def sign(self, metric: str) -> int:
         """The factor that makes higher better."""

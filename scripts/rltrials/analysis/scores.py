@@ -1,8 +1,8 @@
 """From rows of scores to one complete array per arm. Nothing is left out in silence."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
@@ -52,8 +52,8 @@ class ScoreTable:
         return ScoreTable(self.keys[wanted], self.values[wanted], self.warnings)
 
     def final(self) -> "ScoreTable":
-        """The rows at each arm's last step."""
-        return self.keep(self.keys.step == self.keys.groupby("arm").step.transform("max"))
+        """The rows at each arm's last step on each task."""
+        return self.keep(self.keys.step == self.keys.groupby(["arm", "task"]).step.transform("max"))
 
 
 @dataclass(frozen=True)
@@ -63,9 +63,11 @@ class ArmScores:
     seeds: list[str]
     tasks: list[str]
     steps: Array
-    """The steps at which every run has a score."""
+    """The steps at which every run has a score, or their means if the tasks have their own."""
     values: Array
     """(seeds, tasks, steps)"""
+    task_curves: list[tuple[Array, Array]]
+    """For each task, the steps that all its runs have, and their scores: (seeds, steps)."""
     unshared_steps: int
     """How many earlier steps only some of the runs have."""
     failed: Array
@@ -90,6 +92,18 @@ class ArmScores:
     @property
     def failed_runs(self) -> int:
         return int(self.failed.sum()) if self.independent_tasks else len(self.failed_seeds)
+
+    def on_task(self, task: str) -> "ArmScores":
+        """With all the steps of that task."""
+        steps, values = self.task_curves[index := self.tasks.index(task)]
+        return replace(
+            self,
+            tasks=[task],
+            steps=steps,
+            values=values[:, None],
+            failed=self.failed[:, [index]],
+            task_curves=[(steps, values)],
+        )
 
     def sample(self, sign: int = 1, point: int = -1) -> Sample:
         """The final scores, or those at another of the `steps`."""
@@ -129,7 +143,8 @@ def scores_by_arm(rows: ScoreTable, metric: str, design: Design) -> dict[str, Ar
     arms = dict(iter(frame.sort_values("value").groupby("arm")))
     if absent := [name for name in design.names if name not in arms]:
         raise UserError(f"There are no scores for {_listing(absent)}. Finish those runs first.")
-    low, high = design.limits.get(metric, (-math.inf, math.inf))
+    known = {} if design.is_normalized(metric) else design.limits
+    low, high = known.get(metric, (-math.inf, math.inf))
     # A score beyond what was declared possible shows that this is no limit.
     limits = (
         low if frame.value.min() >= low else -math.inf,
@@ -156,36 +171,55 @@ def _runs(
             f"There is no score for {_listing(names)}. No run is left out: finish it, or check "
             f"the spelling of names ({arm!r} is first at {_first_location(frame)})."
         )
-    last = max(ends.values())
-    if short := [cell for cell in cells if ends[cell] < last]:
+    apart = design.independent_tasks  # Then each task may have a budget of its own.
+    last = {task: max(ends[seed, task] for seed in seeds) for task in tasks}
+    last = last if apart else dict.fromkeys(tasks, max(last.values()))
+    if short := [cell for cell in cells if ends[cell] < last[cell[1]]]:
         names = [
             f"{_run(arm, seed, task if len(tasks) > 1 else '')} ends at step {ends[seed, task]}"
             for seed, task in short
         ]
         raise UserError(
-            f"{_listing(names)}, while the arm goes on to step {last}. Finish the run, or compare "
-            f"all arms earlier with `rltrials analyze --step {min(ends.values())}`."
+            f"{_listing(names)}, while the arm goes on to step {last[short[0][1]]}. Finish the "
+            f"run, or compare all arms earlier with `rltrials analyze --step {min(ends.values())}`."
         )
-    means = frame.groupby(["step", "seed", "task"]).value.mean()
-    shared = means.groupby("step").size() == len(cells)
-    steps = shared.index[shared]
-    values = means.reindex(pd.MultiIndex.from_product([steps, seeds, tasks])).to_numpy()
-    cube = values.reshape(len(steps), len(seeds), len(tasks)).transpose(1, 2, 0)
+    means = frame.groupby(["task", "step", "seed"]).value.mean().unstack("seed")[seeds]
+    tables = [means.loc[task] for task in tasks]
+    if not apart:
+        steps = sorted(set(frame.step))
+        tables = [table.reindex(steps) for table in tables]
+    whole = [table.notna().all(axis=1).to_numpy() for table in tables]
+    whole = whole if apart else [np.all(whole, axis=0)] * len(tasks)
+    task_curves = [
+        (table.index.to_numpy()[shared], table.to_numpy()[shared].T)
+        for table, shared in zip(tables, whole, strict=True)
+    ]
+    unshared = max(int((~shared).sum()) for shared in whole)
     lost = frame[frame.failed] if "failed" in frame else frame[:0]
     failed = pd.MultiIndex.from_tuples(cells).isin(list(zip(lost.seed, lost.task, strict=True)))
     return ArmScores(
         seeds,
         tasks,
-        steps.to_numpy(),
-        cube,
-        int((~shared).sum()),
+        *_aligned(task_curves),
+        task_curves,
+        unshared,
         failed.reshape(len(seeds), len(tasks)),
         design.independent_tasks,
         limits,
     )
 
 
-def _seeds(arm: str, frame: pd.DataFrame, planned: Sequence[int] | None) -> list[str]:
+def _aligned(curves: Sequence[tuple[Array, Array]]) -> tuple[Array, Array]:
+    """Steps and (seeds, tasks, steps), with tasks matched by the share of their budget spent."""
+    shares = [steps / max(steps[-1], 1) for steps, _ in curves]
+    coarsest = min(shares, key=len)
+    nearest = [np.interp(coarsest, own, np.arange(len(own))).round().astype(int) for own in shares]
+    steps = np.mean([own[points] for (own, _), points in zip(curves, nearest, strict=True)], axis=0)
+    values = [scores[:, points] for (_, scores), points in zip(curves, nearest, strict=True)]
+    return steps.round().astype(int), np.stack(values, axis=1)
+
+
+def _seeds(arm: str, frame: pd.DataFrame, planned: Collection[int] | None) -> list[str]:
     seeds = set(frame.seed)
     if seeds == {CONSTANT}:
         return [CONSTANT]

@@ -28,12 +28,12 @@ def sentence(hypothesis: Hypothesis, entry: Comparison, design: Design) -> str:
         "Holm-adjusted p " + ("< 0.001" if p < 0.001 <= alpha else f"= {p:.{digits}f}"),
         _seeds(entry) + (f", at look {entry.look}" if entry.look else ""),
     ]
-    finding = f"{_finding(hypothesis, entry)} ({'; '.join(facts)})."
+    finding = f"{_finding(hypothesis, entry, design.in_words(entry.metric))} ({'; '.join(facts)})."
     return " ".join([finding, *_caveats(hypothesis, entry, design)])
 
 
-def _finding(hypothesis: Hypothesis, entry: Comparison) -> str:
-    a, b, verdict, metric = entry.a, entry.b, entry.verdict, entry.metric.replace("_", " ")
+def _finding(hypothesis: Hypothesis, entry: Comparison, metric: str) -> str:
+    a, b, verdict = entry.a, entry.b, entry.verdict
     if verdict == "too_few_seeds":
         return f"There were too few seeds to test whether {entry.claim}"
     if verdict == "inconclusive":

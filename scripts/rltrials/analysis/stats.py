@@ -7,7 +7,8 @@ import numpy as np
 
 from rltrials.analysis.comparisons import compare
 from rltrials.analysis.design import RANDOM, Design
-from rltrials.analysis.estimates import aggregates, interval, iqm
+from rltrials.analysis.estimates import aggregates, interval, iqm, mean
+from rltrials.analysis.normalization import normalized, reference_scores, scale_warnings
 from rltrials.analysis.paired import compare_episodes, reference_baseline
 from rltrials.analysis.proportions import profile, share_interval
 from rltrials.analysis.samples import Array, round_for_ties
@@ -22,6 +23,7 @@ from rltrials.storage.stats import (
     PairedComparison,
     StageStats,
     Stats,
+    TaskStats,
 )
 
 UNSTABLE_SHARE = 0.2
@@ -36,11 +38,15 @@ def summarise(
 
     In a study with stages, the comparisons are those that its `looks` have stored.
     """
-    runs = scores_by_arm(rows, design.metric, design)
+    runs = raw = scores_by_arm(rows, design.metric, design.raw())
+    if references := reference_scores(rows, design):
+        rows = normalized(rows, references, design.metric)
+        episodes = episodes and normalized(episodes, references, design.metric)
+        runs = scores_by_arm(rows, design.metric, design)
     unstable = _unstable(runs, design)
     excluded = set(unstable) if design.analysis.exclude_unstable else set()
     thresholds = _thresholds(runs)
-    sign, metric, stages = design.sign(design.metric), design.metrics[design.metric], design.stages
+    sign, metric, stages = design.sign(design.metric), design.judged(design.metric), design.stages
     arms = {}
     for name, arm in runs.items():
         # The scores decided where an arm stopped, so its intervals are those of that look.
@@ -62,12 +68,18 @@ def summarise(
             constant=arm.constant,
             unstable=name in unstable,
             excluded=name in excluded,
+            tasks={task: _task(raw[name].on_task(task), design, multiplier) for task in arm.tasks},
             curve=_curve(arm, design, multiplier),
             profile=profile(arm.sample(sign), sign * thresholds, multiplier),
         )
     comparisons = looks[-1].comparisons if looks else compare(rows, runs, excluded, design)
     paired: list[PairedComparison] = []
-    warnings = [*rows.warnings, *_failures(arms), *_warnings(runs, unstable, design)]
+    warnings = [
+        *rows.warnings,
+        *_failures(arms),
+        *scale_warnings(runs, design),
+        *_warnings(runs, unstable, design),
+    ]
     if episodes is not None:
         kept = [name for name in design.arms if name not in excluded]
         paired, unpaired = compare_episodes(episodes, kept, design)
@@ -75,7 +87,9 @@ def summarise(
     return Stats(
         metric=design.metric,
         registration=design.registration,
-        metrics={name: MetricInfo(**asdict(metric)) for name, metric in design.metrics.items()},
+        metrics={name: MetricInfo(**asdict(design.judged(name))) for name in design.metrics},
+        raw_label=design.metrics[design.metric].label,
+        references=references,
         analysis=DecisionRule(version=ANALYSIS_VERSION, **design.analysis.model_dump()),
         stages=StageStats(
             size=stages.size,
@@ -114,13 +128,32 @@ def _unstable(runs: Mapping[str, ArmScores], design: Design) -> dict[str, list[s
     return unstable
 
 
-def _even_indices(count: int) -> Array:
+def _even_indices(count: int, most: int = MAX_POINTS) -> Array:
     """Evenly spaced indices, the first and last among them."""
-    return np.linspace(0, count - 1, min(count, MAX_POINTS)).round().astype(int)
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
 
 
-def _curve(arm: ArmScores, design: Design, multiplier: int) -> LearningCurve:
-    shown = _even_indices(len(arm.steps))
+def _task(arm: ArmScores, design: Design, multiplier: int) -> TaskStats:
+    iqm_ci, mean_ci = (
+        interval(statistic, arm.sample(), design.analysis, arm.limits, multiplier)
+        for statistic in (iqm, mean)
+    )
+    return TaskStats(
+        iqm=iqm(arm.final).item(),
+        iqm_ci=iqm_ci,
+        mean=mean(arm.final).item(),
+        mean_ci=mean_ci,
+        scores=dict(zip(arm.seeds, arm.final[:, 0].tolist(), strict=True)),
+        failed=arm.failed_seeds,
+        step=int(arm.steps[-1]),
+        curve=_curve(arm, design, multiplier, MAX_POINTS // 5),
+    )
+
+
+def _curve(
+    arm: ArmScores, design: Design, multiplier: int, most: int = MAX_POINTS
+) -> LearningCurve:
+    shown = _even_indices(len(arm.steps), most)
     samples = [arm.sample(point=point) for point in shown]
     bands = [interval(iqm, sample, design.analysis, arm.limits, multiplier) for sample in samples]
     # Over many tasks a seed's mean can lie far from the arm's IQM, so a seed shows its own IQM.
@@ -184,8 +217,11 @@ def _warnings(
         warnings.append(f"Check that no run is missing, as the numbers of seeds differ: {listing}.")
     ends = {name: int(runs[name].steps[-1]) for name in design.arms}
     if len(set(ends.values())) > 1:
+        uneven = any(len({s[-1] for s, _ in runs[name].task_curves}) > 1 for name in ends)
         listing = ", ".join(f"{name} at {step:,}" for name, step in ends.items())
-        warnings.append(f"The arms end at different steps: {listing}.")
+        warnings.append(
+            f"The arms end at different steps{' (means over tasks)' * uneven}: {listing}."
+        )
     tasks = len(runs[design.names[0]].tasks)
     if not design.stages:
         strata = tasks if design.independent_tasks else 1

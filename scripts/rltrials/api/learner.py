@@ -6,7 +6,7 @@ import shutil
 from abc import abstractmethod
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol, Self
+from typing import Protocol, Self
 
 from rltrials.api.component import Component, Policy, Site
 from rltrials.api.environment import Environment

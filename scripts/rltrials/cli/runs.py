@@ -8,9 +8,7 @@ from typing import Annotated
 import typer
 
 from rltrials.cli.options import Config, Files, open_grid
-from rltrials.errors import UserError
 from rltrials.monitoring.status import duration, seconds_left, study_status
-from rltrials.plan.grid import Run
 from rltrials.plan.looks import Looks
 from rltrials.plan.study import Study
 from rltrials.reporting.terminal import print_table
@@ -19,6 +17,8 @@ from rltrials.storage.ledger import write_ledger
 from rltrials.storage.paths import RunKey, registration_file
 from rltrials.training.devices import LOCAL_GPUS
 from rltrials.workflow.preflight import check_components, local_gpus
+
+Task = Annotated[str | None, typer.Option(help="The run's task, in a suite.")]
 
 
 def status(files: Files = None, config: Config = None) -> None:
@@ -29,7 +29,7 @@ def status(files: Files = None, config: Config = None) -> None:
         ["Arm", "Seed", "State", "Steps", "Steps/s", "Time left", "Log"],
         (
             [
-                status.run.arm.name + " (trial)" * (status.run.name in grid.trials),
+                str(status.run.arm) + " (trial)" * (status.run.name in grid.trials),
                 "" if status.run.seed is None else str(status.run.seed),
                 status.state,
                 f"{status.steps:,} / {status.run.arm.steps:,}"
@@ -64,15 +64,17 @@ def estimate(
         int | None, typer.Option(min=1, help="Jobs at a time. Default: what this machine fits.")
     ] = None,
 ) -> None:
-    """Estimate the whole plan's time and disk from a short probe of each arm."""
+    """Estimate the whole plan's time and disk from a short probe of each arm on each task."""
     from rltrials.workflow.jobs.estimate_cost import estimate_cost, trial_cost
 
     study = _ready_study(files, config)
-    plan, runs = study.plan, Counter(run.arm.name for run in study.grid.runs.values())
-    costs = {name: estimate_cost(study, name, seconds) for name in runs}
-    for arm, search in study.grid.searches.items():
-        runs[f"{arm} (trials)"] = len(search.tuning.seeds)
-        costs[f"{arm} (trials)"] = trial_cost(study, arm, costs[arm])
+    plan, grid = study.plan, study.grid
+    runs, costs = Counter(str(run.arm) for run in grid.runs.values()), {}
+    for arm in (arm for arms in grid.by_task.values() for arm in arms):
+        costs[str(arm)] = estimate_cost(study, arm, seconds)
+    for arm in grid.trained_arms() if plan.tuning else ():
+        runs[f"{arm} (trials)"] = len(grid.searches[arm.name].tuning.seeds)
+        costs[f"{arm} (trials)"] = trial_cost(study, arm, costs[str(arm)])
     write_ledger(study.paths)
     print_table(
         ["Arm", "Runs", "Steps/s", "Training", "Evaluation", "Disk"],
@@ -102,7 +104,7 @@ def estimate(
         f"of disk ({_size(shutil.disk_usage(study.paths.folder).free)} free)."
     )
     if plan.stages:
-        first = Counter(run.arm.name for run in study.looks.runs(1))
+        first = Counter(str(run.arm) for run in study.looks.runs(1))
         later = sum((runs[name] - count) * times[name] for name, count in first.items())
         print(
             "That is if every stage runs. If the first look closes every hypothesis, it is "
@@ -115,6 +117,7 @@ def evaluate(
     seed: Annotated[int, typer.Option(help="The run's seed.")],
     files: Files = None,
     config: Config = None,
+    task: Task = None,
     step: Annotated[
         int | None, typer.Option(help="A snapshot or checkpoint. Default: the newest.")
     ] = None,
@@ -123,7 +126,7 @@ def evaluate(
     from rltrials.workflow.jobs.evaluate_checkpoint import evaluate_checkpoint
 
     study = _ready_study(files, config)
-    path, entries = evaluate_checkpoint(study, _trained_run(study, arm, seed), step)
+    path, entries = evaluate_checkpoint(study, study.trained_run(RunKey(arm, seed, task)), step)
     write_ledger(study.paths)
     print_table(
         [f"At step {entries[0].step:,}", *(entry.task for entry in entries)],
@@ -138,28 +141,19 @@ def fail(
     why: Annotated[str, typer.Option(help="The reason, which the report will state.")],
     files: Files = None,
     config: Config = None,
+    task: Task = None,
 ) -> None:
     """Count a seed that always crashes as failed. It scores the floor, and is a deviation."""
     from rltrials.workflow.jobs.fail import count_as_failed
 
     study = Study(*open_grid(files, config), registration=None)
-    run = _trained_run(study, arm, seed)
+    run = study.trained_run(RunKey(arm, seed, task))
     failure, deviation = count_as_failed(study, run, why)
     print(f"{run.key} counts as failed, and scores the floor from step {failure.step:,} on.")
     if deviation:
         path = registration_file(study.plan_file, study.plan.study)
         print(f"This is a deviation from the registration. Commit {path}.")
     print("Run the study again to finish it.")
-
-
-def _trained_run(study: Study, arm: str, seed: int) -> Run:
-    for run in study.grid.runs.values():
-        if run.key == RunKey(arm, seed) and run.arm.trained:
-            return run
-    raise UserError(
-        f"The plan trains no arm {arm!r} with seed {seed}. Its arms are "
-        f"{', '.join(study.grid.arms)}, and its seeds {list(study.plan.seeds)}."
-    )
 
 
 def _ready_study(files: Files, config: Config) -> Study:

@@ -14,7 +14,7 @@ from rltrials.api.seeds import evaluation_seeds
 from rltrials.errors import Diverged
 from rltrials.evaluation.episodes import Episode, play
 from rltrials.evaluation.recorders import TranscriptRecorder, VideoRecorder
-from rltrials.plan.grid import Run, scored_metrics
+from rltrials.plan.arms import Run, scored_metrics
 from rltrials.plan.model import Evaluation
 from rltrials.storage.runs import EpisodeResult, ReplayedEpisode, TaskResult
 
@@ -35,20 +35,21 @@ class Evaluator:
         environment = self._run.arm.environment
         policy = self._policy(snapshot, final=step == self._run.arm.steps)
         entries = []
-        for task in environment.tasks():
+        for name, task in self._run.arm.tasks.items():
             with ExitStack() as stack:
                 envs = [
                     stack.enter_context(closing(environment.make(self._site, task)))
                     for _ in self._seeds[:BATCH]
                 ]
                 episodes = play(envs, policy, self._seeds, agent=self._run.seed or 0)
-            entries.append(self._score(episodes, step, task))
+            entries.append(self._score(episodes, step, name))
         return entries
 
     def replay(self, snapshot: Path | None) -> ReplayedEpisode:
         """The first episode of the first task, with its transcript or its clip."""
         environment = self._run.arm.environment
-        task, policy = environment.tasks()[0], self._policy(snapshot, final=True)
+        name, task = next(iter(self._run.arm.tasks.items()))
+        policy = self._policy(snapshot, final=True)
         recorder: VideoRecorder | TranscriptRecorder
         if environment.interface == "text":
             recorder = TranscriptRecorder(environment.make(self._site, task))
@@ -58,7 +59,7 @@ class Evaluator:
         with closing(recorder):
             (episode,) = play([recorder], policy, self._seeds[:1], agent=self._run.seed or 0)
         return ReplayedEpisode(
-            task=task,
+            task=name,
             episode=episode.seed,
             length=episode.metrics["length"],
             metrics=_values(episode, scored_metrics(environment)),

@@ -54,9 +54,31 @@ def spaces_of(environment: Environment, site: Site) -> dict[str, Any]:
         }
 
 
-class ExportedPolicy:
+class CallablePolicy:
     """Call it with an observation to get an action, and `reset` it before each episode."""
 
+    _policy: Policy
+
+    @property
+    def _seed(self) -> int:
+        """That of its training run."""
+        raise NotImplementedError
+
+    def reset(self, seed: int = 0) -> None:
+        """Begin an episode. With the seed of an evaluated episode, it acts as it did there."""
+        self._policy.begin([action_seed(seed, self._seed)])
+
+    def __call__(self, observation: Any) -> Any:
+        action = self._policy.act([0], [observation])[0]
+        return int(action) if isinstance(action, np.integer) else action
+
+    def _playing(self, env: gymnasium.Env[Any, Any]) -> gymnasium.Env[Any, Any]:
+        if hasattr(self._policy, "use_environments"):
+            self._policy.use_environments([env])
+        return env
+
+
+class ExportedPolicy(CallablePolicy):
     def __init__(self, folder: Path, settings: Mapping[str, Any]) -> None:
         if not (folder / DESCRIPTION).is_file():
             raise UserError(
@@ -71,7 +93,7 @@ class ExportedPolicy:
         learner = kinds.build_learner(run.learner, settings, "learner")
         environment = _SpacesOnly(kind="exported", **run.spaces)
         greedy = run.evaluation["actions"] == "greedy"
-        self._policy: Policy = learner.policy(environment, Site(folder), folder, greedy, True)
+        self._policy = learner.policy(environment, Site(folder), folder, greedy, True)
         self._inputs: list[tempfile.TemporaryDirectory[str]] = []
         self.reset()
 
@@ -79,13 +101,9 @@ class ExportedPolicy:
         # The first release pickled the record as a dict.
         vars(self).update(state, _run=ExportRecord.model_validate(state["_run"]))
 
-    def reset(self, seed: int = 0) -> None:
-        """Begin an episode. With the seed of an evaluated episode, it acts as it did there."""
-        self._policy.begin([action_seed(seed, self._run.seed)])
-
-    def __call__(self, observation: Any) -> Any:
-        action = self._policy.act([0], [observation])[0]
-        return int(action) if isinstance(action, np.integer) else action
+    @property
+    def _seed(self) -> int:
+        return self._run.seed
 
     def make_environment(
         self, task: str | None = None, rom: str | PathLike[str] | None = None, **settings: Any
@@ -103,10 +121,7 @@ class ExportedPolicy:
             recipe.check(site)
             site.folder(recipe).mkdir(exist_ok=True)
             recipe.build(site)
-        env = environment.make(site, task or environment.tasks()[0])
-        if hasattr(self._policy, "use_environments"):
-            self._policy.use_environments([env])
-        return env
+        return self._playing(environment.make(site, task or environment.tasks()[0]))
 
 
 def _refuse_withheld(settings: dict[str, Any], role: str, call: str) -> None:

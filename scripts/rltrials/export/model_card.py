@@ -9,7 +9,7 @@ import jinja2
 import yaml
 
 from rltrials.api.component import Recipe
-from rltrials.plan.grid import Run, scored_metrics
+from rltrials.plan.arms import Run, scored_metrics
 from rltrials.plan.study import Study
 from rltrials.reporting import methods, wording
 from rltrials.reporting.redaction import redact, redact_text
@@ -25,7 +25,7 @@ def write_cards(study: Study, folder: Path) -> None:
     cards = ModelCards(study)
     for planned in study.looks.runs():
         if (run := study.run(planned.name)).arm.trained and not run.paths.failure.exists():
-            write_text(folder / run.arm.name / f"{run.seed}.md", cards.card(run))
+            write_text(folder / run.arm.name / f"{run.key.stem}.md", cards.card(run))
 
 
 class ModelCards:
@@ -64,7 +64,7 @@ class ModelCards:
             base=base,
             merged=merged,
             usage=arm.learner.usage(merged).strip(),
-            evaluation=methods.evaluation(study),
+            evaluation=methods.evaluation(study, list(arm.tasks)),
             metrics=scored_metrics(arm.environment),
             finals=finals,
             scores={name: [e.scores[name] for e in finals] for name in finals[0].scores},
@@ -114,7 +114,7 @@ class ModelCards:
             if (score := entry.scores[plan.metric]) is not None
         ]
         if results:
-            name = f"{plan.study}-{arm.name}-{run.seed}"
+            name = f"{plan.study}-{arm.name}-{run.key.stem}"
             front["model-index"] = [{"name": name, "results": results}]
         return yaml.safe_dump(front, sort_keys=False, allow_unicode=True).strip()
 

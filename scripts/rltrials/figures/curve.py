@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rltrials.figures import style
 from rltrials.figures.base import Figure, FigureData, Plot
@@ -14,6 +14,7 @@ from rltrials.storage.stats import Stats
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.axes import Axes
 
 MAX_POINTS = 400
 TREND_SHARE = 0.1
@@ -35,11 +36,24 @@ class CurveFigure(Figure):
         return ["training data, smoothed"]
 
     def draw(self, data: FigureData) -> Plot:
-        figure = style.new_figure(2.4)
-        axes = figure.subplots()
+        """With a panel for each task of a suite."""
+        panels: Mapping[Any, Axes]
+        if tasks := sorted({key.task for key in data.curves if key.task}):
+            figure, panels = style.task_panels(tasks, self.label)
+        else:
+            figure = style.new_figure(2.4)
+            panels = {None: figure.subplots(subplot_kw={"ylabel": style.wrap(self.label, 30)})}
+            style.step_axis(panels[None])
+        palette = arm_styles(data.stats.arms, data.stats.baselines)
+        drawn = {arm for task, axes in panels.items() for arm in self._panel(axes, data, task)}
+        style.add_legend(figure, palette, [name for name in data.arms if name in drawn])
+        return figure
+
+    def _panel(self, axes: Axes, data: FigureData, task: str | None) -> list[str]:
+        """Returns the arms that have a line in it."""
         palette, drawn = arm_styles(data.stats.arms, data.stats.baselines), []
-        for name in style.included_arms(data.stats):
-            keys = sorted(key for key in data.curves if key.arm == name)
+        for name in data.arms:
+            keys = sorted(key for key in data.curves if (key.arm, key.task) == (name, task))
             runs = [_points(data.curves[key], self.column) for key in keys]
             runs = [run for run in runs if len(run)]
             if not runs:
@@ -54,12 +68,9 @@ class CurveFigure(Figure):
             every = (len(drawn) % spacing, spacing)  # Staggered, so that arms on one line all show.
             axes.plot(trend.index, trend, color=colour, marker=marker, markevery=every, zorder=3)
         if not drawn:
-            style.explain_empty(axes, f"No run recorded {self.column}")
-        style.step_axis(axes)
+            style.explain_empty(axes, "Not recorded" if task else f"No run recorded {self.column}")
         axes.set_xlim(left=0)
-        axes.set_ylabel(style.wrap(self.label, 30))
-        style.add_legend(figure, palette, drawn)
-        return figure
+        return drawn
 
 
 def _points(rows: Sequence[Mapping[str, float]], column: str) -> pd.Series:

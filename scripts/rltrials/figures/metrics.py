@@ -6,6 +6,7 @@ from rltrials.figures import style
 from rltrials.figures.base import Figure, FigureData, Plot
 from rltrials.figures.palette import arm_styles
 from rltrials.storage.runs import RUN_FAILED
+from rltrials.storage.stats import Stats
 
 MAX_INCHES = 6
 
@@ -20,13 +21,16 @@ class MetricsFigure(Figure):
 
     inputs = ("scores",)
 
+    def notes(self, stats: Stats) -> list[str]:
+        return [f"raw means over {len(stats.tasks)} tasks"] * (len(stats.tasks) > 1)
+
     def draw(self, data: FigureData) -> Plot:
         """A row for each metric, with a bar for each arm's mean and a dot for each seed."""
         stats, scores = data.stats, data.scores
         assert scores is not None
         arms, palette = style.included_arms(stats), arm_styles(stats.arms, stats.baselines)
         metrics = [metric for metric in self.metrics if metric in stats.metrics]  # Of every arm.
-        final = scores[scores.step == scores.groupby("arm").step.transform("max")]
+        final = scores[scores.step == scores.groupby(["arm", "task"]).step.transform("max")]
         if RUN_FAILED in final:
             final = final[final[RUN_FAILED] == 0]
         means = final.groupby(["arm", "seed"])[metrics].mean()

@@ -198,6 +198,8 @@ def sample_efficiency(stats: Stats) -> Plot:
         axes.set_xlabel("Training steps (one snapshot)" if last else "Final score (no steps given)")
     else:
         axes.set_xlim(left=0)
+        if any(len({task.step for task in arm.tasks.values()}) > 1 for arm in arms.values()):
+            axes.set_xlabel("Training steps, mean over tasks")
     axes.set_ylabel(style.metric_label(stats, "{}, IQM", 30))
     style.add_legend(figure, palette, arms)
     return figure

@@ -117,6 +117,23 @@ def labelled_rows(labels: Sequence[str], row_inches: float = 0.3) -> tuple[Figur
     return figure, axes
 
 
+def task_panels(tasks: Sequence[str], label: str) -> tuple[Figure, dict[str, Axes]]:
+    """Axes over training steps for each task. More than four take the width of a page."""
+    columns = min(len(tasks), 2) if len(tasks) <= 4 else 3 if len(tasks) <= 9 else 5
+    rows = math.ceil(len(tasks) / columns)
+    figure = new_figure(0.6 + rows * (1.5 if columns < 5 else 1.15))
+    figure.set_figwidth(COLUMN_INCHES * (1 if columns <= 2 else 2))
+    panels = {task: figure.add_subplot(rows, columns, n) for n, task in enumerate(tasks, start=1)}
+    for place, (task, axes) in enumerate(panels.items()):
+        step_axis(axes, ticks=3)
+        axes.set_title(wrap(task, 26 if columns == 3 else 19), size=7, pad=3)
+        axes.set_xlabel("Training steps" * (place >= len(tasks) - columns), size=7)
+        axes.tick_params(labelsize=6)
+        axes.locator_params(axis="y", nbins=4)
+    figure.supylabel(wrap(label[:1].upper() + label[1:], 26 * rows), size=8)
+    return figure, panels
+
+
 def jitter(count: int, width: float) -> Any:
     """Even offsets around 0, so that seeds with equal scores all show."""
     import numpy as np
@@ -166,11 +183,11 @@ def keep_scores_in_view(axes: Axes, axis: str, scores: Sequence[float]) -> None:
         axes.set(**{f"{axis}lim": (max(low, least - spread), min(high, most + spread))})
 
 
-def step_axis(axes: Axes) -> None:
+def step_axis(axes: Axes, ticks: int = 5) -> None:
     from matplotlib.ticker import EngFormatter, MaxNLocator
 
     axes.set_xlabel("Training steps")
-    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 2.5, 5, 10]))
+    axes.xaxis.set_major_locator(MaxNLocator(ticks, integer=True, steps=[1, 2, 2.5, 5, 10]))
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.grid(axis="y")
 

@@ -6,10 +6,12 @@ import time
 from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from statistics import fmean
 
-from rltrials.plan.grid import Grid, Run
+from rltrials.plan.arms import Run
+from rltrials.plan.grid import Grid
 from rltrials.plan.looks import Looks
 from rltrials.storage.attempts import Attempt, read_attempts
 from rltrials.storage.checkpoints import checkpoint_steps
@@ -39,8 +41,8 @@ class RunStatus:
 def study_status(grid: Grid, records: Sequence[Attempt] | None = None) -> list[RunStatus]:
     """Trials come first. `records` are the study's attempts, if the caller has read them."""
     runs = Looks(grid).selected()
-    arms = {run.arm.name for run in runs}
-    trials = [trial for trial in grid.trials.values() if trial.arm.name in arms]
+    arms = {str(run.arm) for run in runs}
+    trials = [trial for trial in grid.trials.values() if str(trial.arm) in arms]
     key = grid.evaluation_key
     attempts = [
         attempt
@@ -51,8 +53,11 @@ def study_status(grid: Grid, records: Sequence[Attempt] | None = None) -> list[R
     by_run = defaultdict(list)
     for attempt in attempts:
         by_run[attempt.run].append(attempt)
-    paces = {name: _Pace.of(name, grid, attempts) for name in grid.every_arm()}
-    return [_status(grid, run, by_run[run.name], paces[run.arm.name]) for run in trials + runs]
+    pace = cache(lambda arm, task: _Pace.of(arm, task, grid, attempts))
+    return [
+        _status(grid, run, by_run[run.name], pace(run.arm.name, run.arm.task))
+        for run in trials + runs
+    ]
 
 
 def seconds_left(statuses: Sequence[RunStatus], running: int) -> float | None:
@@ -108,10 +113,11 @@ class _Pace:
     evaluation_seconds: float
 
     @classmethod
-    def of(cls, arm: str, grid: Grid, attempts: Sequence[Attempt]) -> "_Pace":
+    def of(cls, arm: str, task: str | None, grid: Grid, attempts: Sequence[Attempt]) -> "_Pace":
         def mean(field: str, among: Sequence[Attempt]) -> float | None:
             alike = [a for a in among if (a.arm in grid.arms) == (arm in grid.arms)]
-            chosen = [a for a in alike if a.arm == arm] or alike
+            own = [a for a in alike if a.arm == arm]
+            chosen = [a for a in own if a.task == task] or own or alike
             return fmean(getattr(attempt, field) for attempt in chosen) if chosen else None
 
         trained = [a for a in attempts if a.steps_per_second]

@@ -1,7 +1,8 @@
 """The `kind` that a plan names, and the class that it stands for."""
 
 import pkgutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import reduce
 from typing import Any
 
 from rltrials.api.environment import Environment
@@ -10,34 +11,66 @@ from rltrials.environments.registry import ENVIRONMENTS
 from rltrials.errors import UserError, suggest
 from rltrials.learners.registry import LEARNERS
 from rltrials.plan import user_classes
-from rltrials.settings.base import merge, normalize_key, validate
+from rltrials.plan.model import Plan
+from rltrials.settings.base import MissingKeys, merge, normalize_key, validate
+
+Block = Mapping[str, Any]
 
 
-def build_environment(
-    block: Mapping[str, Any], overrides: Mapping[str, Any], where: str
+def build_environment(block: Block, overrides: Block, where: str) -> Environment:
+    return _build(ENVIRONMENTS, [block, overrides], where)
+
+
+def build_learner(block: Block, overrides: Block, where: str) -> Learner:
+    return _build(LEARNERS, [block, overrides], where)
+
+
+def environment_of(
+    plan: Plan, arm: str | None, task: str | None, changes: Block | None = None, where: str = ""
 ) -> Environment:
-    return _build(ENVIRONMENTS, block, overrides, where)
+    """That of an arm, or of the baselines if `arm` is None, with any further changes."""
+    layers = [*(layer.environment for layer in plan.layers(arm, task)), changes or {}]
+    described = task and plan.suite[task].environment
+    has_id = any("id" in _keys(layer) for layer in [*layers, plan.environment if described else {}])
+    where = where or f"arms.{arm}." * bool(arm) + "environment"
+    return _build(ENVIRONMENTS, [plan.environment, *layers], where, None if has_id else task)
 
 
-def build_learner(block: Mapping[str, Any], overrides: Mapping[str, Any], where: str) -> Learner:
-    return _build(LEARNERS, block, overrides, where)
+def learner_of(
+    plan: Plan, arm: str | None, task: str | None, changes: Block | None = None, where: str = ""
+) -> Learner:
+    layers = [plan.learner, *(layer.learner for layer in plan.layers(arm, task)), changes or {}]
+    return _build(LEARNERS, layers, where or f"arms.{arm}." * bool(arm) + "learner")
 
 
 def pair(learner: Learner, environment: Environment, where: str) -> tuple[Learner, Environment]:
     """Both, as an arm trains with them."""
+    if learner.interface != environment.interface:
+        raise UserError(
+            f"{where}: the learner {learner.kind} is for {learner.interface} tasks, but "
+            f"{environment.kind} is a {environment.interface} task. Change one of the kinds."
+        )
     try:
         return type(learner).pair_with(learner, environment)
     except UserError as error:
         raise UserError(f"{where}: {error}") from None
 
 
+def _keys(block: Block) -> set[str]:
+    return set(map(normalize_key, block))
+
+
 def _build(
-    kinds: Mapping[str, str], block: Mapping[str, Any], overrides: Mapping[str, Any], where: str
+    kinds: Mapping[str, str], layers: Sequence[Block], where: str, id: str | None = None
 ) -> Any:
-    """The component that a block of a plan describes, with an arm's overrides, at key `where`."""
-    settings = {normalize_key(key): value for key, value in merge(block, overrides).items()}
+    """The component that these blocks describe, each laid over those before it, at key `where`.
+
+    It gets the `id` if it has such a setting.
+    """
+    merged = reduce(merge, layers[1:], dict(layers[0]))
+    settings = {normalize_key(key): value for key, value in merged.items()}
     if "kind" not in settings:
-        raise UserError(f"{where}.kind: this key is required. Choose from: {', '.join(kinds)}.")
+        raise MissingKeys(f"{where}.kind: this key is required. Choose from: {', '.join(kinds)}.")
     kind = "".join(str(settings["kind"]).split())
     if ":" in kind:
         model = user_classes.load_class(
@@ -48,12 +81,13 @@ def _build(
     else:
         advice = "Name a class of your own as `module:Class`."
         raise UserError(f"{where}.kind: unknown kind {kind!r}. {suggest(kind, kinds)} {advice}")
-    if "kind" in map(
-        normalize_key, overrides
-    ):  # An arm of another kind inherits what applies to it.
-        keys = (field.alias or name for name, field in model.model_fields.items())
-        kept = {*keys, *map(normalize_key, overrides)}
-        settings = {key: value for key, value in settings.items() if key in kept}
+    # A block that names a kind inherits only what applies to that kind.
+    own = max(index for index, layer in enumerate(layers) if "kind" in _keys(layer))
+    fields = {field.alias or name for name, field in model.model_fields.items()}
+    kept = fields.union(*map(_keys, layers[own:]))
+    settings = {key: value for key, value in settings.items() if key in kept}
+    if id and "id" in fields:
+        settings["id"] = id
     return (user_classes.build if ":" in kind else validate)(
         model, {**settings, "kind": kind}, where
     )

@@ -9,6 +9,7 @@ from typing import Any
 
 from rltrials.environments.registry import FILES_TO_SUPPLY
 from rltrials.errors import UserError
+from rltrials.plan.checks import check_grid
 from rltrials.plan.grid import Grid
 from rltrials.plan.model import SITE_KEYS, Plan
 from rltrials.plugins.imports import search_beside
@@ -53,7 +54,9 @@ def build_grid(
         plan = validate(Plan, settings)
         if (path := registration_file(plan_file, plan.study)).exists():
             plan = validate(Plan, merge(Registration.read(path).defaults, settings))
-        return Grid(plan, folder)
+        grid = Grid(plan, folder)
+        check_grid(grid)
+        return grid
     except UserError as error:
         faults = textwrap.indent(str(error), "  ")
         raise UserError(f"The plan ({' + '.join(sources)}) is not valid:\n{faults}") from None

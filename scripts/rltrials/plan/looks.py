@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from rltrials.plan.grid import Grid, Run
+from rltrials.plan.arms import Run
+from rltrials.plan.grid import Grid
 from rltrials.plan.protocol import design_key
 from rltrials.storage.stats import Look
 

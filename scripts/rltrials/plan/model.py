@@ -16,13 +16,14 @@ from pydantic import (
 )
 
 from rltrials.environments.registry import EnvironmentFiles
-from rltrials.errors import UserError
+from rltrials.errors import UserError, suggest
 from rltrials.plan.decision_rule import Analysis
 from rltrials.plan.factors import Cells, cross
 from rltrials.plan.hypotheses import Hypothesis
 from rltrials.plan.monitoring import Alerts, Tracking
 from rltrials.plan.resources import Resources
 from rltrials.plan.stages import Stages
+from rltrials.plan.suite import Suite, TaskOverrides
 from rltrials.plan.tuning import ArmTuning, Tuning
 from rltrials.settings.base import Settings, normalize_key, validate
 from rltrials.settings.types import Count, Name, Names, Natural, as_list, without_duplicates
@@ -32,7 +33,7 @@ EVALUATION_VERSION = 1
 # The keys that say where a study runs, and not what it is.
 SITE_KEYS = (
     *("results", *EnvironmentFiles.model_fields, "paper", "device", "deterministic", "resources"),
-    *("tracking", "alerts", "only_arms", "only_seeds"),
+    *("tracking", "alerts", "only_arms", "only_seeds", "only_tasks"),
 )
 
 
@@ -59,6 +60,8 @@ class Overrides(Settings):
     """Laid over the plan's `environment`."""
     learner: dict[str, Any] = Field(default_factory=dict)
     """Laid over the plan's `learner`. One of another `kind` inherits what applies to it."""
+    suite: dict[str, TaskOverrides] = Field(default_factory=dict)
+    """By task, what this arm changes there. It is laid over all else."""
     tuning: ArmTuning | None = None
 
 
@@ -88,8 +91,14 @@ class _StudyKeys(Settings):
     """What it asks, for the report."""
     environment: dict[str, Any]
     """`kind` and its settings."""
-    learner: dict[str, Any]
-    """`kind` and its settings."""
+    learner: dict[str, Any] = Field(default_factory=dict)
+    """`kind` and its settings. It may be left out if every arm names its own."""
+    suite: Suite = Field(default_factory=dict)
+    """Tasks that each get a run for every arm and seed: a list of ids, or by name what each
+    overrides. Where a task names no environment, its name is the `id`."""
+    reference_scores: str | None = None
+    """A CSV file beside the plan with the columns `task`, `low` and `high`, or `atari` for the
+    usual random and human scores. It fills in what the tasks of the suite leave out."""
     arms: Variants = Field(default_factory=dict)
     """By name, what each arm overrides. `{}` overrides nothing. With `factors`, none is needed."""
     factors: dict[Name, Annotated[Variants, Field(min_length=2)]] = Field(default_factory=dict)
@@ -136,6 +145,8 @@ class Plan(EnvironmentFiles, _StudyKeys):
     """Run these first. The summaries wait for the whole grid."""
     only_seeds: Seeds = ()
     """Run these first."""
+    only_tasks: Names = ()
+    """Run these tasks of the suite first."""
 
     @field_validator("hypotheses")
     @classmethod
@@ -185,6 +196,9 @@ class Plan(EnvironmentFiles, _StudyKeys):
                 f"{self.tuning.seeds[-1]}, which meet `seeds` or `evaluation.seed`. Choose another"
             )
         for name, (overrides, _) in self.crossed.items():
+            for task in overrides.suite.keys() - self.suite.keys():
+                advice = suggest(task, self.suite) if self.suite else "The plan has no `suite`."
+                raise ValueError(f"arms.{name}.suite: unknown task {task!r}. {advice}")
             if overrides.tuning and not self.tuning:
                 raise ValueError(
                     f"arms.{name}.tuning: give the plan a `tuning` block with the `trials` and the "
@@ -214,6 +228,21 @@ class Plan(EnvironmentFiles, _StudyKeys):
 
     def overrides(self, arm: str) -> Overrides:
         return self.crossed[arm][0]
+
+    @property
+    def tasks(self) -> list[str | None]:
+        """Those with runs of their own. Without a suite, a run plays all, and its task is None."""
+        return [*self.suite] or [None]
+
+    def layers(self, arm: str | None, task: str | None) -> list[Overrides | TaskOverrides]:
+        """What is laid over the plan's blocks for an arm, or for a baseline. The later wins."""
+        own = self.overrides(arm) if arm else None
+        layers = [self.suite.get(task or ""), own, own and own.suite.get(task or "")]
+        return [layer for layer in layers if layer]
+
+    def budget_of(self, arm: str, task: str | None) -> int:
+        budgets = [getattr(layer, "budget", None) for layer in self.layers(arm, task)]
+        return next(filter(None, reversed(budgets)), self.budget)
 
     @property
     def cells(self) -> Cells:

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from rltrials.api.component import Component
-from rltrials.plan.grid import Arm, Grid
+from rltrials.plan.arms import Arm
+from rltrials.plan.grid import Grid
 from rltrials.plan.model import EVALUATION_VERSION
 from rltrials.plan.stages import Stages
 from rltrials.plan.tuning import nested
@@ -26,30 +27,45 @@ def protocol(grid: Grid, defaults: bool = True) -> dict[str, Any]:
         return frozen | {key: value for key, value in beyond.items() if value}
 
     def resolved(arm: Arm) -> dict[str, Any]:
-        parts = {"environment": settings(arm.environment)}
-        if search := grid.searches.get(arm.name):
-            parts["learner"] = settings(search.untuned, search.space)
-            if own := plan.overrides(arm.name).tuning:
-                parts["tuning"] = own.model_dump(**options)
-        elif arm.learner:
-            parts["learner"] = settings(arm.learner)
-        return parts
+        parts: dict[str, Any] = {"environment": settings(arm.environment)}
+        search = grid.searches.get(arm.name)
+        if learner := (search.arms[arm.task] if search else arm).learner:
+            parts["learner"] = settings(learner, search.space if search else ())
+        return parts | (
+            {"budget": plan.budget_of(arm.name, arm.task)} if arm.task and arm.trained else {}
+        )
+
+    def on_all_tasks(name: str) -> dict[str, Any]:
+        by_task = {arm.task: resolved(arm) for arm in grid.by_task[name]}
+        own = name in grid.arms and plan.overrides(name).tuning
+        tuning = {"tuning": own.model_dump(**options)} if own else {}
+        return by_task.get(None, {"suite": by_task}) | tuning
 
     return plan.model_dump(include=_FROZEN, **options) | {
         **({"evaluation_version": EVALUATION_VERSION} if _raised(EVALUATION_VERSION) else {}),
         **({"tuning": plan.tuning.model_dump(**options)} if plan.tuning else {}),
         **({"stages": _stages(plan.staging)} if plan.staging else {}),
         **({"factors": plan.cells} if plan.factors else {}),
+        **({"suite": _suite(grid)} if plan.suite else {}),
         "seeds": sorted(plan.seeds),
         "hypotheses": {claim.id: claim.model_dump(**options) for claim in plan.hypotheses},
-        "arms": {name: resolved(arm) for name, arm in grid.arms.items()},
-        "baselines": {name: resolved(arm) for name, arm in grid.baselines.items()},
+        "arms": {name: on_all_tasks(name) for name in grid.arms},
+        "baselines": {name: on_all_tasks(name) for name in grid.baselines},
     }
 
 
 def design_key(grid: Grid) -> str:
     """A hash of the protocol and of the evaluations that it judges."""
     return digest([protocol(grid, defaults=False), sorted(grid.runs), grid.evaluation_key])
+
+
+def _suite(grid: Grid) -> dict[str, Any]:
+    """With the numbers from a file of reference scores, and not its name."""
+    return {
+        name: dict(zip(("low", "high"), grid.references.get(name, ()), strict=False))
+        | {"floor": task.floor}
+        for name, task in grid.plan.suite.items()
+    }
 
 
 def _stages(stages: Stages) -> dict[str, Any]:

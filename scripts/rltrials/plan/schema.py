@@ -58,8 +58,10 @@ def _of_kind(role: str, kind: str, definition: str, required: list[str]) -> Sche
     """A kind's settings hold for the plan's block, and for the arms that name no other kind."""
     settings = {"$ref": f"#/$defs/{definition}"}
     in_arm = {"properties": {role: {"if": {"required": ["kind"]}, "else": settings}}}
-    in_plan = {"allOf": [settings], "required": required}
+    # The tasks of a suite may complete an environment, and the arms a learner.
+    complete = {"anyOf": [{"required": ["suite"]}, {"properties": {role: {"required": required}}}]}
     return {
         "if": {"properties": {role: {"properties": {"kind": {"const": kind}}}}},
-        "then": {"properties": {role: in_plan, "arms": {"additionalProperties": in_arm}}},
+        "then": {"properties": {role: settings, "arms": {"additionalProperties": in_arm}}}
+        | (complete if role == "environment" else {}),
     }

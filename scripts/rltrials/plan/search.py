@@ -9,14 +9,16 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from rltrials.api.environment import Environment
 from rltrials.api.learner import Learner
 from rltrials.errors import UserError
 from rltrials.figures.base import Figure
 from rltrials.plan import kinds
+from rltrials.plan.arms import Arm, Run, snapshot_steps
 from rltrials.plan.model import Evaluation, Plan
+from rltrials.plan.references import References
+from rltrials.plan.suite import SuiteTask, on_task
 from rltrials.plan.tuning import Range, Tuning, dotted, nested, overlap
-from rltrials.settings.base import digest, merge, normalize_key
+from rltrials.settings.base import digest, normalize_key
 from rltrials.storage.paths import RunPaths, StudyPaths
 from rltrials.storage.runs import BestTrial, TrialRecord
 
@@ -26,72 +28,99 @@ MAX_COMBINATIONS = 4096
 
 
 class Search:
-    def __init__(self, plan: Plan, tuning: Tuning, arm: str, study: StudyPaths) -> None:
+    """In a suite, a trial trains on every task with the same values."""
+
+    def __init__(
+        self, plan: Plan, tuning: Tuning, arm: str, study: StudyPaths, references: References
+    ) -> None:
         self.tuning, self.arm = tuning, arm
         self._plan, self._study = plan, study
-        overrides = plan.overrides(arm)
-        self.space = overrides.tuning.space if overrides.tuning else tuning.space
-        self._where = f"arms.{arm}.tuning.space" if overrides.tuning else "tuning.space"
-        changes = merge(overrides.environment, tuning.environment)
-        given = kinds.build_environment(plan.environment, changes, "tuning.environment")
-        # No winner is chosen on the tasks that the study holds out.
-        has_own_tasks = set(map(normalize_key, tuning.environment)) & set(given.evaluation_only)
-        self.environment: Environment = given if has_own_tasks else given.as_trained()
+        own = plan.overrides(arm).tuning
+        self.space = own.space if own else tuning.space
+        self._where = f"arms.{arm}.tuning.space" if own else "tuning.space"
         self.metric = tuning.metric or plan.metric
-        judged = self.environment.metrics().get(self.metric)
-        self.lower_is_better = bool(judged and judged.lower_is_better)
+        self.references = references if self.metric == plan.metric else {}
         self.evaluation = Evaluation(
             episodes=tuning.episodes, seed=tuning.seed, actions=plan.evaluation.actions
         )
-        for (setting, _), tuned in itertools.product(dotted(overrides.learner), self.space):
-            if overlap(setting, tuned):
-                raise UserError(
-                    f"arms.{arm}.learner sets {setting}, which tuning would replace. Take it out "
-                    f"of the arm, or out of {self._where}."
-                )
-        self.stride = self._common_stride()
-        self.steps = -(-tuning.budget // self.stride) * self.stride
+        self._corners: dict[str | None, list[Learner]] = {}
+        self.strides: dict[str | None, int] = {}
+        self.arms: dict[str | None, Arm] = {}
+        """As trials play each task, with a learner that is the same whichever trial wins."""
+        for task in plan.tasks:
+            with on_task(task):
+                self._add_task(task)
+        judged = self.arms[plan.tasks[0]].environment.metrics().get(self.metric)
+        self.lower_is_better = bool(judged and judged.lower_is_better)
 
-    def learner(self, values: Mapping[str, Any]) -> Learner:
+    def _add_task(self, task: str | None) -> None:
+        plan, tuning, arm = self._plan, self.tuning, self.arm
+        for layer in plan.layers(arm, task):
+            where = f"suite.{task}" if isinstance(layer, SuiteTask) else f"arms.{arm}"
+            for (setting, _), tuned in itertools.product(dotted(layer.learner), self.space):
+                if overlap(setting, tuned):
+                    raise UserError(
+                        f"{where}.learner sets {setting}, which tuning would replace. Take it out "
+                        f"there, or out of {self._where}."
+                    )
+        given = kinds.environment_of(plan, arm, task, tuning.environment, "tuning.environment")
+        _, given = kinds.pair(kinds.learner_of(plan, arm, task), given, f"arms.{arm}")
+        # No winner is chosen on the tasks that the study holds out.
+        has_own_tasks = set(map(normalize_key, tuning.environment)) & set(given.evaluation_only)
+        self._corners[task] = corners = self._every_corner(task)
+        self.strides[task] = stride = self._common_stride(task)
+        steps = snapshot_steps(tuning.budget, 1, stride)
+        self.arms[task] = Arm(
+            arm, given if has_own_tasks else given.as_trained(), corners[0], steps, task
+        )
+
+    def learner(self, values: Mapping[str, Any], task: str | None) -> Learner:
         """The arm's learner with these values of the space."""
-        overrides = merge(self._plan.overrides(self.arm).learner, nested(values))
-        return kinds.build_learner(self._plan.learner, overrides, self._where)
-
-    @property
-    def untuned(self) -> Learner:
-        """A learner of the space, which is the same before and after a winner is known."""
-        return self._corners[0]
+        learner = kinds.learner_of(self._plan, self.arm, task, nested(values), self._where)
+        environment = kinds.environment_of(self._plan, self.arm, task)
+        return kinds.pair(learner, environment, self._where)[0]
 
     def is_whole(self, setting: str) -> bool:
         """Whether a range is one of whole numbers."""
-        settings = self.untuned.model_dump(by_alias=True)
+        settings = self._corners[self._plan.tasks[0]][0].model_dump(by_alias=True)
         return isinstance(reduce(getitem, setting.split("."), settings), int)
 
-    def figures(self) -> dict[str, Figure]:
+    def figures(self, task: str | None) -> dict[str, Figure]:
         """Those that the learner has, whichever trial wins."""
-        first, *others = (learner.figures() for learner in self._corners)
+        first, *others = (learner.figures() for learner in self._corners[task])
         return {name: first[name] for name in first if all(name in other for other in others)}
 
     @cached_property
     def key(self) -> str:
         """A hash of what decides each trial. More trials keep the earlier ones."""
-        learner, tuning = self.untuned.identity(), self.tuning
+        tuning = self.tuning
         space = {key: _hashed(values) for key, values in self.space.items()}
         repeats = {"seeds": tuning.seeds_per_trial} if tuning.seeds_per_trial > 1 else {}
+        played: dict[Any, dict[str, Any]] = {
+            task: {"components": [part.identity() for part in arm.components()], "steps": arm.steps}
+            for task, arm in self.arms.items()
+        }
         return digest(
             {
-                "components": [self.environment.identity(), learner],
+                **played.get(None, {"suite": played, "references": self.references}),
                 "tuning": {"space": space, "parallel": tuning.parallel, **repeats},
-                "steps": self.steps,
                 "metric": [self.metric, self.lower_is_better],
                 "evaluation": self.evaluation.identity(),
                 "version": SEARCH_VERSION,
             }
         )
 
-    def trial(self, index: int) -> RunPaths:
+    def runs(self) -> list[Run]:
+        """Those of all trials."""
+        return [
+            Run(arm, seed, self.trial(index, task))
+            for index, seed in enumerate(self.tuning.seeds)
+            for task, arm in self.arms.items()
+        ]
+
+    def trial(self, index: int, task: str | None = None) -> RunPaths:
         """The run that trains on `tuning.seeds[index]`."""
-        return self._study.trial(self.arm, index, self.key)
+        return self._study.trial(self.arm, index, task, self.key)
 
     def number(self, seed: int | None) -> int:
         """The trial that a seed belongs to."""
@@ -100,7 +129,8 @@ class Search:
     def files(self, numbers: Iterable[int]) -> list[Path]:
         """The results of all runs of these trials."""
         count = self.tuning.seeds_per_trial
-        return [self.trial(n * count + repeat).trial for n in numbers for repeat in range(count)]
+        indices = (number * count + repeat for number in numbers for repeat in range(count))
+        return [self.trial(index, task).trial for index in indices for task in self.arms]
 
     def results(self, numbers: range | None = None) -> list[TrialRecord]:
         """Those of these trials, or of all. They must have ended."""
@@ -120,8 +150,7 @@ class Search:
         """None until all trials have ended."""
         return BestTrial.read(self.winner_file) if self.winner_file.exists() else None
 
-    @cached_property
-    def _corners(self) -> list[Learner]:
+    def _every_corner(self, task: str | None) -> list[Learner]:
         """A learner for every combination of choices and bounds, so that no trial is invalid."""
         space = dict(sorted(self.space.items()))
         ends = [v.ends if isinstance(v, Range) else v for v in space.values()]
@@ -131,24 +160,26 @@ class Search:
                 f"{MAX_COMBINATIONS:,}. Tune fewer settings, or give ranges in place of choices."
             )
         combinations = itertools.product(*ends)
-        return [self.learner(dict(zip(space, values, strict=True))) for values in combinations]
+        return [
+            self.learner(dict(zip(space, values, strict=True)), task) for values in combinations
+        ]
 
-    def _common_stride(self) -> int:
+    def _common_stride(self, task: str | None) -> int:
         """Steps that every trial's updates divide, so that all end and are scored together."""
-        first = self._corners[0]
-        if any(learner.recipes() != first.recipes() for learner in self._corners):
+        first, *others = self._corners[task]
+        if any(learner.recipes() != first.recipes() for learner in others):
             raise UserError(f"{self._where}: the model cannot be tuned. Give each model an arm.")
         for setting, values in self.space.items():
             if isinstance(values, Range):
                 least = {
                     k: (v.ends if isinstance(v, Range) else v)[0] for k, v in self.space.items()
                 }
-                if self.learner(least | {setting: values.ends[1]}).stride != first.stride:
+                if self.learner(least | {setting: values.ends[1]}, task).stride != first.stride:
                     raise UserError(
                         f"{self._where}.{setting} sets the steps of an update, so give it as a "
                         "list of choices, such as powers of two."
                     )
-        stride = math.lcm(*(learner.stride for learner in self._corners))
+        stride = math.lcm(*(learner.stride for learner in self._corners[task]))
         if stride > self.tuning.budget:
             raise UserError(
                 f"tuning.budget is {self.tuning.budget:,}, but trials can only end together at "

@@ -9,14 +9,15 @@ from typing import Self
 
 from rltrials.api.component import Site
 from rltrials.errors import UserError
+from rltrials.plan.arms import Run
 from rltrials.plan.decision_rule import ANALYSIS_VERSION
-from rltrials.plan.grid import Grid, Run
+from rltrials.plan.grid import Grid
 from rltrials.plan.loading import build_grid
 from rltrials.plan.looks import Looks
 from rltrials.plan.model import Plan
 from rltrials.plan.protocol import design_key
 from rltrials.settings.base import digest, merge
-from rltrials.storage.paths import RunPaths, StudyPaths, SummaryPaths, glob
+from rltrials.storage.paths import RunKey, RunPaths, StudyPaths, SummaryPaths, glob
 from rltrials.storage.plans import FrozenPlan, Registration
 from rltrials.storage.runs import BestTrial
 from rltrials.storage.stats import Stats
@@ -87,8 +88,21 @@ class Study:
             )
         search = self.grid.searches.get(run.arm.name) if name in self.grid.runs else None
         if search and not search.winner and search.winner_file.exists():
-            return run.with_learner(search.learner(BestTrial.read(search.winner_file).values))
+            return run.with_learner(
+                search.learner(BestTrial.read(search.winner_file).values, run.arm.task)
+            )
         return run
+
+    def trained_run(self, key: RunKey) -> Run:
+        for run in self.grid.runs.values():
+            if run.key == key and run.arm.trained:
+                return self.run(run.name)
+        suite = self.plan.suite
+        raise UserError(
+            f"The plan trains no run {key}. Its arms are {', '.join(self.grid.arms)}, and its "
+            f"seeds {list(self.plan.seeds)}. "
+            + (f"Name one of its tasks: {', '.join(suite)}." if suite else "It has no suite.")
+        )
 
     @cached_property
     def _frozen(self) -> FrozenPlan:

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 from statistics import fmean
 
 from rltrials.errors import UserError
-from rltrials.plan.grid import Grid, Run
+from rltrials.plan.arms import Run
+from rltrials.plan.grid import Grid
 from rltrials.plan.study import Study
 from rltrials.storage.paths import RunKey
 from rltrials.storage.runs import EvaluationRecord, Failure, TaskResult
@@ -24,7 +25,7 @@ def read_evaluation(grid: Grid, run: Run) -> EvaluationRecord:
     record = EvaluationRecord.read(path) if path.exists() else empty
     found = {(entry.step, entry.task): entry for entry in record.evaluations}
     end = record.failure.step if record.failure else math.inf
-    tasks = run.arm.environment.tasks()
+    tasks = run.arm.tasks
     wanted = [(step, task) for step in run.arm.snapshots if step < end for task in tasks]
     for step, task in wanted:
         if (step, task) not in found:

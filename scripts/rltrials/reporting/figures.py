@@ -6,7 +6,9 @@ from pathlib import Path
 from rltrials.figures.base import Figure, FigureData
 from rltrials.figures.interaction import InteractionFigure
 from rltrials.figures.standard import STANDARD_FIGURES
-from rltrials.plan.grid import Grid, Run
+from rltrials.figures.tasks import TaskCurves
+from rltrials.plan.arms import Run
+from rltrials.plan.grid import Grid
 from rltrials.plan.study import Study
 from rltrials.reporting.evaluations import final_entries
 from rltrials.reporting.score_tables import read_score_table
@@ -21,6 +23,8 @@ def study_figures(grid: Grid) -> dict[str, Figure]:
         for name, figure in STANDARD_FIGURES.items()
         if grid.baselines or not figure.paired
     }
+    if len(grid.tasks) > 1:
+        figures["task_curves"] = TaskCurves()
     if grid.plan.factors:
         figures["interaction"] = InteractionFigure()
     return figures | grid.figures()

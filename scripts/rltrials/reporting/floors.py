@@ -9,6 +9,8 @@ def floors(grid: Grid, evaluated: Evaluated, task: str) -> dict[str, float]:
     """For each metric that the study is judged on, or has a floor for. Others stay blank."""
     plan = grid.plan
     registered = plan.analysis.floors(plan.metric)
+    if task in plan.suite and (floor := plan.suite[task].floor) is not None:
+        registered = registered | {plan.metric: floor}
     judged = {plan.metric, *(claim.metric or plan.metric for claim in plan.hypotheses), *registered}
     return {
         metric: _floor(grid, evaluated, task, metric, registered.get(metric)) for metric in judged

@@ -4,12 +4,13 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from rltrials.plan.grid import Arm
+from rltrials.analysis.design import Design
+from rltrials.plan.arms import Arm
 from rltrials.plan.study import Study
 from rltrials.reporting.redaction import redact, redact_text
 from rltrials.reporting.statistics_text import statistics
 from rltrials.reporting.tuning import tuning_sentence
-from rltrials.reporting.wording import counted, listing, timing
+from rltrials.reporting.wording import counted, listing, span, timing
 from rltrials.storage import ledger
 from rltrials.storage.attempts import Attempt
 from rltrials.storage.plans import Difference, RegistrationSummary
@@ -24,8 +25,8 @@ def methods(study: Study, stats: Stats) -> list[str]:
         *_design(study, stats),
         *_settings(study),
         redact_text(tuning_sentence(study)),
-        evaluation(study),
-        *statistics(study, stats),
+        evaluation(study, study.grid.tasks),
+        *statistics(Design.of(study), stats),
         *registration(stats.registered),
     ]
     return [sentence for sentence in sentences if sentence]
@@ -38,15 +39,16 @@ def settings(arm: Arm) -> dict[str, str]:
 
 
 def varied_settings(study: Study) -> list[str]:
-    """The settings that are not the same in all arms."""
-    arms = [settings(arm) for arm in study.grid.arms.values()]
+    """The settings that are not the same in all arms, or on all tasks."""
+    arms = [settings(arm) for arm in study.grid.trained_arms()]
     keys = dict.fromkeys(key for arm in arms for key in arm)
     return [key for key in keys if len({arm.get(key) for arm in arms}) > 1]
 
 
-def evaluation(study: Study) -> str:
-    given, tasks = study.plan.evaluation, _first(study).environment.tasks()
+def evaluation(study: Study, tasks: Sequence[str]) -> str:
+    given = study.plan.evaluation
     where = f"the task {tasks[0]}" if len(tasks) == 1 else f"each of the tasks {listing(tasks)}"
+    where = "its own task" if study.plan.suite and len(tasks) > 1 else where
     return (
         f"Each policy was evaluated on {counted(given.episodes, 'episode')} of {where}, with "
         f"{given.actions} actions. The episodes' seeds were the same for all policies (evaluation "
@@ -106,27 +108,34 @@ def _design(study: Study, stats: Stats) -> Iterator[str]:
     if plan.factors:
         factors = (f"{name} ({', '.join(levels)})" for name, levels in plan.factors.items())
         yield f"The arms crossed the factors {listing(factors)}."
+    if plan.suite:
+        tasks = counted(len(plan.suite), "task")
+        yield f"Each run trained on one of {tasks} ({listing(plan.suite)})."
     for role in ("environment", "learner"):
-        kinds = dict.fromkeys(getattr(arm, role).kind for arm in grid.arms.values())
+        kinds = dict.fromkeys(getattr(arm, role).kind for arm in grid.trained_arms())
         yield f"The {role}{' was' if len(kinds) == 1 else 's were'} {listing(kinds)}."
-    ends = {name: arm.steps for name, arm in grid.arms.items()}
+    arms = grid.trained_arms()
+    budgets = [plan.budget_of(arm.name, arm.task) for arm in arms]
     rounded = dict.fromkeys(
-        f"{steps:,}" + f" for {name}" * (len(set(ends.values())) > 1)
-        for name, steps in ends.items()
-        if steps != plan.budget
+        f"{arm.steps:,}" + f" for {arm}" * any(other.steps != arm.steps for other in arms)
+        for arm, budget in zip(arms, budgets, strict=True)
+        if arm.steps != budget
     )
+    ends = f" ({listing(rounded)})" if 0 < len(rounded) <= 6 else ""
     seeds = f"{counted(len(plan.seeds), 'seed')} ({listing(sorted(plan.seeds))})"
     if plan.stages:
         used = listing(f"{stats.arms[name].n} for {name}" for name in grid.arms)
         seeds = f"the first of the seeds {listing(plan.seeds)} ({used})"
     yield (
-        f"Each arm ran with {seeds} and a budget of {counted(plan.budget, 'step')} a run"
-        + (f", rounded up to whole updates ({listing(rounded)})." if rounded else ".")
+        f"Each arm ran with {seeds}{' on each task' * bool(plan.suite)} and a budget of "
+        f"{span(budgets)} step{'s' * (max(budgets) != 1)} a run"
+        f"{', rounded up to whole updates' * bool(rounded)}{ends}."
     )
 
 
 def _settings(study: Study) -> Iterator[str]:
-    arms, varied = study.grid.arms, varied_settings(study)
+    arms, varied = {str(arm): arm for arm in study.grid.trained_arms()}, varied_settings(study)
+    who = "arms and tasks" if study.plan.suite else "arms"
     for role in ("environment", "learner"):
         component = getattr(_first(study), role)
         chosen = component.model_dump(mode="json", by_alias=True, exclude_defaults=True)
@@ -139,15 +148,15 @@ def _settings(study: Study) -> Iterator[str]:
             yield f"The {role} had {listing(shared)}."
     # Many arms that differ in many settings read better in the table of settings.
     if len(varied) * len(arms) > 20:
-        yield f"The arms differed in {listing(varied)}."
+        yield f"The {who} differed in {listing(varied)}."
     elif varied:
         values = {name: settings(arm) for name, arm in arms.items()}
         spelled = (
             f"{key} ({', '.join(f'{name}: {own.get(key, NONE)}' for name, own in values.items())})"
             for key in varied
         )
-        yield f"The arms differed in {listing(spelled)}."
-    yield "All other settings were at the defaults of rltrials."
+        yield f"The {who} differed in {listing(spelled)}."
+    yield "All other settings were at the defaults of rltrials and the libraries that it calls."
 
 
 def _flat(key: str, value: Any) -> Iterator[tuple[str, str]]:

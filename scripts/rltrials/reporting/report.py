@@ -3,13 +3,19 @@
 import base64
 import shlex
 from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from functools import partial
+from typing import Any
+from xml.etree import ElementTree
 
 import jinja2
 import yaml
 
 import rltrials
+from rltrials.analysis.design import Design
+from rltrials.figures.base import Figure
 from rltrials.figures.palette import arm_styles
+from rltrials.figures.style import COLUMN_INCHES
 from rltrials.plan.protocol import protocol
 from rltrials.plan.study import Study
 from rltrials.reporting import methods, replays, statistics_text, wording
@@ -26,7 +32,20 @@ from rltrials.reporting.tuning import tuning_sentence, tuning_table
 from rltrials.storage import ledger
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.files import write_text
+from rltrials.storage.paths import SummaryPaths
 from rltrials.storage.stats import Stats
+
+# What the template asks for before it knows whether there is a study.
+_OF_STUDY = (
+    "plan",
+    "clips",
+    "transcripts",
+    "no_clips",
+    "failed_replays",
+    "failures",
+    "looks",
+    "tuning",
+)
 
 
 def write_report(study: Study) -> None:
@@ -35,12 +54,20 @@ def write_report(study: Study) -> None:
     stats, attempts = Stats.read(folder.stats), read_attempts(grid.paths)
     finals, played = final_entries(study), list(replays.read_replays(study))
     replays.write_clips(study, played)
-    page = _template(study).render(
+    arms, names = grid.trained_arms(), grid.runs.keys() | grid.trials
+    write_page(
+        folder,
+        Design.of(study),
+        stats,
+        study_figures(grid),
+        settings=[arm.settings() for arm in grid.played_arms()],
+        name=study.plan.study,
+        command=study.command,
         plan=study.plan,
         grid=grid,
-        stats=stats,
-        styles=arm_styles(stats.arms, stats.baselines),
-        figures=_figures(study),
+        learners=dict.fromkeys(arm.learner.kind for arm in arms if arm.learner),
+        environments=dict.fromkeys(arm.environment.kind for arm in arms),
+        budgets=wording.span(study.plan.budget_of(arm.name, arm.task) for arm in arms),
         clips=[replay for replay in played if replay.final and replay.final.gif],
         transcripts=[replay for replay in played if replay.final and replay.final.turns],
         no_clips=list(dict.fromkeys(replay.no_clip for replay in played if replay.no_clip)),
@@ -49,23 +76,28 @@ def write_report(study: Study) -> None:
         means={name: [final_mean(e, name) for e in finals.values()] for name in grid.metrics},
         failures=failures(study),
         looks=look_table(study.looks.taken()),
-        decision_rule=list(statistics_text.decision_rule(study, stats)),
         tuning=tuning_table(study),
         tuning_sentence=tuning_sentence(study),
         totals=[ledger.TOTALS, *ledger.totals(attempts)],
         provenance=methods.provenance(attempts),
-        remarks=ledger.remarks([a for a in attempts if a.run in grid.runs | grid.trials]),
+        remarks=ledger.remarks([attempt for attempt in attempts if attempt.run in names]),
         protocol=yaml.safe_dump(
             redact(protocol(grid)), sort_keys=False, default_flow_style=None, allow_unicode=True
         ),
-        command=shlex.join(redact_command(study.command)),
-        version=rltrials.__version__,
     )
-    write_text(folder.report, page)
 
 
-def _template(study: Study) -> jinja2.Template:
-    settings = [arm.settings() for arm in study.grid.played_arms()]
+def write_page(
+    folder: SummaryPaths,
+    design: Design,
+    stats: Stats,
+    figures: Mapping[str, Figure],
+    name: str,
+    command: Sequence[str],
+    settings: Sequence[Any] = (),
+    **of_study: Any,
+) -> None:
+    """Without what only a study knows, it is the report of scores from elsewhere."""
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("rltrials.reporting"),
         autoescape=True,
@@ -80,6 +112,7 @@ def _template(study: Study) -> jinja2.Template:
         registration_status=wording.registration_status,
         counted=wording.counted,
         outcome=wording.outcome,
+        span=wording.span,
         seed_range=wording.seed_range,
         failed_runs=wording.failed_runs,
         describe=methods.describe_change,
@@ -87,13 +120,32 @@ def _template(study: Study) -> jinja2.Template:
         side_by_side=replays.side_by_side,
         shortened=replays.shortened,
     )
-    return templates.get_template("report.html.j2")
+    page = templates.get_template("report.html.j2").render(
+        of_study or dict.fromkeys(_OF_STUDY, ()),
+        name=name,
+        stats=stats,
+        styles=arm_styles(stats.arms, stats.baselines),
+        figures=_by_category(figures, folder),
+        decision_rule=list(statistics_text.decision_rule(design, stats)),
+        command=shlex.join(redact_command(command)),
+        version=rltrials.__version__,
+    )
+    write_text(folder.report, page)
 
 
-def _figures(study: Study) -> dict[str, list[dict[str, str]]]:
-    """By category."""
-    figures: dict[str, list[dict[str, str]]] = defaultdict(list)
-    for name, figure in study_figures(study.grid).items():
-        image = base64.b64encode(study.summaries.figure(name, "svg").read_bytes()).decode()
-        figures[figure.category].append({"name": name, "caption": figure.caption, "image": image})
-    return figures
+def _by_category(
+    figures: Mapping[str, Figure], folder: SummaryPaths
+) -> dict[str, list[dict[str, Any]]]:
+    found: dict[str, list[dict[str, Any]]] = defaultdict(list)
+    for name, figure in figures.items():
+        svg = folder.figure(name, "svg").read_bytes()
+        points = float(ElementTree.fromstring(svg).attrib["width"].removesuffix("pt"))
+        found[figure.category].append(
+            {
+                "name": name,
+                "caption": figure.caption,
+                "image": base64.b64encode(svg).decode(),
+                "wide": points > 1.5 * 72 * COLUMN_INCHES,
+            }
+        )
+    return found

@@ -5,7 +5,8 @@ from functools import cache, partial
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
-from rltrials.plan.grid import Grid, scored_metrics
+from rltrials.plan.arms import scored_metrics
+from rltrials.plan.grid import Grid
 from rltrials.reporting.evaluations import Evaluated
 from rltrials.reporting.floors import floors
 from rltrials.storage.escaping import csv_text, unescape_cell
@@ -23,7 +24,7 @@ def scores_csv(grid: Grid, evaluated: Evaluated) -> str:
     for run, record in evaluated:
         played = {(entry.step, entry.task): entry.scores for entry in record.evaluations}
         for step in run.arm.snapshots:
-            for task in run.arm.environment.tasks():
+            for task in run.arm.tasks:
                 scores = played.get((step, task)) or floors_on(task)
                 rows.append([run.arm.name, run.seed, task, step, *map(scores.get, grid.metrics)])
                 rows[-1] += [int(record.failure is not None)] * any_failed

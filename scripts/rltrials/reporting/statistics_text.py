@@ -2,36 +2,39 @@
 
 from collections.abc import Iterator
 
+from rltrials.analysis.design import Design
 from rltrials.plan.decision_rule import NO_THRESHOLD
 from rltrials.plan.hypotheses import all_pairs
 from rltrials.plan.stages import Stages
-from rltrials.plan.study import Study
 from rltrials.reporting.wording import counted, failed_runs, listing
 from rltrials.storage.stats import Stats
 
 
-def statistics(study: Study, stats: Stats) -> Iterator[str]:
-    plan, rule = study.plan, study.plan.analysis
-    metric = study.grid.metrics[plan.metric]
+def statistics(design: Design, stats: Stats) -> Iterator[str]:
+    rule, metric = design.analysis, design.metrics[design.metric]
     unit = "runs within each task" if stats.independent_tasks else "whole seeds"
     yield (
-        f"The metric was {plan.metric} ({'lower' if metric.lower_is_better else 'higher'} is "
+        f"The metric was {design.metric} ({'lower' if metric.lower_is_better else 'higher'} is "
         "better) at the end of training, and the unit of analysis was the training seed. We report "
         f"interquartile means (IQM) with 95% bootstrap intervals from {rule.resamples:,} resamples "
         f"of {unit}. Each percentile interval was widened by the ratio of a t interval, with half "
         "the usual degrees of freedom, to a normal one. Intervals of the probability of "
         "improvement are Newcombe's."
     )
+    if design.references:
+        yield _normalization(design)
+    elif stats.independent_tasks and len(stats.tasks) > 1:
+        yield "Raw scores were pooled over the tasks."
     if metric.censored_at is not None:
         yield f"An episode that ended without the event was scored at {metric.censored_at:g}."
-    yield _failures(study, stats)
-    if claims := plan.hypotheses:
+    yield _failures(design, stats)
+    if claims := design.hypotheses:
         stated = "; ".join(f"{entry.id}, {entry.claim}" for entry in stats.comparisons)
         yield f"The {'hypothesis was' if len(claims) == 1 else 'hypotheses were'}: {stated}."
     else:
         pairs = ", so all pairs were compared" * bool(stats.comparisons)
-        yield f"The plan stated no hypotheses{pairs}."
-    yield from decision_rule(study, stats)
+        yield f"No hypotheses were stated{pairs}."
+    yield from decision_rule(design, stats)
     if rule.exclude_unstable:
         excluded = [name for name, arm in stats.arms.items() if arm.excluded]
         yield (
@@ -40,10 +43,12 @@ def statistics(study: Study, stats: Stats) -> Iterator[str]:
         )
 
 
-def decision_rule(study: Study, stats: Stats) -> Iterator[str]:
+def decision_rule(design: Design, stats: Stats) -> Iterator[str]:
     """How the verdicts were reached."""
-    rule, count = study.plan.analysis, len(stats.comparisons)
-    claims = study.plan.hypotheses or all_pairs(study.grid.seed_counts())
+    rule, count = design.analysis, len(stats.comparisons)
+    claims = design.hypotheses or all_pairs(
+        {name: None if arm.constant else arm.n for name, arm in stats.arms.items()}
+    )
     if not claims:
         return
     ranked = [claim for claim in claims if claim.beats and not claim.on_means]
@@ -74,9 +79,9 @@ def decision_rule(study: Study, stats: Stats) -> Iterator[str]:
         )
     together = f" for all {count} comparisons together, by Holm's correction" * (count > 1)
     yield f"The level was {rule.alpha:g}{together}."
-    if (stages := study.plan.staging) and stats.stages:
-        yield from _stages(stages, stats.stages.looks_taken, bool(study.plan.hypotheses))
-    if study.registration and study.registration.defaults:
+    if (stages := design.stages) and stats.stages:
+        yield from _stages(stages, stats.stages.looks_taken, bool(design.hypotheses))
+    if stats.registered and stats.registered.format == 1:
         yield (
             "The study was registered with rltrials 0.1.0, and keeps the threshold that it was "
             f"registered with. It was judged by version {stats.analysis.version} of the decision "
@@ -85,6 +90,21 @@ def decision_rule(study: Study, stats: Stats) -> Iterator[str]:
         )
     else:
         yield f"This is version {stats.analysis.version} of the decision rule of rltrials."
+
+
+def _normalization(design: Design) -> str:
+    played = sorted(
+        {end for ends in design.references.values() for end in ends if isinstance(end, str)}
+    )
+    seeds = "the first stage's seeds" if design.stages else "its seeds"
+    return (
+        "Each task's scores were normalised as (score - low) / (high - low) before they were "
+        "pooled, and the table by task gives these reference scores."
+    ) + (
+        f" That of {listing(played)} is its mean over {seeds}, which the intervals take as exact."
+        if played
+        else ""
+    )
 
 
 def _stages(stages: Stages, taken: int, futility: bool) -> Iterator[str]:
@@ -102,18 +122,22 @@ def _stages(stages: Stages, taken: int, futility: bool) -> Iterator[str]:
         )
 
 
-def _failures(study: Study, stats: Stats) -> str:
+def _failures(design: Design, stats: Stats) -> str:
     if not stats.any_failed:
-        return "No run failed."
+        return "No run failed." if design.seeds else "The scores mark no run as failed."
     counts = (
         f"{failed_runs(arm)} for {name}" for name, arm in stats.arms.items() if not arm.baseline
     )
-    floor = study.plan.analysis.floors(stats.metric).get(stats.metric)
-    score = (
-        "the worst score seen on its task"
-        if floor is None
-        else f"the floor of {floor:g}, or the worst final score on its task if that was worse"
-    )
+    floor = design.analysis.floors(stats.metric).get(stats.metric)
+    score = "its task's floor"
+    if design.seeds and not stats.independent_tasks:  # In a suite, each task may set its own.
+        score = (
+            "the worst score seen on its task"
+            if floor is None
+            else f"the floor of {floor:g}, or the worst final score on its task if that was worse"
+        )
+    elif design.seeds:
+        score += ": the plan's if it set one, and otherwise the worst score seen there"
     return (
         f"Some runs failed ({listing(counts)}). None was dropped or replaced: from its failure on, "
         f"each was given {score}."

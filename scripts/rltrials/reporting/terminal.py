@@ -20,7 +20,14 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 def print_results(stats: Stats) -> None:
     print_table(
-        ["Arm", "Seeds", f"IQM of {stats.metric}", "95% interval", "Mean", "Failed runs"],
+        [
+            "Arm",
+            "Seeds",
+            f"IQM of {'normalised ' * bool(stats.references)}{stats.metric}",
+            "95% interval",
+            "Mean",
+            "Failed runs",
+        ],
         (
             [
                 name,
@@ -33,6 +40,14 @@ def print_results(stats: Stats) -> None:
             for name, arm in stats.arms.items()
         ),
     )
+    if stats.independent_tasks:
+        print_table(
+            [f"Mean {stats.metric}", *stats.arms],
+            (
+                [task, *(number(arm.tasks[task].mean, 4) for arm in stats.arms.values())]
+                for task in stats.tasks
+            ),
+        )
     for comparison in stats.comparisons:
         label = f"{comparison.id} " if comparison.id else ""
         print(f"{label}{comparison.verdict}: {comparison.sentence}")

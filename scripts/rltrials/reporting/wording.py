@@ -56,4 +56,10 @@ def failed_runs(arm: ArmStats) -> str:
 def seed_range(stats: Stats) -> str:
     """The seeds of the trained arms, which stages can make unequal."""
     counts = [arm.n for arm in stats.arms.values() if not arm.baseline] or [0]
-    return f"{min(counts)} to " * (len(set(counts)) > 1) + counted(max(counts), "seed")
+    return f"{span(counts)} seed{'s' * (max(counts) != 1)}"
+
+
+def span(counts: Iterable[int]) -> str:
+    """One number, or the least and the most."""
+    ordered = sorted(set(counts))
+    return f"{ordered[0]:,}" + f" to {ordered[-1]:,}" * (len(ordered) > 1)

@@ -59,6 +59,10 @@ class Settings(BaseModel):
         return self.model_dump(mode="json", by_alias=True, exclude_defaults=True)
 
 
+class MissingKeys(UserError):
+    """A block is incomplete, and has no other fault."""
+
+
 S = TypeVar("S", bound=Settings)
 
 
@@ -67,7 +71,9 @@ def validate(model: type[S], given: object, where: str = "") -> S:
     try:
         return model.model_validate(given)
     except ValidationError as error:
-        raise UserError("\n".join(_describe(fault, where) for fault in error.errors())) from None
+        faults = error.errors()
+        kind = MissingKeys if all(fault["type"] == "missing" for fault in faults) else UserError
+        raise kind("\n".join(_describe(fault, where) for fault in faults)) from None
 
 
 def _describe(fault: Any, where: str) -> str:

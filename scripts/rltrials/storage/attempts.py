@@ -14,6 +14,7 @@ class Attempt(Record):
     """Its count for this run and job."""
     arm: str | None
     seed: int | None
+    task: str | None = None
     status: str = "running"
     started: float
     started_utc: str

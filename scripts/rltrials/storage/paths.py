@@ -23,6 +23,12 @@ class RunKey(NamedTuple):
         seed = "" if self.seed is None else f" seed {self.seed}"
         return self.arm + seed + (f" on {self.task}" if self.task else "")
 
+    @property
+    def stem(self) -> str:
+        """What tells it from its arm's other runs in a path: `SEED`, or `TASK+SEED`."""
+        seed = "constant" if self.seed is None else str(self.seed)
+        return f"{folder_name(self.task)}+{seed}" if self.task else seed
+
 
 class RunPaths:
     """The files of one run, baseline or trial. Its `name` is its folder within the study's."""
@@ -108,13 +114,11 @@ class StudyPaths:
         return RunPaths(self.folder, name)
 
     def planned_run(self, group: str, key: RunKey, digest: str) -> RunPaths:
-        """`group` is `runs` or `baselines`."""
-        return self.run(
-            f"{group}/{key.arm}/{'constant' if key.seed is None else key.seed}-{digest}"
-        )
+        """`group` is `runs`, `baselines` or `trials`."""
+        return self.run(f"{group}/{key.arm}/{key.stem}-{digest}")
 
-    def trial(self, arm: str, number: int, digest: str) -> RunPaths:
-        return self.run(f"trials/{arm}/{number}-{digest}")
+    def trial(self, arm: str, index: int, task: str | None, digest: str) -> RunPaths:
+        return self.planned_run("trials", RunKey(arm, index, task), digest)
 
     def best_trial(self, arm: str, search: str) -> Path:
         return self.folder / "trials" / arm / f"best-of-{search}.json"
@@ -127,8 +131,8 @@ class StudyPaths:
         """Where the attempts to build an input are recorded."""
         return self.run(f"prepare/{key}")
 
-    def cost_estimate(self, arm: str) -> RunPaths:
-        return self.run(f"probes/{arm}")
+    def cost_estimate(self, arm: str, task: str | None) -> RunPaths:
+        return self.run(f"probes/{arm}" + (f"/{folder_name(task)}" if task else ""))
 
     def summaries(self, exploratory: bool = False) -> SummaryPaths:
         return SummaryPaths(self.folder / "exploratory" if exploratory else self.folder)
@@ -163,8 +167,14 @@ class StudyPaths:
         """The training runs that have begun here, under any plan."""
         for folder in self.folder.glob("runs/*/*/"):
             run = self.run(folder.relative_to(self.folder).as_posix())
-            if (match := re.fullmatch(r"([0-9]+)-\w+", folder.name)) and run.curve.exists():
-                yield RunKey(folder.parent.name, int(match[1])), run
+            if (
+                match := re.fullmatch(r"(?:(.+)\+)?([0-9]+)-\w+", folder.name)
+            ) and run.curve.exists():
+                yield RunKey(folder.parent.name, int(match[2]), match[1]), run
+
+
+def folder_name(task: str) -> str:
+    return re.sub(r"[^\w.-]|^\.", "_", task)
 
 
 def registration_file(plan_file: Path, study: str) -> Path:

@@ -41,6 +41,7 @@ class DeviationSummary(RegistrationEntry):
 class RegistrationSummary(RegistrationEntry):
     """A registration without its protocols, as stats.json holds it."""
 
+    format: int = 1
     study: str
     question: str
     deviations: Sequence[DeviationSummary]

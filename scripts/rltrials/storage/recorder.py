@@ -43,6 +43,7 @@ class AttemptRecorder(logging.Handler):
             attempt=number,
             arm=key.arm if key else None,
             seed=key.seed if key else None,
+            task=key.task if key else None,
             started=time.time(),
             started_utc=utc_now(),
             hardware=f"{threads} x {processor()}",

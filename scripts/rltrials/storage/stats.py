@@ -56,6 +56,19 @@ class Profile(Fields):
     high: list[float]
 
 
+class TaskStats(Fields):
+    """An arm's raw scores on one task."""
+
+    iqm: float
+    iqm_ci: Interval | None
+    mean: float
+    mean_ci: Interval | None
+    scores: dict[str, float]
+    failed: list[int | str]
+    step: int
+    curve: LearningCurve
+
+
 class ArmStats(Fields):
     """A single seed has no intervals."""
 
@@ -82,6 +95,7 @@ class ArmStats(Fields):
     constant: bool
     unstable: bool
     excluded: bool
+    tasks: dict[str, TaskStats]
     curve: LearningCurve
     profile: Profile
 
@@ -190,6 +204,9 @@ class Stats(Record):
     metric: str
     registration: str
     metrics: dict[str, MetricInfo]
+    raw_label: str = ""
+    references: dict[str, Interval] = Field(default_factory=dict)
+    """By task, the low and the high score that the plan's metric was normalised by."""
     analysis: DecisionRule
     stages: StageStats | None
     tasks: list[str]
@@ -209,3 +226,9 @@ class Stats(Record):
     @property
     def any_failed(self) -> bool:
         return any(arm.failed for arm in self.arms.values())
+
+    @property
+    def seeds(self) -> list[str]:
+        """Those that any arm has."""
+        found = {seed for arm in self.arms.values() if not arm.constant for seed in arm.scores}
+        return sorted(found, key=lambda seed: (len(seed), seed))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from rltrials.api.component import Site
 from rltrials.errors import Diverged, Stopped, UserError, explain
-from rltrials.plan.grid import Run, scored_metrics
+from rltrials.plan.arms import Run, scored_metrics
 from rltrials.storage.attempts import Attempt
 from rltrials.storage.checkpoints import load_checkpoint, migrate_checkpoint, new_checkpoint
 from rltrials.storage.curves import CurveWriter, read_curve

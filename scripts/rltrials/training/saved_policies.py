@@ -8,7 +8,7 @@ from pathlib import Path
 from rltrials.api.component import Site
 from rltrials.api.learner import owns_loop
 from rltrials.errors import UserError
-from rltrials.plan.grid import Run
+from rltrials.plan.arms import Run
 from rltrials.storage.checkpoints import load_checkpoint
 
 

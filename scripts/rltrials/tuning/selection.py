@@ -23,6 +23,6 @@ def best_trial(search: Search) -> BestTrial:
     if not scored:
         raise UserError(
             f"No trial of {search.arm} has a score on {search.metric}: see "
-            f"{search.trial(0).trial}. If they diverged, narrow the space."
+            f"{search.files([0])[0]}. If they diverged, narrow the space."
         )
     return (min if search.lower_is_better else max)(scored, key=lambda trial: trial.score)

@@ -10,7 +10,7 @@ from typing import Any
 
 import rltrials
 from rltrials.errors import UserError, exit_on_user_error
-from rltrials.plan.grid import Run
+from rltrials.plan.arms import Run
 from rltrials.reporting.figures import study_figures
 from rltrials.settings.base import digest
 from rltrials.storage.attempts import read_attempts

@@ -1,24 +1,31 @@
 """Checks and advice that come before any job."""
 
 import sys
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 
+from rltrials.api.environment import Environment
 from rltrials.errors import UserError
-from rltrials.plan.decision_rule import underpowered
+from rltrials.plan.arms import Arm
+from rltrials.plan.checks import comparability_warnings, too_few_seeds
+from rltrials.plan.grid import Grid
 from rltrials.plan.study import Study
+from rltrials.reporting.wording import span
 from rltrials.training.devices import visible_gpus
 
 
 def check_components(study: Study) -> None:
     site = study.site(threads=study.plan.resources.train.threads)
+    checked: dict[str, list[Environment]] = defaultdict(list)
     for arm in study.grid.played_arms():
         try:
-            arm.environment.check(site)
+            if arm.environment not in (earlier := checked[arm.task or ""]):
+                arm.environment.check(site)
+                earlier.append(arm.environment)
             if arm.learner:
                 arm.learner.check(arm.environment, site)
         except UserError as error:
-            raise UserError(f"Arm {arm.name}: {error}") from None
+            raise UserError(f"Arm {arm}: {error}") from None
 
 
 def advice(study: Study) -> Iterator[str]:
@@ -27,32 +34,48 @@ def advice(study: Study) -> Iterator[str]:
     seeds = f"{len(plan.seeds)} seed(s)"
     if plan.stages:
         seeds = f"{plan.stages} to {len(plan.seeds)} seeds in stages of {plan.stages}"
+    tasks = f"{len(plan.suite)} task(s) x " * bool(plan.suite)
+    budgets = span(plan.budget_of(arm.name, arm.task) for arm in grid.trained_arms())
     yield (
-        f"Study {plan.study} ({study.registration_status}): {len(grid.arms)} arm(s) x {seeds}, "
-        f"{plan.budget:,} steps each."
+        f"Study {plan.study} ({study.registration_status}): {len(grid.arms)} arm(s) x "
+        f"{tasks}{seeds}, {budgets} steps each."
     )
     if tuning := plan.tuning:
         yield f"Tuning comes first: {tuning.trials} trials an arm, {tuning.budget:,} steps each."
-    for steps in sorted({arm.steps for arm in grid.arms.values()} - {plan.budget}):
-        names = [arm.name for arm in grid.arms.values() if arm.steps == steps]
-        who = "every arm" if len(names) == len(grid.arms) else " and ".join(names)
-        verb = "trains" if len(names) in (1, len(grid.arms)) else "train"
-        yield f"Note: {who} {verb} for {steps:,} steps, a whole number of updates."
-    tasks = len(next(iter(grid.arms.values())).environment.tasks())
-    weak = underpowered(plan.hypotheses, plan.analysis, grid.seed_counts(), plan.cells, tasks)
-    for sentence in weak + grid.comparability_warnings():
+    yield from _notes(grid)
+    for sentence in too_few_seeds(grid) + comparability_warnings(grid):
         yield f"Warning: {sentence}"
+    if len(plan.suite) > 1 and not grid.references:
+        yield (
+            "Warning: the tasks' raw scores will be pooled, so those with large numbers will "
+            "decide the IQM and the mean. Give each a `low` and `high`, or set `reference_scores`."
+        )
 
 
-def _learner_notes(study: Study) -> Iterator[str]:
+def _notes(grid: Grid) -> Iterator[str]:
     """Each sentence once, with the arms that it holds for."""
-    arms = defaultdict(list)
-    for arm in study.grid.arms.values():
-        if learner := arm.learner:
-            for note in type(learner).dry_run_notes(learner, arm.environment, study.plan.budget):
-                arms[note].append(arm.name)
-    for note, names in arms.items():
-        yield f"Note: in {' and '.join(dict.fromkeys(names))}, {note}"
+    rounded, notes = defaultdict(list), defaultdict(list)
+    for arm in grid.trained_arms():
+        budget, learner = grid.plan.budget_of(arm.name, arm.task), arm.learner
+        assert learner is not None
+        if arm.steps != budget:
+            rounded[arm.steps].append(arm)
+        for note in type(learner).dry_run_notes(learner, arm.environment, budget):
+            notes[note].append(arm)
+    for steps, arms in sorted(rounded.items()):
+        names = _names(grid, arms)
+        who = "every arm" if names == list(grid.arms) else " and ".join(names)
+        verb = "trains" if len(names) == 1 or who == "every arm" else "train"
+        yield f"Note: {who} {verb} for {steps:,} steps, a whole number of updates."
+    for note, arms in notes.items():
+        yield f"Note: in {' and '.join(_names(grid, arms))}, {note}"
+
+
+def _names(grid: Grid, arms: Sequence[Arm]) -> list[str]:
+    """With their tasks, unless it is all of them."""
+    counts = Counter(arm.name for arm in arms)
+    whole = len(grid.plan.tasks)
+    return list(dict.fromkeys(a.name if counts[a.name] == whole else str(a) for a in arms))
 
 
 def local_gpus(study: Study, offered: int | None) -> list[str]:

@@ -29,8 +29,9 @@ class ReportInputs:
         with exit_on_user_error():
             if left_out := len(grid.runs) - len(grid.selected()):
                 raise UserError(
-                    f"`paper` and `cards` need every run, but only_arms or only_seeds leaves out "
-                    f"{left_out} of {len(grid.runs)}. Take these keys out, or ask for neither."
+                    f"`paper` and `cards` need every run, but only_arms, only_seeds or only_tasks "
+                    f"leaves out {left_out} of {len(grid.runs)}. Take these keys out, or ask for "
+                    "neither."
                 )
         return [self._dag.summaries.stats, self._dag.summaries.ledger_csv]
 

@@ -18,7 +18,8 @@ from rltrials.environments.debugzero.factory import DebugZero
 from rltrials.environments.debugzero.verifier import Bug, Verifier
 from rltrials.errors import UserError
 from rltrials.evaluation.scoring import Evaluator
-from rltrials.plan.grid import Arm, Run
+from rltrials.plan.arms import Arm, Run
+from rltrials.plan.checks import comparability_warnings
 from rltrials.plan.loading import load_grid
 from rltrials.plan.model import Evaluation
 from rltrials.storage.paths import RunPaths
@@ -163,4 +164,4 @@ def test_the_plans_score_their_arms_alike_and_all_that_they_draw(plan):
     _, grid = load_grid([ROOT / f"studies/{plan}.yaml"], {}, ROOT / "config.yaml")
     drawn = {name for figure in grid.figures().values() for name in getattr(figure, "metrics", ())}
     assert len(drawn) == 6 + 6 * 8 + 2 * 24 and drawn <= set(grid.metrics)
-    assert not grid.comparability_warnings()
+    assert not comparability_warnings(grid)

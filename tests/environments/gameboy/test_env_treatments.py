@@ -10,6 +10,7 @@ from rltrials.environments.gameboy.button_scripts import buttons
 from rltrials.environments.gameboy.env import ACTIONS
 from rltrials.environments.gameboy.factory import GameBoy
 from rltrials.errors import UserError
+from rltrials.plan.checks import comparability_warnings
 from rltrials.settings.base import validate
 
 ALL_SYMBOLS = ["features", "flags", "counts", "tiles"]
@@ -208,7 +209,7 @@ def test_arms_that_differ_in_treatments_are_scored_alike(lab):
         environment={"kind": "gameboy", "observation": "hybrid", "evaluation_starts": "post_badge"},
         arms={"slow": {}, "fast": {"environment": treated | {"start_sampling": "least_visited"}}},
     )
-    assert lab.grid().comparability_warnings() == []
+    assert comparability_warnings(lab.grid()) == []
     lab.edit(arms={"slow": {"environment": {"max_steps": 9}}})
-    (caution,) = lab.grid().comparability_warnings()
+    (caution,) = comparability_warnings(lab.grid())
     assert "differ in environment.max_steps, and" in caution

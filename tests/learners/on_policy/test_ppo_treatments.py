@@ -14,7 +14,7 @@ from rltrials.learners.on_policy.encoders import Encoder
 from rltrials.learners.on_policy.rnd import RNDNetworks
 from rltrials.learners.on_policy.snapshots import _blank_network
 from rltrials.learners.on_policy.spaces import SpaceAdapter
-from rltrials.plan.grid import Arm, Run
+from rltrials.plan.arms import Arm, Run
 from rltrials.plan.model import Evaluation
 from rltrials.storage.paths import RunPaths
 

@@ -3,7 +3,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from rltrials.plan.grid import Run
+from rltrials.plan.arms import Run
 from rltrials.plan.study import Study
 from rltrials.storage.curves import read_curve
 from rltrials.workflow.jobs import compute

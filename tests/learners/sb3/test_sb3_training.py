@@ -251,7 +251,8 @@ def test_options_can_be_tuned(case, play_out):
 
 
 def test_its_cost_can_be_estimated(named):
-    cost = estimate_cost(named("sac").study, "slow", seconds=0)
+    study = named("sac").study
+    cost = estimate_cost(study, study.grid.arms["slow"], seconds=0)
     assert min(cost.rate, cost.checkpoint_bytes, cost.kept_bytes, cost.evaluation_seconds) > 0
 
 

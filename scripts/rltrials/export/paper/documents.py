@@ -1,60 +1,89 @@
 """The files of the paper export."""
 
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from importlib import resources
 from pathlib import Path
 
 import jinja2
 
+from rltrials.analysis.design import Design
 from rltrials.export.paper.destination import paper_name
 from rltrials.export.paper.latex import key, tex, tex_with_code
-from rltrials.export.paper.macros import Values, values
+from rltrials.export.paper.layout import Table
+from rltrials.export.paper.macros import Values, stats_values, study_values
+from rltrials.export.paper.study_tables import StudyTables
 from rltrials.export.paper.tables import Tables
+from rltrials.figures.base import Figure
 from rltrials.plan.study import Study
 from rltrials.reporting.figures import study_figures
-from rltrials.reporting.methods import methods, provenance
+from rltrials.reporting.methods import methods, provenance, registration
+from rltrials.reporting.statistics_text import statistics
 from rltrials.reporting.wording import counted
 from rltrials.storage.attempts import Attempt, read_attempts
 from rltrials.storage.files import write_text
+from rltrials.storage.paths import SummaryPaths
 from rltrials.storage.stats import Stats
 
 
 def write_paper(study: Study, folder: Path) -> None:
     """Fill an empty folder."""
-    name, stats = paper_name(study), Stats.read(study.summaries.stats)
-    attempts = read_attempts(study.grid.paths)
-    named, figures = values(study, stats, attempts), study_figures(study.grid)
-    tables = Tables(study, stats, named)
+    stats, attempts = Stats.read(study.summaries.stats), read_attempts(study.grid.paths)
+    named = stats_values(stats) | study_values(study, attempts)
+    tables, name = StudyTables(study, stats, named), paper_name(study)
+
+    def latex(**tables: Table) -> str:
+        return "".join(table.latex(f"tab:{key([name, label])}") for label, table in tables.items())
+
+    texts = {
+        "methods": _paragraph(methods(study, stats)),
+        "metrics": latex(metrics=tables.metrics()),
+        "settings": latex(arms=tables.arm_settings(), settings=tables.shared_settings()),
+        "tuning": latex(tuning=tables.tuning()),
+        "compute": _compute(named, attempts) + latex(compute=tables.compute(attempts)),
+    }
+    _write(folder, name, stats, named, study_figures(study.grid), study.summaries, texts)
+
+
+def write_analysis_paper(
+    summaries: SummaryPaths,
+    design: Design,
+    stats: Stats,
+    figures: Mapping[str, Figure],
+    name: str,
+    folder: Path,
+) -> None:
+    """The same files for scores from elsewhere, less those about settings and compute."""
+    named = stats_values(stats) | {("question",): ""}
+    texts = {"methods": _paragraph([*statistics(design, stats), *registration(None)])}
+    _write(folder, name, stats, named, figures, summaries, texts)
+
+
+def _write(
+    folder: Path,
+    name: str,
+    stats: Stats,
+    named: Values,
+    figures: Mapping[str, Figure],
+    summaries: SummaryPaths,
+    texts: dict[str, str],
+) -> None:
     findings = [("" if c.id is None else f"{c.id}: ") + c.sentence for c in stats.comparisons]
     macros = [f"\\rldefine{{{key([name, *parts])}}}{{{tex(named[parts])}}}\n" for parts in named]
-    texts = {
-        "macros": _template("commands.tex") + "".join(macros),
-        "methods": _paragraph(methods(study, stats)),
-        "findings": _paragraph(findings) + _paragraph(stats.warnings),
-        "compute": _compute(named, attempts),
-    }
+    texts["macros"] = _template("commands.tex") + "".join(macros)
+    texts["findings"] = _paragraph(findings) + _paragraph(stats.warnings)
     # Each is written even if it is empty, so that a paper which inputs it still compiles.
-    for file, label, table in (
-        ("scores", "scores", tables.scores()),
-        ("hypotheses", "hypotheses", tables.hypotheses()),
-        ("seeds", "seeds", tables.seeds()),
-        ("metrics", "metrics", tables.metrics()),
-        ("paired", "paired", tables.paired()),
-        ("settings", "arms", tables.arm_settings()),
-        ("settings", "settings", tables.shared_settings()),
-        ("tuning", "tuning", tables.tuning()),
-        ("compute", "compute", tables.compute(attempts)),
-    ):
-        texts[file] = texts.get(file, "") + table.latex(f"tab:{key([name, label])}")
+    tables = Tables(stats, named)
+    for make in (tables.scores, tables.tasks, tables.hypotheses, tables.seeds, tables.paired):
+        texts[make.__name__] = make().latex(f"tab:{key([name, make.__name__])}")
     for stem, figure in figures.items():
         texts[f"figures/{stem}"] = _figure(stem, figure.caption, f"fig:{key([name, stem])}")
     main = jinja2.Template(_template("main.tex.j2"), "<%", "%>", "<<", ">>", "<#", trim_blocks=True)
-    texts["main"] = main.render(title=tex(name), name=key([name]), figures=figures) + "\n"
-    for file, text in texts.items():
+    page = main.render(title=tex(name), name=key([name]), figures=figures, study="compute" in texts)
+    for file, text in (texts | {"main": page + "\n"}).items():
         write_text(folder / f"{file}.tex", text)
     for stem in figures:
-        shutil.copyfile(study.summaries.figure(stem, "pdf"), folder / f"figures/{stem}.pdf")
+        shutil.copyfile(summaries.figure(stem, "pdf"), folder / f"figures/{stem}.pdf")
 
 
 def _template(name: str) -> str:

@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
 from rltrials.export.paper.latex import Numeral
+from rltrials.plan.arms import Arm
 from rltrials.plan.study import Study
 from rltrials.reporting.evaluations import fewest_distinct_episodes, final_entries, final_mean
 from rltrials.reporting.methods import NONE, settings
 from rltrials.reporting.tuning import tuning_table
-from rltrials.reporting.wording import number, outcome
+from rltrials.reporting.wording import number, outcome, span
 from rltrials.storage import ledger
 from rltrials.storage.attempts import Attempt
 from rltrials.storage.stats import ArmStats, Comparison, PairedComparison, Stats
@@ -21,23 +22,37 @@ Named = Iterator[tuple[Name, str]]
 AGGREGATES = ("iqm", "mean", "median", "optimality_gap")
 
 
-def values(study: Study, stats: Stats, attempts: Sequence[Attempt]) -> Values:
-    named = dict(_plan(study, stats))
+def stats_values(stats: Stats) -> Values:
+    """Those that need nothing but stats.json."""
+    named = dict(_overview(stats))
     for name, arm in stats.arms.items():
         named |= _under(("arm", name), _arm(arm))
-    for name, played in study.grid.every_arm().items():
-        named["arm", name, "steps"] = _count(played.steps)
-        named |= {("arm", name, key): value for key, value in settings(played).items()}
-    named |= dict(_means(study))
+    for task, ends in stats.references.items():
+        named |= {
+            ("task", task, key): Numeral(number(end, 5))
+            for key, end in zip(("low", "high"), ends, strict=True)
+        }
     for entry in stats.comparisons:
         named |= _under(comparison_name(entry), _comparison(entry))
     for pair in stats.paired:
         named |= _under(("paired", pair.arm, pair.baseline), _paired(pair))
+    return named
+
+
+def study_values(study: Study, attempts: Sequence[Attempt]) -> Values:
+    named = dict(_plan(study)) | dict(_means(study))
+    for arms in study.grid.by_task.values():
+        for arm in arms:
+            named |= {(*arm_name(arm), key): value for key, value in settings(arm).items()}
     for row in ledger.totals(attempts):
         named |= _under(compute_name(row[0]), _cells(ledger.TOTALS, row))
     for row in (tuned := tuning_table(study))[1:]:
         named |= _under(("tuning", row[0]), _cells(tuned[0], row))
     return named
+
+
+def arm_name(arm: Arm) -> Name:
+    return ("arm", arm.name, "task", arm.task) if arm.task else ("arm", arm.name)
 
 
 def comparison_name(entry: Comparison) -> Name:
@@ -57,29 +72,35 @@ def _under(prefix: Name, named: Named) -> Values:
     return {(*prefix, *name): value for name, value in named}
 
 
-def _plan(study: Study, stats: Stats) -> Named:
-    plan = study.plan
-    yield ("question",), plan.question
+def _overview(stats: Stats) -> Named:
     yield ("registration",), stats.registration
-    yield ("metric",), study.grid.metrics[plan.metric].label
+    yield ("metric",), stats.metrics[stats.metric].label
     trained = [arm for arm in stats.arms.values() if not arm.baseline]
     counts = {
-        "arms": len(study.grid.arms),
-        "seeds": max(arm.n for arm in trained),
+        "arms": len(trained),
+        "seeds": len(stats.seeds),
         "runs": sum(arm.runs for arm in trained),
         "failed_runs": sum(arm.failed_runs for arm in trained),
         "looks": stats.stages.looks_taken if stats.stages else 1,
-        "budget": plan.budget,
-        "episodes": plan.evaluation.episodes,
         "tasks": len(stats.tasks),
         "comparisons": len(stats.comparisons),
-        "resamples": plan.analysis.resamples,
+        "resamples": stats.analysis.resamples,
         "deviations": len(stats.registered.deviations) if stats.registered else 0,
     }
     yield from (((name,), _count(count)) for name, count in counts.items())
+    yield ("alpha",), Numeral(f"{stats.analysis.alpha:g}")
+    yield ("improvement",), Numeral(f"{stats.analysis.improvement:g}")
+
+
+def _plan(study: Study) -> Named:
+    plan = study.plan
+    yield ("question",), plan.question
+    yield (
+        ("budget",),
+        Numeral(span(plan.budget_of(a.name, a.task) for a in study.grid.trained_arms())),
+    )
+    yield ("episodes",), _count(plan.evaluation.episodes)
     yield ("evaluation_seed",), Numeral(plan.evaluation.seed)
-    yield ("alpha",), Numeral(f"{plan.analysis.alpha:g}")
-    yield ("improvement",), Numeral(f"{plan.analysis.improvement:g}")
     if plan.tuning:
         for name in ("trials", "budget", "episodes"):
             yield (f"tuning_{name}",), _count(getattr(plan.tuning, name))
@@ -91,6 +112,12 @@ def _arm(arm: ArmStats) -> Named:
     for name in AGGREGATES:
         ends = None if arm.constant else getattr(arm, f"{name}_ci")
         yield from _estimate(name, getattr(arm, name), ends)
+    yield ("steps",), Numeral(span(task.step for task in arm.tasks.values()))
+    for task, own in arm.tasks.items():
+        yield ("task", task, "steps"), _count(own.step)
+        for name in ("iqm", "mean"):
+            ends = None if arm.constant else getattr(own, f"{name}_ci")
+            yield from _under(("task", task), _estimate(name, getattr(own, name), ends)).items()
     if arm.constant:
         return
     yield from ((("seed", seed), _number(score)) for seed, score in arm.scores.items())

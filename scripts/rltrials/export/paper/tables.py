@@ -1,21 +1,18 @@
-"""The tables of a paper. Each number in them is also a macro, as both come from `values`."""
+"""The tables of a paper. Each number in them is also a macro, as both come from `macros`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
+from rltrials.export.paper.latex import Numeral
 from rltrials.export.paper.layout import Table
-from rltrials.export.paper.macros import Name, Values, column_name, comparison_name, compute_name
-from rltrials.plan.study import Study
-from rltrials.reporting.methods import NONE, settings, varied_settings
-from rltrials.reporting.tuning import tuning_table
-from rltrials.storage import ledger
-from rltrials.storage.attempts import Attempt
+from rltrials.export.paper.macros import Name, Values, comparison_name
+from rltrials.reporting.methods import NONE
 from rltrials.storage.stats import Stats
 
 
 class Tables:
-    def __init__(self, study: Study, stats: Stats, values: Values) -> None:
-        self._study, self._stats, self._values = study, stats, values
-        metric = study.grid.metrics[study.plan.metric]
+    def __init__(self, stats: Stats, values: Values) -> None:
+        self._stats, self._values = stats, values
+        metric = stats.metrics[stats.metric]
         self._metric = metric.label + " (lower is better)" * metric.lower_is_better
 
     def scores(self) -> Table:
@@ -30,7 +27,7 @@ class Tables:
             columns["Failed runs"] = "failed_runs"
         if len(self._stats.tasks) > 1:
             columns["Median over tasks"] = "median"
-        if self._study.grid.metrics[self._study.plan.metric].best is not None:
+        if self._stats.metrics[self._stats.metric].best is not None:
             columns["Optimality gap"] = "optimality_gap"
         caption = (
             f"{self._metric} of the final policies. IQM is the interquartile mean over seeds, with "
@@ -41,6 +38,27 @@ class Tables:
         if any(arm.constant for arm in self._stats.arms.values()):
             caption += " A constant baseline is played once, and has no interval."
         return self._table(caption, "Arm", rows, columns)
+
+    def tasks(self) -> Table:
+        stats, values = self._stats, self._values
+
+        def cell(arm: str, task: str) -> str:
+            mean, ends = (values["arm", arm, "task", task, key] for key in ("mean", "mean_ci"))
+            return mean if ends == NONE else Numeral(f"{mean} ({ends})")
+
+        ends = ["low", "high"] * bool(stats.references)
+        rows = [
+            [
+                task,
+                *(cell(arm, task) for arm in stats.arms),
+                *(values["task", task, e] for e in ends),
+            ]
+            for task in stats.tasks
+            if len(stats.tasks) > 1 or ends
+        ]
+        caption = f"{stats.raw_label} by task, raw. Each is a mean over seeds, with its interval."
+        caption += " Scores are normalised so that low is 0 and high is 1." * bool(ends)
+        return Table(caption, ["Task", *stats.arms, *map(str.title, ends)], rows)
 
     def hypotheses(self) -> Table:
         rows = []
@@ -58,14 +76,15 @@ class Tables:
                 "outcome",
             )
             rows.append([claim, *(self._values[*name, key] for key in keys)])
+        stated = any(entry.id for entry in self._stats.comparisons)
         caption = (
-            f"{'Hypotheses' if self._study.plan.hypotheses else 'Comparisons'} and their verdicts. "
+            f"{'Hypotheses' if stated else 'Comparisons'} and their verdicts. "
             "The difference is that of the IQMs, or of the means for a margin or a factor. "
             "P is the probability that a run of the first arm ends better than a run of the "
             "second, and the verdict speaks of the first. The p-values are Holm-adjusted."
         )
         title = "P"
-        if any(claim.faster_than for claim in self._study.plan.hypotheses):
+        if any(entry.step_ratio for entry in self._stats.comparisons):
             title = "P or ratio"
             caption += (
                 " A claim of speed has the ratio of the two arms' median steps in place of P, or "
@@ -79,26 +98,13 @@ class Tables:
 
     def seeds(self) -> Table:
         arms = [name for name, arm in self._stats.arms.items() if not arm.constant]
-        seeds = sorted({seed for arm in arms for seed in self._stats.arms[arm].scores}, key=int)
+        seeds = self._stats.seeds
         rows = [
             [arm, *(self._values.get(("arm", arm, "seed", seed), NONE) for seed in seeds)]
             for arm in arms
         ]
         caption = f"{self._metric} of each final policy, by training seed."
         return Table(caption, ["Arm", *seeds], rows)
-
-    def metrics(self) -> Table:
-        arms = list(self._stats.arms)
-        rows = [
-            [metric.label, *(self._values["arm", arm, "metric", name] for arm in arms)]
-            for name, metric in self._study.grid.metrics.items()
-        ]
-        caption = "Every metric of the final policies. These means over seeds test nothing."
-        if self._stats.any_failed:
-            caption += " They leave out the runs that failed."
-        if any(metric.censored_at is not None for metric in self._study.grid.metrics.values()):
-            caption += " A time to an event counts an episode without it at the limit."
-        return Table(caption, ["Metric", *arms], rows)
 
     def paired(self) -> Table:
         rows: dict[str, Name] = {
@@ -109,36 +115,10 @@ class Tables:
         columns |= {"d": "cohens_d", "Wins": "win_rate", "Ties": "tie_rate"}
         caption = (
             "Each arm minus each baseline on the same episodes. With Cohen's d and the shares of "
-            f"wins and ties, on {self._study.plan.metric}. These count episodes, so they describe "
+            f"wins and ties, on {self._stats.metric}. These count episodes, so they describe "
             "these particular policies, and are no part of any verdict."
         )
         return self._table(caption, "Difference", rows, columns)
-
-    def shared_settings(self) -> Table:
-        varied, arm = varied_settings(self._study), next(iter(self._study.grid.arms.values()))
-        rows = [[key, value] for key, value in settings(arm).items() if key not in varied]
-        return Table("Settings of all arms. Defaults are included.", ["Setting", "Value"], rows)
-
-    def arm_settings(self) -> Table:
-        varied = varied_settings(self._study)
-        rows = [
-            [arm, *(self._values.get(("arm", arm, key), NONE) for key in varied)]
-            for arm in self._study.grid.arms
-            if varied
-        ]
-        return Table("Settings in which the arms differ.", ["Arm", *varied], rows)
-
-    def tuning(self) -> Table:
-        header, *found = tuning_table(self._study) or [["Arm"]]
-        rows: dict[str, Name] = {row[0]: ("tuning", row[0]) for row in found}
-        columns = {title: column_name(title) for title in header[1:]}
-        return self._table("Each arm's best tuning trial.", header[0], rows, columns)
-
-    def compute(self, attempts: Sequence[Attempt]) -> Table:
-        rows = {row[0]: compute_name(row[0]) for row in ledger.totals(attempts)}
-        columns = {title: column_name(title) for title in ledger.TOTALS[1:]}
-        caption = "Compute, in hours, summed over all attempts."
-        return self._table(caption, ledger.TOTALS[0], rows, columns)
 
     def _table(
         self, caption: str, corner: str, rows: Mapping[str, Name], columns: Mapping[str, str]

@@ -9,7 +9,7 @@ from statistics import fmean
 
 from rltrials.environments.registry import ENVIRONMENT_EVENTS
 from rltrials.monitoring.alerts.log import Alert
-from rltrials.plan.grid import Run
+from rltrials.plan.arms import Run
 from rltrials.plan.study import Study
 from rltrials.settings.base import digest
 from rltrials.storage import curves
@@ -30,7 +30,8 @@ class AlertDetector:
         self._study = study
         self._runs = [run for run in study.grid.selected() if run.arm.trained]
         self._arms = {
-            name: digest([name, study.grid.identity(arm)]) for name, arm in study.grid.arms.items()
+            str(arm): digest([arm.name, study.grid.identity(arm)])
+            for arm in study.grid.trained_arms()
         }
         self._rewards: dict[str, _RewardWindows] = {}
 
@@ -68,7 +69,7 @@ class AlertDetector:
                 for name, step in reached.get(event, {}).items():
                     what = f"{run.key} {wording.format(name)}"
                     text = f"{what} in training by step {step:,}, a first for its arm."
-                    key = f"{event} {self._arms[run.arm.name]} {name}"
+                    key = f"{event} {self._arms[str(run.arm)]} {name}"
                     found.append((step, Alert(event=event, text=text, key=key)))
         yield from (alert for _, alert in sorted(found, key=lambda pair: pair[0]))
 

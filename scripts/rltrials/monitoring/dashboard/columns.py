@@ -28,20 +28,22 @@ class Column:
 def columns(state: StudyState) -> dict[str, Column]:
     """All that any run has recorded, the plan's metric or else the reward first."""
     grid = state.study.grid if state.study else None
+    task = state.runs[0].key.task if state.runs else None
     recorded = dict.fromkeys(name for run in state.runs for name in run.curve.frame)
     leading = [grid.plan.metric, *_TOTALS, *grid.metrics] if grid else _TOTALS
     names = dict.fromkeys([*(name for name in leading if name in recorded), *recorded])
-    return {name: _column(name, grid) for name in names}
+    return {name: _column(name, grid, task) for name in names}
 
 
-def _column(name: str, grid: Grid | None) -> Column:
+def _column(name: str, grid: Grid | None, task: str | None) -> Column:
     if grid is None:
         return Column(name, name)
     if metric := grid.metrics.get(name):
         notes = ["Lower is better."] * metric.lower_is_better
         if metric.censored_at is not None:
             notes.append("Only episodes that got there count.")
-        first, *others = (arm.environment.scoring(name) for arm in grid.arms.values())
+        arms = (arm for arm in grid.trained_arms() if arm.task == task)
+        first, *others = [arm.environment.scoring(name) for arm in arms] or [{}]
         if any(other != first for other in others):
             notes.append("Each arm is measured in its own environment, and these differ.")
         return Column(name, metric.label, " ".join(notes), metric=True)

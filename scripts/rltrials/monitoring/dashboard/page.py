@@ -51,6 +51,10 @@ def _study(source: Source) -> None:
     body = st.container(horizontal=True, wrap=False, gap="medium")
     side, main = body.container(width=200), body.container(key="main")
     with side:
+        if state.tasks:
+            state = state.on_task(
+                controls.choose(st.selectbox, "Task", state.tasks, f"{name} task")
+            )
         # Arms are hidden rather than picked, so that one that starts later shows.
         arms = list(state.styles)
         hidden = controls.choose_many("Hide arms", arms, f"{name} hidden", placeholder="None")

@@ -4,9 +4,10 @@ import io
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
+from typing import Self
 
 from PIL import Image
 
@@ -53,6 +54,15 @@ class StudyState:
     def styles(self) -> dict[str, ArmStyle]:
         """Those of the trained arms, as in the report."""
         return arm_styles(dict.fromkeys(run.key.arm for run in self.runs))
+
+    @property
+    def tasks(self) -> list[str]:
+        """Those of a suite."""
+        return list(dict.fromkeys(run.key.task for run in self.runs if run.key.task))
+
+    def on_task(self, task: str) -> Self:
+        """With only that task's curves. The statuses stay those of the whole study."""
+        return replace(self, runs=[run for run in self.runs if run.key.task == task])
 
     def frames(self, hidden: Sequence[str] = ()) -> Frames:
         return {
@@ -129,7 +139,7 @@ def _stored_runs(study: StudyPaths) -> list[WatchedRun]:
 
 
 def _read_run(state: StudyState, run: WatchedRun) -> None:
-    who, outcome = f"{run.key.arm}, seed {run.key.seed}", "it is left out"
+    who, outcome = f"{run.key._replace(seed=None)}, seed {run.key.seed}", "it is left out"
     with state.reading(f"The curve of {who}", outcome):
         run.curve = cached_curve(run.paths.curve)
     if count := run.curve.damaged:

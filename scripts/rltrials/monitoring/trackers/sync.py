@@ -11,7 +11,7 @@ from typing import Any, Protocol
 from pydantic import Field
 
 from rltrials.errors import explain
-from rltrials.plan.grid import Run
+from rltrials.plan.arms import Run
 from rltrials.plan.study import Study
 from rltrials.storage import curves
 from rltrials.storage.jsonl_reader import JsonlReader

@@ -14,7 +14,7 @@ from tensorboard.plugins.text.summary_v2 import text_pb
 from tensorboard.summary.writer.record_writer import RecordWriter
 
 from rltrials.monitoring.trackers.sync import EvaluationSummary, SyncState
-from rltrials.plan.grid import Run
+from rltrials.plan.arms import Run
 from rltrials.plan.study import Study
 from rltrials.storage.records import Record
 

@@ -14,7 +14,7 @@ os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
 import wandb
 
 from rltrials.monitoring.trackers.sync import EvaluationSummary, SyncState
-from rltrials.plan.grid import Run
+from rltrials.plan.arms import Run
 from rltrials.plan.study import Study
 from rltrials.reporting.redaction import redact
 from rltrials.settings.base import digest
@@ -95,12 +95,13 @@ class WandbRun:
                 shutil.rmtree(part)
         study, arm, seed = self._study.plan.study, self._run.arm, self._run.seed
         config = {"study": study, "arm": arm.name, "seed": seed, "run": self._run.name}
+        config |= {"task": arm.task} if arm.task else {}
         return wandb.init(
             entity=self._settings.entity,
             project=self._settings.project,
             group=study,
             job_type=arm.name[:64],
-            name=arm.name if seed is None else f"{arm.name}-{seed}",
+            name="-".join(str(part) for part in (arm.name, arm.task, seed) if part is not None),
             id=self._id,
             resume="allow",
             config=config | redact(arm.settings()),

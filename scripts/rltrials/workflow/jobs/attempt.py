@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from rltrials.api.component import Site
-from rltrials.plan.grid import Run
+from rltrials.plan.arms import Run
 from rltrials.plan.study import Study
 from rltrials.storage.attempts import Attempt
 from rltrials.storage.recorder import AttemptRecorder

@@ -4,7 +4,7 @@ import math
 import shutil
 
 from rltrials.errors import Diverged, Stopped, UserError
-from rltrials.plan.grid import Run
+from rltrials.plan.arms import Run
 from rltrials.plan.search import Search
 from rltrials.plan.study import Study
 from rltrials.storage.attempts import Attempt

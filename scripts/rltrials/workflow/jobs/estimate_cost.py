@@ -7,12 +7,13 @@ import tempfile
 import time
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 from rltrials.api.component import Site
 from rltrials.errors import Stopped
 from rltrials.evaluation.scoring import Evaluator
-from rltrials.plan.grid import Run
+from rltrials.plan.arms import Arm, Run
 from rltrials.plan.study import Study
 from rltrials.storage.attempts import Attempt
 from rltrials.storage.checkpoints import KEPT
@@ -39,10 +40,10 @@ class Cost:
     """Held only while the run trains."""
 
 
-def estimate_cost(study: Study, name: str, seconds: float) -> Cost:
-    plan, arm = study.plan, study.grid.every_arm()[name]
+def estimate_cost(study: Study, arm: Arm, seconds: float) -> Cost:
+    plan = study.plan
     # Other seeds than the plan's, and the scores are dropped: a probe gives away no result.
-    run = Run(arm, max(plan.seeds) + 1, study.paths.cost_estimate(name))
+    run = Run(arm, max(plan.seeds) + 1, study.paths.cost_estimate(arm.name, arm.task))
     few = plan.evaluation.model_copy(
         update={"episodes": min(plan.evaluation.episodes, EPISODES), "seed": run.seed}
     )
@@ -69,13 +70,13 @@ def estimate_cost(study: Study, name: str, seconds: float) -> Cost:
     return cost
 
 
-def trial_cost(study: Study, name: str, of_run: Cost) -> Cost:
-    """Of one trial of an arm, scaled from a run's."""
-    arm, search = study.grid.arms[name], study.grid.searches[name]
+def trial_cost(study: Study, arm: Arm, of_run: Cost) -> Cost:
+    """Of one run of a trial of an arm, scaled from a run's."""
+    search = study.grid.searches[arm.name]
     episodes = search.evaluation.episodes / study.plan.evaluation.episodes
     return replace(
         of_run,
-        training_seconds=of_run.training_seconds * search.steps / arm.steps,
+        training_seconds=of_run.training_seconds * search.arms[arm.task].steps / arm.steps,
         evaluation_seconds=of_run.evaluation_seconds * episodes / len(arm.snapshots),
         kept_bytes=of_run.kept_bytes / len(arm.snapshots),
     )
@@ -123,6 +124,7 @@ def _size(folder: Path) -> int:
     return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
 
 
+@cache
 def _start_up_seconds(imports: str) -> float:
     """What each job pays before its first step, which this process has paid only once."""
     began = time.monotonic()

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from rltrials.errors import UserError
 from rltrials.evaluation.scoring import Evaluator
-from rltrials.plan.grid import Run
+from rltrials.plan.arms import Run
 from rltrials.plan.study import Study
 from rltrials.storage.locks import exclusive
 from rltrials.storage.runs import CheckpointEvaluation, TaskResult

@@ -1,7 +1,7 @@
 """Count a run that always crashes as failed, so that its study can go on."""
 
 from rltrials.errors import UserError
-from rltrials.plan.grid import Run
+from rltrials.plan.arms import Run
 from rltrials.plan.registration import record_failure
 from rltrials.plan.study import Study
 from rltrials.storage.attempts import read_attempts

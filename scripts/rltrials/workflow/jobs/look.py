@@ -25,7 +25,7 @@ def look(study: Study, target: str) -> None:
     table = read_score_table(
         io.StringIO(scores_csv(study.grid, read_evaluations(study.grid, runs)))
     )
-    design = Design.of(study.grid, runs, study.registration_status)
+    design = Design.of(study, number)
     decided = take_look(
         ScoreTable.from_study(table, file), design, earlier[-1] if earlier else None
     )

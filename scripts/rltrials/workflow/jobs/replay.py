@@ -9,7 +9,7 @@ from rltrials.api.seeds import evaluation_seeds
 from rltrials.errors import UserError, explain, warn
 from rltrials.evaluation.recorders import VideoRecorder
 from rltrials.evaluation.scoring import Evaluator
-from rltrials.plan.grid import Run
+from rltrials.plan.arms import Run
 from rltrials.plan.study import Study
 from rltrials.plugins.imports import user_code_errors
 from rltrials.storage.locks import exclusive

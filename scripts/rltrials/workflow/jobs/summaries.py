@@ -8,6 +8,7 @@ from pathlib import Path
 from rltrials.errors import warn
 from rltrials.export.manifest import sync_folder
 from rltrials.export.paper.destination import destination, paper_name
+from rltrials.plan.checks import comparability_warnings
 from rltrials.plan.protocol import protocol
 from rltrials.plan.study import Study
 from rltrials.reporting.evaluations import read_evaluations
@@ -34,13 +35,13 @@ def stats(study: Study) -> None:
     from rltrials.analysis.stats import summarise
 
     folder = study.summaries
-    design = Design.of(study.grid, study.looks.runs(), study.registration_status)
+    design = Design.of(study)
     scores, episodes = (
         ScoreTable.from_study(read_score_table(path), path)
         for path in (folder.scores, folder.episodes)
     )
     content = summarise(scores, episodes, design, study.looks.taken())
-    content.warnings += study.grid.comparability_warnings()
+    content.warnings += comparability_warnings(study.grid)
     content.registered = _registered(study)
     content.write(folder.stats)
 

@@ -3,7 +3,8 @@
 import logging
 
 from rltrials.errors import Diverged
-from rltrials.plan.grid import Run
+from rltrials.plan.arms import Run
+from rltrials.plan.references import require_ordered
 from rltrials.plan.search import Search
 from rltrials.plan.study import Study
 from rltrials.storage.checkpoints import remove_checkpoints
@@ -28,10 +29,13 @@ def trial(study: Study, name: str, threads: int, gpus: int) -> None:
             record.values = propose(search, number, search.results(search.known_to(number)))
             save()
         if record.diverged is None:
-            run = run.with_learner(search.learner(record.values))
+            run = run.with_learner(search.learner(record.values, run.arm.task))
             played = _train_and_evaluate(study, search, run, threads, gpus)
             record.evaluations, record.diverged = played, not played
             record.score = trial_score(search, played)
+            if record.score is not None and search.references:
+                low, high = _references(study, search, run)
+                record.score = (record.score - low) / (high - low)
             save()
         remove_checkpoints(run.paths)
 
@@ -58,3 +62,21 @@ def _train_and_evaluate(
             return []
         attempt.evaluation_steps = sum(entry.steps_played for entry in played)
     return played
+
+
+def _references(study: Study, search: Search, run: Run) -> tuple[float, float]:
+    """A baseline plays the trials' own episodes, so that the study's have no say in tuning."""
+    from rltrials.evaluation.scoring import Evaluator
+
+    def score(end: float | str) -> float:
+        if not isinstance(end, str):
+            return end
+        (arm,) = (arm for arm in study.grid.by_task[end] if arm.task == run.arm.task)
+        baseline = Evaluator(
+            Run(arm, search.tuning.seed, run.paths), search.evaluation, study.site()
+        )
+        return trial_score(search, baseline.evaluate(0, None)) or 0
+
+    low, high = map(score, search.references[task := run.arm.task or ""])
+    require_ordered(task, low, high)
+    return low, high

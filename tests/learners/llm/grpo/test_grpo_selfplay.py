@@ -18,7 +18,7 @@ from rltrials.evaluation.scoring import Evaluator
 from rltrials.learners.llm import loading
 from rltrials.learners.llm.completion import Completion
 from rltrials.learners.llm.grpo import loss
-from rltrials.plan.grid import Arm, Run
+from rltrials.plan.arms import Arm, Run
 from rltrials.plan.model import Evaluation
 from rltrials.storage.paths import RunPaths
 

@@ -1,0 +1,56 @@
+"""Put the scores of several tasks on one scale, or say that they are not."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from rltrials.analysis.design import Design
+from rltrials.analysis.scores import CONSTANT, ArmScores, ScoreTable
+from rltrials.analysis.sentences import number
+from rltrials.plan.references import require_ordered
+from rltrials.storage.stats import Interval
+
+MAX_SCALE_RATIO = 10
+
+
+def reference_scores(rows: ScoreTable, design: Design) -> dict[str, Interval]:
+    """Each task's low and high. A baseline stands for its mean over seeds.
+
+    With stages those are the first stage's, so that the scale is the same at every look.
+    """
+    frame = rows.of(design.metric)
+    if design.stages:
+        frame = frame[frame.seed.isin([CONSTANT, *map(str, design.stages.seeds_at(1))])]
+    means = frame.sort_values("value").groupby(["arm", "task"]).value.mean()
+    found = {}
+    for task, ends in design.references.items():
+        low, high = (float(means[end, task]) if isinstance(end, str) else end for end in ends)
+        require_ordered(task, low, high)
+        found[task] = low, high
+    return found
+
+
+def normalized(rows: ScoreTable, references: Mapping[str, Interval], metric: str) -> ScoreTable:
+    if not references:
+        return rows
+    low, high = np.array([references[task] for task in rows.keys.task]).reshape(-1, 2).T
+    values = rows.values.assign(**{metric: (rows.values[metric] - low) / (high - low)})
+    return replace(rows, values=values)
+
+
+def scale_warnings(runs: Mapping[str, ArmScores], design: Design) -> list[str]:
+    """If raw scores of very different sizes are pooled."""
+    first = next(iter(runs.values()))
+    if design.references or np.isfinite(first.limits).all():
+        return []
+    sizes = np.abs(np.concatenate([arm.final for arm in runs.values()])).max(axis=0)
+    tasks = sorted((size, task) for size, task in zip(sizes, first.tasks, strict=True) if size)
+    if not tasks or tasks[-1][0] <= MAX_SCALE_RATIO * tasks[0][0]:
+        return []
+    (least, small), (most, large) = tasks[0], tasks[-1]
+    return [
+        f"The tasks have very different scales: scores reach a size of {number(most)} on {large} "
+        f"and of {number(least)} on {small}. They were pooled raw, so the large ones decide the "
+        "IQM and the mean. Normalise them by reference scores, or read the scores by task."
+    ]

@@ -1,0 +1,117 @@
+"""A study's results as tables and policies, for a notebook."""
+
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from rltrials.errors import UserError
+from rltrials.export.load_policy import CallablePolicy
+from rltrials.plan.arms import Run
+from rltrials.plan.study import Study
+from rltrials.reporting.score_tables import read_score_table
+from rltrials.storage.attempts import read_attempts
+from rltrials.storage.curves import read_curve
+from rltrials.storage.ledger import COLUMNS
+from rltrials.storage.paths import RunKey, StudyPaths, SummaryPaths, glob
+from rltrials.storage.plans import ProtocolRecord
+
+
+def load(folder: str | PathLike[str]) -> "Results":
+    """The results in a study's folder, such as `results/STUDY` or its `exploratory` folder."""
+    return Results(Path(folder).expanduser())
+
+
+class Results:
+    """Each table is read when it is first used. Only `policy` needs the code that a plan names."""
+
+    def __init__(self, folder: Path) -> None:
+        self._summaries, self._paths = SummaryPaths(folder), StudyPaths(folder)
+        if (parent := StudyPaths(folder.parent)).summaries(exploratory=True).folder == folder:
+            self._paths = parent if any(parent.attempt_files()) else self._paths
+        if not any(self._paths.attempt_files()):
+            raise UserError(f"No study has run in {folder}. Name a folder such as results/STUDY.")
+
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        """A row for each arm, seed, task and snapshot, with raw scores."""
+        return self._table(self._summaries.scores)
+
+    @cached_property
+    def episodes(self) -> pd.DataFrame:
+        """A row for each evaluation episode of the final policies."""
+        return self._table(self._summaries.episodes).astype({"episode": int})
+
+    @cached_property
+    def curves(self) -> pd.DataFrame:
+        """A row for each update of each run. `task` is missing where a run plays all tasks."""
+        rows = [
+            key._asdict() | row
+            for key, name in self._runs.items()
+            if (curve := self._paths.run(name).curve).exists()
+            for row in read_curve(curve)
+        ]
+        return pd.DataFrame(rows, columns=None if rows else [*RunKey._fields, "step"])
+
+    @cached_property
+    def ledger(self) -> pd.DataFrame:
+        """A row for each attempt at a job."""
+        attempts = [attempt.model_dump() for attempt in read_attempts(self._paths)]
+        return pd.DataFrame(attempts, columns=list(COLUMNS)).astype({"seed": "Int64"})
+
+    def policy(self, arm: str, seed: int, task: str | None = None) -> "RunPolicy":
+        """The final policy of a run."""
+        if (key := RunKey(arm, seed, task)) not in self._runs:
+            arms, seeds, tasks = (dict.fromkeys(k[i] for k in self._runs) for i in range(3))
+            raise UserError(
+                f"There is no run {key}. The arms are {list(arms)}, the seeds {list(seeds)}, and "
+                f"the tasks {list(tasks)}."
+            )
+        return RunPolicy(*Study.of_run(self._paths.run(self._runs[key]).folder))
+
+    @cached_property
+    def _runs(self) -> dict[RunKey, str]:
+        """Those behind the scores, or in an unfinished study the newest of each key."""
+        protocols = glob(self._summaries.protocol("*"))
+        scored = set(ProtocolRecord.read(protocols[0]).runs) if protocols else None
+        return {
+            RunKey(attempt.arm, attempt.seed, attempt.task): attempt.run
+            for attempt in read_attempts(self._paths)
+            if attempt.job == "train" and attempt.arm and (scored is None or attempt.run in scored)
+        }
+
+    def _table(self, path: Path) -> pd.DataFrame:
+        if not path.exists():
+            raise UserError(f"{path} is missing, as the study is unfinished. Run it to its end.")
+        table = read_score_table(path)
+        seeds = pd.array([int(seed) if seed else None for seed in table.seed], dtype="Int64")
+        return table.assign(seed=seeds)
+
+
+class RunPolicy(CallablePolicy):
+    def __init__(self, study: Study, run: Run) -> None:
+        self._arm, self._site = arm, site = run.arm, study.site()
+        if run.paths.failure.exists():
+            raise UserError(
+                f"{run.key} failed, so it has no final policy. See {run.paths.failure}."
+            )
+        assert arm.learner is not None
+        greedy = study.plan.evaluation.actions == "greedy"
+        self._policy = arm.learner.policy(
+            arm.environment, site, run.snapshot(arm.steps), greedy, True
+        )
+        self._run = run
+        self.reset()
+
+    @property
+    def _seed(self) -> int:
+        return self._run.seed or 0
+
+    def make_environment(self, task: str | None = None) -> Any:
+        """The environment that it was evaluated in, on the first task unless one is named."""
+        tasks = self._arm.tasks
+        if (task := task or next(iter(tasks))) not in tasks:
+            raise UserError(f"This policy has no task {task!r}. Choose from: {', '.join(tasks)}.")
+        return self._playing(self._arm.environment.make(self._site, tasks[task]))

@@ -1,0 +1,102 @@
+"""An arm with its components built, and one of its runs."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from rltrials.api.component import Recipe
+from rltrials.api.environment import Environment, Metric
+from rltrials.api.learner import Learner
+from rltrials.errors import UserError
+from rltrials.storage.paths import RunKey, RunPaths
+
+
+@dataclass(frozen=True)
+class Arm:
+    """An arm or a baseline. In a suite there is one of these for each task."""
+
+    name: str
+    environment: Environment
+    learner: Learner | None
+    """None for a baseline that the environment plays by itself. If tuned, the winner's."""
+    snapshots: tuple[int, ...] = (0,)
+    """The steps that are evaluated. A baseline is evaluated at step 0."""
+    task: str | None = None
+
+    def __str__(self) -> str:
+        return str(RunKey(self.name, None, self.task))
+
+    @property
+    def tasks(self) -> dict[str, str]:
+        """What it is evaluated on: by the study's name for each task, the environment's."""
+        return {self.task or task: task for task in self.environment.tasks()}
+
+    @property
+    def steps(self) -> int:
+        return self.snapshots[-1]
+
+    @property
+    def trained(self) -> bool:
+        return self.steps > 0
+
+    @property
+    def text(self) -> bool:
+        return self.environment.interface == "text"
+
+    def components(self) -> list[Environment | Learner]:
+        return [self.environment, self.learner] if self.learner else [self.environment]
+
+    def settings(self) -> dict[str, Any]:
+        """Every setting, by role."""
+        roles = zip(("environment", "learner"), self.components(), strict=False)
+        return {role: part.model_dump(mode="json", by_alias=True) for role, part in roles}
+
+    def recipes(self) -> list[Recipe]:
+        return [recipe for component in self.components() for recipe in component.recipes()]
+
+
+@dataclass(frozen=True)
+class Run:
+    arm: Arm
+    seed: int | None
+    """None for a constant baseline."""
+    paths: RunPaths
+
+    @property
+    def key(self) -> RunKey:
+        return RunKey(self.arm.name, self.seed, self.arm.task)
+
+    @property
+    def name(self) -> str:
+        """`runs/ARM/SEED-HASH`, or alike in `baselines` or `trials`."""
+        return self.paths.name
+
+    def with_learner(self, learner: Learner) -> "Run":
+        return replace(self, arm=replace(self.arm, learner=learner))
+
+    def snapshot(self, step: int) -> Path | None:
+        """The folder of a policy that training has saved. A baseline has none."""
+        if not self.arm.trained:
+            return None
+        if not (snapshot := self.paths.snapshot(step)).exists():
+            raise UserError(
+                f"{snapshot} is missing. Restore it, or delete the run's folder to retrain."
+            )
+        return snapshot
+
+
+def snapshot_steps(budget: int, count: int, stride: int) -> tuple[int, ...]:
+    """Evenly spaced steps up to the budget, each rounded up to a whole update."""
+    updates = {-(-budget * share // (count * stride)) for share in range(1, count + 1)}
+    return tuple(stride * update for update in sorted(updates))
+
+
+def scored_metrics(environment: Environment) -> dict[str, Metric]:
+    """An environment's metrics, with the share of episodes that reached each censored event."""
+    own = environment.metrics()
+    reached = {
+        f"{name}_reached": Metric(f"{metric.label}: share reached", best=1, worst=0)
+        for name, metric in own.items()
+        if metric.censored_at is not None
+    }
+    return own | reached | {"return": Metric("Return"), "length": Metric("Episode length")}

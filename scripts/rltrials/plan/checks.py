@@ -1,0 +1,121 @@
+"""What a grid is checked for once it is built, and what its comparisons are warned of."""
+
+from collections.abc import Collection, Iterable
+from itertools import combinations
+
+from rltrials.errors import UserError, suggest
+from rltrials.plan.arms import scored_metrics
+from rltrials.plan.decision_rule import underpowered
+from rltrials.plan.factors import contrast
+from rltrials.plan.grid import Grid
+from rltrials.plan.hypotheses import all_pairs
+from rltrials.settings.base import digest
+
+
+def check_grid(grid: Grid) -> None:
+    _check_names(grid)
+    _check_tasks(grid)
+    _check_stages(grid)
+
+
+def too_few_seeds(grid: Grid, multiplier: int = 1) -> list[str]:
+    plan = grid.plan
+    return underpowered(
+        plan.hypotheses,
+        plan.analysis,
+        grid.seed_counts(),
+        plan.cells,
+        len(grid.tasks),
+        len(plan.tasks),
+        multiplier,
+    )
+
+
+def comparability_warnings(grid: Grid) -> list[str]:
+    """Sentences on comparisons in which the arms are not measured alike."""
+    plan, arms = grid.plan, grid.by_task
+    claims = {
+        (*pair, claim.metric or plan.metric): None
+        for claim in plan.hypotheses
+        for pair in combinations(contrast(claim, plan.cells), 2)
+    }
+    warnings = []
+    for a, b, metric in claims or [(*pair, plan.metric) for pair in combinations(arms, 2)]:
+        keys: dict[str, None] = {}
+        for pair in zip(arms[a], arms[b], strict=True):
+            first, second = (arm.environment.scoring(metric) for arm in pair)
+            keys |= {key: None for key in first | second if first.get(key) != second.get(key)}
+        if keys:
+            warnings.append(
+                f"{a} and {b} differ in environment.{', '.join(keys)}, and each is scored in "
+                f"its own environment, which alone can make their {metric} differ."
+            )
+    return warnings
+
+
+def _check_names(grid: Grid) -> None:
+    plan, arms = grid.plan, grid.every_arm()
+    offered = grid.environment.baselines() | (grid.learner.baselines() if grid.learner else {})
+    _require("metric", "metric", [plan.metric], grid.metrics)
+    for hypothesis in plan.hypotheses:
+        where = f"hypothesis {hypothesis.id}"
+        _require(where, "metric", [hypothesis.metric or plan.metric], grid.metrics)
+        for name in contrast(hypothesis, plan.cells):
+            if name not in arms and name in offered:
+                raise UserError(f"{where}: {name!r} is not played. Add it to `baselines`.")
+            _require(where, "arm", [name], arms)
+            if hypothesis.faster_than and name in grid.baselines:
+                raise UserError(f"{where}: faster_than needs two trained arms, not {name!r}.")
+    for search in grid.searches.values():
+        for arm in search.arms.values():
+            _require("tuning.metric", "metric", [search.metric], scored_metrics(arm.environment))
+    _require("analysis.floor", "metric", plan.analysis.floors(plan.metric), grid.metrics)
+    _require("only_arms", "arm", plan.only_arms, arms)
+    _require("only_seeds", "seed", map(str, plan.only_seeds), list(map(str, plan.seeds)))
+    if plan.only_tasks and not plan.suite:
+        raise UserError("only_tasks: the plan has no `suite`, so each run plays all its tasks.")
+    _require("only_tasks", "task", plan.only_tasks, plan.suite)
+    if plan.analysis.exclude_unstable and "random" not in grid.baselines:
+        raise UserError("analysis.exclude_unstable needs `random` among the `baselines`.")
+
+
+def _check_tasks(grid: Grid) -> None:
+    if not grid.plan.suite:
+        tasks = {name: sorted(arm.tasks) for name, arm in grid.every_arm().items()}
+        if len(set(map(tuple, tasks.values()))) > 1:
+            raise UserError(
+                f"arms: all must be evaluated on the same tasks, but these are {tasks}. "
+                "Name the same in all: for Gymnasium `tasks: {main: {}}`, and for a game "
+                "`evaluation_starts`."
+            )
+        return
+    for arm in grid.played_arms():
+        if len(own := arm.environment.tasks()) > 1:
+            raise UserError(
+                f"suite.{arm.task}: {arm.name} is evaluated on {', '.join(own)} there, but a task "
+                "of a suite has one score. Make each of them a task of the suite."
+            )
+    seen: dict[str, str] = {}
+    for index, task in enumerate(grid.plan.suite):
+        arms = [grid.by_task[name][index] for name in grid.arms]
+        key = digest([[grid.identity(arm), arm.environment.examination()] for arm in arms])
+        if (first := seen.setdefault(key, task)) != task:
+            raise UserError(
+                f"suite: {first} and {task} have the same settings, so their runs would be copies "
+                "that count twice. Give each an `environment` of its own."
+            )
+
+
+def _check_stages(grid: Grid) -> None:
+    if not (stages := grid.plan.staging):
+        return
+    if not (grid.plan.hypotheses or all_pairs(grid.seed_counts())):
+        raise UserError("stages: there is nothing to compare. Add an arm or a baseline.")
+    if faults := too_few_seeds(grid, stages.multiplier(stages.looks)):
+        raise UserError(f"stages: even the last look can give no verdict. {' '.join(faults)}")
+
+
+def _require(where: str, noun: str, names: Iterable[str], known: Collection[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise UserError(f"{where}: unknown {noun} {name!r}. {suggest(name, known)}")
