@@ -15,6 +15,7 @@ dependencies:
       - arch==7.2.0
       - bitsandbytes==0.50.2
       - box2d==2.3.10
+      - charset-normalizer==3.5.3
       - click==8.5.1
       - cloudpickle==3.1.3
       - colorlog==6.12.0
@@ -26,6 +27,7 @@ dependencies:
       - formulaic==1.2.2
       - fsspec==2026.9.0
       - glfw==2.11.1
+      - google-crc32c==1.9.1
       - greenlet==3.5.6
       - gymnasium==1.4.0
       - h11==0.16.0

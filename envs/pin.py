@@ -14,7 +14,7 @@ from packaging.utils import canonicalize_name
 ROOT = Path(__file__).parents[1]
 # Reading a plan may import a user's environment, and with it Gymnasium.
 ANALYSIS = ("gymnasium", "jinja2", "matplotlib", "psutil", "pydantic", "pyyaml", "rich", "rliable")
-CONTROLLER_ONLY = ("charset-normalizer", "snakemake", "typer")
+CONTROLLER_ONLY = ("snakemake", "typer")
 # torch picks these for its platform, and pins them itself.
 PLATFORM_OWN = ("nvidia-", "cuda-", "triton")
 

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from rltrials.analysis.power import Scenario
-from rltrials.cli.analysis import analyze, power
+from rltrials.cli.analysis import power
+from rltrials.cli.analyze import analyze
 from rltrials.errors import UserError
 from rltrials.plan.decision_rule import Analysis
 from rltrials.plan.hypotheses import Hypothesis
@@ -18,7 +19,7 @@ BEATS = Hypothesis(id="H", arm="a", beats="b")
 
 @pytest.mark.skipif(not DIAMOND.exists(), reason="DIAMOND's published scores are not at hand")
 def test_the_published_atari_results(tmp_path):
-    analyze(DIAMOND, "score", tmp_path, figures=False)
+    analyze([DIAMOND], "score", tmp_path, figures=False)
     arm = json.loads((tmp_path / "stats.json").read_text())["arms"]["DIAMOND"]
     assert (arm["n"], round(arm["iqm"], 3), round(arm["mean"], 3)) == (5, 0.641, 1.459)
 
@@ -53,7 +54,7 @@ def test_tasks_add_evidence_only_if_they_had_their_own_runs(tmp_path, apart, ver
         f"{a},{s},{t},{t * (s + 5 * (a == 'a'))}" for a in "ab" for s in range(3) for t in (1, 100)
     ]
     (tmp_path / "s.csv").write_text("\n".join(["arm,seed,task,score", *rows]))
-    analyze(tmp_path / "s.csv", "score", tmp_path, independent_tasks=apart, figures=False)
+    analyze([tmp_path / "s.csv"], "score", tmp_path, independent_tasks=apart, figures=False)
     (result,) = json.loads((tmp_path / "stats.json").read_text())["comparisons"]
     assert (result["verdict"], result["probability_of_improvement"]) == (verdict, 1)
 

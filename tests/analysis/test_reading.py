@@ -4,12 +4,12 @@ import pytest
 from hypothesis import assume, example, given
 from hypothesis import strategies as st
 
-from rltrials.analysis.importers import csv_table, text
-from rltrials.analysis.importers.registry import read_scores
 from rltrials.analysis.infer_design import infer_design
+from rltrials.analysis.logs import read_scores
 from rltrials.analysis.scores import scores_by_arm
 from rltrials.api.environment import Metric
 from rltrials.errors import UserError
+from rltrials.importers import files
 
 CLEAN = "arm,seed,step,mean_return\ncafé,1,1000,1234.5\ncafé,2,1000,-0.25\nb,1,1000,3\n"
 EXPECTED = {"b": {"1": 3}, "café": {"1": 1234.5, "2": -0.25}}
@@ -102,9 +102,9 @@ def test_a_name_survives_in_a_tiny_file_and_at_the_end_of_a_long_one(
     for rows in (0, 2000):
         content = "arm,seed,score\n" + "a,1,2\n" * rows + f"{name},1,2\n"
         path.write_bytes(content.encode(encoding))
-        decoded, warnings = text.read_text(path)
-        assert decoded == content
-        warned = any("read as Windows-1252" in warning for warning in warnings)
+        file = files.LogFile(path)
+        assert file.read_text() == content
+        warned = any("read as Windows-1252" in warning for warning in file.warnings)
         assert warned == (encoding == "cp1252" and not name.isascii())
 
 
@@ -124,9 +124,9 @@ def test_options_settle_what_the_file_cannot(saved):
         finals(ragged, step=999)
 
 
-@pytest.mark.parametrize(("module", "limit"), [(text, "MAX_BYTES"), (csv_table, "MAX_ROWS")])
-def test_size_limits(saved, monkeypatch, module, limit):
-    monkeypatch.setattr(module, limit, 3)
+@pytest.mark.parametrize("limit", ["MAX_BYTES", "MAX_ROWS"])
+def test_size_limits(saved, monkeypatch, limit):
+    monkeypatch.setattr(files, limit, 2)
     with pytest.raises(UserError, match="over the limit"):
         finals(saved(CLEAN))
 

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from matplotlib.text import Text
 
-from rltrials.analysis.importers.registry import read_scores
 from rltrials.analysis.infer_design import infer_design
+from rltrials.analysis.logs import read_scores
 from rltrials.analysis.stats import summarise
 from rltrials.api.environment import Metric
 from rltrials.figures import style

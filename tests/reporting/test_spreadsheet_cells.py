@@ -4,7 +4,7 @@ import io
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from rltrials.cli.analysis import analyze
+from rltrials.cli.analyze import analyze
 from rltrials.reporting.score_tables import read_score_table
 from rltrials.storage.attempts import Attempt
 from rltrials.storage.escaping import csv_text, unescape_cell
@@ -24,7 +24,7 @@ def test_any_name_is_text_and_can_be_had_back(name):
 def test_analyze_gets_the_true_names_back(tmp_path):
     rows = [["=a", seed, "@t", -1.5] for seed in (1, 2)]
     (tmp_path / "scores.csv").write_text(csv_text([["arm", "seed", "task", "score"], *rows]))
-    analyze(tmp_path / "scores.csv", "score", tmp_path, figures=False)
+    analyze([tmp_path / "scores.csv"], "score", tmp_path, figures=False)
     stats = Stats.read(tmp_path / "stats.json")
     assert (stats.tasks, stats.arms["=a"].mean) == (["@t"], -1.5)
 

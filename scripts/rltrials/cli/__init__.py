@@ -1,12 +1,13 @@
 """The `rltrials` command. Each command imports what is heavy only when it is called."""
 
+import io
 import sys
 from typing import Annotated
 
 import typer
 
 import rltrials
-from rltrials.cli import analysis, gameboy, monitoring, publish, runs, studies
+from rltrials.cli import analysis, analyze, gameboy, monitoring, publish, runs, studies
 from rltrials.cli.options import one_setting_a_flag
 from rltrials.errors import exit_on_user_error
 
@@ -28,7 +29,7 @@ for command in (
     monitoring.track,
     runs.evaluate,
     runs.fail,
-    analysis.analyze,
+    analyze.analyze,
     publish.publish,
     gameboy.play,
     gameboy.inspect,
@@ -52,5 +53,7 @@ def _options(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A name may have letters that the locale lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
     with exit_on_user_error():
         app(one_setting_a_flag(sys.argv[1:]))

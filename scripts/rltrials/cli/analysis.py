@@ -1,93 +1,13 @@
-"""The commands that need no plan: `analyze` and `power`."""
+"""`rltrials power`, which needs no plan."""
 
 import math
 from pathlib import Path
 from typing import Annotated
 
 import typer
-from typer import Argument, Option
+from typer import Option
 
 from rltrials.errors import UserError
-from rltrials.reporting.terminal import print_results
-from rltrials.storage.paths import FIGURE_FORMATS, SummaryPaths
-from rltrials.storage.stats import Stats
-
-
-def analyze(
-    scores: Annotated[Path, Argument(help="A CSV file, or a folder of evaluation JSON.")],
-    metric: Annotated[str, Option(help="The column or key to compare.")],
-    out: Annotated[Path, Option(help="The folder for stats.json and figures/.")],
-    baseline: Annotated[
-        list[str] | None, Option(help="An arm that is a baseline. May be repeated.")
-    ] = None,
-    lower_is_better: Annotated[bool, Option("--lower-is-better")] = False,
-    best: Annotated[
-        float | None,
-        Option(help="The score with no optimality gap.", show_default="1, or 0 if lower is better"),
-    ] = None,
-    censored_at: Annotated[
-        float | None, Option(help="For a time to an event: the score of a blank or null.")
-    ] = None,
-    step: Annotated[int | None, Option(min=0, help="Use no scores after this step.")] = None,
-    independent_tasks: Annotated[
-        bool, Option("--independent-tasks", help="Each task had its own runs, as in Atari.")
-    ] = False,
-    decimal: Annotated[
-        str | None, Option(help="The decimal mark of a CSV file that leaves it in doubt.")
-    ] = None,
-    figures: Annotated[bool, Option(help="Draw the figures.")] = True,
-) -> None:
-    """Compare all pairs of arms in anyone's scores, and write stats.json and figures."""
-    if decimal not in (None, ".", ","):
-        raise UserError(f"--decimal must be '.' or ',', got {decimal!r}.")
-    _check_finite(best=best, censored_at=censored_at)
-
-    from rltrials.analysis.importers.registry import read_scores
-    from rltrials.analysis.infer_design import infer_design
-    from rltrials.analysis.stats import summarise
-    from rltrials.api.environment import Metric
-
-    if best is None:
-        best = 0.0 if lower_is_better else 1.0
-    meaning = Metric(metric.replace("_", " "), lower_is_better, best, censored_at)
-    rows, episodes = read_scores(scores, metric, decimal, step, censored_at)
-    design = infer_design(rows, meaning, baseline or (), independent_tasks)
-    stats = summarise(rows, episodes, design)
-    try:
-        stats.write(SummaryPaths(out).stats)
-        if figures:
-            _draw_all(stats, SummaryPaths(out))
-    except OSError as error:
-        raise UserError(f"Cannot write to {out}: {error.strerror}. Choose another --out.") from None
-    _show(stats)
-    if rows.keys.duplicated(["arm", "seed", "task", "step", "episode"]).any():
-        typer.echo(
-            "\nRepeated rows of one seed were averaged as episodes. If they are tasks or "
-            "snapshots, name their column `task` or `step`."
-        )
-    typer.echo(f"\nThis analysis is exploratory. See {SummaryPaths(out).stats}")
-
-
-def _draw_all(stats: Stats, summaries: SummaryPaths) -> None:
-    from rltrials.figures.base import FigureData
-    from rltrials.figures.render import save_figure
-    from rltrials.figures.standard import STANDARD_FIGURES
-
-    for name, figure in STANDARD_FIGURES.items():
-        if stats.paired or not figure.paired:
-            save_figure(figure, FigureData(stats), summaries, name)
-        else:  # One left by an earlier analysis would pass for part of this one.
-            for suffix in FIGURE_FORMATS:
-                summaries.figure(name, suffix).unlink(missing_ok=True)
-
-
-def _show(stats: Stats) -> None:
-    print_results(stats)
-    if len(stats.tasks) > 1 and stats.comparisons and not stats.independent_tasks:
-        typer.echo(
-            "\nEach seed counted once, as one run that played every task. "
-            "If each task had its own training runs, add --independent-tasks."
-        )
 
 
 def power(
@@ -159,8 +79,8 @@ def power(
 
 
 def _pilot_sd(pilot: Path | None, metric: str | None) -> float:
-    from rltrials.analysis.importers.registry import read_scores
     from rltrials.analysis.infer_design import infer_design
+    from rltrials.analysis.logs import read_scores
     from rltrials.analysis.power import pooled_sd
     from rltrials.analysis.scores import scores_by_arm
     from rltrials.api.environment import Metric

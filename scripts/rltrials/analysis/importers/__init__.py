@@ -1,1 +1,0 @@
-"""Readers of other people's scores, one for each log format. `registry` picks the reader."""

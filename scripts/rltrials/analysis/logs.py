@@ -1,0 +1,213 @@
+"""From other people's logs to a table of scores in which an arm's runs end at one step."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from rltrials.analysis.scores import ScoreTable
+from rltrials.errors import UserError, listing
+from rltrials.importers import files
+from rltrials.importers.curve import Curve
+from rltrials.importers.final import bin_edges, bin_means, final_score, final_window
+from rltrials.importers.reading import read_logs
+from rltrials.importers.source import LogFlags, LogSource
+
+MAX_UNBINNED_STEPS = 200
+SHORT_SHARE = 0.95
+"""A run that ends before this share of the longest run on its task is named in a warning."""
+SAME_END_SHARE = 0.98
+"""Binned arms that get this far count as ending with the longest, since episodes end by chance."""
+
+
+class ImportedScores(NamedTuple):
+    rows: ScoreTable
+    episodes: ScoreTable | None
+    """The final episodes, where these are numbered."""
+    independent_tasks: bool
+    """The paths or the names of the runs show that each task had runs of its own."""
+
+
+def read_scores(path: Path, metric: str, **options: Any) -> tuple[ScoreTable, ScoreTable | None]:
+    """The rows and episodes at one path, with `step` and a `LogSource`'s other options."""
+    step = options.pop("step", None)
+    return import_scores(LogFlags(files=(str(path),), key=metric, **options), step=step)[:2]
+
+
+def import_scores(
+    source: LogSource,
+    folder: Path = Path(),
+    step: int | None = None,
+    names: Mapping[str, str] | None = None,
+) -> ImportedScores:
+    """The scores up to `step`. `names` holds the arm, seed or task that all logs have, if any."""
+    curves, warnings = read_logs(source, folder, names)
+    patterns = any("{task}" in given for given in source.files)
+    independent = patterns or any(curve.run_per_task for curve in curves)
+    if step is not None:
+        curves = [_until(curve, step) for curve in curves]
+    if source.final is None:
+        _check_ends(curves, source)
+    warnings += _repeats(curves)
+    episodes = _final_episodes(curves, source.final)
+    if source.final is not None:
+        curves = _with_finals(curves, source.final, warnings)
+    return ImportedScores(
+        _table(curves, source.key, warnings),
+        _table(episodes, source.key, []) if episodes else None,
+        independent,
+    )
+
+
+def _until(curve: Curve, step: int) -> Curve:
+    if curve.steps[0] > step:
+        raise UserError(f"{curve} has no score until step {curve.steps[0]}. Raise --step.")
+    final = curve.final_episodes if curve.steps[-1] <= step else None
+    return replace(curve.take(curve.steps <= step), final_episodes=final)
+
+
+def _by_arm(curves: Sequence[Curve]) -> list[list[Curve]]:
+    arms = defaultdict(list)
+    for curve in curves:
+        arms[curve.names["arm"]].append(curve)
+    return list(arms.values())
+
+
+def _check_ends(curves: Sequence[Curve], source: LogSource) -> None:
+    """With no rule for the final score, an arm's runs must end at one step, or have failed."""
+    last, share = source.option("final", "last"), source.option("final", "10%")
+    advice = (
+        f"Add {last} for each run's last score, or {share} for its mean over the last tenth of "
+        "its steps."
+    )
+    if sum(len(curve.steps) for curve in curves) > files.MAX_ROWS:
+        raise UserError(f"The logs are over the limit of {files.MAX_ROWS:,} scores. {advice}")
+    arms = _by_arm([curve for curve in curves if curve.failed is None or not curve.failed.any()])
+    for runs in arms:
+        end = max(curve.steps[-1] for curve in runs)
+        short = [f"{run} ends at step {run.steps[-1]}" for run in runs if run.steps[-1] < end]
+        if short:
+            step = _common_step(arms) if isinstance(source, LogFlags) else None
+            earlier = f" Or compare all runs earlier, with `--step {step}`." if step else ""
+            raise UserError(
+                f"{listing(short, 3)}, while the arm goes on to step {end}. {advice}{earlier}"
+            )
+
+
+def _common_step(arms: Sequence[Sequence[Curve]]) -> int | None:
+    """The last step that all runs have, leaving aside baselines that never leave step 0."""
+    trained = [curve.steps for runs in arms for curve in runs if any(r.steps[-1] for r in runs)]
+    shared = set(trained[0].tolist()).intersection(*(steps.tolist() for steps in trained[1:]))
+    return max(shared, default=None)
+
+
+def _repeats(curves: Sequence[Curve]) -> list[str]:
+    for curve in curves:
+        tied = np.flatnonzero(np.diff(curve.steps) == 0)
+        if len(tied) and curve.episodes is not None:
+            points = set(zip(curve.steps.tolist(), curve.episodes, strict=True))
+            tied = tied[: len(curve.steps) - len(points)]
+        if len(tied):
+            return [
+                f"Scores of one run at one step were averaged as episodes, as for {curve} in "
+                f"{files.readable(curve.where[tied[0]])}."
+            ]
+    return []
+
+
+def _final_episodes(curves: Sequence[Curve], rule: str | None) -> list[Curve]:
+    if rule not in (None, "last"):
+        return []
+    if all(curve.episodes is not None and all(curve.episodes) for curve in curves):
+        return [curve.take(curve.steps == curve.steps[-1]) for curve in curves]
+    return [
+        replace(curve.final_episodes, names=curve.names) for curve in curves if curve.final_episodes
+    ]
+
+
+def _with_finals(curves: Sequence[Curve], rule: str, warnings: list[str]) -> list[Curve]:
+    """Curves on steps that an arm's runs share. The last point of each is its final score."""
+    arms = [(runs, _shared_steps(runs)) for runs in _by_arm(curves)]
+    binned = [curve for runs, steps in arms if steps is None for curve in runs]
+    edges = bin_edges(curve.steps for curve in binned) if binned else np.zeros(1, int)
+    regular = []
+    for runs, shared in arms:
+        end = max(curve.steps[-1] for curve in runs)
+        if shared is None and end >= SAME_END_SHARE * edges[-1]:
+            end = edges[-1]
+        steps = edges if shared is None else shared
+        means = np.array([bin_means(curve.steps, curve.values, steps) for curve in runs])
+        kept = (steps < end) & np.isfinite(means).all(axis=0)
+        for curve, values in zip(runs, means, strict=True):
+            final = final_score(curve.steps, curve.values, rule)
+            faulty = final_window(curve.steps, rule) & ~np.isfinite(curve.values)
+            where = curve.where[faulty.argmax() if faulty.any() else -1]
+            failed = None if curve.failed is None else np.full(kept.sum() + 1, curve.failed.any())
+            points = [*steps[kept], end], [*values[kept], final]
+            regular.append(Curve.of(curve.names, *points, where, failed=failed))
+    warnings += _final_warnings(curves, rule)
+    if len(edges) > 1:
+        warnings.append(
+            f"Learning curves show means over bins of about {edges[0]:,} steps, where all of an "
+            "arm's runs have points. Their last point is the final score."
+        )
+    return regular
+
+
+def _shared_steps(runs: Sequence[Curve]) -> np.ndarray | None:
+    """The steps of the shortest run, if they are few and the others have just those until then."""
+    shortest = np.unique(min(runs, key=lambda curve: curve.steps[-1]).steps)
+    same = len(shortest) <= MAX_UNBINNED_STEPS and all(
+        np.array_equal(np.unique(curve.steps[curve.steps <= shortest[-1]]), shortest)
+        for curve in runs
+    )
+    return shortest if same else None
+
+
+def _final_warnings(curves: Sequence[Curve], rule: str) -> list[str]:
+    ends: dict[str, int] = defaultdict(int)
+    for curve in curves:
+        ends[curve.run[2]] = max(ends[curve.run[2]], int(curve.steps[-1]))
+    trained = {curve.run[0] for curve in curves if curve.steps[-1]}
+    runs = [curve for curve in curves if curve.run[0] in trained]
+    first, last = (f((int(curve.steps[-1]) for curve in runs), default=0) for f in (min, max))
+    score = "last score" if rule == "last" else f"mean over the last {rule} of its steps"
+    span = f"step {last:,}" if first == last else f"steps {first:,} to {last:,}"
+    warnings = []
+    if rule != "last" or first != last:
+        warnings.append(f"Each run counts with its {score}. The runs end at {span}.")
+    if short := [
+        f"{curve} at step {curve.steps[-1]:,} of {ends[curve.run[2]]:,}"
+        for curve in runs
+        if curve.steps[-1] < SHORT_SHARE * ends[curve.run[2]]
+    ]:
+        warnings.append(f"These runs end early, and are scored where they end: {listing(short)}.")
+    if gaps := [str(curve) for curve in curves if not np.isfinite(curve.values).all()]:
+        warnings.append(f"Learning curves leave out values that are not finite: {listing(gaps)}.")
+    return warnings
+
+
+def _table(curves: Sequence[Curve], metric: str, warnings: list[str]) -> ScoreTable:
+    counts = [len(curve.steps) for curve in curves]
+
+    def joined(name: str, default: object = None) -> np.ndarray:
+        arrays = (getattr(curve, name) for curve in curves)
+        return np.concatenate(
+            [
+                np.full(count, default) if array is None else array
+                for array, count in zip(arrays, counts, strict=True)
+            ]
+        )
+
+    runs = pd.DataFrame([curve.run for curve in curves], columns=["arm", "seed", "task"])
+    keys = runs.loc[runs.index.repeat(counts)].reset_index(drop=True)
+    # As objects, since many rows share one string.
+    keys.insert(0, "where", pd.Series(joined("where"), dtype=object))
+    keys["episode"], keys["step"] = joined("episodes", "").astype(object), joined("steps")
+    if any(curve.failed is not None for curve in curves):
+        keys["failed"] = joined("failed", False)
+    return ScoreTable(keys, pd.DataFrame({metric: joined("values")}), warnings)

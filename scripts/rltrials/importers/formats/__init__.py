@@ -1,0 +1,1 @@
+"""One reader for each format. Each has a row in `importers.registry`."""

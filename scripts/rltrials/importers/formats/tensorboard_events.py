@@ -1,0 +1,119 @@
+"""The scalars in TensorBoard's event files.
+
+TensorBoard's classes decode each event. Its own loader is not used, because it computes checksums
+in pure Python, keeps every tag, and does not say where a file was cut off.
+"""
+
+import struct
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from rltrials.errors import UserError, require_extra
+from rltrials.importers.curve import Curve, MissingKey
+from rltrials.importers.files import LogFile
+from rltrials.importers.source import LogSource
+
+_HEADER = struct.Struct("<QI")
+
+
+def accepts(file: LogFile) -> bool:
+    return "tfevents" in file.name and not file.name.endswith(".csv")
+
+
+def read(files: list[LogFile], source: LogSource) -> list[Curve]:
+    """A resumed run starts a new file, which replaces the earlier ones from its first step on."""
+    require_extra("tensorboard", "Reading TensorBoard's event files")
+    parts: list[Curve] = []
+    for file in sorted(files, key=lambda file: file.path):  # Their names begin with the time.
+        steps, values = [], []
+        for step, _, value in _scalars(file, source.key):
+            steps.append(step)
+            values.append(value)
+        file.check_rows(len(steps))
+        if not steps:
+            continue
+        start = min(steps)
+        if replaced := sum(int((part.steps >= start).sum()) for part in parts):
+            file.warnings.append(
+                f"{file.path} starts again at step {start:,}, so it replaces {replaced:,} points "
+                "of earlier files in its folder. If it is another run, give it a folder of its own."
+            )
+        parts = [part.take(part.steps < start) for part in parts]
+        parts.append(Curve.of({}, steps, values, str(file.path)))
+    if not parts:
+        tags = {tag for file in files for _, tag, _ in _scalars(file, None)}
+        where = files[0].path if len(files) == 1 else files[0].path.parent
+        raise MissingKey(str(where), source.key, tags)
+    arrays = zip(*((part.steps, part.values, part.where) for part in parts), strict=True)
+    return [Curve({}, *map(np.concatenate, arrays))]
+
+
+def _scalars(file: LogFile, tag: str | None) -> Iterator[tuple[int, str, float]]:
+    """The step, tag and value of each scalar that has this tag, or of all."""
+    from google.protobuf.message import DecodeError
+    from tensorboard.compat.proto.event_pb2 import Event
+
+    wanted, decode = (tag or "").encode(), Event.FromString
+    for record in _records(file):
+        if wanted not in record:  # Most events are of other tags, and need no decoding.
+            continue
+        try:
+            event = decode(record)
+        except DecodeError:
+            raise UserError(
+                f"{file.path} holds records that are no events. Move it away."
+            ) from None
+        for value in event.summary.value:
+            if tag is None or value.tag == tag:
+                if value.HasField("simple_value"):
+                    yield event.step, value.tag, value.simple_value
+                elif value.HasField("tensor") and (number := _number(value.tensor)) is not None:
+                    yield event.step, value.tag, number
+
+
+def _number(tensor: Any) -> float | None:
+    """TensorFlow 2 writes a scalar as a tensor, as it does text and histograms."""
+    from tensorboard.util.tensor_util import make_ndarray
+
+    if any(dimension.size != 1 for dimension in tensor.tensor_shape.dim):
+        return None
+    array = make_ndarray(tensor)
+    return float(array.item()) if array.dtype.kind in "biuf" else None
+
+
+def _records(file: LogFile) -> Iterator[bytes]:
+    """Each is stored as its length, that length's checksum, its bytes, and their checksum."""
+    from google_crc32c import value as crc32c
+
+    def checksum(data: bytes) -> int:
+        crc = crc32c(data)
+        return (((crc >> 15) | (crc << 17)) + 0xA282EAD8) & 0xFFFFFFFF
+
+    lengths: dict[bytes, int] = {}
+    position, fault = 0, ""
+    with file.open() as stream:
+        while header := stream.read(_HEADER.size):
+            if header not in lengths:
+                if len(header) < _HEADER.size:
+                    fault = "cut off"
+                    break
+                length, stored = _HEADER.unpack(header)
+                if stored != checksum(header[:8]):
+                    fault = "damaged"
+                    break
+                file.check_size(length)
+                lengths[header] = length
+            record, footer = stream.read(lengths[header]), stream.read(4)
+            if len(footer) < 4 or int.from_bytes(footer, "little") != checksum(record):
+                fault = "cut off" if len(footer) < 4 else "damaged"
+                break
+            position += len(record) + 16
+            yield record
+    if fault == "damaged" and position == 0:
+        raise UserError(f"{file.path} is not a TensorBoard event file. Move it away.")
+    if fault:
+        file.warnings.append(
+            f"{file.path} is {fault} at byte {position:,}, and was read up to there."
+        )

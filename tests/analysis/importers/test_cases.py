@@ -1,0 +1,69 @@
+"""Each file gives the right value, at once or by following the advice in its refusals."""
+
+from pathlib import Path
+
+import pytest
+
+CASES = Path(__file__).with_name("cases")
+AGENT_AND_FRAME = ["--columns arm=agent", "--columns arm=agent,step=frame"]
+
+
+@pytest.fixture(autouse=True)
+def _beside_the_cases(_in_an_empty_folder, monkeypatch):
+    monkeypatch.chdir(CASES)
+
+
+def iqms(stats):
+    return {name: arm.iqm for name, arm in stats.arms.items()}
+
+
+@pytest.mark.parametrize(
+    ("paths", "metric", "advice"),
+    [
+        ("column-names/agent.csv", "score", AGENT_AND_FRAME),
+        ("column-names/frame.csv", "score", ["--columns step=frame"]),
+        ("ragged-steps/scores.csv", "score", ["--final last"]),
+        ("csv-folders/by-task", "score", ["'csv-folders/by-task/{arm}/maze.csv'"]),
+        ("csv-folders/by-task/{arm}/{task}.csv", "score", []),
+        ("csv-folders/monitor", "r", ["'csv-folders/monitor/{arm}/{seed}.monitor.csv'"]),
+        ("csv-folders/monitor/{arm}", "r", ["'csv-folders/monitor/{arm}/{seed}.monitor.csv'"]),
+        ("json-records/scores.json", "score", []),
+        ("wide-table/scores.csv", "score", ["--wide"]),
+        ("markdown-table/scores.md", "score", []),
+    ],
+)
+def test_blue_scores_3_and_red_13(follow, paths, metric, advice):
+    followed, stats = follow(paths, metric)
+    assert (followed, iqms(stats)) == (advice, {"blue": 3, "red": 13})
+    assert [arm.n for arm in stats.arms.values()] == [5, 5]
+
+
+def test_the_last_tenth_of_runs_that_share_no_step(analyze):
+    stats = analyze("ragged-steps/scores.csv --metric score --final 10%")
+    assert iqms(stats) == {"blue": 3, "red": 13}
+    assert "The runs end at steps 3,961 to 3,989" in stats.warnings[0]
+
+
+def test_wandbs_table_of_runs(follow):
+    advice, stats = follow("wandb/runs.csv", "charts/episodic_return")
+    assert advice == ["--columns arm=exp_name"]
+    assert list(stats.arms["ppo"].scores.values()) == [98.8, 112.3, 94, 103.2, 108.1]
+
+
+def test_wandbs_chart(follow):
+    advice, stats = follow("wandb/chart.csv", "charts/episodic_return")
+    assert advice == ["--run-names 'Hopper-v5__{arm}__{seed}__17000'"]
+    assert list(stats.arms["sac"].scores.values()) == [93.4, 95.1, 97.2, 103.7, 109.4]
+    assert stats.arms["ppo"].curve.steps == [1000, 2000]
+
+
+def test_thousands_between_tabs_are_in_doubt(follow, analyze):
+    assert follow("spreadsheet/thousands-with-tabs.csv", "score")[0] == ["--decimal ."]
+    stats = analyze("spreadsheet/thousands-with-tabs.csv --metric score --decimal ,")
+    assert iqms(stats) == {"A": 1245, "B": 945}
+
+
+def test_a_row_of_means_is_no_arm(analyze):
+    stats = analyze("spreadsheet/totals-row.csv --metric score")
+    assert iqms(stats) == {"A": 1245.375, "B": 945.375}
+    assert "line 10: 'Mittelwert' summarises other rows, and was left out" in stats.warnings[0]

@@ -1,0 +1,157 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from rltrials.analysis.logs import import_scores, read_scores
+from rltrials.errors import UserError
+from rltrials.importers.finding import list_files
+from rltrials.importers.patterns import match_names, propose_pattern
+from rltrials.importers.source import LogSource
+from rltrials.storage.stats import Stats
+
+EVENTS = "events.out.tfevents.1.host"
+PATTERN = "runs/{task}__{arm}__{seed}__*"
+
+
+@pytest.fixture
+def runs(log_events, save):
+    """Folders named as CleanRL names them. No two seeds share a step."""
+    for task in ("Hopper-v5", "Ant-v5"):
+        for arm, score in (("ppo_lstm", 10), ("sac", 20)):
+            for seed in (1, 2):
+                folder = f"runs/{task}__{arm}__{seed}__170000000{seed}"
+                log_events(f"{folder}/{EVENTS}", [(50 + seed, 0), (998 + seed, score + seed)])
+                save(f"{folder}/model.pt", b"\0")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "text", "names", "warned"),
+    [
+        ("{arm}_{seed}", "ppo_lstm_1", {"arm": "ppo_lstm", "seed": "1"}, False),
+        ("{arm}/{seed}", "a/first", {"arm": "a", "seed": "first"}, False),
+        ("{arm}/{arm}-{seed}", "a-b/a-b-2", {"arm": "a-b", "seed": "2"}, False),
+        ("**/{arm}(?)", "x/y/a(1)", {"arm": "a"}, False),
+        ("{task}_{arm}", "a_b_c", {"task": "a", "arm": "b_c"}, True),
+        ("{arm}.csv", "a_csv", None, False),
+    ],
+)
+def test_what_a_pattern_names(pattern, text, names, warned):
+    warnings = []
+    assert (match_names(pattern, text, warnings, "[^/]"), bool(warnings)) == (names, warned)
+
+
+@pytest.mark.parametrize(
+    ("texts", "pattern"),
+    [
+        (["r/ppo_1.csv", "r/sac_2.csv"], "r/{arm}_{seed}.csv"),
+        (["td3/seed1/log.csv", "sac/seed20/log.csv"], "{arm}/seed{seed}/log.csv"),
+        (["a/1", "a/2"], None),
+    ],
+)
+def test_a_proposed_pattern(texts, pattern):
+    assert propose_pattern(texts, ["arm", "seed"]) == pattern
+
+
+def test_a_folder_of_runs_leads_to_its_pattern(runs, follow, capsys):
+    advice, stats = follow("runs", "return")
+    assert advice == [f"'{PATTERN}'", "--final last"]
+    assert {name: arm.mean for name, arm in stats.arms.items()} == {"ppo_lstm": 11.5, "sac": 21.5}
+    assert (stats.tasks, stats.independent_tasks) == (["Ant-v5", "Hopper-v5"], True)
+    assert "implies --independent-tasks" in capsys.readouterr().out
+
+
+def test_the_files_of_a_source_are_those_that_are_read(runs, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path.parent)
+    source = LogSource(files=["runs/{task}__sac__{seed}__*"], key="return", final="last")
+    assert list_files(source, tmp_path) == sorted(tmp_path.glob(f"runs/*sac*/{EVENTS}"))
+    rows = import_scores(source, tmp_path, names={"arm": "old"}).rows
+    assert set(rows.keys.arm) == {"old"} and rows.values["return"].max() == 22
+
+
+def test_no_run_is_lost_or_doubled_in_silence(runs, log_events, analyze):
+    options = "--metric return --final last"
+    crashed = Path("runs/Ant-v5__sac__3__1")
+    crashed.mkdir()
+    with pytest.raises(UserError, match="sac__3__1 holds no evaluation JSON, event file or table"):
+        analyze(f"{PATTERN} {options}")
+    assert "sac__3__1" in analyze(f"{PATTERN}/events.* {options}").warnings[0]
+    log_events(crashed / EVENTS, [(1, 1)], tag="loss")
+    with pytest.raises(UserError, match=r"no metric 'return'\. It holds loss\."):
+        analyze(f"{PATTERN} {options}")
+    again = crashed.rename("runs/Ant-v5__sac__01__1")
+    assert (
+        f"Not used, as they hold no 'return': {again}"
+        in analyze(f"{PATTERN} {options}").warnings[0]
+    )
+    log_events(again / EVENTS, [(1, 1)])
+    with pytest.raises(UserError, match="both hold scores of sac seed 1 on Ant-v5"):
+        analyze(f"{PATTERN} {options}")
+
+
+@pytest.mark.parametrize(
+    ("paths", "message"),
+    [
+        ("{algo}.csv", "{algo} is not known"),
+        ("{arm}.tsv", "Nothing matches"),
+        ("b.csv", "There is no file or folder b.csv"),
+        ("{arm}.csv", r"the file holds several \(x; y\)"),
+    ],
+)
+def test_a_faulty_path_is_named(save, analyze, paths, message):
+    save("a.csv", "arm,seed,score\nx,1,1\ny,1,2\n")
+    with pytest.raises(UserError, match=message):
+        analyze(f"{paths} --metric score")
+
+
+def test_several_paths_of_which_one_looks_like_a_pattern(save, analyze):
+    save("a{1}[*].csv", "arm,seed,score\na,1,1\n")
+    save("b.json.gz", [{"arm": "b", "seed": 1, "score": 2}])
+    stats = analyze("a{1}[*].csv b.json.gz --metric score")
+    assert {name: arm.mean for name, arm in stats.arms.items()} == {"a": 1, "b": 2}
+
+
+def evaluation(task, **more):
+    snapshot = {"step": 5, "task": task, "scores": {"score": 1}, "episodes": []}
+    return {"format": 1, "arm": "a", "seed": 1, "evaluations": [snapshot], "failure": None} | more
+
+
+def test_a_suite_has_a_run_for_each_task(save, analyze):
+    for task in "xy":
+        save(f"study/runs/a/{task}+1-abc/evaluation-1.json", evaluation(task))
+    stats = analyze("study --metric score")
+    assert (stats.tasks, stats.independent_tasks) == (["x", "y"], True)
+    save("study/runs/a/y+1-def/evaluation-1.json", evaluation("y"))
+    with pytest.raises(UserError, match="both evaluate a seed 1 on y"):
+        analyze("study --metric score")
+    save("study/runs/a/y+1-def/evaluation-1.json", evaluation("y", failure={}, evaluations=[]))
+    with pytest.raises(UserError, match=r"a run that failed\. Analyze the study's scores\.csv"):
+        analyze("study --metric score")
+
+
+@pytest.mark.parametrize("final", [None, "last"])
+def test_failed_runs_are_marked(save, final):
+    path = save("s.csv", "arm,seed,step,score,run_failed\na,1,9,1,0\na,2,5,2,1\n")
+    assert read_scores(path, "score", final=final)[0].keys.failed.tolist() == [False, True]
+    assert "failed" not in read_scores(save("s.csv", "arm,seed,score\na,1,1\n"), "score")[0].keys
+
+
+def test_one_json_file_alone_is_named_by_its_path(save, analyze):
+    save("a/7.json", {"seed": 42, "step": 3, "score": 1.5})
+    assert analyze("a/7.json --metric score").arms["a"].scores == {"7": 1.5}
+
+
+@pytest.mark.slow
+def test_an_ascii_locale(save):
+    save("café/résumé.csv", "seed,étoile\n1,1\n1,2\n")
+    plain = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    words = ["analyze", "{arm}/résumé.csv", "--metric", "étoile", "--out", "é", "--no-figures"]
+    done = subprocess.run(
+        [sys.executable, "-c", "from rltrials.cli import main; main()", *words],
+        env=os.environ | plain,
+        capture_output=True,
+    )
+    assert rb"caf\xe9" in done.stdout, done.stderr
+    assert Stats.read(Path("é/stats.json")).arms["café"].mean == 1.5
