@@ -86,7 +86,8 @@ def _check_ends(curves: Sequence[Curve], source: LogSource) -> None:
     )
     if sum(len(curve.steps) for curve in curves) > files.MAX_ROWS:
         raise UserError(f"The logs are over the limit of {files.MAX_ROWS:,} scores. {advice}")
-    arms = _by_arm([curve for curve in curves if curve.failed is None or not curve.failed.any()])
+    seeded = [curve for curve in curves if curve.names["seed"]]
+    arms = _by_arm([curve for curve in seeded if curve.failed is None or not curve.failed.any()])
     for runs in arms:
         end = max(curve.steps[-1] for curve in runs)
         short = [f"{run} ends at step {run.steps[-1]}" for run in runs if run.steps[-1] < end]

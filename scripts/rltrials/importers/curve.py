@@ -58,8 +58,10 @@ class Curve:
 
     def take(self, points: Array) -> Self:
         """Some of the points, by a mask or by their indices."""
-        arrays = {name: each for name, each in vars(self).items() if isinstance(each, np.ndarray)}
-        return replace(self, **{name: each[points] for name, each in arrays.items()})
+        arrays: dict[str, Any] = {
+            name: each[points] for name, each in vars(self).items() if isinstance(each, np.ndarray)
+        }
+        return replace(self, **arrays)
 
     @property
     def run(self) -> tuple[str, str, str]:
@@ -83,7 +85,7 @@ class MissingKey(UserError):
             f"{where}: there is no metric {key!r}.",
             holds if self.logged else "It holds no scores. Finish the run, or move it away.",
             close if close.endswith("?") else "",
-            advice,
+            advice if self.logged else "",
         ]
         super().__init__(" ".join(filter(None, parts)))
 

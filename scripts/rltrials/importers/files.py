@@ -49,11 +49,12 @@ class LogFile:
         with self._stream() as stream:
             yield io.BytesIO(self.read_bytes()) if isinstance(stream, gzip.GzipFile) else stream
 
-    def first_line(self) -> bytes:
+    def head(self) -> bytes:
+        """Its first bytes, by which a format may know it."""
         if not self.path.is_file():  # A pipe can be read only once.
             return b""
         with self._stream() as stream:
-            return stream.readline(4096)
+            return stream.read(1024)
 
     def read_bytes(self) -> bytes:
         with self._stream() as stream:

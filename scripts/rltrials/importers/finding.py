@@ -45,9 +45,9 @@ def find_logs(
             if "seed" in known:
                 known["seed"] = plain_number(known["seed"])
             match = LogFile(path, {**known, **(names or {})}, warnings, growing)
-            owner = frozenset(match.names.items()) if "seed" in match.names else path
+            run = frozenset(match.names.items()) if "seed" in match.names else None
             for file, form in _files(match):
-                files.setdefault(file.path.absolute(), (file, form, owner))
+                files.setdefault(file.path.absolute(), (file, form, run or path))
                 if len(files) > MAX_FILES:
                     raise UserError(
                         f"{given} is over the limit of {MAX_FILES:,} files. Use a CSV file."

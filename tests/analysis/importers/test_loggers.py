@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -32,7 +33,7 @@ def test_stable_baselines3s_logs_give_what_their_own_readers_give(analyze):
     from stable_baselines3 import PPO
     from stable_baselines3.common.callbacks import EvalCallback
     from stable_baselines3.common.env_util import make_vec_env
-    from stable_baselines3.common.logger import configure, read_csv, read_json
+    from stable_baselines3.common.logger import configure
     from stable_baselines3.common.monitor import load_results
 
     run, tag = "logs/ppo/1", "rollout/ep_rew_mean"
@@ -49,8 +50,8 @@ def test_stable_baselines3s_logs_give_what_their_own_readers_give(analyze):
     assert read(run, "r") == list(zip(episodes.l.cumsum(), episodes.r, strict=True))
     scalars = EventAccumulator(run).Reload().Scalars(tag)
     assert read(f"{run}/events.*", tag) == [(scalar.step, scalar.value) for scalar in scalars]
-    for name, reader in (("progress.csv", read_csv), ("progress.json", read_json)):
-        logged = reader(f"{run}/{name}")[["time/total_timesteps", tag]].dropna()
+    logged = pd.read_csv(f"{run}/progress.csv")[["time/total_timesteps", tag]].dropna()
+    for name in ("progress.csv", "progress.json"):
         np.testing.assert_allclose(read(f"{run}/{name}", tag), logged, rtol=1e-14)
     np.testing.assert_allclose(read(run, tag), logged, rtol=1e-6)
     curve = analyze("logs/{arm}/{seed} --metric results").arms["ppo"].curve
@@ -100,6 +101,13 @@ def test_an_event_file_is_read_up_to_a_changed_byte(log_events, byte):
     path.write_text("arm,seed,score\n")
     with pytest.raises(UserError, match="not a TensorBoard event file"):
         read(EVENTS)
+
+
+def test_a_monitor_file_that_a_spreadsheet_saved(save):
+    save(
+        "1.csv", 'sep=;\r\n"#{""t_start"": 0}";;\r\nr;l;t\r\n1,5;9;0,1\r\n2;9;0,2'.encode("utf-16")
+    )
+    assert read("1.csv", "r") == [(9, 1.5), (18, 2)]
 
 
 def test_a_resumed_run_replaces_what_it_repeats(log_events, save):

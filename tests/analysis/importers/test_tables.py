@@ -39,6 +39,7 @@ CHART = (
     "Step,a_1 - score,a_1 - score__MIN,a_1 - score__MAX,b_1 - _step,b_1 - score\n"
     "10,1,1,1,,\n15,,,,7,3\n20,2,2,2,,\n"
 )
+MIRRORED_CHART = "\n".join(",".join(line.split(",")[::-1]) for line in CHART.splitlines())
 
 
 def read(*paths, **options):
@@ -71,6 +72,7 @@ def read(*paths, **options):
             {"wide": True, "run_names": "{arm}_{seed}"},
         ),
         ("s.csv", CHART, {"run_names": "{arm}_{seed}"}),
+        ("s.csv", MIRRORED_CHART, {"run_names": "{arm}_{seed}"}),
         ("s.csv", "Name,step,score\na_1,10,1\na_1,20,2\nb_1,15,3\n", {"run_names": "{arm}_{seed}"}),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 12 else "",
@@ -100,12 +102,13 @@ def test_one_set_of_curves_in_every_form(save, name, content, options):
         ("s.csv", "arm,score\na,1\n", {}, "nothing names the seed. Add a column `seed`"),
         ("s.csv", "game,a,b\npong,1,2\n", {"wide": True}, "add `--columns task=game`"),
         ("s.csv", "a,a\n1,2\n", {"wide": True}, "two columns are named 'a'"),
+        ("s.csv", LONG, {"wide": True}, "Leave out `--wide`"),
         ("s.csv", "1,2\n3,4\n", {"wide": True}, "no header"),
         ("s.csv", CHART, {"run_names": "{arm}-{seed}"}, "'a_1' does not fit"),
         ("s.csv", CHART.replace("b_1", "a_01"), {"run_names": "{arm}_{seed}"}, "the same arm"),
         ("s.csv", CHART.replace("7,3", "7,"), {}, "no score for b_1"),
         ("s.csv", CHART.replace("a_1", "algo: a").replace("1,1,1", "1,0,2"), {}, "Turn off group"),
-        ("s.csv", CHART.replace("Step", "Relative Time (Process)"), {}, "the x axis is a time"),
+        ("s.csv", CHART.replace("Step", "Relative Time (Process)"), {}, "the x axis is not a step"),
         ("s.csv", b"\x1f\x8b\x08\0\0\0\0\0\0\x03+", {}, "is damaged"),
         ("s.npz", "no archive", {}, "cannot be read as arrays"),
     ],
@@ -124,6 +127,7 @@ def test_what_cannot_be_read_is_named(save, name, content, options, message):
         ("s.csv", "arm,seed,score\na,1,1\na,2,2\nŚrednia,,1.5\n", "'Średnia' was read as the"),
         ("s.csv", "arm,seed,score\na,1,1\na,2,2\nmean,,9\n", "'mean' was read as the"),
         ("s.csv", "arm,seed,score\na,1,1\na,2,2\na,Mean,1.5\n", "'Mean' summarises other rows"),
+        ("s.csv", "arm,seed,score\na,1,1\na,2,4\nTotal,3,5\n", "'Total' summarises other rows"),
         ("s.csv", "Name,State,arm,seed,score\nx,crashed,a,1,1\n", "x (crashed)"),
         (
             "s.csv",

@@ -95,7 +95,7 @@ def _likeliest(lines: Sequence[str], source: LogSource) -> _Header | None:
 
 def _heads(cells: list[str], below: list[str], wide: bool) -> bool:
     """Whether these cells could be the names of those below. Arms may be named by numbers."""
-    if sum(map(bool, cells)) < 2 or not _width(below) <= _width(cells) <= len(below):
+    if not max(2, _width(below)) <= _width(cells) <= len(below):
         return False
     numbers = list(map(is_number, cells))
     return not (all(numbers) if wide else any(numbers)) and any(map(is_number, below))

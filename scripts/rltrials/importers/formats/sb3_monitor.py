@@ -1,6 +1,7 @@
 """Stable-Baselines3's `monitor.csv`: a row for each episode, with its return `r` and length `l`."""
 
 import json
+import re
 
 import numpy as np
 
@@ -12,8 +13,7 @@ from rltrials.importers.source import LogSource
 
 
 def accepts(file: LogFile) -> bool:
-    line = file.first_line().replace(b"\0", b"")
-    return b"#{" in line[:8] and b"t_start" in line
+    return bool(re.search(rb"#\{.*t_start", file.head().replace(b"\0", b"")))
 
 
 def read(files: list[LogFile], source: LogSource) -> list[Curve]:
@@ -49,7 +49,7 @@ def _episodes(file: LogFile, source: LogSource, timed: bool) -> tuple[Array, Arr
 
 def _start(file: LogFile, text: str) -> float:
     try:
-        return float(json.JSONDecoder().raw_decode(text, text.index("#") + 1)[0]["t_start"])
+        return float(json.JSONDecoder().raw_decode(text, text.index("#{") + 1)[0]["t_start"])
     except (ValueError, KeyError, TypeError):
         raise UserError(
             f"{file.path}, line 1: t_start cannot be read, and it orders the episodes of parallel "

@@ -44,10 +44,11 @@ def read(files: list[LogFile], source: LogSource) -> list[Curve]:
         parts.append(Curve.of({}, steps, values, str(file.path)))
     if not parts:
         tags = {tag for file in files for _, tag, _ in _scalars(file, None)}
-        where = files[0].path if len(files) == 1 else files[0].path.parent
-        raise MissingKey(str(where), source.key, tags)
+        place = files[0].path if len(files) == 1 else files[0].path.parent
+        raise MissingKey(str(place), source.key, tags)
     arrays = zip(*((part.steps, part.values, part.where) for part in parts), strict=True)
-    return [Curve({}, *map(np.concatenate, arrays))]
+    all_steps, all_values, where = map(np.concatenate, arrays)
+    return [Curve({}, all_steps, all_values, where)]
 
 
 def _scalars(file: LogFile, tag: str | None) -> Iterator[tuple[int, str, float]]:

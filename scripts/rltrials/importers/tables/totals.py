@@ -1,6 +1,7 @@
 """A spreadsheet's row of means or totals, which is no run."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -21,7 +22,8 @@ def is_label(name: str) -> bool:
 
 def without_totals(curves: list[Curve], warnings: list[str]) -> list[Curve]:
     """Leave out what has both the label and the value of a summary. Warn of what has either."""
-    labels = [_labelled(curve) for curve in curves]
+    sizes = Counter(curve.run[0] for curve in curves)
+    labels = [_labelled(curve, sizes[curve.run[0]] == 1) for curve in curves]
     runs = [curve for curve, role in zip(curves, labels, strict=True) if not role]
     kept = []
     for curve, role in zip(curves, labels, strict=True):
@@ -40,18 +42,18 @@ def without_totals(curves: list[Curve], warnings: list[str]) -> list[Curve]:
     return kept
 
 
-def _labelled(curve: Curve) -> str:
+def _labelled(curve: Curve, whole_arm: bool) -> str:
     """Which of a lone score's names is the label of a summary, if any.
 
-    An arm or a task that has seeds may well be called `max`, so its name counts for nothing.
+    An arm or a task that has several seeds may well be called `max`.
     """
-    roles = ["seed"] if curve.names.get("seed") else curve.names
+    roles = ["seed"] if curve.names.get("seed") and not whole_arm else curve.names
     found = [role for role in roles if is_label(curve.names[role])]
     return found[0] if found and len(curve.values) == 1 else ""
 
 
 def _summarises(curve: Curve, role: str, runs: Sequence[Curve]) -> bool:
-    shared = {key: name for key, name in curve.names.items() if name and key != role}
+    shared = {key: name for key, name in curve.names.items() if name and key not in (role, "seed")}
     values = np.array([run.values[-1] for run in runs if shared.items() <= run.names.items()])
     if len(values) < 2 or not np.isfinite(values).all():
         return False

@@ -1,5 +1,7 @@
 """The CSV exports of Weights & Biases: a chart's data, and the table of runs."""
 
+import re
+
 from rltrials.errors import UserError, listing
 from rltrials.importers.curve import Curve, MissingKey, MissingNames
 from rltrials.importers.source import LogSource
@@ -28,9 +30,10 @@ def read_chart(table: Table, source: LogSource) -> list[Curve]:
     }
     if not runs:
         raise MissingKey(table.where, source.key, (key for _, _, key in series.values()))
-    roles = {"step": [min(table.others(()))]}
-    if "time" in table.header[roles["step"][0]].lower().replace("timestep", ""):
-        raise UserError(f"{table.where}: the x axis is a time. Export the chart over steps.")
+    axes = [index for index, name in table.others(()).items() if " - " not in name]
+    if not axes or re.search(r"time\b(?!/)", table.header[axes[0]], re.I):
+        raise UserError(f"{table.where}: the x axis is not a step. Export the chart over steps.")
+    roles = {"step": axes[:1]}
     _check_points(table, runs)
     missing = unnamed(table, roles, source.run_names)
     if missing or (len(runs) > 1 and not source.run_names):

@@ -19,6 +19,11 @@ ROW_HEADINGS = ("run", "trial", "index", "id", "#")
 def read(table: Table, source: LogSource) -> list[Curve]:
     pattern = source.run_names or "{arm}"
     roles = table.roles(source)
+    if twice := [role for role in roles if f"{{{role}}}" in pattern]:
+        raise UserError(
+            f"{table.where}: the column {table.header[roles[twice[0]][0]]!r} names the {twice[0]}, "
+            f"so the other columns cannot. Leave out {source.option('wide', True)}."
+        )
     seeded = "seed" in {*roles, *table.file.names} or "{seed}" in pattern
     if not seeded and (label := table.find(*ROW_HEADINGS, skip=positions(roles))) is not None:
         roles["seed"] = [label]
