@@ -72,9 +72,8 @@ def read(files: list[LogFile], source: LogSource) -> list[Curve]:
         # Outside a suite, one file holds all tasks of a run, so a second is outdated.
         run = own[0].run if own[0].run_per_task else own[0].run[:2]
         if (first := origins.setdefault(run, file.path)) != file.path:
-            name = f"{run[0]} seed {run[1]}" + "".join(f" on {task}" for task in run[2:])
             raise UserError(
-                f"{first} and {file.path} both evaluate {name}. Move the outdated one away, "
+                f"{first} and {file.path} both evaluate {own[0]}. Move the outdated one away, "
                 "or analyze the study's scores.csv, which holds the current one."
             )
         found += own
