@@ -28,8 +28,8 @@ from rltrials.workflow.jobs import compute
 
 # The algorithm, its task, its steps, its environments and its options.
 CASES = [
-    ("SAC", "Pendulum-v1", 8_000, 1, {"learning_rate": 1e-3}),
-    ("PPO", "CartPole-v1", 204_800, 8, {"n_steps": 32, "batch_size": 256, "n_epochs": 20}),
+    ("SAC", "Pendulum-v1", 6_000, 1, {"learning_rate": 1e-3}),
+    ("PPO", "CartPole-v1", 256_000, 8, {"n_steps": 32, "batch_size": 256, "n_epochs": 20}),
 ]
 BARE = """
 import stable_baselines3, torch

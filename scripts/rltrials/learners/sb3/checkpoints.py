@@ -31,7 +31,7 @@ class ModelState:
         """`model` must be new. `exclude` names attributes that are no part of its state."""
         self._model, self._envs = model, envs
         self._exclude = {"device", "class_attributes", *exclude}
-        self._buffer = getattr(model, "replay_buffer", None)
+        self._buffer: Any = getattr(model, "replay_buffer", None)
         self._owners = {"model": model} | {
             f"wrapper{depth}": wrapper for depth, wrapper in enumerate(_wrappers(model.env))
         }

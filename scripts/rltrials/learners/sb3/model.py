@@ -34,8 +34,8 @@ def build(settings: SB3Settings, envs: VecEnv, device: str, **more: Any) -> Any:
     place_jax(algorithm, device)
     options = arguments(settings) | more
     if settings.noise_type:
-        zeros = np.zeros(envs.action_space.shape or ())
-        options["action_noise"] = _NOISES[settings.noise_type](zeros, zeros + settings.noise_std)
+        sigma = np.full(envs.action_space.shape or (), settings.noise_std, float)
+        options["action_noise"] = _NOISES[settings.noise_type](np.zeros_like(sigma), sigma)
     policy = _policy(settings.policy_name, algorithm, envs.observation_space)
     return algorithm(policy=policy, env=envs, device=device, **options)
 

@@ -45,8 +45,7 @@ class _Episodes(gymnasium.Wrapper[Any, Any, Any, Any]):
         if not (ending := step.ending):
             return step.observation, step.reward, False, False, {}
         self._first_observation = step.observation
-        if ending.scores:
-            self._scores.append(ending.scores)
+        self._scores.append(ending.scores)
         return ending.observation, step.reward, not ending.truncated, ending.truncated, {}
 
 
