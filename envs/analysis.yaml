@@ -8,16 +8,20 @@ dependencies:
       - absl-py==2.5.1
       - annotated-types==0.8.0
       - arch==7.2.0
+      - charset-normalizer==3.5.3
       - cloudpickle==3.1.3
       - contourpy==1.3.3
       - cycler==0.12.1
       - farama-notifications==0.0.6
       - fonttools==4.69.1
       - formulaic==1.2.2
+      - google-crc32c==1.9.1
+      - grpcio==1.86.1
       - gymnasium==1.4.0
       - interface-meta==2.0.1
       - jinja2==3.1.6
       - kiwisolver==1.5.1
+      - markdown==3.11.4
       - markdown-it-py==4.4.0
       - markupsafe==3.0.4
       - matplotlib==3.11.2
@@ -28,6 +32,7 @@ dependencies:
       - pandas==3.1.2
       - patsy==1.0.3
       - pillow==13.0.0
+      - protobuf==7.37.1
       - psutil==7.2.2
       - pydantic==2.14.4
       - pydantic-core==2.50.5
@@ -39,8 +44,12 @@ dependencies:
       - rliable==1.2.0
       - scipy==1.17.1
       - seaborn==0.13.2
+      - setuptools==84.2.1
       - statsmodels==0.15.0
+      - tensorboard==2.22.0
+      - tensorboard-data-server==0.7.2
       - typing-extensions==4.16.0
       - typing-inspection==0.4.5
       - tzdata==2026.6
+      - werkzeug==3.1.9
       - wrapt==2.5.2

@@ -13,7 +13,20 @@ from packaging.utils import canonicalize_name
 
 ROOT = Path(__file__).parents[1]
 # Reading a plan may import a user's environment, and with it Gymnasium.
-ANALYSIS = ("gymnasium", "jinja2", "matplotlib", "psutil", "pydantic", "pyyaml", "rich", "rliable")
+ANALYSIS = (
+    "charset-normalizer",
+    "google-crc32c",
+    "markdown-it-py",
+    "tensorboard",
+    "gymnasium",
+    "jinja2",
+    "matplotlib",
+    "psutil",
+    "pydantic",
+    "pyyaml",
+    "rich",
+    "rliable",
+)
 CONTROLLER_ONLY = ("snakemake", "typer")
 # torch picks these for its platform, and pins them itself.
 PLATFORM_OWN = ("nvidia-", "cuda-", "triton")

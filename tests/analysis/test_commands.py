@@ -46,6 +46,8 @@ def test_analyze_writes_statistics_and_figures_without_torch(tmp_path):
     stats = json.loads((tmp_path / "out/stats.json").read_text())
     assert (stats["registration"], stats["paired"][0]["mean_difference"]) == ("exploratory", 9)
     assert len(list((tmp_path / "out/figures").iterdir())) == 6 * 3
+    assert "This study is exploratory" in (tmp_path / "out/report.html").read_text()
+    assert "is exploratory" in (tmp_path / "out/paper/methods.tex").read_text()
 
 
 @pytest.mark.parametrize(("apart", "verdict"), [(False, "too_few_seeds"), (True, "better")])
@@ -92,3 +94,31 @@ def test_power_takes_the_spread_from_a_pilots_trained_arms(tmp_path, capsys):
     assert "standard deviation is 1.41" in capsys.readouterr().out
     with pytest.raises(UserError, match="either --sd or --pilot"):
         power(effect=1, sd=1, pilot=pilot)
+
+
+def test_raw_scores_of_unlike_scales_get_a_warning_and_reference_scores_end_it(tmp_path):
+    rows = [
+        f"{arm},{seed},{task},{step},{scale * (seed + 10 * (arm == 'a'))}"
+        for arm in "ab"
+        for seed in range(5)
+        for task, step, scale in (("Pong", 10, 1), ("alien", 50, 100))
+    ]
+    (tmp_path / "s.csv").write_text("\n".join(["arm,seed,task,step,score", *rows]))
+
+    def stats(**options):
+        analyze(
+            [tmp_path / "s.csv"],
+            "score",
+            tmp_path,
+            independent_tasks=True,
+            figures=False,
+            **options,
+        )
+        return json.loads((tmp_path / "stats.json").read_text())
+
+    assert "very different scales" in stats()["warnings"][0]
+    normalised = stats(reference_scores="atari")
+    assert not any("scales" in warning for warning in normalised["warnings"])
+    pong, alien = (12 + 20.7) / (14.6 + 20.7), (1200 - 227.8) / (7127.7 - 227.8)
+    assert normalised["arms"]["a"]["mean"] == pytest.approx((pong + alien) / 2)
+    assert normalised["arms"]["a"]["tasks"]["alien"]["mean"] == 1200

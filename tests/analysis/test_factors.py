@@ -71,6 +71,10 @@ def test_a_changed_level_needs_an_amendment(crossed):
         ({"arms": {"raw": {}}}, "arms.raw: the factors use this name too"),
         ({"arms": {"raw-low": {}}}, "arms.raw-low: the factors use this name too"),
         ({"arms": {"a": {"learner": {"learning_rate": 1}}}}, "both set learner.learning_rate"),
+        (
+            {"suite": ["x"], "arms": {"a": {"suite": {"x": {"learner": {"learning_rate": 1}}}}}},
+            "both set learner.learning_rate",
+        ),
         ({"factors": {"size": {"big": {}}}}, "at least 2"),
         ({"hypotheses": [{"id": "H", **MAIN, "factor": "nrom"}]}, "Did you mean 'norm'"),
         ({"hypotheses": [{"id": "H", **MAIN, "level": "low"}]}, "norm has no level 'low'"),

@@ -44,6 +44,11 @@ def test_a_closed_claim_keeps_its_place_in_holms_correction():
 
 def test_an_open_claim_keeps_its_least_p_value():
     assert looks([0.003, 0.2], [0.3, 1e-4]) == [("decided", 2), ("decided", 2)]
+    first = decide_at_look([Evidence(p, 0, "better", 0) for p in (0.006, 0.4)], [], STAGES, 1, RULE)
+    second = decide_at_look(
+        [Evidence(p, 0, "better", 0) for p in (0.6, 1e-4)], first, STAGES, 2, RULE
+    )
+    assert [decision.evidence.look for decision in second] == [1, 2]
 
 
 def test_equal_arms_seldom_get_a_verdict_and_save_seeds():

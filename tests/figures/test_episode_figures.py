@@ -25,7 +25,9 @@ ODD = r"=$\x$&<b>%"
 
 def drawn(figure, episodes, tasks=1):
     arms = {
-        name: ArmStats.model_construct(baseline=name == "random", excluded=False, failed=[])
+        name: ArmStats.model_construct(
+            baseline=name == "random", excluded=False, failed=[], source="evaluated"
+        )
         for name in episodes
     }
     stats = Stats.model_construct(arms=arms, registration="registered", tasks=["task"] * tasks)

@@ -78,6 +78,8 @@ def test_only_tasks_selects_a_part(suite):
 def test_tasks_with_runs_of_their_own_add_evidence(suite):
     assert "3 seeds would do" in too_few_seeds(suite.grid())[0]
     assert not too_few_seeds(suite.grid(seeds=[1, 2, 3]))
+    speed = {"id": "H1", "arm": "fast", "faster_than": "slow", "reaches": 1, "step_share": 0.5}
+    assert "4 seeds would do" in too_few_seeds(suite.grid(seeds=[1, 2, 3], hypotheses=[speed]))[0]
 
 
 def test_a_list_of_ids_is_pooled_raw_with_a_warning(lab):

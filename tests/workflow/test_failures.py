@@ -61,6 +61,23 @@ def test_a_registered_floor_is_no_better_than_a_finished_run(lab, play_out, floo
     assert failed == min(floor, *finished)
 
 
+def test_a_failed_run_reaches_no_target_even_if_the_floor_is_above_it(lab, play_out):
+    claim = {"id": "H1", "arm": "a", "faster_than": "b", "reaches": -50, "step_share": 0.5}
+    lab.write_dial(
+        {"a": {"plays_nan": [1, 2], "diverges": [3]}, "b": {}}, seeds=SEEDS, hypotheses=[claim]
+    )
+    ratio = analysed(lab, play_out)[1]["comparisons"][0]["step_ratio"]
+    assert ratio["steps"] == [[None, None, 1, 1], [1] * 4]
+
+
+def test_a_nan_in_one_evaluation_says_nothing_of_another(lab, play_out):
+    lab.write_dial({"a": {"plays_nan": [1]}})
+    grid = play_out(lab.study()).grid
+    run = next(iter(grid.runs.values()))
+    assert grid.failure(run).cause == "diverged"
+    assert lab.grid(evaluation={"actions": "sampled"}).failure(run) is None
+
+
 def test_with_no_score_at_all_the_error_names_the_floor(lab, play_out):
     lab.write_dial({"a": {"diverges": [1]}}, seeds=[1], snapshots=1)
     with pytest.raises(UserError, match=r"set analysis\.floor"):

@@ -1,9 +1,11 @@
 import pytest
 
+from rltrials.errors import UserError
 from rltrials.monitoring.status import study_status
 from rltrials.reporting.figures import study_figures
 from rltrials.reporting.methods import methods
 from rltrials.workflow.jobs import look, summaries
+from rltrials.workflow.preflight import check_components
 
 ARMS = {"high": {"mean": 30}, "near": {"mean": 27}, "low": {}}
 PLAN = {
@@ -47,6 +49,26 @@ def test_seeds_go_only_to_the_arms_of_open_hypotheses(undisturbed):
     assert "3 at a time to the arms of every open hypothesis, with 2 looks of the 3" in " ".join(
         methods(study, study.stats())
     )
+
+
+@pytest.mark.parametrize("moved", ["hypotheses", "arms"])
+def test_moving_a_plans_lines_between_looks_changes_no_decision(lab, play_out, moved):
+    lab.write_dial(ARMS, **PLAN | ({"hypotheses": []} if moved == "arms" else {}))
+    study = play_out(lab.study())
+    before = study.looks.taken()
+    for file in study.looks.file(2).parent.glob("*look-[23]*"):
+        file.unlink()
+    lines = lab.plan[moved]
+    lab.plan[moved] = lines[::-1] if moved == "hypotheses" else dict(reversed(lines.items()))
+    lab.edit()
+    after = play_out(lab.study()).looks.taken()
+    assert [look.comparisons for look in after] == [look.comparisons for look in before]
+
+
+def test_a_seed_of_a_later_stage_cannot_be_run_first(lab):
+    lab.write_dial(ARMS, **PLAN, only_seeds=[2])
+    with pytest.raises(UserError, match="has not been opened"):
+        check_components(lab.study())
 
 
 def test_a_look_is_never_taken_again(lab, play_out):

@@ -17,7 +17,7 @@ from rltrials.analysis.verdicts import decide, decide_at_look, score_evidence, s
 from rltrials.analysis.welch import Contrast
 from rltrials.errors import UserError
 from rltrials.plan.factors import contrast
-from rltrials.plan.hypotheses import Hypothesis, all_pairs
+from rltrials.plan.hypotheses import Hypothesis, all_pairs, pair
 from rltrials.storage.stats import Comparison, Decision, Evidence, Interval, Look, StepRatio
 
 Arms = Mapping[str, ArmScores]
@@ -43,7 +43,7 @@ def take_look(rows: ScoreTable, design: Design, earlier: Look | None) -> Look:
     stages, number = design.stages, earlier.number + 1 if earlier else 1
     rows = normalized(rows, reference_scores(rows, design), design.metric)
     runs = scores_by_arm(rows, design.metric, design)
-    hypotheses, entries = _hypotheses(runs, design), []
+    hypotheses, entries = _as_before(earlier, design) if earlier else _hypotheses(runs, design), []
     found: list[Evidence | None] = []
     for index, hypothesis in enumerate(hypotheses):
         if earlier and earlier.decisions[index].status != "open":
@@ -72,6 +72,12 @@ def _hypotheses(runs: Arms, design: Design) -> Sequence[Hypothesis]:
     return design.hypotheses or all_pairs({name: arm.count for name, arm in runs.items()})
 
 
+def _as_before(look: Look, design: Design) -> Sequence[Hypothesis]:
+    """In the stored order and direction, since a plan's lines may have been moved since."""
+    stated = {hypothesis.id: hypothesis for hypothesis in design.hypotheses}
+    return [stated[entry.id] if entry.id else pair(entry.a, entry.b) for entry in look.comparisons]
+
+
 def _judged(
     hypotheses: Sequence[Hypothesis],
     entries: list[Comparison],
@@ -82,6 +88,7 @@ def _judged(
         entry.claim = hypothesis.claim(design.in_words(entry.metric))
         entry.p, entry.p_adjusted = decision.evidence.p, decision.p_adjusted
         entry.verdict, entry.look, entry.status = decision.verdict, decision.look, decision.status
+        entry.p_look = decision.evidence.look
         entry.supported = decision.verdict == hypothesis.supported_by
         entry.sentence = sentence(hypothesis, entry, design)
     return entries
@@ -115,14 +122,17 @@ def _weigh(
             "and takes none. Use `beats`, or name a trained arm."
         )
     goal = sign * hypothesis.reaches
-    first, second = (StepsToThreshold.at(goal, sign * arm.curves, arm.steps) for arm in arms)
+    first, second = (
+        StepsToThreshold.at(goal, np.where(arm.floored, np.nan, sign * arm.curves), arm.steps)
+        for arm in arms
+    )
     entry.step_ratio = StepRatio(
         bounds=_finite(ratio_bounds(first, second)),
         ci=_finite(ratio_interval(first, second, design.analysis, multiplier)),
         steps=[_finite(arm.steps) for arm in (first, second)],
         censored=[int(np.isinf(arm.steps).sum()) for arm in (first, second)],
     )
-    return entry, step_evidence(hypothesis, first, second, design.analysis)
+    return entry, step_evidence(hypothesis, first, second, design.analysis, multiplier)
 
 
 def _differences(

@@ -12,7 +12,7 @@ from rltrials.plan.hypotheses import Hypothesis
 from rltrials.plan.references import References
 from rltrials.plan.stages import Stages
 from rltrials.plan.study import Study
-from rltrials.storage.stats import Interval
+from rltrials.storage.stats import Interval, ScoreSource
 
 RANDOM = "random"
 
@@ -38,6 +38,8 @@ class Design:
     """By metric, the least and the most that a score can be, as far as that is known."""
     references: References = field(default_factory=dict)
     """What the plan's own metric is normalised by. Other metrics stay raw."""
+    sources: Mapping[str, ScoreSource] = field(default_factory=dict)
+    """The arms whose scores do not come from the locked evaluation."""
 
     @classmethod
     def of(cls, study: Study, stage: int | None = None) -> Self:
@@ -46,11 +48,13 @@ class Design:
         seeds: dict[str, set[int]] = {name: set() for name in grid.every_arm()}
         for run in study.looks.runs(stage):
             seeds[run.arm.name] |= set() if run.seed is None else {run.seed}
+        constants = [name for name, arm in grid.imported.items() if arm.seed_count is None]
         return cls(
             metric=plan.metric,
             metrics=grid.metrics,
-            arms=list(grid.arms),
-            baselines=list(grid.baselines),
+            arms=[*grid.arms, *(name for name in grid.imported if name not in constants)],
+            baselines=[*grid.baselines, *constants],
+            sources=grid.sources(),
             seeds=seeds,
             hypotheses=plan.hypotheses,
             analysis=plan.analysis,

@@ -1,7 +1,7 @@
 """From other people's logs to a table of scores in which an arm's runs end at one step."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,6 +16,7 @@ from rltrials.importers.curve import Curve
 from rltrials.importers.final import bin_edges, bin_means, final_score, final_window
 from rltrials.importers.reading import read_logs
 from rltrials.importers.source import LogFlags, LogSource
+from rltrials.plan.imported import ImportedArm
 
 MAX_UNBINNED_STEPS = 200
 SHORT_SHARE = 0.95
@@ -42,25 +43,58 @@ def import_scores(
     source: LogSource,
     folder: Path = Path(),
     step: int | None = None,
-    names: Mapping[str, str] | None = None,
+    independent_tasks: bool = False,
 ) -> ImportedScores:
-    """The scores up to `step`. `names` holds the arm, seed or task that all logs have, if any."""
-    curves, warnings = read_logs(source, folder, names)
+    """The scores up to `step`."""
+    curves, warnings = read_logs(source, folder)
     patterns = any("{task}" in given for given in source.files)
     independent = patterns or any(curve.run_per_task for curve in curves)
+    independent = independent or independent_tasks
     if step is not None:
         curves = [_until(curve, step) for curve in curves]
-    if source.final is None:
-        _check_ends(curves, source)
-    warnings += _repeats(curves)
     episodes = _final_episodes(curves, source.final)
-    if source.final is not None:
-        curves = _with_finals(curves, source.final, warnings)
     return ImportedScores(
-        _table(curves, source.key, warnings),
+        _rows(curves, source, warnings, independent),
         _table(episodes, source.key, []) if episodes else None,
         independent,
     )
+
+
+def imported_rows(arm: ImportedArm) -> ScoreTable:
+    """The scores of a plan's arm that is not run here."""
+    curves, warnings = arm.runs
+    own: list[str] = []
+    try:
+        rows = _rows(curves, arm.source, own, independent_tasks=True)
+    except UserError as error:
+        raise UserError(f"arms.{arm.name}.logs: {error}") from None
+    return replace(rows, warnings=[*warnings, *(f"In the logs of {arm.name}: {w}" for w in own)])
+
+
+def _rows(
+    curves: Sequence[Curve], source: LogSource, warnings: list[str], independent_tasks: bool
+) -> ScoreTable:
+    # Tasks with runs of their own may have budgets of their own.
+    groups: dict[str, list[Curve]] = defaultdict(list)
+    for curve in curves:
+        groups[curve.run[2] if independent_tasks else ""].append(curve)
+    warnings += _repeats(curves)
+    if source.final is None:
+        _check_ends(curves, source, independent_tasks)
+        return _table(curves, source.key, warnings)
+    warnings += _final_warnings(curves, source.final)
+    regular, widths = [], set()
+    for group in groups.values():
+        made, width = _with_finals(group, source.final)
+        regular += made
+        widths |= {width} - {0}
+    if widths:
+        warnings.append(
+            f"Learning curves show means over bins of {'about' if len(widths) == 1 else 'up to'} "
+            f"{max(widths):,} steps, where all of an arm's runs have points. Their last point is "
+            "the final score."
+        )
+    return _table(regular, source.key, warnings)
 
 
 def _until(curve: Curve, step: int) -> Curve:
@@ -70,14 +104,14 @@ def _until(curve: Curve, step: int) -> Curve:
     return replace(curve.take(curve.steps <= step), final_episodes=final)
 
 
-def _by_arm(curves: Sequence[Curve]) -> list[list[Curve]]:
+def _by_arm(curves: Sequence[Curve], and_task: bool = False) -> list[list[Curve]]:
     arms = defaultdict(list)
     for curve in curves:
-        arms[curve.names["arm"]].append(curve)
+        arms[curve.run[0], curve.run[2] * and_task].append(curve)
     return list(arms.values())
 
 
-def _check_ends(curves: Sequence[Curve], source: LogSource) -> None:
+def _check_ends(curves: Sequence[Curve], source: LogSource, by_task: bool) -> None:
     """With no rule for the final score, an arm's runs must end at one step, or have failed."""
     last, share = source.option("final", "last"), source.option("final", "10%")
     advice = (
@@ -87,7 +121,9 @@ def _check_ends(curves: Sequence[Curve], source: LogSource) -> None:
     if sum(len(curve.steps) for curve in curves) > files.MAX_ROWS:
         raise UserError(f"The logs are over the limit of {files.MAX_ROWS:,} scores. {advice}")
     seeded = [curve for curve in curves if curve.names["seed"]]
-    arms = _by_arm([curve for curve in seeded if curve.failed is None or not curve.failed.any()])
+    arms = _by_arm(
+        [curve for curve in seeded if curve.failed is None or not curve.failed.any()], by_task
+    )
     for runs in arms:
         end = max(curve.steps[-1] for curve in runs)
         short = [f"{run} ends at step {run.steps[-1]}" for run in runs if run.steps[-1] < end]
@@ -130,8 +166,8 @@ def _final_episodes(curves: Sequence[Curve], rule: str | None) -> list[Curve]:
     ]
 
 
-def _with_finals(curves: Sequence[Curve], rule: str, warnings: list[str]) -> list[Curve]:
-    """Curves on steps that an arm's runs share. The last point of each is its final score."""
+def _with_finals(curves: Sequence[Curve], rule: str) -> tuple[list[Curve], int]:
+    """Curves on steps that an arm's runs share, each ending in its score, and a bin's width."""
     arms = [(runs, _shared_steps(runs)) for runs in _by_arm(curves)]
     binned = [curve for runs, steps in arms if steps is None for curve in runs]
     edges = bin_edges(curve.steps for curve in binned) if binned else np.zeros(1, int)
@@ -147,16 +183,16 @@ def _with_finals(curves: Sequence[Curve], rule: str, warnings: list[str]) -> lis
             final = final_score(curve.steps, curve.values, rule)
             faulty = final_window(curve.steps, rule) & ~np.isfinite(curve.values)
             where = curve.where[faulty.argmax() if faulty.any() else -1]
-            failed = None if curve.failed is None else np.full(kept.sum() + 1, curve.failed.any())
+            failed = (
+                None
+                if curve.failed is None
+                else np.append(
+                    steps[kept] >= curve.steps[curve.failed].min(initial=end), curve.failed.any()
+                )
+            )
             points = [*steps[kept], end], [*values[kept], final]
             regular.append(Curve.of(curve.names, *points, where, failed=failed))
-    warnings += _final_warnings(curves, rule)
-    if len(edges) > 1:
-        warnings.append(
-            f"Learning curves show means over bins of about {edges[0]:,} steps, where all of an "
-            "arm's runs have points. Their last point is the final score."
-        )
-    return regular
+    return regular, int(edges[0]) if len(edges) > 1 else 0
 
 
 def _shared_steps(runs: Sequence[Curve]) -> np.ndarray | None:

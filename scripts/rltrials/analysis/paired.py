@@ -17,7 +17,8 @@ from rltrials.storage.stats import PairedComparison
 def reference_baseline(design: Design) -> str | None:
     """The first baseline that a hypothesis names, or else the first one."""
     named = [name for claim in design.hypotheses if claim.arm for name in (claim.other, claim.arm)]
-    return next((name for name in [*named, *design.baselines] if name in design.baselines), None)
+    played = [name for name in design.baselines if name not in design.sources]
+    return next((name for name in [*named, *played] if name in played), None)
 
 
 def compare_episodes(
@@ -29,8 +30,8 @@ def compare_episodes(
         frame = frame.fillna({"value": limit})
     tables = {name: _by_episode(rows) for name, rows in frame.groupby("arm")}
     entries, warnings = [], []
-    for baseline in design.baselines:
-        for arm in arms:
+    for baseline in (name for name in design.baselines if name not in design.sources):
+        for arm in (name for name in arms if name not in design.sources):
             after, before = tables.get(arm), tables.get(baseline)
             if after is None or before is None or not after.index.equals(before.index):
                 warnings.append(
@@ -44,18 +45,22 @@ def compare_episodes(
                 entry |= {
                     "before": theirs.tolist(),
                     "after": ours.tolist(),
-                    "after_by_seed": after.to_numpy().T.tolist(),
+                    "after_by_seed": after.dropna(axis=1).to_numpy().T.tolist(),
                 }
             entries.append(PairedComparison(arm=arm, baseline=baseline, **entry))
     return entries, warnings
 
 
 def _by_episode(rows: pd.DataFrame) -> pd.DataFrame | None:
-    """Episodes by seeds, if every seed has one score for every episode."""
-    if rows.duplicated(["task", "episode", "seed"]).any():
+    """Episodes by seeds, if every run has one score for every episode of its tasks.
+
+    A seed whose run failed on a task has none there.
+    """
+    if rows.duplicated(["task", "episode", "seed"]).any() or not np.isfinite(rows.value).all():
         return None
     table = rows.pivot(index=["task", "episode"], columns="seed", values="value")
-    return table if np.isfinite(table.to_numpy()).all() else None
+    played = table.notna().groupby("task")
+    return table if played.all().equals(played.any()) else None
 
 
 def paired_statistics(after: Array, before: Array, sign: int) -> dict[str, Any]:

@@ -12,7 +12,7 @@ import pandas as pd
 from rltrials.analysis.design import Design
 from rltrials.analysis.samples import Array, Sample
 from rltrials.errors import UserError
-from rltrials.storage.runs import RUN_FAILED
+from rltrials.storage.runs import RUN_FAILED, SCORE_MARKS
 from rltrials.storage.stats import Interval
 
 CONSTANT = ""
@@ -30,7 +30,7 @@ class ScoreTable:
     keys: pd.DataFrame
     """`arm`, `seed`, `task` and `episode` (text, blank if not given), `step`, and `where`.
 
-    Where a run failed, there is also `failed`.
+    If a run failed, `failed` marks its rows from then on.
     """
     values: pd.DataFrame
     """A column per metric, with NaN for no value."""
@@ -43,7 +43,7 @@ class ScoreTable:
         keys = pd.DataFrame({"where": where, "step": 0, "episode": "", **table.iloc[:, :4]})
         if RUN_FAILED in table:
             keys["failed"] = table[RUN_FAILED] == 1
-        return cls(keys, table.iloc[:, 4:].drop(columns=RUN_FAILED, errors="ignore"))
+        return cls(keys, table.iloc[:, 4:].drop(columns=list(SCORE_MARKS), errors="ignore"))
 
     def of(self, metric: str) -> pd.DataFrame:
         return self.keys.assign(value=self.values[metric])
@@ -72,6 +72,8 @@ class ArmScores:
     """How many earlier steps only some of the runs have."""
     failed: Array
     """(seeds, tasks)"""
+    floored: Array
+    """Whether a run of a seed has failed by each step: (seeds, steps)"""
     independent_tasks: bool
     limits: Interval
     """What no interval reaches past."""
@@ -156,7 +158,7 @@ def scores_by_arm(rows: ScoreTable, metric: str, design: Design) -> dict[str, Ar
 def _runs(
     arm: str, frame: pd.DataFrame, tasks: list[str], design: Design, limits: Interval
 ) -> ArmScores:
-    seeds = _seeds(arm, frame, design.seeds[arm] if design.seeds else None)
+    seeds = _seeds(arm, frame, design.seeds.get(arm) if design.seeds else None)
     if len(seeds) > MAX_SEEDS or len(seeds) * len(tasks) > MAX_SCORES:
         raise UserError(
             f"{arm} has {len(seeds):,} seeds on {len(tasks):,} tasks, over the limit of "
@@ -196,27 +198,31 @@ def _runs(
     ]
     unshared = max(int((~shared).sum()) for shared in whole)
     lost = frame[frame.failed] if "failed" in frame else frame[:0]
-    failed = pd.MultiIndex.from_tuples(cells).isin(list(zip(lost.seed, lost.task, strict=True)))
+    first = lost.groupby(["seed", "task"]).step.min().to_dict()
+    failed_at = np.reshape([first.get(cell, math.inf) for cell in cells], (len(seeds), len(tasks)))
+    task_steps, values = _aligned(task_curves)
     return ArmScores(
         seeds,
         tasks,
-        *_aligned(task_curves),
+        task_steps.mean(axis=0).round().astype(int),
+        values,
         task_curves,
         unshared,
-        failed.reshape(len(seeds), len(tasks)),
+        np.isfinite(failed_at),
+        (failed_at[:, :, None] <= task_steps).any(axis=1),
         design.independent_tasks,
         limits,
     )
 
 
 def _aligned(curves: Sequence[tuple[Array, Array]]) -> tuple[Array, Array]:
-    """Steps and (seeds, tasks, steps), with tasks matched by the share of their budget spent."""
+    """(tasks, steps) and (seeds, tasks, steps), matched by the share of each budget spent."""
     shares = [steps / max(steps[-1], 1) for steps, _ in curves]
     coarsest = min(shares, key=len)
     nearest = [np.interp(coarsest, own, np.arange(len(own))).round().astype(int) for own in shares]
-    steps = np.mean([own[points] for (own, _), points in zip(curves, nearest, strict=True)], axis=0)
+    steps = [own[points] for (own, _), points in zip(curves, nearest, strict=True)]
     values = [scores[:, points] for (_, scores), points in zip(curves, nearest, strict=True)]
-    return steps.round().astype(int), np.stack(values, axis=1)
+    return np.array(steps), np.stack(values, axis=1)
 
 
 def _seeds(arm: str, frame: pd.DataFrame, planned: Collection[int] | None) -> list[str]:

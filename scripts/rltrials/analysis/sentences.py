@@ -113,10 +113,21 @@ def _caveats(hypothesis: Hypothesis, entry: Comparison, design: Design) -> Itera
         if (widest := max(gaps, key=gaps.__getitem__)) and gaps[widest] > hypothesis.margin:
             gap = number(entry.task_differences[widest])
             yield f"On {widest} alone the difference was {gap}, which is beyond the margin."
+    for source, words in (
+        ("self_reported", "are self-reported"),
+        ("imported", "were not measured here"),
+    ):
+        if arms := [arm for arm in entry.weights if design.sources.get(arm) == source]:
+            yield f"The scores of {' and '.join(arms)} {words}."
     if any(entry.failed_runs):
         counts = zip(entry.weights, entry.failed_runs, strict=True)
         failed = ", ".join(f"{count} of {arm}" for arm, count in counts if count)
         yield f"Failed runs scored the floor ({failed})."
+    if entry.status == "decided" and entry.p_look != entry.look:
+        yield (
+            f"The verdict and its p-value are from look {entry.p_look}, and passed only once "
+            "another hypothesis had closed. The later figures need not agree with them."
+        )
     if entry.status == "futile":
         yield "It was stopped for futility, as more seeds were unlikely to support the claim."
     elif entry.status == "decided" and design.stages and entry.look != design.stages.looks:
@@ -136,6 +147,9 @@ def _size_caveats(hypothesis: Hypothesis, entry: Comparison, sign: int) -> Itera
         )
     elif entry.difference_ci and min(side * end for end in entry.difference_ci) <= least:
         yield "The verdict rests on ranks, and the size of the difference is uncertain."
+    low, high = entry.probability_of_improvement_ci or (0, 0)
+    if low <= 0.5 <= high:
+        yield "The probability's interval includes 0.5, since it is more cautious than the test."
 
 
 def _looks_decided(hypothesis: Hypothesis, entry: Comparison, sign: int) -> bool:

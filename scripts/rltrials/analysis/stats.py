@@ -50,7 +50,9 @@ def summarise(
     arms = {}
     for name, arm in runs.items():
         # The scores decided where an arm stopped, so its intervals are those of that look.
-        multiplier = stages.multiplier(stages.look_at(len(arm.seeds))) if stages else 1
+        source = design.sources.get(name, "evaluated")
+        staged = source != "imported" and stages
+        multiplier = staged.multiplier(staged.look_at(len(arm.seeds))) if staged else 1
         count, trained = len(arm.seeds) * arm.sample().strata, name in design.arms
         arms[name] = ArmStats(
             n=len(arm.seeds),
@@ -59,8 +61,9 @@ def summarise(
             runs=count,
             failed_runs=arm.failed_runs,
             failure_rate_ci=share_interval(arm.failed_runs / count, count, multiplier)
-            if trained
+            if trained and (source != "imported" or arm.failed_runs)
             else None,
+            source=source,
             levels=dict(design.cells.get(name, {})),
             scores=dict(zip(arm.seeds, arm.curves[:, -1].tolist(), strict=True)),
             step=int(arm.steps[-1]),
@@ -211,7 +214,11 @@ def _warnings(
         for name, arm in runs.items()
         if arm.unshared_steps
     ]
-    counts = {name: len(runs[name].seeds) for name in design.arms}
+    counts = {
+        name: len(runs[name].seeds)
+        for name in design.arms
+        if design.sources.get(name) != "imported"
+    }
     if len(set(counts.values())) > 1 and not design.stages:
         listing = ", ".join(f"{name} has {count}" for name, count in counts.items())
         warnings.append(f"Check that no run is missing, as the numbers of seeds differ: {listing}.")

@@ -73,7 +73,11 @@ def _test_means(hypothesis: Hypothesis, contrast: Contrast) -> tuple[Verdict, fl
 
 
 def step_evidence(
-    hypothesis: Hypothesis, a: StepsToThreshold, b: StepsToThreshold, analysis: Analysis
+    hypothesis: Hypothesis,
+    a: StepsToThreshold,
+    b: StepsToThreshold,
+    analysis: Analysis,
+    multiplier: int = 1,
 ) -> Evidence:
     """The evidence on a `faster_than` hypothesis.
 
@@ -88,7 +92,7 @@ def step_evidence(
     p = min(1.0, 2 * p_better, 2 * p_worse)
     verdict: Verdict = "inconclusive"
     if p <= analysis.alpha:  # Otherwise no correction can save it, so spare the bootstrap.
-        low, high = ratio_interval(a, b, analysis)
+        low, high = ratio_interval(a, b, analysis, multiplier)
         if high <= share if p_better <= p_worse else low > slower:
             verdict = "better" if p_better <= p_worse else "worse"
     return Evidence(p, least, verdict, p_better)
@@ -123,7 +127,9 @@ def decide_at_look(
     for index, evidence in enumerate(found):
         seen = [earlier[index].evidence] if earlier else []
         if evidence:
-            seen.append(replace(evidence, p=min(1.0, evidence.p * stages.multiplier(look))))
+            seen.append(
+                replace(evidence, p=min(1.0, evidence.p * stages.multiplier(look)), look=look)
+            )
         kept.append(min(seen, key=lambda e: (e.verdict_if_significant == "inconclusive", e.p)))
 
     decisions = []

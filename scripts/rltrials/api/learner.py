@@ -6,7 +6,7 @@ import shutil
 from abc import abstractmethod
 from contextlib import closing
 from pathlib import Path
-from typing import Protocol, Self
+from typing import Any, Protocol, Self
 
 from rltrials.api.component import Component, Policy, Site
 from rltrials.api.environment import Environment
@@ -59,6 +59,22 @@ class Learner(Component):
     def dry_run_notes(self, environment: Environment, budget: int) -> list[str]:
         """Sentences that a user should read before compute is spent."""
         return []
+
+    def is_external(self) -> bool:
+        """Whether another program trains, in which case it may suit any environment."""
+        return False
+
+    def snapshot_count(self, planned: int) -> int:
+        """How many of the plan's snapshots it can give."""
+        return planned
+
+    def self_reporting(self) -> dict[str, Any] | None:
+        """If it reports its own scores and has no policy to evaluate, what decides those scores."""
+        return None
+
+    def reported_score(self, folder: Path, step: int, final: bool) -> float | None:
+        """At a snapshot, from what training left in its context's `folder`."""
+        raise NotImplementedError
 
     def check(self, environment: Environment, site: Site) -> None:
         """Raise a UserError, before any job starts, if this cannot train there."""

@@ -20,6 +20,8 @@ class TrainingContext(Protocol):
     """0, or the step of the checkpoint to resume from."""
     resume_folder: Path | None
     """That checkpoint's files, as the learner wrote them. Read them before saving another."""
+    folder: Path
+    """A folder of the run's own, which the learner may make. It outlasts attempts and the run."""
 
     def log(self, step: int, row: dict[str, float]) -> None:
         """Add a row to the training curve. This also tells how far training has come."""
@@ -41,3 +43,6 @@ class TrainingContext(Protocol):
 
     def should_stop(self) -> bool:
         """Whether to return now, on Ctrl-C or before a time limit. The run will resume later."""
+
+    def poll_stop(self) -> str | None:
+        """Why to stop now, for a learner that waits on another program. This is not public."""

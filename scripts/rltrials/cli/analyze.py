@@ -1,6 +1,9 @@
 """`rltrials analyze`, which compares the arms in anyone's logs and needs no plan."""
 
 import math
+import sys
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -10,10 +13,11 @@ from typer import Argument, Option
 from rltrials.errors import UserError
 from rltrials.importers.files import readable
 from rltrials.importers.source import LogFlags
+from rltrials.plan.references import BUNDLED, References, ReferenceTable
+from rltrials.reporting.redaction import redact_text
 from rltrials.reporting.terminal import print_results
 from rltrials.settings.base import validate
-from rltrials.storage.paths import FIGURE_FORMATS, SummaryPaths
-from rltrials.storage.stats import Stats
+from rltrials.storage.paths import SummaryPaths
 
 
 def analyze(
@@ -22,7 +26,7 @@ def analyze(
         Argument(help="Files, folders, or quoted patterns such as 'runs/{arm}/{task}/{seed}'."),
     ],
     metric: Annotated[str, Option(help="The column, key or tag to compare.")],
-    out: Annotated[Path, Option(help="The folder for stats.json and figures/.")],
+    out: Annotated[Path, Option(help="The folder for stats.json, figures, the report and paper/.")],
     columns: Annotated[
         list[str] | None,
         Option(help="Columns with other names than usual, as arm=agent,step=frame."),
@@ -53,9 +57,12 @@ def analyze(
     decimal: Annotated[
         str | None, Option(help="The decimal mark of a table that leaves it in doubt.")
     ] = None,
-    figures: Annotated[bool, Option(help="Draw the figures.")] = True,
+    reference_scores: Annotated[
+        str | None, Option(help="Normalise by a CSV file of task, low and high, or by `atari`.")
+    ] = None,
+    figures: Annotated[bool, Option(help="Write the figures, the report and paper/.")] = True,
 ) -> None:
-    """Compare all pairs of arms in anyone's logs or scores, and write stats.json and figures."""
+    """Compare all pairs of arms in anyone's logs or scores, and write a report."""
     if best is None:
         best = 0.0 if lower_is_better else 1.0
     if not math.isfinite(best):
@@ -75,16 +82,20 @@ def analyze(
     from rltrials.analysis.logs import import_scores
     from rltrials.analysis.stats import summarise
     from rltrials.api.environment import Metric
+    from rltrials.export.analysis import write_analysis
 
     meaning = Metric(source.key.replace("_", " "), lower_is_better, best, censored_at)
-    rows, episodes, run_per_task = import_scores(source, step=step)
+    rows, episodes, run_per_task = import_scores(source, Path(), step, independent_tasks)
     baselines = [readable(name) for name in baseline or ()]
-    design = infer_design(rows, meaning, baselines, independent_tasks or run_per_task)
+    design = infer_design(rows, meaning, baselines, run_per_task)
+    if reference_scores:
+        design = replace(design, references=_references(reference_scores, set(rows.keys.task)))
     stats = summarise(rows, episodes, design)
+    command = ["rltrials", *(redact_text(readable(word)) for word in sys.argv[1:])]
     try:
         stats.write(SummaryPaths(out).stats)
         if figures:
-            _draw_all(stats, SummaryPaths(out))
+            write_analysis(SummaryPaths(out), design, stats, command)
     except OSError as error:
         raise UserError(f"Cannot write to {out}: {error.strerror}. Choose another --out.") from None
     print_results(stats)
@@ -95,7 +106,8 @@ def analyze(
             "\nEach seed counted once, as one run that played every task. "
             "If each task had its own training runs, add --independent-tasks."
         )
-    typer.echo(f"\nThis analysis is exploratory. See {readable(str(SummaryPaths(out).stats))}")
+    written = SummaryPaths(out).report if figures else SummaryPaths(out).stats
+    typer.echo(f"\nThis analysis is exploratory. See {readable(str(written))}")
 
 
 def _source(paths: list[str], **options: object) -> LogFlags:
@@ -109,14 +121,11 @@ def _source(paths: list[str], **options: object) -> LogFlags:
     return source.model_copy(update={"files": tuple(map(str, paths))})
 
 
-def _draw_all(stats: Stats, summaries: SummaryPaths) -> None:
-    from rltrials.figures.base import FigureData
-    from rltrials.figures.render import save_figure
-    from rltrials.figures.standard import STANDARD_FIGURES
-
-    for name, figure in STANDARD_FIGURES.items():
-        if stats.paired or not figure.paired:
-            save_figure(figure, FigureData(stats), summaries, name)
-        else:  # One left by an earlier analysis would pass for part of this one.
-            for suffix in FIGURE_FORMATS:
-                summaries.figure(name, suffix).unlink(missing_ok=True)
+def _references(source: str, tasks: Iterable[str]) -> References:
+    table = ReferenceTable(BUNDLED.get(source, Path(source)))
+    if "" in tasks:
+        raise UserError(
+            "--reference-scores needs the task of each score. Name it with "
+            "`--columns task=COLUMN`, or with {task} in a path pattern."
+        )
+    return {task: table.find(task) for task in sorted(tasks)}

@@ -15,7 +15,13 @@ from rltrials.workflow.bundle import BUNDLE
 
 SCHEMA = "plan.schema.json"
 YAML_KEYWORDS = ("true", "false", "yes", "no", "on", "off", "null")
-EXAMPLES = {"gymnasium": "gymnasium", "suite": "suite", "game": "game", "language": "text"}
+EXAMPLES = {
+    "gymnasium": "gymnasium",
+    "suite": "suite",
+    "script": "script",
+    "game": "game",
+    "language": "text",
+}
 
 
 def starters() -> dict[str, Path]:

@@ -28,7 +28,9 @@ def new(
     name: Annotated[str, typer.Argument(metavar="NAME", help="The study's name.")],
     starter: Annotated[
         str,
-        typer.Option("--from", help="gymnasium, suite, game, language, or a bundled study's name."),
+        typer.Option(
+            "--from", help="gymnasium, suite, script, game, language, or a bundled study's name."
+        ),
     ] = "gymnasium",
 ) -> None:
     """Write a commented starter plan, NAME.yaml, into this folder."""

@@ -15,6 +15,7 @@ ENVIRONMENTS = {
     "boardsim": "rltrials.environments.boardsim.factory:BoardSim",
     "codereview": "rltrials.environments.codereview.factory:CodeReview",
     "debugzero": "rltrials.environments.debugzero.factory:DebugZero",
+    "external": "rltrials.environments.external:External",
     "gameboy": "rltrials.environments.gameboy.factory:GameBoy",
     "gymnasium": "rltrials.environments.gymnasium.factory:Gymnasium",
     "openenv": "rltrials.environments.openenv.factory:OpenEnv",

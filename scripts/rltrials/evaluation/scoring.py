@@ -32,6 +32,8 @@ class Evaluator:
 
     def evaluate(self, step: int, snapshot: Path | None) -> list[TaskResult]:
         """One entry of an evaluation file for each task."""
+        if self._run.arm.reported_metric:
+            return self._reported(self._run.arm.reported_metric, step)
         environment = self._run.arm.environment
         policy = self._policy(snapshot, final=step == self._run.arm.steps)
         entries = []
@@ -65,6 +67,21 @@ class Evaluator:
             metrics=_values(episode, scored_metrics(environment)),
             **recorder.recording(),
         )
+
+    def _reported(self, metric: str, step: int) -> list[TaskResult]:
+        """The learner's own score, which has no episodes."""
+        arm, learner = self._run.arm, self._run.arm.learner
+        assert learner is not None
+        score = type(learner).reported_score(learner, self._run.paths.work, step, step == arm.steps)
+        if score is not None and not math.isfinite(score):
+            raise Diverged(f"The score that the script logged by step {step:,} is {score}.")
+        return [
+            TaskResult(
+                step=step, task=task, distinct_episodes=0, scores={metric: score}, episodes=[]
+            )
+            for task in arm.tasks
+            if score is not None
+        ]
 
     def _policy(self, snapshot: Path | None, final: bool) -> Policy:
         arm = self._run.arm

@@ -1,4 +1,4 @@
-"""Model cards: a page for each trained run that did not fail, filled from its results."""
+"""Model cards: a page for each run that left a final policy, filled from its results."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -24,7 +24,8 @@ from rltrials.storage.runs import EvaluationRecord, TaskResult
 def write_cards(study: Study, folder: Path) -> None:
     cards = ModelCards(study)
     for planned in study.looks.runs():
-        if (run := study.run(planned.name)).arm.trained and not run.paths.failure.exists():
+        run = study.run(planned.name)
+        if run.arm.trained and not (run.arm.reported_metric or study.grid.failure(run)):
             write_text(folder / run.arm.name / f"{run.key.stem}.md", cards.card(run))
 
 

@@ -21,10 +21,8 @@ class PolicyExport:
         self._merged = merged
         self._site = replace(study.site(), rom=rom) if rom else study.site()
         self.owner, self.protocol = f"{study.plan.study}/{run.name}", study.protocol_key
-        if run.paths.failure.exists():
-            raise UserError(
-                f"{run.name} failed, so it has no final policy. See {run.paths.failure}."
-            )
+        if failure := study.grid.failure(run):
+            raise UserError(f"{run.name} failed, so it has no final policy. {failure.reason}")
         if not run.paths.trained.exists():
             raise UserError(
                 f"{run.name} has not finished training, so it has no final policy. "

@@ -86,6 +86,8 @@ class Results:
         if not path.exists():
             raise UserError(f"{path} is missing, as the study is unfinished. Run it to its end.")
         table = read_score_table(path)
+        if not table.seed.str.fullmatch(r"\d*").all():  # Imported logs may name their runs.
+            return table
         seeds = pd.array([int(seed) if seed else None for seed in table.seed], dtype="Int64")
         return table.assign(seed=seeds)
 
@@ -93,10 +95,8 @@ class Results:
 class RunPolicy(CallablePolicy):
     def __init__(self, study: Study, run: Run) -> None:
         self._arm, self._site = arm, site = run.arm, study.site()
-        if run.paths.failure.exists():
-            raise UserError(
-                f"{run.key} failed, so it has no final policy. See {run.paths.failure}."
-            )
+        if failure := study.grid.failure(run):
+            raise UserError(f"{run.key} failed, so it has no final policy. {failure.reason}")
         assert arm.learner is not None
         greedy = study.plan.evaluation.actions == "greedy"
         self._policy = arm.learner.policy(

@@ -26,6 +26,9 @@ def render(figure: Figure, data: FigureData) -> Plot:
     if failed := [f"{a.failed_runs} of {name}" for name, a in data.stats.arms.items() if a.failed]:
         fate = "left out after they failed" if figure.survivors_only else "scored at the floor"
         notes.append(f"failed runs ({', '.join(failed)}) are {fate}")
+    for source, words in (("self_reported", "self-reported"), ("imported", "not run here")):
+        if arms := [name for name, arm in data.stats.arms.items() if arm.source == source]:
+            notes.append(f"{words}: {', '.join(arms)}")
     if data.stats.registration == "exploratory":
         notes.append("exploratory")
     if excluded := [name for name, arm in data.stats.arms.items() if arm.excluded]:

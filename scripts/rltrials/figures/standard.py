@@ -251,7 +251,7 @@ def sorted_differences(stats: Stats) -> Plot:
         else:  # Bars this thin would shimmer.
             edges = np.arange(len(order) + 1) + 0.5
             axes.stairs(differences[order], edges, fill=True, color=colour, alpha=0.55)
-        seeds = np.subtract(entry.after_by_seed, entry.before)[:, order]
+        seeds = (np.reshape(entry.after_by_seed, (-1, len(order))) - entry.before)[:, order]
         axes.plot(
             np.tile(ranks, len(seeds)),
             seeds.ravel(),

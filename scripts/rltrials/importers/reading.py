@@ -30,8 +30,12 @@ def read_logs(
     folder: Path = Path(),
     names: Mapping[str, str] | None = None,
     growing: bool = False,
+    resumed: bool = False,
 ) -> Runs:
-    """The runs in a source. `names` holds the arm, seed or task that all of them have, if any."""
+    """The runs in a source. `names` holds the arm, seed or task that all of them have, if any.
+
+    If runs were `resumed`, a log that begins later replaces the others from its first step on.
+    """
     warnings: list[str] = []
     logs = find_logs(source, folder, warnings, names, growing)
     owners: dict[Hashable, list[Log]] = defaultdict(list)
@@ -39,8 +43,12 @@ def read_logs(
         owners[log.owner].append(log)
     curves: dict[tuple[str, str, str], Curve] = {}
     unused: list[str] = []
-    for own in owners.values():
-        for curve in _read_owner(own, logs, source, folder, unused):
+    found = [c for own in owners.values() for c in _read_owner(own, logs, source, folder, unused)]
+    if resumed:
+        for curve in sorted(found, key=lambda curve: (curve.steps[0], curve.steps[-1])):
+            curves[curve.run] = _continued(curves.get(curve.run, curve), curve)
+    else:
+        for curve in found:
             _check_same(curves.setdefault(curve.run, curve), curve)
     if unused:
         warnings.append(f"Not used, as they hold no {source.key!r}: {listing(unused)}.")
@@ -99,6 +107,15 @@ def _with_pattern(error: MissingNames, log: Log, logs: list[Log], folder: Path) 
         general = f"If the paths do, give a pattern of the form 'runs/{EXAMPLE}'."
         advice = [*error.advice, general]
     return MissingNames(error.where, error.roles, advice)
+
+
+def _continued(earlier: Curve, later: Curve) -> Curve:
+    parts = earlier.take(earlier.steps < later.steps[0]), later
+    steps, values, where = (
+        np.concatenate([getattr(part, name) for part in parts])
+        for name in ("steps", "values", "where")
+    )
+    return Curve(later.names, steps, values, where)
 
 
 def _check_same(first: Curve, second: Curve) -> None:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from rltrials.errors import UserError, listing
-from rltrials.importers.curve import Curve
+from rltrials.importers.curve import Curve, MissingKey
 from rltrials.importers.finding import list_files
 from rltrials.importers.reading import read_logs
 from rltrials.importers.source import LogSource
@@ -14,8 +14,14 @@ ONE_RUN = {"arm": "", "seed": ""}
 
 
 class RunLog:
-    def __init__(self, source: LogSource, folder: Path, time_share: float = 0.02) -> None:
-        """The source's paths start from `folder`. Polling takes at most `time_share` of a core."""
+    def __init__(
+        self, source: LogSource, folder: Path, time_share: float = 0.02, resumed: bool = False
+    ) -> None:
+        """The source's paths start from `folder`. Polling takes at most `time_share` of a core.
+
+        A run that can be `resumed` may have begun another log with each attempt.
+        """
+        self._resumed = resumed
         self._source, self._folder, self._time_share = source, folder, time_share
         self._curve = Curve.of(ONE_RUN, [], [], "")
         self._stamps: list[tuple[Path, int, int]] = []
@@ -27,6 +33,15 @@ class RunLog:
         Raises `MissingKey`, which lists the keys that were logged, or another `UserError`.
         """
         return self._read(growing=False)
+
+    def keys(self) -> list[str]:
+        """All that the run has logged."""
+        try:
+            # Each reader lists its keys when it is asked for one that it lacks.
+            read_logs(self._source.model_copy(update={"key": "\0"}), self._folder, ONE_RUN)
+        except MissingKey as error:
+            return error.logged
+        return []
 
     def poll(self) -> Curve:
         """The points so far, which may be none. It may be called as often as one likes.
@@ -46,7 +61,7 @@ class RunLog:
         return self._curve
 
     def _read(self, growing: bool) -> tuple[Curve, list[str]]:
-        curves, warnings = read_logs(self._source, self._folder, ONE_RUN, growing)
+        curves, warnings = read_logs(self._source, self._folder, ONE_RUN, growing, self._resumed)
         if len(curves) > 1:
             tasks = listing([curve.names.get("task", "") for curve in curves])
             raise UserError(

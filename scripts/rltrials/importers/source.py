@@ -15,7 +15,7 @@ from rltrials.settings.types import Real
 ROLES = ("arm", "seed", "task", "step", "episode", "run")
 
 
-def _one_or_more(value: object) -> object:
+def one_or_more(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
 
@@ -56,11 +56,17 @@ Pattern = Annotated[str, Field(min_length=1), AfterValidator(check_pattern)]
 class LogSource(Settings):
     """Logs or tables of scores that another program wrote."""
 
-    files: Annotated[tuple[str, ...], Field(min_length=1), BeforeValidator(_one_or_more)]
+    files: Annotated[
+        tuple[str, ...],
+        Field(min_length=1),
+        BeforeValidator(one_or_more, json_schema_input_type=str | list[str]),
+    ]
     """Files, folders or path patterns, which may hold `*`, `**`, `{arm}`, `{task}` and `{seed}`."""
     key: Annotated[str, Field(min_length=1)]
     """The column, key or tag that holds the score."""
-    columns: Annotated[dict[str, str], BeforeValidator(_pairs)] = Field(default_factory=dict)
+    columns: Annotated[
+        dict[str, str], BeforeValidator(_pairs, json_schema_input_type=str | dict[str, str])
+    ] = Field(default_factory=dict)
     """The columns that hold the `arm`, `seed`, `task`, `step`, `episode` or `run` name."""
     final: FinalRule | None = None
     """A run's score: its `last` value, or its mean over a last share of its steps, as `10%`."""

@@ -2,6 +2,7 @@
 
 LEARNERS = {
     "a2c": "rltrials.learners.on_policy.factory:A2C",
+    "command": "rltrials.learners.command.factory:Command",
     "grpo": "rltrials.learners.llm.grpo.factory:GRPO",
     "ppo": "rltrials.learners.on_policy.factory:PPO",
     "recurrent_ppo": "rltrials.learners.on_policy.factory:RecurrentPPO",

@@ -128,7 +128,7 @@ class _Pace:
 def _status(grid: Grid, run: Run, attempts: Sequence[Attempt], pace: _Pace) -> RunStatus:
     running = [attempt for attempt in attempts if attempt.status == "running"]
     last = (running or attempts)[-1] if attempts else None
-    failure = Failure.read(run.paths.failure) if run.paths.failure.exists() else None
+    failure = grid.failure(run)
     state: str
     if failure:
         state = failure.cause

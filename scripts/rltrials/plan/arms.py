@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from rltrials.api.component import Recipe
-from rltrials.api.environment import Environment, Metric
+from rltrials.api.environment import Environment, Metric, metric_name_fault
 from rltrials.api.learner import Learner
 from rltrials.errors import UserError
 from rltrials.storage.paths import RunKey, RunPaths
@@ -22,6 +22,8 @@ class Arm:
     snapshots: tuple[int, ...] = (0,)
     """The steps that are evaluated. A baseline is evaluated at step 0."""
     task: str | None = None
+    reported_metric: str | None = None
+    """The plan's metric, if the learner reports its own scores in place of an evaluation."""
 
     def __str__(self) -> str:
         return str(RunKey(self.name, None, self.task))
@@ -42,6 +44,23 @@ class Arm:
     @property
     def text(self) -> bool:
         return self.environment.interface == "text"
+
+    @property
+    def metrics(self) -> dict[str, Metric]:
+        """Those that it has scores on."""
+        own = scored_metrics(self.environment)
+        if name := self.reported_metric:
+            return {name: own.get(name, Metric(name.replace("_", " ").capitalize()))}
+        return own
+
+    def needs_device(self, stage: str) -> bool:
+        """Reading scores from a log needs none, and nor does the environment's own baseline."""
+        return self.learner is not None and not (stage == "evaluate" and self.reported_metric)
+
+    def reporting(self) -> dict[str, Any]:
+        """What decides the scores that its learner reports."""
+        own = self.learner and type(self.learner).self_reporting(self.learner)
+        return {"metric": self.reported_metric, "scores": own}
 
     def components(self) -> list[Environment | Learner]:
         return [self.environment, self.learner] if self.learner else [self.environment]
@@ -83,6 +102,20 @@ class Run:
                 f"{snapshot} is missing. Restore it, or delete the run's folder to retrain."
             )
         return snapshot
+
+
+def trained_arm(
+    name: str,
+    task: str | None,
+    environment: Environment,
+    learner: Learner,
+    snapshots: tuple[int, ...],
+    metric: str,
+) -> Arm:
+    reports = type(learner).self_reporting(learner) is not None
+    if reports and metric not in ("return", "length") and (fault := metric_name_fault(metric)):
+        raise UserError(f"metric: {fault} The key in the script's log goes under learner.scores.")
+    return Arm(name, environment, learner, snapshots, task, metric if reports else None)
 
 
 def snapshot_steps(budget: int, count: int, stride: int) -> tuple[int, ...]:

@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterable
 from itertools import combinations
 
 from rltrials.errors import UserError, suggest
-from rltrials.plan.arms import scored_metrics
 from rltrials.plan.decision_rule import underpowered
 from rltrials.plan.factors import contrast
 from rltrials.plan.grid import Grid
@@ -39,8 +38,23 @@ def comparability_warnings(grid: Grid) -> list[str]:
         for claim in plan.hypotheses
         for pair in combinations(contrast(claim, plan.cells), 2)
     }
-    warnings = []
-    for a, b, metric in claims or [(*pair, plan.metric) for pair in combinations(arms, 2)]:
+    sources = grid.sources()
+    warnings = [
+        f"{name} was not run here. Its scores are taken from files, so its environment, budget "
+        "and evaluation may differ from those of the other arms."
+        for name in grid.imported
+    ]
+    pairs = claims or [(*pair, plan.metric) for pair in combinations([*arms, *grid.imported], 2)]
+    for a, b, metric in pairs:
+        if a in grid.imported or b in grid.imported:
+            continue
+        if (a in sources) != (b in sources):
+            script, other = (a, b) if a in sources else (b, a)
+            warnings.append(
+                f"{script} reports its own {metric} from its log, while {other} is scored by the "
+                "locked evaluation. Exploration, wrappers and other episodes alone can make these "
+                f"differ. To evaluate both alike, give {script} a `policy`."
+            )
         keys: dict[str, None] = {}
         for pair in zip(arms[a], arms[b], strict=True):
             first, second = (arm.environment.scoring(metric) for arm in pair)
@@ -63,12 +77,16 @@ def _check_names(grid: Grid) -> None:
         for name in contrast(hypothesis, plan.cells):
             if name not in arms and name in offered:
                 raise UserError(f"{where}: {name!r} is not played. Add it to `baselines`.")
-            _require(where, "arm", [name], arms)
+            _require(where, "arm", [name], [*arms, *grid.imported])
+            if name in grid.sources() and hypothesis.metric not in (None, plan.metric):
+                raise UserError(
+                    f"{where}: {name} has scores only on the plan's metric, {plan.metric}."
+                )
             if hypothesis.faster_than and name in grid.baselines:
                 raise UserError(f"{where}: faster_than needs two trained arms, not {name!r}.")
     for search in grid.searches.values():
         for arm in search.arms.values():
-            _require("tuning.metric", "metric", [search.metric], scored_metrics(arm.environment))
+            _require("tuning.metric", "metric", [search.metric], arm.metrics)
     _require("analysis.floor", "metric", plan.analysis.floors(plan.metric), grid.metrics)
     _require("only_arms", "arm", plan.only_arms, arms)
     _require("only_seeds", "seed", map(str, plan.only_seeds), list(map(str, plan.seeds)))
@@ -80,6 +98,9 @@ def _check_names(grid: Grid) -> None:
 
 
 def _check_tasks(grid: Grid) -> None:
+    for name in grid.arms:
+        if len({arm.reported_metric for arm in grid.by_task[name]}) > 1:
+            raise UserError(f"arms.{name}: it must report its own scores on all tasks, or on none.")
     if not grid.plan.suite:
         tasks = {name: sorted(arm.tasks) for name, arm in grid.every_arm().items()}
         if len(set(map(tuple, tasks.values()))) > 1:

@@ -46,6 +46,7 @@ def least_p(hypothesis: Hypothesis, seeds: Sequence[int | None], strata: int = 1
 
     None stands for a constant. `strata` counts the tasks that have training runs of their own.
     """
+    strata = 1 if hypothesis.faster_than else strata  # It is judged on means over tasks.
     pairs = zip(seeds[::2], seeds[1::2], strict=True)
     arrangements = math.prod(
         math.comb(a + b, a) if a and b else 2 ** (a or b or 0) for a, b in pairs

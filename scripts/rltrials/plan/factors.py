@@ -38,7 +38,7 @@ def cross(
 
 def _check_apart(axes: Mapping[str, Mapping[str, Overlay]]) -> None:
     keys = {
-        axis: {key for level in levels.values() for key in _keys(level)}
+        axis: {key for level in levels.values() for key in _settings(level)}
         for axis, levels in axes.items()
     }
     for first, second in itertools.combinations(keys, 2):
@@ -48,6 +48,11 @@ def _check_apart(axes: Mapping[str, Mapping[str, Overlay]]) -> None:
                     f"{first} and {second} both set {'.'.join(min(a, b))}, so one would undo the "
                     "other where they are crossed. Set it in only one of them."
                 )
+
+
+def _settings(level: Overlay) -> Iterator[tuple[str, ...]]:
+    """What it sets, on all tasks or on one."""
+    return (key[2:] if key[0] == "suite" else key for key in _keys(level))
 
 
 def _keys(overlay: Overlay, exact: bool = False) -> Iterator[tuple[str, ...]]:

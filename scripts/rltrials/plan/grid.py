@@ -12,13 +12,16 @@ from rltrials.api.learner import Learner
 from rltrials.errors import UserError, suggest
 from rltrials.figures.base import Figure
 from rltrials.plan import kinds
-from rltrials.plan.arms import Arm, Run, scored_metrics, snapshot_steps
+from rltrials.plan.arms import Arm, Run, snapshot_steps, trained_arm
+from rltrials.plan.imported import ImportedArm
 from rltrials.plan.model import Plan
 from rltrials.plan.references import plan_references
 from rltrials.plan.search import Search
 from rltrials.plan.suite import on_task
 from rltrials.settings.base import MissingKeys, digest, normalize_key
 from rltrials.storage.paths import RunKey, StudyPaths
+from rltrials.storage.runs import Failure
+from rltrials.storage.stats import ScoreSource
 
 
 class Grid:
@@ -50,6 +53,16 @@ class Grid:
         self.arms = {name: self.by_task[name][0] for name in plan.crossed}
         self.baselines = {name: self.by_task[name][0] for name in plan.baselines}
         self.metrics = self._shared_metrics()
+        tasks = {
+            name: own
+            for arm in next(iter(self.by_task.values()))
+            for name, own in arm.tasks.items()
+        }
+        self.tasks = list(tasks)
+        """Those that have scores."""
+        self.imported = {
+            name: ImportedArm(name, logs, tasks) for name, logs in plan.imported.items()
+        }
 
     def every_arm(self) -> dict[str, Arm]:
         return self.arms | self.baselines
@@ -63,10 +76,12 @@ class Grid:
         tuned = [arm for search in self.searches.values() for arm in search.arms.values()]
         return [*(arm for arms in self.by_task.values() for arm in arms), *tuned]
 
-    @property
-    def tasks(self) -> list[str]:
-        """Those that have scores."""
-        return [task for arm in next(iter(self.by_task.values())) for task in arm.tasks]
+    def sources(self) -> dict[str, ScoreSource]:
+        """The arms whose scores do not come from the locked evaluation."""
+        reported: dict[str, ScoreSource] = {
+            arm.name: "self_reported" for arm in self.trained_arms() if arm.reported_metric
+        }
+        return reported | dict.fromkeys(self.imported, "imported")
 
     def is_selected(self, run: Run) -> bool:
         """Whether `only_arms`, `only_seeds` and `only_tasks` leave it."""
@@ -84,7 +99,8 @@ class Grid:
     def seed_counts(self) -> dict[str, int | None]:
         """The most seeds that each arm and baseline can have. A constant has None."""
         count = len(self.plan.seeds)
-        return {run.arm.name: None if run.seed is None else count for run in self.runs.values()}
+        counts = {run.arm.name: None if run.seed is None else count for run in self.runs.values()}
+        return counts | {name: logs.seed_count for name, logs in self.imported.items()}
 
     def recipes(self) -> dict[str, Recipe]:
         return {recipe.key: recipe for arm in self.played_arms() for recipe in arm.recipes()}
@@ -110,16 +126,24 @@ class Grid:
     def evaluation_key(self) -> str:
         """A hash of what decides an evaluation, besides the run."""
         arms = (arm for arms in self.by_task.values() for arm in arms)
-        by_arm = {str(arm): arm.environment.examination() for arm in arms}
-        first, *others = by_arm.values()
-        # Where all agree, one more arm must not have the others evaluated again.
-        own = first if all(other == first for other in others) else by_arm
-        return digest(self.plan.evaluation.identity() | ({"own": own} if own else {}), length=8)
+        parts = {
+            "own": _shared({str(arm): arm.environment.examination() for arm in arms}),
+            "reported": _shared(
+                {str(a): a.reporting() for a in self.trained_arms() if a.reported_metric}
+            ),
+        }
+        given = {key: part for key, part in parts.items() if part}
+        return digest(self.plan.evaluation.identity() | given, length=8)
 
     def evaluation_file(self, run: Run) -> Path:
         if run.name in self.trials:
             return run.paths.trial
         return run.paths.evaluation(self.evaluation_key)
+
+    def failure(self, run: Run) -> Failure | None:
+        """Why a run counts as failed: in training, or under this plan's evaluation."""
+        files = (run.paths.evaluation_failure(self.evaluation_key), run.paths.failure)
+        return next((Failure.read(file) for file in files if file.exists()), None)
 
     def replayed(self) -> list[Run]:
         """The runs that play an episode again for the report. No score has a say.
@@ -132,6 +156,7 @@ class Grid:
             run
             for run in self.runs.values()
             if run.seed in first
+            and not run.arm.reported_metric
             and run.arm.task == self.plan.tasks[0]
             and (run.arm.environment.filmed or (run.arm.text and run.arm.trained))
         ]
@@ -152,8 +177,10 @@ class Grid:
         if search and search.winner:
             learner = search.learner(search.winner.values, task)
         stride = search.strides[task] if search else learner.stride
-        snapshots = snapshot_steps(plan.budget_of(name, task), plan.snapshots, stride)
-        self._add_runs("runs", Arm(name, environment, learner, snapshots, task), sorted(plan.seeds))
+        count = type(learner).snapshot_count(learner, plan.snapshots)
+        snapshots = snapshot_steps(plan.budget_of(name, task), count, stride)
+        arm = trained_arm(name, task, environment, learner, snapshots, plan.metric)
+        self._add_runs("runs", arm, sorted(plan.seeds))
 
     def _add_baseline(self, name: str, task: str | None) -> None:
         environment, learner = (
@@ -183,6 +210,25 @@ class Grid:
             self.runs[paths.name] = Run(arm, seed, paths)
 
     def _shared_metrics(self) -> dict[str, Metric]:
-        arms = (arm for arms in self.by_task.values() for arm in arms)
-        first, *others = (scored_metrics(arm.environment) for arm in arms)
-        return {name: first[name] for name in first if all(name in other for other in others)}
+        """An arm that reports its own scores has only the plan's metric, and costs no other."""
+        arms = [arm for arms in self.by_task.values() for arm in arms]
+        first, *others = (arm.metrics for arm in [a for a in arms if not a.reported_metric] or arms)
+        shared = {name: first[name] for name in first if all(name in other for other in others)}
+        for other in others if self.plan.suite else ():
+            shared = {name: _agreed(name, metric, other[name]) for name, metric in shared.items()}
+        return shared
+
+
+def _agreed(name: str, metric: Metric, other: Metric) -> Metric:
+    """Without the limits that two tasks of a suite disagree on."""
+    if metric.lower_is_better != other.lower_is_better:
+        raise UserError(f"suite: the tasks disagree on whether a lower {name} is better.")
+    limits = ("best", "worst", "censored_at")
+    unknown: dict[str, Any] = {k: None for k in limits if getattr(metric, k) != getattr(other, k)}
+    return replace(metric, **unknown)
+
+
+def _shared(by_arm: dict[str, Any]) -> Any:
+    """What all arms agree on, if they do, so that one more has none of them evaluated again."""
+    first = next(iter(by_arm.values()), None)
+    return first if all(other == first for other in by_arm.values()) else by_arm

@@ -133,10 +133,10 @@ class Hypothesis(Settings):
         return self
 
 
+def pair(a: str, b: str) -> Hypothesis:
+    return Hypothesis(id=f"{a} against {b}", arm=a, beats=b)
+
+
 def all_pairs(seeds: Mapping[str, int | None]) -> list[Hypothesis]:
     """What a study without hypotheses compares. Two constants leave nothing to test."""
-    return [
-        Hypothesis(id=f"{a} against {b}", arm=a, beats=b)
-        for a, b in itertools.combinations(seeds, 2)
-        if seeds[a] or seeds[b]
-    ]
+    return [pair(a, b) for a, b in itertools.combinations(seeds, 2) if seeds[a] or seeds[b]]

@@ -7,6 +7,7 @@ from typing import Any
 
 from rltrials.api.environment import Environment
 from rltrials.api.learner import Learner
+from rltrials.environments.external import NO_ENVIRONMENT, External
 from rltrials.environments.registry import ENVIRONMENTS
 from rltrials.errors import UserError, suggest
 from rltrials.learners.registry import LEARNERS
@@ -33,7 +34,12 @@ def environment_of(
     described = task and plan.suite[task].environment
     has_id = any("id" in _keys(layer) for layer in [*layers, plan.environment if described else {}])
     where = where or f"arms.{arm}." * bool(arm) + "environment"
-    return _build(ENVIRONMENTS, [plan.environment, *layers], where, None if has_id else task)
+    return _build(
+        ENVIRONMENTS,
+        [plan.environment or {"kind": "external"}, *layers],
+        where,
+        None if has_id else task,
+    )
 
 
 def learner_of(
@@ -45,7 +51,9 @@ def learner_of(
 
 def pair(learner: Learner, environment: Environment, where: str) -> tuple[Learner, Environment]:
     """Both, as an arm trains with them."""
-    if learner.interface != environment.interface:
+    if isinstance(environment, External) and type(learner).self_reporting(learner) is None:
+        raise UserError(NO_ENVIRONMENT)
+    if learner.interface != environment.interface and not type(learner).is_external(learner):
         raise UserError(
             f"{where}: the learner {learner.kind} is for {learner.interface} tasks, but "
             f"{environment.kind} is a {environment.interface} task. Change one of the kinds."

@@ -17,6 +17,7 @@ from pydantic import (
 
 from rltrials.environments.registry import EnvironmentFiles
 from rltrials.errors import UserError, suggest
+from rltrials.importers.source import LogSource
 from rltrials.plan.decision_rule import Analysis
 from rltrials.plan.factors import Cells, cross
 from rltrials.plan.hypotheses import Hypothesis
@@ -53,6 +54,13 @@ Seed = Annotated[Natural, AfterValidator(_fits_generators)]
 Seeds = Annotated[tuple[Seed, ...], BeforeValidator(as_list), AfterValidator(without_duplicates)]
 
 
+class ImportedLogs(LogSource):
+    """Logs or published scores that stand for an arm, which is then not run."""
+
+    arm: str | None = None
+    """If they hold several arms, the one to take."""
+
+
 class Overrides(Settings):
     """What an arm, or a level of a factor, changes."""
 
@@ -63,6 +71,7 @@ class Overrides(Settings):
     suite: dict[str, TaskOverrides] = Field(default_factory=dict)
     """By task, what this arm changes there. It is laid over all else."""
     tuning: ArmTuning | None = None
+    logs: ImportedLogs | None = None
 
 
 Variants = dict[Name, Annotated[Overrides, BeforeValidator(lambda given: given or {})]]
@@ -89,8 +98,8 @@ class _StudyKeys(Settings):
     """Its name, and its folder under `results`."""
     question: str = ""
     """What it asks, for the report."""
-    environment: dict[str, Any]
-    """`kind` and its settings."""
+    environment: dict[str, Any] = Field(default_factory=dict)
+    """`kind` and its settings. Scripts that report their own scores need none."""
     learner: dict[str, Any] = Field(default_factory=dict)
     """`kind` and its settings. It may be left out if every arm names its own."""
     suite: Suite = Field(default_factory=dict)
@@ -105,7 +114,7 @@ class _StudyKeys(Settings):
     """By factor and level, what each level overrides. Every combination of levels is an arm, named
     like `raw-low`. Any `arms` are crossed with them too."""
     baselines: Names = ("random",)
-    """Untrained policies, played in the top-level environment."""
+    """Untrained policies, played in the top-level environment. Without one there are none."""
     seeds: Annotated[Seeds, BeforeValidator(_not_a_count)]
     """Every arm trains once with each."""
     stages: Annotated[Count, Field(ge=3)] | None = None
@@ -148,6 +157,15 @@ class Plan(EnvironmentFiles, _StudyKeys):
     only_tasks: Names = ()
     """Run these tasks of the suite first."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _no_baselines_without_an_environment(cls, given: Any) -> Any:
+        if isinstance(given, dict) and not {"environment", "baselines"} & set(
+            map(normalize_key, given)
+        ):
+            return given | {"baselines": ()}
+        return given
+
     @field_validator("hypotheses")
     @classmethod
     def _spell_as_the_arms(cls, claims: Iterable[Hypothesis], info: ValidationInfo) -> Any:
@@ -172,9 +190,20 @@ class Plan(EnvironmentFiles, _StudyKeys):
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
-        for key, given in (("arms", self.arms or self.factors), ("seeds", self.seeds)):
+        for key, given in (("arms", self.crossed), ("seeds", self.seeds)):
             if not given:
-                raise ValueError(f"{key}: give at least one")
+                raise ValueError(
+                    f"{key}: give at least one" + " that is run here" * bool(self.imported)
+                )
+        for name in self.imported:
+            if others := sorted(self.arms[name].changed().keys() - {"logs"}):
+                raise ValueError(
+                    f"arms.{name}: an arm with `logs` is not run, so it takes no {others[0]}"
+                )
+            if name in {*self.crossed, *self.baselines}:
+                raise ValueError(f"arms.{name}: another arm or a baseline has this name. Rename it")
+        if any(level.logs for levels in self.factors.values() for level in levels.values()):
+            raise ValueError("factors: `logs` cannot be crossed. Give them an arm of their own")
         if self.stages and self.stages >= len(self.seeds):
             raise ValueError(
                 f"stages: the first stage of {self.stages} would take all {len(self.seeds)} seeds. "
@@ -215,16 +244,24 @@ class Plan(EnvironmentFiles, _StudyKeys):
 
     @cached_property
     def crossed(self) -> dict[str, tuple[Overrides, dict[str, str]]]:
-        """Every arm of the study, with its level of each factor."""
+        """Every arm that is run, with its level of each factor."""
+        listed = {name: overrides for name, overrides in self.arms.items() if not overrides.logs}
         if not self.factors:
-            return {name: (overrides, {}) for name, overrides in self.arms.items()}
-        given = self.model_dump(include={"arms", "factors"}, exclude_defaults=True)
+            return {name: (overrides, {}) for name, overrides in listed.items()}
+        given = self.model_dump(
+            include={"arms": set(listed), "factors": True}, exclude_defaults=True
+        )
         arms = {}
         for name, levels, overrides in cross(given.get("arms", {}), given["factors"]):
             if name in arms:
                 raise UserError(f"factors: two combinations are both named {name}. Rename a level.")
             arms[name] = validate(Overrides, overrides, f"arms.{name}"), levels
         return arms
+
+    @property
+    def imported(self) -> dict[str, ImportedLogs]:
+        """The arms that are not run here."""
+        return {name: overrides.logs for name, overrides in self.arms.items() if overrides.logs}
 
     def overrides(self, arm: str) -> Overrides:
         return self.crossed[arm][0]

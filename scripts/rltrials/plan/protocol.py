@@ -49,7 +49,11 @@ def protocol(grid: Grid, defaults: bool = True) -> dict[str, Any]:
         **({"suite": _suite(grid)} if plan.suite else {}),
         "seeds": sorted(plan.seeds),
         "hypotheses": {claim.id: claim.model_dump(**options) for claim in plan.hypotheses},
-        "arms": {name: on_all_tasks(name) for name in grid.arms},
+        "arms": {name: on_all_tasks(name) for name in grid.arms}
+        | {
+            name: {"logs": arm.source.model_dump(**options) | {"sha256": arm.files_hash}}
+            for name, arm in grid.imported.items()
+        },
         "baselines": {name: on_all_tasks(name) for name in grid.baselines},
     }
 

@@ -63,10 +63,12 @@ class ReferenceTable:
     def find(self, *names: str) -> tuple[float, float]:
         """The row of the first of a task's names that has one. A row `pong` is for ALE/Pong-v5."""
         plain = {
-            _plain(task): row for task, row in self._scores.items() if not _VERSION.search(task)
+            plain_task_name(task): row
+            for task, row in self._scores.items()
+            if not _VERSION.search(task)
         }
         for name in names:
-            if row := self._scores.get(name) or plain.get(_plain(name)):
+            if row := self._scores.get(name) or plain.get(plain_task_name(name)):
                 return row
         advice = suggest(names[0], self._scores)
         raise UserError(f"{self.path.name} has no reference scores for {names[0]}. {advice}")
@@ -75,7 +77,8 @@ class ReferenceTable:
 _VERSION = re.compile(r"(NoFrameskip|Deterministic)?-v\d+$")
 
 
-def _plain(name: str) -> str:
+def plain_task_name(name: str) -> str:
+    """Without what papers leave out of an id, such as its version."""
     name = _VERSION.sub("", name).lower().removeprefix("ale/").removeprefix("atari")
     return re.sub(r"[\W_]", "", name)
 

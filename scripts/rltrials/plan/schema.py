@@ -43,7 +43,6 @@ def plan_schema() -> Schema:
     for role, kinds in ROLES.items():
         own = {"pattern": ":", "description": "A class of your own, as `module:Class`."}
         plan["properties"][role] |= {
-            "required": ["kind"],
             "properties": {"kind": {"type": "string", "anyOf": [{"enum": list(kinds)}, own]}},
         }
         for kind in kinds:
@@ -61,7 +60,10 @@ def _of_kind(role: str, kind: str, definition: str, required: list[str]) -> Sche
     # The tasks of a suite may complete an environment, and the arms a learner.
     complete = {"anyOf": [{"required": ["suite"]}, {"properties": {role: {"required": required}}}]}
     return {
-        "if": {"properties": {role: {"properties": {"kind": {"const": kind}}}}},
+        "if": {
+            "required": [role],
+            "properties": {role: {"required": ["kind"], "properties": {"kind": {"const": kind}}}},
+        },
         "then": {"properties": {role: settings, "arms": {"additionalProperties": in_arm}}}
         | (complete if role == "environment" else {}),
     }

@@ -13,7 +13,7 @@ from rltrials.api.learner import Learner
 from rltrials.errors import UserError
 from rltrials.figures.base import Figure
 from rltrials.plan import kinds
-from rltrials.plan.arms import Arm, Run, snapshot_steps
+from rltrials.plan.arms import Arm, Run, snapshot_steps, trained_arm
 from rltrials.plan.model import Evaluation, Plan
 from rltrials.plan.references import References
 from rltrials.plan.suite import SuiteTask, on_task
@@ -70,9 +70,8 @@ class Search:
         self._corners[task] = corners = self._every_corner(task)
         self.strides[task] = stride = self._common_stride(task)
         steps = snapshot_steps(tuning.budget, 1, stride)
-        self.arms[task] = Arm(
-            arm, given if has_own_tasks else given.as_trained(), corners[0], steps, task
-        )
+        environment = given if has_own_tasks else given.as_trained()
+        self.arms[task] = trained_arm(arm, task, environment, corners[0], steps, plan.metric)
 
     def learner(self, values: Mapping[str, Any], task: str | None) -> Learner:
         """The arm's learner with these values of the space."""
@@ -98,6 +97,7 @@ class Search:
         repeats = {"seeds": tuning.seeds_per_trial} if tuning.seeds_per_trial > 1 else {}
         played: dict[Any, dict[str, Any]] = {
             task: {"components": [part.identity() for part in arm.components()], "steps": arm.steps}
+            | ({"reported": arm.reporting()} if arm.reported_metric else {})
             for task, arm in self.arms.items()
         }
         return digest(

@@ -38,6 +38,11 @@ def search_beside(plan_file: Path) -> None:
     importlib.invalidate_caches()
 
 
+def plan_folder() -> Path:
+    """That of the plan that was last read."""
+    return _beside or Path.cwd()
+
+
 def beside_plan(path: Path) -> Path:
     """A file that a plan names: the one beside the plan, or else that in the working folder."""
     return _beside / path if _beside and (_beside / path).is_file() else path

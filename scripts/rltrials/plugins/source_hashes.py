@@ -3,12 +3,16 @@
 import ast
 import codecs
 import hashlib
+import itertools
+import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from pathlib import Path
 
+from rltrials.errors import UserError, warn_once
 from rltrials.plugins.imports import is_installed, require_module, root_of, user_code_errors
+from rltrials.storage.files import file_sha256
 
 # Their code is ours to version, or stands where Python itself does.
 _LIBRARIES = {"rltrials", "gymnasium", *sys.stdlib_module_names}
@@ -34,12 +38,56 @@ def _follow(first: str, root: Path) -> dict[str, str]:
         queue.append(module.rpartition(".")[0])  # Its package's `__init__.py` runs too.
         if (file := _file(module, root)) is None or not _belongs(module, first, root):
             continue
-        # Git may change line endings on checkout, and Python reads them all alike.
-        source = b"\n".join(file.read_bytes().removeprefix(codecs.BOM_UTF8).splitlines())
+        source = _source(file)
         hashes[module] = hashlib.sha256(source).hexdigest()[:16]
         package = module if file.stem == "__init__" else module.rpartition(".")[0]
         queue += _imports(source, file, package)
     return hashes
+
+
+def script_hashes(files: Iterable[Path], folder: Path) -> dict[str, str]:
+    """By path from `folder`: these files, and what those in Python import from beside them.
+
+    A script may be meant for another interpreter, so nothing that is installed here counts.
+    """
+    hashes: dict[str, str] = {}
+    queue = [(file, file.parent, "") for file in files]
+    while queue:
+        file, home, package = queue.pop()
+        name = Path(os.path.relpath(file, folder)).as_posix()
+        if name in hashes:
+            continue
+        if file.suffix != ".py":
+            status = file.stat()
+            hashes[name] = _data_hash(file, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+            continue
+        hashes[name] = hashlib.sha256(source := _source(file)).hexdigest()[:16]
+        for module in _script_imports(source, file, package):
+            parts = module.split(".")
+            for root, depth in itertools.product({home, folder}, range(1, len(parts) + 1)):
+                if found := _file(".".join(parts[:depth]), root):
+                    inside = parts[:depth] if found.stem == "__init__" else parts[: depth - 1]
+                    queue.append((found, root, ".".join(inside)))
+    return dict(sorted(hashes.items()))
+
+
+@lru_cache(maxsize=4096)
+def _data_hash(file: Path, *stamp: int) -> str:
+    """A data set may be large, and every arm and task asks for it."""
+    return file_sha256(file)[:16]
+
+
+def _script_imports(source: bytes, file: Path, package: str) -> Iterable[str]:
+    try:
+        return [name.removesuffix(".*") for name in _imports(source, file, package)]
+    except UserError as error:
+        warn_once(f"{error}. What it imports is not hashed, so list that under `sources`.")
+        return []
+
+
+def _source(file: Path) -> bytes:
+    # Git may change line endings on checkout, and Python reads them all alike.
+    return b"\n".join(file.read_bytes().removeprefix(codecs.BOM_UTF8).splitlines())
 
 
 def _file(module: str, root: Path) -> Path | None:

@@ -27,6 +27,8 @@ def read_evaluation(grid: Grid, run: Run) -> EvaluationRecord:
     end = record.failure.step if record.failure else math.inf
     tasks = run.arm.tasks
     wanted = [(step, task) for step in run.arm.snapshots if step < end for task in tasks]
+    if record.self_reported:  # A log may have no point yet at an early snapshot.
+        wanted = [key for key in wanted if key in found or key[0] == run.arm.steps]
     for step, task in wanted:
         if (step, task) not in found:
             raise UserError(
@@ -39,21 +41,22 @@ def read_evaluation(grid: Grid, run: Run) -> EvaluationRecord:
 
 def final_entries(study: Study) -> dict[str, list[TaskResult]]:
     """The entries of the final policies, by arm. A run that failed has none."""
-    finals: dict[str, list[TaskResult]] = {name: [] for name in study.grid.every_arm()}
+    finals: dict[str, list[TaskResult]] = {
+        name: [] for name in [*study.grid.every_arm(), *study.grid.imported]
+    }
     for run, record in read_evaluations(study.grid, study.looks.runs()):
         finals[run.arm.name] += [e for e in record.evaluations if e.step == run.arm.steps]
     return finals
 
 
 def final_mean(entries: Sequence[TaskResult], metric: str) -> float | None:
-    known = [score for entry in entries if (score := entry.scores[metric]) is not None]
+    known = [score for entry in entries if (score := entry.scores.get(metric)) is not None]
     return fmean(known) if known else None
 
 
-def fewest_distinct_episodes(entries: Sequence[TaskResult]) -> int:
-    return min((entry.distinct_episodes for entry in entries), default=0)
+def fewest_distinct_episodes(entries: Sequence[TaskResult]) -> int | None:
+    return min((entry.distinct_episodes for entry in entries if entry.episodes), default=None)
 
 
 def failures(study: Study) -> dict[RunKey, Failure]:
-    failed = (run for run in study.looks.runs() if run.paths.failure.exists())
-    return {run.key: Failure.read(run.paths.failure) for run in failed}
+    return {run.key: failure for run in study.looks.runs() if (failure := study.grid.failure(run))}

@@ -21,7 +21,7 @@ def study_figures(grid: Grid) -> dict[str, Figure]:
     figures: dict[str, Figure] = {
         name: figure
         for name, figure in STANDARD_FIGURES.items()
-        if grid.baselines or not figure.paired
+        if not figure.paired or (grid.baselines and grid.arms.keys() - grid.sources().keys())
     }
     if len(grid.tasks) > 1:
         figures["task_curves"] = TaskCurves()

@@ -20,14 +20,15 @@ def floors(grid: Grid, evaluated: Evaluated, task: str) -> dict[str, float]:
 def _floor(
     grid: Grid, evaluated: Evaluated, task: str, metric: str, registered: float | None
 ) -> float:
-    meaning = grid.metrics[metric]
+    arms = (run.arm for run, _ in evaluated if task in run.arm.tasks)
+    meaning = next(arm.metrics[metric] for arm in arms if metric in arm.metrics)
     if registered is None:  # A run that failed reaches no further event.
         registered = meaning.censored_at if meaning.lower_is_better else None
     scores = [
         score
         for run, record in evaluated
         for entry in record.evaluations
-        if entry.task == task and (score := entry.scores[metric]) is not None
+        if entry.task == task and (score := entry.scores.get(metric)) is not None
         # Failing must not score better than finishing, even where the plan has set a floor.
         if registered is None or 0 < entry.step == run.arm.steps
     ]

@@ -26,6 +26,7 @@ def methods(study: Study, stats: Stats) -> list[str]:
         *_settings(study),
         redact_text(tuning_sentence(study)),
         evaluation(study, study.grid.tasks),
+        *score_sources(study),
         *statistics(Design.of(study), stats),
         *registration(stats.registered),
     ]
@@ -46,13 +47,38 @@ def varied_settings(study: Study) -> list[str]:
 
 
 def evaluation(study: Study, tasks: Sequence[str]) -> str:
-    given = study.plan.evaluation
+    given, grid = study.plan.evaluation, study.grid
+    if grid.every_arm().keys() <= grid.sources().keys():
+        return ""
     where = f"the task {tasks[0]}" if len(tasks) == 1 else f"each of the tasks {listing(tasks)}"
     where = "its own task" if study.plan.suite and len(tasks) > 1 else where
+    who = "Each policy" + " that rltrials played" * bool(grid.sources())
     return (
-        f"Each policy was evaluated on {counted(given.episodes, 'episode')} of {where}, with "
+        f"{who} was evaluated on {counted(given.episodes, 'episode')} of {where}, with "
         f"{given.actions} actions. The episodes' seeds were the same for all policies (evaluation "
         f"seed {given.seed}), and a policy's score is its mean over them."
+    )
+
+
+def score_sources(study: Study) -> Iterator[str]:
+    """Where the scores are from that no locked evaluation gave."""
+    for name, arm in study.grid.arms.items():
+        if arm.reported_metric:
+            logged = _logged(arm.reporting()["scores"])
+            yield f"The scores of {name} are self-reported: each is {logged} in the log of a run."
+    for name, imported in study.grid.imported.items():
+        yield (
+            f"{name} was not run here. Its scores are {_logged(imported.source.changed())} in "
+            f"existing files (hash {imported.files_hash[:12]})."
+        )
+
+
+def _logged(source: dict[str, Any]) -> str:
+    rule, key = source.get("final", "last"), redact_text(source["key"])
+    return (
+        f"the last value of {key}"
+        if rule == "last"
+        else f"the mean of {key} over the last {rule} of the steps"
     )
 
 

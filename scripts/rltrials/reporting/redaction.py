@@ -16,6 +16,7 @@ _PRIVATE_KEY = re.compile(
 # The parts of a dotted key that say nothing of a secret. An unknown `x_key` may well be one.
 _HARMLESS = re.compile(
     r"^(arms|baselines)\..*?\.(?=(environment|learner)(\.|$))|^hypotheses\..*"
+    r"|(scores|logs)\.key$"
     r"|(?<![a-z])((bos|eos|pad|unk|sep|mask|stop)_token"
     r"|(sort|goal|obs|observation|action|reward|info|metric)_key)$",
     re.I,
@@ -30,11 +31,17 @@ def redact(setting: Any, key: str = "") -> Any:
     if isinstance(setting, dict):
         return {name: redact(value, _within(key, name)) for name, value in setting.items()}
     if isinstance(setting, list):
-        return [redact(value, key) for value in setting]
+        # In a command's words, a secret follows the flag that names it.
+        pairs = zip([None, *setting], setting, strict=False)
+        return [
+            redact(value, _within(key, flag) if _is_flag(flag) else key) for flag, value in pairs
+        ]
     if not isinstance(setting, str):
         return setting
     if _is_private(key):
         return WITHHELD
+    if (assigned := re.fullmatch(r"(-*[\w.-]+)=.+", setting)) and _is_private(assigned[1]):
+        return f"{assigned[1]}={WITHHELD}"
     return Path(setting).name if _PATH.fullmatch(setting) else redact_text(setting)
 
 
@@ -64,6 +71,10 @@ def _redact_assignment(word: str) -> str:
         return f"{key}={json.dumps(redact(json.loads(text), key))}"
     except ValueError:
         return f"{key}={redact(text, key)}"
+
+
+def _is_flag(word: object) -> bool:
+    return isinstance(word, str) and bool(re.fullmatch(r"--?[A-Za-z][\w-]*", word))
 
 
 def _is_private(key: str) -> bool:

@@ -1,6 +1,7 @@
 """scores.csv and episodes.csv, written from the evaluation files and read back."""
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterator, Mapping
 from functools import cache, partial
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
@@ -10,25 +11,47 @@ from rltrials.plan.grid import Grid
 from rltrials.reporting.evaluations import Evaluated
 from rltrials.reporting.floors import floors
 from rltrials.storage.escaping import csv_text, unescape_cell
-from rltrials.storage.runs import RUN_FAILED
+from rltrials.storage.runs import RUN_FAILED, SCORE_MARKS
 
 if TYPE_CHECKING:
     import pandas as pd
 
+Row = tuple[tuple[Any, ...], Mapping[str, float | None], bool]
+"""Arm, seed, task and step; the scores; and whether the run has failed by then."""
+
 
 def scores_csv(grid: Grid, evaluated: Evaluated) -> str:
-    any_failed = any(record.failure for _, record in evaluated)
+    """Each mark has a column, if any row has it."""
+    rows, sources = [*_played(grid, evaluated), *_imported(grid)], grid.sources()
+    marks = [{sources.get(key[0]): True, RUN_FAILED: failed} for key, _, failed in rows]
+    columns = [name for name in SCORE_MARKS if any(mark.get(name) for mark in marks)]
+    return csv_text(
+        [["arm", "seed", "task", "step", *grid.metrics, *columns]]
+        + [
+            [*key, *map(scores.get, grid.metrics), *(int(mark.get(name, 0)) for name in columns)]
+            for (key, scores, _), mark in zip(rows, marks, strict=True)
+        ]
+    )
+
+
+def _played(grid: Grid, evaluated: Evaluated) -> Iterator[Row]:
     floors_on = cache(partial(floors, grid, evaluated))
-    rows: list[list[Any]] = [["arm", "seed", "task", "step", *grid.metrics]]
-    rows[0] += [RUN_FAILED] * any_failed
     for run, record in evaluated:
         played = {(entry.step, entry.task): entry.scores for entry in record.evaluations}
-        for step in run.arm.snapshots:
-            for task in run.arm.tasks:
-                scores = played.get((step, task)) or floors_on(task)
-                rows.append([run.arm.name, run.seed, task, step, *map(scores.get, grid.metrics)])
-                rows[-1] += [int(record.failure is not None)] * any_failed
-    return csv_text(rows)
+        for step, task in itertools.product(run.arm.snapshots, run.arm.tasks):
+            failed = record.failure is not None and step >= record.failure.step
+            if scores := floors_on(task) if failed else played.get((step, task)):
+                yield (run.arm.name, run.seed, task, step), scores, failed
+
+
+def _imported(grid: Grid) -> Iterator[Row]:
+    for arm in grid.imported.values():
+        from rltrials.analysis.logs import imported_rows
+
+        rows = imported_rows(arm)
+        for row in rows.of(arm.source.key).itertuples():
+            failed = bool(getattr(row, "failed", False))
+            yield (arm.name, row.seed, row.task, row.step), {grid.plan.metric: row.value}, failed
 
 
 def episodes_csv(grid: Grid, evaluated: Evaluated) -> str:

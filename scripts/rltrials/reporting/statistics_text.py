@@ -19,7 +19,7 @@ def statistics(design: Design, stats: Stats) -> Iterator[str]:
         f"interquartile means (IQM) with 95% bootstrap intervals from {rule.resamples:,} resamples "
         f"of {unit}. Each percentile interval was widened by the ratio of a t interval, with half "
         "the usual degrees of freedom, to a normal one. Intervals of the probability of "
-        "improvement are Newcombe's."
+        "improvement are Newcombe's, or against a constant Clopper and Pearson's."
     )
     if design.references:
         yield _normalization(design)
@@ -83,10 +83,10 @@ def decision_rule(design: Design, stats: Stats) -> Iterator[str]:
         yield from _stages(stages, stats.stages.looks_taken, bool(design.hypotheses))
     if stats.registered and stats.registered.format == 1:
         yield (
-            "The study was registered with rltrials 0.1.0, and keeps the threshold that it was "
-            f"registered with. It was judged by version {stats.analysis.version} of the decision "
-            "rule, which corrects that release's intervals, guards against unequal spreads, and "
-            "tests equivalence on means."
+            "The study was registered with rltrials 0.1.0, whose default threshold applies unless "
+            f"the plan sets another. It was judged by version {stats.analysis.version} of the "
+            "decision rule, which corrects that release's intervals, guards against unequal "
+            "spreads, and tests equivalence on means."
         )
     else:
         yield f"This is version {stats.analysis.version} of the decision rule of rltrials."
@@ -124,9 +124,10 @@ def _stages(stages: Stages, taken: int, futility: bool) -> Iterator[str]:
 
 def _failures(design: Design, stats: Stats) -> str:
     if not stats.any_failed:
-        return "No run failed." if design.seeds else "The scores mark no run as failed."
+        here = " of this study" * ("imported" in design.sources.values())
+        return f"No run{here} failed." if design.seeds else "The scores mark no run as failed."
     counts = (
-        f"{failed_runs(arm)} for {name}" for name, arm in stats.arms.items() if not arm.baseline
+        f"{failed_runs(arm)} for {name}" for name, arm in stats.arms.items() if arm.failure_rate_ci
     )
     floor = design.analysis.floors(stats.metric).get(stats.metric)
     score = "its task's floor"

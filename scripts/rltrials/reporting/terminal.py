@@ -6,7 +6,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from rltrials.reporting.wording import failed_runs, interval, number
+from rltrials.reporting.wording import failed_runs, interval, marked, number
 from rltrials.storage.stats import Stats
 
 
@@ -30,7 +30,7 @@ def print_results(stats: Stats) -> None:
         ],
         (
             [
-                name,
+                marked(name, arm),
                 "constant" if arm.constant else str(arm.n),
                 number(arm.iqm, 4),
                 "" if arm.constant else interval(arm.iqm_ci, 4),

@@ -49,13 +49,19 @@ def listing(items: Iterable[object]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
+def marked(name: str, arm: ArmStats) -> str:
+    return f"{name} ({', '.join(arm.marks)})" if arm.marks else name
+
+
 def failed_runs(arm: ArmStats) -> str:
-    return "" if arm.baseline else f"{arm.failed_runs} of {arm.runs}"
+    return f"{arm.failed_runs} of {arm.runs}" if arm.failure_rate_ci else ""
 
 
 def seed_range(stats: Stats) -> str:
     """The seeds of the trained arms, which stages can make unequal."""
-    counts = [arm.n for arm in stats.arms.values() if not arm.baseline] or [0]
+    counts = [
+        arm.n for arm in stats.arms.values() if not arm.baseline and arm.source != "imported"
+    ] or [0]
     return f"{span(counts)} seed{'s' * (max(counts) != 1)}"
 
 

@@ -40,6 +40,7 @@ class RunPaths:
         self.trial, self.tuned = folder / "trial.json", folder / "tuned.json"
         self.live_state, self.screen = folder / "live.json", folder / "screen.png"
         self.checkpoints, self.failure = folder / "checkpoints", folder / "failure.json"
+        self.work = folder / "work"
 
     @classmethod
     def at(cls, folder: Path) -> Self:
@@ -54,6 +55,9 @@ class RunPaths:
 
     def evaluation(self, key: str) -> Path:
         return self.folder / f"evaluation-{key}.json"
+
+    def evaluation_failure(self, key: str) -> Path:
+        return self.folder / f"failure-{key}.json"
 
     def replay(self, key: str) -> Path:
         return self.folder / f"replay-{key}.json"

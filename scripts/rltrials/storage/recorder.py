@@ -106,15 +106,16 @@ class AttemptRecorder(logging.Handler):
 
 
 def _usage() -> tuple[float, float]:
-    """CPU seconds and peak bytes of this process and its workers."""
+    """CPU seconds and peak bytes of this process and all that it has started."""
     cpu = sum(os.times()[:4])
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    memory = peak if sys.platform == "darwin" else peak * 1024
+    unit = 1 if sys.platform == "darwin" else 1024
+    memory = unit * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     for child in psutil.Process().children(recursive=True):
         with suppress(psutil.Error):
-            cpu += sum(child.cpu_times()[:2])
+            cpu += sum(child.cpu_times()[:4])
             memory += child.memory_info().rss
-    return cpu, memory
+    # A child may have come and gone between two looks.
+    return cpu, max(memory, unit * resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 
 
 @contextmanager

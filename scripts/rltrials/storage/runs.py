@@ -7,7 +7,8 @@ from pydantic import Field
 from rltrials.storage.records import Fields, Record
 
 RUN_FAILED = "run_failed"
-"""The last column of scores.csv, in a study in which a run failed."""
+SCORE_MARKS = ("self_reported", "imported", RUN_FAILED)
+"""The last columns of scores.csv, which hold 0 or 1. Each is there only if some row has a 1."""
 
 
 class EpisodeResult(Fields):
@@ -45,6 +46,8 @@ class EvaluationRecord(Record):
     settings: dict[str, Any]
     evaluations: list[TaskResult] = Field(default_factory=list)
     failure: Failure | None = None
+    self_reported: bool = False
+    """The scores are from the learner's own log, and no episode was played."""
 
 
 class CheckpointEvaluation(Record):

@@ -12,6 +12,7 @@ Interval = tuple[float, float]
 Verdict = Literal[
     "better", "worse", "equivalent", "non_inferior", "interaction", "inconclusive", "too_few_seeds"
 ]
+ScoreSource = Literal["evaluated", "self_reported", "imported"]
 Status = Literal["open", "decided", "futile", "out_of_seeds"]
 
 
@@ -89,6 +90,7 @@ class ArmStats(Fields):
     failure_rate_ci: Interval | None
     levels: dict[str, str]
     """Of each factor."""
+    source: ScoreSource = "evaluated"
     scores: dict[str, float]
     step: int
     baseline: bool
@@ -98,6 +100,13 @@ class ArmStats(Fields):
     tasks: dict[str, TaskStats]
     curve: LearningCurve
     profile: Profile
+
+    @property
+    def marks(self) -> list[str]:
+        """What must stand beside its name wherever its scores are shown."""
+        source = {"self_reported": ["self-reported"], "imported": ["not run here"]}
+        flags = [flag for flag in ("baseline", "unstable", "excluded") if getattr(self, flag)]
+        return [*source.get(self.source, ()), *flags]
 
 
 class StepRatio(Fields):
@@ -145,6 +154,8 @@ class Comparison(Fields):
     verdict: Verdict = "inconclusive"
     supported: bool = False
     look: int | None = None
+    p_look: int | None = None
+    """The look that `p` is from, since a claim keeps its least."""
     status: Status | None = None
     sentence: str = ""
 
@@ -158,6 +169,7 @@ class Evidence:
     verdict_if_significant: Verdict
     p_claim: float
     """One-sided, in the direction of the claim. It decides a stop for futility."""
+    look: int | None = None
 
 
 @dataclass(frozen=True)

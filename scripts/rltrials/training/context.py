@@ -32,6 +32,7 @@ class RunContext:
         self._checkpoint_seconds = checkpoint_seconds
         self.seed, self.budget, self.snapshot_steps = run.seed, run.arm.steps, run.arm.snapshots
         self.start_step, self._curve_position = 0, 0
+        self.folder = run.paths.work
         self.resume_folder: Path | None = None
         if checkpoint := load_checkpoint(run.paths):
             migrate_checkpoint(run.paths, checkpoint)
@@ -149,3 +150,7 @@ class RunContext:
             if self._step == self.start_step:
                 self._began = self._saved = time.monotonic()
         return self._stop_reason is not None
+
+    def poll_stop(self) -> str | None:
+        self._stop_reason = self._stop_reason or self._stop.reason()
+        return self._stop_reason

@@ -50,6 +50,14 @@ def claim_device(device: str, deterministic: bool) -> str | None:
     return torch.cuda.get_device_name() if device == "cuda" else "Apple GPU"
 
 
+def gpu_name(device: str) -> str | None:
+    """Found without torch."""
+    if device != "cuda":
+        return None
+    names = command_output("nvidia-smi", "--query-gpu=name", "--format=csv,noheader")
+    return (names or "GPU").splitlines()[0]
+
+
 @contextmanager
 def lease_gpus(pool: Sequence[str], count: int, locks: Path) -> Iterator[None]:
     """Wait for `count` free GPUs of the pool, and hide all others. Snakemake only counts them."""

@@ -160,7 +160,7 @@ class StudyDag:
         needs = getattr(self.study.plan.resources, stage)
 
         def gpus(wildcards: Wildcards) -> int:
-            if self.grid.every_arm()[wildcards.arm].learner is None:
+            if not self.grid.every_arm()[wildcards.arm].needs_device(stage):
                 return 0
             return self.study.plan.gpus(stage, offered=bool(self.snakemake.offered_gpus))
 

@@ -4,11 +4,12 @@ import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from rltrials.api.environment import Environment
+from rltrials.api.environment import Environment, Metric
 from rltrials.errors import UserError
 from rltrials.plan.arms import Arm
 from rltrials.plan.checks import comparability_warnings, too_few_seeds
 from rltrials.plan.grid import Grid
+from rltrials.plan.imported import ImportedArm
 from rltrials.plan.study import Study
 from rltrials.reporting.wording import span
 from rltrials.training.devices import visible_gpus
@@ -26,6 +27,33 @@ def check_components(study: Study) -> None:
                 arm.learner.check(arm.environment, site)
         except UserError as error:
             raise UserError(f"Arm {arm}: {error}") from None
+    if study.plan.stages and (
+        later := set(study.plan.only_seeds) - {r.seed for r in study.looks.runs()}
+    ):
+        raise UserError(
+            f"only_seeds: the stage of seed {min(later)} has not been opened by a look."
+        )
+    for imported in study.grid.imported.values():
+        _check_imported(study, imported)
+
+
+def _check_imported(study: Study, arm: ImportedArm) -> None:
+    """As the analysis will read them, once the other arms have been trained."""
+    from rltrials.analysis.infer_design import infer_design
+    from rltrials.analysis.logs import imported_rows
+    from rltrials.analysis.scores import scores_by_arm
+
+    rows, key = imported_rows(arm), arm.source.key
+    try:
+        scores_by_arm(rows, key, infer_design(rows, Metric(key), (), bool(study.plan.suite)))
+    except UserError as error:
+        raise UserError(f"arms.{arm.name}.logs: {error}") from None
+    if arm.seed_count is None:
+        for claim in study.plan.hypotheses:
+            if claim.faster_than and arm.name in (claim.arm, claim.other):
+                raise UserError(
+                    f"hypothesis {claim.id}: faster_than needs runs, but {arm.name} is a constant."
+                )
 
 
 def advice(study: Study) -> Iterator[str]:

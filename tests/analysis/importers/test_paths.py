@@ -67,8 +67,9 @@ def test_the_files_of_a_source_are_those_that_are_read(runs, tmp_path, monkeypat
     monkeypatch.chdir(tmp_path.parent)
     source = LogSource(files=["runs/{task}__sac__{seed}__*"], key="return", final="last")
     assert list_files(source, tmp_path) == sorted(tmp_path.glob(f"runs/*sac*/{EVENTS}"))
-    rows = import_scores(source, tmp_path, names={"arm": "old"}).rows
-    assert set(rows.keys.arm) == {"old"} and rows.values["return"].max() == 22
+    named = "runs/{task}__{arm}__{seed}__*"
+    rows = import_scores(source.model_copy(update={"files": [named]}), tmp_path).rows
+    assert rows.values["return"][rows.keys.arm == "sac"].max() == 22
 
 
 def test_no_run_is_lost_or_doubled_in_silence(runs, log_events, analyze):

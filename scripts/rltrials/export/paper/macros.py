@@ -75,10 +75,10 @@ def _under(prefix: Name, named: Named) -> Values:
 def _overview(stats: Stats) -> Named:
     yield ("registration",), stats.registration
     yield ("metric",), stats.metrics[stats.metric].label
-    trained = [arm for arm in stats.arms.values() if not arm.baseline]
+    trained = [arm for arm in stats.arms.values() if not arm.baseline and arm.source != "imported"]
     counts = {
         "arms": len(trained),
-        "seeds": len(stats.seeds),
+        "seeds": max((arm.n for arm in trained), default=0),
         "runs": sum(arm.runs for arm in trained),
         "failed_runs": sum(arm.failed_runs for arm in trained),
         "looks": stats.stages.looks_taken if stats.stages else 1,
@@ -108,7 +108,8 @@ def _plan(study: Study) -> Named:
 
 def _arm(arm: ArmStats) -> Named:
     yield ("n",), NONE if arm.constant else _count(arm.n)
-    yield ("failed_runs",), NONE if arm.baseline else _count(arm.failed_runs)
+    yield ("failed_runs",), _count(arm.failed_runs) if arm.failure_rate_ci else NONE
+    yield ("source",), arm.source.replace("_", "-")
     for name in AGGREGATES:
         ends = None if arm.constant else getattr(arm, f"{name}_ci")
         yield from _estimate(name, getattr(arm, name), ends)
@@ -129,7 +130,7 @@ def _arm(arm: ArmStats) -> Named:
 def _means(study: Study) -> Named:
     """Every metric of the final policies, as a mean over the runs that did not fail."""
     for arm, entries in final_entries(study).items():
-        yield ("arm", arm, "distinct_episodes"), _count(fewest_distinct_episodes(entries))
+        yield ("arm", arm, "distinct_episodes"), _number(fewest_distinct_episodes(entries))
         for metric in study.grid.metrics:
             yield ("arm", arm, "metric", metric), _number(final_mean(entries, metric))
 

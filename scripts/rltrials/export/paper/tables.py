@@ -6,6 +6,7 @@ from rltrials.export.paper.latex import Numeral
 from rltrials.export.paper.layout import Table
 from rltrials.export.paper.macros import Name, Values, comparison_name
 from rltrials.reporting.methods import NONE
+from rltrials.reporting.wording import marked
 from rltrials.storage.stats import Stats
 
 
@@ -16,12 +17,9 @@ class Tables:
         self._metric = metric.label + " (lower is better)" * metric.lower_is_better
 
     def scores(self) -> Table:
-        rows = {}
-        for name, arm in self._stats.arms.items():
-            marks = ", ".join(
-                mark for mark in ("baseline", "unstable", "excluded") if getattr(arm, mark)
-            )
-            rows[f"{name} ({marks})" if marks else name] = ("arm", name)
+        rows: dict[str, Name] = {
+            marked(name, arm): ("arm", name) for name, arm in self._stats.arms.items()
+        }
         columns = {"Seeds": "n", "IQM": "iqm", "95% interval": "iqm_ci", "Mean": "mean"}
         if self._stats.any_failed:
             columns["Failed runs"] = "failed_runs"
@@ -103,7 +101,8 @@ class Tables:
             [arm, *(self._values.get(("arm", arm, "seed", seed), NONE) for seed in seeds)]
             for arm in arms
         ]
-        caption = f"{self._metric} of each final policy, by training seed."
+        caption = f"{self._metric} of the final policies, by training seed."
+        caption += " Each is a mean over the tasks." * (len(self._stats.tasks) > 1)
         return Table(caption, ["Arm", *seeds], rows)
 
     def paired(self) -> Table:

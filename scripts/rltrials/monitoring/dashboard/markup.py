@@ -57,7 +57,7 @@ def failures(state: StudyState) -> list[tuple[str, str, Path]]:
         for name, attempt in last.items()
         if attempt.status == "failed"
     ] + [
-        (str(s.run.key), f"It scores the floor. {s.failure.reason}", s.log or s.run.paths.failure)
+        (str(s.run.key), f"It scores the floor. {s.failure.reason}", s.log or s.run.paths.folder)
         for s in state.statuses
         if s.failure
     ]

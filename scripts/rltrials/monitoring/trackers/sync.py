@@ -131,8 +131,9 @@ def _send_rows(tracked: TrackedRun, run: Run, curve: JsonlReader) -> None:
 
 def _summarize(file: Path, earlier: int) -> EvaluationSummary:
     # Scores under new evaluation settings must not join the curve of the old ones.
-    section = f"evaluation_{earlier + 1}" if earlier else "evaluation"
     record = EvaluationRecord.read(file)
+    section = "self_reported" if record.self_reported else "evaluation"
+    section += f"_{earlier + 1}" * bool(earlier)
     entries = record.evaluations
     several = len({entry.task for entry in entries}) > 1
     scores: dict[int, dict[str, float]] = defaultdict(dict)

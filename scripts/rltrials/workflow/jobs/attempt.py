@@ -10,7 +10,7 @@ from rltrials.plan.arms import Run
 from rltrials.plan.study import Study
 from rltrials.storage.attempts import Attempt
 from rltrials.storage.recorder import AttemptRecorder
-from rltrials.training.devices import LOCAL_GPUS, claim_device, device_for, lease_gpus
+from rltrials.training.devices import LOCAL_GPUS, claim_device, device_for, gpu_name, lease_gpus
 
 
 @contextmanager
@@ -20,7 +20,8 @@ def start_attempt(
     """The job gets the plan's GPUs, or more if it was granted more."""
     plan = study.plan
     stage = "train" if job in ("train", "trial", "probe") else "evaluate"
-    gpus = max(gpus, plan.gpus(stage)) if run.arm.learner else 0
+    learner = run.arm.learner if run.arm.needs_device(stage) else None
+    gpus = max(gpus, plan.gpus(stage)) if learner else 0
     with ExitStack() as stack:
         if LOCAL_GPUS in os.environ:
             pool = [gpu for gpu in os.environ[LOCAL_GPUS].split(",") if gpu]
@@ -29,7 +30,13 @@ def start_attempt(
         recorder = AttemptRecorder(run.paths, job, run.key, threads, gpus)
         recorder.attempt.evaluation = study.grid.evaluation_key if job == "evaluate" else None
         attempt = stack.enter_context(recorder.running())
-        attempt.device = device = device_for(plan.device, gpus) if run.arm.learner else "cpu"
-        if accelerator := claim_device(device, plan.deterministic):
+        attempt.device = device = device_for(plan.device, gpus) if learner else "cpu"
+        # A script brings its own libraries, so our torch need not see the device.
+        external = learner and stage == "train" and type(learner).is_external(learner)
+        if (
+            accelerator := gpu_name(device)
+            if external
+            else claim_device(device, plan.deterministic)
+        ):
             attempt.hardware += f" + {accelerator}"
         yield study.site(device, threads), attempt

@@ -63,12 +63,12 @@ def evaluate(study: Study, name: str, threads: int, gpus: int) -> None:
 
     run, settings = study.run(name), study.plan.evaluation
     empty = EvaluationRecord(arm=run.arm.name, seed=run.seed, settings=settings.model_dump())
+    empty.self_reported = bool(run.arm.reported_metric)
     with (
         exclusive(run.paths, "evaluate"),
         job_output(study.grid.evaluation_file(run), empty) as (record, save),
     ):
-        if run.paths.failure.exists():
-            record.failure = Failure.read(run.paths.failure)
+        record.failure = study.grid.failure(run)
         end = record.failure.step if record.failure else math.inf
         done = {entry.step for entry in record.evaluations}
         if not (steps := [step for step in run.arm.snapshots if step < end and step not in done]):
@@ -82,7 +82,7 @@ def evaluate(study: Study, name: str, threads: int, gpus: int) -> None:
                     if not run.arm.trained:
                         raise
                     record.failure = _diverged(attempt, error, step)
-                    record.failure.write(run.paths.failure)
+                    record.failure.write(run.paths.evaluation_failure(study.grid.evaluation_key))
                     break
                 attempt.evaluation_steps += sum(entry.steps_played for entry in played)
                 record.evaluations += played

@@ -11,13 +11,12 @@ from functools import cache
 from pathlib import Path
 
 from rltrials.api.component import Site
-from rltrials.errors import Stopped
+from rltrials.errors import Stopped, UserError
 from rltrials.evaluation.scoring import Evaluator
 from rltrials.plan.arms import Arm, Run
 from rltrials.plan.study import Study
 from rltrials.storage.attempts import Attempt
 from rltrials.storage.checkpoints import KEPT
-from rltrials.storage.curves import read_curve
 from rltrials.storage.locks import exclusive
 from rltrials.storage.paths import RunPaths
 from rltrials.training.context import RunContext
@@ -26,6 +25,8 @@ from rltrials.training.stopping import StopRequest
 from rltrials.workflow.jobs.attempt import start_attempt
 
 EPISODES = 8
+SILENT_SECONDS = 120
+"""How long a script may take to log its first step."""
 
 
 @dataclass
@@ -47,7 +48,10 @@ def estimate_cost(study: Study, arm: Arm, seconds: float) -> Cost:
     few = plan.evaluation.model_copy(
         update={"episodes": min(plan.evaluation.episodes, EPISODES), "seed": run.seed}
     )
-    start_up = _start_up_seconds("import torch" if arm.learner else "import gymnasium")
+    external = arm.learner is not None and type(arm.learner).is_external(arm.learner)
+    start_up = _start_up_seconds(
+        "import torch" if arm.learner and not external else "import gymnasium"
+    )
     cost = Cost(training_seconds=start_up * arm.trained, evaluation_seconds=start_up)
     with (
         exclusive(run.paths, "probe"),
@@ -57,7 +61,11 @@ def estimate_cost(study: Study, arm: Arm, seconds: float) -> Cost:
     ):
         snapshot = None
         if arm.trained:
-            saved = _train_briefly(run, Path(scratch), site, seconds, attempt, cost)
+            brief = _train_briefly(run, Path(scratch), site, seconds, attempt, cost)
+            if external:  # It has no policy before its end, so evaluation cannot be measured.
+                cost.kept_bytes += _size(brief.paths.work) * arm.steps / attempt.steps
+                return cost
+            saved = SavedPolicies(brief)
             snapshot = stack.enter_context(saved.snapshot(saved.steps[-1], site, Path(scratch)))
             cost.kept_bytes += len(arm.snapshots) * _size(snapshot)
         began = time.monotonic()
@@ -83,41 +91,51 @@ def trial_cost(study: Study, arm: Arm, of_run: Cost) -> Cost:
 
 
 class _Timer(StopRequest):
-    """Notes when each update ends, and stops training after some seconds."""
+    """Notes when the steps of an attempt rise, and stops training after some seconds."""
 
-    def __init__(self, seconds: float) -> None:
+    def __init__(self, seconds: float, attempt: Attempt) -> None:
         super().__init__()
-        self._seconds, self.times = seconds, [time.monotonic()]
+        self._seconds, self._attempt, self._began = seconds, attempt, time.monotonic()
+        self.times: dict[int, float] = {}
 
     def defer_signals(self) -> None:
-        self.deferring, self.times[0] = True, time.monotonic()
+        self.deferring, self._began = True, time.monotonic()
 
     def reason(self) -> str | None:
-        self.times.append(time.monotonic())
-        return "done" if self.times[-1] - self.times[0] >= self._seconds else None
+        now = time.monotonic()
+        if self._attempt.steps:
+            self.times.setdefault(self._attempt.steps, now)
+        patience = self._seconds if self.times else max(self._seconds, SILENT_SECONDS)
+        return "done" if now - self._began >= patience else None
+
+    def warm_rate(self) -> float | None:
+        """From the first update on, which pays for one-off set-up. A log gives many at once."""
+        first = min(self.times.values(), default=0)
+        start = max((step for step, at in self.times.items() if at < first + 0.01), default=0)
+        end = max(self.times, default=0)
+        return (end - start) / (self.times[end] - self.times[start]) if end > start else None
 
 
 def _train_briefly(
     run: Run, scratch: Path, site: Site, seconds: float, attempt: Attempt, cost: Cost
-) -> SavedPolicies:
-    arm, timer = run.arm, _Timer(seconds)
+) -> Run:
+    arm, timer = run.arm, _Timer(seconds, attempt)
     assert arm.learner is not None
     # An early snapshot, in case the learner's checkpoint cannot be played.
     snapshots = tuple(sorted({arm.learner.stride, arm.steps}))
     run = Run(replace(arm, snapshots=snapshots), run.seed, RunPaths(scratch))
     with suppress(Stopped):
         RunContext(run, attempt, math.inf, timer).train(site)
-    curve = read_curve(run.paths.curve)
-    warm = min(len(timer.times) - 1, len(curve)) - 1  # The first update pays for one-off set-up.
-    cost.rate = attempt.steps_per_second or 0
-    if warm > 0:
-        cost.rate = (curve[warm]["step"] - curve[0]["step"]) / (
-            timer.times[warm + 1] - timer.times[1]
+    if not attempt.steps_per_second:
+        raise UserError(
+            f"{arm} logged no step in time, so its speed is unknown. Raise --seconds, and check "
+            "learner.scores."
         )
+    cost.rate = timer.warm_rate() or attempt.steps_per_second
     cost.training_seconds += arm.steps / cost.rate
     cost.checkpoint_bytes = (KEPT + 1) * _size(run.paths.checkpoints)
     cost.kept_bytes += run.paths.curve.stat().st_size * arm.steps / attempt.steps
-    return SavedPolicies(run)
+    return run
 
 
 def _size(folder: Path) -> int:

@@ -15,7 +15,7 @@ def count_as_failed(study: Study, run: Run, why: str) -> tuple[Failure, Deviatio
     """Only a crash can be recorded, and never a score that someone dislikes."""
     if not why.strip():
         raise UserError("--why is empty. Give the reason, as the report should state it.")
-    if run.paths.failure.exists():
+    if study.grid.failure(run):
         raise UserError(f"{run.key} already counts as failed.")
     if study.grid.evaluation_file(run).exists():
         raise UserError(f"{run.key} has finished, so its scores stand.")
@@ -43,5 +43,8 @@ def count_as_failed(study: Study, run: Run, why: str) -> tuple[Failure, Deviatio
     failure = Failure(cause="crashed", step=missing[0], reason=f"{why.strip()} (Error: {error})")
     with held:
         deviation = record_failure(study.plan_file, study.grid, run.key, why.strip())
-        failure.write(run.paths.failure)
+        key = study.grid.evaluation_key
+        failure.write(
+            run.paths.failure if last.job == "train" else run.paths.evaluation_failure(key)
+        )
     return failure, deviation

@@ -55,7 +55,7 @@ def _why_no_clip(study: Study, run: Run) -> str | None:
 def _play(study: Study, run: Run, site: Site) -> tuple[ReplayedEpisode, ReplayedEpisode | None]:
     """The episode after training, and for a text task the one before."""
     settings, learner = study.plan.evaluation, run.arm.learner
-    if run.paths.failure.exists():
+    if study.grid.failure(run):
         raise UserError(f"{run.key} failed, so it has no final policy.")
     snapshot = run.paths.snapshot(run.arm.steps) if run.arm.trained else None
     if snapshot and not snapshot.exists():

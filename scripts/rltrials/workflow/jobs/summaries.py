@@ -31,6 +31,7 @@ def scores(study: Study) -> None:
 
 def stats(study: Study) -> None:
     from rltrials.analysis.design import Design
+    from rltrials.analysis.logs import imported_rows
     from rltrials.analysis.scores import ScoreTable
     from rltrials.analysis.stats import summarise
 
@@ -42,6 +43,8 @@ def stats(study: Study) -> None:
     )
     content = summarise(scores, episodes, design, study.looks.taken())
     content.warnings += comparability_warnings(study.grid)
+    for arm in study.grid.imported.values():
+        content.warnings += imported_rows(arm).warnings
     content.registered = _registered(study)
     content.write(folder.stats)
 

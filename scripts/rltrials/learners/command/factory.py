@@ -1,0 +1,116 @@
+"""The `command` learner."""
+
+import shutil
+from pathlib import Path
+from typing import Any, ClassVar, Literal, Self
+
+from rltrials.api.component import Policy, Site
+from rltrials.api.environment import Environment
+from rltrials.api.learner import Learner
+from rltrials.api.training import TrainingContext
+from rltrials.errors import UserError, require_extra
+from rltrials.figures.base import Figure
+from rltrials.figures.curve import CurveFigure
+from rltrials.learners.command import policy, scores, training
+from rltrials.learners.command.process import search_path
+from rltrials.learners.command.settings import CommandSettings
+from rltrials.learners.command.sources import command_sources, named_paths
+from rltrials.plugins.imports import plan_folder
+
+_NO_POLICY = (
+    "The script reports its own scores, so rltrials has no policy of it. Name a function that "
+    "loads one as learner.policy."
+)
+
+
+class Command(CommandSettings, Learner):
+    """A script in any language, which is run unchanged."""
+
+    interface: ClassVar[Literal["control", "text"]] = "control"
+    unhashed: ClassVar[tuple[str, ...]] = ("scores", "min_progress", "sources")
+
+    def pair_with(self, environment: Environment) -> tuple[Self, Environment]:
+        first, *others = environment.tasks()
+        if others and (self.self_reporting() or ("task" in self.placeholders and not self.task)):
+            raise UserError(
+                f"a script runs on one task, but the environment has {len(others) + 1}. List them "
+                "as a `suite`."
+            )
+        paired = self.model_copy(update={"task": self.task or first})
+        paired.sources()  # A file that is missing is told here, with its arm.
+        return paired, environment
+
+    def sources(self) -> dict[str, str]:
+        return command_sources(self)
+
+    def is_external(self) -> bool:
+        return True
+
+    def snapshot_count(self, planned: int) -> int:
+        return 1 if self.policy_loader else planned
+
+    def self_reporting(self) -> dict[str, Any] | None:
+        return self.scores.changed() if self.scores and not self.policy_loader else None
+
+    def reported_score(self, folder: Path, step: int, final: bool) -> float | None:
+        return scores.reported_score(self, training.output_folder(folder), step, final)
+
+    def figures(self) -> dict[str, Figure]:
+        if not self.scores:
+            return {}
+        column, caption = training.curve_column(self.scores.key), "As the script logged it."
+        return {f"training_{column}".lower(): CurveFigure(column, self.scores.key, caption)}
+
+    def dry_run_notes(self, environment: Environment, budget: int) -> list[str]:
+        reasons = {
+            "seed": "its runs may be copies of one another",
+            "budget": "only its log shows how long it trains",
+        }
+        if getattr(environment, "id", "main") != "main":
+            reasons["task"] = "the script is not told which task to run"
+        notes = [
+            f"the command has no {{{name}}}, so {reason}."
+            for name, reason in reasons.items()
+            if name not in self.placeholders
+        ]
+        if settings := sorted(environment.changed().keys() - {"kind", "id", "metrics"}):
+            notes.append(f"the script is not given environment.{', '.join(settings)}.")
+        notes += [
+            f"the files in {{plan}}/{path.name} are hashed only as far as `sources` lists them."
+            for path in named_paths(self)
+            if path.is_dir() and not self.more_sources
+        ]
+        if self.policy_loader and "greedy" not in policy.loader(self.policy_loader)[1]:
+            notes.append(
+                f"{self.policy_loader} takes no `greedy`, so it ignores evaluation.actions."
+            )
+        return notes
+
+    def check(self, environment: Environment, site: Site) -> None:
+        program = self.words[0].replace("{plan}", str(plan_folder()))
+        if "{" not in program and not shutil.which(program, path=search_path()):
+            raise UserError(
+                f"learner.run: {program} is not a program that can be run here. Check its path, "
+                "make it executable, or put its interpreter before it."
+            )
+        if self.scores and any("events" in pattern for pattern in self.scores.files):
+            require_extra("tensorboard", "Reading TensorBoard's event files")
+        if self.policy_loader:
+            policy.loader(self.policy_loader)
+
+    def run_training(self, environment: Environment, site: Site, context: TrainingContext) -> None:
+        training.Attempt(self, site, context).train()
+
+    def policy(
+        self, environment: Environment, site: Site, snapshot: Path | None, greedy: bool, final: bool
+    ) -> Policy:
+        if not (self.policy_loader and snapshot):
+            raise UserError(_NO_POLICY)
+        return policy.load_script_policy(self.policy_loader, environment, site, snapshot, greedy)
+
+    def export(
+        self, environment: Environment, site: Site, snapshot: Path, folder: Path, merged: bool
+    ) -> None:
+        if not self.policy_loader:
+            raise UserError(_NO_POLICY)
+        super().export(environment, site, snapshot, folder, merged)

@@ -1,0 +1,57 @@
+"""A script's process, as its job starts, stops and ends it."""
+
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+
+def search_path() -> str:
+    """`python` is the one that runs rltrials, activated or not."""
+    return os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])
+
+
+class Process:
+    def __init__(self, supervisor: subprocess.Popen[bytes]) -> None:
+        self._supervisor = supervisor
+
+    def wait(self, seconds: float) -> int | None:
+        """Its exit status, or None if it is still going."""
+        with suppress(subprocess.TimeoutExpired):
+            return self._supervisor.wait(seconds)
+        return None
+
+    def terminate(self) -> None:
+        """Send SIGTERM to its whole tree."""
+        assert self._supervisor.stdin
+        with suppress(BrokenPipeError):
+            self._supervisor.stdin.write(b".")
+
+
+@contextmanager
+def running(words: list[str], folder: Path) -> Iterator[Process]:
+    """The tree is gone when the block has ended. Its output joins the job's."""
+    variables = os.environ | {"PATH": search_path(), "PYTHONUNBUFFERED": "1", "PWD": str(folder)}
+    variables.pop("PYTHONSAFEPATH", None)  # Jobs set it, and it would hide a script's neighbours.
+    with subprocess.Popen(
+        [sys.executable, "-P", str(Path(__file__).with_name("supervisor.py")), *words],
+        cwd=folder,
+        env=variables,
+        stdin=subprocess.PIPE,
+        bufsize=0,
+        start_new_session=True,  # It must outlive a kill of the workflow's process group.
+    ) as supervisor:
+        yield Process(supervisor)
+    # In case the supervisor was itself killed, or cannot adopt orphans on this system.
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(supervisor.pid, signal.SIGKILL)
+
+
+def describe_exit(status: int) -> str:
+    number = -status if status < 0 else status - 128
+    if number in set(signal.Signals):
+        return f"was ended by {signal.Signals(number).name}"
+    return f"exited with status {status}"

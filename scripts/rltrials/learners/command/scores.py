@@ -1,0 +1,67 @@
+"""The scores that a script has logged, and whether it got far enough."""
+
+import logging
+from pathlib import Path
+
+import numpy as np
+
+from rltrials.errors import UserError, listing
+from rltrials.importers.curve import Curve
+from rltrials.importers.final import final_score
+from rltrials.importers.finding import list_files
+from rltrials.importers.run_log import RunLog
+from rltrials.learners.command.settings import CommandSettings
+
+MOST_OVERSHOOT = 1.1
+
+
+def run_log(settings: CommandSettings, folder: Path) -> RunLog:
+    assert settings.scores is not None
+    return RunLog(settings.scores, folder, resumed="checkpoint" in settings.placeholders)
+
+
+def whole_curve(settings: CommandSettings, folder: Path, budget: int) -> Curve:
+    """That of a script which has exited. It must hold the key, and reach the budget."""
+    assert settings.scores is not None
+    try:
+        list_files(settings.scores, folder)
+    except UserError as error:
+        files = sorted(
+            str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file()
+        )
+        raise UserError(
+            f"The script exited, but learner.scores.files finds no log. {error} "
+            f"The script wrote {listing(files, 20, ', ') or 'no file'} in {folder}."
+        ) from None
+    curve, warnings = run_log(settings, folder).read()
+    last = int(curve.steps[-1])
+    # The episode that was going when the budget ran out has no point.
+    reach = last + (np.diff(curve.steps).max() if len(set(curve.steps)) > 2 else 0)
+    if last and reach < settings.min_progress * budget:
+        raise UserError(
+            f"The script exited, but its log of {settings.scores.key} ends at step {last:,} of the "
+            f"budget of {budget:,}. It logged {_keys(settings, folder)}. If that is as it should "
+            f"be, lower learner.min_progress. To run it again, delete {folder.parent}."
+        )
+    if last > MOST_OVERSHOOT * budget:
+        warnings.append(f"The script ran to step {last:,}, well past the budget of {budget:,}.")
+    for warning in warnings:
+        logging.getLogger(__name__).warning("%s", warning)
+    return curve
+
+
+def _keys(settings: CommandSettings, folder: Path) -> str:
+    return listing(run_log(settings, folder).keys(), 40, ", ")
+
+
+def reported_score(settings: CommandSettings, folder: Path, step: int, final: bool) -> float | None:
+    """As if the log ended at this step, or None if it has no point by then.
+
+    The final score takes the whole log, since scripts round a budget up as well as down.
+    """
+    assert settings.scores is not None
+    curve, _ = run_log(settings, folder).read()
+    if not final:  # A log without steps holds only a final score.
+        curve = curve.take((curve.steps <= step) & curve.steps.any())
+    rule = settings.scores.final or "last"
+    return final_score(curve.steps, curve.values, rule) if len(curve.steps) else None

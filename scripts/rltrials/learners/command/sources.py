@@ -1,0 +1,69 @@
+"""The files beside a plan that decide a command's results."""
+
+import glob
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from rltrials.errors import UserError
+from rltrials.learners.command.settings import PLACEHOLDERS, CommandSettings, fill
+from rltrials.plugins.imports import plan_folder
+from rltrials.plugins.source_hashes import script_hashes, source_hashes
+
+
+def command_sources(settings: CommandSettings) -> dict[str, str]:
+    """By path within the plan's folder, and by module for the function that loads a policy."""
+    files = [path for path in named_paths(settings) if path.is_file()]
+    for pattern in settings.more_sources:
+        found = [
+            file
+            for path in _matches(glob.escape(f"{plan_folder()}/") + pattern)
+            for file in _files(path)
+        ]
+        if not found:
+            raise UserError(f"learner.sources: no file in {plan_folder()} matches {pattern}.")
+        files += found
+    loader = [settings.policy_loader.partition(":")[0]] if settings.policy_loader else []
+    return script_hashes(files, plan_folder()) | source_hashes(*loader)
+
+
+def named_paths(settings: CommandSettings) -> Iterator[Path]:
+    """What the line names within the plan's folder. An interpreter's environment is left out."""
+    folder = plan_folder()
+    # A path that differs from run to run, as by its seed, stands for all that it could be.
+    values = dict.fromkeys(PLACEHOLDERS, "*") | {"task": glob.escape(settings.task or "")}
+    for index, word in enumerate(settings.words):
+        word = word.replace(f"{folder}/", "{plan}/")
+        value = word.rpartition("=")[2]
+        is_path = (
+            bool(Path(value).suffix) and not Path(value).is_absolute() and (index or "/" in value)
+        )
+        if is_path and "{" not in value and len(value) < 255 and (folder / value).is_file():
+            raise UserError(
+                f"The command runs in an empty folder, where there is no {value}. "
+                f"Write {{plan}}/{value}."
+            )
+        for name in re.findall(r"(?<!\{)\{plan\}/(.+?)(?=[:,]\{plan\}|$)", word):
+            paths = _matches(glob.escape(f"{folder}/") + fill(glob.escape(name), **values))
+            if not paths:
+                raise UserError(
+                    f"The command names {{plan}}/{name}, but there is no such file in {folder}. "
+                    "If the script writes it, leave out {plan}/, as each run has its own folder."
+                )
+            yield from (path for path in paths if not _in_python_environment(path))
+
+
+def _matches(pattern: str) -> list[Path]:
+    # Unlike `Path.glob`, this takes a whole path, with `..` in it too.
+    return sorted(map(Path, glob.glob(pattern, recursive=True)))  # noqa: PTH207
+
+
+def _files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path] if "__pycache__" not in path.parts else []
+    inner = (child for child in sorted(path.iterdir()) if not child.name.startswith("."))
+    return [file for child in inner for file in _files(child)]
+
+
+def _in_python_environment(path: Path) -> bool:
+    return any((path.parent.parent / mark).exists() for mark in ("pyvenv.cfg", "conda-meta"))

@@ -1,0 +1,104 @@
+import pytest
+
+from rltrials.errors import UserError
+from rltrials.plan.registration import register
+from rltrials.reporting.figures import study_figures
+from rltrials.workflow.jobs import summaries
+from rltrials.workflow.jobs.replay import replay
+from rltrials.workflow.preflight import check_components
+
+SUITE = {
+    "Small-v1": {"environment": {"options": {"gain": 1}}, "low": 0, "high": 100},
+    "large": {"environment": {"options": {"gain": 10}}, "low": 0, "high": 1000},
+}
+OLD = {"files": "old/{task}/run{seed}.csv", "key": "reward", "final": "last"}
+PUBLISHED = {"files": "paper.csv", "key": "score", "arm": "Rainbow"}
+
+
+@pytest.fixture
+def old(lab):
+    for task, gain in (("Small-v1", 1), ("large", 10), ("unused", 1)):
+        (lab.folder / "old" / task).mkdir(parents=True)
+        for seed in range(11, 16):
+            text = f"step,reward\n{gain * seed},0\n{gain * 1000 + seed},{gain * seed}\n"
+            (lab.folder / f"old/{task}/run{seed}.csv").write_text(text)
+    rows = "Rainbow,,small,30\nRainbow,,large,500\nDQN,,small,1\nDQN,,large,1\n"
+    (lab.folder / "paper.csv").write_text(f"arm,seed,task,score\n{rows}")
+    claims = [{"id": name, "arm": "new", "beats": name} for name in ("old", "paper")]
+    lab.write_dial({"new": {"mean": 80}}, suite=SUITE, seeds=[1, 2, 3], hypotheses=claims)
+    lab.edit(arms={"old": {"logs": OLD}, "paper": {"logs": PUBLISHED}})
+    return lab
+
+
+def analysed(lab, play_out):
+    check_components(lab.study())
+    study = play_out(lab.study())
+    summaries.scores(study)
+    summaries.stats(study)
+    return study
+
+
+def test_old_logs_and_published_scores_are_arms_that_are_not_run(old, play_out):
+    study = analysed(old, play_out)
+    stats = study.stats()
+    assert {run.arm.name for run in study.grid.runs.values()} == {"new"}
+    logs, paper = stats.arms["old"], stats.arms["paper"]
+    assert (logs.n, logs.iqm, logs.tasks["large"].mean) == (5, pytest.approx(0.13), 130)
+    assert (paper.constant, paper.mean) == (True, pytest.approx(0.4))
+    assert (logs.marks, paper.marks) == (["not run here"], ["not run here", "baseline"])
+    assert [(c.verdict, c.n) for c in stats.comparisons] == [
+        ("better", (3, 5)),
+        ("better", (3, None)),
+    ]
+    assert "The scores of old were not measured here." in stats.comparisons[0].sentence
+    warnings = " ".join(stats.warnings)
+    assert "left out: unused" in warnings and "small was taken for Small-v1" in warnings
+    assert {(row["arm"], row["imported"]) for row in old.table("scores.csv")} == {
+        ("new", "0"),
+        ("old", "1"),
+        ("paper", "1"),
+    }
+
+
+def test_they_are_hashed_into_the_registration(old):
+    before = old.grid()
+    register(old.plan_file, before)
+    (old.folder / "old/large/run12.csv").write_text("step,reward\n1,0\n10012,99\n")
+    assert old.grid().runs.keys() == before.runs.keys()
+    with pytest.raises(UserError, match=r"arms\.old\.logs\.sha256"):
+        old.study()
+
+
+def test_stages_add_seeds_only_to_the_arms_that_are_run(old, play_out):
+    old.edit(seeds=[1, 2, 3, 4, 5, 6], stages=3)
+    stats = analysed(old, play_out).stats()
+    assert [(c.look, c.n) for c in stats.comparisons] == [(1, (3, 5)), (2, (6, None))]
+
+
+@pytest.mark.parametrize(
+    ("arms", "message"),
+    [
+        ({"old": {"logs": {"final": None}}}, 'arms.old.logs: .*Add `final: "last"`'),
+        ({"old": {"logs": {"files": "old/{task}/absent"}}}, "arms.old.logs"),
+        ({"old": {"logs": {"files": "old/large/run{seed}.csv"}}}, "no scores on Small-v1"),
+        ({"old": {"learner": {"mean": 1}}}, "is not run, so it takes no learner"),
+        ({"paper": {"logs": {"arm": "Rainbwo"}}}, "Did you mean 'Rainbow'"),
+    ],
+)
+def test_logs_that_cannot_be_compared_are_refused_before_any_job(old, arms, message):
+    old.edit(arms=arms)
+    with pytest.raises(UserError, match=message):
+        check_components(old.study())
+
+
+@pytest.mark.slow
+def test_the_report_and_the_paper_mark_them(old, play_out):
+    study = analysed(old, play_out)
+    for run in study.grid.replayed():
+        replay(study, run.name, 1, 0)
+    for name in study_figures(study.grid):
+        summaries.figure(study, name)
+    for job in (summaries.ledger, summaries.report, summaries.paper, summaries.cards):
+        job(study)
+    assert "(not run here)" in study.summaries.report.read_text()
+    assert "old was not run here" in (study.summaries.paper / "methods.tex").read_text()
