@@ -46,9 +46,9 @@ def studies(tmp_path_factory):
         path = tmp_path_factory.mktemp(shape) / "scores.csv"
         with path.open("w", newline="") as file:
             writer = csv.writer(file)
-            writer.writerow(["arm", "seed", "step", "episode", "score"])
+            writer.writerow(["arm", "seed", "step", "task", "episode", "score"])
             for run in [*runs, ("base", "", 0)]:
-                writer.writerows([*run, episode, scale * random.normal()] for episode in range(3))
+                writer.writerows([*run, "t", n, scale * random.normal()] for n in range(3))
         rows, episodes = read_scores(path, "score")
         stats = summarise(rows, episodes, infer_design(rows, Metric("Score")))
         stats.comparisons = stats.comparisons[:12]
