@@ -5,15 +5,20 @@ from hypothesis import assume, example, given
 from hypothesis import strategies as st
 
 from rltrials.analysis.infer_design import infer_design
-from rltrials.analysis.logs import read_scores
+from rltrials.analysis.logs import import_scores
 from rltrials.analysis.scores import scores_by_arm
 from rltrials.api.environment import Metric
 from rltrials.errors import UserError
 from rltrials.importers import files
+from rltrials.importers.source import LogFlags
 
 CLEAN = "arm,seed,step,mean_return\ncafé,1,1000,1234.5\ncafé,2,1000,-0.25\nb,1,1000,3\n"
 EXPECTED = {"b": {"1": 3}, "café": {"1": 1234.5, "2": -0.25}}
 GERMAN = CLEAN.replace(",", ";").replace(".", ",")
+
+
+def read_scores(path, metric, step=None, **options):
+    return import_scores(LogFlags(files=str(path), key=metric, **options), step=step)[:2]
 
 
 def finals(source, **options):

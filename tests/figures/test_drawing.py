@@ -9,7 +9,7 @@ import pytest
 from matplotlib.text import Text
 
 from rltrials.analysis.infer_design import infer_design
-from rltrials.analysis.logs import read_scores
+from rltrials.analysis.logs import import_scores
 from rltrials.analysis.stats import summarise
 from rltrials.api.environment import Metric
 from rltrials.figures import style
@@ -19,6 +19,7 @@ from rltrials.figures.metrics import MetricsFigure
 from rltrials.figures.palette import arm_styles
 from rltrials.figures.render import render, save_figure
 from rltrials.figures.standard import STANDARD_FIGURES
+from rltrials.importers.source import LogFlags
 from rltrials.reporting.score_tables import read_score_table
 from rltrials.storage.paths import FIGURE_FORMATS, RunKey, SummaryPaths
 
@@ -49,7 +50,7 @@ def studies(tmp_path_factory):
             writer.writerow(["arm", "seed", "step", "task", "episode", "score"])
             for run in [*runs, ("base", "", 0)]:
                 writer.writerows([*run, "t", n, scale * random.normal()] for n in range(3))
-        rows, episodes = read_scores(path, "score")
+        rows, episodes, _ = import_scores(LogFlags(files=str(path), key="score"))
         stats = summarise(rows, episodes, infer_design(rows, Metric("Score")))
         stats.comparisons = stats.comparisons[:12]
         # Only the first arm logs a loss, and not in every row.

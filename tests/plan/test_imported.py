@@ -83,11 +83,28 @@ def test_stages_add_seeds_only_to_the_arms_that_are_run(old, play_out):
         ({"old": {"logs": {"files": "old/large/run{seed}.csv"}}}, "no scores on Small-v1"),
         ({"old": {"learner": {"mean": 1}}}, "is not run, so it takes no learner"),
         ({"paper": {"logs": {"arm": "Rainbwo"}}}, "Did you mean 'Rainbow'"),
+        ({"paper": {"logs": {"arm": None}}}, 'several arms .DQN, Rainbow.* `arm: "DQN"`'),
     ],
 )
 def test_logs_that_cannot_be_compared_are_refused_before_any_job(old, arms, message):
     old.edit(arms=arms)
     with pytest.raises(UserError, match=message):
+        check_components(old.study())
+
+
+def test_arms_that_the_paths_name_are_not_pooled(old):
+    for path in old.folder.glob("old/*/run1[12].csv"):
+        path.rename(path.with_stem(path.stem.replace("run", "dqn")))
+    old.edit(arms={"old": {"logs": {"files": "old/{task}/{arm}{seed}.csv"}}})
+    with pytest.raises(UserError, match=r"several arms \(dqn, run\)"):
+        check_components(old.study())
+    old.edit(arms={"old": {"logs": {"arm": "dqn"}}})
+    assert old.grid().imported["old"].seed_count == 2
+
+
+def test_one_task_of_the_logs_does_not_count_for_two(old):
+    old.edit(suite={"Small-v2": SUITE["large"] | {"environment": {"options": {"gain": 2}}}})
+    with pytest.raises(UserError, match="Small-v1 would count for both Small-v1 and Small-v2"):
         check_components(old.study())
 
 
@@ -101,4 +118,7 @@ def test_the_report_and_the_paper_mark_them(old, play_out):
     for job in (summaries.ledger, summaries.report, summaries.paper, summaries.cards):
         job(study)
     assert "(not run here)" in study.summaries.report.read_text()
+    assert study.summaries.report.read_text().count("<small>not run here</small>") == 5
+    for table in ("scores", "tasks", "seeds"):
+        assert "not run here" in (study.summaries.paper / f"{table}.tex").read_text()
     assert "old was not run here" in (study.summaries.paper / "methods.tex").read_text()

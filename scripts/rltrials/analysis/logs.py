@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -33,12 +33,6 @@ class ImportedScores(NamedTuple):
     """The paths or the names of the runs show that each task had runs of its own."""
 
 
-def read_scores(path: Path, metric: str, **options: Any) -> tuple[ScoreTable, ScoreTable | None]:
-    """The rows and episodes at one path, with `step` and a `LogSource`'s other options."""
-    step = options.pop("step", None)
-    return import_scores(LogFlags(files=(str(path),), key=metric, **options), step=step)[:2]
-
-
 def import_scores(
     source: LogSource,
     folder: Path = Path(),
@@ -50,8 +44,9 @@ def import_scores(
     patterns = any("{task}" in given for given in source.files)
     independent = patterns or any(curve.run_per_task for curve in curves)
     independent = independent or independent_tasks
-    if step is not None:
+    if step is not None and any(curve.steps[-1] > step for curve in curves):
         curves = [_until(curve, step) for curve in curves]
+        warnings.append(f"Scores after step {step:,} were left out, as if training ended there.")
     episodes = _final_episodes(curves, source.final)
     return ImportedScores(
         _rows(curves, source, warnings, independent),

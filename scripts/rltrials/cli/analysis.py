@@ -1,19 +1,20 @@
 """`rltrials power`, which needs no plan."""
 
 import math
-from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Option
 
-from rltrials.errors import UserError
+from rltrials.cli import log_options
+from rltrials.errors import UserError, warn
+from rltrials.importers.source import LogFlags
 
 
 def power(
     effect: Annotated[float, Option(help="The true gain, in the metric's units.")],
     sd: Annotated[float | None, Option(help="The standard deviation between seeds.")] = None,
-    pilot: Annotated[Path | None, Option(help="Scores to take the deviation from.")] = None,
+    pilot: Annotated[str | None, Option(help="Scores or logs to take the deviation from.")] = None,
     metric: Annotated[str | None, Option(help="The pilot's column to use.")] = None,
     by: Annotated[float, Option(min=0, help="The least effect that the claim names.")] = 0.0,
     margin: Annotated[float | None, Option(help="Claim equivalence within this margin.")] = None,
@@ -29,6 +30,13 @@ def power(
     improvement: Annotated[float, Option(help="The plan's threshold for a win.")] = 0.5,
     target: Annotated[float, Option(min=0.01, max=1, help="The power to reach.")] = 0.8,
     trials: Annotated[int, Option(min=100, max=100_000, help="Studies per seed count.")] = 1000,
+    columns: log_options.Columns = None,
+    final: log_options.Final = None,
+    wide: log_options.Wide = False,
+    run_names: log_options.RunNames = None,
+    censored_at: log_options.CensoredAt = None,
+    step: log_options.Step = None,
+    decimal: log_options.Decimal = None,
 ) -> None:
     """Find the seeds that an effect needs, by simulating the rule that gives the verdict."""
     _check_finite(effect=effect, sd=sd, target=target)
@@ -51,12 +59,27 @@ def power(
     from rltrials.plan.hypotheses import Hypothesis
     from rltrials.settings.base import validate
 
+    if pilot is not None:
+        if metric is None:
+            raise UserError("--pilot needs --metric, the column to take the spread from.")
+        source = log_options.log_flags(
+            [pilot],
+            columns,
+            key=metric,
+            final=final,
+            wide=wide,
+            run_names=run_names,
+            decimal=decimal,
+            censored_at=censored_at,
+        )
+        sd = _pilot_sd(source, step)
+    assert sd is not None
     kind = "non_inferior_to" if non_inferior else "equivalent_to"
     claim = {"beats": "b", "by": by} if margin is None else {kind: "b", "margin": margin}
     scenario = Scenario(
         validate(Hypothesis, {"id": "the claim", "arm": "a", **claim}),
         effect,
-        sd or _pilot_sd(pilot, metric),
+        sd,
         validate(Analysis, {"alpha": alpha, "improvement": improvement}),
         constant,
         hypotheses,
@@ -78,18 +101,18 @@ def power(
         )
 
 
-def _pilot_sd(pilot: Path | None, metric: str | None) -> float:
+def _pilot_sd(source: LogFlags, step: int | None) -> float:
     from rltrials.analysis.infer_design import infer_design
-    from rltrials.analysis.logs import read_scores
+    from rltrials.analysis.logs import import_scores
     from rltrials.analysis.power import pooled_sd
     from rltrials.analysis.scores import scores_by_arm
     from rltrials.api.environment import Metric
 
-    if pilot is None or metric is None:
-        raise UserError("--pilot needs --metric, the column to take the spread from.")
-    rows, _ = read_scores(pilot, metric)
-    design = infer_design(rows, Metric(metric))
-    runs = scores_by_arm(rows, metric, design)
+    rows, _, run_per_task = import_scores(source, step=step)
+    for warning in rows.warnings:
+        warn(warning)
+    design = infer_design(rows, Metric(source.key), (), run_per_task)
+    runs = scores_by_arm(rows, source.key, design)
     sd, low, high = pooled_sd(runs[name] for name in design.arms)
     typer.echo(
         f"The pilot's standard deviation is {sd:.3g} (95% interval {low:.3g} to {high:.3g})."

@@ -10,13 +10,12 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from rltrials.cli import log_options
 from rltrials.errors import UserError
 from rltrials.importers.files import readable
-from rltrials.importers.source import LogFlags
 from rltrials.plan.references import BUNDLED, References, ReferenceTable
 from rltrials.reporting.redaction import redact_text
 from rltrials.reporting.terminal import print_results
-from rltrials.settings.base import validate
 from rltrials.storage.paths import SummaryPaths
 
 
@@ -27,18 +26,10 @@ def analyze(
     ],
     metric: Annotated[str, Option(help="The column, key or tag to compare.")],
     out: Annotated[Path, Option(help="The folder for stats.json, figures, the report and paper/.")],
-    columns: Annotated[
-        list[str] | None,
-        Option(help="Columns with other names than usual, as arm=agent,step=frame."),
-    ] = None,
-    final: Annotated[
-        str | None,
-        Option(help="A run's score: its `last` value, or its mean over the last `10%` of steps."),
-    ] = None,
-    wide: Annotated[bool, Option("--wide", help="The table has a column for each arm.")] = False,
-    run_names: Annotated[
-        str | None, Option(help="A pattern such as '{arm}_{seed}' for the runs in a table.")
-    ] = None,
+    columns: log_options.Columns = None,
+    final: log_options.Final = None,
+    wide: log_options.Wide = False,
+    run_names: log_options.RunNames = None,
     baseline: Annotated[
         list[str] | None, Option(help="An arm that is a baseline. May be repeated.")
     ] = None,
@@ -47,16 +38,12 @@ def analyze(
         float | None,
         Option(help="The score with no optimality gap.", show_default="1, or 0 if lower is better"),
     ] = None,
-    censored_at: Annotated[
-        float | None, Option(help="For a time to an event: the score of a blank or null.")
-    ] = None,
-    step: Annotated[int | None, Option(min=0, help="Use no scores after this step.")] = None,
+    censored_at: log_options.CensoredAt = None,
+    step: log_options.Step = None,
     independent_tasks: Annotated[
         bool, Option("--independent-tasks", help="Each task had its own runs, as in Atari.")
     ] = False,
-    decimal: Annotated[
-        str | None, Option(help="The decimal mark of a table that leaves it in doubt.")
-    ] = None,
+    decimal: log_options.Decimal = None,
     reference_scores: Annotated[
         str | None, Option(help="Normalise by a CSV file of task, low and high, or by `atari`.")
     ] = None,
@@ -67,10 +54,10 @@ def analyze(
         best = 0.0 if lower_is_better else 1.0
     if not math.isfinite(best):
         raise UserError(f"--best must be a finite number, got {best}.")
-    source = _source(
+    source = log_options.log_flags(
         scores,
+        columns,
         key=metric,
-        columns=",".join(columns) if columns else None,
         final=final,
         wide=wide,
         run_names=run_names,
@@ -108,17 +95,6 @@ def analyze(
         )
     written = SummaryPaths(out).report if figures else SummaryPaths(out).stats
     typer.echo(f"\nThis analysis is exploratory. See {readable(str(written))}")
-
-
-def _source(paths: list[str], **options: object) -> LogFlags:
-    given = {
-        name: readable(value) if isinstance(value, str) else value
-        for name, value in options.items()
-        if value is not None
-    }
-    source = validate(LogFlags, {"files": [readable(str(path)) for path in paths], **given})
-    # A path must reach the system as it came, whatever its bytes and its spaces.
-    return source.model_copy(update={"files": tuple(map(str, paths))})
 
 
 def _references(source: str, tasks: Iterable[str]) -> References:

@@ -149,7 +149,7 @@ def probability_of_improvement(stats: Stats) -> Plot:
 
 
 @standard_figure(
-    "IQM of the evaluation score at each snapshot, with pointwise 95% bootstrap bands. Each faint "
+    "IQM of the score in the course of training, with pointwise 95% bootstrap bands. Each faint "
     "line is one seed. Baselines are level lines."
 )
 def sample_efficiency(stats: Stats) -> Plot:

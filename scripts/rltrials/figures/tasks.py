@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 class TaskCurves(Figure):
     caption = (
-        "IQM of the raw score on each task at each snapshot, with pointwise 95% bootstrap bands. "
+        "IQM of the raw score on each task during training, with pointwise 95% bootstrap bands. "
         "Each faint line is one seed. Baselines are level lines."
     )
     category = "Scores"

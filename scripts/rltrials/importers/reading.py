@@ -34,7 +34,7 @@ def read_logs(
 ) -> Runs:
     """The runs in a source. `names` holds the arm, seed or task that all of them have, if any.
 
-    If runs were `resumed`, a log that begins later replaces the others from its first step on.
+    If runs were `resumed`, a log that gets further replaces the others from its first step on.
     """
     warnings: list[str] = []
     logs = find_logs(source, folder, warnings, names, growing)
@@ -45,8 +45,9 @@ def read_logs(
     unused: list[str] = []
     found = [c for own in owners.values() for c in _read_owner(own, logs, source, folder, unused)]
     if resumed:
-        for curve in sorted(found, key=lambda curve: (curve.steps[0], curve.steps[-1])):
-            curves[curve.run] = _continued(curves.get(curve.run, curve), curve)
+        # Not by their first steps: of two attempts from one checkpoint, either may log first.
+        for curve in sorted(found, key=lambda curve: (curve.steps[-1], curve.steps[0])):
+            curves[curve.run] = _continued(curves.get(curve.run, curve), curve, warnings)
     else:
         for curve in found:
             _check_same(curves.setdefault(curve.run, curve), curve)
@@ -79,7 +80,12 @@ def _read_owner(
         places = listing([str(log.files[0].path) for log in own], 3)
         logged = [key for _, error in lacking for key in error.logged]
         raise MissingKey(places, source.key, logged, lacking[0][1].advice)
-    unused += [str(log.files[0].path) for log, _ in lacking if log.format in formats]
+    # One run's logs in other formats hold other things. Any other file may hold a whole arm.
+    unused += [
+        str(log.files[0].path)
+        for log, _ in lacking
+        if log.format in formats or "seed" not in log.files[0].names
+    ]
 
 
 def _read(log: Log, source: LogSource) -> Iterator[Curve]:
@@ -109,8 +115,15 @@ def _with_pattern(error: MissingNames, log: Log, logs: list[Log], folder: Path) 
     return MissingNames(error.where, error.roles, advice)
 
 
-def _continued(earlier: Curve, later: Curve) -> Curve:
-    parts = earlier.take(earlier.steps < later.steps[0]), later
+def _continued(earlier: Curve, later: Curve, warnings: list[str]) -> Curve:
+    kept = earlier.steps < later.steps[0]
+    if not kept.all() and not _is_same(earlier, later):
+        warnings.append(
+            f"{later.where[0]} starts again at step {later.steps[0]:,}, so it replaces the points "
+            f"from {earlier.where[kept.sum()]} on. If the run was not resumed there, narrow the "
+            "path to the right log."
+        )
+    parts = earlier.take(kept), later
     steps, values, where = (
         np.concatenate([getattr(part, name) for part in parts])
         for name in ("steps", "values", "where")
@@ -118,12 +131,16 @@ def _continued(earlier: Curve, later: Curve) -> Curve:
     return Curve(later.names, steps, values, where)
 
 
-def _check_same(first: Curve, second: Curve) -> None:
+def _is_same(first: Curve, second: Curve) -> bool:
     """A logger may write one curve in two formats, of which one has single precision."""
-    if first is second or (
+    return first is second or (
         np.array_equal(first.steps, second.steps)
         and np.allclose(first.values, second.values, rtol=1e-6, atol=0, equal_nan=True)
-    ):
+    )
+
+
+def _check_same(first: Curve, second: Curve) -> None:
+    if _is_same(first, second):
         return
     raise UserError(
         f"{first.where[0]} and {second.where[0]} both hold scores of {second}, and these differ. "

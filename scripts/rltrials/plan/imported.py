@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from rltrials.errors import UserError, listing, suggest
-from rltrials.importers.curve import Curve
+from rltrials.importers.curve import Curve, MissingNames
 from rltrials.importers.finding import list_files
 from rltrials.importers.reading import Runs, read_logs
 from rltrials.plan.model import ImportedLogs
@@ -49,11 +49,19 @@ class ImportedArm:
 
     def _read(self) -> Runs:
         wanted = self.source.arm
-        curves, warnings = read_logs(
-            self.source, self._folder, None if wanted else {"arm": self.name}
-        )
+        try:
+            curves, warnings = read_logs(self.source, self._folder)
+        except MissingNames:
+            if wanted:
+                raise
+            curves, warnings = read_logs(self.source, self._folder, {"arm": self.name})
+        arms = sorted({curve.names["arm"] for curve in curves})
+        if len(arms) > 1 and not wanted:
+            raise UserError(
+                f"they hold several arms ({listing(arms, 10, ', ')}). Choose one, as with "
+                f"{self.source.option('arm', arms[0])}."
+            )
         if wanted:
-            arms = sorted({curve.names["arm"] for curve in curves})
             if wanted not in arms:
                 raise UserError(f"they hold no arm {wanted!r}. {suggest(wanted, arms)}")
             curves = [curve for curve in curves if curve.names["arm"] == wanted]
@@ -70,7 +78,7 @@ class ImportedArm:
         """For each of the study's tasks, its name in the logs."""
         if theirs == [""] and len(self._tasks) == 1:
             return dict.fromkeys(self._tasks, "")
-        matched = {}
+        matched: dict[str, str] = {}
         for task, id in self._tasks.items():
             alike = [
                 name for name in theirs if plain_task_name(name) in map(plain_task_name, (task, id))
@@ -82,9 +90,15 @@ class ImportedArm:
                     f"{listing(theirs, 10, ', ') or 'unnamed'}. Name each task as the plan does, "
                     "in a column `task` or by {task} in the path."
                 )
-            matched[task] = (exact or alike)[0]
+            found = (exact or alike)[0]
+            if others := [other for other, name in matched.items() if name == found]:
+                raise UserError(
+                    f"their task {found} would count for both {others[0]} and {task}. Give each "
+                    "its own scores, under the plan's name for it."
+                )
+            matched[task] = found
             if not exact:
-                warnings.append(f"{matched[task]} was taken for {task}.")
+                warnings.append(f"{found} was taken for {task}.")
         if unused := [name for name in theirs if name not in matched.values()]:
             warnings.append(
                 f"These tasks are not in the study, and were left out: {listing(unused)}."

@@ -182,7 +182,11 @@ def _settings(study: Study) -> Iterator[str]:
             for key in varied
         )
         yield f"The {who} differed in {listing(spelled)}."
-    yield "All other settings were at the defaults of rltrials and the libraries that it calls."
+    script = any(
+        arm.learner and type(arm.learner).is_external(arm.learner) for arm in arms.values()
+    )
+    whose = "the script and of rltrials" if script else "rltrials and the libraries that it calls"
+    yield f"All other settings were at the defaults of {whose}."
 
 
 def _flat(key: str, value: Any) -> Iterator[tuple[str, str]]:

@@ -66,7 +66,7 @@ def write_report(study: Study) -> None:
         plan=study.plan,
         grid=grid,
         learners=dict.fromkeys(arm.learner.kind for arm in arms if arm.learner),
-        environments=dict.fromkeys(arm.environment.kind for arm in arms),
+        environments=dict.fromkeys(arm.environment.kind for arm in arms if not arm.reported_metric),
         budgets=wording.span(study.plan.budget_of(arm.name, arm.task) for arm in arms),
         clips=[replay for replay in played if replay.final and replay.final.gif],
         transcripts=[replay for replay in played if replay.final and replay.final.turns],

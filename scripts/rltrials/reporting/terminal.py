@@ -6,7 +6,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from rltrials.reporting.wording import failed_runs, interval, marked, number
+from rltrials.reporting.wording import failed_runs, interval, marked, number, with_source
 from rltrials.storage.stats import Stats
 
 
@@ -42,7 +42,7 @@ def print_results(stats: Stats) -> None:
     )
     if stats.independent_tasks:
         print_table(
-            [f"Mean {stats.metric}", *stats.arms],
+            [f"Mean {stats.metric}", *(with_source(*arm) for arm in stats.arms.items())],
             (
                 [task, *(number(arm.tasks[task].mean, 4) for arm in stats.arms.values())]
                 for task in stats.tasks

@@ -102,11 +102,16 @@ class ArmStats(Fields):
     profile: Profile
 
     @property
-    def marks(self) -> list[str]:
+    def source_marks(self) -> list[str]:
         """What must stand beside its name wherever its scores are shown."""
         source = {"self_reported": ["self-reported"], "imported": ["not run here"]}
+        return source.get(self.source, [])
+
+    @property
+    def marks(self) -> list[str]:
+        """Those of a table's row for the arm."""
         flags = [flag for flag in ("baseline", "unstable", "excluded") if getattr(self, flag)]
-        return [*source.get(self.source, ()), *flags]
+        return [*self.source_marks, *flags]
 
 
 class StepRatio(Fields):

@@ -4,6 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from rltrials.cli import app
+from rltrials.errors import UserError
+
 CASES = Path(__file__).with_name("cases")
 AGENT_AND_FRAME = ["--columns arm=agent", "--columns arm=agent,step=frame"]
 
@@ -67,3 +70,30 @@ def test_a_row_of_means_is_no_arm(analyze):
     stats = analyze("spreadsheet/totals-row.csv --metric score")
     assert iqms(stats) == {"A": 1245.375, "B": 945.375}
     assert "line 10: 'Mittelwert' summarises other rows, and was left out" in stats.warnings[0]
+
+
+def test_tasks_of_unlike_scales_get_a_warning_whose_advice_turns_the_result(analyze, tmp_path):
+    raw = analyze("scales/scores.csv --metric return")
+    assert "12,554 on HalfCheetah and of 121 on Swimmer. They were pooled raw" in raw.warnings[0]
+    assert [arm.mean for arm in raw.arms.values()] == pytest.approx([4036.38, 4376.64], abs=0.01)
+    references = tmp_path / "references.csv"
+    references.write_text("task,low,high\nSwimmer,0,120\nHopper,0,3000\nHalfCheetah,0,12000\n")
+    scaled = analyze(f"scales/scores.csv --metric return --reference-scores {references}")
+    assert not any("scales" in warning for warning in scaled.warnings)
+    assert [arm.mean for arm in scaled.arms.values()] == pytest.approx([0.909, 0.558], abs=0.001)
+
+
+@pytest.mark.parametrize(
+    ("path", "advice"),
+    [
+        ("ragged-steps/scores.csv", "--final last"),
+        ("column-names/frame.csv", "--columns step=frame"),
+        ("wide-table/scores.csv", "--wide"),
+    ],
+)
+def test_power_takes_the_advice_in_its_refusal_of_a_pilot(capsys, path, advice):
+    words = f"power --effect 50 --trials 100 --pilot {path} --metric score".split()
+    with pytest.raises(UserError, match=f"`{advice}`"):
+        app(words, standalone_mode=False)
+    app([*words, *advice.split()], standalone_mode=False)
+    assert "standard deviation is 1.58" in capsys.readouterr().out

@@ -34,7 +34,8 @@ def test_a_short_run_is_named_and_neither_stretched_nor_dropped(save, follow, an
     save("s.csv", table(runs | {("random", 1): {0: 0}}))
     with pytest.raises(UserError, match=r"a seed 1 ends at step 80.*`--step 80`"):
         analyze("s.csv --metric score")
-    assert analyze("s.csv --metric score --step 80").arms["a"].mean == 80
+    earlier = analyze("s.csv --metric score --step 80")
+    assert earlier.arms["a"].mean == 80 and "after step 80 were left out" in earlier.warnings[0]
     _, stats = follow("s.csv", "score")
     assert stats.arms["a"].scores == {"1": 80, "2": 100, "3": 100}
     assert stats.arms["a"].curve.seeds["1"] == [20, 40, 60, 80, 80]

@@ -145,3 +145,13 @@ def test_polling_reads_only_what_changed_and_only_when_it_is_due(log_events):
     assert points(thrifty.poll()) == POINTS[:1]
     log_events(EVENTS, POINTS[1:])
     assert (points(eager.poll()), points(thrifty.poll())) == (POINTS, POINTS[:1])
+
+
+def test_of_two_attempts_from_one_checkpoint_the_one_that_went_on_counts(save):
+    save("first.csv", "step,return\n10,1\n30,1\n")
+    save("killed.csv", "step,return\n35,2\n95,2\n")
+    save("finished.csv", "step,return\n33,3\n100,3\n")
+    log = RunLog(LogSource(files="*.csv", key="return"), Path(), resumed=True)
+    curve, warnings = log.read()
+    assert points(curve) == [(10, 1), (30, 1), (33, 3), (100, 3)]
+    assert len(warnings) == 1 and "replaces the points from killed.csv, line 2" in warnings[0]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from rltrials.analysis.logs import import_scores, read_scores
+from rltrials.analysis.logs import import_scores
 from rltrials.errors import UserError
 from rltrials.importers.finding import list_files
 from rltrials.importers.patterns import match_names, propose_pattern
@@ -135,8 +135,11 @@ def test_a_suite_has_a_run_for_each_task(save, analyze):
 @pytest.mark.parametrize("final", [None, "last"])
 def test_failed_runs_are_marked(save, final):
     path = save("s.csv", "arm,seed,step,score,run_failed\na,1,9,1,0\na,2,5,2,1\n")
-    assert read_scores(path, "score", final=final)[0].keys.failed.tolist() == [False, True]
-    assert "failed" not in read_scores(save("s.csv", "arm,seed,score\na,1,1\n"), "score")[0].keys
+    assert import_scores(
+        LogSource(files=str(path), key="score", final=final)
+    ).rows.keys.failed.tolist() == [False, True]
+    save("s.csv", "arm,seed,score\na,1,1\n")
+    assert "failed" not in import_scores(LogSource(files="s.csv", key="score")).rows.keys
 
 
 def test_one_json_file_alone_is_named_by_its_path(save, analyze):
@@ -156,3 +159,9 @@ def test_an_ascii_locale(save):
     )
     assert rb"caf\xe9" in done.stdout, done.stderr
     assert Stats.read(Path("é/stats.json")).arms["café"].mean == 1.5
+
+
+def test_a_file_of_another_format_that_lacks_the_key_is_named(save, analyze):
+    save("all/a.csv", "arm,seed,score\na,1,1\n")
+    save("all/b.jsonl", '{"arm": "b", "seed": 1, "reward": 2}\n')
+    assert "hold no 'score': all/b.jsonl" in analyze("all --metric score").warnings[0]

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import signal
 from pathlib import Path
@@ -9,6 +10,7 @@ import pytest
 
 import rltrials
 from rltrials.errors import UserError
+from rltrials.learners.command.scores import reported_score
 from rltrials.monitoring.status import study_status
 from rltrials.plan.registration import register
 from rltrials.reporting.figures import study_figures
@@ -115,6 +117,39 @@ def test_a_script_that_falls_short_fails_with_the_cause(script, play_out, learne
     script.edit(learner=learner)
     with pytest.raises(UserError, match=message):
         analysed(script, play_out)
+
+
+def test_a_key_that_is_chosen_after_training_must_reach_the_budget_too(script, play_out):
+    analysed(script, play_out)
+    output(script, "log0.csv").write_text("step,score,loss\n10,1,5\n100,2,\n")
+    script.edit(learner={"scores": {"key": "loss"}})
+    with pytest.raises(UserError, match="log of loss ends at step 10 of the budget") as refusal:
+        analysed(script, play_out)
+    shutil.rmtree(re.search(r"delete (.*)\.", str(refusal.value))[1])
+    assert analysed(script, play_out).stats().arms["slow"].iqm == 0
+
+
+@pytest.mark.parametrize(
+    ("log", "warning"),
+    [
+        ("step,score\n1,0\n2,0\n50,1\n", "ends at step 50, so it does not show"),
+        ("step,score\n0,1\n", "has no step above 0"),
+        ("time,score\n0.1,0\n0.7,2\n", "is the mean of the 2 values at step 0"),
+    ],
+)
+def test_a_final_score_that_is_in_doubt_gets_a_warning(script, tmp_path, caplog, log, warning):
+    (tmp_path / "log.csv").write_text(log)
+    assert reported_score(script.grid().arms["slow"].learner, tmp_path, 100, final=True) == 1
+    assert warning in caplog.text
+
+
+def test_a_module_that_is_run_by_name_is_hashed_and_a_script_that_is_not_gets_a_note(script):
+    script.edit(learner={"run": "env PYTHONPATH={plan} python -m code.walk --seed {seed}"})
+    sources = script.grid().arms["slow"].learner.sources()
+    assert sources.keys() == {"code/walk.py", "code/neighbour.py"}
+    assert "is hashed" not in "".join(advice(script.study()))
+    script.edit(learner={"run": "make -C {plan} SEED={seed}"})
+    assert "no file of the script is hashed" in "".join(advice(script.study()))
 
 
 def test_a_script_that_logs_nan_has_diverged(script, play_out):
@@ -244,6 +279,8 @@ def test_a_policy_gets_the_locked_evaluation_and_own_scores_are_marked(script, p
     files = study.summaries
     for file in (files.report, files.paper / "scores.tex", files.paper / "methods.tex"):
         assert "self-reported" in file.read_text()
+    assert "No verdict rests on them" not in files.report.read_text()
+    assert "defaults of the script" in (files.paper / "methods.tex").read_text()
     assert "slow (self-reported)" in (files.cards / "locked/1.md").read_text().replace("\\", "")
 
 

@@ -6,7 +6,7 @@ from rltrials.export.paper.latex import Numeral
 from rltrials.export.paper.layout import Table
 from rltrials.export.paper.macros import Name, Values, comparison_name
 from rltrials.reporting.methods import NONE
-from rltrials.reporting.wording import marked
+from rltrials.reporting.wording import marked, with_source
 from rltrials.storage.stats import Stats
 
 
@@ -28,8 +28,8 @@ class Tables:
         if self._stats.metrics[self._stats.metric].best is not None:
             columns["Optimality gap"] = "optimality_gap"
         caption = (
-            f"{self._metric} of the final policies. IQM is the interquartile mean over seeds, with "
-            "its bootstrap interval."
+            f"{self._metric} at the end of training. IQM is the interquartile mean over seeds, "
+            "with its bootstrap interval."
         )
         if self._stats.any_failed:
             caption += " A failed run scores the floor."
@@ -56,7 +56,8 @@ class Tables:
         ]
         caption = f"{stats.raw_label} by task, raw. Each is a mean over seeds, with its interval."
         caption += " Scores are normalised so that low is 0 and high is 1." * bool(ends)
-        return Table(caption, ["Task", *stats.arms, *map(str.title, ends)], rows)
+        arms = [with_source(*arm) for arm in stats.arms.items()]
+        return Table(caption, ["Task", *arms, *map(str.title, ends)], rows)
 
     def hypotheses(self) -> Table:
         rows = []
@@ -98,10 +99,13 @@ class Tables:
         arms = [name for name, arm in self._stats.arms.items() if not arm.constant]
         seeds = self._stats.seeds
         rows = [
-            [arm, *(self._values.get(("arm", arm, "seed", seed), NONE) for seed in seeds)]
+            [
+                with_source(arm, self._stats.arms[arm]),
+                *(self._values.get(("arm", arm, "seed", seed), NONE) for seed in seeds),
+            ]
             for arm in arms
         ]
-        caption = f"{self._metric} of the final policies, by training seed."
+        caption = f"{self._metric} at the end of training, by training seed."
         caption += " Each is a mean over the tasks." * (len(self._stats.tasks) > 1)
         return Table(caption, ["Arm", *seeds], rows)
 

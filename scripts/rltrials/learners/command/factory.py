@@ -58,7 +58,8 @@ class Command(CommandSettings, Learner):
     def figures(self) -> dict[str, Figure]:
         if not self.scores:
             return {}
-        column, caption = training.curve_column(self.scores.key), "As the script logged it."
+        column = training.curve_column(self.scores.key)
+        caption = "From the script's log. Each faint line is one run, and the heavy one a trend."
         return {f"training_{column}".lower(): CurveFigure(column, self.scores.key, caption)}
 
     def dry_run_notes(self, environment: Environment, budget: int) -> list[str]:
@@ -80,6 +81,11 @@ class Command(CommandSettings, Learner):
             for path in named_paths(self)
             if path.is_dir() and not self.more_sources
         ]
+        if not command_sources(self.model_copy(update={"policy_loader": None})):
+            notes.append(
+                "no file of the script is hashed, so an edit will not retrain it. List its files "
+                "under `sources`."
+            )
         if self.policy_loader and "greedy" not in policy.loader(self.policy_loader)[1]:
             notes.append(
                 f"{self.policy_loader} takes no `greedy`, so it ignores evaluation.actions."

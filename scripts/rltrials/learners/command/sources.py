@@ -3,6 +3,7 @@
 import glob
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 
 from rltrials.errors import UserError
@@ -13,7 +14,7 @@ from rltrials.plugins.source_hashes import script_hashes, source_hashes
 
 def command_sources(settings: CommandSettings) -> dict[str, str]:
     """By path within the plan's folder, and by module for the function that loads a policy."""
-    files = [path for path in named_paths(settings) if path.is_file()]
+    files = [path for path in (*named_paths(settings), *_main_modules(settings)) if path.is_file()]
     for pattern in settings.more_sources:
         found = [
             file
@@ -41,7 +42,8 @@ def named_paths(settings: CommandSettings) -> Iterator[Path]:
         if is_path and "{" not in value and len(value) < 255 and (folder / value).is_file():
             raise UserError(
                 f"The command runs in an empty folder, where there is no {value}. "
-                f"Write {{plan}}/{value}."
+                f"Write {{plan}}/{value}. If the script writes that file, move the one beside the "
+                "plan away."
             )
         for name in re.findall(r"(?<!\{)\{plan\}/(.+?)(?=[:,]\{plan\}|$)", word):
             paths = _matches(glob.escape(f"{folder}/") + fill(glob.escape(name), **values))
@@ -51,6 +53,17 @@ def named_paths(settings: CommandSettings) -> Iterator[Path]:
                     "If the script writes it, leave out {plan}/, as each run has its own folder."
                 )
             yield from (path for path in paths if not _in_python_environment(path))
+
+
+def _main_modules(settings: CommandSettings) -> Iterator[Path]:
+    """The files that `python -m NAME` would run from the plan's folder."""
+    for flag, name in pairwise(settings.words):
+        if flag == "-m" and re.fullmatch(r"\w+(\.\w+)*", name):
+            path = plan_folder()
+            for part in name.split("."):
+                path /= part
+                yield path / "__init__.py"
+            yield from (path / "__main__.py", path.with_suffix(".py"))
 
 
 def _matches(pattern: str) -> list[Path]:

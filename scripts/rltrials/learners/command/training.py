@@ -44,7 +44,8 @@ class Attempt:
         if not self._exited.exists() and not self._run_script():
             return
         if settings.scores:
-            self._log(scores.whole_curve(settings, self._output, context.budget), ended=True)
+            warn = bool(settings.policy_loader)  # Otherwise the job that reads the scores does.
+            self._log(scores.whole_curve(settings, self._output, context.budget, warn), ended=True)
         context.log(context.budget, {})
         for due in context.due_snapshots():
             with context.snapshot(due) as folder:

@@ -1,0 +1,38 @@
+"""The options that say how to read logs. A refusal may advise any of them."""
+
+from typing import Annotated
+
+from typer import Option
+
+from rltrials.importers.files import readable
+from rltrials.importers.source import LogFlags
+from rltrials.settings.base import validate
+
+Columns = Annotated[
+    list[str] | None, Option(help="Columns with other names than usual, as arm=agent,step=frame.")
+]
+Final = Annotated[
+    str | None,
+    Option(help="A run's score: its `last` value, or its mean over the last `10%` of steps."),
+]
+Wide = Annotated[bool, Option("--wide", help="The table has a column for each arm.")]
+RunNames = Annotated[
+    str | None, Option(help="A pattern such as '{arm}_{seed}' for the runs in a table.")
+]
+CensoredAt = Annotated[
+    float | None, Option(help="For a time to an event: the score of a blank or null.")
+]
+Step = Annotated[int | None, Option(min=0, help="Use no scores after this step.")]
+Decimal = Annotated[str | None, Option(help="The decimal mark of a table that leaves it in doubt.")]
+
+
+def log_flags(paths: list[str], columns: list[str] | None, **options: object) -> LogFlags:
+    options["columns"] = ",".join(columns) if columns else None
+    given = {
+        name: readable(value) if isinstance(value, str) else value
+        for name, value in options.items()
+        if value is not None
+    }
+    source = validate(LogFlags, {"files": [readable(str(path)) for path in paths], **given})
+    # A path must reach the system as it came, whatever its bytes and its spaces.
+    return source.model_copy(update={"files": tuple(map(str, paths))})
