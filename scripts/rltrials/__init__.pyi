@@ -15,6 +15,7 @@ from rltrials.api.training import TrainingContext as TrainingContext
 from rltrials.errors import Diverged as Diverged
 from rltrials.errors import UserError as UserError
 from rltrials.export.load_policy import load_policy as load_policy
+from rltrials.export.results import load as load
 from rltrials.figures.curve import CurveFigure as CurveFigure
 from rltrials.figures.metrics import MetricsFigure as MetricsFigure
 from rltrials.workflow.bundle import snakefile as snakefile

@@ -26,7 +26,7 @@ from rltrials.workflow.jobs import summaries
 from rltrials.workflow.report_inputs import ReportInputs
 
 TEXT = r"=1+1 <script>alert(1)</script> & 100% a_b #1 \input{x} $5 ^2 ~y [z] |a| x--y café 中文"
-LONG = "a_very_long_name_for_an_arm_that_goes_on_" + "W" * 39
+LONG = "a_very_long_name_for_an_arm_that_goes_on_" + "WM" * 19 + "W"
 ARMS = ["a_b", "a-b", "a.b", "_x_", "lr1e-4", "größe", "中文", "A+B", "plain", LONG]
 CLAIMS = [
     {"id": "[1] <script> & 50% #_\\$^~{}", "arm": "a_b", "beats": LONG, "by": 1},
@@ -113,7 +113,7 @@ def test_the_methods_follow_the_plan(compiled):
         "evaluated on 3 episodes of the task CartPole-v1, with greedy actions",
         "from 100 resamples",
         "changed budget: 20 to 30. Its reason: Too short, see notes.txt",
-        "two one-sided permutation tests",
+        "two one-sided Welch tests",
     ):
         assert squeezed(fact).replace("-", "") in text.replace("-", "")
     for absent in ("/home/ada", "tuned", "Against a constant", "left out if", "reinforce ("):
@@ -270,7 +270,9 @@ def test_each_run_has_a_card_with_its_own_results(done):
         assert card.data.license is None
         page = MarkdownIt().enable("table").render(card.text)
         low, high = map(number, stats["arms"][arm]["iqm_ci"])
-        assert re.search(rf"<td>{arm} \(this arm\)</td>(\n.*){{2}}\n<td>{low} to {high}<", page)
+        assert re.search(
+            rf"<td>{arm} \(this arm\)( \(unstable\))?</td>(\n.*){{2}}\n<td>{low} to {high}<", page
+        )
         assert "<td>random (baseline)</td>" in page and "had 1 deviation" in page
         assert page.count(TEXT.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")) == 2
         assert "<script" not in page and "/home/ada" not in page

@@ -209,7 +209,7 @@ def _runs(
         task_curves,
         unshared,
         np.isfinite(failed_at),
-        (failed_at[:, :, None] <= task_steps).any(axis=1),
+        np.asarray((failed_at[:, :, None] <= task_steps).any(axis=1)),
         design.independent_tasks,
         limits,
     )

@@ -47,6 +47,8 @@ def summarise(
     excluded = set(unstable) if design.analysis.exclude_unstable else set()
     thresholds = _thresholds(runs)
     sign, metric, stages = design.sign(design.metric), design.judged(design.metric), design.stages
+    # A table without a plan may have left out the runs that failed, unless it marks some.
+    failures_known = design.seeds is not None or any(arm.failed_runs for arm in runs.values())
     arms = {}
     for name, arm in runs.items():
         # The scores decided where an arm stopped, so its intervals are those of that look.
@@ -61,7 +63,7 @@ def summarise(
             runs=count,
             failed_runs=arm.failed_runs,
             failure_rate_ci=share_interval(arm.failed_runs / count, count, multiplier)
-            if trained and (source != "imported" or arm.failed_runs)
+            if trained and failures_known and (source != "imported" or arm.failed_runs)
             else None,
             source=source,
             levels=dict(design.cells.get(name, {})),

@@ -52,10 +52,11 @@ def write_starter(name: str, starter: str, folder: Path) -> list[Path]:
     write_text(plan, f"# yaml-language-server: $schema={SCHEMA}\n{text}")
     write_text(folder / SCHEMA, json.dumps(plan_schema(), indent=1) + "\n")
 
-    # A bundled study under its own name keeps its registration.
-    beside = source.parent.glob("*.py" if starter in EXAMPLES else f"{starter}.registration.json")
-    wanted = [path for path in beside if starter in (*EXAMPLES, name)]
-    copied = [path for path in wanted if not (folder / path.name).exists()]
-    for path in copied:
-        write_text(folder / path.name, path.read_text(encoding="utf-8"))
-    return [plan, *(folder / path.name for path in copied), folder / SCHEMA]
+    wanted = [*source.parent.glob("*.py" if starter in EXAMPLES else f"{starter}/*")]
+    if name == starter:  # A bundled study under its own name keeps its registration.
+        wanted += source.parent.glob(f"{starter}.registration.json")
+    places = {folder / path.relative_to(source.parent): path for path in sorted(wanted)}
+    copied = [place for place in places if not place.exists()]
+    for place in copied:
+        write_text(place, places[place].read_text(encoding="utf-8"))
+    return [plan, *copied, folder / SCHEMA]

@@ -58,7 +58,9 @@ def with_source(name: str, arm: ArmStats) -> str:
 
 
 def failed_runs(arm: ArmStats) -> str:
-    return f"{arm.failed_runs} of {arm.runs}" if arm.failure_rate_ci else ""
+    if arm.failure_rate_ci:
+        return f"{arm.failed_runs} of {arm.runs}"
+    return "" if arm.baseline else "unknown"
 
 
 def seed_range(stats: Stats) -> str:

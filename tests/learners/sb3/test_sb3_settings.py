@@ -138,7 +138,7 @@ def test_the_atari_preset_takes_the_place_of_the_entrys_wrapper_and_stack(case, 
     ],
 )
 def test_a_faulty_entry_is_refused(case, zoo, entry, message):
-    with pytest.raises(UserError, match=f"arms.slow.learner: .*{message}"):
+    with pytest.raises(UserError, match=f"arms.slow: .*{message}"):
         case(zoo(f"Pendulum-v1:\n  {entry}\n"))
 
 
