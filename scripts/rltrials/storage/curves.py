@@ -11,7 +11,7 @@ FORMAT = 1
 
 
 class CurveWriter:
-    """Appends rows, after cutting off whatever followed the resume point at byte `position`."""
+    """Appends rows, after cutting off whatever followed the checkpoint at byte `position`."""
 
     def __init__(self, path: Path, position: int) -> None:
         self._file = path.open("ab")

@@ -142,6 +142,14 @@ def test_failed_runs_are_marked(save, final):
     assert "failed" not in import_scores(LogSource(files="s.csv", key="score")).rows.keys
 
 
+@pytest.mark.parametrize(
+    ("column", "cell", "known"), [("", "", False), (",run_failed", ",1", True)]
+)
+def test_a_table_counts_failed_runs_only_if_it_marks_them(save, analyze, column, cell, known):
+    save("s.csv", f"arm,seed,score{column}\na,1,1{cell}\na,2,2{cell}\n")
+    assert bool(analyze("s.csv --metric score").arms["a"].failure_rate_ci) == known
+
+
 def test_one_json_file_alone_is_named_by_its_path(save, analyze):
     save("a/7.json", {"seed": 42, "step": 3, "score": 1.5})
     assert analyze("a/7.json --metric score").arms["a"].scores == {"7": 1.5}
