@@ -29,7 +29,9 @@ def read_replays(study: Study) -> Iterator[Replay]:
         entries = read_evaluation(study.grid, run).evaluations
         if replay.final and (finals := [e for e in entries if e.step == run.arm.steps]):
             evaluated = finals[0].episodes[0].metrics["return"] or 0.0
-            same = math.isclose(evaluated, replay.final.metrics["return"] or 0, abs_tol=1e-9)
+            # Evaluation acts in batches, which round continuous actions a little differently.
+            replayed = replay.final.metrics["return"] or 0.0
+            same = math.isclose(evaluated, replayed, rel_tol=1e-4, abs_tol=1e-9)
             replay.evaluated = None if same else evaluated
         yield replay
 
