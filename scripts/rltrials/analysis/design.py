@@ -1,7 +1,7 @@
 """What the analysis needs to know about a study."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -24,7 +24,7 @@ class Design:
     arms: Sequence[str]
     """The trained arms, in display order."""
     baselines: Sequence[str]
-    seeds: Mapping[str, Collection[int]] | None
+    seeds: Mapping[str, Sequence[int]] | None
     """By arm, the seeds expected of it, or None to take those that are there."""
     hypotheses: Sequence[Hypothesis]
     """With none, all pairs are compared."""
@@ -55,7 +55,7 @@ class Design:
             arms=[*grid.arms, *(name for name in grid.imported if name not in constants)],
             baselines=[*grid.baselines, *constants],
             sources=grid.sources(),
-            seeds=seeds,
+            seeds={name: sorted(own) for name, own in seeds.items()},
             hypotheses=plan.hypotheses,
             analysis=plan.analysis,
             registration=study.registration_status,

@@ -12,15 +12,12 @@ import pandas as pd
 from rltrials.analysis.design import Design
 from rltrials.analysis.samples import Array, Sample
 from rltrials.errors import UserError
+from rltrials.plan.decision_rule import MAX_ARMS, MAX_SCORES, MAX_SEEDS
 from rltrials.storage.runs import RUN_FAILED, SCORE_MARKS
 from rltrials.storage.stats import Interval
 
 CONSTANT = ""
 """The seed of a baseline that has none."""
-MAX_ARMS = 50
-MAX_SEEDS = 1000
-MAX_SCORES = 10_000
-"""Seeds times tasks, in one arm."""
 
 
 @dataclass(frozen=True)

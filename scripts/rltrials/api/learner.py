@@ -76,6 +76,10 @@ class Learner(Component):
         """At a snapshot, from what training left in its context's `folder`."""
         raise NotImplementedError
 
+    def reported_files(self, folder: Path) -> list[Path]:
+        """The files in that folder that the scores are read from. The evaluation hashes them."""
+        return []
+
     def check(self, environment: Environment, site: Site) -> None:
         """Raise a UserError, before any job starts, if this cannot train there."""
 

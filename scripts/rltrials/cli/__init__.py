@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import rltrials
-from rltrials.cli import analysis, analyze, gameboy, monitoring, publish, runs, studies
+from rltrials.cli import analysis, analyze, gameboy, monitoring, publish, runs, studies, verify
 from rltrials.cli.options import one_setting_a_flag
 from rltrials.errors import exit_on_user_error
 
@@ -29,6 +29,7 @@ for command in (
     monitoring.track,
     runs.evaluate,
     runs.fail,
+    verify.verify,
     analyze.analyze,
     publish.publish,
     gameboy.play,

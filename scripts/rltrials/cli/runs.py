@@ -13,6 +13,7 @@ from rltrials.plan.looks import Looks
 from rltrials.plan.study import Study
 from rltrials.reporting.terminal import print_table
 from rltrials.reporting.wording import number
+from rltrials.storage.instruction_sets import hold_process
 from rltrials.storage.ledger import write_ledger
 from rltrials.storage.paths import RunKey, registration_file
 from rltrials.training.devices import LOCAL_GPUS
@@ -161,6 +162,7 @@ def _ready_study(files: Files, config: Config) -> Study:
     from rltrials.workflow.jobs.compute import prepare
 
     study = Study(*open_grid(files, config), registration=None)
+    hold_process(study.plan.instruction_set)
     check_components(study)
     os.environ[LOCAL_GPUS] = ",".join(local_gpus(study, offered=None))
     for key, recipe in study.grid.recipes().items():

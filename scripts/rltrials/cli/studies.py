@@ -14,7 +14,9 @@ from rltrials.errors import UserError
 from rltrials.plan import registration
 from rltrials.plan.grid import Grid
 from rltrials.plan.loading import names_a_study
+from rltrials.plan.other_results import other_results
 from rltrials.plan.study import Study
+from rltrials.reporting.disclosures import elsewhere
 from rltrials.reporting.wording import timing
 from rltrials.settings.yaml_reader import read_yaml
 from rltrials.storage.paths import registration_file
@@ -104,5 +106,5 @@ def _checked(files: list[Path], config: list[str] | None) -> tuple[Path, Grid]:
 def _conclude(plan_file: Path, grid: Grid, message: str) -> None:
     study = Study(plan_file, grid, registration.binding_registration(plan_file, grid))
     print(*advice(study), sep="\n", file=sys.stderr)
-    print(message)
+    print(message, *map(elsewhere, other_results(grid)), sep="\n")
     print(f"Commit {registration_file(plan_file, grid.plan.study)} together with the plan.")

@@ -10,6 +10,8 @@ from rltrials.api.learner import Learner
 from rltrials.errors import UserError
 from rltrials.storage.paths import RunKey, RunPaths
 
+MAX_SNAPSHOTS = 10_000
+
 
 @dataclass(frozen=True)
 class Arm:
@@ -120,6 +122,11 @@ def trained_arm(
 
 def snapshot_steps(budget: int, count: int, stride: int) -> tuple[int, ...]:
     """Evenly spaced steps up to the budget, each rounded up to a whole update."""
+    if (count := min(count, -(-budget // stride))) > MAX_SNAPSHOTS:
+        raise UserError(
+            f"snapshots: each run would keep and evaluate {count:,} policies, and the limit is "
+            f"{MAX_SNAPSHOTS:,}. It is their number, and not the steps between them."
+        )
     updates = {-(-budget * share // (count * stride)) for share in range(1, count + 1)}
     return tuple(stride * update for update in sorted(updates))
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from itertools import combinations
 
 from rltrials.errors import UserError, suggest
-from rltrials.plan.decision_rule import underpowered
+from rltrials.plan.decision_rule import MAX_ARMS, MAX_SCORES, MAX_SEEDS, underpowered
 from rltrials.plan.factors import contrast
 from rltrials.plan.grid import Grid
 from rltrials.plan.hypotheses import all_pairs
@@ -12,6 +12,7 @@ from rltrials.settings.base import digest
 
 
 def check_grid(grid: Grid) -> None:
+    _check_size(grid)
     _check_names(grid)
     _check_tasks(grid)
     _check_stages(grid)
@@ -65,6 +66,21 @@ def comparability_warnings(grid: Grid) -> list[str]:
                 f"its own environment, which alone can make their {metric} differ."
             )
     return warnings
+
+
+def _check_size(grid: Grid) -> None:
+    """The limits of the analysis, which would otherwise come to light after all the training."""
+    seeds = len(grid.plan.seeds)
+    for where, noun, count, most in (
+        ("arms", "arms and baselines", len(grid.by_task) + len(grid.imported), MAX_ARMS),
+        ("seeds", "seeds", seeds, MAX_SEEDS),
+        ("seeds", "seeds times tasks", seeds * len(grid.tasks), MAX_SCORES),
+    ):
+        if count > most:
+            raise UserError(
+                f"{where}: the plan has {count:,} {noun}, and the analysis takes {most:,}. "
+                "Split the study, or make it smaller."
+            )
 
 
 def _check_names(grid: Grid) -> None:

@@ -14,6 +14,10 @@ from rltrials.settings.types import Count, Natural, Real, Share
 # Raise it with any correction of the statistics, so that stored summaries are made again.
 ANALYSIS_VERSION = 2
 NO_THRESHOLD = 0.5
+MAX_ARMS = 50
+MAX_SEEDS = 1000
+MAX_SCORES = 10_000
+"""Seeds times tasks, in one arm."""
 
 
 class Analysis(Settings):

@@ -13,6 +13,7 @@ from rltrials.errors import UserError, suggest
 from rltrials.figures.base import Figure
 from rltrials.plan import kinds
 from rltrials.plan.arms import Arm, Run, snapshot_steps, trained_arm
+from rltrials.plan.data_files import data_identity
 from rltrials.plan.imported import ImportedArm
 from rltrials.plan.model import Plan
 from rltrials.plan.references import plan_references
@@ -34,7 +35,7 @@ class Grid:
         with on_task(first := plan.tasks[0]):
             self.environment = kinds.environment_of(plan, None, first)
             self.learner = self._shared_learner(first)
-        self.references = plan_references(plan)
+        self.references, self.data = plan_references(plan), data_identity(plan)
         self.searches = {
             name: Search(plan, plan.tuning, name, self.paths, self.references)
             for name in plan.crossed
@@ -120,7 +121,14 @@ class Grid:
         components = [component.identity() for component in as_trained.components()]
         if search := self.searches.get(arm.name):  # The winner is not known yet, so its recipe.
             components[1] = {"search": search.key, "trials": search.tuning.trials}
-        return {"components": components, "snapshots": arm.snapshots}
+        return {"components": components, "snapshots": arm.snapshots} | self.data
+
+    def settings_key(self, arm: Arm) -> str:
+        """A hash of an arm's settings alone, which no edit of code and no other budget alters."""
+        search = self.searches.get(arm.name)
+        learner = search.arms[arm.task].learner if search else arm.learner
+        parts = (arm.environment.as_trained(), learner)
+        return digest([part and part.identity()["settings"] for part in parts])
 
     @cached_property
     def evaluation_key(self) -> str:

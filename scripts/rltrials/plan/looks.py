@@ -1,11 +1,23 @@
 """Which runs a study has come to, given the decisions of its looks so far."""
 
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from rltrials.plan.arms import Run
 from rltrials.plan.grid import Grid
 from rltrials.plan.protocol import design_key
+from rltrials.plan.stages import Stages
 from rltrials.storage.stats import Look
+
+
+def seeds_opened(
+    stages: Stages, looks: Sequence[Look], arms: Iterable[str]
+) -> dict[str, tuple[int, ...]]:
+    """By arm, the seeds of the first stage and of those that these looks have opened for it."""
+    reached = dict.fromkeys(arms, 1)
+    for look in looks:
+        reached |= dict.fromkeys(look.continuing, look.number + 1)
+    return {arm: stages.seeds_at(stage) for arm, stage in reached.items()}
 
 
 class Looks:
@@ -31,12 +43,8 @@ class Looks:
         runs = list(self._grid.runs.values())
         if not self.stages:
             return runs
-        reached = dict.fromkeys(self._grid.every_arm(), 1)
-        for look in self.taken(stage and stage - 1):
-            reached |= dict.fromkeys(look.continuing, look.number + 1)
-        return [
-            run for run in runs if run.seed in (None, *self.stages.seeds_at(reached[run.arm.name]))
-        ]
+        seeds = seeds_opened(self.stages, self.taken(stage and stage - 1), self._grid.every_arm())
+        return [run for run in runs if run.seed in (None, *seeds[run.arm.name])]
 
     def selected(self) -> list[Run]:
         return list(filter(self._grid.is_selected, self.runs()))

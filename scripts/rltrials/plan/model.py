@@ -27,14 +27,23 @@ from rltrials.plan.stages import Stages
 from rltrials.plan.suite import Suite, TaskOverrides
 from rltrials.plan.tuning import ArmTuning, Tuning
 from rltrials.settings.base import Settings, normalize_key, validate
-from rltrials.settings.types import Count, Name, Names, Natural, as_list, without_duplicates
+from rltrials.settings.types import (
+    Count,
+    LocalPath,
+    Name,
+    Names,
+    Natural,
+    OutputPath,
+    as_list,
+    without_duplicates,
+)
 
 # Raise it with any change of the episode loop that alters scores.
 EVALUATION_VERSION = 1
 # The keys that say where a study runs, and not what it is.
 SITE_KEYS = (
     *("results", *EnvironmentFiles.model_fields, "paper", "device", "deterministic", "resources"),
-    *("tracking", "alerts", "only_arms", "only_seeds", "only_tasks"),
+    *("tracking", "alerts", "only_arms", "only_seeds", "only_tasks", "instruction_set"),
 )
 
 
@@ -130,21 +139,26 @@ class _StudyKeys(Settings):
     """What the study claims in advance. Without any, all pairs are compared."""
     analysis: Analysis = Analysis()
     tuning: Tuning | None = None
+    data_files: Names = ()
+    """Files, folders or patterns beside the plan that your code reads. Their hashes enter every
+    run's name and the registration."""
 
     # From here on, the keys say where and how it runs. They are no part of the protocol.
-    results: Path = Path("results")
+    results: OutputPath = Path("results")
     """The folder that holds the study's folder."""
 
 
 class Plan(EnvironmentFiles, _StudyKeys):
     """A study: what it compares, how that is judged, and where it runs."""
 
-    paper: Path | None = None
+    paper: LocalPath | None = None
     """A folder that the target `paper` also copies its files into."""
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
     """`auto` is the CPU, unless GPUs are declared or offered with `--resources gpu=N`."""
     deterministic: bool = False
     """Allow only deterministic CUDA kernels."""
+    instruction_set: Literal["native", "avx2"] = "native"
+    """`avx2` keeps torch and NumPy from using wider instructions, which round differently."""
     resources: Resources = Resources()
     tracking: Tracking = Tracking()
     alerts: Alerts = Alerts()

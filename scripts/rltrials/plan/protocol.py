@@ -47,6 +47,7 @@ def protocol(grid: Grid, defaults: bool = True) -> dict[str, Any]:
         **({"stages": _stages(plan.staging)} if plan.staging else {}),
         **({"factors": plan.cells} if plan.factors else {}),
         **({"suite": _suite(grid)} if plan.suite else {}),
+        **grid.data,
         "seeds": sorted(plan.seeds),
         "hypotheses": {claim.id: claim.model_dump(**options) for claim in plan.hypotheses},
         "arms": {name: on_all_tasks(name) for name in grid.arms}
@@ -83,7 +84,13 @@ def _raised(version: int) -> int | None:
 
 def differences(registered: dict[str, Any], grid: Grid) -> list[Difference]:
     """How a plan departs from a registered protocol."""
-    return list(_compare("", registered, protocol(grid), protocol(grid, defaults=False)))
+    return compare_protocols(registered, protocol(grid), protocol(grid, defaults=False))
+
+
+def compare_protocols(
+    registered: dict[str, Any], actual: dict[str, Any], chosen: dict[str, Any]
+) -> list[Difference]:
+    return list(_compare("", registered, actual, chosen))
 
 
 def _compare(setting: str, before: Any, after: Any, chosen: Any) -> Iterator[Difference]:

@@ -7,8 +7,10 @@ from typing import Any
 
 from rltrials.errors import UserError
 from rltrials.plan.grid import Grid
+from rltrials.plan.other_results import other_results
 from rltrials.plan.protocol import differences, protocol
 from rltrials.settings.base import digest
+from rltrials.storage.attempts import RESULT_JOBS, read_attempts
 from rltrials.storage.paths import RunKey, registration_file
 from rltrials.storage.plans import Deviation, Difference, Registration
 from rltrials.storage.provenance import git_state, utc_now
@@ -38,7 +40,7 @@ def amend(plan_file: Path, grid: Grid, why: str) -> Deviation:
         )
     if not why.strip():
         raise UserError("--why is empty. Give the reason, as the report should state it.")
-    registration = _read(path)
+    registration = read_registration(path)
     changes = differences(registration.entries[-1].protocol, grid)
     if not changes:
         raise UserError(f"{plan_file} matches its registration. Edit the plan first, then amend.")
@@ -53,7 +55,7 @@ def record_failure(plan_file: Path, grid: Grid, key: RunKey, why: str) -> Deviat
     path = registration_file(plan_file, grid.plan.study)
     if not path.exists():
         return None
-    registration = _read(path)
+    registration = read_registration(path)
     _require_unchanged(plan_file, grid, registration)
     change = Difference(setting=str(key), before="to be trained", after="counted as failed")
     deviation = Deviation(why=why, differences=[change], **_entry(plan_file, grid))
@@ -67,7 +69,7 @@ def binding_registration(plan_file: Path, grid: Grid) -> Registration | None:
     path = registration_file(plan_file, grid.plan.study)
     if grid.plan.exploratory:
         return None
-    registration = _read(path) if path.exists() else None
+    registration = read_registration(path) if path.exists() else None
     _check_results(grid, registration)
     if registration:
         _require_unchanged(plan_file, grid, registration)
@@ -119,13 +121,19 @@ def _entry(plan_file: Path, grid: Grid) -> dict[str, Any]:
     return {
         "time_utc": utc_now(),
         **git_state(plan_file.parent),
-        "results_existed": grid.paths.has_results(),
+        "results_existed": _results_exist(grid),
         "hash": digest(frozen, length=64),
         "protocol": frozen,
     }
 
 
-def _read(path: Path) -> Registration:
+def _results_exist(grid: Grid) -> bool:
+    """The ledger remembers the runs whose folders were deleted."""
+    attempted = any(attempt.job in RESULT_JOBS for attempt in read_attempts(grid.paths))
+    return attempted or grid.paths.has_results() or bool(other_results(grid))
+
+
+def read_registration(path: Path) -> Registration:
     registration = Registration.read(path)
     if any(digest(entry.protocol, length=64) != entry.hash for entry in registration.entries):
         raise UserError(

@@ -14,6 +14,7 @@ from rltrials.errors import UserError
 from rltrials.figures.base import Figure
 from rltrials.plan import kinds
 from rltrials.plan.arms import Arm, Run, snapshot_steps, trained_arm
+from rltrials.plan.data_files import data_identity
 from rltrials.plan.model import Evaluation, Plan
 from rltrials.plan.references import References
 from rltrials.plan.suite import SuiteTask, on_task
@@ -107,6 +108,7 @@ class Search:
                 "metric": [self.metric, self.lower_is_better],
                 "evaluation": self.evaluation.identity(),
                 "version": SEARCH_VERSION,
+                **data_identity(self._plan),
             }
         )
 
@@ -135,7 +137,7 @@ class Search:
     def results(self, numbers: range | None = None) -> list[TrialRecord]:
         """Those of these trials, or of all. They must have ended."""
         chosen = range(self.tuning.trials) if numbers is None else numbers
-        return [_combined(list(map(TrialRecord.read, self.files([n])))) for n in chosen]
+        return [combined(list(map(TrialRecord.read, self.files([n])))) for n in chosen]
 
     def known_to(self, number: int) -> range:
         """The trials of the rounds before this one's. Timing decides nothing."""
@@ -194,7 +196,7 @@ def _hashed(values: Range | list[Any]) -> Any:
     return values.model_dump(exclude=set() if values.integer else {"integer"})
 
 
-def _combined(runs: list[TrialRecord]) -> TrialRecord:
+def combined(runs: list[TrialRecord]) -> TrialRecord:
     """A trial scores the mean of its runs, and has no score if one of them has none."""
     scores = [run.score for run in runs if run.score is not None]
     score = fmean(scores) if len(scores) == len(runs) else None

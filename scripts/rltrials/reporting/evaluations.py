@@ -1,28 +1,33 @@
 """Read the evaluations of a study's runs. No run may be short of one, unless it failed."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from pathlib import Path
 from statistics import fmean
 
 from rltrials.errors import UserError
 from rltrials.plan.arms import Run
-from rltrials.plan.grid import Grid
 from rltrials.plan.study import Study
-from rltrials.storage.paths import RunKey
+from rltrials.reporting.summary_inputs import ScoredRun, SummaryInputs
+from rltrials.storage.paths import RunKey, StudyPaths
 from rltrials.storage.runs import EvaluationRecord, Failure, TaskResult
 
-Evaluated = Sequence[tuple[Run, EvaluationRecord]]
+Evaluated = Sequence[tuple[ScoredRun, EvaluationRecord]]
 
 
-def read_evaluations(grid: Grid, runs: Iterable[Run]) -> Evaluated:
-    return [(run, read_evaluation(grid, run)) for run in runs]
+def read_evaluations(inputs: SummaryInputs, paths: StudyPaths) -> Evaluated:
+    key = inputs.evaluation_key
+    return [
+        (run, read_evaluation(paths.run(run.name).evaluation(key), run))
+        for run in inputs.scored_runs()
+    ]
 
 
-def read_evaluation(grid: Grid, run: Run) -> EvaluationRecord:
+def read_evaluation(path: Path, run: Run | ScoredRun) -> EvaluationRecord:
     """With its entries in the order of snapshots and tasks, and none from after a failure."""
-    path = grid.evaluation_file(run)
     empty = EvaluationRecord(arm=run.arm.name, seed=run.seed, settings={})
     record = EvaluationRecord.read(path) if path.exists() else empty
+    require_own(record, path, run)
     found = {(entry.step, entry.task): entry for entry in record.evaluations}
     end = record.failure.step if record.failure else math.inf
     tasks = run.arm.tasks
@@ -39,12 +44,25 @@ def read_evaluation(grid: Grid, run: Run) -> EvaluationRecord:
     return record
 
 
+def require_own(record: EvaluationRecord, path: Path, run: Run | ScoredRun) -> None:
+    """Refuse a file that was copied from another run, or from another evaluation."""
+    if (record.arm, record.seed) != (run.arm.name, run.seed) or (
+        record.run and (record.run != run.name or path.stem != f"evaluation-{record.key}")
+    ):
+        origin = record.run or RunKey(record.arm, record.seed)
+        raise UserError(
+            f"{path} is a copy of another evaluation, that of {origin}. Delete it, and run the "
+            "study again."
+        )
+
+
 def final_entries(study: Study) -> dict[str, list[TaskResult]]:
     """The entries of the final policies, by arm. A run that failed has none."""
     finals: dict[str, list[TaskResult]] = {
         name: [] for name in [*study.grid.every_arm(), *study.grid.imported]
     }
-    for run, record in read_evaluations(study.grid, study.looks.runs()):
+    for run in study.looks.runs():
+        record = read_evaluation(study.grid.evaluation_file(run), run)
         finals[run.arm.name] += [e for e in record.evaluations if e.step == run.arm.steps]
     return finals
 

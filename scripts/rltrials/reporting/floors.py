@@ -1,25 +1,21 @@
 """The floor: what a failed run scores from its failure on."""
 
 from rltrials.errors import UserError
-from rltrials.plan.grid import Grid
 from rltrials.reporting.evaluations import Evaluated
+from rltrials.reporting.summary_inputs import SummaryInputs
 
 
-def floors(grid: Grid, evaluated: Evaluated, task: str) -> dict[str, float]:
+def floors(inputs: SummaryInputs, evaluated: Evaluated, task: str) -> dict[str, float]:
     """For each metric that the study is judged on, or has a floor for. Others stay blank."""
-    plan = grid.plan
-    registered = plan.analysis.floors(plan.metric)
-    if task in plan.suite and (floor := plan.suite[task].floor) is not None:
-        registered = registered | {plan.metric: floor}
-    judged = {plan.metric, *(claim.metric or plan.metric for claim in plan.hypotheses), *registered}
-    return {
-        metric: _floor(grid, evaluated, task, metric, registered.get(metric)) for metric in judged
-    }
+    design, primary = inputs.design, inputs.design.metric
+    registered = design.analysis.floors(primary)
+    if (floor := inputs.protocol.get("suite", {}).get(task, {}).get("floor")) is not None:
+        registered = registered | {primary: floor}
+    judged = {primary, *(claim.metric or primary for claim in design.hypotheses), *registered}
+    return {metric: _floor(evaluated, task, metric, registered.get(metric)) for metric in judged}
 
 
-def _floor(
-    grid: Grid, evaluated: Evaluated, task: str, metric: str, registered: float | None
-) -> float:
+def _floor(evaluated: Evaluated, task: str, metric: str, registered: float | None) -> float:
     arms = (run.arm for run, _ in evaluated if task in run.arm.tasks)
     meaning = next(arm.metrics[metric] for arm in arms if metric in arm.metrics)
     if registered is None:  # A run that failed reaches no further event.

@@ -21,6 +21,7 @@ NONE = "n/a"
 
 def methods(study: Study, stats: Stats) -> list[str]:
     """The sentences of a methods paragraph."""
+    secrets = [arm.settings() for arm in study.grid.played_arms()]
     sentences = [
         *_design(study, stats),
         *_settings(study),
@@ -29,6 +30,7 @@ def methods(study: Study, stats: Stats) -> list[str]:
         *score_sources(study),
         *statistics(Design.of(study), stats),
         *registration(stats.registered),
+        *(redact_text(sentence, secrets) for sentence in stats.disclosures),
     ]
     return [sentence for sentence in sentences if sentence]
 
@@ -114,6 +116,21 @@ def provenance(attempts: Sequence[Attempt]) -> dict[str, list[str]]:
     made = (redact(attempt.inputs) for attempt in attempts if attempt.inputs)
     inputs = {", ".join(f"{name} {fact}" for name, fact in facts.items()) for facts in made}
     return ledger.provenance(attempts) | {"Inputs": sorted(inputs)}
+
+
+def rerun(attempts: Sequence[Attempt]) -> str:
+    """What another machine needs to give the very same scores."""
+    computed = [a for a in attempts if a.job in ("trial", "train", "evaluate") and a.finished]
+    sets = sorted({attempt.instruction_set or "not recorded" for attempt in computed})
+    text = (
+        "A rerun can give identical scores only with the same package versions, number of threads "
+        f"and instruction set ({', '.join(sets) or 'not recorded'})."
+    )
+    if sets == ["avx2"]:
+        text += " On a processor with AVX-512, add --config instruction_set=avx2."
+    if any(attempt.device not in (None, "cpu") for attempt in computed):
+        text += " On a GPU it also needs the same model, and deterministic: true in both runs."
+    return f"{text} Otherwise sums round differently, and each run is like one of another seed."
 
 
 def _with_full_stop(text: str) -> str:

@@ -26,7 +26,7 @@ def read_replays(study: Study) -> Iterator[Replay]:
     for run in study.grid.replayed():
         replay = Replay.read(file := run.paths.replay(study.grid.evaluation_key))
         replay.file = file.relative_to(study.paths.folder).as_posix()
-        entries = read_evaluation(study.grid, run).evaluations
+        entries = read_evaluation(study.grid.evaluation_file(run), run).evaluations
         if replay.final and (finals := [e for e in entries if e.step == run.arm.steps]):
             evaluated = finals[0].episodes[0].metrics["return"] or 0.0
             same = math.isclose(evaluated, replay.final.metrics["return"] or 0, abs_tol=1e-9)

@@ -26,6 +26,7 @@ from rltrials.reporting.evaluations import (
     final_mean,
 )
 from rltrials.reporting.figures import study_figures
+from rltrials.reporting.page_hash import with_hash
 from rltrials.reporting.redaction import redact, redact_command, redact_text
 from rltrials.reporting.stages import look_table
 from rltrials.reporting.tuning import tuning_sentence, tuning_table
@@ -81,6 +82,7 @@ def write_report(study: Study) -> None:
         tuning_sentence=tuning_sentence(study),
         totals=[ledger.TOTALS, *ledger.totals(attempts)],
         provenance=methods.provenance(attempts),
+        rerun=methods.rerun([attempt for attempt in attempts if attempt.run in names]),
         remarks=ledger.remarks([attempt for attempt in attempts if attempt.run in names]),
         protocol=yaml.safe_dump(
             redact(protocol(grid)), sort_keys=False, default_flow_style=None, allow_unicode=True
@@ -131,7 +133,7 @@ def write_page(
         command=shlex.join(redact_command(command)),
         version=rltrials.__version__,
     )
-    write_text(folder.report, page)
+    write_text(folder.report, with_hash(page, stats))
 
 
 def _by_category(

@@ -6,10 +6,9 @@ from functools import cache, partial
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
-from rltrials.plan.arms import scored_metrics
-from rltrials.plan.grid import Grid
 from rltrials.reporting.evaluations import Evaluated
 from rltrials.reporting.floors import floors
+from rltrials.reporting.summary_inputs import SummaryInputs
 from rltrials.storage.escaping import csv_text, unescape_cell
 from rltrials.storage.runs import RUN_FAILED, SCORE_MARKS
 
@@ -20,22 +19,23 @@ Row = tuple[tuple[Any, ...], Mapping[str, float | None], bool]
 """Arm, seed, task and step; the scores; and whether the run has failed by then."""
 
 
-def scores_csv(grid: Grid, evaluated: Evaluated) -> str:
+def scores_csv(inputs: SummaryInputs, evaluated: Evaluated) -> str:
     """Each mark has a column, if any row has it."""
-    rows, sources = [*_played(grid, evaluated), *_imported(grid)], grid.sources()
+    rows = [*_played(inputs, evaluated), *_imported(inputs)]
+    metrics, sources = inputs.design.metrics, inputs.design.sources
     marks = [{sources.get(key[0]): True, RUN_FAILED: failed} for key, _, failed in rows]
     columns = [name for name in SCORE_MARKS if any(mark.get(name) for mark in marks)]
     return csv_text(
-        [["arm", "seed", "task", "step", *grid.metrics, *columns]]
+        [["arm", "seed", "task", "step", *metrics, *columns]]
         + [
-            [*key, *map(scores.get, grid.metrics), *(int(mark.get(name, 0)) for name in columns)]
+            [*key, *map(scores.get, metrics), *(int(mark.get(name, 0)) for name in columns)]
             for (key, scores, _), mark in zip(rows, marks, strict=True)
         ]
     )
 
 
-def _played(grid: Grid, evaluated: Evaluated) -> Iterator[Row]:
-    floors_on = cache(partial(floors, grid, evaluated))
+def _played(inputs: SummaryInputs, evaluated: Evaluated) -> Iterator[Row]:
+    floors_on = cache(partial(floors, inputs, evaluated))
     for run, record in evaluated:
         played = {(entry.step, entry.task): entry.scores for entry in record.evaluations}
         for step, task in itertools.product(run.arm.snapshots, run.arm.tasks):
@@ -44,28 +44,22 @@ def _played(grid: Grid, evaluated: Evaluated) -> Iterator[Row]:
                 yield (run.arm.name, run.seed, task, step), scores, failed
 
 
-def _imported(grid: Grid) -> Iterator[Row]:
-    for arm in grid.imported.values():
-        from rltrials.analysis.logs import imported_rows
-
-        rows = imported_rows(arm)
-        for row in rows.of(arm.source.key).itertuples():
-            failed = bool(getattr(row, "failed", False))
-            yield (arm.name, row.seed, row.task, row.step), {grid.plan.metric: row.value}, failed
+def _imported(inputs: SummaryInputs) -> Iterator[Row]:
+    for arm, seed, task, step, score, failed in inputs.imported:
+        yield (arm, seed, task, step), {inputs.design.metric: score}, failed
 
 
-def episodes_csv(grid: Grid, evaluated: Evaluated) -> str:
-    return csv_text(
-        [["arm", "seed", "task", "episode", *grid.metrics], *_episodes(grid, evaluated)]
-    )
+def episodes_csv(inputs: SummaryInputs, evaluated: Evaluated) -> str:
+    metrics = list(inputs.design.metrics)
+    return csv_text([["arm", "seed", "task", "episode", *metrics], *_episodes(metrics, evaluated)])
 
 
-def _episodes(grid: Grid, evaluated: Evaluated) -> Iterator[list[Any]]:
+def _episodes(metrics: list[str], evaluated: Evaluated) -> Iterator[list[Any]]:
     for run, record in evaluated:
-        own = scored_metrics(run.arm.environment)
+        own = run.arm.metrics
         for entry in record.evaluations:
             for episode in entry.episodes if entry.step == run.arm.steps else ():
-                values = [own[name].scored(episode.metrics[name]) for name in grid.metrics]
+                values = [own[name].scored(episode.metrics[name]) for name in metrics]
                 yield [run.arm.name, run.seed, entry.task, episode.seed, *values]
 
 

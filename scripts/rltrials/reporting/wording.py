@@ -15,10 +15,14 @@ def interval(bounds: Sequence[float] | None, digits: int = 3) -> str:
     return " to ".join(number(bound, digits) for bound in bounds) if bounds else "n/a"
 
 
+def moment(utc: str) -> str:
+    return utc.replace("T", " ").replace("Z", " UTC")
+
+
 def timing(entry: RegistrationEntry) -> str:
     """When a registration or a deviation was recorded."""
-    moment = "after results existed" if entry.results_existed else "before any result existed"
-    return f"{entry.time_utc.replace('T', ' ').replace('Z', ' UTC')}, {moment}"
+    order = "after results existed" if entry.results_existed else "before any result existed"
+    return f"{moment(entry.time_utc)}, {order}"
 
 
 def registration_status(stats: Stats) -> str:
@@ -27,6 +31,8 @@ def registration_status(stats: Stats) -> str:
         return "exploratory, bound by no registration."
     count = len(registered.deviations)
     amended = f", and amended {counted(count, 'time')}" if count else ""
+    if late := sum(deviation.results_existed for deviation in registered.deviations):
+        amended += f"{f', {late} of them' * (late < count)} after results existed"
     return f"registered {timing(registered)}{amended}."
 
 

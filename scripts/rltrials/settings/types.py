@@ -1,16 +1,28 @@
 """The types of settings: numbers, names and options."""
 
 import math
+import os
 import re
 from collections import Counter
 from collections.abc import Iterable
 from decimal import Decimal
+from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
 _NUMBER = re.compile(r"([-+]?(?:\d[\d_]*\.?\d*|\.\d+)(?:e[-+]?\d{1,3})?) ?([kKMB]?)", re.I)
 _SCALES = {"": 1, "k": 10**3, "K": 10**3, "M": 10**6, "B": 10**9}
+THOUSANDS = re.compile(r"[1-9]\d{0,2}\.000")
+
+
+class PointedFloat(float):
+    """A number written like `10.000`, which as a count is ten thousand to much of the world."""
+
+
+def thousands_fault(written: str) -> str:
+    whole = written.partition(".")[0]
+    return f"{written} could mean {whole} or {whole} thousand; write {whole} or {whole}_000"
 
 
 def _folder_name(name: str) -> str:
@@ -51,6 +63,27 @@ def _number(value: object) -> object:
     return int(number) if number == int(number) else float(number)
 
 
+def _whole_number(value: object) -> object:
+    written = f"{value:.3f}" if isinstance(value, PointedFloat) else value
+    if isinstance(written, str) and THOUSANDS.fullmatch(written.strip()):
+        raise ValueError(thousands_fault(written.strip()))
+    return _number(value)
+
+
+def _expanded(path: Path) -> Path:
+    """A `$` that names no variable may stand within a folder's name, but not at its start."""
+    for name in re.findall(r"(?:(?:^|/)\$|\$\{)([A-Za-z_]\w*)", str(path)):
+        if not os.environ.get(name):
+            raise ValueError(f"the variable {name} is not set. Set it, or write the path out")
+    return Path(os.path.expandvars(path))
+
+
+def _no_wildcard(path: Path) -> Path:
+    if re.search(r"[{}]", str(path)):
+        raise ValueError(f"Snakemake reads the braces in {path} as a wildcard. Leave them out")
+    return path
+
+
 def _as_written(value: Any) -> Any:
     """Refuse what would reach its receiver as something else, since jobs read plans as JSON."""
     if isinstance(value, dict):
@@ -68,12 +101,14 @@ def _as_written(value: Any) -> Any:
 
 
 Options = Annotated[dict[Any, Any], AfterValidator(_as_written)]
-Integer = Annotated[int, BeforeValidator(_number)]
-Count = Annotated[int, Field(ge=1), BeforeValidator(_number)]
-Natural = Annotated[int, Field(ge=0), BeforeValidator(_number)]
+Integer = Annotated[int, BeforeValidator(_whole_number)]
+Count = Annotated[int, Field(ge=1), BeforeValidator(_whole_number)]
+Natural = Annotated[int, Field(ge=0), BeforeValidator(_whole_number)]
 Real = Annotated[float, BeforeValidator(_number)]
 Positive = Annotated[float, Field(gt=0), BeforeValidator(_number)]
 NonNegative = Annotated[float, Field(ge=0), BeforeValidator(_number)]
 Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_number)]
+LocalPath = Annotated[Path, AfterValidator(_expanded)]
+OutputPath = Annotated[LocalPath, AfterValidator(_no_wildcard)]
 Name = Annotated[str, AfterValidator(_folder_name)]
 Names = Annotated[tuple[str, ...], BeforeValidator(as_list), AfterValidator(without_duplicates)]

@@ -8,6 +8,7 @@ import yaml
 
 from rltrials.errors import UserError
 from rltrials.settings.base import VERBATIM, normalize_key
+from rltrials.settings.types import THOUSANDS, PointedFloat, thousands_fault
 
 MAX_CHARACTERS = 256 * 1024
 MAX_DEPTH = 32
@@ -55,7 +56,13 @@ def _integer(loader: yaml.SafeLoader, node: yaml.ScalarNode) -> int:
     return int(digits, 0 if digits[:2] in ("0x", "0b") else 10)
 
 
+def _float(loader: yaml.SafeLoader, node: yaml.ScalarNode) -> float:
+    number = loader.construct_yaml_float(node)
+    return PointedFloat(number) if THOUSANDS.fullmatch(node.value) else number
+
+
 _Loader.add_constructor("tag:yaml.org,2002:int", _integer)
+_Loader.add_constructor("tag:yaml.org,2002:float", _float)
 
 
 def read_yaml(path: Path, unique_keys: bool = True) -> dict[str, Any]:
@@ -81,6 +88,7 @@ def parse_yaml(text: str, source: str, unique_keys: bool = True) -> dict[str, An
             raise UserError(f"{source}, line 1: expected lines of the form `key: value`.")
         if unique_keys:
             _check_keys(root)
+            _check_names(root)
         return loader.construct_document(root)
     except yaml.MarkedYAMLError as error:
         raise UserError(_describe(source, text, error)) from None
@@ -97,6 +105,8 @@ def split_setting(entry: str) -> tuple[str, str]:
         outer, *inner = key.split(".")
         nested = "".join(f"{{{part}: " for part in inner) + value + "}" * len(inner)
         raise UserError(f"--config {entry}: write a nested key as '{outer}={nested}'.")
+    if THOUSANDS.fullmatch(value):  # Snakemake would hand it on as a plain number.
+        raise UserError(f"--config {key}: {thousands_fault(value)}.")
     return key, value
 
 
@@ -146,6 +156,30 @@ def _check_keys(node: yaml.Node, exact: bool = False) -> None:
                 raise _fault(key, f"stray {name}; write decimals with a point, not a comma")
             lines[name] = key.start_mark.line + 1
             _check_keys(value, exact or name in VERBATIM)
+
+
+def _check_names(root: yaml.MappingNode) -> None:
+    """A name that reads as a number must not come out spelt another way, as `1e-3` would."""
+
+    def entries(node: yaml.Node) -> list[tuple[yaml.Node, yaml.Node]]:
+        return node.value if isinstance(node, yaml.MappingNode) else []
+
+    names = []
+    for key, block in entries(root):
+        if (section := normalize_key(key.value)) == "study":
+            names.append(block)
+        elif section in ("arms", "factors", "suite"):
+            names += [name for name, _ in entries(block)]
+        if section == "factors":
+            names += [name for _, levels in entries(block) for name, _ in entries(levels)]
+    for name in names:
+        number = isinstance(name, yaml.ScalarNode) and name.tag.endswith((":int", ":float"))
+        if number and (read := str(_Loader("").construct_object(name))) != name.value:
+            raise _fault(
+                name,
+                f"the name {name.value} would be read as the number {read}. Put it in quotes, "
+                f"or write {read} to keep the runs that a study has under that name",
+            )
 
 
 def _fault(place: Any, problem: str) -> yaml.MarkedYAMLError:

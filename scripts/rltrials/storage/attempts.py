@@ -3,8 +3,11 @@
 from pydantic import Field
 
 from rltrials.storage.locks import is_held
-from rltrials.storage.paths import RunPaths, StudyPaths
+from rltrials.storage.paths import RunKey, RunPaths, StudyPaths
 from rltrials.storage.records import Record
+
+RESULT_JOBS = ("trial", "train", "evaluate", "look")
+"""The jobs that show how well an arm does. A probe of its speed does not."""
 
 
 class Attempt(Record):
@@ -28,6 +31,8 @@ class Attempt(Record):
     gpu_seconds: float = 0.0
     peak_memory_mb: int = 0
     hardware: str
+    instruction_set: str | None = None
+    """The widest vector instructions that its libraries could use."""
     device: str | None = None
     host: str
     slurm_job: str | None
@@ -40,10 +45,24 @@ class Attempt(Record):
     """The hashes and revisions of what a `prepare` job made."""
     evaluation: str | None = None
     """The hash of the settings that an `evaluate` job played."""
+    settings: str | None = None
+    """A hash of the run's settings without the hashes of code, so no edited comment alters it."""
+    files_read: dict[str, str] = Field(default_factory=dict)
+    """The hashes of the data files beside the plan that it opened."""
+    scores: dict[str, float] = Field(default_factory=dict)
+    """What an `evaluate` job gave the final policy on the plan's metric, as a mean over tasks."""
     log: str
     """Within the study's folder."""
     warnings: list[str] = Field(default_factory=list)
     error: str | None = None
+
+    @property
+    def key(self) -> RunKey:
+        return RunKey(self.arm or "", self.seed, self.task)
+
+    @property
+    def finished(self) -> bool:
+        return self.status in ("done", "diverged")
 
 
 def read_attempts(study: StudyPaths) -> list[Attempt]:

@@ -11,7 +11,7 @@ from rltrials.storage.paths import StudyPaths
 COLUMNS = (
     *("run", "arm", "seed", "attempt", "status", "started_utc", "steps", "wall_seconds"),
     *("cpu_seconds", "gpu_seconds", "peak_memory_mb", "hardware", "commit"),
-    *("dirty", "job", "evaluation_steps", "task"),
+    *("dirty", "job", "evaluation_steps", "task", "instruction_set"),
 )
 TOTALS = ("Arm", "Attempts", "Unfinished", "Training steps", "Wall h", "CPU h", "GPU h", "Peak MB")
 
@@ -66,6 +66,7 @@ def provenance(attempts: Sequence[Attempt]) -> dict[str, list[str]]:
             for attempt in attempts
         ),
         "Hardware": distinct(attempt.hardware for attempt in attempts),
+        "Instruction sets": distinct(a.instruction_set for a in attempts if a.instruction_set),
         "Inputs": pairs("inputs"),
         "Packages": pairs("packages"),
     }

@@ -8,6 +8,8 @@ from typing import NamedTuple, Self
 FIGURE_FORMATS = ("pdf", "svg", "png")
 PREPARED = "prepared.json"
 """In an input's folder, once that is complete."""
+RESULTS_FOLDERS = Path(".snakemake/rltrials-results.json")
+"""In the working folder, since it must be found whatever a plan's `results` says."""
 
 
 class RunKey(NamedTuple):
@@ -113,6 +115,10 @@ class StudyPaths:
         self.inputs, self.frozen_plans = folder / "inputs", folder / ".plans"
         self.registration, self.alerts = folder / "registration.json", folder / "alerts.jsonl"
         self.controller_lock = folder / ".controller"
+        self.other_results = folder / "other-results.json"
+
+    def relative(self, path: Path) -> str:
+        return path.relative_to(self.folder).as_posix()
 
     def run(self, name: str) -> RunPaths:
         return RunPaths(self.folder, name)

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, Field
 
-from rltrials.storage.records import Fields, Record
+from rltrials.storage.records import Fields, HashedRecord, Record
 
 
 class Difference(Fields):
@@ -71,6 +71,9 @@ class Registration(RegistrationSummary, Record):
         """The last one holds the protocol in force."""
         return [self, *self.deviations]
 
+    def summary(self) -> RegistrationSummary:
+        return RegistrationSummary.model_validate(self.model_dump())
+
 
 class FrozenPlan(Record):
     plan_file: str
@@ -81,6 +84,34 @@ class FrozenPlan(Record):
     command: list[str]
 
 
-class ProtocolRecord(Record):
+class ProtocolRecord(HashedRecord):
+    format: int = 2
+    """Format 1 has only `protocol` and `runs`."""
     protocol: dict[str, Any]
     runs: list[str]
+    files: dict[str, str] = Field(default_factory=dict)
+    """The SHA-256 of both tables and of all that they rest on, by path in the study's folder."""
+
+    @property
+    def attempts(self) -> list[str]:
+        return [name for name in self.files if name.startswith("attempts/")]
+
+
+class OtherResults(Fields):
+    """Runs of a study that were also made in another folder."""
+
+    folder: str
+    """Its last two parts."""
+    runs: int
+    started_utc: str
+    """When the first of them began."""
+
+
+class OtherResultsRecord(Record):
+    found: list[OtherResults] = Field(default_factory=list)
+
+
+class ResultsFolders(Record):
+    """Every `results` that a workflow has used in one working folder."""
+
+    folders: list[str] = Field(default_factory=list)

@@ -16,6 +16,7 @@ import psutil
 
 from rltrials.errors import Stopped, UserError, explain, warn
 from rltrials.storage.attempts import Attempt
+from rltrials.storage.instruction_sets import instruction_set
 from rltrials.storage.paths import RunKey, RunPaths, glob
 from rltrials.storage.provenance import git_state, package_versions, processor, utc_now
 
@@ -47,6 +48,7 @@ class AttemptRecorder(logging.Handler):
             started=time.time(),
             started_utc=utc_now(),
             hardware=f"{threads} x {processor()}",
+            instruction_set=instruction_set(),
             host=socket.gethostname(),
             slurm_job=os.environ.get("SLURM_JOB_ID"),
             gpus=gpus,

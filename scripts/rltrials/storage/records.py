@@ -1,5 +1,6 @@
 """The base of every JSON file that rltrials stores."""
 
+import hashlib
 import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,7 +10,7 @@ from typing import Any, Self, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from rltrials.errors import UserError
-from rltrials.storage.files import write_text
+from rltrials.storage.files import write_bytes, write_text
 
 
 class Fields(BaseModel):
@@ -32,6 +33,7 @@ class Record(Fields):
         try:
             content = json.loads(path.read_text(encoding="utf-8-sig"))
             check_format(content, path, cls.model_fields["format"].default)
+            cls._check(content)
             return cls.model_validate(content)
         except ValidationError as error:
             first = error.errors()[0]
@@ -41,9 +43,42 @@ class Record(Fields):
         raise UserError(f"{path} is damaged ({fault}). Restore it, or delete it.")
 
     def write(self, path: Path, exclude: Any = None) -> None:
-        content = self.model_dump(exclude=exclude)
-        text = json.dumps(content, indent=1, allow_nan=False, ensure_ascii=False)
+        text = json.dumps(self._content(exclude), indent=1, allow_nan=False, ensure_ascii=False)
         write_text(path, text + "\n")
+
+    @classmethod
+    def _check(cls, content: dict[str, Any]) -> None:
+        """Raise a ValueError if the file is not as it was written."""
+
+    def _dump(self, exclude: Any) -> dict[str, Any]:
+        return self.model_dump(exclude=exclude)
+
+    def _content(self, exclude: Any) -> dict[str, Any]:
+        return self._dump(exclude)
+
+
+class HashedRecord(Record):
+    """A file that verdicts rest on. It holds a hash of its content, and is refused if edited."""
+
+    sha256: str | None = None
+    """None in a file of rltrials 0.1.0."""
+
+    @classmethod
+    def _check(cls, content: dict[str, Any]) -> None:
+        if content.get("sha256") not in (None, _content_hash(content)):
+            raise ValueError("it was changed after it was written, and no longer matches its hash")
+
+    def _content(self, exclude: Any) -> dict[str, Any]:
+        # As it will be read, since a later release's model would dump other keys.
+        content = json.loads(json.dumps(self._dump(exclude)))
+        content["sha256"] = self.sha256 = _content_hash(content)
+        return content
+
+
+def _content_hash(content: dict[str, Any]) -> str:
+    rest = {key: value for key, value in content.items() if key != "sha256"}
+    text = json.dumps(rest, sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 R = TypeVar("R", bound=Record)
@@ -56,8 +91,12 @@ def job_output(path: Path, empty: R) -> Iterator[tuple[R, Callable[[], None]]]:
     Snakemake deletes an output before it repeats a job, so what is saved goes to a hidden copy.
     """
     record = saved_so_far(path, type(empty)) or empty
+    saved = record.model_copy(deep=True) if record is not empty else None
     yield record, lambda: record.write(_hidden_copy(path))
-    record.write(path)
+    if record == saved:  # Byte for byte, whichever release wrote it.
+        write_bytes(path, _hidden_copy(path).read_bytes())
+    else:
+        record.write(path)
 
 
 def write_with_copy(record: Record, path: Path) -> None:
@@ -67,6 +106,13 @@ def write_with_copy(record: Record, path: Path) -> None:
 
 def saved_so_far(path: Path, kind: type[R]) -> R | None:
     return kind.read(copy) if (copy := _hidden_copy(path)).exists() else None
+
+
+def keep_copy(path: Path, kind: type[Record]) -> None:
+    """Give an output its hidden copy again, as copies of a folder often leave out dot files."""
+    if path.exists() and not _hidden_copy(path).exists():
+        kind.read(path)  # A damaged file must not become the copy that restores it.
+        write_bytes(_hidden_copy(path), path.read_bytes())
 
 
 def _hidden_copy(path: Path) -> Path:

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from rltrials.storage.records import Fields, Record
+from rltrials.storage.records import Fields, HashedRecord, Record
 
 RUN_FAILED = "run_failed"
 SCORE_MARKS = ("self_reported", "imported", RUN_FAILED)
@@ -40,14 +40,28 @@ class Failure(Record):
     reason: str
 
 
-class EvaluationRecord(Record):
+class EvaluationRecord(HashedRecord):
+    format: int = 2
+    """Format 1 has no `sha256`, `run`, `key` or `files`."""
     arm: str
     seed: int | None
+    run: str | None = None
+    """The run's name, which holds the hash of its settings."""
+    key: str | None = None
+    """The hash of the settings of the evaluation."""
+    files: dict[str, str] = Field(default_factory=dict)
+    """The SHA-256 of each file that was scored, by its path in the run's folder."""
     settings: dict[str, Any]
     evaluations: list[TaskResult] = Field(default_factory=list)
     failure: Failure | None = None
     self_reported: bool = False
     """The scores are from the learner's own log, and no episode was played."""
+
+    @classmethod
+    def _check(cls, content: dict[str, Any]) -> None:
+        super()._check(content)
+        if content["format"] > 1 and not content.get("sha256"):
+            raise ValueError("its hash was taken out")
 
 
 class CheckpointEvaluation(Record):
@@ -98,7 +112,9 @@ class TrainedRecord(Record):
     learner: dict[str, Any]
 
 
-class TrialRecord(Record):
+class TrialRecord(HashedRecord):
+    format: int = 2
+    """Format 1 has no `sha256`."""
     number: int
     seed: int | None
     values: dict[str, Any]

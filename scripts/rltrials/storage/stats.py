@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from rltrials.storage.plans import RegistrationSummary
-from rltrials.storage.records import Fields, Record
+from rltrials.storage.records import Fields, HashedRecord
 
 Interval = tuple[float, float]
 Verdict = Literal[
@@ -182,7 +182,7 @@ class Decision:
     status: Status | None = None
 
 
-class Look(Record):
+class Look(HashedRecord):
     """What was decided after a stage, with a decision and a comparison for each hypothesis."""
 
     number: int
@@ -211,7 +211,7 @@ class PairedComparison(Fields):
     after_by_seed: list[list[float]] = Field(default_factory=list)
 
 
-class Stats(Record):
+class Stats(HashedRecord):
     format: int = 2
     metric: str
     registration: str
@@ -230,6 +230,8 @@ class Stats(Record):
     paired: list[PairedComparison]
     warnings: list[str]
     registered: RegistrationSummary | None = None
+    disclosures: list[str] = Field(default_factory=list)
+    """What the ledger shows of the runs and no registration does, such as a run trained twice."""
 
     @property
     def baselines(self) -> list[str]:

@@ -5,7 +5,7 @@ from statistics import fmean
 
 from rltrials.errors import UserError
 from rltrials.plan.search import Search
-from rltrials.storage.runs import BestTrial, TaskResult
+from rltrials.storage.runs import BestTrial, TaskResult, TrialRecord
 
 
 def trial_score(search: Search, played: Sequence[TaskResult]) -> float | None:
@@ -15,14 +15,18 @@ def trial_score(search: Search, played: Sequence[TaskResult]) -> float | None:
 
 
 def best_trial(search: Search) -> BestTrial:
-    scored = [
-        BestTrial(number=trial.number, values=trial.values, score=trial.score)
-        for trial in search.results()
-        if trial.score is not None
-    ]
-    if not scored:
+    if not (best := best_of(search.results(), search.lower_is_better)):
         raise UserError(
             f"No trial of {search.arm} has a score on {search.metric}: see "
             f"{search.files([0])[0]}. If they diverged, narrow the space."
         )
-    return (min if search.lower_is_better else max)(scored, key=lambda trial: trial.score)
+    return best
+
+
+def best_of(trials: Sequence[TrialRecord], lower_is_better: bool) -> BestTrial | None:
+    scored = [
+        BestTrial(number=trial.number, values=trial.values, score=trial.score)
+        for trial in trials
+        if trial.score is not None
+    ]
+    return (min if lower_is_better else max)(scored, key=lambda trial: trial.score, default=None)

@@ -13,15 +13,18 @@ from rltrials.export.manifest import remove_exported
 from rltrials.export.paper.destination import outdated_copies
 from rltrials.monitoring.monitor import Monitor
 from rltrials.monitoring.status import show_progress, study_status
+from rltrials.plan.other_results import remember_folder
 from rltrials.plan.registration import bind_results
 from rltrials.plan.study import Study
 from rltrials.reporting.terminal import print_results
 from rltrials.reporting.wording import registration_status
 from rltrials.storage.attempts import read_attempts
+from rltrials.storage.instruction_sets import hold_children
 from rltrials.storage.ledger import write_ledger
 from rltrials.storage.locks import lock
 from rltrials.training.devices import LOCAL_GPUS
 from rltrials.workflow.dag import StudyDag
+from rltrials.workflow.finished_work import keep_copies
 from rltrials.workflow.keep_awake import keep_awake
 from rltrials.workflow.loading import FROZEN_PLAN
 from rltrials.workflow.preflight import local_gpus
@@ -51,12 +54,14 @@ class Controller:
                 self._monitor = Monitor(self._study, computing)
                 self._take_lock()
                 bind_results(self._study.grid, self._study.registration)
+                remember_folder(self._study.grid)
                 remove_outdated_summaries(self._study)
                 if self._snakemake.on_cluster:
                     self._wait_for_orphans()
                 self._inhibitor = keep_awake()
                 progress = (self._dag.grid, self._ended)
                 threading.Thread(target=show_progress, args=progress, daemon=True).start()
+            keep_copies(self._study)
             frozen = self._study.freeze()
             os.environ[FROZEN_PLAN] = str(frozen)
             if self._monitor:
@@ -113,6 +118,7 @@ class Controller:
             )
         os.environ.pop(LOCAL_GPUS, None)
         if computing and not self._snakemake.on_cluster:
+            hold_children(self._study.plan.instruction_set)
             os.environ[LOCAL_GPUS] = ",".join(local_gpus(self._study, self._snakemake.offered_gpus))
 
     def _take_lock(self) -> None:

@@ -15,6 +15,7 @@ from rltrials.reporting.figures import study_figures
 from rltrials.settings.base import digest
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.paths import FIGURE_FORMATS, PREPARED
+from rltrials.workflow.finished_work import order_times, outdated_rule
 from rltrials.workflow.loading import FROZEN_PLAN, load_study
 from rltrials.workflow.snakemake_adapter import Snakemake
 
@@ -28,6 +29,8 @@ class StudyDag:
         self.snakemake, self._checkpoints = Snakemake(workflow, rules), checkpoints
         with exit_on_user_error():
             self.study = load_study(self.snakemake, config)
+            if self.snakemake.is_controller:
+                order_times(self.study)
         self.grid, self.paths, self.summaries = (
             self.study.grid,
             self.study.paths,
@@ -96,10 +99,10 @@ class StudyDag:
         return list(map(self.grid.evaluation_file, runs))
 
     def scored_evaluations(self, wildcards: Wildcards) -> list[Path]:
-        """The inputs of `scores`, which runs again whenever the plan has changed."""
+        """The inputs of `scores`, which runs again whenever the plan or a stored file differs."""
         # Snakemake's triggers go blind when one output is new, or when `.snakemake/` is lost.
-        if not self.protocol.exists():
-            self.snakemake.force("scores")
+        if rule := outdated_rule(self.study):
+            self.snakemake.force(rule)
         looks, evaluations = self.study.looks, list(map(self.grid.evaluation_file, self.runs()))
         return [*evaluations, *(looks.file(look.number) for look in looks.taken())]
 

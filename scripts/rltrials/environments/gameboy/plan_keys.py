@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Literal
 
 from rltrials.settings.base import Settings
+from rltrials.settings.types import LocalPath
 
 GameEvent = Literal["badge", "flag", "map"]
 GAME_EVENTS: dict[GameEvent, str] = {
@@ -19,7 +20,7 @@ FILES_TO_SUPPLY = ("rom",)
 
 
 class GameFiles(Settings):
-    rom: Path | None = None
+    rom: LocalPath | None = None
     """The ROM of a game that is not bundled."""
-    states: Path = Path("states")
+    states: LocalPath = Path("states")
     """The folder of the save states that you played yourself."""

@@ -11,6 +11,7 @@ from rltrials.api.training import TrainingContext
 from rltrials.errors import UserError, require_extra
 from rltrials.figures.base import Figure
 from rltrials.figures.curve import CurveFigure
+from rltrials.importers.finding import list_files
 from rltrials.learners.command import policy, scores, training
 from rltrials.learners.command.process import search_path
 from rltrials.learners.command.settings import CommandSettings
@@ -54,6 +55,11 @@ class Command(CommandSettings, Learner):
 
     def reported_score(self, folder: Path, step: int, final: bool) -> float | None:
         return scores.reported_score(self, training.output_folder(folder), step, final)
+
+    def reported_files(self, folder: Path) -> list[Path]:
+        assert self.scores is not None
+        files = list_files(self.scores, training.output_folder(folder))
+        return [file for file in files if file.is_relative_to(folder)]
 
     def figures(self) -> dict[str, Figure]:
         if not self.scores:

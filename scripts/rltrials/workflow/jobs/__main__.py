@@ -6,6 +6,8 @@ from pathlib import Path
 
 from rltrials.errors import Stopped, UserError, exit_on_user_error
 from rltrials.plan.study import Study
+from rltrials.plugins.files_read import watch_files
+from rltrials.storage.instruction_sets import hold_process
 from rltrials.training.stopping import requeue
 
 # Named by path, so that a job imports only what it needs.
@@ -25,6 +27,7 @@ JOBS = {
     "paper": "rltrials.workflow.jobs.summaries:paper",
     "cards": "rltrials.workflow.jobs.summaries:cards",
 }
+PLAYING = ("trial", "train", "evaluate", "replay")
 
 
 def main(frozen_plan: str, job: str, *arguments: str) -> None:
@@ -36,7 +39,10 @@ def main(frozen_plan: str, job: str, *arguments: str) -> None:
                     "none. A Snakefile with an `onstart` of its own must call that of the "
                     "rltrials module in it: see docs/own-study.md."
                 )
+            watch_files()  # A user's module may read its data as it is imported.
             study = Study.thaw(Path(frozen_plan))
+            if job in PLAYING:
+                hold_process(study.plan.instruction_set)
             pkgutil.resolve_name(JOBS[job])(study, *arguments[:1], *map(int, arguments[1:]))
     except KeyboardInterrupt:
         sys.exit(130)

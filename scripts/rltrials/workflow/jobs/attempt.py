@@ -8,7 +8,9 @@ from pathlib import Path
 from rltrials.api.component import Site
 from rltrials.plan.arms import Run
 from rltrials.plan.study import Study
+from rltrials.plugins.files_read import files_read, watch_files
 from rltrials.storage.attempts import Attempt
+from rltrials.storage.paths import registration_file
 from rltrials.storage.recorder import AttemptRecorder
 from rltrials.training.devices import LOCAL_GPUS, claim_device, device_for, gpu_name, lease_gpus
 
@@ -29,7 +31,10 @@ def start_attempt(
             stack.enter_context(lease_gpus(pool, gpus, Path(".snakemake")))
         recorder = AttemptRecorder(run.paths, job, run.key, threads, gpus)
         recorder.attempt.evaluation = study.grid.evaluation_key if job == "evaluate" else None
+        recorder.attempt.settings = study.grid.settings_key(run.arm)
         attempt = stack.enter_context(recorder.running())
+        watch_files()
+        stack.callback(_note_files, study, attempt)
         attempt.device = device = device_for(plan.device, gpus) if learner else "cpu"
         # A script brings its own libraries, so our torch need not see the device.
         external = learner and stage == "train" and type(learner).is_external(learner)
@@ -40,3 +45,9 @@ def start_attempt(
         ):
             attempt.hardware += f" + {accelerator}"
         yield study.site(device, threads), attempt
+
+
+def _note_files(study: Study, attempt: Attempt) -> None:
+    plan_file = study.plan_file
+    ours = (study.paths.folder, plan_file, registration_file(plan_file, study.plan.study))
+    attempt.files_read = files_read(apart_from=ours)

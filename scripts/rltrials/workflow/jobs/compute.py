@@ -2,6 +2,8 @@
 
 import math
 import shutil
+from pathlib import Path
+from statistics import fmean
 
 from rltrials.errors import Diverged, Stopped, UserError
 from rltrials.plan.arms import Run
@@ -9,14 +11,16 @@ from rltrials.plan.search import Search
 from rltrials.plan.study import Study
 from rltrials.storage.attempts import Attempt
 from rltrials.storage.checkpoints import remove_checkpoints
+from rltrials.storage.files import file_sha256
 from rltrials.storage.locks import exclusive
-from rltrials.storage.paths import PREPARED
+from rltrials.storage.paths import PREPARED, glob
 from rltrials.storage.recorder import AttemptRecorder
-from rltrials.storage.records import job_output
+from rltrials.storage.records import job_output, saved_so_far, write_with_copy
 from rltrials.storage.runs import (
     EvaluationRecord,
     Failure,
     PreparedRecord,
+    TaskResult,
     TrainedRecord,
     TunedRecord,
 )
@@ -44,7 +48,7 @@ def train(study: Study, name: str, threads: int, gpus: int) -> None:
     with exclusive(run.paths, "train"):
         if search := study.grid.searches.get(arm.name):
             _keep_to_winner(search, run)
-        if not (run.paths.snapshot(arm.steps).exists() or run.paths.failure.exists()):
+        if not _is_trained(run):
             with start_attempt(study, run, "train", threads, gpus) as (site, attempt):
                 context = RunContext(run, attempt, interval, StopRequest(slurm_deadline()))
                 try:
@@ -53,9 +57,21 @@ def train(study: Study, name: str, threads: int, gpus: int) -> None:
                     step = context.first_failed_snapshot()
                     _diverged(attempt, error, step).write(run.paths.failure)
         remove_checkpoints(run.paths)
-        TrainedRecord(
+        record = TrainedRecord(
             arm=arm.name, seed=run.seed, snapshots=list(arm.snapshots), **arm.settings()
-        ).write(run.paths.trained)
+        )
+        write_with_copy(record, run.paths.trained)
+
+
+def _is_trained(run: Run) -> bool:
+    """Also if its snapshots were deleted to save space, since its evaluations stand for them."""
+    paths = run.paths
+    return bool(
+        paths.snapshot(run.arm.steps).exists()
+        or paths.failure.exists()
+        or saved_so_far(paths.trained, TrainedRecord)
+        or glob(paths.evaluation("*"))
+    )
 
 
 def evaluate(study: Study, name: str, threads: int, gpus: int) -> None:
@@ -63,6 +79,7 @@ def evaluate(study: Study, name: str, threads: int, gpus: int) -> None:
 
     run, settings = study.run(name), study.plan.evaluation
     empty = EvaluationRecord(arm=run.arm.name, seed=run.seed, settings=settings.model_dump())
+    empty.run, empty.key = run.name, study.grid.evaluation_key
     empty.self_reported = bool(run.arm.reported_metric)
     with (
         exclusive(run.paths, "evaluate"),
@@ -86,9 +103,24 @@ def evaluate(study: Study, name: str, threads: int, gpus: int) -> None:
                     break
                 attempt.evaluation_steps += sum(entry.steps_played for entry in played)
                 record.evaluations += played
+                for file in _scored_files(run, step):
+                    record.files[file.relative_to(run.paths.folder).as_posix()] = file_sha256(file)
                 save()
+                attempt.scores = _mean(played, study.plan.metric) if step == run.arm.steps else {}
                 if step < steps[-1] and (reason := stop.reason()):
                     raise Stopped(reason)
+
+
+def _scored_files(run: Run, step: int) -> list[Path]:
+    """The policy that was played, or the log that a learner's own score was read from."""
+    if run.arm.reported_metric and (learner := run.arm.learner):
+        return type(learner).reported_files(learner, run.paths.work)
+    return sorted(path for path in run.paths.snapshot(step).rglob("*") if path.is_file())
+
+
+def _mean(played: list[TaskResult], metric: str) -> dict[str, float]:
+    scores = [score for entry in played if (score := entry.scores.get(metric)) is not None]
+    return {metric: fmean(scores)} if scores else {}
 
 
 def _diverged(attempt: Attempt, error: Diverged, step: int) -> Failure:

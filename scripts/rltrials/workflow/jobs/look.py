@@ -1,15 +1,11 @@
 """The look after a stage, which decides each open hypothesis or asks for more seeds."""
 
-import io
 import sys
 
-from rltrials.analysis.comparisons import take_look
-from rltrials.analysis.design import Design
-from rltrials.analysis.scores import ScoreTable
 from rltrials.plan.study import Study
-from rltrials.reporting.evaluations import read_evaluations
-from rltrials.reporting.score_tables import read_score_table, scores_csv
 from rltrials.reporting.stages import look_table
+from rltrials.reporting.summaries import Summaries
+from rltrials.reporting.summary_inputs import SummaryInputs
 from rltrials.storage.records import saved_so_far, write_with_copy
 from rltrials.storage.stats import Look
 
@@ -21,14 +17,8 @@ def look(study: Study, target: str) -> None:
     if decided := saved_so_far(file, Look):
         decided.write(file)
         return
-    runs, earlier = looks.runs(number), looks.taken(number - 1)
-    table = read_score_table(
-        io.StringIO(scores_csv(study.grid, read_evaluations(study.grid, runs)))
-    )
-    design = Design.of(study, number)
-    decided = take_look(
-        ScoreTable.from_study(table, file), design, earlier[-1] if earlier else None
-    )
+    earlier = looks.taken(number - 1)
+    decided = Summaries(SummaryInputs.of(study, number), study.paths).look(earlier)
     write_with_copy(decided, file)
     (*_, title), *rows = look_table([*earlier, decided])
     decisions = "; ".join(f"{row[0]}: {row[-1]}" for row in rows if row[-1])

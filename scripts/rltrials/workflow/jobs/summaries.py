@@ -2,51 +2,55 @@
 
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from rltrials.errors import warn
 from rltrials.export.manifest import sync_folder
 from rltrials.export.paper.destination import destination, paper_name
-from rltrials.plan.checks import comparability_warnings
-from rltrials.plan.protocol import protocol
+from rltrials.plan.other_results import record_other_results, recorded_results
 from rltrials.plan.study import Study
 from rltrials.reporting.evaluations import read_evaluations
 from rltrials.reporting.figures import figure_data, study_figures
-from rltrials.reporting.score_tables import episodes_csv, read_score_table, scores_csv
-from rltrials.storage.attempts import read_attempts
+from rltrials.reporting.score_tables import episodes_csv, scores_csv
+from rltrials.reporting.summary_inputs import SummaryInputs
+from rltrials.storage.attempts import RESULT_JOBS, read_attempts
 from rltrials.storage.files import write_text
 from rltrials.storage.ledger import write_ledger
-from rltrials.storage.plans import ProtocolRecord, RegistrationSummary
+from rltrials.storage.summary_files import file_hashes
 
 
 def scores(study: Study) -> None:
-    grid, runs = study.grid, study.looks.runs()
-    evaluated = read_evaluations(grid, runs)
-    write_text(study.summaries.scores, scores_csv(grid, evaluated))
-    write_text(study.summaries.episodes, episodes_csv(grid, evaluated))
-    names = [run.name for run in runs]
-    ProtocolRecord(protocol=protocol(grid), runs=names).write(study.protocol_file)
+    paths, files = study.paths, study.summaries
+    record_other_results(study.grid)
+    inputs = SummaryInputs.of(study)
+    inputs.other_results = recorded_results(paths)
+    evaluated = read_evaluations(inputs, paths)
+    write_text(files.scores, scores_csv(inputs, evaluated))
+    write_text(files.episodes, episodes_csv(inputs, evaluated))
+    inputs.files = file_hashes(paths, [files.scores, files.episodes, *_sources(study, inputs)])
+    inputs.write(study.protocol_file)
+
+
+def _sources(study: Study, inputs: SummaryInputs) -> Iterator[Path]:
+    """The files that the verdicts and the disclosures rest on."""
+    paths, key = study.paths, inputs.evaluation_key
+    for run in map(paths.run, inputs.runs):
+        yield run.evaluation(key)
+        yield from filter(Path.exists, (run.tuned, run.failure, run.evaluation_failure(key)))
+    yield from (paths.folder / name for name in inputs.looks)
+    for search in study.grid.searches.values():
+        yield from (*search.files(range(search.tuning.trials)), search.winner_file)
+    for attempt in read_attempts(paths):
+        if attempt.job in RESULT_JOBS and attempt.status != "running":
+            yield paths.run(attempt.run).attempt(attempt.job, attempt.attempt)
 
 
 def stats(study: Study) -> None:
-    from rltrials.analysis.design import Design
-    from rltrials.analysis.logs import imported_rows
-    from rltrials.analysis.scores import ScoreTable
-    from rltrials.analysis.stats import summarise
+    from rltrials.reporting.summaries import Summaries
 
-    folder = study.summaries
-    design = Design.of(study)
-    scores, episodes = (
-        ScoreTable.from_study(read_score_table(path), path)
-        for path in (folder.scores, folder.episodes)
-    )
-    content = summarise(scores, episodes, design, study.looks.taken())
-    content.warnings += comparability_warnings(study.grid)
-    for arm in study.grid.imported.values():
-        content.warnings += imported_rows(arm).warnings
-    content.registered = _registered(study)
-    content.write(folder.stats)
+    inputs = SummaryInputs.read(study.protocol_file)
+    Summaries(inputs, study.paths).stats().write(study.summaries.stats)
 
 
 def figure(study: Study, name: str) -> None:
@@ -64,18 +68,6 @@ def report(study: Study) -> None:
     from rltrials.reporting.report import write_report
 
     write_report(study)
-
-
-def _registered(study: Study) -> RegistrationSummary | None:
-    """The registration without its protocols, checked against when these runs really began."""
-    if study.registration is None:
-        return None
-    summary = RegistrationSummary.model_validate(study.registration.model_dump())
-    attempts = [a for a in read_attempts(study.paths) if a.run in study.grid.runs]
-    for entry in (summary, *summary.deviations):
-        # The results may have been in a folder that `register` was not told about.
-        entry.results_existed |= any(attempt.started_utc < entry.time_utc for attempt in attempts)
-    return summary
 
 
 def paper(study: Study) -> None:

@@ -1,0 +1,167 @@
+"""What the ledger shows of a study's runs, and a reader of its verdicts must know."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+from rltrials import errors
+from rltrials.reporting.summary_inputs import SummaryInputs
+from rltrials.reporting.wording import counted, listing, moment, number
+from rltrials.storage.attempts import Attempt
+from rltrials.storage.paths import RunKey
+from rltrials.storage.plans import OtherResults, RegistrationSummary
+
+MAX_NAMED = 20
+
+
+def with_timing(inputs: SummaryInputs, attempts: Sequence[Attempt]) -> RegistrationSummary | None:
+    """The registration, checked against when any result really began to exist.
+
+    `register` may not have known the folder that they were in.
+    """
+    if inputs.registration is None:
+        return None
+    summary = inputs.registration.model_copy(deep=True)
+    starts = [a.started_utc for a in attempts] + [o.started_utc for o in inputs.other_results]
+    for entry in (summary, *summary.deviations):
+        entry.results_existed |= any(start < entry.time_utc for start in starts)
+    return summary
+
+
+def disclosures(inputs: SummaryInputs, attempts: Sequence[Attempt]) -> list[str]:
+    """`attempts` are oldest first."""
+    by_run: dict[str, list[Attempt]] = {name: [] for name in inputs.runs}
+    for attempt in attempts:
+        if attempt.job == "train" or attempt.evaluation == inputs.evaluation_key:
+            by_run.get(attempt.run, []).append(attempt)
+    rounds = {name: _rounds(own) for name, own in by_run.items() if own}
+    repeated = [own for own in rounds.values() if len(own) > 1]
+    trained = [a for name, own in rounds.items() if name.startswith("runs/") for a in own[-1]]
+    # A later replication elsewhere had no say in anything here.
+    entries = [inputs.registration, *inputs.registration.deviations] if inputs.registration else []
+    latest = max([a.started_utc for a in trained] + [e.time_utc for e in entries], default="")
+    return [
+        *(elsewhere(other) for other in inputs.other_results if other.started_utc <= latest),
+        *_trained_again(repeated),
+        *_evaluated_again([own[-1] for own in rounds.values()]),
+        *_dropped(inputs, attempts),
+        *_unlike(trained),
+    ]
+
+
+def elsewhere(other: OtherResults) -> str:
+    return (
+        f"Results of this study already existed in {other.folder}, for "
+        f"{counted(other.runs, 'run')}. The first began on {moment(other.started_utc)}."
+    )
+
+
+def _rounds(attempts: Sequence[Attempt]) -> list[list[Attempt]]:
+    """One run's attempts, split wherever training began again after it had finished."""
+    rounds: list[list[Attempt]] = [[]]
+    for attempt in attempts:
+        over = any(earlier.finished or earlier.job == "evaluate" for earlier in rounds[-1])
+        if over and attempt.job == "train":
+            rounds.append([])
+        rounds[-1].append(attempt)
+    return rounds
+
+
+def _trained_again(repeated: Sequence[Sequence[Sequence[Attempt]]]) -> Iterator[str]:
+    for rounds in repeated[:MAX_NAMED]:
+        facts = [_facts(a) for own in rounds for a in own if a.job == "train"]
+        commits = {a.commit for own in rounds for a in own if a.job == "train"}
+        names = dict.fromkeys(name for own in facts for name in own)
+        changed = [n for n in names if len({own[n] for own in facts if n in own}) > 1]
+        changed += ["the git commit"] * (len(commits) > 1)
+        yield (
+            f"{rounds[0][0].key} was trained again after it had finished, and only the last of "
+            f"its {len(rounds)} trainings counts. In turn, it "
+            f"{', and then '.join(map(_outcome, rounds))}. "
+            + (
+                f"The trainings differed in {listing(changed)}."
+                if changed
+                else "The ledger shows no difference between the trainings."
+            )
+        )
+    if rest := repeated[MAX_NAMED:]:
+        yield f"These were trained again as well: {listing(own[0][0].key for own in rest)}."
+
+
+def _evaluated_again(runs: Sequence[Sequence[Attempt]]) -> Iterator[str]:
+    for attempts in runs:
+        outcomes = [_outcome([attempt]) for attempt in attempts if attempt.scores]
+        if len(set(outcomes)) > 1:
+            yield (
+                f"{attempts[0].key} was evaluated again, and only the last evaluation counts. In "
+                f"turn, it {', and then '.join(outcomes)}."
+            )
+
+
+def _dropped(inputs: SummaryInputs, attempts: Sequence[Attempt]) -> Iterator[str]:
+    """What had become of the runs that an amendment took out."""
+    protocol, registration = inputs.protocol, inputs.registration
+    dropped: dict[tuple[str, object], None] = {}
+    for change in (
+        (c for d in registration.deviations for c in d.differences) if registration else ()
+    ):
+        section, _, name = change.setting.partition(".")
+        if change.setting == "seeds":
+            dropped |= {("seed", s): None for s in change.before if s not in protocol["seeds"]}
+        elif section in ("arms", "suite") and change.after is None:
+            gone = isinstance(change.before, dict) and name not in protocol.get(section, {})
+            dropped |= {("arm" if section == "arms" else "task", name): None} if gone else {}
+    for role, value in dropped:
+        runs: dict[RunKey, list[Attempt]] = defaultdict(list)
+        for attempt in attempts:
+            if attempt.run.startswith("runs/") and getattr(attempt, role) == value:
+                runs[attempt.key].append(attempt)
+        # Errors come first, so that a long list never hides one.
+        ordered = sorted(runs.items(), key=lambda item: not item[1][-1].error)
+        if outcomes := [f"{key} {_outcome(own)}" for key, own in ordered]:
+            yield (
+                f"An amendment dropped the {role} {value} after it had been run: "
+                f"{errors.listing(outcomes, MAX_NAMED)}."
+            )
+
+
+def _outcome(attempts: Sequence[Attempt]) -> str:
+    last = attempts[-1]
+    if last.error:
+        return f"{last.status} ({' '.join(last.error.split())})"
+    if scores := next((attempt.scores for attempt in reversed(attempts) if attempt.scores), None):
+        return "scored " + listing(
+            f"{number(score, 6)} on {name}" for name, score in scores.items()
+        )
+    return "finished" if last.finished else "did not finish"
+
+
+def _unlike(attempts: Sequence[Attempt]) -> Iterator[str]:
+    """Training and evaluation are held apart, since they may well have machines of their own."""
+    told = set()
+    for job, verb in (("train", "trained"), ("evaluate", "evaluated")):
+        arms: dict[str, dict[str, dict[str | None, None]]] = defaultdict(lambda: defaultdict(dict))
+        for attempt in attempts:
+            if attempt.job == job and (attempt.finished or attempt.steps):
+                for name, value in _facts(attempt).items():
+                    arms[name][value][attempt.arm] = None
+        for name, values in arms.items():
+            if len(values) > 1 and name not in told:
+                told.add(name)
+                parts = (f"{value} for {listing(own)}" for value, own in values.items())
+                yield (
+                    f"The runs were not all {verb} alike. "
+                    f"They differed in {name}: {'; '.join(parts)}."
+                )
+
+
+def _facts(attempt: Attempt) -> Mapping[str, str]:
+    """What can change a result and is in no hash, by its name in a sentence."""
+    processor, _, gpu = attempt.hardware.partition(" x ")[2].partition(" + ")
+    facts = {
+        "the processor": processor,
+        "the GPU": gpu,
+        "the instruction set": attempt.instruction_set,
+        **{f"the version of {n}": v for n, v in attempt.packages.items() if n != "snakemake"},
+        **{f"the content of {name}": hash for name, hash in attempt.files_read.items()},
+    }
+    return {name: value for name, value in facts.items() if value}

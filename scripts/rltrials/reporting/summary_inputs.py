@@ -1,0 +1,160 @@
+"""All that a study's summaries take from its plan and its code, as data.
+
+It is stored beside them. The summary jobs and `rltrials verify` both compute from it, so a folder
+can be checked without the plan.
+"""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple, Self
+
+from pydantic import ConfigDict, Field
+
+import rltrials
+from rltrials.analysis.design import Design
+from rltrials.api.environment import Metric
+from rltrials.plan.checks import comparability_warnings
+from rltrials.plan.protocol import protocol
+from rltrials.plan.study import Study
+from rltrials.storage.paths import RunKey
+from rltrials.storage.plans import OtherResults, ProtocolRecord, RegistrationSummary
+from rltrials.storage.records import Fields
+
+ImportedRow = tuple[str, str, str, int, float, bool]
+"""Arm, seed, task, step, score, and whether the run has failed by then."""
+
+
+class ScoredArm(Fields):
+    """An `Arm` without its environment and its learner."""
+
+    name: str
+    task: str | None = None
+    snapshots: tuple[int, ...]
+    tasks: list[str]
+    metrics: dict[str, Metric]
+    runs: dict[str, int | None]
+    """The seed of each, by name."""
+
+    @property
+    def steps(self) -> int:
+        return self.snapshots[-1]
+
+
+class ScoredRun(NamedTuple):
+    arm: ScoredArm
+    seed: int | None
+    name: str
+
+    @property
+    def key(self) -> RunKey:
+        return RunKey(self.arm.name, self.seed, self.arm.task)
+
+
+class SearchFiles(Fields):
+    """One arm's tuning, by paths in the study's folder."""
+
+    trials: list[list[str]]
+    winner: str
+    lower_is_better: bool
+
+
+class SummaryInputs(ProtocolRecord):
+    model_config = ConfigDict(ser_json_inf_nan="strings")  # A metric may have no limit.
+
+    version: str = rltrials.__version__
+    chosen: dict[str, Any]
+    """The protocol without the settings that are at their defaults."""
+    registration: RegistrationSummary | None
+    evaluation_key: str
+    design: Design
+    arms: list[ScoredArm]
+    looks: list[str] = Field(default_factory=list)
+    searches: dict[str, SearchFiles] = Field(default_factory=dict)
+    imported: list[ImportedRow] = Field(default_factory=list)
+    other_results: list[OtherResults] = Field(default_factory=list)
+    warnings: list[str] = Field(default_factory=list)
+
+    @classmethod
+    def of(cls, study: Study, stage: int | None = None) -> Self:
+        """With the runs of the stages up to this one, or of all that have been opened."""
+        grid, relative, runs = study.grid, study.paths.relative, study.looks.runs(stage)
+        seeds: dict[str, dict[str, int | None]] = {}
+        for run in runs:
+            seeds.setdefault(str(run.arm), {})[run.name] = run.seed
+        imported, warnings = _imported(study)
+        registration = study.registration
+        return cls(
+            protocol=protocol(grid),
+            chosen=protocol(grid, defaults=False),
+            registration=registration and registration.summary(),
+            runs=[run.name for run in runs],
+            evaluation_key=grid.evaluation_key,
+            design=Design.of(study, stage),
+            arms=[
+                ScoredArm(
+                    name=arm.name,
+                    task=arm.task,
+                    snapshots=arm.snapshots,
+                    tasks=list(arm.tasks),
+                    metrics=arm.metrics,
+                    runs=seeds[str(arm)],
+                )
+                for arms in grid.by_task.values()
+                for arm in arms
+            ],
+            looks=[
+                relative(study.looks.file(look.number))
+                for look in study.looks.taken(stage and stage - 1)
+            ],
+            searches={
+                arm: SearchFiles(
+                    trials=[
+                        list(map(relative, search.files([number])))
+                        for number in range(search.tuning.trials)
+                    ],
+                    winner=relative(search.winner_file),
+                    lower_is_better=search.lower_is_better,
+                )
+                for arm, search in grid.searches.items()
+            },
+            imported=imported,
+            warnings=comparability_warnings(grid) + warnings,
+        )
+
+    def scored_runs(self) -> Iterator[ScoredRun]:
+        return (ScoredRun(arm, seed, name) for arm in self.arms for name, seed in arm.runs.items())
+
+    def with_seeds(self, seeds: Mapping[str, Sequence[int]]) -> Self:
+        """With only these seeds of each arm, as at an earlier look."""
+        arms = [
+            arm.model_copy(
+                update={
+                    "runs": {n: s for n, s in arm.runs.items() if s in (None, *seeds[arm.name])}
+                }
+            )
+            for arm in self.arms
+        ]
+        kept = {
+            name: [seed for seed in own if seed in seeds[name]]
+            for name, own in (self.design.seeds or {}).items()
+        }
+        return self.model_copy(update={"arms": arms, "design": replace(self.design, seeds=kept)})
+
+    def _dump(self, exclude: Any) -> dict[str, Any]:
+        return json.loads(self.model_dump_json(exclude=exclude, by_alias=True))
+
+
+def _imported(study: Study) -> tuple[list[ImportedRow], list[str]]:
+    rows: list[ImportedRow] = []
+    warnings = []
+    for arm in study.grid.imported.values():
+        from rltrials.analysis.logs import imported_rows
+
+        table = imported_rows(arm)
+        warnings += table.warnings
+        row: Any
+        for row in table.of(arm.source.key).itertuples():
+            failed = bool(getattr(row, "failed", False))
+            rows.append((arm.name, row.seed, row.task, row.step, row.value, failed))
+    return rows, warnings

@@ -1,0 +1,1 @@
+"""Checks a study's folder against its registration and its evaluations."""

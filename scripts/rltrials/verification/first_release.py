@@ -1,0 +1,148 @@
+"""A folder that rltrials 0.1.0 summarised. It stored no inputs of its summaries, and few hashes."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from pydantic import ConfigDict
+
+from rltrials.analysis.design import Design
+from rltrials.api.environment import Metric
+from rltrials.errors import UserError, listing
+from rltrials.reporting.score_tables import read_score_table
+from rltrials.reporting.summaries import Summaries
+from rltrials.reporting.summary_inputs import ScoredArm, SummaryInputs
+from rltrials.storage.attempts import RESULT_JOBS, read_attempts
+from rltrials.storage.paths import StudyPaths, SummaryPaths, glob
+from rltrials.storage.plans import ProtocolRecord, RegistrationSummary
+from rltrials.storage.records import Record
+from rltrials.storage.runs import EvaluationRecord, TrainedRecord
+from rltrials.storage.stats import Stats
+from rltrials.storage.summary_files import file_hashes
+from rltrials.verification.findings import Findings, differences
+from rltrials.verification.registered import registered_design
+from rltrials.verification.summaries import holds_table
+
+LIMIT = (
+    "rltrials 0.1.0 made these summaries. Its rule for intervals and verdicts has been corrected "
+    "since, so those in stats.json and in the report were not checked, and the verdicts here are "
+    "by today's rule. Nor was any tuning checked. To check all, run the study again, which trains "
+    "and evaluates nothing."
+)
+
+
+class _OldStats(Record):
+    model_config = ConfigDict(extra="allow")
+
+    registration: str
+    metrics: dict[str, Metric]
+    tasks: list[str]
+    arms: dict[str, dict[str, Any]]
+    comparisons: list[dict[str, Any]]
+    registered: RegistrationSummary | None = None
+
+
+def old_inputs(file: Path, paths: StudyPaths, files: SummaryPaths) -> SummaryInputs:
+    """Put together from the protocol, the runs and the names in stats.json."""
+    record, stats = ProtocolRecord.read(file), _OldStats.read(files.stats)
+    protocol, runs = record.protocol, dict[str, dict[str, int | None]]()
+    with _as_damage(file):
+        for name in record.runs:
+            _, arm, leaf = name.split("/")
+            seed = leaf.partition("-")[0]
+            runs.setdefault(arm, {})[name] = None if seed == "constant" else int(seed)
+        design = Design(
+            **registered_design(protocol),
+            metrics=stats.metrics,
+            arms=list(protocol["arms"]),
+            baselines=list(protocol["baselines"]),
+            seeds={arm: [s for s in own.values() if s is not None] for arm, own in runs.items()},
+            registration=stats.registration,
+        )
+        settings = protocol["evaluation"]
+    arms = [
+        ScoredArm(
+            name=arm,
+            snapshots=_snapshots(paths, next(iter(own))),
+            tasks=_tasks(files, stats),
+            metrics=stats.metrics,
+            runs=own,
+        )
+        for arm, own in runs.items()
+    ]
+    attempts = (
+        paths.run(attempt.run).attempt(attempt.job, attempt.attempt)
+        for attempt in read_attempts(paths)
+        if attempt.job in RESULT_JOBS
+    )
+    inputs = SummaryInputs(
+        format=1,
+        protocol=protocol,
+        chosen=protocol,
+        runs=record.runs,
+        files=file_hashes(paths, attempts),
+        registration=stats.registered,
+        evaluation_key="",
+        design=design,
+        arms=arms,
+    )
+    inputs.evaluation_key = _evaluation_key(inputs, settings, paths, files)
+    return inputs
+
+
+def _snapshots(paths: StudyPaths, run: str) -> tuple[int, ...]:
+    trained = run.startswith("runs/")
+    return tuple(TrainedRecord.read(paths.run(run).trained).snapshots) if trained else (0,)
+
+
+def _tasks(files: SummaryPaths, stats: _OldStats) -> list[str]:
+    """In the order of the tables. stats.json has them sorted."""
+    with _as_damage(files.scores):
+        listed = read_score_table(files.scores).task
+    return [task for task in dict.fromkeys([*listed, *stats.tasks]) if task in stats.tasks]
+
+
+def _evaluation_key(
+    inputs: SummaryInputs, settings: dict[str, Any], paths: StudyPaths, files: SummaryPaths
+) -> str:
+    """Only the plan's code could compute it, and a run may hold several evaluations."""
+    found = (file for run in inputs.runs for file in glob(paths.run(run).evaluation("*")))
+    keys: dict[str, None] = {}
+    for file in found:
+        key = file.stem.removeprefix("evaluation-")
+        with suppress(UserError):  # If it is one of those that count, it is reported later.
+            if key not in keys and EvaluationRecord.read(file).settings == settings:
+                keys[key] = None
+    if not keys:
+        raise UserError(f"No run in {paths.folder} has an evaluation with the settings {settings}.")
+    for key in keys:
+        with suppress(UserError):
+            summaries = Summaries(inputs.model_copy(update={"evaluation_key": key}), paths)
+            if holds_table(files.scores, summaries.scores_csv):
+                return key
+    return next(iter(keys))
+
+
+def check_old_stats(computed: Stats, files: SummaryPaths, findings: Findings) -> None:
+    """The estimates that no correction has changed."""
+    stored, kept = _OldStats.read(files.stats), ("n", "scores", "iqm", "mean", "median", "step")
+    old = {name: {key: arm.get(key) for key in kept} for name, arm in stored.arms.items()}
+    new = {name: {key: getattr(arm, key) for key in kept} for name, arm in computed.arms.items()}
+    if found := list(differences(old, new, where="arms")):
+        raise UserError(f"{files.stats} does not follow from the evaluations: {listing(found, 3)}.")
+    findings.passed.append("Each seed's score and each arm's estimates in stats.json are right.")
+    for before, now in zip(stored.comparisons, computed.comparisons, strict=False):
+        if before.get("verdict") != now.verdict:
+            findings.limits.append(
+                f"{files.stats} gives {now.id or f'{now.a} against {now.b}'} the verdict "
+                f"{before.get('verdict')}, but today's rule gives {now.verdict}."
+            )
+
+
+@contextmanager
+def _as_damage(file: Path) -> Iterator[None]:
+    try:
+        yield
+    except (KeyError, ValueError, AttributeError) as error:
+        raise UserError(f"{file} is damaged ({type(error).__name__}: {error}).") from None

@@ -1,0 +1,110 @@
+"""Keeps finished work finished, however a study's folder was copied.
+
+Snakemake goes by modification times, and deletes an output before it repeats a job.
+"""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from graphlib import TopologicalSorter
+from pathlib import Path
+
+from rltrials.errors import UserError, warn_once
+from rltrials.plan.arms import Run
+from rltrials.plan.study import Study
+from rltrials.reporting.page_hash import is_page_of
+from rltrials.storage.paths import PREPARED
+from rltrials.storage.plans import ProtocolRecord
+from rltrials.storage.records import keep_copy
+from rltrials.storage.runs import EvaluationRecord, ReplayRecord, TrainedRecord, TrialRecord
+from rltrials.storage.stats import Look, Stats
+from rltrials.storage.summary_files import changed_files
+
+CLOCK_SKEW_NS = 60 * 10**9
+
+
+def order_times(study: Study) -> None:
+    """Date no input after the finished work that was made from it, and nothing in the future.
+
+    Git and zip files keep no order of times. Paths hold hashes, so times decide no result.
+    """
+    summaries = study.summaries
+    needs = dict(_needs(study))
+    needs |= {
+        path: [] for path in (*summaries.existing(), summaries.ledger_csv, summaries.ledger_md)
+    }
+    now, latest = time.time_ns(), dict[Path, int]()
+    for path in reversed(list(TopologicalSorter(needs).static_order())):
+        limit = latest.get(path)
+        with suppress(FileNotFoundError):
+            stamp = path.stat().st_mtime_ns
+            wanted = now if stamp > now + CLOCK_SKEW_NS else stamp
+            limit = wanted if limit is None else min(wanted, limit)
+            if limit < stamp:
+                with suppress(PermissionError):  # Then its job is repeated, and finds it done.
+                    os.utime(path, ns=(limit, limit))
+        for needed in needs.get(path, ()) if limit is not None else ():
+            latest[needed] = min(limit, latest.get(needed, limit))
+
+
+def _needs(study: Study) -> Iterator[tuple[Path, list[Path]]]:
+    """The output of each job that is not a summary's, with its inputs."""
+    grid, site, looks = study.grid, study.site(), study.looks
+
+    def prepared(run: Run) -> list[Path]:
+        return [site.folder(recipe) / PREPARED for recipe in run.arm.recipes()]
+
+    for search in grid.searches.values():
+        yield search.winner_file, search.files(range(search.tuning.trials))
+        for run in search.runs():
+            earlier = search.known_to(search.number(run.seed))[-search.tuning.parallel :]
+            yield run.paths.trial, [*prepared(run), *search.files(earlier)]
+    for run in grid.runs.values():
+        if not run.paths.folder.exists():
+            continue
+        winner = [search.winner_file] if (search := grid.searches.get(run.arm.name)) else []
+        yield run.paths.trained, [*prepared(run), *winner]
+        yield grid.evaluation_file(run), [run.paths.trained]
+        yield run.paths.replay(grid.evaluation_key), [grid.evaluation_file(run)]
+    for look in looks.taken():
+        evaluations = map(grid.evaluation_file, looks.runs(look.number))
+        yield looks.file(look.number), [looks.file(look.number - 1), *evaluations]
+
+
+def keep_copies(study: Study) -> None:
+    """Before any job starts, so that one which is repeated restores its output."""
+    grid, looks = study.grid, study.looks
+    for trial in grid.trials.values():
+        keep_copy(trial.paths.trial, TrialRecord)
+    for run in grid.runs.values():
+        keep_copy(run.paths.trained, TrainedRecord)
+        keep_copy(grid.evaluation_file(run), EvaluationRecord)
+    for run in grid.replayed():
+        replay = run.paths.replay(grid.evaluation_key)
+        if replay.exists() and ReplayRecord.read(replay).final:  # One that failed is tried again.
+            keep_copy(replay, ReplayRecord)
+    for look in looks.taken():
+        keep_copy(looks.file(look.number), Look)
+
+
+def outdated_rule(study: Study) -> str | None:
+    """The first rule whose output no longer follows from the evaluations, whatever its time."""
+    files = study.summaries
+    if not study.protocol_file.exists():
+        return "scores"
+    try:
+        record = ProtocolRecord.read(study.protocol_file)
+        stats = Stats.read(files.stats) if files.stats.exists() else None
+    except UserError as error:
+        warn_once(f"The summaries are made again from the evaluations. {error}")
+        return "scores"
+    changed = [path for path, _ in changed_files(study.paths, record)]
+    for path in (files.scores, files.episodes):
+        if path in changed and path.exists():
+            warn_once(f"{path} was edited, so it is made again from the evaluations.")
+    if changed or not record.files or (stats and not stats.sha256):
+        return "scores"
+    if stats and files.report.exists() and not is_page_of(files.report, stats):
+        return "report"
+    return None
