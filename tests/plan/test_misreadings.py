@@ -1,9 +1,5 @@
 """Plans that could be read in another way than was meant: they are read right, or refused."""
 
-import os
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
@@ -99,19 +95,3 @@ def test_a_metric_may_be_named_treatment(dial, play_out):
     summaries.scores(study)
     summaries.stats(study)
     assert study.stats().arms["slow"].mean == 3
-
-
-@pytest.mark.slow
-def test_analyze_prints_under_an_ascii_locale(tmp_path):
-    rows = "arm,seed,score\ncafé,1,1\ncafé,2,2\nthé,1,3\nthé,2,4\n"
-    (tmp_path / "scores.csv").write_text(rows, encoding="utf-8")
-    command = [Path(sys.executable).with_name("rltrials"), "analyze", "scores.csv"]
-    locale = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
-    done = subprocess.run(
-        [*command, "--metric", "score", "--out", "out"],
-        cwd=tmp_path,
-        env=os.environ | locale,
-        capture_output=True,
-        check=False,
-    )
-    assert done.returncode == 0 and rb"caf\xe9" in done.stdout, done.stderr

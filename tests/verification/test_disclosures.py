@@ -82,6 +82,6 @@ def test_arms_on_unlike_machines_are_named(bandit, finish, monkeypatch):
         other.setattr(recorder, "package_versions", lambda: versions | {"numpy": "0.9"})
         compute.train(bandit.study(), bandit.run_paths("b").name, 1, 0)
     processor, instructions, numpy = finish(bandit).stats().disclosures
-    assert "not all trained alike" in processor and "the processor: Z80 for b; " in processor
-    assert "the instruction set: z80 for b; " in instructions
-    assert f"the version of numpy: 0.9 for b; {versions['numpy']} for a." in numpy
+    assert "not all trained alike" in processor and processor.endswith("for a; Z80 for b.")
+    assert "the instruction set" in instructions and instructions.endswith("z80 for b.")
+    assert f"the version of numpy: {versions['numpy']} for a; 0.9 for b." in numpy

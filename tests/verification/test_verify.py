@@ -19,7 +19,18 @@ from rltrials.workflow.jobs import summaries
 pytestmark = pytest.mark.slow
 
 TESTS = Path(__file__).parents[1]
-WITHOUT_TORCH = "import sys; sys.modules['torch'] = None; from rltrials.cli import main; main()"
+WITHOUT_TORCH = """
+import sys
+
+class Absent:
+    def find_spec(self, name, *rest):
+        if name in ("torch", "pyboy", "world", "tabular"):
+            raise ModuleNotFoundError(name)
+
+sys.meta_path.insert(0, Absent())
+from rltrials.cli import main
+main()
+"""
 
 
 @pytest.fixture(scope="module")

@@ -14,10 +14,8 @@ def seeds_opened(
     stages: Stages, looks: Sequence[Look], arms: Iterable[str]
 ) -> dict[str, tuple[int, ...]]:
     """By arm, the seeds of the first stage and of those that these looks have opened for it."""
-    reached = dict.fromkeys(arms, 1)
-    for look in looks:
-        reached |= dict.fromkeys(look.continuing, look.number + 1)
-    return {arm: stages.seeds_at(stage) for arm, stage in reached.items()}
+    reached = {arm: look.number + 1 for look in looks for arm in look.continuing}
+    return {arm: stages.seeds_at(reached.get(arm, 1)) for arm in arms}
 
 
 class Looks:

@@ -44,7 +44,7 @@ def _checked(inputs: SummaryInputs, paths: RunPaths, run: ScoredRun) -> Evaluati
     record, settings = read_evaluation(path, run), inputs.protocol["evaluation"]
     if any(settings.get(key) != value for key, value in record.settings.items() if key in settings):
         raise UserError(f"{path} was played with {record.settings}, and not with {settings}.")
-    if record.sha256 is None:
+    if record.run is None:
         copy = saved_so_far(path, EvaluationRecord)
         if not _follows_from_episodes(record, run) or (
             copy and any(entry not in copy.evaluations for entry in record.evaluations)
