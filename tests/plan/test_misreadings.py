@@ -1,6 +1,5 @@
 """Plans that could be read in another way than was meant: they are read right, or refused."""
 
-
 import pytest
 
 from rltrials.errors import UserError

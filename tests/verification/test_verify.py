@@ -12,6 +12,7 @@ import pytest
 from rltrials.errors import UserError
 from rltrials.plan.registration import register
 from rltrials.reporting.summary_inputs import SummaryInputs
+from rltrials.storage.runs import BestTrial
 from rltrials.storage.stats import Look, Stats
 from rltrials.verification.folder import verify
 from rltrials.workflow.jobs import summaries
@@ -147,6 +148,16 @@ def test_any_damage_to_one_file_is_named_or_changes_no_verdict(study, rounds, re
         for file, content in kept.items():
             file.write_bytes(content)
     assert 0 < named < rounds
+
+
+def test_another_winner_is_refused_by_the_summaries_and_by_verify(rich, tmp_path):
+    folder = Path(shutil.copytree(rich.results, tmp_path / "tiny"))
+    winner = BestTrial.read(file := next(folder.glob("trials/a/best-of-*")))
+    winner.values["mean"] = 17 - winner.values["mean"]
+    winner.write(file)
+    assert f"{file} is not the best of its trials" in faults(folder)
+    with pytest.raises(UserError, match="began with other values"):
+        summaries.scores(rich.study(results=tmp_path))
 
 
 def test_a_summary_that_was_hashed_again_must_still_follow(rich, tmp_path):

@@ -47,7 +47,7 @@ def train(study: Study, name: str, threads: int, gpus: int) -> None:
     arm, interval = run.arm, study.plan.resources.checkpoint_seconds
     with exclusive(run.paths, "train"):
         if search := study.grid.searches.get(arm.name):
-            _keep_to_winner(search, run)
+            keep_to_winner(search, run)
         if not _is_trained(run):
             with start_attempt(study, run, "train", threads, gpus) as (site, attempt):
                 context = RunContext(run, attempt, interval, StopRequest(slurm_deadline()))
@@ -128,7 +128,7 @@ def _diverged(attempt: Attempt, error: Diverged, step: int) -> Failure:
     return Failure(cause="diverged", step=step, reason=str(error))
 
 
-def _keep_to_winner(search: Search, run: Run) -> None:
+def keep_to_winner(search: Search, run: Run) -> None:
     """A run's name holds the search, not its result, which a GPU may not repeat."""
     if search.winner is None:
         raise UserError(f"{search.winner_file} is missing. Start the workflow again to make it.")

@@ -18,10 +18,14 @@ from rltrials.storage.attempts import RESULT_JOBS, read_attempts
 from rltrials.storage.files import write_text
 from rltrials.storage.ledger import write_ledger
 from rltrials.storage.summary_files import file_hashes
+from rltrials.workflow.jobs.compute import keep_to_winner
 
 
 def scores(study: Study) -> None:
     paths, files = study.paths, study.summaries
+    for run in study.looks.runs():
+        if run.paths.tuned.exists():
+            keep_to_winner(study.grid.searches[run.arm.name], run)
     record_other_results(study.grid)
     inputs = SummaryInputs.of(study)
     inputs.other_results = recorded_results(paths)
