@@ -28,7 +28,7 @@ def files_read(apart_from: Iterable[Path]) -> dict[str, str]:
     """Hashes by path from the plan, of what was opened since the last call and never written."""
     folder, paths = plan_folder(), sorted(map(Path, _read - _written))
     skipped = [_PACKAGE, *(path.resolve() for path in apart_from)]
-    hashes = {}
+    hashes: dict[str, str] = {}
     for path in paths:
         if not path.is_relative_to(folder) or is_installed(path):
             continue

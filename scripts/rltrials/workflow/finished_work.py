@@ -44,8 +44,8 @@ def order_times(study: Study) -> None:
             if limit < stamp:
                 with suppress(PermissionError):  # Then its job is repeated, and finds it done.
                     os.utime(path, ns=(limit, limit))
-        for needed in needs.get(path, ()) if limit is not None else ():
-            latest[needed] = min(limit, latest.get(needed, limit))
+        if limit is not None:
+            latest |= {file: min(limit, latest.get(file, limit)) for file in needs.get(path, ())}
 
 
 def _needs(study: Study) -> Iterator[tuple[Path, list[Path]]]:
@@ -63,7 +63,7 @@ def _needs(study: Study) -> Iterator[tuple[Path, list[Path]]]:
     for run in grid.runs.values():
         if not run.paths.folder.exists():
             continue
-        winner = [search.winner_file] if (search := grid.searches.get(run.arm.name)) else []
+        winner = [own.winner_file] if (own := grid.searches.get(run.arm.name)) else []
         yield run.paths.trained, [*prepared(run), *winner]
         yield grid.evaluation_file(run), [run.paths.trained]
         yield run.paths.replay(grid.evaluation_key), [grid.evaluation_file(run)]
