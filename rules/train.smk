@@ -4,6 +4,7 @@ rule train:
     input:
         study.inputs("runs"),
         study.winner,
+        study.warm_start,
     output:
         study.run.trained,
     log:

@@ -6,7 +6,7 @@ import shutil
 from abc import abstractmethod
 from contextlib import closing
 from pathlib import Path
-from typing import Any, Protocol, Self
+from typing import Any, Protocol, Self, cast
 
 from rltrials.api.component import Component, Policy, Site
 from rltrials.api.environment import Environment
@@ -19,7 +19,8 @@ class Trainer(Protocol):
     """One run in progress, which the default training loop drives.
 
     It may also have `live_state() -> LiveState | None`, which shows its episodes to those who
-    watch, and leaves training undisturbed.
+    watch, and leaves training undisturbed. If its learner allows warm starts, it needs
+    `warm_start(snapshot)`, which takes over a policy before any update and any `restore`.
     """
 
     def update(self) -> dict[str, float]:
@@ -79,6 +80,13 @@ class Learner(Component):
     def check(self, environment: Environment, site: Site) -> None:
         """Raise a UserError, before any job starts, if this cannot train there."""
 
+    def check_warm_start(self, source: Learner) -> None:
+        """Raise a UserError unless training can start from a snapshot that `source` wrote."""
+        raise UserError(
+            f"The learner {self.kind} takes no warm start. Remove `start_from`, or see "
+            "docs/warm-starts.md for how a learner of your own takes one."
+        )
+
     def trainer(self, environment: Environment, site: Site, seed: int, steps: int) -> Trainer:
         """A run at step 0 that will end at `steps`."""
         raise NotImplementedError
@@ -86,6 +94,8 @@ class Learner(Component):
     def run_training(self, environment: Environment, site: Site, context: TrainingContext) -> None:
         """Train from `context.start_step` until the budget is spent, or until told to stop."""
         with closing(self.trainer(environment, site, context.seed, context.budget)) as trainer:
+            if context.warm_start_folder:
+                cast(Any, trainer).warm_start(context.warm_start_folder)
             if context.resume_folder:
                 trainer.restore((context.resume_folder / STATE).read_bytes())
             step = context.start_step

@@ -20,6 +20,8 @@ class TrainingContext(Protocol):
     """0, or the step of the checkpoint to resume from."""
     resume_folder: Path | None
     """That checkpoint's files, as the learner wrote them. Read them before saving another."""
+    warm_start_folder: Path | None
+    """If the arm has a `start_from`, the snapshot to start from. Load it before any checkpoint."""
     folder: Path
     """A folder of the run's own, which the learner may make. It outlasts attempts and the run."""
 

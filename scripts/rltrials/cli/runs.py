@@ -96,11 +96,17 @@ def estimate(
             jobs = min(jobs, len(os.environ[LOCAL_GPUS].split(",")) // gpus)
     times = {name: c.training_seconds + c.evaluation_seconds for name, c in costs.items()}
     work = sum(runs[name] * time for name, time in times.items())
+    # A run waits for the one that it starts from.
+    waits = {
+        str(arm): sum(costs[str(source)].training_seconds for source in arm.lineage[1:])
+        for arm in grid.trained_arms()
+    }
+    longest = max(time + waits.get(name, 0) for name, time in times.items())
     disk = sum(runs[name] * cost.kept_bytes for name, cost in costs.items())
     disk += min(jobs, runs.total()) * max(cost.checkpoint_bytes for cost in costs.values())
     print(
         f"The whole plan: {duration(work)} of jobs, about "
-        f"{duration(max(work / jobs, *times.values()))} with {jobs} at a time, and {_size(disk)} "
+        f"{duration(max(work / jobs, longest))} with {jobs} at a time, and {_size(disk)} "
         f"of disk ({_size(shutil.disk_usage(study.paths.folder).free)} free)."
     )
     if plan.stages:

@@ -40,7 +40,7 @@ class RunStatus:
 
 def study_status(grid: Grid, records: Sequence[Attempt] | None = None) -> list[RunStatus]:
     """Trials come first. `records` are the study's attempts, if the caller has read them."""
-    runs = Looks(grid).selected()
+    runs = _with_sources(Looks(grid).selected())
     arms = {str(run.arm) for run in runs}
     trials = [trial for trial in grid.trials.values() if str(trial.arm) in arms]
     key = grid.evaluation_key
@@ -58,6 +58,15 @@ def study_status(grid: Grid, records: Sequence[Attempt] | None = None) -> list[R
         _status(grid, run, by_run[run.name], pace(run.arm.name, run.arm.task))
         for run in trials + runs
     ]
+
+
+def _with_sources(runs: list[Run]) -> list[Run]:
+    """A run that is left out, or whose arm a look has closed, still trains if another needs it."""
+    shown = {run.name: run for run in runs}
+    for run in runs:
+        while run.source and not run.source.paths.trained.exists():
+            run = shown.setdefault(run.source.name, run.source)
+    return list(shown.values())
 
 
 def seconds_left(statuses: Sequence[RunStatus], running: int) -> float | None:

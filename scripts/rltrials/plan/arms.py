@@ -24,6 +24,8 @@ class Arm:
     task: str | None = None
     reported_metric: str | None = None
     """The plan's metric, if the learner reports its own scores in place of an evaluation."""
+    source: "Arm | None" = None
+    """The arm whose final policy it starts from."""
 
     def __str__(self) -> str:
         return str(RunKey(self.name, None, self.task))
@@ -36,6 +38,11 @@ class Arm:
     @property
     def steps(self) -> int:
         return self.snapshots[-1]
+
+    @property
+    def lineage(self) -> list["Arm"]:
+        """This arm, the one that it starts from, and so on."""
+        return [self, *(self.source.lineage if self.source else ())]
 
     @property
     def trained(self) -> bool:
@@ -80,6 +87,8 @@ class Run:
     seed: int | None
     """None for a constant baseline."""
     paths: RunPaths
+    source: "Run | None" = None
+    """The run whose final policy it starts from."""
 
     @property
     def key(self) -> RunKey:

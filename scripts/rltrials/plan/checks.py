@@ -55,6 +55,7 @@ def comparability_warnings(grid: Grid) -> list[str]:
                 "locked evaluation. Exploration, wrappers and other episodes alone can make these "
                 f"differ. To evaluate both alike, give {script} a `policy`."
             )
+        warnings += _unequal_training(grid, a, b)
         keys: dict[str, None] = {}
         for pair in zip(arms[a], arms[b], strict=True):
             first, second = (arm.environment.scoring(metric) for arm in pair)
@@ -65,6 +66,24 @@ def comparability_warnings(grid: Grid) -> list[str]:
                 f"its own environment, which alone can make their {metric} differ."
             )
     return warnings
+
+
+def _unequal_training(grid: Grid, a: str, b: str) -> list[str]:
+    """Of a warm start, or an arm's own budget. Comparing an arm with its source needs no word."""
+    if not {a, b} <= grid.arms.keys():
+        return []
+    plan = grid.plan
+    for pair in zip(grid.by_task[a], grid.by_task[b], strict=True):
+        first, second = ([each.name for each in arm.lineage] for arm in pair)
+        meant = any(arm.source or plan.overrides(arm.name).budget for arm in pair)
+        totals = [sum(plan.budget_of(n, pair[0].task) for n in names) for names in (first, second)]
+        if meant and totals[0] != totals[1] and not (a in second or b in first):
+            return [
+                f"{pair[0]} has a budget of {totals[0]:,} steps in all and {pair[1]} of "
+                f"{totals[1]:,}, counting any arm that it starts from, which alone can make them "
+                "differ. An arm's own `budget` can even that out."
+            ]
+    return []
 
 
 def _check_names(grid: Grid) -> None:

@@ -18,6 +18,7 @@ from rltrials.plan.model import Plan
 from rltrials.plan.references import plan_references
 from rltrials.plan.search import Search
 from rltrials.plan.suite import on_task
+from rltrials.plan.warm_starts import check_learners, source_arms
 from rltrials.settings.base import MissingKeys, digest, normalize_key
 from rltrials.storage.paths import RunKey, StudyPaths
 from rltrials.storage.runs import Failure
@@ -35,6 +36,7 @@ class Grid:
             self.environment = kinds.environment_of(plan, None, first)
             self.learner = self._shared_learner(first)
         self.references = plan_references(plan)
+        self._source_arms = source_arms(plan)
         self.searches = {
             name: Search(plan, plan.tuning, name, self.paths, self.references)
             for name in plan.crossed
@@ -120,7 +122,8 @@ class Grid:
         components = [component.identity() for component in as_trained.components()]
         if search := self.searches.get(arm.name):  # The winner is not known yet, so its recipe.
             components[1] = {"search": search.key, "trials": search.tuning.trials}
-        return {"components": components, "snapshots": arm.snapshots}
+        source = {"start_from": self.identity(arm.source)} if arm.source else {}
+        return {"components": components, "snapshots": arm.snapshots, **source}
 
     @cached_property
     def evaluation_key(self) -> str:
@@ -169,6 +172,9 @@ class Grid:
             return None
 
     def _add_arm(self, name: str, task: str | None) -> None:
+        self._add_runs("runs", self._arm(name, task), sorted(self.plan.seeds))
+
+    def _arm(self, name: str, task: str | None) -> Arm:
         plan, search = self.plan, self.searches.get(name)
         environment = kinds.environment_of(plan, name, task)
         learner, environment = kinds.pair(
@@ -180,7 +186,9 @@ class Grid:
         count = type(learner).snapshot_count(learner, plan.snapshots)
         snapshots = snapshot_steps(plan.budget_of(name, task), count, stride)
         arm = trained_arm(name, task, environment, learner, snapshots, plan.metric)
-        self._add_runs("runs", arm, sorted(plan.seeds))
+        if source := self._source_arms.get(name):
+            check_learners(arm := replace(arm, source=self._arm(source, task)))
+        return arm
 
     def _add_baseline(self, name: str, task: str | None) -> None:
         environment, learner = (
@@ -203,11 +211,15 @@ class Grid:
 
     def _add_runs(self, group: str, arm: Arm, seeds: Iterable[int | None]) -> None:
         self.by_task[arm.name].append(arm)
-        identity = self.identity(arm)
+        lineage = [(each, self.identity(each)) for each in reversed(arm.lineage)]
         for seed in seeds:
-            key = RunKey(arm.name, seed, arm.task)
-            paths = self.paths.planned_run(group, key, digest(identity | {"seed": seed}))
-            self.runs[paths.name] = Run(arm, seed, paths)
+            run = None
+            for each, identity in lineage:
+                key = RunKey(each.name, seed, each.task)
+                paths = self.paths.planned_run(group, key, digest(identity | {"seed": seed}))
+                run = Run(each, seed, paths, source=run)
+            assert run is not None
+            self.runs[run.name] = run
 
     def _shared_metrics(self) -> dict[str, Metric]:
         """An arm that reports its own scores has only the plan's metric, and costs no other."""

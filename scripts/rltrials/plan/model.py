@@ -70,6 +70,10 @@ class Overrides(Settings):
     """Laid over the plan's `learner`. One of another `kind` inherits what applies to it."""
     suite: dict[str, TaskOverrides] = Field(default_factory=dict)
     """By task, what this arm changes there. It is laid over all else."""
+    start_from: Name | None = None
+    """Another arm. Each run starts from that arm's final policy of the same seed and task."""
+    budget: Count | None = None
+    """In place of the plan's `budget`, and of a task's."""
     tuning: ArmTuning | None = None
     logs: ImportedLogs | None = None
 
@@ -278,7 +282,7 @@ class Plan(EnvironmentFiles, _StudyKeys):
         return [layer for layer in layers if layer]
 
     def budget_of(self, arm: str, task: str | None) -> int:
-        budgets = [getattr(layer, "budget", None) for layer in self.layers(arm, task)]
+        budgets = [layer.budget for layer in self.layers(arm, task)]
         return next(filter(None, reversed(budgets)), self.budget)
 
     @property

@@ -31,9 +31,9 @@ def protocol(grid: Grid, defaults: bool = True) -> dict[str, Any]:
         search = grid.searches.get(arm.name)
         if learner := (search.arms[arm.task] if search else arm).learner:
             parts["learner"] = settings(learner, search.space if search else ())
-        return parts | (
-            {"budget": plan.budget_of(arm.name, arm.task)} if arm.task and arm.trained else {}
-        )
+        if arm.trained and (arm.task or plan.overrides(arm.name).budget):
+            parts["budget"] = plan.budget_of(arm.name, arm.task)
+        return parts | ({"start_from": arm.source.name} if arm.source else {})
 
     def on_all_tasks(name: str) -> dict[str, Any]:
         by_task = {arm.task: resolved(arm) for arm in grid.by_task[name]}

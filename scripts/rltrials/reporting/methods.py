@@ -157,6 +157,15 @@ def _design(study: Study, stats: Stats) -> Iterator[str]:
         f"{span(budgets)} step{'s' * (max(budgets) != 1)} a run"
         f"{', rounded up to whole updates' * bool(rounded)}{ends}."
     )
+    for name, arm in grid.arms.items():
+        if plan.overrides(name).budget:
+            own = span(plan.budget_of(name, task) for task in plan.tasks)
+            yield f"The budget of {name} was {own}."
+        if arm.source:
+            yield (
+                f"Each run of {name} started from the final policy of {arm.source.name} with the "
+                f"same seed{' and task' * bool(plan.suite)}, and its steps count from there."
+            )
 
 
 def _settings(study: Study) -> Iterator[str]:

@@ -131,6 +131,10 @@ class StudyDag:
         search = self.grid.searches.get(wildcards.arm)
         return [search.winner_file] if search else []
 
+    def warm_start(self, wildcards: Wildcards) -> list[Path]:
+        source = self._run("runs", wildcards).source
+        return [source.paths.trained] if source else []
+
     def asks_only_for_ledger(self) -> bool:
         targets = self.snakemake.targets
         return bool(targets) and all(target.stem == "ledger" for target in targets)

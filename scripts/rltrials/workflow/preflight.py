@@ -11,6 +11,7 @@ from rltrials.plan.checks import comparability_warnings, too_few_seeds
 from rltrials.plan.grid import Grid
 from rltrials.plan.imported import ImportedArm
 from rltrials.plan.study import Study
+from rltrials.plan.warm_starts import check_spaces
 from rltrials.reporting.wording import span
 from rltrials.training.devices import visible_gpus
 
@@ -27,6 +28,9 @@ def check_components(study: Study) -> None:
                 arm.learner.check(arm.environment, site)
         except UserError as error:
             raise UserError(f"Arm {arm}: {error}") from None
+        # An environment with inputs cannot be made yet. Training meets the same check.
+        if not any(each.environment.recipes() for each in arm.lineage[:2]):
+            check_spaces(arm, site)
     if study.plan.stages and (
         later := set(study.plan.only_seeds) - {r.seed for r in study.looks.runs()}
     ):
@@ -70,6 +74,9 @@ def advice(study: Study) -> Iterator[str]:
     )
     if tuning := plan.tuning:
         yield f"Tuning comes first: {tuning.trials} trials an arm, {tuning.budget:,} steps each."
+    for arm in grid.arms.values():
+        if arm.source:
+            yield f"Each run of {arm.name} waits for that of {arm.source.name}, and starts from it."
     yield from _notes(grid)
     for sentence in too_few_seeds(grid) + comparability_warnings(grid):
         yield f"Warning: {sentence}"

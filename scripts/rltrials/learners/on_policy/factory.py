@@ -6,6 +6,7 @@ from typing import ClassVar, Literal
 from rltrials.api.component import Policy, Site
 from rltrials.api.environment import Environment
 from rltrials.api.learner import Learner, Trainer
+from rltrials.api.warm_start import require_alike
 from rltrials.errors import UserError, warn_once
 from rltrials.figures.base import Figure
 from rltrials.figures.curve import CurveFigure
@@ -49,6 +50,14 @@ class ActorCritic(ActorCriticSettings, Learner):
             if self.vector_encoder == "none":
                 shapes.pop(VECTOR, None)
             lay_out(shapes, self.channels, self.features_dim, self.match_size)
+
+    def check_warm_start(self, source: Learner) -> None:
+        if not isinstance(source, ActorCritic):
+            raise UserError(
+                f"{self.kind} cannot read a policy of {source.kind}. Train that arm with ppo, a2c "
+                "or recurrent_ppo."
+            )
+        require_alike(self.network, source.network)
 
     def trainer(self, environment: Environment, site: Site, seed: int, steps: int) -> Trainer:
         from rltrials.learners.on_policy.trainer import OnPolicyTrainer

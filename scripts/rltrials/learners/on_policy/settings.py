@@ -68,6 +68,12 @@ class ActorCriticSettings(Settings):
         """The settings that shape the encoders."""
         return self.model_dump(include={"channels", "features_dim", "vector_encoder", "match_size"})
 
+    @property
+    def network(self) -> dict[str, Any]:
+        """The settings that decide what its weights mean."""
+        others = {"net_arch", "activation_fn", "normalize_observations", "core", "lstm_hidden_size"}
+        return self.encoder | self.model_dump(include=others)
+
     @model_validator(mode="before")
     @classmethod
     def _is_not_the_zoos(cls, given: Any) -> Any:

@@ -33,6 +33,12 @@ def write(folder: Path, network: ActorCriticPolicy, moments: dict[str, Any]) -> 
     (folder / FILE).write_bytes(buffer.getvalue())
 
 
+def read(folder: Path) -> dict[str, Any]:
+    saved = torch.load(folder / FILE, "cpu", weights_only=True)
+    check_format(saved, folder / FILE, FORMAT)
+    return saved
+
+
 class SnapshotPolicy:
     """Plays a batch of episodes, each with its own LSTM state and its own generator."""
 
@@ -45,8 +51,7 @@ class SnapshotPolicy:
         greedy: bool,
     ) -> None:
         torch.set_num_threads(1)  # So that scores do not depend on the cores of the job.
-        saved = torch.load(folder / FILE, "cpu", weights_only=True)
-        check_format(saved, folder / FILE, FORMAT)
+        saved = read(folder)
         with environment.make(site) as env:
             self._adapter = SpaceAdapter(env.observation_space, env.action_space)
         self._network = _blank_network(settings, self._adapter)

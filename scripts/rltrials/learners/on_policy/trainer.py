@@ -158,6 +158,13 @@ class OnPolicyTrainer:
             model._last_episode_starts = np.ones(model.n_envs, dtype=bool)
         _set_rng_state(saved["generators"], model.device)
 
+    def warm_start(self, snapshot: Path) -> None:
+        saved = snapshots.read(snapshot)
+        self.model.policy.load_state_dict(saved["weights"])
+        self._envs.take_moments(saved["moments"])
+        # The first observations were standardised with the statistics that have just gone.
+        self.model._last_obs = self.model.env.reset()
+
     def live_state(self) -> LiveState | None:
         return self._vec_env.live_state()
 

@@ -97,6 +97,11 @@ class Normalizer(VecEnvWrapper):
         moments = {name: moments.to_json() for name, moments in self.moments.items()}
         return {"moments": moments, "returns": self._returns.tolist()}
 
+    def take_moments(self, moments: dict[str, Any]) -> None:
+        """Go on from another run's statistics, as far as this one keeps any."""
+        for name in self.moments.keys() & moments.keys():
+            self.moments[name] = RunningMeanStd.from_json(moments[name])
+
     def restore(self, state: dict[str, Any]) -> None:
         self.moments = {
             name: RunningMeanStd.from_json(plain) for name, plain in state["moments"].items()

@@ -6,6 +6,7 @@ from typing import ClassVar, Literal
 from rltrials.api.component import Policy, Site
 from rltrials.api.environment import Environment
 from rltrials.api.learner import Learner, Trainer
+from rltrials.api.warm_start import require_alike
 from rltrials.errors import UserError
 from rltrials.figures.base import Figure
 from rltrials.figures.curve import CurveFigure
@@ -36,6 +37,9 @@ class Reinforce(ReinforceSettings, Learner):
 
             with environment.make(site) as env:
                 ActionFeatures(env)
+
+    def check_warm_start(self, source: Learner) -> None:
+        require_alike({"kind": self.kind}, {"kind": source.kind})
 
     def trainer(self, environment: Environment, site: Site, seed: int, steps: int) -> Trainer:
         from rltrials.learners.reinforce.trainer import ReinforceTrainer

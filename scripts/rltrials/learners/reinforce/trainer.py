@@ -11,7 +11,12 @@ import numpy as np
 
 from rltrials.api.seeds import training_seed
 from rltrials.errors import Diverged
-from rltrials.learners.reinforce.policy import ActionFeatures, probabilities, write_weights
+from rltrials.learners.reinforce.policy import (
+    ActionFeatures,
+    probabilities,
+    read_weights,
+    write_weights,
+)
 from rltrials.learners.reinforce.settings import ReinforceSettings
 from rltrials.storage.records import check_format
 
@@ -71,6 +76,9 @@ class ReinforceTrainer:
         self._begin(saved["seed"])
         for choice in saved["choices"]:
             self._play(choice)
+
+    def warm_start(self, snapshot: Path) -> None:
+        self.weights = read_weights(snapshot)
 
     def snapshot(self, folder: Path) -> None:
         write_weights(folder, self.weights)

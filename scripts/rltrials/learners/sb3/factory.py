@@ -7,6 +7,7 @@ from rltrials.api.component import Policy, Site
 from rltrials.api.environment import Environment
 from rltrials.api.learner import Learner
 from rltrials.api.training import TrainingContext
+from rltrials.api.warm_start import require_alike
 from rltrials.errors import UserError
 from rltrials.figures.base import Figure
 from rltrials.figures.curve import CurveFigure
@@ -96,6 +97,16 @@ class SB3(SB3Settings, Learner):
         # An environment with inputs cannot be made yet. Training meets the same checks.
         if not environment.recipes():
             check_spaces(self, environment, site)
+
+    def check_warm_start(self, source: Learner) -> None:
+        if not isinstance(source, SB3):
+            raise UserError(f"sb3 cannot read a policy of {source.kind}. Train that arm with sb3.")
+        name = algorithms.canonical(self.algorithm)
+        if name.startswith(("sbx:", "sbx.")) or (
+            names.is_path(name) and algorithms.uses_jax(algorithms.algorithm_class(name))
+        ):
+            raise UserError("SBX takes no warm start. Use the algorithm's torch version.")
+        require_alike(self.network, source.network)
 
     def run_training(self, environment: Environment, site: Site, context: TrainingContext) -> None:
         from rltrials.learners.sb3.training import train

@@ -163,6 +163,20 @@ class SB3Settings(Settings):
     torch_threads: Count = 1
     """Threads for the network. A setting, since the order of sums, and so the result, varies."""
 
+    @property
+    def network(self) -> dict[str, Any]:
+        """The settings that decide what its weights mean."""
+        normalize = self.normalize if isinstance(self.normalize, dict) else {}
+        return {
+            "algorithm": self.algorithm,
+            "policy": self.policy_name,
+            "frame_stack": self.frame_stack,
+            "normalize": bool(self.normalize) and normalize.get("norm_obs", True),
+            "normalize.norm_obs_keys": normalize.get("norm_obs_keys"),
+            "options.policy_kwargs": self.options.get("policy_kwargs") or None,
+            "options.use_sde": self.options.get("use_sde", False),
+        }
+
     @model_validator(mode="before")
     @classmethod
     def _takes_an_entry_as_options(cls, given: Any) -> Any:

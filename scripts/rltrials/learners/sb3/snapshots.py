@@ -1,5 +1,6 @@
 """A model on disk, in the library's own files, and the policy that plays it."""
 
+import pickle
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
@@ -8,8 +9,9 @@ from typing import Any
 import gymnasium
 import numpy as np
 import torch
-from sb3_contrib import MaskablePPO
+from sb3_contrib import ARS, MaskablePPO
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
+from stable_baselines3.common.save_util import load_from_zip_file, recursive_getattr
 from stable_baselines3.common.vec_env import StackedObservations, VecFrameStack, VecNormalize
 
 from rltrials.api.component import Site
@@ -28,6 +30,27 @@ def write(folder: Path, model: Any, exclude: list[str]) -> None:
     model.save(folder / MODEL, exclude=exclude)
     if normalization := model.get_vec_normalize_env():
         normalization.save(folder / NORMALIZATION)
+
+
+def warm_start(model: Any, folder: Path) -> None:
+    """Take over the networks and the statistics of a snapshot, and none of its optimisers."""
+    _, states, variables = load_from_zip_file(folder / MODEL, load_data=False, device=model.device)
+    for name, state in states.items():
+        if isinstance(part := recursive_getattr(model, name, None), torch.nn.Module):
+            part.load_state_dict(state)
+    # SAC's entropy coefficient, for one. Its first value would undo a trained policy.
+    for name, saved in (variables or {}).items():
+        own = recursive_getattr(model, name, None)
+        if isinstance(own, torch.Tensor) and own.requires_grad and saved is not None:
+            own.data.copy_(saved.data)
+    if isinstance(model, ARS):
+        model.weights = torch.nn.utils.parameters_to_vector(model.policy.parameters()).detach()
+    normalization = model.get_vec_normalize_env()
+    if normalization and (folder / NORMALIZATION).exists():
+        saved = pickle.loads((folder / NORMALIZATION).read_bytes())
+        normalization.ret_rms = saved.ret_rms
+        if normalization.norm_obs:
+            normalization.obs_rms = saved.obs_rms
 
 
 class SnapshotPolicy:

@@ -37,6 +37,8 @@ def train(
     torch.set_num_threads(settings.torch_threads)
     with closing(TrainingEnvs(environment, site, context.seed, settings.n_envs)) as envs:
         model = build(settings, wrap(envs, settings), site.device, seed=context.seed)
+        if context.warm_start_folder:
+            snapshots.warm_start(model, context.warm_start_folder)
         _Attempt(model, envs, context).learn()
 
 

@@ -7,6 +7,7 @@ from rltrials.errors import Diverged, Stopped, UserError
 from rltrials.plan.arms import Run
 from rltrials.plan.search import Search
 from rltrials.plan.study import Study
+from rltrials.plan.warm_starts import check_spaces
 from rltrials.storage.attempts import Attempt
 from rltrials.storage.checkpoints import remove_checkpoints
 from rltrials.storage.locks import exclusive
@@ -44,8 +45,11 @@ def train(study: Study, name: str, threads: int, gpus: int) -> None:
     with exclusive(run.paths, "train"):
         if search := study.grid.searches.get(arm.name):
             _keep_to_winner(search, run)
+        if run.source and run.source.paths.failure.exists():
+            _fail_with_source(run, run.source)
         if not (run.paths.snapshot(arm.steps).exists() or run.paths.failure.exists()):
             with start_attempt(study, run, "train", threads, gpus) as (site, attempt):
+                check_spaces(arm, site)
                 context = RunContext(run, attempt, interval, StopRequest(slurm_deadline()))
                 try:
                     context.train(site)
@@ -94,6 +98,14 @@ def evaluate(study: Study, name: str, threads: int, gpus: int) -> None:
 def _diverged(attempt: Attempt, error: Diverged, step: int) -> Failure:
     attempt.error = str(error)
     return Failure(cause="diverged", step=step, reason=str(error))
+
+
+def _fail_with_source(run: Run, source: Run) -> None:
+    """To leave the seed out, or to start it cold, would flatter the arm or change it."""
+    if not (run.paths.failure.exists() or run.paths.snapshot(run.arm.steps).exists()):
+        cause = Failure.read(source.paths.failure).cause
+        reason = f"It starts from {source.key}, which failed in training, so it never began."
+        Failure(cause=cause, step=run.arm.snapshots[0], reason=reason).write(run.paths.failure)
 
 
 def _keep_to_winner(search: Search, run: Run) -> None:
