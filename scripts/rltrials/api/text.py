@@ -1,20 +1,24 @@
 """The one interface of text tasks: an observation is a prompt, and an action is its answer."""
 
 import copy
+import json
 import pickle
 from abc import ABC
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import gymnasium
 
+from rltrials.errors import UserError
+
 
 @dataclass(frozen=True)
 class Prompt:
-    """One turn's question. It holds all that the model sees: there is no running chat."""
+    """One turn's question. It holds all that the model sees, earlier turns included."""
 
-    user: str
-    """The user's message in the chat."""
+    user: str = ""
+    """The user's message, which comes last in the chat. With `messages` it may be left out."""
     system: str | None = None
     """The system message, if any."""
     lead: str = ""
@@ -33,11 +37,34 @@ class Prompt:
     """The answer's reward comes in later steps, so the episode must be played out to judge it."""
     repeats: int = 1
     """It is asked this many times in a row, so a learner may write all the answers at once."""
+    messages: Sequence[Mapping[str, Any]] = ()
+    """The chat so far, as chat templates take it: each message has a `role` and a `content`."""
+    tools: Sequence[Mapping[str, Any]] = ()
+    """The JSON schemas of the tools that the model may call."""
 
     def __post_init__(self) -> None:
         for name in ("choices", "stop"):  # A list will do, though prompts serve as keys.
             given = getattr(self, name)
             object.__setattr__(self, name, (given,) if isinstance(given, str) else tuple(given))
+        for name in ("messages", "tools"):  # Copies, since the environment's chat goes on growing.
+            given = getattr(self, name)
+            if not isinstance(given, list | tuple) or not all(isinstance(it, dict) for it in given):
+                raise UserError(f"A Prompt's `{name}` must be a list of dicts, not {given!r:.200}")
+            object.__setattr__(self, name, copy.deepcopy(tuple(given)))
+        for message in self.messages:
+            if "role" not in message or not {"content", "tool_calls"} & message.keys():
+                raise UserError(f"A message needs a `role` and a `content`: {message!r:.200}")
+
+    def __hash__(self) -> int:
+        return hash((self.lead, json.dumps(self.conversation, sort_keys=True, default=str)))
+
+    @property
+    def conversation(self) -> list[dict[str, Any]]:
+        """The whole chat: `system`, then `messages`, then `user`."""
+        chat = [dict(message) for message in self.messages]
+        if self.user or not chat:
+            chat.append({"role": "user", "content": self.user})
+        return chat if self.system is None else [{"role": "system", "content": self.system}, *chat]
 
 
 @dataclass(frozen=True)
@@ -68,6 +95,10 @@ class TextEnv(gymnasium.Env[Prompt, Answer], ABC):
 
         It may be a copy, or a replay of the seed and the answers so far. State that outlives an
         episode, such as a pool of tasks, is shared with it. By default, nothing is shared.
+
+        A copy of `np_random` gives every answer of a group the same draws, so luck cancels out of
+        the comparison, and a reward that is only noise teaches nothing. For independent draws,
+        let the branches share one generator, as `copy.copy(self)` does, and draw from it in `step`.
         """
         return copy.deepcopy(self)
 

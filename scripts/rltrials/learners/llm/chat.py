@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import jinja2
-
 from rltrials.api.text import Prompt
 from rltrials.errors import UserError
+from rltrials.learners.llm.rendering import render
 from rltrials.learners.llm.settings import LLMSettings
 
 Tokens = tuple[int, ...]
@@ -31,12 +30,8 @@ class Chat:
         self._tokenizer = tokenizer
         self._settings = settings
         self._context = getattr(model.config, "max_position_embeddings", None)
-        if not tokenizer.chat_template:
-            raise UserError(
-                f"{settings.model} has no chat template. Use its instruction-tuned version."
-            )
         for option in settings.chat_options:
-            if option not in tokenizer.get_chat_template():
+            if not tokenizer.chat_template or option not in tokenizer.get_chat_template():
                 raise UserError(
                     f"learner.chat_options: the chat template of {settings.model} has no option "
                     f"{option!r}. Correct it, or remove it."
@@ -48,7 +43,7 @@ class Chat:
             raise UserError(f"{settings.model} has no end token. Set `eos_token` in its tokenizer.")
 
     def tokenize(self, prompt: Prompt, choice_only: bool = False) -> TokenizedPrompt:
-        text = self._render(prompt) + prompt.lead
+        text = render(prompt, self._tokenizer, self._settings)
         tokens = self._encode(text)
         constrained = self._settings.constrain and bool(prompt.choices)
         ends_at_choice = prompt.then is None or (constrained and choice_only)
@@ -73,21 +68,6 @@ class Chat:
         context = list(question.tokens[-4:])
         written = [token for token in tokens if token not in self.ends]
         return self._decode(context + written)[len(self._decode(context)) :]
-
-    def _render(self, prompt: Prompt) -> str:
-        turns = {"system": prompt.system, "user": prompt.user}
-        messages = [
-            {"role": role, "content": text} for role, text in turns.items() if text is not None
-        ]
-        try:
-            return self._tokenizer.apply_chat_template(
-                messages, tokenize=False, add_generation_prompt=True, **self._settings.chat_options
-            )
-        except jinja2.TemplateError as error:
-            raise UserError(
-                f"The chat template of {self._settings.model} refuses this task's prompts: "
-                f"{error}. Use another model."
-            ) from None
 
     def _continuation(self, text: str, tokens: Tokens, more: str) -> Tokens:
         """The tokens that `more` has after `text`, unless the two would merge at the seam."""
