@@ -34,6 +34,7 @@ dependencies:
       - pillow==13.0.0
       - protobuf==7.37.1
       - psutil==7.2.2
+      - pyarrow==26.0.1
       - pydantic==2.14.4
       - pydantic-core==2.50.5
       - pygments==2.21.1

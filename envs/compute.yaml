@@ -63,6 +63,7 @@ dependencies:
       - peft==0.22.0
       - pillow==13.0.0
       - psutil==7.2.2
+      - pyarrow==26.0.1
       - pyboy==2.8.1
       - pydantic==2.14.4
       - pydantic-core==2.50.5

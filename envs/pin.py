@@ -22,6 +22,7 @@ ANALYSIS = (
     "jinja2",
     "matplotlib",
     "psutil",
+    "pyarrow",
     "pydantic",
     "pyyaml",
     "rich",

@@ -71,6 +71,17 @@ class Environment(Component):
         """What evaluation scores, besides `return` and `length`."""
         return {}
 
+    def questions(self, task: str) -> list[str] | None:
+        """If a task is a fixed list of questions, the group of each. Related ones share a group.
+
+        `reset(seed=i)` must then ask question `i`, and any `details` must be a dict.
+        """
+        return None
+
+    def data_warnings(self) -> list[str]:
+        """Sentences on flaws in its data, for the dry run and the report."""
+        return []
+
     def baselines(self) -> dict[str, Baseline]:
         return {"random": Baseline(seeded=True)}
 

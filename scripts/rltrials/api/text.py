@@ -5,7 +5,7 @@ import json
 import pickle
 from abc import ABC
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import gymnasium
@@ -77,6 +77,8 @@ class Answer:
     """An optional turn, or the free text after a choice, was not attempted."""
     entropy: float | None = None
     """How unsure the policy was among the prompt's choices, in nats, if it knows."""
+    tokens: tuple[int, ...] = field(default=(), compare=False, repr=False)
+    """Those that a language model wrote for it."""
 
 
 class TextEnv(gymnasium.Env[Prompt, Answer], ABC):

@@ -14,6 +14,7 @@ FILES_TO_SUPPLY = plan_keys.FILES_TO_SUPPLY
 ENVIRONMENTS = {
     "boardsim": "rltrials.environments.boardsim.factory:BoardSim",
     "codereview": "rltrials.environments.codereview.factory:CodeReview",
+    "dataset": "rltrials.environments.dataset.factory:Dataset",
     "debugzero": "rltrials.environments.debugzero.factory:DebugZero",
     "external": "rltrials.environments.external:External",
     "gameboy": "rltrials.environments.gameboy.factory:GameBoy",

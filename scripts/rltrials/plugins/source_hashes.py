@@ -58,8 +58,7 @@ def script_hashes(files: Iterable[Path], folder: Path) -> dict[str, str]:
         if name in hashes:
             continue
         if file.suffix != ".py":
-            status = file.stat()
-            hashes[name] = _data_hash(file, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+            hashes[name] = data_hash(file)
             continue
         hashes[name] = hashlib.sha256(source := _source(file)).hexdigest()[:16]
         for module in _script_imports(source, file, package):
@@ -69,6 +68,11 @@ def script_hashes(files: Iterable[Path], folder: Path) -> dict[str, str]:
                     inside = parts[:depth] if found.stem == "__init__" else parts[: depth - 1]
                     queue.append((found, root, ".".join(inside)))
     return dict(sorted(hashes.items()))
+
+
+def data_hash(file: Path) -> str:
+    status = file.stat()
+    return _data_hash(file.absolute(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
 @lru_cache(maxsize=4096)

@@ -56,7 +56,7 @@ class Completion:
         prompt = self.question.prompt
         text = self._chat.text(self.question, self.tokens)[: self._stop()]
         skipped = prompt.then is not None and self.question.free_tokens == 0
-        return Answer(prompt.lead + text, skipped, self.entropy)
+        return Answer(prompt.lead + text, skipped, self.entropy, self.tokens)
 
     def _stop(self) -> int | None:
         """Where in the text the first stop string of the free text starts."""

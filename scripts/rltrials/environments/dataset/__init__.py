@@ -1,0 +1,1 @@
+"""Files of prompts, scored by reward functions in TRL's signature."""

@@ -1,0 +1,116 @@
+"""Makes a data set's episodes, and checks its files and reward functions."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+
+from rltrials.api.component import Site
+from rltrials.api.environment import Metric, TextEnvironment
+from rltrials.environments.dataset.settings import DatasetSettings, reward_name
+from rltrials.errors import UserError
+from rltrials.plugins.imports import beside_plan, plan_folder
+from rltrials.plugins.source_hashes import data_hash, source_hashes
+
+if TYPE_CHECKING:
+    from rltrials.api.text import TextEnv
+    from rltrials.environments.dataset.rewards import Reward
+    from rltrials.environments.dataset.rows import Table
+
+TRAIN = "train"
+"""The task of a data set without its test files, as tuning scores it."""
+
+
+class Dataset(DatasetSettings, TextEnvironment):
+    """Files of prompts and reward functions; a step is one prompt."""
+
+    unhashed: ClassVar[tuple[str, ...]] = ("train", "test", "group_by")
+    presentation: ClassVar[tuple[str, ...]] = (
+        "train",
+        "training_rewards",
+        "prompt_column",
+        "group_by",
+    )
+    payment: ClassVar[tuple[str, ...]] = ("rewards",)
+    evaluation_only: ClassVar[tuple[str, ...]] = ("test",)
+
+    kind: Literal["dataset"] = "dataset"
+
+    def as_trained(self) -> Self:
+        return self.model_copy(update={"test": (), "group_by": None})
+
+    def tasks(self) -> list[str]:
+        return list(self.test_files()) or [TRAIN]
+
+    def metrics(self) -> dict[str, Metric]:
+        names = map(reward_name, self.rewards)
+        return {name: Metric(name.replace("_", " ").capitalize()) for name in names}
+
+    def sources(self) -> dict[str, str]:
+        files = {"train": self.train} | {f"test.{k}": v for k, v in self.test_files().items()}
+        code = source_hashes(*(path.partition(":")[0].strip() for path in self.rewards))
+        hashes = {key: data_hash(_found(file)) for key, file in files.items()}
+        return hashes | {f"rewards.{module}": value for module, value in code.items()}
+
+    def questions(self, task: str) -> list[str]:
+        table = self._table(task)
+        if self.group_by is None:
+            return [row.wording for row in table.rows]
+        table.require(self.group_by, "environment.group_by names")
+        values = [(row, row.columns[self.group_by]) for row in table.rows]
+        return [row.wording if value in (None, "") else str(value) for row, value in values]
+
+    def data_warnings(self) -> list[str]:
+        trained = {row.wording: row for row in reversed(self._table().rows)}
+        warnings = []
+        for task, file in self.test_files().items():
+            rows = self._table(task).rows
+            if seen := [row for row in rows if row.wording in trained]:
+                first, original = seen[0].place, trained[seen[0].wording].place
+                warnings.append(
+                    f"{len(seen):,} of the {len(rows):,} prompts of {Path(file).name} are also in "
+                    f"{Path(self.train).name}, so they are not held out. The first is in {first}, "
+                    f"and in {original} of the training file."
+                )
+        return warnings
+
+    def check(self, site: Site) -> None:
+        for task in (None, *self.test_files()):
+            for reward in self._rewards(self.rewards):
+                reward.check(self._table(task))
+
+    def make(self, site: Site, task: str | None = None) -> TextEnv:
+        from rltrials.environments.dataset.env import QuestionEnv, TrainingEnv
+
+        if task is None:
+            return TrainingEnv(self._table(), self.reward_functions())
+        return QuestionEnv(self._table(task), self._rewards(self.rewards))
+
+    def training_rows(self) -> list[dict[str, Any]]:
+        """For a learner that reads the data itself. Each has every column, and a `prompt`."""
+        table = self._table()
+        return [table.filled(row) for row in table.rows]
+
+    def reward_functions(self) -> list[Reward]:
+        """Those that training is rewarded by, each with its `name`, `function` and `weight`."""
+        return self._rewards(self.training_weights())
+
+    def _rewards(self, weights: dict[str, float]) -> list[Reward]:
+        from rltrials.environments.dataset.rewards import Reward
+
+        return [Reward.named(path, weight) for path, weight in weights.items()]
+
+    def _table(self, task: str | None = None) -> Table:
+        from rltrials.environments.dataset.rows import read_table
+
+        file = self.test_files()[task] if task and self.test else self.train
+        return read_table(_found(file), self.prompt_column)
+
+
+def _found(file: str) -> Path:
+    if not (path := beside_plan(Path(file).expanduser())).is_file():
+        raise UserError(
+            f"environment: there is no file {file}. Put it beside the plan ({plan_folder()}), "
+            "or give its whole path."
+        )
+    return path
