@@ -9,6 +9,7 @@ from rltrials.analysis import estimates, proportions
 from rltrials.analysis.bootstrap import TAIL, Statistic, stretched_interval
 from rltrials.analysis.design import Design
 from rltrials.analysis.normalization import normalized, reference_scores
+from rltrials.analysis.questions import QuestionSpread
 from rltrials.analysis.samples import wins
 from rltrials.analysis.scores import ArmScores, ScoreTable, scores_by_arm
 from rltrials.analysis.sentences import sentence
@@ -24,12 +25,19 @@ Arms = Mapping[str, ArmScores]
 
 
 def compare(
-    rows: ScoreTable, runs: Arms, excluded: Collection[str], design: Design
+    rows: ScoreTable,
+    runs: Arms,
+    excluded: Collection[str],
+    design: Design,
+    episodes: ScoreTable | None = None,
 ) -> list[Comparison]:
-    """`runs` holds the plan's own metric; any other is taken from `rows`."""
+    """`runs` holds the plan's own metric; any other is taken from `rows`.
+
+    Verdicts over questions also need the final `episodes`.
+    """
     hypotheses, entries, family = _hypotheses(runs, design), [], []
     for hypothesis in hypotheses:
-        entry, evidence = _weigh(hypothesis, rows, runs, design)
+        entry, evidence = _weigh(hypothesis, rows, episodes, runs, design)
         entry.excluded = [name for name in entry.weights if name in excluded]
         # An excluded claim keeps its place in the family, so an exclusion eases no other test.
         family.append(replace(evidence, p=1.0) if entry.excluded else evidence)
@@ -37,11 +45,15 @@ def compare(
     return _judged(hypotheses, entries, decide(family, design.analysis), design)
 
 
-def take_look(rows: ScoreTable, design: Design, earlier: Look | None) -> Look:
+def take_look(
+    rows: ScoreTable, design: Design, earlier: Look | None, episodes: ScoreTable | None = None
+) -> Look:
     """The decisions after the next stage. A closed claim takes no new scores."""
     assert design.stages is not None
     stages, number = design.stages, earlier.number + 1 if earlier else 1
-    rows = normalized(rows, reference_scores(rows, design), design.metric)
+    references = reference_scores(rows, design)
+    rows = normalized(rows, references, design.metric)
+    episodes = episodes and normalized(episodes, references, design.metric)
     runs = scores_by_arm(rows, design.metric, design)
     hypotheses, entries = _as_before(earlier, design) if earlier else _hypotheses(runs, design), []
     found: list[Evidence | None] = []
@@ -49,7 +61,8 @@ def take_look(rows: ScoreTable, design: Design, earlier: Look | None) -> Look:
         if earlier and earlier.decisions[index].status != "open":
             entry, evidence = earlier.comparisons[index].model_copy(), None
         else:
-            entry, evidence = _weigh(hypothesis, rows, runs, design, stages.multiplier(number))
+            multiplier = stages.multiplier(number)
+            entry, evidence = _weigh(hypothesis, rows, episodes, runs, design, multiplier)
         entries.append(entry)
         found.append(evidence)
     before = earlier.decisions if earlier else []
@@ -69,13 +82,15 @@ def take_look(rows: ScoreTable, design: Design, earlier: Look | None) -> Look:
 
 
 def _hypotheses(runs: Arms, design: Design) -> Sequence[Hypothesis]:
-    return design.hypotheses or all_pairs({name: arm.count for name, arm in runs.items()})
+    claims = design.hypotheses or all_pairs({name: arm.count for name, arm in runs.items()})
+    return list(map(design.analysis.as_judged, claims))
 
 
 def _as_before(look: Look, design: Design) -> Sequence[Hypothesis]:
     """In the stored order and direction, since a plan's lines may have been moved since."""
     stated = {hypothesis.id: hypothesis for hypothesis in design.hypotheses}
-    return [stated[entry.id] if entry.id else pair(entry.a, entry.b) for entry in look.comparisons]
+    claims = (stated[it.id] if it.id else pair(it.a, it.b) for it in look.comparisons)
+    return list(map(design.analysis.as_judged, claims))
 
 
 def _judged(
@@ -95,7 +110,12 @@ def _judged(
 
 
 def _weigh(
-    hypothesis: Hypothesis, rows: ScoreTable, runs: Arms, design: Design, multiplier: int = 1
+    hypothesis: Hypothesis,
+    rows: ScoreTable,
+    episodes: ScoreTable | None,
+    runs: Arms,
+    design: Design,
+    multiplier: int = 1,
 ) -> tuple[Comparison, Evidence]:
     metric, weights = hypothesis.metric or design.metric, contrast(hypothesis, design.cells)
     if metric != design.metric:
@@ -103,7 +123,12 @@ def _weigh(
         only = replace(design, arms=list(weights), baselines=[])
         runs = scores_by_arm(rows if hypothesis.faster_than else rows.final(), metric, only)
     arms, sign = [runs[name] for name in weights], design.sign(metric)
-    entry = _differences(hypothesis, weights, arms, design, multiplier)
+    questions = None
+    if design.analysis.over_questions and hypothesis.on_means:
+        assert episodes is not None
+        seeds = {name: len(runs[name].seeds) for name in weights}
+        questions = QuestionSpread.of(episodes, metric, weights, seeds, design)
+    entry = _differences(hypothesis, weights, arms, design, multiplier, questions)
     weighted = [(weights[name], runs[name].sample(sign)) for name in weights]
     if hypothesis.arm:
         (_, a), (_, b) = weighted
@@ -114,7 +139,7 @@ def _weigh(
         entry.rliable_ci = {"probability_of_improvement": (low, high)}
         entry.improvement_by_seed = wins(a.scores, b.scores).mean(axis=(0, 2)).tolist()
     if hypothesis.reaches is None:
-        return entry, score_evidence(hypothesis, weighted, design.analysis)
+        return entry, score_evidence(hypothesis, weighted, design.analysis, questions)
 
     if untrained := [name for name in weights if name in design.baselines]:
         raise UserError(
@@ -141,10 +166,11 @@ def _differences(
     arms: Sequence[ArmScores],
     design: Design,
     multiplier: int,
+    questions: QuestionSpread | None,
 ) -> Comparison:
     """In the metric's own units and direction."""
     weighted = [(weight, arm.sample()) for weight, arm in zip(weights.values(), arms, strict=True)]
-    means, has_spread = Contrast.of(weighted), all(arm.count != 1 for arm in arms)
+    means, has_spread = Contrast.of(weighted, questions), all(arm.count != 1 for arm in arms)
     reach = sum(map(abs, weights.values())) / 2 * (arms[0].limits[1] - arms[0].limits[0])
 
     def bootstrapped(statistic: Statistic) -> Interval | None:
@@ -168,6 +194,8 @@ def _differences(
         metric=hypothesis.metric or design.metric,
         weights=weights,
         n=tuple(arm.count for arm in arms),
+        questions=questions.questions if questions else None,
+        question_groups=questions.groups if questions else None,
         failed_runs=tuple(arm.failed_runs for arm in arms),
         difference_of="mean" if hypothesis.on_means else "iqm",
         difference=difference,

@@ -40,6 +40,10 @@ class Design:
     """What the plan's own metric is normalised by. Other metrics stay raw."""
     sources: Mapping[str, ScoreSource] = field(default_factory=dict)
     """The arms whose scores do not come from the locked evaluation."""
+    questions: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """By task, the group of each question, if verdicts cover questions too."""
+    constants: Mapping[str, Collection[str]] = field(default_factory=dict)
+    """By metric, the baselines whose seeds only repeat one score."""
 
     @classmethod
     def of(cls, study: Study, stage: int | None = None) -> Self:
@@ -62,6 +66,8 @@ class Design:
             independent_tasks=bool(plan.suite),
             references=grid.references,
             cells=plan.cells,
+            questions=grid.questions() if plan.analysis.over_questions else {},
+            constants={name: grid.constants(name) for name in grid.metrics},
             stages=plan.staging,
             limits={name: _limits(metric) for name, metric in grid.metrics.items()},
         )

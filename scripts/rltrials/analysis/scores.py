@@ -145,6 +145,8 @@ def scores_by_arm(rows: ScoreTable, metric: str, design: Design) -> dict[str, Ar
     arms = dict(iter(frame.sort_values("value").groupby("arm")))
     if absent := [name for name in design.names if name not in arms]:
         raise UserError(f"There are no scores for {_listing(absent)}. Finish those runs first.")
+    for name in arms.keys() & design.constants.get(metric, ()):
+        arms[name] = arms[name][arms[name].seed == arms[name].seed.min()].assign(seed=CONSTANT)
     known = {} if design.is_normalized(metric) else design.limits
     low, high = known.get(metric, (-math.inf, math.inf))
     # A score beyond what was declared possible shows that this is no limit.

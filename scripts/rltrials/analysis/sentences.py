@@ -26,7 +26,7 @@ def sentence(hypothesis: Hypothesis, entry: Comparison, design: Design) -> str:
     facts = [
         *(_steps(entry) if hypothesis.faster_than else _scores(entry, alpha)),
         "Holm-adjusted p " + ("< 0.001" if p < 0.001 <= alpha else f"= {p:.{digits}f}"),
-        _seeds(entry) + (f", at look {entry.look}" if entry.look else ""),
+        _seeds(entry) + _questions(entry) + (f", at look {entry.look}" if entry.look else ""),
     ]
     finding = f"{_finding(hypothesis, entry, design.in_words(entry.metric))} ({'; '.join(facts)})."
     return " ".join([finding, *_caveats(hypothesis, entry, design)])
@@ -66,6 +66,13 @@ def _seeds(entry: Comparison) -> str:
     if len(counts) < len(entry.n):
         return f"{seeds} against a constant"
     return f"{seeds} each" if len(counts) == 2 else f"{seeds} in each of {len(counts)} arms"
+
+
+def _questions(entry: Comparison) -> str:
+    if not entry.questions:
+        return ""
+    grouped = f" in {entry.question_groups:,} groups" * (entry.question_groups != entry.questions)
+    return f", and {entry.questions:,} questions{grouped}"
 
 
 def _scores(entry: Comparison, alpha: float) -> list[str]:

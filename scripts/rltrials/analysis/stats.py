@@ -75,7 +75,9 @@ def summarise(
             curve=_curve(arm, design, multiplier),
             profile=profile(arm.sample(sign), sign * thresholds, multiplier),
         )
-    comparisons = looks[-1].comparisons if looks else compare(rows, runs, excluded, design)
+    comparisons = (
+        looks[-1].comparisons if looks else compare(rows, runs, excluded, design, episodes)
+    )
     paired: list[PairedComparison] = []
     warnings = [
         *rows.warnings,

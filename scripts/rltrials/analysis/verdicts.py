@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from rltrials.analysis.permutation import p_greater
 from rltrials.analysis.proportions import improvement
+from rltrials.analysis.questions import QuestionSpread
 from rltrials.analysis.samples import Sample
 from rltrials.analysis.steps_to_threshold import StepsToThreshold, ratio_interval
 from rltrials.analysis.welch import Contrast, Weighted, brunner_munzel_p
@@ -14,7 +15,12 @@ from rltrials.plan.stages import Stages
 from rltrials.storage.stats import Decision, Evidence, Verdict
 
 
-def score_evidence(hypothesis: Hypothesis, weighted: Weighted, analysis: Analysis) -> Evidence:
+def score_evidence(
+    hypothesis: Hypothesis,
+    weighted: Weighted,
+    analysis: Analysis,
+    questions: QuestionSpread | None = None,
+) -> Evidence:
     """The evidence on a claim about final scores, given its arms' samples with higher better.
 
     The difference lies above a zone, below it, or inside it. Only one of these can be true, so
@@ -24,7 +30,7 @@ def score_evidence(hypothesis: Hypothesis, weighted: Weighted, analysis: Analysi
     samples = [sample for _, sample in weighted]
     least = least_p(hypothesis, [sample.seeds for sample in samples], samples[0].strata)
     if hypothesis.on_means:
-        verdict, p, p_claim = _test_means(hypothesis, Contrast.of(weighted))
+        verdict, p, p_claim = _test_means(hypothesis, Contrast.of(weighted, questions))
     else:
         verdict, p, p_claim = _test_ranks(samples[0], samples[1], hypothesis.by, analysis)
     # Seeds that happen to agree leave a t test no spread, so it may not outdo a permutation test.

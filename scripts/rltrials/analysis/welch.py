@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import stdtr, stdtrit
 
 from rltrials.analysis.estimates import mean
+from rltrials.analysis.questions import QuestionSpread
 from rltrials.analysis.samples import Sample, round_for_ties, welch_df, wins
 from rltrials.storage.stats import Interval
 
@@ -24,13 +25,15 @@ class Contrast:
     df: float
 
     @classmethod
-    def of(cls, weighted: Weighted) -> Self:
+    def of(cls, weighted: Weighted, questions: QuestionSpread | None = None) -> Self:
+        """Its error is that of the seeds, and that of the questions if their spread is given."""
         value = math.fsum(weight * float(mean(sample.scores)) for weight, sample in weighted)
         terms = [
             (weight**2 * variance, df)
             for weight, sample in weighted
             for variance, df in sample.mean_variances()
         ]
+        terms += [(questions.variance, questions.df)] if questions else []
         size = max(abs(weight) * np.abs(sample.scores).max() for weight, sample in weighted)
         value = 0.0 if abs(value) < 1e-12 * size else value  # Rounding error is no effect.
         error = math.sqrt(sum(variance for variance, _ in terms))

@@ -110,6 +110,13 @@ class Learner(Component):
         `final` is false for a run's earlier snapshots, on which a learner may spend less.
         """
 
+    def sampling_at(self, temperature: float) -> Self:
+        """This learner with a policy that samples at a temperature, for `evaluation.samples`."""
+        raise UserError(
+            f"evaluation.samples: the {self.kind} learner has no `sampling_at`, so its temperature "
+            "cannot be set. Write that method, or take the samples out."
+        )
+
     def export(
         self, environment: Environment, site: Site, snapshot: Path, folder: Path, merged: bool
     ) -> None:

@@ -22,18 +22,25 @@ class Episode:
 
 
 def play(
-    envs: Sequence[gymnasium.Env[Any, Any]], policy: Policy, seeds: Sequence[int], agent: int
+    envs: Sequence[gymnasium.Env[Any, Any]],
+    policy: Policy,
+    seeds: Sequence[int],
+    agent: int,
+    samples: int = 0,
 ) -> list[Episode]:
     """One episode for each seed, as many at a time as there are environments.
 
-    Sampled actions depend on the episode's seed and on `agent`, the seed of the run.
+    Sampled actions depend on the episode's seed and on `agent`, the seed of the run. With
+    `samples`, each seed is played that many times in a row, each time with other draws.
     """
-    batches = (seeds[start : start + len(envs)] for start in range(0, len(seeds), len(envs)))
-    return [episode for batch in batches for episode in _play_batch(envs, policy, batch, agent)]
+    draws = [(sample,) for sample in range(1, samples + 1)] or [()]
+    pairs = [(seed, action_seed(seed, agent, *draw)) for seed in seeds for draw in draws]
+    batches = (pairs[start : start + len(envs)] for start in range(0, len(pairs), len(envs)))
+    return [episode for batch in batches for episode in _play_batch(envs, policy, batch)]
 
 
-def action_seed(episode: int, agent: int) -> int:
-    return int(np.random.SeedSequence([episode, agent]).generate_state(1)[0])
+def action_seed(episode: int, agent: int, *sample: int) -> int:
+    return int(np.random.SeedSequence([episode, agent, *sample]).generate_state(1)[0])
 
 
 def _has_nan(action: Any) -> bool:
@@ -41,12 +48,13 @@ def _has_nan(action: Any) -> bool:
 
 
 def _play_batch(
-    envs: Sequence[gymnasium.Env[Any, Any]], policy: Policy, seeds: Sequence[int], agent: int
+    envs: Sequence[gymnasium.Env[Any, Any]], policy: Policy, pairs: Sequence[tuple[int, int]]
 ) -> list[Episode]:
+    seeds, action_seeds = zip(*pairs, strict=True)
     episodes = [Episode(seed) for seed in seeds]
     if hasattr(policy, "use_environments"):
         policy.use_environments(envs)
-    policy.begin([action_seed(seed, agent) for seed in seeds])
+    policy.begin(list(action_seeds))
     active = {index: envs[index].reset(seed=seed)[0] for index, seed in enumerate(seeds)}
     while active:
         indices = list(active)

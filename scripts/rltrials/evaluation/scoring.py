@@ -10,12 +10,13 @@ from typing import Any
 
 from rltrials.api.component import Policy, Site
 from rltrials.api.environment import Metric
-from rltrials.api.seeds import evaluation_seeds
 from rltrials.errors import Diverged
 from rltrials.evaluation.episodes import Episode, play
 from rltrials.evaluation.recorders import TranscriptRecorder, VideoRecorder
+from rltrials.evaluation.samples import sampled_scores
 from rltrials.plan.arms import Run, scored_metrics
-from rltrials.plan.model import Evaluation
+from rltrials.plan.evaluation import Evaluation
+from rltrials.plan.questions import episode_seeds, questions
 from rltrials.storage.runs import EpisodeResult, ReplayedEpisode, TaskResult
 
 BATCH = 32
@@ -28,23 +29,18 @@ class Evaluator:
 
     def __init__(self, run: Run, settings: Evaluation, site: Site) -> None:
         self._run, self._settings, self._site = run, settings, site
-        self._seeds = evaluation_seeds(settings.seed, settings.episodes)
 
     def evaluate(self, step: int, snapshot: Path | None) -> list[TaskResult]:
         """One entry of an evaluation file for each task."""
         if self._run.arm.reported_metric:
             return self._reported(self._run.arm.reported_metric, step)
-        environment = self._run.arm.environment
-        policy = self._policy(snapshot, final=step == self._run.arm.steps)
-        entries = []
-        for name, task in self._run.arm.tasks.items():
-            with ExitStack() as stack:
-                envs = [
-                    stack.enter_context(closing(environment.make(self._site, task)))
-                    for _ in self._seeds[:BATCH]
-                ]
-                episodes = play(envs, policy, self._seeds, agent=self._run.seed or 0)
-            entries.append(self._score(episodes, step, name))
+        final, samples = step == self._run.arm.steps, self._settings.samples
+        played = self._play(self._policy(snapshot, final))
+        entries = [self._score(episodes, step, name) for name, episodes in played.items()]
+        if samples:
+            sampled = self._play(self._policy(snapshot, final, for_samples=True), samples)
+            for entry in entries:
+                self._add_samples(entry, sampled[entry.task], keep_details=final)
         return entries
 
     def replay(self, snapshot: Path | None) -> ReplayedEpisode:
@@ -59,7 +55,8 @@ class Evaluator:
             options: dict[str, Any] = {"render_mode": "rgb_array"}
             recorder = VideoRecorder(environment.make(self._site, task, **options))
         with closing(recorder):
-            (episode,) = play([recorder], policy, self._seeds[:1], agent=self._run.seed or 0)
+            first = episode_seeds(environment, task, self._settings)[:1]
+            (episode,) = play([recorder], policy, first, agent=self._run.seed or 0)
         return ReplayedEpisode(
             task=name,
             episode=episode.seed,
@@ -83,17 +80,33 @@ class Evaluator:
             if score is not None
         ]
 
-    def _policy(self, snapshot: Path | None, final: bool) -> Policy:
+    def _play(self, policy: Policy, samples: int = 0) -> dict[str, list[Episode]]:
+        environment, played = self._run.arm.environment, {}
+        for name, task in self._run.arm.tasks.items():
+            seeds = episode_seeds(environment, task, self._settings)
+            with ExitStack() as stack:
+                envs = [
+                    stack.enter_context(closing(environment.make(self._site, task)))
+                    for _ in range(min(len(seeds) * (samples or 1), BATCH))
+                ]
+                played[name] = play(envs, policy, seeds, self._run.seed or 0, samples)
+        return played
+
+    def _policy(self, snapshot: Path | None, final: bool, for_samples: bool = False) -> Policy:
         arm = self._run.arm
         if arm.learner is None:
             return arm.environment.baseline(arm.name, self._site)
-        greedy = self._settings.actions == "greedy"
-        return arm.learner.policy(arm.environment, self._site, snapshot, greedy, final)
+        learner, greedy = arm.learner, self._settings.actions == "greedy"
+        if for_samples:
+            learner, greedy = type(learner).sampling_at(learner, self._settings.temperature), False
+        return learner.policy(arm.environment, self._site, snapshot, greedy, final)
 
     def _score(self, episodes: Sequence[Episode], step: int, task: str) -> TaskResult:
         metrics = scored_metrics(self._run.arm.environment)
         rows = [_values(episode, metrics) for episode in episodes]
         distinct = len({episode.trace.digest() for episode in episodes})
+        if questions(self._run.arm.environment, self._run.arm.tasks[task]) is not None:
+            distinct = len(episodes)  # The questions differ, even if the answers do not.
         if distinct == 1 < len(episodes) and step == self._run.arm.steps:
             log.warning(
                 "All %d evaluation episodes were the same one. "
@@ -113,6 +126,22 @@ class Evaluator:
                 for episode, row in zip(episodes, rows, strict=True)
             ],
         )
+
+    def _add_samples(
+        self, entry: TaskResult, episodes: Sequence[Episode], keep_details: bool
+    ) -> None:
+        arm, count = self._run.arm, self._settings.samples
+        own = arm.environment.metrics()
+        for index, result in enumerate(entry.episodes):
+            samples = episodes[index * count : (index + 1) * count]
+            rows = [_values(sample, own) for sample in samples]
+            scores = sampled_scores(rows, self._settings.pass_at)
+            result.metrics |= {name: scores[name] for name in arm.sampled_metrics}
+            if keep_details:
+                kept = [(it.details or {}) | row for it, row in zip(samples, rows, strict=True)]
+                result.details = (result.details or {}) | {"samples": kept}
+        for name in arm.sampled_metrics:
+            entry.scores[name] = _mean([result.metrics[name] for result in entry.episodes])
 
 
 def _values(episode: Episode, metrics: Mapping[str, Metric]) -> dict[str, float | None]:

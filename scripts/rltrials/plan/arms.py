@@ -1,6 +1,7 @@
 """An arm with its components built, and one of its runs."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ from rltrials.api.component import Recipe
 from rltrials.api.environment import Environment, Metric, metric_name_fault
 from rltrials.api.learner import Learner
 from rltrials.errors import UserError
+from rltrials.plan.evaluation import Evaluation
 from rltrials.storage.paths import RunKey, RunPaths
 
 
@@ -24,6 +26,8 @@ class Arm:
     task: str | None = None
     reported_metric: str | None = None
     """The plan's metric, if the learner reports its own scores in place of an evaluation."""
+    sampled_metrics: Mapping[str, Metric] = field(default_factory=dict, kw_only=True)
+    """Those that `evaluation.samples` adds."""
 
     def __str__(self) -> str:
         return str(RunKey(self.name, None, self.task))
@@ -51,7 +55,10 @@ class Arm:
         own = scored_metrics(self.environment)
         if name := self.reported_metric:
             return {name: own.get(name, Metric(name.replace("_", " ").capitalize()))}
-        return own
+        return {**own, **self.sampled_metrics}
+
+    def with_samples(self, evaluation: Evaluation) -> "Arm":
+        return replace(self, sampled_metrics=evaluation.sampled_metrics(self.environment))
 
     def needs_device(self, stage: str) -> bool:
         """Reading scores from a log needs none, and nor does the environment's own baseline."""

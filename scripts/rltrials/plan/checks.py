@@ -4,16 +4,18 @@ from collections.abc import Collection, Iterable
 from itertools import combinations
 
 from rltrials.errors import UserError, suggest
-from rltrials.plan.decision_rule import underpowered
+from rltrials.plan.decision_rule import NO_THRESHOLD, underpowered
 from rltrials.plan.factors import contrast
 from rltrials.plan.grid import Grid
 from rltrials.plan.hypotheses import all_pairs
+from rltrials.plan.questions import episode_seeds, questions
 from rltrials.settings.base import digest
 
 
 def check_grid(grid: Grid) -> None:
     _check_names(grid)
     _check_tasks(grid)
+    _check_questions(grid)
     _check_stages(grid)
 
 
@@ -44,6 +46,8 @@ def comparability_warnings(grid: Grid) -> list[str]:
         "and evaluation may differ from those of the other arms."
         for name in grid.imported
     ]
+    environments = (arm.environment for arm in grid.trained_arms())
+    warnings += dict.fromkeys(text for it in environments for text in type(it).data_warnings(it))
     pairs = claims or [(*pair, plan.metric) for pair in combinations([*arms, *grid.imported], 2)]
     for a, b, metric in pairs:
         if a in grid.imported or b in grid.imported:
@@ -125,6 +129,58 @@ def _check_tasks(grid: Grid) -> None:
                 f"suite: {first} and {task} have the same settings, so their runs would be copies "
                 "that count twice. Give each an `environment` of its own."
             )
+
+
+def _check_questions(grid: Grid) -> None:
+    plan, first = grid.plan, min(grid.arms)
+    evaluation, asked = plan.evaluation, grid.questions()
+    needs = {
+        "evaluation.episodes: all": evaluation.episodes == "all",
+        "evaluation.samples": evaluation.samples,
+        "analysis.over: seeds_and_questions": plan.analysis.over_questions,
+    }
+    if not (need := next((key for key, given in needs.items() if given), None)):
+        return
+    for name in grid.every_arm():
+        own = grid.questions(name)
+        if others := [task for task in grid.tasks if task not in own]:
+            raise UserError(
+                f"`{need}` needs tasks that are lists of questions, as in `kind: dataset`, but "
+                f"{others[0]} is none for {name}. Give a number of `evaluation.episodes`, no "
+                "`evaluation.samples`, and `analysis.over: seeds`."
+            )
+        if [*map(len, own.values())] != [*map(len, asked.values())] and name != first:
+            raise UserError(
+                f"arms: {first} and {name} have different numbers of test questions. All must "
+                "answer the same ones."
+            )
+    for arm in grid.played_arms() if evaluation.samples else ():
+        if clash := arm.sampled_metrics.keys() & arm.environment.metrics():
+            raise UserError(f"evaluation.samples adds the metric {min(clash)}. Rename your own.")
+        if arm.learner and not arm.reported_metric:
+            type(arm.learner).sampling_at(arm.learner, evaluation.temperature)
+    if plan.analysis.over_questions:
+        _check_verdicts_over_questions(grid)
+
+
+def _check_verdicts_over_questions(grid: Grid) -> None:
+    plan = grid.plan
+    advice = "To judge on these very questions, set `analysis.over: seeds`."
+    if sources := grid.sources():
+        raise UserError(f"arms.{min(sources)}: it has no score for each question. {advice}")
+    if plan.analysis.improvement > NO_THRESHOLD:
+        raise UserError(
+            f"analysis.improvement applies to ranks of seeds, but over questions a verdict is on "
+            f"means. Take it out. {advice}"
+        )
+    for arm in grid.by_task[min(grid.arms)]:
+        for task, own in arm.tasks.items():
+            groups = questions(arm.environment, own) or ()
+            if len({groups[i] for i in episode_seeds(arm.environment, own, plan.evaluation)}) < 2:
+                raise UserError(
+                    f"The questions that are asked of {task} form one group, which shows no "
+                    f"spread. Add questions, or group them by another column. {advice}"
+                )
 
 
 def _check_stages(grid: Grid) -> None:

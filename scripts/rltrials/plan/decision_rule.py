@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
@@ -16,11 +16,22 @@ ANALYSIS_VERSION = 2
 NO_THRESHOLD = 0.5
 
 
+class _OnMeans(Hypothesis):
+    """Ranks of seeds say nothing of other questions, so over questions a win is one of means."""
+
+    @property
+    def on_means(self) -> bool:
+        return not self.faster_than
+
+
 class Analysis(Settings):
     """The decision rule."""
 
     alpha: Annotated[Share, Field(ge=1e-6, le=0.5)] = 0.05
     """The level of the tests, for all hypotheses together."""
+    over: Literal["seeds", "seeds_and_questions"] = "seeds"
+    """What a verdict generalises over. With `seeds`, it holds only for the episodes that were
+    played. For a data set the default is `seeds_and_questions`."""
     improvement: Annotated[Share, Field(ge=0.5, lt=1)] = NO_THRESHOLD
     """The probability of improvement that a win must exceed. A study that was registered with
     rltrials 0.1.0 keeps that release's default of 0.75."""
@@ -33,6 +44,13 @@ class Analysis(Settings):
     """The seed of every bootstrap."""
     exclude_unstable: bool = False
     """Leave out an arm in which over 20% of seeds never beat the random baseline."""
+
+    @property
+    def over_questions(self) -> bool:
+        return self.over == "seeds_and_questions"
+
+    def as_judged(self, hypothesis: Hypothesis) -> Hypothesis:
+        return _OnMeans.model_validate(hypothesis.changed()) if self.over_questions else hypothesis
 
     def floors(self, metric: str) -> dict[str, float]:
         """By metric, given the plan's own."""
@@ -82,7 +100,7 @@ def underpowered(
     `seeds` counts the seeds of every arm and baseline, with None for a constant. `strata` is as
     for `least_p`, and `multiplier` is that of the last look of a study with stages.
     """
-    claims = hypotheses or all_pairs(seeds)
+    claims = [analysis.as_judged(claim) for claim in hypotheses or all_pairs(seeds)]
     compared = [contrast(claim, cells) for claim in claims]
 
     def best_case(at_least: int) -> list[float]:

@@ -1,6 +1,6 @@
 """The runs that a plan asks for, each named by a hash of what decides its result."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +15,7 @@ from rltrials.plan import kinds
 from rltrials.plan.arms import Arm, Run, snapshot_steps, trained_arm
 from rltrials.plan.imported import ImportedArm
 from rltrials.plan.model import Plan
+from rltrials.plan.questions import episode_seeds, questions, with_question_defaults
 from rltrials.plan.references import plan_references
 from rltrials.plan.search import Search
 from rltrials.plan.suite import on_task
@@ -29,10 +30,14 @@ class Grid:
 
     def __init__(self, plan: Plan, folder: Path | None = None) -> None:
         """`folder` is where the study lies now, if not where its plan says."""
-        self.plan = plan
-        self.paths = StudyPaths(folder or plan.results.expanduser() / plan.study)
         with on_task(first := plan.tasks[0]):
             self.environment = kinds.environment_of(plan, None, first)
+            played = kinds.environment_of(plan, next(iter(plan.crossed)), first)
+            if questions(played, played.tasks()[0]) is not None:
+                plan = with_question_defaults(plan)
+        self.plan = plan
+        self.paths = StudyPaths(folder or plan.results.expanduser() / plan.study)
+        with on_task(first):
             self.learner = self._shared_learner(first)
         self.references = plan_references(plan)
         self.searches = {
@@ -42,6 +47,10 @@ class Grid:
         }
         self.trials = {run.name: run for search in self.searches.values() for run in search.runs()}
         self.runs: dict[str, Run] = {}
+        self.seeded_for_samples: set[str] = set()
+        """The baselines that are constants, but for the metrics of `evaluation.samples`."""
+        self.borrowed: dict[str, str] = {}
+        """By baseline, the arm whose learner it is played with, as the plan has none of its own."""
         self.by_task: dict[str, list[Arm]] = {name: [] for name in [*plan.crossed, *plan.baselines]}
         """Each arm and baseline on each of `plan.tasks`."""
         for names, add in ((plan.crossed, self._add_arm), (plan.baselines, self._add_baseline)):
@@ -100,7 +109,33 @@ class Grid:
         """The most seeds that each arm and baseline can have. A constant has None."""
         count = len(self.plan.seeds)
         counts = {run.arm.name: None if run.seed is None else count for run in self.runs.values()}
+        counts |= dict.fromkeys(self.constants(self.plan.metric))
         return counts | {name: logs.seed_count for name, logs in self.imported.items()}
+
+    def constants(self, metric: str) -> set[str]:
+        """The baselines that are played for each seed, and yet have one score on this metric."""
+        return {
+            name
+            for name in self.seeded_for_samples
+            if metric not in self.baselines[name].sampled_metrics
+        }
+
+    def questions(self, name: str | None = None) -> dict[str, Sequence[str]]:
+        """By task, the group of each question of an arm, if the tasks are lists of questions."""
+        return {
+            task: groups
+            for arm in self.by_task[name or min(self.arms)]
+            for task, own in arm.tasks.items()
+            if (groups := questions(arm.environment, own)) is not None
+        }
+
+    def episode_counts(self) -> list[int]:
+        """Those that a policy plays on each task, besides any samples."""
+        return [
+            len(episode_seeds(arm.environment, task, self.plan.evaluation))
+            for arm in self.by_task[min(self.arms)]
+            for task in arm.tasks.values()
+        ]
 
     def recipes(self) -> dict[str, Recipe]:
         return {recipe.key: recipe for arm in self.played_arms() for recipe in arm.recipes()}
@@ -187,6 +222,8 @@ class Grid:
             kinds.environment_of(self.plan, None, task),
             self._shared_learner(task),
         )
+        if name not in environment.baselines():
+            learner = learner or self._borrowed_learner(name, task)
         untrained = learner.baselines() if learner else {}
         offered = environment.baselines() | untrained
         if name not in offered:
@@ -197,11 +234,33 @@ class Grid:
         if name in map(normalize_key, self.plan.crossed):
             raise UserError(f"arms.{name}: a baseline has this name. Rename the arm.")
         arm = Arm(name, environment, learner if name in untrained else None, task=task)
-        self._add_runs(
-            "baselines", arm, sorted(self.plan.seeds) if offered[name].seeded else [None]
-        )
+        evaluation = self.plan.evaluation
+        # A learner's policy draws its actions if it is told to, and one draw is no constant.
+        seeded = offered[name].seeded or (name in untrained and evaluation.actions == "sampled")
+        if name in untrained and evaluation.samples and not seeded:
+            self.seeded_for_samples.add(name)
+            seeded = True
+        self._add_runs("baselines", arm, sorted(self.plan.seeds) if seeded else [None])
+
+    def _borrowed_learner(self, baseline: str, task: str | None) -> Learner | None:
+        """That of the first arm by name that offers a baseline, if all start from one model."""
+        learners = {
+            arm: kinds.learner_of(self.plan, arm, task) for arm in sorted(self.plan.crossed)
+        }
+        learners = {arm: own for arm, own in learners.items() if baseline in own.baselines()}
+        inputs = {frozenset(recipe.key for recipe in own.recipes()) for own in learners.values()}
+        if len(inputs) > 1:
+            raise UserError(
+                f"baselines: the arms start from different models, so {baseline} could be any of "
+                "them. Name its model in a `learner` of the plan's own."
+            )
+        if not learners:
+            return None
+        self.borrowed[baseline] = first = next(iter(learners))
+        return learners[first]
 
     def _add_runs(self, group: str, arm: Arm, seeds: Iterable[int | None]) -> None:
+        arm = arm.with_samples(self.plan.evaluation)
         self.by_task[arm.name].append(arm)
         identity = self.identity(arm)
         for seed in seeds:

@@ -19,6 +19,7 @@ from rltrials.environments.registry import EnvironmentFiles
 from rltrials.errors import UserError, suggest
 from rltrials.importers.source import LogSource
 from rltrials.plan.decision_rule import Analysis
+from rltrials.plan.evaluation import Evaluation
 from rltrials.plan.factors import Cells, cross
 from rltrials.plan.hypotheses import Hypothesis
 from rltrials.plan.monitoring import Alerts, Tracking
@@ -29,8 +30,6 @@ from rltrials.plan.tuning import ArmTuning, Tuning
 from rltrials.settings.base import Settings, normalize_key, validate
 from rltrials.settings.types import Count, Name, Names, Natural, as_list, without_duplicates
 
-# Raise it with any change of the episode loop that alters scores.
-EVALUATION_VERSION = 1
 # The keys that say where a study runs, and not what it is.
 SITE_KEYS = (
     *("results", *EnvironmentFiles.model_fields, "paper", "device", "deterministic", "resources"),
@@ -77,20 +76,6 @@ class Overrides(Settings):
 Variants = dict[Name, Annotated[Overrides, BeforeValidator(lambda given: given or {})]]
 
 
-class Evaluation(Settings):
-    """How every snapshot and baseline is played."""
-
-    episodes: Count = 20
-    """Episodes for each snapshot and task, the same for every arm and baseline."""
-    seed: Natural = 42
-    """Decides those episodes. Their seeds never meet those of training."""
-    actions: Literal["greedy", "sampled"] = "greedy"
-    """Take the likeliest action, or draw one."""
-
-    def identity(self) -> dict[str, Any]:
-        return {"settings": self.changed(), "version": EVALUATION_VERSION}
-
-
 class _StudyKeys(Settings):
     """The keys of a plan that come before those of `EnvironmentFiles`."""
 
@@ -114,7 +99,8 @@ class _StudyKeys(Settings):
     """By factor and level, what each level overrides. Every combination of levels is an arm, named
     like `raw-low`. Any `arms` are crossed with them too."""
     baselines: Names = ("random",)
-    """Untrained policies, played in the top-level environment. Without one there are none."""
+    """Untrained policies, played in the top-level environment. Without one, or with a data set,
+    the default is none."""
     seeds: Annotated[Seeds, BeforeValidator(_not_a_count)]
     """Every arm trains once with each."""
     stages: Annotated[Count, Field(ge=3)] | None = None

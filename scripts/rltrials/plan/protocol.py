@@ -5,8 +5,8 @@ from typing import Any
 
 from rltrials.api.component import Component
 from rltrials.plan.arms import Arm
+from rltrials.plan.evaluation import EVALUATION_VERSION
 from rltrials.plan.grid import Grid
-from rltrials.plan.model import EVALUATION_VERSION
 from rltrials.plan.stages import Stages
 from rltrials.plan.tuning import nested
 from rltrials.settings.base import digest

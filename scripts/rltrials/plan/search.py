@@ -14,7 +14,7 @@ from rltrials.errors import UserError
 from rltrials.figures.base import Figure
 from rltrials.plan import kinds
 from rltrials.plan.arms import Arm, Run, snapshot_steps, trained_arm
-from rltrials.plan.model import Evaluation, Plan
+from rltrials.plan.model import Plan
 from rltrials.plan.references import References
 from rltrials.plan.suite import SuiteTask, on_task
 from rltrials.plan.tuning import Range, Tuning, dotted, nested, overlap
@@ -40,8 +40,8 @@ class Search:
         self._where = f"arms.{arm}.tuning.space" if own else "tuning.space"
         self.metric = tuning.metric or plan.metric
         self.references = references if self.metric == plan.metric else {}
-        self.evaluation = Evaluation(
-            episodes=tuning.episodes, seed=tuning.seed, actions=plan.evaluation.actions
+        self.evaluation = plan.evaluation.model_copy(
+            update={"episodes": tuning.episodes, "seed": tuning.seed}
         )
         self._corners: dict[str | None, list[Learner]] = {}
         self.strides: dict[str | None, int] = {}
@@ -50,7 +50,8 @@ class Search:
         for task in plan.tasks:
             with on_task(task):
                 self._add_task(task)
-        judged = self.arms[plan.tasks[0]].environment.metrics().get(self.metric)
+        first = self.arms[plan.tasks[0]]
+        judged = {**first.environment.metrics(), **first.sampled_metrics}.get(self.metric)
         self.lower_is_better = bool(judged and judged.lower_is_better)
 
     def _add_task(self, task: str | None) -> None:
@@ -72,6 +73,7 @@ class Search:
         steps = snapshot_steps(tuning.budget, 1, stride)
         environment = given if has_own_tasks else given.as_trained()
         self.arms[task] = trained_arm(arm, task, environment, corners[0], steps, plan.metric)
+        self.arms[task] = self.arms[task].with_samples(self.evaluation)
 
     def learner(self, values: Mapping[str, Any], task: str | None) -> Learner:
         """The arm's learner with these values of the space."""

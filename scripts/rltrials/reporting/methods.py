@@ -53,11 +53,33 @@ def evaluation(study: Study, tasks: Sequence[str]) -> str:
     where = f"the task {tasks[0]}" if len(tasks) == 1 else f"each of the tasks {listing(tasks)}"
     where = "its own task" if study.plan.suite and len(tasks) > 1 else where
     who = "Each policy" + " that rltrials played" * bool(grid.sources())
+    if grid.questions():
+        return _questions(study, who, where)
     return (
-        f"{who} was evaluated on {counted(given.episodes, 'episode')} of {where}, with "
+        f"{who} was evaluated on {counted(grid.episode_counts()[0], 'episode')} of {where}, with "
         f"{given.actions} actions. The episodes' seeds were the same for all policies (evaluation "
         f"seed {given.seed}), and a policy's score is its mean over them."
     )
+
+
+def _questions(study: Study, who: str, where: str) -> str:
+    given = study.plan.evaluation
+    asked = f"{span(study.grid.episode_counts())} questions of {where}"
+    drawn = f"the same {asked}, drawn with evaluation seed {given.seed}"
+    text = (
+        f"{who} gave one {given.actions} answer to each of "
+        f"{f'the {asked}' if given.episodes == 'all' else drawn}, and its score is its mean over "
+        "them."
+    )
+    if given.samples:
+        text += (
+            f" It also gave {counted(given.samples, 'sampled answer')} to each at temperature "
+            f"{given.temperature:g}, for the metrics marked as sampled"
+            + " and the unbiased estimate of pass@k, in which a score of at least 1 passes"
+            * bool(given.pass_at)
+            + "."
+        )
+    return text
 
 
 def score_sources(study: Study) -> Iterator[str]:

@@ -74,6 +74,7 @@ def write_report(study: Study) -> None:
         failed_replays=[replay for replay in played if replay.error],
         distinct={arm: fewest_distinct_episodes(entries) for arm, entries in finals.items()},
         means={name: [final_mean(e, name) for e in finals.values()] for name in grid.metrics},
+        asked=methods.evaluation(study, grid.tasks) if grid.questions() else "",
         sources=list(methods.score_sources(study)),
         failures=failures(study),
         looks=look_table(study.looks.taken()),

@@ -6,7 +6,6 @@ from functools import cache, partial
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
-from rltrials.plan.arms import scored_metrics
 from rltrials.plan.grid import Grid
 from rltrials.reporting.evaluations import Evaluated
 from rltrials.reporting.floors import floors
@@ -62,7 +61,7 @@ def episodes_csv(grid: Grid, evaluated: Evaluated) -> str:
 
 def _episodes(grid: Grid, evaluated: Evaluated) -> Iterator[list[Any]]:
     for run, record in evaluated:
-        own = scored_metrics(run.arm.environment)
+        own = run.arm.metrics
         for entry in record.evaluations:
             for episode in entry.episodes if entry.step == run.arm.steps else ():
                 values = [own[name].scored(episode.metrics[name]) for name in grid.metrics]

@@ -13,9 +13,10 @@ from rltrials.storage.stats import Stats
 def statistics(design: Design, stats: Stats) -> Iterator[str]:
     rule, metric = design.analysis, design.metrics[design.metric]
     unit = "runs within each task" if stats.independent_tasks else "whole seeds"
+    units = "training seed" + " and the question" * rule.over_questions
     yield (
         f"The metric was {design.metric} ({'lower' if metric.lower_is_better else 'higher'} is "
-        "better) at the end of training, and the unit of analysis was the training seed. We report "
+        f"better) at the end of training, and the unit of analysis was the {units}. We report "
         f"interquartile means (IQM) with 95% bootstrap intervals from {rule.resamples:,} resamples "
         f"of {unit}. Each percentile interval was widened by the ratio of a t interval, with half "
         "the usual degrees of freedom, to a normal one. Intervals of the probability of "
@@ -51,6 +52,16 @@ def decision_rule(design: Design, stats: Stats) -> Iterator[str]:
     )
     if not claims:
         return
+    claims = list(map(rule.as_judged, claims))
+    if rule.over_questions:
+        yield (
+            "A win required a significant two-sided Welch test on means. The variance of each "
+            "difference added that of each arm's seeds to that of the differences by question, "
+            "clustered by groups of related questions, so verdicts extend to new questions of the "
+            "same kind. The intervals of single arms"
+            f"{', and claims of speed,' * any(claim.faster_than for claim in claims)} cover seeds "
+            "alone."
+        )
     ranked = [claim for claim in claims if claim.beats and not claim.on_means]
     if ranked:
         least = ", after the least effect was taken off," * any(claim.by for claim in ranked)

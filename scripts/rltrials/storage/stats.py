@@ -28,6 +28,7 @@ class DecisionRule(Fields):
     version: int
     """1 is the rule of rltrials 0.1.0."""
     alpha: float
+    over: Literal["seeds", "seeds_and_questions"] = "seeds"
     improvement: float
     resamples: int
     seed: int
@@ -132,6 +133,9 @@ class Comparison(Fields):
     """By arm. A difference is the sum of the arms' estimates times these."""
     n: tuple[int | None, ...]
     """The seeds of each of those arms."""
+    questions: int | None = None
+    question_groups: int | None = None
+    """These two are None if the verdict is over seeds alone."""
     failed_runs: tuple[int, ...]
     difference_of: Literal["iqm", "mean"]
     difference: float

@@ -71,6 +71,8 @@ def advice(study: Study) -> Iterator[str]:
     if tuning := plan.tuning:
         yield f"Tuning comes first: {tuning.trials} trials an arm, {tuning.budget:,} steps each."
     yield from _notes(grid)
+    for baseline, arm in grid.borrowed.items():
+        yield f"Note: {baseline} is played with the learner's settings of {arm}."
     for sentence in too_few_seeds(grid) + comparability_warnings(grid):
         yield f"Warning: {sentence}"
     if len(plan.suite) > 1 and not grid.references:

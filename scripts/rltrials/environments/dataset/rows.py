@@ -98,7 +98,7 @@ def _row(file: Path, place: str, record: dict[str, Any], prompt_column: str) -> 
         raise UserError(
             f"{where}: reward functions get an argument {taken[0]!r} already. Rename the column."
         )
-    prompt = record.pop(prompt_column)
+    prompt = record.pop(prompt_column) if prompt_column in RESERVED else record[prompt_column]
     if not isinstance(prompt, str | list) or not (prompt and str(prompt).strip()):
         raise UserError(
             f"{where}: the prompt is {prompt!r:.80}. Give text, or a list of chat messages."

@@ -99,7 +99,7 @@ def _plan(study: Study) -> Named:
         ("budget",),
         Numeral(span(plan.budget_of(a.name, a.task) for a in study.grid.trained_arms())),
     )
-    yield ("episodes",), _count(plan.evaluation.episodes)
+    yield ("episodes",), Numeral(span(study.grid.episode_counts()))
     yield ("evaluation_seed",), Numeral(plan.evaluation.seed)
     if plan.tuning:
         for name in ("trials", "budget", "episodes"):

@@ -46,6 +46,9 @@ class LLMSettings(Settings):
             raise ValueError("`train_on: choice` needs `constrain: true`, to know where one ends")
         return self
 
+    def sampling_at(self, temperature: float) -> Self:
+        return self.model_copy(update={"temperature": temperature, "top_p": 1.0})
+
     @property
     def pretrained(self) -> PretrainedModel:
         return PretrainedModel(source=self.model, revision=self.revision)

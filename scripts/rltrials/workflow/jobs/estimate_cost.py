@@ -14,6 +14,8 @@ from rltrials.api.component import Site
 from rltrials.errors import Stopped, UserError
 from rltrials.evaluation.scoring import Evaluator
 from rltrials.plan.arms import Arm, Run
+from rltrials.plan.evaluation import Evaluation
+from rltrials.plan.questions import episode_seeds
 from rltrials.plan.study import Study
 from rltrials.storage.attempts import Attempt
 from rltrials.storage.checkpoints import KEPT
@@ -45,9 +47,8 @@ def estimate_cost(study: Study, arm: Arm, seconds: float) -> Cost:
     plan = study.plan
     # Other seeds than the plan's, and the scores are dropped: a probe gives away no result.
     run = Run(arm, max(plan.seeds) + 1, study.paths.cost_estimate(arm.name, arm.task))
-    few = plan.evaluation.model_copy(
-        update={"episodes": min(plan.evaluation.episodes, EPISODES), "seed": run.seed}
-    )
+    episodes, most = _episodes(arm, plan.evaluation), min(*study.grid.episode_counts(), EPISODES)
+    few = plan.evaluation.model_copy(update={"episodes": most, "seed": run.seed})
     external = arm.learner is not None and type(arm.learner).is_external(arm.learner)
     start_up = _start_up_seconds(
         "import torch" if arm.learner and not external else "import gymnasium"
@@ -72,7 +73,7 @@ def estimate_cost(study: Study, arm: Arm, seconds: float) -> Cost:
         if site.device == "cuda" and not plan.gpus("evaluate"):
             site = replace(site, device="cpu")
         entries = Evaluator(run, few, site).evaluate(arm.steps, snapshot)
-        scale = len(arm.snapshots) * plan.evaluation.episodes / few.episodes
+        scale = len(arm.snapshots) * episodes / _episodes(arm, few)
         cost.evaluation_seconds += scale * (time.monotonic() - began)
         cost.kept_bytes += 2 * scale * sum(len(e.model_dump_json(indent=1)) for e in entries)
     return cost
@@ -81,13 +82,19 @@ def estimate_cost(study: Study, arm: Arm, seconds: float) -> Cost:
 def trial_cost(study: Study, arm: Arm, of_run: Cost) -> Cost:
     """Of one run of a trial of an arm, scaled from a run's."""
     search = study.grid.searches[arm.name]
-    episodes = search.evaluation.episodes / study.plan.evaluation.episodes
+    trial = _episodes(search.arms[arm.task], search.evaluation)
+    episodes = trial / _episodes(arm, study.plan.evaluation)
     return replace(
         of_run,
         training_seconds=of_run.training_seconds * search.arms[arm.task].steps / arm.steps,
         evaluation_seconds=of_run.evaluation_seconds * episodes / len(arm.snapshots),
         kept_bytes=of_run.kept_bytes / len(arm.snapshots),
     )
+
+
+def _episodes(arm: Arm, settings: Evaluation) -> int:
+    """Of one snapshot, on all its tasks."""
+    return sum(len(episode_seeds(arm.environment, task, settings)) for task in arm.tasks.values())
 
 
 class _Timer(StopRequest):

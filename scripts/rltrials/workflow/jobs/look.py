@@ -8,7 +8,7 @@ from rltrials.analysis.design import Design
 from rltrials.analysis.scores import ScoreTable
 from rltrials.plan.study import Study
 from rltrials.reporting.evaluations import read_evaluations
-from rltrials.reporting.score_tables import read_score_table, scores_csv
+from rltrials.reporting.score_tables import episodes_csv, read_score_table, scores_csv
 from rltrials.reporting.stages import look_table
 from rltrials.storage.records import saved_so_far, write_with_copy
 from rltrials.storage.stats import Look
@@ -22,13 +22,13 @@ def look(study: Study, target: str) -> None:
         decided.write(file)
         return
     runs, earlier = looks.runs(number), looks.taken(number - 1)
-    table = read_score_table(
-        io.StringIO(scores_csv(study.grid, read_evaluations(study.grid, runs)))
+    evaluated = read_evaluations(study.grid, runs)
+    scores, episodes = (
+        ScoreTable.from_study(read_score_table(io.StringIO(table(study.grid, evaluated))), file)
+        for table in (scores_csv, episodes_csv)
     )
     design = Design.of(study, number)
-    decided = take_look(
-        ScoreTable.from_study(table, file), design, earlier[-1] if earlier else None
-    )
+    decided = take_look(scores, design, earlier[-1] if earlier else None, episodes)
     write_with_copy(decided, file)
     (*_, title), *rows = look_table([*earlier, decided])
     decisions = "; ".join(f"{row[0]}: {row[-1]}" for row in rows if row[-1])

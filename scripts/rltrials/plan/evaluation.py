@@ -1,0 +1,78 @@
+"""The `evaluation` block of a plan."""
+
+from dataclasses import replace
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    TypeAdapter,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    model_validator,
+)
+
+from rltrials.api.environment import Environment, Metric
+from rltrials.settings.base import Settings, normalize_key
+from rltrials.settings.types import Count, Natural, Positive, as_list, without_duplicates
+
+# Raise it with any change of the episode loop that alters scores.
+EVALUATION_VERSION = 1
+
+
+def _or_all(given: object, count: ValidatorFunctionWrapHandler) -> Any:
+    """In place of a union, which would report one fault twice."""
+    return "all" if normalize_key(given) == "all" else TypeAdapter(Count).validate_python(given)
+
+
+def sampled_name(metric: str, k: int | None = None) -> str:
+    """That of a metric's mean over the samples, or of its pass@k."""
+    return f"{metric}_sampled" if k is None else f"{metric}_pass_at_{k}"
+
+
+class Evaluation(Settings):
+    """How every snapshot and baseline is played."""
+
+    episodes: Annotated[Count | Literal["all"], WrapValidator(_or_all)] = 20
+    """Episodes for each snapshot and task, the same for every arm and baseline. For a data set
+    the default is `all`, which asks every test row once, and a number takes a random subset."""
+    seed: Natural = 42
+    """Decides those episodes. Their seeds never meet those of training."""
+    actions: Literal["greedy", "sampled"] = "greedy"
+    """Take the likeliest action, or draw one."""
+    samples: Natural = 0
+    """For a data set: further answers to draw for each question. A metric's mean over them is the
+    metric `NAME_sampled`."""
+    temperature: Positive = 1.0
+    """That of the `samples`, for every arm and baseline."""
+    pass_at: Annotated[
+        tuple[Count, ...],
+        BeforeValidator(as_list),
+        AfterValidator(without_duplicates),
+        AfterValidator(lambda counts: tuple(sorted(counts))),
+    ] = ()
+    """For each k, the metric `NAME_pass_at_k` is the chance that one of k samples scores at
+    least 1."""
+
+    @model_validator(mode="after")
+    def _has_enough_samples(self) -> Self:
+        if (most := max(self.pass_at, default=0)) > self.samples:
+            raise ValueError(f"pass_at {most} needs at least as many `samples`, not {self.samples}")
+        if "temperature" in self.changed() and not self.samples:
+            raise ValueError(
+                "temperature is that of the `samples`, so give some. With `actions: sampled`, "
+                "set learner.temperature"
+            )
+        return self
+
+    def identity(self) -> dict[str, Any]:
+        return {"settings": self.changed(), "version": EVALUATION_VERSION}
+
+    def sampled_metrics(self, environment: Environment) -> dict[str, Metric]:
+        """Those that the samples add to the environment's."""
+        added = {}
+        for name, metric in environment.metrics().items() if self.samples else ():
+            added[sampled_name(name)] = replace(metric, label=f"{metric.label}, sampled")
+            for k in () if metric.lower_is_better else self.pass_at:
+                added[sampled_name(name, k)] = Metric(f"{metric.label}, pass@{k}", best=1, worst=0)
+        return added
