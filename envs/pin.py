@@ -70,7 +70,7 @@ def conda_file(roots: Iterable[Requirement]) -> str:
 
 
 def job_requirements() -> list[Requirement]:
-    needs = requirements("rltrials", ["atari", "box2d", "minigrid", "mujoco", "openenv"])
+    needs = requirements("rltrials", ["atari", "box2d", "minigrid", "mujoco", "openenv", "trl"])
     return [need for need in needs if not need.name.startswith(CONTROLLER_ONLY)]
 
 

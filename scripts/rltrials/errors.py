@@ -70,6 +70,7 @@ _PACKAGES = {
     "mujoco": dict.fromkeys(("mujoco", "imageio"), "gymnasium[mujoco]"),
     "openenv": {"websockets": "websockets"},
     "sbx": {"sbx": "sbx-rl"},
+    "trl": {name: name for name in ("accelerate", "datasets", "trl")},
 }
 
 

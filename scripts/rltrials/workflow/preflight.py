@@ -16,8 +16,9 @@ from rltrials.reporting.wording import span
 from rltrials.training.devices import visible_gpus
 
 
-def check_components(study: Study) -> None:
-    site = study.site(threads=study.plan.resources.train.threads)
+def check_components(study: Study, gpus_offered: bool = False) -> None:
+    plan = study.plan
+    site = study.site("cpu", plan.resources.train.threads, plan.gpus("train", gpus_offered))
     checked: dict[str, list[Environment]] = defaultdict(list)
     for arm in study.grid.played_arms():
         try:
@@ -78,6 +79,8 @@ def advice(study: Study) -> Iterator[str]:
         if arm.source:
             yield f"Each run of {arm.name} waits for that of {arm.source.name}, and starts from it."
     yield from _notes(grid)
+    for baseline, arm in grid.borrowed.items():
+        yield f"Note: {baseline} is played with the learner's settings of {arm}."
     for sentence in too_few_seeds(grid) + comparability_warnings(grid):
         yield f"Warning: {sentence}"
     if len(plan.suite) > 1 and not grid.references:

@@ -39,4 +39,4 @@ def start_attempt(
             else claim_device(device, plan.deterministic)
         ):
             attempt.hardware += f" + {accelerator}"
-        yield study.site(device, threads), attempt
+        yield study.site(device, threads, gpus), attempt

@@ -1,0 +1,1 @@
+"""TRL's trainers, launched by accelerate on one or more processes."""

@@ -1,0 +1,101 @@
+"""TRL's trainer, as one rank builds it."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import datasets
+import peft
+import tokenizers
+import transformers
+
+from rltrials.learners.llm import loading
+from rltrials.learners.llm.chat import Chat
+from rltrials.learners.llm.rendering import render
+from rltrials.learners.llm.settings import DTYPES
+from rltrials.learners.llm.trl import config, data
+from rltrials.learners.llm.trl.ranks import Job
+
+
+def build_trainer(job: Job) -> Any:
+    settings = job.settings
+    transformers.logging.disable_progress_bar()
+    datasets.disable_progress_bars()
+    rewards = job.environment.reward_functions()
+    # Before the model, since FSDP and DeepSpeed take part in loading it.
+    arguments = _arguments(job, [reward.weight for reward in rewards])
+    model, tokenizer = _load(job)
+    Chat(tokenizer, model, settings)  # It refuses now what evaluation would.
+    _add_no_tokens(tokenizer)
+    rows = job.environment.training_rows()
+    given = {"train_dataset": _dataset(job, rows, tokenizer), "processing_class": tokenizer}
+    if settings.samples:
+        given["reward_funcs"] = [data.reward_function(r.name, r.function, rows) for r in rewards]
+    transformers.set_seed(job.seed)
+    if settings.lora and job.warm_start:  # TRL keeps a copy of it as the reference for its KL.
+        model = peft.PeftModel.from_pretrained(
+            model, job.warm_start, is_trainable=True, torch_device="cpu"
+        )
+    elif settings.lora:
+        given["peft_config"] = loading.lora_config(model, settings)
+    return config.trl_class(settings, "Trainer")(model=model, args=arguments, **given)
+
+
+def _arguments(job: Job, weights: list[float]) -> Any:
+    settings, cycle = job.settings, job.settings.cycle
+    given = {"full_determinism": job.deterministic} | config.arguments(settings)
+    given |= {
+        "output_dir": str(job.output),
+        "seed": job.seed,
+        "use_cpu": job.site.device == "cpu",
+        "max_steps": job.budget // cycle.prompts * cycle.updates,
+        "logging_steps": cycle.updates,
+        "logging_nan_inf_filter": False,
+        "save_strategy": "no",
+        "report_to": "none",
+        "shuffle_dataset": False,
+        # Without an adapter to switch off, TRL loads a reference model with these.
+        "model_init_kwargs": None if settings.lora else _model_options(job),
+    }
+    if settings.samples:
+        given["reward_weights"] = weights
+    else:
+        given["train_sampling_strategy"] = "sequential"
+    return config.trl_class(settings, "Config")(**given)
+
+
+def _model_options(job: Job) -> dict[str, Any]:
+    settings = job.settings
+    # Weights that are trained stay in 32 bits, where small updates are not rounded away.
+    ours = {"dtype": DTYPES[settings.precision if settings.lora else "fp32"], "device_map": None}
+    ours |= settings.options.get("model_init_kwargs", {})
+    return ours | {"local_files_only": True, "trust_remote_code": False, "use_kernels": False}
+
+
+def _load(job: Job) -> tuple[Any, Any]:
+    settings = job.settings
+    whole = None if settings.lora else job.warm_start
+    folder: Path = whole or settings.pretrained.fetched(job.site)
+    return loading.from_folder(settings, folder, **_model_options(job))
+
+
+def _add_no_tokens(tokenizer: Any) -> None:
+    """TRL lets the tokenizer add a start token to plain text, and a rendered prompt has it."""
+    if tokenizer.encode("a") != tokenizer.encode("a", add_special_tokens=False):
+        tokenizer.backend_tokenizer.post_processor = tokenizers.processors.Sequence([])
+
+
+def _dataset(job: Job, rows: list[data.Row], tokenizer: Any) -> Any:
+    settings = job.settings
+    answers = [] if settings.samples else data.completions(rows, settings.completion_column)
+
+    @cache
+    def example(number: int) -> data.Row:
+        text = render(data.prompt(rows[number]), tokenizer, settings)
+        if settings.samples:
+            return {"prompt": text, "row": number}
+        return data.labelled(tokenizer, text, answers[number])
+
+    shuffle = settings.options.get("shuffle_dataset", True)
+    numbers = data.order(len(rows), job.budget, job.seed, shuffle)
+    return datasets.Dataset.from_list(list(map(example, numbers)))
