@@ -26,7 +26,7 @@ def build_trainer(job: Job) -> Any:
     arguments = _arguments(job, [reward.weight for reward in rewards])
     model, tokenizer = _load(job)
     Chat(tokenizer, model, settings)  # It refuses now what evaluation would.
-    _add_no_tokens(tokenizer)
+    add_no_tokens(tokenizer)
     rows = job.environment.training_rows()
     given = {"train_dataset": _dataset(job, rows, tokenizer), "processing_class": tokenizer}
     if settings.samples:
@@ -79,7 +79,7 @@ def _load(job: Job) -> tuple[Any, Any]:
     return loading.from_folder(settings, folder, **_model_options(job))
 
 
-def _add_no_tokens(tokenizer: Any) -> None:
+def add_no_tokens(tokenizer: Any) -> None:
     """TRL lets the tokenizer add a start token to plain text, and a rendered prompt has it."""
     if tokenizer.encode("a") != tokenizer.encode("a", add_special_tokens=False):
         tokenizer.backend_tokenizer.post_processor = tokenizers.processors.Sequence([])

@@ -1,0 +1,125 @@
+import json
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+import torch
+import transformers
+from safetensors.torch import load_file
+
+from rltrials.errors import UserError
+from rltrials.learners.llm.trl.ranks import Job
+from rltrials.learners.llm.trl.trainer import build_trainer
+from rltrials.storage.attempts import read_attempts
+from rltrials.storage.curves import read_curve
+from rltrials.workflow.jobs import compute
+
+pytestmark = pytest.mark.slow
+
+
+def runs(study):
+    for key in study.grid.recipes():
+        compute.prepare(study, key)
+    return study.grid.runs.values()
+
+
+def adapter(run):
+    return load_file(run.snapshot(run.arm.steps) / "adapter_model.safetensors")
+
+
+def evaluated(study, run):
+    compute.evaluate(study, run.name, 1, 0)
+    return json.loads(study.grid.evaluation_file(run).read_text())["evaluations"]
+
+
+def answers(study, run):
+    return {episode["details"]["answer"] for episode in evaluated(study, run)[-1]["episodes"]}
+
+
+def test_two_processes_that_are_killed_midway_resume_and_are_evaluated(write, lab):
+    options = {"per_device_train_batch_size": 4, "num_generations": 4}
+    study = write({"a": {"processes": 2, "options": options}})
+    (run,) = runs(study)
+    (lab.folder / "hold").touch()
+    words = ["-m", "rltrials.workflow.jobs", study.freeze(), "train", run.name, "2", "0"]
+    with subprocess.Popen([sys.executable, *words], cwd=lab.folder) as job:
+        try:
+            while not (lab.folder / "waiting").exists():
+                assert job.poll() is None
+                time.sleep(0.1)
+            tree = psutil.Process(job.pid).children(recursive=True)
+        finally:
+            job.kill()
+    alive = psutil.wait_procs(tree, timeout=60)[1]
+    assert [process for process in alive if process.status() != psutil.STATUS_ZOMBIE] == []
+    (lab.folder / "hold").unlink()
+    assert run.paths.checkpoint(6).exists()
+    compute.train(study, run.name, 2, 0)
+
+    asked = [
+        [line.split() for line in (lab.folder / f"asked-{rank}.txt").read_text().splitlines()]
+        for rank in (0, 1)
+    ]
+    assert len({line[0] for lines in asked for line in lines}) == 4
+    assert [int(line[1]) for line in asked[0]] == [0, 1, 2, 3, 3, 4, 5]
+    assert asked[0][3][2:] == asked[0][4][2:]  # The same prompt, and the same sampled answers.
+    rows = [{line[1]: line[2] for line in lines}.values() for lines in asked]
+    order = [row for pair in zip(*rows, strict=True) for row in pair]
+    assert sorted(order[:5]) == sorted(order[5:10]) == list("01234")
+    curve = read_curve(run.paths.curve)
+    assert [row["step"] for row in curve] == [2, 4, 6, 8, 10, 12]
+    assert all(row["reward"] == row["reward_letters"] and row["gradient_norm"] for row in curve)
+    killed, done = (attempt for attempt in read_attempts(study.paths) if attempt.job == "train")
+    assert (killed.status, done.status, done.first_step, done.steps) == ("killed", "done", 6, 6)
+    assert done.cpu_seconds > 1  # The job itself computes nothing.
+    files = sorted(file.name for file in run.snapshot(12).iterdir())
+    assert files == ["adapter_config.json", "adapter_model.safetensors"]
+    entries = evaluated(study, run)
+    assert [(entry["step"], len(entry["episodes"])) for entry in entries] == [(6, 3), (12, 3)]
+
+
+def test_sft_then_our_grpo_then_rloo_hand_on_one_adapter(write, lab):
+    still = {"learning_rate": 0, "temperature": 3}
+    arms = {
+        "sft": {"trainer": "sft", "options": {"per_device_train_batch_size": 1}},
+        "ours": {"kind": "grpo", "kl_coef": 0.1, **still},
+        "rloo": {"trainer": "rloo", **still},
+    }
+    chain = {"ours": {"start_from": "sft", "budget": 2}, "rloo": {"start_from": "ours", "budget": 4}}
+    write(arms, snapshots=1, budget=16)
+    lab.edit(arms=chain)
+    study = lab.study()
+    sft, *later = runs(study)
+    for run in (sft, *later):
+        compute.train(study, run.name, 1, 0)
+    assert answers(study, sft) == answers(study, later[-1]) == {"aaa"}
+    for run in later:
+        torch.testing.assert_close(adapter(run), adapter(sft), rtol=0, atol=0)
+        # The reference is the policy that the run started from, and not the untrained model.
+        assert max(abs(row["kl"]) for row in read_curve(run.paths.curve)) < 1e-4
+
+
+def test_all_weights_are_trained_evaluated_exported_and_started_from(write, lab, tmp_path):
+    sft = {"trainer": "sft", "learning_rate": 3e-3, "options": {"per_device_train_batch_size": 1}}
+    write({"sft": sft, "grpo": {"options": {"beta": 0.1}}}, snapshots=1, budget=16)
+    lab.edit(learner={"lora": False}, arms={"grpo": {"start_from": "sft"}})
+    study = lab.study()
+    (sft, grpo), site = runs(study), study.site()
+    compute.train(study, sft.name, 1, 0)
+    assert answers(study, sft) == {"aaa"}
+    learner, environment, snapshot = sft.arm.learner, sft.arm.environment, sft.snapshot(16)
+    learner.export(environment, site, snapshot, tmp_path / "export", merged=False)
+    exported = transformers.AutoModelForCausalLM.from_pretrained(tmp_path / "export").state_dict()
+    job = Job(grpo.arm.learner, environment, site, 1, 16, tmp_path, snapshot, None, False)
+    trainer = build_trainer(job)
+    for model in (trainer.model, trainer.ref_model):
+        torch.testing.assert_close(model.state_dict(), exported, rtol=0, atol=0)
+
+
+def test_a_fault_in_a_rank_is_told_with_its_file_and_line(write):
+    study = write({"a": {}}, environment={"rewards": ["rewards:fragile"]})
+    (run,) = runs(study)
+    with pytest.raises(UserError, match=r"fragile failed at .*rewards.py, line \d+: ZeroDivision"):
+        compute.train(study, run.name, 1, 0)
