@@ -21,6 +21,7 @@ EXAMPLES = {
     "script": "script",
     "game": "game",
     "language": "text",
+    "dataset": "dataset",
 }
 
 
@@ -53,7 +54,8 @@ def write_starter(name: str, starter: str, folder: Path) -> list[Path]:
     write_text(folder / SCHEMA, json.dumps(plan_schema(), indent=1) + "\n")
 
     # A bundled study under its own name keeps its registration.
-    beside = source.parent.glob("*.py" if starter in EXAMPLES else f"{starter}.registration.json")
+    patterns = ("*.py", "*.jsonl") if starter in EXAMPLES else (f"{starter}.registration.json",)
+    beside = [path for pattern in patterns for path in sorted(source.parent.glob(pattern))]
     wanted = [path for path in beside if starter in (*EXAMPLES, name)]
     copied = [path for path in wanted if not (folder / path.name).exists()]
     for path in copied:

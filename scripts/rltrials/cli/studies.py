@@ -29,7 +29,8 @@ def new(
     starter: Annotated[
         str,
         typer.Option(
-            "--from", help="gymnasium, suite, script, game, language, or a bundled study's name."
+            "--from",
+            help="gymnasium, suite, script, game, dataset, language, or a bundled study's name.",
         ),
     ] = "gymnasium",
 ) -> None:
