@@ -1,11 +1,13 @@
-"""One GRPO step, ours beside TRL's GRPOTrainer, on one CPU thread.
+"""GRPO steps, ours beside TRL's GRPOTrainer, on one CPU thread, and the memory of our loss.
 
 Both train the same LoRA adapter of SmolLM2-135M-Instruct in fp32, without checkpointing, on the
-same 350 prompt tokens. Neither may stop early, so every answer has the full length. Each side runs
-in a fresh process, and its first step is discarded. TRL needs about 11 GB of memory.
+same prompts. Neither may stop early, so every answer has the full length. Each side runs in a fresh
+process, and its first step is discarded. TRL needs about 11 GB of memory.
 """
 
 import argparse
+import copy
+import itertools
 import json
 import os
 import resource
@@ -16,15 +18,30 @@ import time
 import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from rltrials.api.component import Site
 from rltrials.api.text import Answer, Prompt, TextEnv
 from rltrials.learners.llm.grpo.factory import GRPO
 
-PROMPT_TOKENS = 350
-SHAPES = {"": (8, 32), "_group4_80_tokens": (4, 80)}
-"""Group size and new tokens, by the ending of their ratios' names."""
+LONG_PROMPT_TOKENS = 350
+QWEN_VOCABULARY = 151_936
+Chat = list[dict[str, str]]
+
+
+class Case(NamedTuple):
+    suffix: str
+    """The ending of its ratios' names."""
+    group: int
+    new_tokens: int
+    long_prompt: bool
+
+
+CASES = {
+    "group8": Case("", 8, 32, True),
+    "group4": Case("_group4_80_tokens", 4, 80, True),
+    "dataset": Case("_dataset", 8, 64, False),
+}
 
 
 def learner(group: int = 8, tokens: int = 32) -> GRPO:
@@ -42,28 +59,33 @@ def reward(text: str) -> float:
     return zlib.crc32(text.encode()) / 2**32
 
 
-class OneQuestion(TextEnv):
-    def __init__(self, prompt: Prompt) -> None:
-        self._prompt = prompt
+class Questions(TextEnv):
+    """Asks the chats in turn."""
+
+    def __init__(self, chats: list[Chat]) -> None:
+        self._chats = itertools.cycle(chats)
 
     def reset(self, **_: Any) -> tuple[Prompt, dict[str, Any]]:
-        return self._prompt, {}
+        self.prompt = Prompt(messages=next(self._chats))
+        return self.prompt, {}
 
     def step(self, action: Answer) -> tuple[Prompt, float, bool, bool, dict[str, Any]]:
-        return self._prompt, reward(action.text), True, False, {}
+        return self.prompt, reward(action.text), True, False, {}
 
-    def branch(self) -> "OneQuestion":
-        return self
-
-    def state_dict(self) -> dict[str, Any]:
-        return {}
-
-    def load_state_dict(self, state: dict[str, Any]) -> Prompt:
-        return self._prompt
+    def branch(self) -> "Questions":
+        return copy.copy(self)
 
 
-def long_chat(folder: Path) -> list[dict[str, str]]:
-    """A chat that is PROMPT_TOKENS long in the model's template."""
+def word_problem(number: int) -> Chat:
+    question = (
+        f"A shop has {17 + 6 * number} clocks and sells {3 + number} of them each day. "
+        "How many are left after 4 days? Think step by step."
+    )
+    return [{"role": "user", "content": question}]
+
+
+def long_chat(folder: Path) -> Chat:
+    """A chat that is LONG_PROMPT_TOKENS long in the model's template."""
     from transformers import AutoTokenizer
 
     tokenizer = AutoTokenizer.from_pretrained(folder)
@@ -71,24 +93,23 @@ def long_chat(folder: Path) -> list[dict[str, str]]:
     for count in range(len(words)):
         chat = [{"role": "user", "content": " ".join(words[: count + 1])}]
         encoded = tokenizer.apply_chat_template(chat, add_generation_prompt=True)
-        if len(encoded["input_ids"]) == PROMPT_TOKENS:
+        if len(encoded["input_ids"]) == LONG_PROMPT_TOKENS:
             return chat
-    raise ValueError(f"No prompt has exactly {PROMPT_TOKENS} tokens.")
+    raise ValueError(f"No prompt has exactly {LONG_PROMPT_TOKENS} tokens.")
 
 
-def run_ours(settings: GRPO, site: Site, steps: int, step_done: Callable[[], None]) -> None:
+def run_ours(settings: GRPO, site: Site, chats: list[Chat], step_done: Callable[[], None]) -> None:
     from rltrials.learners.llm.grpo.trainer import GRPOTrainer
 
-    (turn,) = long_chat(settings.pretrained.fetched(site))
-    trainer = GRPOTrainer(settings, OneQuestion(Prompt(turn["content"])), site, 0, steps)
+    trainer = GRPOTrainer(settings, Questions(chats), site, 0, len(chats))
     trainer.chat.ends = ()
-    for _ in range(steps):
+    for _ in chats:
         row = trainer.update()
         step_done()
         assert row["answer_tokens"] == settings.max_new_tokens and row["gradient_norm"] > 0
 
 
-def run_trl(settings: GRPO, site: Site, steps: int, step_done: Callable[[], None]) -> None:
+def run_trl(settings: GRPO, site: Site, chats: list[Chat], step_done: Callable[[], None]) -> None:
     import datasets
     import peft
     import torch
@@ -107,7 +128,7 @@ def run_trl(settings: GRPO, site: Site, steps: int, step_done: Callable[[], None
     trl.GRPOTrainer(
         transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32),
         reward_funcs=rewards,
-        train_dataset=datasets.Dataset.from_dict({"prompt": [long_chat(folder)] * steps}),
+        train_dataset=datasets.Dataset.from_dict({"prompt": chats}),
         peft_config=peft.LoraConfig(
             task_type="CAUSAL_LM",
             r=settings.lora_rank,
@@ -121,7 +142,7 @@ def run_trl(settings: GRPO, site: Site, steps: int, step_done: Callable[[], None
             max_completion_length=settings.max_new_tokens,
             generation_kwargs={"min_new_tokens": settings.max_new_tokens},
             learning_rate=settings.learning_rate,
-            max_steps=steps,
+            max_steps=len(chats),
             bf16=False,  # On by default, and several times slower on a CPU without it.
             gradient_checkpointing=False,
             use_cpu=True,
@@ -135,54 +156,103 @@ def run_trl(settings: GRPO, site: Site, steps: int, step_done: Callable[[], None
 SIDES = {"ours": run_ours, "trl": run_trl}
 
 
-def measure(side: str, settings: GRPO, site: Site, steps: int) -> dict[str, float]:
-    clocks: list[tuple[float, float]] = []
-    SIDES[side](
-        settings, site, 1 + steps, lambda: clocks.append((time.process_time(), time.time()))
-    )
-    cpu, wall = ((last - first) / steps for first, last in zip(clocks[0], clocks[-1], strict=True))
+def peak_gib() -> float:
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return {"cpu": cpu, "wall": wall, "gib": peak / 2 ** (30 if sys.platform == "darwin" else 20)}
+    return peak / 2 ** (30 if sys.platform == "darwin" else 20)
 
 
-def in_fresh_process(side: str, shape: tuple[int, int], site: Site, steps: int) -> dict[str, float]:
-    job = json.dumps([side, shape, str(site.inputs)])
+def time_steps(site: Site, side: str, name: str, steps: int) -> dict[str, float]:
+    case = CASES[name]
+    settings = learner(case.group, case.new_tokens)
+    chats = [word_problem(number) for number in range(1 + steps)]
+    if case.long_prompt:
+        chats = [long_chat(settings.pretrained.fetched(site))] * len(chats)
+    clocks: list[tuple[float, float]] = []
+    SIDES[side](settings, site, chats, lambda: clocks.append((time.process_time(), time.time())))
+    cpu, wall = ((last - first) / steps for first, last in zip(clocks[0], clocks[-1], strict=True))
+    return {"cpu": cpu, "wall": wall, "gib": peak_gib()}
+
+
+def loss_memory(site: Site, tokens: int) -> dict[str, float]:
+    """What the loss and its gradient add to the peak, in a small model with Qwen's vocabulary."""
+    import torch
+    import transformers
+
+    from rltrials.learners.llm import loading
+    from rltrials.learners.llm.chat import Chat
+    from rltrials.learners.llm.completion import Completion
+    from rltrials.learners.llm.grpo import loss
+    from rltrials.learners.llm.prefix_tree import PrefixTree
+
+    settings = learner(8, tokens // 8)
+    sizes = {"hidden_size": 64, "intermediate_size": 128, "num_hidden_layers": 1}
+    model = transformers.LlamaForCausalLM(
+        transformers.LlamaConfig(vocab_size=QWEN_VOCABULARY, num_attention_heads=2, **sizes)
+    )
+    tokenizer = transformers.AutoTokenizer.from_pretrained(settings.pretrained.fetched(site))
+    chat = Chat(tokenizer, model, settings)
+    question = chat.tokenize(Prompt(messages=word_problem(0)))
+    completions = [Completion(chat, question, None) for _ in range(8)]
+    for completion in completions:
+        for token in torch.randint(10, QWEN_VOCABULARY, [tokens // 8]).tolist():
+            completion.write(token)
+    model, before = loading.with_new_adapter(model, settings, site), peak_gib()
+    scores = loss.score(PrefixTree(model), completions, settings)
+    old = scores.log_probabilities.detach()
+    loss.summed_loss(scores, old, None, [1, -1] * 4, [tokens // 8] * 8, settings).backward()
+    return {"mib": 1024 * (peak_gib() - before)}
+
+
+JOBS: dict[str, Callable[..., dict[str, float]]] = {"steps": time_steps, "loss": loss_memory}
+
+
+def in_fresh_process(job: str, site: Site, *arguments: object) -> dict[str, float]:
     done = subprocess.run(
-        [sys.executable, __file__, "--steps", str(steps), "--job", job],
+        [sys.executable, __file__, "--job", json.dumps([job, str(site.inputs), *arguments])],
         env={**os.environ, "OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"},
         capture_output=True,
         text=True,
     )
     if done.returncode:
-        sys.exit(f"{done.stderr}\nThe side {side!r} ended with status {done.returncode}.")
+        sys.exit(f"{done.stderr}\nThe job {job} {arguments} ended with status {done.returncode}.")
     return json.loads(done.stdout.splitlines()[-1])
+
+
+def compare(site: Site, name: str, steps: int) -> dict[str, float]:
+    case, costs = CASES[name], {}
+    for side in SIDES:
+        cost = costs[side] = in_fresh_process("steps", site, side, name, steps)
+        figures = f"{cost['cpu']:10.1f}  {cost['wall']:11.1f}  {cost['gib']:8.1f}"
+        print(f"{name:7}  {case.group:5}  {case.new_tokens:10}  {side:4}  {figures}", flush=True)
+    # By CPU time, which other work on the machine disturbs least.
+    return {
+        f"step_vs_trl{case.suffix}": round(costs["trl"]["cpu"] / costs["ours"]["cpu"], 2),
+        f"memory_vs_trl{case.suffix}": round(costs["trl"]["gib"] / costs["ours"]["gib"], 2),
+    }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=1, help="steps to time, after the first")
+    parser.add_argument("--steps", type=int, default=3, help="steps to time, after the first")
+    parser.add_argument("--cases", nargs="*", choices=CASES, default=list(CASES))
     parser.add_argument("--job", type=json.loads, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.steps < 1:
         parser.error("--steps must be at least 1")
     if arguments.job:
-        side, shape, inputs = arguments.job
-        print(json.dumps(measure(side, learner(*shape), Site(Path(inputs)), arguments.steps)))
+        job, inputs, *rest = arguments.job
+        print(json.dumps(JOBS[job](Site(Path(inputs)), *rest)))
         return
     ratios = {}
     with tempfile.TemporaryDirectory() as inputs:
         site = Site(Path(inputs))
         learner().pretrained.build(site)
-        print("group  new tokens  side  CPU s/step  wall s/step  peak GiB")
-        for name, (group, tokens) in SHAPES.items():
-            costs = {}
-            for side in SIDES:
-                cost = costs[side] = in_fresh_process(side, (group, tokens), site, arguments.steps)
-                figures = f"{cost['cpu']:10.1f}  {cost['wall']:11.1f}  {cost['gib']:8.1f}"
-                print(f"{group:5}  {tokens:10}  {side:4}  {figures}", flush=True)
-            # By CPU time, which other work on the machine disturbs least.
-            ratios[f"step_vs_trl{name}"] = round(costs["trl"]["cpu"] / costs["ours"]["cpu"], 2)
-            ratios[f"memory_vs_trl{name}"] = round(costs["trl"]["gib"] / costs["ours"]["gib"], 2)
+        print("case     group  new tokens  side  CPU s/step  wall s/step  peak GiB")
+        for name in arguments.cases:
+            ratios |= compare(site, name, arguments.steps)
+        for tokens in (512, 2048):
+            mib = in_fresh_process("loss", site, tokens)["mib"]
+            print(f"The loss of {tokens} tokens takes {mib:.0f} MiB, {mib / tokens:.2f} a token.")
     print(json.dumps({"ratios": ratios}))
 
 

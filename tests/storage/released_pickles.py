@@ -59,6 +59,13 @@ CODE = (
 )
 
 
+def released_fields(value):
+    """Fields that came after the release are left out, as long as they are empty."""
+    if not is_dataclass(value):
+        return value.tolist()
+    return {key: it for key, it in asdict(value).items() if it or key not in ("messages", "tools")}
+
+
 def play(trainer, steps):
     """Go on from where the trainer stands, and return all that happened, as JSON data."""
     env, policy, played = trainer["env"], trainer["policy"], []
@@ -73,7 +80,7 @@ def play(trainer, steps):
         if result[2] or result[3]:
             trainer["observation"], _ = env.reset(seed=step)
             policy.begin([step])
-    text = json.dumps(played, default=lambda it: asdict(it) if is_dataclass(it) else it.tolist())
+    text = json.dumps(played, default=released_fields)
     return json.loads(text, parse_float=lambda number: round(float(number), 6))
 
 

@@ -13,13 +13,15 @@ from rltrials.api.environment import Environment
 from rltrials.api.training import TrainingContext
 from rltrials.errors import UserError
 from rltrials.storage.checkpoints import STATE
+from rltrials.storage.paths import training_answers
 
 
 class Trainer(Protocol):
     """One run in progress, which the default training loop drives.
 
     It may also have `live_state() -> LiveState | None`, which shows its episodes to those who
-    watch, and leaves training undisturbed.
+    watch, and leaves training undisturbed. One of a language model may have `training_answers()`,
+    which gives some answers of the last update to keep.
     """
 
     def update(self) -> dict[str, float]:
@@ -60,6 +62,10 @@ class Learner(Component):
         """Sentences that a user should read before compute is spent."""
         return []
 
+    def unused_settings(self) -> dict[str, str]:
+        """The settings that cannot affect training, given the others, each with the reason."""
+        return {}
+
     def is_external(self) -> bool:
         """Whether another program trains, in which case it may suit any environment."""
         return False
@@ -94,6 +100,9 @@ class Learner(Component):
                 context.log(step, trainer.update())
                 if hasattr(trainer, "live_state"):
                     context.log_live_state(trainer.live_state)
+                wanted = step == self.stride or context.due_snapshots()
+                if wanted and hasattr(trainer, "training_answers"):
+                    trainer.training_answers().write(training_answers(context.folder, step))
                 for due in context.due_snapshots():
                     with context.snapshot(due) as folder:
                         trainer.snapshot(folder)

@@ -6,6 +6,7 @@ import pickle
 from abc import ABC
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any, Self
 
 import gymnasium
@@ -59,6 +60,13 @@ class Prompt:
         return hash((self.lead, json.dumps(self.conversation, sort_keys=True, default=str)))
 
     @property
+    def latest(self) -> str:
+        """What the model has been told since its last answer, apart from `system`."""
+        said = takewhile(lambda message: message["role"] != "assistant", reversed(self.messages))
+        texts = [str(message.get("content")) for message in said][::-1]
+        return "\n\n".join(filter(None, [*texts, self.user]))
+
+    @property
     def conversation(self) -> list[dict[str, Any]]:
         """The whole chat: `system`, then `messages`, then `user`."""
         chat = [dict(message) for message in self.messages]
@@ -99,6 +107,7 @@ class TextEnv(gymnasium.Env[Prompt, Answer], ABC):
         A copy of `np_random` gives every answer of a group the same draws, so luck cancels out of
         the comparison, and a reward that is only noise teaches nothing. For independent draws,
         let the branches share one generator, as `copy.copy(self)` does, and draw from it in `step`.
+        GRPO's `independent_draws` gives each branch a new `np_random` instead.
         """
         return copy.deepcopy(self)
 

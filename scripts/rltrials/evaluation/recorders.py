@@ -2,7 +2,6 @@
 
 import base64
 import io
-from itertools import takewhile
 from typing import Any
 
 import gymnasium
@@ -116,7 +115,7 @@ class TranscriptRecorder(gymnasium.Wrapper[Any, Any, Any, Any]):
             Turn(
                 role=asked.role,
                 system=asked.system,
-                prompt=asked.user or _latest(asked),
+                prompt=asked.latest,
                 answer=action.text,
                 reward=None if asked.optional else float(reward),
                 valid=bool(info.get("valid", True)),
@@ -126,9 +125,3 @@ class TranscriptRecorder(gymnasium.Wrapper[Any, Any, Any, Any]):
 
     def recording(self) -> dict[str, Any]:
         return {"turns": self._turns}
-
-
-def _latest(prompt: Prompt) -> str:
-    """What was said since the model's last answer."""
-    said = takewhile(lambda message: message["role"] != "assistant", reversed(prompt.messages))
-    return "\n\n".join(reversed([str(message.get("content")) for message in said]))

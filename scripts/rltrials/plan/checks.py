@@ -64,6 +64,30 @@ def comparability_warnings(grid: Grid) -> list[str]:
                 f"{a} and {b} differ in environment.{', '.join(keys)}, and each is scored in "
                 f"its own environment, which alone can make their {metric} differ."
             )
+    return warnings + _identical_arms(grid)
+
+
+def _identical_arms(grid: Grid) -> list[str]:
+    """Sentences on arms that differ only in settings that have no effect."""
+    warnings = []
+    for a, b in combinations([name for name in grid.arms if name not in grid.searches], 2):
+        causes: dict[str, str] = {}
+        for pair in zip(grid.by_task[a], grid.by_task[b], strict=True):
+            first, second = (grid.identity(arm) for arm in pair)
+            for arm, identity in zip(pair, (first, second), strict=True):
+                assert arm.learner is not None
+                for key, reason in type(arm.learner).unused_settings(arm.learner).items():
+                    identity["components"][1]["settings"].pop(key, None)
+                    if len({getattr(it.learner, key, None) for it in pair}) > 1:
+                        causes[f"learner.{key}"] = reason
+            if first != second:
+                causes = {}
+                break
+        if causes:
+            warnings.append(
+                f"{a} and {b} cannot differ, since their training differs only in "
+                f"{', '.join(causes)}: {'; '.join(dict.fromkeys(causes.values()))}."
+            )
     return warnings
 
 

@@ -77,6 +77,10 @@ class RunPaths:
         return self.study / "attempts" / self.name / f"{job}.lock"
 
 
+def training_answers(work: Path, step: int) -> Path:
+    return work / "answers" / f"{step}.json"
+
+
 class SummaryPaths:
     """What is derived from the evaluations of one protocol."""
 

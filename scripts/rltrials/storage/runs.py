@@ -66,6 +66,12 @@ class Turn(Fields):
     valid: bool
 
 
+class TrainingAnswers(Record):
+    """One group of an update, to read: for each of its answers, the turns that were trained."""
+
+    answers: list[list[Turn]]
+
+
 class ReplayedEpisode(Fields):
     """With the `turns` of a text task, or else a clip."""
 

@@ -61,7 +61,9 @@ def _embedding_scorer(folder: Path) -> PitchScorer:
     transformers.logging.disable_progress_bar()
     try:
         tokenizer = transformers.AutoTokenizer.from_pretrained(folder, local_files_only=True)
-        model = transformers.AutoModel.from_pretrained(folder, local_files_only=True)
+        model = transformers.AutoModel.from_pretrained(
+            folder, local_files_only=True, use_kernels=False
+        )
     except (OSError, ValueError, SafetensorError) as error:
         raise UserError(
             f"The pitch scorer in {folder} does not load: {error}\n"

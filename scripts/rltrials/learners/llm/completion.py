@@ -19,7 +19,11 @@ class Completion:
         self.masks: list[Tokens] = []
         """For each token, the tokens that were allowed in its place; empty if all were."""
         self.entropy: float | None = None
-        self.done = False
+        """Among the prompt's choices."""
+        self.log_probabilities: list[float] = []
+        self.entropies: list[float] = []
+        """These two have a value for each token that the model picked."""
+        self.done = self.truncated = False
 
     @property
     def context(self) -> Tokens:
@@ -45,7 +49,8 @@ class Completion:
         self.masks.append(self.allowed)
         self.tokens += (token,)
         full = not self.allowed and self.masks.count(()) >= self.question.free_tokens
-        self.done = token in self._chat.ends or full or self._stop() is not None
+        ended = token in self._chat.ends or self._stop() is not None
+        self.done, self.truncated = ended or full, full and not ended
 
     def write_forced(self) -> None:
         """Write on for as long as there is nothing to decide."""

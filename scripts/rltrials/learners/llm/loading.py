@@ -1,5 +1,6 @@
 """Loads the model and its adapter, from disk only."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +14,7 @@ from safetensors import SafetensorError
 from rltrials.api.component import Site
 from rltrials.errors import UserError
 from rltrials.learners.llm.chat import Chat
+from rltrials.learners.llm.offline import import_bitsandbytes
 from rltrials.learners.llm.settings import DTYPES, LLMSettings
 
 Model = Any
@@ -21,6 +23,7 @@ Model = Any
 
 def load(settings: LLMSettings, site: Site) -> tuple[Model, Chat]:
     """The untrained model, without dropout, and its way of writing chats."""
+    import_bitsandbytes()
     torch.set_num_threads(site.threads)
     transformers.logging.disable_progress_bar()
     folder = settings.pretrained.fetched(site)
@@ -40,23 +43,33 @@ def load(settings: LLMSettings, site: Site) -> tuple[Model, Chat]:
                 device_map=site.device,
                 local_files_only=True,
                 trust_remote_code=False,
+                use_kernels=False,  # On a GPU they would come from the hub, in no fixed version.
             )
     except (OSError, ValueError, SafetensorError) as error:
         cause = str(error).partition("\n")[0]
         raise UserError(
             f"{settings.model} does not load as a causal language model: {cause}\n"
-            "Set learner.model to a chat model that transformers supports."
+            "Set learner.model to a model that transformers supports."
         ) from None
     chat = Chat(tokenizer, model, settings)
     # The plan decides how to sample, not the defaults that came with the model.
     model.generation_config = transformers.GenerationConfig()
+    _remove_dropout(model)
     for module in model.modules():
-        if isinstance(module, torch.nn.Dropout):
-            module.p = 0.0
         # On such a CPU, sampling would make bitsandbytes repack the weights for inference only.
         if hasattr(module, "support_avx512bf16_for_cpu"):
             module.support_avx512bf16_for_cpu = False
     return model.eval(), chat
+
+
+def _remove_dropout(model: Model) -> None:
+    """Gradient checkpointing needs training mode, which must not change what the model computes."""
+    for part in (*model.modules(), model.config.get_text_config()):
+        if isinstance(part, torch.nn.Dropout):
+            part.p = 0.0
+        for name, value in list(vars(part).items()):  # Many layers keep only a rate.
+            if isinstance(value, float) and re.search("dropout|layerdrop|jitter_noise", name):
+                setattr(part, name, 0.0)
 
 
 def with_new_adapter(model: Model, settings: LLMSettings, site: Site) -> Model:
@@ -64,18 +77,47 @@ def with_new_adapter(model: Model, settings: LLMSettings, site: Site) -> Model:
         task_type="CAUSAL_LM",
         r=settings.lora_rank,
         lora_alpha=settings.lora_alpha,
-        target_modules="all-linear",
+        target_modules=_targets(model, settings),
         fan_in_fan_out=any(isinstance(part, transformers.Conv1D) for part in model.modules()),
     )
     if settings.gradient_checkpointing:
         model.activation_checkpointing_enable({"use_reentrant": False})
-    model = peft.get_peft_model(model, config)
+    advice = _advice_on_targets(model)
+    try:
+        model = peft.get_peft_model(model, config)
+    except ValueError as error:
+        raise UserError(f"{settings.model} does not take this adapter: {error}\n{advice}") from None
     # So that a saved adapter names the model itself, and not this study's copy of it.
     folder = settings.pretrained.local
     source = str(folder.resolve()) if folder else settings.model
     model.active_peft_config.base_model_name_or_path = source
     model.active_peft_config.revision = settings.pretrained.commit(site)
     return model.eval()
+
+
+def _targets(model: Model, settings: LLMSettings) -> list[str] | str:
+    # peft would pass over a misspelt name, as long as another one matches.
+    for target in settings.lora_targets:
+        if not any(f".{name}".endswith(f".{target}") for name in _linear_layers(model)):
+            raise UserError(
+                f"learner.lora_targets: {target!r} is no inner linear layer of {settings.model}. "
+                f"{_advice_on_targets(model)}"
+            )
+    return list(settings.lora_targets) or "all-linear"
+
+
+def _advice_on_targets(model: Model) -> str:
+    names = dict.fromkeys(name.rpartition(".")[2] for name in _linear_layers(model))
+    return f"Set learner.lora_targets to some of {', '.join(names)}."
+
+
+def _linear_layers(model: Model) -> list[str]:
+    head = model.get_output_embeddings()
+    return [
+        name
+        for name, module in model.named_modules()
+        if isinstance(module, torch.nn.Linear | transformers.Conv1D) and module is not head
+    ]
 
 
 def with_saved_adapter(model: Model, snapshot: Path) -> Model:

@@ -1,6 +1,5 @@
 """The padded pass: one row for each sequence, which every causal model can read."""
 
-import inspect
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
@@ -15,16 +14,32 @@ from rltrials.learners.llm.loading import Model
 class PaddedForward:
     def __init__(self, model: Model) -> None:
         self._model = model
+        self._head_is_all = False
 
-    def logits(self, sequences: Sequence[Tokens], places: Sequence[Sequence[int]]) -> torch.Tensor:
-        """The logits that follow each of a sequence's `places`: (all places, vocabulary)."""
-        device = self._model.device
-        rows = [row for row, some in enumerate(places) for _ in some]
-        columns = torch.tensor([place for some in places for place in some], device=device)
-        inputs = self._batch(sequences, "right")
-        if "logits_to_keep" in inspect.signature(self._model.get_base_model().forward).parameters:
-            inputs["logits_to_keep"], columns = columns.unique(return_inverse=True)
-        return self._model(**inputs, use_cache=False).logits[rows, columns].float()
+    def hidden(self, sequences: Sequence[Tokens], places: Sequence[Sequence[int]]) -> torch.Tensor:
+        """What the head reads at each of a sequence's `places`: (all places, hidden size)."""
+        longest, row_of = _rows(sequences)
+        rows = [row_of[it] for it, some in zip(sequences, places, strict=True) for _ in some]
+        columns = [place for some in places for place in some]
+        head, read = self._model.get_output_embeddings(), []
+
+        def intercept(_: Any, inputs: tuple[torch.Tensor, ...]) -> torch.Tensor:
+            read.append(inputs[0])
+            return inputs[0][:1, -1:]
+
+        with head.register_forward_pre_hook(intercept):
+            logits = self._model(**self._batch(longest, "right"), use_cache=False).logits
+        self._head_is_all = torch.equal(logits.float(), head(read[0][:1, -1:]).float())
+        return read[0][rows, columns]
+
+    def head(self, hidden: torch.Tensor) -> torch.Tensor:
+        """The logits: (places, vocabulary)."""
+        head = self._model.get_output_embeddings()
+        if self._head_is_all:
+            return head(hidden).float()
+        # The model goes on to scale or cap its logits, so it is run with these states put in.
+        with head.register_forward_pre_hook(lambda *_: hidden[None]):
+            return self._model(**self._batch([(0,)], "right"), use_cache=False).logits[0].float()
 
     def write(
         self,
@@ -67,3 +82,14 @@ class PaddedForward:
             "input_ids": pad_sequence(rows, batch_first=True, padding_side=side),
             "attention_mask": pad_sequence(present, batch_first=True, padding_side=side),
         }
+
+
+def _rows(sequences: Sequence[Tokens]) -> tuple[list[Tokens], dict[Tokens, int]]:
+    """The sequences to read, and the row of each. A chat's turns all lie in the row of its last."""
+    longest: list[Tokens] = []
+    row_of = {}
+    for sequence in sorted(set(sequences), reverse=True):
+        if not longest or longest[-1][: len(sequence)] != sequence:
+            longest.append(sequence)
+        row_of[sequence] = len(longest) - 1
+    return longest, row_of

@@ -7,13 +7,16 @@ each computed and cached once, and gradients flow through that one copy.
 
 import copy
 from collections.abc import Sequence
+from itertools import islice
 from typing import Self
 
+import numpy as np
 import torch
 import transformers
 
 from rltrials.learners.llm.chat import Tokens
 from rltrials.learners.llm.loading import Model
+from rltrials.learners.llm.packed_decoder import MOST_TOKENS, PackedDecoder
 
 # Each is tested against the padded pass. They take any mask, and their head is one linear layer.
 ARCHITECTURES = ("llama", "mistral", "olmo2", "qwen2", "qwen3")
@@ -38,11 +41,13 @@ class PrefixTree:
         """The node of each (parent, token), numbered in the order of the cache."""
         self._cache = transformers.DynamicCache()
         self._hidden: dict[int, torch.Tensor] = {}
+        self._packed: PackedDecoder | None = None
 
-    def fork(self) -> Self:
+    def fork(self, packed: PackedDecoder | None = None) -> Self:
         """A tree to sample on, which leaves this one and its gradients as they are."""
         fork = copy.copy(self)
         fork._nodes, fork._hidden = dict(self._nodes), dict(self._hidden)
+        fork._packed = packed
         fork._cache = copy.copy(self._cache)
         # A cache grows by replacing its tensors, so the two can share those that exist.
         fork._cache.layers = [copy.copy(layer) for layer in self._cache.layers]
@@ -56,14 +61,22 @@ class PrefixTree:
             self._encode(paths, known)
         return paths
 
-    def logits(self, sequences: Sequence[Tokens], places: Sequence[Sequence[int]]) -> torch.Tensor:
-        """The logits that follow each of a sequence's `places`: (all places, vocabulary)."""
+    def hidden(self, sequences: Sequence[Tokens], places: Sequence[Sequence[int]]) -> torch.Tensor:
+        """What the head reads at each of a sequence's `places`: (all places, hidden size)."""
         paths = self.read(sequences)
         wanted = [path[place] for path, some in zip(paths, places, strict=True) for place in some]
-        nodes, repeats = torch.tensor(wanted).unique(return_inverse=True)
-        hidden = torch.stack([self._hidden[node] for node in nodes.tolist()])
-        logits = self._model.get_output_embeddings()(hidden)
-        return logits.index_select(0, repeats.to(logits.device)).float()
+        return torch.stack([self._hidden[node] for node in wanted])
+
+    def head(self, hidden: torch.Tensor) -> torch.Tensor:
+        """The logits: (places, vocabulary)."""
+        head = self._packed.head if self._packed else self._model.get_output_embeddings()
+        return head(hidden).float()
+
+    def logits(self, sequences: Sequence[Tokens]) -> torch.Tensor:
+        """Of each sequence's next token. Equal sequences go through the head once."""
+        rows = {sequence: row for row, sequence in enumerate(dict.fromkeys(sequences))}
+        logits = self.head(self.hidden(list(rows), [[-1]] * len(rows)))
+        return logits if len(rows) == len(sequences) else logits[[rows[it] for it in sequences]]
 
     def _insert(self, sequence: Tokens) -> list[int]:
         path, node = [], _ROOT
@@ -73,14 +86,25 @@ class PrefixTree:
         return path
 
     def _encode(self, paths: list[list[int]], known: int) -> None:
-        tokens = [token for _, token in list(self._nodes)[known:]]
+        tokens = [token for _, token in islice(self._nodes, known, None)]
         depths = torch.zeros(len(tokens), dtype=torch.long)
         mask = torch.full((len(tokens), len(self._nodes)), -torch.inf, dtype=self._model.dtype)
-        for path in map(torch.tensor, paths):
-            for depth in (path >= known).nonzero().flatten().tolist():
-                row = int(path[depth]) - known
+        unseen = set(range(known, len(self._nodes)))
+        for path in paths:
+            nodes, depth = torch.from_numpy(np.array(path)), len(path) - 1
+            while depth >= 0 and path[depth] in unseen:
+                unseen.remove(path[depth])
+                row = path[depth] - known
                 depths[row] = depth
-                mask[row, path[: depth + 1]] = 0
+                mask[row].index_fill_(0, nodes[: depth + 1], 0)
+                depth -= 1
+        if self._packed and len(tokens) <= MOST_TOKENS:
+            hidden = self._packed.hidden(torch.tensor(tokens), depths, mask, self._cache)
+        else:
+            hidden = self._decode(tokens, depths, mask)
+        self._hidden.update(enumerate(hidden.unbind(), start=known))
+
+    def _decode(self, tokens: list[int], depths: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
         device = self._model.device
         output = self._model.get_decoder()(
             input_ids=torch.tensor([tokens], device=device),
@@ -89,4 +113,4 @@ class PrefixTree:
             cache=self._cache,
             use_cache=True,
         )
-        self._hidden.update(enumerate(output.last_hidden_state[0].unbind(), start=known))
+        return output.last_hidden_state[0]

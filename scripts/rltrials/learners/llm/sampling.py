@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from functools import cached_property
 
 import torch
 
@@ -9,6 +10,7 @@ from rltrials.errors import Diverged
 from rltrials.learners.llm.chat import Tokens
 from rltrials.learners.llm.completion import Completion
 from rltrials.learners.llm.loading import Model
+from rltrials.learners.llm.packed_decoder import PackedDecoder, can_pack
 from rltrials.learners.llm.padded_forward import PaddedForward
 from rltrials.learners.llm.prefix_tree import PrefixTree, unsupported_reason
 from rltrials.learners.llm.settings import LLMSettings
@@ -44,53 +46,67 @@ class Sampler:
                 unsupported_reason(model),
             )
 
+    @cached_property
+    def _packed(self) -> PackedDecoder | None:
+        return PackedDecoder(self._model) if can_pack(self._model) else None
+
     @torch.no_grad()
-    def write(self, completions: Sequence[Completion], tree: PrefixTree | None = None) -> None:
-        """Finish the completions, starting from what `tree` has already read."""
+    def write(
+        self, completions: Sequence[Completion], tree: PrefixTree | None = None
+    ) -> PrefixTree | None:
+        """Finish the completions, starting from what `tree` has read. Returns all that was read."""
         if not self.shares_prompts:
             PaddedForward(self._model).write(completions, self._pick)
-            return
-        tree = tree.fork() if tree else PrefixTree(self._model)
+            return None
+        # Packing takes time and memory, which only free text pays back.
+        packed = self._packed if any(it.question.free_tokens for it in completions) else None
+        if packed:
+            packed.read_adapter()
+        tree = (tree or PrefixTree(self._model)).fork(packed)
         while True:
             for completion in completions:
                 completion.write_forced()
             completions = [completion for completion in completions if not completion.done]
             if not completions:
-                return
+                return tree
             contexts = [completion.context for completion in completions]
-            self._pick(completions, tree.logits(contexts, [[-1]] * len(completions)))
+            self._pick(completions, tree.logits(contexts))
 
     def _pick(self, completions: Sequence[Completion], logits: torch.Tensor) -> None:
         """Add one token to each completion."""
-        if logits.isnan().any() or logits.isposinf().any():
+        if not logits.max() < torch.inf:  # A NaN fails this too.
             raise Diverged(
                 "The model's output is no longer finite. "
                 "Lower learner.learning_rate, or use a precision other than fp16."
             )
         masks = [completion.allowed for completion in completions]
-        chances = log_probabilities(logits, masks, self._settings.temperature).exp()
+        policy = log_probabilities(logits, masks, self._settings.temperature)
         # A forced token takes no random number, so that both passes write the same answers.
         draws = [
             completion.generator.random() if completion.generator and len(mask) != 1 else None
             for completion, mask in zip(completions, masks, strict=True)
         ]
-        tokens = self._draw(chances, draws)
-        for completion, row, token in zip(completions, logits, tokens, strict=True):
+        tokens = self._draw(policy.exp(), draws)
+        picked, entropies = policy[range(len(tokens)), tokens].tolist(), entropy(policy).tolist()
+        for index, (completion, row) in enumerate(zip(completions, logits, strict=True)):
+            if len(masks[index]) != 1:
+                completion.log_probabilities.append(picked[index])
+                completion.entropies.append(entropies[index])
             if len(completion.openings) > 1:
                 doubt = entropy(row[list(completion.openings)].log_softmax(-1))
                 completion.entropy = (completion.entropy or 0.0) + float(doubt)
-            completion.write(token)
+            completion.write(tokens[index])
 
     def _draw(self, chances: torch.Tensor, draws: Sequence[float | None]) -> list[int]:
         """Invert each row's distribution at its uniform draw; without one, take the likeliest."""
-        likeliest = chances.argmax(-1).tolist()
+        likeliest = chances.argmax(-1).tolist() if None in draws else [0] * len(draws)
         if all(draw is None for draw in draws):
             return likeliest
         if self._settings.top_p < 1:
             ranked, order = chances.sort(descending=True)
             beyond = ranked.cumsum(-1) - ranked >= self._settings.top_p
             chances = chances.scatter(-1, order, ranked.masked_fill(beyond, 0))
-        totals = chances.cpu().double().cumsum(-1)
+        totals = chances.cpu().cumsum(-1, dtype=torch.float64)
         return [
             best if draw is None else int(torch.searchsorted(total, draw * total[-1], right=True))
             for best, total, draw in zip(likeliest, totals, draws, strict=True)

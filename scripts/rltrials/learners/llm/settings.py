@@ -13,7 +13,7 @@ DTYPES = {"fp32": "float32", "bf16": "bfloat16", "fp16": "float16"}
 
 class LLMSettings(Settings):
     model: Annotated[str, Field(min_length=1)]
-    """A causal chat model: its name on the Hugging Face hub, or a folder."""
+    """A causal language model: its name on the Hugging Face hub, or a folder."""
     revision: str | None = None
     """A commit, tag or branch on the hub. The commit that was fetched is recorded either way."""
     chat_options: dict[str, bool | int | str] = Field(default_factory=dict)
@@ -25,9 +25,12 @@ class LLMSettings(Settings):
     gradient_checkpointing: bool = False
     """Saves memory, but the gradient pass then reads the prompt once for every answer."""
     lora_rank: Count = 16
-    """The rank of the LoRA adapter, which is put on every linear layer but the output."""
+    """The rank of the LoRA adapter."""
     lora_alpha: Count = 32
     """The adapter's output is scaled by this over `lora_rank`."""
+    lora_targets: tuple[str, ...] = ()
+    """The layers that get an adapter, such as `[q_proj, v_proj]`. By default, every linear layer
+    but the output."""
 
     constrain: bool = False
     """Where a prompt lists its choices, allow no other start of an answer."""

@@ -47,7 +47,7 @@ def gradient(model, total):
 
 
 def our_loss(forward, completions, settings, old=None, reference=None):
-    scores = loss.score(forward, completions, settings.temperature)
+    scores = loss.score(forward, completions, settings)
     old = scores.log_probabilities.detach() if old is None else old
     lengths = [len(completion.decided) for completion in completions]
     advantages = loss.advantages(RETURNS, settings).ravel().tolist()
@@ -86,8 +86,8 @@ def test_any_forest_of_sequences_reads_as_its_sequences_do(learner, site):
             lengths = generator.integers(1, 9, size=5)
             sequences = [tuple(generator.integers(3, size=size).tolist()) for size in lengths]
             places = [generator.integers(size, size=2).tolist() for size in lengths]
-            expected = PaddedForward(model).logits(sequences, places)
-            torch.testing.assert_close(tree.logits(sequences, places), expected, atol=1e-4, rtol=0)
+            expected = PaddedForward(model).hidden(sequences, places)
+            torch.testing.assert_close(tree.hidden(sequences, places), expected, atol=1e-4, rtol=0)
 
 
 @pytest.mark.filterwarnings("ignore:.*(rollout_func|gradient_checkpointing|torch.jit)")
@@ -133,7 +133,7 @@ def test_the_loss_and_its_gradient_are_trls(kind, scale, learner, site, tmp_path
     batch = peer._generate_and_score_completions([{"prompt": text} for text in "aaaabbbb"])
 
     # An old policy far enough away that clipping acts on both sides.
-    now = loss.score(PaddedForward(model), completions, 0.7).log_probabilities.detach()
+    now = loss.score(PaddedForward(model), completions, settings).log_probabilities.detach()
     old = now + torch.linspace(-0.6, 0.6, len(now))[torch.randperm(len(now))]
     rows = old.split([len(completion.tokens) for completion in completions])
     batch["old_per_token_logps"] = pad_sequence(list(rows), batch_first=True)
@@ -166,7 +166,7 @@ def test_the_loss_sees_the_distribution_that_a_choice_was_drawn_from(learner, si
     # Only where the choices part: g or s, and then the end, n or o.
     assert by_text["It: stay"][0].decided == [1] and by_text["It: gone"][0].decided == [1, 3]
     chances = {
-        text: loss.score(PrefixTree(model), same[:1], 2).log_probabilities.sum().exp().item()
+        text: loss.score(PrefixTree(model), same[:1], settings).log_probabilities.sum().exp().item()
         for text, same in by_text.items()
     }
     assert sum(chances.values()) == pytest.approx(1, abs=1e-5)

@@ -89,7 +89,7 @@ def test_temperature_and_top_p_shape_the_draws(given, expected, learner, site, m
     settings = learner(max_new_tokens=1, **given)
     model, chat = loading.load(settings, site)
     logits = torch.tensor([0, 0, 0.2, 0.5, 0.3]).log()
-    monkeypatch.setattr(PrefixTree, "logits", lambda _, rows, __: logits.expand(len(rows), -1))
+    monkeypatch.setattr(PrefixTree, "logits", lambda _, rows: logits.expand(len(rows), -1))
     question, generator = chat.tokenize(PROMPTS[0]), np.random.default_rng(0)
     completions = [Completion(chat, question, generator) for _ in range(3000)]
     Sampler(model, settings).write(completions)
@@ -134,7 +134,10 @@ def test_a_groups_prompt_is_read_once_for_sampling_and_gradient(train, tokens_re
         constrain=True,
         train_on="choice",
         group_size=32,
+        learning_rate=1e-5,
     )
+    trainer.update()  # The first also measures the KL divergence.
+    tokens_read.clear()
     assert trainer.update()["gradient_norm"] > 0
     prompt = len(trainer.chat.tokenize(PITCH).tokens)
     # The space that both choices start with is read once to sample, and once with gradients.
@@ -176,8 +179,8 @@ def test_a_model_that_cannot_do_the_task_says_why(learner, site, model_folder, t
     with pytest.raises(UserError, match="No system role"):
         loading.load(learner(model=str(folder)), site)[1].tokenize(PITCH)
     (folder / "chat_template.jinja").unlink()
-    with pytest.raises(UserError, match="no chat template"):
-        loading.load(learner(model=str(folder)), site)
+    with pytest.raises(UserError, match="has no option 'enable_thinking'"):
+        loading.load(learner(model=str(folder), chat_options={"enable_thinking": False}), site)
     (folder / "model.safetensors").write_text("cut short")
     with pytest.raises(UserError, match="does not load as a causal language model"):
         loading.load(learner(model=str(folder)), site)

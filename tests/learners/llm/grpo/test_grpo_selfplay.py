@@ -4,6 +4,7 @@ import json
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 import yaml
@@ -80,7 +81,8 @@ def test_one_roles_pay_does_not_move_the_others_advantages(train, monkeypatch):
         trainer._rollouts.prompts[index] = env.prompts[0]
     row = trainer.update()
     assert 100 <= row["proposer_reward"] <= 101 and row["solver_reward"] <= 1
-    assert 0 < abs(seen[0]).max() < 1 and seen[0].sum(axis=1) == pytest.approx([0, 0])
+    both = np.concatenate(seen)
+    assert 0 < abs(both).max() < 1 and both.sum(axis=1) == pytest.approx([0, 0])
 
 
 @pytest.mark.parametrize("constrain", [True, False])

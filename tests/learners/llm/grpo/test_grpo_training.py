@@ -181,8 +181,10 @@ def test_the_gpu_plan_trains_its_pitch_tokens(learner, site, monkeypatch):
     settings = learner("qwen3", **{**given, "constrain": True, "groups": 2, "max_new_tokens": 8})
     pitch_gradients, score = [], loss.score
 
-    def watched(forward, completions, temperature):
-        scores = score(forward, completions, temperature)
+    def watched(forward, completions, settings):
+        scores = score(forward, completions, settings)
+        if not torch.is_grad_enabled():
+            return scores
         free = torch.tensor([not it.masks[place] for it in completions for place in it.decided])
         scores.log_probabilities.register_hook(lambda it: pitch_gradients.extend(it[free]))
         return scores

@@ -13,16 +13,26 @@ from rltrials.learners.llm.usage import usage
 
 
 class GRPO(GRPOSettings, Learner):
-    """GRPO on a LoRA adapter of a chat model; a step is one group of answers to one prompt."""
+    """GRPO on a LoRA adapter of a language model; a step is one group of answers to one prompt."""
 
     interface: ClassVar[Literal["control", "text"]] = "text"
-    unhashed: ClassVar[tuple[str, ...]] = ("evaluation_batch",)
+    unhashed: ClassVar[tuple[str, ...]] = ("evaluation_batch", "gradient_batch")
 
     def recipes(self) -> list[Recipe]:
         return [self.pretrained]
 
     def baselines(self) -> dict[str, Baseline]:
         return {"base": Baseline(seeded=False)}
+
+    def unused_settings(self) -> dict[str, str]:
+        if self.iterations * self.minibatches > 1:
+            return {}
+        reason = "one optimiser step an update never clips; raise `minibatches` or `iterations`"
+        return dict.fromkeys(("clip_low", "clip_high"), reason)
+
+    def dry_run_notes(self, environment: Environment, budget: int) -> list[str]:
+        unused = self.unused_settings()
+        return [f"`{key}` has no effect: {unused[key]}." for key in self.changed() if key in unused]
 
     def figures(self) -> dict[str, Figure]:
         return {
@@ -36,6 +46,24 @@ class GRPO(GRPOSettings, Learner):
                 "Loss",
                 "Advantages sum to zero within a group, so its level says little about learning. "
                 "An entropy bonus makes it negative.",
+            ),
+            "training_entropy": CurveFigure(
+                "entropy",
+                "Entropy of a token (nats)",
+                "If it falls to zero, the answers of a group are all alike and learning stops.",
+            ),
+            "training_kl": CurveFigure(
+                "kl",
+                "KL divergence of a token (nats)",
+                "From the untrained model. Without `kl_coef` it is measured at every tenth update.",
+            ),
+            "answer_length": CurveFigure(
+                "answer_tokens", "Tokens in an answer", "Only those that the model picked count."
+            ),
+            "truncated_answers": CurveFigure(
+                "truncated",
+                "Share of truncated answers",
+                "Sampled answers that were cut off at `max_new_tokens`.",
             ),
             "format_compliance": CurveFigure(
                 "format_rate",

@@ -12,28 +12,53 @@ from rltrials.learners.llm.padded_forward import PaddedForward
 from rltrials.learners.llm.prefix_tree import PrefixTree
 from rltrials.learners.llm.sampling import entropy, log_probabilities
 
+CHUNK_TOKENS = 64
+
 
 @dataclass(frozen=True)
 class Scores:
     """One value for each token that the model picked, answer after answer."""
 
     log_probabilities: torch.Tensor
-    entropies: torch.Tensor
+    entropies: torch.Tensor | None
+    """Only where there is an entropy bonus."""
 
 
 def score(
-    forward: PrefixTree | PaddedForward, completions: Sequence[Completion], temperature: float
+    forward: PrefixTree | PaddedForward, completions: Sequence[Completion], settings: GRPOSettings
 ) -> Scores:
+    """The logits exist for CHUNK_TOKENS tokens at a time, and none are kept for the gradient."""
     sequences, places, masks, tokens = [], [], [], []
     for completion in completions:
-        places.append([len(completion.question.tokens) - 1 + place for place in completion.decided])
+        decided = completion.decided
+        places.append([len(completion.question.tokens) - 1 + place for place in decided])
         # Nothing after an answer's last decision needs to be read.
         sequences.append(completion.context[: places[-1][-1] + 1])
-        masks += [completion.masks[place] for place in completion.decided]
-        tokens += [[completion.tokens[place]] for place in completion.decided]
-    policy = log_probabilities(forward.logits(sequences, places), masks, temperature)
-    picked = policy.gather(1, torch.tensor(tokens, device=policy.device))
-    return Scores(picked.squeeze(1), entropy(policy))
+        masks += [completion.masks[place] for place in decided]
+        tokens += [[completion.tokens[place]] for place in decided]
+    picked, entropies = [], []
+    for index, hidden in enumerate(forward.hidden(sequences, places).split(CHUNK_TOKENS)):
+        chunk = slice(index * CHUNK_TOKENS, (index + 1) * CHUNK_TOKENS)
+        leaf = hidden.detach().requires_grad_(hidden.requires_grad)
+        policy = log_probabilities(forward.head(leaf), masks[chunk], settings.temperature)
+        values = policy.gather(1, torch.tensor(tokens[chunk], device=policy.device)).squeeze(1)
+        picked.append(_attach(values, leaf, hidden))
+        if settings.entropy_coef:
+            entropies.append(_attach(entropy(policy), leaf, hidden))
+        del policy, values
+    return Scores(torch.cat(picked), torch.cat(entropies) if entropies else None)
+
+
+def _attach(values: torch.Tensor, leaf: torch.Tensor, hidden: torch.Tensor) -> torch.Tensor:
+    """The same values with the same gradient, in a graph that holds no logits.
+
+    The head is frozen, and each value depends on one row of `leaf`, a detached `hidden`. So its
+    gradient can be taken now, and is no larger than that row.
+    """
+    if not hidden.requires_grad:
+        return values.detach()
+    (slope,) = torch.autograd.grad(values.sum(), leaf, retain_graph=True)
+    return values.detach() + ((hidden - leaf.detach()).float() * slope.float()).sum(-1)
 
 
 def advantages(returns: np.ndarray, settings: GRPOSettings) -> np.ndarray:
@@ -66,13 +91,27 @@ def summed_loss(
     clipped = ratio.clamp(1 - settings.clip_low, 1 + settings.clip_high)
     losses = -torch.min(ratio * advantage, clipped * advantage)
     if reference is not None:
-        gap = reference - new.log_probabilities
-        losses = losses + settings.kl_coef * ratio * (gap.exp() - gap - 1)
-    if settings.entropy_coef:
+        losses = losses + settings.kl_coef * ratio * kl(new.log_probabilities, reference)
+    if new.entropies is not None:
         losses = losses - settings.entropy_coef * new.entropies
     if settings.loss == "grpo":
         losses = losses / counts.repeat_interleave(counts)
     return losses.sum()
+
+
+def kl(policy: torch.Tensor, reference: torch.Tensor) -> torch.Tensor:
+    """Schulman's estimate for each token, from its two log-probabilities."""
+    gap = reference - policy
+    return gap.exp() - gap - 1
+
+
+def clipped_tokens(
+    new: torch.Tensor, old: torch.Tensor, advantage: float, settings: GRPOSettings
+) -> int:
+    """How many tokens of one answer get no gradient from its advantage, because of clipping."""
+    ratio = (new - old).exp()
+    beyond = ratio > 1 + settings.clip_high if advantage > 0 else ratio < 1 - settings.clip_low
+    return int(beyond.sum()) if advantage else 0
 
 
 def divisor(lengths: Sequence[int], settings: GRPOSettings) -> int:

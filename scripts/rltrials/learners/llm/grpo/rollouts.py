@@ -1,36 +1,59 @@
 """Training episodes, and the branches that score a group's answers."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from rltrials.api.seeds import training_seed
-from rltrials.api.text import Answer, Prompt, TextEnv
+from rltrials.api.text import Prompt, TextEnv
+from rltrials.learners.llm.completion import Completion
 from rltrials.learners.llm.grpo.settings import GRPOSettings
 
-Respond = Callable[[Sequence[Prompt]], Sequence[Answer]]
+Respond = Callable[[Sequence[Prompt]], Sequence[Completion]]
+
+
+@dataclass(frozen=True)
+class PlayedTurn:
+    prompt: Prompt
+    completion: Completion
+    reward: float
+    valid: bool
 
 
 class Branch:
     """One answer's future."""
 
-    def __init__(self, env: TextEnv, prompt: Prompt, answer: Answer) -> None:
-        self.env = env.branch()
-        self.prompt = prompt
-        self.role = prompt.role
-        self.earned = 0.0
-        """What the answer's role has earned since."""
+    def __init__(self, env: TextEnv, prompt: Prompt) -> None:
+        self.env, self.prompt, self.role = env, prompt, prompt.role
+        self.earned: dict[str, float] = defaultdict(float)
+        """What each role has earned since."""
         self.logged: dict[str, float] = {}
-        self.valid = bool(self.step(answer).get("valid", True))
+        self.turns: list[PlayedTurn] = []
+        self.whole = False
+        """All of its turns are trained, and not only the first."""
 
-    def step(self, answer: Answer) -> dict[str, Any]:
-        own_turn = self.prompt.role == self.role
-        self.prompt, reward, terminated, truncated, info = self.env.step(answer)
+    def step(self, completion: Completion) -> None:
+        asked = self.prompt
+        self.prompt, reward, terminated, truncated, info = self.env.step(completion.answer())
         self.over = terminated or truncated
-        self.earned += own_turn * float(reward) + info.get("paid", {}).get(self.role, 0.0)
+        self.earned[asked.role] += float(reward)
+        for role, paid in info.get("paid", {}).items():
+            self.earned[role] += paid
         self.logged |= info.get("logged", {})
-        return info
+        valid = bool(info.get("valid", True))
+        self.turns.append(PlayedTurn(asked, completion, float(reward), valid))
+
+    @property
+    def trained(self) -> list[PlayedTurn]:
+        later = self.turns[1:] if self.whole else []
+        return [self.turns[0], *(turn for turn in later if not turn.prompt.optional)]
+
+
+def in_conversation(prompt: Prompt) -> bool:
+    return bool(prompt.messages or prompt.tools)
 
 
 class Rollouts:
@@ -46,7 +69,7 @@ class Rollouts:
         self._envs = [env, *(env.branch() for _ in range(settings.groups - 1))]
         self.prompts += [self._begin(other) for other in self._envs[1:]]
 
-    def play(self, groups: Sequence[Sequence[Answer]], respond: Respond) -> list[list[Branch]]:
+    def play(self, groups: Sequence[Sequence[Completion]], respond: Respond) -> list[list[Branch]]:
         """Try each episode's answers on branches, then move the episode on by its first answer.
 
         `respond` plays the further turns of a branch whose answer is judged by what follows.
@@ -54,9 +77,12 @@ class Rollouts:
         tried, unsettled = [], []
         for index, answers in enumerate(groups):
             prompt = self.prompts[index]
-            branches = [Branch(self._envs[index], prompt, answer) for answer in answers]
+            branches = [self._try(self._envs[index], prompt, answer) for answer in answers]
             tried.append(branches)
-            if prompt.paid_later or self._settings.credit == "return_to_go":
+            whole = self._is_trained_whole(prompt, branches)
+            for branch in branches:
+                branch.whole = whole
+            if whole or prompt.paid_later or self._settings.credit == "return_to_go":
                 unsettled += branches
             self._follow(index, branches[0])
         while unsettled := [branch for branch in unsettled if not branch.over]:
@@ -81,8 +107,22 @@ class Rollouts:
         for env in self._envs:
             env.close()
 
+    def _try(self, env: TextEnv, prompt: Prompt, answer: Completion) -> Branch:
+        branch = Branch(env.branch(), prompt)
+        if self._settings.independent_draws:
+            branch.env.np_random = np.random.default_rng(training_seed(self._generator))
+        branch.step(answer)
+        return branch
+
+    def _is_trained_whole(self, prompt: Prompt, branches: Sequence[Branch]) -> bool:
+        if self._settings.credit != "immediate":
+            return self._settings.credit == "episode"
+        following = (branch.prompt for branch in branches if not branch.over)
+        return any(map(in_conversation, (prompt, *following)))
+
     def _follow(self, index: int, branch: Branch) -> None:
-        if branch.over or branch.prompt.optional or self._settings.rounds == "first":
+        done = branch.over or branch.whole or branch.prompt.optional
+        if done or self._settings.rounds == "first":
             self.prompts[index] = self._begin(self._envs[index])
         else:
             self._envs[index].close()

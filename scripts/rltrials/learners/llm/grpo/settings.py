@@ -1,8 +1,8 @@
 """`learner: {kind: grpo}` in a plan."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from rltrials.learners.llm.settings import LLMSettings
 from rltrials.settings.types import Count, NonNegative, Positive, Share
@@ -17,15 +17,22 @@ class GRPOSettings(LLMSettings):
     """Batches of `groups` whose gradients add up to one update."""
     rounds: Literal["all", "first"] = "all"
     """Branch a group in every round of an episode, or only in the first."""
-    credit: Literal["immediate", "return_to_go"] = "immediate"
-    """Judge an answer by its own reward, or play its branch out and add what follows."""
+    credit: Literal["immediate", "return_to_go", "episode"] = "immediate"
+    """Judge an answer by its own reward, or play its branch out and add what follows. `episode`
+    trains every turn of the branch on its total, which `immediate` also does in a conversation."""
+    independent_draws: bool = False
+    """Give each answer's branch its own `np_random`, as a reward that is noise needs. Otherwise
+    the answers of a group are compared under the same draws."""
 
     loss: Literal["grpo", "dr_grpo", "dapo"] = "dapo"
     """Average over each answer's tokens first, divide by a constant, or average all tokens."""
     scale_rewards: Literal["group", "none"] = "group"
     """Divide advantages by the group's standard deviation, or leave them (as in Dr. GRPO)."""
     iterations: Count = 1
-    """Optimiser steps on each batch of answers. Clipping acts from the second on."""
+    """Passes over the answers of an update."""
+    minibatches: Count = 1
+    """Optimiser steps in each pass, each on its share of the answers. Clipping acts from an
+    update's second step on."""
     clip_low: Share = 0.2
     """A token's probability may fall by this share before it stops getting gradient."""
     clip_high: NonNegative = 0.2
@@ -46,8 +53,19 @@ class GRPOSettings(LLMSettings):
     max_grad_norm: Positive = 1.0
     """Longer gradients are scaled down to this norm."""
 
+    gradient_batch: Count | None = None
+    """The most answers in one gradient pass, to save memory. Changing it retrains nothing."""
     evaluation_batch: Count = 16
     """Prompts that evaluation answers at once. Changing it retrains nothing."""
+
+    @model_validator(mode="after")
+    def _minibatches_have_answers(self) -> Self:
+        if self.minibatches > (answers := self.stride * self.group_size):
+            raise ValueError(
+                f"`minibatches` is {self.minibatches}, but an update has only {answers} answers. "
+                "Lower it, or raise `groups` or `accumulation`"
+            )
+        return self
 
     @property
     def stride(self) -> int:

@@ -3,41 +3,54 @@
 import io
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from statistics import fmean
+from typing import TypeVar, cast
 
 import gymnasium
 import numpy as np
 import torch
 
 from rltrials.api.component import Site
-from rltrials.api.text import Answer, Prompt, TextEnv
+from rltrials.api.text import Prompt, TextEnv
 from rltrials.learners.llm import loading
 from rltrials.learners.llm.completion import Completion
 from rltrials.learners.llm.grpo import loss
 from rltrials.learners.llm.grpo.optimizer import Optimizer
-from rltrials.learners.llm.grpo.rollouts import Branch, Rollouts
+from rltrials.learners.llm.grpo.rollouts import Branch, Rollouts, in_conversation
+from rltrials.learners.llm.grpo.samples import (
+    Sample,
+    describe,
+    logged,
+    returns_of,
+    samples_of,
+    transcripts,
+)
 from rltrials.learners.llm.grpo.settings import GRPOSettings
 from rltrials.learners.llm.padded_forward import PaddedForward
 from rltrials.learners.llm.prefix_tree import PrefixTree
 from rltrials.learners.llm.sampling import Sampler
+from rltrials.storage.runs import TrainingAnswers
 
 logger = logging.getLogger(__name__)
 
+KL_EVERY = 10
+"""Updates between two measurements of the KL divergence, where the loss does not need it."""
+
+Forward = PrefixTree | PaddedForward
+T = TypeVar("T")
+
 
 @dataclass
-class Batch:
-    """The groups that go through the model together."""
+class Update:
+    """What one update has gathered so far."""
 
-    completions: list[Completion]
-    returns: np.ndarray
-    """By group and answer."""
-    format_rate: float
-    logged: list[dict[str, float]]
-    """For each answer: its reward under its role's name, and what the environment reported."""
-    old: torch.Tensor | None = None
-    reference: torch.Tensor | None = None
+    minibatches: list[list[list[Sample]]]
+    """Each minibatch's samples, in lists that go through the model together."""
+    groups: list[list[Branch]] = field(default_factory=list)
+    kl: list[torch.Tensor] = field(default_factory=list)
+    clipped: int = 0
+    """Tokens, over all passes."""
 
 
 class GRPOTrainer:
@@ -68,37 +81,36 @@ class GRPOTrainer:
         settings = self._settings
         # Only the odd model draws from torch's generators; this spares saving them.
         torch.manual_seed(int(self._generator.integers(2**63)))
+        update = Update([[] for _ in range(settings.minibatches)])
         with loading.out_of_memory(
-            f"Lower learner.groups (now {settings.groups}; `accumulation` makes up for it), "
-            f"group_size ({settings.group_size}) or max_new_tokens ({settings.max_new_tokens}), "
+            "Set learner.gradient_batch to a few answers, lower groups (now "
+            f"{settings.groups}; `accumulation` makes up for it), group_size "
+            f"({settings.group_size}) or max_new_tokens ({settings.max_new_tokens}), "
             "or set `gradient_checkpointing: true`."
         ):
-            batches, total = [], 0.0
-            for _ in range(settings.accumulation):
-                forward = self._forward()
-                batches.append(self._collect(forward))
-                total += self._backward(batches[-1], forward)
-            lengths = [len(each.decided) for batch in batches for each in batch.completions]
-            divisor = loss.divisor(lengths, settings)
-            norm = self._optimizer.step(divisor, self._learning_rate)
-            for _ in range(settings.iterations - 1):
-                for batch in batches:
-                    self._backward(batch, self._forward())
-                self._optimizer.step(divisor, self._learning_rate)
-        returns = np.concatenate([batch.returns for batch in batches])
+            total = sum(self._collect(update) for _ in range(settings.accumulation))
+            first, *later = update.minibatches * settings.iterations
+            norm = self._step(first)
+            for minibatch in later:
+                for samples in minibatch:
+                    self._backward(samples, self._forward(), update)
+                self._step(minibatch)
+        tokens = sum(sum(_lengths(minibatch)) for minibatch in (first, *later))
         row = {
-            "reward": float(returns.mean()),
-            "reward_sd": float(returns.std(axis=1, ddof=1).mean()),
-            "loss": total / divisor,
-            "flat_groups": float(loss.is_flat(returns).mean()),
-            "format_rate": fmean(batch.format_rate for batch in batches),
-            "answer_tokens": fmean(lengths),
+            **describe(update.groups),
+            "loss": total / loss.divisor(_lengths(first), settings),
+            **({"kl": torch.cat(update.kl).mean().item()} if update.kl else {}),
+            "clip_fraction": update.clipped / max(tokens, 1),
             "gradient_norm": norm or 0.0,
             "learning_rate": self._learning_rate,
-            **_means([row for batch in batches for row in batch.logged]),
+            **logged(update.groups),
         }
-        self._count(returns)
+        self._last_group = update.groups[0]
+        self._count(returns_of(update.groups))
         return row
+
+    def training_answers(self) -> TrainingAnswers:
+        return transcripts(self._last_group)
 
     def state(self) -> bytes:
         state = {
@@ -131,7 +143,7 @@ class GRPOTrainer:
         decay = self._steps / self._budget if self._settings.schedule == "linear" else 0
         return self._settings.learning_rate * (1 - decay)
 
-    def _forward(self) -> PrefixTree | PaddedForward:
+    def _forward(self) -> Forward:
         return PrefixTree(self.model) if self._shares_prompts else PaddedForward(self.model)
 
     def _completions(self, prompts: Sequence[Prompt], each: int) -> list[Completion]:
@@ -139,61 +151,107 @@ class GRPOTrainer:
         questions = [self.chat.tokenize(prompt, choice_only) for prompt in prompts]
         return [Completion(self.chat, it, self._generator) for it in questions for _ in range(each)]
 
-    def _collect(self, forward: PrefixTree | PaddedForward) -> Batch:
+    def _collect(self, update: Update) -> float:
+        """Play a batch of groups, and add the gradients of those in the first minibatch.
+
+        Returns their summed loss.
+        """
+        settings, forward = self._settings, self._forward()
+        played, answers = len(update.groups), settings.stride * settings.group_size
+        groups = self._play(forward)
+        update.groups += groups
+        parts: list[list[Sample]] = [[] for _ in update.minibatches]
+        by_branch = [own for group in groups for own in samples_of(group, settings)]
+        for index, own in enumerate(by_branch, start=played * settings.group_size):
+            parts[index * settings.minibatches // answers] += own
+        for minibatch, part in zip(update.minibatches, parts, strict=True):
+            minibatch.append(part)
+        if settings.kl_coef or self._steps // settings.stride % KL_EVERY == 0:
+            update.kl += self._kl([it for own in by_branch for it in own if it.completions])
+        # The later minibatches are trained after the weights have changed.
+        later = [sample for part in parts[1:] for sample in self._with_gradient(part)]
+        for sample, values in zip(later, self._log_probabilities(later), strict=True):
+            sample.old = values
+        return self._backward(parts[0], forward, update)
+
+    def _play(self, forward: Forward) -> list[list[Branch]]:
         size = self._settings.group_size
         completions = self._completions(self._rollouts.prompts, each=size)
-        if isinstance(forward, PrefixTree):
+        tree = None
+        if isinstance(forward, PrefixTree) and self._settings.gradient_batch is None:
             # With gradients on, so that the loss can use this same pass over the prompts.
             forward.read([completion.question.tokens for completion in completions[::size]])
-            self._sampler.write(completions, forward)
-        else:
-            self._sampler.write(completions)
-        answers = [completion.answer() for completion in completions]
-        groups = [answers[start : start + size] for start in range(0, len(answers), size)]
-        tried = self._rollouts.play(groups, self._respond)
-        return Batch(
-            completions,
-            returns=np.array([[branch.earned for branch in group] for group in tried]),
-            format_rate=fmean(branch.valid for group in tried for branch in group),
-            logged=[_logged(branch) for group in tried for branch in group],
-        )
+            tree = forward
+        tree = self._sampler.write(completions, tree)
 
-    def _respond(self, prompts: Sequence[Prompt]) -> list[Answer]:
-        completions = self._completions(prompts, each=1)
-        # Repeated prompts can multiply the answers, but memory was sized for one batch of them.
-        size = self._settings.groups * self._settings.group_size
-        for start in range(0, len(completions), size):
-            self._sampler.write(completions[start : start + size])
-        return [completion.answer() for completion in completions]
+        def respond(prompts: Sequence[Prompt]) -> list[Completion]:
+            nonlocal tree
+            replies = self._completions(prompts, each=1)
+            # A chat's earlier turns are in the tree, so only what is new has to be read.
+            tree = tree if all(map(in_conversation, prompts)) else None
+            # Repeated prompts can multiply the answers, but memory was sized for one batch of them.
+            for batch in _batches(replies, len(completions)):
+                read = self._sampler.write(batch, tree)
+                tree = tree and read
+            return replies
 
-    def _backward(self, batch: Batch, forward: PrefixTree | PaddedForward) -> float:
-        """Add the batch's gradients, and return its summed loss."""
-        settings = self._settings
-        flat = loss.is_flat(batch.returns).repeat(settings.group_size)
+        return self._rollouts.play(_batches(completions, size), respond)
+
+    def _kl(self, samples: Sequence[Sample]) -> list[torch.Tensor]:
+        """Of each sample's tokens. It also keeps the reference that the loss needs."""
+        with self.model.disable_adapter():
+            references = self._log_probabilities(samples)
+        divergences = []
+        for sample, reference in zip(samples, references, strict=True):
+            sample.reference = reference
+            sampled = [value for it in sample.completions for value in it.log_probabilities]
+            divergences.append(loss.kl(reference.new_tensor(sampled), reference))
+        return divergences
+
+    @torch.no_grad()
+    def _log_probabilities(self, samples: Sequence[Sample]) -> list[torch.Tensor]:
+        found: list[torch.Tensor] = []
+        for batch in _batches(samples, self._settings.gradient_batch):
+            scores = self._score(self._forward(), batch)
+            found += scores.log_probabilities.split([sample.length for sample in batch])
+        return found
+
+    def _score(self, forward: Forward, samples: Sequence[Sample]) -> loss.Scores:
+        completions = [completion for sample in samples for completion in sample.completions]
+        return loss.score(forward, completions, self._settings)
+
+    def _with_gradient(self, samples: Sequence[Sample]) -> list[Sample]:
         # A flat group has no advantages, but those two terms are what can make it vary again.
-        regularised = settings.kl_coef > 0 or settings.entropy_coef > 0
-        kept = [
-            index
-            for index, completion in enumerate(batch.completions)
-            if completion.decided and (regularised or not flat[index])
-        ]
-        if not kept:
-            return 0.0
-        completions = [batch.completions[index] for index in kept]
-        if settings.kl_coef and batch.reference is None:
-            with torch.no_grad(), self.model.disable_adapter():
-                untrained = loss.score(self._forward(), completions, settings.temperature)
-            batch.reference = untrained.log_probabilities
+        regularised = self._settings.kl_coef > 0 or self._settings.entropy_coef > 0
+        return [it for it in samples if it.completions and (regularised or not it.flat)]
+
+    def _backward(self, samples: Sequence[Sample], forward: Forward, update: Update) -> float:
+        """Add the samples' gradients, and return their summed loss."""
+        settings, total = self._settings, 0.0
         self.model.train(settings.gradient_checkpointing)  # It only acts in training mode.
-        scores = loss.score(forward, completions, settings.temperature)
-        if batch.old is None:
-            batch.old = scores.log_probabilities.detach()
-        advantages = loss.advantages(batch.returns, settings).ravel()[kept].tolist()
-        lengths = [len(completion.decided) for completion in completions]
-        total = loss.summed_loss(scores, batch.old, batch.reference, advantages, lengths, settings)
-        self._optimizer.backward(total)
+        for batch in _batches(self._with_gradient(samples), settings.gradient_batch):
+            scores, lengths = self._score(forward, batch), [sample.length for sample in batch]
+            now = scores.log_probabilities.detach().split(lengths)
+            for sample, values in zip(batch, now, strict=True):
+                if sample.old is None:
+                    sample.old = values
+                else:
+                    update.clipped += loss.clipped_tokens(
+                        values, sample.old, sample.advantage, settings
+                    )
+            old = _joined([sample.old for sample in batch])
+            reference = _joined([it.reference for it in batch]) if settings.kl_coef else None
+            advantages = [sample.advantage for sample in batch]
+            summed = loss.summed_loss(scores, old, reference, advantages, lengths, settings)
+            self._optimizer.backward(summed)
+            total += summed.item()
+            forward = self._forward()  # The backward pass has used up this one's graph.
         self.model.eval()
-        return total.item()
+        return total
+
+    def _step(self, minibatch: Sequence[Sequence[Sample]]) -> float | None:
+        divisor = loss.divisor(_lengths(minibatch), self._settings)
+        return self._optimizer.step(divisor, self._learning_rate)
 
     def _count(self, returns: np.ndarray) -> None:
         self._steps += len(returns)
@@ -203,18 +261,21 @@ class GRPOTrainer:
             self._warned = True
             logger.warning(
                 "In %d of %d groups all answers earned the same, so there was nothing to learn "
-                "from. Unless the task is solved, raise temperature, entropy_coef or group_size.",
+                "from. Unless the task is solved, raise temperature, entropy_coef or group_size. "
+                "If the reward is a random draw, set `independent_draws: true`.",
                 self._flat_groups,
                 self._steps,
             )
 
 
-def _logged(branch: Branch) -> dict[str, float]:
-    by_role = {} if branch.role == Prompt.role else {f"{branch.role}_reward": branch.earned}
-    return by_role | branch.logged
+def _batches(items: Sequence[T], size: int | None) -> list[Sequence[T]]:
+    size = size or len(items) or 1
+    return [items[start : start + size] for start in range(0, len(items), size)]
 
 
-def _means(rows: Sequence[dict[str, float]]) -> dict[str, float]:
-    """Each key's mean over the rows that have it."""
-    keys = sorted({key for row in rows for key in row})
-    return {key: fmean(row[key] for row in rows if key in row) for key in keys}
+def _lengths(minibatch: Sequence[Sequence[Sample]]) -> list[int]:
+    return [sample.length for samples in minibatch for sample in samples]
+
+
+def _joined(parts: Sequence[torch.Tensor | None]) -> torch.Tensor:
+    return torch.cat(cast(list[torch.Tensor], parts))
