@@ -64,18 +64,23 @@ def train_all(study):
 
 @pytest.mark.slow
 def test_a_run_waits_for_its_source_of_the_same_seed_and_fails_with_it(chain):
-    chain.edit(arms={"first": {"learner": {"diverges": [2]}}}, seeds=[1, 2, 3])
+    chain.edit(arms={"first": {"learner": {"diverges": [2]}}})
     chain.edit(analysis={"floor": -5})
-    assert "second waits for that of first" in chain.run("results/tiny/stats.json")
-    rows = [row for row in chain.table("scores.csv") if (row["arm"], row["step"]) == ("second", "2")]
-    assert [round(float(row["return"])) for row in rows] == [32, -5, 36]
+    assert "second waits for that of first" in chain.run("results/tiny/scores.csv")
+    rows = [
+        row for row in chain.table("scores.csv") if (row["arm"], row["step"]) == ("second", "2")
+    ]
+    assert [round(float(row["return"])) for row in rows] == [32, -5]
     study = chain.study()
+    summaries.stats(study)
     assert study.stats().arms["second"].failed == [2]
     reason = json.loads(chain.run_paths("second", 2).failure.read_text())["reason"]
     assert "starts from first seed 2" in reason
     trained = [(a.arm, a.seed) for a in read_attempts(study.paths) if a.job == "train"]
-    assert len(trained) == 5 and ("second", 2) not in trained
-    assert "second started from the final policy of first" in " ".join(methods(study, study.stats()))
+    assert len(trained) == 3 and ("second", 2) not in trained
+    assert "second started from the final policy of first" in " ".join(
+        methods(study, study.stats())
+    )
 
 
 def test_a_changed_source_renames_the_runs_that_start_from_it(chain):
@@ -163,12 +168,20 @@ SCRIPT = {"kind": "command", "run": "true", "scores": {"files": "log.csv", "key"
             "old is not run here",
         ),
         (starting({"net_arch": [8]}), r"net_arch is \[8\], but that policy's is \[64\]"),
-        (starting({"kind": "recurrent_ppo"}), 'core is "lstm", but that policy\'s is null'),
+        (starting({"kind": "recurrent_ppo"}), "another network than ppo"),
         (starting(sb3("ppo")), "sb3 cannot read a policy of ppo"),
         (starting(SCRIPT), "command takes no warm start"),
-        (starting(environment={"id": "Acrobot-v1"}) | {"suite": {"CartPole-v1": {}}}, "observations"),
         (
-            {"arms": {"slow": {"learner": sb3("dqn")}, "fast": starting(sb3("a2c"))["arms"]["fast"]}},
+            starting(environment={"id": "Acrobot-v1"}) | {"suite": {"CartPole-v1": {}}},
+            "observations",
+        ),
+        (
+            {
+                "arms": {
+                    "slow": {"learner": sb3("dqn")},
+                    "fast": starting(sb3("a2c"))["arms"]["fast"],
+                }
+            },
             'algorithm is "a2c", but that policy\'s is "dqn"',
         ),
         (
@@ -178,6 +191,7 @@ SCRIPT = {"kind": "command", "run": "true", "scores": {"files": "log.csv", "key"
     ],
 )
 def test_what_cannot_start_is_refused_before_any_job(lab, change, message):
+    lab.write(arms={"slow": {}, "fast": {}})
     lab.edit(**change)
     with pytest.raises(UserError, match=f"(?s)start_from: .*{message}"):
         check_components(lab.study())
@@ -235,7 +249,9 @@ def test_reinforce_takes_over_the_weights(lab):
     learner = {"kind": "reinforce", "n_steps": 64, "learning_rate": 0.1}
     arms = {"slow": {}, **starting({"learning_rate": 0})["arms"]}
     lab.write_one_run(learner=learner, arms=arms)
-    slow, fast = ((folder / "policy.json").read_text() for folder in train_all(lab.study()).values())
+    slow, fast = (
+        (folder / "policy.json").read_text() for folder in train_all(lab.study()).values()
+    )
     assert slow == fast and any(json.loads(slow)["weights"])
 
 

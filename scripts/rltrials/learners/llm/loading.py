@@ -21,12 +21,26 @@ Model = Any
 """A causal language model of transformers, with or without a peft adapter."""
 
 
-def load(settings: LLMSettings, site: Site) -> tuple[Model, Chat]:
-    """The untrained model, without dropout, and its way of writing chats."""
-    import_bitsandbytes()
+def load(settings: LLMSettings, site: Site, folder: Path | None = None) -> tuple[Model, Chat]:
+    """The untrained model or that in `folder`, without dropout, and its way of writing chats."""
     torch.set_num_threads(site.threads)
+    folder = folder or settings.pretrained.fetched(site)
+    model, tokenizer = from_folder(settings, folder, device_map=site.device)
+    chat = Chat(tokenizer, model, settings)
+    # The plan decides how to sample, not the defaults that came with the model.
+    model.generation_config = transformers.GenerationConfig()
+    _remove_dropout(model)
+    for module in model.modules():
+        # On such a CPU, sampling would make bitsandbytes repack the weights for inference only.
+        if hasattr(module, "support_avx512bf16_for_cpu"):
+            module.support_avx512bf16_for_cpu = False
+    return model.eval(), chat
+
+
+def from_folder(settings: LLMSettings, folder: Path, **options: Any) -> tuple[Model, Any]:
+    """The model and its tokenizer, as they were saved. `options` go to `from_pretrained`."""
+    import_bitsandbytes()
     transformers.logging.disable_progress_bar()
-    folder = settings.pretrained.fetched(site)
     dtype = getattr(torch, DTYPES[settings.precision])
     quantization = None
     if settings.quantization == "nf4":
@@ -38,9 +52,7 @@ def load(settings: LLMSettings, site: Site) -> tuple[Model, Chat]:
         with out_of_memory("Set `quantization: nf4` or `precision: bf16`, or use a smaller model."):
             model = transformers.AutoModelForCausalLM.from_pretrained(
                 folder,
-                dtype=dtype,
-                quantization_config=quantization,
-                device_map=site.device,
+                **{"dtype": dtype, "quantization_config": quantization} | options,
                 local_files_only=True,
                 trust_remote_code=False,
                 use_kernels=False,  # On a GPU they would come from the hub, in no fixed version.
@@ -51,15 +63,7 @@ def load(settings: LLMSettings, site: Site) -> tuple[Model, Chat]:
             f"{settings.model} does not load as a causal language model: {cause}\n"
             "Set learner.model to a model that transformers supports."
         ) from None
-    chat = Chat(tokenizer, model, settings)
-    # The plan decides how to sample, not the defaults that came with the model.
-    model.generation_config = transformers.GenerationConfig()
-    _remove_dropout(model)
-    for module in model.modules():
-        # On such a CPU, sampling would make bitsandbytes repack the weights for inference only.
-        if hasattr(module, "support_avx512bf16_for_cpu"):
-            module.support_avx512bf16_for_cpu = False
-    return model.eval(), chat
+    return model, tokenizer
 
 
 def _remove_dropout(model: Model) -> None:
@@ -72,14 +76,18 @@ def _remove_dropout(model: Model) -> None:
                 setattr(part, name, 0.0)
 
 
-def with_new_adapter(model: Model, settings: LLMSettings, site: Site) -> Model:
-    config = peft.LoraConfig(
+def lora_config(model: Model, settings: LLMSettings) -> Any:
+    return peft.LoraConfig(
         task_type="CAUSAL_LM",
         r=settings.lora_rank,
         lora_alpha=settings.lora_alpha,
         target_modules=_targets(model, settings),
         fan_in_fan_out=any(isinstance(part, transformers.Conv1D) for part in model.modules()),
     )
+
+
+def with_new_adapter(model: Model, settings: LLMSettings, site: Site) -> Model:
+    config = lora_config(model, settings)
     if settings.gradient_checkpointing:
         model.activation_checkpointing_enable({"use_reentrant": False})
     advice = _advice_on_targets(model)

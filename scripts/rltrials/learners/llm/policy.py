@@ -27,8 +27,9 @@ class ChatPolicy:
         final: bool,
         batch: int,
     ) -> None:
-        model, self._chat = loading.load(settings, site)
-        if snapshot is not None:
+        whole = None if settings.has_adapter else snapshot
+        model, self._chat = loading.load(settings, site, whole)
+        if snapshot is not None and whole is None:
             model = loading.with_saved_adapter(model, snapshot)
         self._sampler = Sampler(model, settings)
         self._batch = batch

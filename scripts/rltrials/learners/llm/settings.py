@@ -42,6 +42,8 @@ class LLMSettings(Settings):
     """Divides the logits wherever answers are sampled."""
     top_p: Annotated[Share, Field(gt=0)] = 1.0
     """Sample only among the likeliest tokens that together have this probability."""
+    evaluation_batch: Count = 16
+    """Prompts that evaluation answers at once. Changing it retrains nothing."""
 
     @model_validator(mode="after")
     def _choice_needs_constraint(self) -> Self:
@@ -51,6 +53,11 @@ class LLMSettings(Settings):
 
     def sampling_at(self, temperature: float) -> Self:
         return self.model_copy(update={"temperature": temperature, "top_p": 1.0})
+
+    @property
+    def has_adapter(self) -> bool:
+        """Otherwise all weights are trained, and a snapshot is a whole model."""
+        return True
 
     @property
     def pretrained(self) -> PretrainedModel:

@@ -57,6 +57,10 @@ class ActorCritic(ActorCriticSettings, Learner):
                 f"{self.kind} cannot read a policy of {source.kind}. Train that arm with ppo, a2c "
                 "or recurrent_ppo."
             )
+        if (self.kind == "recurrent_ppo") != (source.kind == "recurrent_ppo"):
+            raise UserError(
+                f"{self.kind} has another network than {source.kind}. Use one for both."
+            )
         require_alike(self.network, source.network)
 
     def trainer(self, environment: Environment, site: Site, seed: int, steps: int) -> Trainer:

@@ -80,7 +80,10 @@ def test_a_launch_that_cannot_work_is_refused_before_any_job(write, lab, file, p
 
 def test_the_accelerate_file_is_hashed_by_what_it_says(write, lab):
     def name(file, stage):
-        config = {"distributed_type": "DEEPSPEED", "deepspeed_config": {"deepspeed_config_file": "ds.json"}}
+        config = {
+            "distributed_type": "DEEPSPEED",
+            "deepspeed_config": {"deepspeed_config_file": "ds.json"},
+        }
         (lab.folder / file).write_text(f"# {file}\n{yaml.safe_dump(config)}")
         (lab.folder / "ds.json").write_text(json.dumps({"zero_optimization": {"stage": stage}}))
         return next(iter(write({"a": {"accelerate": file}}).grid.runs))
@@ -94,7 +97,9 @@ def test_the_documented_plan_for_eight_gpus_passes_the_checks(write, lab):
     blocks = re.findall(r"(?s)```yaml\n# (\S+)\n(.*?)```", (ROOT / "docs/trl.md").read_text())
     for name, text in blocks:
         (lab.folder / name).write_text(text)
-    (lab.folder / "rewards.py").write_text("def correct(completions, **_): return [0] * len(completions)")
+    (lab.folder / "rewards.py").write_text(
+        "def correct(completions, **_): return [0] * len(completions)"
+    )
     study = lab.study()
     check_components(study)
     assert any("will need the package vllm" in line for line in advice(study))
@@ -108,7 +113,10 @@ def test_the_documented_plan_for_eight_gpus_passes_the_checks(write, lab):
     [
         ({}, (1, 1)),
         ({"trainer": "rloo", "processes": 2}, (8, 1)),
-        ({"trainer": "sft", "processes": 2, "options": {"gradient_accumulation_steps": 3}}, (48, 1)),
+        (
+            {"trainer": "sft", "processes": 2, "options": {"gradient_accumulation_steps": 3}},
+            (48, 1),
+        ),
         ({"options": {"generation_batch_size": 32, "num_iterations": 2}}, (4, 8)),
         ({"options": {"steps_per_generation": 2, "gradient_accumulation_steps": 3}}, (6, 2)),
         ({"group_size": 8, "options": {"num_generations": 4}}, (2, 1)),

@@ -87,7 +87,10 @@ def test_sft_then_our_grpo_then_rloo_hand_on_one_adapter(write, lab):
         "ours": {"kind": "grpo", "kl_coef": 0.1, **still},
         "rloo": {"trainer": "rloo", **still},
     }
-    chain = {"ours": {"start_from": "sft", "budget": 2}, "rloo": {"start_from": "ours", "budget": 4}}
+    chain = {
+        "ours": {"start_from": "sft", "budget": 2},
+        "rloo": {"start_from": "ours", "budget": 4},
+    }
     write(arms, snapshots=1, budget=16)
     lab.edit(arms=chain)
     study = lab.study()

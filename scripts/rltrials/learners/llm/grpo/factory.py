@@ -1,28 +1,20 @@
 """Makes GRPO's trainer, policy and export."""
 
-from pathlib import Path
-from typing import ClassVar, Literal
+from typing import ClassVar
 
-from rltrials.api.component import Baseline, Policy, Recipe, Site
+from rltrials.api.component import Site
 from rltrials.api.environment import Environment
-from rltrials.api.learner import Learner, Trainer
+from rltrials.api.learner import Trainer
 from rltrials.figures.base import Figure
 from rltrials.figures.curve import CurveFigure
+from rltrials.learners.llm.factory import LLMLearner
 from rltrials.learners.llm.grpo.settings import GRPOSettings
-from rltrials.learners.llm.usage import usage
 
 
-class GRPO(GRPOSettings, Learner):
+class GRPO(GRPOSettings, LLMLearner):
     """GRPO on a LoRA adapter of a language model; a step is one group of answers to one prompt."""
 
-    interface: ClassVar[Literal["control", "text"]] = "text"
     unhashed: ClassVar[tuple[str, ...]] = ("evaluation_batch", "gradient_batch")
-
-    def recipes(self) -> list[Recipe]:
-        return [self.pretrained]
-
-    def baselines(self) -> dict[str, Baseline]:
-        return {"base": Baseline(seeded=False)}
 
     def unused_settings(self) -> dict[str, str]:
         if self.iterations * self.minibatches > 1:
@@ -55,7 +47,8 @@ class GRPO(GRPOSettings, Learner):
             "training_kl": CurveFigure(
                 "kl",
                 "KL divergence of a token (nats)",
-                "From the untrained model. Without `kl_coef` it is measured at every tenth update.",
+                "From the policy that the run started with. Without `kl_coef` it is measured at "
+                "every tenth update.",
             ),
             "answer_length": CurveFigure(
                 "answer_tokens", "Tokens in an answer", "Only those that the model picked count."
@@ -77,20 +70,3 @@ class GRPO(GRPOSettings, Learner):
         from rltrials.learners.llm.grpo.trainer import GRPOTrainer
 
         return GRPOTrainer(self, environment.make(site), site, seed, steps)
-
-    def policy(
-        self, environment: Environment, site: Site, snapshot: Path | None, greedy: bool, final: bool
-    ) -> Policy:
-        from rltrials.learners.llm.policy import ChatPolicy
-
-        return ChatPolicy(self, site, snapshot, greedy, final, self.evaluation_batch)
-
-    def export(
-        self, environment: Environment, site: Site, snapshot: Path, folder: Path, merged: bool
-    ) -> None:
-        from rltrials.learners.llm.export import export
-
-        export(self, site, snapshot, folder, merged)
-
-    def usage(self, merged: bool) -> str:
-        return usage(self, merged)

@@ -38,7 +38,7 @@ class GRPOSettings(LLMSettings):
     clip_high: NonNegative = 0.2
     """A token's probability may rise by this share before it stops getting gradient."""
     kl_coef: NonNegative = 0.0
-    """Weight of the KL divergence from the untrained model."""
+    """Weight of the KL divergence from the policy that the run started with."""
     entropy_coef: NonNegative = 0.0
     """Weight of the entropy bonus."""
 
@@ -55,8 +55,6 @@ class GRPOSettings(LLMSettings):
 
     gradient_batch: Count | None = None
     """The most answers in one gradient pass, to save memory. Changing it retrains nothing."""
-    evaluation_batch: Count = 16
-    """Prompts that evaluation answers at once. Changing it retrains nothing."""
 
     @model_validator(mode="after")
     def _minibatches_have_answers(self) -> Self:

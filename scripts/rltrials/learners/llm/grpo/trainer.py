@@ -2,13 +2,15 @@
 
 import io
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar, cast
 
 import gymnasium
 import numpy as np
+import peft
 import torch
 
 from rltrials.api.component import Site
@@ -76,6 +78,16 @@ class GRPOTrainer:
             )
         self._optimizer = Optimizer(self.model, settings)
         self._rollouts = Rollouts(env, settings, self._generator)
+        self._start: list[tuple[torch.Tensor, torch.Tensor]] = []
+        """Each weight of the adapter, and its value at a warm start."""
+
+    def warm_start(self, snapshot: Path) -> None:
+        saved = peft.load_peft_weights(str(snapshot), device="cpu")
+        peft.set_peft_model_state_dict(self.model, saved)
+        self._start = [
+            (it, it.detach().clone()) for it in self.model.parameters() if it.requires_grad
+        ]
+        self._optimizer = Optimizer(self.model, self._settings)  # It may step a copy of them.
 
     def update(self) -> dict[str, float]:
         settings = self._settings
@@ -199,7 +211,7 @@ class GRPOTrainer:
 
     def _kl(self, samples: Sequence[Sample]) -> list[torch.Tensor]:
         """Of each sample's tokens. It also keeps the reference that the loss needs."""
-        with self.model.disable_adapter():
+        with self._starting_adapter() if self._start else self.model.disable_adapter():
             references = self._log_probabilities(samples)
         divergences = []
         for sample, reference in zip(samples, references, strict=True):
@@ -207,6 +219,18 @@ class GRPOTrainer:
             sampled = [value for it in sample.completions for value in it.log_probabilities]
             divergences.append(loss.kl(reference.new_tensor(sampled), reference))
         return divergences
+
+    @contextmanager
+    def _starting_adapter(self) -> Iterator[None]:
+        """Swapped, since a copy in place would spoil the graph of the pass over the prompts."""
+        current = [weight.data for weight, _ in self._start]
+        for weight, start in self._start:
+            weight.data = start
+        try:
+            yield
+        finally:
+            for (weight, _), data in zip(self._start, current, strict=True):
+                weight.data = data
 
     @torch.no_grad()
     def _log_probabilities(self, samples: Sequence[Sample]) -> list[torch.Tensor]:

@@ -14,6 +14,7 @@ from rltrials.learners.llm.trl.settings import TRLSettings
 
 # Of the options that TRL inherits, those that a machine without the job's GPUs can judge.
 _PORTABLE = ("lr_scheduler_type", "optim", "warmup_steps")
+_ONLINE = ("local_files_only", "revision", "trust_remote_code", "use_kernels")
 _WORDS = {bool: "true or false", int: "a whole number", float: "a number", NoneType: "null"}
 
 
@@ -51,8 +52,12 @@ def check_options(settings: TRLSettings) -> None:
             )
         if wanted := _wanted_instead(value, fields[key].type):
             raise UserError(f"learner.options.{key}: TRL takes {wanted}, got {value!r:.80}.")
-    if not isinstance(settings.options.get("model_init_kwargs", {}), dict):
-        raise UserError("learner.options.model_init_kwargs: give a mapping.")
+    loading = settings.options.get("model_init_kwargs", {})
+    if not isinstance(loading, dict) or loading.keys() & _ONLINE:
+        raise UserError(
+            f"learner.options.model_init_kwargs: give a mapping without {', '.join(_ONLINE)}, "
+            "since jobs load the model from disk."
+        )
     _build_for_one_process(settings, config)
 
 

@@ -42,7 +42,11 @@ def order(count: int, budget: int, seed: int, shuffle: bool) -> list[int]:
 
 def prompt(row: Row) -> Prompt:
     given, tools = row["prompt"], row.get("tools") or ()
-    return Prompt(given, tools=tools) if isinstance(given, str) else Prompt("", messages=given, tools=tools)
+    return (
+        Prompt(given, tools=tools)
+        if isinstance(given, str)
+        else Prompt("", messages=given, tools=tools)
+    )
 
 
 def completions(rows: Sequence[Row], column: str) -> list[str]:

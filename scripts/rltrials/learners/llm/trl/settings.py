@@ -75,8 +75,10 @@ class TRLSettings(LLMSettings):
     """Answers to each prompt, TRL's `num_generations`. By default 8 for GRPO and 2 for RLOO."""
     completion_column: str = "completion"
     """For `sft`, the column of the training file that holds the answer to imitate."""
-    evaluation_batch: Count = 16
-    """Prompts that evaluation answers at once. Changing it retrains nothing."""
+
+    @property
+    def has_adapter(self) -> bool:
+        return self.lora
 
     @property
     def samples(self) -> bool:

@@ -19,7 +19,6 @@ from rltrials.learners.llm.trl.ranks import Job
 
 def build_trainer(job: Job) -> Any:
     settings = job.settings
-    transformers.logging.disable_progress_bar()
     datasets.disable_progress_bars()
     rewards = job.environment.reward_functions()
     # Before the model, since FSDP and DeepSpeed take part in loading it.
@@ -55,7 +54,9 @@ def _arguments(job: Job, weights: list[float]) -> Any:
         "report_to": "none",
         "shuffle_dataset": False,
         # Without an adapter to switch off, TRL loads a reference model with these.
-        "model_init_kwargs": None if settings.lora else _model_options(job),
+        "model_init_kwargs": None
+        if settings.lora
+        else _model_options(job) | {"use_kernels": False},
     }
     if settings.samples:
         given["reward_weights"] = weights
@@ -68,8 +69,7 @@ def _model_options(job: Job) -> dict[str, Any]:
     settings = job.settings
     # Weights that are trained stay in 32 bits, where small updates are not rounded away.
     ours = {"dtype": DTYPES[settings.precision if settings.lora else "fp32"], "device_map": None}
-    ours |= settings.options.get("model_init_kwargs", {})
-    return ours | {"local_files_only": True, "trust_remote_code": False, "use_kernels": False}
+    return ours | settings.options.get("model_init_kwargs", {})
 
 
 def _load(job: Job) -> tuple[Any, Any]:

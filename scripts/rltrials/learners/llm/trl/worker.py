@@ -48,7 +48,9 @@ def main(address: str, plan_folder: str) -> None:
             _train(connection)
         except Exception as error:
             # As a plain error, since the job may be unable to unpickle this one.
-            connection.send((UserError if isinstance(error, UserError) else RuntimeError)(explain(error)))
+            connection.send(
+                (UserError if isinstance(error, UserError) else RuntimeError)(explain(error))
+            )
             raise
 
 
