@@ -58,11 +58,13 @@ class ModelCards:
         finals = [entry for entry in entries if entry.step == arm.steps]
         attempts = [attempt for attempt in self._attempts if attempt.run == run.name]
         base = self._base_model(run)
+        adapter = getattr(arm.learner, "has_adapter", True)
         return self._template.render(
-            front=self._front_matter(run, finals, base, merged),
+            front=self._front_matter(run, finals, base, merged or not adapter),
             plan=study.plan,
             run=run,
             base=base,
+            adapter=adapter,
             merged=merged,
             usage=arm.learner.usage(merged).strip(),
             evaluation=methods.evaluation(study, list(arm.tasks)),

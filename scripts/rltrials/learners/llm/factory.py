@@ -24,7 +24,7 @@ class LLMLearner(LLMSettings, Learner):
     def check_warm_start(self, source: Learner) -> None:
         if not isinstance(source, LLMLearner):
             raise UserError(
-                f"{self.kind} cannot read a policy of {source.kind}. Train that arm with grpo or trl."
+                f"{self.kind} cannot read a policy of {source.kind}. Use grpo or trl for that arm."
             )
         require_alike(self._network(), source._network())
 

@@ -10,6 +10,7 @@ import transformers
 from safetensors.torch import load_file
 
 from rltrials.errors import UserError
+from rltrials.export.model_card import ModelCards
 from rltrials.learners.llm.trl.ranks import Job
 from rltrials.learners.llm.trl.trainer import build_trainer
 from rltrials.storage.attempts import read_attempts
@@ -112,6 +113,7 @@ def test_all_weights_are_trained_evaluated_exported_and_started_from(write, lab,
     (sft, grpo), site = runs(study), study.site()
     compute.train(study, sft.name, 1, 0)
     assert answers(study, sft) == {"aaa"}
+    assert "It is a full fine-tune of" in ModelCards(study).card(sft)
     learner, environment, snapshot = sft.arm.learner, sft.arm.environment, sft.snapshot(16)
     learner.export(environment, site, snapshot, tmp_path / "export", merged=False)
     exported = transformers.AutoModelForCausalLM.from_pretrained(tmp_path / "export").state_dict()

@@ -74,7 +74,7 @@ def completions(rows: Sequence[Row], column: str) -> list[str]:
 
 
 def labelled(tokenizer: Any, question: str, answer: str) -> Row:
-    """Only the answer and its end token are trained, after the very tokens that evaluation gives."""
+    """Only the answer and its end token are trained, after the tokens that evaluation gives."""
     before, whole, alone = tokenizer([question, question + answer, answer])["input_ids"]
     after = whole[len(before) :] if whole[: len(before)] == before else alone
     after = [*after, tokenizer.eos_token_id]

@@ -50,8 +50,9 @@ def train(settings: TRLSettings, environment: Rows, site: Site, context: Trainin
             ranks.ask(job)
             _follow(ranks, job, context)
             ranks.end()
-    except RanksEnded:
-        if not context.poll_stop():  # A scheduler signals the ranks too, and they do not wait.
+    except (RanksEnded, RuntimeError):
+        # A scheduler signals the ranks too, and they do not wait for the end of a cycle.
+        if context.poll_stop() != "interrupted":
             raise
 
 
