@@ -75,7 +75,7 @@ def test_a_faulty_reward_function_is_refused_with_its_line(sums, body, fault):
     ("changes", "fault"),
     [
         ({"test": "tset.jsonl"}, "there is no file tset.jsonl"),
-        ({"test": ["test.jsonl", "test.csv"]}, "differ only in their endings"),
+        ({"test": ["test.jsonl", "test.csv"]}, "give their tasks the same name"),
         ({"rewards": "correct"}, "write `rewards:correct`"),
         ({"rewards": {"pupil:tiddy": 1}}, "Did you mean 'tidy'"),
         ({"rewards": {"other:tidy": 1}}, "would both be the metric tidy"),

@@ -19,8 +19,8 @@ from rltrials.environments.dataset.settings import RANDOM, reward_name
 from rltrials.errors import UserError
 from rltrials.plugins.imports import defined_at, load, user_code_errors
 
-TRIAL_ANSWERS = (Answer("The answer is 42."), Answer(""))
-TRIAL_SECONDS = 2
+TRIAL_ANSWERS = (Answer("The answer is 42.", tokens=(1, 2, 3)), Answer("", tokens=(0,)))
+TRIAL_SECONDS = 1
 """For one function on one file, since a function may run code or ask a judge."""
 
 

@@ -78,7 +78,7 @@ class DatasetSettings(Settings):
         if not self.training_weights():
             raise ValueError("rewards: all that training uses have the weight 0. Raise one")
         if len(self.test_files()) < len(self.test):
-            raise ValueError("test: two files differ only in their endings. Rename one")
+            raise ValueError("test: two files would give their tasks the same name. Rename one")
         return self
 
     def training_weights(self) -> dict[str, float]:
@@ -95,7 +95,9 @@ class DatasetSettings(Settings):
         """By task. Files with the same name are told apart by their folders."""
         stems = [PurePath(file).stem for file in self.test]
         names = [
-            stem if stems.count(stem) == 1 else (PurePath(file).parent / stem).as_posix()
+            stem
+            if stems.count(stem) == 1
+            else PurePath(PurePath(file).parent.name, stem).as_posix()
             for file, stem in zip(self.test, stems, strict=True)
         ]
         return dict(sorted(zip(names, self.test, strict=True)))

@@ -65,5 +65,6 @@ def _play(study: Study, run: Run, site: Site) -> tuple[ReplayedEpisode, Replayed
         return final, None
     # Played here, since an arm may have another model or other prompts than the plan's baseline.
     baseline = next(iter(learner.baselines().values()))
-    untrained = replace(run, seed=run.seed if baseline.seeded else None)
+    seeded = baseline.seeded or settings.actions == "sampled"
+    untrained = replace(run, seed=run.seed if seeded else None)
     return final, Evaluator(untrained, settings, site).replay(None)

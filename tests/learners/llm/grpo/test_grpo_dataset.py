@@ -1,0 +1,49 @@
+"""GRPO on a data set, from the plan to the paper."""
+
+import json
+
+import pytest
+
+from rltrials.reporting.evaluations import final_entries
+from rltrials.storage.curves import read_curve
+from rltrials.workflow.jobs import replay, summaries
+
+REWARDS = """
+def digits(completions, **kwargs):
+    return [sum(map(str.isdigit, chat[0]["content"])) for chat in completions]
+"""
+
+
+@pytest.mark.slow
+def test_a_study_of_a_data_set_and_its_random_control(lab, model_folder, play_out):
+    for name, numbers in (("train", range(6)), ("test", range(10, 13))):
+        rows = ({"prompt": [{"role": "user", "content": f"Say {n}"}]} for n in numbers)
+        (lab.folder / f"{name}.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    (lab.folder / "mine.py").write_text(REWARDS)
+    files = {"train": "train.jsonl", "test": "test.jsonl"}
+    learner = {"model": str(model_folder()), "max_new_tokens": 4, "learning_rate": 0.01}
+    lab.write(
+        environment={"kind": "dataset", "rewards": "mine:digits", **files},
+        learner={"kind": "grpo", "groups": 2, **learner},
+        arms={"real": {}, "control": {"environment": {"training_rewards": "random"}}},
+        baselines=["base"],
+        seeds=[1],
+        budget=24,
+        snapshots=1,
+        evaluation={"samples": 8, "pass_at": 8},
+        metric="digits_sampled",
+        hypotheses=[],
+    )
+    study = play_out(lab.study())
+    scores = {arm: entry.scores["digits_sampled"] for arm, (entry,) in final_entries(study).items()}
+    assert scores["real"] > 1 + max(scores["control"], scores["base"])
+    assert all(row["gradient_norm"] > 0 for row in read_curve(lab.run_paths("control").curve))
+
+    for run in study.grid.replayed():
+        replay.replay(study, run.name, 1, 0)
+    summaries.scores(study)
+    summaries.stats(study)
+    summaries.cards(study)
+    assert {entry.verdict for entry in study.stats().comparisons} == {"too_few_seeds"}
+    (card,) = (lab.results / "cards").glob("real/**/README.md")
+    assert "each of the 3 questions" in card.read_text()
