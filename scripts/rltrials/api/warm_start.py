@@ -9,7 +9,7 @@ from rltrials.errors import UserError
 
 def require_alike(own: Mapping[str, Any], source: Mapping[str, Any]) -> None:
     """Both hold the settings that decide what a policy's weights mean, by name."""
-    for key in own | dict(source):
+    for key in {**own, **source}:
         if own.get(key) != source.get(key):
             ours, theirs = (json.dumps(side.get(key), default=str) for side in (own, source))
             raise UserError(

@@ -33,7 +33,7 @@ class RunContext:
         self.seed, self.budget, self.snapshot_steps = run.seed, run.arm.steps, run.arm.snapshots
         self.start_step, self._curve_position = 0, 0
         self.folder = run.paths.work
-        self.warm_start_folder = run.source and run.source.snapshot(run.source.arm.steps)
+        self.warm_start_folder = run.source.snapshot(run.source.arm.steps) if run.source else None
         self.resume_folder: Path | None = None
         if checkpoint := load_checkpoint(run.paths):
             migrate_checkpoint(run.paths, checkpoint)

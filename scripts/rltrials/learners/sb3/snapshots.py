@@ -34,6 +34,7 @@ def write(folder: Path, model: Any, exclude: list[str]) -> None:
 
 def warm_start(model: Any, folder: Path) -> None:
     """Take over the networks and the statistics of a snapshot, and none of its optimisers."""
+    states: Any
     _, states, variables = load_from_zip_file(folder / MODEL, load_data=False, device=model.device)
     for name, state in states.items():
         if isinstance(part := recursive_getattr(model, name, None), torch.nn.Module):
@@ -43,7 +44,7 @@ def warm_start(model: Any, folder: Path) -> None:
         own = recursive_getattr(model, name, None)
         if isinstance(own, torch.Tensor) and own.requires_grad and saved is not None:
             own.data.copy_(saved.data)
-    if isinstance(model, ARS):
+    if issubclass(type(model), ARS):  # It perturbs this copy.
         model.weights = torch.nn.utils.parameters_to_vector(model.policy.parameters()).detach()
     normalization = model.get_vec_normalize_env()
     if normalization and (folder / NORMALIZATION).exists():

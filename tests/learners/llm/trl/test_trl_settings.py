@@ -62,6 +62,7 @@ def test_it_needs_a_data_set(lab, model_folder):
     ("file", "plan", "message"),
     [
         ({}, {"resources": {"train": {"gpu": 4}}}, r"processes is 2, but .* has 4 GPU"),
+        ({"fsdp_confg": {}}, GPUS, "no key 'fsdp_confg'. Did you mean 'fsdp_config'"),
         ({"num_machines": 2}, GPUS, "one machine"),
         ({"distributed_type": "XLA"}, GPUS, "distributed_type is XLA"),
         ({"distributed_type": "FSDP"}, GPUS | {"device": "cpu"}, "FSDP needs GPUs"),

@@ -128,3 +128,15 @@ def test_a_fault_in_a_rank_is_told_with_its_file_and_line(write):
     (run,) = runs(study)
     with pytest.raises(UserError, match=r"fragile failed at .*rewards.py, line \d+: ZeroDivision"):
         compute.train(study, run.name, 1, 0)
+
+
+def test_our_grpo_measures_its_kl_from_where_it_started(train, tmp_path):
+    def pay(answers):
+        return float(sum(map(str.isalpha, answers[0])))
+
+    source, warm = (train(pay, kl_coef=0.01)[0] for _ in range(2))
+    before = [source.update()["kl"] for _ in range(3)]
+    source.snapshot(tmp_path)
+    warm.warm_start(tmp_path)
+    first, second = (warm.update()["kl"] for _ in range(2))
+    assert first < 1e-6 and min(second, before[-1]) > 1e-3

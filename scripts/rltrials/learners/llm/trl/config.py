@@ -8,8 +8,10 @@ from typing import Any, get_args
 import transformers
 import trl
 from accelerate import PartialState
+from accelerate.commands.config.config_args import ClusterConfig
 
 from rltrials.errors import UserError, suggest
+from rltrials.learners.llm.trl.launch import user_config
 from rltrials.learners.llm.trl.settings import TRLSettings
 
 # Of the options that TRL inherits, those that a machine without the job's GPUs can judge.
@@ -59,6 +61,15 @@ def check_options(settings: TRLSettings) -> None:
             "since jobs load the model from disk."
         )
     _build_for_one_process(settings, config)
+
+
+def check_accelerate_keys(settings: TRLSettings) -> None:
+    known = [field.name for field in dataclasses.fields(ClusterConfig)]
+    for key in user_config(settings):
+        if key not in known:
+            raise UserError(
+                f"{settings.accelerate}: accelerate has no key {key!r}. {suggest(key, known)}"
+            )
 
 
 def _wanted_instead(value: Any, annotation: Any) -> str | None:

@@ -56,6 +56,7 @@ class TRL(TRLSettings, LLMLearner):
         require_extra("trl", "The learner trl")
         from rltrials.learners.llm.trl import config, data
 
+        config.check_accelerate_keys(self)
         launch.check_launch(self, site)
         config.check_options(self)
         if not self.samples:
