@@ -101,11 +101,11 @@ def _watch(
     folder: Path, game: str | None, rom: Path | None, speed: float, episodes: int | None
 ) -> None:
     """Play the evaluation episodes, each with the newest policy. This writes and locks nothing."""
-    from rltrials.api.seeds import evaluation_seeds
     from rltrials.environments.gameboy.factory import GameBoy
     from rltrials.environments.gameboy.play_policy import play_policy
     from rltrials.environments.gameboy.spec import load_spec
     from rltrials.evaluation.episodes import play as play_episodes
+    from rltrials.plan.questions import episode_seeds
     from rltrials.plan.study import Study
     from rltrials.reporting.wording import number
     from rltrials.training.saved_policies import SavedPolicies
@@ -132,6 +132,6 @@ def _watch(
         total, length = number(episode.metrics["return"]), episode.metrics["length"]
         print(f"From {task}: return {total} in {length:,} steps.", flush=True)
 
-    seeds = evaluation_seeds(settings.seed, settings.episodes)
+    seeds = episode_seeds(environment, environment.tasks()[0], settings)
     starts = itertools.cycle(itertools.product(seeds, environment.tasks()))
     play_policy(environment, site, speed, itertools.islice(starts, episodes), play_newest)

@@ -33,7 +33,7 @@ def play(
     Sampled actions depend on the episode's seed and on `agent`, the seed of the run. With
     `samples`, each seed is played that many times in a row, each time with other draws.
     """
-    draws = [(sample,) for sample in range(1, samples + 1)] or [()]
+    draws: list[tuple[int, ...]] = [(sample,) for sample in range(1, samples + 1)] or [()]
     pairs = [(seed, action_seed(seed, agent, *draw)) for seed in seeds for draw in draws]
     batches = (pairs[start : start + len(envs)] for start in range(0, len(pairs), len(envs)))
     return [episode for batch in batches for episode in _play_batch(envs, policy, batch)]

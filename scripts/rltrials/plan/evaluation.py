@@ -47,7 +47,7 @@ class Evaluation(Settings):
     """That of the `samples`, for every arm and baseline."""
     pass_at: Annotated[
         tuple[Count, ...],
-        BeforeValidator(as_list),
+        BeforeValidator(as_list, json_schema_input_type=list[int] | int),
         AfterValidator(without_duplicates),
         AfterValidator(lambda counts: tuple(sorted(counts))),
     ] = ()

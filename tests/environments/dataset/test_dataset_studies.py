@@ -98,6 +98,15 @@ def test_a_gain_on_most_questions_is_a_win_even_with_a_failed_run(finish):
     assert entry.difference == pytest.approx((3 * 10 + 3 * 9) / 12 / 7)
 
 
+def test_a_claim_of_speed_stays_one_over_seeds(finish):
+    arms = {"taught": {"learner": {"knows": 11}}, "other": {}}
+    claim = {"id": "H1", "arm": "taught", "faster_than": "other", "reaches": 0.5, "step_share": 2}
+    study = finish(arms=arms, hypotheses=[claim])
+    (entry,) = study.stats().comparisons
+    assert (entry.questions, entry.step_ratio.censored) == (None, [0, 2])
+    assert "and claims of speed, cover seeds alone" in " ".join(methods(study, study.stats()))
+
+
 def test_several_test_files_are_several_tasks(sums, finish):
     sums.write_sums("hard/test.jsonl", [(a, 3) for a in range(1, 7)])
     sums.write_sums("easy.jsonl", [(0, 5), (1, 5)])

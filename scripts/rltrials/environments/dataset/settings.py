@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from rltrials.api.environment import metric_name_fault
 from rltrials.errors import suggest
 from rltrials.settings.base import Settings, normalize_key
-from rltrials.settings.types import Names, Real, as_list
+from rltrials.settings.types import Real, as_list, without_duplicates
 
 RANDOM = "random"
 
@@ -42,6 +42,11 @@ def _well_named(rewards: dict[str, float]) -> dict[str, float]:
     return dict(sorted(rewards.items()))
 
 
+OneOrMore = Annotated[
+    tuple[str, ...],
+    BeforeValidator(as_list, json_schema_input_type=list[str] | str),
+    AfterValidator(without_duplicates),
+]
 Rewards = Annotated[
     dict[str, Real],
     Field(min_length=1),
@@ -53,14 +58,14 @@ Rewards = Annotated[
 class DatasetSettings(Settings):
     train: Annotated[str, Field(min_length=1)]
     """A JSONL, CSV or Parquet file beside the plan, with a row for each training prompt."""
-    test: Annotated[Names, Field(min_length=1)]
+    test: OneOrMore
     """One or more such files of held-out questions. Each is a task, named after the file."""
     prompt_column: str = "prompt"
     """The column that holds the prompt, as text or as a list of chat messages."""
     rewards: Rewards
     """Functions in TRL's signature, as `module:function`, each with its weight. The reward is
     their weighted sum, and each is also a metric under the function's name."""
-    training_rewards: Names = ()
+    training_rewards: OneOrMore = ()
     """For a control: the names of the only functions that training is rewarded by, or `random`
     for a coin flip. Evaluation still scores all of `rewards`."""
     group_by: str | None = None
@@ -68,7 +73,9 @@ class DatasetSettings(Settings):
     passage, count as one piece of evidence."""
 
     @model_validator(mode="after")
-    def _rewards_training(self) -> Self:
+    def _is_whole(self) -> Self:
+        if not self.test:
+            raise ValueError("test: give at least one file of held-out questions")
         known = [*map(reward_name, self.rewards), RANDOM]
         for name in self.training_rewards:
             if reward_name(name) not in known:
