@@ -9,7 +9,7 @@ import jinja2
 import yaml
 
 from rltrials.api.component import Recipe
-from rltrials.plan.arms import Run, scored_metrics
+from rltrials.plan.arms import Run
 from rltrials.plan.study import Study
 from rltrials.reporting import methods, wording
 from rltrials.reporting.redaction import redact, redact_text
@@ -66,7 +66,7 @@ class ModelCards:
             merged=merged,
             usage=arm.learner.usage(merged).strip(),
             evaluation=methods.evaluation(study, list(arm.tasks)),
-            metrics=scored_metrics(arm.environment),
+            metrics=arm.metrics,
             finals=finals,
             scores={name: [e.scores[name] for e in finals] for name in finals[0].scores},
             progress={step: _score(entries, step, study.plan.metric) for step in arm.snapshots},

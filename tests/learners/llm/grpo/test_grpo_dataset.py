@@ -1,4 +1,4 @@
-"""GRPO on a data set, from the plan to the paper."""
+"""GRPO on a data set, from the plan to the model cards."""
 
 import json
 
@@ -45,5 +45,5 @@ def test_a_study_of_a_data_set_and_its_random_control(lab, model_folder, play_ou
     summaries.stats(study)
     summaries.cards(study)
     assert {entry.verdict for entry in study.stats().comparisons} == {"too_few_seeds"}
-    (card,) = (lab.results / "cards").glob("real/**/README.md")
+    (card,) = study.summaries.cards.glob("real/*.md")
     assert "each of the 3 questions" in card.read_text()
