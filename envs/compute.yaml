@@ -21,6 +21,8 @@ dependencies:
       - colorlog==6.12.0
       - contourpy==1.3.3
       - cycler==0.12.1
+      - datasets==5.2.0
+      - dill==0.4.1
       - farama-notifications==0.0.6
       - filelock==4.7.0
       - fonttools==4.69.1
@@ -52,6 +54,7 @@ dependencies:
       - mujoco-core==4.2.0
       - mujoco-studio==4.2.0
       - mujoco-studio-wasm==4.2.0
+      - multiprocess==0.70.19
       - narwhals==2.31.0
       - networkx==3.6.1
       - numpy==2.4.6
@@ -93,6 +96,7 @@ dependencies:
       - torch==2.13.0
       - tqdm==4.70.2
       - transformers==5.27.1
+      - trl==1.20.0
       - truststore==0.10.5
       - typer==0.29.5
       - typing-extensions==4.16.0
@@ -100,3 +104,4 @@ dependencies:
       - tzdata==2026.6
       - websockets==17.4
       - wrapt==2.5.2
+      - xxhash==4.1.0

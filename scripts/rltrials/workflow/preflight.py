@@ -75,9 +75,11 @@ def advice(study: Study) -> Iterator[str]:
     )
     if tuning := plan.tuning:
         yield f"Tuning comes first: {tuning.trials} trials an arm, {tuning.budget:,} steps each."
-    for arm in grid.arms.values():
-        if arm.source:
-            yield f"Each run of {arm.name} waits for that of {arm.source.name}, and starts from it."
+    yield from (
+        f"Each run of {arm.name} waits for that of {arm.source.name}, and starts from it."
+        for arm in grid.arms.values()
+        if arm.source
+    )
     yield from _notes(grid)
     for baseline, arm in grid.borrowed.items():
         yield f"Note: {baseline} is played with the learner's settings of {arm}."

@@ -66,7 +66,7 @@ def check_options(settings: TRLSettings) -> None:
 def check_accelerate_keys(settings: TRLSettings) -> None:
     known = [field.name for field in dataclasses.fields(ClusterConfig)]
     for key in user_config(settings):
-        if key not in known:
+        if key not in (*known, "fp16", "dynamo_backend"):  # Those two are of older files.
             raise UserError(
                 f"{settings.accelerate}: accelerate has no key {key!r}. {suggest(key, known)}"
             )
