@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch.nn import functional
 
+from rltrials.learners.llm.known_outputs import KnownOutputs, adapter_of
 from rltrials.learners.llm.loading import Model
 
 # Each is tested against transformers' own pass.
@@ -64,20 +65,24 @@ class _Linear:
     def read_adapter(self) -> None:
         downs, ups = [], []
         for layer, size in zip(self._layers, self.sizes, strict=True):
-            if hasattr(layer, "lora_A"):
-                (name,) = layer.active_adapters
-                downs.append(layer.lora_A[name].weight)
-                ups.append(layer.lora_B[name].weight.T * layer.scaling[name])
+            if adapter := adapter_of(layer):
+                down, up, scale = adapter
+                downs.append(down)
+                ups.append(up.T * scale)
             else:
                 ups.append(torch.empty(0, size))
         self._adapter = (torch.cat(downs).T, torch.block_diag(*ups)) if downs else None
 
-    def __call__(self, inputs: torch.Tensor) -> torch.Tensor:
-        outputs = torch.ops.quantized.linear_dynamic_fp16(inputs, self._packed)
+    def __call__(self, inputs: torch.Tensor, known: KnownOutputs | None = None) -> torch.Tensor:
+        outputs = torch.ops.quantized.linear_dynamic_fp16.default(inputs, self._packed)
         if self._adapter is None:
-            return outputs.div_(self._scale)
-        down, up = self._adapter
-        return outputs.addmm_(inputs @ down, up, beta=1 / self._scale)
+            outputs.div_(self._scale)
+        else:
+            down, up = self._adapter
+            outputs.addmm_(inputs @ down, up, beta=1 / self._scale)
+        if known:
+            known.blocks[self._layers].append(outputs)
+        return outputs
 
 
 class _Layer:
@@ -91,6 +96,7 @@ class _Layer:
         )
         self._norms = (layer.input_layernorm, layer.post_attention_layernorm)
         self._attention, self._activation = attention, mlp.act_fn
+        self._norms_heads = hasattr(attention, "q_norm")
 
     def __call__(
         self,
@@ -98,32 +104,36 @@ class _Layer:
         rotation: tuple[torch.Tensor, torch.Tensor],
         mask: torch.Tensor,
         cache: Any,
+        known: KnownOutputs | None,
     ) -> torch.Tensor:
         project, mix, expand, shrink = self.linears
         attention, count = self._attention, len(hidden)
         size = attention.head_dim
-        heads = project(_norm(hidden, self._norms[0])).view(count, -1, size).transpose(0, 1)
-        query, key, value = heads.split([width // size for width in project.sizes])
-        if hasattr(attention, "q_norm"):
-            query, key = _norm(query, attention.q_norm), _norm(key, attention.k_norm)
-        query, key = _rotate(query, *rotation), _rotate(key, *rotation)
+        heads = project(_norm(hidden, self._norms[0]), known).view(count, -1, size).transpose(0, 1)
+        heads = heads.clone(memory_format=torch.contiguous_format)  # It is changed in place.
+        query, key, value = heads.split_with_sizes([width // size for width in project.sizes])
+        if self._norms_heads:
+            query.copy_(_norm(query, attention.q_norm))
+            key.copy_(_norm(key, attention.k_norm))
+        _rotate(heads[: len(query) + len(key)], *rotation)
         keys, values = cache.update(key[None], value[None], attention.layer_idx)
         # The query heads that share a key head are further rows of it, so no key is copied.
         rows = query.reshape(len(key), -1, size)
         weights = torch.baddbmm(mask, rows, keys[0].mT, alpha=attention.scaling).softmax(-1)
         seen = (weights @ values[0]).view(-1, count, size).transpose(0, 1).reshape(count, -1)
-        hidden = hidden + mix(seen)
-        gate, up = expand(_norm(hidden, self._norms[1])).chunk(2, -1)
-        return hidden + shrink(self._activation(gate) * up)
+        hidden = hidden + mix(seen, known)
+        gate, up = expand(_norm(hidden, self._norms[1]), known).chunk(2, -1)
+        return hidden + shrink(self._activation(gate) * up, known)
 
 
 def _norm(hidden: torch.Tensor, norm: Any) -> torch.Tensor:
     return functional.rms_norm(hidden, hidden.shape[-1:], norm.weight, norm.variance_epsilon)
 
 
-def _rotate(heads: torch.Tensor, cos: torch.Tensor, sin: torch.Tensor) -> torch.Tensor:
-    """`sin` has its first half negated."""
-    return (heads * cos).addcmul_(heads.roll(heads.shape[-1] // 2, -1), sin)
+def _rotate(heads: torch.Tensor, cos: torch.Tensor, sin: torch.Tensor) -> None:
+    """In place. `sin` has its first half negated."""
+    swapped = heads.roll(heads.shape[-1] // 2, -1)
+    heads.mul_(cos).addcmul_(swapped, sin)
 
 
 class PackedDecoder:
@@ -139,8 +149,14 @@ class PackedDecoder:
             for linear in layer.linears:
                 linear.read_adapter()
 
+    @torch.inference_mode()
     def hidden(
-        self, tokens: torch.Tensor, depths: torch.Tensor, mask: torch.Tensor, cache: Any
+        self,
+        tokens: torch.Tensor,
+        depths: torch.Tensor,
+        mask: torch.Tensor,
+        cache: Any,
+        known: KnownOutputs | None,
     ) -> torch.Tensor:
         """The last hidden states of new tokens, whose keys and values it adds to the cache."""
         decoder = self._decoder
@@ -149,5 +165,5 @@ class PackedDecoder:
         sin[..., : sin.shape[-1] // 2].neg_()
         mask = mask.repeat(decoder.layers[0].self_attn.num_key_value_groups, 1)
         for layer in self._layers:
-            hidden = layer(hidden, (cos, sin), mask, cache)
+            hidden = layer(hidden, (cos, sin), mask, cache, known)
         return _norm(hidden, decoder.norm)

@@ -7,7 +7,8 @@ each computed and cached once, and gradients flow through that one copy.
 
 import copy
 from collections.abc import Sequence
-from itertools import islice
+from contextlib import AbstractContextManager, nullcontext
+from itertools import count, islice
 from typing import Self
 
 import numpy as np
@@ -15,6 +16,7 @@ import torch
 import transformers
 
 from rltrials.learners.llm.chat import Tokens
+from rltrials.learners.llm.known_outputs import KnownOutputs
 from rltrials.learners.llm.loading import Model
 from rltrials.learners.llm.packed_decoder import MOST_TOKENS, PackedDecoder
 
@@ -42,12 +44,18 @@ class PrefixTree:
         self._cache = transformers.DynamicCache()
         self._hidden: dict[int, torch.Tensor] = {}
         self._packed: PackedDecoder | None = None
+        self._outputs: KnownOutputs | None = None
+        self._fork: PrefixTree | None = None
+        """The latest fork, if it keeps its `_outputs` for this tree's gradient pass."""
 
     def fork(self, packed: PackedDecoder | None = None) -> Self:
         """A tree to sample on, which leaves this one and its gradients as they are."""
         fork = copy.copy(self)
         fork._nodes, fork._hidden = dict(self._nodes), dict(self._hidden)
-        fork._packed = packed
+        fork._packed, fork._outputs, fork._fork = packed, None, None
+        trains = any(hidden.requires_grad for hidden in self._hidden.values())
+        if packed and trains and not self._packed:
+            fork._outputs, self._fork = KnownOutputs(), fork
         fork._cache = copy.copy(self._cache)
         # A cache grows by replacing its tensors, so the two can share those that exist.
         fork._cache.layers = [copy.copy(layer) for layer in self._cache.layers]
@@ -99,10 +107,27 @@ class PrefixTree:
                 mask[row].index_fill_(0, nodes[: depth + 1], 0)
                 depth -= 1
         if self._packed and len(tokens) <= MOST_TOKENS:
-            hidden = self._packed.hidden(torch.tensor(tokens), depths, mask, self._cache)
+            outputs = self._outputs
+            hidden = self._packed.hidden(torch.tensor(tokens), depths, mask, self._cache, outputs)
+            if outputs:
+                outputs.rows |= zip(range(known, len(self._nodes)), count(len(outputs.rows)))
         else:
-            hidden = self._decode(tokens, depths, mask)
+            with self._replaying_fork(known):
+                hidden = self._decode(tokens, depths, mask)
         self._hidden.update(enumerate(hidden.unbind(), start=known))
+
+    def _replaying_fork(self, known: int) -> AbstractContextManager[None]:
+        """If sampling has been through all the new nodes, take its linear layers' outputs."""
+        fork, self._fork = self._fork, None
+        if fork is None or fork._outputs is None:
+            return nullcontext()
+        theirs: dict[int, int] = {}  # The two trees number their new nodes in different orders.
+        for (parent, token), node in islice(self._nodes.items(), known, None):
+            same = fork._nodes.get((theirs.get(parent, parent), token))
+            if same is None or same not in fork._outputs.rows:
+                return nullcontext()
+            theirs[node] = same
+        return fork._outputs.replayed(list(theirs.values()))
 
     def _decode(self, tokens: list[int], depths: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
         device = self._model.device

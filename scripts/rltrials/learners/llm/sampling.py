@@ -27,7 +27,7 @@ def log_probabilities(
                 barred[row] = True
                 barred[row, list(mask)] = False
         logits = logits.masked_fill(barred, -torch.inf)
-    return (logits / temperature).log_softmax(-1)
+    return (logits if temperature == 1 else logits / temperature).log_softmax(-1)
 
 
 def entropy(log_probabilities: torch.Tensor) -> torch.Tensor:

@@ -40,7 +40,7 @@ def site(tmp_path_factory):
 @pytest.fixture(scope="session")
 def model_folder(tmp_path_factory):
     @functools.cache
-    def save(architecture="llama", sliding_window=None):
+    def save(architecture="llama", sliding_window=None, dtype=torch.float32, **changes):
         folder, tokenizer = tmp_path_factory.mktemp(architecture), byte_tokenizer()
         config = transformers.AutoConfig.for_model(
             architecture,
@@ -57,9 +57,10 @@ def model_folder(tmp_path_factory):
             bos_token_id=None,
             pad_token_id=0,
             eos_token_id=[0, 1],
+            **changes,
         )
         torch.manual_seed(0)
-        transformers.AutoModelForCausalLM.from_config(config).save_pretrained(folder)
+        transformers.AutoModelForCausalLM.from_config(config).to(dtype).save_pretrained(folder)
         tokenizer.save_pretrained(folder)
         return folder
 
