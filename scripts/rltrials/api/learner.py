@@ -6,20 +6,23 @@ import shutil
 from abc import abstractmethod
 from contextlib import closing
 from pathlib import Path
-from typing import Any, Protocol, Self
+from typing import Any, Protocol, Self, cast
 
 from rltrials.api.component import Component, Policy, Site
 from rltrials.api.environment import Environment
 from rltrials.api.training import TrainingContext
 from rltrials.errors import UserError
 from rltrials.storage.checkpoints import STATE
+from rltrials.storage.paths import training_answers
 
 
 class Trainer(Protocol):
     """One run in progress, which the default training loop drives.
 
     It may also have `live_state() -> LiveState | None`, which shows its episodes to those who
-    watch, and leaves training undisturbed.
+    watch, and leaves training undisturbed. One of a language model may have `training_answers()`,
+    which gives some answers of the last update to keep. If its learner allows warm starts, it needs
+    `warm_start(snapshot)`, which takes over a policy before any update and any `restore`.
     """
 
     def update(self) -> dict[str, float]:
@@ -60,6 +63,10 @@ class Learner(Component):
         """Sentences that a user should read before compute is spent."""
         return []
 
+    def unused_settings(self) -> dict[str, str]:
+        """The settings that cannot affect training, given the others, each with the reason."""
+        return {}
+
     def is_external(self) -> bool:
         """Whether another program trains, in which case it may suit any environment."""
         return False
@@ -83,6 +90,13 @@ class Learner(Component):
     def check(self, environment: Environment, site: Site) -> None:
         """Raise a UserError, before any job starts, if this cannot train there."""
 
+    def check_warm_start(self, source: Learner) -> None:
+        """Raise a UserError unless training can start from a snapshot that `source` wrote."""
+        raise UserError(
+            f"The learner {self.kind} takes no warm start. Remove `start_from`, or see "
+            "docs/warm-starts.md for how a learner of your own takes one."
+        )
+
     def trainer(self, environment: Environment, site: Site, seed: int, steps: int) -> Trainer:
         """A run at step 0 that will end at `steps`."""
         raise NotImplementedError
@@ -90,6 +104,8 @@ class Learner(Component):
     def run_training(self, environment: Environment, site: Site, context: TrainingContext) -> None:
         """Train from `context.start_step` until the budget is spent, or until told to stop."""
         with closing(self.trainer(environment, site, context.seed, context.budget)) as trainer:
+            if context.warm_start_folder:
+                cast(Any, trainer).warm_start(context.warm_start_folder)
             if context.resume_folder:
                 trainer.restore((context.resume_folder / STATE).read_bytes())
             step = context.start_step
@@ -98,6 +114,9 @@ class Learner(Component):
                 context.log(step, trainer.update())
                 if hasattr(trainer, "live_state"):
                     context.log_live_state(trainer.live_state)
+                wanted = step == self.stride or context.due_snapshots()
+                if wanted and hasattr(trainer, "training_answers"):
+                    trainer.training_answers().write(training_answers(context.folder, step))
                 for due in context.due_snapshots():
                     with context.snapshot(due) as folder:
                         trainer.snapshot(folder)
@@ -113,6 +132,13 @@ class Learner(Component):
 
         `final` is false for a run's earlier snapshots, on which a learner may spend less.
         """
+
+    def sampling_at(self, temperature: float) -> Self:
+        """This learner with a policy that samples at a temperature, for `evaluation.samples`."""
+        raise UserError(
+            f"evaluation.samples: the {self.kind} learner has no `sampling_at`, so its temperature "
+            "cannot be set. Write that method, or take the samples out."
+        )
 
     def export(
         self, environment: Environment, site: Site, snapshot: Path, folder: Path, merged: bool

@@ -115,7 +115,7 @@ class TranscriptRecorder(gymnasium.Wrapper[Any, Any, Any, Any]):
             Turn(
                 role=asked.role,
                 system=asked.system,
-                prompt=asked.user,
+                prompt=asked.latest,
                 answer=action.text,
                 reward=None if asked.optional else float(reward),
                 valid=bool(info.get("valid", True)),

@@ -9,7 +9,7 @@ import jinja2
 import yaml
 
 from rltrials.api.component import Recipe
-from rltrials.plan.arms import Run, scored_metrics
+from rltrials.plan.arms import Run
 from rltrials.plan.study import Study
 from rltrials.reporting import methods, wording
 from rltrials.reporting.redaction import redact, redact_text
@@ -58,15 +58,17 @@ class ModelCards:
         finals = [entry for entry in entries if entry.step == arm.steps]
         attempts = [attempt for attempt in self._attempts if attempt.run == run.name]
         base = self._base_model(run)
+        adapter = getattr(arm.learner, "has_adapter", True)
         return self._template.render(
-            front=self._front_matter(run, finals, base, merged),
+            front=self._front_matter(run, finals, base, merged or not adapter),
             plan=study.plan,
             run=run,
             base=base,
+            adapter=adapter,
             merged=merged,
             usage=arm.learner.usage(merged).strip(),
             evaluation=methods.evaluation(study, list(arm.tasks)),
-            metrics=scored_metrics(arm.environment),
+            metrics=arm.metrics,
             finals=finals,
             scores={name: [e.scores[name] for e in finals] for name in finals[0].scores},
             progress={step: _score(entries, step, study.plan.metric) for step in arm.snapshots},

@@ -74,9 +74,10 @@ class Study:
         file = self.summaries.stats
         return Stats.read(file) if self.protocol_file.exists() and file.exists() else None
 
-    def site(self, device: str = "cpu", threads: int = 1) -> Site:
+    def site(self, device: str = "cpu", threads: int = 1, gpus: int = 0) -> Site:
         rom = self.plan.rom and self.plan.rom.expanduser()
-        return Site(self.paths.inputs, rom, device, threads, self.plan.states.expanduser())
+        gpus = 0 if self.plan.device in ("cpu", "mps") else gpus
+        return Site(self.paths.inputs, rom, device, threads, self.plan.states.expanduser(), gpus)
 
     def run(self, name: str) -> Run:
         """With the settings that it trains with, also if tuning ended after the grid was built."""

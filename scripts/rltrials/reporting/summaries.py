@@ -35,8 +35,8 @@ class Summaries:
         return episodes_csv(self._inputs, self._evaluated)
 
     def look(self, earlier: Sequence[Look]) -> Look:
-        scores, _ = self._tables()
-        return take_look(scores, self._inputs.design, earlier[-1] if earlier else None)
+        scores, episodes = self._tables()
+        return take_look(scores, self._inputs.design, earlier[-1] if earlier else None, episodes)
 
     def stats(self) -> Stats:
         inputs, folder = self._inputs, self._paths.folder

@@ -79,6 +79,10 @@ class RunPaths:
         return self.study / "attempts" / self.name / f"{job}.lock"
 
 
+def training_answers(work: Path, step: int) -> Path:
+    return work / "answers" / f"{step}.json"
+
+
 class SummaryPaths:
     """What is derived from the evaluations of one protocol."""
 

@@ -64,7 +64,8 @@ def _needs(study: Study) -> Iterator[tuple[Path, list[Path]]]:
         if not run.paths.folder.exists():
             continue
         winner = [own.winner_file] if (own := grid.searches.get(run.arm.name)) else []
-        yield run.paths.trained, [*prepared(run), *winner]
+        source = [run.source.paths.trained] if run.source else []
+        yield run.paths.trained, [*prepared(run), *winner, *source]
         yield grid.evaluation_file(run), [run.paths.trained]
         yield run.paths.replay(grid.evaluation_key), [grid.evaluation_file(run)]
     for look in looks.taken():

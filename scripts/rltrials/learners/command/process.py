@@ -4,7 +4,7 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -32,14 +32,16 @@ class Process:
 
 
 @contextmanager
-def running(words: list[str], folder: Path) -> Iterator[Process]:
+def running(
+    words: list[str], folder: Path, more_variables: Mapping[str, str] | None = None
+) -> Iterator[Process]:
     """The tree is gone when the block has ended. Its output joins the job's."""
     variables = os.environ | {"PATH": search_path(), "PYTHONUNBUFFERED": "1", "PWD": str(folder)}
     variables.pop("PYTHONSAFEPATH", None)  # Jobs set it, and it would hide a script's neighbours.
     with subprocess.Popen(
         [sys.executable, "-P", str(Path(__file__).with_name("supervisor.py")), *words],
         cwd=folder,
-        env=variables,
+        env=variables | dict(more_variables or {}),
         stdin=subprocess.PIPE,
         bufsize=0,
         start_new_session=True,  # It must outlive a kill of the workflow's process group.

@@ -13,7 +13,7 @@ DTYPES = {"fp32": "float32", "bf16": "bfloat16", "fp16": "float16"}
 
 class LLMSettings(Settings):
     model: Annotated[str, Field(min_length=1)]
-    """A causal chat model: its name on the Hugging Face hub, or a folder."""
+    """A causal language model: its name on the Hugging Face hub, or a folder."""
     revision: str | None = None
     """A commit, tag or branch on the hub. The commit that was fetched is recorded either way."""
     chat_options: dict[str, bool | int | str] = Field(default_factory=dict)
@@ -25,9 +25,12 @@ class LLMSettings(Settings):
     gradient_checkpointing: bool = False
     """Saves memory, but the gradient pass then reads the prompt once for every answer."""
     lora_rank: Count = 16
-    """The rank of the LoRA adapter, which is put on every linear layer but the output."""
+    """The rank of the LoRA adapter."""
     lora_alpha: Count = 32
     """The adapter's output is scaled by this over `lora_rank`."""
+    lora_targets: tuple[str, ...] = ()
+    """The layers that get an adapter, such as `[q_proj, v_proj]`. By default, every linear layer
+    but the output."""
 
     constrain: bool = False
     """Where a prompt lists its choices, allow no other start of an answer."""
@@ -39,12 +42,22 @@ class LLMSettings(Settings):
     """Divides the logits wherever answers are sampled."""
     top_p: Annotated[Share, Field(gt=0)] = 1.0
     """Sample only among the likeliest tokens that together have this probability."""
+    evaluation_batch: Count = 16
+    """Prompts that evaluation answers at once. Changing it retrains nothing."""
 
     @model_validator(mode="after")
     def _choice_needs_constraint(self) -> Self:
         if self.train_on == "choice" and not self.constrain:
             raise ValueError("`train_on: choice` needs `constrain: true`, to know where one ends")
         return self
+
+    def sampling_at(self, temperature: float) -> Self:
+        return self.model_copy(update={"temperature": temperature, "top_p": 1.0})
+
+    @property
+    def has_adapter(self) -> bool:
+        """Otherwise all weights are trained, and a snapshot is a whole model."""
+        return True
 
     @property
     def pretrained(self) -> PretrainedModel:

@@ -44,7 +44,7 @@ def start_attempt(
             else claim_device(device, plan.deterministic)
         ):
             attempt.hardware += f" + {accelerator}"
-        yield study.site(device, threads), attempt
+        yield study.site(device, threads, gpus), attempt
 
 
 def _note_files(study: Study, attempt: Attempt) -> None:

@@ -1,0 +1,76 @@
+"""The `trl` learner."""
+
+import importlib.util
+from typing import ClassVar, Self, cast
+
+from rltrials.api.component import Site
+from rltrials.api.environment import Environment
+from rltrials.api.training import TrainingContext
+from rltrials.errors import UserError, require_extra
+from rltrials.figures.base import Figure
+from rltrials.figures.curve import CurveFigure
+from rltrials.learners.llm.factory import LLMLearner
+from rltrials.learners.llm.trl import launch
+from rltrials.learners.llm.trl.settings import TRLSettings
+
+
+class TRL(TRLSettings, LLMLearner):
+    """TRL's GRPO, RLOO or SFT on a data set, on one or more processes; a step is one prompt."""
+
+    unhashed: ClassVar[tuple[str, ...]] = ("evaluation_batch", "accelerate")
+
+    def pair_with(self, environment: Environment) -> tuple[Self, Environment]:
+        if not hasattr(environment, "training_rows"):
+            raise UserError(
+                f"TRL trains on a file of prompts, and {environment.kind} has none. Use an "
+                "environment of the kind dataset, or the learner grpo."
+            )
+        self.sources()  # A file that is missing is told here, with its arm.
+        return self, environment
+
+    def sources(self) -> dict[str, str]:
+        return super().sources() | launch.config_hashes(self)
+
+    def figures(self) -> dict[str, Figure]:
+        if not self.samples:
+            caption = "Cross-entropy of the answers that supervised arms imitate."
+            return {"supervised_loss": CurveFigure("supervised_loss", "Loss", caption)}
+        caption = "Each arm has its own reward, so compare trends, not levels."
+        return {"training_reward": CurveFigure("reward", "Reward of a sampled answer", caption)}
+
+    def dry_run_notes(self, environment: Environment, budget: int) -> list[str]:
+        notes = []
+        count = launch.user_config(self).get("num_processes", self.processes)
+        if count != self.processes:
+            notes.append(
+                f"{self.accelerate} asks for {count} processes, but learner.processes decides, "
+                f"and is {self.processes}."
+            )
+        notes += [
+            f"training will need the package {package}, which is not installed here."
+            for package in self._missing_packages()
+        ]
+        return notes
+
+    def check(self, environment: Environment, site: Site) -> None:
+        require_extra("trl", "The learner trl")
+        from rltrials.learners.llm.trl import config, data
+
+        config.check_accelerate_keys(self)
+        launch.check_launch(self, site)
+        config.check_options(self)
+        if not self.samples:
+            data.completions(cast(data.Rows, environment).training_rows(), self.completion_column)
+
+    def run_training(self, environment: Environment, site: Site, context: TrainingContext) -> None:
+        from rltrials.learners.llm.trl import data, training
+
+        launch.check_launch(self, site)  # Only now is it certain which GPUs the job has.
+        if missing := self._missing_packages():
+            raise UserError(f"These settings need {' and '.join(missing)}. Install that with pip.")
+        training.train(self, cast(data.Rows, environment), site, context)
+
+    def _missing_packages(self) -> list[str]:
+        """They exist only for GPUs, so a plan may be checked on a machine without them."""
+        needed = {"vllm": self.options.get("use_vllm"), "deepspeed": launch.needs_deepspeed(self)}
+        return [name for name in needed if needed[name] and not importlib.util.find_spec(name)]

@@ -1,0 +1,24 @@
+import pytest
+
+from rltrials.plan.registration import bind_results, register
+from rltrials.verification.folder import verify
+from rltrials.workflow.jobs import summaries
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("design", [{"seeds": [1, 2]}, {"seeds": [1, 2, 3, 4], "stages": 3}])
+def test_a_study_of_a_data_set_verifies_without_its_data(sums, play_out, design):
+    sums.edit(evaluation={"samples": 2, "pass_at": [2]}, **design)
+    registration = register(sums.plan_file, sums.grid())
+    bind_results(sums.grid(), registration)
+    study = play_out(sums.study())
+    summaries.scores(study)
+    summaries.stats(study)
+    findings = verify(sums.results, study, ["taught/1", "base/1"])
+    assert not findings.faults and sum("A replay" in text for text in findings.passed) == 2
+
+    for name in ("train.jsonl", "test.jsonl", "pupil.py"):
+        (sums.folder / name).unlink()
+    findings, (comparison,) = verify(sums.results), study.stats().comparisons
+    assert comparison.questions == 24
+    assert not findings.faults and comparison.sentence in findings.results[-1]
