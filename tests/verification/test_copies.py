@@ -78,6 +78,7 @@ def test_times_that_are_in_order_are_left_alone(finished):
 def test_an_edited_summary_is_made_again(finished, name, old, rule):
     edit(finished.results / name, old, "worse")
     assert outdated_rule(finished.study()) == rule
+    assert (finished.study().stats() is None) == (name == "stats.json")
 
 
 def test_verdicts_never_come_from_a_table(finished):

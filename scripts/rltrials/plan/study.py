@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Self
 
 from rltrials.api.component import Site
-from rltrials.errors import UserError
+from rltrials.errors import UserError, warn_once
 from rltrials.plan.arms import Run
 from rltrials.plan.decision_rule import ANALYSIS_VERSION
 from rltrials.plan.grid import Grid
@@ -70,9 +70,15 @@ class Study:
         return self.summaries.protocol(self.protocol_key)
 
     def stats(self) -> Stats | None:
-        """The content of stats.json, unless there is none for this protocol."""
+        """The content of stats.json, unless there is none for this protocol, or it was edited."""
         file = self.summaries.stats
-        return Stats.read(file) if self.protocol_file.exists() and file.exists() else None
+        if not (self.protocol_file.exists() and file.exists()):
+            return None
+        try:
+            return Stats.read(file)
+        except UserError as error:
+            warn_once(str(error))
+            return None
 
     def site(self, device: str = "cpu", threads: int = 1) -> Site:
         rom = self.plan.rom and self.plan.rom.expanduser()

@@ -42,7 +42,7 @@ def order_times(study: Study) -> None:
             wanted = now if stamp > now + CLOCK_SKEW_NS else stamp
             limit = wanted if limit is None else min(wanted, limit)
             if limit < stamp:
-                with suppress(PermissionError):  # Then its job is repeated, and finds it done.
+                with suppress(OSError):  # Then its job is repeated, and finds it done.
                     os.utime(path, ns=(limit, limit))
         if limit is not None:
             latest |= {file: min(limit, latest.get(file, limit)) for file in needs.get(path, ())}
