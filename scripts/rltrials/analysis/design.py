@@ -1,7 +1,7 @@
 """What the analysis needs to know about a study."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -24,7 +24,7 @@ class Design:
     arms: Sequence[str]
     """The trained arms, in display order."""
     baselines: Sequence[str]
-    seeds: Mapping[str, Collection[int]] | None
+    seeds: Mapping[str, Sequence[int]] | None
     """By arm, the seeds expected of it, or None to take those that are there."""
     hypotheses: Sequence[Hypothesis]
     """With none, all pairs are compared."""
@@ -40,6 +40,10 @@ class Design:
     """What the plan's own metric is normalised by. Other metrics stay raw."""
     sources: Mapping[str, ScoreSource] = field(default_factory=dict)
     """The arms whose scores do not come from the locked evaluation."""
+    questions: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """By task, the group of each question, if verdicts cover questions too."""
+    constants: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """By metric, the baselines whose seeds only repeat one score."""
 
     @classmethod
     def of(cls, study: Study, stage: int | None = None) -> Self:
@@ -55,13 +59,15 @@ class Design:
             arms=[*grid.arms, *(name for name in grid.imported if name not in constants)],
             baselines=[*grid.baselines, *constants],
             sources=grid.sources(),
-            seeds=seeds,
+            seeds={name: sorted(own) for name, own in seeds.items()},
             hypotheses=plan.hypotheses,
             analysis=plan.analysis,
             registration=study.registration_status,
             independent_tasks=bool(plan.suite),
             references=grid.references,
             cells=plan.cells,
+            questions=grid.questions() if plan.analysis.over_questions else {},
+            constants={name: sorted(grid.constants(name)) for name in grid.metrics},
             stages=plan.staging,
             limits={name: _limits(metric) for name, metric in grid.metrics.items()},
         )

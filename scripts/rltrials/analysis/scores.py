@@ -12,15 +12,12 @@ import pandas as pd
 from rltrials.analysis.design import Design
 from rltrials.analysis.samples import Array, Sample
 from rltrials.errors import UserError
+from rltrials.plan.decision_rule import MAX_ARMS, MAX_SCORES, MAX_SEEDS
 from rltrials.storage.runs import RUN_FAILED, SCORE_MARKS
 from rltrials.storage.stats import Interval
 
 CONSTANT = ""
 """The seed of a baseline that has none."""
-MAX_ARMS = 50
-MAX_SEEDS = 1000
-MAX_SCORES = 10_000
-"""Seeds times tasks, in one arm."""
 
 
 @dataclass(frozen=True)
@@ -145,6 +142,8 @@ def scores_by_arm(rows: ScoreTable, metric: str, design: Design) -> dict[str, Ar
     arms = dict(iter(frame.sort_values("value").groupby("arm")))
     if absent := [name for name in design.names if name not in arms]:
         raise UserError(f"There are no scores for {_listing(absent)}. Finish those runs first.")
+    for name in arms.keys() & design.constants.get(metric, ()):
+        arms[name] = arms[name][arms[name].seed == arms[name].seed.min()].assign(seed=CONSTANT)
     known = {} if design.is_normalized(metric) else design.limits
     low, high = known.get(metric, (-math.inf, math.inf))
     # A score beyond what was declared possible shows that this is no limit.

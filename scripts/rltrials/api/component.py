@@ -38,6 +38,8 @@ class Site:
     threads: int = 1
     """The cores that the job was given."""
     states: Path = Path("states")
+    gpus: int = 0
+    """The GPUs that the job computes on. Before any job, those that training will ask for."""
 
     def folder(self, recipe: Recipe) -> Path:
         """Where the files of an input lie."""

@@ -13,6 +13,7 @@ from rltrials.plan.looks import Looks
 from rltrials.plan.study import Study
 from rltrials.reporting.terminal import print_table
 from rltrials.reporting.wording import number
+from rltrials.storage.instruction_sets import hold_process
 from rltrials.storage.ledger import write_ledger
 from rltrials.storage.paths import RunKey, registration_file
 from rltrials.training.devices import LOCAL_GPUS
@@ -96,11 +97,17 @@ def estimate(
             jobs = min(jobs, len(os.environ[LOCAL_GPUS].split(",")) // gpus)
     times = {name: c.training_seconds + c.evaluation_seconds for name, c in costs.items()}
     work = sum(runs[name] * time for name, time in times.items())
+    # A run waits for the one that it starts from.
+    waits = {
+        str(arm): sum(costs[str(source)].training_seconds for source in arm.lineage[1:])
+        for arm in grid.trained_arms()
+    }
+    longest = max(time + waits.get(name, 0) for name, time in times.items())
     disk = sum(runs[name] * cost.kept_bytes for name, cost in costs.items())
     disk += min(jobs, runs.total()) * max(cost.checkpoint_bytes for cost in costs.values())
     print(
         f"The whole plan: {duration(work)} of jobs, about "
-        f"{duration(max(work / jobs, *times.values()))} with {jobs} at a time, and {_size(disk)} "
+        f"{duration(max(work / jobs, longest))} with {jobs} at a time, and {_size(disk)} "
         f"of disk ({_size(shutil.disk_usage(study.paths.folder).free)} free)."
     )
     if plan.stages:
@@ -161,6 +168,7 @@ def _ready_study(files: Files, config: Config) -> Study:
     from rltrials.workflow.jobs.compute import prepare
 
     study = Study(*open_grid(files, config), registration=None)
+    hold_process(study.plan.instruction_set)
     check_components(study)
     os.environ[LOCAL_GPUS] = ",".join(local_gpus(study, offered=None))
     for key, recipe in study.grid.recipes().items():

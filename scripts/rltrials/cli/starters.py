@@ -21,6 +21,7 @@ EXAMPLES = {
     "script": "script",
     "game": "game",
     "language": "text",
+    "dataset": "dataset",
 }
 
 
@@ -52,7 +53,8 @@ def write_starter(name: str, starter: str, folder: Path) -> list[Path]:
     write_text(plan, f"# yaml-language-server: $schema={SCHEMA}\n{text}")
     write_text(folder / SCHEMA, json.dumps(plan_schema(), indent=1) + "\n")
 
-    wanted = [*source.parent.glob("*.py" if starter in EXAMPLES else f"{starter}/*")]
+    patterns = ("*.py", "*.jsonl") if starter in EXAMPLES else (f"{starter}/*",)
+    wanted = [path for pattern in patterns for path in source.parent.glob(pattern)]
     if name == starter:  # A bundled study under its own name keeps its registration.
         wanted += source.parent.glob(f"{starter}.registration.json")
     places = {folder / path.relative_to(source.parent): path for path in sorted(wanted)}

@@ -8,4 +8,5 @@ LEARNERS = {
     "recurrent_ppo": "rltrials.learners.on_policy.factory:RecurrentPPO",
     "reinforce": "rltrials.learners.reinforce.factory:Reinforce",
     "sb3": "rltrials.learners.sb3.factory:SB3",
+    "trl": "rltrials.learners.llm.trl.factory:TRL",
 }

@@ -1,6 +1,7 @@
 """An arm with its components built, and one of its runs."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,10 @@ from rltrials.api.component import Recipe
 from rltrials.api.environment import Environment, Metric, metric_name_fault
 from rltrials.api.learner import Learner
 from rltrials.errors import UserError
+from rltrials.plan.evaluation import Evaluation
 from rltrials.storage.paths import RunKey, RunPaths
+
+MAX_SNAPSHOTS = 10_000
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,10 @@ class Arm:
     task: str | None = None
     reported_metric: str | None = None
     """The plan's metric, if the learner reports its own scores in place of an evaluation."""
+    source: "Arm | None" = None
+    """The arm whose final policy it starts from."""
+    sampled_metrics: Mapping[str, Metric] = field(default_factory=dict, kw_only=True)
+    """Those that `evaluation.samples` adds."""
 
     def __str__(self) -> str:
         return str(RunKey(self.name, None, self.task))
@@ -36,6 +44,11 @@ class Arm:
     @property
     def steps(self) -> int:
         return self.snapshots[-1]
+
+    @property
+    def lineage(self) -> list["Arm"]:
+        """This arm, the one that it starts from, and so on."""
+        return [self, *(self.source.lineage if self.source else ())]
 
     @property
     def trained(self) -> bool:
@@ -51,7 +64,10 @@ class Arm:
         own = scored_metrics(self.environment)
         if name := self.reported_metric:
             return {name: own.get(name, Metric(name.replace("_", " ").capitalize()))}
-        return own
+        return {**own, **self.sampled_metrics}
+
+    def with_samples(self, evaluation: Evaluation) -> "Arm":
+        return replace(self, sampled_metrics=evaluation.sampled_metrics(self.environment))
 
     def needs_device(self, stage: str) -> bool:
         """Reading scores from a log needs none, and nor does the environment's own baseline."""
@@ -80,6 +96,8 @@ class Run:
     seed: int | None
     """None for a constant baseline."""
     paths: RunPaths
+    source: "Run | None" = None
+    """The run whose final policy it starts from."""
 
     @property
     def key(self) -> RunKey:
@@ -120,6 +138,11 @@ def trained_arm(
 
 def snapshot_steps(budget: int, count: int, stride: int) -> tuple[int, ...]:
     """Evenly spaced steps up to the budget, each rounded up to a whole update."""
+    if (count := min(count, -(-budget // stride))) > MAX_SNAPSHOTS:
+        raise UserError(
+            f"snapshots: each run would keep and evaluate {count:,} policies, and the limit is "
+            f"{MAX_SNAPSHOTS:,}. It is their number, and not the steps between them."
+        )
     updates = {-(-budget * share // (count * stride)) for share in range(1, count + 1)}
     return tuple(stride * update for update in sorted(updates))
 

@@ -4,16 +4,19 @@ from collections.abc import Collection, Iterable
 from itertools import combinations
 
 from rltrials.errors import UserError, suggest
-from rltrials.plan.decision_rule import underpowered
+from rltrials.plan.decision_rule import MAX_ARMS, MAX_SCORES, MAX_SEEDS, NO_THRESHOLD, underpowered
 from rltrials.plan.factors import contrast
 from rltrials.plan.grid import Grid
 from rltrials.plan.hypotheses import all_pairs
+from rltrials.plan.questions import episode_seeds, questions
 from rltrials.settings.base import digest
 
 
 def check_grid(grid: Grid) -> None:
+    _check_size(grid)
     _check_names(grid)
     _check_tasks(grid)
+    _check_questions(grid)
     _check_stages(grid)
 
 
@@ -44,6 +47,8 @@ def comparability_warnings(grid: Grid) -> list[str]:
         "and evaluation may differ from those of the other arms."
         for name in grid.imported
     ]
+    environments = (arm.environment for arm in grid.trained_arms())
+    warnings += dict.fromkeys(text for it in environments for text in type(it).data_warnings(it))
     pairs = claims or [(*pair, plan.metric) for pair in combinations([*arms, *grid.imported], 2)]
     for a, b, metric in pairs:
         if a in grid.imported or b in grid.imported:
@@ -55,6 +60,7 @@ def comparability_warnings(grid: Grid) -> list[str]:
                 "locked evaluation. Exploration, wrappers and other episodes alone can make these "
                 f"differ. To evaluate both alike, give {script} a `policy`."
             )
+        warnings += _unequal_training(grid, a, b)
         keys: dict[str, None] = {}
         for pair in zip(arms[a], arms[b], strict=True):
             first, second = (arm.environment.scoring(metric) for arm in pair)
@@ -64,7 +70,64 @@ def comparability_warnings(grid: Grid) -> list[str]:
                 f"{a} and {b} differ in environment.{', '.join(keys)}, and each is scored in "
                 f"its own environment, which alone can make their {metric} differ."
             )
+    return warnings + _identical_arms(grid)
+
+
+def _identical_arms(grid: Grid) -> list[str]:
+    """Sentences on arms that differ only in settings that have no effect."""
+    warnings = []
+    for a, b in combinations([name for name in grid.arms if name not in grid.searches], 2):
+        causes: dict[str, str] = {}
+        for pair in zip(grid.by_task[a], grid.by_task[b], strict=True):
+            first, second = (grid.identity(arm) for arm in pair)
+            for arm, identity in zip(pair, (first, second), strict=True):
+                assert arm.learner is not None
+                for key, reason in type(arm.learner).unused_settings(arm.learner).items():
+                    identity["components"][1]["settings"].pop(key, None)
+                    if len({getattr(it.learner, key, None) for it in pair}) > 1:
+                        causes[f"learner.{key}"] = reason
+            if first != second:
+                causes = {}
+                break
+        if causes:
+            warnings.append(
+                f"{a} and {b} cannot differ, since their training differs only in "
+                f"{', '.join(causes)}: {'; '.join(dict.fromkeys(causes.values()))}."
+            )
     return warnings
+
+
+def _unequal_training(grid: Grid, a: str, b: str) -> list[str]:
+    """Of a warm start, or an arm's own budget. Comparing an arm with its source needs no word."""
+    if not {a, b} <= grid.arms.keys():
+        return []
+    plan = grid.plan
+    for pair in zip(grid.by_task[a], grid.by_task[b], strict=True):
+        first, second = ([each.name for each in arm.lineage] for arm in pair)
+        meant = any(arm.source or plan.overrides(arm.name).budget for arm in pair)
+        totals = [sum(plan.budget_of(n, pair[0].task) for n in names) for names in (first, second)]
+        if meant and totals[0] != totals[1] and not (a in second or b in first):
+            return [
+                f"{pair[0]} has a budget of {totals[0]:,} steps in all and {pair[1]} of "
+                f"{totals[1]:,}, counting any arm that it starts from, which alone can make them "
+                "differ. An arm's own `budget` can even that out."
+            ]
+    return []
+
+
+def _check_size(grid: Grid) -> None:
+    """The limits of the analysis, which would otherwise come to light after all the training."""
+    seeds = len(grid.plan.seeds)
+    for where, noun, count, most in (
+        ("arms", "arms and baselines", len(grid.by_task) + len(grid.imported), MAX_ARMS),
+        ("seeds", "seeds", seeds, MAX_SEEDS),
+        ("seeds", "seeds times tasks", seeds * len(grid.tasks), MAX_SCORES),
+    ):
+        if count > most:
+            raise UserError(
+                f"{where}: the plan has {count:,} {noun}, and the analysis takes {most:,}. "
+                "Split the study, or make it smaller."
+            )
 
 
 def _check_names(grid: Grid) -> None:
@@ -125,6 +188,58 @@ def _check_tasks(grid: Grid) -> None:
                 f"suite: {first} and {task} have the same settings, so their runs would be copies "
                 "that count twice. Give each an `environment` of its own."
             )
+
+
+def _check_questions(grid: Grid) -> None:
+    plan, first = grid.plan, min(grid.arms)
+    evaluation, asked = plan.evaluation, grid.questions()
+    needs = {
+        "evaluation.episodes: all": evaluation.episodes == "all",
+        "evaluation.samples": evaluation.samples,
+        "analysis.over: seeds_and_questions": plan.analysis.over_questions,
+    }
+    if not (need := next((key for key, given in needs.items() if given), None)):
+        return
+    for name in grid.every_arm():
+        own = grid.questions(name)
+        if others := [task for task in grid.tasks if task not in own]:
+            raise UserError(
+                f"`{need}` needs tasks that are lists of questions, as in `kind: dataset`, but "
+                f"{others[0]} is none for {name}. Give a number of `evaluation.episodes`, no "
+                "`evaluation.samples`, and `analysis.over: seeds`."
+            )
+        if [*map(len, own.values())] != [*map(len, asked.values())] and name != first:
+            raise UserError(
+                f"arms: {first} and {name} have different numbers of test questions. All must "
+                "answer the same ones."
+            )
+    for arm in grid.played_arms() if evaluation.samples else ():
+        if clash := arm.sampled_metrics.keys() & arm.environment.metrics():
+            raise UserError(f"evaluation.samples adds the metric {min(clash)}. Rename your own.")
+        if arm.learner and not arm.reported_metric:
+            type(arm.learner).sampling_at(arm.learner, evaluation.temperature)
+    if plan.analysis.over_questions:
+        _check_verdicts_over_questions(grid)
+
+
+def _check_verdicts_over_questions(grid: Grid) -> None:
+    plan = grid.plan
+    advice = "To judge on these very questions, set `analysis.over: seeds`."
+    if sources := grid.sources():
+        raise UserError(f"arms.{min(sources)}: it has no score for each question. {advice}")
+    if plan.analysis.improvement > NO_THRESHOLD:
+        raise UserError(
+            f"analysis.improvement applies to ranks of seeds, but over questions a verdict is on "
+            f"means. Take it out. {advice}"
+        )
+    for arm in grid.by_task[min(grid.arms)]:
+        for task, own in arm.tasks.items():
+            groups = questions(arm.environment, own) or ()
+            if len({groups[i] for i in episode_seeds(arm.environment, own, plan.evaluation)}) < 2:
+                raise UserError(
+                    f"The questions that are asked of {task} form one group, which shows no "
+                    f"spread. Add questions, or group them by another column. {advice}"
+                )
 
 
 def _check_stages(grid: Grid) -> None:

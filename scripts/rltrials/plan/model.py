@@ -19,6 +19,7 @@ from rltrials.environments.registry import EnvironmentFiles
 from rltrials.errors import UserError, suggest
 from rltrials.importers.source import LogSource
 from rltrials.plan.decision_rule import Analysis
+from rltrials.plan.evaluation import Evaluation
 from rltrials.plan.factors import Cells, cross
 from rltrials.plan.hypotheses import Hypothesis
 from rltrials.plan.monitoring import Alerts, Tracking
@@ -27,14 +28,21 @@ from rltrials.plan.stages import Stages
 from rltrials.plan.suite import Suite, TaskOverrides
 from rltrials.plan.tuning import ArmTuning, Tuning
 from rltrials.settings.base import Settings, normalize_key, validate
-from rltrials.settings.types import Count, Name, Names, Natural, as_list, without_duplicates
+from rltrials.settings.types import (
+    Count,
+    LocalPath,
+    Name,
+    Names,
+    Natural,
+    OutputPath,
+    as_list,
+    without_duplicates,
+)
 
-# Raise it with any change of the episode loop that alters scores.
-EVALUATION_VERSION = 1
 # The keys that say where a study runs, and not what it is.
 SITE_KEYS = (
     *("results", *EnvironmentFiles.model_fields, "paper", "device", "deterministic", "resources"),
-    *("tracking", "alerts", "only_arms", "only_seeds", "only_tasks"),
+    *("tracking", "alerts", "only_arms", "only_seeds", "only_tasks", "instruction_set"),
 )
 
 
@@ -70,25 +78,15 @@ class Overrides(Settings):
     """Laid over the plan's `learner`. One of another `kind` inherits what applies to it."""
     suite: dict[str, TaskOverrides] = Field(default_factory=dict)
     """By task, what this arm changes there. It is laid over all else."""
+    start_from: Name | None = None
+    """Another arm. Each run starts from that arm's final policy of the same seed and task."""
+    budget: Count | None = None
+    """In place of the plan's `budget`, and of a task's."""
     tuning: ArmTuning | None = None
     logs: ImportedLogs | None = None
 
 
 Variants = dict[Name, Annotated[Overrides, BeforeValidator(lambda given: given or {})]]
-
-
-class Evaluation(Settings):
-    """How every snapshot and baseline is played."""
-
-    episodes: Count = 20
-    """Episodes for each snapshot and task, the same for every arm and baseline."""
-    seed: Natural = 42
-    """Decides those episodes. Their seeds never meet those of training."""
-    actions: Literal["greedy", "sampled"] = "greedy"
-    """Take the likeliest action, or draw one."""
-
-    def identity(self) -> dict[str, Any]:
-        return {"settings": self.changed(), "version": EVALUATION_VERSION}
 
 
 class _StudyKeys(Settings):
@@ -114,7 +112,8 @@ class _StudyKeys(Settings):
     """By factor and level, what each level overrides. Every combination of levels is an arm, named
     like `raw-low`. Any `arms` are crossed with them too."""
     baselines: Names = ("random",)
-    """Untrained policies, played in the top-level environment. Without one there are none."""
+    """Untrained policies, played in the top-level environment. Without one, or with a data set,
+    the default is none."""
     seeds: Annotated[Seeds, BeforeValidator(_not_a_count)]
     """Every arm trains once with each."""
     stages: Annotated[Count, Field(ge=3)] | None = None
@@ -130,21 +129,26 @@ class _StudyKeys(Settings):
     """What the study claims in advance. Without any, all pairs are compared."""
     analysis: Analysis = Analysis()
     tuning: Tuning | None = None
+    data_files: Names = ()
+    """Files, folders or patterns beside the plan that your code reads. Their hashes enter every
+    run's name and the registration."""
 
     # From here on, the keys say where and how it runs. They are no part of the protocol.
-    results: Path = Path("results")
+    results: OutputPath = Path("results")
     """The folder that holds the study's folder."""
 
 
 class Plan(EnvironmentFiles, _StudyKeys):
     """A study: what it compares, how that is judged, and where it runs."""
 
-    paper: Path | None = None
+    paper: LocalPath | None = None
     """A folder that the target `paper` also copies its files into."""
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
     """`auto` is the CPU, unless GPUs are declared or offered with `--resources gpu=N`."""
     deterministic: bool = False
     """Allow only deterministic CUDA kernels."""
+    instruction_set: Literal["native", "avx2"] = "native"
+    """`avx2` keeps torch and NumPy from using wider instructions, which round differently."""
     resources: Resources = Resources()
     tracking: Tracking = Tracking()
     alerts: Alerts = Alerts()
@@ -278,7 +282,7 @@ class Plan(EnvironmentFiles, _StudyKeys):
         return [layer for layer in layers if layer]
 
     def budget_of(self, arm: str, task: str | None) -> int:
-        budgets = [getattr(layer, "budget", None) for layer in self.layers(arm, task)]
+        budgets = [layer.budget for layer in self.layers(arm, task)]
         return next(filter(None, reversed(budgets)), self.budget)
 
     @property

@@ -5,8 +5,8 @@ from typing import Any
 
 from rltrials.api.component import Component
 from rltrials.plan.arms import Arm
+from rltrials.plan.evaluation import EVALUATION_VERSION
 from rltrials.plan.grid import Grid
-from rltrials.plan.model import EVALUATION_VERSION
 from rltrials.plan.stages import Stages
 from rltrials.plan.tuning import nested
 from rltrials.settings.base import digest
@@ -31,9 +31,9 @@ def protocol(grid: Grid, defaults: bool = True) -> dict[str, Any]:
         search = grid.searches.get(arm.name)
         if learner := (search.arms[arm.task] if search else arm).learner:
             parts["learner"] = settings(learner, search.space if search else ())
-        return parts | (
-            {"budget": plan.budget_of(arm.name, arm.task)} if arm.task and arm.trained else {}
-        )
+        if arm.trained and (arm.task or plan.overrides(arm.name).budget):
+            parts["budget"] = plan.budget_of(arm.name, arm.task)
+        return parts | ({"start_from": arm.source.name} if arm.source else {})
 
     def on_all_tasks(name: str) -> dict[str, Any]:
         by_task = {arm.task: resolved(arm) for arm in grid.by_task[name]}
@@ -47,6 +47,7 @@ def protocol(grid: Grid, defaults: bool = True) -> dict[str, Any]:
         **({"stages": _stages(plan.staging)} if plan.staging else {}),
         **({"factors": plan.cells} if plan.factors else {}),
         **({"suite": _suite(grid)} if plan.suite else {}),
+        **grid.data,
         "seeds": sorted(plan.seeds),
         "hypotheses": {claim.id: claim.model_dump(**options) for claim in plan.hypotheses},
         "arms": {name: on_all_tasks(name) for name in grid.arms}
@@ -83,7 +84,13 @@ def _raised(version: int) -> int | None:
 
 def differences(registered: dict[str, Any], grid: Grid) -> list[Difference]:
     """How a plan departs from a registered protocol."""
-    return list(_compare("", registered, protocol(grid), protocol(grid, defaults=False)))
+    return compare_protocols(registered, protocol(grid), protocol(grid, defaults=False))
+
+
+def compare_protocols(
+    registered: dict[str, Any], actual: dict[str, Any], chosen: dict[str, Any]
+) -> list[Difference]:
+    return list(_compare("", registered, actual, chosen))
 
 
 def _compare(setting: str, before: Any, after: Any, chosen: Any) -> Iterator[Difference]:

@@ -14,7 +14,8 @@ from rltrials.errors import UserError
 from rltrials.figures.base import Figure
 from rltrials.plan import kinds
 from rltrials.plan.arms import Arm, Run, snapshot_steps, trained_arm
-from rltrials.plan.model import Evaluation, Plan
+from rltrials.plan.data_files import data_identity
+from rltrials.plan.model import Plan
 from rltrials.plan.references import References
 from rltrials.plan.suite import SuiteTask, on_task
 from rltrials.plan.tuning import Range, Tuning, dotted, nested, overlap
@@ -40,8 +41,8 @@ class Search:
         self._where = f"arms.{arm}.tuning.space" if own else "tuning.space"
         self.metric = tuning.metric or plan.metric
         self.references = references if self.metric == plan.metric else {}
-        self.evaluation = Evaluation(
-            episodes=tuning.episodes, seed=tuning.seed, actions=plan.evaluation.actions
+        self.evaluation = plan.evaluation.model_copy(
+            update={"episodes": tuning.episodes, "seed": tuning.seed}
         )
         self._corners: dict[str | None, list[Learner]] = {}
         self.strides: dict[str | None, int] = {}
@@ -50,7 +51,8 @@ class Search:
         for task in plan.tasks:
             with on_task(task):
                 self._add_task(task)
-        judged = self.arms[plan.tasks[0]].environment.metrics().get(self.metric)
+        first = self.arms[plan.tasks[0]]
+        judged = {**first.environment.metrics(), **first.sampled_metrics}.get(self.metric)
         self.lower_is_better = bool(judged and judged.lower_is_better)
 
     def _add_task(self, task: str | None) -> None:
@@ -72,6 +74,7 @@ class Search:
         steps = snapshot_steps(tuning.budget, 1, stride)
         environment = given if has_own_tasks else given.as_trained()
         self.arms[task] = trained_arm(arm, task, environment, corners[0], steps, plan.metric)
+        self.arms[task] = self.arms[task].with_samples(self.evaluation)
 
     def learner(self, values: Mapping[str, Any], task: str | None) -> Learner:
         """The arm's learner with these values of the space."""
@@ -107,6 +110,7 @@ class Search:
                 "metric": [self.metric, self.lower_is_better],
                 "evaluation": self.evaluation.identity(),
                 "version": SEARCH_VERSION,
+                **data_identity(self._plan),
             }
         )
 
@@ -135,7 +139,7 @@ class Search:
     def results(self, numbers: range | None = None) -> list[TrialRecord]:
         """Those of these trials, or of all. They must have ended."""
         chosen = range(self.tuning.trials) if numbers is None else numbers
-        return [_combined(list(map(TrialRecord.read, self.files([n])))) for n in chosen]
+        return [combined(list(map(TrialRecord.read, self.files([n])))) for n in chosen]
 
     def known_to(self, number: int) -> range:
         """The trials of the rounds before this one's. Timing decides nothing."""
@@ -194,7 +198,7 @@ def _hashed(values: Range | list[Any]) -> Any:
     return values.model_dump(exclude=set() if values.integer else {"integer"})
 
 
-def _combined(runs: list[TrialRecord]) -> TrialRecord:
+def combined(runs: list[TrialRecord]) -> TrialRecord:
     """A trial scores the mean of its runs, and has no score if one of them has none."""
     scores = [run.score for run in runs if run.score is not None]
     score = fmean(scores) if len(scores) == len(runs) else None

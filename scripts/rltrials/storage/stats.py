@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from rltrials.storage.plans import RegistrationSummary
-from rltrials.storage.records import Fields, Record
+from rltrials.storage.records import Fields, HashedRecord
 
 Interval = tuple[float, float]
 Verdict = Literal[
@@ -28,6 +28,7 @@ class DecisionRule(Fields):
     version: int
     """1 is the rule of rltrials 0.1.0."""
     alpha: float
+    over: Literal["seeds", "seeds_and_questions"] = "seeds"
     improvement: float
     resamples: int
     seed: int
@@ -137,6 +138,9 @@ class Comparison(Fields):
     """By arm. A difference is the sum of the arms' estimates times these."""
     n: tuple[int | None, ...]
     """The seeds of each of those arms."""
+    questions: int | None = None
+    question_groups: int | None = None
+    """These two are None if the verdict is over seeds alone."""
     failed_runs: tuple[int, ...]
     difference_of: Literal["iqm", "mean"]
     difference: float
@@ -187,7 +191,7 @@ class Decision:
     status: Status | None = None
 
 
-class Look(Record):
+class Look(HashedRecord):
     """What was decided after a stage, with a decision and a comparison for each hypothesis."""
 
     number: int
@@ -216,7 +220,7 @@ class PairedComparison(Fields):
     after_by_seed: list[list[float]] = Field(default_factory=list)
 
 
-class Stats(Record):
+class Stats(HashedRecord):
     format: int = 2
     metric: str
     registration: str
@@ -235,6 +239,8 @@ class Stats(Record):
     paired: list[PairedComparison]
     warnings: list[str]
     registered: RegistrationSummary | None = None
+    disclosures: list[str] = Field(default_factory=list)
+    """What the ledger shows of the runs and no registration does, such as a run trained twice."""
 
     @property
     def baselines(self) -> list[str]:

@@ -31,7 +31,7 @@ def load_study(snakemake: Snakemake, config: dict[str, Any]) -> Study:
         plan_file, grid = load_grid(files, config, DEFAULT_PLAN)
         command = reproducing(plan_file, files, config)
     study = Study(plan_file, grid, binding_registration(plan_file, grid), command)
-    check_components(study)
+    check_components(study, bool(snakemake.offered_gpus))
     for line in advice(study):
         print(line, file=sys.stderr)
     return study
