@@ -127,3 +127,20 @@ def test_other_evaluation_starts_are_evaluated_anew_on_the_same_runs(lab):
     grids = [lab.grid(environment={"evaluation_starts": names}) for names in starts]
     assert len({tuple(grid.runs) for grid in grids}) == 1
     assert len({grid.evaluation_key for grid in grids}) == 3
+
+
+def test_arms_that_differ_only_in_a_setting_with_no_effect_get_a_warning(lab):
+    def warnings(**given):
+        arms = {"fast": {"learner": {"clip_high": 0.28, **given}}, "slow": {"learner": given}}
+        lab.write(
+            environment={"kind": "boardsim"},
+            learner={"kind": "grpo", "model": "some/model"},
+            arms=arms | {"other": {"learner": {"loss": "grpo"}}},
+            baselines=[],
+            metric="return",
+        )
+        return comparability_warnings(lab.grid())
+
+    (warning,) = warnings()
+    assert "fast and slow cannot differ" in warning and "learner.clip_high" in warning
+    assert warnings(minibatches=2) == []

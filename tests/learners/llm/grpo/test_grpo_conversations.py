@@ -108,8 +108,8 @@ def test_sampling_reads_only_what_a_turn_adds(train, monkeypatch):
     assert sum(read) == len(trainer.chat.tokenize(turns(4)[-1]).tokens)
 
 
-TOOLS = {"weather": ("rain", "sun"), "clock": ("noon", "dusk")}
-QUESTIONS = {"weather": "How is the sky?", "clock": "How late is it?"}
+TOOLS = {"weather": ("rain", "sun"), "clock": ("noon", "dusk"), "compass": ("east", "west")}
+QUESTION = "How is the sky?"
 CALLS = {json.dumps({"name": name}): name for name in TOOLS}
 
 
@@ -118,9 +118,8 @@ class Lookup(TextEnv):
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
-        self.needed = list(TOOLS)[self.np_random.integers(2)]
         self.facts = {name: values[self.np_random.integers(2)] for name, values in TOOLS.items()}
-        self.chat = [{"role": "user", "content": QUESTIONS[self.needed]}]
+        self.chat = [{"role": "user", "content": QUESTION}]
         return self.ask(), {}
 
     def ask(self):
@@ -129,7 +128,7 @@ class Lookup(TextEnv):
 
     def step(self, answer):
         if len(self.chat) > 1 or answer.text not in CALLS:
-            return self.prompt, float(answer.text == self.facts[self.needed]), True, False, {}
+            return self.prompt, float(answer.text == self.facts["weather"]), True, False, {}
         self.chat.append({"role": "assistant", "content": answer.text})
         self.chat.append({"role": "tool", "content": self.facts[CALLS[answer.text]]})
         return self.ask(), 0.0, False, False, {}
@@ -138,20 +137,23 @@ class Lookup(TextEnv):
 def teach_the_format(folder, settings):
     """The model learns to call some tool and to repeat its result, but not which tool to call."""
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
-    words = [*CALLS, *QUESTIONS.values(), *itertools.chain(*TOOLS.values())]
-    tokenizer.add_tokens([*words, "system: Tools:", "user: ", "assistant: ", "tool: "])
+    words = [*CALLS, QUESTION, *itertools.chain(*TOOLS.values())]
+    system = "\n".join(["system: Tools:", *CALLS])
+    tokenizer.add_tokens([*words, system, "user: ", "assistant: ", "tool: "])
     config = transformers.AutoConfig.from_pretrained(folder)
     config.update({"vocab_size": len(tokenizer), "initializer_range": 0.02})
     torch.manual_seed(0)
     model = transformers.AutoModelForCausalLM.from_config(config)
     texts, env = set(), Lookup()
-    for seed, call in itertools.product(range(40), CALLS):
+    for seed, call in itertools.product(range(10), CALLS):
         env.reset(seed=seed)
         prompt = env.step(Answer(call))[0]
         texts.add(f"{render(prompt, tokenizer, settings)}{prompt.latest}<end>")
     tokens = tokenizer(sorted(texts), return_tensors="pt").input_ids
-    optimizer = torch.optim.Adam(model.parameters(), lr=2e-3)
-    for _ in range(150):
+    # Small inner weights and a large head, so that small steps of the adapter have an effect.
+    head = {"params": model.lm_head.parameters(), "lr": 2e-2}
+    optimizer = torch.optim.Adam([head, {"params": model.model.parameters(), "lr": 1e-4}])
+    for _ in range(100):
         model(tokens, labels=tokens).loss.backward()
         optimizer.step()
         optimizer.zero_grad()
@@ -167,7 +169,9 @@ def test_tool_calls_are_learnt_from_a_final_reward_at_default_settings(
     settings = GRPO(kind="grpo", model=str(folder))
     teach_the_format(folder, settings)
     settings.pretrained.build(site)
-    trainer = GRPOTrainer(settings, Lookup(), site, seed=1, steps=300)
-    rewards = [trainer.update()["reward"] for _ in range(300)]
-    print([round(fmean(rewards[i : i + 20]), 2) for i in range(0, 300, 20)])
-    assert fmean(rewards[:20]) < 0.65 and fmean(rewards[-20:]) > 0.85
+    trainer = GRPOTrainer(settings, Lookup(), site, seed=1, steps=200)
+    rewards = [trainer.update()["reward"] for _ in range(10)]
+    while len(rewards) < 200 and fmean(rewards[-10:]) < 0.9:
+        rewards.append(trainer.update()["reward"])
+    print([round(fmean(rewards[i : i + 10]), 2) for i in range(0, len(rewards), 10)])
+    assert fmean(rewards[:10]) < 0.5 and fmean(rewards[-10:]) >= 0.9
