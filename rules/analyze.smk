@@ -9,7 +9,7 @@ rule scores:
         study.summaries.log("scores"),
     localrule: True
     conda:
-        "../envs/analysis.yaml"
+        study.conda("analysis")
     params:
         job=study.job,
     shell:
@@ -25,7 +25,7 @@ rule stats:
         study.summaries.log("stats"),
     localrule: True
     conda:
-        "../envs/analysis.yaml"
+        study.conda("analysis")
     params:
         job=study.job,
     shell:

@@ -9,7 +9,7 @@ rule evaluate:
     # Finishing runs before starting others shows scores, and faults, early.
     priority: 1
     conda:
-        "../envs/compute.yaml"
+        study.conda("compute")
     threads: study.threads("evaluate")
     resources:
         **study.resources("evaluate"),
@@ -17,7 +17,7 @@ rule evaluate:
         job=study.job,
     shell:
         "{params.job} evaluate runs/{wildcards.arm:q}/{wildcards.run:q}"
-        " {threads} {resources.gpu} > {log:q}"
+        " {threads} {resources.gpu}.{resources.gpu_permille:03} > {log:q}"
 
 
 rule baseline:
@@ -29,7 +29,7 @@ rule baseline:
         study.log("baseline/{arm}/{run}"),
     priority: 1
     conda:
-        "../envs/compute.yaml"
+        study.conda("compute")
     threads: study.threads("evaluate")
     resources:
         **study.resources("evaluate"),
@@ -37,4 +37,4 @@ rule baseline:
         job=study.job,
     shell:
         "{params.job} evaluate baselines/{wildcards.arm:q}/{wildcards.run:q}"
-        " {threads} {resources.gpu} > {log:q}"
+        " {threads} {resources.gpu}.{resources.gpu_permille:03} > {log:q}"

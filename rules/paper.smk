@@ -15,7 +15,7 @@ rule paper:
         study.summaries.log("paper"),
     localrule: True
     conda:
-        "../envs/analysis.yaml"
+        study.conda("analysis")
     params:
         job=study.job,
     shell:
@@ -29,7 +29,7 @@ rule cards:
         study.summaries.log("cards"),
     localrule: True
     conda:
-        "../envs/analysis.yaml"
+        study.conda("analysis")
     params:
         job=study.job,
     shell:

@@ -6,7 +6,7 @@ rule prepare:
         study.log("prepare/{input}"),
     localrule: True
     conda:
-        "../envs/compute.yaml"
+        study.conda("compute")
     params:
         job=study.job,
     shell:

@@ -17,7 +17,7 @@ rule replay:
     wildcard_constraints:
         group="runs|baselines",
     conda:
-        "../envs/compute.yaml"
+        study.conda("compute")
     threads: study.threads("evaluate")
     resources:
         **study.resources("evaluate"),
@@ -25,7 +25,7 @@ rule replay:
         job=study.job,
     shell:
         "{params.job} replay {wildcards.group}/{wildcards.arm:q}/{wildcards.run:q}"
-        " {threads} {resources.gpu} > {log:q}"
+        " {threads} {resources.gpu}.{resources.gpu_permille:03} > {log:q}"
 
 
 rule figure:
@@ -46,7 +46,7 @@ rule figure:
         name="|".join(study.figure_names),
     localrule: True
     conda:
-        "../envs/analysis.yaml"
+        study.conda("analysis")
     params:
         caption=report_inputs.caption,
         job=study.job,
@@ -65,7 +65,7 @@ rule ledger:
         study.summaries.log("ledger"),
     localrule: True
     conda:
-        "../envs/analysis.yaml"
+        study.conda("analysis")
     params:
         attempts=study.ledger_state,
         job=study.job,
@@ -87,7 +87,7 @@ rule report:
         study.summaries.log("report"),
     localrule: True
     conda:
-        "../envs/analysis.yaml"
+        study.conda("analysis")
     params:
         job=study.job,
     shell:

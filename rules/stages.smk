@@ -10,7 +10,7 @@ checkpoint look:
         look=r"[1-9]\d*",
     localrule: True
     conda:
-        "../envs/analysis.yaml"
+        study.conda("analysis")
     params:
         job=study.job,
     shell:

@@ -9,10 +9,8 @@ rule train:
         study.run.trained,
     log:
         study.log("train/{arm}/{run}"),
-    benchmark:
-        study.log("train/{arm}/{run}", "tsv")
     conda:
-        "../envs/compute.yaml"
+        study.conda("compute")
     threads: study.threads("train")
     resources:
         **study.resources("train"),
@@ -20,4 +18,4 @@ rule train:
         job=study.job,
     shell:
         "{params.job} train runs/{wildcards.arm:q}/{wildcards.run:q}"
-        " {threads} {resources.gpu} > {log:q}"
+        " {threads} {resources.gpu}.{resources.gpu_permille:03} > {log:q}"

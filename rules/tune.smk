@@ -8,7 +8,7 @@ rule trial:
     log:
         study.log("trial/{arm}/{run}"),
     conda:
-        "../envs/compute.yaml"
+        study.conda("compute")
     threads: study.threads("train")
     resources:
         **study.resources("train"),
@@ -16,7 +16,7 @@ rule trial:
         job=study.job,
     shell:
         "{params.job} trial trials/{wildcards.arm:q}/{wildcards.run:q}"
-        " {threads} {resources.gpu} > {log:q}"
+        " {threads} {resources.gpu}.{resources.gpu_permille:03} > {log:q}"
 
 
 rule winner:
@@ -28,7 +28,7 @@ rule winner:
         study.log("winner/{arm}/{run}"),
     localrule: True
     conda:
-        "../envs/compute.yaml"
+        study.conda("compute")
     params:
         job=study.job,
     shell:

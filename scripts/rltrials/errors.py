@@ -3,11 +3,16 @@
 import difflib
 import errno
 import importlib.util
+import os
 import shlex
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
+
+IN_CONDA = "RLTRIALS_IN_CONDA"
+"""Set for jobs that Snakemake runs in a conda environment."""
+_held_warnings: list[list[str]] = []
 
 
 class UserError(Exception):
@@ -26,7 +31,7 @@ class Stopped(BaseException):
         self.status = status
 
 
-def explain(error: Exception) -> str:
+def explain(error: BaseException) -> str:
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         return "The disk is full. Free some space and run the same command: it will carry on."
     return str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
@@ -46,7 +51,20 @@ def listing(items: Sequence[str], most: int = 5, separator: str = "; ") -> str:
 
 
 def warn(message: str) -> None:
-    print(f"Warning: {message}", file=sys.stderr)
+    if _held_warnings:
+        _held_warnings[-1].append(message)
+    else:
+        print(f"Warning: {message}", file=sys.stderr)
+
+
+@contextmanager
+def warnings_last() -> Iterator[None]:
+    _held_warnings.append([])
+    try:
+        yield
+    finally:
+        for message in _held_warnings.pop():
+            warn(message)
 
 
 @cache
@@ -81,7 +99,16 @@ def require_extra(extra: str, purpose: str, spared: Iterable[str] = ()) -> None:
         modules[name] for name in modules.keys() - spared if not importlib.util.find_spec(name)
     }
     if missing:
-        command = shlex.join([sys.executable, "-m", "pip", "install", *sorted(missing)])
         raise UserError(
-            f"{purpose} needs the optional extra rltrials[{extra}]. Install it with `{command}`."
+            f"{purpose} needs the optional extra rltrials[{extra}]. {how_to_install(*missing)}"
         )
+
+
+def how_to_install(*packages: str) -> str:
+    names = sorted(packages)
+    if IN_CONDA in os.environ:
+        return (
+            f"Add {' and '.join(names)} to a copy of envs/compute.yaml, and name that file as "
+            "`resources.conda`."
+        )
+    return f"Install it with `{shlex.join([sys.executable, '-m', 'pip', 'install', *names])}`."

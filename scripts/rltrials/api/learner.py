@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shutil
+import sys
 from abc import abstractmethod
 from contextlib import closing
 from pathlib import Path
@@ -66,6 +67,10 @@ class Learner(Component):
     def unused_settings(self) -> dict[str, str]:
         """The settings that cannot affect training, given the others, each with the reason."""
         return {}
+
+    def preloaded_modules(self) -> list[str]:
+        """Installed modules that are slow to import, and that its jobs may be forked with."""
+        return [name for name in ("torch", "stable_baselines3") if name in sys.modules]
 
     def is_external(self) -> bool:
         """Whether another program trains, in which case it may suit any environment."""

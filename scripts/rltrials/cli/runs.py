@@ -3,21 +3,26 @@
 import os
 import shutil
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
 import typer
 
 from rltrials.cli.options import Config, Files, open_grid
-from rltrials.monitoring.status import duration, seconds_left, study_status
+from rltrials.monitoring.status import current_problems, seconds_left, study_status
 from rltrials.plan.looks import Looks
 from rltrials.plan.study import Study
 from rltrials.reporting.terminal import print_table
 from rltrials.reporting.wording import number
+from rltrials.storage.attempts import read_attempts
 from rltrials.storage.instruction_sets import hold_process
 from rltrials.storage.ledger import write_ledger
 from rltrials.storage.paths import RunKey, registration_file
-from rltrials.training.devices import LOCAL_GPUS
-from rltrials.workflow.preflight import check_components, local_gpus
+from rltrials.storage.problems import describe, duration
+from rltrials.training.gpu_leases import LOCAL_GPUS, lease_folder, lease_gpus, local_pool
+from rltrials.workflow.machine import jobs_that_fit, local_gpus
+from rltrials.workflow.preflight import check_components
 
 Task = Annotated[str | None, typer.Option(help="The run's task, in a suite.")]
 
@@ -25,7 +30,8 @@ Task = Annotated[str | None, typer.Option(help="The run's task, in a suite.")]
 def status(files: Files = None, config: Config = None) -> None:
     """Show each run as waiting, running, done or failed, and the stage that the study is in."""
     grid = open_grid(files, config)[1]
-    statuses = study_status(grid)
+    attempts = read_attempts(grid.paths)
+    statuses = study_status(grid, attempts)
     print_table(
         ["Arm", "Seed", "State", "Steps", "Steps/s", "Time left", "Log"],
         (
@@ -45,8 +51,8 @@ def status(files: Files = None, config: Config = None) -> None:
     for status in statuses:
         if status.failure:
             print(f"{status.run.key} counts as failed. {status.failure.reason}")
-        elif status.state == "failed" and status.last:
-            print(f"{status.run.name}: {status.last.error}")
+    if problems := current_problems(grid, statuses, attempts):
+        print(describe(problems), end="\n\n")
     if stage := Looks(grid).progress():
         print(stage)
     states = Counter(status.state for status in statuses)
@@ -68,11 +74,11 @@ def estimate(
     """Estimate the whole plan's time and disk from a short probe of each arm on each task."""
     from rltrials.workflow.jobs.estimate_cost import estimate_cost, trial_cost
 
-    study = _ready_study(files, config)
-    plan, grid = study.plan, study.grid
-    runs, costs = Counter(str(run.arm) for run in grid.runs.values()), {}
-    for arm in (arm for arms in grid.by_task.values() for arm in arms):
-        costs[str(arm)] = estimate_cost(study, arm, seconds)
+    with _ready_study(files, config) as study:
+        plan, grid = study.plan, study.grid
+        arms = [arm for arms in grid.by_task.values() for arm in arms]
+        costs = {str(arm): estimate_cost(study, arm, seconds) for arm in arms}
+    runs = Counter(str(run.arm) for run in grid.runs.values())
     for arm in grid.trained_arms() if plan.tuning else ():
         runs[f"{arm} (trials)"] = len(grid.searches[arm.name].tuning.seeds)
         costs[f"{arm} (trials)"] = trial_cost(study, arm, costs[str(arm)])
@@ -91,10 +97,7 @@ def estimate(
             for name, cost in costs.items()
         ),
     )
-    if jobs is None:
-        jobs = max((os.cpu_count() or 1) // plan.resources.train.threads, 1)
-        if (gpus := plan.gpus("train")) and os.environ[LOCAL_GPUS]:
-            jobs = min(jobs, len(os.environ[LOCAL_GPUS].split(",")) // gpus)
+    jobs = jobs or jobs_that_fit(plan, len(local_pool() or ()))
     times = {name: c.training_seconds + c.evaluation_seconds for name, c in costs.items()}
     work = sum(runs[name] * time for name, time in times.items())
     # A run waits for the one that it starts from.
@@ -132,8 +135,8 @@ def evaluate(
     """Evaluate one checkpoint, even of an unfinished run. The study's scores stay as they are."""
     from rltrials.workflow.jobs.evaluate_checkpoint import evaluate_checkpoint
 
-    study = _ready_study(files, config)
-    path, entries = evaluate_checkpoint(study, study.trained_run(RunKey(arm, seed, task)), step)
+    with _ready_study(files, config) as study:
+        path, entries = evaluate_checkpoint(study, study.trained_run(RunKey(arm, seed, task)), step)
     write_ledger(study.paths)
     print_table(
         [f"At step {entries[0].step:,}", *(entry.task for entry in entries)],
@@ -163,18 +166,23 @@ def fail(
     print("Run the study again to finish it.")
 
 
-def _ready_study(files: Files, config: Config) -> Study:
-    """The study with its inputs made. Nothing here is bound by a registration, or alters one."""
+@contextmanager
+def _ready_study(files: Files, config: Config) -> Iterator[Study]:
+    """The study with its inputs made and its GPUs held. No registration binds it, or is altered."""
     from rltrials.workflow.jobs.compute import prepare
 
+    # The plan's code is imported before its GPUs are known. Asking CUDA would fix which it sees.
+    os.environ.setdefault("PYTORCH_NVML_BASED_CUDA_CHECK", "1")
     study = Study(*open_grid(files, config), registration=None)
     hold_process(study.plan.instruction_set)
     check_components(study)
-    os.environ[LOCAL_GPUS] = ",".join(local_gpus(study, offered=None))
+    pool = local_gpus(study.plan, offered=None)
+    os.environ[LOCAL_GPUS] = ",".join(pool)
     for key, recipe in study.grid.recipes().items():
         recipe.check(study.site())
         prepare(study, key)
-    return study
+    with lease_gpus(pool, max(map(study.plan.gpus, ("train", "evaluate"))), lease_folder()):
+        yield study
 
 
 def _size(count: float) -> str:

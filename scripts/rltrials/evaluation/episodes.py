@@ -10,6 +10,7 @@ import numpy as np
 
 from rltrials.api.component import Policy
 from rltrials.errors import Diverged
+from rltrials.storage.stalls import note_progress
 
 
 @dataclass
@@ -57,6 +58,7 @@ def _play_batch(
     policy.begin(list(action_seeds))
     active = {index: envs[index].reset(seed=seed)[0] for index, seed in enumerate(seeds)}
     while active:
+        note_progress()
         indices = list(active)
         for index, action in zip(indices, policy.act(indices, list(active.values())), strict=True):
             if isinstance(action, float | np.floating | np.ndarray) and _has_nan(action):

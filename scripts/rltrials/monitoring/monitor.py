@@ -20,6 +20,7 @@ from rltrials.monitoring.alerts.log import Alert, AlertCursor, AlertLog, summary
 from rltrials.plan.study import Study
 
 POLL_SECONDS = 10
+TERMINAL_EVENTS = ("crash", "stall")
 FLUSH_SECONDS = {"channel": 15, "tracker": 60}
 
 
@@ -85,7 +86,11 @@ class Monitor:
         with self._ignoring_errors():
             self._log.add(found)
             now = time.time()
-            groups = self._terminal.due(self._log.read(), self._study.plan.alerts, now, final)
+            settings = self._study.plan.alerts
+            if "events" not in settings.model_fields_set:
+                # At the end, the controller lists what has failed.
+                settings = settings.model_copy(update={"events": () if final else TERMINAL_EVENTS})
+            groups = self._terminal.due(self._log.read(), settings, now, final)
             self._terminal.mark_sent(groups, now)
             for group in groups:
                 print(f"Alert: {summary(group, limit=1)}", file=sys.stderr)

@@ -1,9 +1,6 @@
 """How far each run has come, and how long the rest should take."""
 
-import sys
-import threading
-import time
-from collections import Counter, defaultdict, deque
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -13,8 +10,9 @@ from statistics import fmean
 from rltrials.plan.arms import Run
 from rltrials.plan.grid import Grid
 from rltrials.plan.looks import Looks
-from rltrials.storage.attempts import Attempt, read_attempts
+from rltrials.storage.attempts import SUMMARY_JOB, Attempt, read_attempts
 from rltrials.storage.checkpoints import checkpoint_steps
+from rltrials.storage.problems import Problem, duration
 from rltrials.storage.runs import Failure
 
 
@@ -22,7 +20,7 @@ from rltrials.storage.runs import Failure
 class RunStatus:
     run: Run
     state: str
-    """`waiting`, `running`, `done`, `failed` in its last attempt, or the cause of `failure`."""
+    """`waiting`, `running`, `stalled`, `done`, `failed` at last, or the cause of `failure`."""
     last: Attempt | None
     """The newest attempt."""
     steps: int
@@ -48,7 +46,7 @@ def study_status(grid: Grid, records: Sequence[Attempt] | None = None) -> list[R
         attempt
         for attempt in (read_attempts(grid.paths) if records is None else records)
         if (attempt.run in grid.runs or attempt.run in grid.trials)
-        and (attempt.job in ("train", "trial") or attempt.evaluation == key)
+        and (attempt.job in ("train", "trial") or _may_evaluate(attempt, key))
     ]
     by_run = defaultdict(list)
     for attempt in attempts:
@@ -58,6 +56,11 @@ def study_status(grid: Grid, records: Sequence[Attempt] | None = None) -> list[R
         _status(grid, run, by_run[run.name], pace(run.arm.name, run.arm.task))
         for run in trials + runs
     ]
+
+
+def _may_evaluate(attempt: Attempt, key: str) -> bool:
+    """One that failed before it could read the plan names no evaluation."""
+    return attempt.job == "evaluate" and attempt.evaluation in (key, None)
 
 
 def _with_sources(runs: list[Run]) -> list[Run]:
@@ -73,17 +76,21 @@ def seconds_left(statuses: Sequence[RunStatus], running: int) -> float | None:
     """For the whole study, with that many jobs side by side."""
     lefts = [status.seconds_left for status in statuses if status.state != "failed"]
     known = [left for left in lefts if left is not None]
-    if not running or len(known) < len(lefts):
+    if not running or not known or len(known) < len(lefts):
         return None
     return max(sum(known) / running, *known)
+
+
+def share_trained(statuses: Sequence[RunStatus]) -> float:
+    budget = sum(status.run.arm.steps for status in statuses)
+    return sum(status.steps for status in statuses) / max(budget, 1)
 
 
 def progress(grid: Grid, statuses: Sequence[RunStatus], left: float | None) -> str:
     """How far a study has come, in words. `left` is from `seconds_left`."""
     states = Counter(status.state for status in statuses)
-    budget = sum(status.run.arm.steps for status in statuses)
-    trained = 100 * sum(status.steps for status in statuses) // max(budget, 1)
-    order = ("done", "diverged", "crashed", "running", "waiting", "failed")
+    trained = int(100 * share_trained(statuses))
+    order = ("done", "diverged", "crashed", "running", "stalled", "waiting", "failed")
     counts = ", ".join(f"{states[state]} {state}" for state in order if states[state])
     text = f"{trained}% trained. {'Tuning trials and runs' if grid.trials else 'Runs'}: {counts}."
     stage = Looks(grid).progress()
@@ -91,27 +98,27 @@ def progress(grid: Grid, statuses: Sequence[RunStatus], left: float | None) -> s
     return text if left is None else f"{text} About {duration(left)} left{' in it' * bool(stage)}."
 
 
-def show_progress(grid: Grid, ended: threading.Event) -> None:
-    """Print how far a running study is, less often as it goes on."""
-    began, running = time.monotonic(), deque[int](maxlen=3)
-    while not ended.wait(min(max((time.monotonic() - began) / 10, 10), 300)):
-        statuses = study_status(grid)
-        states = Counter(status.state for status in statuses)
-        if all(status.finished for status in statuses) and not Looks(grid).pending:
-            return
-        # Between two jobs a slot is empty for a moment.
-        running.append(states["running"])
-        text = progress(grid, statuses, seconds_left(statuses, max(running)))
-        print(f"[{duration(time.monotonic() - began):>7}] {text}", file=sys.stderr)
-
-
-def duration(seconds: float | None) -> str:
-    if seconds is None:
-        return "?"
-    for unit, size in (("days", 86400), ("h", 3600)):
-        if seconds >= 2 * size:
-            return f"{seconds / size:.1f} {unit}"
-    return f"{seconds / 60:.0f} min" if seconds >= 90 else f"{seconds:.0f} s"
+def current_problems(
+    grid: Grid, statuses: Sequence[RunStatus], attempts: Sequence[Attempt]
+) -> list[Problem]:
+    """Of each job that has stalled, or whose last attempt failed or was killed."""
+    inputs = {grid.paths.preparation(key).name for key in grid.recipes()}
+    replayed = [
+        run for run in grid.replayed() if not run.paths.replay(grid.evaluation_key).exists()
+    ]
+    others = {
+        attempt.run: attempt
+        for attempt in attempts
+        if attempt.run in inputs
+        or attempt.job == SUMMARY_JOB
+        or (attempt.job == "replay" and any(attempt.run == run.name for run in replayed))
+    }
+    unfinished = [status.last for status in statuses if status.last and not status.finished]
+    return [
+        Problem.of(attempt, grid.paths)
+        for attempt in (*unfinished, *others.values())
+        if attempt.status in ("failed", "killed") or attempt.stalled_seconds
+    ]
 
 
 @dataclass(frozen=True)
@@ -143,6 +150,8 @@ def _status(grid: Grid, run: Run, attempts: Sequence[Attempt], pace: _Pace) -> R
         state = failure.cause
     elif grid.evaluation_file(run).exists():
         state = "done"
+    elif last and last.stalled_seconds:
+        state = "stalled"
     else:
         state = last.status if last and last.status in ("running", "failed") else "waiting"
 

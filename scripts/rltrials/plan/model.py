@@ -293,7 +293,7 @@ class Plan(EnvironmentFiles, _StudyKeys):
     def staging(self) -> Stages | None:
         return Stages(self.stages, self.seeds) if self.stages else None
 
-    def gpus(self, stage: str, offered: bool = False) -> int:
+    def gpus(self, stage: str, offered: bool = False) -> float:
         """The GPUs that each job of a stage asks for; `offered` is `--resources gpu=N`."""
         wanted = self.device == "cuda" or (self.device == "auto" and offered)
         return getattr(self.resources, stage).gpus(default=int(wanted))

@@ -8,9 +8,9 @@ from pydantic import BeforeValidator, model_validator
 from rltrials.environments.registry import ENVIRONMENT_EVENTS, EnvironmentEvent
 from rltrials.errors import suggest
 from rltrials.settings.base import Settings, normalize_key
-from rltrials.settings.types import Count, NonNegative
+from rltrials.settings.types import Count, NonNegative, Positive
 
-Event = Literal[EnvironmentEvent, "plateau", "checkpoint", "crash", "finished"]
+Event = Literal[EnvironmentEvent, "plateau", "checkpoint", "stall", "crash", "finished"]
 EVENTS: tuple[Event, ...] = get_args(Event)
 
 _NO_SECRETS = (
@@ -111,12 +111,14 @@ class Alerts(Settings):
     events: Annotated[
         tuple[Event, ...],
         BeforeValidator(_events, json_schema_input_type=list[Event] | Event | Literal["all"]),
-    ] = (*ENVIRONMENT_EVENTS, "plateau", "crash", "finished")
-    """The events that reach the terminal and the channels, or `all`, which adds `checkpoint`."""
+    ] = (*ENVIRONMENT_EVENTS, "plateau", "stall", "crash", "finished")
+    """The events that reach the channels, or `all`. If set, they also reach the terminal."""
     cooldown_seconds: NonNegative = 600
-    """The least time between two messages on one kind of event. Crashes and the end never wait."""
+    """The least time between two messages on one kind of event. Failures and the end never wait."""
     plateau_steps: Count | None = None
     """The stretch over which training reward must improve. By default a quarter of the budget."""
+    stall_seconds: Positive = 60
+    """How long an idle job may make no progress. One that computes gets ten times as long."""
 
     @model_validator(mode="before")
     @classmethod

@@ -3,10 +3,18 @@
 import re
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from rltrials.settings.base import Settings
-from rltrials.settings.types import Count, Natural, NonNegative
+from rltrials.settings.types import Count, LocalPath, NonNegative
+
+
+def _gpu_count(given: float) -> float:
+    if given == int(given):
+        return int(given)
+    if not 0.01 <= given < 1:
+        raise ValueError("give a whole number of GPUs, or a share of one from 0.01 to 0.99")
+    return given
 
 
 class Stage(Settings):
@@ -15,11 +23,11 @@ class Stage(Settings):
     threads: Count = 1
     """Cores of each job."""
     mem_mb: Count = 2000
-    """Its memory."""
+    """Its memory. Local jobs run side by side only as far as the machine's memory allows."""
     runtime: Count = 240
     """Minutes of one SLURM allocation. A longer run takes several."""
-    gpu: Natural | None = None
-    """GPUs for each job. Left out, it follows `device` and `--resources gpu=N`."""
+    gpu: Annotated[NonNegative, AfterValidator(_gpu_count)] | None = None
+    """GPUs for each job, or a share of one. Left out, it follows `device` and `--resources`."""
     partition: str | None = None
     """The SLURM partition."""
     account: str | None = None
@@ -29,7 +37,7 @@ class Stage(Settings):
     gres: Annotated[str, Field(pattern=r"^\w+(:[\w.]+){0,2}$")] | None = None
     """For clusters that want `--gres`, such as `gpu:a100:1`, in place of `gpu` and `gpu_model`."""
 
-    def gpus(self, default: int) -> int:
+    def gpus(self, default: int) -> float:
         if self.gres and self.gres.startswith("gpu"):
             count = re.search(r":(\d+)$", self.gres)
             return int(count[1]) if count else 1
@@ -41,5 +49,9 @@ class Stage(Settings):
 class Resources(Settings):
     train: Stage = Stage()
     evaluate: Stage = Stage()
+    preload: bool = True
+    """Fork small local jobs from one process that has imported their libraries."""
+    conda: LocalPath | None = None
+    """With `--sdm conda`, a file to use in place of those in `envs/`, which may add packages."""
     checkpoint_seconds: NonNegative = 60
     """The time between resume points, and so about the most that a kill can cost."""

@@ -1,5 +1,6 @@
 """A study as its jobs see it: the grid, its registration, and where its files go."""
 
+import math
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -80,9 +81,9 @@ class Study:
             warn_once(str(error))
             return None
 
-    def site(self, device: str = "cpu", threads: int = 1, gpus: int = 0) -> Site:
+    def site(self, device: str = "cpu", threads: int = 1, gpus: float = 0) -> Site:
         rom = self.plan.rom and self.plan.rom.expanduser()
-        gpus = 0 if self.plan.device in ("cpu", "mps") else gpus
+        gpus = 0 if self.plan.device in ("cpu", "mps") else math.ceil(gpus)
         return Site(self.paths.inputs, rom, device, threads, self.plan.states.expanduser(), gpus)
 
     def run(self, name: str) -> Run:

@@ -1,5 +1,7 @@
 """One record for each time that a costly job starts, however it ends."""
 
+import time
+
 from pydantic import Field
 
 from rltrials.storage.locks import is_held
@@ -8,6 +10,9 @@ from rltrials.storage.records import Record
 
 RESULT_JOBS = ("trial", "train", "evaluate", "look")
 """The jobs that show how well an arm does. A probe of its speed does not."""
+SUMMARY_JOB = "summary"
+_LONGEST_SILENCE = 900
+"""Seconds. A hang that holds the interpreter's lock also stops the heartbeat."""
 
 
 class Attempt(Record):
@@ -35,8 +40,9 @@ class Attempt(Record):
     """The widest vector instructions that its libraries could use."""
     device: str | None = None
     host: str
+    process: int | None = None
     slurm_job: str | None
-    gpus: int
+    gpus: int | float
     visible_gpus: str | None
     commit: str | None
     dirty: bool | None
@@ -55,6 +61,10 @@ class Attempt(Record):
     """Within the study's folder."""
     warnings: list[str] = Field(default_factory=list)
     error: str | None = None
+    signal: str | None = None
+    """The one that ended its process."""
+    stalled_since: float | None = None
+    """Its last progress, if that is unusually long ago."""
 
     @property
     def key(self) -> RunKey:
@@ -63,6 +73,16 @@ class Attempt(Record):
     @property
     def finished(self) -> bool:
         return self.status in ("done", "diverged")
+
+    @property
+    def stalled_seconds(self) -> float | None:
+        """For how long it has made no progress, if it is running and has stalled."""
+        if self.status != "running":
+            return None
+        if self.stalled_since:
+            return time.time() - self.stalled_since
+        silence = time.time() - self.started - self.wall_seconds
+        return silence if silence > _LONGEST_SILENCE else None
 
 
 def read_attempts(study: StudyPaths) -> list[Attempt]:

@@ -1,17 +1,19 @@
 """The compute ledger: every attempt, and the totals."""
 
 from collections.abc import Iterable, Sequence
+from textwrap import indent
 from typing import Any
 
 from rltrials.storage.attempts import Attempt, read_attempts
 from rltrials.storage.escaping import csv_text, escape_markdown
 from rltrials.storage.files import write_text
 from rltrials.storage.paths import StudyPaths
+from rltrials.storage.problems import Problem
 
 COLUMNS = (
     *("run", "arm", "seed", "attempt", "status", "started_utc", "steps", "wall_seconds"),
     *("cpu_seconds", "gpu_seconds", "peak_memory_mb", "hardware", "commit"),
-    *("dirty", "job", "evaluation_steps", "task", "instruction_set"),
+    *("dirty", "job", "evaluation_steps", "task", "instruction_set", "signal"),
 )
 TOTALS = ("Arm", "Attempts", "Unfinished", "Training steps", "Wall h", "CPU h", "GPU h", "Peak MB")
 
@@ -22,7 +24,7 @@ def write_ledger(study: StudyPaths, exploratory: bool = False) -> None:
     attempts = read_attempts(study)
     texts = {
         summaries.ledger_csv: csv_text([COLUMNS, *_rows(attempts)]),
-        summaries.ledger_md: _markdown(study.folder.name, attempts),
+        summaries.ledger_md: _markdown(study, attempts),
     }
     for path, text in texts.items():
         if not path.exists() or path.read_text(encoding="utf-8") != text:
@@ -30,9 +32,9 @@ def write_ledger(study: StudyPaths, exploratory: bool = False) -> None:
 
 
 def totals(attempts: Sequence[Attempt]) -> list[list[str]]:
-    """Rows under TOTALS: one for each arm, one for shared inputs, and one for the study."""
+    """Rows under TOTALS: one for each arm, one for what they share, and one for the study."""
     arms = sorted({attempt.arm for attempt in attempts}, key=lambda arm: (arm is None, arm))
-    groups = [(arm or "(inputs)", [a for a in attempts if a.arm == arm]) for arm in arms]
+    groups = [(arm or "(shared)", [a for a in attempts if a.arm == arm]) for arm in arms]
     return [
         [
             name,
@@ -86,13 +88,18 @@ def _rows(attempts: Sequence[Attempt]) -> list[list[Any]]:
     return [[getattr(attempt, key) for key in COLUMNS] for attempt in attempts]
 
 
-def _markdown(study: str, attempts: Sequence[Attempt]) -> str:
+def _markdown(study: StudyPaths, attempts: Sequence[Attempt]) -> str:
     sections = {"Totals": _table(TOTALS, totals(attempts))}
     for title, lines in (provenance(attempts) | {"Errors and warnings": remarks(attempts)}).items():
         sections[title] = "\n".join(f"- {escape_markdown(line)}" for line in lines) or "None."
+    last = {(attempt.run, attempt.job): attempt for attempt in attempts}.values()
+    if problems := [
+        Problem.of(a, study) for a in last if a.status == "failed" or a.stalled_seconds
+    ]:
+        sections["Failed and stalled jobs"] = indent("\n\n".join(map(str, problems)), "    ")
     sections["Attempts"] = _table(COLUMNS, _rows(attempts))
     body = "".join(f"\n## {title}\n\n{text}\n" for title, text in sections.items())
-    return f"# Compute ledger of {escape_markdown(study)}\n{body}"
+    return f"# Compute ledger of {escape_markdown(study.folder.name)}\n{body}"
 
 
 def _table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:

@@ -3,6 +3,8 @@
 import errno
 import fcntl
 import itertools
+import os
+import struct
 import sys
 import time
 from collections.abc import Iterator
@@ -13,13 +15,24 @@ from typing import IO
 from rltrials.errors import UserError
 from rltrials.storage.paths import RunPaths
 
+# On GPFS a `flock` holds on one node only, whereas all nodes see the locks of `fcntl`. Those of an
+# open file description, which only Linux has, otherwise behave like `flock`.
+_HAS_OFD_LOCKS = sys.platform == "linux"
+_STRUCT_FLOCK = struct.Struct("hhqqi4x")
 
-def lock(path: Path) -> IO[bytes] | None:
-    """An open file that holds the lock until it is closed, or None if someone else has it."""
+
+def lock(path: Path, start: int = 0, length: int = 0) -> IO[bytes] | None:
+    """An open file that holds the lock until it is closed, or None if someone else has it.
+
+    With a `length`, Linux locks only those bytes.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     file = path.open("ab")
     try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        if _HAS_OFD_LOCKS:
+            fcntl.fcntl(file, fcntl.F_OFD_SETLK, _request(fcntl.F_WRLCK, start, length))
+        else:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         file.close()
         return None
@@ -51,9 +64,16 @@ def is_held(path: Path) -> bool:
     """Whether some process has a lock. Looking needs no right to write."""
     try:
         with path.open("rb") as file:
+            if _HAS_OFD_LOCKS:
+                answer = fcntl.fcntl(file, fcntl.F_OFD_GETLK, _request(fcntl.F_RDLCK))
+                return _STRUCT_FLOCK.unpack(answer)[0] != fcntl.F_UNLCK
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except FileNotFoundError:
         return False
     except (BlockingIOError, PermissionError):  # Of someone else's results there is no telling.
         return True
     return False
+
+
+def _request(kind: int, start: int = 0, length: int = 0) -> bytes:
+    return _STRUCT_FLOCK.pack(kind, os.SEEK_SET, start, length, 0)

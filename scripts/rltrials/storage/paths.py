@@ -49,6 +49,14 @@ class RunPaths:
         parts = folder.resolve().parts
         return cls(Path(*parts[:-3]), "/".join(parts[-3:]))
 
+    @property
+    def key(self) -> RunKey | None:
+        """As far as the folder's name tells. Its task is a `folder_name`."""
+        match = re.fullmatch(r"(?:(.+)\+)?(?:([0-9]+)|constant)-\w+", self.folder.name)
+        if not match:
+            return None
+        return RunKey(self.folder.parent.name, int(match[2]) if match[2] else None, match[1])
+
     def checkpoint(self, step: int) -> Path:
         return self.checkpoints / f"{step}.ckpt"
 
@@ -74,6 +82,9 @@ class RunPaths:
     def own_attempt(self, job: str, number: int) -> Path:
         """The copy within the run's folder. The attempt's log lies beside it."""
         return self.folder / "attempts" / f"{job}-{number}.json"
+
+    def attempt_count(self, job: str) -> int:
+        return len(glob(self.attempt(job, "*")))
 
     def lock(self, job: str) -> Path:
         return self.study / "attempts" / self.name / f"{job}.lock"
@@ -103,8 +114,8 @@ class SummaryPaths:
     def clip(self, arm: str) -> Path:
         return self.clips / f"{arm}.gif"
 
-    def log(self, name: str, suffix: str = "log") -> Path:
-        return self.folder / "logs" / f"{name}.{suffix}"
+    def log(self, name: str) -> Path:
+        return self.folder / "logs" / f"{name}.log"
 
     def existing(self) -> list[Path]:
         """Those that another protocol outdates. Exports have a manifest instead."""
@@ -145,6 +156,10 @@ class StudyPaths:
         """Where the attempts to build an input are recorded."""
         return self.run(f"prepare/{key}")
 
+    def summary_job(self, name: str) -> RunPaths:
+        """Where the attempts at a summary are recorded, once one has failed."""
+        return self.run(f"summaries/{name}")
+
     def cost_estimate(self, arm: str, task: str | None) -> RunPaths:
         return self.run(f"probes/{arm}" + (f"/{folder_name(task)}" if task else ""))
 
@@ -181,10 +196,8 @@ class StudyPaths:
         """The training runs that have begun here, under any plan."""
         for folder in self.folder.glob("runs/*/*/"):
             run = self.run(folder.relative_to(self.folder).as_posix())
-            if (
-                match := re.fullmatch(r"(?:(.+)\+)?([0-9]+)-\w+", folder.name)
-            ) and run.curve.exists():
-                yield RunKey(folder.parent.name, int(match[2]), match[1]), run
+            if (key := run.key) and key.seed is not None and run.curve.exists():
+                yield key, run
 
 
 def folder_name(task: str) -> str:

@@ -1,6 +1,8 @@
 """Records an attempt while it runs: its log, its warnings, and the time and memory that it uses."""
 
+import faulthandler
 import logging
+import math
 import os
 import resource
 import socket
@@ -17,8 +19,21 @@ import psutil
 from rltrials.errors import Stopped, UserError, explain, warn
 from rltrials.storage.attempts import Attempt
 from rltrials.storage.instruction_sets import instruction_set
-from rltrials.storage.paths import RunKey, RunPaths, glob
+from rltrials.storage.paths import RunKey, RunPaths
 from rltrials.storage.provenance import git_state, package_versions, processor, utc_now
+from rltrials.storage.stalls import StallDetector
+
+_start_up: list[tuple[float, float]] = []
+
+
+def charge_start_up(wall_seconds: float, cpu_seconds: float) -> None:
+    """Count what a job has spent so far towards its next attempt."""
+    _start_up[:] = [(wall_seconds, cpu_seconds)]
+
+
+def save_attempt(attempt: Attempt, run: RunPaths) -> None:
+    attempt.write(run.attempt(attempt.job, attempt.attempt))
+    attempt.write(run.own_attempt(attempt.job, attempt.attempt))
 
 
 class AttemptRecorder(logging.Handler):
@@ -29,14 +44,20 @@ class AttemptRecorder(logging.Handler):
     """
 
     def __init__(
-        self, run: RunPaths, job: str, key: RunKey | None = None, threads: int = 1, gpus: int = 0
+        self,
+        run: RunPaths,
+        job: str,
+        key: RunKey | None = None,
+        threads: int = 1,
+        gpus: float = 0,
+        stall_seconds: float = math.inf,
     ) -> None:
         super().__init__(logging.WARNING)
-        number = 1 + len(glob(run.attempt(job, "*")))
-        self._copies = (run.attempt(job, number), run.own_attempt(job, number))
-        self.log = self._copies[1].with_suffix(".log")
-        self._began = time.monotonic()
-        self._cpu_before = _usage()[0]
+        self._run, number = run, 1 + run.attempt_count(job)
+        self.log = run.own_attempt(job, number).with_suffix(".log")
+        wall, cpu = _start_up.pop() if _start_up else (0, 0)
+        self._began, self._cpu_before = time.monotonic() - wall, _usage()[0] - cpu
+        self._stalls = StallDetector(stall_seconds)
         self._ended = threading.Event()
         self.attempt = Attempt(
             run=run.name,
@@ -50,6 +71,7 @@ class AttemptRecorder(logging.Handler):
             hardware=f"{threads} x {processor()}",
             instruction_set=instruction_set(),
             host=socket.gethostname(),
+            process=os.getpid(),
             slurm_job=os.environ.get("SLURM_JOB_ID"),
             gpus=gpus,
             visible_gpus=os.environ.get("CUDA_VISIBLE_DEVICES") if gpus else None,
@@ -67,7 +89,7 @@ class AttemptRecorder(logging.Handler):
     def running(self) -> Iterator[Attempt]:
         """Send all output to the log, and turn any fault into a UserError that names the log."""
         attempt = self.attempt
-        self._save()
+        self.save()
         heartbeat = threading.Thread(target=self._beat, daemon=True)
         heartbeat.start()
         logging.getLogger("rltrials").addHandler(self)
@@ -78,7 +100,7 @@ class AttemptRecorder(logging.Handler):
         except (Stopped, KeyboardInterrupt) as stop:
             attempt.status = getattr(stop, "status", "interrupted")
             raise
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             attempt.status, attempt.error = "failed", explain(error)
             raise UserError(
                 f"{attempt.run} ({attempt.job}): {attempt.error}\nLog: {self.log}"
@@ -88,23 +110,33 @@ class AttemptRecorder(logging.Handler):
             self._ended.set()
             heartbeat.join()
             with suppress(OSError):  # On a full disk the last heartbeat stands.
-                self._save()
+                self.save()
 
     def _beat(self) -> None:
         # A killed attempt is undercounted by at most one pause.
         while not self._ended.wait(min(max((time.monotonic() - self._began) / 20, 1), 30)):
             with suppress(OSError):
-                self._save()
+                self._look_for_stall()
+                self.save()
 
-    def _save(self) -> None:
+    def _look_for_stall(self) -> None:
+        attempt = self.attempt
+        since = self._stalls.stalled_since(attempt, time.time())
+        if since and not attempt.stalled_since:
+            attempt.warnings.append(f"It stalled after {attempt.steps:,} training steps.")
+            with self.log.open("a") as file:
+                print("The job has stalled. Its threads are here:", file=file, flush=True)
+                faulthandler.dump_traceback(file)
+        attempt.stalled_since = since
+
+    def save(self) -> None:
         attempt, wall = self.attempt, time.monotonic() - self._began
         cpu, memory = _usage()
         attempt.wall_seconds = round(wall, 2)
         attempt.cpu_seconds = round(cpu - self._cpu_before, 2)
         attempt.gpu_seconds = round(wall * attempt.gpus, 2)
         attempt.peak_memory_mb = max(attempt.peak_memory_mb, round(memory / 1e6))
-        for path in self._copies:
-            attempt.write(path)
+        save_attempt(attempt, self._run)
 
 
 def _usage() -> tuple[float, float]:
@@ -131,7 +163,7 @@ def _output_to(log: Path) -> Iterator[None]:
             os.dup2(file.fileno(), descriptor)
     try:
         yield
-    except Exception:
+    except (Exception, SystemExit):
         with suppress(OSError), log.open("a") as file:
             traceback.print_exc(file=file)
         raise

@@ -1,17 +1,9 @@
-"""Which device a job computes on, and how local jobs share GPUs."""
+"""Which device a job computes on."""
 
 import os
-import time
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
 
 from rltrials.errors import UserError
-from rltrials.storage.locks import lock
 from rltrials.storage.provenance import command_output
-
-# Set for local jobs alone: the GPUs that they share among themselves, as `0,1`.
-LOCAL_GPUS = "RLTRIALS_LOCAL_GPUS"
 
 
 def visible_gpus() -> list[str]:
@@ -24,7 +16,7 @@ def visible_gpus() -> list[str]:
     ).split()
 
 
-def device_for(setting: str, gpus: int) -> str:
+def device_for(setting: str, gpus: float) -> str:
     """The torch device that a plan's `device` means for a job that holds `gpus` GPUs."""
     if setting in ("cpu", "mps"):
         return setting
@@ -40,9 +32,13 @@ def claim_device(device: str, deterministic: bool) -> str | None:
     import torch
 
     if not (torch.cuda.is_available() if device == "cuda" else torch.backends.mps.is_available()):
+        build = (
+            "Its usual build needs NVIDIA's driver 580 or newer and a GPU newer than the V100; "
+            "otherwise install its cu126 build. "
+        )
         raise UserError(
             f"The plan asks for {device}, but torch {torch.__version__} finds no such device here. "
-            "Check the driver and torch's build, or run with `--config device=cpu`."
+            f"{build * (device == 'cuda')}To use the CPU, run with `--config device=cpu`."
         )
     if deterministic:
         torch.use_deterministic_algorithms(True)
@@ -56,29 +52,3 @@ def gpu_name(device: str) -> str | None:
         return None
     names = command_output("nvidia-smi", "--query-gpu=name", "--format=csv,noheader")
     return (names or "GPU").splitlines()[0]
-
-
-@contextmanager
-def lease_gpus(pool: Sequence[str], count: int, locks: Path) -> Iterator[None]:
-    """Wait for `count` free GPUs of the pool, and hide all others. Snakemake only counts them."""
-    if count > len(pool):
-        raise UserError(
-            f"A job asks for {count} GPU(s), but {len(pool)} are on offer. Give "
-            "`--resources gpu=N`, or lower `gpu` under the plan's `resources`."
-        )
-    with ExitStack() as held:
-        while len(leased := _take_free(pool, count, locks, held)) < count:
-            held.close()  # Holding some while waiting for more could deadlock two jobs.
-            time.sleep(1)
-        if leased:
-            os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(leased)
-        yield
-
-
-def _take_free(pool: Sequence[str], count: int, locks: Path, held: ExitStack) -> list[str]:
-    leased: list[str] = []
-    for gpu in pool:
-        if len(leased) < count and (lease := lock(locks / f"gpu-{gpu.replace('/', '-')}.lock")):
-            held.enter_context(lease)
-            leased.append(gpu)
-    return leased

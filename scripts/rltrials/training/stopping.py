@@ -11,7 +11,7 @@ import time
 from types import FrameType
 
 from rltrials.storage.provenance import command_output
-from rltrials.training.devices import LOCAL_GPUS
+from rltrials.training.gpu_leases import LOCAL_GPUS
 
 MARGIN_SECONDS = 20
 
@@ -23,7 +23,7 @@ class StopRequest:
         self._deadline = deadline
         self._last_asked = time.monotonic()
         self._longest_piece = 0.0
-        self._signalled = False
+        self._signals: set[int] = set()
         self.deferring = False
 
     def defer_signals(self) -> None:
@@ -37,16 +37,17 @@ class StopRequest:
         now = time.monotonic()
         self._longest_piece = max(self._longest_piece, now - self._last_asked)
         self._last_asked = now
-        if self._signalled:
+        if self._signals:
             return "interrupted"
         if now + 2 * self._longest_piece + MARGIN_SECONDS > self._deadline:
             return "requeued"
         return None
 
     def _on_signal(self, number: int, frame: FrameType | None) -> None:
-        if self._signalled:
+        # One SIGTERM can arrive twice: with its process group, and passed on by the supervisor.
+        if number == signal.SIGINT and number in self._signals:
             raise KeyboardInterrupt
-        self._signalled = True
+        self._signals.add(number)
 
 
 def slurm_deadline() -> float:

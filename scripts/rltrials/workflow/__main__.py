@@ -1,9 +1,11 @@
 """Snakemake as `./run` and `rltrials run` start it: on all cores, quietly, reading plans safely."""
 
+import signal
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
-from rltrials.errors import UserError, exit_on_user_error
+from rltrials.errors import UserError, exit_on_user_error, warnings_last
 from rltrials.settings.yaml_reader import read_yaml, split_setting
 from rltrials.workflow.bundle import BUNDLE, snakefile
 from rltrials.workflow.snakemake_adapter import parse_arguments, run_snakemake
@@ -27,9 +29,17 @@ def main(arguments: list[str]) -> None:
     )
     if given.cores is None and given.jobs is None and not given.profile:
         defaults += ["--cores", "all"]
-    quiet = not (given.dryrun or given.verbose or given.printshellcmds or given.quiet is not None)
-    # The defaults go first, and a flag ends their list of values.
-    run_snakemake([*defaults, "--snakefile", snakefile(), *arguments], quiet)
+    quiet = not (given.verbose or given.printshellcmds or given.quiet is not None)
+    if given.dryrun:  # Its listing is wanted, and not Snakemake's debugging output.
+        arguments = [word for word in arguments if word != "--verbose"]
+    try:
+        with warnings_last() if given.dryrun else nullcontext():
+            # The defaults go first, and a flag ends their list of values.
+            run_snakemake([*defaults, "--snakefile", snakefile(), *arguments], quiet, given.dryrun)
+    except KeyboardInterrupt:
+        print("\nStopped. The same command carries on from the last checkpoints.", file=sys.stderr)
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python still waits for the jobs' threads.
+        sys.exit(130)
 
 
 def _gathered(arguments: list[str], flags: tuple[str, ...]) -> list[str]:

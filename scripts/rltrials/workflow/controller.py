@@ -3,16 +3,17 @@
 import os
 import socket
 import sys
-import threading
 import time
+from collections import Counter
 from contextlib import suppress
 from functools import cache
 
-from rltrials.errors import UserError, exit_on_user_error, explain, warn
+from rltrials.errors import UserError, exit_on_user_error, explain, listing, warn
 from rltrials.export.manifest import remove_exported
 from rltrials.export.paper.destination import outdated_copies
 from rltrials.monitoring.monitor import Monitor
-from rltrials.monitoring.status import show_progress, study_status
+from rltrials.monitoring.progress import ProgressDisplay
+from rltrials.monitoring.status import current_problems, study_status
 from rltrials.plan.other_results import remember_folder
 from rltrials.plan.registration import bind_results
 from rltrials.plan.study import Study
@@ -22,12 +23,17 @@ from rltrials.storage.attempts import read_attempts
 from rltrials.storage.instruction_sets import hold_children
 from rltrials.storage.ledger import write_ledger
 from rltrials.storage.locks import lock
-from rltrials.training.devices import LOCAL_GPUS
+from rltrials.storage.problems import describe
+from rltrials.training.gpu_leases import LOCAL_GPUS
 from rltrials.workflow.dag import StudyDag
 from rltrials.workflow.finished_work import keep_copies
+from rltrials.workflow.jobs.compute import is_trained
 from rltrials.workflow.keep_awake import keep_awake
 from rltrials.workflow.loading import FROZEN_PLAN
-from rltrials.workflow.preflight import local_gpus
+from rltrials.workflow.machine import local_gpus
+from rltrials.workflow.processes.client import ADDRESS
+from rltrials.workflow.processes.fork_server import ForkServer
+from rltrials.workflow.snakemake_adapter import fail_lost_slurm_jobs
 
 # The rules whose jobs need a study's inputs, and maybe a GPU.
 COMPUTING = ("prepare", "trial", "train", "evaluate", "baseline", "replay", "look")
@@ -38,13 +44,32 @@ class Controller:
 
     def __init__(self, dag: StudyDag) -> None:
         self._dag, self._study, self._snakemake = dag, dag.study, dag.snakemake
-        self._ended = threading.Event()
+        self._progress: ProgressDisplay | None = None
+        self._fork_server: ForkServer | None = None
         self._monitor: Monitor | None = None
         self.start, self.succeed, self.fail = map(cache, (self._start, self._succeed, self._fail))
+        dag.snakemake.replace_job_table(self._summarise)
         if dag.snakemake.is_module:
             dag.snakemake.add_handler("start", self.start)
             dag.snakemake.add_handler("success", self.succeed)
             dag.snakemake.add_handler("error", self.fail)
+
+    def _summarise(self) -> None:
+        """What is about to be done, or would be without a dry run."""
+        due, jobs = self._snakemake.outputs_to_make("train"), self._snakemake.jobs_to_do()
+        runs = [run for run in self._dag.grid.runs.values() if run.arm.trained]
+        to_train = [run for run in runs if run.paths.trained in due and not is_trained(run)]
+        kept = sum(map(is_trained, runs))
+        by_arm = [f"{arm} {n:,}" for arm, n in Counter(run.arm.name for run in to_train).items()]
+        lines = [
+            f"Runs to train: {len(to_train):,}" + f" ({listing(by_arm, 8, ', ')})" * bool(by_arm),
+            f"Runs kept: {kept:,}",
+        ]
+        if others := [f"{n:,} {rule}" for rule, n in jobs.items() if rule not in ("train", "all")]:
+            lines.append(f"Other jobs: {', '.join(sorted(others, key=lambda o: o.split()[1]))}")
+        if self._study.looks.pending:
+            lines.append("The next look decides which jobs follow these")
+        print(".\n".join(lines) + ".", file=sys.stderr)
 
     def _start(self) -> None:
         with exit_on_user_error():
@@ -58,14 +83,29 @@ class Controller:
                 remove_outdated_summaries(self._study)
                 if self._snakemake.on_cluster:
                     self._wait_for_orphans()
+                    fail_lost_slurm_jobs()
                 self._inhibitor = keep_awake()
-                progress = (self._dag.grid, self._ended)
-                threading.Thread(target=show_progress, args=progress, daemon=True).start()
+                self._progress = ProgressDisplay(self._dag.grid)
+                self._progress.start()
             keep_copies(self._study)
             frozen = self._study.freeze()
             os.environ[FROZEN_PLAN] = str(frozen)
             if self._monitor:
                 self._monitor.start(frozen)
+            self._start_fork_server()
+
+    def _start_fork_server(self) -> None:
+        """Only Linux can safely fork a process that has loaded numerical libraries."""
+        os.environ.pop(ADDRESS, None)
+        snakemake, wanted = self._snakemake, self._study.plan.resources.preload
+        if (
+            wanted
+            and sys.platform == "linux"
+            and not (snakemake.uses_conda or snakemake.on_cluster)
+        ):
+            learners = (arm.learner for arm in self._dag.grid.trained_arms() if arm.learner)
+            modules = (name for it in learners for name in type(it).preloaded_modules(it))
+            self._fork_server = ForkServer(list(dict.fromkeys(modules)))
 
     def _succeed(self) -> None:
         self._end(succeeded=True)
@@ -82,20 +122,19 @@ class Controller:
 
     def _fail(self) -> None:
         self._end(succeeded=False)
-        lines = [
-            f"Failed: {status.run.name}: {status.last.error}\n  Log: {status.log}"
-            for status in study_status(self._dag.grid)
-            if status.state == "failed" and status.last
-        ]
-        if lines:
-            lines.append("If a seed always crashes, `rltrials fail` counts it as failed.")
+        grid, attempts = self._dag.grid, read_attempts(self._study.paths)
+        problems = current_problems(grid, study_status(grid, attempts), attempts)
+        lines = [describe(problems), ""] if problems else []
         if self._snakemake.on_cluster:
             lines.append("A job that never began has its log in .snakemake/slurm_logs.")
         lines.append("The study is unfinished. The same command carries on from where it stopped.")
         print("\n" + "\n".join(lines), file=sys.stderr)
 
     def _end(self, succeeded: bool) -> None:
-        self._ended.set()
+        if self._progress:
+            self._progress.stop()
+        if self._fork_server:
+            self._fork_server.close()
         with suppress(OSError):  # The records are safe, and the next run writes the ledger.
             write_ledger(self._study.paths)
         if self._monitor:
@@ -119,7 +158,8 @@ class Controller:
         os.environ.pop(LOCAL_GPUS, None)
         if computing and not self._snakemake.on_cluster:
             hold_children(self._study.plan.instruction_set)
-            os.environ[LOCAL_GPUS] = ",".join(local_gpus(self._study, self._snakemake.offered_gpus))
+            pool = local_gpus(self._study.plan, self._snakemake.offered_gpus)
+            os.environ[LOCAL_GPUS] = ",".join(pool)
 
     def _take_lock(self) -> None:
         owner = self._study.paths.controller_lock

@@ -9,14 +9,18 @@ from pathlib import Path
 from typing import Any
 
 import rltrials
-from rltrials.errors import UserError, exit_on_user_error
+from rltrials.errors import IN_CONDA, UserError, exit_on_user_error, warn
 from rltrials.plan.arms import Run
+from rltrials.plugins.imports import beside_plan
 from rltrials.reporting.figures import study_figures
 from rltrials.settings.base import digest
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.paths import FIGURE_FORMATS, PREPARED
+from rltrials.training.devices import visible_gpus
+from rltrials.training.gpu_leases import PARTS
 from rltrials.workflow.finished_work import order_times, outdated_rule
 from rltrials.workflow.loading import FROZEN_PLAN, load_study
+from rltrials.workflow.machine import memory_mb
 from rltrials.workflow.snakemake_adapter import Snakemake
 
 Wildcards = Any
@@ -31,6 +35,7 @@ class StudyDag:
             self.study = load_study(self.snakemake, config)
             if self.snakemake.is_controller:
                 order_times(self.study)
+                self._limit_jobs()
         self.grid, self.paths, self.summaries = (
             self.study.grid,
             self.study.paths,
@@ -46,6 +51,35 @@ class StudyDag:
         self.look = self.study.looks.file("{look}")
         self.log = self.paths.summaries().log
 
+    def _limit_jobs(self) -> None:
+        """Snakemake counts only the resources that it is given a total of."""
+        snakemake, plan = self.snakemake, self.study.plan
+        stages = {"train": plan.resources.train, "evaluate": plan.resources.evaluate}
+        shared = [name for name in stages if plan.gpus(name) % 1]
+        if snakemake.on_cluster:
+            if refused := [name for name in shared if not stages[name].gres]:
+                raise UserError(
+                    f"resources.{refused[0]}.gpu is a share of a GPU, but SLURM hands out whole "
+                    "ones. Set it to 1, or add the `gres` by which your cluster shares a GPU, such "
+                    "as `shard:1`."
+                )
+            return
+        if shared and (gpus := snakemake.offered_gpus or len(visible_gpus())):
+            snakemake.set_total("gpu_permille", PARTS * gpus)
+        # A total would also bind the rules of a module's importer.
+        if not snakemake.is_module and snakemake.total("mem_mb") is None:
+            snakemake.set_total("mem_mb", memory := memory_mb())
+            for name in (name for name, needs in stages.items() if needs.mem_mb > memory):
+                warn(
+                    f"resources.{name}.mem_mb is {stages[name].mem_mb:,}, but this machine has "
+                    f"{memory:,} MB. These jobs run alone, and may be killed for want of memory."
+                )
+
+    def conda(self, name: str) -> str:
+        """The environment file of `compute` or `analysis` jobs."""
+        own = self.study.plan.resources.conda
+        return str(beside_plan(own).absolute()) if own else f"../envs/{name}.yaml"
+
     def shell_prefix(self) -> str:
         """Make `python` in a rule the one that has this rltrials, activated or not."""
         if self.snakemake.uses_conda:
@@ -53,6 +87,7 @@ class StudyDag:
         else:
             variable, folder = "PATH", Path(sys.executable).parent
         export = f"export {variable}={shlex.quote(str(folder))}${{{{{variable}:+:${variable}}}}}"
+        export += f" {IN_CONDA}=1" * self.snakemake.uses_conda
         # A safe path keeps a user's `random.py` from standing in for Python's own.
         return f"set -euo pipefail; {export} PYTHONSAFEPATH=1; "
 
@@ -166,7 +201,7 @@ class StudyDag:
         """A stage's resources, under the names that Snakemake and its SLURM plugin use."""
         needs = getattr(self.study.plan.resources, stage)
 
-        def gpus(wildcards: Wildcards) -> int:
+        def gpus(wildcards: Wildcards) -> float:
             if not self.grid.every_arm()[wildcards.arm].needs_device(stage):
                 return 0
             return self.study.plan.gpus(stage, offered=bool(self.snakemake.offered_gpus))
@@ -178,7 +213,9 @@ class StudyDag:
             "slurm_partition": needs.partition,
             "slurm_account": needs.account,
             # A cluster that is asked through gres must not get --gpus as well.
-            "gpu": lambda w: 0 if needs.gres and self.snakemake.on_cluster else gpus(w),
+            "gpu": lambda w: 0 if needs.gres and self.snakemake.on_cluster else int(gpus(w)),
+            # Snakemake counts in whole numbers. A job's command has GPU.PERMILLE.
+            "gpu_permille": lambda w: int(gpus(w) % 1 * PARTS),
             "gres": needs.gres and (lambda w: needs.gres if gpus(w) else None),
             "gpu_model": model and (lambda w: model if gpus(w) else None),
         }

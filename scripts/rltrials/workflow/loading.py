@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from rltrials.errors import warn
 from rltrials.plan.grid import Grid
 from rltrials.plan.loading import build_grid, load_grid, names_a_study, reproducing
 from rltrials.plan.registration import binding_registration
@@ -33,7 +34,10 @@ def load_study(snakemake: Snakemake, config: dict[str, Any]) -> Study:
     study = Study(plan_file, grid, binding_registration(plan_file, grid), command)
     check_components(study, bool(snakemake.offered_gpus))
     for line in advice(study):
-        print(line, file=sys.stderr)
+        if line.startswith("Warning: "):
+            warn(line.removeprefix("Warning: "))
+        else:
+            print(line, file=sys.stderr)
     return study
 
 

@@ -1,6 +1,5 @@
 """Checks and advice that come before any job."""
 
-import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -13,7 +12,6 @@ from rltrials.plan.imported import ImportedArm
 from rltrials.plan.study import Study
 from rltrials.plan.warm_starts import check_spaces
 from rltrials.reporting.wording import span
-from rltrials.training.devices import visible_gpus
 
 
 def check_components(study: Study, gpus_offered: bool = False) -> None:
@@ -116,31 +114,3 @@ def _names(grid: Grid, arms: Sequence[Arm]) -> list[str]:
     counts = Counter(arm.name for arm in arms)
     whole = len(grid.plan.tasks)
     return list(dict.fromkeys(a.name if counts[a.name] == whole else str(a) for a in arms))
-
-
-def local_gpus(study: Study, offered: int | None) -> list[str]:
-    """The GPUs that local jobs will share. Refuses a plan that this machine cannot serve."""
-    plan, visible = study.plan, visible_gpus()
-    wanted = max(plan.gpus(stage, bool(offered)) for stage in ("train", "evaluate"))
-    if plan.device == "mps" and sys.platform != "darwin":
-        raise UserError("device is mps, which only a Mac has. Set it to auto, cpu or cuda.")
-    if plan.device == "auto" and visible and not wanted:
-        print(
-            f"Note: training on the CPU. Give `--resources gpu={len(visible)}` to use this "
-            "machine's GPUs, or set `device: cpu`.",
-            file=sys.stderr,
-        )
-    if plan.device in ("cpu", "mps"):
-        # The learner needs none, so only an offer counts: an environment may render on one.
-        return (visible or [str(index) for index in range(offered)])[:offered] if offered else []
-    if not wanted:
-        return []
-    if max(wanted, offered or 0) > len(visible):
-        raise UserError(
-            f"{max(wanted, offered or 0)} GPU(s) are asked for (device: {plan.device}), but this "
-            f"machine shows {len(visible)} to CUDA. Check `nvidia-smi` and CUDA_VISIBLE_DEVICES. "
-            "To run on the CPU, give `--config device=cpu` and no `--resources gpu`."
-        )
-    if offered is not None and offered < wanted:
-        raise UserError(f"Each job needs {wanted} GPU(s), but --resources offers {offered}.")
-    return visible[:offered]

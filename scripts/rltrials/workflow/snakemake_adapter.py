@@ -3,7 +3,8 @@
 import logging
 import sys
 from argparse import Namespace
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,14 @@ from snakemake.common import NOTHING_TO_BE_DONE_MSG
 from snakemake.logging import logger
 from snakemake_interface_logger_plugins.common import LogEvent
 
-# The functions that narrate Snakemake's routine, for which we show a progress line instead.
-_NARRATORS = {"execute_workflow", "execute", "schedule", "progress", "logfile_hint"}
+from rltrials.workflow.lost_jobs import LostJobs
+
+# The functions that narrate Snakemake's routine, for which we show our own progress instead.
+_NARRATORS = {
+    *("execute_workflow", "execute", "schedule", "progress", "logfile_hint", "_build_dag"),
+    *("log_metadata_info", "log_workflow_runtime"),
+}
+_summaries: list[Callable[[], None]] = []
 
 
 class Snakemake:
@@ -49,13 +56,32 @@ class Snakemake:
     @property
     def offered_gpus(self) -> int | None:
         """The N of `--resources gpu=N`."""
-        offer = self._workflow.global_resources.get("gpu").value
-        return None if offer is None else int(offer)
+        return self.total("gpu")
+
+    def total(self, resource: str) -> int | None:
+        value = self._workflow.global_resources.get(resource).value
+        return None if value is None else int(value)
+
+    def set_total(self, resource: str, value: int) -> None:
+        """As `--resources` does. A job that asks for more gets all of it."""
+        self._workflow.register_resource(resource, value)
 
     def will_run(self, *names: str) -> bool:
         """Whether these rules have jobs to do, whatever the importer of a module calls them."""
         rules = [getattr(self._rules, name).rule for name in names]
         return any(job.rule in rules for job in self._workflow.dag.needrun_jobs())
+
+    def jobs_to_do(self) -> Counter[str]:
+        """By rule."""
+        return Counter(job.rule.name for job in self._workflow.dag.needrun_jobs())
+
+    def outputs_to_make(self, rule: str) -> set[Path]:
+        jobs = (job for job in self._workflow.dag.needrun_jobs() if job.rule.name == rule)
+        return {Path(file) for job in jobs for file in job.output}
+
+    def replace_job_table(self, summary: Callable[[], None]) -> None:
+        """Where `run_snakemake` is quiet."""
+        _summaries[:] = [summary]
 
     def force(self, name: str) -> None:
         self._workflow.dag.forcerules.add(getattr(self._rules, name).rule)
@@ -75,18 +101,52 @@ def parse_arguments(arguments: list[str]) -> Namespace:
     return snakemake.cli.get_argument_parser().parse_args(arguments)
 
 
-def run_snakemake(arguments: list[str], quiet: bool) -> None:
+def run_snakemake(arguments: list[str], quiet: bool, dry_run: bool) -> None:
     if quiet:
         logger.addFilter(_is_worth_showing)
-    snakemake.cli.main(["--quiet", "rules", "host"] * quiet + arguments)
+    # With just these two, a dry run ends once it has counted its jobs.
+    unwanted = ["rules", "progress"] if dry_run else ["rules", "host"]
+    snakemake.cli.main(["--quiet", *unwanted] * quiet + arguments)
 
 
 def _is_worth_showing(record: logging.LogRecord) -> bool:
     event = getattr(record, "event", None)
+    if event == LogEvent.RUN_INFO and _summaries:
+        _summaries.pop()()
+    if event == LogEvent.JOB_ERROR:  # A job says itself why it failed, unless SLURM ended it.
+        return "SLURM" in str(getattr(record, "rule_msg", ""))
+    if record.levelno > logging.INFO:
+        return "CalledProcessError in" not in record.getMessage()
     return (
-        record.levelno > logging.INFO
-        or (record.funcName not in _NARRATORS and event != LogEvent.JOB_FINISHED)
-        or event == LogEvent.RUN_INFO
+        (record.funcName not in _NARRATORS and event != LogEvent.JOB_FINISHED)
         or record.msg == NOTHING_TO_BE_DONE_MSG
         or isinstance(sys.exception(), KeyboardInterrupt)
     )
+
+
+def fail_lost_slurm_jobs() -> None:
+    """Make SLURM's plugin submit again the jobs that it would otherwise wait for without end."""
+    import snakemake_executor_plugin_slurm as plugin
+
+    lost, query, check = LostJobs(), plugin.query_job_status, plugin.Executor.check_active_jobs
+    latest: list[dict[str, str] | None] = [None]
+
+    async def remember(*arguments: Any) -> Any:
+        latest[0], _ = answer = await query(*arguments)
+        return answer
+
+    async def check_active_jobs(executor: Any, jobs: list[Any]) -> AsyncIterator[Any]:
+        going = [job async for job in check(executor, jobs)]
+        # After a query that failed, the plugin forgets all its jobs.
+        for job in jobs if latest[0] is None else going:
+            state = lost.state(job.external_jobid, latest[0])
+            if state is None:
+                yield job
+            elif state == lost.FORGOTTEN:  # Snakemake retries it if its outputs are missing.
+                executor.report_job_success(job)
+            else:
+                if state == "PREEMPTED":  # It is not the job's fault, so it costs no retry.
+                    job.job.attempt -= 1
+                executor.report_job_error(job, msg=f"SLURM job {job.external_jobid} is {state}.")
+
+    plugin.query_job_status, plugin.Executor.check_active_jobs = remember, check_active_jobs

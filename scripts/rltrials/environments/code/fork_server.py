@@ -105,9 +105,24 @@ def limit(cpu_seconds: float, memory_bytes: int) -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     if sys.platform == "linux":
         resource.setrlimit(resource.RLIMIT_AS, (memory_bytes, memory_bytes))
+    else:
+        watch_memory(memory_bytes)
     # RLIMIT_CPU counts whole seconds, so it only stands behind the timer.
     resource.setrlimit(resource.RLIMIT_CPU, (math.ceil(cpu_seconds) + 1,) * 2)
     signal.setitimer(signal.ITIMER_PROF, cpu_seconds)
+
+
+def watch_memory(memory_bytes: int) -> None:
+    """macOS enforces no limit on memory, so look at it after every hundredth of a CPU-second."""
+    unit = 1 if sys.platform == "darwin" else 1024
+
+    def look(*_: object) -> None:
+        if unit * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss > memory_bytes:
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+            raise MemoryError
+
+    signal.signal(signal.SIGVTALRM, look)
+    signal.setitimer(signal.ITIMER_VIRTUAL, 0.01, 0.01)
 
 
 def attempt(reply: Callable[..., None], action: Callable[..., Any], *arguments: Any) -> bool:

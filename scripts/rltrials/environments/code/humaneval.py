@@ -7,7 +7,7 @@ from pathlib import Path
 
 from rltrials.environments.code.sandbox import Limits, Sandbox
 from rltrials.environments.code.tasks import Case, Task
-from rltrials.errors import UserError
+from rltrials.errors import UserError, how_to_install
 
 VISIBLE = 2
 # Its tests are programs, with loops and tolerances. They run once, on the reference, and the calls
@@ -31,8 +31,7 @@ def data_file() -> Path:
         package = metadata.distribution("human-eval")
     except metadata.PackageNotFoundError:
         raise UserError(
-            "`functions: humaneval` needs the human-eval package. Install it with "
-            "`pip install human-eval`, using .venv/bin/pip in a checkout."
+            f"`functions: humaneval` needs the human-eval package. {how_to_install('human-eval')}"
         ) from None
     return Path(str(package.locate_file("human_eval/data/HumanEval.jsonl.gz")))
 

@@ -21,6 +21,9 @@ class LLMLearner(LLMSettings, Learner):
     def baselines(self) -> dict[str, Baseline]:
         return {"base": Baseline(seeded=False)}
 
+    def preloaded_modules(self) -> list[str]:
+        return ["torch", "transformers.modeling_utils"]
+
     def check_warm_start(self, source: Learner) -> None:
         if not isinstance(source, LLMLearner):
             raise UserError(

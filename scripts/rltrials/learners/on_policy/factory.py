@@ -51,6 +51,9 @@ class ActorCritic(ActorCriticSettings, Learner):
                 shapes.pop(VECTOR, None)
             lay_out(shapes, self.channels, self.features_dim, self.match_size)
 
+    def preloaded_modules(self) -> list[str]:
+        return ["rltrials.learners.on_policy.trainer"]
+
     def check_warm_start(self, source: Learner) -> None:
         if not isinstance(source, ActorCritic):
             raise UserError(

@@ -98,6 +98,9 @@ class SB3(SB3Settings, Learner):
         if not environment.recipes():
             check_spaces(self, environment, site)
 
+    def preloaded_modules(self) -> list[str]:
+        return ["rltrials.learners.sb3.training", "torch._dynamo"]  # Any optimiser imports it.
+
     def check_warm_start(self, source: Learner) -> None:
         if not isinstance(source, SB3):
             raise UserError(f"sb3 cannot read a policy of {source.kind}. Train that arm with sb3.")

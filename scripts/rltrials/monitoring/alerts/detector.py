@@ -3,6 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from statistics import fmean
@@ -10,12 +11,14 @@ from statistics import fmean
 from rltrials.environments.registry import ENVIRONMENT_EVENTS
 from rltrials.monitoring.alerts.log import Alert
 from rltrials.plan.arms import Run
+from rltrials.plan.monitoring import Event
 from rltrials.plan.study import Study
 from rltrials.settings.base import digest
 from rltrials.storage import curves
-from rltrials.storage.attempts import read_attempts
+from rltrials.storage.attempts import Attempt, read_attempts
 from rltrials.storage.jsonl_reader import JsonlReader
 from rltrials.storage.live_state import latest_live_state
+from rltrials.storage.problems import Problem
 
 # Someone is waiting at the terminal for these.
 INTERACTIVE_JOBS = ("look", "probe")
@@ -38,7 +41,7 @@ class AlertDetector:
     def detect(self) -> Iterator[Alert]:
         """A damaged file costs only its own alerts. Its error comes after all the others."""
         faults = []
-        for alerts in (self._crashes(), self._milestones(), *map(self._progress, self._runs)):
+        for alerts in (self._problems(), self._milestones(), *map(self._progress, self._runs)):
             try:
                 yield from alerts
             except Exception as error:  # noqa: BLE001 (a damaged file's can be of any kind)
@@ -46,19 +49,19 @@ class AlertDetector:
         if faults:
             raise faults[0]
 
-    def _crashes(self) -> Iterator[Alert]:
+    def _problems(self) -> Iterator[Alert]:
         for attempt in read_attempts(self._study.paths):
-            if (
-                attempt.status in ("failed", "killed", "diverged")
-                and attempt.job not in INTERACTIVE_JOBS
-            ):
-                what = f"{attempt.run} ({attempt.job}, attempt {attempt.attempt})"
-                if attempt.error:
-                    how = f"{attempt.status}: {' '.join(attempt.error.split()):.300}"
-                else:
-                    how = "was killed: by hand, or by a limit on memory or time."
-                text = f"{what} {how} Log: {self._study.paths.folder / attempt.log}"
-                yield Alert(event="crash", text=text, key=f"crash {attempt.log}")
+            if attempt.job in INTERACTIVE_JOBS:
+                continue
+            if attempt.status in ("failed", "killed", "diverged"):
+                yield self._alert("crash", attempt, f"crash {attempt.log}")
+            elif attempt.stalled_seconds:
+                yield self._alert("stall", attempt, f"stall {attempt.log} {attempt.steps}")
+
+    def _alert(self, event: Event, attempt: Attempt, key: str) -> Alert:
+        problem = Problem.of(attempt, self._study.paths)
+        brief = replace(problem, detail=f"{' '.join(problem.detail.split()):.300}")
+        return Alert(event=event, text=str(brief), key=key)
 
     def _milestones(self) -> Iterator[Alert]:
         """Keyed by arm, so that only the first of its seeds to get somewhere is announced."""

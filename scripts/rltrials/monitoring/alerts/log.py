@@ -11,7 +11,7 @@ from rltrials.storage.provenance import utc_now
 from rltrials.storage.records import Record
 
 FORMAT = 1
-URGENT = ("crash", "finished")
+URGENT = ("crash", "stall", "finished")
 
 
 @dataclass(frozen=True, kw_only=True)

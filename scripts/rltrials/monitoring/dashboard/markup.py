@@ -10,8 +10,9 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from rltrials.monitoring.dashboard.study_state import StudyState, WatchedRun
-from rltrials.monitoring.status import duration, progress, seconds_left
+from rltrials.monitoring.status import current_problems, progress, seconds_left
 from rltrials.reporting.wording import number
+from rltrials.storage.problems import Problem, duration
 
 _templates = Environment(
     loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined
@@ -46,20 +47,19 @@ def summary(state: StudyState) -> str:
     return text + " No job is running." * (not jobs and not all(s.finished for s in statuses))
 
 
-def failures(state: StudyState) -> list[tuple[str, str, Path]]:
-    """The run, error and log of each job whose last attempt failed, and of each failed run."""
-    recipes = state.study.grid.recipes() if state.study else {}
-    inputs = {state.paths.preparation(key).name for key in recipes}
-    last = {attempt.run: attempt for attempt in state.attempts if attempt.run in inputs}
-    last |= {s.run.name: s.last for s in state.statuses if s.state == "failed" and s.last}
-    return [
-        (name, attempt.error or "", state.paths.folder / attempt.log)
-        for name, attempt in last.items()
-        if attempt.status == "failed"
-    ] + [
-        (str(s.run.key), f"It scores the floor. {s.failure.reason}", s.log or s.run.paths.folder)
-        for s in state.statuses
-        if s.failure
+def failures(state: StudyState) -> list[Problem]:
+    """Of each job that needs attention, and of each run that counts as failed."""
+    if not state.study:
+        return []
+    return current_problems(state.study.grid, state.statuses, state.attempts) + [
+        Problem(
+            f"{status.run.key} failed.",
+            status.failure.reason,
+            status.log or status.run.paths.folder,
+            "It scores the floor.",
+        )
+        for status in state.statuses
+        if status.failure
     ]
 
 

@@ -168,7 +168,7 @@ class _Views:
             for status in self.state.statuses
             if status.run.arm.name not in self.hidden
             # There can be hundreds of trials, and the summary counts the others.
-            and (status.run.name not in trials or status.state in ("running", "failed"))
+            and (status.run.name not in trials or status.state in ("running", "stalled", "failed"))
         ]
         _html("runs", shown, trials, markup.warnings(self.state), self.styles)
 

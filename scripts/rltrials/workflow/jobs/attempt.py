@@ -1,9 +1,7 @@
 """Begin an attempt at a costly job, on the device that it is due."""
 
-import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 
 from rltrials.api.component import Site
 from rltrials.plan.arms import Run
@@ -12,24 +10,26 @@ from rltrials.plugins.files_read import files_read, watch_files
 from rltrials.storage.attempts import Attempt
 from rltrials.storage.paths import registration_file
 from rltrials.storage.recorder import AttemptRecorder
-from rltrials.training.devices import LOCAL_GPUS, claim_device, device_for, gpu_name, lease_gpus
+from rltrials.training.devices import claim_device, device_for, gpu_name
+from rltrials.training.gpu_leases import local_pool
 
 
 @contextmanager
 def start_attempt(
-    study: Study, run: Run, job: str, threads: int, gpus: int = 0
+    study: Study, run: Run, job: str, threads: int, gpus: float = 0
 ) -> Iterator[tuple[Site, Attempt]]:
-    """The job gets the plan's GPUs, or more if it was granted more."""
+    """The job gets the plan's GPUs, or more if it was granted more. The caller has leased them."""
     plan = study.plan
     stage = "train" if job in ("train", "trial", "probe") else "evaluate"
     learner = run.arm.learner if run.arm.needs_device(stage) else None
     gpus = max(gpus, plan.gpus(stage)) if learner else 0
+    if (pool := local_pool()) is not None and plan.device in ("cpu", "mps"):
+        gpus = min(gpus, len(pool))
+    if learner and plan.device == "mps":  # Which nobody hands out, and which counts all the same.
+        gpus = gpus or 1
     with ExitStack() as stack:
-        if LOCAL_GPUS in os.environ:
-            pool = [gpu for gpu in os.environ[LOCAL_GPUS].split(",") if gpu]
-            gpus = gpus if plan.device in ("auto", "cuda") else min(gpus, len(pool))
-            stack.enter_context(lease_gpus(pool, gpus, Path(".snakemake")))
-        recorder = AttemptRecorder(run.paths, job, run.key, threads, gpus)
+        stall_seconds = plan.alerts.stall_seconds
+        recorder = AttemptRecorder(run.paths, job, run.key, threads, gpus, stall_seconds)
         recorder.attempt.evaluation = study.grid.evaluation_key if job == "evaluate" else None
         recorder.attempt.settings = study.grid.settings_key(run.arm)
         attempt = stack.enter_context(recorder.running())

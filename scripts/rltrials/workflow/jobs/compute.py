@@ -43,7 +43,7 @@ def prepare(study: Study, key: str) -> None:
             PreparedRecord(**recipe.identity(), made=attempt.inputs).write(folder / PREPARED)
 
 
-def train(study: Study, name: str, threads: int, gpus: int) -> None:
+def train(study: Study, name: str, threads: int, gpus: float) -> None:
     run = study.run(name)
     arm, interval = run.arm, study.plan.resources.checkpoint_seconds
     with exclusive(run.paths, "train"):
@@ -51,7 +51,7 @@ def train(study: Study, name: str, threads: int, gpus: int) -> None:
             keep_to_winner(search, run)
         if run.source and run.source.paths.failure.exists():
             _fail_with_source(run, run.source)
-        if not _is_trained(run):
+        if not is_trained(run):
             with start_attempt(study, run, "train", threads, gpus) as (site, attempt):
                 check_spaces(arm, site)
                 context = RunContext(run, attempt, interval, StopRequest(slurm_deadline()))
@@ -67,7 +67,7 @@ def train(study: Study, name: str, threads: int, gpus: int) -> None:
         write_with_copy(record, run.paths.trained)
 
 
-def _is_trained(run: Run) -> bool:
+def is_trained(run: Run) -> bool:
     """Also if its snapshots were deleted to save space, since its evaluations stand for them."""
     paths = run.paths
     return bool(
@@ -78,7 +78,7 @@ def _is_trained(run: Run) -> bool:
     )
 
 
-def evaluate(study: Study, name: str, threads: int, gpus: int) -> None:
+def evaluate(study: Study, name: str, threads: int, gpus: float) -> None:
     from rltrials.evaluation.scoring import Evaluator
 
     run, settings = study.run(name), study.plan.evaluation
@@ -134,7 +134,7 @@ def _diverged(attempt: Attempt, error: Diverged, step: int) -> Failure:
 
 def _fail_with_source(run: Run, source: Run) -> None:
     """To leave the seed out, or to start it cold, would flatter the arm or change it."""
-    if not _is_trained(run):
+    if not is_trained(run):
         cause = Failure.read(source.paths.failure).cause
         reason = f"It starts from {source.key}, which failed in training, so it never began."
         Failure(cause=cause, step=run.arm.snapshots[0], reason=reason).write(run.paths.failure)

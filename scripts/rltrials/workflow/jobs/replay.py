@@ -1,5 +1,6 @@
 """Play a run's first evaluation episode again, to show it in the report."""
 
+import os
 from contextlib import closing
 from dataclasses import replace
 from typing import Any
@@ -12,19 +13,27 @@ from rltrials.evaluation.scoring import Evaluator
 from rltrials.plan.arms import Run
 from rltrials.plan.study import Study
 from rltrials.plugins.imports import user_code_errors
+from rltrials.storage.attempts import Attempt
 from rltrials.storage.locks import exclusive
 from rltrials.storage.records import job_output
 from rltrials.storage.runs import ReplayedEpisode, ReplayRecord
 from rltrials.workflow.jobs.attempt import start_attempt
 
 
-def replay(study: Study, name: str, threads: int, gpus: int) -> None:
+def replay(study: Study, name: str, threads: int, gpus: float) -> None:
     run = study.run(name)
     output = run.paths.replay(study.grid.evaluation_key)
     empty = ReplayRecord(arm=run.arm.name, seed=run.seed)
     with exclusive(run.paths, "replay"), job_output(output, empty) as (record, save):
         if record.final:
             return
+        if crash := _crash(run):
+            warn(f"the report will lack a replay of {run.key}. {crash}")
+            record.error = crash
+            return
+        # No window is wanted, and SDL would complain of each display that it cannot find.
+        for driver in ("SDL_VIDEODRIVER", "SDL_AUDIODRIVER"):
+            os.environ.setdefault(driver, "dummy")
         if not run.arm.text and (reason := _why_no_clip(study, run)):
             record.no_clip = reason
             return
@@ -37,6 +46,13 @@ def replay(study: Study, name: str, threads: int, gpus: int) -> None:
             warn(f"the report will lack a replay. {error}")
             cause = error.__cause__  # The attempt's own error adds the run and the log to it.
             record.error = explain(cause if isinstance(cause, Exception) else error)
+
+
+def _crash(run: Run) -> str | None:
+    """A renderer that ends its process would otherwise hold up the report for ever."""
+    count = run.paths.attempt_count("replay")
+    last = Attempt.read(run.paths.attempt("replay", count)) if count else None
+    return last.error if last and last.signal else None
 
 
 def _why_no_clip(study: Study, run: Run) -> str | None:

@@ -17,7 +17,7 @@ from rltrials.tuning.selection import best_trial, trial_score
 from rltrials.workflow.jobs.attempt import start_attempt
 
 
-def trial(study: Study, name: str, threads: int, gpus: int) -> None:
+def trial(study: Study, name: str, threads: int, gpus: float) -> None:
     from rltrials.tuning.sampler import propose
 
     run = study.run(name)
@@ -46,7 +46,7 @@ def winner(study: Study, arm: str) -> None:
 
 
 def _train_and_evaluate(
-    study: Study, search: Search, run: Run, threads: int, gpus: int
+    study: Study, search: Search, run: Run, threads: int, gpus: float
 ) -> list[TaskResult]:
     """Nothing, if training diverged."""
     from rltrials.evaluation.scoring import Evaluator

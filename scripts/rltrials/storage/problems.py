@@ -1,0 +1,88 @@
+"""What went wrong in an attempt, the end of its log, and what to do next."""
+
+from collections import deque
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from rltrials.storage.attempts import SUMMARY_JOB, Attempt
+from rltrials.storage.paths import StudyPaths
+
+TAIL_LINES, TAIL_BYTES, LINE_WIDTH = 8, 2**14, 200
+
+
+@dataclass(frozen=True)
+class Problem:
+    headline: str
+    detail: str
+    log: Path
+    next_step: str
+
+    @classmethod
+    def of(cls, attempt: Attempt, study: StudyPaths) -> Self:
+        """For one that failed, diverged, was killed or has stalled."""
+        what = f"{attempt.run} ({attempt.job}, attempt {attempt.attempt})"
+        if seconds := attempt.stalled_seconds:
+            how, detail = "has stalled", f"It has made no progress for {duration(seconds)}."
+        elif attempt.status == "killed":
+            how = "was killed"
+            detail = "All its processes ended at once: by hand, by a limit, or with their node."
+        else:
+            how, detail = attempt.status, attempt.error or ""
+        return cls(f"{what} {how}.", detail, study.folder / attempt.log, _next_step(attempt))
+
+    def tail(self) -> list[str]:
+        """The last lines of the log, which may have been deleted."""
+        with suppress(OSError), self.log.open("rb") as file:
+            file.seek(max(self.log.stat().st_size - TAIL_BYTES, 0))
+            return list(_last_lines(file.read().decode(errors="replace")))
+        return []
+
+    def __str__(self) -> str:
+        lines = [f"{self.headline} {self.detail}", *(f"  | {line}" for line in self.tail())]
+        return "\n".join([*lines, f"  Log: {self.log}", f"  {self.next_step}"])
+
+
+def describe(problems: Sequence[Problem], in_full: int = 3) -> str:
+    """Seeds often fail alike, so the later ones get a line each."""
+    rest = "\n".join(f"{p.headline} {p.detail}".splitlines()[0] for p in problems[in_full:])
+    return "\n\n".join([*map(str, problems[:in_full]), rest]).strip()
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return "?"
+    for unit, size in (("days", 86400), ("h", 3600)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.1f} {unit}"
+    return f"{seconds / 60:.0f} min" if seconds >= 90 else f"{seconds:.0f} s"
+
+
+def _last_lines(text: str) -> deque[str]:
+    """Python lists a crashed process's frames with the innermost first, so those are kept."""
+    before, marker, frames = text.rpartition("(most recent call first):\n")
+    lines = (before + marker).splitlines() + frames.splitlines()[: 3 if marker else None]
+    return deque((line[:LINE_WIDTH].rstrip() for line in lines if line.strip()), TAIL_LINES)
+
+
+def _next_step(attempt: Attempt) -> str:
+    if attempt.stalled_seconds:
+        end = f"`kill -9 {attempt.process}` on {attempt.host}"
+        end = f"`scancel {attempt.slurm_job}`" if attempt.slurm_job else end
+        return f"If it is stuck, end it with {end}. Started again, it resumes from its checkpoint."
+    if attempt.status == "killed":
+        return "Started again, it resumes from its last checkpoint."
+    if attempt.status == "diverged":
+        return "It counts as a failed run, and scores the floor."
+    if attempt.job == SUMMARY_JOB:
+        return "No run is affected. Fix the cause, and run the same command."
+    if attempt.signal == "SIGKILL":
+        stage = "train" if attempt.job in ("train", "trial") else "evaluate"
+        return (
+            f"Raise resources.{stage}.mem_mb, which also lets fewer jobs run at once, and run the "
+            "same command."
+        )
+    seed = " If this seed always crashes, `rltrials fail` counts it as failed."
+    return "Fix the cause, and run the same command." + seed * attempt.run.startswith("runs/")

@@ -1,0 +1,60 @@
+"""How the jobs on one machine share its GPUs. Snakemake only counts them."""
+
+import os
+import socket
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO
+
+from rltrials.storage.locks import lock
+
+# Set for local jobs alone: the GPUs that they share among themselves, as `0,1`.
+LOCAL_GPUS = "RLTRIALS_LOCAL_GPUS"
+PARTS = 1000
+"""A GPU is that many bytes of a lock file, and a share of it is a range of them."""
+
+
+def local_pool() -> list[str] | None:
+    """None for a job on a cluster, whose scheduler hands out the GPUs."""
+    named = os.environ.get(LOCAL_GPUS)
+    return None if named is None else [gpu for gpu in named.split(",") if gpu]
+
+
+def lease_folder() -> Path:
+    """One for all of a user's studies on a host. Each SLURM allocation numbers its GPUs anew."""
+    machine = "-".join(filter(None, [socket.gethostname(), os.environ.get("SLURM_JOB_ID")]))
+    cache = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
+    return Path(cache, "rltrials/gpus", machine)
+
+
+@contextmanager
+def lease_gpus(pool: Sequence[str], count: float, locks: Path) -> Iterator[None]:
+    """Wait for `count` GPUs of the pool, or a share of one, and hide all others.
+
+    CUDA reads which are visible only once, so this must come before a user's code is imported.
+    """
+    count = min(count, len(pool))  # The pool is smaller only if the learner needs none.
+    wanted, parts = (1, int(count * PARTS)) if 0 < count < 1 else (int(count), PARTS)
+    with ExitStack() as held:
+        while len(leased := _take_free(pool, wanted, parts, locks)) < wanted:
+            for lease in leased.values():  # To wait while holding some could deadlock two jobs.
+                lease.close()
+            time.sleep(1)
+        for lease in leased.values():
+            held.enter_context(lease)
+        if leased:
+            os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(leased)
+        yield
+
+
+def _take_free(pool: Sequence[str], wanted: int, parts: int, locks: Path) -> dict[str, IO[bytes]]:
+    """Each GPU gets one job before any gets a second."""
+    leased: dict[str, IO[bytes]] = {}
+    for start in range(0, PARTS - parts + 1, parts):
+        for gpu in pool:
+            file = locks / f"{gpu.replace('/', '-')}.lock"
+            if len(leased) < wanted and (lease := lock(file, start, parts)):
+                leased[gpu] = lease
+    return leased

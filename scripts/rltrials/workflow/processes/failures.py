@@ -1,0 +1,64 @@
+"""Puts a job's end into the ledger where no attempt of its own could."""
+
+import os
+import socket
+import time
+from contextlib import suppress
+
+from rltrials.errors import UserError
+from rltrials.storage.attempts import SUMMARY_JOB, Attempt
+from rltrials.storage.locks import lock
+from rltrials.storage.recorder import AttemptRecorder, save_attempt
+from rltrials.workflow.processes.job import Job
+
+
+def own_attempt(job: Job, process: int, began: float) -> Attempt | None:
+    """The newest attempt at the job, if this process made it."""
+    name = _name(job)
+    with suppress(OSError, UserError):
+        last = Attempt.read(job.paths.attempt(name, job.paths.attempt_count(name)))
+        if (last.host, last.process) == (socket.gethostname(), process) and last.started >= began:
+            return last
+    return None
+
+
+def record_failure(
+    job: Job, process: int, began: float, error: str, log: str, signal: str | None = None
+) -> bool:
+    """Returns whether the ledger has it, which a full disk can prevent."""
+    attempt = own_attempt(job, process, began)
+    if attempt and attempt.status == "failed":
+        return True
+    with suppress(OSError, UserError):
+        if held := lock(job.paths.lock(_name(job))):
+            with held:
+                if not (attempt and attempt.status == "running"):
+                    attempt = _new_attempt(job, began)
+                attempt.status, attempt.error, attempt.signal = "failed", error, signal
+                attempt.process = process
+                save_attempt(attempt, job.paths)
+                with (job.paths.study / attempt.log).open("a", encoding="utf-8") as file:
+                    file.write(log)
+                return True
+    return False
+
+
+def record_recovery(job: Job, began: float) -> None:
+    """A summary has attempts only once it has failed, and then one that shows it to be well."""
+    count = job.paths.attempt_count(SUMMARY_JOB) if job.is_summary else 0
+    if count and Attempt.read(job.paths.attempt(SUMMARY_JOB, count)).status == "failed":
+        attempt = _new_attempt(job, began)
+        attempt.status = "done"
+        save_attempt(attempt, job.paths)
+
+
+def _name(job: Job) -> str:
+    return SUMMARY_JOB if job.is_summary else job.name
+
+
+def _new_attempt(job: Job, began: float) -> Attempt:
+    key = job.paths.key if job.plays else None
+    attempt = AttemptRecorder(job.paths, _name(job), key, job.threads).attempt
+    attempt.wall_seconds = round(time.time() - began, 2)
+    attempt.cpu_seconds = round(sum(os.times()[:4]), 2)
+    return attempt

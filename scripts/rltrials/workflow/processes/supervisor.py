@@ -1,0 +1,72 @@
+"""Holds a job's GPUs, runs it in a child, and records how that ended if the child could not."""
+
+import os
+import signal
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from rltrials.training.gpu_leases import lease_folder, lease_gpus, local_pool
+from rltrials.workflow.processes.job import Job
+
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+def supervise(
+    job: Job, cpu_seconds: float, on_start: Callable[[], None] = lambda: None, waited: float = 0
+) -> int:
+    """Returns the job's exit status. Its start-up has taken `cpu_seconds` and `waited` so far."""
+    pool = local_pool()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    with lease_gpus(pool or [], job.gpus, lease_folder()):
+        began = time.time() - waited
+        if not (worker := os.fork()):
+            from rltrials.workflow.processes.worker import work
+
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+            sys.argv[1:] = [job.name, *map(str, job.arguments)]
+            sys.exit(work(job, began, cpu_seconds))
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # The terminal sends it to both.
+        signal.signal(signal.SIGTERM, lambda *_: _terminate(worker))
+        on_start()
+        status = os.waitstatus_to_exitcode(os.waitpid(worker, 0)[1])
+    return _judge(job, worker, began, status)
+
+
+def _terminate(worker: int) -> None:
+    with suppress(ProcessLookupError):
+        os.kill(worker, signal.SIGTERM)
+
+
+def _judge(job: Job, worker: int, began: float, status: int) -> int:
+    if status == 0:
+        return 0
+    from rltrials.storage.recorder import save_attempt
+    from rltrials.workflow.processes.failures import own_attempt, record_failure
+
+    attempt = own_attempt(job, worker, began)
+    running = attempt is not None and attempt.status == "running"
+    if -status in STOP_SIGNALS:
+        if attempt and running:
+            attempt.status = "interrupted"
+            save_attempt(attempt, job.paths)
+    elif status < 0 or running:
+        name = signal.Signals(-status).name if status < 0 else None
+        error = _describe(status, attempt.peak_memory_mb if attempt else None)
+        record_failure(job, worker, began, error, f"{error}\n", name)
+        print(f"Error: {job.paths.name} ({job.name}): {error}", file=sys.stderr)
+    return status if status > 0 else 128 - status
+
+
+def _describe(status: int, memory_mb: int | None) -> str:
+    if status > 0:
+        return f"Its process exited with status {status} in the middle of its work."
+    if status != -signal.SIGKILL:
+        name, meaning = signal.Signals(-status).name, signal.strsignal(-status)
+        return f"Its process crashed with {name} (signal {-status}, {meaning})."
+    held = f" It held {memory_mb:,} MB when last measured." if memory_mb else ""
+    return (
+        "Its process was killed with SIGKILL (signal 9), as the system does when it runs out of "
+        f"memory.{held}"
+    )

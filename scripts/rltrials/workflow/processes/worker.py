@@ -1,0 +1,51 @@
+"""The process that does a job's work."""
+
+import faulthandler
+import os
+import pkgutil
+import sys
+import time
+import traceback
+
+from rltrials.errors import Stopped, UserError, explain
+from rltrials.plan.study import Study
+from rltrials.plugins.files_read import watch_files
+from rltrials.storage.instruction_sets import hold_process
+from rltrials.storage.recorder import charge_start_up
+from rltrials.training.stopping import requeue
+from rltrials.workflow.processes.failures import record_failure, record_recovery
+from rltrials.workflow.processes.job import FUNCTIONS, Job
+
+STOPPED = 130
+
+
+def work(job: Job, began: float, cpu_seconds: float) -> str | int:
+    """Returns what to exit with. `cpu_seconds` were spent for the job by other processes."""
+    faulthandler.enable()  # A crash in C code then leaves Python's frames in the log.
+    if not job.frozen_plan.exists():
+        return (
+            f"Error: {job.frozen_plan} is missing, so this study was never started. A dry run "
+            "starts none. A Snakefile with an `onstart` of its own must call that of the "
+            "rltrials module in it: see docs/own-study.md."
+        )
+    try:
+        watch_files()  # A user's module may read its data as it is imported.
+        study = Study.thaw(job.frozen_plan)
+        if job.plays:
+            hold_process(study.plan.instruction_set)
+        function = pkgutil.resolve_name(FUNCTIONS[job.name])
+        charge_start_up(time.time() - began, cpu_seconds + sum(os.times()[:4]))
+        function(study, *job.arguments)
+        record_recovery(job, began)
+    except KeyboardInterrupt:
+        return STOPPED
+    except Stopped as stop:
+        if stop.status == "requeued" and not requeue():
+            return "SLURM refused to requeue this job, so its next allocation costs a retry."
+        return STOPPED
+    except Exception as error:  # noqa: BLE001 (whatever it is, the ledger must have it)
+        recorded = record_failure(job, os.getpid(), began, explain(error), traceback.format_exc())
+        if not (recorded or isinstance(error, UserError | OSError)):
+            traceback.print_exc(file=sys.stderr)
+        return f"Error: {explain(error)}"
+    return 0
