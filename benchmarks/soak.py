@@ -1,6 +1,9 @@
 """Kill a study with SIGKILL at random moments, and check that nothing is lost.
 
-python benchmarks/soak.py [--kills 20] [--seed 0]
+python benchmarks/soak.py [--kills 100] [--seed 0]
+
+The study has a suite, stages and an off-policy arm. Half the kills strike the whole workflow, and
+half the process of one job, which Snakemake then starts again.
 """
 
 import argparse
@@ -24,14 +27,27 @@ import psutil
 SNAKEFILE = Path(__file__).parents[1] / "Snakefile"
 PLAN = {
     "study": "soak",
-    "environment": {"kind": "gameboy", "observation": "hybrid", "max_steps": 100},
-    "learner": {"kind": "recurrent_ppo", "n_steps": 32, "n_epochs": 2, "schedule": "linear"}
-    | {"normalize_observations": True, "normalize_rewards": True},
-    "arms": {"hybrid": {}},
-    "seeds": [1, 2],
-    "budget": 8192,
+    "environment": {"kind": "gymnasium", "max_episode_steps": 50},
+    "suite": {
+        "Pendulum-v1": {"low": -500, "high": 0},
+        "MountainCarContinuous-v0": {"low": -5, "high": 0},
+    },
+    "arms": {
+        "ppo": {"learner": {"kind": "ppo", "n_envs": 2, "n_steps": 32, "schedule": "linear"}},
+        "sac": {
+            "learner": {"kind": "sb3", "algorithm": "sac", "normalize": True}
+            | {"options": {"train_freq": 8, "batch_size": 32, "policy_kwargs": {"net_arch": [16]}}}
+        },
+    },
+    "baselines": [],
+    "seeds": [1, 2, 3, 4, 5],
+    "stages": 3,
+    "budget": 1024,
+    "snapshots": 2,
     "evaluation": {"episodes": 4, "actions": "sampled"},
-    "resources": {"checkpoint_seconds": 0.5},
+    # Three seeds are too few for it, so a second stage follows.
+    "hypotheses": [{"id": "H1", "arm": "sac", "non_inferior_to": "ppo", "margin": 10}],
+    "resources": {"checkpoint_seconds": 0.1},
 }
 
 
@@ -39,7 +55,16 @@ def start(folder: Path, plan: dict[str, Any]) -> subprocess.Popen[bytes]:
     folder.mkdir(exist_ok=True)
     (folder / "plan.json").write_text(json.dumps(plan))
     command = [sys.executable, "-m", "rltrials.workflow", "results/soak/scores.csv"]
-    command += ["--cores", "2", "--snakefile", str(SNAKEFILE), "--configfile", "plan.json"]
+    command += [
+        "--cores",
+        "2",
+        "--retries",
+        "99",
+        "--snakefile",
+        str(SNAKEFILE),
+        "--configfile",
+        "plan.json",
+    ]
     with (folder / "output.log").open("a") as log:
         return subprocess.Popen(command, cwd=folder, stdout=log, stderr=log, start_new_session=True)
 
@@ -49,16 +74,29 @@ def finish(workflow: subprocess.Popen[bytes], folder: Path) -> str:
     return (folder / "results/soak/scores.csv").read_text()
 
 
-def kill(workflow: subprocess.Popen[bytes]) -> set[Path]:
-    """Kill the workflow and its jobs. Returns the attempt logs that they held open."""
+def attempts_open(workflow: subprocess.Popen[bytes]) -> dict[Path, psutil.Process]:
+    """The logs that its jobs have open, as the operating system sees it."""
+    found = {}
+    with suppress(psutil.NoSuchProcess):
+        for job in psutil.Process(workflow.pid).children(recursive=True):
+            with suppress(psutil.Error):
+                found |= {Path(file.path): job for file in job.open_files()}
+    return {log: job for log, job in found.items() if log.match("attempts/*.log")}
+
+
+def kill(workflow: subprocess.Popen[bytes], whole: bool) -> set[Path]:
+    """Returns the logs of the attempts that it ended."""
     os.killpg(workflow.pid, signal.SIGSTOP)
-    logs = set()
-    for job in psutil.Process(workflow.pid).children(recursive=True):
-        with suppress(psutil.NoSuchProcess):
-            logs |= {Path(file.path) for file in job.open_files()}
-    os.killpg(workflow.pid, signal.SIGKILL)
-    workflow.wait()
-    return {log for log in logs if log.match("attempts/*.log")}
+    jobs = attempts_open(workflow)
+    if whole:
+        os.killpg(workflow.pid, signal.SIGKILL)
+        workflow.wait()
+        return set(jobs)
+    victims = sorted(jobs)[:1]
+    for log in victims:
+        jobs[log].kill()
+    os.killpg(workflow.pid, signal.SIGCONT)
+    return set(victims)
 
 
 def check_ledger(folder: Path, seen: set[Path]) -> Counter[str]:
@@ -67,27 +105,33 @@ def check_ledger(folder: Path, seen: set[Path]) -> Counter[str]:
         rows = list(csv.DictReader(file))
     listed = {study / row["run"] / f"attempts/{row['job']}-{row['attempt']}.log" for row in rows}
     assert seen | set(study.rglob("attempts/*.log")) <= listed, "an attempt is not in the ledger"
-    assert {row["status"] for row in rows} <= {"done", "killed"}
+    ends = {(row["status"], row["signal"]) for row in rows}
+    assert ends <= {("done", ""), ("killed", ""), ("failed", "SIGKILL")}
     return Counter(f"{row['job']} {row['status']}" for row in rows)
 
 
 def soak(scratch: Path, kills: int, seed: int, size: dict[str, Any]) -> dict[str, int]:
     plan, moments = PLAN | size, random.Random(seed)
-    began = time.monotonic()
-    expected = finish(start(scratch / "calm", plan), scratch / "calm")
-    # Long enough for jobs to get past their start-up, and so for the study to move on.
-    window = (time.monotonic() - began) / max(kills / 5, 1.5)
+    calm = scratch / "calm"
+    expected = finish(start(calm, plan), calm)
+    attempts = (json.loads(path.read_text()) for path in calm.glob("results/*/attempts/**/*.json"))
+    # So that the kills are spread over the whole study.
+    window = sum(attempt["wall_seconds"] for attempt in attempts) / kills * 1.3
     counts: Counter[str] = Counter()
     while counts["kills"] < kills:  # A study that ends before its share of kills is run again.
         folder, seen = scratch / f"killed-{counts['studies']}", set()
         workflow = start(folder, plan)
         while counts["kills"] < kills:
+            # Start-up would otherwise take most of the kills.
+            while workflow.poll() is None and not attempts_open(workflow):
+                time.sleep(0.2)
             with suppress(subprocess.TimeoutExpired):
                 workflow.wait(moments.uniform(0, window))
                 break
-            seen |= kill(workflow)
-            counts["kills"] += 1
-            workflow = start(folder, plan)
+            seen |= (ended := kill(workflow, whole := counts["kills"] % 2 == 0))
+            counts["kills"] += whole or bool(ended)
+            if whole:
+                workflow = start(folder, plan)
         assert finish(workflow, folder) == expected, "the scores differ"
         subprocess.run(
             [*workflow.args[:3], "results/soak/ledger.csv", *workflow.args[4:]],
@@ -101,7 +145,7 @@ def soak(scratch: Path, kills: int, seed: int, size: dict[str, Any]) -> dict[str
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--kills", type=int, default=20)
+    parser.add_argument("--kills", type=int, default=100)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     scratch = Path(tempfile.mkdtemp())

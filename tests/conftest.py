@@ -120,7 +120,8 @@ class Lab:
     def call(self, command, succeeds=True):
         done = subprocess.run(command, **self._options(), stdout=subprocess.PIPE, timeout=900)
         assert (done.returncode == 0) == succeeds, done.stdout
-        assert "Traceback" not in done.stdout, done.stdout
+        # The end of a failed job's log is quoted behind a bar, and may hold one.
+        assert "Traceback" not in done.stdout.replace("| Traceback", ""), done.stdout
         return done.stdout
 
     def start(self, *arguments):

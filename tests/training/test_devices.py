@@ -1,12 +1,16 @@
 import math
 import os
+import socket
+import threading
 import time
+from contextlib import ExitStack
 
 import pytest
 import torch
 
 from rltrials.errors import UserError
-from rltrials.training.devices import claim_device, lease_gpus
+from rltrials.training.devices import claim_device
+from rltrials.training.gpu_leases import lease_folder, lease_gpus
 from rltrials.training.stopping import MARGIN_SECONDS, StopRequest, seconds_left
 
 
@@ -19,6 +23,38 @@ def test_leases_never_share_a_gpu_and_free_it_after(tmp_path, monkeypatch):
             assert os.environ["CUDA_VISIBLE_DEVICES"] == "5,7"
     with lease_gpus(pool, 3, tmp_path):
         assert os.environ["CUDA_VISIBLE_DEVICES"] == "4,5,7"
+
+
+def test_shares_spread_over_the_gpus_and_keep_a_whole_lease_waiting(tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    pool, given = ["0", "1"], []
+
+    def lease(count):
+        with lease_gpus(pool, count, tmp_path):
+            given.append(count)
+
+    with ExitStack() as held:
+        for _ in range(8):
+            held.enter_context(lease_gpus(pool, 0.25, tmp_path))
+            given.append(os.environ["CUDA_VISIBLE_DEVICES"])
+        waiting = [threading.Thread(target=lease, args=[count]) for count in (0.25, 1)]
+        for thread in waiting:
+            thread.start()
+            thread.join(0.1)
+        assert given == pool * 4
+    for thread in waiting:
+        thread.join()
+    assert sorted(given[8:]) == [0.25, 1]
+
+
+def test_leases_hold_across_folders_but_not_across_hosts_or_allocations(tmp_path, monkeypatch):
+    folders = [lease_folder().absolute()]
+    monkeypatch.chdir(tmp_path)
+    assert lease_folder().absolute() == folders[0]
+    monkeypatch.setattr(socket, "gethostname", lambda: "another-node")
+    folders.append(lease_folder())
+    monkeypatch.setenv("SLURM_JOB_ID", "12")
+    assert len({*folders, lease_folder()}) == 3
 
 
 def test_a_job_refuses_an_absent_device():

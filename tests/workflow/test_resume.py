@@ -117,7 +117,7 @@ def test_one_failed_seed_stops_the_analysis_and_no_other_seed(lab):
     lab.write_one_run(seeds=[1, 2])
     (lab.run_folder(seed=1) / "curve.jsonl").mkdir(parents=True)
     output = lab.run("--cores", "1", succeeds=False)
-    assert f"Failed: runs/slow/{lab.run_folder(seed=1).name}: IsADirectoryError" in output
+    assert f"{lab.run_folder(seed=1).name} (train, attempt 1) failed. IsADirectoryError" in output
     assert {row["seed"]: row["status"] for row in lab.ledger()} == {"1": "failed", "2": "done"}
     assert not (lab.results / "scores.csv").exists()
     status = lab.cli("status", "plan.yaml")
@@ -136,4 +136,5 @@ def test_a_job_that_is_repeated_after_its_work_was_done_redoes_none(lab):
 
 def test_a_short_soak(tmp_path):
     soak = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/soak.py"))["soak"]
-    assert soak(tmp_path, kills=3, seed=0, size={"seeds": [1], "budget": 1024})["kills"] == 3
+    size = {"seeds": [1], "stages": None, "hypotheses": [], "budget": 512}
+    assert soak(tmp_path, kills=2, seed=0, size=size)["kills"] == 2

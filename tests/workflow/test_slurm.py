@@ -1,4 +1,4 @@
-"""The SLURM profile on a real one-node cluster."""
+"""The SLURM profile on a real cluster of two nodes."""
 
 import json
 import os
@@ -10,7 +10,9 @@ from pathlib import Path
 import psutil
 import pytest
 
-from rltrials.storage.attempts import read_attempts
+from rltrials.storage.attempts import Attempt, read_attempts
+from rltrials.storage.checkpoints import checkpoint_steps
+from rltrials.workflow.jobs import compute
 
 pytestmark = pytest.mark.slow
 
@@ -49,26 +51,46 @@ def records(lab):
     return {f"{path.parts[-4]} {path.stem}": json.loads(path.read_text()) for path in paths}
 
 
-def test_a_cancelled_job_resumes_on_its_gpu_to_the_local_scores(lab, on_cluster, new_lab):
+def test_a_run_survives_a_cancel_a_preemption_and_a_lost_node(lab, on_cluster, new_lab, tmp_path):
     train = {"gpu": 1, "gpu_model": "fake", "partition": "accelerated", "mem_mb": 900, "runtime": 9}
     resources = {"train": train, "evaluate": {"gres": "gpu:fake:1"}, "checkpoint_seconds": 0.1}
-    plan = {"budget": 16384, "baselines": ["random"]}
+    plan = {"budget": 8192, "baselines": ["random"]}
     lab.write_one_run(**plan, device="cpu", resources=resources)
-    workflow = lab.start(*THROUGH_SLURM, *POLL_OFTEN)
-    lab.wait_for_checkpoints()
+    paths = lab.run_paths()
+    # The cancel takes the one retry.
+    workflow = lab.start(*THROUGH_SLURM, *POLL_OFTEN, "--retries", 1)
 
-    job = records(lab)["slow train-1"]["slurm_job"]
+    def paused(number):
+        """That attempt, held still once it has saved some work of its own."""
+        file = paths.attempt("train", number)
+        lab.wait_for(file.exists)
+        before = checkpoint_steps(paths)
+        lab.wait_for(lambda: checkpoint_steps(paths) > before)
+        attempt = Attempt.read(file)
+        node = ["nsenter", "--target", (tmp_path / f"{attempt.host}.pid").read_text().strip()]
+        inside = f"--pid=/proc/{node[-1]}/ns/pid_for_children"
+        lab.call([*lab.prefix, *node, inside, "sh", "-c", f"kill -STOP {attempt.process}"])
+        return attempt
+
+    job = paused(1).slurm_job
     allocation = lab.call([*lab.prefix, "scontrol", "show", "job", job])
     lab.call([*lab.prefix, "scancel", job])
     for wanted in ("Partition=accelerated", "mem=900M", "TimeLimit=00:09:00", "gpu:fake:1"):
         assert wanted in allocation
     # Jobs that are yet to start must not see this.
     lab.edit(budget=64)
+    urgent = ["sbatch", "--partition=urgent", "--exclusive", "--output=/dev/null", "--wrap=true"]
+    lab.call([*lab.prefix, *urgent, "--nodelist", (preempted := paused(2)).host])
+    lost = paused(3)
+    assert "PREEMPTED" in lab.call([*lab.prefix, "scontrol", "show", "job", preempted.slurm_job])
+    node = (tmp_path / f"{lost.host}.pid").read_text().strip()
+    lab.call([*lab.prefix, "sh", "-c", f"kill -KILL {node}"])
     assert workflow.wait() == 0, (lab.folder / "started.log").read_text()
 
     seen = records(lab)
-    assert [row["status"] for row in lab.ledger()] == ["killed", "done"]
-    assert seen["slow train-2"]["first_step"] > 0
+    assert [row["status"] for row in lab.ledger()] == ["killed", "killed", "killed", "done"]
+    assert seen["slow train-4"]["host"] != lost.host
+    assert seen["slow train-4"]["first_step"] > seen["slow train-2"]["first_step"] > 0
     assert {seen[name]["visible_gpus"] for name in ("slow train-2", "slow evaluate-1")} <= {
         "0",
         "1",
@@ -82,10 +104,14 @@ def test_a_cancelled_job_resumes_on_its_gpu_to_the_local_scores(lab, on_cluster,
 def test_each_stage_is_submitted_after_the_look_before_it(lab, on_cluster):
     lab.write_two_stages()
     lab.edit(resources={stage: {"mem_mb": 200} for stage in ("train", "evaluate")})
+    study = lab.study()
+    for run in study.looks.runs(1)[1:]:  # A job on SLURM costs seconds, and one run shows as much.
+        compute.train(study, run.name, 1, 0)
+        compute.evaluate(study, run.name, 1, 0)
     lab.run(*THROUGH_SLURM, *POLL_OFTEN)
     looks = lab.study().looks
     assert [look.decisions[0].status for look in looks.taken()] == ["open", "decided"]
     attempts = read_attempts(lab.grid().paths)
-    assert len({attempt.slurm_job for attempt in attempts} - {None}) == 2 * 4 * 2
+    assert len({attempt.slurm_job for attempt in attempts} - {None}) == 3 * 2
     first_look = looks.file(1).stat().st_mtime
     assert all((attempt.started > first_look) == (attempt.seed == 4) for attempt in attempts)

@@ -60,7 +60,7 @@ class VideoRecorder(gymnasium.Wrapper[Any, Any, Any, Any]):
         if not isinstance(pixels, np.ndarray):
             raise UserError(f"The environment's `render` gave {pixels!r:.80}, and no picture.")
         frame = Image.fromarray(pixels).convert("RGB")
-        frame.thumbnail((MAX_PIXELS, MAX_PIXELS))
+        frame.thumbnail((MAX_PIXELS, MAX_PIXELS), Image.Resampling.BOX)
         return _roughened(frame) if self._rough else frame
 
     def _packs_badly(self) -> bool:
@@ -77,7 +77,9 @@ class VideoRecorder(gymnasium.Wrapper[Any, Any, Any, Any]):
 
     def _gif(self) -> bytes:
         first, *others = (
-            _with_progress_bar(frame, step / self._steps) for step, frame in self._frames.items()
+            # Left to itself, Pillow picks each palette by a method that takes ten times as long.
+            _with_progress_bar(frame, step / self._steps).quantize(method=Image.Quantize.FASTOCTREE)
+            for step, frame in self._frames.items()
         )
         durations = [1000 // FRAMES_PER_SECOND] * len(others) + [LAST_FRAME_MS]
         file = io.BytesIO()

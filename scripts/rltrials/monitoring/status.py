@@ -103,15 +103,14 @@ def current_problems(
 ) -> list[Problem]:
     """Of each job that has stalled, or whose last attempt failed or was killed."""
     inputs = {grid.paths.preparation(key).name for key in grid.recipes()}
-    replayed = [
-        run for run in grid.replayed() if not run.paths.replay(grid.evaluation_key).exists()
-    ]
+    key = grid.evaluation_key
+    to_replay = {run.name for run in grid.replayed() if not run.paths.replay(key).exists()}
     others = {
         attempt.run: attempt
         for attempt in attempts
         if attempt.run in inputs
         or attempt.job == SUMMARY_JOB
-        or (attempt.job == "replay" and any(attempt.run == run.name for run in replayed))
+        or (attempt.job == "replay" and attempt.run in to_replay)
     }
     unfinished = [status.last for status in statuses if status.last and not status.finished]
     return [

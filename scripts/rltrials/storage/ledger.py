@@ -93,9 +93,8 @@ def _markdown(study: StudyPaths, attempts: Sequence[Attempt]) -> str:
     for title, lines in (provenance(attempts) | {"Errors and warnings": remarks(attempts)}).items():
         sections[title] = "\n".join(f"- {escape_markdown(line)}" for line in lines) or "None."
     last = {(attempt.run, attempt.job): attempt for attempt in attempts}.values()
-    if problems := [
-        Problem.of(a, study) for a in last if a.status == "failed" or a.stalled_seconds
-    ]:
+    problems = [Problem.of(a, study) for a in last if a.status == "failed" or a.stalled_seconds]
+    if problems:
         sections["Failed and stalled jobs"] = indent("\n\n".join(map(str, problems)), "    ")
     sections["Attempts"] = _table(COLUMNS, _rows(attempts))
     body = "".join(f"\n## {title}\n\n{text}\n" for title, text in sections.items())

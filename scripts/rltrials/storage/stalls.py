@@ -20,7 +20,8 @@ def note_progress() -> None:
 class StallDetector:
     def __init__(self, seconds: float = math.inf) -> None:
         self._seconds, self._longest_pause = seconds, 0.0
-        self._seen: tuple[int, ...] = ()
+        self._seen = (0, 0, _progress)
+        self._has_begun = False
         self._progressed = self._computed = self._looked = time.time()
         self._cpu_seconds = 0.0
 
@@ -30,9 +31,9 @@ class StallDetector:
             self._computed = now
         self._cpu_seconds, self._looked = attempt.cpu_seconds, now
         if (seen := (attempt.steps, attempt.evaluation_steps, _progress)) != self._seen:
-            if any(self._seen):  # Loading says nothing about the pace that follows it.
+            if self._has_begun:  # Loading says nothing about the pace that follows it.
                 self._longest_pause = max(self._longest_pause, now - self._progressed)
-            self._seen, self._progressed = seen, now
+            self._seen, self._progressed, self._has_begun = seen, now, True
         pause = now - self._progressed
         idle = min(pause, now - self._computed) > self._seconds
         overdue = idle or pause > BUSY_PATIENCE * self._seconds

@@ -1,6 +1,5 @@
 """Snakemake as `./run` and `rltrials run` start it: on all cores, quietly, reading plans safely."""
 
-import signal
 import sys
 from contextlib import nullcontext
 from pathlib import Path
@@ -32,14 +31,9 @@ def main(arguments: list[str]) -> None:
     quiet = not (given.verbose or given.printshellcmds or given.quiet is not None)
     if given.dryrun:  # Its listing is wanted, and not Snakemake's debugging output.
         arguments = [word for word in arguments if word != "--verbose"]
-    try:
-        with warnings_last() if given.dryrun else nullcontext():
-            # The defaults go first, and a flag ends their list of values.
-            run_snakemake([*defaults, "--snakefile", snakefile(), *arguments], quiet, given.dryrun)
-    except KeyboardInterrupt:
-        print("\nStopped. The same command carries on from the last checkpoints.", file=sys.stderr)
-        signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python still waits for the jobs' threads.
-        sys.exit(130)
+    with warnings_last() if given.dryrun else nullcontext():
+        # The defaults go first, and a flag ends their list of values.
+        run_snakemake([*defaults, "--snakefile", snakefile(), *arguments], quiet, given.dryrun)
 
 
 def _gathered(arguments: list[str], flags: tuple[str, ...]) -> list[str]:

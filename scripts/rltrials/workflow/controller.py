@@ -1,6 +1,7 @@
 """What the controller does while jobs run: hold the study, show progress, give the result."""
 
 import os
+import signal
 import socket
 import sys
 import time
@@ -93,16 +94,15 @@ class Controller:
             if self._monitor:
                 self._monitor.start(frozen)
             self._start_fork_server()
+        if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+            with suppress(ValueError):  # A program may run Snakemake in another thread.
+                signal.signal(signal.SIGINT, _on_first_interrupt)
 
     def _start_fork_server(self) -> None:
         """Only Linux can safely fork a process that has loaded numerical libraries."""
         os.environ.pop(ADDRESS, None)
-        snakemake, wanted = self._snakemake, self._study.plan.resources.preload
-        if (
-            wanted
-            and sys.platform == "linux"
-            and not (snakemake.uses_conda or snakemake.on_cluster)
-        ):
+        elsewhere = self._snakemake.uses_conda or self._snakemake.on_cluster
+        if self._study.plan.resources.preload and sys.platform == "linux" and not elsewhere:
             learners = (arm.learner for arm in self._dag.grid.trained_arms() if arm.learner)
             modules = (name for it in learners for name in type(it).preloaded_modules(it))
             self._fork_server = ForkServer(list(dict.fromkeys(modules)))
@@ -190,6 +190,12 @@ class Controller:
                     file=sys.stderr,
                 )
             time.sleep(10)
+
+
+def _on_first_interrupt(*_: object) -> None:
+    """The second is for the jobs, and would break Snakemake's wait for them. The third ends us."""
+    signal.signal(signal.SIGINT, lambda *_: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    raise KeyboardInterrupt
 
 
 def remove_outdated_summaries(study: Study) -> None:

@@ -15,7 +15,7 @@ class LostJobs:
         self._polls: Counter[str] = Counter()
 
     def state(self, job: str, states: Mapping[str, str] | None) -> str | None:
-        """How a job was lost, or None to go on waiting. `states` is None if SLURM did not answer."""
+        """How a job was lost, or None to go on waiting. A failed query gives no `states`."""
         if states is None:
             return None
         # An array's pending tasks are listed under its own id. `sacct` says `CANCELLED by USER`.

@@ -2,13 +2,15 @@ import os
 import shutil
 import socket
 import struct
+import subprocess
+import sys
 import textwrap
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rltrials.environments.code import seccomp
+from rltrials.environments.code import fork_server, seccomp
 from rltrials.environments.code.execution import Outcome, read_reply
 from rltrials.environments.code.sandbox import OPT_IN, Limits, Sandbox, SandboxError
 from rltrials.environments.code.tasks import Case
@@ -177,3 +179,12 @@ def test_a_server_that_has_gone_is_an_error_and_no_verdict(sandbox):
         pass
     with pytest.raises(SandboxError):
         run(closed, "return 7")
+
+
+def test_memory_is_watched_where_no_limit_is_enforced():
+    code = (
+        "import runpy, sys; runpy.run_path(sys.argv[1])['watch_memory'](2**27); hoard = []\n"
+        "while len(hoard) < 1000: hoard.append(b'x' * 2**20)"
+    )
+    done = subprocess.run([sys.executable, "-c", code, fork_server.__file__], capture_output=True)
+    assert done.stderr.endswith(b"MemoryError\n")

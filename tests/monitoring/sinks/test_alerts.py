@@ -179,7 +179,7 @@ def test_failed_and_killed_attempts_are_crashes_and_a_running_one_is_not(lab):
         with exclusive(run, "train"):
             (failed,) = texts(study, "crash")
         _, killed = texts(study, "crash")  # Its lock is gone, as when its process dies.
-    assert failed.startswith("trials/slow/3 (trial, attempt 1) failed: MemoryError: out of memory")
+    assert failed.startswith("trials/slow/3 (trial, attempt 1) failed. MemoryError: out of memory")
     assert killed.startswith(f"{run.name} (train, attempt 1) was killed")
 
 

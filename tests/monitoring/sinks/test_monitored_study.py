@@ -124,5 +124,5 @@ def test_a_failed_study_says_so_though_its_tracker_died(lab, monkeypatch, hook):
     output = (lab.folder / "started.log").read_text()
     assert output.count("the tracker tensorboard died") == 1
     heard = "\n".join(text for _, text in hook.messages)
-    assert "(train, attempt 1) failed: IsADirectoryError" in heard
+    assert "(train, attempt 1) failed. IsADirectoryError" in heard
     assert "stopped unfinished, with 0 of 1 runs done" in heard

@@ -11,6 +11,7 @@ from rltrials.training.gpu_leases import lease_folder, lease_gpus, local_pool
 from rltrials.workflow.processes.job import Job
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+GRACE_SECONDS = 5
 
 
 def supervise(
@@ -22,21 +23,28 @@ def supervise(
     with lease_gpus(pool or [], job.gpus, lease_folder()):
         began = time.time() - waited
         if not (worker := os.fork()):
-            from rltrials.workflow.processes.worker import work
+            from rltrials.workflow.processes.worker import leave, work
 
             signal.signal(signal.SIGINT, signal.default_int_handler)
             sys.argv[1:] = [job.name, *map(str, job.arguments)]
-            sys.exit(work(job, began, cpu_seconds))
-        signal.signal(signal.SIGINT, signal.SIG_IGN)  # The terminal sends it to both.
-        signal.signal(signal.SIGTERM, lambda *_: _terminate(worker))
+            leave(work(job, began, cpu_seconds))
+        received: list[int] = []
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGALRM):
+            signal.signal(number, lambda number, _: _on_signal(worker, number, received))
         on_start()
         status = os.waitstatus_to_exitcode(os.waitpid(worker, 0)[1])
-    return _judge(job, worker, began, status)
+        signal.alarm(0)
+    return _judge(job, worker, began, -signal.SIGINT if signal.SIGALRM in received else status)
 
 
-def _terminate(worker: int) -> None:
-    with suppress(ProcessLookupError):
-        os.kill(worker, signal.SIGTERM)
+def _on_signal(worker: int, number: int, received: list[int]) -> None:
+    """The terminal sends Ctrl-C to the worker too, but one that hangs in C code ignores it."""
+    received.append(number)
+    if number != signal.SIGINT:
+        with suppress(ProcessLookupError):
+            os.kill(worker, signal.SIGKILL if number == signal.SIGALRM else number)
+    elif received.count(number) == 2:
+        signal.alarm(GRACE_SECONDS)
 
 
 def _judge(job: Job, worker: int, began: float, status: int) -> int:

@@ -1,11 +1,17 @@
 """The process that does a job's work."""
 
+import atexit
 import faulthandler
+import gc
+import io
 import os
 import pkgutil
 import sys
+import threading
 import time
 import traceback
+from contextlib import suppress
+from typing import NoReturn
 
 from rltrials.errors import Stopped, UserError, explain
 from rltrials.plan.study import Study
@@ -49,3 +55,17 @@ def work(job: Job, began: float, cpu_seconds: float) -> str | int:
             traceback.print_exc(file=sys.stderr)
         return f"Error: {explain(error)}"
     return 0
+
+
+def leave(outcome: str | int) -> NoReturn:
+    """As `sys.exit` does, without taking the libraries apart, which outlasts a small job."""
+    if isinstance(outcome, str):
+        print(outcome, file=sys.stderr)
+    threading._shutdown()  # type: ignore[attr-defined]
+    atexit._run_exitfuncs()
+    buffered = (io.BufferedWriter, io.BufferedRandom, io.TextIOWrapper)
+    files = (it for it in gc.get_objects() if type(it) in buffered)
+    for file in (*files, sys.stdout, sys.stderr):
+        with suppress(OSError, ValueError):
+            file.flush()
+    os._exit(1 if isinstance(outcome, str) else outcome)

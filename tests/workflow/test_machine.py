@@ -1,0 +1,61 @@
+"""Local jobs keep within the machine, and lost SLURM jobs are found."""
+
+import sys
+
+import pytest
+
+from rltrials.errors import IN_CONDA, UserError, require_extra
+from rltrials.storage.attempts import read_attempts
+from rltrials.workflow.jobs import attempt
+from rltrials.workflow.lost_jobs import LostJobs
+from rltrials.workflow.machine import jobs_that_fit, local_gpus, memory_mb
+
+
+def test_memory_and_shares_of_gpus_bound_the_jobs_that_fit(lab, monkeypatch):
+    monkeypatch.setattr("os.cpu_count", lambda: 64)
+    monkeypatch.setenv("SLURM_MEM_PER_NODE", "1000")
+    assert memory_mb() == 1048
+
+    def fit(gpus, **train):
+        return jobs_that_fit(lab.grid(resources={"train": train}).plan, gpus)
+
+    assert (fit(0, mem_mb=500), fit(2, mem_mb=10, gpu=0.25), fit(5, mem_mb=10, gpu=2)) == (2, 8, 2)
+    with pytest.raises(UserError, match="whole number of GPUs, or a share of one"):
+        fit(2, gpu=1.5)
+
+
+def test_a_mac_is_told_of_its_own_gpu_and_its_time_there_counts(lab, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "platform", "darwin")
+        with pytest.raises(UserError, match="device=mps"):
+            local_gpus(lab.grid(device="cuda").plan, None)
+    monkeypatch.setattr(attempt, "claim_device", lambda *_: "Apple GPU")
+    study = lab.study(device="mps")
+    with attempt.start_attempt(study, next(iter(study.grid.runs.values())), "train", 1):
+        pass
+    (recorded,) = read_attempts(study.paths)
+    assert (recorded.gpus, recorded.gpu_seconds) == (1, recorded.wall_seconds)
+
+
+def test_under_conda_a_missing_package_is_not_sent_to_pip(monkeypatch):
+    monkeypatch.setenv(IN_CONDA, "1")
+    with pytest.raises(UserError, match=r"Add absent to a copy of .*`resources.conda`"):
+        require_extra("absent", "This")
+
+
+@pytest.mark.parametrize(
+    ("polls", "lost"),
+    [
+        (["RUNNING", "PREEMPTED", "PREEMPTED"], "PREEMPTED"),
+        (["NODE_FAIL", "NODE_FAIL"], "NODE_FAIL"),
+        (["CANCELLED by 0", "CANCELLED by 0"], "CANCELLED"),
+        (["RUNNING", *[""] * 5], LostJobs.FORGOTTEN),
+        (["", "", "PENDING", "PREEMPTED", "PENDING", "NODE_FAIL", "RUNNING"], None),
+        (["RUNNING", *[None] * 9], None),
+    ],
+)
+def test_a_job_is_lost_unless_slurm_requeues_it(polls, lost):
+    jobs = LostJobs()
+    answers = [None if state is None else {"7": state} if state else {} for state in polls]
+    *earlier, last = (jobs.state("7", answer) for answer in answers)
+    assert (set(earlier), last) == ({None}, lost)
