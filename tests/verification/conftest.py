@@ -7,6 +7,7 @@ import pytest
 from rltrials.plan.other_results import remember_folder
 from rltrials.plan.registration import bind_results, register
 from rltrials.reporting.figures import study_figures
+from rltrials.workflow.finished_work import keep_copies
 from rltrials.workflow.jobs import summaries
 from rltrials.workflow.jobs.replay import replay
 
@@ -24,6 +25,7 @@ BANDIT = {
     "budget": 1000,
     "snapshots": 1,
     "evaluation": {"episodes": 5},
+    "analysis": {"resamples": 100},
     "hypotheses": [{"id": "H1", "arm": "a", "beats": "b"}],
 }
 
@@ -37,8 +39,11 @@ def finish(play_out):
             study = lab.study(**config)
             bind_results(study.grid, study.registration)
             remember_folder(study.grid)
+            keep_copies(study)
+            drawn = {path.stem for path in study.summaries.figures.glob("*.svg")}
             for path in study.summaries.existing():
-                path.unlink()
+                if path.stem not in drawn:  # No test here reads a figure, and each takes a second.
+                    path.unlink()
             study = play_out(study)
             summaries.scores(study)
             summaries.stats(study)
@@ -46,7 +51,8 @@ def finish(play_out):
                 for replayed in study.grid.replayed():
                     replay(study, replayed.name, 1, 0)
                 for name in study_figures(study.grid):
-                    summaries.figure(study, name)
+                    if name not in drawn:
+                        summaries.figure(study, name)
                 summaries.ledger(study)
                 summaries.report(study)
         return study

@@ -2,16 +2,22 @@
 
 import os
 import random
+import re
 import shutil
 import time
+from pathlib import Path
 
 import pytest
 
 from rltrials.errors import UserError
-from rltrials.storage.paths import RESULTS_FOLDERS
+from rltrials.reporting.figures import study_figures
+from rltrials.storage.attempts import read_attempts
+from rltrials.storage.paths import RESULTS_FOLDERS, glob
+from rltrials.storage.records import hidden_copy
+from rltrials.storage.runs import EvaluationRecord
 from rltrials.verification.folder import verify
-from rltrials.workflow.finished_work import order_times, outdated_rule
-from rltrials.workflow.jobs import summaries
+from rltrials.workflow.finished_work import keep_copies, order_times, outdated_rule
+from rltrials.workflow.jobs import compute, summaries
 
 pytestmark = pytest.mark.slow
 
@@ -42,7 +48,13 @@ def test_a_stripped_clone_with_an_edited_table_redraws_its_report(finished):
     generator = random.Random(0)
     for path in sorted(finished.results.rglob("*")):
         os.utime(path, (stamp := time.time() + generator.uniform(-1e5, 1e5), stamp))
-    assert "scores.csv was edited" in finished.run()
+    finished.run_paths("a").trained.touch()
+    jobs = set(re.findall(r"(?m)^(?:local)?rule (\w+):", finished.run("--dry-run")))
+    assert jobs - {"ledger"} == {"scores", "stats", "figure", "report", "all"}
+    assert "scores.csv was edited" in finished.run("results/tiny/stats.json")
+    for name in study_figures((study := finished.study()).grid):
+        summaries.figure(study, name)
+    summaries.report(study)
     assert work(finished) == done and not (finished.results / "logs/train").exists()
     assert finished.json("stats.json") == stats
     assert (finished.results / "scores.csv").read_text() == table
@@ -79,6 +91,53 @@ def test_an_edited_summary_is_made_again(finished, name, old, rule):
     edit(finished.results / name, old, "worse")
     assert outdated_rule(finished.study()) == rule
     assert (finished.study().stats() is None) == (name == "stats.json")
+
+
+def test_statistics_of_other_scores_are_made_again(finished, finish):
+    finish(finished, exploratory=True, seeds=[1, 2])
+    shutil.copy(finished.results / "exploratory/stats.json", finished.results)
+    (finished.results / "report.html").unlink()
+    assert outdated_rule(finished.study()) == "scores"
+
+
+def test_a_lost_copy_of_the_registration_gives_the_workflow_a_job(finished):
+    (finished.results / "registration.json").unlink()
+    assert outdated_rule(finished.study()) == "scores"
+
+
+def test_the_extra_files_of_a_mac_are_ignored(finished, finish):
+    stats, frozen = finished.json("stats.json"), finished.study().freeze()
+    for path in list(finished.results.rglob("*.json")):
+        path.with_name(f"._{path.name}").write_bytes(b"\0\5\26\7Mac OS X")
+    assert not verify(finished.results).faults
+    assert glob(finished.grid().paths.frozen_plan("*")) == [frozen]
+    finish(finished)
+    assert finished.json("stats.json") == stats
+
+
+def test_an_unfinished_hidden_copy_never_replaces_an_evaluation(finished):
+    study, run = finished.study(), finished.run_paths("a")
+    record = EvaluationRecord.read(file := run.evaluation(study.grid.evaluation_key))
+    done, record.evaluations = file.read_bytes(), []
+    record.write(hidden_copy(file))
+    shutil.rmtree(run.folder / "snapshots")
+    keep_copies(study)
+    file.unlink()  # As Snakemake does before it repeats a job.
+    compute.evaluate(study, run.name, 1, 0)
+    assert file.read_bytes() == done
+
+
+def test_the_advice_on_a_moved_run_works(bandit, finish):
+    before = finish(bandit, arms={"c": {"learner": {"epsilon": 0.3}}}).stats().arms["c"].scores
+    (bandit.results / "runs/c").rename(bandit.results / "runs/d")
+    bandit.edit(arms={"d": {"learner": {"epsilon": 0.3}}})
+    with pytest.raises(UserError, match="that of runs/c/1-") as refusal:
+        finish(bandit)
+    for path in set(re.findall(r"/\S+evaluation-[\w.]+", str(refusal.value))):
+        Path(path).unlink()
+    study = finish(bandit)
+    assert study.stats().arms["d"].scores == before
+    assert [a.arm for a in read_attempts(study.paths) if a.job == "train"] == ["a", "b", "c"]
 
 
 def test_verdicts_never_come_from_a_table(finished):

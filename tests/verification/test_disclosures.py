@@ -74,6 +74,35 @@ def test_a_dropped_seed_is_named_with_its_error(lab, finish):
     )
 
 
+def test_a_dropped_seed_that_diverged_is_not_called_finished(lab, finish):
+    lab.write_dial({"a": {}, "b": {"diverges": [2]}}, seeds=[1, 2])
+    register(lab.plan_file, lab.grid())
+    finish(lab)
+    lab.edit(seeds=[1])
+    amend(lab.plan_file, lab.grid(), "Short of time")
+    (sentence,) = finish(lab).stats().disclosures
+    assert "after it had been run: b seed 2 diverged (" in sentence
+
+
+def test_a_run_that_was_replaced_by_a_copy_was_trained_again(bandit, finish):
+    finish(bandit)
+    change_pay(bandit)
+    other = finish(bandit, results="far/away").grid.paths.folder / bandit.run_paths("b").name
+    shutil.rmtree(bandit.run_folder("b"))
+    other.rename(bandit.run_folder("b"))
+    shutil.rmtree("far")
+    assert finish(bandit).stats().disclosures[0].startswith("b seed 1 was trained again")
+    assert not verify(bandit.results).faults
+
+
+def test_a_look_stands_when_a_run_is_trained_again(lab, finish):
+    lab.write_two_stages()
+    finish(lab)
+    shutil.rmtree(lab.run_folder("b"))
+    assert "rests on the scores that its look saw" in finish(lab).stats().disclosures[1]
+    assert not verify(lab.results).faults
+
+
 def test_arms_on_unlike_machines_are_named(bandit, finish, monkeypatch):
     versions = recorder.package_versions()
     with monkeypatch.context() as other:

@@ -9,6 +9,7 @@ from rltrials.cli import studies
 from rltrials.plan import registration
 from rltrials.plan.registration import amend, register
 from rltrials.reporting.wording import registration_status
+from rltrials.storage.attempts import read_attempts
 from rltrials.storage.paths import RESULTS_FOLDERS
 
 pytestmark = pytest.mark.slow
@@ -26,8 +27,11 @@ def later(monkeypatch):
     monkeypatch.setattr(registration, "utc_now", lambda: time)
 
 
-def test_an_overlay_and_a_comment_hide_no_result(bandit, finish):
-    finish(bandit, results="scratch")
+@pytest.mark.parametrize("results", ["scratch", "far/scratch"])
+def test_an_overlay_and_a_comment_hide_no_result(bandit, finish, results):
+    finish(bandit, results=results)
+    if results == "scratch":
+        shutil.rmtree(".snakemake")
     add_comment(bandit)
     assert register(bandit.plan_file, bandit.grid()).results_existed
     stats = finish(bandit).stats()
@@ -39,14 +43,14 @@ def test_an_overlay_and_a_comment_hide_no_result(bandit, finish):
 def test_the_ledger_corrects_a_command_that_missed_the_results(bandit, finish, command, request):
     if command == "amend":
         register(bandit.plan_file, bandit.grid())
-    finish(bandit, results="scratch")
+    finish(bandit, results="far/scratch")
     RESULTS_FOLDERS.unlink()  # As if the command were given in another folder.
     add_comment(bandit)
     request.getfixturevalue("later")
     arguments = (bandit.plan_file, bandit.grid())
     entry = register(*arguments) if command == "register" else amend(*arguments, "A comment")
     assert not entry.results_existed
-    headline = registration_status(finish(bandit, results="scratch").stats())
+    headline = registration_status(finish(bandit, results="far/scratch").stats())
     assert headline.endswith("after results existed.")
     assert ("before any result existed" in headline) == (command == "amend")
 
@@ -72,6 +76,32 @@ def test_a_study_remembers_results_that_no_longer_lie_beside_it(bandit, finish):
 def test_a_pilot_on_other_seeds_is_no_result(finished):
     finished.edit(study="main", seeds=[11, 12])
     assert not register(finished.plan_file, finished.grid()).results_existed
+
+
+def test_a_study_of_another_game_is_no_result(lab):
+    lab.write(environment={"kind": "gameboy"})
+    grids = (lab.grid(environment={"game": game}) for game in ("lantern", "pokemon_red"))
+    assert len({grid.settings_key(grid.arms["slow"]) for grid in grids}) == 2
+
+
+def test_runs_that_were_copied_in_bring_their_times(bandit, finish, later):
+    finish(bandit, results="far/cluster")
+    (bandit.folder / "far/cluster/tiny/runs").rename(bandit.folder / "fetched")
+    shutil.rmtree(bandit.folder / "far")
+    assert not register(bandit.plan_file, bandit.grid()).results_existed
+    shutil.copytree(bandit.folder / "fetched", bandit.results / "runs")
+    for _ in range(2):
+        study = finish(bandit)
+        assert registration_status(study.stats()).endswith("after results existed.")
+        assert len(read_attempts(study.paths)) == 4
+
+
+def test_a_claim_about_imported_scores_follows_its_results(bandit):
+    (bandit.folder / "old.csv").write_text("seed,score\n1,4\n2,5\n")
+    bandit.edit(arms={"old": {"logs": {"files": "old.csv", "key": "score"}}})
+    for arm, other in (("a", "old"), ("old", "a")):
+        grid = bandit.grid(study=arm, hypotheses=[{"id": "H1", "arm": arm, "beats": other}])
+        assert register(bandit.plan_file, grid).results_existed == (arm == "old")
 
 
 def test_a_backup_is_no_other_result(finished, finish):

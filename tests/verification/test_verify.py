@@ -1,4 +1,5 @@
 import json
+import pickle
 import random
 import re
 import shutil
@@ -8,9 +9,12 @@ import tarfile
 from pathlib import Path
 
 import pytest
+import typer
 
+from rltrials.cli.verify import verify as verify_command
 from rltrials.errors import UserError
 from rltrials.plan.registration import register
+from rltrials.reporting import summaries as computed
 from rltrials.reporting.summary_inputs import SummaryInputs
 from rltrials.storage.runs import BestTrial
 from rltrials.storage.stats import Look, Stats
@@ -75,22 +79,20 @@ def faults(folder):
     return " ".join(verify(folder).faults)
 
 
-def test_the_command_needs_only_the_folder(finished, tmp_path):
+def test_the_command_needs_only_the_folder(finished, tmp_path, capsys):
     shutil.move(finished.results, tmp_path / "sent")
-
-    def command():
-        words = [sys.executable, "-c", WITHOUT_TORCH, "verify", "sent"]
-        return subprocess.run(words, cwd=tmp_path, capture_output=True, text=True, check=False)
-
-    done = command()
+    words = [sys.executable, "-c", WITHOUT_TORCH, "verify", "sent"]
+    done = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
     for text in ("H1 better", "before any result existed", "Not proved", "sent verifies."):
         assert text in done.stdout
     assert "rltrials verify tiny" in (tmp_path / "sent/report.html").read_text()
     shutil.rmtree(run := next(tmp_path.glob("sent/runs/b/3-*")))
-    done = command()
-    assert done.returncode == 1 and re.search(f"{run.name}/evaluation-.* is missing", done.stdout)
-    assert "H1 better" not in done.stdout
+    with pytest.raises(typer.Exit) as ended:
+        verify_command(tmp_path / "sent")
+    said = capsys.readouterr().out
+    assert ended.value.exit_code == 1 and re.search(f"{run.name}/evaluation-.* is missing", said)
+    assert "H1 better" not in said
 
 
 def test_every_kind_of_design_verifies(rich):
@@ -98,9 +100,51 @@ def test_every_kind_of_design_verifies(rich):
     assert not findings.faults
     assert "2 looks" in " ".join(findings.passed) and "best trial" in " ".join(findings.passed)
     assert any(limit.startswith("old was not run here") for limit in findings.limits)
+    assert "The scores of old were imported" in findings.results[1]
     assert rich.json("stats.json")["arms"]["a"]["failed"] == [2]
     findings = verify(rich.results, rich.study(), ["a/x+[12]", "random/y+1"])
     assert not findings.faults and sum("A replay" in text for text in findings.passed) == 2
+
+
+def test_factors_and_warm_starts_verify(lab, finish):
+    lab.write_dial({"cold": {}, "warm": {"mean": 1}})
+    with (lab.folder / "dial.py").open("a") as file:
+        file.write("\n    def check_warm_start(self, source):\n        pass\n")
+    levels = {"low": {}, "high": {"learner": {"options": {"x": 1}}}}
+    sizes = {"short": {}, "long": {"learner": {"options": {"y": 2}}}}
+    lab.edit(
+        arms={"warm": {"start_from": "cold"}},
+        factors={"rate": levels, "size": sizes},
+        analysis={"resamples": 100, "floor": {"return": -5}},
+        hypotheses=[
+            {"id": "H1", "factor": "rate", "level": "high", "beats": "low"},
+            {"id": "H2", "interaction": {"rate": ["low", "high"], "size": ["short", "long"]}},
+        ],
+    )
+    register(lab.plan_file, lab.grid())
+    study = finish(lab)
+    warm = next(run for run in study.grid.runs.values() if run.source)
+    findings = verify(lab.results, study, [f"{warm.arm.name}/1"])
+    assert not findings.faults and findings.passed[-2].startswith("A replay of")
+    assert [sentence[:2] for sentence in findings.results[1:]] == ["H1", "H2"]
+
+
+@pytest.fixture
+def cached_analysis(monkeypatch):
+    """Most damage leaves the tables as they are, and the same tables give the same statistics."""
+
+    def cached(function):
+        known = {}
+
+        def call(*arguments):
+            if (key := pickle.dumps(arguments)) not in known:
+                known[key] = function(*arguments)
+            return known[key].model_copy(deep=True)
+
+        return call
+
+    for name in ("summarise", "take_look"):
+        monkeypatch.setattr(computed, name, cached(getattr(computed, name)))
 
 
 def alter(path, generator):
@@ -118,6 +162,7 @@ def shown(folder):
     return [(folder / name).read_bytes() for name in names if (folder / name).exists()]
 
 
+@pytest.mark.usefixtures("cached_analysis")
 @pytest.mark.parametrize(("study", "rounds"), [("original", 60), ("rich", 60)])
 def test_any_damage_to_one_file_is_named_or_changes_no_verdict(study, rounds, request, tmp_path):
     folder = Path(shutil.copytree(request.getfixturevalue(study).results, tmp_path / "copy"))
@@ -193,11 +238,15 @@ def test_line_endings_of_a_checkout_are_no_fault(finished):
     assert faults(finished.results) == ""
 
 
-def test_exploring_leaves_both_folders_whole(finished, finish):
+def test_exploring_leaves_both_folders_whole(finished, finish, monkeypatch):
     finish(finished, exploratory=True, seeds=[1, 5])
     assert faults(finished.results) == ""
     findings = verify(finished.results / "exploratory")
     assert not findings.faults and "exploratory" in findings.results[0]
+    monkeypatch.chdir(finished.results / "exploratory")
+    with pytest.raises(typer.Exit) as ended:
+        verify_command(Path())
+    assert ended.value.exit_code == 0
 
 
 def test_a_replay_shows_what_no_hash_can(finished):
@@ -222,7 +271,10 @@ def test_a_scripts_own_scores_are_bound_to_its_log(lab, finish):
     study = finish(lab)
     findings = verify(lab.results, study, ["*"])
     assert not findings.faults and "own reported its own scores" in " ".join(findings.limits)
-    (log := next(lab.run_folder("own").rglob("log.csv"))).write_text("step,score\n10,99\n")
+    log = next(lab.run_folder("own").rglob("log.csv"))
+    log.write_bytes(log.read_bytes().replace(b"\n", b"\r\n"))
+    assert faults(lab.results) == ""
+    log.write_text("step,score\n10,99\n")
     assert faults(lab.results) == f"{log} is not the file that was evaluated."
 
 

@@ -29,6 +29,8 @@ def verify(
     """Check a study's folder against its registration and its evaluations. Exits with 0 or 1."""
     from rltrials.verification import folder as checks
 
+    if folder.name in ("", ".."):  # Only its name shows that it is the `exploratory` folder.
+        folder = folder.resolve()
     paths, study = checks.study_of(folder), None
     if plan:
         plan_file, grid = open_grid(plan, config)

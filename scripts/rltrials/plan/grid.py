@@ -167,7 +167,10 @@ class Grid:
         learner = search.arms[arm.task].learner if search else arm.learner
         parts = (arm.environment.as_trained(), learner)
         source = [self.settings_key(arm.source)] if arm.source else []
-        return digest([*(part and part.identity()["settings"] for part in parts), *source])
+        # Without their hashes, only its name tells one game or data set from another.
+        given = map(arm.environment.as_trained().changed().get, arm.environment.unhashed)
+        files = [name for name in given if isinstance(name, str)]
+        return digest([*(part and part.identity()["settings"] for part in parts), *source, *files])
 
     @cached_property
     def evaluation_key(self) -> str:

@@ -29,7 +29,7 @@ def other_results(grid: Grid) -> list[OtherResults]:
         same = attempt.settings in settings and attempt.seed in grid.plan.seeds
         return attempt.run.startswith("runs/") and (same or _hash(attempt.run) in hashes)
 
-    for folder in _other_studies(grid.paths.folder):
+    for folder in _other_studies(grid.paths.folder, grid.plan.study):
         try:
             attempts = read_attempts(StudyPaths(folder))
         except (UserError, OSError) as error:
@@ -65,8 +65,11 @@ def _results_folders() -> list[str]:
     return ResultsFolders.read(RESULTS_FOLDERS).folders if RESULTS_FOLDERS.exists() else []
 
 
-def _other_studies(own: Path) -> Iterator[Path]:
-    for results in dict.fromkeys([own.parent.resolve(), *map(Path, _results_folders())]):
+def _other_studies(own: Path, name: str) -> Iterator[Path]:
+    # The record of earlier folders goes with `.snakemake/`, which people delete freely.
+    nearby = [attempts.parents[1] for attempts in sorted(Path().glob(f"*/{name}/attempts"))]
+    known = (own.parent, *nearby, *map(Path, _results_folders()))
+    for results in dict.fromkeys(folder.resolve() for folder in known):
         folders = sorted(attempts.parent for attempts in results.glob("*/attempts"))
         yield from (folder for folder in folders if folder.resolve() != own.resolve())
 

@@ -129,6 +129,8 @@ def _entry(plan_file: Path, grid: Grid) -> dict[str, Any]:
 
 def _results_exist(grid: Grid) -> bool:
     """The ledger remembers the runs whose folders were deleted."""
+    if any(claim.arm in grid.imported for claim in grid.plan.hypotheses):
+        return True
     attempted = any(attempt.job in RESULT_JOBS for attempt in read_attempts(grid.paths))
     return attempted or grid.paths.has_results() or bool(other_results(grid))
 

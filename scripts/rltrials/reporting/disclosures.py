@@ -11,6 +11,7 @@ from rltrials.storage.paths import RunKey
 from rltrials.storage.plans import OtherResults, RegistrationSummary
 
 MAX_NAMED = 20
+STANDING_LOOKS = "No look is taken twice, so each verdict rests on the scores that its look saw."
 
 
 def with_timing(inputs: SummaryInputs, attempts: Sequence[Attempt]) -> RegistrationSummary | None:
@@ -41,7 +42,9 @@ def disclosures(inputs: SummaryInputs, attempts: Sequence[Attempt]) -> list[str]
     latest = max([a.started_utc for a in trained] + [e.time_utc for e in entries], default="")
     return [
         *(elsewhere(other) for other in inputs.other_results if other.started_utc <= latest),
+        *_imported(inputs),
         *_trained_again(repeated),
+        *([STANDING_LOOKS] if repeated and inputs.looks else []),
         *_evaluated_again([own[-1] for own in rounds.values()]),
         *_dropped(inputs, attempts),
         *_unlike(trained),
@@ -53,6 +56,13 @@ def elsewhere(other: OtherResults) -> str:
         f"Results of this study already existed in {other.folder}, for "
         f"{counted(other.runs, 'run')}. The first began on {moment(other.started_utc)}."
     )
+
+
+def _imported(inputs: SummaryInputs) -> Iterator[str]:
+    design = inputs.design
+    names = [name for name in design.arms if design.sources.get(name) == "imported"]
+    if names and inputs.registration:
+        yield f"The scores of {listing(names)} were imported, so they preceded their registration."
 
 
 def _rounds(attempts: Sequence[Attempt]) -> list[list[Attempt]]:
@@ -113,26 +123,35 @@ def _dropped(inputs: SummaryInputs, attempts: Sequence[Attempt]) -> Iterator[str
     for role, value in dropped:
         runs: dict[RunKey, list[Attempt]] = defaultdict(list)
         for attempt in attempts:
-            if attempt.run.startswith("runs/") and getattr(attempt, role) == value:
+            is_own = attempt.run.startswith("runs/") and attempt.job in ("train", "evaluate")
+            if is_own and getattr(attempt, role) == value:
                 runs[attempt.key].append(attempt)
         # Errors come first, so that a long list never hides one.
-        ordered = sorted(runs.items(), key=lambda item: not item[1][-1].error)
-        if outcomes := [f"{key} {_outcome(own)}" for key, own in ordered]:
+        last = {key: _rounds(own)[-1] for key, own in runs.items()}
+        ordered = sorted(last, key=lambda key: _failure(last[key]) is None)
+        if outcomes := [f"{key} {_outcome(last[key])}" for key in ordered]:
             yield (
                 f"An amendment dropped the {role} {value} after it had been run: "
                 f"{errors.listing(outcomes, MAX_NAMED)}."
             )
 
 
+def _failure(attempts: Sequence[Attempt]) -> str | None:
+    """Each job's last attempt counts, as the snapshots before a failure are still evaluated."""
+    for last in {attempt.job: attempt for attempt in attempts}.values():
+        if last.error:
+            return f"{last.status} ({' '.join(last.error.split())})"
+    return None
+
+
 def _outcome(attempts: Sequence[Attempt]) -> str:
-    last = attempts[-1]
-    if last.error:
-        return f"{last.status} ({' '.join(last.error.split())})"
+    if failure := _failure(attempts):
+        return failure
     if scores := next((attempt.scores for attempt in reversed(attempts) if attempt.scores), None):
         return "scored " + listing(
             f"{number(score, 6)} on {name}" for name, score in scores.items()
         )
-    return "finished" if last.finished else "did not finish"
+    return "finished" if attempts[-1].finished else "did not finish"
 
 
 def _unlike(attempts: Sequence[Attempt]) -> Iterator[str]:

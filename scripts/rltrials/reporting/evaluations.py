@@ -10,6 +10,7 @@ from rltrials.plan.arms import Run
 from rltrials.plan.study import Study
 from rltrials.reporting.summary_inputs import ScoredRun, SummaryInputs
 from rltrials.storage.paths import RunKey, StudyPaths
+from rltrials.storage.records import hidden_copy, saved_so_far
 from rltrials.storage.runs import EvaluationRecord, Failure, TaskResult
 
 Evaluated = Sequence[tuple[ScoredRun, EvaluationRecord]]
@@ -50,9 +51,10 @@ def require_own(record: EvaluationRecord, path: Path, run: Run | ScoredRun) -> N
         record.run and (record.run != run.name or path.stem != f"evaluation-{record.key}")
     ):
         origin = record.run or RunKey(record.arm, record.seed)
+        both = saved_so_far(path, EvaluationRecord) == record  # As when a run's folder was moved.
         raise UserError(
-            f"{path} is a copy of another evaluation, that of {origin}. Delete it, and run the "
-            "study again."
+            f"{path} is a copy of another evaluation, that of {origin}. Delete it"
+            f"{f' and {hidden_copy(path)}' * both}, and run the study again."
         )
 
 

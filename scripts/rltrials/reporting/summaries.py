@@ -47,6 +47,7 @@ class Summaries:
         stats.warnings += inputs.warnings
         stats.registered = with_timing(inputs, attempts)
         stats.disclosures = disclosures(inputs, attempts)
+        stats.basis = inputs.basis
         return stats
 
     def _tables(self) -> tuple[ScoreTable, ScoreTable]:

@@ -171,7 +171,11 @@ class StudyPaths:
         return folder / f"{kind}-{name}.{suffix}"
 
     def attempt_files(self) -> Iterator[Path]:
-        return (self.folder / "attempts").rglob("*.json")
+        return (self.folder / "attempts").rglob("[!.]*.json")
+
+    def own_attempt_files(self) -> Iterator[Path]:
+        """The copies within the folders of runs."""
+        return self.folder.glob("*/*/*/attempts/[!.]*.json")
 
     def has_results(self) -> bool:
         patterns = ("*/*/*/curve.jsonl", "*/*/*/evaluation-*.json")
@@ -197,4 +201,5 @@ def registration_file(plan_file: Path, study: str) -> Path:
 
 def glob(pattern: Path) -> list[Path]:
     """The files that match a path with `*` in its name, as `paths.clip("*")` has."""
-    return list(pattern.parent.glob(pattern.name))
+    # A Mac leaves a `._` file beside each one that it puts in an archive or on a USB drive.
+    return [path for path in pattern.parent.glob(pattern.name) if not path.name.startswith("._")]

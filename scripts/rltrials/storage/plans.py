@@ -91,6 +91,8 @@ class ProtocolRecord(HashedRecord):
     runs: list[str]
     files: dict[str, str] = Field(default_factory=dict)
     """The SHA-256 of both tables and of all that they rest on, by path in the study's folder."""
+    basis: str | None = None
+    """A hash of the protocol and of both tables, which the stats.json of these holds too."""
 
     @property
     def attempts(self) -> list[str]:

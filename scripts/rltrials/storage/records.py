@@ -92,30 +92,30 @@ def job_output(path: Path, empty: R) -> Iterator[tuple[R, Callable[[], None]]]:
     """
     record = saved_so_far(path, type(empty)) or empty
     saved = record.model_copy(deep=True) if record is not empty else None
-    yield record, lambda: record.write(_hidden_copy(path))
+    yield record, lambda: record.write(hidden_copy(path))
     if record == saved:  # Byte for byte, whichever release wrote it.
-        write_bytes(path, _hidden_copy(path).read_bytes())
+        write_bytes(path, hidden_copy(path).read_bytes())
     else:
         record.write(path)
 
 
 def write_with_copy(record: Record, path: Path) -> None:
-    record.write(_hidden_copy(path))
+    record.write(hidden_copy(path))
     record.write(path)
 
 
 def saved_so_far(path: Path, kind: type[R]) -> R | None:
-    return kind.read(copy) if (copy := _hidden_copy(path)).exists() else None
+    return kind.read(copy) if (copy := hidden_copy(path)).exists() else None
 
 
 def keep_copy(path: Path, kind: type[Record]) -> None:
     """Give an output its hidden copy again, as copies of a folder often leave out dot files."""
-    if path.exists() and not _hidden_copy(path).exists():
+    if path.exists() and not hidden_copy(path).exists():
         kind.read(path)  # A damaged file must not become the copy that restores it.
-        write_bytes(_hidden_copy(path), path.read_bytes())
+        write_bytes(hidden_copy(path), path.read_bytes())
 
 
-def _hidden_copy(path: Path) -> Path:
+def hidden_copy(path: Path) -> Path:
     return path.with_name(f".{path.stem}")
 
 

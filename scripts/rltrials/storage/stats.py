@@ -241,6 +241,8 @@ class Stats(HashedRecord):
     registered: RegistrationSummary | None = None
     disclosures: list[str] = Field(default_factory=list)
     """What the ledger shows of the runs and no registration does, such as a run trained twice."""
+    basis: str | None = None
+    """In a study, a hash of the protocol and of the tables that it summarises."""
 
     @property
     def baselines(self) -> list[str]:

@@ -1,5 +1,7 @@
 """Whether each run's evaluation is its own, and of the files that lie beside it."""
 
+from hashlib import sha256
+from pathlib import Path
 from statistics import fmean
 
 from rltrials.errors import UserError, listing
@@ -75,13 +77,24 @@ def _check_scored_files(evaluated: Evaluated, paths: StudyPaths, findings: Findi
             findings.faults += [
                 f"{path} is not the file that was evaluated."
                 for path, digest in files.items()
-                if path.is_file() and file_sha256(path) != digest
+                if path.is_file() and not _has_hash(path, digest)
             ]
     if absent:
         findings.limits.append(
             "These policies or logs are absent, so their hashes were not checked: "
             f"{listing(list(map(str, absent)), 3)}."
         )
+
+
+def _has_hash(path: Path, digest: str) -> bool:
+    """Also with other line endings, which git may give a log or a policy's settings."""
+    if file_sha256(path) == digest:
+        return True
+    with path.open("rb") as file:
+        if b"\0" in file.read(8000):  # This is how git tells a binary file.
+            return False
+    text = path.read_bytes().replace(b"\r\n", b"\n")
+    return digest in (sha256(form).hexdigest() for form in (text, text.replace(b"\n", b"\r\n")))
 
 
 def check_tuning(inputs: SummaryInputs, paths: StudyPaths, arm: str) -> None:

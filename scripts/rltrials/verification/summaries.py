@@ -19,6 +19,8 @@ from rltrials.verification.findings import Findings, differences
 
 def holds_table(path: Path, text: str) -> bool:
     """By value, since `12` and `12.0` are one score."""
+    if path.read_bytes() == text.encode():
+        return True
     try:
         return read_score_table(path).equals(read_score_table(io.StringIO(text)))
     except (ValueError, TypeError):

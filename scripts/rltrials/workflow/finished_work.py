@@ -8,15 +8,19 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from graphlib import TopologicalSorter
+from itertools import count
 from pathlib import Path
 
 from rltrials.errors import UserError, warn_once
 from rltrials.plan.arms import Run
 from rltrials.plan.study import Study
+from rltrials.reporting.evaluations import require_own
 from rltrials.reporting.page_hash import is_page_of
-from rltrials.storage.paths import PREPARED
+from rltrials.storage.attempts import Attempt, read_attempts
+from rltrials.storage.files import write_bytes
+from rltrials.storage.paths import PREPARED, StudyPaths
 from rltrials.storage.plans import ProtocolRecord
-from rltrials.storage.records import keep_copy
+from rltrials.storage.records import hidden_copy, keep_copy
 from rltrials.storage.runs import EvaluationRecord, ReplayRecord, TrainedRecord, TrialRecord
 from rltrials.storage.stats import Look, Stats
 from rltrials.storage.summary_files import changed_files
@@ -76,11 +80,12 @@ def _needs(study: Study) -> Iterator[tuple[Path, list[Path]]]:
 def keep_copies(study: Study) -> None:
     """Before any job starts, so that one which is repeated restores its output."""
     grid, looks = study.grid, study.looks
+    _complete_ledger(study.paths)
     for trial in grid.trials.values():
         keep_copy(trial.paths.trial, TrialRecord)
     for run in grid.runs.values():
         keep_copy(run.paths.trained, TrainedRecord)
-        keep_copy(grid.evaluation_file(run), EvaluationRecord)
+        _keep_evaluation(grid.evaluation_file(run), run)
     for run in grid.replayed():
         replay = run.paths.replay(grid.evaluation_key)
         if replay.exists() and ReplayRecord.read(replay).final:  # One that failed is tried again.
@@ -89,11 +94,38 @@ def keep_copies(study: Study) -> None:
         keep_copy(looks.file(look.number), Look)
 
 
+def _keep_evaluation(path: Path, run: Run) -> None:
+    """A run that was copied in without its dot files may have met an older hidden copy."""
+    copy = hidden_copy(path)
+    if not path.exists() or (copy.exists() and copy.read_bytes() == path.read_bytes()):
+        return
+    require_own(record := EvaluationRecord.read(path), path, run)
+    if record.sha256 or not copy.exists():  # Only its copy shows an edit of one without a hash.
+        write_bytes(copy, path.read_bytes())
+
+
+def _complete_ledger(paths: StudyPaths) -> None:
+    """Enter the attempts of runs that were copied in by themselves, which show when they began."""
+    strays = []
+    for file in paths.own_attempt_files():
+        entry = paths.run(paths.relative(file.parents[1])).attempt("*", "*").with_name(file.name)
+        if not (entry.exists() and entry.read_bytes() == file.read_bytes()):
+            strays.append(Attempt.read(file))
+    known = {(attempt.job, attempt.started) for attempt in read_attempts(paths)} if strays else ()
+    for attempt in sorted(strays, key=lambda attempt: attempt.started):
+        if (attempt.job, attempt.started) not in known:
+            run = paths.run(attempt.run)
+            attempt.attempt = next(n for n in count(1) if not run.attempt(attempt.job, n).exists())
+            attempt.write(run.attempt(attempt.job, attempt.attempt))
+
+
 def outdated_rule(study: Study) -> str | None:
     """The first rule whose output no longer follows from the evaluations, whatever its time."""
     files = study.summaries
     if not study.protocol_file.exists():
         return "scores"
+    if study.registration and not study.paths.registration.exists():
+        return "scores"  # Only a workflow that has a job to do puts it back.
     try:
         record = ProtocolRecord.read(study.protocol_file)
         stats = Stats.read(files.stats) if files.stats.exists() else None
@@ -104,7 +136,8 @@ def outdated_rule(study: Study) -> str | None:
     for path in (files.scores, files.episodes):
         if path in changed and path.exists():
             warn_once(f"{path} was edited, so it is made again from the evaluations.")
-    if changed or not record.files or (stats and not stats.sha256):
+    foreign = stats and not (stats.sha256 and stats.basis == record.basis)
+    if changed or foreign or not record.files:
         return "scores"
     if stats and files.report.exists() and not is_page_of(files.report, stats):
         return "report"

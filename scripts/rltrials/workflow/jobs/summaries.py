@@ -14,6 +14,7 @@ from rltrials.reporting.evaluations import read_evaluations
 from rltrials.reporting.figures import figure_data, study_figures
 from rltrials.reporting.score_tables import episodes_csv, scores_csv
 from rltrials.reporting.summary_inputs import SummaryInputs
+from rltrials.settings.base import digest
 from rltrials.storage.attempts import RESULT_JOBS, read_attempts
 from rltrials.storage.files import write_text
 from rltrials.storage.ledger import write_ledger
@@ -32,7 +33,9 @@ def scores(study: Study) -> None:
     evaluated = read_evaluations(inputs, paths)
     write_text(files.scores, scores_csv(inputs, evaluated))
     write_text(files.episodes, episodes_csv(inputs, evaluated))
-    inputs.files = file_hashes(paths, [files.scores, files.episodes, *_sources(study, inputs)])
+    tables = file_hashes(paths, [files.scores, files.episodes])
+    inputs.basis = digest([study.protocol_key, *tables.values()])
+    inputs.files = tables | file_hashes(paths, _sources(study, inputs))
     inputs.write(study.protocol_file)
 
 
