@@ -37,6 +37,7 @@ def test_runs_that_were_trained_again_are_named_with_what_differed(finished, fin
         assert sentence.endswith("The trainings differed in the content of pay.json.")
     assert "differed in the content of pay.json" in unlike and "for a and b" in unlike
     assert again[0] in study.summaries.report.read_text() and again[0] in methods(study, stats)
+    assert '"box registration registered warning"' in study.summaries.report.read_text()
     findings = verify(finished.results)
     assert not findings.faults and again[0] in findings.results
 

@@ -78,12 +78,6 @@ def test_a_pilot_on_other_seeds_is_no_result(finished):
     assert not register(finished.plan_file, finished.grid()).results_existed
 
 
-def test_a_study_of_another_game_is_no_result(lab):
-    lab.write(environment={"kind": "gameboy"})
-    grids = (lab.grid(environment={"game": game}) for game in ("lantern", "pokemon_red"))
-    assert len({grid.settings_key(grid.arms["slow"]) for grid in grids}) == 2
-
-
 def test_runs_that_were_copied_in_bring_their_times(bandit, finish, later):
     finish(bandit, results="far/cluster")
     (bandit.folder / "far/cluster/tiny/runs").rename(bandit.folder / "fetched")

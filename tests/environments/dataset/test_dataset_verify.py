@@ -22,3 +22,12 @@ def test_a_study_of_a_data_set_verifies_without_its_data(sums, play_out, design)
     findings, (comparison,) = verify(sums.results), study.stats().comparisons
     assert comparison.questions == 24
     assert not findings.faults and comparison.sentence in findings.results[-1]
+
+
+def test_a_study_of_another_data_set_is_no_earlier_result(sums, play_out):
+    sums.edit(seeds=[1], baselines=[], hypotheses=[])
+    play_out(sums.study())
+    sums.write_sums("other.jsonl", [(a, 5) for a in range(10)])
+    for name, train in (("again", "train.jsonl"), ("other", "other.jsonl")):
+        grid = sums.grid(study=name, environment={"train": train}, budget=8)
+        assert register(sums.plan_file, grid).results_existed == (name == "again")
