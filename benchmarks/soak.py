@@ -55,16 +55,8 @@ def start(folder: Path, plan: dict[str, Any]) -> subprocess.Popen[bytes]:
     folder.mkdir(exist_ok=True)
     (folder / "plan.json").write_text(json.dumps(plan))
     command = [sys.executable, "-m", "rltrials.workflow", "results/soak/scores.csv"]
-    command += [
-        "--cores",
-        "2",
-        "--retries",
-        "99",
-        "--snakefile",
-        str(SNAKEFILE),
-        "--configfile",
-        "plan.json",
-    ]
+    command += ["--cores", "2", "--retries", "99"]
+    command += ["--snakefile", str(SNAKEFILE), "--configfile", "plan.json"]
     with (folder / "output.log").open("a") as log:
         return subprocess.Popen(command, cwd=folder, stdout=log, stderr=log, start_new_session=True)
 

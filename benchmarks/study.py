@@ -36,9 +36,8 @@ def cpu_seconds(folder: Path, *command: str | Path) -> float:
 
 
 def main(folder: Path) -> None:
-    (folder / "cartpole.yaml").write_text(
-        re.findall(r"```yaml\n(.*?)```", PAGE.read_text(), re.S)[0]
-    )
+    plan = re.findall(r"```yaml\n(.*?)```", PAGE.read_text(), re.S)[0]
+    (folder / "cartpole.yaml").write_text(plan)
     bare = cpu_seconds(folder, sys.executable, "-c", BARE_SCRIPT)
     study = cpu_seconds(folder, Path(sys.executable).with_name("rltrials"), "run", "cartpole.yaml")
     spent = {"train": 0.0, "evaluate": 0.0, "replay": 0.0}

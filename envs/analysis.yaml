@@ -13,11 +13,13 @@ dependencies:
       - contourpy==1.3.3
       - cycler==0.12.1
       - farama-notifications==0.0.6
+      - fire==0.7.1
       - fonttools==4.69.1
       - formulaic==1.2.2
       - google-crc32c==1.9.1
       - grpcio==1.86.1
       - gymnasium==1.4.0
+      - human-eval==1.0.3
       - interface-meta==2.0.1
       - jinja2==3.1.6
       - kiwisolver==1.5.1
@@ -49,6 +51,8 @@ dependencies:
       - statsmodels==0.15.0
       - tensorboard==2.22.0
       - tensorboard-data-server==0.7.2
+      - termcolor==3.4.0
+      - tqdm==4.70.2
       - typing-extensions==4.16.0
       - typing-inspection==0.4.5
       - tzdata==2026.6

@@ -25,6 +25,7 @@ dependencies:
       - dill==0.4.1
       - farama-notifications==0.0.6
       - filelock==4.7.0
+      - fire==0.7.1
       - fonttools==4.69.1
       - formulaic==1.2.2
       - fsspec==2026.9.0
@@ -37,6 +38,7 @@ dependencies:
       - httpcore2==2.18.2
       - httpx2==2.18.2
       - huggingface-hub==2.8.0
+      - human-eval==1.0.3
       - idna==3.22
       - imageio==2.39.0
       - interface-meta==2.0.1
@@ -91,6 +93,7 @@ dependencies:
       - stable-baselines3==2.9.2
       - statsmodels==0.15.0
       - sympy==1.14.0
+      - termcolor==3.4.0
       - tokenizers==0.23.3
       - tomlkit==0.15.3
       - torch==2.13.0

@@ -12,13 +12,14 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 ROOT = Path(__file__).parents[1]
-# Reading a plan may import a user's environment, and with it Gymnasium.
+# Reading a plan may import a user's environment, and with it Gymnasium, or hash HumanEval.
 ANALYSIS = (
     "charset-normalizer",
     "google-crc32c",
     "markdown-it-py",
     "tensorboard",
     "gymnasium",
+    "human-eval",
     "jinja2",
     "matplotlib",
     "psutil",
@@ -70,7 +71,8 @@ def conda_file(roots: Iterable[Requirement]) -> str:
 
 
 def job_requirements() -> list[Requirement]:
-    needs = requirements("rltrials", ["atari", "box2d", "minigrid", "mujoco", "openenv", "trl"])
+    extras = ["atari", "box2d", "humaneval", "minigrid", "mujoco", "openenv", "trl"]
+    needs = requirements("rltrials", extras)
     return [need for need in needs if not need.name.startswith(CONTROLLER_ONLY)]
 
 

@@ -18,7 +18,7 @@ learner:
   model: Qwen/Qwen3-0.6B
   chat_options: {enable_thinking: false}
   quantization: nf4
-  precision: bf16 # fp16 on a T4 or V100
+  precision: bf16 # fp16 on a T4. A V100 also needs torch's cu126 build
   optimizer: adamw_8bit
   lora_rank: 32
   lora_alpha: 64

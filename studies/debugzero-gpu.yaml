@@ -16,7 +16,7 @@ learner:
   kind: grpo
   model: Qwen/Qwen2.5-Coder-3B-Instruct
   quantization: nf4
-  precision: bf16 # fp16 on a T4 or V100
+  precision: bf16 # fp16 on a T4. A V100 also needs torch's cu126 build
   optimizer: adamw_8bit
   lora_rank: 16
   lora_alpha: 16

@@ -20,3 +20,20 @@ jobs:
       - uses: actions/checkout@v4
       - name: Install the system packages, and run ./check
         run: .ci/run
+
+  macos:
+    runs-on: macos-14
+    timeout-minutes: 40
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.13"
+      - name: Run a small form of the default study
+        run: ./run --config exploratory=true 'seeds=[1, 2]' budget=2048 'evaluation={episodes: 2}'
+      - name: Verify it
+        run: .venv/bin/rltrials verify results/observations/exploratory
+      - name: Run the quick tests that need no Linux
+        run: |
+          scripts/install.sh dev
+          .venv/bin/pytest -n auto -m "not slow" tests/{analysis,plan,storage,training}

@@ -47,7 +47,7 @@ class Problem:
 
 def describe(problems: Sequence[Problem], in_full: int = 3) -> str:
     """Seeds often fail alike, so the later ones get a line each."""
-    rest = "\n".join(f"{p.headline} {p.detail}".splitlines()[0] for p in problems[in_full:])
+    rest = "\n".join(" ".join([p.headline, *p.detail.split()]) for p in problems[in_full:])
     return "\n\n".join([*map(str, problems[:in_full]), rest]).strip()
 
 
