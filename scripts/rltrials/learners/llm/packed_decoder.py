@@ -18,6 +18,8 @@ from rltrials.learners.llm.loading import Model
 ARCHITECTURES = ("llama", "mistral", "qwen2", "qwen3")
 MOST_TOKENS = 64
 """With more at once, arithmetic takes the time, and torch's own kernels are as fast."""
+SHORTEST_ANSWER = 4
+"""In tokens. With fewer, the time goes to the prompts, and packing costs more than it saves."""
 
 
 def can_pack(model: Model) -> bool:

@@ -10,7 +10,7 @@ from rltrials.errors import Diverged
 from rltrials.learners.llm.chat import Tokens
 from rltrials.learners.llm.completion import Completion
 from rltrials.learners.llm.loading import Model
-from rltrials.learners.llm.packed_decoder import PackedDecoder, can_pack
+from rltrials.learners.llm.packed_decoder import SHORTEST_ANSWER, PackedDecoder, can_pack
 from rltrials.learners.llm.padded_forward import PaddedForward
 from rltrials.learners.llm.prefix_tree import PrefixTree, unsupported_reason
 from rltrials.learners.llm.settings import LLMSettings
@@ -58,8 +58,8 @@ class Sampler:
         if not self.shares_prompts:
             PaddedForward(self._model).write(completions, self._pick)
             return None
-        # Packing takes time and memory, which only free text pays back.
-        packed = self._packed if any(it.question.free_tokens for it in completions) else None
+        pays_back = any(it.question.free_tokens >= SHORTEST_ANSWER for it in completions)
+        packed = self._packed if pays_back else None
         if packed:
             packed.read_adapter()
         tree = (tree or PrefixTree(self._model)).fork(packed)
