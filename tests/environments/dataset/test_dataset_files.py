@@ -125,6 +125,19 @@ def test_a_function_is_called_as_trl_calls_it(sums):
     assert (reward, over, info["metrics"]) == (1.5, True, {"seen": 3, "unsure": None})
 
 
+def test_an_async_function_keeps_its_event_loop_as_a_judges_client_needs(sums):
+    (sums.folder / "mine.py").write_text(
+        "import asyncio\n"
+        "loops = set()\n"
+        "async def judged(completions, **kwargs):\n"
+        "    loops.add(asyncio.get_running_loop())\n"
+        "    return [len(loops)]\n"
+    )
+    env = training_env(sums, rewards={"mine:judged": 1}, training_rewards="judged")
+    env.reset(seed=0)
+    assert [env.step(Answer("2"))[1] for _ in range(2)] == [1, 1]
+
+
 def test_training_asks_every_row_before_any_again_and_resumes_in_that_order(sums):
     env = training_env(sums)
     asked = [env.reset(seed=1)[0].user]

@@ -1,6 +1,7 @@
 """Call reward functions as TRL does, and refuse what they must not return."""
 
 import asyncio
+import atexit
 import copy
 import inspect
 import math
@@ -9,6 +10,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -50,7 +52,7 @@ class Reward:
         with user_code_errors(doing), _seeded(seed):
             given = self.function(**_arguments(table, row, answers))
             if inspect.iscoroutine(given):
-                given = asyncio.run(given)
+                given = _event_loop().run(given)
         given = given.tolist() if hasattr(given, "tolist") else given
         if not isinstance(given, list | tuple) or len(given) != len(answers):
             fault = f"for {len(answers)} completion(s). Return a list with a number for each"
@@ -94,6 +96,14 @@ def _arguments(table: Table, row: Row, answers: Sequence[Answer]) -> dict[str, A
         "log_extra": _discard,
         "log_metric": _discard,
     }
+
+
+@cache
+def _event_loop() -> asyncio.Runner:
+    """One for all calls, as in TRL: a judge's client keeps connections that belong to it."""
+    runner = asyncio.Runner()
+    atexit.register(runner.close)
+    return runner
 
 
 def _discard(*given: Any, **named: Any) -> None:
