@@ -6,7 +6,7 @@ from rltrials.workflow.jobs import summaries
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("design", [{"seeds": [1, 2]}, {"seeds": [1, 2, 3, 4], "stages": 3}])
+@pytest.mark.parametrize("design", [{"seeds": [1, 2]}, {"seeds": list(range(1, 8)), "stages": 4}])
 def test_a_study_of_a_data_set_verifies_without_its_data(sums, play_out, design):
     sums.edit(evaluation={"samples": 2, "pass_at": [2]}, **design)
     registration = register(sums.plan_file, sums.grid())

@@ -1,23 +1,52 @@
 import json
+import os
 import subprocess
 import sys
+import threading
 import time
+from contextlib import contextmanager
+from types import SimpleNamespace
+from unittest import mock
 
+import huggingface_hub
 import psutil
 import pytest
 import torch
 import transformers
 from safetensors.torch import load_file
 
-from rltrials.errors import UserError
+from rltrials.errors import Stopped, UserError
 from rltrials.export.model_card import ModelCards
+from rltrials.learners.llm.trl import ranks, worker
 from rltrials.learners.llm.trl.ranks import Job
 from rltrials.learners.llm.trl.trainer import build_trainer
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.curves import read_curve
+from rltrials.training.stopping import StopRequest
 from rltrials.workflow.jobs import compute
 
 pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def rank_in_a_thread(monkeypatch):
+    """Spares the imports of accelerate and of a rank, in tests that are not about the launch."""
+
+    @contextmanager
+    def running(words, folder, variables):
+        thread = threading.Thread(target=worker.main, args=words[-2:], daemon=True)
+        thread.start()
+
+        def wait(seconds):
+            thread.join(seconds)
+            return None if thread.is_alive() else 0
+
+        yield SimpleNamespace(wait=wait)
+
+    monkeypatch.setattr(ranks, "running", running)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)  # As in a real rank.
+    with mock.patch.dict(os.environ):  # TRL's configuration sets variables.
+        yield
 
 
 def runs(study):
@@ -81,7 +110,7 @@ def test_two_processes_that_are_killed_midway_resume_and_are_evaluated(write, la
     assert [(entry["step"], len(entry["episodes"])) for entry in entries] == [(6, 3), (12, 3)]
 
 
-def test_sft_then_our_grpo_then_rloo_hand_on_one_adapter(write, lab):
+def test_sft_then_our_grpo_then_rloo_hand_on_one_adapter(write, lab, rank_in_a_thread):
     still = {"learning_rate": 0, "temperature": 3}
     arms = {
         "sft": {"trainer": "sft", "options": {"per_device_train_batch_size": 1}},
@@ -105,7 +134,9 @@ def test_sft_then_our_grpo_then_rloo_hand_on_one_adapter(write, lab):
         assert max(abs(row["kl"]) for row in read_curve(run.paths.curve)) < 1e-4
 
 
-def test_all_weights_are_trained_evaluated_exported_and_started_from(write, lab, tmp_path):
+def test_all_weights_are_trained_evaluated_exported_and_started_from(
+    write, lab, tmp_path, rank_in_a_thread
+):
     sft = {"trainer": "sft", "learning_rate": 3e-3, "options": {"per_device_train_batch_size": 1}}
     write({"sft": sft, "grpo": {"options": {"beta": 0.1}}}, snapshots=1, budget=16)
     lab.edit(learner={"lora": False}, arms={"grpo": {"start_from": "sft"}})
@@ -121,6 +152,24 @@ def test_all_weights_are_trained_evaluated_exported_and_started_from(write, lab,
     trainer = build_trainer(job)
     for model in (trainer.model, trainer.ref_model):
         torch.testing.assert_close(model.state_dict(), exported, rtol=0, atol=0)
+
+
+def test_a_warm_run_with_a_reference_adapter_resumes_to_the_same_weights(
+    write, lab, rank_in_a_thread, monkeypatch
+):
+    write({"first": {"kind": "grpo"}, "rloo": {"trainer": "rloo"}}, snapshots=1, budget=8)
+    lab.edit(arms={"first": {"budget": 1}, "rloo": {"start_from": "first"}})
+    whole, broken = lab.study(), lab.study(results=lab.folder / "again")
+    for study in (whole, broken):
+        first, warm = runs(study)
+        compute.train(study, first.name, 1, 0)
+    with monkeypatch.context() as patch, pytest.raises(Stopped):
+        patch.setattr(StopRequest, "reason", lambda _: "interrupted")
+        compute.train(broken, warm.name, 1, 0)
+    assert warm.paths.checkpoint(4).exists()
+    for study in (whole, broken):
+        compute.train(study, warm.name, 1, 0)
+    torch.testing.assert_close(adapter(warm), adapter(whole.grid.runs[warm.name]), rtol=0, atol=0)
 
 
 def test_a_fault_in_a_rank_is_told_with_its_file_and_line(write):
