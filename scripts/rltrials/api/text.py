@@ -107,9 +107,8 @@ class TextEnv(gymnasium.Env[Prompt, Answer], ABC):
         episode, such as a pool of tasks, is shared with it. By default, nothing is shared.
 
         A copy of `np_random` gives every answer of a group the same draws, so luck cancels out of
-        the comparison, and a reward that is only noise teaches nothing. For independent draws,
-        let the branches share one generator, as `copy.copy(self)` does, and draw from it in `step`.
-        GRPO's `independent_draws` gives each branch a new `np_random` instead.
+        the comparison, and a reward that is only noise teaches nothing. GRPO's
+        `independent_draws` gives each branch a new `np_random`.
         """
         return copy.deepcopy(self)
 

@@ -57,7 +57,7 @@ class Chat:
         if self._context is not None and len(tokens) + free_tokens > self._context:
             raise UserError(
                 f"A prompt of {len(tokens)} tokens and an answer of {free_tokens} exceed the "
-                f"{self._context} that {self._settings.model} can read. "
+                f"{self._context} that {self._settings.model} can read: {prompt.latest!r:.80}... "
                 "Lower learner.max_new_tokens, or use shorter prompts."
             )
         return TokenizedPrompt(prompt, tokens, choices, constrained, free_tokens)

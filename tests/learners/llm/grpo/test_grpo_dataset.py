@@ -1,4 +1,4 @@
-"""GRPO on a data set, from the plan to the model cards."""
+"""GRPO on a data set, from the plan to the model cards, and a control on a task of one's own."""
 
 import json
 
@@ -7,11 +7,42 @@ import pytest
 from rltrials.reporting.evaluations import final_entries
 from rltrials.storage.curves import read_curve
 from rltrials.workflow.jobs import replay, summaries
+from rltrials.workflow.preflight import advice
 
 REWARDS = """
 def digits(completions, **kwargs):
     return [sum(map(str.isdigit, chat[0]["content"])) for chat in completions]
 """
+OWN_TASK = """
+from rltrials import Prompt, TextEnv, TextEnvironment
+
+class Ask(TextEnv):
+    def __init__(self, coin):
+        self.coin, self.prompt = coin, Prompt("Say something.")
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return self.prompt, {}
+    def step(self, answer):
+        draw = self.np_random.random() < 0.5
+        return self.prompt, float(draw if self.coin else len(answer.text)), True, False, {}
+
+class Task(TextEnvironment):
+    coin: bool = False
+    def make(self, site, task=None):
+        return Ask(self.coin)
+"""
+
+
+def test_the_dry_run_tells_of_a_random_reward_that_would_train_nothing(lab):
+    (lab.folder / "own.py").write_text(OWN_TASK)
+    coin = {"environment": {"coin": True}}
+    lab.write_one_run(
+        environment={"kind": "own:Task"},
+        learner={"kind": "grpo", "model": "some/model"},
+        arms={"real": {}, "shared": coin, "apart": coin | {"learner": {"independent_draws": True}}},
+    )
+    (note,) = (line for line in advice(lab.study()) if "independent_draws" in line)
+    assert note.startswith("Note: in shared, the reward is drawn at random")
 
 
 @pytest.mark.slow

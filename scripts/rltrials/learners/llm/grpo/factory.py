@@ -23,8 +23,17 @@ class GRPO(GRPOSettings, LLMLearner):
         return dict.fromkeys(("clip_low", "clip_high"), reason)
 
     def dry_run_notes(self, environment: Environment, budget: int) -> list[str]:
+        from rltrials.learners.llm.grpo.shared_draws import reward_is_drawn
+
         unused = self.unused_settings()
-        return [f"`{key}` has no effect: {unused[key]}." for key in self.changed() if key in unused]
+        notes = [f"`{k}` has no effect: {unused[k]}." for k in self.changed() if k in unused]
+        if not self.independent_draws and reward_is_drawn(environment):
+            notes.append(
+                "the reward is drawn at random, and all answers of a group get the same draw. If "
+                "it is only noise, as in a random control, nothing will be trained. For that, set "
+                "`independent_draws: true` in the learner."
+            )
+        return notes
 
     def figures(self) -> dict[str, Figure]:
         return {
@@ -61,8 +70,8 @@ class GRPO(GRPOSettings, LLMLearner):
             "format_compliance": CurveFigure(
                 "format_rate",
                 "Share of valid answers",
-                "Sampled answers that the environment could parse. Where a choice is all that "
-                "it needs, `constrain: true` makes this 1 by construction.",
+                "Sampled answers that the environment could parse. It is 1 by construction for a "
+                "data set, and under `constrain: true` where a choice is all that the task needs.",
             ),
         }
 
