@@ -16,11 +16,15 @@ def sources(folder, **environment):
         ("learner", "tabular", "learner"),
     ],
 )
-def test_an_edit_changes_the_runs_and_the_protocol(example, name, file, role):
+def test_only_an_edit_of_code_changes_the_runs_and_the_protocol(example, name, file, role):
     folder = example(name)
     before = folder.study().grid
     registered = protocol(before)
+    folder.study().freeze()
     folder.replace(f"{file}.py", "A home-made", "Another")
+    reworded = folder.study().grid
+    assert (reworded.runs.keys(), protocol(reworded)) == (before.runs.keys(), registered)
+    folder.replace(f"{file}.py", "\nclass ", "\nLIMIT = 3\nclass ")
     after = folder.study().grid
     assert not [run for run in before.runs if run in after.runs and run.startswith("runs/")]
     changed = {difference.setting for difference in differences(registered, after)}

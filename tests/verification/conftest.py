@@ -37,6 +37,7 @@ def finish(play_out):
             study = lab.study(**config)
             bind_results(study.grid, study.registration)
             remember_folder(study.grid)
+            study.freeze()
             for path in study.summaries.existing():
                 path.unlink()
             study = play_out(study)

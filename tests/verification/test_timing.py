@@ -41,10 +41,11 @@ def test_the_ledger_corrects_a_command_that_missed_the_results(bandit, finish, c
         register(bandit.plan_file, bandit.grid())
     finish(bandit, results="scratch")
     RESULTS_FOLDERS.unlink()  # As if the command were given in another folder.
-    add_comment(bandit)
+    with (bandit.folder / "world.py").open("a") as file:
+        file.write("UNUSED = 1\n")
     request.getfixturevalue("later")
     arguments = (bandit.plan_file, bandit.grid())
-    entry = register(*arguments) if command == "register" else amend(*arguments, "A comment")
+    entry = register(*arguments) if command == "register" else amend(*arguments, "A constant")
     assert not entry.results_existed
     headline = registration_status(finish(bandit, results="scratch").stats())
     assert headline.endswith("after results existed.")

@@ -55,7 +55,8 @@ def test_a_kill_and_a_truncated_checkpoint(lab, training, undisturbed):
     assert [row["status"] for row in lab.ledger()] == ["killed", "done"]
     assert int(lab.ledger()[1]["steps"]) == BUDGET - int(older.stem)
     assert f"{newest.name} is damaged" in (lab.results / "ledger.md").read_text()
-    assert not (lab.run_folder() / "checkpoints").exists()
+    kept = {path.name for path in (lab.run_folder() / "checkpoints").iterdir()}
+    assert kept == {f"{BUDGET}", f"{BUDGET}.ckpt"}
 
     rows = lab.table("ledger.csv")
     shutil.rmtree(lab.results / "runs")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
@@ -89,6 +89,10 @@ class Environment(Component):
         """Without the settings that training never reads."""
         fields = type(self).model_fields
         return self.model_copy(update={key: fields[key].default for key in self.evaluation_only})
+
+    def with_metrics(self, names: Collection[str]) -> Self:
+        """Without the settings that only add other metrics than these. This is not public."""
+        return self
 
     def examination(self) -> dict[str, Any]:
         """What decides an evaluation, and is no part of training."""

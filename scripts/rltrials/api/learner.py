@@ -23,6 +23,7 @@ class Trainer(Protocol):
     watch, and leaves training undisturbed. One of a language model may have `training_answers()`,
     which gives some answers of the last update to keep. If its learner allows warm starts, it needs
     `warm_start(snapshot)`, which takes over a policy before any update and any `restore`.
+    With `saves_environments() -> bool`, it can say that its `state` lacks theirs.
     """
 
     def update(self) -> dict[str, float]:
@@ -66,6 +67,13 @@ class Learner(Component):
     def unused_settings(self) -> dict[str, str]:
         """The settings that cannot affect training, given the others, each with the reason."""
         return {}
+
+    def depends_on_budget(self) -> str | None:
+        """Why a longer run does not begin exactly as a shorter one, as a clause, or else None.
+
+        With None, a run keeps its last checkpoint, and a longer budget goes on from there.
+        """
+        return f"{self.kind} does not say, in `depends_on_budget`, that its budget has no effect"
 
     def is_external(self) -> bool:
         """Whether another program trains, in which case it may suit any environment."""
@@ -120,7 +128,8 @@ class Learner(Component):
                 for due in context.due_snapshots():
                     with context.snapshot(due) as folder:
                         trainer.snapshot(folder)
-                if context.should_checkpoint():
+                saves = getattr(trainer, "saves_environments", None)
+                if context.should_checkpoint() and context.accepts_checkpoint(saves):
                     with context.checkpoint() as folder:
                         (folder / STATE).write_bytes(trainer.state())
 

@@ -38,7 +38,13 @@ class TrainingContext(Protocol):
         """An empty folder for the policy, which counts once the block has ended."""
 
     def should_checkpoint(self) -> bool:
-        """Whether it is time for a checkpoint. It always is before the run has to stop."""
+        """Whether it is time for a checkpoint. It always is before the run has to stop.
+
+        At the budget it is only if a longer run could go on from there.
+        """
+
+    def accepts_checkpoint(self, is_whole: Callable[[], bool] | None, size: int = 0) -> bool:
+        """False for a last checkpoint that would be of no use, or too large. This is not public."""
 
     def checkpoint(self) -> AbstractContextManager[Path]:
         """An empty folder for all that training depends on after the last row."""

@@ -22,6 +22,7 @@ app.command(context_settings={"ignore_unknown_options": True})(studies.run)
 for command in (
     studies.register,
     studies.amend,
+    studies.keep,
     analysis.power,
     runs.estimate,
     runs.status,

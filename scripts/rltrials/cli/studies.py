@@ -1,4 +1,4 @@
-"""`rltrials new`, `register`, `amend` and `run`."""
+"""`rltrials new`, `register`, `amend`, `keep` and `run`."""
 
 import shlex
 import sys
@@ -13,13 +13,15 @@ from rltrials.cli.starters import write_starter
 from rltrials.errors import UserError
 from rltrials.plan import registration
 from rltrials.plan.grid import Grid
+from rltrials.plan.kept_edits import keep_runs
 from rltrials.plan.loading import names_a_study
 from rltrials.plan.other_results import other_results
 from rltrials.plan.study import Study
 from rltrials.reporting.disclosures import elsewhere
-from rltrials.reporting.wording import timing
+from rltrials.reporting.wording import listing, timing
 from rltrials.settings.yaml_reader import read_yaml
 from rltrials.storage.paths import registration_file
+from rltrials.storage.plans import Deviation
 from rltrials.workflow.bundle import BUNDLE
 from rltrials.workflow.preflight import advice, check_components
 
@@ -91,9 +93,37 @@ def amend(
 ) -> None:
     """Record how and why a plan now departs from its registration."""
     plan_file, grid = _checked(files, config)
-    deviation = registration.amend(plan_file, grid, why)
+    _conclude(plan_file, grid, _amended(registration.amend(plan_file, grid, why)))
+
+
+def keep(
+    files: PlanFiles,
+    why: Annotated[str, typer.Option(help="The reason, which the report will state.")],
+    setting: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="KEY", help="A changed setting that has no effect. Repeat it for more."
+        ),
+    ] = None,
+    evaluate_again: Annotated[
+        bool, typer.Option("--evaluate-again", help="Keep the training, but not the scores.")
+    ] = False,
+    config: Config = None,
+) -> None:
+    """Record that an edit changes no result, and keep the runs that were made before it."""
+    plan_file, grid = _checked(files, config)
+    grid, edit = keep_runs(plan_file, grid, why, setting or (), evaluate_again)
+    study = Study(plan_file, grid, registration.binding_registration(plan_file, grid))
+    print(*advice(study), sep="\n", file=sys.stderr)
+    print(f"Kept the runs of {listing(edit.arms)} across the change of {listing(edit.changed)}.")
+    if study.registration:
+        print(_amended(study.registration.deviations[-1]))
+        print(f"Commit {registration_file(plan_file, grid.plan.study)} together with the edit.")
+
+
+def _amended(deviation: Deviation) -> str:
     changes = "".join(f"\n  {change}" for change in deviation.differences)
-    _conclude(plan_file, grid, f"Amended {timing(deviation)}:{changes}")
+    return f"Amended {timing(deviation)}:{changes}"
 
 
 def _checked(files: list[Path], config: list[str] | None) -> tuple[Path, Grid]:

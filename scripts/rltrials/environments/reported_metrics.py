@@ -1,6 +1,6 @@
 """Metrics that an environment reports at the end of an episode, as a plan declares them."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator
@@ -54,6 +54,10 @@ def declared(reported: Mapping[str, Reported]) -> dict[str, Metric]:
         normalize_key(key): Metric(metric.label or key, **metric.model_dump(exclude={"label"}))
         for key, metric in sorted(reported.items())
     }
+
+
+def only(reported: Mapping[str, Reported], names: Collection[str]) -> dict[str, Reported]:
+    return {key: metric for key, metric in reported.items() if normalize_key(key) in names}
 
 
 def unlabelled(identity: dict[str, Any]) -> dict[str, Any]:

@@ -10,7 +10,9 @@ from rltrials.api.environment import Environment, Metric, metric_name_fault
 from rltrials.api.learner import Learner
 from rltrials.errors import UserError
 from rltrials.plan.evaluation import Evaluation
-from rltrials.storage.paths import RunKey, RunPaths
+from rltrials.storage.paths import RunKey, RunPaths, glob
+from rltrials.storage.records import saved_so_far
+from rltrials.storage.runs import TrainedRecord
 
 MAX_SNAPSHOTS = 10_000
 
@@ -107,6 +109,16 @@ class Run:
     def name(self) -> str:
         """`runs/ARM/SEED-HASH`, or alike in `baselines` or `trials`."""
         return self.paths.name
+
+    def is_trained(self) -> bool:
+        """Also if its snapshots were deleted to save space, as its evaluations stand for them."""
+        paths = self.paths
+        return bool(
+            paths.snapshot(self.arm.steps).exists()
+            or paths.failure.exists()
+            or saved_so_far(paths.trained, TrainedRecord)
+            or glob(paths.evaluation("*"))
+        )
 
     def with_learner(self, learner: Learner) -> "Run":
         return replace(self, arm=replace(self.arm, learner=learner))

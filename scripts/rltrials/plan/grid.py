@@ -18,11 +18,14 @@ from rltrials.plan.imported import ImportedArm
 from rltrials.plan.model import Plan
 from rltrials.plan.questions import episode_seeds, questions, with_question_defaults
 from rltrials.plan.references import plan_references
+from rltrials.plan.revisions import Identity, Revisions, essence_of, metrics_key
 from rltrials.plan.search import Search
 from rltrials.plan.suite import on_task
 from rltrials.plan.warm_starts import check_learners, source_arms
 from rltrials.settings.base import MissingKeys, digest, normalize_key
-from rltrials.storage.paths import RunKey, StudyPaths
+from rltrials.storage.paths import RunKey, RunPaths, StudyPaths
+from rltrials.storage.plans import Registration
+from rltrials.storage.revisions import Revision
 from rltrials.storage.runs import Failure
 from rltrials.storage.stats import ScoreSource
 
@@ -30,7 +33,9 @@ from rltrials.storage.stats import ScoreSource
 class Grid:
     """A plan with its components built."""
 
-    def __init__(self, plan: Plan, folder: Path | None = None) -> None:
+    def __init__(
+        self, plan: Plan, folder: Path | None = None, registration: Registration | None = None
+    ) -> None:
         """`folder` is where the study lies now, if not where its plan says."""
         with on_task(first := plan.tasks[0]):
             self.environment = kinds.environment_of(plan, None, first)
@@ -39,12 +44,13 @@ class Grid:
                 plan = with_question_defaults(plan)
         self.plan = plan
         self.paths = StudyPaths(folder or plan.results.expanduser() / plan.study)
+        self.revisions = Revisions(self.paths, registration)
         with on_task(first):
             self.learner = self._shared_learner(first)
         self.references, self.data = plan_references(plan), data_identity(plan)
         self._source_arms = source_arms(plan)
         self.searches = {
-            name: Search(plan, plan.tuning, name, self.paths, self.references)
+            name: Search(plan, plan.tuning, name, self.revisions, self.references)
             for name in plan.crossed
             if plan.tuning
         }
@@ -153,34 +159,90 @@ class Grid:
         return figures
 
     def identity(self, arm: Arm) -> dict[str, Any]:
-        """What decides an arm's runs, besides their seeds."""
+        """What decides an arm's runs, besides their seeds, as the plan and the code are now."""
+        source = {"start_from": self.identity(arm.source)} if arm.source else {}
+        return {**self._own_identity(arm), "snapshots": arm.snapshots, **source}
+
+    def named_as(self, arm: Arm, own: Identity | None = None) -> Identity:
+        """The `identity` that names its runs, which an edit that changes no result leaves alone."""
+        source = {"start_from": self.named_as(arm.source)} if arm.source else {}
+        return {**(own or self._revision(arm).identity), "snapshots": arm.snapshots, **source}
+
+    def remember(self) -> None:
+        """Record the plan's revisions, and its code, which the protocol has more of than runs."""
+        for arms in self.by_task.values():
+            for part in (part for arm in arms for part in arm.components()):
+                self.revisions.sources(part.sources())
+        self.revisions.remember()
+
+    def has_begun(self) -> bool:
+        return any(run.paths.folder.exists() for run in (self.trials | self.runs).values())
+
+    def run_paths(self, arm: Arm, seed: int | None, identity: Identity) -> RunPaths:
+        group, key = "runs" if arm.trained else "baselines", RunKey(arm.name, seed, arm.task)
+        return self.paths.planned_run(group, key, digest(identity | {"seed": seed}))
+
+    def _own_identity(self, arm: Arm) -> Identity:
         as_trained = replace(arm, environment=arm.environment.as_trained())
         components = [component.identity() for component in as_trained.components()]
         if search := self.searches.get(arm.name):  # The winner is not known yet, so its recipe.
             components[1] = {"search": search.key, "trials": search.tuning.trials}
-        source = {"start_from": self.identity(arm.source)} if arm.source else {}
-        return {"components": components, "snapshots": arm.snapshots, **source} | self.data
+        return {"components": components} | self.data
+
+    def _revision(self, arm: Arm) -> Revision:
+        if known := self.revisions.current.get(str(arm)):
+            return known
+
+        def has_runs(own: Identity) -> bool:
+            identity, seeds = self.named_as(arm, own), (None, *self.plan.seeds)
+            return any(self.run_paths(arm, seed, identity).folder.exists() for seed in seeds)
+
+        environment, own = arm.environment.as_trained(), self._own_identity(arm)
+        essence = essence_of(arm, environment) | self.data
+        if arm.name in self.searches:
+            essence["learner"] = own["components"][1]
+        return self.revisions.resolve(str(arm), own, essence, has_runs, metrics_key(environment))
 
     def settings_key(self, arm: Arm) -> str:
-        """A hash of an arm's settings alone, which no edit of code and no other budget alters."""
+        """A hash of an arm's settings alone, which no edit of code, metric or budget alters."""
         search = self.searches.get(arm.name)
         learner = search.arms[arm.task].learner if search else arm.learner
-        parts = (arm.environment.as_trained(), learner)
+        environment = arm.environment.as_trained()
+        parts = (type(environment).with_metrics(environment, ()), learner)
         source = [self.settings_key(arm.source)] if arm.source else []
         return digest([*(part and part.identity()["settings"] for part in parts), *source])
 
     @cached_property
     def evaluation_key(self) -> str:
         """A hash of what decides an evaluation, besides the run."""
-        arms = (arm for arms in self.by_task.values() for arm in arms)
+        arms = {str(arm): arm for arms in self.by_task.values() for arm in arms}
+        revisions = {name: self._revision(arm) for name, arm in arms.items()}
+        metrics = {name: metrics_key(arm.environment.as_trained()) for name, arm in arms.items()}
+        # A run's name stands for the metrics that its arm had at first.
+        are_new = any(metrics[name] != revisions[name].metrics for name in arms)
         parts = {
-            "own": _shared({str(arm): arm.environment.examination() for arm in arms}),
+            "own": _shared({name: self._examination(arm) for name, arm in arms.items()}),
+            "metrics": _shared(metrics) if are_new else None,
+            "edits": sorted(
+                {it.evaluated_since for it in revisions.values() if it.evaluated_since}
+            ),
             "reported": _shared(
                 {str(a): a.reporting() for a in self.trained_arms() if a.reported_metric}
             ),
         }
         given = {key: part for key, part in parts.items() if part}
         return digest(self.plan.evaluation.identity() | given, length=8)
+
+    def _examination(self, arm: Arm) -> dict[str, Any]:
+        examined = arm.environment.examination()
+        sources = arm.environment.sources() if examined else {}
+        first_seen = {f"sources.{k}": v for k, v in self.revisions.sources(sources).items()}
+        return {
+            key: first_seen[key]
+            if value == sources.get(key.removeprefix("sources."), ...)
+            else value
+            for key, value in examined.items()
+        }
 
     def evaluation_file(self, run: Run) -> Path:
         if run.name in self.trials:
@@ -216,7 +278,7 @@ class Grid:
             return None
 
     def _add_arm(self, name: str, task: str | None) -> None:
-        self._add_runs("runs", self._arm(name, task), sorted(self.plan.seeds))
+        self._add_runs(self._arm(name, task), sorted(self.plan.seeds))
 
     def _arm(self, name: str, task: str | None) -> Arm:
         plan, search = self.plan, self.searches.get(name)
@@ -257,7 +319,7 @@ class Grid:
         if name in untrained and evaluation.samples and not seeded:
             self.seeded_for_samples.add(name)
             seeded = True
-        self._add_runs("baselines", arm, sorted(self.plan.seeds) if seeded else [None])
+        self._add_runs(arm, sorted(self.plan.seeds) if seeded else [None])
 
     def _borrowed_learner(self, baseline: str, task: str | None) -> Learner | None:
         """That of the first arm by name that offers a baseline, if all start from one model."""
@@ -276,18 +338,18 @@ class Grid:
         self.borrowed[baseline] = first = next(iter(learners))
         return learners[first]
 
-    def _add_runs(self, group: str, arm: Arm, seeds: Iterable[int | None]) -> None:
+    def _add_runs(self, arm: Arm, seeds: Iterable[int | None]) -> None:
         arm = arm.with_samples(self.plan.evaluation)
         self.by_task[arm.name].append(arm)
-        lineage = [(each, self.identity(each)) for each in reversed(arm.lineage)]
+        lineage = [(each, self.named_as(each)) for each in reversed(arm.lineage)]
+        revision = self._revision(arm)
         for seed in seeds:
             run = None
             for each, identity in lineage:
-                key = RunKey(each.name, seed, each.task)
-                paths = self.paths.planned_run(group, key, digest(identity | {"seed": seed}))
-                run = Run(each, seed, paths, source=run)
+                run = Run(each, seed, self.run_paths(each, seed, identity), source=run)
             assert run is not None
             self.runs[run.name] = run
+            revision.runs.append(run.name)
 
     def _shared_metrics(self) -> dict[str, Metric]:
         """An arm that reports its own scores has only the plan's metric, and costs no other."""

@@ -52,9 +52,10 @@ def build_grid(
     search_beside(plan_file)
     try:
         plan = validate(Plan, settings)
-        if (path := registration_file(plan_file, plan.study)).exists():
-            plan = validate(Plan, merge(Registration.read(path).defaults, settings))
-        grid = Grid(plan, folder)
+        path = registration_file(plan_file, plan.study)
+        if registration := Registration.read(path) if path.exists() else None:
+            plan = validate(Plan, merge(registration.defaults, settings))
+        grid = Grid(plan, folder, registration)
         check_grid(grid)
         return grid
     except UserError as error:

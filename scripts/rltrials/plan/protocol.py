@@ -10,7 +10,7 @@ from rltrials.plan.grid import Grid
 from rltrials.plan.stages import Stages
 from rltrials.plan.tuning import nested
 from rltrials.settings.base import digest
-from rltrials.storage.plans import Difference
+from rltrials.storage.plans import CODE, Difference
 
 _FROZEN = {"budget", "snapshots", "evaluation", "metric", "analysis"}
 
@@ -22,7 +22,8 @@ def protocol(grid: Grid, defaults: bool = True) -> dict[str, Any]:
 
     def settings(component: Component, tuned: Iterable[str] = ()) -> dict[str, Any]:
         # Code that alters results changes the protocol as a setting does.
-        beyond = {"sources": component.sources(), "version": _raised(component.version)}
+        sources = grid.revisions.sources(component.sources())
+        beyond = {"sources": sources, "version": _raised(component.version)}
         frozen = component.model_dump(exclude=nested(dict.fromkeys(tuned, True)), **options)
         return frozen | {key: value for key, value in beyond.items() if value}
 
@@ -59,6 +60,12 @@ def protocol(grid: Grid, defaults: bool = True) -> dict[str, Any]:
     }
 
 
+def protocol_to_register(grid: Grid) -> dict[str, Any]:
+    """With the fingerprints by which a later edit of only comments or layout is recognised."""
+    frozen = protocol(grid)
+    return frozen | ({CODE: grid.revisions.code} if grid.revisions.code else {})
+
+
 def design_key(grid: Grid) -> str:
     """A hash of the protocol and of the evaluations that it judges."""
     return digest([protocol(grid, defaults=False), sorted(grid.runs), grid.evaluation_key])
@@ -90,7 +97,8 @@ def differences(registered: dict[str, Any], grid: Grid) -> list[Difference]:
 def compare_protocols(
     registered: dict[str, Any], actual: dict[str, Any], chosen: dict[str, Any]
 ) -> list[Difference]:
-    return list(_compare("", registered, actual, chosen))
+    settings = {key: value for key, value in registered.items() if key != CODE}
+    return list(_compare("", settings, actual, chosen))
 
 
 def _compare(setting: str, before: Any, after: Any, chosen: Any) -> Iterator[Difference]:

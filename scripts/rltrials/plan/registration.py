@@ -2,13 +2,14 @@
 
 import os
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from rltrials.errors import UserError
 from rltrials.plan.grid import Grid
 from rltrials.plan.other_results import other_results
-from rltrials.plan.protocol import differences, protocol
+from rltrials.plan.protocol import differences, protocol_to_register
 from rltrials.settings.base import digest
 from rltrials.storage.attempts import RESULT_JOBS, read_attempts
 from rltrials.storage.paths import RunKey, registration_file
@@ -23,7 +24,7 @@ def register(plan_file: Path, grid: Grid) -> Registration:
             f"{grid.plan.study} is already registered in {path}. Record a change with "
             f"`rltrials amend {_typed(plan_file)} --why TEXT`, or give a new study a new name."
         )
-    _check_results(grid, None)
+    check_results(grid, None)
     registration = Registration(
         study=grid.plan.study, question=grid.plan.question, deviations=[], **_entry(plan_file, grid)
     )
@@ -31,7 +32,7 @@ def register(plan_file: Path, grid: Grid) -> Registration:
     return registration
 
 
-def amend(plan_file: Path, grid: Grid, why: str) -> Deviation:
+def amend(plan_file: Path, grid: Grid, why: str, also: Sequence[Difference] = ()) -> Deviation:
     """Append the plan's departure from its registration, and return that deviation."""
     path = registration_file(plan_file, grid.plan.study)
     if not path.exists():
@@ -41,7 +42,7 @@ def amend(plan_file: Path, grid: Grid, why: str) -> Deviation:
     if not why.strip():
         raise UserError("--why is empty. Give the reason, as the report should state it.")
     registration = read_registration(path)
-    changes = differences(registration.entries[-1].protocol, grid)
+    changes = [*differences(registration.entries[-1].protocol, grid), *also]
     if not changes:
         raise UserError(f"{plan_file} matches its registration. Edit the plan first, then amend.")
     deviation = Deviation(why=why.strip(), differences=changes, **_entry(plan_file, grid))
@@ -70,7 +71,7 @@ def binding_registration(plan_file: Path, grid: Grid) -> Registration | None:
     if grid.plan.exploratory:
         return None
     registration = read_registration(path) if path.exists() else None
-    _check_results(grid, registration)
+    check_results(grid, registration)
     if registration:
         _require_unchanged(plan_file, grid, registration)
     return registration
@@ -84,7 +85,8 @@ def _require_unchanged(plan_file: Path, grid: Grid, registration: Registration) 
             f"The plan differs from its registration, {path.name}:\n{listed}"
             "Undo the change; or make it in the plan's file and record it with "
             f"`rltrials amend {_typed(plan_file)} --why TEXT`; or try it with "
-            "`--config exploratory=true`."
+            "`--config exploratory=true`. If it changes no result, `rltrials keep` amends and "
+            "keeps the runs."
         )
 
 
@@ -95,7 +97,7 @@ def bind_results(grid: Grid, registration: Registration | None) -> None:
         registration.write(copy)
 
 
-def _check_results(grid: Grid, registration: Registration | None) -> None:
+def check_results(grid: Grid, registration: Registration | None) -> None:
     copy = grid.paths.registration
     if not copy.exists():
         return
@@ -117,7 +119,7 @@ def _history(registration: Registration) -> list[tuple[str, str]]:
 
 
 def _entry(plan_file: Path, grid: Grid) -> dict[str, Any]:
-    frozen = protocol(grid)
+    frozen = protocol_to_register(grid)
     return {
         "time_utc": utc_now(),
         **git_state(plan_file.parent),

@@ -43,3 +43,6 @@ class Resources(Settings):
     evaluate: Stage = Stage()
     checkpoint_seconds: NonNegative = 60
     """The time between resume points, and so about the most that a kill can cost."""
+    keep_checkpoint_mb: NonNegative = 100
+    """A finished run keeps its last checkpoint up to this size, so that a longer budget can go on
+    from it. 0 keeps none."""

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property, reduce
 from operator import getitem
 from pathlib import Path
@@ -17,10 +17,11 @@ from rltrials.plan.arms import Arm, Run, snapshot_steps, trained_arm
 from rltrials.plan.data_files import data_identity
 from rltrials.plan.model import Plan
 from rltrials.plan.references import References
+from rltrials.plan.revisions import Identity, Revisions, essence_of, tuning_of
 from rltrials.plan.suite import SuiteTask, on_task
 from rltrials.plan.tuning import Range, Tuning, dotted, nested, overlap
 from rltrials.settings.base import digest, normalize_key
-from rltrials.storage.paths import RunPaths, StudyPaths
+from rltrials.storage.paths import RunPaths
 from rltrials.storage.runs import BestTrial, TrialRecord
 
 # Raise it with any change of how trials are proposed or the winner is chosen.
@@ -32,10 +33,10 @@ class Search:
     """In a suite, a trial trains on every task with the same values."""
 
     def __init__(
-        self, plan: Plan, tuning: Tuning, arm: str, study: StudyPaths, references: References
+        self, plan: Plan, tuning: Tuning, arm: str, revisions: Revisions, references: References
     ) -> None:
         self.tuning, self.arm = tuning, arm
-        self._plan, self._study = plan, study
+        self._plan, self._study = plan, revisions.paths
         own = plan.overrides(arm).tuning
         self.space = own.space if own else tuning.space
         self._where = f"arms.{arm}.tuning.space" if own else "tuning.space"
@@ -54,6 +55,15 @@ class Search:
         first = self.arms[plan.tasks[0]]
         judged = {**first.environment.metrics(), **first.sampled_metrics}.get(self.metric)
         self.lower_is_better = bool(judged and judged.lower_is_better)
+        revision = revisions.resolve(
+            tuning_of(arm),
+            self._identity(lambda it: {"components": [c.identity() for c in it.components()]}),
+            self._identity(lambda it: essence_of(it, it.environment, self.metric)),
+            lambda identity: self._has_trials(digest(identity)),
+        )
+        self.key = digest(revision.identity)
+        """A hash of what decides each trial. More trials keep the earlier ones."""
+        revision.runs = [run.name for run in self.runs()]
 
     def _add_task(self, task: str | None) -> None:
         plan, tuning, arm = self._plan, self.tuning, self.arm
@@ -92,27 +102,26 @@ class Search:
         first, *others = (learner.figures() for learner in self._corners[task])
         return {name: first[name] for name in first if all(name in other for other in others)}
 
-    @cached_property
-    def key(self) -> str:
-        """A hash of what decides each trial. More trials keep the earlier ones."""
+    def _has_trials(self, key: str) -> bool:
+        return any(self._study.trial(self.arm, 0, task, key).folder.exists() for task in self.arms)
+
+    def _identity(self, components: Callable[[Arm], Identity]) -> Identity:
         tuning = self.tuning
         space = {key: _hashed(values) for key, values in self.space.items()}
         repeats = {"seeds": tuning.seeds_per_trial} if tuning.seeds_per_trial > 1 else {}
         played: dict[Any, dict[str, Any]] = {
-            task: {"components": [part.identity() for part in arm.components()], "steps": arm.steps}
+            task: {**components(arm), "steps": arm.steps}
             | ({"reported": arm.reporting()} if arm.reported_metric else {})
             for task, arm in self.arms.items()
         }
-        return digest(
-            {
-                **played.get(None, {"suite": played, "references": self.references}),
-                "tuning": {"space": space, "parallel": tuning.parallel, **repeats},
-                "metric": [self.metric, self.lower_is_better],
-                "evaluation": self.evaluation.identity(),
-                "version": SEARCH_VERSION,
-                **data_identity(self._plan),
-            }
-        )
+        return {
+            **played.get(None, {"suite": played, "references": self.references}),
+            "tuning": {"space": space, "parallel": tuning.parallel, **repeats},
+            "metric": [self.metric, self.lower_is_better],
+            "evaluation": self.evaluation.identity(),
+            "version": SEARCH_VERSION,
+            **data_identity(self._plan),
+        }
 
     def runs(self) -> list[Run]:
         """Those of all trials."""

@@ -61,6 +61,7 @@ class Study:
             "analysis": ANALYSIS_VERSION,
             "question": self.plan.question,
             "registration": self.registration and self.registration.model_dump(),
+            "edits": [edit.model_dump() for edit in self.grid.revisions.record.edits],
         }
         return digest(content)
 
@@ -127,6 +128,7 @@ class Study:
         return self.paths.frozen_plan(digest(self._frozen.model_dump_json())).absolute()
 
     def freeze(self) -> Path:
+        self.grid.remember()
         self._frozen.write(self.frozen_file)
         return self.frozen_file
 

@@ -6,16 +6,18 @@ import hashlib
 import itertools
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from pathlib import Path
 
 from rltrials.errors import UserError, warn_once
+from rltrials.plugins.fingerprints import Reads, fingerprint, reads
 from rltrials.plugins.imports import is_installed, require_module, root_of, user_code_errors
 from rltrials.storage.files import file_sha256
 
 # Their code is ours to version, or stands where Python itself does.
 _LIBRARIES = {"rltrials", "gymnasium", *sys.stdlib_module_names}
+_texts: dict[str, bytes] = {}  # By hash, the user's own Python files that have been hashed.
 
 
 def source_hashes(*modules: str) -> dict[str, str]:
@@ -26,6 +28,25 @@ def source_hashes(*modules: str) -> dict[str, str]:
         if root and module.partition(".")[0] not in _LIBRARIES:
             hashes |= _follow(module, root)
     return dict(sorted(hashes.items()))
+
+
+def fingerprints(hashes: Mapping[str, str]) -> dict[str, str]:
+    """By name, those of the user's own Python files among some hashes from this module.
+
+    Any of the files may read the docstrings of another, and then they count in all.
+    """
+    texts = {
+        name: _texts[it] for name, it in hashes.items() if isinstance(it, str) and it in _texts
+    }
+    read = max(map(reads, texts.values()), default=Reads.CODE)
+    return {name: fingerprint(text, read) for name, text in texts.items()}
+
+
+def _hash(source: bytes, file: Path) -> str:
+    digest = hashlib.sha256(source).hexdigest()[:16]
+    if not is_installed(file):  # Nobody edits those, and they may be many.
+        _texts[digest] = source
+    return digest
 
 
 def _follow(first: str, root: Path) -> dict[str, str]:
@@ -39,7 +60,7 @@ def _follow(first: str, root: Path) -> dict[str, str]:
         if (file := _file(module, root)) is None or not _belongs(module, first, root):
             continue
         source = _source(file)
-        hashes[module] = hashlib.sha256(source).hexdigest()[:16]
+        hashes[module] = _hash(source, file)
         package = module if file.stem == "__init__" else module.rpartition(".")[0]
         queue += _imports(source, file, package)
     return hashes
@@ -60,7 +81,7 @@ def script_hashes(files: Iterable[Path], folder: Path) -> dict[str, str]:
         if file.suffix != ".py":
             hashes[name] = data_hash(file)
             continue
-        hashes[name] = hashlib.sha256(source := _source(file)).hexdigest()[:16]
+        hashes[name] = _hash(source := _source(file), file)
         for module in _script_imports(source, file, package):
             parts = module.split(".")
             for root, depth in itertools.product({home, folder}, range(1, len(parts) + 1)):

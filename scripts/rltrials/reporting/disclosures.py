@@ -9,6 +9,7 @@ from rltrials.reporting.wording import counted, listing, moment, number
 from rltrials.storage.attempts import Attempt
 from rltrials.storage.paths import RunKey
 from rltrials.storage.plans import OtherResults, RegistrationSummary
+from rltrials.storage.revisions import KeptEdit
 
 MAX_NAMED = 20
 
@@ -30,6 +31,10 @@ def with_timing(inputs: SummaryInputs, attempts: Sequence[Attempt]) -> Registrat
 def disclosures(inputs: SummaryInputs, attempts: Sequence[Attempt]) -> list[str]:
     """`attempts` are oldest first."""
     by_run: dict[str, list[Attempt]] = {name: [] for name in inputs.runs}
+    shorter = {attempt.run: attempt.continues for attempt in attempts if attempt.job == "train"}
+    for name in inputs.runs:  # Its first steps were trained there.
+        while name := shorter.get(name) or "":
+            by_run.setdefault(name, [])
     for attempt in attempts:
         if attempt.job == "train" or attempt.evaluation == inputs.evaluation_key:
             by_run.get(attempt.run, []).append(attempt)
@@ -41,6 +46,8 @@ def disclosures(inputs: SummaryInputs, attempts: Sequence[Attempt]) -> list[str]
     latest = max([a.started_utc for a in trained] + [e.time_utc for e in entries], default="")
     return [
         *(elsewhere(other) for other in inputs.other_results if other.started_utc <= latest),
+        *map(_kept, inputs.edits),
+        *_continued([name for name in inputs.runs if shorter.get(name)]),
         *_trained_again(repeated),
         *_evaluated_again([own[-1] for own in rounds.values()]),
         *_dropped(inputs, attempts),
@@ -53,6 +60,24 @@ def elsewhere(other: OtherResults) -> str:
         f"Results of this study already existed in {other.folder}, for "
         f"{counted(other.runs, 'run')}. The first began on {moment(other.started_utc)}."
     )
+
+
+def _kept(edit: KeptEdit) -> str:
+    return (
+        f"The runs of {errors.listing(edit.arms, MAX_NAMED, ', ')} were kept across a change of "
+        f"{listing(edit.changed)}{', and evaluated again' * edit.evaluated_again}. On "
+        f"{moment(edit.time_utc)} it was recorded as changing no "
+        f"{'training' if edit.evaluated_again else 'result'}, which rltrials has not checked. "
+        f"The reason given: {edit.why}"
+    )
+
+
+def _continued(runs: Sequence[str]) -> Iterator[str]:
+    if runs:
+        yield (
+            f"Training had finished under a shorter budget for {counted(len(runs), 'run')}, "
+            "and went on from there."
+        )
 
 
 def _rounds(attempts: Sequence[Attempt]) -> list[list[Attempt]]:

@@ -20,6 +20,7 @@ from rltrials.plan.study import Study
 from rltrials.storage.paths import RunKey
 from rltrials.storage.plans import OtherResults, ProtocolRecord, RegistrationSummary
 from rltrials.storage.records import Fields
+from rltrials.storage.revisions import KeptEdit
 
 ImportedRow = tuple[str, str, str, int, float, bool]
 """Arm, seed, task, step, score, and whether the run has failed by then."""
@@ -73,6 +74,7 @@ class SummaryInputs(ProtocolRecord):
     searches: dict[str, SearchFiles] = Field(default_factory=dict)
     imported: list[ImportedRow] = Field(default_factory=list)
     other_results: list[OtherResults] = Field(default_factory=list)
+    edits: list[KeptEdit] = Field(default_factory=list)
     warnings: list[str] = Field(default_factory=list)
 
     @classmethod
@@ -119,6 +121,7 @@ class SummaryInputs(ProtocolRecord):
                 for arm, search in grid.searches.items()
             },
             imported=imported,
+            edits=grid.revisions.record.edits,
             warnings=comparability_warnings(grid) + warnings,
         )
 

@@ -25,6 +25,8 @@ class Attempt(Record):
     evaluation_steps: int = 0
     first_step: int | None = None
     """Where training resumed."""
+    continues: str | None = None
+    """The shorter run that this one went on from, whose attempts hold the earlier steps."""
     steps_per_second: float | None = None
     wall_seconds: float = 0.0
     cpu_seconds: float = 0.0

@@ -7,6 +7,7 @@ In format 1 there was no folder, and the learner's state followed these lines.
 import hashlib
 import json
 import logging
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -58,10 +59,7 @@ def new_checkpoint(run: RunPaths, steps: int, curve_position: int) -> Iterator[P
     line = header.model_dump_json().encode()
     write_bytes(path, line + b"\n" + _checksum(line, b""))
     # Any later one was found damaged when this attempt resumed.
-    kept = [str(old) for old in _newest_first(run) if old <= steps][:KEPT]
-    for old in sorted(run.checkpoints.iterdir(), key=Path.is_dir):
-        if old.stem not in kept:
-            shutil.rmtree(old) if old.is_dir() else old.unlink()
+    _remove_others(run, [old for old in _newest_first(run) if old <= steps][:KEPT])
 
 
 def load_checkpoint(run: RunPaths) -> Checkpoint | None:
@@ -89,6 +87,46 @@ def checkpoint_steps(run: RunPaths) -> int:
 
 def remove_checkpoints(run: RunPaths) -> None:
     shutil.rmtree(run.checkpoints, ignore_errors=True)
+
+
+def keep_last_checkpoint(run: RunPaths, budget: int) -> None:
+    """Of a finished run, leave only a checkpoint from its very end."""
+    if (steps := checkpoint_steps(run)) >= budget:
+        _remove_others(run, [steps])
+    else:
+        remove_checkpoints(run)
+
+
+def take_over(run: RunPaths, other: RunPaths, checkpoint: Checkpoint, snapshots: list[int]) -> None:
+    """Leave a run as if it had stopped at another's checkpoint, with these of its snapshots."""
+    remove_checkpoints(run)
+    for step in snapshots:
+        with atomic_folder(run.snapshot(step)) as folder:
+            _share(other.snapshot(step), folder)
+    if other.work.exists():
+        with atomic_folder(run.work) as folder:
+            shutil.copytree(other.work, folder, symlinks=True, dirs_exist_ok=True)
+    write_bytes(run.curve, other.curve.read_bytes()[: checkpoint.curve_position])
+    with new_checkpoint(run, checkpoint.steps, checkpoint.curve_position) as folder:
+        _share(checkpoint.folder, folder)
+
+
+def _share(source: Path, target: Path) -> None:
+    """Files that never change take no more space, where the file system has hard links."""
+
+    def link(file: str, copy: str) -> None:
+        try:
+            os.link(file, copy)
+        except OSError:
+            shutil.copy2(file, copy)
+
+    shutil.copytree(source, target, copy_function=link, dirs_exist_ok=True)
+
+
+def _remove_others(run: RunPaths, kept: list[int]) -> None:
+    for old in sorted(run.checkpoints.iterdir(), key=Path.is_dir):
+        if old.stem not in map(str, kept):
+            shutil.rmtree(old) if old.is_dir() else old.unlink()
 
 
 def _newest_first(run: RunPaths) -> list[int]:

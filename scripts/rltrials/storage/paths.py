@@ -43,6 +43,7 @@ class RunPaths:
         self.live_state, self.screen = folder / "live.json", folder / "screen.png"
         self.checkpoints, self.failure = folder / "checkpoints", folder / "failure.json"
         self.work = folder / "work"
+        self.continued, self.not_kept = folder / "continued.json", folder / "no-checkpoint.json"
 
     @classmethod
     def at(cls, folder: Path) -> Self:
@@ -67,9 +68,13 @@ class RunPaths:
     def checkpoint_evaluation(self, step: int, key: str) -> Path:
         return self.folder / "looks" / f"{step}-{key}.json"
 
+    @property
+    def attempts(self) -> Path:
+        return self.study / "attempts" / self.name
+
     def attempt(self, job: str, number: int | str) -> Path:
         """The ledger's copy of an attempt's record, which outlives a deleted run folder."""
-        return self.study / "attempts" / self.name / f"{job}-{number}.json"
+        return self.attempts / f"{job}-{number}.json"
 
     def own_attempt(self, job: str, number: int) -> Path:
         """The copy within the run's folder. The attempt's log lies beside it."""
@@ -120,6 +125,7 @@ class StudyPaths:
         self.registration, self.alerts = folder / "registration.json", folder / "alerts.jsonl"
         self.controller_lock = folder / ".controller"
         self.other_results = folder / "other-results.json"
+        self.revisions = folder / "revisions.json"
 
     def relative(self, path: Path) -> str:
         return path.relative_to(self.folder).as_posix()

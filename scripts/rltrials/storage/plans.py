@@ -7,6 +7,9 @@ from pydantic import ConfigDict, Field
 
 from rltrials.storage.records import Fields, HashedRecord, Record
 
+CODE = "code"
+"""The key of a registered protocol that holds the fingerprints of its sources. It is no setting."""
+
 
 class Difference(Fields):
     """A setting, by its dotted key, before and after a change. None stands for absent."""

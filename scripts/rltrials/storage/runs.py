@@ -118,6 +118,19 @@ class TrainedRecord(Record):
     learner: dict[str, Any]
 
 
+class ContinuedRecord(Record):
+    """The shorter run that a run went on from, and the step at which that ended."""
+
+    run: str
+    step: int
+
+
+class NoCheckpoint(Record):
+    """Why a finished run has kept no last checkpoint."""
+
+    reason: str
+
+
 class TrialRecord(HashedRecord):
     format: int = 2
     """Format 1 has no `sha256`."""

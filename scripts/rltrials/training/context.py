@@ -11,10 +11,16 @@ from rltrials.api.component import Site
 from rltrials.errors import Diverged, Stopped, UserError, explain
 from rltrials.plan.arms import Run, scored_metrics
 from rltrials.storage.attempts import Attempt
-from rltrials.storage.checkpoints import load_checkpoint, migrate_checkpoint, new_checkpoint
+from rltrials.storage.checkpoints import (
+    load_checkpoint,
+    migrate_checkpoint,
+    new_checkpoint,
+    remove_checkpoints,
+)
 from rltrials.storage.curves import CurveWriter, read_curve
 from rltrials.storage.files import atomic_folder
 from rltrials.storage.live_state import LiveState, write_live_state
+from rltrials.storage.runs import NoCheckpoint
 from rltrials.training.divergence import find_divergence, reports_nan
 from rltrials.training.stopping import StopRequest
 
@@ -25,11 +31,19 @@ class RunContext:
     """The `TrainingContext` that writes into a run's folder, and counts steps in its attempt."""
 
     def __init__(
-        self, run: Run, attempt: Attempt, checkpoint_seconds: float, stop: StopRequest
+        self,
+        run: Run,
+        attempt: Attempt,
+        checkpoint_seconds: float,
+        stop: StopRequest,
+        keep_mb: float = 0,
     ) -> None:
+        """`keep_mb` is the largest last checkpoint to keep for a longer run."""
         assert run.seed is not None, "a baseline is not trained"
         self._run, self._attempt, self._stop = run, attempt, stop
         self._checkpoint_seconds = checkpoint_seconds
+        learner = run.arm.learner
+        self._keep_mb = keep_mb if learner and not type(learner).depends_on_budget(learner) else 0
         self.seed, self.budget, self.snapshot_steps = run.seed, run.arm.steps, run.arm.snapshots
         self.start_step, self._curve_position = 0, 0
         self.folder = run.paths.work
@@ -130,8 +144,25 @@ class RunContext:
         self._unwritten.remove(step)
 
     def should_checkpoint(self) -> bool:
+        if self._step >= self.budget:
+            return self._keep_mb > 0
         due = time.monotonic() - self._saved >= self._checkpoint_seconds
-        return self._step < self.budget and (due or self._stop_reason is not None)
+        return due or self._stop_reason is not None
+
+    def accepts_checkpoint(self, is_whole: Callable[[], bool] | None, size: int = 0) -> bool:
+        if self._step < self.budget:
+            return True
+        if is_whole and not is_whole():
+            reason = "its environment cannot be saved"
+        elif size > self._keep_mb * 1e6:
+            reason = (
+                f"its last checkpoint was larger than the {self._keep_mb:g} MB of "
+                "resources.keep_checkpoint_mb"
+            )
+        else:
+            return True
+        NoCheckpoint(reason=reason).write(self._run.paths.not_kept)
+        return False
 
     @contextmanager
     def checkpoint(self) -> Iterator[Path]:
@@ -142,7 +173,10 @@ class RunContext:
             )
         with new_checkpoint(self._run.paths, self._step, self._curve.sync()) as folder:
             yield folder
+            size = sum(file.stat().st_size for file in folder.rglob("*"))
         self._saved = time.monotonic()
+        if self._step >= self.budget and not self.accepts_checkpoint(None, size):
+            remove_checkpoints(self._run.paths)
 
     def should_stop(self) -> bool:
         # A learner that never asks is stopped by the first Ctrl-C, as is one that is still loading.

@@ -43,7 +43,8 @@ class SavedPolicies:
     def _newest_state(self) -> dict[int, bytes]:
         """By its step. Only the learner knows what a loop of its own has written."""
         learner = self._run.arm.learner
-        if learner is None or owns_loop(type(learner)):
+        finished = self._run.paths.snapshot(self._run.arm.steps).exists()
+        if finished or learner is None or owns_loop(type(learner)):
             return {}
         checkpoint = load_checkpoint(self._run.paths)
         return {checkpoint.steps: checkpoint.trainer_state()} if checkpoint else {}

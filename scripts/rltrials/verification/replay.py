@@ -22,6 +22,10 @@ def check_plan(inputs: SummaryInputs, study: Study) -> None:
             f"{name} does not give the runs {listing(others, 3)}. Its settings, its overlays, its "
             "code or its data differ from those that were run."
         )
+    if grid.revisions.record.edits != inputs.edits:
+        raise UserError(
+            f"{grid.paths.revisions} lists other edits than the summaries do. Run the study again."
+        )
     if grid.evaluation_key != inputs.evaluation_key:
         raise UserError(f"{name} evaluates with other settings than those that were run.")
     if SummaryInputs.of(study).imported != inputs.imported:

@@ -14,6 +14,7 @@ from rltrials.plan.study import Study
 from rltrials.plan.warm_starts import check_spaces
 from rltrials.reporting.wording import span
 from rltrials.training.devices import visible_gpus
+from rltrials.workflow.retraining import retraining
 
 
 def check_components(study: Study, gpus_offered: bool = False) -> None:
@@ -81,6 +82,7 @@ def advice(study: Study) -> Iterator[str]:
         if arm.source
     )
     yield from _notes(grid)
+    yield from retraining(study)
     for baseline, arm in grid.borrowed.items():
         yield f"Note: {baseline} is played with the learner's settings of {arm}."
     for sentence in too_few_seeds(grid) + comparability_warnings(grid):

@@ -185,3 +185,16 @@ def test_what_cannot_be_judged_is_refused(sums, changes, fault):
 def test_a_task_without_questions_takes_none_of_their_settings(lab, changes):
     with pytest.raises(UserError, match="needs tasks that are lists of questions"):
         lab.grid(**changes)
+
+
+def test_a_reward_function_of_weight_0_only_evaluates_again(sums):
+    (study := sums.study()).freeze()
+    keys = {study.grid.evaluation_key}
+    for score in (0, 1):
+        code = f"def brief(completions, **kwargs):\n    return [{score}] * len(completions)"
+        (sums.folder / "extra.py").write_text(code)
+        grid = sums.grid(environment={"rewards": {"extra:brief": 0}})
+        assert grid.runs.keys() == study.grid.runs.keys()
+        keys.add(grid.evaluation_key)
+    assert len(keys) == 3
+    assert not sums.grid(environment={"rewards": {"extra:brief": 1}}).runs.keys() & grid.runs.keys()

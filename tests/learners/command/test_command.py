@@ -173,6 +173,10 @@ def test_editing_what_it_reads_retrains_it_and_needs_an_amendment(script, file):
     assert script.study().grid.runs.keys() == before.runs.keys()
     with (script.folder / file).open("a") as edited:
         edited.write("# edited\n")
+    if file.endswith(".py"):
+        assert script.study().grid.runs.keys() == before.runs.keys()
+        with (script.folder / file).open("a") as edited:
+            edited.write("EDITED = True\n")
     assert script.grid().runs.keys().isdisjoint(before.runs)
     with pytest.raises(UserError, match=f"learner.sources.{file}"):
         script.study()

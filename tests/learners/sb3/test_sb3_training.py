@@ -113,6 +113,40 @@ def test_a_stopped_run_ends_as_an_undisturbed_one_and_can_be_played(named, name,
     assert [first] == [again] == actions(run, sampling, [10]) != [other]
 
 
+@pytest.mark.parametrize("name", ["ars", "ddpg", "her", "ppo", "recurrent_ppo", "td3"])
+def test_a_doubled_budget_trains_the_second_half_to_the_weights_of_a_fresh_run(case, name):
+    algorithm, id, options = CASES[name]
+    learner = {"algorithm": algorithm, "options": options | {"learning_rate": 0.01}}
+    sparse = {"resources": {"checkpoint_seconds": 600}}
+    fresh = case(learner, id, results="fresh", **sparse).train()
+    short = case(learner, id, budget=48, **sparse).train()
+    long = case(learner, id, **sparse).train()
+    assert long.weights() == fresh.weights() != short.weights()
+    first, second = read_attempts(long.study.paths)
+    assert second.first_step == first.steps >= 48
+    assert first.steps + second.steps == fresh.curve()[-1]["step"]
+
+
+@pytest.mark.parametrize(
+    ("learner", "reason"),
+    [
+        ({"algorithm": "ppo", "options": {"clip_range": "lin_0.2"}}, "`clip_range: lin_0.2`"),
+        ({"algorithm": "dqn"}, "exploration"),
+        ({"algorithm": "own:Short"}, "class of your own"),
+    ],
+)
+def test_what_depends_on_the_budget_is_named(case, learner, reason):
+    assert reason in case(learner, "CartPole-v1").run.arm.learner.depends_on_budget()
+
+
+def test_a_buffer_over_the_limit_is_not_written_at_the_end(case, monkeypatch):
+    monkeypatch.delattr(ModelState, "save")
+    learner = {"algorithm": "sac", "options": OFF | {"learning_rate": 0.01}}
+    paths = case(learner, budget=24, resources={"keep_checkpoint_mb": 1e-4}).train().run.paths
+    assert "keep_checkpoint_mb" in paths.not_kept.read_text()
+    assert not paths.checkpoints.exists()
+
+
 def test_a_killed_sac_run_ends_with_the_weights_of_an_undisturbed_one(case, lab):
     learner = {"algorithm": "sac", "options": OFF | {"train_freq": 1, "buffer_size": 1000}}
     undisturbed = case(learner, results="undisturbed", budget=200).train()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
@@ -45,6 +46,11 @@ class Dataset(DatasetSettings, TextEnvironment):
     def metrics(self) -> dict[str, Metric]:
         names = map(reward_name, self.rewards)
         return {name: Metric(name.replace("_", " ").capitalize()) for name in names}
+
+    def with_metrics(self, names: Collection[str]) -> Self:
+        rewards = self.rewards.items()
+        used = {path: weight for path, weight in rewards if weight or reward_name(path) in names}
+        return self.model_copy(update={"rewards": used})
 
     def sources(self) -> dict[str, str]:
         files = {"train": self.train} | {f"test.{k}": v for k, v in self.test_files().items()}

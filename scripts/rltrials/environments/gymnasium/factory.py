@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from contextlib import ExitStack
 from copy import deepcopy
 from functools import partial
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 from rltrials.api.component import Site
 from rltrials.api.environment import Environment, Metric
 from rltrials.environments.gymnasium.settings import GymnasiumSettings, Task, is_import_path
-from rltrials.environments.reported_metrics import declared, unlabelled
+from rltrials.environments.reported_metrics import declared, only, unlabelled
 from rltrials.errors import UserError
 from rltrials.plugins.imports import user_code_errors
 from rltrials.plugins.source_hashes import source_hashes
@@ -37,6 +38,9 @@ class Gymnasium(GymnasiumSettings, Environment):
 
     def metrics(self) -> dict[str, Metric]:
         return declared(self.reported)
+
+    def with_metrics(self, names: Collection[str]) -> Self:
+        return self.model_copy(update={"reported": only(self.reported, names)})
 
     def sources(self) -> dict[str, str]:
         ids = [self._task(task).id or self.id for task in self.tasks()]

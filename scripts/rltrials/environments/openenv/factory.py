@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, ClassVar
+from collections.abc import Collection
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from rltrials.api.component import Baseline, Recipe, Site
 from rltrials.api.environment import Metric, TextEnvironment
 from rltrials.environments.openenv.settings import OpenEnvSettings
-from rltrials.environments.reported_metrics import declared, unlabelled
+from rltrials.environments.reported_metrics import declared, only, unlabelled
 from rltrials.errors import UserError, require_extra
 
 if TYPE_CHECKING:
@@ -30,6 +31,9 @@ class OpenEnv(OpenEnvSettings, TextEnvironment):
 
     def metrics(self) -> dict[str, Metric]:
         return declared(self.reported)
+
+    def with_metrics(self, names: Collection[str]) -> Self:
+        return self.model_copy(update={"reported": only(self.reported, names)})
 
     def baselines(self) -> dict[str, Baseline]:
         return super().baselines() if self.choices else {}

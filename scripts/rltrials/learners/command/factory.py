@@ -44,6 +44,9 @@ class Command(CommandSettings, Learner):
     def sources(self) -> dict[str, str]:
         return command_sources(self)
 
+    def depends_on_budget(self) -> str | None:
+        return "a script may do anything with its budget"
+
     def is_external(self) -> bool:
         return True
 

@@ -31,6 +31,9 @@ class ActorCritic(ActorCriticSettings, Learner):
             figures["novelty_bonus"] = CurveFigure("rnd_bonus", "Novelty bonus", caption)
         return figures
 
+    def depends_on_budget(self) -> str | None:
+        return "`schedule: linear` depends on the budget" if self.schedule == "linear" else None
+
     def check(self, environment: Environment, site: Site) -> None:
         if self.torch_threads > site.threads:
             raise UserError(

@@ -131,6 +131,9 @@ class OnPolicyTrainer:
         torch.save(state, buffer, pickle_protocol=4)
         return buffer.getvalue()
 
+    def saves_environments(self) -> bool:
+        return all(state["env"] is not None for state in self._vec_env.state())
+
     def restore(self, state: bytes) -> None:
         # Not `weights_only`, which refuses numpy's arrays. A run reads only its own checkpoints.
         saved: dict[str, Any] = torch.load(io.BytesIO(state), "cpu", weights_only=False)

@@ -25,6 +25,9 @@ class Reinforce(ReinforceSettings, Learner):
         caption = "Mean return of the training episodes that ended in each stretch of steps."
         return {"training_return": CurveFigure("return", "Training return", caption)}
 
+    def depends_on_budget(self) -> str | None:
+        return None
+
     def check(self, environment: Environment, site: Site) -> None:
         if getattr(environment, "wrapped_for_training", False):
             raise UserError(

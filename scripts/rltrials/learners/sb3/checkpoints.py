@@ -30,7 +30,8 @@ class ModelState:
     def __init__(self, model: Any, envs: TrainingEnvs, exclude: Collection[str]) -> None:
         """`model` must be new. `exclude` names attributes that are no part of its state."""
         self._model, self._envs = model, envs
-        self._exclude = {"device", "class_attributes", *exclude}
+        # A run with a longer budget may go on from this state.
+        self._exclude = {"device", "class_attributes", "_total_timesteps", *exclude}
         self._buffer: Any = getattr(model, "replay_buffer", None)
         self._owners = {"model": model} | {
             f"wrapper{depth}": wrapper for depth, wrapper in enumerate(_wrappers(model.env))

@@ -12,7 +12,7 @@ from rltrials.errors import UserError
 from rltrials.figures.base import Figure
 from rltrials.figures.curve import CurveFigure
 from rltrials.learners.sb3 import algorithms, names, zoo
-from rltrials.learners.sb3.settings import SB3Settings
+from rltrials.learners.sb3.settings import SB3Settings, linear_start
 from rltrials.learners.sb3.wrappers import with_wrappers
 from rltrials.plugins.source_hashes import source_hashes
 from rltrials.settings.base import merge, validate
@@ -67,6 +67,18 @@ class SB3(SB3Settings, Learner):
         if (start := self.options.get("learning_starts", 0)) >= budget:
             notes.append(f"learning_starts is {start:,}, so nothing is learnt in {budget:,} steps.")
         return notes
+
+    def depends_on_budget(self) -> str | None:
+        name, options = algorithms.canonical(self.algorithm), self.options
+        if (name := name.removeprefix("sbx:").lower()) not in algorithms.ALGORITHMS:
+            return f"{self.algorithm} is a class of your own, which may read the budget"
+        for key, value in options.items():
+            if linear_start(value) is not None:
+                return f"the schedule `{key}: {value}` depends on the budget"
+        start, end = options.get("exploration_initial_eps", 1), options.get("exploration_final_eps")
+        if name in ("dqn", "qrdqn") and start != end:
+            return "its exploration falls over a share of the budget"
+        return None
 
     @property
     def stride(self) -> int:

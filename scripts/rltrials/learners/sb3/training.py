@@ -116,7 +116,10 @@ class _Attempt:
         size, began = self._state.replay_bytes(), time.monotonic()
         is_large = size > LARGE_BUFFER_BYTES
         too_soon = size / self._bytes_per_second > SAVING_SHARE * (began - self._saved)
-        if is_large and too_soon and not self._context.should_stop():
+        is_last = self._model.num_timesteps >= self._context.budget
+        if is_large and too_soon and not (is_last or self._context.should_stop()):
+            return
+        if not self._context.accepts_checkpoint(self._envs.can_be_saved, size):
             return
         with self._context.checkpoint() as folder:
             self._state.save(folder)

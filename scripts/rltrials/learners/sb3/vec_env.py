@@ -77,6 +77,9 @@ class TrainingEnvs(DummyVecEnv):
     def state(self) -> list[dict[str, Any]]:
         return [played.state() for played in self._played]
 
+    def can_be_saved(self) -> bool:
+        return all(state["env"] is not None for state in self.state())
+
     def restore(self, states: list[dict[str, Any]]) -> bool:
         """Whether the episodes go on. If not, they need a `reset`."""
         for played, state in zip(self._played, states, strict=True):

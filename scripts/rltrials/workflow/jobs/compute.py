@@ -8,16 +8,23 @@ from statistics import fmean
 from rltrials.errors import Diverged, Stopped, UserError
 from rltrials.plan.arms import Run
 from rltrials.plan.search import Search
+from rltrials.plan.shorter_runs import ShorterRuns
 from rltrials.plan.study import Study
 from rltrials.plan.warm_starts import check_spaces
 from rltrials.storage.attempts import Attempt
-from rltrials.storage.checkpoints import remove_checkpoints
+from rltrials.storage.checkpoints import (
+    checkpoint_steps,
+    keep_last_checkpoint,
+    load_checkpoint,
+    take_over,
+)
 from rltrials.storage.files import file_sha256
 from rltrials.storage.locks import exclusive
-from rltrials.storage.paths import PREPARED, glob
+from rltrials.storage.paths import PREPARED
 from rltrials.storage.recorder import AttemptRecorder
-from rltrials.storage.records import job_output, saved_so_far, write_with_copy
+from rltrials.storage.records import job_output, write_with_copy
 from rltrials.storage.runs import (
+    ContinuedRecord,
     EvaluationRecord,
     Failure,
     PreparedRecord,
@@ -45,37 +52,50 @@ def prepare(study: Study, key: str) -> None:
 
 def train(study: Study, name: str, threads: int, gpus: int) -> None:
     run = study.run(name)
-    arm, interval = run.arm, study.plan.resources.checkpoint_seconds
+    arm, resources = run.arm, study.plan.resources
     with exclusive(run.paths, "train"):
         if search := study.grid.searches.get(arm.name):
             keep_to_winner(search, run)
         if run.source and run.source.paths.failure.exists():
             _fail_with_source(run, run.source)
-        if not _is_trained(run):
+        if not run.is_trained():
             with start_attempt(study, run, "train", threads, gpus) as (site, attempt):
                 check_spaces(arm, site)
-                context = RunContext(run, attempt, interval, StopRequest(slurm_deadline()))
+                attempt.continues = _go_on_from_shorter_run(study, run)
+                interval, stop = resources.checkpoint_seconds, StopRequest(slurm_deadline())
+                context = RunContext(run, attempt, interval, stop, resources.keep_checkpoint_mb)
                 try:
                     context.train(site)
                 except Diverged as error:
                     step = context.first_failed_snapshot()
                     _diverged(attempt, error, step).write(run.paths.failure)
-        remove_checkpoints(run.paths)
+        keep_last_checkpoint(run.paths, arm.steps)
         record = TrainedRecord(
             arm=arm.name, seed=run.seed, snapshots=list(arm.snapshots), **arm.settings()
         )
         write_with_copy(record, run.paths.trained)
 
 
-def _is_trained(run: Run) -> bool:
-    """Also if its snapshots were deleted to save space, since its evaluations stand for them."""
-    paths = run.paths
-    return bool(
-        paths.snapshot(run.arm.steps).exists()
-        or paths.failure.exists()
-        or saved_so_far(paths.trained, TrainedRecord)
-        or glob(paths.evaluation("*"))
-    )
+def _go_on_from_shorter_run(study: Study, run: Run) -> str | None:
+    """Take over its end, unless this run is further. Returns the run that this one continues."""
+    paths, reached = run.paths, checkpoint_steps(run.paths)
+    shorter = ShorterRuns(study.grid).best(run)
+    if (
+        shorter
+        and not shorter.obstacle
+        and shorter.step > reached
+        and (checkpoint := load_checkpoint(shorter.paths))
+    ):
+        print(
+            f"Going on from step {checkpoint.steps:,} of {shorter.paths.name}. To train from the "
+            "start instead, delete the `checkpoints` folder of both runs."
+        )
+        ContinuedRecord(run=shorter.paths.name, step=checkpoint.steps).write(paths.continued)
+        snapshots = [step for step in run.arm.snapshots if step <= checkpoint.steps]
+        take_over(paths, shorter.paths, checkpoint, snapshots)
+    if not checkpoint_steps(paths):
+        paths.continued.unlink(missing_ok=True)
+    return ContinuedRecord.read(paths.continued).run if paths.continued.exists() else None
 
 
 def evaluate(study: Study, name: str, threads: int, gpus: int) -> None:
@@ -134,7 +154,7 @@ def _diverged(attempt: Attempt, error: Diverged, step: int) -> Failure:
 
 def _fail_with_source(run: Run, source: Run) -> None:
     """To leave the seed out, or to start it cold, would flatter the arm or change it."""
-    if not _is_trained(run):
+    if not run.is_trained():
         cause = Failure.read(source.paths.failure).cause
         reason = f"It starts from {source.key}, which failed in training, so it never began."
         Failure(cause=cause, step=run.arm.snapshots[0], reason=reason).write(run.paths.failure)

@@ -5,7 +5,9 @@ import json
 import pytest
 
 from rltrials.reporting.evaluations import final_entries
+from rltrials.storage.attempts import read_attempts
 from rltrials.storage.curves import read_curve
+from rltrials.storage.paths import training_answers
 from rltrials.workflow.jobs import replay, summaries
 
 REWARDS = """
@@ -14,8 +16,7 @@ def digits(completions, **kwargs):
 """
 
 
-@pytest.mark.slow
-def test_a_study_of_a_data_set_and_its_random_control(lab, model_folder, play_out):
+def write_plan(lab, model_folder):
     for name, numbers in (("train", range(6)), ("test", range(10, 13))):
         rows = ({"prompt": [{"role": "user", "content": f"Say {n}"}]} for n in numbers)
         (lab.folder / f"{name}.jsonl").write_text("\n".join(map(json.dumps, rows)))
@@ -34,6 +35,26 @@ def test_a_study_of_a_data_set_and_its_random_control(lab, model_folder, play_ou
         metric="digits_sampled",
         hypotheses=[],
     )
+
+
+@pytest.mark.slow
+def test_a_doubled_budget_goes_on_to_the_adapter_of_a_fresh_run(lab, model_folder, play_out):
+    write_plan(lab, model_folder)
+    lab.write_one_run(**{key: lab.plan[key] for key in ("environment", "learner")}, snapshots=2)
+    lab.edit(evaluation={"episodes": 2})
+
+    def adapter(**config):
+        (run,) = play_out(lab.study(**config)).grid.runs.values()
+        assert training_answers(run.paths.work, 2).exists()
+        return (run.snapshot(run.arm.steps) / "adapter_model.safetensors").read_bytes()
+
+    assert adapter(budget=4) != adapter(budget=8) == adapter(budget=8, results=lab.folder / "fresh")
+    assert [a.steps for a in read_attempts(lab.grid().paths) if a.job == "train"] == [4, 4]
+
+
+@pytest.mark.slow
+def test_a_study_of_a_data_set_and_its_random_control(lab, model_folder, play_out):
+    write_plan(lab, model_folder)
     study = play_out(lab.study())
     scores = {arm: entry.scores["digits_sampled"] for arm, (entry,) in final_entries(study).items()}
     assert scores["real"] > 1 + max(scores["control"], scores["base"])

@@ -26,6 +26,9 @@ class GRPO(GRPOSettings, LLMLearner):
         unused = self.unused_settings()
         return [f"`{key}` has no effect: {unused[key]}." for key in self.changed() if key in unused]
 
+    def depends_on_budget(self) -> str | None:
+        return "`schedule: linear` depends on the budget" if self.schedule == "linear" else None
+
     def figures(self) -> dict[str, Figure]:
         return {
             "training_reward": CurveFigure(

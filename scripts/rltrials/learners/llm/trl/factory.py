@@ -31,6 +31,9 @@ class TRL(TRLSettings, LLMLearner):
     def sources(self) -> dict[str, str]:
         return super().sources() | launch.config_hashes(self)
 
+    def depends_on_budget(self) -> str | None:
+        return "TRL lays out its schedule and its batches for the whole budget"
+
     def figures(self) -> dict[str, Figure]:
         if not self.samples:
             caption = "Cross-entropy of the answers that supervised arms imitate."

@@ -1,0 +1,115 @@
+"""Keep the runs from before an edit that, as its author records, changes no result."""
+
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+
+from rltrials.errors import UserError, listing
+from rltrials.plan.grid import Grid
+from rltrials.plan.registration import amend, check_results, read_registration
+from rltrials.plan.revisions import Change, add_revision, changes, tuning_of
+from rltrials.settings.base import digest
+from rltrials.storage.paths import RunPaths, StudyPaths, glob, registration_file
+from rltrials.storage.plans import Difference
+from rltrials.storage.provenance import git_state, utc_now
+from rltrials.storage.revisions import KeptEdit, Revision
+
+
+def keep_runs(
+    plan_file: Path, grid: Grid, why: str, settings: Collection[str], evaluate_again: bool
+) -> tuple[Grid, KeptEdit]:
+    """Give the plan's revisions the identities of those before them. Returns the grid with those.
+
+    An edit of files is covered as a whole. A setting is covered only if `settings` names it, since
+    most changes of a setting are meant to change results.
+    """
+    if not why.strip():
+        raise UserError("--why is empty. Give the reason, as the report should state it.")
+    path = registration_file(plan_file, grid.plan.study)
+    registration = read_registration(path) if path.exists() else None
+    if not grid.plan.exploratory:
+        check_results(grid, registration)
+    edited = list(_edited(grid))
+    named = {change.name for *_, found in edited for change in found if change.values}
+    if unknown := [key for key in settings if not any(_covers([key], name) for name in named)]:
+        choices = f"These did: {', '.join(sorted(named))}." if named else "No setting did."
+        raise UserError(f"--setting {unknown[0]} did not change since any earlier run. {choices}")
+    record = grid.revisions.read()
+    edit = KeptEdit(
+        time_utc=utc_now(),
+        **git_state(plan_file.parent),
+        why=why.strip(),
+        arms=[],
+        changed=[],
+        evaluated_again=evaluate_again,
+    )
+    record.edits.append(edit)
+    number = len(record.edits)
+    # A tuned arm differs in its search, until the first round has kept that.
+    while covered := [it for it in _edited(grid) if not _unnamed(it[2], settings)]:
+        for subject, earlier, found in covered:
+            current = grid.revisions.current[subject]
+            kept = earlier.model_copy(update={"essence": current.essence, "kept_by": number})
+            kept.evaluated_since = number if evaluate_again else earlier.evaluated_since
+            add_revision(record, subject, kept)
+            edit.arms.append(subject)
+            edit.changed = sorted({*edit.changed, *(change.name for change in found)})
+        record.write(grid.paths.revisions)
+        grid = Grid(grid.plan, grid.paths.folder, registration)
+    if not edit.arms:
+        raise UserError(_nothing_to_keep(edited, settings))
+    grid.remember()
+    if registration and not grid.plan.exploratory:
+        kept_runs = Difference(setting="the earlier runs", before="to be redone", after="kept")
+        amend(plan_file, grid, why, also=[kept_runs])
+    return grid, edit
+
+
+def _edited(grid: Grid) -> Iterator[tuple[str, Revision, list[Change]]]:
+    """What would start afresh, with the revision that it last ran as and the changes since."""
+    paths, only = grid.paths, grid.plan.only_arms
+    arms = [arm for name, own in grid.by_task.items() for arm in own if name in (only or [name])]
+    searches = [tuning_of(name) for name in grid.searches if name in (only or [name])]
+    for subject in (*searches, *map(str, arms)):
+        current, history = grid.revisions.current[subject], grid.revisions.history(subject)
+        same = [it for it in history if digest(it.identity) == digest(current.identity)]
+        if current.kept_by or any(_has_finished_run(paths, it) for it in (current, *same)):
+            continue
+        earlier = next((it for it in history if it not in same and _begun(paths, it)), None)
+        found = changes(earlier, current) if earlier else []
+        # Another search may have another winner, whatever the user believes.
+        retuned = searches and any(it.name in ("learner.search", "learner.trials") for it in found)
+        if earlier and found and not retuned:
+            yield subject, earlier, found
+
+
+def _begun(study: StudyPaths, revision: Revision) -> list[RunPaths]:
+    return [run for run in map(study.run, revision.runs) if run.folder.exists()]
+
+
+def _has_finished_run(study: StudyPaths, revision: Revision) -> bool:
+    runs = _begun(study, revision)
+    return any(it.trained.exists() or it.trial.exists() or glob(it.evaluation("*")) for it in runs)
+
+
+def _covers(settings: Collection[str], name: str) -> bool:
+    return any(f"{name}.".startswith(f"{key}.") for key in settings)
+
+
+def _unnamed(found: Sequence[Change], settings: Collection[str]) -> list[Change]:
+    return [change for change in found if change.values and not _covers(settings, change.name)]
+
+
+def _nothing_to_keep(
+    edited: Sequence[tuple[str, Revision, list[Change]]], settings: Collection[str]
+) -> str:
+    unnamed = [change for *_, found in edited for change in _unnamed(found, settings)]
+    if unnamed:
+        return (
+            f"These settings changed: {listing(list(dict.fromkeys(map(str, unnamed))))}. If one "
+            f"has no effect, name it, as in `--setting {unnamed[0].name}`."
+        )
+    return (
+        "No edit stands between this plan and runs that are on record, so there is nothing to "
+        "keep. If the runs are from rltrials 0.1.0, undo the edit, make a dry run, and edit again. "
+        "If a registered study has not run yet, use `rltrials amend`."
+    )

@@ -1,0 +1,149 @@
+"""Say which finished work a study is about to train again, why, and what that will cost."""
+
+import os
+import shlex
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+
+from rltrials.errors import listing as first_of
+from rltrials.monitoring.status import duration
+from rltrials.plan.arms import Run
+from rltrials.plan.grid import Grid
+from rltrials.plan.revisions import changes, tuning_of
+from rltrials.plan.shorter_runs import ShorterRuns
+from rltrials.plan.study import Study
+from rltrials.reporting.wording import counted, listing
+from rltrials.storage.attempts import Attempt
+from rltrials.storage.checkpoints import checkpoint_steps
+from rltrials.storage.paths import RunPaths, glob
+from rltrials.storage.runs import TrainedRecord
+
+_CONTINUED = "continued"
+_CLOCKS = {"wall": "in jobs", "cpu": "of CPU time", "gpu": "of GPU time"}
+
+
+@dataclass
+class _Work:
+    """The runs that train for one and the same reason."""
+
+    runs: list[Run] = field(default_factory=list)
+    steps: int = 0
+    seconds: dict[str, float] = field(default_factory=lambda: dict.fromkeys(_CLOCKS, 0.0))
+
+    def add(self, run: Run, steps: int, attempts: Sequence[Attempt]) -> None:
+        """At the pace of an earlier run's attempts. A script may have logged no steps."""
+        self.runs.append(run)
+        self.steps += steps
+        share = steps / (sum(attempt.steps for attempt in attempts) or steps)
+        for clock in _CLOCKS:
+            self.seconds[clock] += share * sum(getattr(a, f"{clock}_seconds") for a in attempts)
+
+    def __str__(self) -> str:
+        trials = sum(run.name.startswith("trials/") for run in self.runs)
+        counts = {"run": len(self.runs) - trials, "tuning run": trials}
+        what = listing(counted(count, noun) for noun, count in counts.items() if count)
+        arms = list(dict.fromkeys(run.arm.name for run in self.runs))
+        return f"{what} of {listing(arms) if len(arms) <= 5 else counted(len(arms), 'arm')}"
+
+    @property
+    def cost(self) -> str:
+        clocks = [clock for clock in _CLOCKS if clock != "gpu" or self.seconds[clock]]
+        times = listing(f"{duration(max(self.seconds[it], 1))} {_CLOCKS[it]}" for it in clocks)
+        return f"That is {self.steps:,} steps, and by the ledger about {times}."
+
+
+def retraining(study: Study) -> Iterator[str]:
+    """A sentence for each reason. It reads only the records of runs that are about to begin."""
+    grid, earlier = study.grid, _EarlierRuns(study.grid)
+    work: dict[str, _Work] = defaultdict(_Work)
+    shorter_runs, runs = ShorterRuns(grid), study.looks.selected()
+    arms = {str(run.arm) for run in runs}
+    for run in (*(it for it in grid.trials.values() if str(it.arm) in arms), *runs):
+        if not (run.arm.trained and earlier.names(run)) or _has_begun(run):
+            continue
+        shorter = None if run.name in grid.trials else shorter_runs.best(run)
+        if shorter and not shorter.obstacle:
+            work[_CONTINUED].add(run, run.arm.steps - shorter.step, _attempts(shorter.paths))
+        elif shorter:
+            reason = f"the budget is longer, but {shorter.obstacle}"
+            work[reason].add(run, run.arm.steps, _attempts(shorter.paths))
+        elif attempts := earlier.latest(run):
+            work[earlier.reason(run, attempts[0].run)].add(run, run.arm.steps, attempts)
+    if continued := work.pop(_CONTINUED, None):
+        yield f"Note: {continued} will go on from where a shorter budget ended. {continued.cost}"
+    for reason, own in work.items():
+        yield f"Warning: {own} will be trained again from the start, as {reason}. {own.cost}"
+    if earlier.saw_edited_files:
+        plan = shlex.quote(os.path.relpath(study.plan_file))
+        yield f"Note: if an edit changes no result, say so with `rltrials keep {plan} --why TEXT`."
+
+
+def _has_begun(run: Run) -> bool:
+    paths = run.paths
+    return paths.folder.exists() and bool(
+        paths.trained.exists()
+        or paths.trial.exists()
+        or checkpoint_steps(paths)
+        or run.is_trained()
+    )
+
+
+def _attempts(run: RunPaths) -> list[Attempt]:
+    job = "trial" if run.name.startswith("trials/") else "train"
+    return list(map(Attempt.read, glob(run.attempt(job, "*"))))
+
+
+class _EarlierRuns:
+    """Those in the ledger that have the arm, the task and the seed of a planned run."""
+
+    def __init__(self, grid: Grid) -> None:
+        self._grid = grid
+        self._by_stem, self._changes = cache(self._list), cache(self._compare)
+        self.saw_edited_files = False
+
+    def names(self, run: Run) -> list[str]:
+        folder, _, name = run.name.rpartition("/")
+        return self._by_stem(folder).get(name.rpartition("-")[0], [])
+
+    def latest(self, run: Run) -> list[Attempt]:
+        """The attempts of the one that finished last, or of this very run if that did."""
+        found = (_attempts(self._grid.paths.run(name)) for name in self.names(run))
+        finished = [own for own in found if any(attempt.finished for attempt in own)]
+        return max(
+            finished,
+            key=lambda own: (own[0].run == run.name, max(attempt.started for attempt in own)),
+            default=[],
+        )
+
+    def reason(self, run: Run, name: str) -> str:
+        """Why the run of this name does not stand for the planned one."""
+        if name == run.name:
+            return "their finished folders were deleted, which the report will state"
+        is_trial, trained = run.name in self._grid.trials, self._grid.paths.run(name).trained
+        subject = tuning_of(run.arm.name) if is_trial else str(run.arm)
+        history = self._grid.revisions.history(subject)
+        index = next((index for index, it in enumerate(history) if name in it.runs), None)
+        found = [] if index is None else list(self._changes(subject, index))
+        if trained.exists():
+            before, now = TrainedRecord.read(trained).snapshots, run.arm.snapshots
+            if before[-1] != now[-1]:
+                found.append(f"the budget ({before[-1]:,} -> {now[-1]:,})")
+            elif tuple(before) != now:
+                found.append("the steps of the snapshots")
+        if index is None:
+            found.append("something in their settings or code")
+        return f"{first_of(found or ['the run that they start from'], 5, ', ')} changed"
+
+    def _compare(self, subject: str, index: int) -> list[str]:
+        revisions = self._grid.revisions
+        found = changes(revisions.history(subject)[index], revisions.current[subject])
+        self.saw_edited_files |= any(change.values is None for change in found)
+        return ["their tuning" if it.name == "learner.search" else str(it) for it in found]
+
+    def _list(self, folder: str) -> dict[str, list[str]]:
+        names = defaultdict(list)
+        for path in glob(self._grid.paths.run(folder).attempts / "*"):
+            names[path.name.rpartition("-")[0]].append(f"{folder}/{path.name}")
+        return names
