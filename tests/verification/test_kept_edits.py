@@ -153,14 +153,13 @@ def test_a_kept_edit_is_an_amendment_that_the_report_lists(finished, finish):
     assert "8 runs of a and b will be trained again" in warning
     assert "the environment's source world changed. That is 8,000 steps" in warning
     keep(finished)
-    reword_again = finished.folder / "world.py"
-    reword_again.write_text(f"# Later still.\n{reword_again.read_text()}")
+    edit(finished, "import json", "import json  # Later still.")
     study = finish(finished)
     assert (names(study.grid), jobs(finished), said(finished)) == (before, done, "")
     stats = study.stats()
     (deviation,), (disclosure,) = stats.registered.deviations, stats.disclosures
     assert deviation.results_existed and not stats.registered.results_existed
-    assert "a, b were kept across a change of the environment's source world" in disclosure
+    assert "a and b were kept across a change of the environment's source world" in disclosure
     assert "Only style" in disclosure
     findings = verify(finished.results, study, ["a/1"])
     assert not findings.faults
@@ -186,6 +185,7 @@ def test_a_kept_edit_hides_no_result_from_a_later_registration(bandit, finish):
 
 def test_a_setting_is_kept_only_if_it_is_named(bandit, finish):
     before = finish(bandit).grid
+    finish(bandit, exploratory=True, arms={"a": {"learner": {"epsilon": 0.1}}})
     rewrite(bandit)
     bandit.edit(arms={"b": {"learner": {"gamma": 0.5}}})
     assert "learner.gamma (the default -> 0.5)" in said(bandit)

@@ -28,7 +28,7 @@ def keep_runs(
     registration = read_registration(path) if path.exists() else None
     if not grid.plan.exploratory:
         check_results(grid, registration)
-    edited = list(_edited(grid))
+    edited = list(_edited(grid, settings))
     named = {change.name for *_, found in edited for change in found if change.values}
     if unknown := [key for key in settings if not any(_covers([key], name) for name in named)]:
         choices = f"These did: {', '.join(sorted(named))}." if named else "No setting did."
@@ -45,7 +45,7 @@ def keep_runs(
     record.edits.append(edit)
     number = len(record.edits)
     # A tuned arm differs in its search, until the first round has kept that.
-    while covered := [it for it in _edited(grid) if not _unnamed(it[2], settings)]:
+    while covered := [it for it in _edited(grid, settings) if not _unnamed(it[2], settings)]:
         for subject, earlier, found in covered:
             current = grid.revisions.current[subject]
             kept = earlier.model_copy(update={"essence": current.essence, "kept_by": number})
@@ -64,7 +64,7 @@ def keep_runs(
     return grid, edit
 
 
-def _edited(grid: Grid) -> Iterator[tuple[str, Revision, list[Change]]]:
+def _edited(grid: Grid, settings: Collection[str]) -> Iterator[tuple[str, Revision, list[Change]]]:
     """What would start afresh, with the revision that it last ran as and the changes since."""
     paths, only = grid.paths, grid.plan.only_arms
     arms = [arm for name, own in grid.by_task.items() for arm in own if name in (only or [name])]
@@ -74,11 +74,16 @@ def _edited(grid: Grid) -> Iterator[tuple[str, Revision, list[Change]]]:
         same = [it for it in history if digest(it.identity) == digest(current.identity)]
         if current.kept_by or any(_has_finished_run(paths, it) for it in (current, *same)):
             continue
-        earlier = next((it for it in history if it not in same and _begun(paths, it)), None)
-        found = changes(earlier, current) if earlier else []
+        begun = [it for it in history if it not in same and _begun(paths, it)]
+        # Other settings may have been tried since, but no earlier edit of a file is covered.
+        alike = [it for it in begun if all(change.values for change in changes(it, begun[0]))]
+        if not alike:
+            continue
+        earlier = min(alike, key=lambda it: len(_unnamed(changes(it, current), settings)))
+        found = changes(earlier, current)
         # Another search may have another winner, whatever the user believes.
         retuned = searches and any(it.name in ("learner.search", "learner.trials") for it in found)
-        if earlier and found and not retuned:
+        if found and not retuned:
             yield subject, earlier, found
 
 

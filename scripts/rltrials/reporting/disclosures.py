@@ -66,8 +66,9 @@ def elsewhere(other: OtherResults) -> str:
 
 
 def _kept(edit: KeptEdit) -> str:
+    arms = edit.arms if len(edit.arms) <= MAX_NAMED else [*edit.arms[:MAX_NAMED], "others"]
     return (
-        f"The runs of {errors.listing(edit.arms, MAX_NAMED, ', ')} were kept across a change of "
+        f"The runs of {listing(arms)} were kept across a change of "
         f"{listing(edit.changed)}{', and evaluated again' * edit.evaluated_again}. On "
         f"{moment(edit.time_utc)} it was recorded as changing no "
         f"{'training' if edit.evaluated_again else 'result'}, which rltrials has not checked. "

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
-from rltrials.errors import listing as first_of
 from rltrials.monitoring.status import duration
 from rltrials.plan.arms import Run
 from rltrials.plan.grid import Grid
@@ -20,6 +19,7 @@ from rltrials.storage.checkpoints import checkpoint_steps
 from rltrials.storage.paths import RunPaths, glob
 from rltrials.storage.runs import TrainedRecord
 
+MAX_NAMED = 5
 _CONTINUED = "continued"
 _CLOCKS = {"wall": "in jobs", "cpu": "of CPU time", "gpu": "of GPU time"}
 
@@ -45,7 +45,7 @@ class _Work:
         counts = {"run": len(self.runs) - trials, "tuning run": trials}
         what = listing(counted(count, noun) for noun, count in counts.items() if count)
         arms = list(dict.fromkeys(run.arm.name for run in self.runs))
-        return f"{what} of {listing(arms) if len(arms) <= 5 else counted(len(arms), 'arm')}"
+        return f"{what} of {listing(arms) if len(arms) <= MAX_NAMED else counted(len(arms), 'arm')}"
 
     @property
     def cost(self) -> str:
@@ -134,7 +134,8 @@ class _EarlierRuns:
                 found.append("the steps of the snapshots")
         if index is None:
             found.append("something in their settings or code")
-        return f"{first_of(found or ['the run that they start from'], 5, ', ')} changed"
+        shown = found if len(found) <= MAX_NAMED else [*found[:MAX_NAMED], "more"]
+        return f"{listing(shown or ['the run that they start from'])} changed"
 
     def _compare(self, subject: str, index: int) -> list[str]:
         revisions = self._grid.revisions

@@ -66,6 +66,9 @@ def estimate_cost(study: Study, arm: Arm, seconds: float) -> Cost:
             if external:  # It has no policy before its end, so evaluation cannot be measured.
                 cost.kept_bytes += _size(brief.paths.work) * arm.steps / attempt.steps
                 return cost
+            last = cost.checkpoint_bytes / (KEPT + 1)
+            if arm.learner and not type(arm.learner).depends_on_budget(arm.learner):
+                cost.kept_bytes += last * (last <= plan.resources.keep_checkpoint_mb * 1e6)
             saved = SavedPolicies(brief)
             snapshot = stack.enter_context(saved.snapshot(saved.steps[-1], site, Path(scratch)))
             cost.kept_bytes += len(arm.snapshots) * _size(snapshot)
