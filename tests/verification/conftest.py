@@ -39,6 +39,7 @@ def finish(play_out):
             study = lab.study(**config)
             bind_results(study.grid, study.registration)
             remember_folder(study.grid)
+            study.freeze()
             keep_copies(study)
             drawn = {path.stem for path in study.summaries.figures.glob("*.svg")}
             for path in study.summaries.existing():

@@ -28,7 +28,6 @@ from rltrials.storage.problems import describe
 from rltrials.training.gpu_leases import LOCAL_GPUS
 from rltrials.workflow.dag import StudyDag
 from rltrials.workflow.finished_work import keep_copies
-from rltrials.workflow.jobs.compute import is_trained
 from rltrials.workflow.keep_awake import keep_awake
 from rltrials.workflow.loading import FROZEN_PLAN
 from rltrials.workflow.machine import local_gpus
@@ -59,8 +58,8 @@ class Controller:
         """What is about to be done, or would be without a dry run."""
         due, jobs = self._snakemake.outputs_to_make("train"), self._snakemake.jobs_to_do()
         runs = [run for run in self._dag.grid.runs.values() if run.arm.trained]
-        to_train = [run for run in runs if run.paths.trained in due and not is_trained(run)]
-        kept = sum(map(is_trained, runs))
+        to_train = [run for run in runs if run.paths.trained in due and not run.is_trained()]
+        kept = sum(run.is_trained() for run in runs)
         by_arm = [f"{arm} {n:,}" for arm, n in Counter(run.arm.name for run in to_train).items()]
         lines = [
             f"Runs to train: {len(to_train):,}" + f" ({listing(by_arm, 8, ', ')})" * bool(by_arm),

@@ -12,6 +12,7 @@ from rltrials.plan.imported import ImportedArm
 from rltrials.plan.study import Study
 from rltrials.plan.warm_starts import check_spaces
 from rltrials.reporting.wording import span
+from rltrials.workflow.retraining import retraining
 
 
 def check_components(study: Study, gpus_offered: bool = False) -> None:
@@ -79,6 +80,7 @@ def advice(study: Study) -> Iterator[str]:
         if arm.source
     )
     yield from _notes(grid)
+    yield from retraining(study)
     for baseline, arm in grid.borrowed.items():
         yield f"Note: {baseline} is played with the learner's settings of {arm}."
     for sentence in too_few_seeds(grid) + comparability_warnings(grid):

@@ -35,6 +35,9 @@ class GRPO(GRPOSettings, LLMLearner):
             )
         return notes
 
+    def depends_on_budget(self) -> str | None:
+        return "`schedule: linear` depends on the budget" if self.schedule == "linear" else None
+
     def figures(self) -> dict[str, Figure]:
         return {
             "training_reward": CurveFigure(
