@@ -27,7 +27,7 @@ from rltrials.workflow.processes.supervisor import supervise
 # As Snakemake sets them for a job with one thread. A pool of threads would not survive a fork.
 ONE_THREAD = {
     f"{library}_NUM_THREADS": "1" for library in ("OMP", "GOTO", "OPENBLAS", "MKL", "NUMEXPR")
-}
+} | {"JE_ARROW_MALLOC_CONF": "background_thread:false"}  # pandas loads Arrow, which has one.
 _STATISTICS = ("rltrials.reporting.summaries",)
 # What a job imports only once it is under way.
 _LATE_IMPORTS = {
