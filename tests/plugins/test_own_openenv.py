@@ -202,11 +202,12 @@ def test_a_server_that_has_changed_under_its_name_is_refused(folder):
     recipe, site = check(folder)
     PreparedRecord(made=recipe.build(site)).write(site.folder(recipe) / "prepared.json")
     check(folder)
-    PreparedRecord(made={"episodes": "of another game"}).write(
+    PreparedRecord(**recipe.identity(), made={"episodes": "of another game"}).write(
         site.folder(recipe) / "prepared.json"
     )
-    with pytest.raises(UserError, match="no longer plays 'guessing-1'"):
-        check(folder)
+    for settings in ({}, {"metrics": {"found": {"censored_at": 1}}}):
+        with pytest.raises(UserError, match="no longer plays 'guessing-1'"):
+            check(folder, **settings)
 
 
 def test_the_name_is_hashed_and_the_address_is_not(example):
@@ -219,3 +220,7 @@ def test_the_name_is_hashed_and_the_address_is_not(example):
     assert list(first.runs) == list(moved.runs) and protocol(first) == protocol(moved)
     assert "127.0.0.1" not in json.dumps(protocol(first))
     assert not first.runs.keys() & renamed.runs.keys()
+    first.remember()
+    measured = folder.study(environment={"metrics": ["found", "tries"]}).grid
+    assert list(first.runs) == list(measured.runs)
+    assert first.evaluation_key != measured.evaluation_key

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from rltrials.errors import UserError
+from rltrials.plan.grid import Grid
 from rltrials.plan.kept_edits import keep_runs
 from rltrials.plan.protocol import design_key
 from rltrials.plan.registration import amend, register
@@ -57,6 +58,14 @@ def test_comments_and_layout_change_nothing_in_a_finished_study(finished):
     assert (names(after.grid), after.protocol_key) == (names(before.grid), before.protocol_key)
     assert not verify(finished.results, after, ["a/1"]).faults
     assert list(Study.thaw(frozen).grid.runs) == list(before.grid.runs)
+
+
+def test_a_stray_run_under_the_name_of_the_new_text_displaces_none(finished):
+    runs = list(finished.grid().runs)
+    reword(finished)
+    stray = next(iter(Grid(finished.grid().plan, finished.folder / "elsewhere").runs))
+    (finished.results / stray).mkdir()
+    assert list(finished.grid().runs) == runs
 
 
 def test_a_registration_recognises_them_without_any_results(bandit):

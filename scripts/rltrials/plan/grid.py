@@ -193,15 +193,15 @@ class Grid:
         if known := self.revisions.current.get(str(arm)):
             return known
 
-        def has_runs(own: Identity) -> bool:
+        def count_runs(own: Identity) -> int:
             identity, seeds = self.named_as(arm, own), (None, *self.plan.seeds)
-            return any(self.run_paths(arm, seed, identity).folder.exists() for seed in seeds)
+            return sum(self.run_paths(arm, seed, identity).folder.exists() for seed in seeds)
 
         environment, own = arm.environment.as_trained(), self._own_identity(arm)
         essence = essence_of(arm, environment) | self.data
         if arm.name in self.searches:
             essence["learner"] = own["components"][1]
-        return self.revisions.resolve(str(arm), own, essence, has_runs, metrics_key(environment))
+        return self.revisions.resolve(str(arm), own, essence, count_runs, metrics_key(environment))
 
     def settings_key(self, arm: Arm) -> str:
         """A hash of an arm's settings alone, which no edit of code, metric or budget alters."""

@@ -51,10 +51,13 @@ class Revisions:
         subject: str,
         identity: Identity,
         essence: Identity,
-        has_runs: Callable[[Identity], bool],
+        count_runs: Callable[[Identity], int],
         metrics: str = "",
     ) -> Revision:
-        """The revision that an arm or its tuning is now. Both dicts come with exact hashes."""
+        """The revision that an arm or its tuning is now. Both dicts come with exact hashes.
+
+        `count_runs` tells how many of the folders that an identity would name exist.
+        """
         essence = _with_sources(essence, _fingerprinted)
         revision = Revision(
             essence=essence, identity=_with_sources(identity, self.sources), metrics=metrics
@@ -64,7 +67,7 @@ class Revisions:
                 revision = known.model_copy(update={"runs": []})
         # Runs that are older than the record have the names of their exact text.
         renamed = not revision.kept_by and digest(revision.identity) != digest(identity)
-        if renamed and has_runs(identity):
+        if renamed and count_runs(identity) >= max(count_runs(revision.identity), 1):
             revision = Revision(essence=essence, identity=identity, metrics=metrics)
         self.current[subject] = revision
         return revision

@@ -59,7 +59,7 @@ class Search:
             tuning_of(arm),
             self._identity(lambda it: {"components": [c.identity() for c in it.components()]}),
             self._identity(lambda it: essence_of(it, it.environment, self.metric)),
-            lambda identity: self._has_trials(digest(identity)),
+            lambda identity: self._count_trials(digest(identity)),
         )
         self.key = digest(revision.identity)
         """A hash of what decides each trial. More trials keep the earlier ones."""
@@ -102,8 +102,9 @@ class Search:
         first, *others = (learner.figures() for learner in self._corners[task])
         return {name: first[name] for name in first if all(name in other for other in others)}
 
-    def _has_trials(self, key: str) -> bool:
-        return any(self._study.trial(self.arm, 0, task, key).folder.exists() for task in self.arms)
+    def _count_trials(self, key: str) -> int:
+        places = itertools.product(range(len(self.tuning.seeds)), self.arms)
+        return sum(self._study.trial(self.arm, *place, key).folder.exists() for place in places)
 
     def _identity(self, components: Callable[[Arm], Identity]) -> Identity:
         tuning = self.tuning

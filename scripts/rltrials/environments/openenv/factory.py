@@ -10,6 +10,8 @@ from rltrials.api.environment import Metric, TextEnvironment
 from rltrials.environments.openenv.settings import OpenEnvSettings
 from rltrials.environments.reported_metrics import declared, only, unlabelled
 from rltrials.errors import UserError, require_extra
+from rltrials.storage.paths import PREPARED
+from rltrials.storage.runs import PreparedRecord
 
 if TYPE_CHECKING:
     from rltrials.environments.openenv.env import RemoteEnv
@@ -59,7 +61,11 @@ class Server(Recipe):
         return unlabelled(super().identity() | {"settings": self.environment.changed()})
 
     def check(self, site: Site) -> None:
-        if site.made(self) not in (None, self.build(site)):
+        now, own = self.build(site), self.identity()["settings"] | {"metrics": None}
+        # Runs outlast a change of metrics, which makes another recipe.
+        others = map(PreparedRecord.read, site.inputs.glob(f"{self.name}-*/{PREPARED}"))
+        earlier = [it.made for it in others if it.settings | {"metrics": None} == own]
+        if any(made not in (None, now) for made in (site.made(self), *earlier)):
             raise UserError(
                 f"The OpenEnv server no longer plays {self.environment.name!r} as it did when this "
                 "study began. Start the earlier version, or give environment.name a new value, "
