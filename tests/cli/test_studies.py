@@ -50,7 +50,7 @@ def test_run_takes_overlays_targets_and_flags(lab):
     arguments = ["seeds.yaml", "results/other/scores.csv", "-n", "--configfile", "budget.yaml"]
     said = lab.cli("run", "plan.yaml", *arguments, "--config", "study=other")
     assert "Study other (exploratory): 2 arm(s) x 3 seed(s), 64 steps" in said
-    assert "rule scores" in said and "rule report" not in said
+    assert "1 scores" in said and "1 report" not in said
     assert "is an overlay" in lab.cli("run", "seeds.yaml", succeeds=False)
 
 

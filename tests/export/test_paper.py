@@ -16,7 +16,7 @@ from rltrials.errors import UserError
 from rltrials.export.paper.destination import destination
 from rltrials.export.paper.latex import key, tex_with_code
 from rltrials.export.paper.layout import Table
-from rltrials.plan.registration import amend, register
+from rltrials.plan.registration import amend, bind_results, register
 from rltrials.plan.study import Study
 from rltrials.reporting.figures import study_figures
 from rltrials.reporting.wording import number, outcome
@@ -52,6 +52,7 @@ def done(new_lab, finish):
     lab.edit(budget=30)
     amend(lab.plan_file, lab.grid(), f"Too short, see /home/ada/notes.txt: {TEXT}")
     study = finish(lab)
+    bind_results(study.grid, study.registration)
     for name in study_figures(study.grid):
         summaries.figure(study, name)
     summaries.paper(study)

@@ -63,7 +63,8 @@ def released_fields(value):
     """Fields that came after the release are left out, as long as they are empty."""
     if not is_dataclass(value):
         return value.tolist()
-    return {key: it for key, it in asdict(value).items() if it or key not in ("messages", "tools")}
+    later = ("messages", "tools", "tokens")
+    return {key: it for key, it in asdict(value).items() if it or key not in later}
 
 
 def play(trainer, steps):

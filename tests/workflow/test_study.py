@@ -67,7 +67,7 @@ def check_outputs(lab, output):
     stats = lab.json("stats.json")
     finals = sorted(float(scores[row]["return"]) for row in (1, 3))
     assert (stats["format"], stats["registration"], stats["arms"]["hybrid"]["n"]) == (
-        1,
+        2,
         "exploratory",
         2,
     )

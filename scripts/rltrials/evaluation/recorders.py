@@ -77,8 +77,7 @@ class VideoRecorder(gymnasium.Wrapper[Any, Any, Any, Any]):
 
     def _gif(self) -> bytes:
         first, *others = (
-            # Left to itself, Pillow picks each palette by a method that takes ten times as long.
-            _with_progress_bar(frame, step / self._steps).quantize(method=Image.Quantize.FASTOCTREE)
+            _with_palette(_with_progress_bar(frame, step / self._steps))
             for step, frame in self._frames.items()
         )
         durations = [1000 // FRAMES_PER_SECOND] * len(others) + [LAST_FRAME_MS]
@@ -90,6 +89,16 @@ class VideoRecorder(gymnasium.Wrapper[Any, Any, Any, Any]):
 def _roughened(frame: Image.Image) -> Image.Image:
     frame.thumbnail((ROUGH_PIXELS, ROUGH_PIXELS))
     return frame.quantize(ROUGH_COLOURS).convert("RGB")
+
+
+def _with_palette(frame: Image.Image) -> Image.Image:
+    """Exact up to 256 colours. Pillow's own choice would take longer than the episode."""
+    pixels = np.asarray(frame.convert("RGBX")).view(np.uint32)[..., 0]
+    if len(colours := np.unique(pixels)) > 256:
+        return frame.quantize(method=Image.Quantize.FASTOCTREE)
+    indexed = Image.fromarray(np.searchsorted(colours, pixels).astype(np.uint8))
+    indexed.putpalette(colours.tobytes(), "RGBX")
+    return indexed
 
 
 def _with_progress_bar(frame: Image.Image, share: float) -> Image.Image:

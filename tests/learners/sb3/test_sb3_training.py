@@ -154,10 +154,10 @@ def test_a_killed_sac_run_ends_with_the_weights_of_an_undisturbed_one(case, lab)
     job = (
         "import os, sys\n"
         "from rltrials.training.context import RunContext\n"
-        "from rltrials.workflow.jobs.__main__ import main\n"
+        "from rltrials.workflow.processes import job, worker\n"
         "log = RunContext.log\n"
         "RunContext.log = lambda *a: (log(*a), a[1] > 130 and os.kill(os.getpid(), 9))\n"
-        "main(*sys.argv[1:])"
+        "worker.work(job.Job.parse(sys.argv[1:]), 0, 0)"
     )
     arguments = [run.study.freeze(), "train", run.run.name, "1", "0"]
     assert lab.call([sys.executable, "-c", job, *arguments], succeeds=False) == ""

@@ -145,7 +145,12 @@ def test_status_follows_a_run_and_looking_changes_no_file(lab):
     assert markup.summary(running) == "25% trained. Runs: 1 running. About 48 s left."
     before = lab.ages()
     state = read_state(lab.results)
-    assert markup.failures(state) == [(name, "It broke.", job.log)]
+    (failure,) = markup.failures(state)
+    assert (failure.headline.split()[0], failure.detail, failure.log) == (
+        name,
+        "It broke.",
+        job.log,
+    )
     assert markup.warnings(state) == {name: ["Flat."]}
     assert lab.ages() == before
 
@@ -156,7 +161,7 @@ def test_an_input_that_failed_is_shown_until_it_is_made(lab):
     (preparation,) = map(study.paths.preparation, study.grid.recipes())
     with pytest.raises(UserError), AttemptRecorder(preparation, "prepare").running():
         raise UserError("No ROM.")
-    assert markup.failures(read_state(lab.results))[0][1] == "No ROM."
+    assert markup.failures(read_state(lab.results))[0].detail == "No ROM."
     with AttemptRecorder(preparation, "prepare").running():
         pass
     assert markup.failures(read_state(lab.results)) == []

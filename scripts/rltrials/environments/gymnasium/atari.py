@@ -86,6 +86,7 @@ class ActionLog(gymnasium.Wrapper[Any, Any, Any, Any]):
 
     def __init__(self, env: Env) -> None:
         super().__init__(env)
+        self.action_space = env.action_space  # Its generator is pickled only if it is held here.
         self._seed: int | None = None
         self._actions: list[Any] = []
 

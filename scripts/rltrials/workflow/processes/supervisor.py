@@ -1,5 +1,6 @@
 """Holds a job's GPUs, runs it in a child, and records how that ended if the child could not."""
 
+import ctypes
 import os
 import signal
 import sys
@@ -12,6 +13,7 @@ from rltrials.workflow.processes.job import Job
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 GRACE_SECONDS = 5
+PR_SET_PDEATHSIG = 1
 
 
 def supervise(
@@ -23,6 +25,8 @@ def supervise(
     with lease_gpus(pool or [], job.gpus, lease_folder()):
         began = time.time() - waited
         if not (worker := os.fork()):
+            if sys.platform == "linux":  # To kill a job's command must kill the job.
+                ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
             from rltrials.workflow.processes.worker import leave, work
 
             signal.signal(signal.SIGINT, signal.default_int_handler)
