@@ -209,8 +209,7 @@ JOBS: dict[str, Callable[..., dict[str, float]]] = {"steps": time_steps, "loss":
 def in_fresh_process(job: str, site: Site, *arguments: object) -> dict[str, float]:
     done = subprocess.run(
         [sys.executable, __file__, "--job", json.dumps([job, str(site.inputs), *arguments])],
-        env=os.environ
-        | dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "HF_HUB_OFFLINE"), "1"),
+        env={**os.environ, "OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "HF_HUB_OFFLINE": "1"},
         capture_output=True,
         text=True,
     )
