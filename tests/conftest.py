@@ -42,6 +42,11 @@ CARTPOLE = {
 }
 
 
+def pytest_collection_modifyitems(items):
+    """A test that takes minutes must not begin last, while the other cores idle."""
+    items.sort(key=lambda item: item.path.name not in ("test_slurm.py", "test_wheel.py"))
+
+
 class Lab:
     """A folder in which a user writes a plan and runs it."""
 
@@ -127,7 +132,12 @@ class Lab:
     def start(self, *arguments):
         with (self.folder / "started.log").open("a") as log:
             process = subprocess.Popen(
-                self.command(*arguments), **self._options(), stdout=log, start_new_session=True
+                self.command(*arguments),
+                **self._options(),
+                stdout=log,
+                start_new_session=True,
+                # As on a terminal. A pytest in the background would pass on that it ignores Ctrl-C.
+                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
             )
         self._started.append(process)
         return process

@@ -49,7 +49,7 @@ def test_a_stripped_clone_with_an_edited_table_redraws_its_report(finished):
     for path in sorted(finished.results.rglob("*")):
         os.utime(path, (stamp := time.time() + generator.uniform(-1e5, 1e5), stamp))
     finished.run_paths("a").trained.touch()
-    jobs = set(re.findall(r"(?m)^(?:local)?rule (\w+):", finished.run("--dry-run")))
+    jobs = set(re.findall(r"(?m)^(?:local)?rule (\w+):", finished.run("--dry-run", "--verbose")))
     assert jobs - {"ledger"} == {"scores", "stats", "figure", "report", "all"}
     assert "scores.csv was edited" in finished.run("results/tiny/stats.json")
     for name in study_figures((study := finished.study()).grid):
@@ -107,10 +107,11 @@ def test_a_lost_copy_of_the_registration_gives_the_workflow_a_job(finished):
 
 def test_the_extra_files_of_a_mac_are_ignored(finished, finish):
     stats, frozen = finished.json("stats.json"), finished.study().freeze()
+    plans = set(frozen.parent.iterdir())
     for path in list(finished.results.rglob("*.json")):
         path.with_name(f"._{path.name}").write_bytes(b"\0\5\26\7Mac OS X")
     assert not verify(finished.results).faults
-    assert glob(finished.grid().paths.frozen_plan("*")) == [frozen]
+    assert set(glob(finished.grid().paths.frozen_plan("*"))) == plans
     finish(finished)
     assert finished.json("stats.json") == stats
 

@@ -5,6 +5,7 @@ from rltrials.monitoring.status import study_status
 from rltrials.reporting.figures import study_figures
 from rltrials.reporting.methods import methods
 from rltrials.workflow.jobs import look, summaries
+from rltrials.workflow.jobs.replay import replay
 from rltrials.workflow.preflight import check_components
 
 ARMS = {"high": {"mean": 30}, "near": {"mean": 27}, "low": {}}
@@ -96,6 +97,8 @@ def test_the_report_and_the_paper_of_a_study_with_stages_and_factors(lab, play_o
     study = play_out(lab.study())
     summaries.scores(study)
     summaries.stats(study)
+    for run in study.grid.replayed():
+        replay(study, run.name, 1, 0)
     for name in study_figures(study.grid):
         summaries.figure(study, name)
     for job in (summaries.ledger, summaries.report, summaries.paper, summaries.cards):

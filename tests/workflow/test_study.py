@@ -72,7 +72,9 @@ def check_outputs(lab, output):
         2,
     )
     assert stats["arms"]["hybrid"]["iqm"] == pytest.approx(fmean(finals))
-    assert stats["arms"]["hybrid"]["iqm_ci"] == pytest.approx(finals)
+    assert stats["arms"]["hybrid"]["rliable_ci"]["iqm"] == pytest.approx(finals)
+    low, high = stats["arms"]["hybrid"]["iqm_ci"]
+    assert low <= finals[0] and finals[1] <= high
     assert [(c["a"], c["verdict"]) for c in stats["comparisons"]] == [("symbolic", "too_few_seeds")]
 
     assert [(row["status"], row["steps"]) for row in lab.ledger()] == [("done", "128")] * 4

@@ -1,6 +1,5 @@
 import json
 import math
-import shutil
 
 import pytest
 
@@ -192,5 +191,6 @@ def test_a_killed_search_on_the_game_resumes_and_its_winner_trains(lab):
     assert "Nothing to be done" in lab.run("results/tiny/scores.csv", "--dry-run")
 
     # A search that ends otherwise the second time must not be paired with the old weights.
-    shutil.copy(search.trial((best["number"] + 1) % 3).trial, search.winner_file)
+    other = next(trial for trial in trials if trial is not best)
+    BestTrial(number=other["number"], values=other["values"], score=0).write(search.winner_file)
     assert "began with other values" in lab.run("results/tiny/scores.csv", succeeds=False)
