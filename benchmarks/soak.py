@@ -40,13 +40,13 @@ PLAN = {
         },
     },
     "baselines": [],
-    "seeds": [1, 2, 3, 4, 5],
+    "seeds": [1, 2, 3, 4],
     "stages": 3,
     "budget": 1024,
     "snapshots": 2,
     "evaluation": {"episodes": 4, "actions": "sampled"},
-    # Three seeds are too few for it, so a second stage follows.
-    "hypotheses": [{"id": "H1", "arm": "sac", "non_inferior_to": "ppo", "margin": 10}],
+    # The first look leaves it open, so a second stage follows.
+    "hypotheses": [{"id": "H1", "arm": "sac", "non_inferior_to": "ppo", "margin": 0.01}],
     "resources": {"checkpoint_seconds": 0.1},
 }
 
@@ -106,6 +106,7 @@ def soak(scratch: Path, kills: int, seed: int, size: dict[str, Any]) -> dict[str
     plan, moments = PLAN | size, random.Random(seed)
     calm = scratch / "calm"
     expected = finish(start(calm, plan), calm)
+    assert not plan["stages"] or any(calm.rglob("look-2.json")), "the study had only one stage"
     attempts = (json.loads(path.read_text()) for path in calm.glob("results/*/attempts/**/*.json"))
     # So that the kills are spread over the whole study.
     window = sum(attempt["wall_seconds"] for attempt in attempts) / kills * 1.3
