@@ -11,6 +11,7 @@ from rltrials.reporting.methods import methods
 from rltrials.storage import recorder
 from rltrials.verification.folder import verify
 from rltrials.workflow.jobs import compute
+from rltrials.workflow.preflight import advice
 
 pytestmark = pytest.mark.slow
 
@@ -23,7 +24,9 @@ def change_pay(lab):
 def test_runs_that_were_trained_again_are_named_with_what_differed(finished, finish):
     before = finished.study().stats()
     assert before.disclosures == [] and before.comparisons[0].verdict == "better"
+    assert not any("pay.json" in line for line in advice(finished.study()))
     change_pay(finished)
+    assert any("pay.json has changed since runs" in line for line in advice(finished.study()))
     for seed in (1, 2):
         shutil.rmtree(finished.run_folder("b", seed))
     study = finish(finished, report=True)

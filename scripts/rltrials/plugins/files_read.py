@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from traceback import walk_stack
 from typing import Any
 
 from rltrials.plugins.imports import is_installed, plan_folder
@@ -16,6 +17,7 @@ MAX_BYTES = 64 * 2**20
 _PACKAGE = Path(__file__).parents[1]
 _read: set[str] = set()
 _written: set[str] = set()
+_opened_by_user: set[str] = set()
 
 
 @cache
@@ -43,6 +45,17 @@ def files_read(apart_from: Iterable[Path]) -> dict[str, str]:
     return hashes
 
 
+def opened_by_user(name: str) -> bool:
+    """Whether code beside the plan had it opened. What rltrials reads for itself is hashed."""
+    return str(plan_folder() / name) in _opened_by_user
+
+
+def _is_users(file: str) -> bool:
+    path = Path(file)
+    ours = path.is_relative_to(_PACKAGE) or is_installed(path)
+    return path.suffix == ".py" and path.is_relative_to(plan_folder()) and not ours
+
+
 def _note(event: str, arguments: tuple[Any, ...]) -> None:
     if event == "open" and not isinstance(arguments[0], int):
         name, _, flags = arguments
@@ -50,3 +63,6 @@ def _note(event: str, arguments: tuple[Any, ...]) -> None:
             path = os.path.abspath(os.fsdecode(name))  # noqa: PTH100 (it runs for every file)
             if path.startswith(str(plan_folder())) and not path.endswith((".py", ".pyc")):
                 (_written if flags & (os.O_WRONLY | os.O_RDWR) else _read).add(path)
+                callers = (frame.f_code.co_filename for frame, _ in walk_stack(sys._getframe()))
+                if path not in _opened_by_user and any(map(_is_users, callers)):
+                    _opened_by_user.add(path)

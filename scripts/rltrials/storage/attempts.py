@@ -57,6 +57,8 @@ class Attempt(Record):
     """A hash of the run's settings without the hashes of code, so no edited comment alters it."""
     files_read: dict[str, str] = Field(default_factory=dict)
     """The hashes of the data files beside the plan that it opened."""
+    unhashed: list[str] = Field(default_factory=list)
+    """Those of them that a user's code opened, and that the plan does not name."""
     scores: dict[str, float] = Field(default_factory=dict)
     """What an `evaluate` job gave the final policy on the plan's metric, as a mean over tasks."""
     log: str

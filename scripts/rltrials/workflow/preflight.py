@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from rltrials.api.environment import Environment, Metric
 from rltrials.errors import UserError
@@ -11,7 +12,10 @@ from rltrials.plan.grid import Grid
 from rltrials.plan.imported import ImportedArm
 from rltrials.plan.study import Study
 from rltrials.plan.warm_starts import check_spaces
+from rltrials.plugins.imports import plan_folder
 from rltrials.reporting.wording import span
+from rltrials.storage.attempts import read_attempts
+from rltrials.storage.files import file_sha256
 from rltrials.workflow.retraining import retraining
 
 
@@ -81,6 +85,7 @@ def advice(study: Study) -> Iterator[str]:
     )
     yield from _notes(grid)
     yield from retraining(study)
+    yield from _edited_data(grid)
     for baseline, arm in grid.borrowed.items():
         yield f"Note: {baseline} is played with the learner's settings of {arm}."
     for sentence in too_few_seeds(grid) + comparability_warnings(grid):
@@ -90,6 +95,26 @@ def advice(study: Study) -> Iterator[str]:
             "Warning: the tasks' raw scores will be pooled, so those with large numbers will "
             "decide the IQM and the mean. Give each a `low` and `high`, or set `reference_scores`."
         )
+
+
+def _edited_data(grid: Grid) -> Iterator[str]:
+    """Of files that no hash covers, so that an edit redoes nothing."""
+    last = {
+        (attempt.run, attempt.job): attempt
+        for attempt in read_attempts(grid.paths)
+        if attempt.run in grid.runs and attempt.evaluation in (None, grid.evaluation_key)
+    }
+    read = {(name, it.files_read[name]) for it in last.values() for name in it.unhashed}
+    for name in sorted({name for name, hash in read if _is_edited(plan_folder() / name, hash)}):
+        yield (
+            f"Warning: {name} has changed since runs of this study read it. They are kept, as the "
+            "plan does not name that file. Put it under `data_files` to make it part of the "
+            "protocol, or restore it."
+        )
+
+
+def _is_edited(path: Path, hash: str) -> bool:
+    return path.is_file() and not file_sha256(path).startswith(hash)
 
 
 def _notes(grid: Grid) -> Iterator[str]:

@@ -18,7 +18,7 @@ from rltrials.workflow.lost_jobs import LostJobs
 # The functions that narrate Snakemake's routine, for which we show our own progress instead.
 _NARRATORS = {
     *("execute_workflow", "execute", "schedule", "progress", "logfile_hint", "_build_dag"),
-    *("log_metadata_info", "log_workflow_runtime", "log_info"),
+    *("log_metadata_info", "log_workflow_runtime", "log_info", "update_checkpoint_dependencies"),
 }
 _summaries: list[Callable[[], None]] = []
 
