@@ -48,6 +48,7 @@ HELD_OUT = {
         ("transfer", {"prepare": 4, "train": 24, "evaluate": 24, "baseline": 8}),
     ],
 )
+@pytest.mark.slow
 def test_a_dry_run_needs_no_rom(lab, name, jobs):
     said = lab.cli("run", STUDIES / f"pokemon-{name}.yaml", "--dry-run", "--quiet", "rules")
     counts = {rule: int(count) for rule, count in re.findall(r"(?m)^(\w+) +(\d+)$", said)}
@@ -57,6 +58,7 @@ def test_a_dry_run_needs_no_rom(lab, name, jobs):
 
 
 @pytest.mark.parametrize("rom", [None, "red.zip", "other.gb"])
+@pytest.mark.slow
 def test_a_run_without_the_right_rom_stops_before_any_job(lab, rom):
     (lab.folder / "other.gb").write_bytes(bytes(2**15))
     with zipfile.ZipFile(lab.folder / "red.zip", "w") as archive:

@@ -51,12 +51,15 @@ def records(lab):
     return {f"{path.parts[-4]} {path.stem}": json.loads(path.read_text()) for path in paths}
 
 
-def test_a_run_survives_a_cancel_a_preemption_and_a_lost_node(lab, on_cluster, new_lab, tmp_path):
+def test_a_run_survives_a_cancel_a_preemption_and_a_lost_node(
+    lab, on_cluster, new_lab, tmp_path, monkeypatch
+):
     train = {"gpu": 1, "gpu_model": "fake", "partition": "accelerated", "mem_mb": 900, "runtime": 9}
     resources = {"train": train, "evaluate": {"gres": "gpu:fake:1"}, "checkpoint_seconds": 0.1}
     plan = {"budget": 8192, "baselines": ["random"]}
     lab.write_one_run(**plan, device="cpu", resources=resources)
     paths = lab.run_paths()
+    monkeypatch.setenv("SLURM_MEM_PER_NODE", "500")  # The controller's memory binds no job.
     # The cancel takes the one retry.
     workflow = lab.start(*THROUGH_SLURM, *POLL_OFTEN, "--retries", 1)
 
@@ -104,6 +107,8 @@ def test_a_run_survives_a_cancel_a_preemption_and_a_lost_node(lab, on_cluster, n
 def test_each_stage_is_submitted_after_the_look_before_it(lab, on_cluster):
     lab.write_two_stages()
     lab.edit(resources={stage: {"mem_mb": 200} for stage in ("train", "evaluate")})
+    share = ("--config", "resources={train: {gpu: 0.5}}")
+    assert "SLURM hands out whole" in lab.run(*THROUGH_SLURM, *share, succeeds=False)
     study = lab.study()
     for run in study.looks.runs(1)[1:]:  # A job on SLURM costs seconds, and one run shows as much.
         compute.train(study, run.name, 1, 0)

@@ -74,7 +74,7 @@ def estimate(
     """Estimate the whole plan's time and disk from a short probe of each arm on each task."""
     from rltrials.workflow.jobs.estimate_cost import estimate_cost, trial_cost
 
-    with _ready_study(files, config) as study:
+    with _ready_study(files, config, "train") as study:
         plan, grid = study.plan, study.grid
         arms = [arm for arms in grid.by_task.values() for arm in arms]
         costs = {str(arm): estimate_cost(study, arm, seconds) for arm in arms}
@@ -135,7 +135,7 @@ def evaluate(
     """Evaluate one checkpoint, even of an unfinished run. The study's scores stay as they are."""
     from rltrials.workflow.jobs.evaluate_checkpoint import evaluate_checkpoint
 
-    with _ready_study(files, config) as study:
+    with _ready_study(files, config, "evaluate") as study:
         path, entries = evaluate_checkpoint(study, study.trained_run(RunKey(arm, seed, task)), step)
     write_ledger(study.paths)
     print_table(
@@ -167,7 +167,7 @@ def fail(
 
 
 @contextmanager
-def _ready_study(files: Files, config: Config) -> Iterator[Study]:
+def _ready_study(files: Files, config: Config, stage: str) -> Iterator[Study]:
     """The study with its inputs made and its GPUs held. No registration binds it, or is altered."""
     from rltrials.workflow.jobs.compute import prepare
 
@@ -181,7 +181,7 @@ def _ready_study(files: Files, config: Config) -> Iterator[Study]:
     for key, recipe in study.grid.recipes().items():
         recipe.check(study.site())
         prepare(study, key)
-    with lease_gpus(pool, max(map(study.plan.gpus, ("train", "evaluate"))), lease_folder()):
+    with lease_gpus(pool, study.plan.gpus(stage), lease_folder()):
         yield study
 
 

@@ -105,11 +105,14 @@ def current_problems(
     inputs = {grid.paths.preparation(key).name for key in grid.recipes()}
     key = grid.evaluation_key
     to_replay = {run.name for run in grid.replayed() if not run.paths.replay(key).exists()}
+    # A later report shows that the plan no longer has the figure that failed.
+    report = grid.paths.summaries(grid.plan.exploratory).report
+    reported = report.stat().st_mtime if report.exists() else 0
     others = {
         attempt.run: attempt
         for attempt in attempts
         if attempt.run in inputs
-        or attempt.job == SUMMARY_JOB
+        or (attempt.job == SUMMARY_JOB and attempt.started > reported)
         or (attempt.job == "replay" and attempt.run in to_replay)
     }
     unfinished = [status.last for status in statuses if status.last and not status.finished]

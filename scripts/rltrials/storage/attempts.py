@@ -67,6 +67,10 @@ class Attempt(Record):
     error: str | None = None
     signal: str | None = None
     """The one that ended its process."""
+    exit_status: int | None = None
+    """Set if its process ended before it could record an error. Negative for a signal."""
+    heartbeat: float | None = None
+    """When its process last refreshed this record."""
     stalled_since: float | None = None
     """Its last progress, if that is unusually long ago."""
 
@@ -85,7 +89,7 @@ class Attempt(Record):
             return None
         if self.stalled_since:
             return time.time() - self.stalled_since
-        silence = time.time() - self.started - self.wall_seconds
+        silence = time.time() - self.heartbeat if self.heartbeat else 0
         return silence if silence > _LONGEST_SILENCE else None
 
 

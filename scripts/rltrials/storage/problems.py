@@ -78,6 +78,8 @@ def _next_step(attempt: Attempt) -> str:
         return "It counts as a failed run, and scores the floor."
     if attempt.job == SUMMARY_JOB:
         return "No run is affected. Fix the cause, and run the same command."
+    if attempt.job == "replay":
+        return "No score is affected. Run the same command to get the report without this replay."
     if attempt.signal == "SIGKILL":
         stage = "train" if attempt.job in ("train", "trial") else "evaluate"
         return (

@@ -121,17 +121,18 @@ class AttemptRecorder(logging.Handler):
 
     def _look_for_stall(self) -> None:
         attempt = self.attempt
-        since = self._stalls.stalled_since(attempt, time.time())
+        since = self._stalls.stalled_since(attempt, now := time.monotonic())
         if since and not attempt.stalled_since:
             attempt.warnings.append(f"It stalled after {attempt.steps:,} training steps.")
             with self.log.open("a") as file:
                 print("The job has stalled. Its threads are here:", file=file, flush=True)
                 faulthandler.dump_traceback(file)
-        attempt.stalled_since = since
+        attempt.stalled_since = since and time.time() - (now - since)
 
     def save(self) -> None:
         attempt, wall = self.attempt, time.monotonic() - self._began
         cpu, memory = _usage()
+        attempt.heartbeat = time.time()
         attempt.wall_seconds = round(wall, 2)
         attempt.cpu_seconds = round(cpu - self._cpu_before, 2)
         attempt.gpu_seconds = round(wall * attempt.gpus, 2)

@@ -22,11 +22,11 @@ class StallDetector:
         self._seconds, self._longest_pause = seconds, 0.0
         self._seen = (0, 0, _progress)
         self._has_begun = False
-        self._progressed = self._computed = self._looked = time.time()
+        self._progressed = self._computed = self._looked = time.monotonic()
         self._cpu_seconds = 0.0
 
     def stalled_since(self, attempt: Attempt, now: float) -> float | None:
-        """To be asked at each heartbeat."""
+        """To be asked at each heartbeat, on a clock that stops while a laptop sleeps."""
         if attempt.cpu_seconds - self._cpu_seconds > BUSY_SHARE * (now - self._looked):
             self._computed = now
         self._cpu_seconds, self._looked = attempt.cpu_seconds, now

@@ -2,6 +2,7 @@
 
 import os
 import socket
+import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -37,10 +38,14 @@ def lease_gpus(pool: Sequence[str], count: float, locks: Path) -> Iterator[None]
     """
     count = min(count, len(pool))  # The pool is smaller only if the learner needs none.
     wanted, parts = (1, int(count * PARTS)) if 0 < count < 1 else (int(count), PARTS)
+    told = False
     with ExitStack() as held:
         while len(leased := _take_free(pool, wanted, parts, locks)) < wanted:
             for lease in leased.values():  # To wait while holding some could deadlock two jobs.
                 lease.close()
+            if not told:
+                told = True
+                print("Waiting for a GPU that another job holds.", file=sys.stderr)
             time.sleep(1)
         for lease in leased.values():
             held.enter_context(lease)

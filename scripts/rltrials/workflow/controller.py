@@ -30,7 +30,7 @@ from rltrials.workflow.dag import StudyDag
 from rltrials.workflow.finished_work import keep_copies
 from rltrials.workflow.keep_awake import keep_awake
 from rltrials.workflow.loading import FROZEN_PLAN
-from rltrials.workflow.machine import local_gpus
+from rltrials.workflow.machine import local_gpus, warn_of_memory
 from rltrials.workflow.processes.client import ADDRESS
 from rltrials.workflow.processes.fork_server import ForkServer
 from rltrials.workflow.snakemake_adapter import fail_lost_slurm_jobs
@@ -157,6 +157,7 @@ class Controller:
         os.environ.pop(LOCAL_GPUS, None)
         if computing and not self._snakemake.on_cluster:
             hold_children(self._study.plan.instruction_set)
+            warn_of_memory(self._study.plan)
             pool = local_gpus(self._study.plan, self._snakemake.offered_gpus)
             os.environ[LOCAL_GPUS] = ",".join(pool)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import rltrials
-from rltrials.errors import IN_CONDA, UserError, exit_on_user_error, warn
+from rltrials.errors import IN_CONDA, UserError, exit_on_user_error
 from rltrials.plan.arms import Run
 from rltrials.plugins.imports import beside_plan
 from rltrials.reporting.figures import study_figures
@@ -35,7 +35,7 @@ class StudyDag:
             self.study = load_study(self.snakemake, config)
             if self.snakemake.is_controller:
                 order_times(self.study)
-                self._limit_jobs()
+                self.snakemake.before_dag(self._limit_jobs)
         self.grid, self.paths, self.summaries = (
             self.study.grid,
             self.study.paths,
@@ -51,6 +51,7 @@ class StudyDag:
         self.look = self.study.looks.file("{look}")
         self.log = self.paths.summaries().log
 
+    @exit_on_user_error()
     def _limit_jobs(self) -> None:
         """Snakemake counts only the resources that it is given a total of."""
         snakemake, plan = self.snakemake, self.study.plan
@@ -68,12 +69,7 @@ class StudyDag:
             snakemake.set_total("gpu_permille", PARTS * gpus)
         # A total would also bind the rules of a module's importer.
         if not snakemake.is_module and snakemake.total("mem_mb") is None:
-            snakemake.set_total("mem_mb", memory := memory_mb())
-            for name in (name for name, needs in stages.items() if needs.mem_mb > memory):
-                warn(
-                    f"resources.{name}.mem_mb is {stages[name].mem_mb:,}, but this machine has "
-                    f"{memory:,} MB. These jobs run alone, and may be killed for want of memory."
-                )
+            snakemake.set_total("mem_mb", memory_mb())
 
     def conda(self, name: str) -> str:
         """The environment file of `compute` or `analysis` jobs."""

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from rltrials.errors import UserError
+from rltrials.errors import UserError, warn
 from rltrials.plan.model import Plan
 from rltrials.training.devices import visible_gpus
 
@@ -21,9 +21,22 @@ def memory_mb() -> int:
     for path in _CGROUP_LIMITS:
         with suppress(OSError, ValueError):
             limits.append(int(Path(path).read_text()))
-    if allocated := int(os.environ.get("SLURM_MEM_PER_NODE", 0)):
+    node, each, cores = (
+        int(os.environ.get(f"SLURM_{name}", 0))
+        for name in ("MEM_PER_NODE", "MEM_PER_CPU", "CPUS_ON_NODE")
+    )
+    if allocated := node or each * cores:
         limits.append(allocated * 2**20)
     return min(limits) // 10**6
+
+
+def warn_of_memory(plan: Plan) -> None:
+    for stage in ("train", "evaluate"):
+        if (wanted := getattr(plan.resources, stage).mem_mb) > (memory := memory_mb()):
+            warn(
+                f"resources.{stage}.mem_mb is {wanted:,}, but this machine has {memory:,} MB. "
+                "These jobs may be killed for want of memory."
+            )
 
 
 def jobs_that_fit(plan: Plan, gpus: int) -> int:

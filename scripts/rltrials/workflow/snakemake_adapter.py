@@ -66,6 +66,16 @@ class Snakemake:
         """As `--resources` does. A job that asks for more gets all of it."""
         self._workflow.register_resource(resource, value)
 
+    def before_dag(self, ours: Callable[[], None]) -> None:
+        """`on_cluster` is not known yet while the Snakefile is read, but it is by then."""
+        theirs = self._workflow._build_dag
+
+        def both() -> None:
+            ours()
+            theirs()
+
+        self._workflow._build_dag = both
+
     def will_run(self, *names: str) -> bool:
         """Whether these rules have jobs to do, whatever the importer of a module calls them."""
         rules = [getattr(self._rules, name).rule for name in names]

@@ -14,6 +14,7 @@ from rltrials.learners.command import scores
 from rltrials.learners.command.process import Process, describe_exit, running
 from rltrials.learners.command.settings import CommandSettings, fill
 from rltrials.plugins.imports import plan_folder
+from rltrials.storage import stalls
 
 POLL_SECONDS = 0.2
 GRACE_SECONDS = 15
@@ -96,6 +97,8 @@ class Attempt:
         while (status := process.wait(POLL_SECONDS)) is None:
             if log:
                 self._log(log.poll())
+            else:  # Without a log there is no telling a stall.
+                stalls.note_progress()
             if deadline is None and self._context.poll_stop():
                 process.terminate()
                 deadline = time.monotonic() + GRACE_SECONDS

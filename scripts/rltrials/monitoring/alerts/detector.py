@@ -54,7 +54,9 @@ class AlertDetector:
             if attempt.job in INTERACTIVE_JOBS:
                 continue
             if attempt.status in ("failed", "killed", "diverged"):
-                yield self._alert("crash", attempt, f"crash {attempt.log}")
+                # It looks killed until its supervisor has recorded the cause, which is news too.
+                key = f"crash {attempt.log} {attempt.exit_status or ''}".strip()
+                yield self._alert("crash", attempt, key)
             elif attempt.stalled_seconds:
                 yield self._alert("stall", attempt, f"stall {attempt.log} {attempt.steps}")
 

@@ -52,7 +52,7 @@ def _crash(run: Run) -> str | None:
     """A renderer that ends its process would otherwise hold up the report for ever."""
     count = run.paths.attempt_count("replay")
     last = Attempt.read(run.paths.attempt("replay", count)) if count else None
-    return last.error if last and last.signal else None
+    return last.error if last and last.exit_status else None
 
 
 def _why_no_clip(study: Study, run: Run) -> str | None:

@@ -4,6 +4,7 @@ import os
 import socket
 import time
 from contextlib import suppress
+from signal import Signals
 
 from rltrials.errors import UserError
 from rltrials.storage.attempts import SUMMARY_JOB, Attempt
@@ -23,7 +24,7 @@ def own_attempt(job: Job, process: int, began: float) -> Attempt | None:
 
 
 def record_failure(
-    job: Job, process: int, began: float, error: str, log: str, signal: str | None = None
+    job: Job, process: int, began: float, error: str, log: str, status: int | None = None
 ) -> bool:
     """Returns whether the ledger has it, which a full disk can prevent."""
     attempt = own_attempt(job, process, began)
@@ -33,8 +34,9 @@ def record_failure(
         if held := lock(job.paths.lock(_name(job))):
             with held:
                 if not (attempt and attempt.status == "running"):
-                    attempt = _new_attempt(job, began)
-                attempt.status, attempt.error, attempt.signal = "failed", error, signal
+                    attempt = _new_attempt(job, began, after=attempt)
+                attempt.status, attempt.error, attempt.exit_status = "failed", error, status
+                attempt.signal = signal_name(-status) if status and status < 0 else None
                 attempt.process = process
                 save_attempt(attempt, job.paths)
                 with (job.paths.study / attempt.log).open("a", encoding="utf-8") as file:
@@ -52,13 +54,19 @@ def record_recovery(job: Job, began: float) -> None:
         save_attempt(attempt, job.paths)
 
 
+def signal_name(number: int) -> str:
+    return Signals(number).name if number in set(Signals) else "a real-time signal"
+
+
 def _name(job: Job) -> str:
     return SUMMARY_JOB if job.is_summary else job.name
 
 
-def _new_attempt(job: Job, began: float) -> Attempt:
+def _new_attempt(job: Job, began: float, after: Attempt | None = None) -> Attempt:
+    """With the job's time, less what the attempt that it comes `after` has counted."""
     key = job.paths.key if job.plays else None
     attempt = AttemptRecorder(job.paths, _name(job), key, job.threads).attempt
-    attempt.wall_seconds = round(time.time() - began, 2)
-    attempt.cpu_seconds = round(sum(os.times()[:4]), 2)
+    wall, cpu = (after.wall_seconds, after.cpu_seconds) if after else (0, 0)
+    attempt.wall_seconds = round(max(time.time() - began - wall, 0), 2)
+    attempt.cpu_seconds = round(max(sum(os.times()[:4]) - cpu, 0), 2)
     return attempt

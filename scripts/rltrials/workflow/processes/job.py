@@ -5,6 +5,8 @@ from typing import NamedTuple, Self
 
 from rltrials.storage.paths import RunPaths, StudyPaths
 
+FAILED, STOPPED = 70, 130
+"""The exit statuses of a job that has itself told of its end."""
 # Named by path, so that a job imports only what it needs.
 FUNCTIONS = {
     "prepare": "rltrials.workflow.jobs.compute:prepare",

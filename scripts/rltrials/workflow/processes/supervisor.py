@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from rltrials.training.gpu_leases import lease_folder, lease_gpus, local_pool
-from rltrials.workflow.processes.job import Job
+from rltrials.workflow.processes.job import FAILED, STOPPED, Job
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 GRACE_SECONDS = 5
@@ -52,33 +52,24 @@ def _on_signal(worker: int, number: int, received: list[int]) -> None:
 
 
 def _judge(job: Job, worker: int, began: float, status: int) -> int:
-    if status == 0:
-        return 0
+    if status in (0, FAILED, STOPPED):
+        return status
     from rltrials.storage.recorder import save_attempt
-    from rltrials.workflow.processes.failures import own_attempt, record_failure
+    from rltrials.workflow.processes.failures import own_attempt, record_failure, signal_name
 
     attempt = own_attempt(job, worker, began)
-    running = attempt is not None and attempt.status == "running"
     if -status in STOP_SIGNALS:
-        if attempt and running:
+        if attempt and attempt.status == "running":
             attempt.status = "interrupted"
             save_attempt(attempt, job.paths)
-    elif status < 0 or running:
-        name = signal.Signals(-status).name if status < 0 else None
-        error = _describe(status, attempt.peak_memory_mb if attempt else None)
-        record_failure(job, worker, began, error, f"{error}\n", name)
-        print(f"Error: {job.paths.name} ({job.name}): {error}", file=sys.stderr)
-    return status if status > 0 else 128 - status
-
-
-def _describe(status: int, memory_mb: int | None) -> str:
+        return STOPPED
     if status > 0:
-        return f"Its process exited with status {status} in the middle of its work."
-    if status != -signal.SIGKILL:
-        name, meaning = signal.Signals(-status).name, signal.strsignal(-status)
-        return f"Its process crashed with {name} (signal {-status}, {meaning})."
-    held = f" It held {memory_mb:,} MB when last measured." if memory_mb else ""
-    return (
-        "Its process was killed with SIGKILL (signal 9), as the system does when it runs out of "
-        f"memory.{held}"
-    )
+        error = f"Its process exited with status {status} in the middle of its work."
+    elif status == -signal.SIGKILL:
+        error = "Its process got SIGKILL, which the system sends when it runs out of memory."
+        error += f" It held {attempt.peak_memory_mb:,} MB when last measured." if attempt else ""
+    else:
+        error = f"Its process crashed with {signal_name(-status)} ({signal.strsignal(-status)})."
+    record_failure(job, worker, began, error, f"{error}\n", status)
+    print(f"Error: {job.paths.name} ({job.name}): {error}", file=sys.stderr)
+    return FAILED

@@ -20,9 +20,7 @@ from rltrials.storage.instruction_sets import hold_process
 from rltrials.storage.recorder import charge_start_up
 from rltrials.training.stopping import requeue
 from rltrials.workflow.processes.failures import record_failure, record_recovery
-from rltrials.workflow.processes.job import FUNCTIONS, Job
-
-STOPPED = 130
+from rltrials.workflow.processes.job import FAILED, FUNCTIONS, STOPPED, Job
 
 
 def work(job: Job, began: float, cpu_seconds: float) -> str | int:
@@ -49,7 +47,7 @@ def work(job: Job, began: float, cpu_seconds: float) -> str | int:
         if stop.status == "requeued" and not requeue():
             return "SLURM refused to requeue this job, so its next allocation costs a retry."
         return STOPPED
-    except Exception as error:  # noqa: BLE001 (whatever it is, the ledger must have it)
+    except (Exception, SystemExit) as error:  # noqa: BLE001 (whatever it is, the ledger must have it)
         recorded = record_failure(job, os.getpid(), began, explain(error), traceback.format_exc())
         if not (recorded or isinstance(error, UserError | OSError)):
             traceback.print_exc(file=sys.stderr)
@@ -68,4 +66,4 @@ def leave(outcome: str | int) -> NoReturn:
     for file in (*files, sys.stdout, sys.stderr):
         with suppress(OSError, ValueError):
             file.flush()
-    os._exit(1 if isinstance(outcome, str) else outcome)
+    os._exit(FAILED if isinstance(outcome, str) else outcome)
