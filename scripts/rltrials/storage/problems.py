@@ -1,5 +1,6 @@
 """What went wrong in an attempt, the end of its log, and what to do next."""
 
+import re
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
@@ -61,9 +62,9 @@ def duration(seconds: float | None) -> str:
 
 
 def _last_lines(text: str) -> deque[str]:
-    """Python lists a crashed process's frames with the innermost first, so those are kept."""
-    before, marker, frames = text.rpartition("(most recent call first):\n")
-    lines = (before + marker).splitlines() + frames.splitlines()[: 3 if marker else None]
+    """Of a dump of Python's threads, it keeps the inner frames of the main one, which is last."""
+    before, *threads = re.split(r"(?:Current t|T)hread 0x.*\(most recent call first\):\n", text)
+    lines = before.splitlines() + (threads[-1].splitlines()[:4] if threads else [])
     return deque((line[:LINE_WIDTH].rstrip() for line in lines if line.strip()), TAIL_LINES)
 
 
