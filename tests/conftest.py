@@ -1,5 +1,6 @@
 import copy
 import csv
+import gc
 import itertools
 import json
 import os
@@ -26,6 +27,7 @@ from rltrials.workflow.jobs import compute, look, tuning
 
 ROOT = Path(__file__).parents[1]
 
+gc.set_threshold(100_000)  # With torch and transformers loaded, each collection is slow.
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

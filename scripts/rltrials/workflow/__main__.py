@@ -1,5 +1,7 @@
 """Snakemake as `./run` and `rltrials run` start it: on all cores, quietly, reading plans safely."""
 
+import atexit
+import gc
 import sys
 from contextlib import nullcontext
 from pathlib import Path
@@ -7,10 +9,15 @@ from pathlib import Path
 from rltrials.errors import UserError, exit_on_user_error, warnings_last
 from rltrials.settings.yaml_reader import read_yaml, split_setting
 from rltrials.workflow.bundle import BUNDLE, snakefile
-from rltrials.workflow.snakemake_adapter import parse_arguments, run_snakemake
 
 
 def main(arguments: list[str]) -> None:
+    # Imports and the DAG make many objects and little garbage. Looking for it took a third of the
+    # time of a short command.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    from rltrials.workflow.snakemake_adapter import parse_arguments, run_snakemake
+
     for flags in (("--config", "-C"), ("--configfile", "--configfiles")):
         arguments = _gathered(arguments, flags)
     given = parse_arguments(arguments)

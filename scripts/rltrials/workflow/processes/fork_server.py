@@ -93,10 +93,12 @@ def _preload(job: Job, learner_modules: Sequence[str]) -> None:
     names += _LATE_IMPORTS.get(job.name, ())
     if job.plays and not job.target.startswith("baselines/"):
         names += learner_modules
+    gc.disable()  # Imports make little garbage, and a quarter of their time goes to looking.
     for name in names:
         with suppress(Exception):  # The job meets the same fault, and records it.
             importlib.import_module(name)
     gc.freeze()  # A collection in a child would otherwise copy every page.
+    gc.enable()
 
 
 def _take_place_of_client(request: dict[str, Any], streams: Sequence[int]) -> None:
