@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
-from rltrials.monitoring.status import duration
 from rltrials.plan.arms import Run
 from rltrials.plan.grid import Grid
 from rltrials.plan.revisions import changes, tuning_of
@@ -17,6 +16,7 @@ from rltrials.reporting.wording import counted, listing
 from rltrials.storage.attempts import Attempt
 from rltrials.storage.checkpoints import checkpoint_steps
 from rltrials.storage.paths import RunPaths, glob
+from rltrials.storage.problems import duration
 from rltrials.storage.runs import TrainedRecord
 
 MAX_NAMED = 5
