@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=plan.schema.json
-# The default study: what should an agent see of a Game Boy game? See docs/observation-study.md.
+# The default study: what should an agent see of a Game Boy game? See docs/studies/observations.md.
 #
 # It is registered in observations.registration.json, so a change below is refused until you record
 # it with `rltrials amend config.yaml --why TEXT`. For a study of your own, give it another name.

@@ -1,7 +1,7 @@
 # yaml-language-server: $schema=../plan.schema.json
 # BoardSim at the scale of the notebook that it comes from: the full prompt, free answers, and
 # pitches that are trained. Only a small form of this plan has been run, on a CPU, and its settings
-# are not tuned. Pilot it on other seeds before you register it. See docs/boardsim.md.
+# are not tuned. Pilot it on other seeds before you register it. See docs/studies/boardsim.md.
 study: boardsim-gpu
 question: >-
   At the original's scale, does training on every round for profitability beat the untrained model

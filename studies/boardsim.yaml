@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=../plan.schema.json
-# Can a 135M model learn to run a company? See docs/boardsim.md.
+# Can a 135M model learn to run a company? See docs/studies/boardsim.md.
 # The arms share the learner's settings and the budget. `original` trains as the notebook that this
 # game comes from did: on the first round only, for a reward that mostly pays for votes and a sale.
 # The settings were chosen on training seeds from 1000 up and evaluation seed 777.

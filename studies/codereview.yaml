@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=../plan.schema.json
-# Can REINFORCE learn to review code? See docs/codereview.md.
+# Can REINFORCE learn to review code? See docs/studies/codereview.md.
 # `frozen` is the same learner at rate 0: whatever it seems to gain is not learning.
 # The rate and the budget were chosen with `pilot: true`, which never meets a held-out function,
 # on training seeds 1000 and 1001 and evaluation seed 777.

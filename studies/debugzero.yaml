@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=../plan.schema.json
 # Does a 135M model get better at mending bugs, and does it help to plant them too?
-# See docs/debugzero.md. The settings were chosen with `pilot: true`, which leaves out the held-out
+# See docs/studies/debugzero.md. The settings were chosen with `pilot: true`, which leaves out the held-out
 # functions, on training seeds from 1000 up and evaluation seed 777.
 study: debugzero
 question: >-

@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=../plan.schema.json
 # Which parts of the hybrid agent matter? It needs your ROM, and the states s1 and s2.
-# See docs/pokemon-red.md.
+# See docs/studies/pokemon-red.md.
 study: pokemon-ablations
 question: Does the hybrid agent get less far in Pokemon Red without any one of its parts?
 

@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=../plan.schema.json
 # The main Pokemon Red study. It needs your ROM, and the states s1 and s2 from `rltrials play`.
-# See docs/pokemon-red.md.
+# See docs/studies/pokemon-red.md.
 study: pokemon-main
 question: >-
   With compute and network size equal, which observation takes an agent to the Boulder Badge in

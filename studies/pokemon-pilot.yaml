@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=../plan.schema.json
 # The pilot of the Pokemon Red study. It needs your own cartridge's ROM, and no save state.
-# Three seeds can describe, and cannot give a verdict. See docs/pokemon-red.md.
+# Three seeds can describe, and cannot give a verdict. See docs/studies/pokemon-red.md.
 study: pokemon-pilot
 question: How far do pixel, symbolic and hybrid agents get in Pokemon Red in 10M steps?
 

@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=../plan.schema.json
 # Transfer to maps that training never shows. It needs your ROM, and the states s1, s2 and s3.
-# A training episode ends at the badge, which is what opens Route 3. See docs/pokemon-red.md.
+# A training episode ends at the badge, which is what opens Route 3. See docs/studies/pokemon-red.md.
 study: pokemon-transfer
 question: Which observation carries an agent furthest past Pewter City, where it has never been?
 
