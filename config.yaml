@@ -3,7 +3,7 @@
 #
 # It is registered in observations.registration.json, so a change below is refused until you record
 # it with `rltrials amend config.yaml --why TEXT`. For a study of your own, give it another name.
-# Every key is listed in docs/reference.md.
+# Every key is listed in docs/reference/plan.md.
 study: observations
 question: >-
   On a small budget, does a Game Boy agent get further from the screen, from variables in the
@@ -50,7 +50,7 @@ hypotheses:
   - {id: H3, arm: symbolic, beats: random}
   - {id: H4, arm: hybrid, beats: random}
 
-# Where it runs. Changing these retrains nothing and needs no amendment: see docs/clusters.md.
+# Where it runs. Changing these retrains nothing and needs no amendment: see docs/guides/clusters.md.
 device: auto # the CPU, unless GPUs are declared here or offered with `--resources gpu=N`
 resources:
   train: {threads: 1, mem_mb: 1500, runtime: 20}

@@ -1,4 +1,4 @@
-"""The CPU time of the CartPole study of docs/plans.md, beside its steps in one bare script.
+"""The CPU time of a small CartPole study, beside its steps in one bare script.
 
 The script trains the same ten runs with Stable-Baselines3's PPO. It evaluates nothing, and makes
 no statistics, figures or report.
@@ -6,14 +6,24 @@ no statistics, figures or report.
 
 import json
 import os
-import re
 import resource
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-PAGE = Path(__file__).parents[1] / "docs/plans.md"
+PLAN = """
+study: cartpole
+environment: {kind: gymnasium, id: CartPole-v1}
+learner: {kind: ppo}
+arms:
+  short: {learner: {n_steps: 32}}
+  long: {learner: {n_steps: 128}}
+seeds: [1, 2, 3, 4, 5]
+budget: 4096
+hypotheses:
+  - {id: H1, arm: long, beats: short}
+"""
 BARE_SCRIPT = """
 from stable_baselines3 import PPO
 from stable_baselines3.common.env_util import make_vec_env
@@ -36,8 +46,7 @@ def cpu_seconds(folder: Path, *command: str | Path) -> float:
 
 
 def main(folder: Path) -> None:
-    plan = re.findall(r"```yaml\n(.*?)```", PAGE.read_text(), re.S)[0]
-    (folder / "cartpole.yaml").write_text(plan)
+    (folder / "cartpole.yaml").write_text(PLAN)
     bare = cpu_seconds(folder, sys.executable, "-c", BARE_SCRIPT)
     study = cpu_seconds(folder, Path(sys.executable).with_name("rltrials"), "run", "cartpole.yaml")
     spent = {"train": 0.0, "evaluate": 0.0, "replay": 0.0}

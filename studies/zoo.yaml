@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=../plan.schema.json
-# Six scores that the RL Baselines3 Zoo publishes, with its settings. See docs/sb3.md.
+# Six scores that the RL Baselines3 Zoo publishes, with its settings. See docs/studies/zoo.md.
 study: zoo
 question: Do the Zoo's settings reach the Zoo's published scores when rltrials runs them?
 

@@ -1,4 +1,4 @@
-// Catch: move a basket under falling balls. A game with nothing but a score, for docs/own-game.md.
+// Catch: move a basket under falling balls. A game with nothing but a score, for docs/guides/own-game.md.
 #include <stdint.h>
 
 #define LANES 5

@@ -1,5 +1,5 @@
 # snakemake --profile profiles/slurm
-# Partition, account, GPUs, memory and time go under `resources` in the plan: see docs/clusters.md.
+# Partition, account, GPUs, memory and time go under `resources` in the plan: see docs/guides/clusters.md.
 executor: slurm
 jobs: 50
 # Crashes, cancelled jobs and lost nodes share this count. A job near its time limit requeues

@@ -1,6 +1,6 @@
 """rltrials: a study is a plan, and everything else is a file derived from it.
 
-The names in `__all__` are public, and listed in docs/python.md. Every module is private.
+The names in `__all__` are public, and every module is private. See docs/reference/python.md.
 """
 
 import importlib

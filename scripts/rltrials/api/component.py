@@ -79,7 +79,7 @@ class Hashed(Settings, ABC):
     version: ClassVar[int] = 1
     """Raise it with any change of code or of a default that alters results."""
     unhashed: ClassVar[tuple[str, ...]] = ()
-    """Settings that change no result, such as the place of a file that `sources` hashes."""
+    """Settings that change no result, such as a path. A registration still holds them."""
 
     def sources(self) -> dict[str, str]:
         """Hashes of what the settings only point to, such as a game's spec, by name."""
@@ -108,11 +108,17 @@ class Recipe(Hashed):
 
 
 class Component(Hashed):
+    """Environments and learners are frozen [pydantic](https://docs.pydantic.dev) models.
+
+    Each annotated attribute, named in lower case, is a key of the plan's block. A setting cannot
+    take the name of a member of the first release. Members that were added later reserve no name.
+    """
+
     kind: str
     """A built-in kind, or a class of your own as `module:Class`."""
 
     interface: ClassVar[Literal["control", "text"]]
-    """An environment and a learner fit together if this is the same."""
+    """Set it to `"control"` or `"text"`. An environment and its learner must agree."""
 
     def __init_subclass__(cls, **options: Any) -> None:
         """Let a setting have the name of a method that a later release adds to the base.
@@ -129,6 +135,7 @@ class Component(Hashed):
                 setattr(cls, name, field)
 
     def sources(self) -> dict[str, str]:
+        """By name, hashes of your code and of any data that decides results. Extend `super()`'s."""
         return source_hashes(self.kind.partition(":")[0]) if ":" in self.kind else {}
 
     def recipes(self) -> list[Recipe]:
@@ -140,7 +147,7 @@ class Component(Hashed):
         return {}
 
     def figures(self) -> dict[str, Figure]:
-        """Figures to draw beside the standard ones, by file name."""
+        """By file name, a `CurveFigure` or `MetricsFigure` to draw beside the standard ones."""
         return {}
 
     def identity(self) -> dict[str, Any]:

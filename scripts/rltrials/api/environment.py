@@ -55,9 +55,11 @@ class Environment(Component):
     """Makes episodes, and names their metrics and baselines."""
 
     presentation: ClassVar[tuple[str, ...]] = ()
-    """The settings that change only what an agent sees, or what it trains on."""
+    """The settings that change only what an agent sees or trains on. Arms may differ in these
+    without a warning that their scores are not comparable."""
     payment: ClassVar[tuple[str, ...]] = ()
-    """The settings that change only its reward."""
+    """The settings that change only the reward. Arms may differ in these without that warning if
+    they are compared on one of your `metrics`."""
     evaluation_only: ClassVar[tuple[str, ...]] = ()
     """The settings that only evaluation reads. Changing one evaluates again, and trains nothing."""
     filmed: ClassVar[bool] = False
@@ -83,6 +85,7 @@ class Environment(Component):
         return []
 
     def baselines(self) -> dict[str, Baseline]:
+        """The untrained policies that a plan may list, by name. By default there is `random`."""
         return {"random": Baseline(seeded=True)}
 
     def as_trained(self) -> Self:
@@ -107,7 +110,10 @@ class Environment(Component):
         return self.model_dump(mode="json", by_alias=True, exclude=set(ignored))
 
     def check(self, site: Site) -> None:
-        """Raise a UserError, before any job starts, if episodes could not be made here."""
+        """Raise a UserError, before any job starts, if episodes could not be made here.
+
+        The default plays a few random episodes, so call `super().check(site)` too.
+        """
         if ":" in self.kind and not self.recipes():
             from rltrials.api.env_checker import check_env
 
@@ -148,6 +154,7 @@ class TextEnvironment(Environment):
     """The settings of a text task. Only `make` must be written."""
 
     interface: ClassVar[Literal["control", "text"]] = "text"
+    """It pairs with the language-model learners."""
 
     @abstractmethod
     def make(self, site: Site, task: str | None = None) -> TextEnv:

@@ -20,12 +20,13 @@ from rltrials.storage.paths import training_answers
 class Trainer(Protocol):
     """One run in progress, which the default training loop drives.
 
-    It may also have `live_state() -> LiveState | None`, which shows its episodes to those who
-    watch, and leaves training undisturbed. One of a language model may have `training_answers()`,
-    which gives some answers of the last update to keep. If its learner allows warm starts, it needs
-    `warm_start(snapshot)`, which takes over a policy before any update and any `restore`.
-    With `saves_environments() -> bool`, it can say that its `state` lacks theirs.
+    It needs no base class. If its learner allows warm starts, it also needs `warm_start(snapshot)`,
+    which loads a policy before any update and any `restore`. An optional `saves_environments()`
+    returns false if `state` lacks that of the environments, so that no longer run continues it.
     """
+
+    # Two more optional methods are not public. `live_state()` shows its episodes to the dashboard,
+    # and `training_answers()` gives some of a language model's answers from the last update.
 
     def update(self) -> dict[str, float]:
         """Train for exactly `Learner.stride` steps, and return a row of the training curve."""
@@ -39,7 +40,8 @@ class Trainer(Protocol):
     def snapshot(self, folder: Path) -> None:
         """Write the current policy into an empty folder, leaving training undisturbed."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Close its environments."""
 
 
 class Learner(Component):
@@ -107,11 +109,11 @@ class Learner(Component):
         """Raise a UserError unless training can start from a snapshot that `source` wrote."""
         raise UserError(
             f"The learner {self.kind} takes no warm start. Remove `start_from`, or see "
-            "docs/warm-starts.md for how a learner of your own takes one."
+            "docs/guides/environments.md for how a learner of your own takes one."
         )
 
     def trainer(self, environment: Environment, site: Site, seed: int, steps: int) -> Trainer:
-        """A run at step 0 that will end at `steps`."""
+        """For the default loop, a `Trainer` at step 0 of a run that will end at `steps`."""
         raise NotImplementedError
 
     def run_training(self, environment: Environment, site: Site, context: TrainingContext) -> None:

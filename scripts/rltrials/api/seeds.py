@@ -6,7 +6,7 @@ BOUNDARY = 2**31
 
 
 def training_seed(generator: np.random.Generator) -> int:
-    """The seed of a training episode, always below BOUNDARY."""
+    """Draw from a NumPy generator the seed of a training episode, which evaluation never uses."""
     return int(generator.integers(BOUNDARY))
 
 

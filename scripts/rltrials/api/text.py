@@ -90,7 +90,7 @@ class Answer:
 
 
 class TextEnv(gymnasium.Env[Prompt, Answer], ABC):
-    """An episode of prompts and answers.
+    """An episode of prompts and answers. Write `reset` and `step` as in any Gymnasium environment.
 
     A step's reward goes to the role that answered. Its `info` may hold `valid`, false if the
     answer could not be parsed; `paid`, further rewards by role, for answers given earlier; and
@@ -113,7 +113,10 @@ class TextEnv(gymnasium.Env[Prompt, Answer], ABC):
         return copy.deepcopy(self)
 
     def state_dict(self) -> dict[str, Any]:
-        """The episode in progress and all that outlives it, as plain data."""
+        """The episode in progress and all that outlives it. By default, its pickled attributes.
+
+        Use only dicts, lists, tuples, text, bytes and Python numbers.
+        """
         return {"pickle": pickle.dumps(vars(self))}
 
     def load_state_dict(self, state: dict[str, Any]) -> Prompt:

@@ -12,6 +12,7 @@ class TrainingContext(Protocol):
     """One attempt at one run. The learner owns the loop, and this owns the files and the clock."""
 
     seed: int
+    """The run's seed."""
     budget: int
     """The step at which the run ends."""
     snapshot_steps: tuple[int, ...]

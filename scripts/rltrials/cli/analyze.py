@@ -33,7 +33,9 @@ def analyze(
     baseline: Annotated[
         list[str] | None, Option(help="An arm that is a baseline. May be repeated.")
     ] = None,
-    lower_is_better: Annotated[bool, Option("--lower-is-better")] = False,
+    lower_is_better: Annotated[
+        bool, Option("--lower-is-better", help="An arm wins with a lower score.")
+    ] = False,
     best: Annotated[
         float | None,
         Option(help="The score with no optimality gap.", show_default="1, or 0 if lower is better"),

@@ -79,6 +79,12 @@ class CallablePolicy:
 
 
 class ExportedPolicy(CallablePolicy):
+    """A policy on the CPU. Call it with an observation to get an action, as in evaluation.
+
+    A learner of your own must be importable, and its `policy` is given an environment that has
+    only the two spaces.
+    """
+
     def __init__(self, folder: Path, settings: Mapping[str, Any]) -> None:
         if not (folder / DESCRIPTION).is_file():
             raise UserError(

@@ -93,6 +93,8 @@ class Results:
 
 
 class RunPolicy(CallablePolicy):
+    """The final policy of a run. Call it with an observation to get an action."""
+
     def __init__(self, study: Study, run: Run) -> None:
         self._arm, self._site = arm, site = run.arm, study.site()
         if failure := study.grid.failure(run):

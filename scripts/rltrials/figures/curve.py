@@ -26,8 +26,11 @@ class CurveFigure(Figure):
     """A figure of one column of the training curves."""
 
     column: str
+    """A key of the rows that training logs."""
     label: str
+    """The label of the y axis."""
     caption: str
+    """What the report and the paper say about it."""
 
     category = "Training"
     inputs = ("curves",)

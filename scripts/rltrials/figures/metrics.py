@@ -16,8 +16,11 @@ class MetricsFigure(Figure):
     """A figure of the final scores on several metrics that share a unit."""
 
     metrics: tuple[str, ...]
+    """The names of the metrics, each of which gets a row."""
     label: str
+    """The label of the x axis."""
     caption: str
+    """What the report and the paper say about it."""
 
     inputs = ("scores",)
 

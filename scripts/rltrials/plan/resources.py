@@ -54,7 +54,7 @@ class Resources(Settings):
     conda: LocalPath | None = None
     """With `--sdm conda`, a file to use in place of those in `envs/`, which may add packages."""
     checkpoint_seconds: NonNegative = 60
-    """The time between resume points, and so about the most that a kill can cost."""
+    """The time between checkpoints, and so about the most that a kill can cost."""
     keep_checkpoint_mb: NonNegative = 100
     """A finished run keeps its last checkpoint up to this size, so that a longer budget can go on
     from it. 0 keeps none."""

@@ -1,4 +1,4 @@
-"""Every path within a study's folder. docs/files.md says what each one holds."""
+"""Every path within a study's folder. docs/reference/files.md says what each one holds."""
 
 import re
 from collections.abc import Iterator

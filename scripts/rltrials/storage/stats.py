@@ -1,4 +1,4 @@
-"""The content of stats.json. docs/statistics.md says what each figure means."""
+"""The content of stats.json. docs/reference/files.md says what each figure means."""
 
 from dataclasses import dataclass
 from typing import Literal

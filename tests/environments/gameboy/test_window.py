@@ -1,4 +1,4 @@
-"""`rltrials play` on a real X server, and docs/own-game.md followed to a study's scores."""
+"""`rltrials play` on a real X server, and docs/guides/own-game.md followed to a study's scores."""
 
 import hashlib
 import json

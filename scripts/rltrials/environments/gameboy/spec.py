@@ -52,9 +52,9 @@ class Feature(Settings):
     variable: Name
     """The variable or flag that it shows."""
     scale: Count | None = None
-    """One number: the variable over this constant."""
+    """One number: the variable divided by this constant, and at most 1."""
     over: Name | None = None
-    """One number: the variable over this other variable."""
+    """One number: the variable divided by this other variable, and at most 1."""
     values: Annotated[list[Natural], Field(min_length=1)] | None = None
     """A number for each of these, which is 1 while the variable has that value."""
     when: Condition = {}  # noqa: RUF012 (pydantic copies defaults)
@@ -84,7 +84,8 @@ class Stage(Settings):
     press: Annotated[list[Button], Field(min_length=1), BeforeValidator(listed)]
     """Pressed in turn, over and over."""
     pause: Natural = 0
-    """Frames to wait after each press, for a screen where one press too many does harm."""
+    """Frames to wait after each press, for a screen where one press too many does harm.
+    It is rounded up to a multiple of 24."""
     until: Required
     """The stage is done when this holds."""
     limit: Count = 100

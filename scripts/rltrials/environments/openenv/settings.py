@@ -20,17 +20,19 @@ class OpenEnvSettings(Settings):
     name: Annotated[str, Field(min_length=1)]
     """The server's task and its version, such as `wordle-1.2`. It stands for the code."""
     prompt: Annotated[str, Field(min_length=1)]
-    """What the model reads, with the observation's fields in braces: `"Solve: {question}"`."""
+    """What the model reads, with the observation's fields in braces: `"Solve: {question}"`.
+    Earlier turns are not shown unless a field holds them."""
     system: str | None = None
     """The system prompt."""
     lead: str = ""
     """The start of each answer, written for the model and not sent to the server."""
     choices: str | tuple[str, ...] = ()
-    """The valid answers, if there are few: a list, or the observation's field that lists them."""
+    """The valid answers, if there are few: a list, or the observation's field that lists them.
+    The baseline `random` needs them."""
     action: str | dict[str, JsonValue]
     """The action's field that takes the answer, or a whole action with `{answer}` in its text."""
     options: Options = Field(default={})
-    """Sent with each reset, beside the seed."""
+    """Sent with each reset, beside the seed. A server drops those that it does not know."""
     max_episode_steps: Count = 50
     """Cut episodes after this many answers."""
     invalid_reward: Real | None = None

@@ -19,7 +19,7 @@ class LLMSettings(Settings):
     chat_options: dict[str, bool | int | str] = Field(default_factory=dict)
     """Passed to the chat template in training and evaluation, such as `enable_thinking`."""
     precision: Literal["fp32", "bf16", "fp16"] = "fp32"
-    """Of the frozen model. The adapter is always fp32."""
+    """Of the frozen model. The adapter is always fp32. Keep fp32 on a CPU."""
     quantization: Literal["none", "nf4"] = "none"
     """`nf4` keeps the frozen weights in 4 bits."""
     gradient_checkpointing: bool = False
@@ -30,7 +30,7 @@ class LLMSettings(Settings):
     """The adapter's output is scaled by this over `lora_rank`."""
     lora_targets: tuple[str, ...] = ()
     """The layers that get an adapter, such as `[q_proj, v_proj]`. By default, every linear layer
-    but the output."""
+    but the output. Models with Mamba layers, such as Falcon-H1, need this setting."""
 
     constrain: bool = False
     """Where a prompt lists its choices, allow no other start of an answer."""

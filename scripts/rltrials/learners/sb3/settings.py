@@ -139,7 +139,10 @@ class SB3Settings(Settings):
     `sac`, `td3`, `tqc` or `trpo`; or a class as `module:Class`, such as `sbx:SAC`. Every arm
     needs one."""
     options: Annotated[Options, BeforeValidator(_read_options)] = Field(default={})
-    """The algorithm's keyword arguments. Those left out keep the library's defaults."""
+    """The algorithm's keyword arguments. Those left out keep the library's defaults. `lin_0.001`
+    is a schedule that falls to zero. A key that ends in `_class` or `_fn` takes a class, such as
+    `nn.ReLU` or `module:Class`. A mapping may be written as the Zoo's `"dict(...)"`, which is
+    parsed and never run."""
     zoo: Annotated[str, Field(min_length=1)] | None = None
     """A hyperparameter file of the RL Baselines3 Zoo, beside the plan or in the working folder.
     The plan's own settings are laid over its entry for the environment."""

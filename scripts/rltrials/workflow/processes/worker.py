@@ -30,7 +30,7 @@ def work(job: Job, began: float, cpu_seconds: float) -> str | int:
         return (
             f"Error: {job.frozen_plan} is missing, so this study was never started. A dry run "
             "starts none. A Snakefile with an `onstart` of its own must call that of the "
-            "rltrials module in it: see docs/own-study.md."
+            "rltrials module in it: see docs/guides/clusters.md."
         )
     try:
         watch_files()  # A user's module may read its data as it is imported.

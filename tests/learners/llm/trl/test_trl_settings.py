@@ -95,7 +95,7 @@ def test_the_accelerate_file_is_hashed_by_what_it_says(write, lab):
 def test_the_documented_plan_for_eight_gpus_passes_the_checks(write, lab):
     from accelerate.commands.launch import _validate_launch_command, launch_command_parser
 
-    blocks = re.findall(r"(?s)```yaml\n# (\S+)\n(.*?)```", (ROOT / "docs/trl.md").read_text())
+    blocks = re.findall(r"(?s)```yaml\n# (\S+)\n(.*?)```", (ROOT / "docs/guides/datasets.md").read_text())
     for name, text in blocks:
         (lab.folder / name).write_text(text)
     (lab.folder / "rewards.py").write_text(

@@ -1,4 +1,4 @@
-# Lantern Quest, built from games/lantern. docs/own-game.md describes this format.
+# Lantern Quest, built from games/lantern. docs/reference/game-spec.md describes this format.
 title: Lantern Quest
 sha1: ada9375ff3929491607506c317d8a74f83931332
 

@@ -1,4 +1,4 @@
-# Pokemon Red and Blue, in English. docs/own-game.md describes this format.
+# Pokemon Red and Blue, in English. docs/reference/game-spec.md describes this format.
 # Addresses and their symbols are those of the pret/pokered disassembly, and the same in both games.
 # The flags' weights are those of amcheste/pokemon-red-ai. None of this has run on the real ROM.
 title: Pokemon Red or Blue

@@ -1,0 +1,104 @@
+"""The public Python names and their members, from the source and its docstrings."""
+
+import ast
+import inspect
+from collections.abc import Iterator
+from itertools import pairwise
+
+import rltrials
+from generators.markdown import code, table
+from rltrials.api.component import Component
+from rltrials.export.load_policy import ExportedPolicy
+from rltrials.export.results import Results, RunPolicy
+
+CLASSES = (
+    *("Environment", "Metric", "Baseline", "TextEnvironment", "TextEnv", "Prompt", "Answer"),
+    *("Learner", "Trainer", "TrainingContext", "Policy", "Site", "CurveFigure", "MetricsFigure"),
+)
+"""Those that are read in this order. The other names follow by the alphabet."""
+RETURNED = {"load": (Results, RunPolicy), "load_policy": (ExportedPolicy,)}
+PRIVATE = {
+    "Settings": "model_config changed",
+    "Hashed": "version identity",
+    "Component": "recipes identity",
+    "Environment": "filmed as_trained with_metrics examination scoring",
+    "Learner": "is_external snapshot_count self_reporting reported_score reported_files",
+    "TrainingContext": "log_live_state accepts_checkpoint poll_stop",
+    "Metric": "scored",
+    "Prompt": "latest conversation",
+    "Site": "inputs rom states folder made",
+    "Figure": "caption category inputs draw survivors_only notes",
+    "CurveFigure": "category inputs draw notes",
+    "MetricsFigure": "inputs draw notes",
+}
+"""By class, the members that have no underscore and that a release may still change."""
+
+
+def page() -> Iterator[str]:
+    yield "# Python API"
+    yield (
+        "The names on this page are imported from `rltrials` itself. They and the members listed "
+        "here are public, and every module under `rltrials.` is private. "
+        "[Your own environment](../guides/environments.md) shows them in use."
+    )
+    for name in dict.fromkeys([*CLASSES, *rltrials.__all__]):
+        public = getattr(rltrials, name)
+        yield f"## {name}"
+        if inspect.isclass(public):
+            yield from _class(public)
+            continue
+        yield code(_signature(_syntax(public)))
+        yield inspect.getdoc(public)
+        for returned in RETURNED.get(name, ()):
+            yield f"### {returned.__name__}"
+            yield from _class(returned)
+    yield "## Members of every environment and learner"
+    yield from _class(Component)
+
+
+def _class(cls: type) -> Iterator[str]:
+    yield ast.get_docstring(_syntax(cls))
+    members = {}
+    for base in cls.__mro__:
+        if base.__name__ in rltrials.__all__ and base is not cls:
+            yield f"It inherits from [`{base.__name__}`](#{base.__name__.lower()})."
+            break
+        if base is Component and base is not cls:
+            yield "It also has [the shared members](#members-of-every-environment-and-learner)."
+            break
+        if base.__module__.startswith("rltrials."):
+            members |= {name: row for name, row in _members(base) if name not in members}
+    if members:
+        yield table(("Member", "Meaning"), members.values())
+
+
+def _members(cls: type) -> Iterator[tuple[str, tuple[str, str]]]:
+    private = PRIVATE.get(cls.__name__, "").split()
+    for node, following in pairwise([*_syntax(cls).body, None]):
+        match node:
+            case ast.FunctionDef(name=name):
+                label, text = _signature(node), inspect.getdoc(getattr(cls, name))
+                if name in getattr(cls, "__abstractmethods__", ()):
+                    text = f"**Required.** {text}"
+            case ast.AnnAssign(target=ast.Name(id=name), value=value):
+                plain = value and not isinstance(value, ast.Call)
+                label = f"{name}={ast.unparse(value)}" if plain else name
+                text = following.value.value if isinstance(following, ast.Expr) else ""
+            case _:
+                continue
+        if name not in private and not name.startswith("_"):
+            yield name, (code(label), text or "")
+
+
+def _signature(function: ast.FunctionDef) -> str:
+    if any(ast.unparse(decorator).endswith("property") for decorator in function.decorator_list):
+        return function.name
+    for node in ast.walk(function.args):
+        if isinstance(node, ast.arg):
+            node.annotation = None
+    parameters = ast.unparse(function.args).removeprefix("self").removeprefix(", ")
+    return f"{function.name}({parameters})"
+
+
+def _syntax(definition: object) -> ast.ClassDef | ast.FunctionDef:
+    return ast.parse(inspect.getsource(definition)).body[0]
