@@ -5,35 +5,43 @@ from typing import Any
 
 import typer
 
-from generators.markdown import code, table
+from generators.markdown import bullets, code
 from rltrials.cli import app
 
 
 def page() -> Iterator[str]:
     yield "# Command line"
     yield (
-        "`rltrials COMMAND --help` prints the same descriptions. Write a nested setting as "
-        "`--config 'learner={gamma: 0.5}'`."
+        "`rltrials COMMAND --help` prints the same descriptions. An argument that several "
+        "commands share is described under the first of them."
     )
+    described: set[tuple[str, str]] = set()
     for name, command in typer.main.get_command(app).commands.items():
-        yield f"## rltrials {name}"
+        rows = [(code(_name(parameter)), _meaning(parameter)) for parameter in command.params]
+        yield f"## {name}"
         yield command.help
-        yield table(("Argument", "Default", "Meaning"), map(_row, command.params))
+        if new := [row for row in rows if row not in described]:
+            yield bullets(new)
+        if shared := [row[0] for row in rows if row in described]:
+            yield f"It {'also ' * bool(new)}takes {', '.join(shared)}."
+        described.update(new)
 
 
-def _row(parameter: Any) -> tuple[str, str, str]:
+def _name(parameter: Any) -> str:
     if parameter.param_type_name == "argument":
-        name = parameter.metavar or parameter.name.upper()
-    else:
-        name = ", ".join([*parameter.opts, *parameter.secondary_opts])
-    return code(name.replace("|", "or")), _default(parameter), parameter.help or ""
+        return parameter.metavar or parameter.name.upper()
+    return "/".join([*parameter.opts, *parameter.secondary_opts])
+
+
+def _meaning(parameter: Any) -> str:
+    return parameter.help and f"{parameter.help} {_default(parameter)}"
 
 
 def _default(parameter: Any) -> str:
     if parameter.required:
-        return "required"
+        return "Required." * (parameter.param_type_name == "option")
     if isinstance(parameter.show_default, str):
-        return parameter.show_default
-    if parameter.default is True:
-        return code(parameter.opts[0])
-    return "" if parameter.default is None or parameter.default is False else code(parameter.default)
+        return f"Default: {parameter.show_default}."
+    if parameter.default is None or isinstance(parameter.default, bool):
+        return ""
+    return f"Default: {code(parameter.default)}."

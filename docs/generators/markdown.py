@@ -5,17 +5,23 @@ from collections.abc import Iterable, Sequence
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     """The first cell of a row is a name, and the last says what it means."""
-    lines = [_line(header), "|" + "---|" * len(header)]
-    for name, *cells in rows:
-        if not cells[-1]:
-            raise ValueError(f"{name} has no description. Give it a docstring or a help text.")
-        lines.append(_line([name, *cells]))
-    return "\n".join(lines)
+    top, *body = (
+        "| " + " | ".join(cell.replace("|", "\\|") for cell in _described(row)) + " |"
+        for row in (header, *rows)
+    )
+    return "\n".join([top, "|" + "---|" * len(header), *body])
+
+
+def bullets(rows: Iterable[Sequence[str]]) -> str:
+    """Each row is a name and what it means."""
+    return "\n".join(f"- {': '.join(_described(row))}" for row in rows)
 
 
 def code(text: object) -> str:
     return f"`{text}`"
 
 
-def _line(cells: Iterable[str]) -> str:
-    return "| " + " | ".join(" ".join(cell.split()).replace("|", "\\|") for cell in cells) + " |"
+def _described(row: Sequence[str]) -> list[str]:
+    if not row[-1]:
+        raise ValueError(f"{row[0]} has no description. Give it a docstring or a help text.")
+    return [" ".join(cell.split()) for cell in row]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 import rltrials
-from generators.markdown import code, table
+from generators.markdown import bullets, code
 from rltrials.api.component import Component
 from rltrials.export.load_policy import ExportedPolicy
 from rltrials.export.results import Results, RunPolicy
@@ -69,7 +69,7 @@ def _class(cls: type) -> Iterator[str]:
         if base.__module__.startswith("rltrials."):
             members |= {name: row for name, row in _members(base) if name not in members}
     if members:
-        yield table(("Member", "Meaning"), members.values())
+        yield bullets(members.values())
 
 
 def _members(cls: type) -> Iterator[tuple[str, tuple[str, str]]]:

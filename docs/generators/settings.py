@@ -67,8 +67,13 @@ def _kinds(role: str, kinds: dict[str, str]) -> Iterator[str]:
         other = max(shown, key=lambda name: len({*shown[name]} & {*rows}), default=None)
         shared = [row for row in rows if row in shown.get(other, ())]
         if len(shared) >= FEWEST_SHARED:
-            keys = ", ".join(row.key for row in shared)
-            yield f"It shares these settings with [`{other}`](#{role}-{other}): {keys}."
+            link, keys = f"[`{other}`](#{role}-{other})", {row.key for row in rows}
+            lacks = [row.key for row in shown[other] if row.key not in keys]
+            if len(lacks) < len(shared):
+                but = f" except {', '.join(lacks)}" * bool(lacks)
+                yield f"It has the settings of {link}{but}, and the following."
+            else:
+                yield f"It shares these settings with {link}: {', '.join(r.key for r in shared)}."
             rows = [row for row in rows if row not in shared]
         shown[kind] = rows
         if rows:
@@ -122,6 +127,6 @@ def _meaning(field: FieldInfo) -> str:
     text = field.description or ""
     literals = _within(field.annotation, lambda part: getattr(part, "__name__", "") == "Literal")
     choices = [code(choice) for literal in literals for choice in get_args(literal)]
-    if not all(choice in text for choice in choices):
+    if not all(choice in text + _default(field) for choice in choices):
         text += f" One of {', '.join(choices)}."
     return text

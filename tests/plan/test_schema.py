@@ -1,4 +1,3 @@
-import runpy
 from pathlib import Path
 
 import jsonschema
@@ -17,11 +16,6 @@ def editor():
     schema = plan_schema()
     jsonschema.Draft7Validator.check_schema(schema)
     return jsonschema.Draft7Validator(schema)
-
-
-@pytest.fixture(scope="module")
-def generator():
-    return runpy.run_path(str(ROOT / "docs/generate.py"))
 
 
 @pytest.mark.parametrize("path", PLANS, ids=lambda path: str(path.relative_to(ROOT)))
@@ -46,14 +40,3 @@ def test_an_editor_accepts_every_plan_that_ships(editor, path):
 )
 def test_an_editor_finds_mistakes_in_blocks_and_arms(editor, overlay, is_valid):
     assert editor.is_valid(merge(read_yaml(ROOT / "config.yaml"), overlay)) == is_valid
-
-
-def test_the_reference_and_the_schema_are_those_of_the_code(generator):
-    for path, text in generator["generated_files"]().items():
-        assert path.read_text() == text, "Run docs/generate.py."
-
-
-def test_the_reference_explains_every_key(generator):
-    rows = [(title, *row) for title, _, table in generator["sections"]() for row in table]
-    assert len(rows) > 100
-    assert [(title, key) for title, key, _, meaning in rows if not meaning.strip()] == []

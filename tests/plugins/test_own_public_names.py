@@ -9,9 +9,7 @@ import rltrials
 ROOT = Path(__file__).parents[2]
 
 
-def test_the_manual_the_stub_and_the_code_list_the_same_names():
-    table = (ROOT / "docs/python.md").read_text().split("\n## ")[0]
-    assert sorted(re.findall(r"^\| `(\w+)", table, re.M)) == rltrials.__all__
+def test_the_stub_and_the_code_list_the_same_names():
     stub = ast.parse(Path(rltrials.__file__).with_suffix(".pyi").read_text())
     stubbed = {n.names[0].asname: n.module for n in stub.body if isinstance(n, ast.ImportFrom)}
     assert stubbed == {name: getattr(rltrials, name).__module__ for name in rltrials.__all__}

@@ -2,7 +2,7 @@ import asyncio
 import json
 import math
 import os
-import re
+import shutil
 from collections import Counter
 from pathlib import Path
 
@@ -92,12 +92,10 @@ def test_the_accelerate_file_is_hashed_by_what_it_says(write, lab):
     assert name("one.yaml", 2) == name("two.yaml", 2) != name("two.yaml", 1)
 
 
-def test_the_documented_plan_for_eight_gpus_passes_the_checks(write, lab):
+def test_the_example_plan_for_eight_gpus_passes_the_checks(write, lab):
     from accelerate.commands.launch import _validate_launch_command, launch_command_parser
 
-    blocks = re.findall(r"(?s)```yaml\n# (\S+)\n(.*?)```", (ROOT / "docs/guides/datasets.md").read_text())
-    for name, text in blocks:
-        (lab.folder / name).write_text(text)
+    shutil.copytree(ROOT / "examples/trl", lab.folder, dirs_exist_ok=True)
     (lab.folder / "rewards.py").write_text(
         "def correct(completions, **_): return [0] * len(completions)"
     )

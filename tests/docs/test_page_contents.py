@@ -1,0 +1,69 @@
+"""What can be checked without running a page: its commands, plans, copied files and pointers."""
+
+import re
+import runpy
+import shlex
+from pathlib import Path
+
+import jsonschema
+import typer
+import yaml
+from markdown.extensions.toc import slugify
+
+from rltrials.cli import app
+from rltrials.cli.options import one_setting_a_flag
+from rltrials.plan.schema import plan_schema
+from rltrials.workflow.snakemake_adapter import parse_arguments
+
+ROOT = Path(__file__).parents[2]
+PAGES = sorted({*ROOT.glob("docs/**/*.md")} - {*ROOT.glob("docs/studies/*")})
+EXAMPLES = {
+    "# docking.py": "gymnasium",
+    "# shelves.py": "text",
+    "# rewards.py": "dataset",
+    "# catch.yaml": "own-game",
+}
+
+
+def test_the_generated_pages_and_the_schema_are_those_of_the_code(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "docs")
+    for path, text in runpy.run_path(str(ROOT / "docs/generate.py"))["generated_files"]().items():
+        assert path.read_text() == text, "Run docs/generate.py."
+
+
+def test_every_command_has_valid_options(blocks):
+    commands = typer.main.get_command(app).commands
+    shell = "".join(text for page in PAGES for language, text in blocks(page) if language == "sh")
+    lines = re.findall(r"(?m)^rltrials (.*)", shell)
+    assert len(lines) > 10
+    for name, *words in map(shlex.split, lines):
+        context = commands[name].make_context(name, one_setting_a_flag(words))
+        if name == "run":
+            parse_arguments(list(context.params["arguments"] or ()))
+
+
+def test_every_part_of_a_plan_fits_the_schema(blocks):
+    validator = jsonschema.Draft7Validator(plan_schema())
+    texts = [text for page in PAGES for language, text in blocks(page) if language == "yaml"]
+    assert len(texts) > 10
+    for text in texts:
+        if not text.startswith(("# In ", "# catch.yaml")):
+            validator.validate({"study": "a", "seeds": [1], "budget": 1} | yaml.safe_load(text))
+
+
+def test_the_files_that_a_guide_quotes_are_those_of_the_examples(blocks):
+    quoted = dict(text.split("\n", 1) for page in PAGES for _, text in blocks(page))
+    for heading, example in EXAMPLES.items():
+        assert quoted[heading] in (ROOT / "examples" / example / heading[2:]).read_text()
+
+
+def test_the_pages_that_other_files_point_to_exist():
+    """MkDocs checks the links within the manual."""
+    patterns = ("*.md", "*.yaml", "scripts/**/*.py", "scripts/**/*.yaml", "scripts/**/*.j2")
+    patterns += ("studies/*.yaml", "profiles/*/*", "examples/*/*.c", "benchmarks/*.py")
+    text = "".join(path.read_text() for pattern in patterns for path in ROOT.glob(pattern))
+    pointers = set(re.findall(r"\b(docs/[\w/-]+\.md)(?:#([\w-]+))?", text))
+    assert len(pointers) > 10
+    for page, anchor in pointers:
+        headings = re.findall(r"(?m)^#+ (.*)", (ROOT / page).read_text())
+        assert not anchor or anchor in [slugify(heading, "-") for heading in headings], page
