@@ -1,4 +1,5 @@
 import csv
+import shutil
 import subprocess
 import sys
 from dataclasses import FrozenInstanceError
@@ -15,6 +16,7 @@ from rltrials.api.environment import Metric
 from rltrials.figures import style
 from rltrials.figures.base import FigureData
 from rltrials.figures.curve import CurveFigure
+from rltrials.figures.fonts import fallback_style
 from rltrials.figures.metrics import MetricsFigure
 from rltrials.figures.palette import arm_styles
 from rltrials.figures.render import render, save_figure
@@ -129,6 +131,22 @@ def test_files_are_the_same_every_time_with_fonts_embedded(studies, tmp_path):
     assert b"/FontFile2" in files["pdf"] and b"/CreationDate" not in files["pdf"]
 
 
+@pytest.mark.slow
+def test_chinese_japanese_and_korean_names_are_drawn_in_a_system_font(studies, tmp_path, needs):
+    """Matplotlib warns of each character that it cannot draw, and here a warning is an error."""
+    needs(shutil.which("fc-list") and shutil.which("pdftotext"), "fontconfig and pdftotext")
+    needs(subprocess.check_output(["fc-list", ":lang=zh-cn|ja|ko"]), "a CJK font")
+    stats, names = studies["plain"].stats.model_copy(), ["学习率", "ひらがな", "한국어"]
+    stats.arms = dict(zip(names, stats.arms.values(), strict=True))
+    save_figure(FIGURES["aggregate_iqm"], FigureData(stats), SummaryPaths(tmp_path), "names")
+    read = subprocess.run(["pdftotext", tmp_path / "figures/names.pdf", "-"], capture_output=True)
+    assert all(name in read.stdout.decode() for name in names) and not read.stderr
+
+
+def test_a_system_font_is_used_only_for_what_the_own_one_lacks():
+    assert fallback_style("größe \u2212 λ\n") == {}
+
+
 def test_the_names_of_figures_cost_no_heavy_import():
     code = "import sys, rltrials.figures.curve, rltrials.figures.metrics; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
@@ -162,3 +180,4 @@ def test_a_long_name_breaks_between_its_parts():
         "vs b",
     ]
     assert style.wrap("x" * 9, 4) == "xxxx\nxxxx\nx"
+    assert style.wrap("学习率很高", 4) == "学习\n率很\n高"

@@ -1,7 +1,6 @@
 """The reports of a game and of a text task, made by the real jobs and opened in Chromium."""
 
 import csv
-import os
 import shutil
 import subprocess
 from contextlib import contextmanager, suppress
@@ -11,7 +10,6 @@ from runpy import run_path
 
 import pytest
 from PIL import Image
-from playwright.sync_api import sync_playwright
 
 from rltrials.errors import UserError
 from rltrials.plan.study import Study
@@ -33,28 +31,18 @@ def replay_file(grid, run):
     return run.paths.replay(grid.evaluation_key)
 
 
-def finish(lab, play_out, **plan):
-    """Every job in the workflow's order, without Snakemake's seconds for each."""
+def finish(lab, to_report, **plan):
     lab.write(hypotheses=[], question=ODD, snapshots=1, **plan)
-    study = play_out(Study(lab.plan_file, lab.grid(), None, COMMAND))
-    for run in study.grid.replayed():
-        replay(study, run.name, 1, 0)
-    summaries.scores(study)
-    summaries.stats(study)
-    for name in study_figures(study.grid):
-        summaries.figure(study, name)
-    summaries.ledger(study)
-    summaries.report(study)
-    return study
+    return to_report(Study(lab.plan_file, lab.grid(), None, COMMAND))
 
 
 @pytest.fixture(scope="module")
-def text(new_lab, play_out):
+def text(new_lab, to_report):
     lab = new_lab()
     shutil.copy(PARROT, lab.folder)
     return finish(
         lab,
-        play_out,
+        to_report,
         environment={"kind": "parrot_study:Cage"},
         learner={"kind": "parrot_study:Parrot"},
         arms={"_polly": {}},
@@ -65,22 +53,9 @@ def text(new_lab, play_out):
 
 
 @contextmanager
-def opened(study, needs):
-    """The page at a phone's width. It must be whole, silent, and ask for nothing."""
-    needs(shutil.which("chromium"), "Chromium")
-    flags = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-    flags += ["--no-first-run", *["--no-sandbox"] * (os.geteuid() == 0)]
-    address, events = study.summaries.report.as_uri(), []
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
-        page = browser.new_page(viewport={"width": 390, "height": 800})
-        page.on("request", lambda request: events.append(request.url))
-        page.on("console", lambda message: events.append(message.text))
-        page.on("pageerror", lambda error: events.append(error.message))
-        page.goto(address)
+def opened(study, browse):
+    with browse(study.summaries.report) as page:
         page.evaluate("document.querySelectorAll('details').forEach(part => part.open = true)")
-        page.evaluate("Promise.all([...document.images].map(image => image.decode()))")
-        assert [event for event in events if not event.startswith("data:")] == [address]
         assert page.evaluate("document.documentElement.scrollWidth") == 390
         assert page.locator("script, b, i, img:not([src^='data:'])").count() == 0
         assert page.locator("figure[id]").count() == len(study_figures(study.grid))
@@ -91,14 +66,13 @@ def opened(study, needs):
         for link in page.locator("nav a").all():
             assert page.locator(link.get_attribute("href")).count() == 1
         yield page
-        browser.close()
 
 
 @pytest.mark.slow
-def test_a_games_report_shows_the_episode_that_was_evaluated(lab, needs, play_out):
+def test_a_games_report_shows_the_episode_that_was_evaluated(lab, needs, browse, to_report):
     study = finish(
         lab,
-        play_out,
+        to_report,
         environment={"kind": "gameboy", "max_steps": 40, "observation": "symbolic"},
         arms={"walker": {}},
         seeds=[2, 1],
@@ -113,11 +87,11 @@ def test_a_games_report_shows_the_episode_that_was_evaluated(lab, needs, play_ou
         assert played.metrics == entry.episodes[0].metrics
         with Image.open(study.summaries.folder / f"clips/{run.arm.name}.gif") as clip:
             assert (clip.width, clip.n_frames) == (160, 41)
-    with opened(study, needs) as page:
+    with opened(study, browse) as page:
         assert page.locator(".clips img").count() == 2
         assert page.locator("#visited_tiles, #flag_checklist, #milestone_race").count() == 3
         assert "another way" not in page.inner_text(".clips")
-        assert page.locator("#seeds td").count() == 2 * 3
+        assert page.locator("#seeds td").count() == 2 * 2
 
     needs(shutil.which("pdffonts"), "pdffonts")
     for figure in study.summaries.figures.glob("*.pdf"):
@@ -126,8 +100,8 @@ def test_a_games_report_shows_the_episode_that_was_evaluated(lab, needs, play_ou
 
 
 @pytest.mark.slow
-def test_transcripts_stand_side_by_side_as_text(text, needs):
-    with opened(text, needs) as page:
+def test_transcripts_stand_side_by_side_as_text(text, browse):
+    with opened(text, browse) as page:
         answers = page.locator(".answer").all_text_contents()
         assert answers == [f"raw {ODD}", f"trained 3 {ODD}"] * 40
         prompts = page.locator(".prompt").all_text_contents()
@@ -216,10 +190,10 @@ def test_names_are_no_formulas_and_numbers_stay_numbers(text, name):
 
 
 @pytest.mark.slow
-def test_the_page_says_once_why_there_is_no_clip(lab, play_out):
+def test_the_page_says_once_why_there_is_no_clip(lab, to_report):
     shutil.copy(Path(__file__).parents[2] / "examples/gymnasium/docking.py", lab.folder)
     environment = {"kind": "gymnasium", "id": "docking:Docking", "max_episode_steps": 5}
-    study = finish(lab, play_out, environment=environment, arms={"a": {}}, seeds=[1], budget=32)
+    study = finish(lab, to_report, environment=environment, arms={"a": {}}, seeds=[1], budget=32)
     page = study.summaries.report.read_text()
     assert page.count("There is no clip. docking:Docking draws no pictures") == 1
     assert {attempt.job for attempt in read_attempts(study.paths)} == {"train", "evaluate"}

@@ -29,7 +29,7 @@ def sentence(hypothesis: Hypothesis, entry: Comparison, design: Design) -> str:
         _seeds(entry) + _questions(entry) + (f", at look {entry.look}" if entry.look else ""),
     ]
     finding = f"{_finding(hypothesis, entry, design.in_words(entry.metric))} ({'; '.join(facts)})."
-    return " ".join([finding, *_caveats(hypothesis, entry, design)])
+    return " ".join([finding, *caveats(hypothesis, entry, design)])
 
 
 def _finding(hypothesis: Hypothesis, entry: Comparison, metric: str) -> str:
@@ -93,7 +93,7 @@ def _scores(entry: Comparison, alpha: float) -> list[str]:
     ]
 
 
-def _caveats(hypothesis: Hypothesis, entry: Comparison, design: Design) -> Iterator[str]:
+def caveats(hypothesis: Hypothesis, entry: Comparison, design: Design) -> Iterator[str]:
     rule, sign = design.analysis, design.sign(entry.metric)
     if entry.verdict in ("better", "worse") and not hypothesis.on_means:
         if not hypothesis.faster_than:
@@ -177,12 +177,12 @@ def _steps(entry: Comparison) -> list[str]:
     assert ratio is not None
     arrived = [(n or 0) - censored for n, censored in zip(entry.n, ratio.censored, strict=True)]
     return [
-        f"ratio of median steps {_span(*ratio.bounds)}, 95% interval {_span(*ratio.ci)}",
+        f"ratio of median steps {ratio_span(*ratio.bounds)}, 95% interval {ratio_span(*ratio.ci)}",
         f"{arrived[0]} and {arrived[1]} runs got there",
     ]
 
 
-def _span(low: float | None, high: float | None) -> str:
+def ratio_span(low: float | None, high: float | None) -> str:
     """A range in which None stands for infinity."""
     if low is None:
         return "infinite"

@@ -57,6 +57,8 @@ class Baseline:
 
     seeded: bool
     """Played once for each seed of the plan. Otherwise it is a constant, played once."""
+    description: str = ""
+    """A sentence on how it plays, for the report."""
 
 
 class Policy(Protocol):

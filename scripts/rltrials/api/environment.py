@@ -86,7 +86,7 @@ class Environment(Component):
 
     def baselines(self) -> dict[str, Baseline]:
         """The untrained policies that a plan may list, by name. By default there is `random`."""
-        return {"random": Baseline(seeded=True)}
+        return {"random": Baseline(seeded=True, description="It acts at random.")}
 
     def as_trained(self) -> Self:
         """Without the settings that training never reads."""

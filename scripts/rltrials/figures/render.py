@@ -1,11 +1,14 @@
 """Lay a figure out and save it in every format, with the same bytes every time."""
 
+import warnings
 from typing import Any
 
 import matplotlib.style
+from matplotlib.text import Text
 
 from rltrials.figures import style
 from rltrials.figures.base import Figure, FigureData, Plot
+from rltrials.figures.fonts import fallback_style
 from rltrials.storage.files import atomic
 from rltrials.storage.paths import FIGURE_FORMATS, SummaryPaths
 
@@ -14,7 +17,13 @@ _UNDATED: dict[str, dict[str, Any]] = {"pdf": {"CreationDate": None}, "svg": {"D
 
 def save_figure(figure: Figure, data: FigureData, summaries: SummaryPaths, name: str) -> None:
     with matplotlib.style.context(style.STYLE, after_reset=True):  # Ignores a user's matplotlibrc.
-        plot = render(figure, data)
+        with warnings.catch_warnings():
+            # Only the drawn figure tells its text. Saving warns again of what no font has.
+            warnings.filterwarnings("ignore", "Glyph .* missing from")
+            plot = render(figure, data)
+        if fonts := fallback_style("".join(text.get_text() for text in plot.findobj(Text))):
+            matplotlib.style.use(fonts)
+            plot = render(figure, data)
         for suffix in FIGURE_FORMATS:
             with atomic(summaries.figure(name, suffix)) as scratch:
                 plot.savefig(scratch, format=suffix, metadata=_UNDATED.get(suffix))

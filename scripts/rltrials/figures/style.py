@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 import textwrap
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -16,8 +17,9 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 COLUMN_INCHES = 3.4
+FONT = "DejaVu Sans"  # Ships with matplotlib, so every machine draws the same.
 STYLE = {
-    "font.family": "DejaVu Sans",  # Ships with matplotlib, so every machine draws the same.
+    "font.family": FONT,
     "font.size": 8,
     "axes.titlesize": 8,
     "xtick.labelsize": 7,
@@ -56,6 +58,8 @@ def new_figure(height: float) -> Figure:
 
 def wrap(text: str, width: int) -> str:
     """Break between words, or else after the marks that join the parts of a name."""
+    # A Chinese, Japanese or Korean character takes the room of two, so a filler follows it.
+    text = "".join(c + "\0" * (unicodedata.east_asian_width(c) in ("W", "F")) for c in text)
     lines = [""]
     for word in textwrap.wrap(text, width, break_long_words=False):
         parts = re.findall(r".+?(?:[_.+/]|$)", word) if len(word) > width else [word]
@@ -64,7 +68,8 @@ def wrap(text: str, width: int) -> str:
                 lines.append("")
             lines[-1] += part
         lines.append("")
-    return "\n".join(textwrap.fill(line, width) for line in lines if line)
+    filled = (part.replace("\0", "") for line in lines for part in textwrap.wrap(line, width))
+    return "\n".join(filter(None, filled))
 
 
 def included_arms(stats: Stats) -> dict[str, ArmStats]:

@@ -38,7 +38,7 @@ def methods(study: Study, stats: Stats) -> list[str]:
 def settings(arm: Arm) -> dict[str, str]:
     """An arm's settings as a plan would spell them, under keys such as `learner.gamma`."""
     roles = redact(arm.settings())
-    return {key: value for role in roles for key, value in _flat(role, roles[role])}
+    return {key: value for role in roles for key, value in flattened(role, roles[role])}
 
 
 def varied_settings(study: Study) -> list[str]:
@@ -215,7 +215,7 @@ def _settings(study: Study) -> Iterator[str]:
         chosen = component.model_dump(mode="json", by_alias=True, exclude_defaults=True)
         shared = [
             f"{key.removeprefix(f'{role}.')} = {value}"
-            for key, value in _flat(role, redact(chosen))
+            for key, value in flattened(role, redact(chosen))
             if key not in (*varied, f"{role}.kind")
         ]
         if shared:
@@ -237,9 +237,9 @@ def _settings(study: Study) -> Iterator[str]:
     yield f"All other settings were at the defaults of {whose}."
 
 
-def _flat(key: str, value: Any) -> Iterator[tuple[str, str]]:
+def flattened(key: str, value: Any) -> Iterator[tuple[str, str]]:
     if isinstance(value, dict):
         for name, part in value.items():
-            yield from _flat(f"{key}.{name}", part)
+            yield from flattened(f"{key}.{name}", part)
     else:
         yield key, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

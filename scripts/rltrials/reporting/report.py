@@ -18,17 +18,17 @@ from rltrials.figures.palette import arm_styles
 from rltrials.figures.style import COLUMN_INCHES
 from rltrials.plan.protocol import protocol
 from rltrials.plan.study import Study
-from rltrials.reporting import methods, replays, statistics_text, wording
-from rltrials.reporting.evaluations import (
-    failures,
-    fewest_distinct_episodes,
-    final_entries,
-    final_mean,
-)
+from rltrials.reporting import methods, page_tables, replays, statistics_text, wording
+from rltrials.reporting.answer import answer, result
+from rltrials.reporting.arm_descriptions import arm_descriptions
+from rltrials.reporting.evaluations import failures, fewest_distinct_episodes, final_entries
 from rltrials.reporting.figures import study_figures
+from rltrials.reporting.limitations import limitations
 from rltrials.reporting.page_hash import with_hash
 from rltrials.reporting.redaction import redact, redact_command, redact_text
 from rltrials.reporting.stages import look_table
+from rltrials.reporting.table_layout import Cell, Table
+from rltrials.reporting.terms import terms
 from rltrials.reporting.tuning import tuning_sentence, tuning_table
 from rltrials.storage import ledger
 from rltrials.storage.attempts import read_attempts
@@ -39,6 +39,7 @@ from rltrials.storage.stats import Stats
 # What the template asks for before it knows whether there is a study.
 _OF_STUDY = (
     "plan",
+    "descriptions",
     "clips",
     "transcripts",
     "no_clips",
@@ -56,6 +57,7 @@ def write_report(study: Study) -> None:
     finals, played = final_entries(study), list(replays.read_replays(study))
     replays.write_clips(study, played)
     arms, names = grid.trained_arms(), grid.runs.keys() | grid.trials
+    labels = {name: metric.label for name, metric in grid.metrics.items()}
     write_page(
         folder,
         Design.of(study),
@@ -73,15 +75,16 @@ def write_report(study: Study) -> None:
         transcripts=[replay for replay in played if replay.final and replay.final.turns],
         no_clips=list(dict.fromkeys(replay.no_clip for replay in played if replay.no_clip)),
         failed_replays=[replay for replay in played if replay.error],
+        descriptions=arm_descriptions(grid),
         distinct={arm: fewest_distinct_episodes(entries) for arm, entries in finals.items()},
-        means={name: [final_mean(e, name) for e in finals.values()] for name in grid.metrics},
-        asked=methods.evaluation(study, grid.tasks) if grid.questions() else "",
+        means=page_tables.means_by_metric(stats, labels, finals),
+        evaluation=methods.evaluation(study, grid.tasks),
         sources=list(methods.score_sources(study)),
         failures=failures(study),
         looks=look_table(study.looks.taken()),
         tuning=tuning_table(study),
         tuning_sentence=tuning_sentence(study),
-        totals=[ledger.TOTALS, *ledger.totals(attempts)],
+        costs=page_tables.costs(attempts),
         provenance=methods.provenance(attempts),
         rerun=methods.rerun([attempt for attempt in attempts if attempt.run in names]),
         remarks=ledger.remarks([attempt for attempt in attempts if attempt.run in names]),
@@ -111,23 +114,30 @@ def write_page(
     )
     templates.filters.update(
         number=wording.number,
-        interval=wording.interval,
         timing=wording.timing,
         registration_status=wording.registration_status,
         counted=wording.counted,
         outcome=wording.outcome,
         span=wording.span,
         seed_range=wording.seed_range,
-        failed_runs=wording.failed_runs,
+        result=result,
+        cell=Cell,
+        as_table=Table.of,
         describe=methods.describe_change,
         prose=partial(redact_text, settings=settings),
         side_by_side=replays.side_by_side,
         shortened=replays.shortened,
     )
+    distinct = of_study.get("distinct", {})
     page = templates.get_template("report.html.j2").render(
         of_study or dict.fromkeys(_OF_STUDY, ()),
         name=name,
         stats=stats,
+        answer=answer(design, stats),
+        limitations=limitations(design, stats, of_study.get("grid")),
+        terms=terms(design, stats, any(distinct.values())),
+        distinct=distinct,
+        tables=page_tables,
         styles=arm_styles(stats.arms, stats.baselines),
         figures=_by_category(figures, folder),
         decision_rule=list(statistics_text.decision_rule(design, stats)),

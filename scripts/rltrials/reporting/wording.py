@@ -50,9 +50,22 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def listing(items: Iterable[object]) -> str:
+def listing(items: Iterable[object], word: str = "and") -> str:
     *others, last = map(str, items)
-    return f"{', '.join(others)} and {last}" if others else last
+    return f"{', '.join(others)} {word} {last}" if others else last
+
+
+def duration(seconds: float) -> str:
+    if seconds < 60:
+        return f"{number(seconds)} s"
+    return f"{number(seconds / 60)} min" if seconds < 3600 else f"{number(seconds / 3600)} h"
+
+
+def memory(megabytes: int) -> str:
+    """0 stands for a job that ended before it was measured."""
+    if not megabytes:
+        return "n/a"
+    return f"{megabytes} MB" if megabytes < 1000 else f"{number(megabytes / 1000)} GB"
 
 
 def marked(name: str, arm: ArmStats) -> str:

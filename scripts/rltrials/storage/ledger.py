@@ -31,10 +31,15 @@ def write_ledger(study: StudyPaths, exploratory: bool = False) -> None:
             write_text(path, text)
 
 
-def totals(attempts: Sequence[Attempt]) -> list[list[str]]:
-    """Rows under TOTALS: one for each arm, one for what they share, and one for the study."""
+def by_arm(attempts: Sequence[Attempt]) -> list[tuple[str, list[Attempt]]]:
+    """Those of each arm, those that the arms share, and those of the whole study."""
     arms = sorted({attempt.arm for attempt in attempts}, key=lambda arm: (arm is None, arm))
     groups = [(arm or "(shared)", [a for a in attempts if a.arm == arm]) for arm in arms]
+    return [*groups, ("Whole study", list(attempts))]
+
+
+def totals(attempts: Sequence[Attempt]) -> list[list[str]]:
+    """Rows under TOTALS, in the order of `by_arm`."""
     return [
         [
             name,
@@ -47,7 +52,7 @@ def totals(attempts: Sequence[Attempt]) -> list[list[str]]:
             ),
             str(max((attempt.peak_memory_mb for attempt in group), default=0)),
         ]
-        for name, group in [*groups, ("Whole study", list(attempts))]
+        for name, group in by_arm(attempts)
     ]
 
 

@@ -55,8 +55,14 @@ class BoardSim(BoardSimSettings, TextEnvironment):
         }
 
     def baselines(self) -> dict[str, Baseline]:
-        scripted = ("always_first", "follow_board", "best_table")
-        return super().baselines() | dict.fromkeys(scripted, Baseline(seeded=False))
+        scripted = {
+            "always_first": "It takes the first option shown.",
+            "follow_board": "It takes the option that the board supports most.",
+            "best_table": "It takes one fixed option for each event, tuned for profitability.",
+        }
+        return super().baselines() | {
+            name: Baseline(seeded=False, description=text) for name, text in scripted.items()
+        }
 
     def figures(self) -> dict[str, Figure]:
         wins = tuple(f"wins_{event.name}" for event in EVENTS)

@@ -90,9 +90,15 @@ class CodeReview(BankSettings, Environment):
 
     def baselines(self) -> dict[str, Baseline]:
         return {
-            "random": Baseline(seeded=True),
-            "best_constant": Baseline(seeded=False),
-            "follow_case": Baseline(seeded=True),
+            "random": Baseline(seeded=True, description="It takes any action on offer."),
+            "best_constant": Baseline(
+                seeded=False,
+                description="It takes the fixed actions that do best on training functions.",
+            ),
+            "follow_case": Baseline(
+                seeded=True,
+                description="It approves if the shown case passes, or else patches it to pass.",
+            ),
         }
 
     def figures(self) -> dict[str, Figure]:

@@ -40,7 +40,8 @@ class DebugZero(DebugZeroSettings, TextEnvironment):
         return metrics.figures(sorted(self.bank.parts()["held_out"]))
 
     def baselines(self) -> dict[str, Baseline]:
-        return {"random_edit": Baseline(seeded=True)}
+        plays = "It makes one of the mutations that fit the code, at random."
+        return {"random_edit": Baseline(seeded=True, description=plays)}
 
     def check(self, site: Site) -> None:
         Sandbox().close()

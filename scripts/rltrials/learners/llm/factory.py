@@ -19,7 +19,7 @@ class LLMLearner(LLMSettings, Learner):
         return [self.pretrained]
 
     def baselines(self) -> dict[str, Baseline]:
-        return {"base": Baseline(seeded=False)}
+        return {"base": Baseline(seeded=False, description="The model before any training here.")}
 
     def preloaded_modules(self) -> list[str]:
         return ["torch", "transformers.modeling_utils"]

@@ -9,6 +9,7 @@ import matplotlib.style
 from matplotlib.axes import Axes
 
 from rltrials.figures import style
+from rltrials.figures.fonts import fallback_style
 from rltrials.figures.palette import ArmStyle
 from rltrials.monitoring.dashboard.series import Lines
 
@@ -22,7 +23,8 @@ def figure_file(
     columns = min(len(panels), 3)
     rows = math.ceil(len(panels) / columns)
     drawn = {arm for lines in panels.values() for arm in lines.arms["arm"]}
-    with _drawing, matplotlib.style.context(["default", style.STYLE]):
+    fonts = fallback_style("".join([*drawn, *panels, note]))
+    with _drawing, matplotlib.style.context(["default", style.STYLE, fonts]):
         figure = style.new_figure(0.9 + 1.6 * rows)
         figure.set_figwidth(style.COLUMN_INCHES * min(columns, 2))
         for place, (label, lines) in enumerate(panels.items(), start=1):

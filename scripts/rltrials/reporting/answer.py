@@ -1,0 +1,213 @@
+"""The answer that opens the report: the verdicts, for a reader from outside the project."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from rltrials.analysis.design import Design
+from rltrials.analysis.sentences import caveats, ratio_span
+from rltrials.plan.factors import compared_levels
+from rltrials.plan.hypotheses import Hypothesis, pair
+from rltrials.reporting.wording import counted, interval, listing, number
+from rltrials.storage.stats import Comparison, Interval, Stats
+
+MAX_PAIRS = 6
+"""More pairs than this are listed by their winners."""
+
+Result = Literal["held", "refuted", "decided", "open", "untested"]
+# What is said of one hypothesis or pair, and of several.
+_VERBS: dict[Result, tuple[str, str]] = {
+    "held": ("held", "held"),
+    "refuted": ("did not hold", "did not hold"),
+    "decided": ("showed a difference", "showed a difference"),
+    "open": ("stays open", "stay open"),
+    "untested": ("was not tested", "were not tested"),
+}
+
+
+class Finding(NamedTuple):
+    title: str
+    result: Result
+    text: str
+
+
+class Answer(NamedTuple):
+    summary: str
+    findings: list[Finding]
+    cautions: list[str]
+
+
+def answer(design: Design, stats: Stats) -> Answer:
+    if not design.hypotheses and len(stats.comparisons) > MAX_PAIRS:
+        findings = list(_by_winner(design, stats))
+    else:
+        findings = [_finding(design, entry) for entry in stats.comparisons]
+    return Answer(_summary(design, stats), findings, list(_cautions(design, stats)))
+
+
+def result(entry: Comparison) -> Result:
+    if entry.excluded:
+        return "untested"
+    if entry.verdict in ("inconclusive", "too_few_seeds"):
+        return "open"
+    if entry.id is None:
+        return "decided"
+    return "held" if entry.supported else "refuted"
+
+
+def _summary(design: Design, stats: Stats) -> str:
+    if not (entries := stats.comparisons):
+        scores = (
+            f"{number(arm.iqm)}{_within(None if arm.constant else arm.iqm_ci)} for {name}"
+            for name, arm in stats.arms.items()
+        )
+        return (
+            "There is no comparison to test. The interquartile mean of "
+            f"{_metric(design, design.metric)} was {listing(scores)}."
+        )
+    results = list(map(result, entries))
+    counts = {kind: results.count(kind) for kind in _VERBS if kind in results}
+    if len(entries) == 1:
+        outcome = _VERBS[results[0]][0]
+    elif len(counts) == 1:
+        outcome = f"{'both' if len(entries) == 2 else 'all'} {_VERBS[results[0]][1]}"
+    else:
+        outcome = listing(f"{count} {_VERBS[kind][count > 1]}" for kind, count in counts.items())
+    if design.hypotheses:
+        if len(entries) == 1:
+            return f"The study's one hypothesis {outcome}."
+        return f"Of the study's {len(entries)} hypotheses, {outcome}."
+    if len(entries) == 1:
+        return f"No hypothesis was stated. The one possible comparison {outcome}."
+    return (
+        "No hypothesis was stated, so the arms were compared in pairs. "
+        f"Of these {len(entries):,} comparisons, {outcome}."
+    )
+
+
+def _finding(design: Design, entry: Comparison) -> Finding:
+    stated = {claim.id: claim for claim in design.hypotheses}
+    claim = design.analysis.as_judged(stated[entry.id] if entry.id else pair(entry.a, entry.b))
+    kind = result(entry)
+    title = f"{entry.id} {_VERBS[kind][0]}." if entry.id else ""
+    if entry.excluded:
+        return Finding(title, kind, entry.sentence)
+    # No probability of improvement is shown here, so none needs a caveat.
+    shown = entry.model_copy(update={"probability_of_improvement_ci": None})
+    sentences = [_outcome(design, claim, entry), _size(design, claim, entry)]
+    if kind == "refuted":
+        sentences[:1] = [
+            f"It claimed that {_claim(claim, design.in_words(entry.metric))}.",
+            f"Instead, {sentences[0]}",
+        ]
+    return Finding(title, kind, " ".join([*sentences, *caveats(claim, shown, design)]))
+
+
+def _outcome(design: Design, claim: Hypothesis, entry: Comparison) -> str:
+    a, b, metric = entry.a, entry.b, _metric(design, entry.metric)
+    if result(entry) == "open":
+        cause = (
+            "There were too few seeds to"
+            if entry.verdict == "too_few_seeds"
+            else "The scores do not"
+        )
+        return f"{cause} show whether {_claim(claim, metric)}."
+    if entry.verdict not in ("better", "worse") or (claim.faster_than and entry.supported):
+        return f"The scores show that {_claim(claim, metric)}."
+    if claim.faster_than:
+        return f"{a} needed more steps than {b} to reach {claim.reaches:g} on {metric}."
+    size = ""
+    if claim.margin:
+        size = f", by more than the margin of {claim.margin:g}"
+    elif claim.by and entry.supported:
+        size = f", by at least {claim.by:g}"
+    verb = "scored" if claim.on_means else "tended to score"
+    return f"{a} {verb} {entry.verdict} than {b} on {metric}{size}."
+
+
+def _claim(claim: Hypothesis, metric: str) -> str:
+    a, b = claim.names
+    if claim.equivalent_to:
+        return f"{a} and {b} differ by less than {claim.margin:g} in mean {metric}"
+    if claim.non_inferior_to:
+        return f"{a} is at most {claim.margin:g} worse than {b} in mean {metric}"
+    return claim.claim(metric)
+
+
+def _size(design: Design, claim: Hypothesis, entry: Comparison) -> str:
+    if ratio := entry.step_ratio:
+        return (
+            f"The ratio of their median steps was {ratio_span(*ratio.bounds)} "
+            f"(95% interval {ratio_span(*ratio.ci)})."
+        )
+    difference = number(entry.difference) + (
+        _within(entry.margin_ci, 1 - 2 * design.analysis.alpha) or _within(entry.difference_ci)
+    )
+    if claim.interaction:
+        (_, (old, new)), *others = compared_levels(claim, design.cells).items()
+        if len(others) > 1:
+            return f"The difference between these effects on the mean was {difference}."
+        ((factor, (first, second)),) = others
+        return (
+            f"The effect of going from {old} to {new} with {factor}={second}, minus that with "
+            f"{factor}={first}, was {difference}."
+        )
+    if entry.difference_of == "mean":
+        pooled = ", averaged over the arms with each level," * (len(entry.weights) > 2)
+        return f"The difference of their means{pooled} was {difference}."
+    assert entry.iqm
+    return (
+        f"Their interquartile means were {listing(map(number, entry.iqm))}, a difference of "
+        f"{difference}."
+    )
+
+
+def _by_winner(design: Design, stats: Stats) -> Iterator[Finding]:
+    """Those that beat the most arms come first."""
+    beaten: dict[str, list[str]] = defaultdict(list)
+    for entry in stats.comparisons:
+        if result(entry) == "decided":
+            sign = 1 if entry.verdict == "better" else -1
+            winner, loser = (entry.a, entry.b)[::sign]
+            ends = entry.difference_ci and sorted(sign * end for end in entry.difference_ci)
+            beaten[winner].append(
+                f"{loser} (difference {number(sign * entry.difference)}"
+                f"{f', 95% interval {interval(ends)}' * bool(ends)})"
+            )
+    verb = "scored" if design.analysis.over_questions else "tended to score"
+    for winner, losers in sorted(beaten.items(), key=lambda item: -len(item[1])):
+        text = f"{winner} {verb} better on {_metric(design, design.metric)} than {listing(losers)}."
+        yield Finding("", "decided", text)
+
+
+def _cautions(design: Design, stats: Stats) -> Iterator[str]:
+    entries = stats.comparisons
+    if not design.hypotheses and len(entries) > MAX_PAIRS:
+        if "decided" in map(result, entries):
+            means = "means" if design.analysis.over_questions else "interquartile means"
+            yield f"These are differences of {means}."
+        yield "The section Verdicts has every pair, each with its caveats."
+    if "open" in map(result, entries):
+        yield (
+            "An open result is no evidence that the arms are equal: these scores are not enough "
+            "to decide."
+        )
+    if (registered := stats.registered) is None:
+        yield (
+            "The results are exploratory. No plan registered in advance binds them, so take them "
+            "as leads for a further study."
+        )
+    elif registered.results_existed:
+        yield "The plan was registered only after results existed, so they may have shaped it."
+    elif late := sum(deviation.results_existed for deviation in registered.deviations):
+        yield f"The registered plan had {counted(late, 'amendment')} after results existed."
+    if stats.disclosures:
+        yield "The records of the runs call for further caution, as listed below."
+
+
+def _metric(design: Design, metric: str) -> str:
+    return design.in_words(metric) + " (lower is better)" * design.metrics[metric].lower_is_better
+
+
+def _within(ends: Interval | None, level: float = 0.95) -> str:
+    return f" ({100 * level:g}% interval {interval(ends)})" if ends else ""

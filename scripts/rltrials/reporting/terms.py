@@ -1,0 +1,104 @@
+"""The terms that a section of the report is the first to use, each with its meaning."""
+
+from collections.abc import Iterator
+
+from rltrials.analysis.design import Design
+from rltrials.storage.stats import Stats
+
+Terms = Iterator[tuple[str, str]]
+
+_BUILT_IN = {
+    "return": "The sum of the rewards in an episode.",
+    "length": "The number of steps in an episode.",
+}
+
+
+def terms(design: Design, stats: Stats, played: bool) -> dict[str, dict[str, str]]:
+    """By section. `played` says whether any final policy was evaluated here."""
+    return {
+        "answer": dict(_of_answer(design, stats)),
+        "verdicts": dict(_of_verdicts(design, stats)),
+        "scores": dict(_of_scores(stats, played)),
+    }
+
+
+def _of_answer(design: Design, stats: Stats) -> Terms:
+    baselines = " A baseline is a point of reference, such as an untrained policy."
+    yield "Arm", "One of the methods or variants under study." + baselines * bool(stats.baselines)
+    if any(arm.levels for arm in stats.arms.values()):
+        yield "Factor", "A choice that varies across the arms. Its options are its levels."
+    yield "Seed", "Sets the randomness of a training run. Each seed repeats the experiment."
+    for metric in dict.fromkeys([stats.metric, *(entry.metric for entry in stats.comparisons)]):
+        name = design.in_words(metric)
+        yield name[:1].upper() + name[1:], " ".join(_meaning(design, metric))
+    few = any(arm.n * len(stats.tasks) < 4 for arm in stats.arms.values() if not arm.constant)
+    yield (
+        "Interquartile mean (IQM)",
+        "The mean of the runs' scores without the best and the worst quarter, so that outliers "
+        "sway it little." + " Of fewer than four scores, none is left out." * few,
+    )
+    units = "seeds" + " and, for a difference, questions" * design.analysis.over_questions
+    margins = " A claim with a margin has the narrower interval that matches its test."
+    yield (
+        "95% interval",
+        f"The range of true values that fit the scores, given how they vary over {units}. It is "
+        "made to hold the true value in 95 of 100 studies."
+        + margins
+        * any(entry.margin_ci for entry in stats.comparisons),
+    )
+    if stats.comparisons:
+        yield "Difference", "The score of the one named first, minus that of the other."
+    if stats.stages:
+        yield (
+            "Look",
+            f"Seeds were added {stats.stages.size} at a time. Each test of the scores so far is a "
+            "look, after which a comparison may stop.",
+        )
+    if stats.any_failed:
+        yield "Floor", "The poor score that a failed run is given, so that it still counts."
+
+
+def _meaning(design: Design, metric: str) -> Iterator[str]:
+    raw, key = design.metrics[metric], metric.replace("_", " ")
+    if design.seeds is None or all(name in design.sources for name in design.names):
+        yield "The score as it was logged."
+    elif metric in _BUILT_IN:
+        yield _BUILT_IN[metric]
+    else:
+        label = f" ({raw.label})" * (raw.label.casefold() != key)
+        yield f"A score of each episode{label}."
+    if raw.censored_at is not None:
+        yield f"An episode in which the event never came counts as {raw.censored_at:g}."
+    if design.is_normalized(metric):
+        yield "It is rescaled so that each task's low reference score is 0 and its high one is 1."
+    yield f"{'Lower' if raw.lower_is_better else 'Higher'} is better."
+
+
+def _of_verdicts(design: Design, stats: Stats) -> Terms:
+    if any(entry.iqm for entry in stats.comparisons):
+        task = " on the same task" * (len(stats.tasks) > 1)
+        yield (
+            "Probability of improvement",
+            f"The chance that a run of the first arm scores better than a run of the second{task}. "
+            "A tie counts half, and 0.5 means that neither is ahead.",
+        )
+    if stats.comparisons:
+        yield (
+            "Holm-adjusted p",
+            "A p-value says how often evidence this strong would arise by chance if a finding were "
+            "false. Holm's method raises it to allow for the number of comparisons. To decide "
+            "one, it must be "
+            f"{design.analysis.alpha:g} or less.",
+        )
+
+
+def _of_scores(stats: Stats, played: bool) -> Terms:
+    if len(stats.tasks) > 1:
+        yield "Median over tasks", "The middle one of the tasks' mean scores."
+    if (best := stats.metrics[stats.metric].best) is not None:
+        yield "Optimality gap", f"How far the runs fall short of a score of {best:g}, on average."
+    if played:
+        yield (
+            "Distinct episodes",
+            "The fewest different episodes that any one run played on a task.",
+        )
