@@ -71,7 +71,7 @@ def test_each_kind_of_claim_is_answered_with_its_size(analysed):
     assert "The ratio of their median steps was 0.5" in fast
     assert "no evidence that the arms are equal" in cautions[0] and "exploratory" in cautions[1]
     assert limitations(design, stats, None)[0].startswith(
-        "No hypothesis involves d. No hypothesis directly compares a with c."
+        "No hypothesis involves the arm d. No hypothesis directly compares a with c."
     )
 
 
@@ -94,7 +94,8 @@ def test_many_pairs_are_listed_by_their_winners(analysed):
     summary, (first, second), _ = answer(*analysed(means, lower_is_better=True))
     assert summary.endswith("Of these 10 comparisons, 7 showed a difference and 3 stay open.")
     assert first.text.startswith(
-        "e tended to score better on score (lower is better) than a (difference -20, 95% interval -2"
+        "e tended to score better on score (lower is better) than a "
+        "(difference -20, 95% interval -2"
     )
     assert second.text.startswith("d tended") and " e " not in second.text
 

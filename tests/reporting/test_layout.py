@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 import unicodedata
+from dataclasses import replace
 from itertools import combinations
 from xml.etree import ElementTree
 
@@ -11,7 +12,7 @@ import pytest
 
 from rltrials.plan.registration import register
 from rltrials.reporting.table_layout import Table
-from rltrials.reporting.wording import duration, memory
+from rltrials.reporting.wording import compute_time, memory
 
 OURS = "ppo_with_random_network_distillation_and_a_long_horizon"
 UNBROKEN = "TheBaselineOfThePaperWithAllItsDefaultsAndNoSpaceInItsName"
@@ -45,7 +46,9 @@ def report(new_lab, to_report):
     lab.write_dial(ARMS, suite=SUITE, seeds=[1, 2, 3, 4], hypotheses=CLAIMS, baselines=["random"])
     lab.edit(question="Does an exploration bonus help?", analysis={"resamples": 100})
     register(lab.plan_file, lab.grid())
-    return to_report(lab.study()).summaries.report
+    return to_report(
+        replace(lab.study(), command=("rltrials", "run", "plan.yaml"))
+    ).summaries.report
 
 
 def squeezed(text):
@@ -118,5 +121,5 @@ def test_a_wide_table_is_split_evenly_and_loses_no_cell():
 
 def test_costs_have_fitting_units():
     times = ["0.04 s", "59 s", "1.5 min", "1 h", "2,500 h"]
-    assert list(map(duration, [0.04, 59, 90, 3600, 9e6])) == times
+    assert list(map(compute_time, [0.04, 59, 90, 3600, 9e6])) == times
     assert list(map(memory, [0, 412, 81_250])) == ["n/a", "412 MB", "81.2 GB"]

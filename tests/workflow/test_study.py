@@ -89,7 +89,7 @@ def check_outputs(lab, output):
     assert "rltrials run plan.yaml" in report
     assert sorted(row["arm"] for row in lab.ledger("replay")) == ["hybrid", "random", "symbolic"]
     assert "| Whole study | 14 |" in (lab.results / "ledger.md").read_text()
-    assert "<td>Whole study</td><td>14</td>" in report
+    assert "Whole study</div></th><td>14</td>" in report
     assert "xploratory" in (lab.results / "figures/aggregate_iqm.svg").read_text()
 
 

@@ -29,7 +29,7 @@ def _pairs(design: Design, stats: Stats) -> Iterator[str]:
         if frozenset((a, b)) not in compared and not {a, b} <= set(stats.baselines)
     ]
     if absent := [name for name in stats.arms if name not in involved]:
-        yield f"No hypothesis involves {listing(absent, 'or')}."
+        yield f"No hypothesis involves the arm{'s' * (len(absent) > 1)} {listing(absent, 'or')}."
     if len(pairs) > MAX_NAMED:
         yield f"No hypothesis directly compares {pairs[0]}, or {len(pairs) - 1} other pairs."
     elif pairs:
@@ -75,7 +75,7 @@ def _origin(design: Design, grid: Grid | None) -> Iterator[str]:
         )
         return
     yield "Other budgets and settings could change the results."
-    yield f"The study {'tuned only the settings under Tuning' if grid.searches else 'tuned no arm'}."
+    yield "Tuning covered only the listed settings." if grid.searches else "The study tuned no arm."
     if design.sources:
         yield (
             f"The scores of {listing(design.sources)} were taken from logs, and were not checked "

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from rltrials.reporting.evaluations import final_mean
 from rltrials.reporting.table_layout import Cell, Table
-from rltrials.reporting.wording import duration, failed_runs, interval, marked, memory, number
+from rltrials.reporting.wording import compute_time, failed_runs, interval, marked, memory, number
 from rltrials.storage import ledger
 from rltrials.storage.attempts import Attempt
 from rltrials.storage.runs import TaskResult
@@ -111,7 +111,7 @@ def costs(attempts: Sequence[Attempt]) -> Table:
     rows = (
         [
             *counts[:4],
-            *(duration(sum(getattr(it, clock) for it in group)) for clock in clocks.values()),
+            *(compute_time(sum(getattr(it, clock) for it in group)) for clock in clocks.values()),
             memory(max((attempt.peak_memory_mb for attempt in group), default=0)),
         ]
         for counts, (_, group) in zip(ledger.totals(attempts), ledger.by_arm(attempts), strict=True)

@@ -55,7 +55,8 @@ def listing(items: Iterable[object], word: str = "and") -> str:
     return f"{', '.join(others)} {word} {last}" if others else last
 
 
-def duration(seconds: float) -> str:
+def compute_time(seconds: float) -> str:
+    """Never in days, since compute is billed in hours."""
     if seconds < 60:
         return f"{number(seconds)} s"
     return f"{number(seconds / 60)} min" if seconds < 3600 else f"{number(seconds / 3600)} h"
