@@ -27,7 +27,7 @@ rule baseline:
         study.baseline.evaluation(study.evaluation_key),
     log:
         study.log("baseline/{arm}/{run}"),
-    priority: 1
+    priority: study.priority("baselines")
     conda:
         study.conda("compute")
     threads: study.threads("evaluate")

@@ -9,6 +9,7 @@ rule train:
         study.run.trained,
     log:
         study.log("train/{arm}/{run}"),
+    priority: study.priority("runs")
     conda:
         study.conda("compute")
     threads: study.threads("train")

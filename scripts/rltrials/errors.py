@@ -9,6 +9,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
+from signal import Signals
 
 IN_CONDA = "RLTRIALS_IN_CONDA"
 """Set for jobs that Snakemake runs in a conda environment."""
@@ -35,6 +36,17 @@ def explain(error: BaseException) -> str:
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         return "The disk is full. Free some space and run the same command: it will carry on."
     return str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
+
+
+def signal_name(number: int) -> str:
+    return Signals(number).name if number in set(Signals) else "a real-time signal"
+
+
+def describe_exit(status: int) -> str:
+    """Python gives a signal as a negative status, and a shell adds 128 to it."""
+    if status < 0 or status - 128 in set(Signals):
+        return f"was ended by {signal_name(abs(status) % 128)}"
+    return f"exited with status {status}"
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

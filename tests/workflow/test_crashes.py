@@ -46,7 +46,8 @@ def test_signals_and_exits_are_failures_with_their_cause(lab, monkeypatch):
     faults = ["segv@evaluate runs/a/1", "oom@evaluate runs/a/2", "exit@evaluate runs/a/3"]
     write_faulty(lab, monkeypatch, [*faults, "import@train runs/a/4"], seeds=[1, 2, 3, 4, 5])
     terminal = lab.run(SCORES, succeeds=False)
-    assert "CalledProcessError" not in terminal
+    for noise in ("CalledProcessError", "WorkflowError", "Exiting because", "profile"):
+        assert noise not in terminal
     for said in (terminal, *views(lab)):
         for cause in ("SIGSEGV", "runs out of memory", "exited with status 3", "no module today"):
             assert cause in said

@@ -2,41 +2,44 @@
 
 import io
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
 import rltrials
 from rltrials.cli import analysis, analyze, gameboy, monitoring, publish, runs, studies, verify
+from rltrials.cli.help import Command, CommandsByJob
 from rltrials.cli.options import one_setting_a_flag
 from rltrials.errors import exit_on_user_error
 
+COMMANDS: dict[str, list[Callable[..., None]]] = {
+    "Plan a study": [studies.new, analysis.power, runs.estimate, studies.register],
+    "Run and follow it": [
+        studies.run,
+        runs.status,
+        monitoring.watch,
+        monitoring.track,
+        runs.evaluate,
+    ],
+    "Record a change": [studies.amend, studies.keep, runs.fail],
+    "Analyse and share results": [analyze.analyze, verify.verify, publish.publish],
+    "Work with a Game Boy game": [gameboy.play, gameboy.inspect],
+}
+
 app = typer.Typer(
+    cls=CommandsByJob,
     help="Run pre-registered reinforcement-learning studies.",
+    epilog="Begin with `rltrials new NAME`. `rltrials COMMAND --help` explains a command.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
+    rich_markup_mode=None,
 )
-app.command()(studies.new)
-app.command(context_settings={"ignore_unknown_options": True})(studies.run)
-for command in (
-    studies.register,
-    studies.amend,
-    studies.keep,
-    analysis.power,
-    runs.estimate,
-    runs.status,
-    monitoring.watch,
-    monitoring.track,
-    runs.evaluate,
-    runs.fail,
-    verify.verify,
-    analyze.analyze,
-    publish.publish,
-    gameboy.play,
-    gameboy.inspect,
-):
-    app.command()(command)
+for job, commands in COMMANDS.items():
+    for command in commands:
+        settings = {"ignore_unknown_options": command is studies.run}  # Those are Snakemake's.
+        app.command(cls=Command, rich_help_panel=job, context_settings=settings)(command)
 
 
 def _show_version(asked: bool) -> None:

@@ -22,7 +22,10 @@ from rltrials.storage.paths import SummaryPaths
 def analyze(
     scores: Annotated[
         list[str],
-        Argument(help="Files, folders, or quoted patterns such as 'runs/{arm}/{task}/{seed}'."),
+        Argument(
+            metavar="SCORES...",
+            help="Files, folders, or quoted patterns such as 'runs/{arm}/{task}/{seed}'.",
+        ),
     ],
     metric: Annotated[str, Option(help="The column, key or tag to compare.")],
     out: Annotated[Path, Option(help="The folder for stats.json, figures, the report and paper/.")],
@@ -31,14 +34,14 @@ def analyze(
     wide: log_options.Wide = False,
     run_names: log_options.RunNames = None,
     baseline: Annotated[
-        list[str] | None, Option(help="An arm that is a baseline. May be repeated.")
+        list[str] | None, Option(metavar="ARM", help="An arm that is a baseline. May be repeated.")
     ] = None,
     lower_is_better: Annotated[
         bool, Option("--lower-is-better", help="An arm wins with a lower score.")
     ] = False,
     best: Annotated[
         float | None,
-        Option(help="The score with no optimality gap.", show_default="1, or 0 if lower is better"),
+        Option(help="The score with no optimality gap. Default: 1, or 0 if lower is better."),
     ] = None,
     censored_at: log_options.CensoredAt = None,
     step: log_options.Step = None,

@@ -15,12 +15,15 @@ GAME = "A bundled game (lantern, pokemon_red), or the path of a YAML spec."
 
 
 def inspect(
-    game: Annotated[str, typer.Argument(help=GAME)],
-    file: Annotated[Path, typer.Argument(help="A PyBoy save state, or 8 KiB of work RAM.")],
+    game: Annotated[str, typer.Argument(metavar="GAME", help=GAME)],
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="A PyBoy save state, or 8 KiB of work RAM.")
+    ],
     versus: Annotated[
         list[Path] | None,
         typer.Option(
-            help="Also list the bytes that change from each file to the next. Repeatable."
+            metavar="FILE",
+            help="Also list the bytes that change from each file to the next. Repeatable.",
         ),
     ] = None,
 ) -> None:
@@ -37,7 +40,9 @@ def inspect(
 
 
 def play(
-    game: Annotated[str | None, typer.Argument(help=f"{GAME} Optional with --policy.")] = None,
+    game: Annotated[
+        str | None, typer.Argument(metavar="[GAME]", help=f"{GAME} Optional with --policy.")
+    ] = None,
     rom: Annotated[Path | None, typer.Option(help="Default: the ROM beside the spec.")] = None,
     save: Annotated[
         str | None, typer.Option(metavar="STATE", help="The state of the spec that Z is to save.")

@@ -9,7 +9,11 @@ from rltrials.importers.source import LogFlags
 from rltrials.settings.base import validate
 
 Columns = Annotated[
-    list[str] | None, Option(help="Columns with other names than usual, as arm=agent,step=frame.")
+    list[str] | None,
+    Option(
+        metavar="NAME=COLUMN,...",
+        help="Columns with other names than usual, as arm=agent,step=frame.",
+    ),
 ]
 Final = Annotated[
     str | None,

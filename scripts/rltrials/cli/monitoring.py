@@ -18,7 +18,7 @@ def watch(
         list[Path] | None,
         typer.Argument(
             metavar="[FOLDER | PLAN [OVERLAY]...]",
-            help="A results folder (./results if left out), a study's folder, or a plan.",
+            help="A study's folder, one with results in it, or a plan. Default: this folder.",
         ),
     ] = None,
     config: Config = None,
@@ -40,10 +40,10 @@ def watch(
 
 def _place(paths: list[Path], config: list[str] | None) -> Path | Study:
     if not paths and not config:
-        return Path("results").resolve()  # It need not exist yet.
+        return Path.cwd()
     for path in paths:
         if not path.exists():
-            raise UserError(f"{path} does not exist. Name a results folder, a study's, or a plan.")
+            raise UserError(f"{path} does not exist. Name a folder with results, or a plan.")
     if not any(path.is_dir() for path in paths):
         plan_file, grid = open_grid(paths, config)
         with suppress(UserError):  # A plan that departs from its registration has no report.

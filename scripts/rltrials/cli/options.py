@@ -17,7 +17,7 @@ DEFAULT_PLAN = Path("config.yaml")
 Files = Annotated[
     list[Path] | None,
     typer.Argument(
-        metavar="[PLAN] [OVERLAY]...",
+        metavar="[PLAN [OVERLAY]...]",
         help="The plan, and overlays. Default: config.yaml, or the only plan in this folder.",
     ),
 ]

@@ -9,7 +9,10 @@ from rltrials.errors import UserError, warn
 
 
 def publish(
-    run: Annotated[Path, typer.Argument(help="A run's folder: results/STUDY/runs/ARM/SEED-HASH.")],
+    run: Annotated[
+        Path,
+        typer.Argument(metavar="RUN", help="A run's folder: results/STUDY/runs/ARM/SEED-HASH."),
+    ],
     out: Annotated[Path | None, typer.Option(help="Export into this folder.")] = None,
     hub: Annotated[
         str | None, typer.Option(metavar="USER/NAME", help="Upload to the Hugging Face Hub.")

@@ -10,7 +10,8 @@ from typing import Annotated
 import typer
 
 from rltrials.cli.options import Config, Files, open_grid
-from rltrials.monitoring.status import current_problems, seconds_left, study_status
+from rltrials.monitoring.status import current_problems, study_status
+from rltrials.monitoring.time_left import TimeLeft
 from rltrials.plan.looks import Looks
 from rltrials.plan.study import Study
 from rltrials.reporting.terminal import print_table
@@ -19,8 +20,9 @@ from rltrials.storage.attempts import read_attempts
 from rltrials.storage.instruction_sets import hold_process
 from rltrials.storage.ledger import write_ledger
 from rltrials.storage.paths import RunKey, registration_file
-from rltrials.storage.problems import describe, duration
+from rltrials.storage.problems import describe
 from rltrials.training.gpu_leases import LOCAL_GPUS, lease_folder, lease_gpus, local_pool
+from rltrials.units import duration, size
 from rltrials.workflow.machine import jobs_that_fit, local_gpus
 from rltrials.workflow.preflight import check_components
 
@@ -56,11 +58,8 @@ def status(files: Files = None, config: Config = None) -> None:
     if stage := Looks(grid).progress():
         print(stage)
     states = Counter(status.state for status in statuses)
-    left = seconds_left(statuses, states["running"])
-    print(
-        ", ".join(f"{count} {state}" for state, count in states.items())
-        + ("." if left is None else f"; about {duration(left)} left.")
-    )
+    counts = ", ".join(f"{count} {state}" for state, count in states.items())
+    print(f"{counts}. {TimeLeft(grid).sentence(statuses)}".strip())
 
 
 def estimate(
@@ -92,7 +91,7 @@ def estimate(
                 number(cost.rate) if cost.rate else "",
                 duration(runs[name] * cost.training_seconds),
                 duration(runs[name] * cost.evaluation_seconds),
-                _size(runs[name] * cost.kept_bytes),
+                size(runs[name] * cost.kept_bytes),
             ]
             for name, cost in costs.items()
         ),
@@ -110,8 +109,8 @@ def estimate(
     disk += min(jobs, runs.total()) * max(cost.checkpoint_bytes for cost in costs.values())
     print(
         f"The whole plan: {duration(work)} of jobs, about "
-        f"{duration(max(work / jobs, longest))} with {jobs} at a time, and {_size(disk)} "
-        f"of disk ({_size(shutil.disk_usage(study.paths.folder).free)} free)."
+        f"{duration(max(work / jobs, longest))} with {jobs} at a time, and {size(disk)} "
+        f"of disk ({size(shutil.disk_usage(study.paths.folder).free)} free)."
     )
     if plan.stages:
         first = Counter(str(run.arm) for run in study.looks.runs(1))
@@ -183,7 +182,3 @@ def _ready_study(files: Files, config: Config, stage: str) -> Iterator[Study]:
         prepare(study, key)
     with lease_gpus(pool, study.plan.gpus(stage), lease_folder()):
         yield study
-
-
-def _size(count: float) -> str:
-    return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{count / 1e6:,.1f} MB"

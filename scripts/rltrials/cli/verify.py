@@ -18,7 +18,9 @@ def verify(
     ],
     plan: Annotated[
         list[Path] | None,
-        typer.Option(help="Also check the plan, which runs its code. Repeat it for overlays."),
+        typer.Option(
+            metavar="FILE", help="Also check the plan, which runs its code. Repeat it for overlays."
+        ),
     ] = None,
     config: Config = None,
     replay: Annotated[

@@ -1,47 +1,28 @@
 """Shows how far a running study is: as a bar on a terminal, and otherwise as a line at times."""
 
-import math
 import sys
 import threading
 import time
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from rltrials.errors import UserError
-from rltrials.monitoring.status import (
-    RunStatus,
-    progress,
-    seconds_left,
-    share_trained,
-    study_status,
-)
+from rltrials.monitoring.status import RunStatus, share_trained, study_status
+from rltrials.monitoring.time_left import TimeLeft
 from rltrials.plan.grid import Grid
 from rltrials.plan.looks import Looks
-from rltrials.storage.problems import duration
-
-SETTLING_SECONDS = 20
+from rltrials.units import duration
 
 
-class TimeLeft:
-    """A countdown that drifts towards each new estimate."""
-
-    def __init__(self) -> None:
-        self._slots, self._asked = 0, 0.0
-        self._left: float | None = None
-
-    def update(self, statuses: Sequence[RunStatus], now: float) -> float | None:
-        # Between two jobs a slot is empty for a moment, which says nothing of the time left.
-        self._slots = max(self._slots, sum(status.state == "running" for status in statuses))
-        estimate, passed = seconds_left(statuses, self._slots), now - self._asked
-        if self._left is None or not self._left:
-            self._left = estimate
-        else:
-            self._left = max(self._left - passed, 0)
-            if estimate is not None:
-                pull = 1 - math.exp(-passed / max(SETTLING_SECONDS, estimate / 20))
-                self._left += pull * (estimate - self._left)
-        self._asked = now
-        return self._left
+def progress(grid: Grid, statuses: Sequence[RunStatus], time_left: str) -> str:
+    """How far a study has come, in words."""
+    states = Counter(status.state for status in statuses)
+    trained = int(100 * share_trained(statuses))
+    order = ("done", "diverged", "crashed", "running", "stalled", "waiting", "failed")
+    counts = ", ".join(f"{states[state]} {state}" for state in order if states[state])
+    text = f"{trained}% trained. {'Tuning trials and runs' if grid.trials else 'Runs'}: {counts}."
+    return f"{Looks(grid).progress()} {text} {time_left}".strip()
 
 
 class ProgressDisplay(threading.Thread):
@@ -82,12 +63,12 @@ class ProgressDisplay(threading.Thread):
 
     def _states(self, every: float) -> Iterator[tuple[float, str]]:
         """Until all runs have finished. Reading them takes at most a fiftieth of a core."""
-        left, cost = TimeLeft(), 0.0
+        left, cost = TimeLeft(self._grid), 0.0
         while not self._ended.wait(max(every, 50 * cost)):
             cpu = time.thread_time()
             statuses = study_status(self._grid)
             if all(status.finished for status in statuses) and not Looks(self._grid).pending:
                 return
-            sentence = progress(self._grid, statuses, left.update(statuses, time.monotonic()))
+            sentence = progress(self._grid, statuses, left.sentence(statuses, time.monotonic()))
             cost = time.thread_time() - cpu
             yield share_trained(statuses), sentence

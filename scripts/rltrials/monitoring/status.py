@@ -1,18 +1,17 @@
-"""How far each run has come, and how long the rest should take."""
+"""How far each run has come, and which jobs need attention."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
-from statistics import fmean
 
+from rltrials.monitoring.pace import Pace, Paces
 from rltrials.plan.arms import Run
 from rltrials.plan.grid import Grid
 from rltrials.plan.looks import Looks
 from rltrials.storage.attempts import SUMMARY_JOB, Attempt, read_attempts
 from rltrials.storage.checkpoints import checkpoint_steps
-from rltrials.storage.problems import Problem, duration
+from rltrials.storage.problems import Problem
 from rltrials.storage.runs import Failure
 
 
@@ -27,6 +26,7 @@ class RunStatus:
     rate: float | None
     """Training steps per second."""
     seconds_left: float | None
+    pace: Pace
     log: Path | None
     failure: Failure | None
     """Why the run counts as failed, and scores the floor."""
@@ -51,11 +51,8 @@ def study_status(grid: Grid, records: Sequence[Attempt] | None = None) -> list[R
     by_run = defaultdict(list)
     for attempt in attempts:
         by_run[attempt.run].append(attempt)
-    pace = cache(lambda arm, task: _Pace.of(arm, task, grid, attempts))
-    return [
-        _status(grid, run, by_run[run.name], pace(run.arm.name, run.arm.task))
-        for run in trials + runs
-    ]
+    pace = Paces(grid, attempts)
+    return [_status(grid, run, by_run[run.name], pace.of(run.arm)) for run in trials + runs]
 
 
 def _may_evaluate(attempt: Attempt, key: str) -> bool:
@@ -72,30 +69,9 @@ def _with_sources(runs: list[Run]) -> list[Run]:
     return list(shown.values())
 
 
-def seconds_left(statuses: Sequence[RunStatus], running: int) -> float | None:
-    """For the whole study, with that many jobs side by side."""
-    lefts = [status.seconds_left for status in statuses if status.state != "failed"]
-    known = [left for left in lefts if left is not None]
-    if not running or not known or len(known) < len(lefts):
-        return None
-    return max(sum(known) / running, *known)
-
-
 def share_trained(statuses: Sequence[RunStatus]) -> float:
     budget = sum(status.run.arm.steps for status in statuses)
     return sum(status.steps for status in statuses) / max(budget, 1)
-
-
-def progress(grid: Grid, statuses: Sequence[RunStatus], left: float | None) -> str:
-    """How far a study has come, in words. `left` is from `seconds_left`."""
-    states = Counter(status.state for status in statuses)
-    trained = int(100 * share_trained(statuses))
-    order = ("done", "diverged", "crashed", "running", "stalled", "waiting", "failed")
-    counts = ", ".join(f"{states[state]} {state}" for state in order if states[state])
-    text = f"{trained}% trained. {'Tuning trials and runs' if grid.trials else 'Runs'}: {counts}."
-    stage = Looks(grid).progress()
-    text = f"{stage} {text}".strip()
-    return text if left is None else f"{text} About {duration(left)} left{' in it' * bool(stage)}."
 
 
 def current_problems(
@@ -123,27 +99,7 @@ def current_problems(
     ]
 
 
-@dataclass(frozen=True)
-class _Pace:
-    """An arm's speed so far. Until it has run, that of the arms like it stands in."""
-
-    rate: float | None
-    evaluation_seconds: float
-
-    @classmethod
-    def of(cls, arm: str, task: str | None, grid: Grid, attempts: Sequence[Attempt]) -> "_Pace":
-        def mean(field: str, among: Sequence[Attempt]) -> float | None:
-            alike = [a for a in among if (a.arm in grid.arms) == (arm in grid.arms)]
-            own = [a for a in alike if a.arm == arm]
-            chosen = [a for a in own if a.task == task] or own or alike
-            return fmean(getattr(attempt, field) for attempt in chosen) if chosen else None
-
-        trained = [a for a in attempts if a.steps_per_second]
-        evaluated = [a for a in attempts if a.job == "evaluate" and a.status == "done"]
-        return cls(mean("steps_per_second", trained), mean("wall_seconds", evaluated) or 0)
-
-
-def _status(grid: Grid, run: Run, attempts: Sequence[Attempt], pace: _Pace) -> RunStatus:
+def _status(grid: Grid, run: Run, attempts: Sequence[Attempt], pace: Pace) -> RunStatus:
     running = [attempt for attempt in attempts if attempt.status == "running"]
     last = (running or attempts)[-1] if attempts else None
     failure = grid.failure(run)
@@ -168,10 +124,9 @@ def _status(grid: Grid, run: Run, attempts: Sequence[Attempt], pace: _Pace) -> R
     rate = rates[-1] if rates else None
     left: float | None = 0.0
     if state != "done" and not failure:
+        training = any(attempt.job != "evaluate" for attempt in running)
         evaluating = sum(a.wall_seconds for a in running if a.job == "evaluate")
-        left = max(pace.evaluation_seconds - evaluating, 0)
-        if to_train := run.arm.steps - steps:
-            expected = rate or pace.rate
-            left = left + to_train / expected if expected else None
+        left = pace.seconds(run.arm, steps, rate, training)
+        left = left and max(left - evaluating, 0)
     log = grid.paths.folder / last.log if last else None
-    return RunStatus(run, state, last, steps, rate, left, log, failure)
+    return RunStatus(run, state, last, steps, rate, left, pace, log, failure)

@@ -79,7 +79,7 @@ def _identical_arms(grid: Grid) -> list[str]:
     for a, b in combinations([name for name in grid.arms if name not in grid.searches], 2):
         causes: dict[str, str] = {}
         for pair in zip(grid.by_task[a], grid.by_task[b], strict=True):
-            first, second = (grid.identity(arm) for arm in pair)
+            first, second = (grid.naming.identity(arm) for arm in pair)
             for arm, identity in zip(pair, (first, second), strict=True):
                 assert arm.learner is not None
                 for key, reason in type(arm.learner).unused_settings(arm.learner).items():
@@ -182,7 +182,7 @@ def _check_tasks(grid: Grid) -> None:
     seen: dict[str, str] = {}
     for index, task in enumerate(grid.plan.suite):
         arms = [grid.by_task[name][index] for name in grid.arms]
-        key = digest([[grid.identity(arm), arm.environment.examination()] for arm in arms])
+        key = digest([[grid.naming.identity(arm), arm.environment.examination()] for arm in arms])
         if (first := seen.setdefault(key, task)) != task:
             raise UserError(
                 f"suite: {first} and {task} have the same settings, so their runs would be copies "

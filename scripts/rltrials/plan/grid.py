@@ -1,4 +1,4 @@
-"""The runs that a plan asks for, each named by a hash of what decides its result."""
+"""The arms, baselines and runs that a plan asks for."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -16,16 +16,16 @@ from rltrials.plan.arms import Arm, Run, snapshot_steps, trained_arm
 from rltrials.plan.data_files import data_identity
 from rltrials.plan.imported import ImportedArm
 from rltrials.plan.model import Plan
+from rltrials.plan.naming import Naming
 from rltrials.plan.questions import episode_seeds, questions, with_question_defaults
 from rltrials.plan.references import plan_references
-from rltrials.plan.revisions import Identity, Revisions, essence_of, metrics_key
+from rltrials.plan.revisions import Revisions
 from rltrials.plan.search import Search
 from rltrials.plan.suite import on_task
 from rltrials.plan.warm_starts import check_learners, source_arms
-from rltrials.settings.base import MissingKeys, digest, normalize_key
-from rltrials.storage.paths import RunKey, RunPaths, StudyPaths
+from rltrials.settings.base import MissingKeys, normalize_key
+from rltrials.storage.paths import StudyPaths
 from rltrials.storage.plans import Registration
-from rltrials.storage.revisions import Revision
 from rltrials.storage.runs import Failure
 from rltrials.storage.stats import ScoreSource
 
@@ -34,7 +34,11 @@ class Grid:
     """A plan with its components built."""
 
     def __init__(
-        self, plan: Plan, folder: Path | None = None, registration: Registration | None = None
+        self,
+        plan: Plan,
+        folder: Path | None = None,
+        registration: Registration | None = None,
+        revisions: Revisions | None = None,
     ) -> None:
         """`folder` is where the study lies now, if not where its plan says."""
         with on_task(first := plan.tasks[0]):
@@ -44,7 +48,7 @@ class Grid:
                 plan = with_question_defaults(plan)
         self.plan = plan
         self.paths = StudyPaths(folder or plan.results.expanduser() / plan.study)
-        self.revisions = Revisions(self.paths, registration)
+        self.revisions = revisions or Revisions(self.paths, registration)
         with on_task(first):
             self.learner = self._shared_learner(first)
         self.references, self.data = plan_references(plan), data_identity(plan)
@@ -54,6 +58,7 @@ class Grid:
             for name in plan.crossed
             if plan.tuning
         }
+        self.naming = Naming(plan, self.paths, self.revisions, self.searches, self.data)
         self.trials = {run.name: run for search in self.searches.values() for run in search.runs()}
         self.runs: dict[str, Run] = {}
         self.seeded_for_samples: set[str] = set()
@@ -158,16 +163,6 @@ class Grid:
             figures |= search.figures(arm.task) if search else learner.figures()
         return figures
 
-    def identity(self, arm: Arm) -> dict[str, Any]:
-        """What decides an arm's runs, besides their seeds, as the plan and the code are now."""
-        source = {"start_from": self.identity(arm.source)} if arm.source else {}
-        return {**self._own_identity(arm), "snapshots": arm.snapshots, **source}
-
-    def named_as(self, arm: Arm, own: Identity | None = None) -> Identity:
-        """The `identity` that names its runs, which an edit that changes no result leaves alone."""
-        source = {"start_from": self.named_as(arm.source)} if arm.source else {}
-        return {**(own or self._revision(arm).identity), "snapshots": arm.snapshots, **source}
-
     def remember(self) -> None:
         """Record the plan's revisions, and its code, which the protocol has more of than runs."""
         for arms in self.by_task.values():
@@ -178,74 +173,9 @@ class Grid:
     def has_begun(self) -> bool:
         return any(run.paths.folder.exists() for run in (self.trials | self.runs).values())
 
-    def run_paths(self, arm: Arm, seed: int | None, identity: Identity) -> RunPaths:
-        group, key = "runs" if arm.trained else "baselines", RunKey(arm.name, seed, arm.task)
-        return self.paths.planned_run(group, key, digest(identity | {"seed": seed}))
-
-    def _own_identity(self, arm: Arm) -> Identity:
-        as_trained = replace(arm, environment=arm.environment.as_trained())
-        components = [component.identity() for component in as_trained.components()]
-        if search := self.searches.get(arm.name):  # The winner is not known yet, so its recipe.
-            components[1] = {"search": search.key, "trials": search.tuning.trials}
-        return {"components": components} | self.data
-
-    def _revision(self, arm: Arm) -> Revision:
-        if known := self.revisions.current.get(str(arm)):
-            return known
-
-        def count_runs(own: Identity) -> int:
-            identity, seeds = self.named_as(arm, own), (None, *self.plan.seeds)
-            return sum(self.run_paths(arm, seed, identity).folder.exists() for seed in seeds)
-
-        environment, own = arm.environment.as_trained(), self._own_identity(arm)
-        essence = essence_of(arm, environment) | self.data
-        if arm.name in self.searches:
-            essence["learner"] = own["components"][1]
-        return self.revisions.resolve(str(arm), own, essence, count_runs, metrics_key(environment))
-
-    def settings_key(self, arm: Arm) -> str:
-        """A hash of an arm's settings alone, which no edit of code, metric or budget alters."""
-        search = self.searches.get(arm.name)
-        learner = search.arms[arm.task].learner if search else arm.learner
-        environment = arm.environment.as_trained()
-        parts = (type(environment).with_metrics(environment, ()), learner)
-        source = [self.settings_key(arm.source)] if arm.source else []
-        # Without their hashes, only its name tells one game or data set from another.
-        given = map(arm.environment.as_trained().changed().get, arm.environment.unhashed)
-        files = [name for name in given if isinstance(name, str)]
-        return digest([*(part and part.identity()["settings"] for part in parts), *source, *files])
-
     @cached_property
     def evaluation_key(self) -> str:
-        """A hash of what decides an evaluation, besides the run."""
-        arms = {str(arm): arm for arms in self.by_task.values() for arm in arms}
-        revisions = {name: self._revision(arm) for name, arm in arms.items()}
-        metrics = {name: metrics_key(arm.environment.as_trained()) for name, arm in arms.items()}
-        # A run's name stands for the metrics that its arm had at first.
-        are_new = any(metrics[name] != revisions[name].metrics for name in arms)
-        parts = {
-            "own": _shared({name: self._examination(arm) for name, arm in arms.items()}),
-            "metrics": _shared(metrics) if are_new else None,
-            "edits": sorted(
-                {it.evaluated_since for it in revisions.values() if it.evaluated_since}
-            ),
-            "reported": _shared(
-                {str(a): a.reporting() for a in self.trained_arms() if a.reported_metric}
-            ),
-        }
-        given = {key: part for key, part in parts.items() if part}
-        return digest(self.plan.evaluation.identity() | given, length=8)
-
-    def _examination(self, arm: Arm) -> dict[str, Any]:
-        examined = arm.environment.examination()
-        sources = arm.environment.sources() if examined else {}
-        first_seen = {f"sources.{k}": v for k, v in self.revisions.sources(sources).items()}
-        return {
-            key: first_seen[key]
-            if value == sources.get(key.removeprefix("sources."), ...)
-            else value
-            for key, value in examined.items()
-        }
+        return self.naming.evaluation_key([arm for arms in self.by_task.values() for arm in arms])
 
     def evaluation_file(self, run: Run) -> Path:
         if run.name in self.trials:
@@ -344,12 +274,12 @@ class Grid:
     def _add_runs(self, arm: Arm, seeds: Iterable[int | None]) -> None:
         arm = arm.with_samples(self.plan.evaluation)
         self.by_task[arm.name].append(arm)
-        lineage = [(each, self.named_as(each)) for each in reversed(arm.lineage)]
-        revision = self._revision(arm)
+        lineage = [(each, self.naming.named_as(each)) for each in reversed(arm.lineage)]
+        revision = self.naming.revision(arm)
         for seed in seeds:
             run = None
             for each, identity in lineage:
-                run = Run(each, seed, self.run_paths(each, seed, identity), source=run)
+                run = Run(each, seed, self.naming.run_paths(each, seed, identity), source=run)
             assert run is not None
             self.runs[run.name] = run
             revision.runs.append(run.name)
@@ -371,9 +301,3 @@ def _agreed(name: str, metric: Metric, other: Metric) -> Metric:
     limits = ("best", "worst", "censored_at")
     unknown: dict[str, Any] = {k: None for k in limits if getattr(metric, k) != getattr(other, k)}
     return replace(metric, **unknown)
-
-
-def _shared(by_arm: dict[str, Any]) -> Any:
-    """What all arms agree on, if they do, so that one more has none of them evaluated again."""
-    first = next(iter(by_arm.values()), None)
-    return first if all(other == first for other in by_arm.values()) else by_arm

@@ -47,6 +47,15 @@ class Looks:
     def selected(self) -> list[Run]:
         return list(filter(self._grid.is_selected, self.runs()))
 
+    def later(self) -> list[Run]:
+        """The runs that a look may still open. A part of the grid takes no looks."""
+        if not self.pending or self._grid.partial:
+            return []
+        looks, opened = self.taken(), {run.name for run in self.runs()}
+        arms = looks[-1].continuing if looks else self._grid.every_arm()
+        runs = self._grid.runs.values()
+        return [run for run in runs if run.arm.name in arms and run.name not in opened]
+
     def progress(self) -> str:
         """A sentence on the stage that the study is in, or none if it has no stages."""
         if not self.stages:

@@ -37,10 +37,10 @@ class ShorterRuns:
             paths = grid.paths.run(name)
             if name == run.name or not (snapshots := _snapshots(paths)):
                 continue
-            identity = grid.named_as(run.arm) | {"snapshots": snapshots}
+            identity = grid.naming.named_as(run.arm) | {"snapshots": snapshots}
             if (
                 snapshots[-1] < run.arm.steps
-                and grid.run_paths(run.arm, run.seed, identity).name == name
+                and grid.naming.run_paths(run.arm, run.seed, identity).name == name
             ):
                 step = max(checkpoint_steps(paths), snapshots[-1])
                 found.append(ShorterRun(paths, step, self._obstacle(run, paths, snapshots)))

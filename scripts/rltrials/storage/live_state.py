@@ -13,7 +13,7 @@ from rltrials.storage.records import Record
 @dataclass(frozen=True)
 class LiveState:
     facts: dict[str, Any]
-    """Of one episode in progress, by name."""
+    """Of one moment of an episode, by name."""
     reached: set[tuple[str, str]]
     """The kind and name of what training episodes have reached, such as `("map", "woods")`."""
     screen: Any = None

@@ -10,6 +10,7 @@ from typing import Self
 
 from rltrials.storage.attempts import SUMMARY_JOB, Attempt
 from rltrials.storage.paths import StudyPaths
+from rltrials.units import duration
 
 TAIL_LINES, TAIL_BYTES, LINE_WIDTH = 8, 2**14, 200
 
@@ -50,15 +51,6 @@ def describe(problems: Sequence[Problem], in_full: int = 3) -> str:
     """Seeds often fail alike, so the later ones get a line each."""
     rest = "\n".join(" ".join([p.headline, *p.detail.split()]) for p in problems[in_full:])
     return "\n\n".join([*map(str, problems[:in_full]), rest]).strip()
-
-
-def duration(seconds: float | None) -> str:
-    if seconds is None:
-        return "?"
-    for unit, size in (("days", 86400), ("h", 3600)):
-        if seconds >= 2 * size:
-            return f"{seconds / size:.1f} {unit}"
-    return f"{seconds / 60:.0f} min" if seconds >= 90 else f"{seconds:.0f} s"
 
 
 def _last_lines(text: str) -> deque[str]:

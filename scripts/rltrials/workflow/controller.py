@@ -5,11 +5,10 @@ import signal
 import socket
 import sys
 import time
-from collections import Counter
 from contextlib import suppress
 from functools import cache
 
-from rltrials.errors import UserError, exit_on_user_error, explain, listing, warn
+from rltrials.errors import UserError, exit_on_user_error, explain, warn
 from rltrials.export.manifest import remove_exported
 from rltrials.export.paper.destination import outdated_copies
 from rltrials.monitoring.monitor import Monitor
@@ -28,6 +27,7 @@ from rltrials.storage.problems import describe
 from rltrials.training.gpu_leases import LOCAL_GPUS
 from rltrials.workflow.dag import StudyDag
 from rltrials.workflow.finished_work import keep_copies
+from rltrials.workflow.job_summary import job_summary
 from rltrials.workflow.keep_awake import keep_awake
 from rltrials.workflow.loading import FROZEN_PLAN
 from rltrials.workflow.machine import local_gpus, warn_of_memory
@@ -48,28 +48,11 @@ class Controller:
         self._fork_server: ForkServer | None = None
         self._monitor: Monitor | None = None
         self.start, self.succeed, self.fail = map(cache, (self._start, self._succeed, self._fail))
-        dag.snakemake.replace_job_table(self._summarise)
+        dag.snakemake.replace_job_table(lambda: print(job_summary(dag), file=sys.stderr))
         if dag.snakemake.is_module:
             dag.snakemake.add_handler("start", self.start)
             dag.snakemake.add_handler("success", self.succeed)
             dag.snakemake.add_handler("error", self.fail)
-
-    def _summarise(self) -> None:
-        """What is about to be done, or would be without a dry run."""
-        due, jobs = self._snakemake.outputs_to_make("train"), self._snakemake.jobs_to_do()
-        runs = [run for run in self._dag.grid.runs.values() if run.arm.trained]
-        to_train = [run for run in runs if run.paths.trained in due and not run.is_trained()]
-        kept = sum(run.is_trained() for run in runs)
-        by_arm = [f"{arm} {n:,}" for arm, n in Counter(run.arm.name for run in to_train).items()]
-        lines = [
-            f"Runs to train: {len(to_train):,}" + f" ({listing(by_arm, 8, ', ')})" * bool(by_arm),
-            f"Runs kept: {kept:,}",
-        ]
-        if others := [f"{n:,} {rule}" for rule, n in jobs.items() if rule not in ("train", "all")]:
-            lines.append(f"Other jobs: {', '.join(sorted(others, key=lambda o: o.split()[1]))}")
-        if self._study.looks.pending:
-            lines.append("The next look decides which jobs follow these")
-        print(".\n".join(lines) + ".", file=sys.stderr)
 
     def _start(self) -> None:
         with exit_on_user_error():

@@ -190,6 +190,20 @@ class StudyDag:
             self.grid.evaluation_file(run).exists() for run in looks.selected()
         )
 
+    def priority(self, group: str) -> Callable[[Wildcards], float]:
+        """Seed by seed, so that every arm soon shows its speed and its faults.
+
+        A baseline goes before the runs of its seed, since it tells what an evaluation costs. None
+        is above an evaluation's 1, or below 0, where Snakemake's schedulers would not choose it.
+        """
+        places = {seed: place for place, seed in enumerate(self.study.plan.seeds)}
+
+        def priority(wildcards: Wildcards) -> float:
+            seed = self._run(group, wildcards).seed
+            return 1 / (1 + (group == "runs") + (0 if seed is None else 2 * places[seed]))
+
+        return priority
+
     def threads(self, stage: str) -> int:
         return getattr(self.study.plan.resources, stage).threads
 

@@ -16,8 +16,8 @@ from rltrials.reporting.wording import counted, listing
 from rltrials.storage.attempts import Attempt
 from rltrials.storage.checkpoints import checkpoint_steps
 from rltrials.storage.paths import RunPaths, glob
-from rltrials.storage.problems import duration
 from rltrials.storage.runs import TrainedRecord
+from rltrials.units import duration
 
 MAX_NAMED = 5
 _CONTINUED = "continued"

@@ -20,6 +20,12 @@ _NARRATORS = {
     *("execute_workflow", "execute", "schedule", "progress", "logfile_hint", "_build_dag"),
     *("log_metadata_info", "log_workflow_runtime", "log_info", "update_checkpoint_dependencies"),
 }
+# The controller's own account of a failure takes the place of these.
+_FAILURE_NOTICES = (
+    "CalledProcessError in",
+    "Exiting because a job execution failed",
+    "At least one job did not complete successfully",
+)
 _summaries: list[Callable[[], None]] = []
 
 
@@ -114,9 +120,15 @@ def parse_arguments(arguments: list[str]) -> Namespace:
 def run_snakemake(arguments: list[str], quiet: bool, dry_run: bool) -> None:
     if quiet:
         logger.addFilter(_is_worth_showing)
+        snakemake.cli.print = _print_unless_profiles  # It prints that line, and does not log it.
     # With just these two, a dry run ends once it has counted its jobs.
     unwanted = ["rules", "progress"] if dry_run else ["rules", "host"]
     snakemake.cli.main(["--quiet", *unwanted] * quiet + arguments)
+
+
+def _print_unless_profiles(*values: object, **options: Any) -> None:
+    if not (values and str(values[0]).endswith("for setting default command line arguments.")):
+        print(*values, **options)
 
 
 def _is_worth_showing(record: logging.LogRecord) -> bool:
@@ -126,7 +138,7 @@ def _is_worth_showing(record: logging.LogRecord) -> bool:
     if event == LogEvent.JOB_ERROR:  # A job says itself why it failed, unless SLURM ended it.
         return "SLURM" in str(getattr(record, "rule_msg", ""))
     if record.levelno > logging.INFO:
-        return "CalledProcessError in" not in record.getMessage()
+        return not any(text in record.getMessage() for text in _FAILURE_NOTICES)
     return (
         (record.funcName not in _NARRATORS and event != LogEvent.JOB_FINISHED)
         or record.msg == NOTHING_TO_BE_DONE_MSG

@@ -94,6 +94,19 @@ def test_a_perfect_episode_earns_each_reward_once(make):
     assert list(steps[-1][4]["details"]["maps"])[:3] == ["home", "village", "meadow"]
 
 
+@pytest.mark.parametrize("observation", ["pixel", "symbolic"])
+def test_after_a_reset_the_live_state_is_once_the_end_of_the_last_episode(make, observation):
+    env = make(observation=observation)
+    env.reset(seed=0)
+    walk_through(env, ["post_companion"])
+    ending = env.live_state(with_screen=True)
+    env.reset()
+    shown, beginning = env.live_state(with_screen=True), env.live_state(with_screen=True)
+    assert shown.facts == ending.facts and same(shown.screen, ending.screen)
+    assert "got_companion" in shown.facts["flags"] and beginning.facts["flags"] == []
+    assert not same(shown.screen, beginning.screen)
+
+
 def test_what_the_start_state_holds_is_neither_paid_nor_counted(make):
     env = make(start="post_companion", max_steps=40)
     env.reset(seed=0)

@@ -1,6 +1,55 @@
+import os
+import shutil
+import subprocess
+import sys
+from contextlib import closing, contextmanager
+from pathlib import Path
+
 import pytest
+from playwright.sync_api import expect, sync_playwright
 
 from rltrials.storage.stats import DecisionRule, Stats
+
+
+@pytest.fixture(scope="module")
+def browser(needs):
+    needs(chromium := shutil.which("chromium"), "chromium")
+    arguments = [
+        *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
+        *("--no-first-run", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
+        *["--no-sandbox"] * (os.geteuid() == 0),
+    ]
+    expect.set_options(timeout=45_000)
+    with (
+        sync_playwright() as playwright,
+        closing(playwright.chromium.launch(executable_path=chromium, args=arguments)) as browser,
+    ):
+        yield browser
+
+
+@pytest.fixture
+def page(browser):
+    with closing(browser.new_page(viewport={"width": 1366, "height": 900})) as page:
+        page.set_default_timeout(45_000)
+        yield page
+
+
+@pytest.fixture(scope="session")
+def watching():
+    """Runs `rltrials watch` in a folder. The first line of its output has its address."""
+
+    @contextmanager
+    def started(folder, *arguments, refresh=1):
+        command = [Path(sys.executable).with_name("rltrials"), "watch", *arguments]
+        command += ["--port", "0", "--refresh", str(refresh)]
+        streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        with subprocess.Popen(command, cwd=folder, **streams) as process:
+            try:
+                yield process
+            finally:
+                process.kill()
+
+    return started
 
 
 @pytest.fixture

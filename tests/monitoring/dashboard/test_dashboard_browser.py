@@ -1,17 +1,12 @@
 """A real `rltrials watch` in Chromium, from an empty folder to a study's end."""
 
-import os
 import re
-import shutil
 import signal
-import subprocess
-import sys
 from contextlib import closing
-from pathlib import Path
 
 import psutil
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from rltrials.errors import UserError
 from rltrials.plan.study import Study
@@ -35,30 +30,9 @@ CLICK_DURING_A_REFRESH = """link => {
 
 
 @pytest.fixture
-def page(needs):
-    needs(chromium := shutil.which("chromium"), "chromium")
-    arguments = [
-        *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
-        *("--no-first-run", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
-        *["--no-sandbox"] * (os.geteuid() == 0),
-    ]
-    expect.set_options(timeout=120_000)
-    with (
-        sync_playwright() as playwright,
-        closing(playwright.chromium.launch(executable_path=chromium, args=arguments)) as browser,
-    ):
-        page = browser.new_page(viewport={"width": 1366, "height": 900})
-        page.set_default_timeout(120_000)
-        yield page
-
-
-@pytest.fixture
-def watch(lab):
-    command = [Path(sys.executable).with_name("rltrials"), "watch", "--port", "0", "--refresh", "1"]
-    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    with subprocess.Popen(command, cwd=lab.folder, **streams) as process:
+def watch(lab, watching):
+    with watching(lab.folder) as process:
         yield process
-        process.kill()
 
 
 def test_the_dashboard_follows_a_study(lab, page, watch, write_stats):
@@ -78,6 +52,7 @@ def test_the_dashboard_follows_a_study(lab, page, watch, write_stats):
     page.on("request", lambda request: asked.append(request.url))
     page.goto(url)
     shows("No study has started")
+    shows("run rltrials run PLAN in another terminal")
     assert not lab.results.parent.exists()
 
     # One run really trains. The other's files are written here, so that they grow on cue.

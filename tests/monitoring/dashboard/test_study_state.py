@@ -18,7 +18,8 @@ from rltrials.errors import UserError
 from rltrials.figures.palette import COLOURS
 from rltrials.monitoring.dashboard import markup
 from rltrials.monitoring.dashboard.columns import columns
-from rltrials.monitoring.dashboard.study_state import find_studies, read_state
+from rltrials.monitoring.dashboard.discovery import find_studies
+from rltrials.monitoring.dashboard.study_state import read_state
 from rltrials.plan.registration import binding_registration, register
 from rltrials.plan.study import Study
 from rltrials.storage.curves import CurveWriter
@@ -43,7 +44,7 @@ def record(run, **row):
     return run
 
 
-def test_studies_are_found_from_any_of_three_places(lab):
+def test_studies_are_found_from_any_of_four_places(lab):
     results = lab.results.parent
     assert find_studies(results) == {}
     first = start(lab)
@@ -51,6 +52,7 @@ def test_studies_are_found_from_any_of_three_places(lab):
     start(lab, study="a_later_one")
     (results / "notes").mkdir()
     assert list(find_studies(results)) == ["a_later_one", "tiny"]
+    assert find_studies(lab.folder) == find_studies(results)
     assert find_studies(lab.results) == {"tiny": lab.results}
     assert find_studies(first) == {"tiny": first}
 
@@ -113,6 +115,25 @@ def test_runs_of_other_settings_are_not_passed_off_as_the_plan_s(lab):
     assert "other settings" in state.problems[0]
 
 
+def test_a_plan_that_has_not_run_as_it_is_gives_way_to_the_one_that_has(lab, play_out):
+    lab.write_dial({"a": {}})
+    play_out(start(lab))
+    lab.edit(learner={"mean": 3})
+    state = read_state(lab.study())
+    assert markup.summary(state) == "100% trained. Runs: 2 done."
+    assert "shows the one that ran last" in state.problems[0]
+
+
+def test_an_edited_study_with_stages_keeps_its_curves(lab, play_out):
+    lab.write_two_stages()
+    play_out(start(lab))
+    with (lab.folder / "dial.py").open("a") as source:
+        source.write("EDITED = True\n")
+    state = read_state(lab.results)
+    assert [len(seeds) for seeds in state.frames().values()] == [4, 4]
+    assert "has changed since it ran" in state.problems[0]
+
+
 @pytest.mark.parametrize("damage", [b"", b"{", b"\xff\n", b'{"format": 1, "step": "x"}\n'])
 @pytest.mark.parametrize("name", ["live.json", "screen.png", "train-1.json", ".plans/*.json"])
 def test_a_damaged_file_costs_only_its_own_part(lab, name, damage):
@@ -142,7 +163,9 @@ def test_status_follows_a_run_and_looking_changes_no_file(lab):
         with job.running():
             running = read_state(lab.results)
             raise UserError("It broke.")
-    assert markup.summary(running) == "25% trained. Runs: 1 running. About 48 s left."
+    assert (
+        markup.summary(running) == "25% trained. Runs: 1 running. About 48 s left, plus evaluation."
+    )
     before = lab.ages()
     state = read_state(lab.results)
     (failure,) = markup.failures(state)

@@ -65,6 +65,12 @@ class Emulator:
         """A (144, 160, 3) view of the last frame drawn, which the next one overwrites."""
         return self.pyboy.screen.ndarray[:, :, :3]
 
+    def picture(self) -> NDArray[np.uint8]:
+        """A copy of the screen. If this emulator draws nothing, the game goes on for two frames."""
+        if not self.draw:
+            self.pyboy.tick(2, True, False)
+        return np.array(self.screen())
+
     def save(self) -> bytes:
         file = io.BytesIO()
         self.pyboy.save_state(file)

@@ -47,6 +47,7 @@ class GameBoyEnv(gymnasium.Env[Any, Any]):
         self._scorer = EpisodeScorer(game, settings.rewards, settings.max_steps)
         self._observer = ObservationBuilder(settings)
         self._record: EpisodeState | None = None
+        self._ending: tuple[Values, Any] | None = None
         draw = settings.observation != "symbolic" or render_mode is not None
         self.emulator = self.emulator_class(
             rom, settings.frames_per_action, settings.frames_held, draw
@@ -65,6 +66,8 @@ class GameBoyEnv(gymnasium.Env[Any, Any]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
+        if self._record and self._record.steps:
+            self._ending = self.values(), self.emulator.picture()
         start = self._draw_start()
         self.emulator.load(self._starts[start])
         # The emulator is deterministic: only this wait makes the game's randomness differ by seed.
@@ -110,21 +113,25 @@ class GameBoyEnv(gymnasium.Env[Any, Any]):
         return np.array(self.emulator.screen()) if self.render_mode else None
 
     def live_state(self, with_screen: bool) -> LiveState:
-        """The game as it is now, and what any episode in this environment has reached."""
-        spec, values = self._settings.spec, self.values()
+        """One moment of the game, and what any episode in this environment has reached.
+
+        The moment is the last of an episode, if one has ended since the last call. A budget is
+        often a whole number of episodes, and every run would otherwise end on its first screen.
+        """
+        spec, ending, self._ending = self._settings.spec, self._ending, None
+        values, screen = ending or (self.values(), self._next_frame() if with_screen else None)
         facts: dict[str, Any] = {name: values[name] for name in spec.variables}
         if "map" in facts:
             facts["map"] = spec.map_name(facts["map"])
         facts["flags"] = [name for name in spec.flag_names() if values[name]]
         reached = self._reached | (self._scorer.reached(self._record) if self._record else set())
-        return LiveState(facts, reached, self._next_frame() if with_screen else None)
+        return LiveState(facts, reached, screen if with_screen else None)
 
     def _next_frame(self) -> Any:
         """From a spare emulator, since this one may draw nothing, and must not be disturbed."""
-        with closing(Emulator(self._rom, 1, 0, draw=True)) as spare:
+        with closing(Emulator(self._rom, 1, 0, draw=False)) as spare:
             spare.load(self.emulator.save())
-            spare.wait(2)
-            return np.array(spare.screen())
+            return spare.picture()
 
     def state_dict(self) -> dict[str, Any]:
         """All that later steps and resets depend on. The emulator's part holds the screen."""

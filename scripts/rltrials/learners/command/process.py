@@ -50,10 +50,3 @@ def running(
     # In case the supervisor was itself killed, or cannot adopt orphans on this system.
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(supervisor.pid, signal.SIGKILL)
-
-
-def describe_exit(status: int) -> str:
-    number = -status if status < 0 else status - 128
-    if number in set(signal.Signals):
-        return f"was ended by {signal.Signals(number).name}"
-    return f"exited with status {status}"

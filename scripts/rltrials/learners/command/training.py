@@ -8,10 +8,10 @@ from pathlib import Path
 
 from rltrials.api.component import Site
 from rltrials.api.training import TrainingContext
-from rltrials.errors import UserError
+from rltrials.errors import UserError, describe_exit
 from rltrials.importers.curve import Curve
 from rltrials.learners.command import scores
-from rltrials.learners.command.process import Process, describe_exit, running
+from rltrials.learners.command.process import Process, running
 from rltrials.learners.command.settings import CommandSettings, fill
 from rltrials.plugins.imports import plan_folder
 from rltrials.storage import stalls

@@ -87,7 +87,7 @@ class ResumableVecEnv(VecEnv):
         return scores
 
     def live_state(self) -> LiveState | None:
-        """The first environment as it is now, with what all of them have reached."""
+        """That of the first environment, with what all of them have reached."""
         first, *others = self._call("live_state", [index == 0 for index in range(self.num_envs)])
         if faults := [seen for seen in (first, *others) if isinstance(seen, UserError)]:
             raise faults[0]

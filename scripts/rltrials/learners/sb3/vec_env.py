@@ -64,7 +64,7 @@ class TrainingEnvs(DummyVecEnv):
         return scores
 
     def live_state(self) -> LiveState | None:
-        """The first environment as it is now, with what all of them have reached."""
+        """That of the first environment, with what all of them have reached."""
         states = []
         for index, played in enumerate(self._played):
             if isinstance(state := played.live_state(with_screen=index == 0), UserError):

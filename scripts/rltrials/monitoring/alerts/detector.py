@@ -33,7 +33,7 @@ class AlertDetector:
         self._study = study
         self._runs = [run for run in study.grid.selected() if run.arm.trained]
         self._arms = {
-            str(arm): digest([arm.name, study.grid.named_as(arm)])
+            str(arm): digest([arm.name, study.grid.naming.named_as(arm)])
             for arm in study.grid.trained_arms()
         }
         self._rewards: dict[str, _RewardWindows] = {}

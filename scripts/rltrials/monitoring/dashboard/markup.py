@@ -1,18 +1,23 @@
 """The page's text and tables as escaped HTML, since Streamlit would read names as Markdown."""
 
 import base64
-from collections import Counter, defaultdict
+import re
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup, escape
 
 from rltrials.monitoring.dashboard.study_state import StudyState, WatchedRun
-from rltrials.monitoring.status import current_problems, progress, seconds_left
+from rltrials.monitoring.progress import progress
+from rltrials.monitoring.status import current_problems
+from rltrials.monitoring.time_left import TimeLeft
 from rltrials.reporting.wording import number
-from rltrials.storage.problems import Problem, duration
+from rltrials.storage.problems import Problem
+from rltrials.units import duration
 
 _templates = Environment(
     loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined
@@ -22,6 +27,7 @@ _templates.filters.update(
     duration=duration,
     mean=fmean,
     steps=lambda count: f"{count:,.0f}",
+    with_code=lambda text: Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", escape(text))),
     base64=lambda content: base64.b64encode(content).decode(),
 )
 
@@ -36,10 +42,9 @@ def summary(state: StudyState) -> str:
     statuses = state.statuses
     if not (state.study and statuses):
         return ""
-    states = Counter(status.state for status in statuses)
-    left = seconds_left(statuses, states["running"])
+    left = TimeLeft(state.study.grid).sentence(statuses)
     text = progress(state.study.grid, statuses, left)
-    if left is not None:
+    if left:
         return text
     jobs = {attempt.job for attempt in state.attempts if attempt.status == "running"}
     if "prepare" in jobs:

@@ -10,12 +10,13 @@ from rltrials.environments.registry import DASHBOARD_VARIABLES
 from rltrials.monitoring.dashboard import charts, controls, links, markup, series
 from rltrials.monitoring.dashboard.columns import Column, columns
 from rltrials.monitoring.dashboard.controls import CurveOptions
+from rltrials.monitoring.dashboard.discovery import Source, find_studies
 from rltrials.monitoring.dashboard.download import figure_file
-from rltrials.monitoring.dashboard.study_state import Source, StudyState, find_studies, read_state
-from rltrials.plan.study import Study
+from rltrials.monitoring.dashboard.study_state import StudyState, read_state
 from rltrials.storage.paths import FIGURE_FORMATS
 
 POINTS, SMALL_POINTS, PANELS_ACROSS = 300, 100, 3
+ONLY_HIDDEN = "Only hidden arms have recorded this."
 
 
 def page(source: Source, refresh: float) -> None:
@@ -31,14 +32,13 @@ def _html(macro: str, *arguments: Any) -> None:
 def _study(source: Source) -> None:
     studies = find_studies(source)
     if not studies:
-        assert not isinstance(source, Study)
-        _html("notice", f"No study has started in {source}. It will show here when one does.")
+        _html("no_study", source)
         return
     left, right = st.columns([4, 1])
     with right:
         # A study that starts later joins the list, and leaves the page as it is.
-        st.session_state.setdefault("study chosen", next(iter(studies)))
-        name = controls.choose(st.selectbox, "Study", sorted(studies), "study")
+        newest = st.session_state.setdefault("newest study", next(iter(studies)))
+        name = controls.choose(st.selectbox, "Study", sorted(studies), "study", default=newest)
     state = read_state(studies[name])
     report, question = state.report, state.study.plan.question if state.study else ""
     with left:
@@ -48,22 +48,25 @@ def _study(source: Source) -> None:
         bar = st.container(width="content")
         if report:
             _download("Download the report", report.read_bytes, f"{name}-report.html")
-    body = st.container(horizontal=True, wrap=False, gap="medium")
-    side, main = body.container(width=200), body.container(key="main")
+    body = st.container(horizontal=True, wrap=False, gap="medium", key="body")
+    side, main = body.container(width=200, key="side"), body.container(key="main")
     with side:
         if state.tasks:
             state = state.on_task(
-                controls.choose(st.selectbox, "Task", state.tasks, f"{name} task")
+                controls.choose(st.selectbox, "Task", state.tasks, f"{name}.task")
             )
         # Arms are hidden rather than picked, so that one that starts later shows.
         arms = list(state.styles)
-        hidden = controls.choose_many("Hide arms", arms, f"{name} hidden", placeholder="None")
+        hidden = controls.choose_many("Hide arms", arms, f"{name}.hidden", placeholder="None")
     views = _Views(name, state, hidden, side).available()
     with bar:
         quiet = {"label_visibility": "collapsed", "required": True}
         view = controls.choose(st.segmented_control, "View", list(views), "view", **quiet)
     with main, st.container(key=view):
-        views[view]()
+        if arms and set(arms) <= set(hidden):
+            _html("notice", "All arms are hidden. Remove one from “Hide arms” to see it.")
+        else:
+            views[view]()
 
 
 def _download(label: str, make: Callable[[], bytes], name: str) -> None:
@@ -98,16 +101,16 @@ class _Views:
 
     def curves(self, known: Mapping[str, Column]) -> None:
         if not known:
-            _html("note", "No run has recorded an update yet.")
+            _html("notice", "No run has recorded an update yet.")
             return
         with self.side:
-            name = controls.choose(st.selectbox, "Curve", list(known), f"{self.name} curve")
+            name = controls.choose(st.selectbox, "Curve", list(known), f"{self.name}.curve")
             options = controls.curve_options()
-            share = controls.percent("Final window", 1, 10)
+            share = controls.percent("Final window", "window", 1, 10)
         column = known[name]
         lines = series.lines(self.frames, name, options.smoothing, options.band, POINTS)
         if lines is None:
-            _html("note", f"Only hidden arms have recorded {column.name}.")
+            _html("notice", ONLY_HIDDEN)
             return
         left, right = st.columns([2, 1], gap="medium")
         with left:
@@ -134,7 +137,7 @@ class _Views:
             if (lines := series.lines(self.frames, column.name, smoothing, band, SMALL_POINTS))
         ]
         if not panels:
-            _html("note", "Only hidden arms have recorded these.")
+            _html("notice", ONLY_HIDDEN)
             return
         _html("legend", self.frames, self.styles, options.caption)
         for start in range(0, len(panels), PANELS_ACROSS):
@@ -147,19 +150,26 @@ class _Views:
         self._downloads({column.label: lines for column, lines in panels}, options, stem)
 
     def reached(self) -> None:
+        if not (reached := markup.first_steps(self.runs)):
+            _html("notice", ONLY_HIDDEN)
+            return
         text = "How many seeds have got there in a training episode, and the first to be seen."
         _html("heading", "Reached in training", text)
-        _html("first_steps", markup.first_steps(self.runs), self.frames, self.styles)
+        _html("first_steps", reached, self.frames, self.styles)
 
     def screens(self) -> None:
+        if not (runs := [run for run in self.runs if run.live or run.screen]):
+            _html("notice", ONLY_HIDDEN)
+            return
         facts = list(
             dict.fromkeys(f for run in self.state.runs if run.live for f in run.live.facts)
         )
-        _html("heading", "Latest screens", "One training episode of each run, as it last reported.")
+        text = "One training episode of each run: its last moment, or how far it had come."
+        _html("heading", "Latest screens", text)
         usual = [name for name in DASHBOARD_VARIABLES if name in facts]
         default = usual or facts[: len(DASHBOARD_VARIABLES)]
-        shown = controls.choose_many("Variables", facts, f"{self.name} variables", default=default)
-        _html("screens", [run for run in self.runs if run.live or run.screen], shown, self.styles)
+        shown = controls.choose_many("Variables", facts, f"{self.name}.variables", default=default)
+        _html("screens", runs, shown, self.styles)
 
     def statuses(self) -> None:
         trials = self.state.study.grid.trials if self.state.study else {}

@@ -16,8 +16,8 @@ from streamlit.web.bootstrap import load_config_options
 
 from rltrials.errors import UserError
 from rltrials.monitoring.dashboard import links
+from rltrials.monitoring.dashboard.discovery import Source
 from rltrials.monitoring.dashboard.page import page
-from rltrials.monitoring.dashboard.study_state import Source
 
 # These win over a user's own Streamlit configuration.
 OPTIONS = {

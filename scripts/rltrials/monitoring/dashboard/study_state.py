@@ -1,11 +1,9 @@
-"""Finds studies, and gathers what their files say now. A bad file costs only its own part."""
+"""Gathers what a study's files say now. A bad file costs only its own part."""
 
 import io
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
 from pathlib import Path
 from typing import Self
 
@@ -14,15 +12,15 @@ from PIL import Image
 from rltrials.errors import UserError, explain
 from rltrials.figures.palette import ArmStyle, arm_styles
 from rltrials.monitoring.dashboard.curve_cache import Curve, cached_curve
+from rltrials.monitoring.dashboard.discovery import Source
+from rltrials.monitoring.dashboard.last_plan import last_plan, modified
 from rltrials.monitoring.dashboard.series import Frames
 from rltrials.monitoring.status import RunStatus, study_status
 from rltrials.plan.study import Study
+from rltrials.reporting.wording import listing
 from rltrials.storage.attempts import Attempt, read_attempts
 from rltrials.storage.live_state import LiveRecord
-from rltrials.storage.paths import RunKey, RunPaths, StudyPaths, glob
-
-Source = Path | Study
-"""A study's folder, or a plan that the user named."""
+from rltrials.storage.paths import RunKey, RunPaths, StudyPaths
 
 
 @dataclass
@@ -47,7 +45,7 @@ class StudyState:
     statuses: list[RunStatus] = field(default_factory=list)
     attempts: list[Attempt] = field(default_factory=list)
     report: Path | None = None
-    """Unless it is that of another protocol, or there is no plan to tell by."""
+    """Unless it is that of another protocol."""
     problems: list[str] = field(default_factory=list)
 
     @property
@@ -80,61 +78,69 @@ class StudyState:
             self.problems.append(f"{what} cannot be read, so {outcome}. {explain(error)}")
 
 
-def find_studies(source: Source) -> dict[str, Source]:
-    """The studies in a results folder, or the one that `source` is. The last started is first."""
-    if isinstance(source, Study):
-        return {source.plan.study: source}
-    plans = [StudyPaths(source).frozen_plans]
-    if not plans[0].exists():
-        plans = [StudyPaths(folder).frozen_plans for folder in source.glob("*/")]
-    # Unlike `Path.exists`, this passes over a folder that may not be read.
-    newest_first = sorted(filter(os.path.exists, plans), key=lambda path: -_stamp(path)[1])
-    return {path.parent.name: path.parent for path in newest_first}
-
-
 def read_state(source: Source) -> StudyState:
-    if isinstance(source, Study):
-        state = StudyState(source.paths, source)
-    else:
-        state = StudyState(StudyPaths(source))
-        outcome = "runs are taken from their folders, without status, and colours may differ"
-        with state.reading("The plan that last ran here", f"{outcome} from the report's"):
-            plans = frozenset((path, _stamp(path)) for path in glob(state.paths.frozen_plan("*")))
-            state.study = _last_study(source, plans)
-    state.runs = _planned_runs(state, state.study) if state.study else _stored_runs(state.paths)
+    if not isinstance(source, Study):
+        return _read_folder(source)
+    if _has_earlier_runs(source):
+        state = _read_folder(source.paths.folder)
+        if not state.study or state.study.grid.runs.keys() != source.grid.runs.keys():
+            state.problems.insert(
+                0, "The plan has not run as it is now, so the page shows the one that ran last."
+            )
+            return state
+    return _read(StudyState(source.paths, source), edited=False)
+
+
+def _has_earlier_runs(study: Study) -> bool:
+    """Whether a run that has not begun was made before, with other settings or code."""
+    waiting = [run.paths.key for run in study.grid.runs.values() if not run.paths.folder.exists()]
+    return any(key in waiting for key, _ in study.paths.stored_runs())
+
+
+def _read_folder(folder: Path) -> StudyState:
+    state, edits = StudyState(StudyPaths(folder)), []
+    outcome = "runs are taken from their folders, without status, and colours may differ"
+    with state.reading("The plan that last ran here", f"{outcome} from the report's"):
+        last = last_plan(folder)
+        state.study, edits = last.study, last.edits
+    if edits:
+        state.problems.append(
+            f"Since these runs began, {listing(edits)} changed. The page shows them as they were. "
+            "`rltrials run` will make them again, unless you record with `rltrials keep` that the "
+            "edit changes no result."
+        )
+    return _read(state, edited=bool(edits) or not state.study)
+
+
+def _read(state: StudyState, edited: bool) -> StudyState:
+    study = state.study
+    state.runs = _planned_runs(state, study) if study else _stored_runs(state.paths)
     for run in state.runs:
         _read_run(state, run)
-    if state.study:
+    if study:
         with state.reading("An attempt's record", "there is no status"):
             state.attempts = read_attempts(state.paths)
-            state.statuses = study_status(state.study.grid, state.attempts)
-        report = state.study.summaries.report
-        with state.reading("stats.json", "no report is offered"):
-            state.report = report if report.exists() and state.study.stats() else None
+            state.statuses = study_status(study.grid, state.attempts)
+    report = (study.summaries if study else state.paths.summaries()).report
+    with state.reading("stats.json", "no report is offered"):
+        # An edit alters the protocol's hash, but a workflow removes any other protocol's report.
+        if report.exists() and (edited or (study and study.stats())):
+            state.report = report
     return state
-
-
-@lru_cache(maxsize=16)
-def _last_study(folder: Path, plans: frozenset[object]) -> Study:
-    """Kept until `plans` changes, since building a grid can hash a model's files."""
-    for study in Study.stored(folder):
-        return study
-    raise UserError(f"{StudyPaths(folder).frozen_plans} is empty.")
 
 
 def _planned_runs(state: StudyState, study: Study) -> list[WatchedRun]:
     runs = [WatchedRun(run.key, run.paths) for run in study.looks.runs() if run.arm.trained]
     if not any(run.paths.folder.exists() for run in runs) and _stored_runs(state.paths):
         state.problems.append(
-            "No run of this plan has begun. The runs in its folder have other settings, or a "
-            "file that the plan names has changed since they ran."
+            "No run of this plan has begun. The runs in its folder have other settings or code."
         )
     return runs
 
 
 def _stored_runs(study: StudyPaths) -> list[WatchedRun]:
     """Without a plan: for each key, the run that wrote last."""
-    found = dict(sorted(study.stored_runs(), key=lambda run: _stamp(run[1].curve)[1]))
+    found = dict(sorted(study.stored_runs(), key=lambda run: modified(run[1].curve)))
     return [WatchedRun(key, found[key]) for key in sorted(found)]
 
 
@@ -159,11 +165,3 @@ def _png(path: Path) -> bytes:
     except (OSError, SyntaxError):
         raise UserError(f"{path} is not a whole PNG image.") from None
     return content
-
-
-def _stamp(path: Path) -> tuple[int, int]:
-    try:
-        status = path.stat()
-    except OSError:
-        return 0, 0
-    return status.st_size, status.st_mtime_ns

@@ -32,7 +32,7 @@ def start_attempt(
         stall_seconds = plan.alerts.stall_seconds
         recorder = AttemptRecorder(run.paths, job, run.key, threads, gpus, stall_seconds)
         recorder.attempt.evaluation = study.grid.evaluation_key if job == "evaluate" else None
-        recorder.attempt.settings = study.grid.settings_key(run.arm)
+        recorder.attempt.settings = study.grid.naming.settings_key(run.arm)
         attempt = stack.enter_context(recorder.running())
         watch_files()
         stack.callback(_note_files, study, attempt)

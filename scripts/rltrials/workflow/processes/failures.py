@@ -4,9 +4,8 @@ import os
 import socket
 import time
 from contextlib import suppress
-from signal import Signals
 
-from rltrials.errors import UserError
+from rltrials.errors import UserError, signal_name
 from rltrials.storage.attempts import SUMMARY_JOB, Attempt
 from rltrials.storage.locks import lock
 from rltrials.storage.recorder import AttemptRecorder, save_attempt
@@ -52,10 +51,6 @@ def record_recovery(job: Job, began: float) -> None:
         attempt = _new_attempt(job, began)
         attempt.status = "done"
         save_attempt(attempt, job.paths)
-
-
-def signal_name(number: int) -> str:
-    return Signals(number).name if number in set(Signals) else "a real-time signal"
 
 
 def _name(job: Job) -> str:

@@ -54,8 +54,9 @@ def _on_signal(worker: int, number: int, received: list[int]) -> None:
 def _judge(job: Job, worker: int, began: float, status: int) -> int:
     if status in (0, FAILED, STOPPED):
         return status
+    from rltrials.errors import signal_name
     from rltrials.storage.recorder import save_attempt
-    from rltrials.workflow.processes.failures import own_attempt, record_failure, signal_name
+    from rltrials.workflow.processes.failures import own_attempt, record_failure
 
     attempt = own_attempt(job, worker, began)
     if -status in STOP_SIGNALS:

@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from rltrials.api.component import Site
-from rltrials.errors import UserError
-from rltrials.learners.command.process import Process, describe_exit, running
+from rltrials.errors import UserError, describe_exit
+from rltrials.learners.command.process import Process, running
 from rltrials.learners.llm.trl import launch
 from rltrials.learners.llm.trl.data import Rows
 from rltrials.learners.llm.trl.settings import TRLSettings
