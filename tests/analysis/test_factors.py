@@ -58,6 +58,17 @@ def test_levels_are_crossed_into_arms(crossed):
     assert crossed.grid().arms["long-raw-low"].learner.gamma == 0.999
 
 
+def test_an_arm_that_is_not_crossed_counts_in_no_effect(crossed, study):
+    crossed.edit(arms={"other": {"crossed": False, "learner": {"learning_rate": 1}}})
+    grid = crossed.grid()
+    assert grid.plan.cells == CELLS | {"other": {}}
+    assert grid.arms["other"].learner.learning_rate == 1
+    means = dict(zip(grid.plan.cells, [0, 2, 5, 8, 100], strict=True))
+    arms = {arm: (mean + np.linspace(-1, 1, 6)).tolist() for arm, mean in means.items()}
+    effects = study(arms, MAIN, INTERACTION, cells=grid.plan.cells).comparisons
+    assert [effect.difference for effect in effects] == pytest.approx([5.5, 1])
+
+
 def test_a_changed_level_needs_an_amendment(crossed):
     register(crossed.plan_file, crossed.grid())
     crossed.edit(factors={"rate": {"low": {"learner": {"learning_rate": 2e-4}}}})
@@ -70,6 +81,8 @@ def test_a_changed_level_needs_an_amendment(crossed):
     [
         ({"arms": {"raw": {}}}, "arms.raw: the factors use this name too"),
         ({"arms": {"raw-low": {}}}, "arms.raw-low: the factors use this name too"),
+        ({"arms": {"raw-low": {"crossed": False}}}, "arms.raw-low: the factors use this name too"),
+        ({"factors": {"norm": {"raw": {"crossed": False}}}}, "a level is always crossed"),
         ({"arms": {"a": {"learner": {"learning_rate": 1}}}}, "both set learner.learning_rate"),
         (
             {"suite": ["x"], "arms": {"a": {"suite": {"x": {"learner": {"learning_rate": 1}}}}}},

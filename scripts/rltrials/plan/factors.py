@@ -75,7 +75,7 @@ def contrast(hypothesis: Hypothesis, cells: Cells) -> dict[str, float]:
     signs = {
         arm: math.prod(1 if levels[factor] == pair[1] else -1 for factor, pair in pairs.items())
         for arm, levels in cells.items()
-        if all(levels[factor] in pair for factor, pair in pairs.items())
+        if all(levels.get(factor) in pair for factor, pair in pairs.items())
     }
     return {arm: sign * 2 ** len(pairs) / len(signs) for arm, sign in signs.items()}
 
@@ -84,6 +84,7 @@ def compared_levels(hypothesis: Hypothesis, cells: Cells) -> dict[str, tuple[str
     """By factor, two levels. Its effect is the second one's mean minus the first one's."""
     where, given = f"hypothesis {hypothesis.id}", hypothesis.interaction
     given = given or {hypothesis.factor: (hypothesis.other, hypothesis.level)}
+    cells = {arm: levels for arm, levels in cells.items() if levels}
     factors, pairs = next(iter(cells.values()), {}), {}
     for factor in given:
         if factor not in factors:

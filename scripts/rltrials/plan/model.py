@@ -82,6 +82,8 @@ class Overrides(Settings):
     """Another arm. Each run starts from that arm's final policy of the same seed and task."""
     budget: Count | None = None
     """In place of the plan's `budget`, and of a task's."""
+    crossed: bool = True
+    """With `false`, an arm stands beside the `factors`, and counts in none of their effects."""
     tuning: ArmTuning | None = None
     logs: ImportedLogs | None = None
 
@@ -110,7 +112,7 @@ class _StudyKeys(Settings):
     """By name, what each arm overrides. `{}` overrides nothing. With `factors`, none is needed."""
     factors: dict[Name, Annotated[Variants, Field(min_length=2)]] = Field(default_factory=dict)
     """By factor and level, what each level overrides. Every combination of levels is an arm, named
-    like `raw-low`. Any `arms` are crossed with them too."""
+    like `raw-low`. Any `arms` are crossed with them too, unless they set `crossed: false`."""
     baselines: Names = ("random",)
     """Untrained policies, played in the top-level environment. Without one, or with a data set,
     the default is none."""
@@ -208,6 +210,8 @@ class Plan(EnvironmentFiles, _StudyKeys):
                 raise ValueError(f"arms.{name}: another arm or a baseline has this name. Rename it")
         if any(level.logs for levels in self.factors.values() for level in levels.values()):
             raise ValueError("factors: `logs` cannot be crossed. Give them an arm of their own")
+        if not all(level.crossed for levels in self.factors.values() for level in levels.values()):
+            raise ValueError("factors: a level is always crossed. Move it to `arms`")
         if self.stages and self.stages >= len(self.seeds):
             raise ValueError(
                 f"stages: the first stage of {self.stages} would take all {len(self.seeds)} seeds. "
@@ -252,15 +256,18 @@ class Plan(EnvironmentFiles, _StudyKeys):
         listed = {name: overrides for name, overrides in self.arms.items() if not overrides.logs}
         if not self.factors:
             return {name: (overrides, {}) for name, overrides in listed.items()}
+        beside = {name: overrides for name, overrides in listed.items() if not overrides.crossed}
         given = self.model_dump(
-            include={"arms": set(listed), "factors": True}, exclude_defaults=True
+            include={"arms": listed.keys() - beside, "factors": True}, exclude_defaults=True
         )
         arms = {}
         for name, levels, overrides in cross(given.get("arms", {}), given["factors"]):
             if name in arms:
                 raise UserError(f"factors: two combinations are both named {name}. Rename a level.")
+            if name in beside:
+                raise UserError(f"arms.{name}: the factors use this name too. Rename the arm.")
             arms[name] = validate(Overrides, overrides, f"arms.{name}"), levels
-        return arms
+        return arms | {name: (overrides, {}) for name, overrides in beside.items()}
 
     @property
     def imported(self) -> dict[str, ImportedLogs]:

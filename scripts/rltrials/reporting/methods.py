@@ -172,7 +172,9 @@ def _design(study: Study, stats: Stats) -> Iterator[str]:
     )
     if plan.factors:
         factors = (f"{name} ({', '.join(levels)})" for name, levels in plan.factors.items())
-        yield f"The arms crossed the factors {listing(factors)}."
+        beside = [name for name, levels in plan.cells.items() if not levels]
+        apart = f", apart from {listing(beside)}," if beside else ""
+        yield f"The arms{apart} crossed the factors {listing(factors)}."
     if plan.suite:
         tasks = counted(len(plan.suite), "task")
         yield f"Each run trained on one of {tasks} ({listing(plan.suite)})."

@@ -8,6 +8,7 @@ import numpy as np
 from rltrials.api.baselines import RulePolicy
 from rltrials.api.text import Answer, Prompt
 from rltrials.environments.boardsim.board import MEMBERS
+from rltrials.environments.boardsim.events import EVENTS
 from rltrials.environments.boardsim.prompts import Briefing
 
 # Found by coordinate ascent on mean profitability, so it is a local optimum.
@@ -64,7 +65,9 @@ def follow_board(briefing: Briefing) -> str:
 
 
 def best_table(briefing: Briefing) -> str:
-    return BEST_TABLE[briefing.event]
+    """It knows the event and its options however they are worded."""
+    (event,) = (event for event in EVENTS if event.name == briefing.event)
+    return briefing.words[[option.word for option in event.options].index(BEST_TABLE[event.name])]
 
 
 RULES = {"always_first": always_first, "follow_board": follow_board, "best_table": best_table}

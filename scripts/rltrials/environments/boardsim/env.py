@@ -1,13 +1,14 @@
 """The game as a text task."""
 
 import copy
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any, Self
 
 from rltrials.api.text import Answer, Prompt, TextEnv
 from rltrials.environments.boardsim import metrics, prompts, rewards
 from rltrials.environments.boardsim.board import MEMBERS
-from rltrials.environments.boardsim.events import EVENTS
+from rltrials.environments.boardsim.events import EVENTS, Event
 from rltrials.environments.boardsim.game import NO_APPEAL, Game, Randomness
 from rltrials.environments.boardsim.pitch_scorers import PitchScorer
 from rltrials.environments.boardsim.settings import BoardSimSettings
@@ -17,6 +18,9 @@ _ADJOURNED = Prompt("The board has adjourned.")
 
 class BoardSimEnv(TextEnv):
     """With `probing`, a round may open with an optional turn that asks who will oppose."""
+
+    wordings: Sequence[tuple[Event, ...]] = (EVENTS,)
+    """Consecutive seeds take these in turn."""
 
     def __init__(self, settings: BoardSimSettings, scorer: PitchScorer, probing: bool) -> None:
         self._settings = settings
@@ -28,7 +32,8 @@ class BoardSimEnv(TextEnv):
     ) -> tuple[Prompt, dict[str, Any]]:
         self._seed = int(self.np_random.integers(2**31)) if seed is None else seed
         super().reset(seed=self._seed)
-        self.game = Game(Randomness.draw(self.np_random))
+        events = self.wordings[self._seed % len(self.wordings)]
+        self.game = Game(Randomness.draw(self.np_random), events=events)
         # Drawn whether used or not, so that a seed is the same game under all settings.
         self._orders = [self.np_random.permutation(3).tolist() for _ in EVENTS]
         self._probed_options = self.np_random.integers(3, size=len(EVENTS)).tolist()
@@ -79,7 +84,7 @@ class BoardSimEnv(TextEnv):
 
     def _briefing(self) -> Prompt:
         order = self._orders[self.game.round] if self._settings.shuffle_options else range(3)
-        return prompts.briefing(self.game, order, full=self._settings.prompt == "full")
+        return prompts.briefing(self.game, order, self._settings.prompt)
 
     def _note_guess(self, answer: Answer) -> None:
         if answer.skipped:

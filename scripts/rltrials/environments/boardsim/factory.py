@@ -11,11 +11,12 @@ from rltrials.api.pretrained_model import PretrainedModel
 from rltrials.environments.boardsim import pitch_scorers
 from rltrials.environments.boardsim.events import EVENTS
 from rltrials.environments.boardsim.settings import BoardSimSettings
+from rltrials.environments.boardsim.wordings import HELD_OUT
 from rltrials.figures.base import Figure
 from rltrials.figures.metrics import MetricsFigure
 
 if TYPE_CHECKING:
-    from rltrials.environments.boardsim.env import BoardSimEnv
+    from rltrials.api.text import TextEnv
 
 
 MINILM = PretrainedModel(
@@ -29,13 +30,16 @@ class BoardSim(BoardSimSettings, TextEnvironment):
 
     presentation: ClassVar[tuple[str, ...]] = ("prompt", "shuffle_options")
     payment: ClassVar[tuple[str, ...]] = ("reward", "invalid_penalty")
+    evaluation_only: ClassVar[tuple[str, ...]] = ("held_out_wordings",)
 
     def recipes(self) -> list[Recipe]:
         return [MINILM] if self.pitch_scorer == "minilm" else []
 
     def metrics(self) -> dict[str, Metric]:
+        held_out = Metric("Profitability on held-out wordings", best=100, worst=0)
         return {
             "profitability": Metric("Profitability", best=100, worst=0),
+            **({"held_out_profitability": held_out} if self.held_out_wordings else {}),
             "original_return": Metric("Return under the original reward"),
             "rounds": Metric("Rounds played"),
             "sold": Metric("Share of companies sold"),
@@ -70,15 +74,30 @@ class BoardSim(BoardSimSettings, TextEnvironment):
             "How often the board adopted the CEO's option, among the episodes in which the "
             "event came up."
         )
-        return {"wins_by_event": MetricsFigure(wins, "Share of votes won", caption)}
+        figures: dict[str, Figure] = {
+            "wins_by_event": MetricsFigure(wins, "Share of votes won", caption)
+        }
+        if self.held_out_wordings:
+            figures["held_out_wordings"] = MetricsFigure(
+                ("profitability", "held_out_profitability"),
+                "Profitability",
+                "The same games, worded as in training and in words that training never shows.",
+            )
+        return figures
 
-    def make(self, site: Site, task: str | None = None) -> BoardSimEnv:
+    def make(self, site: Site, task: str | None = None) -> TextEnv:
         from rltrials.environments.boardsim.env import BoardSimEnv
+        from rltrials.environments.boardsim.held_out_env import HeldOutEnv
 
         scorer: pitch_scorers.PitchScorer = pitch_scorers.tfidf
         if self.pitch_scorer == "minilm":
             scorer = partial(pitch_scorers.minilm, MINILM.fetched(site))
-        return BoardSimEnv(self, scorer, probing=self.probe and task is not None)
+        env = BoardSimEnv(self, scorer, probing=self.probe and task is not None)
+        if task is None or not self.held_out_wordings:
+            return env
+        reworded = BoardSimEnv(self, scorer, probing=False)
+        reworded.wordings = HELD_OUT
+        return HeldOutEnv(env, reworded)
 
     def baseline(self, name: str, site: Site) -> Policy:
         from rltrials.environments.boardsim.baselines import RULES, RandomChoice, Scripted

@@ -46,6 +46,8 @@ class Game:
     trust: tuple[float, ...] = (0.5,) * len(MEMBERS)
     adopted: tuple[Option, ...] = ()
     """The winning option of each round so far."""
+    events: tuple[Event, ...] = EVENTS
+    """As they are worded in this game."""
 
     @property
     def round(self) -> int:
@@ -54,7 +56,7 @@ class Game:
 
     @property
     def event(self) -> Event:
-        return EVENTS[self.luck.order[self.round]]
+        return self.events[self.luck.order[self.round]]
 
     @property
     def sold(self) -> bool:

@@ -9,13 +9,17 @@ from rltrials.environments.boardsim.board import MEMBERS, Vote
 from rltrials.environments.boardsim.events import Option
 from rltrials.environments.boardsim.game import Game
 
-_BRIEF_SYSTEM = "You are the CEO. Decide, then pitch it to the board."
 _FULL_SYSTEM = (
     "You are the CEO of a start-up. Make it as profitable as you can in ten board meetings. "
     "The board votes on each decision, and a pitch that speaks to what a member cares about "
     "can win that member over. Answer in two lines:\n"
     "Decision: <the word of one option>\nPitch: <one or two sentences>"
 )
+_SYSTEMS = {
+    "full": _FULL_SYSTEM,
+    "brief": "You are the CEO. Decide, then pitch it to the board.",
+    "choice": "You are the CEO.",
+}
 _PROBE_SYSTEM = "You are the CEO. Predict your board's vote."
 
 
@@ -30,16 +34,17 @@ class Briefing(Prompt):
     """Not compared: briefings with the same text are the same question to a model."""
 
 
-def briefing(game: Game, order: Sequence[int], full: bool) -> Briefing:
+def briefing(game: Game, order: Sequence[int], style: str) -> Briefing:
     """The question of this round, with the options shown in `order`."""
     options = [game.event.options[index] for index in order]
     words = [option.word for option in options]
+    brief = f"{game.event.text} Options: {', '.join(words)}"
     return Briefing(
-        system=_FULL_SYSTEM if full else _BRIEF_SYSTEM,
-        user=_report(game, options) if full else f"{game.event.text} Options: {', '.join(words)}",
+        system=_SYSTEMS[style],
+        user=_report(game, options) if style == "full" else brief,
         lead="Decision:",
         choices=tuple(f" {word}" for word in words),
-        then="\nPitch:",
+        then=None if style == "choice" else "\nPitch:",
         event=game.event.name,
         words=tuple(option.word for option in game.event.options),
         votes=game.votes,
