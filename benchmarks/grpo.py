@@ -178,7 +178,7 @@ def loss_memory(site: Site, tokens: int) -> dict[str, float]:
     import torch
     import transformers
 
-    from rltrials.learners.llm import loading
+    from rltrials.learners.llm import loading, scoring
     from rltrials.learners.llm.chat import Chat
     from rltrials.learners.llm.completion import Completion
     from rltrials.learners.llm.grpo import loss
@@ -197,7 +197,7 @@ def loss_memory(site: Site, tokens: int) -> dict[str, float]:
         for token in torch.randint(10, QWEN_VOCABULARY, [tokens // 8]).tolist():
             completion.write(token)
     model, before = loading.with_new_adapter(model, settings, site), peak_gib()
-    scores = loss.score(PrefixTree(model), completions, settings)
+    scores = scoring.score(PrefixTree(model), completions, settings.temperature)
     old = scores.log_probabilities.detach()
     loss.summed_loss(scores, old, None, [1, -1] * 4, [tokens // 8] * 8, settings).backward()
     return {"mib": 1024 * (peak_gib() - before)}

@@ -1,5 +1,6 @@
 """System fonts for the characters that the figures' own font lacks, such as Chinese."""
 
+import os
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -20,7 +21,7 @@ def fallback_style(text: str) -> dict[str, Any]:
     chosen = []
     while fonts := {font: drawn & missing for font, drawn in fonts.items() if drawn & missing}:
         chosen.append(best := max(fonts, key=lambda font: (len(fonts[font]), *_merits(font))))
-        font_manager.fontManager.addfont(best.fname)
+        font_manager.fontManager.addfont(os.fsdecode(best.fname))
         missing -= fonts[best]
     if not chosen:
         return {}

@@ -29,7 +29,7 @@ MOVED: dict[str, dict[str, str]] = {
         "SelfPlay": "environments.debugzero.selfplay_env:SelfPlayEnv"
     },
     "environments.debugzero.settings": {"DebugZero": "environments.debugzero.factory"},
-    "environments.debugzero.workshop": {"Workshop": "environments.debugzero.env:BugSet"},
+    "environments.debugzero.workshop": {"Workshop": "environments.debugzero.bug_set:BugSet"},
     "environments.gameboy.settings": {"GameBoy": "environments.gameboy.factory"},
     "environments.gymnasium.parts": {"*": "environments.gymnasium.settings"},
     "environments.gymnasium.settings": {"Gymnasium": "environments.gymnasium.factory"},

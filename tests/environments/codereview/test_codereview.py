@@ -214,3 +214,14 @@ def test_functions_without_bugs_are_refused(study, tmp_path):
 def test_the_study_matches_its_registration():
     plan_file, grid = load_grid([ROOT / "studies/codereview.yaml"], {}, ROOT / "config.yaml")
     assert binding_registration(plan_file, grid).deviations == []
+
+
+def test_with_episodes_per_function_each_episode_reviews_the_function_that_it_names(study):
+    environment, site = study
+    environment = environment.model_copy(update={"episodes_per_function": 3})
+    questions, env = environment.questions("held_out"), environment.make(site, "held_out")
+    assert Counter(questions) == dict.fromkeys(environment.bank.parts()["held_out"], 3)
+    held_out = environment.submissions.load(site, "held_out")
+    for seed, name in enumerate(questions):
+        env.reset(seed=seed)
+        assert held_out[env._function].name == name

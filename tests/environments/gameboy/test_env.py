@@ -10,6 +10,7 @@ from rltrials.environments.gameboy.button_scripts import buttons
 from rltrials.environments.gameboy.env import ACTIONS
 from rltrials.environments.gameboy.factory import GameBoy
 from rltrials.environments.gameboy.spec import load_spec
+from rltrials.errors import UserError
 
 OBSERVATIONS = ["pixel", "symbolic", "hybrid"]
 SPEC = load_spec("lantern")
@@ -193,3 +194,16 @@ env.reset(), env.step(0)
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, cwd=tmp_path)
     assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
     assert not list(tmp_path.iterdir())
+
+
+def test_an_episode_ends_when_the_spec_says_that_it_is_done(make, lantern, write_spec):
+    env = make(game=write_spec(lantern | {"done": [{"badges": 1}, {"x": 4}]}))
+    env.reset(seed=0)
+    steps = [env.step(ACTIONS.index(action)) for action in ("a", "right")]
+    assert [step[2:4] for step in steps] == [(False, False), (True, False)]
+    assert steps[-1][4]["metrics"]["progress"] == 0
+
+
+def test_a_start_at_which_the_game_is_done_is_refused(make, lantern, write_spec):
+    with pytest.raises(UserError, match="`done` already holds in the state 'post_intro'"):
+        make(game=write_spec(lantern | {"done": {"x": 3}})).reset(seed=0)

@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from rltrials.api.component import Hashed, Recipe, Site
 from rltrials.environments.code import humaneval
 from rltrials.environments.code.bank import BankEntry, mutated, split, verified
 from rltrials.environments.code.bundled import read_bundled
 from rltrials.environments.code.jsonl import read_jsonl
+from rltrials.environments.code.obfuscation import obfuscated
 from rltrials.environments.code.sandbox import Sandbox
 from rltrials.environments.code.tasks import Task
-from rltrials.errors import UserError
+from rltrials.errors import UserError, suggest
 from rltrials.settings.base import digest, normalize_key
-from rltrials.settings.types import Natural, Share
+from rltrials.settings.types import Count, Natural, Share
 from rltrials.storage.files import file_sha256
 from rltrials.storage.records import Record
 
@@ -37,6 +39,8 @@ class BankSettings(Hashed):
     """Decides which functions those are."""
     pilot: bool = False
     """For tuning: drop the held-out functions, and split the training functions again."""
+    obfuscate: bool = False
+    """Remove docstrings and replace names by letters, which makes bugs harder to find."""
 
     @field_validator("functions")
     @classmethod
@@ -56,6 +60,38 @@ class BankSettings(Hashed):
         if self.functions == "bundled":
             return {"functions": _bundled_digest()}
         return {"functions": _digest(*read_jsonl(Path(self.functions).expanduser()).values())}
+
+
+class CodeTaskSettings(BankSettings):
+    """What the environments that draw on a task bank have in common."""
+
+    episodes_per_function: Count | None = None
+    """Evaluate on this many episodes of every held-out function. Verdicts then cover other
+    functions of the same kind, as well as other seeds."""
+    leave_out: tuple[str, ...] = ()
+    """With `episodes_per_function`: held-out functions that are not evaluated."""
+
+    @model_validator(mode="after")
+    def _leaves_out_held_out_functions(self) -> Self:
+        if self.leave_out and not self.episodes_per_function:
+            raise ValueError("`leave_out` needs `episodes_per_function`")
+        held_out = self.bank.parts()["held_out"] if self.leave_out else []
+        for name in self.leave_out:
+            if name not in held_out:
+                raise ValueError(
+                    f"leave_out: {name!r} is no held-out function. {suggest(name, held_out)}"
+                )
+        return self
+
+    def evaluated_functions(self, usable: Collection[str] | None = None) -> list[str]:
+        """The function of each evaluation episode. Once the bank is built, all must be `usable`."""
+        names = [name for name in self.bank.parts()["held_out"] if name not in self.leave_out]
+        if usable is not None and (unusable := [name for name in names if name not in usable]):
+            raise UserError(
+                f"{len(unusable)} held-out function(s) have no bug that an episode could use. Set "
+                f"`environment.leave_out: [{', '.join([*self.leave_out, *unusable])}]`."
+            )
+        return [name for name in names for _ in range(self.episodes_per_function or 0)]
 
 
 class BankRecord(Record):
@@ -112,6 +148,8 @@ class TaskBank(BankSettings, Recipe):
         else:
             path = Path(self.functions).expanduser()
             placed = {f"{path}, line {line}": task for line, task in read_jsonl(path).items()}
+        if self.obfuscate:
+            placed = {f"{where}, obfuscated": obfuscated(task) for where, task in placed.items()}
         return [verified(sandbox, task, where) for where, task in placed.items()]
 
 

@@ -12,10 +12,12 @@ from rltrials.environments.codereview.submissions import Submission, Versions
 
 
 class ReviewEnv(gymnasium.Env[Observation, int]):
-    def __init__(self, functions: Sequence[Versions]) -> None:
+    """With `questions`, the seed `i` reviews the function `questions[i]`, and not a drawn one."""
+
+    def __init__(self, functions: Sequence[Versions], questions: Sequence[int] = ()) -> None:
         self.observation_space = observations.space()
         self.action_space: gymnasium.Space[Any] = gymnasium.spaces.Discrete(ACTIONS)
-        self._functions = functions
+        self._functions, self._questions = functions, questions
         self._function = self._version = 0
         self._actions: list[int] = []
 
@@ -28,6 +30,8 @@ class ReviewEnv(gymnasium.Env[Observation, int]):
     ) -> tuple[Observation, dict[str, Any]]:
         super().reset(seed=seed)
         self._function = int(self.np_random.integers(len(self._functions)))
+        if self._questions and seed is not None:
+            self._function = self._questions[seed % len(self._questions)]
         chances = [chance for _, chance in self._functions[self._function].chances()]
         self._version = int(self.np_random.choice(len(chances), p=chances))
         self._actions = []

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 from rltrials.api.component import Baseline, Policy, Recipe, Site
 from rltrials.api.environment import Environment, Metric
 from rltrials.environments.code.sandbox import Sandbox
-from rltrials.environments.code.settings import BankSettings, Part
+from rltrials.environments.code.settings import BankSettings, CodeTaskSettings, Part
 from rltrials.environments.codereview.rewards import PHASES
 from rltrials.environments.codereview.submissions import Versions, versions
 from rltrials.errors import UserError
@@ -65,10 +65,11 @@ def _read(path: Path, part: Part) -> tuple[Versions, ...]:
     return SubmissionsRecord.read(path).parts[part]
 
 
-class CodeReview(BankSettings, Environment):
+class CodeReview(CodeTaskSettings, Environment):
     """Comment on a function that may have a bug, pick a patch or none, and give a verdict."""
 
     interface: ClassVar[Literal["control", "text"]] = "control"
+    evaluation_only: ClassVar[tuple[str, ...]] = ("episodes_per_function", "leave_out")
 
     kind: Literal["codereview"] = "codereview"
 
@@ -81,6 +82,9 @@ class CodeReview(BankSettings, Environment):
 
     def tasks(self) -> list[str]:
         return ["held_out"]
+
+    def questions(self, task: str) -> list[str] | None:
+        return self.evaluated_functions() if self.episodes_per_function else None
 
     def metrics(self) -> dict[str, Metric]:
         names = (*PHASES, "all")
@@ -108,7 +112,11 @@ class CodeReview(BankSettings, Environment):
     def make(self, site: Site, task: str | None = None) -> ReviewEnv:
         from rltrials.environments.codereview.env import ReviewEnv
 
-        return ReviewEnv(self.submissions.load(site, "training" if task is None else "held_out"))
+        functions = self.submissions.load(site, "training" if task is None else "held_out")
+        if task is None or not self.episodes_per_function:
+            return ReviewEnv(functions)
+        places = {versions.name: place for place, versions in enumerate(functions)}
+        return ReviewEnv(functions, [places[name] for name in self.evaluated_functions(places)])
 
     def baseline(self, name: str, site: Site) -> Policy:
         from rltrials.environments.codereview import baselines

@@ -1,7 +1,5 @@
 """A view as numbers: a row for each action on offer. No label is within this module's reach."""
 
-import keyword
-import re
 import zlib
 from collections.abc import Sequence
 from functools import lru_cache
@@ -10,7 +8,8 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from rltrials.environments.code.mutations import BUILTINS, Edit
+from rltrials.environments.code.mutations import Edit
+from rltrials.environments.code.token_changes import TokenChange
 from rltrials.environments.codereview.rewards import ACTIONS, COMMENT, FIX, VERDICT
 from rltrials.environments.codereview.submissions import View
 
@@ -79,23 +78,8 @@ def _patches(view: View) -> list[tuple[Edit, bool]]:
 
 def _facts(view: View, patch: Edit) -> list[str]:
     """What a patch changes and where, in words that carry over to other functions."""
-    old, new = _tokens(view.code.split("\n")[patch.line - 1]), _tokens(patch.text)
-    start = _shared(old, new)
-    end = _shared(old[start:][::-1], new[start:][::-1])
-    change = f"{old[start : len(old) - end]} to {new[start : len(new) - end]}"
-    return [patch.family, change, f"{old[:start][-2:]} then {change}", f"in {old[0]}: {change}"]
-
-
-def _shared(old: list[str], new: list[str]) -> int:
-    """How many tokens both begin with."""
-    return [*map(str.__eq__, old, new), False].index(False)
-
-
-def _tokens(line: str) -> list[str]:
-    """Names that an author chose all become `name`."""
-    kept = {*keyword.kwlist, *BUILTINS, "range"}
-    found = re.findall(r"\w+|[<>=!+\-*/]+|\S", line)
-    return ["name" if token.isidentifier() and token not in kept else token for token in found]
+    first, before, change = TokenChange.of(view.code, patch)
+    return [patch.family, change, f"{before} then {change}", f"in {first}: {change}"]
 
 
 def _hashed(fact: str) -> int:

@@ -5,7 +5,7 @@ import difflib
 import re
 import warnings
 
-from rltrials.environments.code.mutations import canonical, edits
+from rltrials.environments.code.mutations import Edit, canonical, edits
 
 MOST_TOKENS = 3
 """The size of a small edit. `i` to `i + 1` has two, and `<` to `<=` one."""
@@ -50,6 +50,11 @@ def editable_lines(code: str) -> dict[int, str]:
         for number, line in lines
         if line and number not in prose and not line.startswith(("def ", "else:"))
     }
+
+
+def fitting_edits(code: str) -> list[Edit]:
+    lines = editable_lines(code)
+    return [edit for edit in edits(code) if edit.line in lines]
 
 
 def family_of(clean: str, changed: str) -> str:

@@ -2,47 +2,17 @@
 
 import copy
 from abc import abstractmethod
-from collections.abc import Sequence
 from typing import Any, Self
 
 from rltrials.api.text import Answer, Prompt, TextEnv
-from rltrials.environments.code.bank import BankEntry
-from rltrials.environments.debugzero import prompts
-from rltrials.environments.debugzero.edits import editable_lines
-from rltrials.environments.debugzero.prompts import CodePrompt, Form
+from rltrials.environments.debugzero.bug_set import BugSet
+from rltrials.environments.debugzero.prompts import CodePrompt
 from rltrials.environments.debugzero.settings import DebugZeroSettings
 from rltrials.environments.debugzero.verifier import VERIFIER, Bug
 from rltrials.errors import UserError
 
 Turn = tuple[CodePrompt | None, float, dict[str, Any]]
 _OVER = Prompt("The episode has ended.")
-
-
-class BugSet:
-    """One part of the task bank, and the prompts that ask about its functions."""
-
-    def __init__(self, entries: Sequence[BankEntry], form: Form) -> None:
-        self._form = form
-        self.tasks = {entry.task.name: entry.task for entry in entries}
-        self.bugs = [bug for entry in entries for bug in usable_bugs(entry)]
-
-    def to_solve(self, bug: Bug, **turn: Any) -> CodePrompt:
-        task = self.tasks[bug.function]
-        return prompts.to_solve(task, bug.code, VERIFIER.grade(task, bug.code), self._form, **turn)
-
-    def to_propose(self, like: Bug, **turn: Any) -> CodePrompt:
-        """Asks for the family of a bug of the bank, so that the request can be met."""
-        return prompts.to_propose(self.tasks[like.function], like.family, self._form, **turn)
-
-
-def usable_bugs(entry: BankEntry) -> list[Bug]:
-    """Those that fail a hidden case, since hidden cases are what the solver is rewarded for."""
-    task, lines = entry.task, editable_lines(entry.task.code)
-    return [
-        Bug(task.name, bug.edit.apply(task.code), bug.edit.family)
-        for bug in entry.bugs
-        if not all(bug.passed[len(task.visible) :]) and bug.edit.line in lines
-    ]
 
 
 class DebugZeroEnv(TextEnv):

@@ -1,13 +1,14 @@
 """Evaluation episodes: fix a held-out bug, and now and then propose one in the same function."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from rltrials.api.text import Answer
 from rltrials.environments.debugzero import metrics
-from rltrials.environments.debugzero.env import BugSet, DebugZeroEnv, Turn
+from rltrials.environments.debugzero.bug_set import BugSet
+from rltrials.environments.debugzero.env import DebugZeroEnv, Turn
 from rltrials.environments.debugzero.prompts import SOLVER, CodePrompt
 from rltrials.environments.debugzero.settings import DebugZeroSettings
 from rltrials.environments.debugzero.verifier import VERIFIER, Bug
@@ -19,17 +20,25 @@ BLOCK = 3
 class EvaluationEnv(DebugZeroEnv):
     """Consecutive seeds go round the functions, and through each one's bugs without repeats."""
 
-    def __init__(self, bug_set: BugSet, settings: DebugZeroSettings, names: Iterable[str]) -> None:
+    def __init__(
+        self,
+        bug_set: BugSet,
+        settings: DebugZeroSettings,
+        metric_names: Iterable[str],
+        functions: Sequence[str],
+    ) -> None:
         super().__init__(bug_set, settings)
-        self._metrics = dict.fromkeys(names)
-        self._functions = list(dict.fromkeys(bug.function for bug in bug_set.bugs))
+        self._metrics = dict.fromkeys(metric_names)
+        self._functions = functions
 
     def _draw(self, seed: int) -> tuple[Bug, bool]:
-        block, place = divmod(seed, BLOCK)
+        size = self._settings.episodes_per_function or BLOCK
+        block, place = divmod(seed, size)
         lap, index = divmod(block, len(self._functions))
         bugs = [bug for bug in self._workshop.bugs if bug.function == self._functions[index]]
         order = np.random.default_rng(index).permutation(len(bugs))
-        return bugs[order[(lap * BLOCK + place) % len(bugs)]], place == 0
+        proposing = place == 0 and "proposals_valid" in self._metrics
+        return bugs[order[(lap * size + place) % len(bugs)]], proposing
 
     def _first_prompt(self) -> CodePrompt:
         self._transcript: dict[str, dict[str, str]] = {}
@@ -50,9 +59,12 @@ class EvaluationEnv(DebugZeroEnv):
 
     def _note(self, prompt: CodePrompt, answer: Answer, verdict: str) -> None:
         turn = {"prompt": prompt.user, "answer": answer.text, "verdict": verdict}
+        if prompt.code not in prompt.user:  # With a choice, the prompt does not show the bug.
+            turn["code"] = prompt.code
         self._transcript = {**self._transcript, prompt.role: turn}
 
     def _result(self) -> dict[str, Any]:
         verdicts = {role: turn["verdict"] for role, turn in self._transcript.items()}
         details = {"function": self._bug.function, "family": self._bug.family, **self._transcript}
-        return {"metrics": self._metrics | metrics.score(self._bug, verdicts), "details": details}
+        scores = metrics.score(self._bug, verdicts)
+        return {"metrics": {name: scores.get(name) for name in self._metrics}, "details": details}

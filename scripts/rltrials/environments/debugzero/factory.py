@@ -1,4 +1,4 @@
-"""Makes DebugZero's episodes, metrics and baseline."""
+"""Makes DebugZero's episodes, metrics and baselines."""
 
 from __future__ import annotations
 
@@ -15,8 +15,15 @@ from rltrials.errors import UserError
 from rltrials.figures.base import Figure
 
 if TYPE_CHECKING:
-    from rltrials.environments.debugzero.env import BugSet, DebugZeroEnv
+    from rltrials.environments.debugzero.bug_set import BugSet
+    from rltrials.environments.debugzero.env import DebugZeroEnv
     from rltrials.environments.debugzero.prompts import Form
+
+_BASELINES = {
+    "random_edit": "It makes one of the mutations that fit the code, at random.",
+    "counting_rule": "It makes the change of tokens that most often fixed a training bug.",
+    "test_guided_search": "It runs every mutation, and takes one that passes most visible cases.",
+}
 
 
 class DebugZero(DebugZeroSettings, TextEnvironment):
@@ -24,6 +31,7 @@ class DebugZero(DebugZeroSettings, TextEnvironment):
 
     presentation = ("proposer_share", "pool_share", "pool_size", "trials", "focus")
     payment = ("penalty",)
+    evaluation_only = ("episodes_per_function", "leave_out")
 
     kind: Literal["debugzero"] = "debugzero"
 
@@ -33,15 +41,17 @@ class DebugZero(DebugZeroSettings, TextEnvironment):
     def tasks(self) -> list[str]:
         return ["held_out"]
 
+    def questions(self, task: str) -> list[str] | None:
+        return self.evaluated_functions() if self.episodes_per_function else None
+
     def metrics(self) -> dict[str, Metric]:
-        return metrics.metrics(sorted(self.bank.parts()["held_out"]))
+        return metrics.metrics(self._rates, sorted(self.bank.parts()["held_out"]))
 
     def figures(self) -> dict[str, Figure]:
-        return metrics.figures(sorted(self.bank.parts()["held_out"]))
+        return metrics.figures(self._rates, sorted(self.bank.parts()["held_out"]))
 
     def baselines(self) -> dict[str, Baseline]:
-        plays = "It makes one of the mutations that fit the code, at random."
-        return {"random_edit": Baseline(seeded=True, description=plays)}
+        return {name: Baseline(seeded=True, description=text) for name, text in _BASELINES.items()}
 
     def check(self, site: Site) -> None:
         Sandbox().close()
@@ -51,20 +61,35 @@ class DebugZero(DebugZeroSettings, TextEnvironment):
         from rltrials.environments.debugzero.selfplay_env import SelfPlayEnv
 
         # For training too, so that a bank with nothing to evaluate is refused before it starts.
-        held_out = _bug_set(self.bank, site, "held_out", self.answer)
+        held_out = self._bugs(site, "held_out")
+        functions = list(dict.fromkeys(bug.function for bug in held_out.bugs))
+        if self.episodes_per_function:
+            functions = list(dict.fromkeys(self.evaluated_functions(functions)))
         if task is not None:
-            return EvaluationEnv(held_out, self, self.metrics())
-        return SelfPlayEnv(_bug_set(self.bank, site, "training", self.answer), self)
+            return EvaluationEnv(held_out, self, self.metrics(), functions)
+        return SelfPlayEnv(self._bugs(site, "training"), self)
 
     def baseline(self, name: str, site: Site) -> Policy:
-        from rltrials.environments.debugzero.baselines import RandomEdit
+        from rltrials.environments.debugzero import baselines
 
-        return RandomEdit()
+        if name == "counting_rule":
+            return baselines.CountingRule(self._bugs(site, "training"))
+        if name == "test_guided_search":
+            return baselines.GuidedSearch(self._bugs(site, "held_out"))
+        return baselines.RandomEdit()
+
+    @property
+    def _rates(self) -> list[str]:
+        # A choice always parses and changes the code, and the proposer's is always a valid bug.
+        return ["pass_rate"] if self.answer == "choice" else list(metrics.RATES)
+
+    def _bugs(self, site: Site, part: Part) -> BugSet:
+        return _bug_set(self.bank, site, part, self.answer)
 
 
 @lru_cache(maxsize=4)  # An evaluation makes dozens of environments.
 def _bug_set(bank: TaskBank, site: Site, part: Part, form: Form) -> BugSet:
-    from rltrials.environments.debugzero.env import BugSet
+    from rltrials.environments.debugzero.bug_set import BugSet
 
     bug_set = BugSet(bank.load(site, part), form)
     if not bug_set.bugs:

@@ -54,28 +54,37 @@ def score(bug: Bug, verdicts: Mapping[str, str]) -> dict[str, float]:
     }
 
 
-def metrics(functions: Sequence[str]) -> dict[str, Metric]:
-    found = {name: rate.metric() for name, rate in RATES.items()}
-    for name, rate in RATES.items():
+def metrics(rates: Sequence[str], functions: Sequence[str]) -> dict[str, Metric]:
+    found = {name: RATES[name].metric() for name in rates}
+    for name in rates:
+        rate = RATES[name]
         found |= {_of_family(name, it): rate.metric(it.replace("_", " ")) for it in FAMILIES}
         found |= {_of_function(name, it): rate.metric(it) for it in functions}
     return found
 
 
-def figures(functions: Sequence[str]) -> dict[str, Figure]:
-    found: dict[str, Figure] = {
-        "rates": MetricsFigure(
-            tuple(RATES), "Share of answers", "What became of each role's answers, held out."
-        ),
-        "training_solve_rate": CurveFigure(
-            "solve_rate", "Share of repairs that pass", "Sampled repairs of training bugs."
-        ),
-        "training_valid_rate": CurveFigure(
+def figures(rates: Sequence[str], functions: Sequence[str]) -> dict[str, Figure]:
+    found: dict[str, Figure] = {}
+    if len(rates) > 1:
+        found["rates"] = MetricsFigure(
+            tuple(rates), "Share of answers", "What became of each role's answers, held out."
+        )
+    found["training_solve_rate"] = CurveFigure(
+        "solve_rate", "Share of repairs that pass", "Sampled repairs of training bugs."
+    )
+    if "proposals_valid" in rates:
+        found["training_valid_rate"] = CurveFigure(
             "valid_rate", "Share of proposals that are valid", "Sampled proposals in training."
-        ),
-    }
+        )
+    else:
+        found["training_proposal_solve_rate"] = CurveFigure(
+            "proposal_solve_rate",
+            "Share of repairs that pass",
+            "Sampled repairs of the proposer's bugs, in the arms that have a proposer.",
+        )
     pages = [functions[start : start + ROWS] for start in range(0, len(functions), ROWS)]
-    for name, rate in RATES.items():
+    for name in rates:
+        rate = RATES[name]
         label = f"Share of {'repairs' if rate.role == SOLVER else 'proposals'}"
         found[f"{name}_by_family"] = MetricsFigure(
             tuple(_of_family(name, family) for family in FAMILIES),

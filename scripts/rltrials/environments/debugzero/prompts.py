@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -10,9 +11,9 @@ from rltrials.environments.code.grading import Grade
 from rltrials.environments.code.mutations import Edit
 from rltrials.environments.code.tasks import Task
 from rltrials.environments.code.values import literal
-from rltrials.environments.debugzero.edits import editable_lines
+from rltrials.environments.debugzero.edits import editable_lines, fitting_edits
 
-Form = Literal["line", "function"]
+Form = Literal["line", "function", "choice"]
 SOLVER, PROPOSER = "solver", "proposer"
 REQUESTS = {
     "loop_boundary": "a loop that starts or ends one step off",
@@ -27,6 +28,7 @@ REQUESTS = {
 FENCE = "```"
 SHOWN_CHARACTERS = 60
 _LEADS = {SOLVER: "The bug is in the line `", PROPOSER: "Replace `"}
+_PROPOSERS_COMMENT = "# This function has a bug.\n"
 _LINKS = {SOLVER: "`. It should be `", PROPOSER: "` with `"}
 
 
@@ -35,6 +37,8 @@ class CodePrompt(Prompt):
     """A prompt to change `code`, which it shows. The whole function is written anew."""
 
     code: str = ""
+    function: str = ""
+    """The name of its task, for a baseline that runs the visible cases."""
 
     def read(self, text: str) -> str | None:
         """The code that an answer stands for, or None if it does not have the form."""
@@ -62,10 +66,35 @@ class LinePrompt(CodePrompt):
         return f"{self.lead}{_quotes(self.code)[edit.line]}{self.then}{edit.text.strip()}"
 
 
+@dataclass(frozen=True)
+class ChoicePrompt(CodePrompt):
+    """The function's head as plain code, with a choice of bodies that each differ by an edit."""
+
+    def read(self, text: str) -> str | None:
+        return (_head(self.code) + text).rstrip() if text in self.choices else None
+
+    def write(self, edit: Edit) -> str:
+        return _body(self.code, edit)
+
+
+def to_choose(task: Task, code: str, edits: Sequence[Edit], role: str, **turn: Any) -> ChoicePrompt:
+    """Only the proposer's comment tells the model which role it has."""
+    return ChoicePrompt(
+        _PROPOSERS_COMMENT * (role == PROPOSER) + _head(code),
+        choices=tuple(_body(code, edit) for edit in edits),
+        role=role,
+        code=code,
+        function=task.name,
+        **turn,
+    )
+
+
 def to_solve(task: Task, code: str, graded: Grade, form: Form, **turn: Any) -> CodePrompt:
     """It has the buggy code and a visible case, and nothing else of the task."""
+    if form == "choice":
+        return to_choose(task, code, fitting_edits(code), SOLVER, **turn)
     user = f"Fix the one faulty line.\n{FENCE}python\n{code}\n{FENCE}\n{_symptom(task, graded)}"
-    return _code_prompt(user, code, form, SOLVER, **turn)
+    return _code_prompt(user, code, form, SOLVER, function=task.name, **turn)
 
 
 def to_propose(task: Task, family: str, form: Form, **turn: Any) -> CodePrompt:
@@ -90,6 +119,16 @@ def _code_prompt(user: str, code: str, form: Form, role: str, **turn: Any) -> Co
         code=code,
         **turn,
     )
+
+
+def _head(code: str) -> str:
+    """All ahead of the first line that can be edited: usually a signature and its docstring."""
+    return "\n".join(code.split("\n")[: min(editable_lines(code)) - 1]).rstrip()
+
+
+def _body(code: str, edit: Edit) -> str:
+    # The newline ends it, or a body would always be likelier than a longer one that starts alike.
+    return edit.apply(code).removeprefix(_head(code)) + "\n"
 
 
 def _quotes(code: str) -> dict[int, str]:

@@ -3,9 +3,10 @@
 from typing import Any
 
 from rltrials.api.text import Answer, Prompt
+from rltrials.environments.debugzero.bug_set import BugSet
 from rltrials.environments.debugzero.curriculum import Curriculum
 from rltrials.environments.debugzero.edits import canonical_or_none, family_of
-from rltrials.environments.debugzero.env import BugSet, DebugZeroEnv, Turn
+from rltrials.environments.debugzero.env import DebugZeroEnv, Turn
 from rltrials.environments.debugzero.prompts import PROPOSER, CodePrompt
 from rltrials.environments.debugzero.settings import DebugZeroSettings
 from rltrials.environments.debugzero.verifier import VERIFIER, Bug
@@ -55,7 +56,9 @@ class SelfPlayEnv(DebugZeroEnv):
         return None, self._settings.solver_reward(verdict), info
 
     def _propose(self, written: str | None) -> Turn:
-        verdict = VERIFIER.proposal(self._task, written)
+        # A choice is one of the bank's bugs, which needs no guard against sabotage.
+        chosen = self._settings.answer == "choice" and written is not None
+        verdict = "valid" if chosen else VERIFIER.proposal(self._task, written)
         bug = None
         if verdict == "valid" and (code := canonical_or_none(written or "")):
             bug = Bug(self._task.name, code, family_of(self._task.code, code), proposed=True)
@@ -73,6 +76,7 @@ class SelfPlayEnv(DebugZeroEnv):
         if trials < self._settings.trials:
             return prompt, 0.0, {}
         rate = self._solved / trials
-        # Hard but not hopeless earns most, as in Absolute Zero (Zhao et al. 2025).
-        paid = {PROPOSER: 1 - rate if rate > 0 else 0.0}
+        # Hard but not hopeless earns most, as in Absolute Zero (Zhao et al. 2025). Among choices
+        # the repair is always on offer, so no bug is hopeless.
+        paid = {PROPOSER: 1 - rate if rate > 0 or self._settings.answer == "choice" else 0.0}
         return None, 0.0, {"paid": paid, "logged": {"proposal_solve_rate": rate}}

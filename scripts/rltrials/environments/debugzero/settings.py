@@ -4,13 +4,14 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from rltrials.environments.code.settings import BankSettings
+from rltrials.environments.code.settings import CodeTaskSettings
 from rltrials.settings.types import Count, NonNegative, Share
 
 
-class DebugZeroSettings(BankSettings):
-    answer: Literal["line", "function"] = "line"
-    """An answer quotes one line and rewrites it, or writes the whole function."""
+class DebugZeroSettings(CodeTaskSettings):
+    answer: Literal["line", "function", "choice"] = "line"
+    """An answer quotes one line and rewrites it, writes the whole function, or is a choice among
+    the function's bodies after each edit that fits. The proposer then chooses among the bank's bugs."""
     proposer_share: Annotated[Share, Field(lt=1)] = 0.33
     """The share of training episodes that ask for a bug. At 0 only the bank is trained on."""
     pool_share: Share = 0.5

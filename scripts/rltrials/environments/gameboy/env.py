@@ -16,6 +16,7 @@ from rltrials.environments.gameboy.observations import ObservationBuilder
 from rltrials.environments.gameboy.ram import Values
 from rltrials.environments.gameboy.settings import GameBoySettings
 from rltrials.environments.gameboy.start_sampling import StartVisits
+from rltrials.errors import UserError
 from rltrials.storage.live_state import LiveState
 
 ACTIONS = ("a", "b", "start", "right", "left", "up", "down")
@@ -43,7 +44,7 @@ class GameBoyEnv(gymnasium.Env[Any, Any]):
         self._settings = settings
         self._rom, self._starts = rom, starts
         self._reached: set[tuple[str, str]] = set()
-        self._read = game.reader()
+        self._read, self._is_done = game.reader(), game.is_done
         self._scorer = EpisodeScorer(game, settings.rewards, settings.max_steps)
         self._observer = ObservationBuilder(settings)
         self._record: EpisodeState | None = None
@@ -73,6 +74,11 @@ class GameBoyEnv(gymnasium.Env[Any, Any]):
         # The emulator is deterministic: only this wait makes the game's randomness differ by seed.
         self.emulator.wait(int(self.np_random.integers(self._settings.max_idle_frames + 1)))
         values = self.values()
+        if self._is_done(values):
+            raise UserError(
+                f"The spec's `done` already holds in the state {start!r}, so its episodes would be "
+                "over before they began. Change the condition, or start from another state."
+            )
         self._record = self._scorer.begin(values)
         if self.visits:
             self.visits.begin(start)
@@ -97,13 +103,14 @@ class GameBoyEnv(gymnasium.Env[Any, Any]):
         if self.visits:
             self.visits.note(values)
         won = self._settings.stop_at_badge and record.badges_won > 0
-        out_of_time = not won and record.steps >= self._settings.max_steps
+        over = won or self._is_done(values)
+        out_of_time = not over and record.steps >= self._settings.max_steps
         info: dict[str, Any] = {"rewards": terms}
-        if won or out_of_time:
+        if over or out_of_time:
             info |= self._scorer.summary(record)
             self._reached |= self._scorer.reached(record)
         observation = self._observer(self.emulator, values, record)
-        return observation, sum(terms.values()), won, out_of_time, info
+        return observation, sum(terms.values()), over, out_of_time, info
 
     def values(self) -> Values:
         """The spec's variables and flags, as they are now."""

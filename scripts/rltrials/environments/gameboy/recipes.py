@@ -29,7 +29,8 @@ class SaveState(GameSettings, Recipe):
         """Only the states on its route, so that one more state in a spec redoes nothing."""
         spec = self.spec
         route = {name: spec.states[name] for name in spec.route(self.state)}
-        return {"game": spec.model_copy(update={"states": route}).meaning(without=["symbolic"])}
+        needed = spec.model_copy(update={"states": route})
+        return {"game": needed.meaning(without=["symbolic", "done"])}
 
     def path(self, site: Site) -> Path:
         return site.folder(self) / f"{self.state}.state"

@@ -137,6 +137,8 @@ class Spec(Settings):
     """The events that are rewarded and counted as progress."""
     milestones: dict[Name, Milestone] = Field(default_factory=dict)
     """Each gives the metric `steps_to_NAME`."""
+    done: Annotated[list[Required], BeforeValidator(listed)] = Field(default_factory=list)
+    """An episode ends as soon as one of these conditions holds, such as `{lives: 0}`."""
     rewards: dict[Name, NonNegative] = Field(default_factory=dict)
     """By variable: the reward for each unit by which it passes its episode's highest value."""
     symbolic: list[Feature] = Field(default_factory=list)
@@ -168,6 +170,7 @@ class Spec(Settings):
 
     def _uses(self) -> Iterator[tuple[str, str]]:
         yield from (("rewards", name) for name in self.rewards)
+        yield from (("done", name) for condition in self.done for name in condition)
         if party := self.party:
             fields = [name for slot in party.slots for name in slot.values()]
             yield from (("party", name) for name in [party.count, *fields])
@@ -192,6 +195,9 @@ class Spec(Settings):
                 raise ValueError(f"{where}: {before!r} leads in a circle, never to power-on")
             route.insert(0, before)
         return route
+
+    def is_done(self, values: Values) -> bool:
+        return any(holds(condition, values) for condition in self.done)
 
     def map_name(self, number: int) -> str:
         return self.maps.get(number, f"map {number}")

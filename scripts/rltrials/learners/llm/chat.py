@@ -23,6 +23,8 @@ class TokenizedPrompt:
     constrained: bool
     free_tokens: int
     """The most tokens of free text."""
+    ranked: tuple[Tokens, ...] = ()
+    """The choices without an end token, if one is drawn by their likelihoods."""
 
 
 class Chat:
@@ -47,20 +49,19 @@ class Chat:
         tokens = self._encode(text)
         constrained = self._settings.constrain and bool(prompt.choices)
         ends_at_choice = prompt.then is None or (constrained and choice_only)
-        choices = tuple(
-            self._continuation(text, tokens, choice) + self.ends[:1]
-            if ends_at_choice
-            else self._continuation(text, tokens, f"{choice}{prompt.then}")
-            for choice in prompt.choices
-        )
+        then, end = ("", self.ends[:1]) if ends_at_choice else (prompt.then, ())
+        written = tuple(self._continuation(text, tokens, f"{it}{then}") for it in prompt.choices)
+        ranked = written if self._settings.choose_by == "likelihood" and len(written) > 1 else ()
         free_tokens = 0 if constrained and ends_at_choice else self._settings.max_new_tokens
-        if self._context is not None and len(tokens) + free_tokens > self._context:
+        longest = free_tokens + max(map(len, ranked), default=0)
+        if self._context is not None and len(tokens) + longest > self._context:
             raise UserError(
-                f"A prompt of {len(tokens)} tokens and an answer of {free_tokens} exceed the "
+                f"A prompt of {len(tokens)} tokens and an answer of {longest} exceed the "
                 f"{self._context} that {self._settings.model} can read: {prompt.latest!r:.80}... "
                 "Lower learner.max_new_tokens, or use shorter prompts."
             )
-        return TokenizedPrompt(prompt, tokens, choices, constrained, free_tokens)
+        choices = tuple(choice + end for choice in written)
+        return TokenizedPrompt(prompt, tokens, choices, constrained, free_tokens, ranked)
 
     def text(self, question: TokenizedPrompt, tokens: Sequence[int]) -> str:
         """What `tokens` add to the question."""

@@ -18,11 +18,13 @@ class Completion:
         self.tokens: Tokens = ()
         self.masks: list[Tokens] = []
         """For each token, the tokens that were allowed in its place; empty if all were."""
+        self.choice: int | None = None
+        """Its place among the question's ranked choices, once it is drawn."""
         self.entropy: float | None = None
         """Among the prompt's choices."""
         self.log_probabilities: list[float] = []
         self.entropies: list[float] = []
-        """These two have a value for each token that the model picked."""
+        """These two have a value for each decision."""
         self.done = self.truncated = False
 
     @property
@@ -32,8 +34,10 @@ class Completion:
     @property
     def openings(self) -> Tokens:
         """The next tokens that keep to one of the choices."""
-        depth = len(self.tokens)
-        fitting = (choice for choice in self.question.choices if choice[:depth] == self.tokens)
+        depth, choices = len(self.tokens), self.question.choices
+        if self.choice is not None:
+            choices = (choices[self.choice],)
+        fitting = (choice for choice in choices if choice[:depth] == self.tokens)
         return tuple(sorted({choice[depth] for choice in fitting if len(choice) > depth}))
 
     @property
@@ -44,6 +48,11 @@ class Completion:
     def decided(self) -> list[int]:
         """The places of the tokens that the model picked. Forced ones carry no loss."""
         return [place for place, mask in enumerate(self.masks) if len(mask) != 1]
+
+    @property
+    def decisions(self) -> int:
+        """A choice that is drawn whole counts as one, like a token that is picked."""
+        return (self.choice is not None) + len(self.decided)
 
     def write(self, token: int) -> None:
         self.masks.append(self.allowed)

@@ -12,7 +12,7 @@ from rltrials.learners.llm.settings import LLMSettings
 
 def render(prompt: Prompt, tokenizer: Any, settings: LLMSettings) -> str:
     """Up to and including the lead. Encode it with `add_special_tokens=False`."""
-    if not tokenizer.chat_template:
+    if not (settings.chat_template and tokenizer.chat_template):
         return _start(tokenizer) + _plain(prompt)
     tools = list(prompt.tools) or None
     # A template that knows no tools would drop them without a word.

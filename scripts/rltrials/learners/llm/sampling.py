@@ -3,36 +3,22 @@
 import logging
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import groupby
+from operator import attrgetter
 
 import torch
 
 from rltrials.errors import Diverged
-from rltrials.learners.llm.chat import Tokens
+from rltrials.learners.llm.chat import TokenizedPrompt
 from rltrials.learners.llm.completion import Completion
 from rltrials.learners.llm.loading import Model
 from rltrials.learners.llm.packed_decoder import SHORTEST_ANSWER, PackedDecoder, can_pack
 from rltrials.learners.llm.padded_forward import PaddedForward
 from rltrials.learners.llm.prefix_tree import PrefixTree, unsupported_reason
+from rltrials.learners.llm.scoring import Forward, entropy, likelihoods, log_probabilities
 from rltrials.learners.llm.settings import LLMSettings
 
-
-def log_probabilities(
-    logits: torch.Tensor, masks: Sequence[Tokens], temperature: float
-) -> torch.Tensor:
-    """The policy, for sampling and for the loss alike. An empty mask allows every token."""
-    if any(masks):
-        barred = torch.zeros_like(logits, dtype=torch.bool)
-        for row, mask in enumerate(masks):
-            if mask:
-                barred[row] = True
-                barred[row, list(mask)] = False
-        logits = logits.masked_fill(barred, -torch.inf)
-    return (logits if temperature == 1 else logits / temperature).log_softmax(-1)
-
-
-def entropy(log_probabilities: torch.Tensor) -> torch.Tensor:
-    # The floor keeps a barred token's 0 * -inf out of the value and of its gradient.
-    return -(log_probabilities.exp() * log_probabilities.clamp(min=-1e4)).sum(-1)
+_prompt_tokens = attrgetter("tokens")
 
 
 class Sampler:
@@ -55,8 +41,9 @@ class Sampler:
         self, completions: Sequence[Completion], tree: PrefixTree | None = None
     ) -> PrefixTree | None:
         """Finish the completions, starting from what `tree` has read. Returns all that was read."""
+        self.choose(completions, tree)
         if not self.shares_prompts:
-            PaddedForward(self._model).write(completions, self._pick)
+            self._write_padded(completions)
             return None
         pays_back = any(it.question.free_tokens >= SHORTEST_ANSWER for it in completions)
         packed = self._packed if pays_back else None
@@ -72,13 +59,37 @@ class Sampler:
             contexts = [completion.context for completion in completions]
             self._pick(completions, tree.logits(contexts))
 
+    @torch.no_grad()
+    def choose(self, completions: Sequence[Completion], tree: PrefixTree | None = None) -> None:
+        """Draw the choice of each completion that still awaits one by likelihood."""
+        waiting = [it for it in completions if it.question.ranked and it.choice is None]
+        questions = sorted(dict.fromkeys(it.question for it in waiting), key=_prompt_tokens)
+        policies: dict[TokenizedPrompt, torch.Tensor] = {}
+        # A tree for each prompt, since every token attends over its whole row, masked or not.
+        for _, alike in groupby(questions, key=_prompt_tokens):
+            forward: Forward = PaddedForward(self._model)
+            if self.shares_prompts:
+                forward = tree.fork() if tree else PrefixTree(self._model)
+            policies |= {question: likelihoods(forward, question) for question in alike}
+        for completion in waiting:
+            _require_finite(logits := policies[completion.question])
+            policy = log_probabilities(logits, (), self._settings.temperature)
+            draw = completion.generator.random() if completion.generator else None
+            (completion.choice,) = self._draw(policy.exp()[None], [draw])
+            completion.log_probabilities.append(float(policy[completion.choice]))
+            completion.entropies.append(float(entropy(policy)))
+            completion.entropy = float(entropy(logits.log_softmax(-1)))
+
+    def _write_padded(self, completions: Sequence[Completion]) -> None:
+        for completion in completions:
+            if completion.choice is not None:
+                completion.write_forced()
+        if unfinished := [completion for completion in completions if not completion.done]:
+            PaddedForward(self._model).write(unfinished, self._pick)
+
     def _pick(self, completions: Sequence[Completion], logits: torch.Tensor) -> None:
         """Add one token to each completion."""
-        if not logits.max() < torch.inf:  # A NaN fails this too.
-            raise Diverged(
-                "The model's output is no longer finite. "
-                "Lower learner.learning_rate, or use a precision other than fp16."
-            )
+        _require_finite(logits)
         masks = [completion.allowed for completion in completions]
         policy = log_probabilities(logits, masks, self._settings.temperature)
         # A forced token takes no random number, so that both passes write the same answers.
@@ -111,3 +122,11 @@ class Sampler:
             best if draw is None else int(torch.searchsorted(total, draw * total[-1], right=True))
             for best, total, draw in zip(likeliest, totals, draws, strict=True)
         ]
+
+
+def _require_finite(logits: torch.Tensor) -> None:
+    if not logits.max() < torch.inf:  # A NaN fails this too.
+        raise Diverged(
+            "The model's output is no longer finite. "
+            "Lower learner.learning_rate, or use a precision other than fp16."
+        )

@@ -18,6 +18,9 @@ class LLMSettings(Settings):
     """A commit, tag or branch on the hub. The commit that was fetched is recorded either way."""
     chat_options: dict[str, bool | int | str] = Field(default_factory=dict)
     """Passed to the chat template in training and evaluation, such as `enable_thinking`."""
+    chat_template: bool = True
+    """With `false`, the model reads a prompt as plain text to continue, like one that has no
+    chat template."""
     precision: Literal["fp32", "bf16", "fp16"] = "fp32"
     """Of the frozen model. The adapter is always fp32. Keep fp32 on a CPU."""
     quantization: Literal["none", "nf4"] = "none"
@@ -34,6 +37,9 @@ class LLMSettings(Settings):
 
     constrain: bool = False
     """Where a prompt lists its choices, allow no other start of an answer."""
+    choose_by: Literal["token", "likelihood"] = "token"
+    """With `constrain`, write a choice token by token, or read every choice to its end and draw
+    from a softmax over their log-likelihoods."""
     train_on: Literal["answer", "choice"] = "answer"
     """`choice` writes no free text after a choice in training, nor for earlier snapshots."""
     max_new_tokens: Count = 64
@@ -49,6 +55,14 @@ class LLMSettings(Settings):
     def _choice_needs_constraint(self) -> Self:
         if self.train_on == "choice" and not self.constrain:
             raise ValueError("`train_on: choice` needs `constrain: true`, to know where one ends")
+        if self.choose_by == "likelihood" and not self.constrain:
+            raise ValueError("`choose_by: likelihood` needs `constrain: true`")
+        return self
+
+    @model_validator(mode="after")
+    def _options_need_a_template(self) -> Self:
+        if self.chat_options and not self.chat_template:
+            raise ValueError("`chat_options` go to the chat template. Set `chat_template: true`")
         return self
 
     def sampling_at(self, temperature: float) -> Self:

@@ -7,24 +7,31 @@ _MERGED = [
     "",
     'model = AutoModelForCausalLM.from_pretrained(".")',
 ]
+_PLAIN = 'inputs = tokenizer("Hello", return_tensors="pt").to(model.device)'
 
 
 def usage(settings: LLMSettings, merged: bool) -> str:
-    options = "".join(f", {key}={value!r}" for key, value in settings.chat_options.items())
     lines = [
         *(_MERGED if merged else _adapter(settings)),
         'tokenizer = AutoTokenizer.from_pretrained(".")',
         "",
-        'chat = [{"role": "user", "content": "Hello"}]',
-        "inputs = tokenizer.apply_chat_template(",
-        f'    chat, add_generation_prompt=True, return_tensors="pt"{options}',
-        ").to(model.device)",
+        *(_chat(settings) if settings.chat_template else [_PLAIN]),
         *["# Evaluation let an answer start only with one of the prompt's choices. This does not."]
         * settings.constrain,
         f"tokens = model.generate(**inputs, max_new_tokens={settings.max_new_tokens})",
         "print(tokenizer.decode(tokens[0]))",
     ]
     return "\n".join(lines)
+
+
+def _chat(settings: LLMSettings) -> list[str]:
+    options = "".join(f", {key}={value!r}" for key, value in settings.chat_options.items())
+    return [
+        'chat = [{"role": "user", "content": "Hello"}]',
+        "inputs = tokenizer.apply_chat_template(",
+        f'    chat, add_generation_prompt=True, return_tensors="pt"{options}',
+        ").to(model.device)",
+    ]
 
 
 def _adapter(settings: LLMSettings) -> list[str]:

@@ -13,6 +13,8 @@ from rltrials.learners.table.policy import SNAPSHOT, RewardTable, TablePolicy
 
 
 class TableTrainer:
+    _prompt: Prompt
+
     def __init__(self, env: TextEnv, seed: int) -> None:
         self._env, self._generator = env, np.random.default_rng(seed)
         self._table = RewardTable(rewards={})

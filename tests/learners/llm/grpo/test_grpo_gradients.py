@@ -8,7 +8,7 @@ import torch
 from torch.nn.utils.rnn import pad_sequence
 
 from rltrials.api.text import Prompt
-from rltrials.learners.llm import loading
+from rltrials.learners.llm import loading, scoring
 from rltrials.learners.llm.completion import Completion
 from rltrials.learners.llm.grpo import loss
 from rltrials.learners.llm.padded_forward import PaddedForward
@@ -47,7 +47,7 @@ def gradient(model, total):
 
 
 def our_loss(forward, completions, settings, old=None, reference=None):
-    scores = loss.score(forward, completions, settings)
+    scores = scoring.score(forward, completions, settings.temperature, settings.entropy_coef > 0)
     old = scores.log_probabilities.detach() if old is None else old
     lengths = [len(completion.decided) for completion in completions]
     advantages = loss.advantages(RETURNS, settings).ravel().tolist()
@@ -133,7 +133,9 @@ def test_the_loss_and_its_gradient_are_trls(kind, scale, learner, site, tmp_path
     batch = peer._generate_and_score_completions([{"prompt": text} for text in "aaaabbbb"])
 
     # An old policy far enough away that clipping acts on both sides.
-    now = loss.score(PaddedForward(model), completions, settings).log_probabilities.detach()
+    now = scoring.score(
+        PaddedForward(model), completions, settings.temperature, settings.entropy_coef > 0
+    ).log_probabilities.detach()
     old = now + torch.linspace(-0.6, 0.6, len(now))[torch.randperm(len(now))]
     rows = old.split([len(completion.tokens) for completion in completions])
     batch["old_per_token_logps"] = pad_sequence(list(rows), batch_first=True)
@@ -166,7 +168,12 @@ def test_the_loss_sees_the_distribution_that_a_choice_was_drawn_from(learner, si
     # Only where the choices part: g or s, and then the end, n or o.
     assert by_text["It: stay"][0].decided == [1] and by_text["It: gone"][0].decided == [1, 3]
     chances = {
-        text: loss.score(PrefixTree(model), same[:1], settings).log_probabilities.sum().exp().item()
+        text: scoring.score(
+            PrefixTree(model), same[:1], settings.temperature, settings.entropy_coef > 0
+        )
+        .log_probabilities.sum()
+        .exp()
+        .item()
         for text, same in by_text.items()
     }
     assert sum(chances.values()) == pytest.approx(1, abs=1e-5)

@@ -5,13 +5,12 @@ import pytest
 import torch
 
 from rltrials.api.text import Prompt
-from rltrials.learners.llm import known_outputs, loading
+from rltrials.learners.llm import known_outputs, loading, scoring
 from rltrials.learners.llm.completion import Completion
-from rltrials.learners.llm.grpo import loss
 from rltrials.learners.llm.packed_decoder import ARCHITECTURES, can_pack
 from rltrials.learners.llm.padded_forward import PaddedForward
 from rltrials.learners.llm.prefix_tree import PrefixTree
-from rltrials.learners.llm.sampling import Sampler, entropy
+from rltrials.learners.llm.sampling import Sampler
 
 PROMPTS = [Prompt("Name a colour."), Prompt("Name a number.", "Be brief.")]
 needs_fbgemm = pytest.mark.skipif(
@@ -65,8 +64,10 @@ def test_packed_sampling_gives_the_plain_answers_and_gradients(
     replays, replay = [], known_outputs._replay
     monkeypatch.setattr(known_outputs, "_replay", lambda *a: replays.append(1) or replay(*a))
     # As when a flat group is left out, only some of what was sampled is trained.
-    ours = loss.score(tree, packed[:0:-1], settings).log_probabilities
-    expected = loss.score(PaddedForward(model), plain[:0:-1], settings).log_probabilities
+    ours = scoring.score(tree, packed[:0:-1], settings.temperature).log_probabilities
+    expected = scoring.score(
+        PaddedForward(model), plain[:0:-1], settings.temperature
+    ).log_probabilities
     assert len(replays) == 2 * 7
     assert_close(ours, expected)
     assert_close(gradient(model, ours), gradient(model, expected))
@@ -95,7 +96,7 @@ def test_weights_that_need_32_bits_are_not_packed(learner, site):
 def test_the_chunked_loss_is_the_models_own_and_keeps_no_logits(
     architecture, changes, learner, model_folder, site, monkeypatch
 ):
-    monkeypatch.setattr(loss, "CHUNK_TOKENS", 4)
+    monkeypatch.setattr(scoring, "CHUNK_TOKENS", 4)
     folder = model_folder(architecture, 64, **changes)
     settings = learner(model=str(folder), entropy_coef=1, temperature=0.7, max_new_tokens=10)
     model, chat = adapted(settings, site)
@@ -104,13 +105,13 @@ def test_the_chunked_loss_is_the_models_own_and_keeps_no_logits(
         completion.write(token)
     logits = model(torch.tensor([completion.context])).logits[0, -11:-1]
     policy = (logits / 0.7).log_softmax(-1)
-    expected = policy[range(10), completion.tokens] + entropy(policy)
+    expected = policy[range(10), completion.tokens] + scoring.entropy(policy)
 
     rows = []
     model.get_output_embeddings().register_forward_hook(
         lambda _, __, output: rows.append(output.shape[-2])
     )
-    scores = loss.score(PaddedForward(model), [completion], settings)
+    scores = scoring.score(PaddedForward(model), [completion], 0.7, entropies=True)
     ours = scores.log_probabilities + scores.entropies
     assert max(rows) == 4
     nodes, seen = [ours.grad_fn], set()

@@ -17,6 +17,7 @@ from rltrials.api.seeds import BOUNDARY
 from rltrials.api.text import Prompt
 from rltrials.environments.boardsim.factory import BoardSim
 from rltrials.errors import UserError
+from rltrials.learners.llm import scoring
 from rltrials.learners.llm.grpo import loss
 from rltrials.learners.llm.grpo.factory import GRPO
 from rltrials.settings.base import validate
@@ -179,17 +180,17 @@ def test_the_gpu_plan_trains_its_pitch_tokens(learner, site, monkeypatch):
     plan = yaml.safe_load((Path(__file__).parents[4] / "studies/boardsim-gpu.yaml").read_text())
     given = {key: value for key, value in plan["learner"].items() if key not in ("kind", "model")}
     settings = learner("qwen3", **{**given, "constrain": True, "groups": 2, "max_new_tokens": 8})
-    pitch_gradients, score = [], loss.score
+    pitch_gradients, score = [], scoring.score
 
-    def watched(forward, completions, settings):
-        scores = score(forward, completions, settings)
+    def watched(forward, completions, *settings):
+        scores = score(forward, completions, *settings)
         if not torch.is_grad_enabled():
             return scores
         free = torch.tensor([not it.masks[place] for it in completions for place in it.decided])
         scores.log_probabilities.register_hook(lambda it: pitch_gradients.extend(it[free]))
         return scores
 
-    monkeypatch.setattr(loss, "score", watched)
+    monkeypatch.setattr("rltrials.learners.llm.grpo.trainer.score", watched)
     trainer = settings.trainer(BoardSim(kind="boardsim"), site, seed=1, steps=2)
     before = adapter(trainer)
     trainer.update()

@@ -1,64 +1,12 @@
 """The objective: GRPO (Shao et al. 2024), Dr. GRPO (Liu et al. 2025) or DAPO (Yu et al. 2025)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import torch
 
-from rltrials.learners.llm.completion import Completion
 from rltrials.learners.llm.grpo.settings import GRPOSettings
-from rltrials.learners.llm.padded_forward import PaddedForward
-from rltrials.learners.llm.prefix_tree import PrefixTree
-from rltrials.learners.llm.sampling import entropy, log_probabilities
-
-CHUNK_TOKENS = 64
-
-
-@dataclass(frozen=True)
-class Scores:
-    """One value for each token that the model picked, answer after answer."""
-
-    log_probabilities: torch.Tensor
-    entropies: torch.Tensor | None
-    """Only where there is an entropy bonus."""
-
-
-def score(
-    forward: PrefixTree | PaddedForward, completions: Sequence[Completion], settings: GRPOSettings
-) -> Scores:
-    """The logits exist for CHUNK_TOKENS tokens at a time, and none are kept for the gradient."""
-    sequences, places, masks, tokens = [], [], [], []
-    for completion in completions:
-        decided = completion.decided
-        places.append([len(completion.question.tokens) - 1 + place for place in decided])
-        # Nothing after an answer's last decision needs to be read.
-        sequences.append(completion.context[: places[-1][-1] + 1])
-        masks += [completion.masks[place] for place in decided]
-        tokens += [[completion.tokens[place]] for place in decided]
-    picked, entropies = [], []
-    for index, hidden in enumerate(forward.hidden(sequences, places).split(CHUNK_TOKENS)):
-        chunk = slice(index * CHUNK_TOKENS, (index + 1) * CHUNK_TOKENS)
-        leaf = hidden.detach().requires_grad_(hidden.requires_grad)
-        policy = log_probabilities(forward.head(leaf), masks[chunk], settings.temperature)
-        values = policy.gather(1, torch.tensor(tokens[chunk], device=policy.device)).squeeze(1)
-        picked.append(_attach(values, leaf, hidden))
-        if settings.entropy_coef:
-            entropies.append(_attach(entropy(policy), leaf, hidden))
-        del policy, values
-    return Scores(torch.cat(picked), torch.cat(entropies) if entropies else None)
-
-
-def _attach(values: torch.Tensor, leaf: torch.Tensor, hidden: torch.Tensor) -> torch.Tensor:
-    """The same values with the same gradient, in a graph that holds no logits.
-
-    The head is frozen, and each value depends on one row of `leaf`, a detached `hidden`. So its
-    gradient can be taken now, and is no larger than that row.
-    """
-    if not hidden.requires_grad:
-        return values.detach()
-    (slope,) = torch.autograd.grad(values.sum(), leaf, retain_graph=True)
-    return values.detach() + ((hidden - leaf.detach()).float() * slope.float()).sum(-1)
+from rltrials.learners.llm.scoring import Scores
 
 
 def advantages(returns: np.ndarray, settings: GRPOSettings) -> np.ndarray:

@@ -28,7 +28,7 @@ class Sample:
 
     @property
     def length(self) -> int:
-        return sum(len(completion.decided) for completion in self.completions)
+        return sum(completion.decisions for completion in self.completions)
 
 
 def samples_of(branches: Sequence[Branch], settings: GRPOSettings) -> list[list[Sample]]:
@@ -42,7 +42,7 @@ def samples_of(branches: Sequence[Branch], settings: GRPOSettings) -> list[list[
         returns = np.array([[branches[index].earned[role] for index in played]])
         flat = bool(loss.is_flat(returns)[0])
         for index, advantage in zip(played, loss.advantages(returns, settings)[0], strict=True):
-            written = [turn.completion for turn in turns[index] if turn.completion.decided]
+            written = [turn.completion for turn in turns[index] if turn.completion.decisions]
             samples[index].append(Sample(written, float(advantage), flat))
     return samples
 
@@ -62,7 +62,7 @@ def describe(groups: Sequence[Sequence[Branch]]) -> dict[str, float]:
         "reward_sd": float(returns.std(axis=1, ddof=1).mean()),
         "flat_groups": float(loss.is_flat(returns).mean()),
         "format_rate": fmean(turn.valid for turn in turns),
-        "answer_tokens": fmean(len(turn.completion.decided) for turn in turns),
+        "answer_tokens": fmean(turn.completion.decisions for turn in turns),
         "truncated": fmean(turn.completion.truncated for turn in turns),
         "entropy": fmean(entropies or [0.0]),
     }

@@ -32,6 +32,7 @@ from rltrials.learners.llm.grpo.settings import GRPOSettings
 from rltrials.learners.llm.padded_forward import PaddedForward
 from rltrials.learners.llm.prefix_tree import PrefixTree
 from rltrials.learners.llm.sampling import Sampler
+from rltrials.learners.llm.scoring import Forward, Scores, score
 from rltrials.storage.runs import TrainingAnswers
 
 logger = logging.getLogger(__name__)
@@ -39,7 +40,6 @@ logger = logging.getLogger(__name__)
 KL_EVERY = 10
 """Updates between two measurements of the KL divergence, where the loss does not need it."""
 
-Forward = PrefixTree | PaddedForward
 T = TypeVar("T")
 
 
@@ -191,8 +191,15 @@ class GRPOTrainer:
         completions = self._completions(self._rollouts.prompts, each=size)
         tree = None
         if isinstance(forward, PrefixTree) and self._settings.gradient_batch is None:
-            # With gradients on, so that the loss can use this same pass over the prompts.
-            forward.read([completion.question.tokens for completion in completions[::size]])
+            # With gradients on, so that the loss can use this same pass over the prompts, and
+            # over the choices that are ranked.
+            forward.read(
+                [
+                    question.tokens + choice[:-1]
+                    for question in (completion.question for completion in completions[::size])
+                    for choice in question.ranked or [()]
+                ]
+            )
             tree = forward
         tree = self._sampler.write(completions, tree)
 
@@ -201,6 +208,7 @@ class GRPOTrainer:
             replies = self._completions(prompts, each=1)
             # A chat's earlier turns are in the tree, so only what is new has to be read.
             tree = tree if all(map(in_conversation, prompts)) else None
+            self._sampler.choose(replies, tree)
             # Repeated prompts can multiply the answers, but memory was sized for one batch of them.
             for batch in _batches(replies, len(completions)):
                 read = self._sampler.write(batch, tree)
@@ -240,9 +248,10 @@ class GRPOTrainer:
             found += scores.log_probabilities.split([sample.length for sample in batch])
         return found
 
-    def _score(self, forward: Forward, samples: Sequence[Sample]) -> loss.Scores:
+    def _score(self, forward: Forward, samples: Sequence[Sample]) -> Scores:
         completions = [completion for sample in samples for completion in sample.completions]
-        return loss.score(forward, completions, self._settings)
+        settings = self._settings
+        return score(forward, completions, settings.temperature, settings.entropy_coef > 0)
 
     def _with_gradient(self, samples: Sequence[Sample]) -> list[Sample]:
         # A flat group has no advantages, but those two terms are what can make it vary again.
