@@ -1,33 +1,33 @@
 # yaml-language-server: $schema=plan.schema.json
 # The default study: what should an agent see of a Game Boy game? See docs/studies/observations.md.
 #
-# It is registered in observations.registration.json, so a change below is refused until you record
-# it with `rltrials amend config.yaml --why TEXT`. For a study of your own, give it another name.
+# It is registered in lantern.registration.json, so a change below is refused until you record it
+# with `rltrials amend config.yaml --why TEXT`. For a study of your own, give it another name.
 # Every key is listed in docs/reference/plan.md.
-study: observations
+study: lantern
 question: >-
-  On a small budget, does a Game Boy agent get further from the screen, from variables in the
+  Does a Game Boy agent get further, and get there sooner, from the screen, from variables in the
   game's memory, or from both?
 
 environment:
   kind: gameboy
   game: lantern # the bundled Lantern Quest
-  max_steps: 256
+  max_steps: 509
   frames_per_action: 12 # this game settles within 12 frames of a press
   frames_held: 4
 
-# Small networks, short rollouts and a short horizon learn within a minute. These settings were
-# chosen on seed 1000 and evaluation seed 1000, and are the same for every arm.
+# These settings are the same for every arm. They were chosen in pilots on seeds from 2001 up.
 learner:
   kind: recurrent_ppo
   n_envs: 8
-  n_steps: 32
+  n_steps: 128
   batch_size: 128
   n_epochs: 4
-  learning_rate: 1.5e-3
-  gamma: 0.9
-  gae_lambda: 0.8
-  ent_coef: 0.02
+  learning_rate: 1e-3
+  schedule: linear
+  gamma: 0.95
+  gae_lambda: 0.9
+  ent_coef: 0.06 # at 0.03, more of the pilots settled for a part of the quest
   normalize_observations: true
   normalize_rewards: true
 
@@ -39,16 +39,19 @@ arms:
 baselines: [random]
 
 seeds: [1, 2, 3, 4, 5]
-budget: 51_200 # training steps of each run
-snapshots: 4 # evenly spaced policies to evaluate; the last is the final one
-evaluation: {episodes: 20, seed: 42, actions: sampled}
+budget: 153_600 # training steps of each run
+snapshots: 10 # evenly spaced policies to evaluate; the last is the final one
+evaluation: {episodes: 8, seed: 42, actions: sampled}
 
+# How far an agent gets, and how soon. Each hypothesis can also end with the verdict `worse`.
 metric: progress
 hypotheses:
-  - {id: H1, arm: symbolic, beats: pixel}
-  - {id: H2, arm: pixel, beats: random}
-  - {id: H3, arm: symbolic, beats: random}
-  - {id: H4, arm: hybrid, beats: random}
+  - {id: H1, arm: hybrid, beats: pixel}
+  - {id: H2, arm: hybrid, beats: symbolic}
+  - {id: H3, arm: symbolic, beats: pixel}
+  - {id: H4, arm: hybrid, faster_than: pixel, reaches: 0.9, step_share: 1}
+  - {id: H5, arm: hybrid, faster_than: symbolic, reaches: 0.9, step_share: 1}
+  - {id: H6, arm: symbolic, faster_than: pixel, reaches: 0.9, step_share: 1}
 
 # Where it runs. Changing these retrains nothing and needs no amendment: see docs/guides/clusters.md.
 device: auto # the CPU, unless GPUs are declared here or offered with `--resources gpu=N`

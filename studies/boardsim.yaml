@@ -1,4 +1,5 @@
 # yaml-language-server: $schema=../plan.schema.json
+# This plan is from rltrials 0.1.0, and boardsim-factorial.yaml replaces it.
 # Can a 135M model learn to run a company? See docs/studies/boardsim.md.
 # The arms share the learner's settings and the budget. `original` trains as the notebook that this
 # game comes from did: on the first round only, for a reward that mostly pays for votes and a sale.

@@ -1,4 +1,5 @@
 # yaml-language-server: $schema=../plan.schema.json
+# This plan is from rltrials 0.1.0, and codereview-functions.yaml replaces it.
 # Can REINFORCE learn to review code? See docs/studies/codereview.md.
 # `frozen` is the same learner at rate 0: whatever it seems to gain is not learning.
 # The rate and the budget were chosen with `pilot: true`, which never meets a held-out function,

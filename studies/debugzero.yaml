@@ -1,4 +1,5 @@
 # yaml-language-server: $schema=../plan.schema.json
+# This plan is from rltrials 0.1.0, and debugzero-choice.yaml replaces it.
 # Does a 135M model get better at mending bugs, and does it help to plant them too?
 # See docs/studies/debugzero.md. The settings were chosen with `pilot: true`, which leaves out the held-out
 # functions, on training seeds from 1000 up and evaluation seed 777.

@@ -32,7 +32,7 @@ jobs:
       - name: Run a small form of the default study
         run: ./run --config exploratory=true 'seeds=[1, 2]' budget=2048 'evaluation={episodes: 2}'
       - name: Verify it
-        run: .venv/bin/rltrials verify results/observations/exploratory
+        run: .venv/bin/rltrials verify results/lantern/exploratory
       - name: Run the quick tests that need no Linux
         run: |
           scripts/install.sh dev

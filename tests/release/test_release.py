@@ -108,6 +108,7 @@ def test_a_bundled_plan_keeps_its_names_and_its_registration(tmp_path, name):
     released = read(HERE / "names.json")[name]
     # An example's code is in its hashes, so the release's copy lets today's be edited.
     example = name.startswith("examples/")
+    name = {"config.yaml": "studies/observations.yaml"}.get(name, name)  # No longer the default.
     plan = (unpack("examples", tmp_path) if example else HERE.parents[1]) / name
     # A plan that needs an amendment is refused here.
     assert common.names(plan, plan.parent if example else tmp_path) == released["names"]

@@ -30,7 +30,7 @@ def starters() -> dict[str, Path]:
         name: BUNDLE / "examples" / folder / "plan.yaml" for name, folder in EXAMPLES.items()
     }
     studies = {path.stem: path for path in sorted((BUNDLE / "studies").glob("*.yaml"))}
-    return examples | {"observations": BUNDLE / "config.yaml"} | studies
+    return examples | {"lantern": BUNDLE / "config.yaml"} | studies
 
 
 def write_starter(name: str, starter: str, folder: Path) -> list[Path]:
