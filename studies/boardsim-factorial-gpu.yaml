@@ -38,7 +38,7 @@ arms:
   table: {crossed: false, environment: {reward: aligned}, learner: {kind: table}}
 baselines: [base, random, follow_board, best_table]
 
-seeds: [1, 2, 3, 4, 5, 6, 7, 8]
+seeds: [11, 12, 13, 14, 15, 16, 17]
 budget: 800 # groups, that is, prompts
 snapshots: 4
 evaluation: {episodes: 150, seed: 43, actions: greedy}

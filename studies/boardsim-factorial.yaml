@@ -37,7 +37,7 @@ arms:
   table: {crossed: false, environment: {reward: aligned}, learner: {kind: table}}
 baselines: [base, random, follow_board, best_table]
 
-seeds: [1, 2, 3, 4, 5, 6, 7, 8]
+seeds: [11, 12, 13, 14, 15, 16, 17]
 budget: 180 # groups, that is, prompts
 snapshots: 1
 evaluation: {episodes: 150, seed: 43, actions: greedy}

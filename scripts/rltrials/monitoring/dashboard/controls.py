@@ -8,8 +8,6 @@ import streamlit as st
 
 from rltrials.monitoring.dashboard.series import BANDS
 
-_KEPT: dict[str, Any] = {"bind": "query-params", "persist_state": "session"}
-
 
 @dataclass(frozen=True)
 class CurveOptions:
@@ -27,31 +25,40 @@ class CurveOptions:
 def choose(
     widget: Callable[..., Any], label: str, options: Sequence[str], key: str, **settings: Any
 ) -> str:
-    """The user's choice while it is on offer, and otherwise `default` or the first option.
-
-    A widget that Streamlit binds to the address would forget a choice that is not on offer.
-    """
+    """The user's choice while it is on offer, and otherwise `default` or the first option."""
     wanted = (st.query_params.get(key), settings.pop("default", None))
     value = next((choice for choice in wanted if choice in options), None) or options[0]
-    if st.session_state.get(key) != value:
-        st.session_state[key] = value
-
-    def remember() -> None:
-        st.query_params[key] = st.session_state[key]
-
-    widget(label, options, key=key, on_change=remember, **settings)
+    widget(label, options, **_kept(key, value), **settings)
     return value
 
 
 def percent(label: str, key: str, least: int, default: int) -> float:
-    return st.slider(label, least, 50, default, format="%d%%", key=key, **_KEPT) / 100
+    offered = {str(number): number for number in range(least, 51)}
+    value = offered.get(st.query_params.get(key, ""), default)
+    st.slider(label, least, 50, format="%d%%", **_kept(key, value))
+    return value / 100
 
 
 def choose_many(label: str, options: Sequence[str], key: str, **settings: Any) -> list[str]:
-    return st.multiselect(label, options, key=key, wrap=True, **_KEPT, **settings)
+    return st.multiselect(
+        label, options, key=key, wrap=True, bind="query-params", persist_state="session", **settings
+    )
 
 
 def curve_options() -> CurveOptions:
     smoothing = percent("Smoothing", "smoothing", 0, 5)
     band = choose(st.selectbox, "Band", BANDS, "band")
-    return CurveOptions(smoothing, band, st.toggle("Seeds", True, key="seeds", **_KEPT))
+    seeds = st.query_params.get("seeds") != "False"
+    st.toggle("Seeds", **_kept("seeds", seeds))
+    return CurveOptions(smoothing, band, seeds)
+
+
+def _kept(key: str, value: object) -> dict[str, Any]:
+    """Streamlit's own binding forgets a choice whose widget or option is not on the page."""
+    if st.session_state.get(key) != value:
+        st.session_state[key] = value
+
+    def remember() -> None:
+        st.query_params[key] = str(st.session_state[key])
+
+    return {"key": key, "on_change": remember}

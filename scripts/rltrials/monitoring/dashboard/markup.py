@@ -27,7 +27,7 @@ _templates.filters.update(
     duration=duration,
     mean=fmean,
     steps=lambda count: f"{count:,.0f}",
-    with_code=lambda text: Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", escape(text))),
+    with_code=lambda text: Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(text)))),
     base64=lambda content: base64.b64encode(content).decode(),
 )
 
