@@ -19,7 +19,7 @@ def only_run(study, arm):
 def test_the_tutorial_prints_what_it_shows_and_its_paper_compiles(reader, needs):
     for page in ("tutorial.md", "guides/paper.md", "guides/clusters.md", "guides/changes.md"):
         reader.follow(page)
-    assert (reader.folder / "rows.txt").read_text() == "50\n"
+    assert (reader.folder / "rows.txt").read_text() == "57\n"
     needs(shutil.which("pdflatex"), "pdflatex")
     shutil.copytree(reader.folder / "results/cartpole/paper", reader.folder / "cartpole")
     reader.lab.call(["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex"])

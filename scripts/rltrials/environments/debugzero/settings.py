@@ -11,7 +11,7 @@ from rltrials.settings.types import Count, NonNegative, Share
 class DebugZeroSettings(CodeTaskSettings):
     answer: Literal["line", "function", "choice"] = "line"
     """An answer quotes one line and rewrites it, writes the whole function, or is a choice among
-    the function's bodies after each edit that fits. The proposer then chooses among the bank's bugs."""
+    the function's bodies after each edit that fits. Then the proposer chooses a bug of the bank."""
     proposer_share: Annotated[Share, Field(lt=1)] = 0.33
     """The share of training episodes that ask for a bug. At 0 only the bank is trained on."""
     pool_share: Share = 0.5
