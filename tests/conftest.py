@@ -9,21 +9,24 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 import yaml
 from hypothesis import settings
+from playwright.sync_api import sync_playwright
 
 from rltrials.plan.grid import Grid
 from rltrials.plan.loading import load_grid
 from rltrials.plan.registration import binding_registration
 from rltrials.plan.study import Study
+from rltrials.reporting.figures import study_figures
 from rltrials.settings.base import merge
 from rltrials.storage.paths import RunKey
-from rltrials.workflow.jobs import compute, look, tuning
+from rltrials.workflow.jobs import compute, look, summaries, tuning
+from rltrials.workflow.jobs.replay import replay
 
 ROOT = Path(__file__).parents[1]
 
@@ -220,6 +223,42 @@ def play_out():
         return study
 
     return run
+
+
+@pytest.fixture(scope="session")
+def write_up():
+    """Runs every job that follows a study's statistics, in this process."""
+
+    def run(study):
+        for run in study.grid.replayed():
+            replay(study, run.name, 1, 0)
+        for name in study_figures(study.grid):
+            summaries.figure(study, name)
+        for job in (summaries.ledger, summaries.report, summaries.paper, summaries.cards):
+            job(study)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def chromium(needs):
+    """Starts a browser that can reach only this machine."""
+
+    @contextmanager
+    def launched():
+        needs(path := shutil.which("chromium"), "Chromium")
+        arguments = [
+            *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
+            *("--no-first-run", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
+            *["--no-sandbox"] * (os.geteuid() == 0),
+        ]
+        with (
+            sync_playwright() as playwright,
+            closing(playwright.chromium.launch(executable_path=path, args=arguments)) as browser,
+        ):
+            yield browser
+
+    return launched
 
 
 @pytest.fixture(scope="session")

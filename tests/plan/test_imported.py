@@ -2,9 +2,7 @@ import pytest
 
 from rltrials.errors import UserError
 from rltrials.plan.registration import register
-from rltrials.reporting.figures import study_figures
 from rltrials.workflow.jobs import summaries
-from rltrials.workflow.jobs.replay import replay
 from rltrials.workflow.preflight import check_components
 
 SUITE = {
@@ -109,14 +107,9 @@ def test_one_task_of_the_logs_does_not_count_for_two(old):
 
 
 @pytest.mark.slow
-def test_the_report_and_the_paper_mark_them(old, play_out):
+def test_the_report_and_the_paper_mark_them(old, play_out, write_up):
     study = analysed(old, play_out)
-    for run in study.grid.replayed():
-        replay(study, run.name, 1, 0)
-    for name in study_figures(study.grid):
-        summaries.figure(study, name)
-    for job in (summaries.ledger, summaries.report, summaries.paper, summaries.cards):
-        job(study)
+    write_up(study)
     assert "(not run here)" in study.summaries.report.read_text()
     assert study.summaries.report.read_text().count("<small>not run here</small>") == 5
     for table in ("scores", "tasks", "seeds"):

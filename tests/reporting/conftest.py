@@ -1,9 +1,6 @@
-import os
-import shutil
 from contextlib import contextmanager
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 from rltrials.reporting.figures import study_figures
 from rltrials.workflow.jobs import summaries
@@ -30,17 +27,13 @@ def to_report(play_out):
 
 
 @pytest.fixture(scope="session")
-def browse(needs):
+def browse(chromium):
     """Opens a report at a phone's width. It must be whole, silent, and ask for nothing."""
 
     @contextmanager
     def opened(report):
-        needs(chromium := shutil.which("chromium"), "Chromium")
-        flags = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-        flags += ["--no-first-run", *["--no-sandbox"] * (os.geteuid() == 0)]
         address, events = report.as_uri(), []
-        with sync_playwright() as playwright:
-            browser = playwright.chromium.launch(executable_path=chromium, args=flags)
+        with chromium() as browser:
             page = browser.new_page(viewport={"width": 390, "height": 800})
             page.on("request", lambda request: events.append(request.url))
             page.on("console", lambda message: events.append(message.text))
@@ -49,6 +42,5 @@ def browse(needs):
             page.evaluate("Promise.all([...document.images].map(image => image.decode()))")
             assert [event for event in events if not event.startswith("data:")] == [address]
             yield page
-            browser.close()
 
     return opened

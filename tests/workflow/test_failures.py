@@ -7,13 +7,11 @@ from rltrials.errors import UserError
 from rltrials.export.policy import PolicyExport
 from rltrials.monitoring.status import study_status
 from rltrials.plan.registration import register
-from rltrials.reporting.figures import study_figures
 from rltrials.reporting.methods import methods
 from rltrials.storage.attempts import read_attempts
 from rltrials.training.divergence import find_divergence, reports_nan
 from rltrials.workflow.jobs import compute, summaries
 from rltrials.workflow.jobs.fail import count_as_failed
-from rltrials.workflow.jobs.replay import replay
 
 SEEDS = [1, 2, 3, 4]
 
@@ -137,17 +135,12 @@ def test_torchs_refusal_of_a_nan_is_a_divergence_and_other_errors_are_not():
 
 
 @pytest.mark.slow
-def test_every_output_shows_an_arm_whose_runs_all_diverged(lab, play_out):
+def test_every_output_shows_an_arm_whose_runs_all_diverged(lab, play_out, write_up):
     lab.write(seeds=[1, 2], snapshots=1, environment={"kind": "gymnasium", "id": "Pendulum-v1"})
     lab.edit(arms={"fast": {"learner": {"learning_rate": 1e30}}})
     study, stats = analysed(lab, play_out)
     assert (stats["arms"]["fast"]["failed"], stats["arms"]["slow"]["failed"]) == ([1, 2], [])
-    for run in study.grid.replayed():
-        replay(study, run.name, 1, 0)
-    for name in study_figures(study.grid):
-        summaries.figure(study, name)
-    for job in (summaries.ledger, summaries.report, summaries.paper, summaries.cards):
-        job(study)
+    write_up(study)
     files = study.summaries
     assert "fast seed 2 diverged, and scores the floor" in files.report.read_text()
     assert "2 of 2 for fast" in (files.paper / "methods.tex").read_text()

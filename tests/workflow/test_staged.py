@@ -2,10 +2,8 @@ import pytest
 
 from rltrials.errors import UserError
 from rltrials.monitoring.status import study_status
-from rltrials.reporting.figures import study_figures
 from rltrials.reporting.methods import methods
 from rltrials.workflow.jobs import look, summaries
-from rltrials.workflow.jobs.replay import replay
 from rltrials.workflow.preflight import check_components
 
 ARMS = {"high": {"mean": 30}, "near": {"mean": 27}, "low": {}}
@@ -84,7 +82,7 @@ def test_a_look_is_never_taken_again(lab, play_out):
 
 
 @pytest.mark.slow
-def test_the_report_and_the_paper_of_a_study_with_stages_and_factors(lab, play_out):
+def test_the_report_and_the_paper_of_a_study_with_stages_and_factors(lab, play_out, write_up):
     factors = {
         "size": {"small": {}, "large": {"learner": {"mean": 9}}},
         "help": {"off": {}, "on": {"learner": {"options": {"bonus": 1}}}},
@@ -97,12 +95,7 @@ def test_the_report_and_the_paper_of_a_study_with_stages_and_factors(lab, play_o
     study = play_out(lab.study())
     summaries.scores(study)
     summaries.stats(study)
-    for run in study.grid.replayed():
-        replay(study, run.name, 1, 0)
-    for name in study_figures(study.grid):
-        summaries.figure(study, name)
-    for job in (summaries.ledger, summaries.report, summaries.paper, summaries.cards):
-        job(study)
+    write_up(study)
     page = study.summaries.report.read_text()
     assert "Look 1 (3 seeds)" in page and 'id="interaction"' in page
     assert "size=large scored better than size=small" in page

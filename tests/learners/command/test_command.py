@@ -13,13 +13,11 @@ from rltrials.errors import UserError
 from rltrials.learners.command.scores import reported_score
 from rltrials.monitoring.status import study_status
 from rltrials.plan.registration import register
-from rltrials.reporting.figures import study_figures
 from rltrials.reporting.redaction import redact
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.curves import read_curve
 from rltrials.workflow.jobs import compute, summaries
 from rltrials.workflow.jobs.estimate_cost import estimate_cost
-from rltrials.workflow.jobs.replay import replay
 from rltrials.workflow.preflight import advice, check_components
 
 RUN = "python {plan}/code/walk.py --seed {seed} --steps {budget}"
@@ -250,7 +248,7 @@ def test_its_whole_tree_counts_in_the_ledger_and_ends_with_it(script, play_out):
 
 
 @pytest.mark.slow
-def test_a_policy_gets_the_locked_evaluation_and_own_scores_are_marked(script, play_out):
+def test_a_policy_gets_the_locked_evaluation_and_own_scores_are_marked(script, play_out, write_up):
     (script.folder / "loading.py").write_text(
         "def load(folder, env):\n"
         "    action = int((folder / 'action').read_text())\n"
@@ -274,12 +272,7 @@ def test_a_policy_gets_the_locked_evaluation_and_own_scores_are_marked(script, p
     assert "The scores of slow are self-reported." in stats.comparisons[0].sentence
     assert rltrials.load(script.results).policy("locked", 1)(None) == 1
 
-    for run in study.grid.replayed():
-        replay(study, run.name, 1, 0)
-    for name in study_figures(study.grid):
-        summaries.figure(study, name)
-    for job in (summaries.ledger, summaries.report, summaries.paper, summaries.cards):
-        job(study)
+    write_up(study)
     files = study.summaries
     for file in (files.report, files.paper / "scores.tex", files.paper / "methods.tex"):
         assert "self-reported" in file.read_text()

@@ -1,29 +1,18 @@
-import os
-import shutil
 import subprocess
 import sys
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from rltrials.storage.stats import DecisionRule, Stats
 
 
 @pytest.fixture(scope="module")
-def browser(needs):
-    needs(chromium := shutil.which("chromium"), "chromium")
-    arguments = [
-        *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
-        *("--no-first-run", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
-        *["--no-sandbox"] * (os.geteuid() == 0),
-    ]
+def browser(chromium):
     expect.set_options(timeout=45_000)
-    with (
-        sync_playwright() as playwright,
-        closing(playwright.chromium.launch(executable_path=chromium, args=arguments)) as browser,
-    ):
+    with chromium() as browser:
         yield browser
 
 
