@@ -122,3 +122,11 @@ def test_raw_scores_of_unlike_scales_get_a_warning_and_reference_scores_end_it(t
     pong, alien = (12 + 20.7) / (14.6 + 20.7), (1200 - 227.8) / (7127.7 - 227.8)
     assert normalised["arms"]["a"]["mean"] == pytest.approx((pong + alien) / 2)
     assert normalised["arms"]["a"]["tasks"]["alien"]["mean"] == 1200
+
+
+def test_two_seeds_and_tasks_of_opposite_signs_get_warnings(tmp_path):
+    rows = ["arm,seed,task,score", "a,1,up,400", "a,2,up,500", "a,1,down,-500", "a,2,down,-90"]
+    (tmp_path / "s.csv").write_text("\n".join(rows))
+    analyze([tmp_path / "s.csv"], "score", tmp_path, independent_tasks=True, figures=False)
+    scales, seeds, *_ = json.loads((tmp_path / "stats.json").read_text())["warnings"]
+    assert "all positive on up, and all negative on down" in scales and "Two seeds (a)" in seeds

@@ -181,3 +181,14 @@ def test_a_long_name_breaks_between_its_parts():
     ]
     assert style.wrap("x" * 9, 4) == "xxxx\nxxxx\nx"
     assert style.wrap("学习率很高", 4) == "学习\n率很\n高"
+
+
+def test_no_line_spans_the_steps_after_a_run_has_ended(tmp_path):
+    ends = {1: 100, 2: 100, 3: 40}
+    rows = [f"a,{seed},{step},{step}" for seed in ends for step in range(10, ends[seed] + 1, 10)]
+    (tmp_path / "s.csv").write_text("\n".join(["arm,seed,step,score", *rows]))
+    scores, *_ = import_scores(LogFlags(files=str(tmp_path / "s.csv"), key="score", final="last"))
+    curve = summarise(scores, None, infer_design(scores, Metric("Score"))).arms["a"].curve
+    axes = style.new_figure(2).subplots()
+    style.learning_curve(axes, curve, arm_styles(["a"], [])["a"], band=0.1, markers=8)
+    assert {tuple(line.get_xdata()) for line in axes.lines} == {(10, 20, 30, 40), (100,)}

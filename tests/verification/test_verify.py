@@ -265,7 +265,7 @@ def test_a_replay_shows_what_no_hash_can(finished):
 
 def test_a_scripts_own_scores_are_bound_to_its_log(lab, finish):
     script = "echo step,score > log.csv; echo 10,{seed} >> log.csv"
-    scores = {"files": "log.csv", "key": "score"}
+    scores = {"files": "log.csv", "key": "score", "final": "last"}
     lab.plan = {"study": "tiny", "arms": {"own": {}}, "seeds": [1, 2], "budget": 10}
     lab.edit(learner={"kind": "command", "run": ["sh", "-c", script], "scores": scores})
     study = finish(lab)

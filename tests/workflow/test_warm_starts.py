@@ -150,7 +150,11 @@ def sb3(algorithm, **more):
     return {"kind": "sb3", "algorithm": algorithm, **more}
 
 
-SCRIPT = {"kind": "command", "run": "true", "scores": {"files": "log.csv", "key": "return"}}
+SCRIPT = {
+    "kind": "command",
+    "run": "true",
+    "scores": {"files": "log.csv", "key": "return", "final": "last"},
+}
 
 
 @pytest.mark.parametrize(

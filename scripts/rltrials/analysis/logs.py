@@ -86,8 +86,8 @@ def _rows(
     if widths:
         warnings.append(
             f"Learning curves show means over bins of {'about' if len(widths) == 1 else 'up to'} "
-            f"{max(widths):,} steps, where all of an arm's runs have points. Their last point is "
-            "the final score."
+            f"{max(widths):,} steps. They leave out bins in which any of an arm's runs has no "
+            "point, as after its end. Their last point is the final score."
         )
     return _table(regular, source.key, warnings)
 

@@ -44,13 +44,19 @@ def scale_warnings(runs: Mapping[str, ArmScores], design: Design) -> list[str]:
     first = next(iter(runs.values()))
     if design.references or np.isfinite(first.limits).all():
         return []
-    sizes = np.abs(np.concatenate([arm.final for arm in runs.values()])).max(axis=0)
+    scores = np.concatenate([arm.final for arm in runs.values()])
+    sizes, lows, highs = np.abs(scores).max(axis=0), scores.min(axis=0), scores.max(axis=0)
     tasks = sorted((size, task) for size, task in zip(sizes, first.tasks, strict=True) if size)
-    if not tasks or tasks[-1][0] <= MAX_SCALE_RATIO * tasks[0][0]:
+    if tasks and tasks[-1][0] > MAX_SCALE_RATIO * tasks[0][0]:
+        (least, small), (most, large) = tasks[0], tasks[-1]
+        found = f"reach a size of {number(most)} on {large} and of {number(least)} on {small}"
+    elif highs.min() < 0 < lows.max():
+        above, below = first.tasks[lows.argmax()], first.tasks[highs.argmin()]
+        found = f"are all positive on {above}, and all negative on {below}"
+    else:
         return []
-    (least, small), (most, large) = tasks[0], tasks[-1]
     return [
-        f"The tasks have very different scales: scores reach a size of {number(most)} on {large} "
-        f"and of {number(least)} on {small}. They were pooled raw, so the large ones decide the "
-        "IQM and the mean. Normalise them by reference scores, or read the scores by task."
+        f"The tasks have very different scales: scores {found}. They were pooled raw, so the large "
+        "ones decide the IQM and the mean. Normalise them by reference scores, or read the scores "
+        "by task."
     ]

@@ -109,8 +109,8 @@ def caveats(hypothesis: Hypothesis, entry: Comparison, design: Design) -> Iterat
         hypothesis, entry, sign
     ):
         yield (
-            "An interval alone would suggest an answer, but the verdict rests on the corrected "
-            "test, which is stricter."
+            "At least one of these intervals would suggest an answer, but the verdict rests on the "
+            "corrected test, which is stricter."
         )
     if entry.verdict in ("equivalent", "non_inferior") and hypothesis.margin:
         gaps = {

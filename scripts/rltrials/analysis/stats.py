@@ -207,6 +207,11 @@ def _warnings(
         warnings.append(
             f"A single seed ({', '.join(single)}) shows no spread, so it has no interval."
         )
+    if two := [name for name, count in seeds.items() if count == 2]:
+        warnings.append(
+            f"Two seeds ({', '.join(two)}) say little about the spread. Their intervals can be "
+            "lopsided, have no width, or reach far beyond any possible score."
+        )
     if (fewest := min((len(runs[name].seeds) for name in design.arms), default=0)) > 1:
         warnings.append(
             "No interval covers a failure mode that no seed has shown. With "

@@ -162,8 +162,7 @@ def sample_efficiency(stats: Stats) -> Plot:
     lone = [name for name, arm in arms.items() if not arm.baseline and _is_lone(arm)]
     offsets = dict(zip(lone, style.jitter(len(lone), min(0.4, 0.05 * len(lone))), strict=True))
     for name, arm in arms.items():
-        colour, marker, line = palette[name]
-        curve = arm.curve
+        colour, _, line = palette[name]
         if arm.baseline:
             axes.axhspan(*arm.iqm_ci or [arm.iqm] * 2, color=colour, alpha=band, lw=0)
             for score in _final_scores(arm):
@@ -182,13 +181,7 @@ def sample_efficiency(stats: Stats) -> Plot:
             style.seed_dots(axes, [step] * arm.n, _final_scores(arm), palette[name])
             axes.plot(step, arm.iqm, marker="_", ms=8, mew=1.4, color=colour)
         else:
-            steps = curve.steps
-            if curve.low:
-                axes.fill_between(steps, curve.low, curve.high, color=colour, alpha=band, lw=0)
-            for scores in curve.seeds.values():
-                axes.plot(steps, scores, color=colour, lw=0.4, alpha=0.4)
-            every = 1 + len(steps) // 12
-            axes.plot(steps, curve.iqm, color=colour, marker=marker, markevery=every, zorder=3)
+            style.learning_curve(axes, arm.curve, palette[name], band, markers=12, zorder=3)
     style.step_axis(axes)
     drawn = [s for arm in arms.values() for scores in arm.curve.seeds.values() for s in scores]
     style.keep_scores_in_view(axes, "y", drawn)

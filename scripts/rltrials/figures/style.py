@@ -7,10 +7,11 @@ import re
 import textwrap
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 from rltrials.figures.palette import ArmStyle
-from rltrials.storage.stats import ArmStats, Stats
+from rltrials.storage.stats import ArmStats, LearningCurve, Stats
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -148,6 +149,29 @@ def jitter(count: int, width: float) -> Any:
 
 def seed_dots(axes: Axes, x: Any, y: Any, arm_style: ArmStyle) -> None:
     axes.plot(x, y, ls="", **marker_options(arm_style))
+
+
+def learning_curve(
+    axes: Axes, curve: LearningCurve, arm_style: ArmStyle, band: float, markers: int, **line: Any
+) -> None:
+    """The band, each seed and the IQM. No line spans the steps after an arm's first run ended."""
+    colour, count = arm_style.colour, len(curve.steps)
+    *earlier, last = [b - a for a, b in pairwise(curve.steps)] or [0]
+    even = len(earlier) > 1 and max(earlier) <= 3 * min(earlier)
+    broken = even and last > 2 * max(earlier)
+    for part in [slice(count - 1), slice(count - 1, None)] if broken else [slice(None)]:
+        steps = curve.steps[part]
+        lone = len(steps) == 1  # A band or a line of one point would not show.
+        if curve.low and curve.high:
+            ends = curve.low[part], curve.high[part]
+            if lone:
+                axes.vlines(steps, *ends, color=colour, alpha=0.2, lw=4)
+            else:
+                axes.fill_between(steps, *ends, color=colour, alpha=band, lw=0)
+        for scores in curve.seeds.values():
+            axes.plot(steps, scores[part], color=colour, lw=0.4, alpha=0.4, marker="." * lone)
+        marker, every = arm_style.marker, 1 + len(steps) // markers
+        axes.plot(steps, curve.iqm[part], color=colour, marker=marker, markevery=every, **line)
 
 
 def marker_options(arm_style: ArmStyle) -> dict[str, Any]:

@@ -114,7 +114,7 @@ def _nothing_to_keep(
             f"has no effect, name it, as in `--setting {unnamed[0].name}`."
         )
     return (
-        "No edit stands between this plan and runs that are on record, so there is nothing to "
-        "keep. If the runs are from rltrials 0.1.0, undo the edit, make a dry run, and edit again. "
-        "If a registered study has not run yet, use `rltrials amend`."
+        "No edit would train a recorded run again, so there is nothing to keep. To record a change "
+        "of a registered plan, use `rltrials amend`. If the runs are from rltrials 0.1.0, undo the "
+        "edit, make a dry run, and edit again."
     )

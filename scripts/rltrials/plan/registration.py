@@ -85,8 +85,8 @@ def _require_unchanged(plan_file: Path, grid: Grid, registration: Registration) 
             f"The plan differs from its registration, {path.name}:\n{listed}"
             "Undo the change; or make it in the plan's file and record it with "
             f"`rltrials amend {_typed(plan_file)} --why TEXT`; or try it with "
-            "`--config exploratory=true`. If it changes no result, `rltrials keep` amends and "
-            "keeps the runs."
+            "`--config exploratory=true`. An amendment retrains only what the change affects. To "
+            "keep even those runs, because it changes no result, use `rltrials keep` instead."
         )
 
 

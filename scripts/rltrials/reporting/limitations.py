@@ -48,14 +48,14 @@ def _reach(design: Design, stats: Stats, grid: Grid | None) -> Iterator[str]:
     if design.analysis.over_questions:
         speed = any(entry.step_ratio for entry in stats.comparisons)
         yield (
-            "The verdicts extend to new seeds and to new questions of the same kind, but not to "
+            "A verdict extends to new seeds and to new questions of the same kind, but not to "
             f"other kinds of question.{' A claim of speed extends to new seeds alone.' * speed}"
         )
     elif grid and grid.every_arm().keys() - design.sources.keys():
         played = "questions that were asked" if grid.questions() else "episodes that were played"
-        yield f"The verdicts extend to new seeds, but hold only for the evaluation {played}."
+        yield f"A verdict extends to new seeds, but holds only for the evaluation {played}."
     else:
-        yield "The verdicts extend to new seeds, but not to other ways of scoring a run."
+        yield "A verdict extends to new seeds, but not to other ways of scoring a run."
 
 
 def _tasks(stats: Stats) -> Iterator[str]:

@@ -43,7 +43,7 @@ def scores(stats: Stats, distinct: Mapping[str, int | None]) -> Table:
     }
     if len(stats.tasks) > 1:
         columns["Median over tasks"] = lambda arm: number(arm.median)
-    if stats.metrics[stats.metric].best is not None:
+    if stats.falls_short:
         columns["Optimality gap"] = lambda arm: number(arm.optimality_gap)
     columns["Seeds"] = lambda arm: "constant" if arm.constant else str(arm.n)
     columns["Failed runs"] = failed_runs

@@ -57,8 +57,8 @@ def decision_rule(design: Design, stats: Stats) -> Iterator[str]:
         yield (
             "A win required a significant two-sided Welch test on means. The variance of each "
             "difference added that of each arm's seeds to that of the differences by question, "
-            "clustered by groups of related questions, so verdicts extend to new questions of the "
-            "same kind. The intervals of single arms"
+            "clustered by any groups of related questions, so verdicts extend to new questions of "
+            "the same kind. The intervals of single arms"
             f"{', and claims of speed,' * any(claim.faster_than for claim in claims)} cover seeds "
             "alone."
         )

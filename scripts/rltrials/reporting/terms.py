@@ -95,7 +95,8 @@ def _of_verdicts(design: Design, stats: Stats) -> Terms:
 def _of_scores(stats: Stats, played: bool) -> Terms:
     if len(stats.tasks) > 1:
         yield "Median over tasks", "The middle one of the tasks' mean scores."
-    if (best := stats.metrics[stats.metric].best) is not None:
+    if stats.falls_short:
+        best = stats.metrics[stats.metric].best
         yield "Optimality gap", f"How far the runs fall short of a score of {best:g}, on average."
     if played:
         yield (

@@ -249,6 +249,12 @@ class Stats(HashedRecord):
         return [name for name, arm in self.arms.items() if arm.baseline]
 
     @property
+    def falls_short(self) -> bool:
+        """Whether the optimality gap says anything: the metric has a best value that runs miss."""
+        bounded = self.metrics[self.metric].best is not None
+        return bounded and any(arm.optimality_gap for arm in self.arms.values())
+
+    @property
     def any_failed(self) -> bool:
         return any(arm.failed for arm in self.arms.values())
 

@@ -21,7 +21,7 @@ from rltrials.workflow.jobs.estimate_cost import estimate_cost
 from rltrials.workflow.preflight import advice, check_components
 
 RUN = "python {plan}/code/walk.py --seed {seed} --steps {budget}"
-SCORES = {"files": "log*.csv", "key": "score"}
+SCORES = {"files": "log*.csv", "key": "score", "final": "last"}
 CARTPOLE = {"kind": "gymnasium", "id": "CartPole-v1"}
 
 
@@ -89,7 +89,7 @@ def test_the_log_gives_the_curve_and_the_scores_and_no_shell_reads_the_line(scri
 
 def test_another_key_or_rule_scores_again_and_runs_nothing(script, play_out):
     script.edit(learner={"scores": {"key": "scroe"}})
-    with pytest.raises(UserError, match=r"no metric 'scroe'\. It holds loss, score"):
+    with pytest.raises(UserError, match=r"no metric 'scroe'\. It holds loss, score.*scores\.key"):
         analysed(script, play_out)
     ran = output(script, "script.pid").read_text()
     script.edit(learner={"scores": {"key": "score"}})
@@ -132,7 +132,7 @@ def test_a_key_that_is_chosen_after_training_must_reach_the_budget_too(script, p
     [
         ("step,score\n1,0\n2,0\n50,1\n", "ends at step 50, so it does not show"),
         ("step,score\n0,1\n", "has no step above 0"),
-        ("time,score\n0.1,0\n0.7,2\n", "is the mean of the 2 values at step 0"),
+        ("step,episode,score\n100,1,0\n100,2,2\n", "is the mean of the 2 values at step 100"),
     ],
 )
 def test_a_final_score_that_is_in_doubt_gets_a_warning(script, tmp_path, caplog, log, warning):
@@ -191,6 +191,7 @@ def test_editing_what_it_reads_retrains_it_and_needs_an_amendment(script, file):
         ({"learner": {"run": "no-such-program {seed}"}}, "not a program that can be run"),
         ({"learner": {"sources": ["absent/*"]}}, "no file in .* matches absent"),
         ({"learner": {"scores": None}}, "give `scores`"),
+        ({"learner": {"scores": {"final": None}}}, "scores needs `final`"),
         ({"learner": {"policy": "json:loads"}}, "environment: this key is required"),
         ({"arms": {"ours": {"learner": {"kind": "ppo"}}}}, "environment: this key is required"),
         ({"metric": "charts/score"}, "goes under learner.scores"),

@@ -25,7 +25,7 @@ class Tables:
             columns["Failed runs"] = "failed_runs"
         if len(self._stats.tasks) > 1:
             columns["Median over tasks"] = "median"
-        if self._stats.metrics[self._stats.metric].best is not None:
+        if self._stats.falls_short:
             columns["Optimality gap"] = "optimality_gap"
         caption = (
             f"{self._metric} at the end of training. IQM is the interquartile mean over seeds, "

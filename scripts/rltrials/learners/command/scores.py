@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from rltrials.errors import UserError, listing
-from rltrials.importers.curve import Curve
+from rltrials.importers.curve import Curve, MissingKey
 from rltrials.importers.final import final_score
 from rltrials.importers.finding import list_files
 from rltrials.importers.run_log import RunLog
@@ -34,7 +34,12 @@ def whole_curve(settings: CommandSettings, folder: Path, budget: int, warn: bool
             f"The script exited, but learner.scores.files finds no log. {error} "
             f"The script wrote {listing(files, 20, ', ') or 'no file'} in {folder}."
         ) from None
-    curve, warnings = run_log(settings, folder).read()
+    try:
+        curve, warnings = run_log(settings, folder).read()
+    except MissingKey as error:
+        raise UserError(
+            f"{error} If you correct learner.scores.key, the script does not run again."
+        ) from None
     last = int(curve.steps[-1])
     # The episode that was going when the budget ran out has no point.
     reach = last + (np.diff(curve.steps).max() if len(set(curve.steps)) > 2 else 0)
@@ -60,7 +65,7 @@ def _doubts(settings: CommandSettings, curve: Curve, budget: int) -> Iterator[st
     if last > MOST_OVERSHOOT * budget:
         yield f"The script ran to step {last:,}, well past the budget of {budget:,}."
     count = int((curve.steps == last).sum())
-    if count > 1 and settings.scores.final in (None, "last") and not settings.policy_loader:
+    if count > 1 and settings.scores.final == "last" and not settings.policy_loader:
         yield f"The last value of {key} is the mean of the {count:,} values at step {last:,}."
 
 
@@ -69,11 +74,11 @@ def reported_score(settings: CommandSettings, folder: Path, step: int, final: bo
 
     The final score takes the whole log, since scripts round a budget up as well as down.
     """
-    assert settings.scores is not None
+    assert settings.scores and settings.scores.final
     if final:  # The plan may name another key than it did in training.
         curve = whole_curve(settings, folder, step)
     else:  # A log without steps holds only a final score.
         curve, _ = run_log(settings, folder).read()
         curve = curve.take((curve.steps <= step) & curve.steps.any())
-    rule = settings.scores.final or "last"
+    rule = settings.scores.final
     return final_score(curve.steps, curve.values, rule) if len(curve.steps) else None

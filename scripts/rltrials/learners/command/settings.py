@@ -72,6 +72,11 @@ class CommandSettings(Settings):
                 "give `scores`, the log that holds the script's scores, or `policy`, a function "
                 "that loads its policy"
             )
+        if self.scores and not (self.scores.final or self.policy_loader):
+            raise ValueError(
+                "scores needs `final`, which makes one score of a run's log. Give a share such as "
+                "`10%` for training episodes, or `last` for the script's own evaluations"
+            )
         if any(isinstance(value, dict) for value in self.options.values()):
             raise ValueError("options: a flag takes a value or a list. Quote a mapping, as JSON")
         if unknown := sorted(self.placeholders - set(PLACEHOLDERS)):
