@@ -34,8 +34,9 @@ arms:
   hybrid: {environment: {observation: hybrid}}
 baselines: [random]
 
-seeds: [11, 12, 13, 14, 15, 16, 17, 18, 19, 20]
-stages: 5
+seeds: [11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22,
+  23, 24, 25, 26, 27, 28, 29, 30, 31, 32, 33, 34]
+stages: 8
 budget: 153_600 # training steps of each run
 snapshots: 10 # evenly spaced policies to evaluate; the last is the final one
 evaluation: {episodes: 8, seed: 43, actions: sampled}

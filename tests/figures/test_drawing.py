@@ -6,6 +6,7 @@ from dataclasses import FrozenInstanceError
 
 import matplotlib.style
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.text import Text
 
@@ -15,7 +16,7 @@ from rltrials.analysis.stats import summarise
 from rltrials.api.environment import Metric
 from rltrials.figures import style
 from rltrials.figures.base import FigureData
-from rltrials.figures.curve import CurveFigure
+from rltrials.figures.curve import CurveFigure, _trend
 from rltrials.figures.fonts import fallback_style
 from rltrials.figures.metrics import MetricsFigure
 from rltrials.figures.palette import arm_styles
@@ -192,3 +193,8 @@ def test_no_line_spans_the_steps_after_a_run_has_ended(tmp_path):
     axes = style.new_figure(2).subplots()
     style.learning_curve(axes, curve, arm_styles(["a"], [])["a"], band=0.1, markers=8)
     assert {tuple(line.get_xdata()) for line in axes.lines} == {(10, 20, 30, 40), (100,)}
+
+
+def test_the_run_that_logs_first_and_last_does_not_bend_the_trend():
+    often, seldom = pd.Series(3.0, range(1, 101)), pd.Series(1.0, range(4, 100, 4))
+    assert set(_trend([often, seldom])) == {2}

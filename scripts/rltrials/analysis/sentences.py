@@ -47,7 +47,7 @@ def _finding(hypothesis: Hypothesis, entry: Comparison, metric: str) -> str:
         goal = f"to reach {hypothesis.reaches:g} on {metric}"
         if verdict == "worse":
             return f"{a} needed more steps than {b} {goal}"
-        return f"{a} needed at most {hypothesis.step_share:g} times the steps of {b} {goal}"
+        return f"{a} needed {hypothesis.most_steps} {b} {goal}"
     size = ""
     if hypothesis.margin:
         size = f" by more than the margin of {hypothesis.margin:g}"

@@ -94,6 +94,11 @@ def _trend(runs: list[pd.Series]) -> pd.Series:
     import pandas as pd
 
     steps = np.unique(np.concatenate([run.index for run in runs]))
+    # Runs with short episodes log first and last, and must not decide the ends alone.
+    near = TREND_SHARE * (steps[-1] - steps[0])
+    first = max(run.index[0] for run in runs if run.index[0] <= steps[0] + near)
+    final = min(run.index[-1] for run in runs if run.index[-1] >= steps[-1] - near)
+    steps = steps[(first <= steps) & (steps <= final)]
     if len(steps) > MAX_POINTS:
         steps = np.linspace(steps[0], steps[-1], MAX_POINTS)
     aligned = [np.interp(steps, run.index, run, left=np.nan, right=np.nan) for run in runs]

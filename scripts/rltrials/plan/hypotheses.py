@@ -83,6 +83,12 @@ class Hypothesis(Settings):
         prefix = f"{self.factor}=" if self.factor else ""
         return prefix + self.subject, prefix + self.other
 
+    @property
+    def most_steps(self) -> str:
+        """`step_share` in words, up to the other arm's name."""
+        share = self.step_share
+        return "no more steps than" if share == 1 else f"at most {share:g} times the steps of"
+
     def claim(self, metric: str) -> str:
         """The hypothesis in words, given the name of its metric."""
         a, b = self.names
@@ -93,10 +99,7 @@ class Hypothesis(Settings):
         if self.non_inferior_to:
             return f"{a} is non-inferior to {b} within {self.margin:g} on {metric}"
         if self.faster_than:
-            return (
-                f"{a} reaches {self.reaches:g} on {metric} "
-                f"in at most {self.step_share:g} times the steps of {b}"
-            )
+            return f"{a} reaches {self.reaches:g} on {metric} in {self.most_steps} {b}"
         least = f" by at least {self.by:g}" if self.by else ""
         return f"{a} beats {b}{least} on {metric}"
 
