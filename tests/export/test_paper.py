@@ -16,6 +16,7 @@ from rltrials.errors import UserError
 from rltrials.export.paper.destination import destination
 from rltrials.export.paper.latex import key, tex_with_code
 from rltrials.export.paper.layout import Table
+from rltrials.figures.fonts import fallback_style
 from rltrials.plan.registration import amend, bind_results, register
 from rltrials.plan.study import Study
 from rltrials.reporting.figures import study_figures
@@ -103,7 +104,9 @@ def test_nothing_runs_off_the_page_and_fonts_are_embedded_outlines(compiled):
     assert "Overfull" not in log and "too large" not in log
     fonts = subprocess.check_output(["pdffonts", pdf], text=True).splitlines()[2:]
     assert any("DejaVu" in font for font in fonts)  # Those of the figures.
-    assert all(font.split()[-5] == "yes" and "Type 3" not in font for font in fonts)
+    assert all(font.split()[-5] == "yes" for font in fonts)
+    only_postscript_has_chinese = "pdf.fonttype" in fallback_style("中文")
+    assert any("Type 3" in font for font in fonts) == only_postscript_has_chinese
 
 
 @pytest.mark.slow

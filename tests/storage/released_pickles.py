@@ -64,7 +64,9 @@ def released_fields(value):
     if not is_dataclass(value):
         return value.tolist()
     later = ("messages", "tools", "tokens")
-    return {key: it for key, it in asdict(value).items() if it or key not in later}
+    fields = {key: it for key, it in asdict(value).items() if it or key not in later}
+    fields.pop("function", None)  # A later field of a code prompt, which no model sees.
+    return fields
 
 
 def play(trainer, steps):

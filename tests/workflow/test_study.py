@@ -165,10 +165,10 @@ def test_a_bad_plan_stops_before_any_job(lab, monkeypatch, text, named):
 
 def test_every_use_of_a_repeated_flag_counts_and_our_profile_stays(lab):
     (lab.folder / "profiles/default").mkdir(parents=True)
-    (lab.folder / "profiles/default/config.yaml").write_text("cores: 1")
+    (lab.folder / "profiles/default/config.yaml").write_text("scheduler: nonsense")
     output = lab.run("--config", "budget=64", "--dry-run", "--config", "seeds=[7]")
     assert "1 seed(s), 64 steps" in output
-    assert f"profile {Path(__file__).parents[2]}/profiles/default" in output
+    assert "nonsense" in lab.run("--workflow-profile", "profiles/default", succeeds=False)
 
 
 def test_building_the_dag_imports_no_torch(lab):

@@ -11,7 +11,7 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Protocol
 
@@ -57,7 +57,7 @@ class Baseline:
 
     seeded: bool
     """Played once for each seed of the plan. Otherwise it is a constant, played once."""
-    description: str = ""
+    description: str = field(default="", compare=False)
     """A sentence on how it plays, for the report."""
 
 
@@ -132,9 +132,9 @@ class Component(Hashed):
         parents = [base for base in cls.__bases__[::-1] if issubclass(base, Component)]
         fields = {name: copy(it) for base in parents for name, it in base.model_fields.items()}
         fields |= {name: Field() for name in inspect.get_annotations(cls)}
-        for name, field in fields.items():
+        for name, info in fields.items():
             if name not in vars(cls) and inspect.isfunction(getattr(cls, name, None)):
-                setattr(cls, name, field)
+                setattr(cls, name, info)
 
     def sources(self) -> dict[str, str]:
         """By name, hashes of your code and of any data that decides results. Extend `super()`'s."""

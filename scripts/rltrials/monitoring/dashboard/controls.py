@@ -26,7 +26,7 @@ def choose(
     widget: Callable[..., Any], label: str, options: Sequence[str], key: str, **settings: Any
 ) -> str:
     """The user's choice while it is on offer, and otherwise `default` or the first option."""
-    wanted = (st.query_params.get(key), settings.pop("default", None))
+    wanted = (_chosen(key), settings.pop("default", None))
     value = next((choice for choice in wanted if choice in options), None) or options[0]
     widget(label, options, **_kept(key, value), **settings)
     return value
@@ -34,7 +34,7 @@ def choose(
 
 def percent(label: str, key: str, least: int, default: int) -> float:
     offered = {str(number): number for number in range(least, 51)}
-    value = offered.get(st.query_params.get(key, ""), default)
+    value = offered.get(_chosen(key), default)
     st.slider(label, least, 50, format="%d%%", **_kept(key, value))
     return value / 100
 
@@ -48,9 +48,18 @@ def choose_many(label: str, options: Sequence[str], key: str, **settings: Any) -
 def curve_options() -> CurveOptions:
     smoothing = percent("Smoothing", "smoothing", 0, 5)
     band = choose(st.selectbox, "Band", BANDS, "band")
-    seeds = st.query_params.get("seeds") != "False"
+    seeds = _chosen("seeds") != "False"
     st.toggle("Seeds", **_kept("seeds", seeds))
     return CurveOptions(smoothing, band, seeds)
+
+
+def _chosen(key: str) -> str:
+    """The session knows best, since a refresh can still carry the address from before a click."""
+    addressed = st.query_params.get(key, "")
+    chosen: str = st.session_state.get(f"chosen {key}", addressed)
+    if chosen != addressed:
+        st.query_params[key] = chosen
+    return chosen
 
 
 def _kept(key: str, value: object) -> dict[str, Any]:
@@ -59,6 +68,6 @@ def _kept(key: str, value: object) -> dict[str, Any]:
         st.session_state[key] = value
 
     def remember() -> None:
-        st.query_params[key] = str(st.session_state[key])
+        st.session_state[f"chosen {key}"] = str(st.session_state[key])
 
     return {"key": key, "on_change": remember}

@@ -18,7 +18,6 @@ from rltrials.api.text import Prompt
 from rltrials.environments.boardsim.factory import BoardSim
 from rltrials.errors import UserError
 from rltrials.learners.llm import scoring
-from rltrials.learners.llm.grpo import loss
 from rltrials.learners.llm.grpo.factory import GRPO
 from rltrials.settings.base import validate
 
@@ -247,10 +246,14 @@ def test_a_snapshot_loads_with_plain_peft(train, learner, tmp_path):
 
 def test_running_out_of_memory_names_the_settings(train, monkeypatch):
     trainer, _ = train(varies)
-    monkeypatch.setattr(loss, "score", lambda *_: torch.empty(2**60, dtype=torch.uint8))
+    monkeypatch.setattr(
+        f"{type(trainer).__module__}.score", lambda *_: torch.empty(2**60, dtype=torch.uint8)
+    )
     with pytest.raises(UserError, match=r"out of memory.*group_size \(8\)"):
         trainer.update()
-    monkeypatch.setattr(loss, "score", lambda *_: torch.ones(2) @ torch.ones(3))
+    monkeypatch.setattr(
+        f"{type(trainer).__module__}.score", lambda *_: torch.ones(2) @ torch.ones(3)
+    )
     with pytest.raises(RuntimeError):
         trainer.update()
 
