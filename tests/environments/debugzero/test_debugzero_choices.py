@@ -44,6 +44,8 @@ def test_every_proposal_is_a_bug_and_pays_the_share_of_failed_repairs(prepared):
             *_, info = env.step(Answer(repair if trial < seed % 5 else "nonsense"))
         paid[seed % 5] = info["paid"]["proposer"]
     assert paid == {0: 1, 1: 0.75, 2: 0.5, 3: 0.25, 4: 0}
+    remembered = env.curriculum.state_dict()
+    assert remembered["pool"] and remembered["by_family"] == remembered["by_function"] == {}
 
 
 def test_counting_beats_chance_and_running_the_tests_beats_counting(prepared):

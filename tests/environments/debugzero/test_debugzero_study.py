@@ -121,7 +121,8 @@ def test_draws_lean_to_where_the_proposer_is_weak():
     bugs = [Bug(function, "", family) for function in "fg" for family in "xy"]
     curriculum, generator = Curriculum(focus=2, pool_size=2), np.random.default_rng(0)
     for number in range(100):
-        curriculum.record("f", "x", Bug("f", str(number), "x"))
+        curriculum.record("f", "x", bug := Bug("f", str(number), "x"))
+        curriculum.keep(bug)
         curriculum.record("g", "y", None)
     drawn = Counter(curriculum.draw(bugs, generator) for _ in range(3200))
     assert [drawn[bug] / 200 for bug in bugs] == pytest.approx([1, 3, 3, 9], rel=0.2)

@@ -30,7 +30,9 @@ class Curriculum:
             (self._by_family, family, bug is not None and bug.family == family),
         ):
             rates[key] = MEMORY * rates.get(key, NEUTRAL) + (1 - MEMORY) * success
-        if bug and bug not in self.pool:
+
+    def keep(self, bug: Bug) -> None:
+        if bug not in self.pool:
             self.pool = [*self.pool, bug][-self._pool_size :]
 
     def draw(self, bugs: Sequence[Bug], generator: np.random.Generator) -> Bug:

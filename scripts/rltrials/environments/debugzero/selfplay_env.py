@@ -62,7 +62,9 @@ class SelfPlayEnv(DebugZeroEnv):
         bug = None
         if verdict == "valid" and (code := canonical_or_none(written or "")):
             bug = Bug(self._task.name, code, family_of(self._task.code, code), proposed=True)
-        self.curriculum.record(self._task.name, self._bug.family, bug)
+            self.curriculum.keep(bug)
+        if self._settings.answer != "choice":  # A choice cannot fail, and no family is asked for.
+            self.curriculum.record(self._task.name, self._bug.family, bug)
         info = {"valid": verdict != "syntax_error", "logged": {"valid_rate": bug is not None}}
         if bug is None:
             return None, 0.0, info

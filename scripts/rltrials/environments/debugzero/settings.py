@@ -21,7 +21,8 @@ class DebugZeroSettings(CodeTaskSettings):
     trials: Annotated[Count, Field(ge=2)] = 8
     """The solver's attempts at a valid proposal, whose solve rate sets the proposer's reward."""
     focus: NonNegative = 2.0
-    """Extra weight of a function or a family in which the proposer always fails."""
+    """Extra weight of a function or a family in which the proposer always fails to write a bug.
+    It has no effect with `answer: choice`."""
     penalty: NonNegative = 0.1
     """What a failed repair costs unless it is a small edit. One that passes earns 1."""
 
