@@ -82,6 +82,10 @@ class Learner(Component):
         """
         return f"{self.kind} does not say, in `depends_on_budget`, that its budget has no effect"
 
+    def counts_prompts(self) -> bool:
+        """Whether a step is one prompt, however many answers it gets."""
+        return False
+
     def is_external(self) -> bool:
         """Whether another program trains, in which case it may suit any environment."""
         return False

@@ -6,6 +6,7 @@ from typing import Any
 
 from rltrials.analysis.design import Design
 from rltrials.plan.arms import Arm
+from rltrials.plan.grid import Grid
 from rltrials.plan.study import Study
 from rltrials.reporting.redaction import redact, redact_text
 from rltrials.reporting.statistics_text import statistics
@@ -155,6 +156,14 @@ def rerun(attempts: Sequence[Attempt]) -> str:
     return f"{text} Otherwise sums round differently, and each run is like one of another seed."
 
 
+def step_meaning(grid: Grid) -> list[str]:
+    """A sentence for studies of language models, where readers expect steps of the optimiser."""
+    if not (names := grid.counting_prompts()):
+        return []
+    of = f" of {listing(names)}" * (len(names) < len(grid.arms))
+    return [f"A step{of} is one prompt with all of its answers."]
+
+
 def _with_full_stop(text: str) -> str:
     return text if text.endswith((".", "?", "!")) else f"{text}."
 
@@ -198,6 +207,7 @@ def _design(study: Study, stats: Stats) -> Iterator[str]:
         f"{span(budgets)} step{'s' * (max(budgets) != 1)} a run"
         f"{', rounded up to whole updates' * bool(rounded)}{ends}."
     )
+    yield from step_meaning(grid)
     for name, arm in grid.arms.items():
         if plan.overrides(name).budget:
             own = span(plan.budget_of(name, task) for task in plan.tasks)

@@ -71,6 +71,7 @@ def write_report(study: Study) -> None:
         learners=dict.fromkeys(arm.learner.kind for arm in arms if arm.learner),
         environments=dict.fromkeys(arm.environment.kind for arm in arms if not arm.reported_metric),
         budgets=wording.span(study.plan.budget_of(arm.name, arm.task) for arm in arms),
+        step_meaning=methods.step_meaning(grid),
         clips=[replay for replay in played if replay.final and replay.final.gif],
         transcripts=[replay for replay in played if replay.final and replay.final.turns],
         no_clips=list(dict.fromkeys(replay.no_clip for replay in played if replay.no_clip)),

@@ -13,6 +13,7 @@ from rltrials.plan.imported import ImportedArm
 from rltrials.plan.study import Study
 from rltrials.plan.warm_starts import check_spaces
 from rltrials.plugins.imports import plan_folder
+from rltrials.reporting.methods import step_meaning
 from rltrials.reporting.wording import span
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.files import file_sha256
@@ -76,6 +77,7 @@ def advice(study: Study) -> Iterator[str]:
         f"Study {plan.study} ({study.registration_status}): {len(grid.arms)} arm(s) x "
         f"{tasks}{seeds}, {budgets} steps each."
     )
+    yield from step_meaning(grid)
     if tuning := plan.tuning:
         yield f"Tuning comes first: {tuning.trials} trials an arm, {tuning.budget:,} steps each."
     yield from (

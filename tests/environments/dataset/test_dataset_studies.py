@@ -148,6 +148,16 @@ def test_tuning_never_sees_the_test_file(sums, finish, environment, task):
     assert {entry.task for trial in search.results() for entry in trial.evaluations} == {task}
 
 
+def test_steps_that_are_prompts_are_said_to_be(sums):
+    grpo = {"kind": "grpo", "model": "HuggingFaceTB/SmolLM2-135M-Instruct"}
+    assert not any("A step" in sentence for sentence in advice(sums.study()))
+    sums.edit(arms={"taught": {}, "tuned": {"learner": grpo}})
+    assert "A step of tuned is one prompt with all of its answers." in advice(sums.study())
+    sums.plan["arms"].pop("taught")
+    sums.edit(hypotheses=[])
+    assert "A step is one prompt with all of its answers." in advice(sums.study())
+
+
 def test_base_is_played_by_an_arms_learner_if_the_plan_has_none(sums):
     del sums.plan["learner"]
     sums.edit(arms={"taught": {"learner": {"kind": "pupil:Pupil"}}})

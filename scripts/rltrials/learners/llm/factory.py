@@ -21,6 +21,9 @@ class LLMLearner(LLMSettings, Learner):
     def baselines(self) -> dict[str, Baseline]:
         return {"base": Baseline(seeded=False, description="The model before any training here.")}
 
+    def counts_prompts(self) -> bool:
+        return True
+
     def preloaded_modules(self) -> list[str]:
         return ["torch", "transformers.modeling_utils"]
 

@@ -16,6 +16,9 @@ class Table(Learner):
 
     interface: ClassVar[Literal["control", "text"]] = "text"
 
+    def counts_prompts(self) -> bool:
+        return True
+
     def depends_on_budget(self) -> str | None:
         return None
 
