@@ -205,8 +205,9 @@ def _check_questions(grid: Grid) -> None:
         if others := [task for task in grid.tasks if task not in own]:
             raise UserError(
                 f"`{need}` needs tasks that are lists of questions, as in `kind: dataset`, but "
-                f"{others[0]} is none for {name}. Give a number of `evaluation.episodes`, no "
-                "`evaluation.samples`, and `analysis.over: seeds`."
+                f"{others[0]} is none for {name}. A code task becomes one with "
+                "`environment.episodes_per_function`. Otherwise give a number of "
+                "`evaluation.episodes`, no `evaluation.samples`, and `analysis.over: seeds`."
             )
         if [*map(len, own.values())] != [*map(len, asked.values())] and name != first:
             raise UserError(

@@ -61,6 +61,20 @@ def test_counting_beats_chance_and_running_the_tests_beats_counting(prepared):
     assert 0 < 2 * chance < counting < search
 
 
+def test_choices_need_a_learner_that_keeps_to_them(lab):
+    lab.write(
+        environment={"kind": "debugzero", **CHOICE},
+        learner={"kind": "grpo", "model": "HuggingFaceTB/SmolLM2-135M-Instruct"},
+        arms={"free": {}},
+        baselines=[],
+        metric="pass_rate",
+        hypotheses=[],
+    )
+    with pytest.raises(UserError, match="Set `constrain: true`"):
+        lab.grid()
+    assert lab.grid(learner={"constrain": True}).arms
+
+
 def test_only_held_out_functions_can_be_left_out():
     first, *others = DebugZero().bank.parts()["held_out"]
     assert DebugZero(episodes_per_function=1, leave_out=[first]).questions("held_out") == others

@@ -81,7 +81,8 @@ class BoardSim(BoardSimSettings, TextEnvironment):
             figures["held_out_wordings"] = MetricsFigure(
                 ("profitability", "held_out_profitability"),
                 "Profitability",
-                "The same games, worded as in training and in words that training never shows.",
+                "The same games, worded as in training and in words that training never shows. "
+                "Scripted baselines do not read the words, so the change cannot affect them.",
             )
         return figures
 

@@ -24,7 +24,7 @@ class BoardSimSettings(Settings):
     """In evaluation, also ask who will oppose an option, before the votes are shown."""
     held_out_wordings: bool = False
     """In evaluation, play each game again with the events and options in words that training never
-    shows. This adds the metric `held_out_profitability`."""
+    shows. This adds the metric `held_out_profitability`, and `length` then counts both games."""
 
     @model_validator(mode="after")
     def _nothing_gives_the_wording_away(self) -> Self:

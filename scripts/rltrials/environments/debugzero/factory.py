@@ -79,6 +79,11 @@ class DebugZero(DebugZeroSettings, TextEnvironment):
         return baselines.RandomEdit()
 
     @property
+    def needs_constraint(self) -> bool:
+        """Whether free text is almost never a valid answer, even where its code is right."""
+        return self.answer == "choice"
+
+    @property
     def _rates(self) -> list[str]:
         # A choice always parses and changes the code, and the proposer's is always a valid bug.
         return ["pass_rate"] if self.answer == "choice" else list(metrics.RATES)

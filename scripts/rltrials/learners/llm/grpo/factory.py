@@ -1,10 +1,11 @@
 """Makes GRPO's trainer, policy and export."""
 
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from rltrials.api.component import Site
 from rltrials.api.environment import Environment
 from rltrials.api.learner import Trainer
+from rltrials.errors import UserError
 from rltrials.figures.base import Figure
 from rltrials.figures.curve import CurveFigure
 from rltrials.learners.llm.factory import LLMLearner
@@ -15,6 +16,14 @@ class GRPO(GRPOSettings, LLMLearner):
     """GRPO on a LoRA adapter of a language model; a step is one group of answers to one prompt."""
 
     unhashed: ClassVar[tuple[str, ...]] = ("evaluation_batch", "gradient_batch")
+
+    def pair_with(self, environment: Environment) -> tuple[Self, Environment]:
+        if getattr(environment, "needs_constraint", False) and not self.constrain:
+            raise UserError(
+                f"{environment.kind} accepts only its exact choices as answers. Set "
+                "`constrain: true` in the learner."
+            )
+        return self, environment
 
     def unused_settings(self) -> dict[str, str]:
         if self.iterations * self.minibatches > 1:
