@@ -53,6 +53,8 @@ def test_all_else_counts(first, second):
     [
         ("argparse.ArgumentParser(description=__doc__.strip())", Reads.CODE),
         ("tyro.cli(add, description=add.__doc__)", Reads.CODE),
+        ("print(ask(add.__doc__))", Reads.DOCSTRINGS),
+        ("cli(prompt=__doc__)", Reads.DOCSTRINGS),
         ("Tool(description=add.__doc__)", Reads.DOCSTRINGS),
         ("getattr(add, '__doc__')", Reads.DOCSTRINGS),
         ("print(play(inspect.getdoc(add)))", Reads.DOCSTRINGS),

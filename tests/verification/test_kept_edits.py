@@ -231,6 +231,42 @@ def test_training_can_be_kept_without_its_scores(bandit, finish):
     assert bandit.grid().evaluation_key == key
 
 
+def test_scores_that_were_kept_can_be_dropped_later(bandit, finish):
+    before = finish(bandit).grid
+    rewrite(bandit)
+    keep(bandit)
+    assert keep(bandit, evaluate_again=True).changed == ["the environment's source world"]
+    assert list(finish(bandit).grid.runs) == list(before.runs)
+    assert jobs(bandit)[4:] == ["evaluate"] * 2
+    with pytest.raises(UserError, match="nothing to keep"):
+        keep(bandit, evaluate_again=True)
+
+
+def test_a_second_keep_reaches_across_an_edit_that_finished_no_run(bandit, finish):
+    before = finish(bandit).grid
+    edit(bandit, "return 0, {}", "return 0, dcit()")
+    (crashed := bandit.study()).freeze()
+    for run in crashed.grid.runs.values():
+        run.paths.folder.mkdir()
+    edit(bandit, "dcit", "dict")
+    keep(bandit)
+    keep(bandit, evaluate_again=True)
+    assert "will be trained again" in said(bandit)
+    keep(bandit)
+    assert (list(bandit.grid().runs), said(bandit)) == (list(before.runs), "")
+    assert bandit.grid().evaluation_key != before.evaluation_key
+
+
+def test_the_report_says_that_kept_trials_are_not_scored_again(bandit, finish):
+    bandit.edit(tuning={"trials": 2, "budget": 1000, "episodes": 1, "space": {"gamma": [0.5, 0.9]}})
+    finish(bandit)
+    rewrite(bandit)
+    keep(bandit, evaluate_again=True)
+    kept = finish(bandit).stats().disclosures[0]
+    assert kept.startswith("The runs of a and b were kept")
+    assert "Finished tuning trials kept their old scores" in kept
+
+
 def test_data_files_baselines_trials_and_suites_are_kept(bandit, finish):
     bandit.edit(
         data_files=["pay.json"],

@@ -11,7 +11,7 @@ from rltrials.settings.base import digest
 from rltrials.storage.paths import RunPaths, StudyPaths, glob, registration_file
 from rltrials.storage.plans import Difference
 from rltrials.storage.provenance import git_state, utc_now
-from rltrials.storage.revisions import KeptEdit, Revision
+from rltrials.storage.revisions import KeptEdit, Revision, RevisionsRecord
 
 
 def keep_runs(
@@ -44,15 +44,25 @@ def keep_runs(
     )
     record.edits.append(edit)
     number = len(record.edits)
+    # Only a repeat of the bare command reaches further back, as it can mean nothing else.
+    further = not (edited or settings or evaluate_again)
     # A tuned arm differs in its search, until the first round has kept that.
-    while covered := [it for it in _edited(grid, settings) if not _unnamed(it[2], settings)]:
+    while covered := [
+        it
+        for it in _edited(grid, settings, further)
+        if it[0] not in edit.arms and not _unnamed(it[2], settings)
+    ]:
         for subject, earlier, found in covered:
             current = grid.revisions.current[subject]
             kept = earlier.model_copy(update={"essence": current.essence, "kept_by": number})
-            kept.evaluated_since = number if evaluate_again else earlier.evaluated_since
+            since = current.evaluated_since or earlier.evaluated_since
+            kept.evaluated_since = number if evaluate_again else since
             add_revision(record, subject, kept)
             edit.arms.append(subject)
             edit.changed = sorted({*edit.changed, *(change.name for change in found)})
+        record.write(grid.paths.revisions)
+        grid = Grid(grid.plan, grid.paths.folder, registration)
+    if evaluate_again and not edit.arms and _drop_kept_scores(grid, record):
         record.write(grid.paths.revisions)
         grid = Grid(grid.plan, grid.paths.folder, registration)
     if not edit.arms:
@@ -64,7 +74,21 @@ def keep_runs(
     return grid, edit
 
 
-def _edited(grid: Grid, settings: Collection[str]) -> Iterator[tuple[str, Revision, list[Change]]]:
+def _drop_kept_scores(grid: Grid, record: RevisionsRecord) -> bool:
+    """Make the record's last edit repeat those that kept scores too. Returns whether any did."""
+    edit, number = record.edits[-1], len(record.edits)
+    for subject, current in grid.revisions.current.items():
+        if current.kept_by and current.evaluated_since != current.kept_by:
+            again = current.model_copy(update={"kept_by": number, "evaluated_since": number})
+            add_revision(record, subject, again)
+            edit.arms.append(subject)
+            edit.changed = sorted({*edit.changed, *record.edits[current.kept_by - 1].changed})
+    return bool(edit.arms)
+
+
+def _edited(
+    grid: Grid, settings: Collection[str], further: bool = False
+) -> Iterator[tuple[str, Revision, list[Change]]]:
     """What would start afresh, with the revision that it last ran as and the changes since."""
     paths, only = grid.paths, grid.plan.only_arms
     arms = [arm for name, own in grid.by_task.items() for arm in own if name in (only or [name])]
@@ -72,7 +96,9 @@ def _edited(grid: Grid, settings: Collection[str]) -> Iterator[tuple[str, Revisi
     for subject in (*searches, *map(str, arms)):
         current, history = grid.revisions.current[subject], grid.revisions.history(subject)
         same = [it for it in history if digest(it.identity) == digest(current.identity)]
-        if current.kept_by or any(_has_finished_run(paths, it) for it in (current, *same)):
+        if current.kept_by and not further:
+            continue
+        if any(_has_finished_run(paths, it) for it in (current, *same)):
             continue
         begun = [it for it in history if it not in same and _begun(paths, it)]
         # Other settings may have been tried since, but no earlier edit of a file is covered.

@@ -44,7 +44,7 @@ def reads(source: bytes) -> Reads:
     except (SyntaxError, ValueError):
         return Reads.TEXT
     calls = (node for node in nodes if isinstance(node, ast.Call) and _name(node.func) in _HELP)
-    shown = {node for call in calls for node in ast.walk(call) if _name(node) == "__doc__"}
+    shown = {node for call in calls for text in _help_texts(call) for node in _docstrings(text)}
     used = (_READERS.get(_name(node), Reads.CODE) for node in nodes if node not in shown)
     return max(used, default=Reads.CODE)
 
@@ -57,6 +57,20 @@ def fingerprint(source: bytes, read: Reads) -> str:
     else:
         text = ascii([_DIRECTIVES.findall(source), *_nodes(ast.parse(source), read)]).encode()
     return hashlib.sha256(bytes([read]) + text).hexdigest()[:16]
+
+
+def _help_texts(call: ast.Call) -> list[ast.expr]:
+    if _name(call.func) == "cli":  # Any program may have a function of this name.
+        return [given.value for given in call.keywords if given.arg == "description"]
+    return [*call.args, *(given.value for given in call.keywords)]
+
+
+def _docstrings(node: ast.AST) -> Iterator[ast.AST]:
+    """The uses of `__doc__` in an expression, except those that are passed to a function."""
+    if _name(node) == "__doc__":
+        yield node
+    for child in [node.func] if isinstance(node, ast.Call) else ast.iter_child_nodes(node):
+        yield from _docstrings(child)
 
 
 def _name(node: ast.AST) -> str:

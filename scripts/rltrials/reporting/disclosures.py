@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from rltrials import errors
+from rltrials.plan.revisions import tuning_of
 from rltrials.reporting.summary_inputs import SummaryInputs
 from rltrials.reporting.wording import counted, listing, moment, number
 from rltrials.storage.attempts import Attempt
@@ -66,13 +67,17 @@ def elsewhere(other: OtherResults) -> str:
 
 
 def _kept(edit: KeptEdit) -> str:
-    arms = edit.arms if len(edit.arms) <= MAX_NAMED else [*edit.arms[:MAX_NAMED], "others"]
+    arms, trials = edit.arms, ""
+    if edit.evaluated_again and any(name.startswith(tuning_of("")) for name in arms):
+        arms = [name for name in arms if not name.startswith(tuning_of(""))] or arms
+        trials = "Finished tuning trials kept their old scores, which choose the winners. "
+    arms = arms if len(arms) <= MAX_NAMED else [*arms[:MAX_NAMED], "others"]
     return (
         f"The runs of {listing(arms)} were kept across a change of "
         f"{listing(edit.changed)}{', and evaluated again' * edit.evaluated_again}. On "
         f"{moment(edit.time_utc)} it was recorded as changing no "
         f"{'training' if edit.evaluated_again else 'result'}, which rltrials has not checked. "
-        f"The reason given: {edit.why}"
+        f"{trials}The reason given: {edit.why}"
     )
 
 
