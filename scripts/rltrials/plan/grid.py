@@ -94,12 +94,6 @@ class Grid:
         """Each arm on each task."""
         return [arm for name in self.arms for arm in self.by_task[name]]
 
-    def counting_prompts(self) -> list[str]:
-        """The arms whose steps are prompts."""
-        return [
-            name for name, arm in self.arms.items() if arm.learner and arm.learner.counts_prompts()
-        ]
-
     def played_arms(self) -> list[Arm]:
         """Arms and baselines on each task, and each arm again as its trials play it."""
         tuned = [arm for search in self.searches.values() for arm in search.arms.values()]

@@ -43,7 +43,6 @@ def keep_runs(
         evaluated_again=evaluate_again,
     )
     record.edits.append(edit)
-    number = len(record.edits)
     # Only a repeat of the bare command reaches further back, as it can mean nothing else.
     further = not (edited or settings or evaluate_again)
     # A tuned arm differs in its search, until the first round has kept that.
@@ -54,12 +53,9 @@ def keep_runs(
     ]:
         for subject, earlier, found in covered:
             current = grid.revisions.current[subject]
-            kept = earlier.model_copy(update={"essence": current.essence, "kept_by": number})
             since = current.evaluated_since or earlier.evaluated_since
-            kept.evaluated_since = number if evaluate_again else since
-            add_revision(record, subject, kept)
-            edit.arms.append(subject)
-            edit.changed = sorted({*edit.changed, *(change.name for change in found)})
+            kept = earlier.model_copy(update={"essence": current.essence, "evaluated_since": since})
+            _add_to_last_edit(record, subject, kept, [change.name for change in found])
         record.write(grid.paths.revisions)
         grid = Grid(grid.plan, grid.paths.folder, registration)
     if evaluate_again and not edit.arms and _drop_kept_scores(grid, record):
@@ -74,16 +70,23 @@ def keep_runs(
     return grid, edit
 
 
+def _add_to_last_edit(
+    record: RevisionsRecord, subject: str, revision: Revision, changed: Sequence[str]
+) -> None:
+    edit, number = record.edits[-1], len(record.edits)
+    since = number if edit.evaluated_again else revision.evaluated_since
+    kept = revision.model_copy(update={"kept_by": number, "evaluated_since": since})
+    add_revision(record, subject, kept)
+    edit.arms.append(subject)
+    edit.changed = sorted({*edit.changed, *changed})
+
+
 def _drop_kept_scores(grid: Grid, record: RevisionsRecord) -> bool:
     """Make the record's last edit repeat those that kept scores too. Returns whether any did."""
-    edit, number = record.edits[-1], len(record.edits)
     for subject, current in grid.revisions.current.items():
         if current.kept_by and current.evaluated_since != current.kept_by:
-            again = current.model_copy(update={"kept_by": number, "evaluated_since": number})
-            add_revision(record, subject, again)
-            edit.arms.append(subject)
-            edit.changed = sorted({*edit.changed, *record.edits[current.kept_by - 1].changed})
-    return bool(edit.arms)
+            _add_to_last_edit(record, subject, current, record.edits[current.kept_by - 1].changed)
+    return bool(record.edits[-1].arms)
 
 
 def _edited(

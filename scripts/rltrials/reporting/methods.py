@@ -158,7 +158,10 @@ def rerun(attempts: Sequence[Attempt]) -> str:
 
 def step_meaning(grid: Grid) -> list[str]:
     """A sentence for studies of language models, where readers expect steps of the optimiser."""
-    if not (names := grid.counting_prompts()):
+    names = [
+        name for name, arm in grid.arms.items() if arm.learner and arm.learner.counts_prompts()
+    ]
+    if not names:
         return []
     of = f" of {listing(names)}" * (len(names) < len(grid.arms))
     return [f"A step{of} is one prompt with all of its answers."]
