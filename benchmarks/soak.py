@@ -25,6 +25,7 @@ from typing import Any
 import psutil
 
 SNAKEFILE = Path(__file__).parents[1] / "Snakefile"
+AWAKE = (psutil.STATUS_RUNNING, psutil.STATUS_SLEEPING)
 PLAN = {
     "study": "soak",
     "environment": {"kind": "gymnasium", "max_episode_steps": 50},
@@ -76,9 +77,19 @@ def attempts_open(workflow: subprocess.Popen[bytes]) -> dict[Path, psutil.Proces
     return {log: job for log, job in found.items() if log.match("attempts/*.log")}
 
 
+def stop(workflow: subprocess.Popen[bytes]) -> None:
+    """Wait for all to stop, as a fork that spans SIGSTOP and SIGCONT leaves a stopped child."""
+    os.killpg(workflow.pid, signal.SIGSTOP)
+    for process in psutil.process_iter():
+        with suppress(psutil.NoSuchProcess, ProcessLookupError):
+            # The parent of a vfork waits in disk sleep, and cannot stop before its child goes on.
+            while os.getpgid(process.pid) == workflow.pid and process.status() in AWAKE:
+                time.sleep(0.001)
+
+
 def kill(workflow: subprocess.Popen[bytes], whole: bool) -> set[Path]:
     """Returns the logs of the attempts that it ended."""
-    os.killpg(workflow.pid, signal.SIGSTOP)
+    stop(workflow)
     jobs = attempts_open(workflow)
     if whole:
         os.killpg(workflow.pid, signal.SIGKILL)
