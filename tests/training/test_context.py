@@ -13,6 +13,7 @@ from rltrials.plan.study import Study
 from rltrials.plan.user_classes import RESERVED_NAMES
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.curves import read_curve
+from rltrials.storage.runs import EvaluationRecord
 from rltrials.training.saved_policies import SavedPolicies
 from rltrials.workflow.jobs import compute
 from rltrials.workflow.jobs.estimate_cost import estimate_cost
@@ -22,6 +23,11 @@ import os
 import signal
 
 from rltrials import Learner
+
+
+def die(where):
+    if os.environ.get("DIE") == where:
+        os.kill(os.getpid(), signal.SIGKILL)
 
 
 class Counting(Learner):
@@ -46,12 +52,15 @@ class Counting(Learner):
                 if self.fault != "forgets":
                     with context.snapshot(due) as folder:
                         (folder / "total").write_text(str(total))
+                    die(f"after snapshot {due}")
             if context.should_checkpoint():
                 with context.checkpoint() as folder:
                     (folder / "deep").mkdir()
                     (folder / "deep/total").write_text(str(total))
+                die("after a checkpoint")
 
     def policy(self, environment, site, snapshot, greedy, final):
+        die(f"before evaluation {snapshot.name}")
         return Constant(int((snapshot / "total").read_text()) % 2)
 
 
@@ -110,6 +119,23 @@ def test_it_is_stopped_resumed_and_evaluated_like_any_other(counting, monkeypatc
     compute.evaluate(study, run.name, 1, 0)
     entries = json.loads(study.grid.evaluation_file(run).read_text())["evaluations"]
     assert [entry["step"] for entry in entries] == [50, 100]
+
+
+@pytest.mark.slow
+def test_the_ledger_counts_all_work_that_a_killed_job_has_saved(counting, lab, monkeypatch):
+    """Each job dies long before its first heartbeat."""
+    study, run = counting()
+    for where in ("after a checkpoint", "after snapshot 100", "before evaluation 100"):
+        monkeypatch.setenv("DIE", where)
+        lab.run("results/tiny/scores.csv", "--retries", 0, succeeds=False)
+    monkeypatch.delenv("DIE")
+    lab.scores()
+    attempts = read_attempts(study.paths)
+    end = read_curve(run.paths.curve)[-1]["step"]
+    assert [(a.first_step, a.steps) for a in attempts if a.job == "train"] == [(0, 7), (7, end - 7)]
+    entries = EvaluationRecord.read(study.grid.evaluation_file(run)).evaluations
+    played = [attempt.evaluation_steps for attempt in attempts if attempt.job == "evaluate"]
+    assert played == [entry.steps_played for entry in entries]
 
 
 def test_its_cost_can_be_estimated(counting):

@@ -56,7 +56,8 @@ def test_a_run_survives_a_cancel_a_preemption_and_a_lost_node(
 ):
     train = {"gpu": 1, "gpu_model": "fake", "partition": "accelerated", "mem_mb": 900, "runtime": 9}
     resources = {"train": train, "evaluate": {"gres": "gpu:fake:1"}, "checkpoint_seconds": 0.1}
-    plan = {"budget": 8192, "baselines": ["random"]}
+    # Seconds of training, so that a slow `paused` still finds the run unfinished.
+    plan = {"budget": 32768, "baselines": ["random"]}
     lab.write_one_run(**plan, device="cpu", resources=resources)
     paths = lab.run_paths()
     monkeypatch.setenv("SLURM_MEM_PER_NODE", "500")  # The controller's memory binds no job.
@@ -92,6 +93,7 @@ def test_a_run_survives_a_cancel_a_preemption_and_a_lost_node(
 
     seen = records(lab)
     assert [row["status"] for row in lab.ledger()] == ["killed", "killed", "killed", "done"]
+    assert sum(int(row["steps"]) for row in lab.ledger()) >= plan["budget"]
     assert seen["slow train-4"]["host"] != lost.host
     assert seen["slow train-4"]["first_step"] > seen["slow train-2"]["first_step"] > 0
     assert {seen[name]["visible_gpus"] for name in ("slow train-2", "slow evaluate-1")} <= {

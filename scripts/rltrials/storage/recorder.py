@@ -40,7 +40,8 @@ class AttemptRecorder(logging.Handler):
     """Keeps an attempt's record fresh while it runs. Hold `exclusive` around it.
 
     The job puts its progress in `attempt`, and a divergence in its `error`. Warnings
-    that rltrials logs are added to it.
+    that rltrials logs are added to it. It calls `save` before it stores any work, since no later
+    attempt will repeat that work and count it.
     """
 
     def __init__(
@@ -58,7 +59,7 @@ class AttemptRecorder(logging.Handler):
         wall, cpu = _start_up.pop() if _start_up else (0, 0)
         self._began, self._cpu_before = time.monotonic() - wall, _usage()[0] - cpu
         self._stalls = StallDetector(stall_seconds)
-        self._ended = threading.Event()
+        self._ended, self._saving = threading.Event(), threading.Lock()
         self.attempt = Attempt(
             run=run.name,
             job=job,
@@ -130,14 +131,15 @@ class AttemptRecorder(logging.Handler):
         attempt.stalled_since = since and time.time() - (now - since)
 
     def save(self) -> None:
-        attempt, wall = self.attempt, time.monotonic() - self._began
-        cpu, memory = _usage()
-        attempt.heartbeat = time.time()
-        attempt.wall_seconds = round(wall, 2)
-        attempt.cpu_seconds = round(cpu - self._cpu_before, 2)
-        attempt.gpu_seconds = round(wall * attempt.gpus, 2)
-        attempt.peak_memory_mb = max(attempt.peak_memory_mb, round(memory / 1e6))
-        save_attempt(attempt, self._run)
+        with self._saving:  # Or a slow heartbeat could replace a newer record.
+            attempt, wall = self.attempt, time.monotonic() - self._began
+            cpu, memory = _usage()
+            attempt.heartbeat = time.time()
+            attempt.wall_seconds = round(wall, 2)
+            attempt.cpu_seconds = round(cpu - self._cpu_before, 2)
+            attempt.gpu_seconds = round(wall * attempt.gpus, 2)
+            attempt.peak_memory_mb = max(attempt.peak_memory_mb, round(memory / 1e6))
+            save_attempt(attempt, self._run)
 
 
 def _usage() -> tuple[float, float]:

@@ -10,7 +10,6 @@ from pathlib import Path
 from rltrials.api.component import Site
 from rltrials.errors import Diverged, Stopped, UserError, explain
 from rltrials.plan.arms import Run, scored_metrics
-from rltrials.storage.attempts import Attempt
 from rltrials.storage.checkpoints import (
     load_checkpoint,
     migrate_checkpoint,
@@ -20,6 +19,7 @@ from rltrials.storage.checkpoints import (
 from rltrials.storage.curves import CurveWriter, read_curve
 from rltrials.storage.files import atomic_folder
 from rltrials.storage.live_state import LiveState, write_live_state
+from rltrials.storage.recorder import AttemptRecorder
 from rltrials.storage.runs import NoCheckpoint
 from rltrials.training.divergence import find_divergence, reports_nan
 from rltrials.training.stopping import StopRequest
@@ -33,14 +33,15 @@ class RunContext:
     def __init__(
         self,
         run: Run,
-        attempt: Attempt,
+        recorder: AttemptRecorder,
         checkpoint_seconds: float,
         stop: StopRequest,
         keep_mb: float = 0,
     ) -> None:
         """`keep_mb` is the largest last checkpoint to keep for a longer run."""
         assert run.seed is not None, "a baseline is not trained"
-        self._run, self._attempt, self._stop = run, attempt, stop
+        self._run, self._recorder, self._stop = run, recorder, stop
+        self._attempt = recorder.attempt
         self._checkpoint_seconds = checkpoint_seconds
         learner = run.arm.learner
         self._keep_mb = keep_mb if learner and not type(learner).depends_on_budget(learner) else 0
@@ -53,7 +54,7 @@ class RunContext:
             migrate_checkpoint(run.paths, checkpoint)
             self.start_step, self._curve_position = checkpoint.steps, checkpoint.curve_position
             self.resume_folder = checkpoint.folder
-        self._step = attempt.first_step = self.start_step
+        self._step = self._attempt.first_step = self.start_step
         self._stop_reason: str | None = None
         self._began = self._saved = time.monotonic()
         self._shown = -math.inf
@@ -141,6 +142,7 @@ class RunContext:
             self._check_finite()
         with atomic_folder(self._run.paths.snapshot(step)) as folder:
             yield folder
+            self._recorder.save()
         self._unwritten.remove(step)
 
     def should_checkpoint(self) -> bool:
@@ -174,6 +176,7 @@ class RunContext:
         with new_checkpoint(self._run.paths, self._step, self._curve.sync()) as folder:
             yield folder
             size = sum(file.stat().st_size for file in folder.rglob("*"))
+            self._recorder.save()
         self._saved = time.monotonic()
         if self._step >= self.budget and not self.accepts_checkpoint(None, size):
             remove_checkpoints(self._run.paths)

@@ -18,7 +18,7 @@ from rltrials.training.gpu_leases import local_pool
 @contextmanager
 def start_attempt(
     study: Study, run: Run, job: str, threads: int, gpus: float = 0
-) -> Iterator[tuple[Site, Attempt]]:
+) -> Iterator[tuple[Site, AttemptRecorder]]:
     """The job gets the plan's GPUs, or more if it was granted more. The caller has leased them."""
     plan = study.plan
     stage = "train" if job in ("train", "trial", "probe") else "evaluate"
@@ -45,7 +45,7 @@ def start_attempt(
             else claim_device(device, plan.deterministic)
         ):
             attempt.hardware += f" + {accelerator}"
-        yield study.site(device, threads, gpus), attempt
+        yield study.site(device, threads, gpus), recorder
 
 
 def _note_files(study: Study, attempt: Attempt) -> None:

@@ -11,7 +11,6 @@ from rltrials.plan.search import Search
 from rltrials.plan.shorter_runs import ShorterRuns
 from rltrials.plan.study import Study
 from rltrials.plan.warm_starts import check_spaces
-from rltrials.storage.attempts import Attempt
 from rltrials.storage.checkpoints import (
     checkpoint_steps,
     keep_last_checkpoint,
@@ -59,16 +58,16 @@ def train(study: Study, name: str, threads: int, gpus: float) -> None:
         if run.source and run.source.paths.failure.exists():
             _fail_with_source(run, run.source)
         if not run.is_trained():
-            with start_attempt(study, run, "train", threads, gpus) as (site, attempt):
+            with start_attempt(study, run, "train", threads, gpus) as (site, recorder):
                 check_spaces(arm, site)
-                attempt.continues = _go_on_from_shorter_run(study, run)
+                recorder.attempt.continues = _go_on_from_shorter_run(study, run)
                 interval, stop = resources.checkpoint_seconds, StopRequest(slurm_deadline())
-                context = RunContext(run, attempt, interval, stop, resources.keep_checkpoint_mb)
+                context = RunContext(run, recorder, interval, stop, resources.keep_checkpoint_mb)
                 try:
                     context.train(site)
                 except Diverged as error:
                     step = context.first_failed_snapshot()
-                    _diverged(attempt, error, step).write(run.paths.failure)
+                    _diverged(recorder, error, step).write(run.paths.failure)
         keep_last_checkpoint(run.paths, arm.steps)
         record = TrainedRecord(
             arm=arm.name, seed=run.seed, snapshots=list(arm.snapshots), **arm.settings()
@@ -114,7 +113,8 @@ def evaluate(study: Study, name: str, threads: int, gpus: float) -> None:
         done = {entry.step for entry in record.evaluations}
         if not (steps := [step for step in run.arm.snapshots if step < end and step not in done]):
             return
-        with start_attempt(study, run, "evaluate", threads, gpus) as (site, attempt):
+        with start_attempt(study, run, "evaluate", threads, gpus) as (site, recorder):
+            attempt = recorder.attempt
             evaluator, stop = Evaluator(run, settings, site), StopRequest(slurm_deadline())
             for step in steps:
                 try:
@@ -122,15 +122,16 @@ def evaluate(study: Study, name: str, threads: int, gpus: float) -> None:
                 except Diverged as error:
                     if not run.arm.trained:
                         raise
-                    record.failure = _diverged(attempt, error, step)
+                    record.failure = _diverged(recorder, error, step)
                     record.failure.write(run.paths.evaluation_failure(study.grid.evaluation_key))
                     break
                 attempt.evaluation_steps += sum(entry.steps_played for entry in played)
                 record.evaluations += played
                 for file in _scored_files(run, step):
                     record.files[file.relative_to(run.paths.folder).as_posix()] = file_sha256(file)
-                save()
                 attempt.scores = _mean(played, study.plan.metric) if step == run.arm.steps else {}
+                recorder.save()
+                save()
                 if step < steps[-1] and (reason := stop.reason()):
                     raise Stopped(reason)
 
@@ -147,8 +148,9 @@ def _mean(played: list[TaskResult], metric: str) -> dict[str, float]:
     return {metric: fmean(scores)} if scores else {}
 
 
-def _diverged(attempt: Attempt, error: Diverged, step: int) -> Failure:
-    attempt.error = str(error)
+def _diverged(recorder: AttemptRecorder, error: Diverged, step: int) -> Failure:
+    recorder.attempt.error = str(error)
+    recorder.save()
     return Failure(cause="diverged", step=step, reason=str(error))
 
 

@@ -21,6 +21,7 @@ from rltrials.storage.attempts import Attempt
 from rltrials.storage.checkpoints import KEPT
 from rltrials.storage.locks import exclusive
 from rltrials.storage.paths import RunPaths
+from rltrials.storage.recorder import AttemptRecorder
 from rltrials.training.context import RunContext
 from rltrials.training.saved_policies import SavedPolicies
 from rltrials.training.stopping import StopRequest
@@ -56,15 +57,15 @@ def estimate_cost(study: Study, arm: Arm, seconds: float) -> Cost:
     cost = Cost(training_seconds=start_up * arm.trained, evaluation_seconds=start_up)
     with (
         exclusive(run.paths, "probe"),
-        start_attempt(study, run, "probe", plan.resources.train.threads) as (site, attempt),
+        start_attempt(study, run, "probe", plan.resources.train.threads) as (site, recorder),
         tempfile.TemporaryDirectory(dir=run.paths.folder) as scratch,
         ExitStack() as stack,
     ):
         snapshot = None
         if arm.trained:
-            brief = _train_briefly(run, Path(scratch), site, seconds, attempt, cost)
+            brief = _train_briefly(run, Path(scratch), site, seconds, recorder, cost)
             if external:  # It has no policy before its end, so evaluation cannot be measured.
-                cost.kept_bytes += _size(brief.paths.work) * arm.steps / attempt.steps
+                cost.kept_bytes += _size(brief.paths.work) * arm.steps / recorder.attempt.steps
                 return cost
             last = cost.checkpoint_bytes / (KEPT + 1)
             if arm.learner and not type(arm.learner).depends_on_budget(arm.learner):
@@ -127,15 +128,16 @@ class _Timer(StopRequest):
 
 
 def _train_briefly(
-    run: Run, scratch: Path, site: Site, seconds: float, attempt: Attempt, cost: Cost
+    run: Run, scratch: Path, site: Site, seconds: float, recorder: AttemptRecorder, cost: Cost
 ) -> Run:
-    arm, timer = run.arm, _Timer(seconds, attempt)
+    arm, attempt = run.arm, recorder.attempt
+    timer = _Timer(seconds, attempt)
     assert arm.learner is not None
     # An early snapshot, in case the learner's checkpoint cannot be played.
     snapshots = tuple(sorted({arm.learner.stride, arm.steps}))
     run = Run(replace(arm, snapshots=snapshots), run.seed, RunPaths(scratch))
     with suppress(Stopped):
-        RunContext(run, attempt, math.inf, timer).train(site)
+        RunContext(run, recorder, math.inf, timer).train(site)
     if not attempt.steps_per_second:
         raise UserError(
             f"{arm} logged no step in time, so its speed is unknown. Raise --seconds, and check "

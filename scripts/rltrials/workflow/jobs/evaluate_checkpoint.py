@@ -20,11 +20,11 @@ def evaluate_checkpoint(study: Study, run: Run, step: int | None) -> tuple[Path,
         raise UserError(f"{run.name} has no checkpoint at step {step}. Choose from {saved.steps}.")
     with (
         exclusive(run.paths, "look"),
-        start_attempt(study, run, "look", plan.resources.train.threads) as (site, attempt),
+        start_attempt(study, run, "look", plan.resources.train.threads) as (site, recorder),
         saved.snapshot(step, site, scratch_in=run.paths.folder) as snapshot,
     ):
         entries = Evaluator(run, plan.evaluation, site).evaluate(step, snapshot)
-        attempt.evaluation_steps = sum(entry.steps_played for entry in entries)
+        recorder.attempt.evaluation_steps = sum(entry.steps_played for entry in entries)
     path = run.paths.checkpoint_evaluation(step, study.grid.evaluation_key)
     CheckpointEvaluation(settings=plan.evaluation.model_dump(), looks=entries).write(path)
     return path, entries

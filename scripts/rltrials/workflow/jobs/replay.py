@@ -38,9 +38,10 @@ def replay(study: Study, name: str, threads: int, gpus: float) -> None:
             record.no_clip = reason
             return
         try:
-            with start_attempt(study, run, "replay", threads, gpus) as (site, attempt):
+            with start_attempt(study, run, "replay", threads, gpus) as (site, recorder):
                 record.final, record.untrained = played = _play(study, run, site)
-                attempt.evaluation_steps = sum(episode.length for episode in played if episode)
+                recorder.attempt.evaluation_steps = sum(one.length for one in played if one)
+                recorder.save()
                 save()
         except UserError as error:  # An illustration must not cost the report.
             warn(f"the report will lack a replay. {error}")

@@ -52,15 +52,15 @@ def _train_and_evaluate(
     from rltrials.evaluation.scoring import Evaluator
 
     snapshot, interval = run.paths.snapshot(run.arm.steps), study.plan.resources.checkpoint_seconds
-    with start_attempt(study, run, "trial", threads, gpus) as (site, attempt):
+    with start_attempt(study, run, "trial", threads, gpus) as (site, recorder):
         try:
             if not snapshot.exists():
-                RunContext(run, attempt, interval, StopRequest(slurm_deadline())).train(site)
+                RunContext(run, recorder, interval, StopRequest(slurm_deadline())).train(site)
             played = Evaluator(run, search.evaluation, site).evaluate(run.arm.steps, snapshot)
         except Diverged as error:
             logging.getLogger(__name__).warning("The trial counts as the worst. %s", error)
             return []
-        attempt.evaluation_steps = sum(entry.steps_played for entry in played)
+        recorder.attempt.evaluation_steps = sum(entry.steps_played for entry in played)
     return played
 
 
