@@ -15,6 +15,7 @@ from rltrials.plan.registration import amend, register
 from rltrials.plan.study import Study
 from rltrials.storage.attempts import read_attempts
 from rltrials.verification.folder import verify
+from rltrials.workflow.jobs import tuning
 from rltrials.workflow.retraining import retraining
 
 TESTS = Path(__file__).parents[1]
@@ -265,6 +266,17 @@ def test_the_report_says_that_kept_trials_are_not_scored_again(bandit, finish):
     kept = finish(bandit).stats().disclosures[0]
     assert kept.startswith("The runs of a and b were kept")
     assert "Finished tuning trials kept their old scores" in kept
+
+
+def test_trials_alone_are_not_said_to_be_evaluated_again(bandit, finish):
+    bandit.edit(tuning={"trials": 2, "budget": 1000, "episodes": 1, "space": {"gamma": [0.5, 0.9]}})
+    (study := bandit.study()).freeze()
+    tuning.trial(study, next(iter(study.grid.trials)), 1, 0)
+    rewrite(bandit)
+    keep(bandit, evaluate_again=True)
+    kept = finish(bandit).stats().disclosures[0]
+    assert kept.startswith("The runs of the tuning of a were kept")
+    assert "kept their old scores" in kept and "evaluated again" not in kept
 
 
 def test_data_files_baselines_trials_and_suites_are_kept(bandit, finish):

@@ -68,13 +68,14 @@ def elsewhere(other: OtherResults) -> str:
 
 def _kept(edit: KeptEdit) -> str:
     arms, trials = edit.arms, ""
-    if edit.evaluated_again and any(name.startswith(tuning_of("")) for name in arms):
-        arms = [name for name in arms if not name.startswith(tuning_of(""))] or arms
+    again = [name for name in arms if edit.evaluated_again and not name.startswith(tuning_of(""))]
+    if edit.evaluated_again and again != arms:
         trials = "Finished tuning trials kept their old scores, which choose the winners. "
+    arms = again or arms
     arms = arms if len(arms) <= MAX_NAMED else [*arms[:MAX_NAMED], "others"]
     return (
         f"The runs of {listing(arms)} were kept across a change of "
-        f"{listing(edit.changed)}{', and evaluated again' * edit.evaluated_again}. On "
+        f"{listing(edit.changed)}{', and evaluated again' * bool(again)}. On "
         f"{moment(edit.time_utc)} it was recorded as changing no "
         f"{'training' if edit.evaluated_again else 'result'}, which rltrials has not checked. "
         f"{trials}The reason given: {edit.why}"
