@@ -1,3 +1,4 @@
+import shutil
 from statistics import fmean
 
 import pytest
@@ -116,6 +117,17 @@ def test_load_gives_tables_and_policies(finished):
         results.policy("good", 3)
     with pytest.raises(UserError, match="No study has run in"):
         rltrials.load(finished.folder)
+
+
+@pytest.mark.parametrize("table", ["scores", "episodes"])
+def test_load_refuses_an_edited_table_and_takes_other_line_endings(finished, tmp_path, table):
+    folder = shutil.copytree(finished.results, tmp_path / "copy")
+    lines = (path := folder / f"{table}.csv").read_bytes().splitlines()
+    path.write_bytes(b"\r\n".join([*lines, b""]))
+    assert len(getattr(rltrials.load(folder), table)) == len(lines) - 1
+    path.write_bytes(b"\n".join(lines[:-1]))
+    with pytest.raises(UserError, match=rf"{table}\.csv was edited"):
+        getattr(rltrials.load(folder), table)
 
 
 def test_the_dashboard_shows_one_tasks_curves_at_a_time(finished):

@@ -14,6 +14,7 @@ from rltrials.plan.study import Study
 from rltrials.reporting.score_tables import read_score_table
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.curves import read_curve
+from rltrials.storage.files import text_sha256
 from rltrials.storage.ledger import COLUMNS
 from rltrials.storage.paths import RunKey, StudyPaths, SummaryPaths, glob
 from rltrials.storage.plans import ProtocolRecord
@@ -25,7 +26,10 @@ def load(folder: str | PathLike[str]) -> "Results":
 
 
 class Results:
-    """Each table is read when it is first used. Only `policy` needs the code that a plan names."""
+    """Each table is read when it is first used. Only `policy` needs the code that a plan names.
+
+    A `scores.csv` or `episodes.csv` that was edited is refused.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._summaries, self._paths = SummaryPaths(folder), StudyPaths(folder)
@@ -74,17 +78,27 @@ class Results:
     @cached_property
     def _runs(self) -> dict[RunKey, str]:
         """Those behind the scores, or in an unfinished study the newest of each key."""
-        protocols = glob(self._summaries.protocol("*"))
-        scored = set(ProtocolRecord.read(protocols[0]).runs) if protocols else None
+        scored = set(record.runs) if (record := self._protocol) else None
         return {
             RunKey(attempt.arm, attempt.seed, attempt.task): attempt.run
             for attempt in read_attempts(self._paths)
             if attempt.job == "train" and attempt.arm and (scored is None or attempt.run in scored)
         }
 
+    @property
+    def _protocol(self) -> ProtocolRecord | None:
+        protocols = glob(self._summaries.protocol("*"))
+        return ProtocolRecord.read(protocols[0]) if protocols else None
+
     def _table(self, path: Path) -> pd.DataFrame:
         if not path.exists():
             raise UserError(f"{path} is missing, as the study is unfinished. Run it to its end.")
+        hashes = record.files if (record := self._protocol) else {}
+        if hashes.get(self._paths.relative(path)) not in (None, text_sha256(path)):
+            raise UserError(
+                f"{path} was edited, so it may not follow from the evaluations. Run the study "
+                "again, which rebuilds it and trains nothing."
+            )
         table = read_score_table(path)
         if not table.seed.str.fullmatch(r"\d*").all():  # Imported logs may name their runs.
             return table
