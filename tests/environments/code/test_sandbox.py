@@ -182,9 +182,18 @@ def test_a_server_that_has_gone_is_an_error_and_no_verdict(sandbox):
 
 
 def test_memory_is_watched_where_no_limit_is_enforced():
-    code = (
-        "import runpy, sys; runpy.run_path(sys.argv[1])['watch_memory'](2**27); hoard = []\n"
-        "while len(hoard) < 1000: hoard.append(b'x' * 2**20)"
-    )
-    done = subprocess.run([sys.executable, "-c", code, fork_server.__file__], capture_output=True)
-    assert done.stderr.endswith(b"MemoryError\n")
+    code = """
+        import os, runpy, sys
+        if os.fork():  # As the server does. Until then, the peak memory is that of pytest.
+            sys.exit(os.wait()[1])
+        runpy.run_path(sys.argv[1])["watch_memory"](2**27)
+        hoard = []
+        try:
+            while len(hoard) < 1000:
+                hoard.append(os.urandom(2**20))  # The kernel does nearly all of this work.
+        finally:
+            print(len(hoard))
+    """
+    words = [sys.executable, "-c", textwrap.dedent(code), fork_server.__file__]
+    done = subprocess.run(words, capture_output=True)
+    assert done.stderr.endswith(b"MemoryError\n") and 64 < int(done.stdout) < 256

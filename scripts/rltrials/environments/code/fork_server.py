@@ -113,16 +113,17 @@ def limit(cpu_seconds: float, memory_bytes: int) -> None:
 
 
 def watch_memory(memory_bytes: int) -> None:
-    """macOS enforces no limit on memory, so look at it after every hundredth of a CPU-second."""
+    """macOS enforces no limit on memory, so look at it a hundred times a second."""
     unit = 1 if sys.platform == "darwin" else 1024
 
     def look(*_: object) -> None:
         if unit * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss > memory_bytes:
-            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+            signal.setitimer(signal.ITIMER_REAL, 0)
             raise MemoryError
 
-    signal.signal(signal.SIGVTALRM, look)
-    signal.setitimer(signal.ITIMER_VIRTUAL, 0.01, 0.01)
+    # ITIMER_VIRTUAL would stand still in the kernel, where the time of allocating goes.
+    signal.signal(signal.SIGALRM, look)
+    signal.setitimer(signal.ITIMER_REAL, 0.01, 0.01)
 
 
 def attempt(reply: Callable[..., None], action: Callable[..., Any], *arguments: Any) -> bool:
