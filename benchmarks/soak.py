@@ -102,7 +102,7 @@ def kill(workflow: subprocess.Popen[bytes], whole: bool) -> set[Path]:
     return set(victims)
 
 
-def check_ledger(folder: Path, seen: set[Path]) -> Counter[str]:
+def check_ledger(folder: Path, seen: set[Path], budget: int) -> Counter[str]:
     study = (folder / "results/soak").resolve()
     with (study / "ledger.csv").open() as file:
         rows = list(csv.DictReader(file))
@@ -110,6 +110,10 @@ def check_ledger(folder: Path, seen: set[Path]) -> Counter[str]:
     assert seen | set(study.rglob("attempts/*.log")) <= listed, "an attempt is not in the ledger"
     ends = {(row["status"], row["signal"]) for row in rows}
     assert ends <= {("done", ""), ("killed", ""), ("failed", "SIGKILL")}
+    steps: Counter[str] = Counter()
+    for row in rows:
+        steps.update({row["run"]: int(row["steps"])} if row["job"] == "train" else {})
+    assert min(steps.values()) >= budget, "the ledger lacks steps that were trained"
     return Counter(f"{row['job']} {row['status']}" for row in rows)
 
 
@@ -143,7 +147,7 @@ def soak(scratch: Path, kills: int, seed: int, size: dict[str, Any]) -> dict[str
             check=True,
             capture_output=True,
         )
-        counts += check_ledger(folder, seen) + Counter(studies=1)
+        counts += check_ledger(folder, seen, plan["budget"]) + Counter(studies=1)
     return dict(counts)
 
 
