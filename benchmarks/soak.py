@@ -112,7 +112,8 @@ def check_ledger(folder: Path, seen: set[Path], budget: int) -> Counter[str]:
     assert ends <= {("done", ""), ("killed", ""), ("failed", "SIGKILL")}
     steps: Counter[str] = Counter()
     for row in rows:
-        steps.update({row["run"]: int(row["steps"])} if row["job"] == "train" else {})
+        if row["job"] == "train":
+            steps[row["run"]] += int(row["steps"])
     assert min(steps.values()) >= budget, "the ledger lacks steps that were trained"
     return Counter(f"{row['job']} {row['status']}" for row in rows)
 
