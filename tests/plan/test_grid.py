@@ -27,7 +27,7 @@ from rltrials.plan.loading import load_grid
         ({"hypotheses": [{"id": "H1", "arm": "fats", "beats": "slow"}]}, "H1: unknown arm 'fats'"),
         ({"hypotheses": [{"id": "H", "arm": "fast", "beats": "slow"}] * 2}, "'H' is used twice"),
         ({"arms": {"../up": {}}}, "'../up' names a folder"),
-        ({"arms": {"random": {}}}, "a baseline has this name"),
+        ({"arms": {"random": {}}, "baselines": ["random"]}, "a baseline has this name"),
         ({"baselines": ["oracle"]}, "unknown baseline 'oracle'"),
         ({"only_seeds": "9"}, "unknown seed '9'"),
         ({"arms": {"fast": {"environment": {"id": "Acrobot-v1"}}}}, "the same tasks"),
@@ -58,6 +58,29 @@ def test_what_decides_no_result_keeps_the_runs(lab, change):
 def test_what_decides_a_result_renames_the_trained_runs(lab, change):
     kept = set(lab.grid().runs) & set(lab.grid(**change).runs)
     assert {name.split("/")[1] for name in kept} == {"random"}
+
+
+SCRIPT = {"kind": "command", "run": "true {seed} {budget}"}
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {
+            "environment": {"kind": "external", "metrics": {"loss": {"lower_is_better": True}}},
+            "learner": SCRIPT | {"scores": {"files": "log.csv", "key": "loss", "final": "last"}},
+            "metric": "loss",
+        },
+        {"arms": {"random": {}}},
+        {"arms": {"slow": {"environment": {"id": "Acrobot-v1"}}}},
+    ],
+)
+def test_the_default_baseline_is_left_out_where_it_cannot_be_played(lab, change):
+    assert list(lab.grid().baselines) == ["random"]
+    lab.write(**{"arms": {"slow": {}}, "hypotheses": []} | change)
+    assert not lab.grid().baselines
+    with pytest.raises(UserError):
+        lab.grid(baselines=["random"])
 
 
 def test_a_new_version_of_a_learner_renames_its_runs(lab, monkeypatch):

@@ -46,6 +46,8 @@ class Grid:
             played = kinds.environment_of(plan, next(iter(plan.crossed)), first)
             if questions(played, played.tasks()[0]) is not None:
                 plan = with_question_defaults(plan)
+        if "baselines" not in plan.model_fields_set and not _can_play_random(plan):
+            plan = plan.model_copy(update={"baselines": ()})
         self.plan = plan
         self.paths = StudyPaths(folder or plan.results.expanduser() / plan.study)
         self.revisions = revisions or Revisions(self.paths, registration)
@@ -292,6 +294,18 @@ class Grid:
         for other in others if self.plan.suite else ():
             shared = {name: _agreed(name, metric, other[name]) for name, metric in shared.items()}
         return shared
+
+
+def _can_play_random(plan: Plan) -> bool:
+    """Whether the default baseline fits. Nobody named it, so it must be no cause for a refusal."""
+    for task in plan.tasks:
+        with on_task(task):
+            own, played = (
+                kinds.environment_of(plan, arm, task) for arm in (None, min(plan.crossed))
+            )
+        if "random" not in own.baselines() or not (task or {*own.tasks()} == {*played.tasks()}):
+            return False
+    return "random" not in map(normalize_key, plan.crossed)
 
 
 def _agreed(name: str, metric: Metric, other: Metric) -> Metric:
