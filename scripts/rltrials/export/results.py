@@ -16,7 +16,7 @@ from rltrials.storage.attempts import read_attempts
 from rltrials.storage.curves import read_curve
 from rltrials.storage.files import text_sha256
 from rltrials.storage.ledger import COLUMNS
-from rltrials.storage.paths import RunKey, StudyPaths, SummaryPaths, glob
+from rltrials.storage.paths import RunKey, StudyPaths, SummaryPaths
 from rltrials.storage.plans import ProtocolRecord
 
 
@@ -87,7 +87,7 @@ class Results:
 
     @property
     def _protocol(self) -> ProtocolRecord | None:
-        protocols = glob(self._summaries.protocol("*"))
+        protocols = self._summaries.protocols()
         return ProtocolRecord.read(protocols[0]) if protocols else None
 
     def _table(self, path: Path) -> pd.DataFrame:

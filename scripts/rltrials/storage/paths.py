@@ -70,6 +70,9 @@ class RunPaths:
     def evaluation_failure(self, key: str) -> Path:
         return self.folder / f"failure-{key}.json"
 
+    def copies(self, key: str) -> Path:
+        return self.folder / f"copies-{key}.json"
+
     def replay(self, key: str) -> Path:
         return self.folder / f"replay-{key}.json"
 
@@ -109,9 +112,13 @@ class SummaryPaths:
         self.ledger_csv, self.ledger_md = folder / "ledger.csv", folder / "ledger.md"
         self.figures, self.clips = folder / "figures", folder / "clips"
         self.paper, self.cards = folder / "paper", folder / "cards"
+        self.superseded, self.set_aside = folder / "superseded.json", folder / "set-aside"
 
     def protocol(self, key: str) -> Path:
         return self.folder / f"protocol-{key}.json"
+
+    def protocols(self) -> list[Path]:
+        return sorted(glob(self.protocol("[0-9a-f]" * 12)))
 
     def figure(self, name: str, suffix: str) -> Path:
         return self.figures / f"{name}.{suffix}"
