@@ -148,6 +148,13 @@ class Component(Hashed):
         """The untrained policies that a plan may list under `baselines`, by name."""
         return {}
 
+    def playing(self, greedy: bool) -> dict[str, Any]:
+        """The settings that decide how even an untrained policy plays, such as a limit on tokens.
+
+        A learner's baseline takes them from the arms that it is compared with.
+        """
+        return {}
+
     def figures(self) -> dict[str, Figure]:
         """By file name, a `CurveFigure` or `MetricsFigure` to draw beside the standard ones."""
         return {}

@@ -109,6 +109,9 @@ class Learner(Component):
     def check(self, environment: Environment, site: Site) -> None:
         """Raise a UserError, before any job starts, if this cannot train there."""
 
+    def check_beside(self, other: Learner) -> None:
+        """Raise a UserError if defaults alone would set it apart from `other`. Not public."""
+
     def check_warm_start(self, source: Learner) -> None:
         """Raise a UserError unless training can start from a snapshot that `source` wrote."""
         raise UserError(

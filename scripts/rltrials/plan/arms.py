@@ -88,6 +88,22 @@ class Arm:
         roles = zip(("environment", "learner"), self.components(), strict=False)
         return {role: part.model_dump(mode="json", by_alias=True) for role, part in roles}
 
+    def playing(self, evaluation: Evaluation) -> dict[str, Any]:
+        """By dotted key, the settings that decide how it plays even before any training."""
+        return {
+            f"{role}.{key}": value
+            for role, part in zip(("environment", "learner"), self.components(), strict=False)
+            for key, value in type(part).playing(part, evaluation.actions == "greedy").items()
+        }
+
+    def playing_as(self, other: "Arm", evaluation: Evaluation) -> "Arm":
+        parts: dict[str, Any] = {"environment": self.environment, "learner": self.learner}
+        for dotted, value in other.playing(evaluation).items():
+            role, key = dotted.split(".")
+            if key in type(parts[role]).model_fields:
+                parts[role] = parts[role].model_copy(update={key: value})
+        return replace(self, **parts)
+
     def recipes(self) -> list[Recipe]:
         return [recipe for component in self.components() for recipe in component.recipes()]
 

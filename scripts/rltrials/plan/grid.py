@@ -66,7 +66,7 @@ class Grid:
         self.seeded_for_samples: set[str] = set()
         """The baselines that are constants, but for the metrics of `evaluation.samples`."""
         self.borrowed: dict[str, str] = {}
-        """By baseline, the arm whose learner it is played with, as the plan has none of its own."""
+        """By baseline, the arm whose settings it is played with, in place of the plan's own."""
         self.by_task: dict[str, list[Arm]] = {name: [] for name in [*plan.crossed, *plan.baselines]}
         """Each arm and baseline on each of `plan.tasks`."""
         for names, add in ((plan.crossed, self._add_arm), (plan.baselines, self._add_baseline)):
@@ -127,6 +127,15 @@ class Grid:
         counts = {run.arm.name: None if run.seed is None else count for run in self.runs.values()}
         counts |= dict.fromkeys(self.constants(self.plan.metric))
         return counts | {name: logs.seed_count for name, logs in self.imported.items()}
+
+    def rivals(self, baseline: Arm) -> list[Arm]:
+        """The arms that a learner's baseline is tested against, as their own untrained policy."""
+        claims = [{claim.arm, claim.other} for claim in self.plan.hypotheses if claim.arm]
+        return [
+            arm
+            for arm in self._offering(baseline)
+            if not self.plan.hypotheses or {arm.name, baseline.name} in claims
+        ]
 
     def constants(self, metric: str) -> set[str]:
         """The baselines that are played for each seed, and yet have one score on this metric."""
@@ -247,7 +256,9 @@ class Grid:
             )
         if name in map(normalize_key, self.plan.crossed):
             raise UserError(f"arms.{name}: a baseline has this name. Rename the arm.")
-        arm = Arm(name, environment, learner if name in untrained else None, task=task)
+        arm = Arm(name, environment, None, task=task)
+        if name in untrained:
+            arm = self._as_its_rivals(replace(arm, learner=learner))
         evaluation = self.plan.evaluation
         # A learner's policy draws its actions if it is told to, and one draw is no constant.
         seeded = offered[name].seeded or (name in untrained and evaluation.actions == "sampled")
@@ -255,6 +266,27 @@ class Grid:
             self.seeded_for_samples.add(name)
             seeded = True
         self._add_runs(arm, sorted(self.plan.seeds) if seeded else [None])
+
+    def _as_its_rivals(self, baseline: Arm) -> Arm:
+        """A learner's baseline, playing as the arms that it stands for do, if they agree."""
+        evaluation = self.plan.evaluation
+        rivals = self.rivals(baseline) or self._offering(baseline)
+        own, *others = (arm.playing(evaluation) for arm in (baseline, *rivals))
+        if own in others or not others or any(other != others[0] for other in others):
+            return baseline
+        self.borrowed[baseline.name] = rivals[0].name
+        return baseline.playing_as(rivals[0], evaluation)
+
+    def _offering(self, baseline: Arm) -> list[Arm]:
+        """The arms that have such an untrained policy."""
+        arms = (arm for name in sorted(self.plan.crossed) for arm in self.by_task[name])
+        return [
+            arm
+            for arm in arms
+            if arm.task == baseline.task
+            and arm.learner
+            and baseline.name in arm.learner.baselines()
+        ]
 
     def _borrowed_learner(self, baseline: str, task: str | None) -> Learner | None:
         """That of the first arm by name that offers a baseline, if all start from one model."""

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import reduce
 from typing import Any
 
+from rltrials.api.component import Component
 from rltrials.api.environment import Environment
 from rltrials.api.learner import Learner
 from rltrials.environments.external import NO_ENVIRONMENT, External
@@ -32,7 +33,9 @@ def environment_of(
     """That of an arm, or of the baselines if `arm` is None, with any further changes."""
     layers = [*(layer.environment for layer in plan.layers(arm, task)), changes or {}]
     described = task and plan.suite[task].environment
-    has_id = any("id" in _keys(layer) for layer in [*layers, plan.environment if described else {}])
+    has_id = any(
+        "id" in keys_of(layer) for layer in [*layers, plan.environment if described else {}]
+    )
     where = where or f"arms.{arm}." * bool(arm) + "environment"
     return _build(
         ENVIRONMENTS,
@@ -64,8 +67,12 @@ def pair(learner: Learner, environment: Environment, where: str) -> tuple[Learne
         raise UserError(f"{where}: {error}") from None
 
 
-def _keys(block: Block) -> set[str]:
+def keys_of(block: Block) -> set[str]:
     return set(map(normalize_key, block))
+
+
+def fields_of(model: type[Component]) -> set[str]:
+    return {field.alias or name for name, field in model.model_fields.items()}
 
 
 def _build(
@@ -89,10 +96,10 @@ def _build(
     else:
         advice = "Name a class of your own as `module:Class`."
         raise UserError(f"{where}.kind: unknown kind {kind!r}. {suggest(kind, kinds)} {advice}")
-    # A block that names a kind inherits only what applies to that kind.
-    own = max(index for index, layer in enumerate(layers) if "kind" in _keys(layer))
-    fields = {field.alias or name for name, field in model.model_fields.items()}
-    kept = fields.union(*map(_keys, layers[own:]))
+    # A block that names a kind inherits only that kind's settings. `confounds` judges the rest.
+    own = max(index for index, layer in enumerate(layers) if "kind" in keys_of(layer))
+    fields = fields_of(model)
+    kept = fields.union(*map(keys_of, layers[own:]))
     settings = {key: value for key, value in settings.items() if key in kept}
     if id and "id" in fields:
         settings["id"] = id

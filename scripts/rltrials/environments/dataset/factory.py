@@ -52,6 +52,9 @@ class Dataset(DatasetSettings, TextEnvironment):
         used = {path: weight for path, weight in rewards if weight or reward_name(path) in names}
         return self.model_copy(update={"rewards": used})
 
+    def playing(self, greedy: bool) -> dict[str, Any]:
+        return self.model_dump(include={"prompt_column"})
+
     def sources(self) -> dict[str, str]:
         files = {"train": self.train} | {f"test.{k}": v for k, v in self.test_files().items()}
         code = source_hashes(*(path.partition(":")[0].strip() for path in self.rewards))

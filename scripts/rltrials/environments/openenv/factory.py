@@ -40,6 +40,9 @@ class OpenEnv(OpenEnvSettings, TextEnvironment):
     def baselines(self) -> dict[str, Baseline]:
         return super().baselines() if self.choices else {}
 
+    def playing(self, greedy: bool) -> dict[str, Any]:
+        return self.model_dump(include={"prompt", "system", "lead", "choices", "max_episode_steps"})
+
     def make(self, site: Site, task: str | None = None) -> RemoteEnv:
         require_extra("openenv", "An OpenEnv server")
         from rltrials.environments.openenv.env import RemoteEnv

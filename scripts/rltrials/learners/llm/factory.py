@@ -21,6 +21,12 @@ class LLMLearner(LLMSettings, Learner):
     def baselines(self) -> dict[str, Baseline]:
         return {"base": Baseline(seeded=False, description="The model before any training here.")}
 
+    def playing(self, greedy: bool) -> dict[str, Any]:
+        model = {"model", "revision", "precision", "quantization", "chat_template", "chat_options"}
+        decoding = {"constrain", "choose_by", "max_new_tokens"}
+        sampling = set() if greedy else {"temperature", "top_p"}
+        return self.model_dump(include=model | decoding | sampling)
+
     def counts_prompts(self) -> bool:
         return True
 

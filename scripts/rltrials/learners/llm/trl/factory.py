@@ -5,11 +5,13 @@ from typing import ClassVar, Self, cast
 
 from rltrials.api.component import Site
 from rltrials.api.environment import Environment
+from rltrials.api.learner import Learner
 from rltrials.api.training import TrainingContext
 from rltrials.errors import UserError, require_extra
 from rltrials.figures.base import Figure
 from rltrials.figures.curve import CurveFigure
 from rltrials.learners.llm.factory import LLMLearner
+from rltrials.learners.llm.grpo.settings import GRPOSettings
 from rltrials.learners.llm.trl import launch
 from rltrials.learners.llm.trl.settings import TRLSettings
 
@@ -64,6 +66,21 @@ class TRL(TRLSettings, LLMLearner):
         config.check_options(self)
         if not self.samples:
             data.completions(cast(data.Rows, environment).training_rows(), self.completion_column)
+
+    def check_beside(self, other: Learner) -> None:
+        if not isinstance(other, GRPOSettings) or self.trainer_name != "grpo":
+            return
+        rate = self.options.get("learning_rate", self.learning_rate)
+        if rate is None:
+            raise UserError(
+                f"TRL's default rate is 1e-6, and the other's is {other.learning_rate:g}. Give "
+                "`learning_rate` for both."
+            )
+        if rate and other.schedule != "linear" and "lr_scheduler_type" not in self.options:
+            raise UserError(
+                "by default TRL lowers its rate to zero, and the other keeps it constant. Give TRL "
+                "`options: {lr_scheduler_type: constant}`, or the other `schedule: linear`."
+            )
 
     def run_training(self, environment: Environment, site: Site, context: TrainingContext) -> None:
         from rltrials.learners.llm.trl import data, training

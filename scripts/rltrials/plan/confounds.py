@@ -1,0 +1,76 @@
+"""Refuses, before any job, arms that would differ in more than their plan says."""
+
+from itertools import permutations
+
+from rltrials.api.component import Component
+from rltrials.api.learner import Learner
+from rltrials.environments.external import External
+from rltrials.errors import UserError
+from rltrials.plan.arms import Arm
+from rltrials.plan.grid import Grid
+from rltrials.plan.kinds import fields_of, keys_of
+
+
+def check_confounds(grid: Grid) -> None:
+    for role in ("environment", "learner"):
+        _check_inherited(grid, role)
+    for a, b in permutations(grid.trained_arms(), 2):
+        if a.task == b.task and a.learner and b.learner:
+            try:
+                type(a.learner).check_beside(a.learner, b.learner)
+            except UserError as error:
+                raise UserError(f"{a} and {b} run the same algorithm, but {error}") from None
+    for name in grid.baselines:
+        for baseline in grid.by_task[name]:
+            _check_baseline(grid, baseline)
+
+
+def _check_inherited(grid: Grid, role: str) -> None:
+    """An arm of another kind must not lose a setting that it inherits."""
+    plan, arms = grid.plan, grid.trained_arms()
+    parts = [part for owner in (grid, *arms) if (part := getattr(owner, role))]
+    for arm in arms:
+        if _is_script(own := getattr(arm, role)):
+            continue
+        blocks = [getattr(layer, role) for layer in (plan, *plan.layers(arm.name, arm.task))]
+        lost = set().union(*map(keys_of, blocks)) - {"id", *fields_of(type(own))}
+        if isinstance(options := getattr(own, "options", None), dict):
+            lost -= options.keys()
+        for other in parts if lost else ():
+            if _has_no_counterparts(other, own):
+                lost -= fields_of(type(other))
+        if lost:
+            raise UserError(
+                f"{arm} would run without {role}.{', '.join(sorted(lost))}, which {own.kind} does "
+                f"not take. Move such settings to the arms that take them, and give {arm.name} any "
+                "counterparts under its own names. Finished runs are kept."
+            )
+
+
+def _has_no_counterparts(other: Component, own: Component) -> bool:
+    """Whether the settings that only `other` has can mean nothing to `own`, under any name."""
+    alike = type(other).__module__ == type(own).__module__  # Such as ppo and a2c.
+    needs_a_model = isinstance(other, Learner) and bool(other.recipes()) and not own.recipes()
+    return alike or needs_a_model or _is_script(other)
+
+
+def _is_script(part: Component) -> bool:
+    """Its settings lie in a program of the user's, and are no other kind's."""
+    return type(part).is_external(part) if isinstance(part, Learner) else isinstance(part, External)
+
+
+def _check_baseline(grid: Grid, baseline: Arm) -> None:
+    """Training must be all that sets an arm apart from its untrained policy."""
+    evaluation = grid.plan.evaluation
+    own = baseline.playing(evaluation)
+    for arm in grid.rivals(baseline) if baseline.learner else ():
+        search = grid.searches.get(arm.name)
+        tuned = {f"learner.{key.partition('.')[0]}" for key in search.space} if search else ()
+        theirs = arm.playing(evaluation)
+        if keys := [key for key in theirs if key in tuned or theirs[key] != own.get(key)]:
+            raise UserError(
+                f"{arm} is compared with {baseline.name}, but has its own {', '.join(keys)}, so it "
+                f"could win without learning. Give one value to all arms that `hypotheses` compare "
+                f"with {baseline.name}, or compare {arm.name} with an arm like it that has "
+                "`learning_rate: 0`."
+            )
