@@ -10,7 +10,7 @@ from rltrials.errors import UserError, listing, suggest
 from rltrials.importers.curve import Curve, MissingNames
 from rltrials.importers.finding import list_files
 from rltrials.importers.reading import Runs, read_logs
-from rltrials.plan.model import ImportedLogs
+from rltrials.plan.model import ImportedLogs, Plan
 from rltrials.plan.references import plain_task_name
 from rltrials.plugins.imports import plan_folder
 from rltrials.settings.base import digest
@@ -20,9 +20,19 @@ from rltrials.storage.files import file_sha256
 class ImportedArm:
     """Its files are read only when they are needed, which no training job does."""
 
-    def __init__(self, name: str, source: ImportedLogs, tasks: Mapping[str, str]) -> None:
+    def __init__(
+        self, name: str, source: ImportedLogs, tasks: Mapping[str, str], plan: Plan | None = None
+    ) -> None:
         """`tasks` holds the environment's name for each of the study's."""
         self.name, self.source, self._tasks, self._folder = name, source, tasks, plan_folder()
+        self._plan = plan
+
+    def budget(self, task: str) -> int | None:
+        """The step at which its logs are read."""
+        if not (plan := self._plan):
+            return None
+        of_task = plan.suite[task].budget if plan.suite else None
+        return plan.arms[self.name].budget or of_task or plan.budget
 
     @cached_property
     def files_hash(self) -> str:

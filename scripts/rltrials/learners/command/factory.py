@@ -44,6 +44,10 @@ class Command(CommandSettings, Learner):
     def sources(self) -> dict[str, str]:
         return command_sources(self)
 
+    def effective_settings(self) -> dict[str, Any]:
+        task = self.task if "task" in self.placeholders else None
+        return {"words": self.words, "task": task, "policy": self.policy_loader}
+
     def depends_on_budget(self) -> str | None:
         return "a script may do anything with its budget"
 
