@@ -71,6 +71,14 @@ class Learner(Component):
         """The settings that cannot affect training, given the others, each with the reason."""
         return {}
 
+    def idle_settings(self, environment: Environment, site: Site) -> dict[str, str]:
+        """`unused_settings`, and by dotted key those of no effect there. This is not public."""
+        return type(self).unused_settings(self)
+
+    def effective_settings(self) -> dict[str, Any]:
+        """Its settings in one form for all ways to ask for the same. This is not public."""
+        return self.identity()["settings"]
+
     def preloaded_modules(self) -> list[str]:
         """Installed modules that are slow to import, and that its jobs may be forked with."""
         return [name for name in ("torch", "stable_baselines3") if name in sys.modules]
@@ -110,7 +118,7 @@ class Learner(Component):
         """Raise a UserError, before any job starts, if this cannot train there."""
 
     def check_beside(self, other: Learner) -> None:
-        """Raise a UserError if defaults alone would set it apart from `other`. Not public."""
+        """Raise a UserError if mere defaults set it apart from `other`. This is not public."""
 
     def check_warm_start(self, source: Learner) -> None:
         """Raise a UserError unless training can start from a snapshot that `source` wrote."""
