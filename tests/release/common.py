@@ -11,7 +11,7 @@ from pathlib import Path
 import rltrials
 
 HERE = Path(__file__).parent
-COMMAND = Path(sys.executable).with_name("rltrials")
+COMMAND = [sys.executable, Path(sys.executable).with_name("rltrials")]
 ENVIRONMENT = os.environ | {"OMP_NUM_THREADS": "1", "HF_HUB_OFFLINE": "1"}
 NAME = re.compile(
     r"(?m)^results/[^/]+/("
@@ -19,14 +19,22 @@ NAME = re.compile(
 )
 
 
-def cli(folder, *arguments):
+def cli(folder, *arguments, may_refuse=False):
     options = {"cwd": folder, "env": ENVIRONMENT, "capture_output": True, "text": True}
-    done = subprocess.run([COMMAND, *arguments], **options, timeout=900)
-    assert done.returncode == 0, done.stdout + done.stderr
+    done = subprocess.run([*COMMAND, *arguments], **options, timeout=900)
+    refused = may_refuse and "Traceback" not in done.stdout + done.stderr
+    assert done.returncode == 0 or refused, done.stdout + done.stderr
     return done.stdout
 
 
+def summaries(study):
+    """The targets that `verify` and `load` read. They leave out the slow figures."""
+    files = ("scores.csv", "episodes.csv", "ledger.csv", "stats.json")
+    return [f"results/{study}/{file}" for file in files]
+
+
 def unpack(name, folder):
+    """`name` is like format-1/table."""
     with tarfile.open(HERE / f"{name}.tar.xz") as archive:
         archive.extractall(folder, filter="data")
     return folder

@@ -1,4 +1,4 @@
-"""What release 0.1.0 wrote opens in every later one. write.py made the archives with it.
+"""What a release wrote opens in every later one. write.py made each format's archives with it.
 
 These tests use only the public interface, and are not to be changed along with the code.
 """
@@ -12,11 +12,28 @@ from types import SimpleNamespace
 import pytest
 import yaml
 
+import rltrials
+
 HERE = Path(__file__).parent
 common = SimpleNamespace(**runpy.run_path(str(HERE / "common.py")))
-cli, table, unpack = common.cli, common.table, common.unpack
+cli, summaries, table, unpack = common.cli, common.summaries, common.table, common.unpack
 
 pytestmark = pytest.mark.slow
+
+TABLES = ("scores.csv", "episodes.csv", "ledger.csv")
+TRAINING = ("trained.json", "trial.json", "curve.jsonl", "snapshots/*/*", "work/*")
+
+
+def archives(pattern):
+    """The names of those archives, of every format."""
+    files = sorted(HERE.glob(f"format-*/{pattern}.tar.xz"))
+    assert files
+    return [str(file.relative_to(HERE)).removesuffix(".tar.xz") for file in files]
+
+
+def stored(archive, folder):
+    """Unpack a study, and return the folder of its results."""
+    return unpack(archive, folder) / "results" / Path(archive).name
 
 
 def read(file):
@@ -30,19 +47,74 @@ def assert_rows_kept(rows, released):
         assert {column: row[column] for column in old} == old
 
 
+def contents(results, *patterns):
+    files = [file for pattern in patterns for file in results.glob(f"*/*/*/{pattern}")]
+    return {file: file.read_bytes() for file in files if file.is_file()}
+
+
+def training(results):
+    """The files that only training writes."""
+    return contents(results, *TRAINING, "attempts/train-*")
+
+
 def work(results):
     """The files that only training or evaluation writes."""
-    patterns = ("trained.json", "curve.jsonl", "snapshots/*/*", "evaluation-*.json", "attempts/*")
-    files = [file for pattern in patterns for file in results.glob(f"*/*/*/{pattern}")]
-    return {file: file.read_bytes() for file in files}
+    return contents(results, *TRAINING, "evaluation-*.json", "attempts/*")
+
+
+def verdicts(results):
+    return [(c["verdict"], c["supported"]) for c in read(results / "stats.json")["comparisons"]]
+
+
+def assert_opens(results):
+    """`status`, `load` and `verify` read a finished study."""
+    folder = results.parents[1]
+    assert "done" in cli(folder, "status", "plan.yaml")
+    study = rltrials.load(results)
+    assert len(study.scores) == len(table(results / "scores.csv")) > 0
+    assert len(study.episodes) == len(table(results / "episodes.csv"))
+    assert len(study.curves) and len(study.ledger)
+    cli(folder, "verify", results)
+
+
+@pytest.mark.parametrize("name", ["staged", "imported", "suite", "dataset"])
+def test_a_finished_study_opens_and_keeps_its_work_and_its_verdicts(tmp_path, name):
+    results = stored(f"format-2/{name}", tmp_path)
+    registration = tmp_path / f"{name}.registration.json"
+    done, registered, decided = work(results), read(registration), verdicts(results)
+    tables = {file: table(results / file) for file in TABLES}
+    assert_opens(results)
+
+    for file in (*TABLES, "stats.json"):
+        (results / file).unlink()
+    cli(tmp_path, "run", "plan.yaml", *(["all", "paper"] if name == "staged" else summaries(name)))
+
+    assert (work(results), read(registration), verdicts(results)) == (done, registered, decided)
+    for file, released in tables.items():
+        assert_rows_kept(table(results / file), released)
+    cli(tmp_path, "verify", results, "--plan", "plan.yaml")
+    if name == "staged":
+        report = (results / "report.html").read_text()
+        assert "The margin was too wide" in report and "Renamed a variable" in report
+
+
+@pytest.mark.parametrize("name", ["overshoot", "secret"])
+def test_a_study_that_would_now_be_refused_opens_and_loses_nothing(tmp_path, name):
+    results = stored(f"format-2/{name}", tmp_path)
+    registration = tmp_path / f"{name}.registration.json"
+    trained, registered = training(results), read(registration)
+    assert_opens(results)
+    cli(tmp_path, "run", "plan.yaml", *summaries(name), may_refuse=True)
+    assert (training(results), read(registration)) == (trained, registered)
+    assert_opens(results)
 
 
 @pytest.mark.parametrize("rebuilt", [False, True], ids=["as it was left", "without summaries"])
 def test_a_finished_study_redoes_no_work(tmp_path, rebuilt):
-    results = unpack("finished", tmp_path) / "results/finished"
+    results = stored("format-1/finished", tmp_path)
     registration = tmp_path / "finished.registration.json"
     done, registered = work(results), read(registration)
-    tables = {name: table(results / name) for name in ("scores.csv", "episodes.csv", "ledger.csv")}
+    tables = {name: table(results / name) for name in TABLES}
     if rebuilt:
         shutil.rmtree(tmp_path / ".snakemake")
         shutil.rmtree(results / "figures")
@@ -52,8 +124,8 @@ def test_a_finished_study_redoes_no_work(tmp_path, rebuilt):
         assert "Four episodes were too few" in (results / "report.html").read_text()
         assert all((results / f"figures/{name}.svg").exists() for name in ("arrivals", "earned"))
     else:
-        status = cli(tmp_path, "status", "plan.yaml")
-        assert "done" in status and "waiting" not in status
+        assert_opens(results)
+        assert "waiting" not in cli(tmp_path, "status", "plan.yaml")
         cli(tmp_path, "run", "plan.yaml")
 
     assert work(results) == done
@@ -64,7 +136,7 @@ def test_a_finished_study_redoes_no_work(tmp_path, rebuilt):
 
 
 def test_a_users_classes_give_the_same_scores_afresh(tmp_path):
-    results = unpack("finished", tmp_path) / "results/finished"
+    results = stored("format-1/finished", tmp_path)
     released = table(results / "scores.csv")
     for pattern in ("runs/learning/1-*", "baselines/random/1-*", "baselines/left/*"):
         shutil.rmtree(next(results.glob(pattern)))
@@ -73,9 +145,12 @@ def test_a_users_classes_give_the_same_scores_afresh(tmp_path):
     assert_rows_kept(table(results / "scores.csv"), released)
 
 
-@pytest.mark.parametrize("name", ["table", "lantern", "tasks", "text", "review"])
-def test_a_killed_run_goes_on_from_its_checkpoint(tmp_path, name):
-    results = unpack(name, tmp_path) / "results" / name
+KILLED = ("table", "lantern", "tasks", "control", "text", "review")
+
+
+@pytest.mark.parametrize("archive", [archive for name in KILLED for archive in archives(name)])
+def test_a_killed_run_goes_on_from_its_checkpoint(tmp_path, archive):
+    results = stored(archive, tmp_path)
     budget = yaml.safe_load((tmp_path / "plan.yaml").read_text())["budget"]
     runs = sorted(results.glob("runs/*/*"))
     saved = {run: max(int(f.stem) for f in run.glob("checkpoints/[0-9]*.ckpt")) for run in runs}
@@ -83,7 +158,8 @@ def test_a_killed_run_goes_on_from_its_checkpoint(tmp_path, name):
     assert runs
 
     cli(tmp_path, "status", "plan.yaml")
-    cli(tmp_path, "run", "plan.yaml", *(f"results/{name}/{n}.csv" for n in ("scores", "ledger")))
+    cli(tmp_path, "run", "plan.yaml", *summaries(results.name))
+    cli(tmp_path, "verify", results)
 
     assert (sorted(results.glob("runs/*/*")), sorted(results.glob("inputs/*"))) == (runs, inputs)
     ledger, scores = table(results / "ledger.csv"), table(results / "scores.csv")
@@ -92,24 +168,28 @@ def test_a_killed_run_goes_on_from_its_checkpoint(tmp_path, name):
         assert [row["status"] for row in rows] == ["killed", "done"]
         assert 0 < int(rows[1]["steps"]) == budget - saved[run] < budget
         assert {int(row["step"]) for row in scores if row["arm"] == run.parent.name} == {budget}
-    if name == "table":  # Plain Python, so every processor gives the same numbers.
-        released = read(HERE / "table.json")
+    if results.name == "table":  # Plain Python, so every processor gives the same numbers.
+        released = read(HERE / f"{archive}.json")
         assert_rows_kept(scores, released["scores"])
         assert (runs[0] / f"snapshots/{budget}/values.json").read_text() == released["values"]
 
 
-@pytest.mark.parametrize("name", ["tasks-export", "lantern-export"])
+@pytest.mark.parametrize("name", archives("*-export"))
 def test_an_exported_policy_acts_as_it_did(tmp_path, name):
     assert common.actions(unpack(name, tmp_path)) == read(HERE / f"{name}.json")["actions"]
 
 
-@pytest.mark.parametrize("name", read(HERE / "names.json"))
-def test_a_bundled_plan_keeps_its_names_and_its_registration(tmp_path, name):
-    released = read(HERE / "names.json")[name]
+@pytest.mark.parametrize(
+    ("release", "name"),
+    [(f.parent.name, name) for f in sorted(HERE.glob("format-*/names.json")) for name in read(f)],
+)
+def test_a_bundled_plan_keeps_its_names_and_its_registration(tmp_path, release, name):
+    released = read(HERE / release / "names.json")[name]
     # An example's code is in its hashes, so the release's copy lets today's be edited.
     example = name.startswith("examples/")
-    name = {"config.yaml": "studies/observations.yaml"}.get(name, name)  # No longer the default.
-    plan = (unpack("examples", tmp_path) if example else HERE.parents[1]) / name
+    if (release, name) == ("format-1", "config.yaml"):
+        name = "studies/observations.yaml"  # No longer the default.
+    plan = (unpack(f"{release}/examples", tmp_path) if example else HERE.parents[1]) / name
     # A plan that needs an amendment is refused here.
     assert common.names(plan, plan.parent if example else tmp_path) == released["names"]
     if released["registration"]:
