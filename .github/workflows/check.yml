@@ -17,20 +17,21 @@ jobs:
       options: --privileged
     timeout-minutes: 40
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
       - name: Install the system packages, and run ./check
         run: .ci/run
 
   macos:
-    runs-on: macos-14
+    runs-on: macos-latest
     timeout-minutes: 40
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.13"
       - name: Run a small form of the default study
-        run: ./run --config exploratory=true 'seeds=[1, 2]' budget=2048 'evaluation={episodes: 2}'
+        run: |
+          ./run --config exploratory=true 'seeds=[1, 2]' budget=2048 'evaluation={episodes: 2}'
       - name: Verify it
         run: .venv/bin/rltrials verify results/lantern/exploratory
       - name: Run the quick tests that need no Linux
