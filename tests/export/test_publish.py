@@ -108,6 +108,7 @@ def test_a_withheld_setting_must_be_given_again(cartpole, tmp_path):
     run.environment["options"] = {"sutton_barto_reward": "(withheld)"}
     run.learner["n_steps"] = "(withheld)"
     run.write(file)
+    (tmp_path / "rltrials-manifest.json").unlink()
     with pytest.raises(UserError, match=re.escape("load_policy(FOLDER, n_steps=...)")):
         load_policy(tmp_path)
     policy = load_policy(tmp_path, n_steps=64)
@@ -189,8 +190,11 @@ class Hub(BaseHTTPRequestHandler):
             return self.answer(403, {"error": "This token may not write"})
         if self.path == "/api/repos/create":
             hub.private = json.loads(body)["visibility"] == "private"
+        if self.path.endswith("/objects/batch"):
+            return self.answer(200, hub.batch(json.loads(body)["objects"]))
         if "/preupload/" in self.path:
-            mode = {"uploadMode": "regular", "shouldIgnore": False}
+            hub.staged = list(hub.run.glob(".rltrials*/README.md"))
+            mode = {"uploadMode": "lfs" if hub.batch else "regular", "shouldIgnore": False}
             return self.answer(200, {"files": [file | mode for file in json.loads(body)["files"]]})
         for line in map(json.loads, body.splitlines()) if "/commit/" in self.path else ():
             if line["key"] == "file":
@@ -199,6 +203,10 @@ class Hub(BaseHTTPRequestHandler):
                 del hub.files[line["value"]["path"]]
         commit = {"commitUrl": f"{url}/commit/{'0' * 40}", "commitOid": "0" * 40}
         self.answer(200, {"url": url, **commit})
+
+    def do_PUT(self):
+        self.rfile.read(int(self.headers["Content-Length"]))
+        self.answer(400, {"error": "The store is closed"})
 
     def answer(self, status, content):
         body = content if isinstance(content, bytes) else json.dumps(content).encode()
@@ -218,7 +226,8 @@ class Hub(BaseHTTPRequestHandler):
 @pytest.fixture
 def hub(cartpole, monkeypatch, tmp_path):
     with HTTPServer(("127.0.0.1", 0), Hub) as server:
-        server.private, server.files = None, {}
+        server.private, server.files, server.batch = None, {}, None
+        server.run = cartpole.run_folder()
         server.publish = lambda *options, succeeds=True: cartpole.cli(
             "publish", cartpole.run_folder(), "--hub", "me/policy", *options, succeeds=succeeds
         )
@@ -228,6 +237,7 @@ def hub(cartpole, monkeypatch, tmp_path):
         monkeypatch.setenv("HF_HOME", str(tmp_path))
         monkeypatch.setenv("HF_HUB_OFFLINE", "0")
         monkeypatch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
+        monkeypatch.setenv("HF_HUB_DISABLE_XET", "1")
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
@@ -238,6 +248,7 @@ def hub(cartpole, monkeypatch, tmp_path):
 def test_an_upload_is_private_and_replaces_only_its_own_files(hub):
     assert "which is private" in hub.publish()
     assert hub.private and hub.files.keys() == {*FILES, "policy.json"}
+    assert hub.staged and not hub.staged[0].parent.exists()
     assert not any(TOKEN.encode() in content for content in hub.files.values())
     manifest = json.loads(hub.files["rltrials-manifest.json"])
     manifest["files"]["old.bin"] = ""
@@ -262,3 +273,16 @@ def test_a_refused_token_and_anothers_repository_are_explained(hub, monkeypatch)
     assert "This token may not write" in hub.publish(succeeds=False)
     hub.private, hub.files = True, {"README.md": b"Another model."}
     assert "files that rltrials did not export" in hub.publish(succeeds=False)
+
+
+@pytest.mark.slow
+def test_the_failure_of_a_large_file_and_offline_mode_are_explained(hub, monkeypatch):
+    full = {"error": {"code": 507, "message": "The quota is spent"}}
+    hub.batch = lambda files: {"objects": [file | full for file in files]}
+    assert "The quota is spent" in hub.publish(succeeds=False)
+    store = {"actions": {"upload": {"href": f"http://127.0.0.1:{hub.server_port}/store"}}}
+    hub.batch = lambda files: {"objects": [file | store for file in files]}
+    assert "me/policy: The store is closed" in hub.publish(succeeds=False)
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    assert re.search("Could not upload.*offline mode", hub.publish(succeeds=False))
+    assert not list(hub.run.glob(".rltrials*"))

@@ -2,6 +2,8 @@
 
 import re
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import huggingface_hub as hub
@@ -20,47 +22,52 @@ def upload(export: PolicyExport, repository: str, public: bool) -> str:
         raise UserError(f"--hub {repository}: expected USER/NAME, in letters, digits and _ . -")
     if hub.get_token() is None:
         raise UserError("Uploading needs a token that may write. Set HF_TOKEN or `hf auth login`.")
-    try:
-        return _upload(hub.HfApi(), export, repository, public)
-    except (httpx.HTTPError, hub.errors.HFValidationError) as error:
-        cause = getattr(error, "server_message", None) or str(error).strip().partition("\n")[0]
-        raise UserError(
-            f"Could not upload to {repository}: {cause}\n"
-            "Check the name, the connection, and that your token may write there."
-        ) from None
-
-
-def _upload(api: hub.HfApi, export: PolicyExport, repository: str, public: bool) -> str:
-    try:
-        existing = api.model_info(repository)
-    except RepositoryNotFoundError:
-        existing = None
+    api = hub.HfApi()
+    with _explained(repository):
+        try:
+            existing = api.model_info(repository)
+        except RepositoryNotFoundError:
+            existing = None
+        earlier = _own_files(api, existing, export.owner) if existing else set()
     if existing and not existing.private and not public:
         raise UserError(
             f"{repository} exists and is public. Add --public to publish there, or name another."
         )
-    earlier = _own_files(api, existing, export.owner) if existing else set()
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        export.write(folder)
+    with export.staged() as folder:
         files = folder_hashes(folder)
         manifest = Manifest(owner=export.owner, protocol=export.protocol, files=files)
         manifest.write(folder / MANIFEST)
-        if existing is None:
-            # Not `exist_ok`: a repository that has appeared since was never checked.
-            api.create_repo(repository, private=not public)
-        api.create_commit(
-            repository,
-            [
-                *(hub.CommitOperationAdd(name, folder / name) for name in [*files, MANIFEST]),
-                *(hub.CommitOperationDelete(name) for name in sorted(earlier - files.keys())),
-            ],
-            commit_message=f"Export {export.owner}",
-        )
+        with _explained(repository):
+            if existing is None:
+                # Not `exist_ok`: a repository that has appeared since was never checked.
+                api.create_repo(repository, private=not public)
+            api.create_commit(
+                repository,
+                [
+                    *(hub.CommitOperationAdd(name, folder / name) for name in [*files, MANIFEST]),
+                    *(hub.CommitOperationDelete(name) for name in sorted(earlier - files.keys())),
+                ],
+                commit_message=f"Export {export.owner}",
+            )
     done = f"Uploaded to {api.endpoint}/{repository}, which is"
     if public and existing and existing.private:
         return f"{done} still private. Opening it shows its history too, so do that on the Hub."
     return f"{done} {'public' if public else 'private'}."
+
+
+@contextmanager
+def _explained(repository: str) -> Iterator[None]:
+    """For calls of the Hub's client, whose errors have no common base."""
+    try:
+        yield
+    except (httpx.HTTPError, OSError, RuntimeError, ValueError) as error:
+        # It wraps the failure of a large file's upload.
+        first = error.__cause__ or error if isinstance(error, RuntimeError) else error
+        cause = getattr(first, "server_message", None) or " ".join(str(first).split())
+        raise UserError(
+            f"Could not upload to {repository}: {cause}\n"
+            "Check the name, the connection, and that your token may write there."
+        ) from None
 
 
 def _own_files(api: hub.HfApi, existing: hub.ModelInfo, owner: str) -> set[str]:

@@ -1,4 +1,4 @@
-"""Exports into folders that may hold others' files. A manifest says which are ours."""
+"""Writing into folders that may hold others' files. A manifest says which are ours."""
 
 import shutil
 from contextlib import suppress
@@ -7,14 +7,17 @@ from typing import Self
 
 from rltrials.errors import UserError
 from rltrials.storage.files import atomic, file_sha256, folder_hashes
+from rltrials.storage.paths import StudyPaths
 from rltrials.storage.records import Record
 
 MANIFEST = "rltrials-manifest.json"
+RUN, ANALYZE = "`rltrials run`", "`rltrials analyze`"
+"""The owners of folders of summaries. That of an export is a study or a run."""
 
 
 class Manifest(Record):
     owner: str | None = None
-    """The study or the run whose files a folder holds."""
+    """The study, the run or the command whose files a folder holds."""
     protocol: str | None = None
     """The study's `protocol_key` when they were written."""
     files: dict[str, str]
@@ -34,12 +37,25 @@ class Manifest(Record):
             )
 
 
+def require_outside_studies(out: Path) -> None:
+    """Refuse a place where a study keeps its summaries or exports."""
+    place = out.resolve()
+    for study in map(StudyPaths, (place, *place.parents)):
+        files = study.summaries()
+        within = (files.figures, files.paper, files.cards, study.summaries(True).folder)
+        if (place == study.folder or any(map(place.is_relative_to, within))) and study.has_begun():
+            raise UserError(
+                f"--out {out} is where the study in {study.folder} keeps its results. "
+                "Name another folder."
+            )
+
+
 def sync_folder(source: Path, target: Path, owner: str, protocol: str) -> list[str]:
     """Bring `target` up to date with `source`, and return a warning for each file that is not.
 
     Only a file that is still as an earlier call wrote it is ever replaced or removed.
     """
-    written, wanted = Manifest.of(target).files, folder_hashes(source)
+    written, wanted = _of_export(target).files, folder_hashes(source)
     own, warnings = {}, []
     for name in sorted(written.keys() | wanted.keys()):
         path, before, new = target / name, written.get(name), wanted.get(name)
@@ -68,7 +84,7 @@ def sync_folder(source: Path, target: Path, owner: str, protocol: str) -> list[s
 
 def remove_exported(target: Path) -> list[str]:
     """Remove what `sync_folder` wrote, and return a warning for each file that was edited since."""
-    manifest, edited = Manifest.of(target), {}
+    manifest, edited = _of_export(target), {}
     for name, before in manifest.files.items():
         if _state(target, name) in (None, before):
             _remove(target / name, target)
@@ -79,6 +95,12 @@ def remove_exported(target: Path) -> list[str]:
     elif manifest.owner:
         _remove(target / MANIFEST, target.parent)
     return [f"{target / name} was edited, so it stays, and is OUT OF DATE." for name in edited]
+
+
+def _of_export(target: Path) -> Manifest:
+    if (manifest := Manifest.of(target)).owner in (RUN, ANALYZE):
+        raise UserError(f"{target} holds other results of {manifest.owner}. Move that folder.")
+    return manifest
 
 
 def _state(target: Path, name: str) -> str | None:

@@ -1,12 +1,15 @@
 """Export one run's final policy, with its card and its evaluation."""
 
+import os
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from rltrials.errors import UserError
 from rltrials.export.load_policy import DESCRIPTION, ExportRecord, spaces_of
-from rltrials.export.manifest import MANIFEST, Manifest, sync_folder
+from rltrials.export.manifest import MANIFEST, Manifest, require_outside_studies, sync_folder
 from rltrials.export.model_card import ModelCards
 from rltrials.plan.study import Study
 from rltrials.reporting.redaction import redact
@@ -38,18 +41,30 @@ class PolicyExport:
         """Write it into a folder that is new, empty or its own. Returns warnings."""
         if target.exists() and not target.is_dir():
             raise UserError(f"--out {target} is a file. Name a new folder.")
+        require_outside_studies(target)
         earlier = Manifest.of(target)
         if target.exists() and any(target.iterdir()):
             earlier.require_owner(self.owner, f"--out {target}", "folder")
-        # Beside the target, since the system's scratch space may not hold a merged model.
         parent = target.resolve().parent
         parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=parent, prefix=".rltrials") as scratch:
-            self.write(Path(scratch))
+        with self.staged(parent) as scratch:
             if earlier.owner is None:  # Written first, so that an interrupted export can be redone.
                 empty = Manifest(owner=self.owner, protocol=self.protocol, files={})
                 empty.write(target / MANIFEST)
-            return sync_folder(Path(scratch), target, self.owner, self.protocol)
+            return sync_folder(scratch, target, self.owner, self.protocol)
+
+    @contextmanager
+    def staged(self, parent: Path | None = None) -> Iterator[Path]:
+        """The export in a scratch folder, by default within the run's.
+
+        The system's scratch space may not hold a merged model, so it serves only for a run that
+        may not be written to.
+        """
+        if not parent and os.access(self._run.paths.folder, os.W_OK):
+            parent = self._run.paths.folder
+        with tempfile.TemporaryDirectory(dir=parent, prefix=".rltrials") as scratch:
+            self.write(Path(scratch))
+            yield Path(scratch)
 
     def write(self, folder: Path) -> None:
         """Fill an empty folder."""

@@ -1,7 +1,7 @@
 """Every path within a study's folder. docs/reference/files.md says what each one holds."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -110,6 +110,7 @@ class SummaryPaths:
         self.scores, self.episodes = folder / "scores.csv", folder / "episodes.csv"
         self.stats, self.report = folder / "stats.json", folder / "report.html"
         self.ledger_csv, self.ledger_md = folder / "ledger.csv", folder / "ledger.md"
+        self.ledgers = (self.ledger_csv, self.ledger_md)
         self.figures, self.clips = folder / "figures", folder / "clips"
         self.paper, self.cards = folder / "paper", folder / "cards"
         self.superseded, self.set_aside = folder / "superseded.json", folder / "set-aside"
@@ -122,6 +123,9 @@ class SummaryPaths:
 
     def figure(self, name: str, suffix: str) -> Path:
         return self.figures / f"{name}.{suffix}"
+
+    def figure_files(self, names: Iterable[str]) -> list[Path]:
+        return [self.figure(name, suffix) for name in names for suffix in FIGURE_FORMATS]
 
     def clip(self, arm: str) -> Path:
         return self.clips / f"{arm}.gif"
@@ -141,7 +145,7 @@ class StudyPaths:
         self.folder = folder
         self.inputs, self.frozen_plans = folder / "inputs", folder / ".plans"
         self.registration, self.alerts = folder / "registration.json", folder / "alerts.jsonl"
-        self.controller_lock = folder / ".controller"
+        self.controller_lock, self.manifest_lock = folder / ".controller", folder / ".manifest"
         self.other_results = folder / "other-results.json"
         self.revisions = folder / "revisions.json"
 
@@ -205,9 +209,17 @@ class StudyPaths:
         """The copies within the folders of runs."""
         return self.folder.glob("*/*/*/attempts/[!.]*.json")
 
+    def has_begun(self) -> bool:
+        """Whether a study has ever been started here. Copies often leave out dot files."""
+        return self.frozen_plans.is_dir() or any(self.folder.glob("attempts/*/*/**/*-1.json"))
+
     def has_results(self) -> bool:
-        patterns = ("*/*/*/curve.jsonl", "*/*/*/evaluation-*.json")
-        return any(any(self.folder.glob(pattern)) for pattern in patterns)
+        """A curve begins with a line for its format. A script that has `exited` has a log."""
+        curves = (
+            file.read_bytes().count(b"\n") > 1 for file in self.folder.glob("*/*/*/curve.jsonl")
+        )
+        patterns = ("*/*/*/evaluation-*.json", "*/*/*/work/exited")
+        return any(curves) or any(any(self.folder.glob(pattern)) for pattern in patterns)
 
     def stored_runs(self) -> Iterator[tuple[RunKey, RunPaths]]:
         """The training runs that have begun here, under any plan."""
