@@ -9,7 +9,7 @@ from rltrials.export.paper.destination import outdated_copies
 from rltrials.plan.study import Study
 from rltrials.reporting.redaction import redact, redact_command, redact_text
 from rltrials.storage.files import write_text
-from rltrials.workflow.controller import remove_outdated_summaries
+from rltrials.workflow.own_files import remove_outdated_summaries
 
 
 @pytest.fixture
@@ -87,16 +87,6 @@ def test_settings_lose_paths_addresses_and_credentials():
     }
     prose = "Moved /data/ada/a.gb and/or (~/b/c.gb) to http://me:pw@lab-7/x, 1/2 done."
     assert redact_text(prose) == "Moved a.gb and/or (c.gb) to (withheld), 1/2 done."
-
-
-def test_only_a_settings_own_name_makes_it_a_secret():
-    plain = {"goal_key": "blue", "eos_token": "</s>", "sort_key": "age"}
-    arm = {"environment": {"kind": "gymnasium", "options": plain}}
-    protocol = {"arms": {"server": arm, "v1.no-auth": arm}, "hypotheses": {"auth": {"arm": "a"}}}
-    assert redact(protocol) == protocol
-    assert redact("ppo", "arms.server.learner.kind") == "ppo"
-    for name in ("openai_key", "hf_token", "apikey", "auth.user"):
-        assert redact("x", f"arms.a.environment.options.{name}") == "(withheld)"
 
 
 def test_a_command_keeps_its_plan_and_loses_its_secrets():

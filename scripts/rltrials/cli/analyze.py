@@ -85,9 +85,7 @@ def analyze(
     stats = summarise(rows, episodes, design)
     command = ["rltrials", *(redact_text(readable(word)) for word in sys.argv[1:])]
     try:
-        stats.write(SummaryPaths(out).stats)
-        if figures:
-            write_analysis(SummaryPaths(out), design, stats, command)
+        write_analysis(SummaryPaths(out), design, stats, command, figures)
     except OSError as error:
         raise UserError(f"Cannot write to {out}: {error.strerror}. Choose another --out.") from None
     print_results(stats)

@@ -18,19 +18,22 @@ from rltrials.reporting.terminal import print_table
 from rltrials.reporting.wording import number
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.instruction_sets import hold_process
-from rltrials.storage.ledger import write_ledger
 from rltrials.storage.paths import RunKey, registration_file
 from rltrials.storage.problems import describe
 from rltrials.training.gpu_leases import LOCAL_GPUS, lease_folder, lease_gpus, local_pool
 from rltrials.units import duration, size
 from rltrials.workflow.machine import jobs_that_fit, local_gpus
+from rltrials.workflow.own_files import require_room, update_ledger
 from rltrials.workflow.preflight import check_components
 
 Task = Annotated[str | None, typer.Option(help="The run's task, in a suite.")]
 
 
 def status(files: Files = None, config: Config = None) -> None:
-    """Show each run as waiting, running, done or failed, and the stage that the study is in."""
+    """Show each run as waiting, running, done or failed, and the stage that the study is in.
+
+    It reads the plan, which imports the code that the plan names. `rltrials watch` imports none.
+    """
     grid = open_grid(files, config)[1]
     attempts = read_attempts(grid.paths)
     statuses = study_status(grid, attempts)
@@ -81,7 +84,7 @@ def estimate(
     for arm in grid.trained_arms() if plan.tuning else ():
         runs[f"{arm} (trials)"] = len(grid.searches[arm.name].tuning.seeds)
         costs[f"{arm} (trials)"] = trial_cost(study, arm, costs[str(arm)])
-    write_ledger(study.paths)
+    update_ledger(study)
     print_table(
         ["Arm", "Runs", "Steps/s", "Training", "Evaluation", "Disk"],
         (
@@ -136,7 +139,7 @@ def evaluate(
 
     with _ready_study(files, config, "evaluate") as study:
         path, entries = evaluate_checkpoint(study, study.trained_run(RunKey(arm, seed, task)), step)
-    write_ledger(study.paths)
+    update_ledger(study)
     print_table(
         [f"At step {entries[0].step:,}", *(entry.task for entry in entries)],
         ([name, *(number(e.scores[name]) for e in entries)] for name in entries[0].scores),
@@ -175,6 +178,7 @@ def _ready_study(files: Files, config: Config, stage: str) -> Iterator[Study]:
     study = Study(*open_grid(files, config), registration=None)
     hold_process(study.plan.instruction_set)
     check_components(study)
+    require_room(study)
     pool = local_gpus(study.plan, offered=None)
     os.environ[LOCAL_GPUS] = ",".join(pool)
     for key, recipe in study.grid.recipes().items():

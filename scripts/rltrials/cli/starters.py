@@ -2,6 +2,8 @@
 
 import json
 import re
+from contextlib import suppress
+from os.path import lexists
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
@@ -43,7 +45,7 @@ def write_starter(name: str, starter: str, folder: Path) -> list[Path]:
     if starter not in known:
         raise UserError(f"--from: there is no starter {starter!r}. {suggest(starter, known)}")
     source, plan = known[starter], folder / f"{name}.yaml"
-    if plan.exists():
+    if lexists(plan):
         raise UserError(f"{plan} exists already. Choose another name.")
 
     text = re.sub(r"(?m)^# yaml-language-server:.*\n", "", source.read_text(encoding="utf-8"))
@@ -51,14 +53,24 @@ def write_starter(name: str, starter: str, folder: Path) -> list[Path]:
     study = name if plain else f'"{name}"'
     text = re.sub(r"(?m)^study: \S+", f"study: {study}", text)
     write_text(plan, f"# yaml-language-server: $schema={SCHEMA}\n{text}")
-    write_text(folder / SCHEMA, json.dumps(plan_schema(), indent=1) + "\n")
 
     patterns = ("*.py", "*.jsonl") if starter in EXAMPLES else (f"{starter}/*",)
     wanted = [path for pattern in patterns for path in source.parent.glob(pattern)]
     if name == starter:  # A bundled study under its own name keeps its registration.
         wanted += source.parent.glob(f"{starter}.registration.json")
     places = {folder / path.relative_to(source.parent): path for path in sorted(wanted)}
-    copied = [place for place in places if not place.exists()]
+    copied = [place for place in places if not lexists(place)]
     for place in copied:
         write_text(place, places[place].read_text(encoding="utf-8"))
-    return [plan, *copied, folder / SCHEMA]
+    return [plan, *copied, *_write_schema(folder / SCHEMA)]
+
+
+def _write_schema(path: Path) -> list[Path]:
+    """It takes the place only of a schema of ours, which may be that of an earlier release."""
+    schema, is_ours = plan_schema(), not lexists(path)
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        is_ours = json.loads(path.read_bytes())["description"] == schema["description"]
+    if not is_ours or path.is_symlink():
+        return []
+    write_text(path, json.dumps(schema, indent=1) + "\n")
+    return [path]

@@ -1,4 +1,4 @@
-"""The figures, the report and the paper's files of scores from elsewhere."""
+"""The statistics, the figures, the report and the paper's files of scores from elsewhere."""
 
 import tempfile
 from collections.abc import Sequence
@@ -6,7 +6,8 @@ from pathlib import Path
 
 from rltrials.analysis.design import Design
 from rltrials.errors import warn
-from rltrials.export.manifest import sync_folder
+from rltrials.export.manifest import ANALYZE, require_outside_studies, sync_folder
+from rltrials.export.own_summaries import OwnSummaries, refuse
 from rltrials.export.paper.documents import write_analysis_paper
 from rltrials.figures.base import Figure, FigureData
 from rltrials.figures.render import save_figure
@@ -15,25 +16,42 @@ from rltrials.figures.tasks import TaskCurves
 from rltrials.importers.files import readable
 from rltrials.reporting.report import write_page
 from rltrials.settings.base import digest
-from rltrials.storage.paths import FIGURE_FORMATS, SummaryPaths, folder_name
+from rltrials.storage.paths import SummaryPaths, folder_name
 from rltrials.storage.stats import Stats
 
 
 def write_analysis(
-    summaries: SummaryPaths, design: Design, stats: Stats, command: Sequence[str]
+    summaries: SummaryPaths, design: Design, stats: Stats, command: Sequence[str], draw: bool
 ) -> None:
-    known: dict[str, Figure] = {**STANDARD_FIGURES, "task_curves": TaskCurves()}
-    unwanted = {
-        name for name, figure in STANDARD_FIGURES.items() if figure.paired and not stats.paired
+    """Takes the place of any earlier analysis. Without `draw`, there is only stats.json."""
+    figures: dict[str, Figure] = {
+        name: figure
+        for name, figure in STANDARD_FIGURES.items()
+        if stats.paired or not figure.paired
     }
-    unwanted |= {"task_curves"} if len(stats.tasks) == 1 else set()
-    figures = {name: figure for name, figure in known.items() if name not in unwanted}
+    figures |= {"task_curves": TaskCurves()} if len(stats.tasks) > 1 else {}
+    wanted = [summaries.stats]
+    wanted += [summaries.report, *summaries.figure_files(figures)] if draw else []
+    require_outside_studies(summaries.folder)
+    own = OwnSummaries(summaries, ANALYZE)
+    refuse(own.strangers(wanted), "choose another --out")
+    own.adopt(wanted)
+    own.clear()
+    with own.writing(*wanted):
+        stats.write(summaries.stats)
+        if draw:
+            _draw(summaries, design, stats, figures, command)
+
+
+def _draw(
+    summaries: SummaryPaths,
+    design: Design,
+    stats: Stats,
+    figures: dict[str, Figure],
+    command: Sequence[str],
+) -> None:
     for name, figure in figures.items():
         save_figure(figure, FigureData(stats), summaries, name)
-    for name in unwanted:  # One left by an earlier analysis would pass for part of this one.
-        for suffix in FIGURE_FORMATS:
-            summaries.figure(name, suffix).unlink(missing_ok=True)
-
     name = folder_name(readable(summaries.folder.resolve().name)) or "analysis"
     write_page(summaries, design, stats, figures, name, command)
     with tempfile.TemporaryDirectory() as scratch:

@@ -8,7 +8,6 @@ from itertools import zip_longest
 from rltrials.plan.study import Study
 from rltrials.reporting.evaluations import read_evaluation
 from rltrials.storage.files import write_bytes
-from rltrials.storage.paths import glob
 from rltrials.storage.runs import ReplayedEpisode, ReplayRecord, Turn
 
 MAX_TURNS = 40
@@ -37,8 +36,6 @@ def read_replays(study: Study) -> Iterator[Replay]:
 
 
 def write_clips(study: Study, replays: Sequence[Replay]) -> None:
-    for clip in glob(study.summaries.clip("*")):
-        clip.unlink()
     for replay in replays:
         if replay.final and replay.final.gif:
             write_bytes(study.summaries.clip(replay.arm), base64.b64decode(replay.final.gif))

@@ -8,9 +8,10 @@ import hashlib
 import json
 import logging
 import os
+import re
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -86,7 +87,9 @@ def checkpoint_steps(run: RunPaths) -> int:
 
 
 def remove_checkpoints(run: RunPaths) -> None:
-    shutil.rmtree(run.checkpoints, ignore_errors=True)
+    with suppress(OSError):  # There is no such folder, or a user keeps something in it.
+        _remove_others(run, [])
+        run.checkpoints.rmdir()
 
 
 def keep_last_checkpoint(run: RunPaths, budget: int) -> None:
@@ -125,12 +128,14 @@ def _share(source: Path, target: Path) -> None:
 
 def _remove_others(run: RunPaths, kept: list[int]) -> None:
     for old in sorted(run.checkpoints.iterdir(), key=Path.is_dir):
-        if old.stem not in map(str, kept):
+        is_ours = re.fullmatch(r"\d+(\.ckpt)?|\.\d+\..*tmp", old.name)
+        if is_ours and old.stem not in map(str, kept):
             shutil.rmtree(old) if old.is_dir() else old.unlink()
 
 
 def _newest_first(run: RunPaths) -> list[int]:
-    return sorted((int(path.stem) for path in run.checkpoints.glob("*.ckpt")), reverse=True)
+    names = (path.stem for path in run.checkpoints.glob("*.ckpt"))
+    return sorted(map(int, filter(str.isdecimal, names)), reverse=True)
 
 
 def _checksum(header: bytes, state: bytes) -> bytes:

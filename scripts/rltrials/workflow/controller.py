@@ -7,21 +7,19 @@ import sys
 import time
 from contextlib import suppress
 from functools import cache
+from pathlib import Path
 
 from rltrials.errors import UserError, exit_on_user_error, explain, warn
-from rltrials.export.manifest import remove_exported
 from rltrials.export.paper.destination import outdated_copies
 from rltrials.monitoring.monitor import Monitor
 from rltrials.monitoring.progress import ProgressDisplay
 from rltrials.monitoring.status import current_problems, study_status
 from rltrials.plan.other_results import remember_folder
 from rltrials.plan.registration import bind_results
-from rltrials.plan.study import Study
 from rltrials.reporting.terminal import print_results
 from rltrials.reporting.wording import registration_status
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.instruction_sets import hold_children
-from rltrials.storage.ledger import write_ledger
 from rltrials.storage.locks import lock
 from rltrials.storage.problems import describe
 from rltrials.training.gpu_leases import LOCAL_GPUS
@@ -31,6 +29,13 @@ from rltrials.workflow.job_summary import job_summary
 from rltrials.workflow.keep_awake import keep_awake
 from rltrials.workflow.loading import FROZEN_PLAN
 from rltrials.workflow.machine import local_gpus, warn_of_memory
+from rltrials.workflow.own_files import (
+    own_summaries,
+    remove_outdated_summaries,
+    require_room,
+    summary_files,
+    update_ledger,
+)
 from rltrials.workflow.processes.client import ADDRESS
 from rltrials.workflow.processes.fork_server import ForkServer
 from rltrials.workflow.snakemake_adapter import fail_lost_slurm_jobs
@@ -49,10 +54,27 @@ class Controller:
         self._monitor: Monitor | None = None
         self.start, self.succeed, self.fail = map(cache, (self._start, self._succeed, self._fail))
         dag.snakemake.replace_job_table(lambda: print(job_summary(dag), file=sys.stderr))
+        if dag.snakemake.is_controller:
+            dag.snakemake.before_dag(self._guard_files)
         if dag.snakemake.is_module:
             dag.snakemake.add_handler("start", self.start)
             dag.snakemake.add_handler("success", self.succeed)
             dag.snakemake.add_handler("error", self.fail)
+
+    @exit_on_user_error()
+    def _guard_files(self) -> None:
+        require_room(self._study)
+        own = own_summaries(self._study)
+        outputs = {*summary_files(self._study), *own.paths.ledgers}
+        if any(path in outputs and path.parent == own.paths.figures for path in own.edited()):
+            self._snakemake.force("figure")  # The report and the paper would take it for ours.
+
+        def remove(path: Path) -> None:
+            if path in outputs:
+                own.adopt(outputs)  # The file that shows them to be ours may be the next to go.
+                own.remove(path)
+
+        self._snakemake.before_removal(remove)
 
     def _start(self) -> None:
         with exit_on_user_error():
@@ -118,7 +140,7 @@ class Controller:
         if self._fork_server:
             self._fork_server.close()
         with suppress(OSError):  # The records are safe, and the next run writes the ledger.
-            write_ledger(self._study.paths)
+            update_ledger(self._study)
         if self._monitor:
             self._monitor.end(succeeded)
         try:
@@ -179,14 +201,3 @@ def _on_first_interrupt(*_: object) -> None:
     """The second is for the jobs, and would break Snakemake's wait for them. The third ends us."""
     signal.signal(signal.SIGINT, lambda *_: signal.signal(signal.SIGINT, signal.SIG_DFL))
     raise KeyboardInterrupt
-
-
-def remove_outdated_summaries(study: Study) -> None:
-    """Those of another protocol must not pass for this one's, even if it never finishes."""
-    if study.protocol_file.exists():
-        return
-    for path in study.summaries.existing():
-        path.unlink()
-    for folder in (study.summaries.paper, study.summaries.cards):
-        for warning in remove_exported(folder):
-            warn(warning)

@@ -10,6 +10,7 @@ from typing import Any
 
 import snakemake.cli
 from snakemake.common import NOTHING_TO_BE_DONE_MSG
+from snakemake.io import _IOFile
 from snakemake.logging import logger
 from snakemake_interface_logger_plugins.common import LogEvent
 
@@ -81,6 +82,16 @@ class Snakemake:
             theirs()
 
         self._workflow._build_dag = both
+
+    def before_removal(self, ours: Callable[[Path], None]) -> None:
+        """Snakemake deletes an output before its job, after a failure, and when it is asked to."""
+        theirs = _IOFile.remove
+
+        async def both(file: Any, *arguments: Any, **options: Any) -> None:
+            ours(Path(file))
+            await theirs(file, *arguments, **options)
+
+        _IOFile.remove = both
 
     def will_run(self, *names: str) -> bool:
         """Whether these rules have jobs to do, whatever the importer of a module calls them."""

@@ -2,6 +2,7 @@
 
 import itertools
 from contextlib import closing, suppress
+from os.path import lexists
 from pathlib import Path
 
 from rltrials.environments.gameboy.button_scripts import adopt, play_to
@@ -74,7 +75,7 @@ class ManualPlay:
         if start == POWER_ON:
             return
         if start in self._spec.states:
-            picture = self._saves.with_name(f"{start}-failed.png")
+            picture = self._unused(f"{start}-failed-", ".png")
             window.load(play_to(self._game, self._rom, start, self._states, picture))
         elif Path(start).expanduser().exists():
             load_file(window, Path(start).expanduser())
@@ -97,15 +98,15 @@ class ManualPlay:
             return f"Kept {kept}, which is not {goal.name}: {faults}."
         note = ""
         if goal.path.exists() and not self._reached:
-            note = f" The file that was there is now {goal.path.rename(self._next_save())}."
+            note = f" The file that was there is now {goal.path.rename(self._unused())}."
         self._reached = True
         write_bytes(goal.path, state)
         return f"Saved {goal.path}: its checks pass.{note}"
 
     def _store(self, state: bytes) -> Path:
-        write_bytes(path := self._next_save(), state)
+        write_bytes(path := self._unused(), state)
         return path
 
-    def _next_save(self) -> Path:
-        paths = (self._saves / f"{number}.state" for number in itertools.count(1))
-        return next(path for path in paths if not path.exists())
+    def _unused(self, prefix: str = "", suffix: str = ".state") -> Path:
+        paths = (self._saves / f"{prefix}{number}{suffix}" for number in itertools.count(1))
+        return next(path for path in paths if not lexists(path))

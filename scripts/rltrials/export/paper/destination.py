@@ -24,6 +24,8 @@ def destination(study: Study) -> Path | None:
         raise UserError(
             f"paper: {folder} lies among the study's results. Name the folder of your paper."
         )
+    if (manifest := Manifest.of(folder)).owner:
+        manifest.require_owner(paper_name(study), f"paper: {folder}", "folder")
     return folder
 
 

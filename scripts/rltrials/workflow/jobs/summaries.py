@@ -17,9 +17,9 @@ from rltrials.reporting.summary_inputs import SummaryInputs
 from rltrials.settings.base import digest
 from rltrials.storage.attempts import RESULT_JOBS, read_attempts
 from rltrials.storage.files import write_text
-from rltrials.storage.ledger import write_ledger
 from rltrials.storage.summary_files import file_hashes
 from rltrials.workflow.jobs.compute import keep_to_winner
+from rltrials.workflow.own_files import clips, own_summaries, update_ledger
 
 
 def scores(study: Study) -> None:
@@ -31,12 +31,13 @@ def scores(study: Study) -> None:
     inputs = SummaryInputs.of(study)
     inputs.other_results = recorded_results(paths)
     evaluated = read_evaluations(inputs, paths)
-    write_text(files.scores, scores_csv(inputs, evaluated))
-    write_text(files.episodes, episodes_csv(inputs, evaluated))
-    tables = file_hashes(paths, [files.scores, files.episodes])
-    inputs.basis = digest([study.protocol_key, *tables.values()])
-    inputs.files = tables | file_hashes(paths, _sources(study, inputs))
-    inputs.write(study.protocol_file)
+    with own_summaries(study).writing(files.scores, files.episodes, study.protocol_file):
+        write_text(files.scores, scores_csv(inputs, evaluated))
+        write_text(files.episodes, episodes_csv(inputs, evaluated))
+        tables = file_hashes(paths, [files.scores, files.episodes])
+        inputs.basis = digest([study.protocol_key, *tables.values()])
+        inputs.files = tables | file_hashes(paths, _sources(study, inputs))
+        inputs.write(study.protocol_file)
 
 
 def _sources(study: Study, inputs: SummaryInputs) -> Iterator[Path]:
@@ -57,24 +58,29 @@ def stats(study: Study) -> None:
     from rltrials.reporting.summaries import Summaries
 
     inputs = SummaryInputs.read(study.protocol_file)
-    Summaries(inputs, study.paths).stats().write(study.summaries.stats)
+    with own_summaries(study).writing(study.summaries.stats):
+        Summaries(inputs, study.paths).stats().write(study.summaries.stats)
 
 
 def figure(study: Study, name: str) -> None:
     from rltrials.figures.render import save_figure
 
     figure = study_figures(study.grid)[name]
-    save_figure(figure, figure_data(study, figure), study.summaries, name)
+    with own_summaries(study).writing(*study.summaries.figure_files([name])):
+        save_figure(figure, figure_data(study, figure), study.summaries, name)
 
 
 def ledger(study: Study) -> None:
-    write_ledger(study.paths, study.plan.exploratory)
+    update_ledger(study, study.plan.exploratory)
 
 
 def report(study: Study) -> None:
     from rltrials.reporting.report import write_report
 
-    write_report(study)
+    own = own_summaries(study)
+    own.remove(*(path for path in own.listed() if path.parent == own.paths.clips))
+    with own.writing(own.paths.report, *clips(study)):
+        write_report(study)
 
 
 def paper(study: Study) -> None:
