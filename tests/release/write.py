@@ -218,7 +218,7 @@ def bundled(part):
     pinned = {}
     for pattern in ("config.yaml", "studies/*.yaml", "examples/*/plan.yaml"):
         for plan in sorted(RELEASE.glob(pattern)):
-            if plan.parent.name == "openenv":  # Even a listing asks its server.
+            if plan.parent.name in ("openenv", "trl"):  # They need a server, and a user's data.
                 continue
             study = yaml.safe_load(plan.read_text())["study"]
             file = plan.with_name(f"{study}.registration.json")
