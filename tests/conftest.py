@@ -89,7 +89,9 @@ class Lab:
     def write_two_stages(self):
         """Three seeds of two arms are too few for the claim, and a fourth decides it."""
         claim = {"id": "H1", "arm": "a", "non_inferior_to": "b", "margin": 50}
-        self.write_dial({"a": {}, "b": {}}, seeds=[1, 2, 3, 4], stages=3, hypotheses=[claim])
+        self.write_dial(
+            {"a": {}, "b": {"mean": 1}}, seeds=[1, 2, 3, 4], stages=3, hypotheses=[claim]
+        )
 
     def study(self, **config):
         grid = self.grid(**config)

@@ -1,68 +1,97 @@
 """The `comparisons` of stats.json: each hypothesis with its evidence, verdict and sentence."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from rltrials.analysis import estimates, proportions
 from rltrials.analysis.bootstrap import TAIL, Statistic, stretched_interval
+from rltrials.analysis.copies import counting_once, without_repeats
 from rltrials.analysis.design import Design
+from rltrials.analysis.failures import ranked
 from rltrials.analysis.normalization import normalized, reference_scores
 from rltrials.analysis.questions import QuestionSpread
-from rltrials.analysis.samples import wins
+from rltrials.analysis.samples import Sample, wins
 from rltrials.analysis.scores import ArmScores, ScoreTable, scores_by_arm
 from rltrials.analysis.sentences import sentence
 from rltrials.analysis.steps_to_threshold import StepsToThreshold, ratio_bounds, ratio_interval
-from rltrials.analysis.verdicts import decide, decide_at_look, score_evidence, step_evidence
+from rltrials.analysis.verdicts import (
+    decide,
+    decide_at_look,
+    score_evidence,
+    step_evidence,
+    to_beat,
+)
 from rltrials.analysis.welch import Contrast
 from rltrials.errors import UserError
+from rltrials.plan.decision_rule import ANALYSIS_VERSION
 from rltrials.plan.factors import contrast
 from rltrials.plan.hypotheses import Hypothesis, all_pairs, pair
-from rltrials.storage.stats import Comparison, Decision, Evidence, Interval, Look, StepRatio
+from rltrials.storage.stats import Comparison, Decision, Effect, Evidence, Interval, Look, StepRatio
 
 Arms = Mapping[str, ArmScores]
 
 
-def compare(
-    rows: ScoreTable,
-    runs: Arms,
-    excluded: Collection[str],
-    design: Design,
-    episodes: ScoreTable | None = None,
-) -> list[Comparison]:
-    """`runs` holds the plan's own metric; any other is taken from `rows`.
+class Counted(NamedTuple):
+    """A study's scores as they count: each run once, and normalised if the plan says so."""
 
-    Verdicts over questions also need the final `episodes`.
-    """
-    hypotheses, entries, family = _hypotheses(runs, design), [], []
-    for hypothesis in hypotheses:
-        entry, evidence = _weigh(hypothesis, rows, episodes, runs, design)
-        entry.excluded = [name for name in entry.weights if name in excluded]
-        # An excluded claim keeps its place in the family, so an exclusion eases no other test.
-        family.append(replace(evidence, p=1.0) if entry.excluded else evidence)
-        entries.append(entry)
-    return _judged(hypotheses, entries, decide(family, design.analysis), design)
+    rows: ScoreTable
+    episodes: ScoreTable | None
+    """The final ones, which verdicts over questions need."""
+    design: Design
+    runs: Arms
+    """On the plan's own metric. Any other is taken from `rows`."""
+    raw: Arms
+    references: dict[str, Interval]
+
+    @classmethod
+    def of(cls, rows: ScoreTable, episodes: ScoreTable | None, design: Design) -> Self:
+        raw = scores_by_arm(rows, design.metric, design.raw())
+        design = counting_once(raw, design)
+        if design.repeats:
+            rows = without_repeats(rows, design)
+            episodes = episodes and without_repeats(episodes, design)
+            raw = scores_by_arm(rows, design.metric, design.raw())
+        if not (references := reference_scores(rows, design)):
+            return cls(rows, episodes, design, raw, raw, references)
+        rows = normalized(rows, references, design.metric)
+        episodes = episodes and normalized(episodes, references, design.metric)
+        runs = scores_by_arm(rows, design.metric, design)
+        return cls(rows, episodes, design, runs, raw, references)
+
+
+def compare(scores: Counted, excluded: Collection[str]) -> list[Comparison]:
+    design = scores.design
+    hypotheses = _hypotheses(scores.runs, design)
+    weighed = [_weigh(hypothesis, scores, excluded) for hypothesis in hypotheses]
+    decisions = decide([evidence for _, evidence in weighed], design.analysis)
+    return _judged(hypotheses, [entry for entry, _ in weighed], decisions, design)
 
 
 def take_look(
-    rows: ScoreTable, design: Design, earlier: Look | None, episodes: ScoreTable | None = None
+    rows: ScoreTable,
+    design: Design,
+    earlier: Look | None,
+    episodes: ScoreTable | None = None,
+    stored: Look | None = None,
 ) -> Look:
-    """The decisions after the next stage. A closed claim takes no new scores."""
+    """The decisions after the next stage. A closed claim takes no new scores.
+
+    If an older rule has `stored` this look, what it closed got no more seeds, and stays closed.
+    """
     assert design.stages is not None
     stages, number = design.stages, earlier.number + 1 if earlier else 1
-    references = reference_scores(rows, design)
-    rows = normalized(rows, references, design.metric)
-    episodes = episodes and normalized(episodes, references, design.metric)
-    runs = scores_by_arm(rows, design.metric, design)
-    hypotheses, entries = _as_before(earlier, design) if earlier else _hypotheses(runs, design), []
+    scores, last = Counted.of(rows, episodes, design), earlier or stored
+    hypotheses = _as_before(last, design) if last else _hypotheses(scores.runs, design)
+    entries = []
     found: list[Evidence | None] = []
     for index, hypothesis in enumerate(hypotheses):
         if earlier and earlier.decisions[index].status != "open":
             entry, evidence = earlier.comparisons[index].model_copy(), None
         else:
-            multiplier = stages.multiplier(number)
-            entry, evidence = _weigh(hypothesis, rows, episodes, runs, design, multiplier)
+            entry, evidence = _weigh(hypothesis, scores, (), stages.multiplier(number))
         entries.append(entry)
         found.append(evidence)
     before = earlier.decisions if earlier else []
@@ -70,9 +99,13 @@ def take_look(
     decisions = decide_at_look(
         found, before, stages, number, design.analysis, bool(design.hypotheses)
     )
+    for index, then in enumerate(stored.decisions if stored else ()):
+        if decisions[index].status == "open" != then.status:
+            decisions[index] = replace(decisions[index], status="out_of_seeds")
     entries = _judged(hypotheses, entries, decisions, design)
     needed = {name for entry in entries if entry.status == "open" for name in entry.weights}
     return Look(
+        rule=ANALYSIS_VERSION,
         number=number,
         seeds=list(stages.seeds_at(number)),
         continuing=[name for name in design.names if name in needed],
@@ -110,13 +143,54 @@ def _judged(
 
 
 def _weigh(
-    hypothesis: Hypothesis,
-    rows: ScoreTable,
-    episodes: ScoreTable | None,
-    runs: Arms,
-    design: Design,
-    multiplier: int = 1,
+    hypothesis: Hypothesis, scores: Counted, excluded: Collection[str], multiplier: int = 1
 ) -> tuple[Comparison, Evidence]:
+    entry, evidence = _measure(hypothesis, scores, multiplier)
+    entry.excluded = [name for name in entry.weights if name in excluded]
+    entry.remarks = _about(entry, scores.design.remarks)
+    if copied := [name for name in entry.weights if name in scores.design.repeats]:
+        entry.remarks.append(f"Seeds of {' and '.join(copied)} that are the same run count once.")
+    side = {"better": 1, "non_inferior": 1, "worse": -1}.get(evidence.verdict_if_significant, 0)
+    favoured = [name for name, weight in entry.weights.items() if weight * side >= 0]
+    entry.withheld = next(_obstacles(hypothesis, entry, evidence, favoured, scores.design), "")
+    if entry.withheld:  # It keeps its place in the family, so that it eases no other test.
+        return entry, Evidence(1.0, evidence.least_p, "inconclusive", 1.0, withheld=True)
+    failed = [name for name, count in zip(entry.weights, entry.failed_runs, strict=True) if count]
+    winners = failed if evidence.verdict_if_significant != "inconclusive" else []
+    winners = [name for name in winners if name in favoured]
+    losers = [name for name in failed if name not in winners]
+    return entry, replace(evidence, failed_winners=tuple(winners), failed_losers=tuple(losers))
+
+
+def _obstacles(
+    hypothesis: Hypothesis,
+    entry: Comparison,
+    evidence: Evidence,
+    favoured: Collection[str],
+    design: Design,
+) -> Iterator[str]:
+    if entry.excluded:
+        yield f"The plan leaves out unstable arms ({', '.join(entry.excluded)})."
+    yield from _about(entry, design.withheld)
+    yield from (reason for arms, reason in design.entangled if set(arms) <= entry.weights.keys())
+    unfloored = [name for name in entry.unfloored if name in favoured]
+    if unfloored and hypothesis.on_means and evidence.verdict_if_significant != "inconclusive":
+        yield (
+            f"Runs of {' and '.join(unfloored)} failed, so a mean is unknown without the least "
+            "that a run can score. That takes an analysis.floor that no finished run ends below."
+        )
+
+
+def _about(entry: Comparison, sentences: Mapping[str, str]) -> list[str]:
+    """A stored look keeps a pair's direction, though the plan's lines may have been moved."""
+    names = [entry.id] if entry.id else [entry.name, pair(entry.b, entry.a).id]
+    return [sentences[name] for name in names if name in sentences]
+
+
+def _measure(
+    hypothesis: Hypothesis, scores: Counted, multiplier: int
+) -> tuple[Comparison, Evidence]:
+    rows, episodes, design, runs, *_ = scores
     metric, weights = hypothesis.metric or design.metric, contrast(hypothesis, design.cells)
     if metric != design.metric:
         # Another metric need only exist for these arms, at the steps that the claim uses.
@@ -131,7 +205,7 @@ def _weigh(
     entry = _differences(hypothesis, weights, arms, design, multiplier, questions)
     weighted = [(weights[name], runs[name].sample(sign)) for name in weights]
     if hypothesis.arm:
-        (_, a), (_, b) = weighted
+        a, b = (ranked(sample) for _, sample in weighted)
         entry.iqm = estimates.iqm(arms[0].final).item(), estimates.iqm(arms[1].final).item()
         entry.probability_of_improvement = proportions.improvement(a, b)
         entry.probability_of_improvement_ci = proportions.improvement_interval(a, b, multiplier)
@@ -139,6 +213,7 @@ def _weigh(
         entry.rliable_ci = {"probability_of_improvement": (low, high)}
         entry.improvement_by_seed = wins(a.scores, b.scores).mean(axis=(0, 2)).tolist()
     if hypothesis.reaches is None:
+        entry.effect = _effect(hypothesis, entry, [it for _, it in weighted], design, multiplier)
         return entry, score_evidence(hypothesis, weighted, design.analysis, questions)
 
     if untrained := [name for name in weights if name in design.baselines]:
@@ -148,7 +223,9 @@ def _weigh(
         )
     goal = sign * hypothesis.reaches
     first, second = (
-        StepsToThreshold.at(goal, np.where(arm.floored, np.nan, sign * arm.curves), arm.steps)
+        StepsToThreshold.at(
+            goal, np.where(arm.floored, np.nan, sign * arm.curves), arm.steps, arm.failed.any(1)
+        )
         for arm in arms
     )
     entry.step_ratio = StepRatio(
@@ -158,6 +235,29 @@ def _weigh(
         censored=[int(np.isinf(arm.steps).sum()) for arm in (first, second)],
     )
     return entry, step_evidence(hypothesis, first, second, design.analysis, multiplier)
+
+
+def _effect(
+    hypothesis: Hypothesis,
+    entry: Comparison,
+    samples: Sequence[Sample],
+    design: Design,
+    multiplier: int,
+) -> Effect:
+    if hypothesis.on_means:
+        level = 1 - 2 * (design.analysis.alpha if hypothesis.margin else TAIL)
+        ends = entry.margin_ci if hypothesis.margin else entry.difference_ci
+        return Effect(of="mean_difference", value=entry.difference, ci=ends, level=level)
+    a, by = ranked(samples[0]), hypothesis.by
+    if proportions.improvement(a, ranked(samples[1])) < 0.5:
+        by = 0  # Then the test is of `worse`, which takes nothing off.
+    b = to_beat(samples[1], by)
+    return Effect(
+        of="probability_of_improvement",
+        value=proportions.improvement(a, b),
+        ci=proportions.improvement_interval(a, b, multiplier),
+        by=by,
+    )
 
 
 def _differences(
@@ -197,6 +297,7 @@ def _differences(
         questions=questions.questions if questions else None,
         question_groups=questions.groups if questions else None,
         failed_runs=tuple(arm.failed_runs for arm in arms),
+        unfloored=[name for name, arm in zip(weights, arms, strict=True) if not arm.true_floor],
         difference_of="mean" if hypothesis.on_means else "iqm",
         difference=difference,
         difference_ci=ends,

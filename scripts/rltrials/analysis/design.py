@@ -15,6 +15,8 @@ from rltrials.plan.study import Study
 from rltrials.storage.stats import Interval, ScoreSource
 
 RANDOM = "random"
+RunName = tuple[str, str, str | None]
+"""Arm, seed and task. None stands for all tasks."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,20 @@ class Design:
     questions: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """By task, the group of each question, if verdicts cover questions too."""
     constants: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    """By metric, the baselines whose seeds only repeat one score."""
+    """By metric, the baselines and deterministic arms whose seeds only repeat one score."""
+    withheld: Mapping[str, str] = field(default_factory=dict)
+    """By claim, why it gets no verdict."""
+    remarks: Mapping[str, str] = field(default_factory=dict)
+    """By claim, what else than the arms' methods its verdict is about."""
+    # These follow from the runs, and not from the plan.
+    true_floors: Sequence[tuple[str, str]] = ()
+    """The metrics and tasks on which failed runs score the least that a run can."""
+    same_runs: Sequence[Sequence[RunName]] = ()
+    """Among those that were trained here."""
+    repeats: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """By arm, each seed that does not count, and the seed that it is a copy of."""
+    entangled: Sequence[tuple[Sequence[str], str]] = ()
+    """Arms with copies that cannot be left out, and why no claim on all of them is tested."""
 
     @classmethod
     def of(cls, study: Study, stage: int | None = None) -> Self:
@@ -75,6 +90,12 @@ class Design:
     @property
     def names(self) -> list[str]:
         return [*self.arms, *self.baselines]
+
+    def was_run_elsewhere(self, name: str) -> bool:
+        return self.seeds is None or self.sources.get(name) == "imported"
+
+    def is_played_baseline(self, name: str) -> bool:
+        return name in self.baselines and not self.was_run_elsewhere(name)
 
     def is_normalized(self, metric: str) -> bool:
         return bool(self.references) and metric == self.metric

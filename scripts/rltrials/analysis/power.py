@@ -34,8 +34,7 @@ def simulate(
 
     def evidence(hypothesis: Hypothesis, seeds: int | None) -> Evidence:
         weighted = [
-            (weight, replace(samples[arm], scores=samples[arm].scores[:seeds]))
-            for arm, weight in contrast(hypothesis, {}).items()
+            (weight, samples[arm].first(seeds)) for arm, weight in contrast(hypothesis, {}).items()
         ]
         return score_evidence(hypothesis, weighted, analysis)
 

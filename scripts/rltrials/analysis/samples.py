@@ -1,5 +1,6 @@
 """One arm's final scores, and what the tests and intervals need to know of their spread."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -17,6 +18,16 @@ class Sample:
     constant: bool = False
     independent_tasks: bool = False
     """Each task had training runs of its own. Otherwise one run played all of a seed's tasks."""
+    failed: Array | None = None
+    """Which of the scores stand for a failed run."""
+    true_floor: bool = False
+    """Those are the least that a run can score, and not just the least that was seen."""
+    best: float = math.inf
+    """The most that a run can score."""
+
+    @property
+    def lost(self) -> Array:
+        return np.zeros(self.scores.shape, bool) if self.failed is None else self.failed
 
     @property
     def seeds(self) -> int | None:
@@ -26,6 +37,9 @@ class Sample:
     def strata(self) -> int:
         """The runs of each seed."""
         return self.scores.shape[1] if self.independent_tasks else 1
+
+    def first(self, seeds: int | None) -> Self:
+        return replace(self, scores=self.scores[:seeds], failed=self.lost[:seeds])
 
     def shifted(self, shift: float) -> Self:
         return replace(self, scores=self.scores + shift)

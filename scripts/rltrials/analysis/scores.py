@@ -74,6 +74,8 @@ class ArmScores:
     independent_tasks: bool
     limits: Interval
     """What no interval reaches past."""
+    true_floor: bool
+    """Its failed runs score the least that a run can."""
 
     @property
     def constant(self) -> bool:
@@ -106,7 +108,10 @@ class ArmScores:
 
     def sample(self, sign: int = 1, point: int = -1) -> Sample:
         """The final scores, or those at another of the `steps`."""
-        return Sample(sign * self.values[:, :, point], self.constant, self.independent_tasks)
+        sample = Sample(sign * self.values[:, :, point], self.constant, self.independent_tasks)
+        best = max(sign * limit for limit in self.limits)
+        failed = self.failed if point == -1 else None
+        return replace(sample, failed=failed, true_floor=self.true_floor, best=best)
 
     @property
     def final(self) -> Array:
@@ -151,13 +156,14 @@ def scores_by_arm(rows: ScoreTable, metric: str, design: Design) -> dict[str, Ar
         low if frame.value.min() >= low else -math.inf,
         high if frame.value.max() <= high else math.inf,
     )
-    return {name: _runs(name, arms[name], tasks, design, limits) for name in design.names}
+    return {name: _runs(name, arms[name], tasks, metric, design, limits) for name in design.names}
 
 
 def _runs(
-    arm: str, frame: pd.DataFrame, tasks: list[str], design: Design, limits: Interval
+    arm: str, frame: pd.DataFrame, tasks: list[str], metric: str, design: Design, limits: Interval
 ) -> ArmScores:
     seeds = _seeds(arm, frame, design.seeds.get(arm) if design.seeds else None)
+    seeds = [seed for seed in seeds if seed not in design.repeats.get(arm, ())]
     if len(seeds) > MAX_SEEDS or len(seeds) * len(tasks) > MAX_SCORES:
         raise UserError(
             f"{arm} has {len(seeds):,} seeds on {len(tasks):,} tasks, over the limit of "
@@ -211,6 +217,7 @@ def _runs(
         np.asarray((failed_at[:, :, None] <= task_steps).any(axis=1)),
         design.independent_tasks,
         limits,
+        all((metric, task) in design.true_floors for _, task in first),
     )
 
 

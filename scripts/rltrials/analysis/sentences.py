@@ -15,11 +15,8 @@ def number(value: float, digits: int = 3) -> str:
 
 def sentence(hypothesis: Hypothesis, entry: Comparison, design: Design) -> str:
     """The finding and its figures, followed by whatever a reader could otherwise misread."""
-    if entry.excluded:
-        return (
-            f"Whether {entry.claim} was not tested, since the plan leaves out unstable arms "
-            f"({', '.join(entry.excluded)})."
-        )
+    if entry.withheld:
+        return f"Whether {entry.claim} was not tested. {entry.withheld}"
     p, alpha = entry.p_adjusted, design.analysis.alpha
     # Rounding must not carry a p-value across the level.
     digits = next(n for n in range(3, 16) if (round(p, n) <= alpha) == (p <= alpha))
@@ -126,10 +123,16 @@ def caveats(hypothesis: Hypothesis, entry: Comparison, design: Design) -> Iterat
     ):
         if arms := [arm for arm in entry.weights if design.sources.get(arm) == source]:
             yield f"The scores of {' and '.join(arms)} {words}."
+    yield from entry.remarks
     if any(entry.failed_runs):
         counts = zip(entry.weights, entry.failed_runs, strict=True)
         failed = ", ".join(f"{count} of {arm}" for arm, count in counts if count)
-        yield f"Failed runs scored the floor ({failed})."
+        yield f"Failed runs ({failed}) ranked last" + (
+            ". With no floor known, they stand at the worst score seen, which flatters their arm's "
+            "IQM and mean."
+            if entry.unfloored
+            else ", and scored the floor."
+        )
     if entry.status == "decided" and entry.p_look != entry.look:
         yield (
             f"The verdict and its p-value are from look {entry.p_look}, and passed only once "

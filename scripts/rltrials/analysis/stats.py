@@ -5,14 +5,16 @@ from dataclasses import asdict
 
 import numpy as np
 
-from rltrials.analysis.comparisons import compare
+from rltrials.analysis.comparisons import Counted, compare
 from rltrials.analysis.design import RANDOM, Design
 from rltrials.analysis.estimates import aggregates, interval, iqm, mean
-from rltrials.analysis.normalization import normalized, reference_scores, scale_warnings
+from rltrials.analysis.failures import ranked
+from rltrials.analysis.normalization import scale_warnings
 from rltrials.analysis.paired import compare_episodes, reference_baseline
 from rltrials.analysis.proportions import profile, share_interval
 from rltrials.analysis.samples import Array, round_for_ties
-from rltrials.analysis.scores import ArmScores, ScoreTable, scores_by_arm
+from rltrials.analysis.scores import ArmScores, ScoreTable
+from rltrials.errors import listing
 from rltrials.plan.decision_rule import ANALYSIS_VERSION, underpowered
 from rltrials.storage.stats import (
     ArmStats,
@@ -38,11 +40,7 @@ def summarise(
 
     In a study with stages, the comparisons are those that its `looks` have stored.
     """
-    runs = raw = scores_by_arm(rows, design.metric, design.raw())
-    if references := reference_scores(rows, design):
-        rows = normalized(rows, references, design.metric)
-        episodes = episodes and normalized(episodes, references, design.metric)
-        runs = scores_by_arm(rows, design.metric, design)
+    rows, episodes, design, runs, raw, references = scores = Counted.of(rows, episodes, design)
     unstable = _unstable(runs, design)
     excluded = set(unstable) if design.analysis.exclude_unstable else set()
     thresholds = _thresholds(runs)
@@ -54,12 +52,15 @@ def summarise(
         # The scores decided where an arm stopped, so its intervals are those of that look.
         source = design.sources.get(name, "evaluated")
         staged = source != "imported" and stages
-        multiplier = staged.multiplier(staged.look_at(len(arm.seeds))) if staged else 1
+        copies = dict(design.repeats.get(name, {}))
+        look = staged.look_at(len(arm.seeds) + len(copies)) if staged else 1
+        multiplier = staged.multiplier(look) if staged else 1
         count, trained = len(arm.seeds) * arm.sample().strata, name in design.arms
         arms[name] = ArmStats(
             n=len(arm.seeds),
             **aggregates(arm.sample(), metric, design.analysis, arm.limits, multiplier),
             failed=arm.failed_seeds,
+            copies=copies,
             runs=count,
             failed_runs=arm.failed_runs,
             failure_rate_ci=share_interval(arm.failed_runs / count, count, multiplier)
@@ -75,15 +76,14 @@ def summarise(
             excluded=name in excluded,
             tasks={task: _task(raw[name].on_task(task), design, multiplier) for task in arm.tasks},
             curve=_curve(arm, design, multiplier),
-            profile=profile(arm.sample(sign), sign * thresholds, multiplier),
+            profile=profile(ranked(arm.sample(sign)), sign * thresholds, multiplier),
         )
-    comparisons = (
-        looks[-1].comparisons if looks else compare(rows, runs, excluded, design, episodes)
-    )
+    comparisons = looks[-1].comparisons if looks else compare(scores, excluded)
     paired: list[PairedComparison] = []
     warnings = [
         *rows.warnings,
         *_failures(arms),
+        *_copies(arms, design),
         *scale_warnings(runs, design),
         *_warnings(runs, unstable, design),
     ]
@@ -103,6 +103,7 @@ def summarise(
             most_seeds=len(stages.seeds),
             looks_planned=stages.looks,
             looks_taken=len(looks),
+            decisions=[look.decisions for look in looks],
         )
         if stages
         else None,
@@ -182,26 +183,54 @@ def _thresholds(runs: Mapping[str, ArmScores]) -> Array:
 
 
 def _failures(arms: Mapping[str, ArmStats]) -> Iterator[str]:
-    for name, arm in arms.items():
-        if arm.failed and arm.failure_rate_ci:
-            low, high = arm.failure_rate_ci
-            yield (
-                f"{arm.failed_runs} of the {arm.runs} runs of {name} failed (seed "
-                f"{', '.join(map(str, arm.failed))}), so the 95% interval of its failure rate is "
-                f"{low:.0%} to {high:.0%}. A failed run scores the floor, which the IQM can hide. "
-                "Figures and tables of episodes and of other metrics describe only the others."
-            )
+    counts = [
+        f"{arm.failed_runs} of the {arm.runs} runs of {name} failed (seed "
+        f"{', '.join(map(str, arm.failed))}), so the 95% interval of its failure rate is "
+        f"{arm.failure_rate_ci[0]:.0%} to {arm.failure_rate_ci[1]:.0%}."
+        for name, arm in arms.items()
+        if arm.failed and arm.failure_rate_ci
+    ]
+    if counts:
+        yield (
+            f"{' '.join(counts)} A failed run ranks last and scores the floor, which the IQM can "
+            "hide. Figures and tables of episodes and of other metrics describe only the others."
+        )
+
+
+def _copies(arms: Mapping[str, ArmStats], design: Design) -> Iterator[str]:
+    copied = {name: arm for name, arm in arms.items() if arm.copies and not arm.constant}
+    groups = [
+        f"seeds {listing([first, *(s for s in arm.copies if arm.copies[s] == first)], 5, ', ')} "
+        f"of {name}"
+        for name, arm in copied.items()
+        for first in dict.fromkeys(arm.copies.values())
+    ]
+    if groups:
+        yield (
+            f"Runs with the same curve or weights count once: {listing(groups)}. Check that the "
+            "seed reaches every random generator."
+        ) + (
+            " An arm's other seeds are not trained once its first three are one run. List an arm "
+            "that draws no random numbers under `analysis.deterministic`."
+            if any(arm.n == 1 and not design.was_run_elsewhere(n) for n, arm in copied.items())
+            else ""
+        )
+    declared = design.analysis.deterministic
+    if varying := [name for name in arms if name in declared and not arms[name].constant]:
+        yield f"The runs of {', '.join(varying)} differ, so they count as seeds and not as a constant."
 
 
 def _warnings(
     runs: Mapping[str, ArmScores], unstable: Mapping[str, list[str]], design: Design
 ) -> list[str]:
     fate = "left out, as the plan says" if design.analysis.exclude_unstable else "kept"
-    warnings = [
+    unstable_arms = [
         f"{name} is unstable: {len(seeds)} of {len(runs[name].seeds)} seeds ({', '.join(seeds)}) "
-        f"never beat the random baseline. The arm is {fate}."
+        "never beat the random baseline."
         for name, seeds in unstable.items()
     ]
+    subject = "The arm is" if len(unstable) == 1 else "These arms are"
+    warnings = [f"{' '.join(unstable_arms)} {subject} {fate}."] if unstable else []
     seeds = {name: arm.count for name, arm in runs.items()}
     if single := [name for name, count in seeds.items() if count == 1]:
         warnings.append(
@@ -218,26 +247,22 @@ def _warnings(
             f"{fewest} seeds, one that strikes {1 - 0.05 ** (1 / fewest):.0%} of runs would still "
             "go unseen in one study of twenty."
         )
-    warnings += [
-        f"The curve of {name} leaves out {arm.unshared_steps} steps that some of its runs lack."
-        for name, arm in runs.items()
-        if arm.unshared_steps
-    ]
+    if gaps := {name: arm.unshared_steps for name, arm in runs.items() if arm.unshared_steps}:
+        each = listing([f"{count} of {name}" for name, count in gaps.items()], separator=", ")
+        warnings.append(f"A curve leaves out the steps that some of its runs lack: {each}.")
     counts = {
         name: len(runs[name].seeds)
         for name in design.arms
-        if design.sources.get(name) != "imported"
+        if design.sources.get(name) != "imported" and name not in design.repeats
     }
     if len(set(counts.values())) > 1 and not design.stages:
-        listing = ", ".join(f"{name} has {count}" for name, count in counts.items())
-        warnings.append(f"Check that no run is missing, as the numbers of seeds differ: {listing}.")
+        each = ", ".join(f"{name} has {count}" for name, count in counts.items())
+        warnings.append(f"Check that no run is missing, as the numbers of seeds differ: {each}.")
     ends = {name: int(runs[name].steps[-1]) for name in design.arms}
     if len(set(ends.values())) > 1:
         uneven = any(len({s[-1] for s, _ in runs[name].task_curves}) > 1 for name in ends)
-        listing = ", ".join(f"{name} at {step:,}" for name, step in ends.items())
-        warnings.append(
-            f"The arms end at different steps{' (means over tasks)' * uneven}: {listing}."
-        )
+        each = ", ".join(f"{name} at {step:,}" for name, step in ends.items())
+        warnings.append(f"The arms end at different steps{' (means over tasks)' * uneven}: {each}.")
     tasks = len(runs[design.names[0]].tasks)
     if not design.stages:
         strata = tasks if design.independent_tasks else 1

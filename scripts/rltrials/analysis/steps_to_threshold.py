@@ -1,6 +1,6 @@
 """The steps that runs need to reach a score, where some never do."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -15,13 +15,19 @@ class StepsToThreshold:
     steps: Array
     """For each seed, the first snapshot at or past the score, or infinity if there is none."""
     budget: float
+    failed: Array | bool = False
+    """For each seed, whether a run of it failed."""
 
     @classmethod
-    def at(cls, score: float, curves: Array, steps: Array) -> Self:
+    def at(cls, score: float, curves: Array, steps: Array, failed: Array | bool = False) -> Self:
         """From curves of the shape (seeds, steps), with higher better."""
         reached = round_for_ties(curves) >= round_for_ties(np.array(score))
         first = np.where(reached.any(axis=1), steps[reached.argmax(axis=1)], np.inf)
-        return cls(first, float(steps[-1]))
+        return cls(first, float(steps[-1]), failed)
+
+    def failed_last(self) -> Self:
+        """As a claim in its favour sees it: a run that failed on the way never got there."""
+        return replace(self, steps=np.where(self.failed, np.inf, self.steps))
 
     @property
     def lower_bounds(self) -> Array:

@@ -2,11 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 
+import numpy as np
+
+from rltrials.analysis.failures import LAST, extreme_ranks, largest_p, lowest_ranks, ranked
 from rltrials.analysis.permutation import p_greater
 from rltrials.analysis.proportions import improvement
 from rltrials.analysis.questions import QuestionSpread
-from rltrials.analysis.samples import Sample
+from rltrials.analysis.samples import Array, Sample
 from rltrials.analysis.steps_to_threshold import StepsToThreshold, ratio_interval
 from rltrials.analysis.welch import Contrast, Weighted, brunner_munzel_p
 from rltrials.plan.decision_rule import Analysis, holm, least_p
@@ -30,7 +34,7 @@ def score_evidence(
     samples = [sample for _, sample in weighted]
     least = least_p(hypothesis, [sample.seeds for sample in samples], samples[0].strata)
     if hypothesis.on_means:
-        verdict, p, p_claim = _test_means(hypothesis, Contrast.of(weighted, questions))
+        verdict, p, p_claim = _test_means(hypothesis, weighted, questions)
     else:
         verdict, p, p_claim = _test_ranks(samples[0], samples[1], hypothesis.by, analysis)
     # Seeds that happen to agree leave a t test no spread, so it may not outdo a permutation test.
@@ -40,41 +44,59 @@ def score_evidence(
 def _test_ranks(
     a: Sample, b: Sample, by: float, analysis: Analysis
 ) -> tuple[Verdict, float, float]:
-    top = b.shifted(by)
+    top = to_beat(b, by)
     p_claim = _guarded_p(a, top)
-    if (probability := improvement(a, top)) > 0.5:
+    if (probability := improvement(ranked(a), top)) > 0.5:
         return (
             "better" if probability > analysis.improvement else "inconclusive",
             2 * p_claim,
             p_claim,
         )
-    if (probability := improvement(b, a)) > 0.5:
-        p = 2 * _guarded_p(b, a)
+    if (probability := improvement(ranked(b), ranked(a))) > 0.5:
+        p = 2 * _guarded_p(b, ranked(a))
         return "worse" if probability > analysis.improvement else "inconclusive", p, p_claim
     return "inconclusive", 1.0, p_claim
 
 
+def to_beat(sample: Sample, by: float) -> Sample:
+    """Beating a failed run by a least effect takes more than finishing."""
+    return sample.shifted(by) if by else ranked(sample)
+
+
 def _guarded_p(a: Sample, b: Sample) -> float:
     """The permutation test is exact only if the arms have equal spreads, so both must pass."""
-    return max(p_greater(a, b), brunner_munzel_p(a, b))
+    return max(
+        *(p_greater(case, b) for case in lowest_ranks(a)),
+        *(brunner_munzel_p(case, b) for case in extreme_ranks(a)),
+    )
 
 
-def _test_means(hypothesis: Hypothesis, contrast: Contrast) -> tuple[Verdict, float, float]:
+def _test_means(
+    hypothesis: Hypothesis, weighted: Weighted, questions: QuestionSpread | None
+) -> tuple[Verdict, float, float]:
+    """Equivalence and an interaction are claims of every arm in them, so they take no side."""
+
+    def p_above(bound: float, side: int = 1) -> float:
+        return largest_p(lambda case: Contrast.of(case, questions).p_above(bound), weighted, side)
+
+    def p_below(bound: float, side: int = -1) -> float:
+        return largest_p(lambda case: Contrast.of(case, questions).p_below(bound), weighted, side)
+
     if hypothesis.interaction:
-        one_sided = min(contrast.p_above(0), contrast.p_below(0))
+        one_sided = min(p_above(0, side=0), p_below(0, side=0))
         return "interaction", 2 * one_sided, one_sided
-    margin = hypothesis.margin
+    margin, value = hypothesis.margin, Contrast.of(weighted).value
     bottom, top = (-margin, margin) if margin else (0, hypothesis.by)
     if hypothesis.non_inferior_to:
-        p_claim = contrast.p_above(bottom)
+        p_claim = p_above(bottom)
     elif hypothesis.equivalent_to:
-        p_claim = max(contrast.p_above(bottom), contrast.p_below(top))
+        p_claim = max(p_above(bottom, side=0), p_below(top, side=0))
     else:
-        p_claim = contrast.p_above(top)
-    if contrast.value < bottom:
-        return "worse", 2 * contrast.p_below(bottom), p_claim
-    if contrast.value > top and not hypothesis.non_inferior_to:
-        return "better", 2 * contrast.p_above(top), p_claim
+        p_claim = p_above(top)
+    if value < bottom:
+        return "worse", 2 * p_below(bottom), p_claim
+    if value > top and not hypothesis.non_inferior_to:
+        return "better", 2 * p_above(top), p_claim
     return (hypothesis.supported_by, p_claim, p_claim) if margin else ("inconclusive", 1.0, p_claim)
 
 
@@ -93,20 +115,37 @@ def step_evidence(
     assert hypothesis.step_share is not None
     share, slower = hypothesis.step_share, max(1.0, hypothesis.step_share)
     least = least_p(hypothesis, [len(a.steps), len(b.steps)])
-    p_better = p_greater(Sample(share * b.lower_bounds[:, None]), Sample(a.steps[:, None]))
-    p_worse = p_greater(Sample(a.lower_bounds[:, None]), Sample(slower * b.steps[:, None]))
+    p_better, p_worse = _p_sooner(a, share * b.lower_bounds), _p_sooner(b, a.lower_bounds / slower)
     p = min(1.0, 2 * p_better, 2 * p_worse)
     verdict: Verdict = "inconclusive"
     if p <= analysis.alpha:  # Otherwise no correction can save it, so spare the bootstrap.
-        low, high = ratio_interval(a, b, analysis, multiplier)
-        if high <= share if p_better <= p_worse else low > slower:
-            verdict = "better" if p_better <= p_worse else "worse"
+        if p_better <= p_worse:
+            if ratio_interval(a.failed_last(), b, analysis, multiplier)[1] <= share:
+                verdict = "better"
+        elif ratio_interval(a, b.failed_last(), analysis, multiplier)[0] > slower:
+            verdict = "worse"
     return Evidence(p, least, verdict, p_better)
+
+
+def _p_sooner(arm: StepsToThreshold, steps: Array) -> float:
+    failed = np.broadcast_to(arm.failed, arm.steps.shape)[:, None]
+    speed = Sample(np.maximum(-arm.steps[:, None], LAST), failed=failed)
+    return max(p_greater(case, Sample(-steps[:, None])) for case in lowest_ranks(speed))
+
+
+def _adjusted(family: Sequence[Evidence]) -> list[float]:
+    """Holm's correction, in which an arm's losses by failure ease none of its own claims."""
+
+    @cache
+    def ignoring(arms: tuple[str, ...]) -> list[float]:
+        return holm([1.0 if set(arms) & set(it.failed_losers) else it.p for it in family])
+
+    return [ignoring(evidence.failed_winners)[index] for index, evidence in enumerate(family)]
 
 
 def decide(family: Sequence[Evidence], analysis: Analysis) -> list[Decision]:
     """The verdict on each hypothesis of a study, after Holm's correction."""
-    adjusted = holm([evidence.p for evidence in family])
+    adjusted = _adjusted(family)
     best_cases = holm([evidence.least_p for evidence in family])
     decisions = []
     for evidence, p, best_case in zip(family, adjusted, best_cases, strict=True):
@@ -136,10 +175,12 @@ def decide_at_look(
             seen.append(
                 replace(evidence, p=min(1.0, evidence.p * stages.multiplier(look)), look=look)
             )
+        if evidence and evidence.withheld:  # What came to light holds for its earlier looks too.
+            del seen[:-1]
         kept.append(min(seen, key=lambda e: (e.verdict_if_significant == "inconclusive", e.p)))
 
     decisions = []
-    for index, p in enumerate(holm([evidence.p for evidence in kept])):
+    for index, p in enumerate(_adjusted(kept)):
         new, verdict = found[index], kept[index].verdict_if_significant
         before = Decision(kept[index], p, "inconclusive", look, "open") if new else earlier[index]
         if before.status == "decided":
@@ -148,7 +189,7 @@ def decide_at_look(
             decisions.append(replace(before, p_adjusted=p, verdict=verdict, status="decided"))
         elif new and look == stages.looks:
             decisions.append(replace(before, status="out_of_seeds"))
-        elif new and stop_for_futility and new.p_claim > stages.futility(look):
+        elif new and (new.withheld or (stop_for_futility and new.p_claim > stages.futility(look))):
             decisions.append(replace(before, status="futile"))
         else:
             decisions.append(replace(before, p_adjusted=p))

@@ -102,17 +102,17 @@ def power(
 
 
 def _pilot_sd(source: LogFlags, step: int | None) -> float:
+    from rltrials.analysis.comparisons import Counted
     from rltrials.analysis.infer_design import infer_design
     from rltrials.analysis.logs import import_scores
     from rltrials.analysis.power import pooled_sd
-    from rltrials.analysis.scores import scores_by_arm
     from rltrials.api.environment import Metric
 
     rows, _, run_per_task = import_scores(source, step=step)
     for warning in rows.warnings:
         warn(warning)
     design = infer_design(rows, Metric(source.key), (), run_per_task)
-    runs = scores_by_arm(rows, source.key, design)
+    runs = Counted.of(rows, None, design).runs
     sd, low, high = pooled_sd(runs[name] for name in design.arms)
     typer.echo(
         f"The pilot's standard deviation is {sd:.3g} (95% interval {low:.3g} to {high:.3g})."

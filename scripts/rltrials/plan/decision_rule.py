@@ -1,18 +1,20 @@
 """The rule by which claims are judged, and whether a plan's seeds can ever satisfy it."""
 
 import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
+from rltrials.errors import listing
 from rltrials.plan.factors import Cells, contrast
 from rltrials.plan.hypotheses import Hypothesis, all_pairs
 from rltrials.settings.base import Settings, normalize_key
 from rltrials.settings.types import Count, Natural, Real, Share
 
 # Raise it with any correction of the statistics, so that stored summaries are made again.
-ANALYSIS_VERSION = 2
+ANALYSIS_VERSION = 3
 NO_THRESHOLD = 0.5
 MAX_ARMS = 50
 MAX_SEEDS = 1000
@@ -40,8 +42,11 @@ class Analysis(Settings):
     """The probability of improvement that a win must exceed. A study that was registered with
     rltrials 0.1.0 keeps that release's default of 0.75."""
     floor: Real | dict[Annotated[str, AfterValidator(normalize_key)], Real] | None = None
-    """The score of a failed run on the plan's metric, or by metric. By default it is the worst
-    score seen on the task."""
+    """The least that a run can score on the plan's metric, or by metric, if the metric has no
+    `worst`. A failed run scores this. Without it, no claim on means can favour an arm with one."""
+    deterministic: tuple[str, ...] = ()
+    """Arms that draw no random numbers, so that equal runs count as a constant and not as one
+    seed."""
     resamples: Annotated[Count, Field(ge=100, le=100_000)] = 2000
     """The size of every bootstrap."""
     seed: Natural = 42
@@ -99,7 +104,7 @@ def underpowered(
     strata: int = 1,
     multiplier: int = 1,
 ) -> list[str]:
-    """A sentence for each claim whose verdict will be `too_few_seeds`, whatever the scores.
+    """Sentences on the claims whose verdict will be `too_few_seeds`, whatever the scores.
 
     `seeds` counts the seeds of every arm and baseline, with None for a constant. `strata` is as
     for `least_p`, and `multiplier` is that of the last look of a study with stages.
@@ -120,16 +125,20 @@ def underpowered(
         return []
     # Each seed at least doubles the arrangements, so 64 reach any level that a plan may set.
     cases = [best_case(count) for count in range(65)]
-    sentences = []
+    groups = defaultdict(list)
     for index, claim in enumerate(claims):
-        if cases[0][index] <= analysis.alpha:
-            continue
-        enough = next((n for n, case in enumerate(cases) if case[index] <= analysis.alpha), None)
-        fix = f"{enough} seeds would do" if enough else "Two constants cannot be tested"
-        if enough and tasks > strata:
+        if cases[0][index] > analysis.alpha:
+            enough = (n for n, case in enumerate(cases) if case[index] <= analysis.alpha)
+            groups[next(enough, None)].append(index)
+    sentences = []
+    for count, indices in groups.items():
+        fix = f"{count} seeds would do" if count else "Two constants cannot be tested"
+        if count and tasks > strata:
             fix += f"; the {tasks} tasks do not count, since one run plays them all"
+        names = listing([claims[index].id for index in indices], 3, ", ")
+        has, its = ("has", "its") if len(indices) == 1 else ("each have", "the")
         sentences.append(
-            f"{claim.id} has too few seeds: its adjusted p-value cannot fall below "
-            f"{cases[0][index]:.3g}, and the level is {analysis.alpha:g}. {fix}."
+            f"{names} {has} too few seeds: {its} adjusted p-value cannot fall below "
+            f"{min(cases[0][i] for i in indices):.3g}, and the level is {analysis.alpha:g}. {fix}."
         )
     return sentences

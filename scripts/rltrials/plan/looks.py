@@ -6,6 +6,7 @@ from pathlib import Path
 from rltrials.plan.arms import Run
 from rltrials.plan.grid import Grid
 from rltrials.plan.protocol import design_key
+from rltrials.plan.spared import spared
 from rltrials.plan.stages import Stages
 from rltrials.storage.stats import Look
 
@@ -39,10 +40,12 @@ class Looks:
     def runs(self, stage: int | None = None) -> list[Run]:
         """Those of the stages up to this one, or else of all that the looks have opened."""
         runs = list(self._grid.runs.values())
-        if not self.stages:
-            return runs
-        seeds = seeds_opened(self.stages, self.taken(stage and stage - 1), self._grid.every_arm())
-        return [run for run in runs if run.seed in (None, *seeds[run.arm.name])]
+        if self.stages:
+            looks = self.taken(stage and stage - 1)
+            seeds = seeds_opened(self.stages, looks, self._grid.every_arm())
+            runs = [run for run in runs if run.seed in (None, *seeds[run.arm.name])]
+        left_out = spared(self._grid, runs)
+        return [run for run in runs if run.name not in left_out]
 
     def selected(self) -> list[Run]:
         return list(filter(self._grid.is_selected, self.runs()))
@@ -64,7 +67,7 @@ class Looks:
         if looks and not looks[-1].continuing:
             return f"Every hypothesis was closed by look {len(looks)} of {most}."
         claims = looks[-1].comparisons if looks else []
-        names = [c.id or f"{c.a} against {c.b}" for c in claims if c.status == "open"]
+        names = [claim.name for claim in claims if claim.status == "open"]
         return f"This is stage {len(looks) + 1} of at most {most}" + (
             f", for {', '.join(names)}." if names else "."
         )

@@ -46,7 +46,7 @@ def answer(design: Design, stats: Stats) -> Answer:
 
 
 def result(entry: Comparison) -> Result:
-    if entry.excluded:
+    if not entry.tested:
         return "untested"
     if entry.verdict in ("inconclusive", "too_few_seeds"):
         return "open"
@@ -90,7 +90,7 @@ def _finding(design: Design, entry: Comparison) -> Finding:
     claim = design.analysis.as_judged(stated[entry.id] if entry.id else pair(entry.a, entry.b))
     kind = result(entry)
     title = f"{entry.id} {_VERBS[kind][0]}." if entry.id else ""
-    if entry.excluded:
+    if not entry.tested:
         return Finding(title, kind, entry.sentence)
     # No probability of improvement is shown here, so none needs a caveat.
     shown = entry.model_copy(update={"probability_of_improvement_ci": None})
@@ -182,6 +182,7 @@ def _by_winner(design: Design, stats: Stats) -> Iterator[Finding]:
 
 def _cautions(design: Design, stats: Stats) -> Iterator[str]:
     entries = stats.comparisons
+    yield from stats.corrections
     if not design.hypotheses and len(entries) > MAX_PAIRS:
         if "decided" in map(result, entries):
             means = "means" if design.analysis.over_questions else "interquartile means"

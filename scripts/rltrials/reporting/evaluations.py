@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 
+from rltrials.analysis.design import RunName
 from rltrials.errors import UserError
 from rltrials.plan.arms import Run
 from rltrials.plan.study import Study
 from rltrials.reporting.summary_inputs import ScoredRun, SummaryInputs
+from rltrials.storage.copies import same_runs
 from rltrials.storage.paths import RunKey, StudyPaths
 from rltrials.storage.records import hidden_copy, saved_so_far
 from rltrials.storage.runs import EvaluationRecord, Failure, TaskResult
@@ -43,6 +45,17 @@ def read_evaluation(path: Path, run: Run | ScoredRun) -> EvaluationRecord:
             )
     record.evaluations = [found[key] for key in wanted]
     return record
+
+
+def find_copies(evaluated: Evaluated, paths: StudyPaths) -> list[list[RunName]]:
+    """The groups of runs that are one run."""
+    return same_runs(
+        {
+            (run.arm.name, str(run.seed), run.arm.task): (paths.run(run.name), record)
+            for run, record in evaluated
+            if run.seed is not None
+        }
+    )
 
 
 def require_own(record: EvaluationRecord, path: Path, run: Run | ScoredRun) -> None:

@@ -1,38 +1,61 @@
 """The floor: what a failed run scores from its failure on."""
 
+from typing import NamedTuple
+
 from rltrials.errors import UserError
 from rltrials.reporting.evaluations import Evaluated
 from rltrials.reporting.summary_inputs import SummaryInputs
 
 
-def floors(inputs: SummaryInputs, evaluated: Evaluated, task: str) -> dict[str, float]:
-    """For each metric that the study is judged on, or has a floor for. Others stay blank."""
-    design, primary = inputs.design, inputs.design.metric
-    registered = design.analysis.floors(primary)
-    if (floor := inputs.protocol.get("suite", {}).get(task, {}).get("floor")) is not None:
-        registered = registered | {primary: floor}
-    judged = {primary, *(claim.metric or primary for claim in design.hypotheses), *registered}
-    return {metric: _floor(evaluated, task, metric, registered.get(metric)) for metric in judged}
+class Floor(NamedTuple):
+    score: float
+    true: bool
+    """No run can end below it. Otherwise it is only the worst score that was seen."""
 
 
-def _floor(evaluated: Evaluated, task: str, metric: str, registered: float | None) -> float:
-    arms = (run.arm for run, _ in evaluated if task in run.arm.tasks)
+def floors(inputs: SummaryInputs, evaluated: Evaluated) -> dict[str, dict[str, Floor]]:
+    """On each task where a run failed, for the metrics that are judged or have a floor."""
+    tasks = {task for run, record in evaluated if record.failure for task in run.arm.tasks}
+    tasks |= {task for _, _, task, _, _, failed in inputs.imported if failed}
+    design, found = inputs.design, {}
+    for task in sorted(tasks):
+        registered = design.analysis.floors(design.metric)
+        if (floor := inputs.protocol.get("suite", {}).get(task, {}).get("floor")) is not None:
+            registered = registered | {design.metric: floor}
+        judged = {design.metric, *(it.metric for it in design.hypotheses if it.metric), *registered}
+        found[task] = {m: _floor(inputs, evaluated, task, m, registered.get(m)) for m in judged}
+    return found
+
+
+def _floor(
+    inputs: SummaryInputs, evaluated: Evaluated, task: str, metric: str, known: float | None
+) -> Floor:
+    arms = (arm for arm in inputs.arms if task in arm.tasks)
     meaning = next(arm.metrics[metric] for arm in arms if metric in arm.metrics)
-    if registered is None:  # A run that failed reaches no further event.
-        registered = meaning.censored_at if meaning.lower_is_better else None
-    scores = [
-        score
+    # A run that failed reaches no further event.
+    never = meaning.censored_at if meaning.lower_is_better else None
+    known = next((end for end in (known, never, meaning.worst) if end is not None), None)
+    seen = [
+        (score, 0 < entry.step == run.arm.steps)
         for run, record in evaluated
         for entry in record.evaluations
         if entry.task == task and (score := entry.scores.get(metric)) is not None
-        # Failing must not score better than finishing, even where the plan has set a floor.
-        if registered is None or 0 < entry.step == run.arm.steps
     ]
-    scores += [] if registered is None else [registered]
-    if not scores:
+    rows = [row for row in inputs.imported if row[2] == task and metric == inputs.design.metric]
+    ends = {arm: step for arm, _, _, step, *_ in sorted(rows, key=lambda row: row[3])}
+    seen += [
+        (score, bool(seed) and step == ends[arm])
+        for arm, seed, _, step, score, failed in rows
+        if not failed
+    ]
+    worst = max if meaning.lower_is_better else min
+    if known is not None:  # Failing must not score better than finishing, whatever the plan says.
+        score = worst([known, *(score for score, final in seen if final)])
+        return Floor(score, score == known)
+    if not seen:
         raise UserError(
             f"Every run failed on {task} before its first snapshot, so there is no worst {metric} "
             "to give them. The ledger has their errors. To score them all the same, set "
             "analysis.floor, or add a baseline."
         )
-    return max(scores) if meaning.lower_is_better else min(scores)
+    return Floor(worst(score for score, _ in seen), False)

@@ -4,7 +4,15 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from rltrials.reporting.evaluations import final_mean
 from rltrials.reporting.table_layout import Cell, Table
-from rltrials.reporting.wording import compute_time, failed_runs, interval, marked, memory, number
+from rltrials.reporting.wording import (
+    compute_time,
+    failed_runs,
+    interval,
+    marked,
+    memory,
+    number,
+    tested_effect,
+)
 from rltrials.storage import ledger
 from rltrials.storage.attempts import Attempt
 from rltrials.storage.runs import TaskResult
@@ -13,15 +21,13 @@ from rltrials.storage.stats import ArmStats, Comparison, Stats
 Row = list[Cell | str]
 
 
-def differences(stats: Stats) -> Table:
-    header = ["Comparison", "Metric", "Difference of", "Difference", "95% interval", "Adjusted p"]
+def effects(stats: Stats) -> Table:
+    header = ["Comparison", "Metric", "Effect tested", "Estimate", "95% interval", "Adjusted p"]
     rows = (
         [
             _name(entry),
             stats.metrics[entry.metric].label,
-            "IQMs" if entry.difference_of == "iqm" else "means",
-            number(entry.difference),
-            interval(entry.difference_ci),
+            *tested_effect(entry),
             number(entry.p_adjusted, 2),
         ]
         for entry in _tested(stats)
@@ -30,7 +36,7 @@ def differences(stats: Stats) -> Table:
 
 
 def differences_by_task(stats: Stats) -> Table:
-    entries = _tested(stats)
+    entries = [entry for entry in _tested(stats) if not entry.step_ratio]
     rows = ([task, *(number(it.task_differences[task]) for it in entries)] for task in stats.tasks)
     return Table.of([["Task", *map(_name, entries)], *rows])
 
@@ -70,6 +76,8 @@ def scores_by_task(stats: Stats) -> Table:
 
 def scores_by_seed(stats: Stats) -> Table:
     def cell(arm: ArmStats, seed: str) -> str:
+        if seed in arm.copies:
+            return f"copy of {arm.copies[seed]}"
         return number(arm.scores.get(seed)) + " (failed)" * (seed in map(str, arm.failed))
 
     arms = {name: arm for name, arm in stats.arms.items() if not arm.constant}
@@ -120,7 +128,7 @@ def costs(attempts: Sequence[Attempt]) -> Table:
 
 
 def _tested(stats: Stats) -> list[Comparison]:
-    return [entry for entry in stats.comparisons if not entry.excluded]
+    return [entry for entry in stats.comparisons if entry.tested]
 
 
 def _name(entry: Comparison) -> str:

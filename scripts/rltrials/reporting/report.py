@@ -82,7 +82,7 @@ def write_report(study: Study) -> None:
         evaluation=methods.evaluation(study, grid.tasks),
         sources=list(methods.score_sources(study)),
         failures=failures(study),
-        looks=look_table(study.looks.taken()),
+        looks=look_table(stats),
         tuning=tuning_table(study),
         tuning_sentence=tuning_sentence(study),
         costs=page_tables.costs(attempts),

@@ -2,12 +2,11 @@
 
 import itertools
 from collections.abc import Iterator, Mapping
-from functools import cache, partial
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
 from rltrials.reporting.evaluations import Evaluated
-from rltrials.reporting.floors import floors
+from rltrials.reporting.floors import Floor, floors
 from rltrials.reporting.summary_inputs import SummaryInputs
 from rltrials.storage.escaping import csv_text, unescape_cell
 from rltrials.storage.runs import RUN_FAILED, SCORE_MARKS
@@ -21,7 +20,11 @@ Row = tuple[tuple[Any, ...], Mapping[str, float | None], bool]
 
 def scores_csv(inputs: SummaryInputs, evaluated: Evaluated) -> str:
     """Each mark has a column, if any row has it."""
-    rows = [*_played(inputs, evaluated), *_imported(inputs)]
+    lowest = floors(inputs, evaluated)
+    rows = [
+        (key, _scores(lowest[key[2]]) if failed else scores, failed)
+        for key, scores, failed in (*_played(evaluated), *_imported(inputs))
+    ]
     metrics, sources = inputs.design.metrics, inputs.design.sources
     marks = [{sources.get(key[0]): True, RUN_FAILED: failed} for key, _, failed in rows]
     columns = [name for name in SCORE_MARKS if any(mark.get(name) for mark in marks)]
@@ -34,13 +37,16 @@ def scores_csv(inputs: SummaryInputs, evaluated: Evaluated) -> str:
     )
 
 
-def _played(inputs: SummaryInputs, evaluated: Evaluated) -> Iterator[Row]:
-    floors_on = cache(partial(floors, inputs, evaluated))
+def _scores(lowest: Mapping[str, Floor]) -> dict[str, float]:
+    return {metric: floor.score for metric, floor in lowest.items()}
+
+
+def _played(evaluated: Evaluated) -> Iterator[Row]:
     for run, record in evaluated:
         played = {(entry.step, entry.task): entry.scores for entry in record.evaluations}
         for step, task in itertools.product(run.arm.snapshots, run.arm.tasks):
             failed = record.failure is not None and step >= record.failure.step
-            if scores := floors_on(task) if failed else played.get((step, task)):
+            if (scores := played.get((step, task), {})) or failed:
                 yield (run.arm.name, run.seed, task, step), scores, failed
 
 

@@ -1,28 +1,28 @@
 """What each look of a study with stages decided."""
 
-from collections.abc import Sequence
-
 from rltrials.reporting.wording import number
-from rltrials.storage.stats import Decision, Look
+from rltrials.storage.stats import Decision, Stats
 
 _CLOSED = {"futile": "stopped for futility", "out_of_seeds": "inconclusive"}
 
 
-def look_table(looks: Sequence[Look]) -> list[list[str]]:
+def look_table(stats: Stats) -> list[list[str]]:
     """A header, and a row for each hypothesis. Empty without stages."""
-    if not looks:
+    if not (stages := stats.stages):
         return []
-    rows = [["Hypothesis", *(f"Look {look.number} ({len(look.seeds)} seeds)" for look in looks)]]
-    for index, entry in enumerate(looks[0].comparisons):
-        decisions = [look.decisions[index] for look in looks]
+    seeds = (min(n * stages.size, stages.most_seeds) for n in range(1, stages.looks_taken + 1))
+    rows = [["Hypothesis", *(f"Look {n} ({count} seeds)" for n, count in enumerate(seeds, 1))]]
+    for entry, *decisions in zip(stats.comparisons, *stages.decisions, strict=True):
         cells = [
-            "" if before and before.status == now.status != "open" else _cell(now)
+            "" if before and before.status == now.status != "open" else look_cell(now)
             for before, now in zip([None, *decisions], decisions, strict=False)
         ]
-        rows.append([entry.id or f"{entry.a} against {entry.b}", *cells])
+        rows.append([entry.name, *cells])
     return rows
 
 
-def _cell(decision: Decision) -> str:
+def look_cell(decision: Decision) -> str:
+    if decision.evidence.withheld:
+        return "not tested"
     verdict = decision.verdict.replace("_", "-") if decision.status == "decided" else "open"
     return f"{_CLOSED.get(decision.status or '', verdict)} (p = {number(decision.p_adjusted, 2)})"

@@ -29,6 +29,8 @@ def statistics(design: Design, stats: Stats) -> Iterator[str]:
     if metric.censored_at is not None:
         yield f"An episode that ended without the event was scored at {metric.censored_at:g}."
     yield _failures(design, stats)
+    if copied := [name for name, arm in stats.arms.items() if arm.copies]:
+        yield f"Seeds of {listing(copied)} that were the same run were counted once."
     if claims := design.hypotheses:
         stated = "; ".join(f"{entry.id}, {entry.claim}" for entry in stats.comparisons)
         yield f"The {'hypothesis was' if len(claims) == 1 else 'hypotheses were'}: {stated}."
@@ -101,6 +103,7 @@ def decision_rule(design: Design, stats: Stats) -> Iterator[str]:
         )
     else:
         yield f"This is version {stats.analysis.version} of the decision rule of rltrials."
+    yield from stats.corrections
 
 
 def _normalization(design: Design) -> str:
@@ -140,17 +143,9 @@ def _failures(design: Design, stats: Stats) -> str:
     counts = (
         f"{failed_runs(arm)} for {name}" for name, arm in stats.arms.items() if arm.failure_rate_ci
     )
-    floor = design.analysis.floors(stats.metric).get(stats.metric)
-    score = "its task's floor"
-    if design.seeds and not stats.independent_tasks:  # In a suite, each task may set its own.
-        score = (
-            "the worst score seen on its task"
-            if floor is None
-            else f"the floor of {floor:g}, or the worst final score on its task if that was worse"
-        )
-    elif design.seeds:
-        score += ": the plan's if it set one, and otherwise the worst score seen there"
     return (
-        f"Some runs failed ({listing(counts)}). None was dropped or replaced: from its failure on, "
-        f"each was given {score}."
+        f"Some runs failed ({listing(counts)}). None was dropped or replaced. Each ranked below "
+        "every finished run, and from its failure on it scored the floor: the least possible score "
+        "if one was known, and otherwise the worst score seen on its task. A claim on means could "
+        "favour an arm with failed runs only if that least score was known."
     )

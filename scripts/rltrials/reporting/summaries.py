@@ -2,13 +2,18 @@
 
 import io
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from rltrials.analysis.comparisons import take_look
+from rltrials.analysis.design import Design
 from rltrials.analysis.scores import ScoreTable
 from rltrials.analysis.stats import summarise
+from rltrials.plan.decision_rule import ANALYSIS_VERSION
+from rltrials.plan.looks import seeds_opened
 from rltrials.reporting.disclosures import disclosures, with_timing
-from rltrials.reporting.evaluations import Evaluated, read_evaluations
+from rltrials.reporting.evaluations import Evaluated, find_copies, read_evaluations
+from rltrials.reporting.floors import floors
 from rltrials.reporting.score_tables import episodes_csv, read_score_table, scores_csv
 from rltrials.reporting.summary_inputs import SummaryInputs
 from rltrials.storage.attempts import Attempt
@@ -34,21 +39,49 @@ class Summaries:
     def episodes_csv(self) -> str:
         return episodes_csv(self._inputs, self._evaluated)
 
-    def look(self, earlier: Sequence[Look]) -> Look:
-        scores, episodes = self._tables()
-        return take_look(scores, self._inputs.design, earlier[-1] if earlier else None, episodes)
+    def look(self, earlier: Sequence[Look], stored: Look | None = None) -> Look:
+        (scores, episodes), last = self._tables(), earlier[-1] if earlier else None
+        return take_look(scores, self._design(), last, episodes, stored)
+
+    def after(self, looks: Sequence[Look]) -> "Summaries":
+        """With only the seeds that these looks have opened."""
+        design = self._inputs.design
+        assert design.stages is not None
+        then = self._inputs.with_seeds(seeds_opened(design.stages, looks, design.names))
+        runs = {run.name for run in then.scored_runs()}
+        return Summaries(then, self._paths, [it for it in self._evaluated if it[0].name in runs])
+
+    def corrected(self, stored: Sequence[Look]) -> list[Look]:
+        """By today's rule. Those of an older one still say which seeds were run."""
+        looks: list[Look] = []
+        for index, look in enumerate(stored):
+            current = look.rule == ANALYSIS_VERSION
+            looks.append(look if current else self.after(stored[:index]).look(looks, look))
+        return looks
 
     def stats(self) -> Stats:
         inputs, folder = self._inputs, self._paths.folder
-        looks = [Look.read(folder / name) for name in inputs.looks]
+        looks = self.corrected([Look.read(folder / name) for name in inputs.looks])
         attempts = [Attempt.read(folder / name) for name in inputs.attempts]
         attempts.sort(key=lambda attempt: (attempt.started, attempt.run))
-        stats = summarise(*self._tables(), inputs.design, looks)
+        stats = summarise(*self._tables(), self._design(), looks)
         stats.warnings += inputs.warnings
         stats.registered = with_timing(inputs, attempts)
         stats.disclosures = disclosures(inputs, attempts)
+        stats.corrections = list(inputs.superseded.corrections(stats)) if inputs.superseded else []
         stats.basis = inputs.basis
         return stats
+
+    def _design(self) -> Design:
+        inputs, evaluated = self._inputs, self._evaluated
+        same = find_copies(evaluated, self._paths) if inputs.same_runs is None else inputs.same_runs
+        true_floors = [
+            (metric, task)
+            for task, own in floors(inputs, evaluated).items()
+            for metric, floor in own.items()
+            if floor.true
+        ]
+        return replace(inputs.design, true_floors=true_floors, same_runs=same)
 
     def _tables(self) -> tuple[ScoreTable, ScoreTable]:
         files = self._paths.summaries()

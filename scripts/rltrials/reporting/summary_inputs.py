@@ -12,11 +12,13 @@ from typing import Any, NamedTuple, Self
 from pydantic import ConfigDict, Field
 
 import rltrials
-from rltrials.analysis.design import Design
+from rltrials.analysis.design import Design, RunName
 from rltrials.api.environment import Metric
 from rltrials.plan.checks import comparability_warnings
+from rltrials.plan.decision_rule import ANALYSIS_VERSION
 from rltrials.plan.protocol import protocol
 from rltrials.plan.study import Study
+from rltrials.reporting.superseded import Verdicts, superseded
 from rltrials.storage.paths import RunKey
 from rltrials.storage.plans import OtherResults, ProtocolRecord, RegistrationSummary
 from rltrials.storage.records import Fields
@@ -64,6 +66,8 @@ class SummaryInputs(ProtocolRecord):
     model_config = ConfigDict(ser_json_inf_nan="strings")  # A metric may have no limit.
 
     version: str = rltrials.__version__
+    rule: int = 2
+    """The version of the decision rule."""
     chosen: dict[str, Any]
     """The protocol without the settings that are at their defaults."""
     registration: RegistrationSummary | None
@@ -76,6 +80,9 @@ class SummaryInputs(ProtocolRecord):
     other_results: list[OtherResults] = Field(default_factory=list)
     edits: list[KeptEdit] = Field(default_factory=list)
     warnings: list[str] = Field(default_factory=list)
+    same_runs: list[list[RunName]] | None = None
+    """As found when the runs' curves and weights were at hand."""
+    superseded: Verdicts | None = None
 
     @classmethod
     def of(cls, study: Study, stage: int | None = None) -> Self:
@@ -86,9 +93,11 @@ class SummaryInputs(ProtocolRecord):
             seeds.setdefault(str(run.arm), {})[run.name] = run.seed
         imported, warnings = _imported(study)
         registration = study.registration
+        frozen, chosen = protocol(grid), protocol(grid, defaults=False)
         return cls(
-            protocol=protocol(grid),
-            chosen=protocol(grid, defaults=False),
+            rule=ANALYSIS_VERSION,
+            protocol=frozen,
+            chosen=chosen,
             registration=registration and registration.summary(),
             runs=[run.name for run in runs],
             evaluation_key=grid.evaluation_key,
@@ -122,6 +131,7 @@ class SummaryInputs(ProtocolRecord):
             },
             imported=imported,
             edits=grid.revisions.record.edits,
+            superseded=superseded(study.summaries, frozen, chosen),
             warnings=comparability_warnings(grid) + warnings,
         )
 
@@ -142,7 +152,11 @@ class SummaryInputs(ProtocolRecord):
             name: [seed for seed in own if seed in seeds[name]]
             for name, own in (self.design.seeds or {}).items()
         }
-        return self.model_copy(update={"arms": arms, "design": replace(self.design, seeds=kept)})
+        same = self.same_runs and [
+            [run for run in group if int(run[1]) in seeds[run[0]]] for group in self.same_runs
+        ]
+        design = replace(self.design, seeds=kept)
+        return self.model_copy(update={"arms": arms, "design": design, "same_runs": same})
 
     def _dump(self, exclude: Any) -> dict[str, Any]:
         return json.loads(self.model_dump_json(exclude=exclude, by_alias=True))

@@ -51,5 +51,5 @@ def print_results(stats: Stats) -> None:
     for comparison in stats.comparisons:
         label = f"{comparison.id} " if comparison.id else ""
         print(f"{label}{comparison.verdict}: {comparison.sentence}")
-    for warning in [*stats.disclosures, *stats.warnings]:
+    for warning in [*stats.corrections, *stats.disclosures, *stats.warnings]:
         print(f"Warning: {warning}")

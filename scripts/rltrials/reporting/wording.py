@@ -38,12 +38,26 @@ def registration_status(stats: Stats) -> str:
 
 def outcome(comparison: Comparison) -> str:
     """A verdict, and whether it bears the claim out: `better` refutes one of equivalence."""
-    if comparison.excluded:
+    if not comparison.tested:
         return "not tested"
     verdict = comparison.verdict.replace("non_", "non-").replace("_", " ")
     if comparison.id is None or verdict in ("inconclusive", "too few seeds"):
         return verdict
     return f"{'supported' if comparison.supported else 'not supported'}: {verdict}"
+
+
+def tested_effect(entry: Comparison) -> tuple[str, str, str]:
+    """The name, the estimate and the interval of what a comparison's test is about."""
+    if ratio := entry.step_ratio:
+        bounds, ends = sentences.ratio_span(*ratio.bounds), sentences.ratio_span(*ratio.ci)
+        return "Ratio of median steps", bounds, ends
+    effect = entry.effect
+    assert effect is not None
+    if effect.of == "mean_difference":
+        level = f" ({100 * effect.level:g}%)" * bool(effect.ci and effect.level != 0.95)
+        return "Difference of means", number(effect.value), interval(effect.ci) + level
+    name = "Probability of improvement" + f" by {effect.by:g}" * bool(effect.by)
+    return name, f"{effect.value:.2f}", " to ".join(f"{end:.2f}" for end in effect.ci or ())
 
 
 def counted(count: int, noun: str) -> str:

@@ -125,6 +125,12 @@ class ContinuedRecord(Record):
     step: int
 
 
+class CopiesRecord(Record):
+    """These first seeds of an arm are one run. It lies with the first of them."""
+
+    seeds: list[int]
+
+
 class NoCheckpoint(Record):
     """Why a finished run has kept no last checkpoint."""
 

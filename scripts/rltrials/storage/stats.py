@@ -34,6 +34,7 @@ class DecisionRule(Fields):
     seed: int
     exclude_unstable: bool
     floor: float | dict[str, float] | None = None
+    deterministic: tuple[str, ...] = ()
 
 
 class StageStats(Fields):
@@ -41,6 +42,8 @@ class StageStats(Fields):
     most_seeds: int
     looks_planned: int
     looks_taken: int
+    decisions: list[list[Decision]] = Field(default_factory=list)
+    """At each look, one for each comparison."""
 
 
 class LearningCurve(Fields):
@@ -86,6 +89,8 @@ class ArmStats(Fields):
     rliable_ci: dict[str, Interval]
     failed: list[int | str]
     """The seeds with a run that failed."""
+    copies: dict[str, str] = Field(default_factory=dict)
+    """Each seed that does not count, and the seed that it is a copy of."""
     runs: int
     failed_runs: int
     failure_rate_ci: Interval | None
@@ -124,10 +129,21 @@ class StepRatio(Fields):
     censored: list[int]
 
 
+class Effect(Fields):
+    """What a test of final scores is about. That of a claim of speed is its `StepRatio`."""
+
+    of: Literal["probability_of_improvement", "mean_difference"]
+    value: float
+    ci: Interval | None
+    level: float = 0.95
+    by: float = 0
+    """The least effect that was taken off before the scores were ranked."""
+
+
 class Comparison(Fields):
     """A claim about levels of factors has no IQMs and no probability of improvement.
 
-    The fields from `excluded` on are filled in once the whole family has been tested.
+    The fields from `claim` on are filled in once the whole family has been tested.
     """
 
     id: str | None
@@ -156,7 +172,13 @@ class Comparison(Fields):
     rliable_ci: dict[str, Interval] = Field(default_factory=dict)
     improvement_by_seed: list[float] = Field(default_factory=list)
     step_ratio: StepRatio | None = None
+    effect: Effect | None = None
+    unfloored: list[str] = Field(default_factory=list)
+    """The arms whose failed runs have no true floor, so that their scores are upper bounds."""
     excluded: list[str] = Field(default_factory=list)
+    withheld: str = ""
+    """Why it was not tested."""
+    remarks: list[str] = Field(default_factory=list)
     claim: str = ""
     p: float = 1.0
     p_adjusted: float = 1.0
@@ -167,6 +189,14 @@ class Comparison(Fields):
     """The look that `p` is from, since a claim keeps its least."""
     status: Status | None = None
     sentence: str = ""
+
+    @property
+    def tested(self) -> bool:
+        return not (self.withheld or self.excluded)
+
+    @property
+    def name(self) -> str:
+        return self.id or f"{self.a} against {self.b}"
 
 
 @dataclass(frozen=True)
@@ -179,6 +209,10 @@ class Evidence:
     p_claim: float
     """One-sided, in the direction of the claim. It decides a stop for futility."""
     look: int | None = None
+    failed_winners: tuple[str, ...] = ()
+    failed_losers: tuple[str, ...] = ()
+    """The arms with failed runs that the verdict would favour, and those that it would not."""
+    withheld: bool = False
 
 
 @dataclass(frozen=True)
@@ -194,6 +228,8 @@ class Decision:
 class Look(HashedRecord):
     """What was decided after a stage, with a decision and a comparison for each hypothesis."""
 
+    rule: int = 2
+    """The version of the decision rule."""
     number: int
     seeds: list[int]
     continuing: list[str] = Field(default_factory=list)
@@ -241,6 +277,8 @@ class Stats(HashedRecord):
     registered: RegistrationSummary | None = None
     disclosures: list[str] = Field(default_factory=list)
     """What the ledger shows of the runs and no registration does, such as a run trained twice."""
+    corrections: list[str] = Field(default_factory=list)
+    """The verdicts that an earlier version of the decision rule gave otherwise."""
     basis: str | None = None
     """In a study, a hash of the protocol and of the tables that it summarises."""
 
@@ -261,5 +299,6 @@ class Stats(HashedRecord):
     @property
     def seeds(self) -> list[str]:
         """Those that any arm has."""
-        found = {seed for arm in self.arms.values() if not arm.constant for seed in arm.scores}
+        arms = (arm for arm in self.arms.values() if not arm.constant)
+        found = {seed for arm in arms for seed in (*arm.scores, *arm.copies)}
         return sorted(found, key=lambda seed: (len(seed), seed))

@@ -9,7 +9,7 @@ from pydantic import ConfigDict
 
 from rltrials.analysis.design import Design
 from rltrials.api.environment import Metric
-from rltrials.errors import UserError, listing
+from rltrials.errors import UserError
 from rltrials.reporting.score_tables import read_score_table
 from rltrials.reporting.summaries import Summaries
 from rltrials.reporting.summary_inputs import ScoredArm, SummaryInputs
@@ -18,18 +18,11 @@ from rltrials.storage.paths import StudyPaths, SummaryPaths, glob
 from rltrials.storage.plans import ProtocolRecord, RegistrationSummary
 from rltrials.storage.records import Record
 from rltrials.storage.runs import EvaluationRecord, TrainedRecord
-from rltrials.storage.stats import Stats
 from rltrials.storage.summary_files import file_hashes
-from rltrials.verification.findings import Findings, differences
 from rltrials.verification.registered import registered_design
 from rltrials.verification.summaries import holds_table
 
-LIMIT = (
-    "rltrials 0.1.0 made these summaries. Its rule for intervals and verdicts has been corrected "
-    "since, so those in stats.json and in the report were not checked, and the verdicts here are "
-    "by today's rule. Nor was any tuning checked. To check all, run the study again, which trains "
-    "and evaluates nothing."
-)
+LIMIT = "rltrials 0.1.0 made these summaries, so their report and their tuning were not checked."
 
 
 class _OldStats(Record):
@@ -38,8 +31,6 @@ class _OldStats(Record):
     registration: str
     metrics: dict[str, Metric]
     tasks: list[str]
-    arms: dict[str, dict[str, Any]]
-    comparisons: list[dict[str, Any]]
     registered: RegistrationSummary | None = None
 
 
@@ -122,22 +113,6 @@ def _evaluation_key(
             if holds_table(files.scores, summaries.scores_csv):
                 return key
     return next(iter(keys))
-
-
-def check_old_stats(computed: Stats, files: SummaryPaths, findings: Findings) -> None:
-    """The estimates that no correction has changed."""
-    stored, kept = _OldStats.read(files.stats), ("n", "scores", "iqm", "mean", "median", "step")
-    old = {name: {key: arm.get(key) for key in kept} for name, arm in stored.arms.items()}
-    new = {name: {key: getattr(arm, key) for key in kept} for name, arm in computed.arms.items()}
-    if found := list(differences(old, new, where="arms")):
-        raise UserError(f"{files.stats} does not follow from the evaluations: {listing(found, 3)}.")
-    findings.passed.append("Each seed's score and each arm's estimates in stats.json are right.")
-    for before, now in zip(stored.comparisons, computed.comparisons, strict=False):
-        if before.get("verdict") != now.verdict:
-            findings.limits.append(
-                f"{files.stats} gives {now.id or f'{now.a} against {now.b}'} the verdict "
-                f"{before.get('verdict')}, but today's rule gives {now.verdict}."
-            )
 
 
 @contextmanager

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from rltrials.errors import UserError
+from rltrials.plan.decision_rule import ANALYSIS_VERSION
 from rltrials.plan.study import Study
 from rltrials.reporting.evaluations import Evaluated
 from rltrials.reporting.summaries import Summaries
@@ -87,7 +88,7 @@ def _check_summaries(
 ) -> None:
     again = Summaries(inputs, paths, evaluated)
     with findings.check("scores.csv and episodes.csv follow from the evaluations."):
-        summaries.check_tables(again, files)
+        summaries.check_tables(again, files, old_rule=inputs.rule < ANALYSIS_VERSION)
     if inputs.looks:
         with findings.check(f"The decisions of {counted(len(inputs.looks), 'look')} follow too."):
             summaries.check_looks(inputs, paths, evaluated)
@@ -95,11 +96,12 @@ def _check_summaries(
         stats = again.stats()
         findings.results = [
             f"The study is {registration_status(stats)}",
+            *stats.corrections,
             *stats.disclosures,
             *(f"{c.id or ''} {c.verdict}: {c.sentence}".strip() for c in stats.comparisons),
         ]
         if inputs.format == 1:
-            first_release.check_old_stats(stats, files, findings)
+            summaries.check_older_stats(stats, files, findings)
         else:
             summaries.check_stats(inputs, stats, files, findings)
 

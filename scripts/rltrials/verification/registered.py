@@ -1,5 +1,6 @@
 """Whether a folder's summaries are of the study that was registered."""
 
+from collections import Counter
 from typing import Any
 
 from rltrials.errors import UserError, listing
@@ -8,6 +9,7 @@ from rltrials.plan.hypotheses import Hypothesis
 from rltrials.plan.looks import seeds_opened
 from rltrials.plan.protocol import compare_protocols
 from rltrials.plan.registration import read_registration
+from rltrials.plan.spared import WITNESSES
 from rltrials.plan.stages import Stages
 from rltrials.reporting.summary_inputs import SummaryInputs
 from rltrials.settings.base import validate
@@ -70,6 +72,13 @@ def check_design(inputs: SummaryInputs, paths: StudyPaths, name: str) -> None:
         for seed in ([None] if arm in constants else own)
         for task in protocol.get("suite") or [None]
     }
-    for keys, fault in ((wanted - scored, "leave out"), (scored - wanted, "add to the protocol")):
+    repeating = {
+        arm
+        for group in inputs.same_runs or ()
+        for (arm, _), count in Counter((arm, task) for arm, _, task in group).items()
+        if count >= WITNESSES
+    }
+    missing = {key for key in wanted - scored if key.arm not in repeating}
+    for keys, fault in ((missing, "leave out"), (scored - wanted, "add to the protocol")):
         if keys:
             raise UserError(f"{name}: the summaries {fault} {listing(sorted(map(str, keys)))}.")

@@ -11,10 +11,12 @@ from typing import Any
 import rltrials
 from rltrials.errors import IN_CONDA, UserError, exit_on_user_error
 from rltrials.plan.arms import Run
+from rltrials.plan.spared import remove_placeholders
 from rltrials.plugins.imports import beside_plan
 from rltrials.reporting.figures import study_figures
 from rltrials.settings.base import digest
 from rltrials.storage.attempts import read_attempts
+from rltrials.storage.locks import is_held
 from rltrials.storage.paths import FIGURE_FORMATS, PREPARED
 from rltrials.training.devices import visible_gpus
 from rltrials.training.gpu_leases import PARTS
@@ -34,6 +36,8 @@ class StudyDag:
         with exit_on_user_error():
             self.study = load_study(self.snakemake, config)
             if self.snakemake.is_controller:
+                if not is_held(self.study.paths.controller_lock):
+                    remove_placeholders(self.study.grid)
                 order_times(self.study)
                 self.snakemake.before_dag(self._limit_jobs)
         self.grid, self.paths, self.summaries = (

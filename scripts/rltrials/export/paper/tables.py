@@ -63,37 +63,19 @@ class Tables:
         rows = []
         for entry in self._stats.comparisons:
             name = comparison_name(entry)
-            claim = f"{entry.a} against {entry.b}"
-            claim = claim if entry.id is None else f"{entry.id}: {entry.claim}"
-            estimate = "step_ratio" if entry.step_ratio else "probability_of_improvement"
-            keys = (
-                "difference",
-                "difference_ci",
-                estimate,
-                f"{estimate}_ci",
-                "p_adjusted",
-                "outcome",
-            )
+            keys = ("effect_name", "effect", "effect_ci", "p_adjusted", "outcome")
+            claim = f"{entry.id}: {entry.claim}" if entry.id else entry.name
             rows.append([claim, *(self._values[*name, key] for key in keys)])
         stated = any(entry.id for entry in self._stats.comparisons)
         caption = (
-            f"{'Hypotheses' if stated else 'Comparisons'} and their verdicts. "
-            "The difference is that of the IQMs, or of the means for a margin or a factor. "
-            "P is the probability that a run of the first arm ends better than a run of the "
-            "second, and the verdict speaks of the first. The p-values are Holm-adjusted."
+            f"{'Hypotheses' if stated else 'Comparisons'} and their verdicts, each with the effect "
+            "that its test is about. The verdict speaks of the first arm, and the p-values are "
+            "Holm-adjusted."
         )
-        title = "P"
         if any(entry.step_ratio for entry in self._stats.comparisons):
-            title = "P or ratio"
-            caption += (
-                " A claim of speed has the ratio of the two arms' median steps in place of P, or "
-                "its bounds where runs never reached the score."
-            )
-        return Table(
-            caption,
-            ["Comparison", "Diff.", "95% interval", title, "95% interval", "p", "Verdict"],
-            rows,
-        )
+            caption += " A ratio has only bounds where runs never reached the score."
+        header = ["Comparison", "Effect", "Estimate", "95% interval", "p", "Verdict"]
+        return Table(caption, header, rows)
 
     def seeds(self) -> Table:
         arms = [name for name, arm in self._stats.arms.items() if not arm.constant]

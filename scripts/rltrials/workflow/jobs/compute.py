@@ -2,6 +2,7 @@
 
 import math
 import shutil
+import sys
 from pathlib import Path
 from statistics import fmean
 
@@ -9,6 +10,7 @@ from rltrials.errors import Diverged, Stopped, UserError
 from rltrials.plan.arms import Run
 from rltrials.plan.search import Search
 from rltrials.plan.shorter_runs import ShorterRuns
+from rltrials.plan.spared import is_placeholder, leave_placeholder, note_copies, spared
 from rltrials.plan.study import Study
 from rltrials.plan.warm_starts import check_spaces
 from rltrials.storage.checkpoints import (
@@ -57,6 +59,11 @@ def train(study: Study, name: str, threads: int, gpus: float) -> None:
             keep_to_winner(search, run)
         if run.source and run.source.paths.failure.exists():
             _fail_with_source(run, run.source)
+        if not run.is_trained() and name in spared(study.grid, [run]):
+            print(
+                f"{run.key} is not trained, as its arm's first seeds are one run.", file=sys.stderr
+            )
+            return leave_placeholder(run)
         if not run.is_trained():
             with start_attempt(study, run, "train", threads, gpus) as (site, recorder):
                 check_spaces(arm, site)
@@ -98,9 +105,20 @@ def _go_on_from_shorter_run(study: Study, run: Run) -> str | None:
 
 
 def evaluate(study: Study, name: str, threads: int, gpus: float) -> None:
+    run, grid = study.run(name), study.grid
+    if is_placeholder(run):
+        return EvaluationRecord(arm=run.arm.name, seed=run.seed, settings={}).write(
+            grid.evaluation_file(run)
+        )
+    _evaluate(study, run, threads, gpus)
+    if run.arm.trained:
+        note_copies(grid, run)
+
+
+def _evaluate(study: Study, run: Run, threads: int, gpus: float) -> None:
     from rltrials.evaluation.scoring import Evaluator
 
-    run, settings = study.run(name), study.plan.evaluation
+    settings = study.plan.evaluation
     empty = EvaluationRecord(arm=run.arm.name, seed=run.seed, settings=settings.model_dump())
     empty.run, empty.key = run.name, study.grid.evaluation_key
     empty.self_reported = bool(run.arm.reported_metric)

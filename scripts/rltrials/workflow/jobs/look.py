@@ -3,7 +3,7 @@
 import sys
 
 from rltrials.plan.study import Study
-from rltrials.reporting.stages import look_table
+from rltrials.reporting.stages import look_cell
 from rltrials.reporting.summaries import Summaries
 from rltrials.reporting.summary_inputs import SummaryInputs
 from rltrials.storage.records import saved_so_far, write_with_copy
@@ -17,9 +17,12 @@ def look(study: Study, target: str) -> None:
     if decided := saved_so_far(file, Look):
         decided.write(file)
         return
-    earlier = looks.taken(number - 1)
-    decided = Summaries(SummaryInputs.of(study, number), study.paths).look(earlier)
+    summaries = Summaries(SummaryInputs.of(study, number), study.paths)
+    decided = summaries.look(summaries.corrected(looks.taken(number - 1)))
     write_with_copy(decided, file)
-    (*_, title), *rows = look_table([*earlier, decided])
-    decisions = "; ".join(f"{row[0]}: {row[-1]}" for row in rows if row[-1])
-    print(f"{title}. {decisions}.", file=sys.stderr)
+    decisions = "; ".join(
+        f"{entry.name}: {look_cell(decision)}"
+        for entry, decision in zip(decided.comparisons, decided.decisions, strict=True)
+        if decision.look == number or decision.status == "decided"
+    )
+    print(f"Look {number} ({len(decided.seeds)} seeds). {decisions}.", file=sys.stderr)

@@ -1,0 +1,129 @@
+"""A copy is no evidence: runs that are the same run count once."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+
+from rltrials.analysis.design import Design, RunName
+from rltrials.analysis.scores import ArmScores, ScoreTable
+from rltrials.storage.copies import is_telling, shared
+
+Arms = Mapping[str, ArmScores]
+Entangled = Iterator[tuple[Sequence[str], str]]
+
+
+def counting_once(runs: Arms, design: Design) -> Design:
+    """The design without the seeds that repeat another.
+
+    Where whole seeds are not what is repeated, the claims on those arms get no verdict.
+    """
+    groups = [*design.same_runs, *_in_tables(runs, design)]
+    repeats = {name: _repeats(name, arm, groups, design) for name, arm in runs.items()}
+    repeats = {name: own for name, own in repeats.items() if own}
+    # We gave a baseline its seeds, whereas one run of an arm may be one draw of many.
+    constants = [
+        name
+        for name, own in repeats.items()
+        if len(own) == len(runs[name].seeds) - 1
+        and (name in design.analysis.deterministic or design.is_played_baseline(name))
+    ]
+    kept = [
+        [(arm, seed, task) for arm, seed, task in group if seed not in repeats.get(arm, ())]
+        for group in groups
+    ]
+    return replace(
+        design,
+        repeats=repeats,
+        constants={
+            metric: [*design.constants.get(metric, ()), *constants] for metric in design.metrics
+        },
+        entangled=[*_within_arms(kept), *_across_arms(runs, groups)],
+    )
+
+
+def without_repeats(rows: ScoreTable, design: Design) -> ScoreTable:
+    for arm, seeds in design.repeats.items():
+        rows = rows.keep((rows.keys.arm != arm) | ~rows.keys.seed.isin(list(seeds)))
+    return rows
+
+
+def _in_tables(runs: Arms, design: Design) -> Iterator[list[RunName]]:
+    """Of runs that were made elsewhere, only the scores are known."""
+    curves: dict[RunName, np.ndarray] = {}
+    for name, arm in runs.items():
+        if arm.constant or not design.was_run_elsewhere(name):
+            continue
+        for row, seed in enumerate(arm.seeds):
+            own = [
+                np.where(arm.failed[row, column] & (steps == steps[-1]), np.nan, scores[row])
+                for column, (steps, scores) in enumerate(arm.task_curves)
+            ]
+            curves[name, seed, None] = np.concatenate(own)
+            if design.independent_tasks and len(own) > 1:
+                curves |= {(name, seed, t): c for t, c in zip(arm.tasks, own, strict=True)}
+    for group in shared({run: [curve.tobytes()] for run, curve in curves.items()}):
+        values = set(curves[group[0]].tolist())
+        # On one task of many, honest runs do sit on the same odd score, such as a normalised 0.
+        plateau = len(values) < 3 and len({task for *_, task in group}) == 1 and group[0][2]
+        if not plateau and is_telling(values):
+            yield group
+
+
+def _repeats(
+    name: str, arm: ArmScores, groups: Sequence[Sequence[RunName]], design: Design
+) -> dict[str, str]:
+    """For each seed that is a copy, the first seed that it equals on every task."""
+    marks = defaultdict(list)
+    for number, group in enumerate(groups):
+        for seed, task in (run[1:] for run in group if run[0] == name):
+            marks[seed].append((number, task))
+    declared = [(-1, None)] * (name in design.analysis.deterministic)
+    same = shared(
+        {
+            seed: [
+                (mark, arm.values[row].tobytes(), arm.failed[row].tobytes())
+                for mark in marks[seed] + declared
+            ]
+            for row, seed in enumerate(arm.seeds)
+        }
+    )
+    return {seed: first for first, *others in same for seed in others}
+
+
+def _within_arms(groups: Sequence[Sequence[RunName]]) -> Entangled:
+    for group in groups:
+        first: dict[str, RunName] = {}
+        for run in group:
+            if (earlier := first.setdefault(run[0], run)) != run:
+                (arm, seed, task), (_, other, other_task) = earlier, run
+                yield (
+                    [arm],
+                    f"Seed {seed} of {arm} on {task} and seed {other} on {other_task} are the "
+                    "same run, so its task or its seed does not reach the learner.",
+                )
+                break
+
+
+def _across_arms(runs: Arms, groups: Sequence[Sequence[RunName]]) -> Entangled:
+    """Arms may share some runs, where a setting seldom comes into play."""
+    common: dict[tuple[str, str], dict[str, set[str]]] = {}
+    for group in groups:
+        for a, b in combinations(sorted({arm for arm, _, _ in group}), 2):
+            seeds = common.setdefault((a, b), {a: set(), b: set()})
+            for arm, seed, _ in group:
+                if arm in seeds:
+                    seeds[arm].add(seed)
+    for (a, b), seeds in common.items():
+        for name, other in ((a, b), (b, a)):
+            theirs = {row.tobytes() for row in runs[other].final}
+            if len(seeds[name]) == len(runs[name].seeds) and all(
+                row.tobytes() in theirs for row in runs[name].final
+            ):
+                yield (
+                    [a, b],
+                    f"{a} and {b} have the very same runs, so their difference did nothing.",
+                )
+                break
