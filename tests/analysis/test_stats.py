@@ -62,7 +62,7 @@ def test_curves_are_aligned_on_steps(study):
     result = study({"a": [[1, 2, 3], [3, 4, 5]]}, edit=lambda rows: rows[1:])
     assert result.arms["a"].curve.steps == [200, 300]
     assert result.arms["a"].curve.iqm == [3, 4]
-    assert any("curve of a" in warning for warning in result.warnings)
+    assert any("lack: 1 of a" in warning for warning in result.warnings)
 
 
 @pytest.mark.parametrize("exclude", [False, True])

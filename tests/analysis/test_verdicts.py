@@ -1,14 +1,16 @@
 import itertools
+import re
 
 import numpy as np
 import pytest
 from scipy import optimize, stats
 
 from rltrials.analysis import permutation
+from rltrials.analysis.failures import brunner_munzel_p
 from rltrials.analysis.permutation import p_greater
 from rltrials.analysis.power import simulate
 from rltrials.analysis.samples import Sample
-from rltrials.analysis.welch import Contrast, brunner_munzel_p
+from rltrials.analysis.welch import Contrast
 from rltrials.errors import UserError
 from rltrials.plan.decision_rule import Analysis, holm, underpowered
 from rltrials.plan.hypotheses import Hypothesis
@@ -215,7 +217,7 @@ def test_the_dry_run_warns_of_exactly_the_claims_that_the_clearest_scores_lose(s
     claims = [Hypothesis(id=f"H{i}", **kinds[k]) for i, k in enumerate(random.integers(3, size=4))]
     verdicts = [decision.verdict for decision in simulate(claims, samples, Analysis())]
     assert "inconclusive" not in verdicts
-    assert [line.split()[0] for line in underpowered(claims, Analysis(), seeds, {})] == [
+    assert sorted(re.findall(r"H\d", " ".join(underpowered(claims, Analysis(), seeds, {})))) == [
         h.id for h, verdict in zip(claims, verdicts, strict=True) if verdict == "too_few_seeds"
     ]
 
@@ -225,4 +227,5 @@ def test_the_dry_run_names_the_seeds_that_would_do():
     assert underpowered(claims[:3], Analysis(), {"a": 7, "b": None}, {}) == []
     assert "8 seeds would do" in underpowered(claims, Analysis(), {"a": 7, "b": None}, {})[0]
     assert underpowered([], Analysis(), dict.fromkeys("abcd", 5), {}) == []
-    assert len(underpowered([], Analysis(), dict.fromkeys("abcde", 5), {})) == 10
+    (all_ten,) = underpowered([], Analysis(), dict.fromkeys("abcde", 5), {})
+    assert "and 5 more" in all_ten and "6 seeds would do" in all_ten

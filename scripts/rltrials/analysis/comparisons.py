@@ -221,13 +221,7 @@ def _measure(
             f"{hypothesis.id} counts the training steps of {untrained[0]}, which is a baseline "
             "and takes none. Use `beats`, or name a trained arm."
         )
-    goal = sign * hypothesis.reaches
-    first, second = (
-        StepsToThreshold.at(
-            goal, np.where(arm.floored, np.nan, sign * arm.curves), arm.steps, arm.failed.any(1)
-        )
-        for arm in arms
-    )
+    first, second = (StepsToThreshold.at(hypothesis.reaches, arm, sign) for arm in arms)
     entry.step_ratio = StepRatio(
         bounds=_finite(ratio_bounds(first, second)),
         ci=_finite(ratio_interval(first, second, design.analysis, multiplier)),

@@ -124,6 +124,6 @@ def _across_arms(runs: Arms, groups: Sequence[Sequence[RunName]]) -> Entangled:
             ):
                 yield (
                     [a, b],
-                    f"{a} and {b} have the very same runs, so their difference did nothing.",
+                    f"{a} and {b} have the same runs, so their difference did nothing.",
                 )
                 break

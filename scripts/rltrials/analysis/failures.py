@@ -6,14 +6,15 @@ away spread or break a tie, a test is repeated with the failed runs at the top.
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 
 import numpy as np
 
+from rltrials.analysis.questions import QuestionSpread
 from rltrials.analysis.samples import Array, Sample
-from rltrials.analysis.welch import Weighted
+from rltrials.analysis.welch import Contrast, Weighted, improvement_contrast
 
 LAST = -1e300
 """Below every score, and yet finite, so that failed runs can be put in an order."""
@@ -37,28 +38,49 @@ def lowest_ranks(sample: Sample) -> Iterator[Sample]:
     yield replace(sample, scores=np.where(lost, 2 * LAST, scores))
 
 
-def extreme_ranks(sample: Sample) -> Iterator[Sample]:
-    for (raised,) in _raised([sample]):
-        ends = np.where(raised, -LAST, 2 * LAST)
-        yield replace(sample, scores=np.where(sample.lost, ends, sample.scores))
+def brunner_munzel_p(a: Sample, b: Sample) -> float:
+    """The one-sided p-value for a probability of improvement above 1/2, or 0 if there is none.
+
+    A constant has none, and nor have arms whose scores do not overlap.
+    """
+    ends = [np.where(raised, -LAST, 2 * LAST) for (raised,) in _raised([a])]
+    if a.strata > 1 and a.lost.any():  # Amid its arm, a run leaves the fewest degrees of freedom.
+        ends += list(np.quantile(ranked(a).scores, [0.5, 0.75, 1], axis=0, method="higher"))
+    cases = (replace(a, scores=np.where(a.lost, end, a.scores)) for end in ends)
+    contrasts = [improvement_contrast(case, b) for case in cases if a.seeds and b.seeds]
+    return _largest_p([contrast for contrast in contrasts if contrast.error > 1e-12], 0.5)
 
 
-def largest_p(test: Callable[[Weighted], float], weighted: Weighted, side: int = 0) -> float:
-    """Of a test on means that favours the arms whose weights have this sign, or with 0 all."""
-    samples = [sample for _, sample in weighted]
-    favoured = [i for i, (w, it) in enumerate(weighted) if w * side >= 0 and it.lost.any()]
-    if not all(samples[index].true_floor for index in favoured):
+def welch_p(
+    weighted: Weighted, bound: float, questions: QuestionSpread | None, two_sided: bool = False
+) -> float:
+    """The one-sided p-value for a contrast of means above a bound.
+
+    That favours the arms with a positive weight, or all of them if it is half of a claim.
+    """
+    failed = [i for i, (w, it) in enumerate(weighted) if (w > 0 or two_sided) and it.lost.any()]
+    samples = [weighted[index][1] for index in failed]
+    if not all(sample.true_floor for sample in samples):
         return 1.0
-    seen = np.concatenate([sample.scores for sample in samples]).max(axis=0)
-    best = samples[0].best if math.isfinite(samples[0].best) else seen
-    found = []
-    for masks in _raised([samples[index] for index in favoured]):
+    seen = np.concatenate([sample.scores for _, sample in weighted])
+    # With no best possible score, the top is as far above the best seen as the floor is below.
+    best = weighted[0][1].best
+    top = best if math.isfinite(best) else 2 * seen.max(axis=0) - seen.min(axis=0)
+    contrasts = []
+    for masks in _raised(samples):
         case = list(weighted)
-        for index, raised in zip(favoured, masks, strict=True):
-            weight, sample = weighted[index]
-            case[index] = weight, replace(sample, scores=np.where(raised, best, sample.scores))
-        found.append(test(case))
-    return max(found)
+        for index, sample, raised in zip(failed, samples, masks, strict=True):
+            case[index] = (
+                case[index][0],
+                replace(sample, scores=np.where(raised, top, sample.scores)),
+            )
+        contrasts.append(Contrast.of(case, questions))
+    return _largest_p(contrasts, bound)
+
+
+def _largest_p(contrasts: Sequence[Contrast], bound: float) -> float:
+    df = min((contrast.df for contrast in contrasts), default=1)
+    return max((replace(contrast, df=df).p_above(bound) for contrast in contrasts), default=0.0)
 
 
 def _raised(samples: Sequence[Sample]) -> Iterator[list[Array]]:

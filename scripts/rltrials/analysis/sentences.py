@@ -178,7 +178,7 @@ def _looks_decided(hypothesis: Hypothesis, entry: Comparison, sign: int) -> bool
 def _steps(entry: Comparison) -> list[str]:
     ratio = entry.step_ratio
     assert ratio is not None
-    arrived = [(n or 0) - censored for n, censored in zip(entry.n, ratio.censored, strict=True)]
+    arrived = [(n or 1) - censored for n, censored in zip(entry.n, ratio.censored, strict=True)]
     return [
         f"ratio of median steps {ratio_span(*ratio.bounds)}, 95% interval {ratio_span(*ratio.ci)}",
         f"{arrived[0]} and {arrived[1]} runs got there",

@@ -217,7 +217,7 @@ def _copies(arms: Mapping[str, ArmStats], design: Design) -> Iterator[str]:
         )
     declared = design.analysis.deterministic
     if varying := [name for name in arms if name in declared and not arms[name].constant]:
-        yield f"The runs of {', '.join(varying)} differ, so they count as seeds and not as a constant."
+        yield f"The runs of {', '.join(varying)} differ, so they count as seeds, not as a constant."
 
 
 def _warnings(

@@ -7,6 +7,7 @@ import numpy as np
 
 from rltrials.analysis.bootstrap import TAIL, resample
 from rltrials.analysis.samples import Array, Sample, round_for_ties
+from rltrials.analysis.scores import ArmScores
 from rltrials.plan.decision_rule import Analysis
 
 
@@ -17,13 +18,14 @@ class StepsToThreshold:
     budget: float
     failed: Array | bool = False
     """For each seed, whether a run of it failed."""
+    constant: bool = False
 
     @classmethod
-    def at(cls, score: float, curves: Array, steps: Array, failed: Array | bool = False) -> Self:
-        """From curves of the shape (seeds, steps), with higher better."""
-        reached = round_for_ties(curves) >= round_for_ties(np.array(score))
+    def at(cls, score: float, arm: ArmScores, sign: int) -> Self:
+        curves, steps = np.where(arm.floored, np.nan, sign * arm.curves), arm.steps
+        reached = round_for_ties(curves) >= round_for_ties(np.array(sign * score))
         first = np.where(reached.any(axis=1), steps[reached.argmax(axis=1)], np.inf)
-        return cls(first, float(steps[-1]), failed)
+        return cls(first, float(steps[-1]), arm.failed.any(axis=1), arm.constant)
 
     def failed_last(self) -> Self:
         """As a claim in its favour sees it: a run that failed on the way never got there."""

@@ -6,13 +6,13 @@ from functools import cache
 
 import numpy as np
 
-from rltrials.analysis.failures import LAST, extreme_ranks, largest_p, lowest_ranks, ranked
+from rltrials.analysis.failures import LAST, brunner_munzel_p, lowest_ranks, ranked, welch_p
 from rltrials.analysis.permutation import p_greater
 from rltrials.analysis.proportions import improvement
 from rltrials.analysis.questions import QuestionSpread
-from rltrials.analysis.samples import Array, Sample
+from rltrials.analysis.samples import Sample
 from rltrials.analysis.steps_to_threshold import StepsToThreshold, ratio_interval
-from rltrials.analysis.welch import Contrast, Weighted, brunner_munzel_p
+from rltrials.analysis.welch import Contrast, Weighted
 from rltrials.plan.decision_rule import Analysis, holm, least_p
 from rltrials.plan.hypotheses import Hypothesis
 from rltrials.plan.stages import Stages
@@ -65,10 +65,7 @@ def to_beat(sample: Sample, by: float) -> Sample:
 
 def _guarded_p(a: Sample, b: Sample) -> float:
     """The permutation test is exact only if the arms have equal spreads, so both must pass."""
-    return max(
-        *(p_greater(case, b) for case in lowest_ranks(a)),
-        *(brunner_munzel_p(case, b) for case in extreme_ranks(a)),
-    )
+    return max(brunner_munzel_p(a, b), *(p_greater(case, b) for case in lowest_ranks(a)))
 
 
 def _test_means(
@@ -76,21 +73,21 @@ def _test_means(
 ) -> tuple[Verdict, float, float]:
     """Equivalence and an interaction are claims of every arm in them, so they take no side."""
 
-    def p_above(bound: float, side: int = 1) -> float:
-        return largest_p(lambda case: Contrast.of(case, questions).p_above(bound), weighted, side)
+    def p_above(bound: float, two_sided: bool = False) -> float:
+        return welch_p(weighted, bound, questions, two_sided)
 
-    def p_below(bound: float, side: int = -1) -> float:
-        return largest_p(lambda case: Contrast.of(case, questions).p_below(bound), weighted, side)
+    def p_below(bound: float, two_sided: bool = False) -> float:
+        return welch_p([(-weight, it) for weight, it in weighted], -bound, questions, two_sided)
 
     if hypothesis.interaction:
-        one_sided = min(p_above(0, side=0), p_below(0, side=0))
+        one_sided = min(p_above(0, two_sided=True), p_below(0, two_sided=True))
         return "interaction", 2 * one_sided, one_sided
     margin, value = hypothesis.margin, Contrast.of(weighted).value
     bottom, top = (-margin, margin) if margin else (0, hypothesis.by)
     if hypothesis.non_inferior_to:
         p_claim = p_above(bottom)
     elif hypothesis.equivalent_to:
-        p_claim = max(p_above(bottom, side=0), p_below(top, side=0))
+        p_claim = max(p_above(bottom, two_sided=True), p_below(top, two_sided=True))
     else:
         p_claim = p_above(top)
     if value < bottom:
@@ -114,8 +111,8 @@ def step_evidence(
     """
     assert hypothesis.step_share is not None
     share, slower = hypothesis.step_share, max(1.0, hypothesis.step_share)
-    least = least_p(hypothesis, [len(a.steps), len(b.steps)])
-    p_better, p_worse = _p_sooner(a, share * b.lower_bounds), _p_sooner(b, a.lower_bounds / slower)
+    least = least_p(hypothesis, [None if arm.constant else len(arm.steps) for arm in (a, b)])
+    p_better, p_worse = _p_sooner(a, b, share), _p_sooner(b, a, 1 / slower)
     p = min(1.0, 2 * p_better, 2 * p_worse)
     verdict: Verdict = "inconclusive"
     if p <= analysis.alpha:  # Otherwise no correction can save it, so spare the bootstrap.
@@ -127,10 +124,11 @@ def step_evidence(
     return Evidence(p, least, verdict, p_better)
 
 
-def _p_sooner(arm: StepsToThreshold, steps: Array) -> float:
+def _p_sooner(arm: StepsToThreshold, other: StepsToThreshold, share: float) -> float:
     failed = np.broadcast_to(arm.failed, arm.steps.shape)[:, None]
-    speed = Sample(np.maximum(-arm.steps[:, None], LAST), failed=failed)
-    return max(p_greater(case, Sample(-steps[:, None])) for case in lowest_ranks(speed))
+    speed = Sample(np.maximum(-arm.steps[:, None], LAST), arm.constant, failed=failed)
+    limit = Sample(-share * other.lower_bounds[:, None], other.constant)
+    return max(p_greater(case, limit) for case in lowest_ranks(speed))
 
 
 def _adjusted(family: Sequence[Evidence]) -> list[float]:

@@ -46,9 +46,6 @@ class Contrast:
             return float(value <= limit)
         return float(stdtr(self.df, (bound - self.value) / self.error))
 
-    def p_below(self, bound: float) -> float:
-        return replace(self, value=-self.value).p_above(-bound)
-
     def interval(self, tail: float) -> Interval:
         half = float(stdtrit(self.df, 1 - tail)) * self.error
         return self.value - half, self.value + half
@@ -59,12 +56,3 @@ def improvement_contrast(a: Sample, b: Sample) -> Contrast:
     won = wins(a.scores, b.scores)
     shares = replace(a, scores=won.mean(axis=2).T), replace(b, scores=won.mean(axis=1).T)
     return replace(Contrast.of([(1, arm) for arm in shares]), value=float(won.mean()))
-
-
-def brunner_munzel_p(a: Sample, b: Sample) -> float:
-    """The one-sided p-value for a probability of improvement above 1/2, or 0 if there is none.
-
-    A constant has none, and nor have arms whose scores do not overlap.
-    """
-    contrast = improvement_contrast(a, b)
-    return contrast.p_above(0.5) if a.seeds and b.seeds and contrast.error > 1e-12 else 0.0

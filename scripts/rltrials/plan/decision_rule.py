@@ -126,8 +126,8 @@ def underpowered(
     # Each seed at least doubles the arrangements, so 64 reach any level that a plan may set.
     cases = [best_case(count) for count in range(65)]
     groups = defaultdict(list)
-    for index, claim in enumerate(claims):
-        if cases[0][index] > analysis.alpha:
+    for index, least in enumerate(cases[0]):
+        if least > analysis.alpha:
             enough = (n for n, case in enumerate(cases) if case[index] <= analysis.alpha)
             groups[next(enough, None)].append(index)
     sentences = []
@@ -135,7 +135,7 @@ def underpowered(
         fix = f"{count} seeds would do" if count else "Two constants cannot be tested"
         if count and tasks > strata:
             fix += f"; the {tasks} tasks do not count, since one run plays them all"
-        names = listing([claims[index].id for index in indices], 3, ", ")
+        names = listing([claims[index].id for index in indices], separator=", ")
         has, its = ("has", "its") if len(indices) == 1 else ("each have", "the")
         sentences.append(
             f"{names} {has} too few seeds: {its} adjusted p-value cannot fall below "

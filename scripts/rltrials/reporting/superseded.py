@@ -10,7 +10,7 @@ from rltrials.errors import UserError
 from rltrials.plan.decision_rule import ANALYSIS_VERSION
 from rltrials.plan.protocol import compare_protocols
 from rltrials.plan.study import Study
-from rltrials.storage.paths import SummaryPaths, glob
+from rltrials.storage.paths import SummaryPaths
 from rltrials.storage.plans import ProtocolRecord
 from rltrials.storage.records import Fields, Record
 from rltrials.storage.stats import Stats
@@ -57,7 +57,7 @@ def keep_superseded(study: Study) -> None:
     files = study.summaries
     if study.protocol_file.exists() or not files.stats.exists():
         return
-    for file in glob(files.protocol("*")):
+    for file in files.protocols():
         with suppress(UserError):
             if (stored := Verdicts.read(files.stats)).rule < ANALYSIS_VERSION:
                 protocol = ProtocolRecord.read(file).protocol

@@ -37,15 +37,6 @@ class DecisionRule(Fields):
     deterministic: tuple[str, ...] = ()
 
 
-class StageStats(Fields):
-    size: int
-    most_seeds: int
-    looks_planned: int
-    looks_taken: int
-    decisions: list[list[Decision]] = Field(default_factory=list)
-    """At each look, one for each comparison."""
-
-
 class LearningCurve(Fields):
     steps: list[int]
     iqm: list[float]
@@ -236,6 +227,15 @@ class Look(HashedRecord):
     """The arms and baselines that the next stage adds seeds to."""
     decisions: list[Decision] = Field(default_factory=list)
     comparisons: list[Comparison] = Field(default_factory=list)
+
+
+class StageStats(Fields):
+    size: int
+    most_seeds: int
+    looks_planned: int
+    looks_taken: int
+    decisions: list[list[Decision]] = Field(default_factory=list)
+    """At each look, one for each comparison."""
 
 
 class PairedComparison(Fields):
