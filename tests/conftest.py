@@ -21,6 +21,7 @@ from playwright.sync_api import sync_playwright
 from rltrials.plan.grid import Grid
 from rltrials.plan.loading import load_grid
 from rltrials.plan.registration import binding_registration
+from rltrials.plan.spared import remove_placeholders
 from rltrials.plan.study import Study
 from rltrials.reporting.figures import study_figures
 from rltrials.settings.base import merge
@@ -216,6 +217,7 @@ def play_out():
                 if run.arm.trained:
                     compute.train(study, run.name, 1, 0)
                 compute.evaluate(study, run.name, 1, 0)
+            remove_placeholders(study.grid)
             if study.looks.pending:
                 look.look(study, str(stage))
             if not study.looks.pending:

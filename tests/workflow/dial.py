@@ -49,6 +49,7 @@ class Guess(rltrials.Learner):
     """Seeds whose loss is NaN after the first step."""
     plays_nan: tuple[int, ...] = ()
     crashes: tuple[int, ...] = ()
+    own_seed: int | None = None
 
     def run_training(self, environment, site, context):
         seed = context.seed
@@ -57,7 +58,8 @@ class Guess(rltrials.Learner):
         if seed in self.crashes:
             raise KeyError("the dial came off")
         mean = self.mean + sum(self.options.values())
-        score = np.random.default_rng([seed, abs(hash(mean))]).normal(mean)
+        used = seed if self.own_seed is None else self.own_seed
+        score = np.random.default_rng([used, abs(hash(mean))]).normal(mean)
         for step in range(context.start_step + 1, context.budget + 1):
             context.log(step, {"loss": math.nan if seed in self.diverges and step > 1 else 1.0})
             for due in context.due_snapshots():

@@ -40,7 +40,8 @@ class ScoreTable:
         keys = pd.DataFrame({"where": where, "step": 0, "episode": "", **table.iloc[:, :4]})
         if RUN_FAILED in table:
             keys["failed"] = table[RUN_FAILED] == 1
-        return cls(keys, table.iloc[:, 4:].drop(columns=list(SCORE_MARKS), errors="ignore"))
+        values = table.iloc[:, 4:].drop(columns=list(SCORE_MARKS), errors="ignore")
+        return cls(keys, values.astype(float))  # A table without rows has columns of text.
 
     def of(self, metric: str) -> pd.DataFrame:
         return self.keys.assign(value=self.values[metric])

@@ -65,7 +65,7 @@ class Tables:
             name = comparison_name(entry)
             keys = ("effect_name", "effect", "effect_ci", "p_adjusted", "outcome")
             claim = f"{entry.id}: {entry.claim}" if entry.id else entry.name
-            rows.append([claim, *(self._values[*name, key] for key in keys)])
+            rows.append([claim, *(self._values.get((*name, key), NONE) for key in keys)])
         stated = any(entry.id for entry in self._stats.comparisons)
         caption = (
             f"{'Hypotheses' if stated else 'Comparisons'} and their verdicts, each with the effect "
