@@ -127,6 +127,17 @@ def test_a_sink_killed_before_it_stored_its_cursor_doubles_nothing(lab, study, t
     assert curve() == [(step, step / 2) for step in STEPS]
 
 
+def test_scores_reach_wandb_after_a_curve_that_passed_the_budget(lab, study, read_wandb):
+    position = train(lab, STEPS)
+    sync(study, "wandb")
+    train(lab, [150], position)
+    evaluate(study.grid, ["a"])
+    sync(study, "wandb")
+    rows = read_wandb(lab.results, "slow")[1]
+    assert [row["_step"] for row in rows] == [*STEPS, 150, 151, 152]
+    assert [row["evaluation/return"] for row in rows[-2:]] == [64, 128]
+
+
 def test_a_damaged_run_holds_up_no_other(lab, study, events):
     lab.edit(seeds=[0, 1])
     lab.run_folder(seed=0).mkdir()
@@ -137,8 +148,8 @@ def test_a_damaged_run_holds_up_no_other(lab, study, events):
     assert len(events()["train/return"]) == 4
 
 
-def test_wandb_gets_the_winners_settings_and_no_secret(lab, study, monkeypatch):
-    options = {"api_key": "s3cret", "data": "/home/ada/d.csv"}
+def test_wandb_gets_the_winners_settings_and_no_address(lab, study, monkeypatch):
+    options = {"host": "lab-7", "data": "/home/ada/d.csv"}
     lab.edit(tuning={"space": {"gamma": [0.5, 0.6]}, "trials": 2, "budget": 32})
     lab.edit(environment={"options": options})
     study, given = Study(lab.plan_file, lab.grid(), None), {}
@@ -152,7 +163,7 @@ def test_wandb_gets_the_winners_settings_and_no_secret(lab, study, monkeypatch):
     train(lab, STEPS[:1])
     assert not list(sink.sync(final=True))
     assert given["learner"]["gamma"] == 0.6
-    assert given["environment"]["options"] == {"api_key": "(withheld)", "data": "d.csv"}
+    assert given["environment"]["options"] == {"host": "(withheld)", "data": "d.csv"}
 
 
 def test_a_finished_study_is_sent_by_command(lab, study, events, read_wandb, monkeypatch):

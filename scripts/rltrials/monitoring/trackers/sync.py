@@ -18,6 +18,7 @@ from rltrials.storage.jsonl_reader import JsonlReader
 from rltrials.storage.live_state import latest_live_state
 from rltrials.storage.records import Fields
 from rltrials.storage.runs import EvaluationRecord
+from rltrials.storage.secrets import without_secrets
 
 # Named by path, since each imports an optional package.
 TRACKERS = {
@@ -32,6 +33,8 @@ class SyncState(Fields):
 
     step: int = 0
     screen_step: int = 0
+    evaluation_step: int = 0
+    """For a tracker whose steps can only rise: the last one that a score took."""
     snapshots: list[int] = Field(default_factory=list)
     evaluations: list[str] = Field(default_factory=list)
 
@@ -82,7 +85,7 @@ class TrackerSync:
                 if name in self._open_runs:
                     with suppress(Exception):  # Its first fault is the one to tell.
                         self._open_runs.pop(name)[0].close()
-                yield explain(error)
+                yield without_secrets(explain(error))
 
     def _sync_run(self, name: str, final: bool) -> None:
         grid = self._study.grid
@@ -113,7 +116,7 @@ class TrackerSync:
 
 def _send_rows(tracked: TrackedRun, run: Run, curve: JsonlReader) -> None:
     sent, last = tracked.sent, run.arm.steps
-    if sent.step == last:
+    if sent.evaluations:  # The curve was whole by then. It may go on past the budget.
         return
     screen, shown = run.paths.screen, latest_live_state(run.paths).step
     for row in curve.read():
@@ -121,7 +124,9 @@ def _send_rows(tracked: TrackedRun, run: Run, curve: JsonlReader) -> None:
         if (step := row.pop("step")) <= sent.step:
             continue
         due = not sent.screen_step or step - sent.screen_step >= last / SCREENS_PER_RUN
-        show = (step == last or (due and sent.screen_step < shown <= step)) and screen.exists()
+        show = (
+            sent.step < last <= step or (due and sent.screen_step < shown <= step)
+        ) and screen.exists()
         values = {f"train/{key}": value for key, value in row.items()}
         tracked.log_row(step, values, screen if show else None)
         sent.step = step

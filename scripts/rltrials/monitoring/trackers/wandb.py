@@ -74,9 +74,11 @@ class WandbRun:
         rows: list[dict[str, Any]] = [{axis: s, **row} for s, row in summary.scores.items()]
         table = wandb.Table(list(summary.columns), [list(row) for row in summary.episodes])
         rows[-1][f"{summary.section}/episodes"] = table
-        first = self._run.arm.steps + 1 + len(self.sent.evaluations) * len(rows)
-        for step, row in enumerate(rows, first):
+        sent, end = self.sent, max(self.sent.step, self._run.arm.steps)
+        last = sent.evaluation_step or end + len(sent.evaluations) * len(rows)
+        for step, row in enumerate(rows, last + 1):
             session.log(row, step=step, commit=True)
+        sent.evaluation_step = last + len(rows)
 
     def flush(self) -> None:
         """W&B writes and uploads in its own time. Only `close` makes sure of it."""
