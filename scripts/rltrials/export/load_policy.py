@@ -1,5 +1,7 @@
 """A control policy that `rltrials publish` exported, played outside its study."""
 
+import re
+import sys
 import tempfile
 from collections.abc import Mapping
 from contextlib import closing
@@ -12,15 +14,23 @@ import numpy as np
 
 from rltrials.api.component import Policy, Site
 from rltrials.api.environment import Environment
-from rltrials.errors import UserError
+from rltrials.errors import UserError, listing
 from rltrials.evaluation.episodes import action_seed
 from rltrials.export import spaces
+from rltrials.export.manifest import Manifest
+from rltrials.learners.sb3 import names
 from rltrials.plan import kinds
-from rltrials.reporting.redaction import withheld
+from rltrials.plugins.imports import is_installed, root_of
 from rltrials.settings.base import merge
+from rltrials.storage.files import file_sha256
 from rltrials.storage.records import Record
+from rltrials.storage.secrets import WITHHELD, texts
 
 DESCRIPTION = "rltrials-run.json"
+_NETWORK_PART = re.compile(
+    r"(torch\.nn|torch\.optim|(stable_baselines3|sb3_contrib|sbx)[\w.]*):[A-Z]\w*"
+    r"|(optax|flax\.linen|jax\.nn):\w+"
+)
 
 
 class ExportRecord(Record):
@@ -40,7 +50,8 @@ class ExportRecord(Record):
 def load_policy(folder: str | PathLike[str], **settings: Any) -> "ExportedPolicy":
     """The control policy in a folder that `rltrials publish` wrote. It needs no ROM or study.
 
-    `settings` replace the learner's, such as one that the export withheld.
+    It runs no code from the folder, and refuses one whose files were changed. `settings` replace
+    the learner's, such as one that the export withheld.
     """
     return ExportedPolicy(Path(folder).expanduser(), settings)
 
@@ -90,12 +101,14 @@ class ExportedPolicy(CallablePolicy):
             raise UserError(
                 f"{folder} has no {DESCRIPTION}. Name a folder that `rltrials publish` wrote."
             )
+        _refuse_changed(folder)
         self._run = run = ExportRecord.read(folder / DESCRIPTION)
         if run.spaces is None:
             raise UserError(
                 f"{folder} holds a policy for text, not for control. See its README.md."
             )
         _refuse_withheld(merge(run.learner, settings), "learner", "load_policy(FOLDER, {})")
+        _refuse_code({key: it for key, it in run.learner.items() if key not in settings}, folder)
         learner = kinds.build_learner(run.learner, settings, "learner")
         environment = _SpacesOnly(kind="exported", **run.spaces)
         greedy = run.evaluation["actions"] == "greedy"
@@ -130,9 +143,43 @@ class ExportedPolicy(CallablePolicy):
         return self._playing(environment.make(site, task or environment.tasks()[0]))
 
 
+def _refuse_changed(folder: Path) -> None:
+    """The card is its owner's to edit, and is never loaded."""
+    if changed := [
+        name
+        for name, written in Manifest.of(folder).files.items()
+        if name != "README.md"
+        and not ((file := folder / name).is_file() and file_sha256(file) == written)
+    ]:
+        raise UserError(
+            f"In {folder}, these files are missing, or not as its manifest says that they were "
+            f"exported: {listing(changed)}. Fetch or export the policy again."
+        )
+
+
+def _refuse_code(learner: dict[str, Any], folder: Path) -> None:
+    """A manifest can be forged too, so an export may call only networks and the user's code."""
+    for text, key in texts(learner):
+        # These two are refused unless they are subclasses of the right kind.
+        checked = key in ("kind", "algorithm")
+        if not (names.is_path(text) and (checked or key == "policy" or names.is_name(key, text))):
+            continue
+        path = names.import_path(text)
+        root = root_of(module := re.split("[.:]", path)[0])
+        foreign = module in (*sys.stdlib_module_names, "rltrials") or (root and is_installed(root))
+        if (root and root.is_relative_to(folder.resolve())) or (
+            foreign and not checked and not _NETWORK_PART.fullmatch(path)
+        ):
+            raise UserError(
+                f"Loading this export would run {text}, which it names as learner.{key}. If you "
+                f"trust that code, give the setting yourself: load_policy(FOLDER, "
+                f"{key.partition('.')[0]}=...)."
+            )
+
+
 def _refuse_withheld(settings: dict[str, Any], role: str, call: str) -> None:
     """No component may take the placeholder for the value that it stands for."""
-    if keys := withheld(settings):
+    if keys := list(dict.fromkeys(key for text, key in texts(settings) if WITHHELD in text)):
         name, *inner = keys[0].split(".")
         value = "".join(f'{{"{part}": ' for part in inner) + "..." + "}" * len(inner)
         raise UserError(

@@ -265,6 +265,25 @@ def test_an_export_plays_as_it_was_evaluated(named, name, play_out, tmp_path):
     assert total == episode.metrics["return"]
 
 
+@pytest.mark.parametrize("name", CASES)
+def test_an_export_acts_as_its_snapshot_and_unpickles_nothing(named, name, monkeypatch):
+    run = named(name, budget=40, snapshots=1).train()
+    arm, site = run.run.arm, run.study.site()
+    policies = [run.policy(greedy) for greedy in (True, False)]
+    exported = arm.environment.model_copy(update={"kind": "exported"})
+    for loader in ("cloudpickle.loads", "pickle.load"):
+        monkeypatch.delattr(loader)
+    for greedy, own in zip((True, False), policies, strict=True):
+        received = arm.learner.policy(exported, site, run.run.snapshot(arm.steps), greedy, True)
+        with closing(arm.environment.make(site)) as env:
+            actions = []
+            for policy in (own, received):
+                policy.use_environments([env])
+                policy.begin([1])
+                actions.append([policy.act([0], [env.reset(seed=i)[0]]) for i in range(20)])
+        assert np.array_equal(*actions)
+
+
 def test_options_can_be_tuned(case, play_out):
     space = {
         "options.vf_coef": {"low": 0, "high": 1},
