@@ -5,7 +5,7 @@ from pathlib import Path
 
 from rltrials.errors import UserError, warn_once
 from rltrials.plan.grid import Grid
-from rltrials.storage.attempts import RESULT_JOBS, Attempt, read_attempts
+from rltrials.storage.attempts import Attempt, read_attempts
 from rltrials.storage.paths import RESULTS_FOLDERS, StudyPaths
 from rltrials.storage.plans import OtherResults, OtherResultsRecord, ResultsFolders
 
@@ -38,7 +38,7 @@ def other_results(grid: Grid) -> list[OtherResults]:
         attempts = [
             attempt
             for attempt in attempts
-            if attempt.job in RESULT_JOBS and (folder.name == grid.plan.study or is_alike(attempt))
+            if attempt.gave_results and (folder.name == grid.plan.study or is_alike(attempt))
             if (attempt.run, attempt.started) not in own  # A copy of this folder holds no others.
         ]
         if attempts:

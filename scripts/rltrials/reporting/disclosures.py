@@ -24,7 +24,8 @@ def with_timing(inputs: SummaryInputs, attempts: Sequence[Attempt]) -> Registrat
     if inputs.registration is None:
         return None
     summary = inputs.registration.model_copy(deep=True)
-    starts = [a.started_utc for a in attempts] + [o.started_utc for o in inputs.other_results]
+    starts = [attempt.started_utc for attempt in attempts if attempt.gave_results]
+    starts += [other.started_utc for other in inputs.other_results]
     for entry in (summary, *summary.deviations):
         entry.results_existed |= any(start < entry.time_utc for start in starts)
     return summary

@@ -83,6 +83,12 @@ class Attempt(Record):
         return self.status in ("done", "diverged")
 
     @property
+    def gave_results(self) -> bool:
+        """One that ended before its first step or score has shown nothing of its arm."""
+        progressed = bool(self.steps or self.evaluation_steps or self.scores or self.finished)
+        return self.job in RESULT_JOBS and (progressed or self.status == "running")
+
+    @property
     def stalled_seconds(self) -> float | None:
         """For how long it has made no progress, if it is running and has stalled."""
         if self.status != "running":
