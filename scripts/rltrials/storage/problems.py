@@ -1,7 +1,6 @@
 """What went wrong in an attempt, the end of its log, and what to do next."""
 
 import re
-from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,9 +9,11 @@ from typing import Self
 
 from rltrials.storage.attempts import SUMMARY_JOB, Attempt
 from rltrials.storage.paths import StudyPaths
+from rltrials.storage.secrets import without_secrets
 from rltrials.units import duration
 
 TAIL_LINES, TAIL_BYTES, LINE_WIDTH = 8, 2**14, 200
+_ERROR = re.compile(r"^\S* ?[\w.]*(Error|Exception|error|ERROR)(:| in |$)")
 
 
 @dataclass(frozen=True)
@@ -39,8 +40,14 @@ class Problem:
         """The last lines of the log, which may have been deleted."""
         with suppress(OSError), self.log.open("rb") as file:
             file.seek(max(self.log.stat().st_size - TAIL_BYTES, 0))
-            return list(_last_lines(file.read().decode(errors="replace")))
+            text = without_secrets(file.read().decode(errors="replace"))
+            return _last_lines(text.removesuffix(f"Error: {self.detail}\n"))
         return []
+
+    def brief(self) -> str:
+        """One line, with the error in the log if that is a script's own."""
+        errors = [line for line in self.tail() if _ERROR.search(line) and line not in self.detail]
+        return " ".join([self.headline, *self.detail.split(), *errors[-1:]])
 
     def __str__(self) -> str:
         lines = [f"{self.headline} {self.detail}", *(f"  | {line}" for line in self.tail())]
@@ -49,15 +56,19 @@ class Problem:
 
 def describe(problems: Sequence[Problem], in_full: int = 3) -> str:
     """Seeds often fail alike, so the later ones get a line each."""
-    rest = "\n".join(" ".join([p.headline, *p.detail.split()]) for p in problems[in_full:])
+    rest = "\n".join(problem.brief() for problem in problems[in_full:])
     return "\n\n".join([*map(str, problems[:in_full]), rest]).strip()
 
 
-def _last_lines(text: str) -> deque[str]:
+def _last_lines(text: str) -> list[str]:
     """Of a dump of Python's threads, it keeps the inner frames of the main one, which is last."""
     before, *threads = re.split(r"(?:Current t|T)hread 0x.*\(most recent call first\):\n", text)
     lines = before.splitlines() + (threads[-1].splitlines()[:4] if threads else [])
-    return deque((line[:LINE_WIDTH].rstrip() for line in lines if line.strip()), TAIL_LINES)
+    lines = [line[:LINE_WIDTH].rstrip() for line in lines if line.strip()]
+    # A logger or a launcher may have much to say after a script's error.
+    buried = [line for line in lines[:-TAIL_LINES] if _ERROR.search(line)]
+    tail = lines[-TAIL_LINES:]
+    return [buried[-1], "...", *tail] if buried and not any(map(_ERROR.search, tail)) else tail
 
 
 def _next_step(attempt: Attempt) -> str:

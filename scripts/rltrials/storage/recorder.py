@@ -21,9 +21,11 @@ from rltrials.storage.attempts import Attempt
 from rltrials.storage.instruction_sets import instruction_set
 from rltrials.storage.paths import RunKey, RunPaths
 from rltrials.storage.provenance import git_state, package_versions, processor, utc_now
+from rltrials.storage.secrets import blank_secrets, withhold, without_secrets
 from rltrials.storage.stalls import StallDetector
 
 _start_up: list[tuple[float, float]] = []
+_blanked: dict[Path, int] = {}  # How far each log has been searched for secrets.
 
 
 def charge_start_up(wall_seconds: float, cpu_seconds: float) -> None:
@@ -32,6 +34,10 @@ def charge_start_up(wall_seconds: float, cpu_seconds: float) -> None:
 
 
 def save_attempt(attempt: Attempt, run: RunPaths) -> None:
+    """Without the secrets that a job inherits, and that its errors and its output may hold."""
+    log = run.study / attempt.log
+    _blanked[log] = blank_secrets(log, _blanked.get(log, 0))
+    attempt = attempt.model_copy(update=withhold(attempt.model_dump(include={"error", "warnings"})))
     attempt.write(run.attempt(attempt.job, attempt.attempt))
     attempt.write(run.own_attempt(attempt.job, attempt.attempt))
 
@@ -102,7 +108,7 @@ class AttemptRecorder(logging.Handler):
             attempt.status = getattr(stop, "status", "interrupted")
             raise
         except (Exception, SystemExit) as error:
-            attempt.status, attempt.error = "failed", explain(error)
+            attempt.status, attempt.error = "failed", without_secrets(explain(error))
             raise UserError(
                 f"{attempt.run} ({attempt.job}): {attempt.error}\nLog: {self.log}"
             ) from error
@@ -142,6 +148,13 @@ class AttemptRecorder(logging.Handler):
             save_attempt(attempt, self._run)
 
 
+def for_log(error: BaseException) -> str:
+    """Our frames add nothing to a UserError, and would bury what a script wrote before them."""
+    if not isinstance(error, UserError):
+        return "".join(traceback.format_exception(error))
+    return f"{for_log(error.__cause__) if error.__cause__ else ''}Error: {error}\n"
+
+
 def _usage() -> tuple[float, float]:
     """CPU seconds and peak bytes of this process and all that it has started."""
     cpu = sum(os.times()[:4])
@@ -166,9 +179,9 @@ def _output_to(log: Path) -> Iterator[None]:
             os.dup2(file.fileno(), descriptor)
     try:
         yield
-    except (Exception, SystemExit):
+    except (Exception, SystemExit) as error:
         with suppress(OSError), log.open("a") as file:
-            traceback.print_exc(file=file)
+            file.write(for_log(error))
         raise
     finally:
         for descriptor, stream in streams.items():

@@ -17,6 +17,7 @@ from rltrials.storage.attempts import Attempt
 from rltrials.storage.locks import exclusive
 from rltrials.storage.records import job_output
 from rltrials.storage.runs import ReplayedEpisode, ReplayRecord
+from rltrials.storage.secrets import without_secrets
 from rltrials.workflow.jobs.attempt import start_attempt
 
 
@@ -46,7 +47,7 @@ def replay(study: Study, name: str, threads: int, gpus: float) -> None:
         except UserError as error:  # An illustration must not cost the report.
             warn(f"the report will lack a replay. {error}")
             cause = error.__cause__  # The attempt's own error adds the run and the log to it.
-            record.error = explain(cause if isinstance(cause, Exception) else error)
+            record.error = without_secrets(explain(cause) if cause else str(error))
 
 
 def _crash(run: Run) -> str | None:
@@ -65,7 +66,7 @@ def _why_no_clip(study: Study, run: Run) -> str | None:
             with closing(VideoRecorder(env)) as recorder:
                 recorder.reset(seed=evaluation_seeds(study.plan.evaluation.seed, 1)[0])
     except UserError as error:
-        return str(error)
+        return without_secrets(str(error))
     return None
 
 

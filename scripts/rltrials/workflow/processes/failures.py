@@ -9,6 +9,7 @@ from rltrials.errors import UserError, signal_name
 from rltrials.storage.attempts import SUMMARY_JOB, Attempt
 from rltrials.storage.locks import lock
 from rltrials.storage.recorder import AttemptRecorder, save_attempt
+from rltrials.storage.secrets import without_secrets
 from rltrials.workflow.processes.job import Job
 
 
@@ -39,7 +40,7 @@ def record_failure(
                 attempt.process = process
                 save_attempt(attempt, job.paths)
                 with (job.paths.study / attempt.log).open("a", encoding="utf-8") as file:
-                    file.write(log)
+                    file.write(without_secrets(log))
                 return True
     return False
 

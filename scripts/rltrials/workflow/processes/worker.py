@@ -17,7 +17,8 @@ from rltrials.errors import Stopped, UserError, explain
 from rltrials.plan.study import Study
 from rltrials.plugins.files_read import watch_files
 from rltrials.storage.instruction_sets import hold_process
-from rltrials.storage.recorder import charge_start_up
+from rltrials.storage.recorder import charge_start_up, for_log
+from rltrials.storage.secrets import without_secrets
 from rltrials.training.stopping import requeue
 from rltrials.workflow.processes.failures import record_failure, record_recovery
 from rltrials.workflow.processes.job import FAILED, FUNCTIONS, STOPPED, Job
@@ -48,10 +49,10 @@ def work(job: Job, began: float, cpu_seconds: float) -> str | int:
             return "SLURM refused to requeue this job, so its next allocation costs a retry."
         return STOPPED
     except (Exception, SystemExit) as error:  # noqa: BLE001 (whatever it is, the ledger must have it)
-        recorded = record_failure(job, os.getpid(), began, explain(error), traceback.format_exc())
+        recorded = record_failure(job, os.getpid(), began, explain(error), for_log(error))
         if not (recorded or isinstance(error, UserError | OSError)):
             traceback.print_exc(file=sys.stderr)
-        return f"Error: {explain(error)}"
+        return f"Error: {without_secrets(explain(error))}"
     return 0
 
 
