@@ -1,14 +1,14 @@
 """`rltrials watch` and `rltrials track`."""
 
-from contextlib import suppress
+from contextlib import chdir
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from rltrials.cli.options import Config, Files, open_grid
+from rltrials.cli.options import Config, Files, open_grid, plan_sources
 from rltrials.errors import UserError, require_extra
-from rltrials.plan.registration import binding_registration
+from rltrials.plan.loading import results_folder
 from rltrials.plan.study import Study
 from rltrials.storage.locks import lock
 
@@ -28,27 +28,26 @@ def watch(
     ] = "127.0.0.1",
     refresh: Annotated[float, typer.Option(min=1, max=3600, help="Seconds between reads.")] = 5,
 ) -> None:
-    """Follow training on a dashboard. It only reads, and shows no evaluation score."""
+    """Follow training on a dashboard. It runs no study's code, and shows no evaluation score."""
     require_extra("streamlit", "`rltrials watch`")
     if not host.strip():  # To a socket, that means every address.
         raise UserError("--host is empty. Give an address, or leave it out for 127.0.0.1.")
     place = _place(paths or [], config)
-    from rltrials.monitoring.dashboard.server import serve
+    # Streamlit and Matplotlib obey files in the working folder, which may be one that was received.
+    with chdir(Path(__file__).parent):
+        from rltrials.monitoring.dashboard.server import serve
 
-    serve(place, host, port, refresh)
+        serve(place, host, port, refresh)
 
 
-def _place(paths: list[Path], config: list[str] | None) -> Path | Study:
+def _place(paths: list[Path], config: list[str] | None) -> Path:
     if not paths and not config:
         return Path.cwd()
     for path in paths:
         if not path.exists():
             raise UserError(f"{path} does not exist. Name a folder with results, or a plan.")
     if not any(path.is_dir() for path in paths):
-        plan_file, grid = open_grid(paths, config)
-        with suppress(UserError):  # A plan that departs from its registration has no report.
-            return Study(plan_file, grid, binding_registration(plan_file, grid))
-        return Study(plan_file, grid, registration=None)
+        return results_folder(*plan_sources(paths, config)).resolve()
     if len(paths) > 1 or config:
         raise UserError("Name one folder by itself. Overlays and --config go with a plan.")
     return paths[0].resolve()

@@ -38,6 +38,12 @@ def one_setting_a_flag(words: list[str]) -> list[str]:
 
 
 def open_grid(files: list[Path] | None, config: list[str] | None) -> tuple[Path, Grid]:
+    return load_grid(*plan_sources(files, config))
+
+
+def plan_sources(
+    files: list[Path] | None, config: list[str] | None
+) -> tuple[list[Path], dict[str, object], Path]:
     settings: dict[str, object] = {}
     for entry in config or ():
         key, value = split_setting(entry)
@@ -47,4 +53,4 @@ def open_grid(files: list[Path] | None, config: list[str] | None) -> tuple[Path,
         if len(files) != 1:
             found = f"several: {', '.join(map(str, files))}" if files else "none"
             raise UserError(f"Name a plan. This folder has {found}.")
-    return load_grid(files or [], settings, DEFAULT_PLAN)
+    return files or [], settings, DEFAULT_PLAN

@@ -7,10 +7,12 @@ from rltrials.api.component import Component
 from rltrials.plan.arms import Arm
 from rltrials.plan.evaluation import EVALUATION_VERSION
 from rltrials.plan.grid import Grid
+from rltrials.plan.outline import StoredGrid
 from rltrials.plan.stages import Stages
 from rltrials.plan.tuning import nested
 from rltrials.settings.base import digest
 from rltrials.storage.plans import CODE, Difference
+from rltrials.storage.secrets import withhold
 
 _FROZEN = {"budget", "snapshots", "evaluation", "metric", "analysis"}
 
@@ -54,6 +56,7 @@ def protocol(grid: Grid, defaults: bool = True) -> dict[str, Any]:
         "arms": {name: on_all_tasks(name) for name in grid.arms}
         | {
             name: {"logs": arm.source.model_dump(**options) | {"sha256": arm.files_hash}}
+            | ({"budget": budget} if (budget := plan.arms[name].budget) else {})
             for name, arm in grid.imported.items()
         },
         "baselines": {name: on_all_tasks(name) for name in grid.baselines},
@@ -68,6 +71,8 @@ def protocol_to_register(grid: Grid) -> dict[str, Any]:
 
 def design_key(grid: Grid) -> str:
     """A hash of the protocol and of the evaluations that it judges."""
+    if isinstance(grid, StoredGrid):
+        return grid.outline.design_key
     return digest([protocol(grid, defaults=False), sorted(grid.runs), grid.evaluation_key])
 
 
@@ -98,14 +103,18 @@ def compare_protocols(
     registered: dict[str, Any], actual: dict[str, Any], chosen: dict[str, Any]
 ) -> list[Difference]:
     settings = {key: value for key, value in registered.items() if key != CODE}
-    return list(_compare("", settings, actual, chosen))
+    # An amendment that takes a secret out must not repeat it, in stats.json for one.
+    return [
+        Difference(setting=key, before=withhold(old, key), after=withhold(new, key))
+        for key, old, new in _compare("", settings, actual, chosen)
+    ]
 
 
-def _compare(setting: str, before: Any, after: Any, chosen: Any) -> Iterator[Difference]:
+def _compare(setting: str, before: Any, after: Any, chosen: Any) -> Iterator[tuple[str, Any, Any]]:
     """Walk both trees. `chosen` is `after` without the settings that are at their defaults."""
     if not (isinstance(before, dict) and isinstance(after, dict)):
         if before != after:
-            yield Difference(setting=setting, before=before, after=after)
+            yield setting, before, after
         return
     chosen = chosen if isinstance(chosen, dict) else {}
     for key in sorted(before.keys() | after.keys()):
@@ -113,4 +122,4 @@ def _compare(setting: str, before: Any, after: Any, chosen: Any) -> Iterator[Dif
         if key in before:
             yield from _compare(name, before[key], after.get(key), chosen.get(key))
         elif key in chosen:  # Otherwise it is a later release's option, left at its default.
-            yield Difference(setting=name, before=None, after=chosen[key])
+            yield name, None, chosen[key]

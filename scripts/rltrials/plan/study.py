@@ -16,6 +16,7 @@ from rltrials.plan.grid import Grid
 from rltrials.plan.loading import build_grid
 from rltrials.plan.looks import Looks
 from rltrials.plan.model import Plan
+from rltrials.plan.outline import outline_of
 from rltrials.plan.protocol import design_key
 from rltrials.settings.base import digest, merge
 from rltrials.storage.paths import RunKey, RunPaths, StudyPaths, SummaryPaths, glob
@@ -126,11 +127,13 @@ class Study:
     @cached_property
     def frozen_file(self) -> Path:
         """Where jobs read the plan, so that editing it cannot disturb those that are queued."""
-        return self.paths.frozen_plan(digest(self._frozen.model_dump_json())).absolute()
+        content = self._frozen.model_dump_json(exclude={"outline"})
+        return self.paths.frozen_plan(digest(content)).absolute()
 
     def freeze(self) -> Path:
         self.grid.remember()
-        self._frozen.write(self.frozen_file)
+        outline = outline_of(self.grid, self.looks.key, self.protocol_key)
+        self._frozen.model_copy(update={"outline": outline}).write(self.frozen_file)
         return self.frozen_file
 
     def papers(self) -> set[Path]:
@@ -147,7 +150,7 @@ class Study:
         nearby = (path.resolve().parents[1] / frozen.plan_nearby).resolve()
         plan_file = nearby if nearby.exists() else Path(frozen.plan_file)
         defaults = frozen.registration.defaults if frozen.registration else {}
-        grid = build_grid(plan_file, merge(defaults, frozen.plan), [str(path)], folder)
+        grid = build_grid(plan_file, merge(defaults, frozen.plan), [str(path)], folder, frozen=True)
         return cls(plan_file, grid, frozen.registration, tuple(frozen.command))
 
     @classmethod

@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import ConfigDict, Field
 
+from rltrials.storage.paths import RunKey
 from rltrials.storage.records import Fields, HashedRecord, Record
 
 CODE = "code"
@@ -78,6 +79,34 @@ class Registration(RegistrationSummary, Record):
         return RegistrationSummary.model_validate(self.model_dump())
 
 
+class OutlinedRun(Fields):
+    key: RunKey
+    snapshots: tuple[int, ...]
+    reported_metric: str | None = None
+    source: str | None = None
+    """The run whose final policy it starts from."""
+
+
+class CurveLabel(Fields):
+    label: str
+    note: str = ""
+    metric: bool = False
+
+
+class Outline(Fields):
+    """What only a plan's code can tell, and a view of its progress needs."""
+
+    runs: dict[str, OutlinedRun]
+    """By name, with the tuning trials."""
+    evaluation_key: str
+    design_key: str
+    protocol_key: str
+    inputs: list[str] = Field(default_factory=list)
+    replayed: list[str] = Field(default_factory=list)
+    labels: dict[str, CurveLabel] = Field(default_factory=dict)
+    """By the column of a training curve."""
+
+
 class FrozenPlan(Record):
     plan_file: str
     plan_nearby: str
@@ -85,6 +114,8 @@ class FrozenPlan(Record):
     plan: dict[str, Any]
     registration: Registration | None
     command: list[str]
+    outline: Outline | None = None
+    """As of the last workflow that ran it. It is no part of the file's name."""
 
 
 class ProtocolRecord(HashedRecord):

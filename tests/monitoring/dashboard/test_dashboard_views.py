@@ -54,7 +54,6 @@ def test_a_failure_shows_the_end_of_its_log(page, address):
 def test_after_an_edit_of_its_source_a_finished_study_is_shown_as_it_ran(page, address):
     page.goto(f"{address}?study=edited")
     expect(page.get_by_text("100% trained. Runs: 4 done.")).to_be_visible()
-    expect(page.locator(".rl-warning")).to_contain_text("the environment's source dial")
     expect(page.locator('.mark-line path[stroke="#D55E00"]').first).to_be_attached()
 
 

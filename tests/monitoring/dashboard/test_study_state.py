@@ -47,14 +47,14 @@ def record(run, **row):
 def test_studies_are_found_from_any_of_four_places(lab):
     results = lab.results.parent
     assert find_studies(results) == {}
-    first = start(lab)
+    start(lab)
     os.utime(lab.results / ".plans", (1, 1))
     start(lab, study="a_later_one")
     (results / "notes").mkdir()
     assert list(find_studies(results)) == ["a_later_one", "tiny"]
     assert find_studies(lab.folder) == find_studies(results)
     assert find_studies(lab.results) == {"tiny": lab.results}
-    assert find_studies(first) == {"tiny": first}
+    assert find_studies(_place([lab.plan_file], [f"results={results}"])) == {"tiny": lab.results}
 
 
 def test_a_folder_that_may_not_be_read_hides_no_study(lab):
@@ -94,7 +94,7 @@ def test_columns_are_named_and_sorted_by_what_the_plan_declares(lab):
     assert {name for name in found if found[name].term} == {"reward_tile", "solver_reward"}
 
 
-def test_a_plan_whose_game_has_gone_leaves_the_curves(lab):
+def test_a_plan_whose_game_has_gone_is_shown_whole(lab):
     spec = lab.folder / "lantern.yaml"
     shutil.copy(Path(rltrials.__file__).parent / "environments/gameboy/games/lantern.yaml", spec)
     lab.write(environment=GAME | {"game": str(spec)})
@@ -102,15 +102,14 @@ def test_a_plan_whose_game_has_gone_leaves_the_curves(lab):
     record(lab.run_paths(), loss=1)
     spec.unlink()
     state = read_state(lab.results)
-    (problem,) = state.problems
-    assert "runs are taken from their folders" in problem and str(spec) in problem
     assert state.frames()["slow"][1]["loss"].tolist() == [1]
-    assert (markup.summary(state), markup.failures(state), state.report) == ("", [], None)
+    assert not state.problems and "waiting" in markup.summary(state)
 
 
 def test_runs_of_other_settings_are_not_passed_off_as_the_plan_s(lab):
     record(lab.run_paths(), loss=1)
-    state = read_state(start(lab, budget=256))
+    start(lab, budget=256)
+    state = read_state(lab.results)
     assert columns(state) == {}
     assert "other settings" in state.problems[0]
 
@@ -119,9 +118,8 @@ def test_a_plan_that_has_not_run_as_it_is_gives_way_to_the_one_that_has(lab, pla
     lab.write_dial({"a": {}})
     play_out(start(lab))
     lab.edit(learner={"mean": 3})
-    state = read_state(lab.study())
+    state = read_state(_place([lab.plan_file], [f"results={lab.results.parent}"]))
     assert markup.summary(state) == "100% trained. Runs: 2 done."
-    assert "shows the one that ran last" in state.problems[0]
 
 
 def test_an_edited_study_with_stages_keeps_its_curves(lab, play_out):
@@ -131,7 +129,7 @@ def test_an_edited_study_with_stages_keeps_its_curves(lab, play_out):
         source.write("EDITED = True\n")
     state = read_state(lab.results)
     assert [len(seeds) for seeds in state.frames().values()] == [4, 4]
-    assert "has changed since it ran" in state.problems[0]
+    assert markup.summary(state).startswith("Every hypothesis was closed by look 2 of 2.")
 
 
 @pytest.mark.parametrize("damage", [b"", b"{", b"\xff\n", b'{"format": 1, "step": "x"}\n'])
@@ -200,7 +198,9 @@ def test_the_report_is_named_only_if_it_is_of_this_protocol(lab, monkeypatch, wr
     write_stats(study)
     assert read_state(lab.results).report == report
     assert read_state(_place([lab.plan_file], None)).report.samefile(report)
-    assert read_state(_place([lab.plan_file], ["metric=length"])).report is None
+    os.utime(study.frozen_file, (1, 1))
+    start(lab, metric="length")
+    assert read_state(lab.results).report is None
 
 
 def test_first_steps_are_counted_by_arm(lab):

@@ -5,19 +5,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from rltrials.errors import UserError
-from rltrials.monitoring.dashboard.last_plan import modified
-from rltrials.plan.study import Study
+from rltrials.plan.outline import modified
 from rltrials.storage.paths import RESULTS_FOLDERS, StudyPaths
 from rltrials.storage.plans import ResultsFolders
 
-Source = Path | Study
-"""A folder, or a plan that the user named."""
 
-
-def find_studies(source: Source) -> dict[str, Source]:
+def find_studies(source: Path) -> dict[str, Path]:
     """The study that `source` is, or else those in it and in its results. The newest is first."""
-    if isinstance(source, Study):
-        return {source.plan.study: source}
     if _is_study(source):
         return {source.name: source}
     folders = [folder for results in _results_folders(source) for folder in results.glob("*/")]

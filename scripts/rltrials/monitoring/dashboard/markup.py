@@ -40,10 +40,10 @@ def render(macro: str, *arguments: Any) -> str:
 def summary(state: StudyState) -> str:
     """How far the study has come, in a sentence."""
     statuses = state.statuses
-    if not (state.study and statuses):
+    if not (state.grid and statuses):
         return ""
-    left = TimeLeft(state.study.grid).sentence(statuses)
-    text = progress(state.study.grid, statuses, left)
+    left = TimeLeft(state.grid).sentence(statuses)
+    text = progress(state.grid, statuses, left)
     if left:
         return text
     jobs = {attempt.job for attempt in state.attempts if attempt.status == "running"}
@@ -54,9 +54,9 @@ def summary(state: StudyState) -> str:
 
 def failures(state: StudyState) -> list[Problem]:
     """Of each job that needs attention, and of each run that counts as failed."""
-    if not state.study:
+    if not state.grid:
         return []
-    return current_problems(state.study.grid, state.statuses, state.attempts) + [
+    return current_problems(state.grid, state.statuses, state.attempts) + [
         Problem(
             f"{status.run.key} failed.",
             status.failure.reason,

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import streamlit as st
@@ -10,7 +11,7 @@ from rltrials.environments.registry import DASHBOARD_VARIABLES
 from rltrials.monitoring.dashboard import charts, controls, links, markup, series
 from rltrials.monitoring.dashboard.columns import Column, columns
 from rltrials.monitoring.dashboard.controls import CurveOptions
-from rltrials.monitoring.dashboard.discovery import Source, find_studies
+from rltrials.monitoring.dashboard.discovery import find_studies
 from rltrials.monitoring.dashboard.download import figure_file
 from rltrials.monitoring.dashboard.study_state import StudyState, read_state
 from rltrials.storage.paths import FIGURE_FORMATS
@@ -19,7 +20,7 @@ POINTS, SMALL_POINTS, PANELS_ACROSS = 300, 100, 3
 ONLY_HIDDEN = "Only hidden arms have recorded this."
 
 
-def page(source: Source, refresh: float) -> None:
+def page(source: Path, refresh: float) -> None:
     st.set_page_config("rltrials watch", layout="wide")
     _html("style")
     st.fragment(_study, run_every=refresh)(source)
@@ -29,7 +30,7 @@ def _html(macro: str, *arguments: Any) -> None:
     st.html(markup.render(macro, *arguments))
 
 
-def _study(source: Source) -> None:
+def _study(source: Path) -> None:
     studies = find_studies(source)
     if not studies:
         _html("no_study", source)
@@ -40,7 +41,7 @@ def _study(source: Source) -> None:
         newest = st.session_state.setdefault("newest study", next(iter(studies)))
         name = controls.choose(st.selectbox, "Study", sorted(studies), "study", default=newest)
     state = read_state(studies[name])
-    report, question = state.report, state.study.plan.question if state.study else ""
+    report, question = state.report, state.grid.plan.question if state.grid else ""
     with left:
         _html("title", name, question, markup.summary(state))
     _html("notices", report, markup.failures(state), state.problems)
@@ -172,7 +173,7 @@ class _Views:
         _html("screens", runs, shown, self.styles)
 
     def statuses(self) -> None:
-        trials = self.state.study.grid.trials if self.state.study else {}
+        trials = self.state.grid.trials if self.state.grid else {}
         shown = [
             status
             for status in self.state.statuses

@@ -5,6 +5,7 @@ import ipaddress
 import socket
 import sys
 from contextlib import suppress
+from pathlib import Path
 
 import streamlit as st
 import uvicorn
@@ -16,7 +17,6 @@ from streamlit.web.bootstrap import load_config_options
 
 from rltrials.errors import UserError
 from rltrials.monitoring.dashboard import links
-from rltrials.monitoring.dashboard.discovery import Source
 from rltrials.monitoring.dashboard.page import page
 
 # These win over a user's own Streamlit configuration.
@@ -33,7 +33,7 @@ OPTIONS = {
 }
 
 
-def serve(source: Source, host: str, port: int, refresh: float) -> None:
+def serve(source: Path, host: str, port: int, refresh: float) -> None:
     with _listen(host, port) as listener:
         address, port = listener.getsockname()[:2]
         local = ipaddress.ip_address(address).is_loopback

@@ -12,15 +12,14 @@ from PIL import Image
 from rltrials.errors import UserError, explain
 from rltrials.figures.palette import ArmStyle, arm_styles
 from rltrials.monitoring.dashboard.curve_cache import Curve, cached_curve
-from rltrials.monitoring.dashboard.discovery import Source
-from rltrials.monitoring.dashboard.last_plan import last_plan, modified
 from rltrials.monitoring.dashboard.series import Frames
 from rltrials.monitoring.status import RunStatus, study_status
-from rltrials.plan.study import Study
-from rltrials.reporting.wording import listing
+from rltrials.plan.looks import Looks
+from rltrials.plan.outline import StoredGrid, modified
 from rltrials.storage.attempts import Attempt, read_attempts
 from rltrials.storage.live_state import LiveRecord
-from rltrials.storage.paths import RunKey, RunPaths, StudyPaths
+from rltrials.storage.paths import RunKey, RunPaths, StudyPaths, glob
+from rltrials.storage.stats import Stats
 
 
 @dataclass
@@ -39,7 +38,7 @@ class StudyState:
     """One study at one moment."""
 
     paths: StudyPaths
-    study: Study | None = None
+    grid: StoredGrid | None = None
     """None if its plan cannot be read."""
     runs: list[WatchedRun] = field(default_factory=list)
     statuses: list[RunStatus] = field(default_factory=list)
@@ -78,59 +77,31 @@ class StudyState:
             self.problems.append(f"{what} cannot be read, so {outcome}. {explain(error)}")
 
 
-def read_state(source: Source) -> StudyState:
-    if not isinstance(source, Study):
-        return _read_folder(source)
-    if _has_earlier_runs(source):
-        state = _read_folder(source.paths.folder)
-        if not state.study or state.study.grid.runs.keys() != source.grid.runs.keys():
-            state.problems.insert(
-                0, "The plan has not run as it is now, so the page shows the one that ran last."
-            )
-            return state
-    return _read(StudyState(source.paths, source), edited=False)
-
-
-def _has_earlier_runs(study: Study) -> bool:
-    """Whether a run that has not begun was made before, with other settings or code."""
-    waiting = [run.paths.key for run in study.grid.runs.values() if not run.paths.folder.exists()]
-    return any(key in waiting for key, _ in study.paths.stored_runs())
-
-
-def _read_folder(folder: Path) -> StudyState:
-    state, edits = StudyState(StudyPaths(folder)), []
+def read_state(folder: Path) -> StudyState:
+    """It imports none of the study's code, so runs are shown as they were when they began."""
+    state = StudyState(StudyPaths(folder))
     outcome = "runs are taken from their folders, without status, and colours may differ"
     with state.reading("The plan that last ran here", f"{outcome} from the report's"):
-        last = last_plan(folder)
-        state.study, edits = last.study, last.edits
-    if edits:
-        state.problems.append(
-            f"Since these runs began, {listing(edits)} changed. The page shows them as they were. "
-            "`rltrials run` will make them again, unless you record with `rltrials keep` that the "
-            "edit changes no result."
-        )
-    return _read(state, edited=bool(edits) or not state.study)
-
-
-def _read(state: StudyState, edited: bool) -> StudyState:
-    study = state.study
-    state.runs = _planned_runs(state, study) if study else _stored_runs(state.paths)
+        grid = StoredGrid(folder)
+        state.grid, state.runs = grid, _planned_runs(state, grid)
+    state.runs = state.runs or _stored_runs(state.paths)
     for run in state.runs:
         _read_run(state, run)
-    if study:
+    files = state.paths.summaries(bool(state.grid and state.grid.plan.exploratory))
+    if state.grid:
         with state.reading("An attempt's record", "there is no status"):
             state.attempts = read_attempts(state.paths)
-            state.statuses = study_status(study.grid, state.attempts)
-    report = (study.summaries if study else state.paths.summaries()).report
+            state.statuses = study_status(state.grid, state.attempts)
+    protocol = files.protocol(state.grid.outline.protocol_key if state.grid else "*")
     with state.reading("stats.json", "no report is offered"):
-        # An edit alters the protocol's hash, but a workflow removes any other protocol's report.
-        if report.exists() and (edited or (study and study.stats())):
-            state.report = report
+        if files.report.exists() and glob(protocol) and files.stats.exists():
+            Stats.read(files.stats)
+            state.report = files.report
     return state
 
 
-def _planned_runs(state: StudyState, study: Study) -> list[WatchedRun]:
-    runs = [WatchedRun(run.key, run.paths) for run in study.looks.runs() if run.arm.trained]
+def _planned_runs(state: StudyState, grid: StoredGrid) -> list[WatchedRun]:
+    runs = [WatchedRun(run.key, run.paths) for run in Looks(grid).runs() if run.arm.trained]
     if not any(run.paths.folder.exists() for run in runs) and _stored_runs(state.paths):
         state.problems.append(
             "No run of this plan has begun. The runs in its folder have other settings or code."
