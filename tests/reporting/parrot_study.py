@@ -32,7 +32,7 @@ class Echo(TextEnv):
 
 class Cage(Environment):
     interface: ClassVar = "text"
-    api_key: str = "s3cret"
+    server: str = "s3cret"
     data: str = "/home/ada/seeds.csv"
 
     def tasks(self):

@@ -108,11 +108,11 @@ def test_a_single_arm_is_described_and_nothing_is_claimed(analysed):
 
 
 def test_arms_are_described_by_what_differs_between_them(lab):
-    arms = {"a": {"mean": 1, "options": {"api_key": "one"}}, "b": {"options": {"api_key": "two"}}}
+    arms = {"a": {"mean": 1, "options": {"host": "one"}}, "b": {"options": {"host": "two"}}}
     suite = {name: {"environment": {"options": {"gain": n}}} for n, name in enumerate("xyz")}
     lab.write_dial(arms, suite=suite, baselines=["random"])
     lab.edit(arms={"b": {"budget": 4, "suite": {"y": {"learner": {"options": {"bonus": 2}}}}}})
-    secret = "`learner.options.api_key`: (withheld)"
+    secret = "`learner.options.host`: (withheld)"
     assert arm_descriptions(lab.grid()) == {
         "a": ["`budget`: 2", "`learner.mean`: 1.0", secret, "`learner.options.bonus`: not set"],
         "b": [

@@ -7,6 +7,7 @@ from rltrials.errors import UserError, listing
 from rltrials.plan.grid import Grid
 from rltrials.plan.registration import amend, check_results, read_registration
 from rltrials.plan.revisions import Change, add_revision, changes, tuning_of
+from rltrials.plan.secrets import reason
 from rltrials.settings.base import digest
 from rltrials.storage.paths import RunPaths, StudyPaths, glob, registration_file
 from rltrials.storage.plans import Difference
@@ -22,8 +23,7 @@ def keep_runs(
     An edit of files is covered as a whole. A setting is covered only if `settings` names it, since
     most changes of a setting are meant to change results.
     """
-    if not why.strip():
-        raise UserError("--why is empty. Give the reason, as the report should state it.")
+    why = reason(why)
     path = registration_file(plan_file, grid.plan.study)
     registration = read_registration(path) if path.exists() else None
     if not grid.plan.exploratory:
@@ -37,7 +37,7 @@ def keep_runs(
     edit = KeptEdit(
         time_utc=utc_now(),
         **git_state(plan_file.parent),
-        why=why.strip(),
+        why=why,
         arms=[],
         changed=[],
         evaluated_again=evaluate_again,

@@ -3,7 +3,9 @@
 import json
 import os
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +14,13 @@ from rltrials.errors import UserError
 from rltrials.plan.checks import check_grid
 from rltrials.plan.grid import Grid
 from rltrials.plan.model import SITE_KEYS, Plan
+from rltrials.plan.secrets import files_of_settings, refuse_secrets, stored_settings
 from rltrials.plugins.imports import search_beside
 from rltrials.settings.base import merge, normalize_key, validate
 from rltrials.settings.yaml_reader import read_yaml
 from rltrials.storage.paths import registration_file
 from rltrials.storage.plans import Registration
+from rltrials.storage.secrets import without_secrets
 
 
 def names_a_study(content: Mapping[str, Any]) -> bool:
@@ -25,7 +29,23 @@ def names_a_study(content: Mapping[str, Any]) -> bool:
 
 
 def load_grid(files: Sequence[Path], config: Mapping[str, Any], default: Path) -> tuple[Path, Grid]:
-    """The plan's file and its grid.
+    """The plan's file and its grid."""
+    path, settings, sources = _merged(files, config, default)
+    return path, build_grid(path, settings, sources)
+
+
+def results_folder(files: Sequence[Path], config: Mapping[str, Any], default: Path) -> Path:
+    """The folder of a plan's study. None of the code that it names is imported."""
+    _, settings, sources = _merged(files, config, default)
+    with _faults_of(settings, sources):
+        plan = validate(Plan, settings)
+    return plan.results.expanduser() / plan.study
+
+
+def _merged(
+    files: Sequence[Path], config: Mapping[str, Any], default: Path
+) -> tuple[Path, dict[str, Any], list[str]]:
+    """The plan's file, its settings, and the names of their sources.
 
     The file that names a `study` is the plan, or else `default`. Other files overlay it in
     their order, and `config` overlays them all.
@@ -43,23 +63,36 @@ def load_grid(files: Sequence[Path], config: Mapping[str, Any], default: Path) -
     for overlay in [*(contents[file] for file in overlays), config]:
         settings = merge(settings, overlay)
     sources = [path.name, *(file.name for file in overlays), *(["--config"] if config else [])]
-    return path, build_grid(path, settings, sources)
+    return path, settings, sources
 
 
 def build_grid(
-    plan_file: Path, settings: Mapping[str, Any], sources: Sequence[str], folder: Path | None = None
+    plan_file: Path,
+    settings: Mapping[str, Any],
+    sources: Sequence[str],
+    folder: Path | None = None,
+    frozen: bool = False,
 ) -> Grid:
+    """`frozen` is whether the settings are those that a study has stored."""
     search_beside(plan_file)
-    try:
+    with _faults_of(settings, sources):
         plan = validate(Plan, settings)
         path = registration_file(plan_file, plan.study)
         if registration := Registration.read(path) if path.exists() else None:
             plan = validate(Plan, merge(registration.defaults, settings))
         grid = Grid(plan, folder, registration)
+        if not frozen:
+            refuse_secrets(stored_settings(grid), chain([path], files_of_settings(grid.paths)))
         check_grid(grid)
         return grid
+
+
+@contextmanager
+def _faults_of(settings: Mapping[str, Any], sources: Sequence[str]) -> Iterator[None]:
+    try:
+        yield
     except UserError as error:
-        faults = textwrap.indent(str(error), "  ")
+        faults = textwrap.indent(without_secrets(str(error), settings=settings), "  ")
         raise UserError(f"The plan ({' + '.join(sources)}) is not valid:\n{faults}") from None
 
 

@@ -10,8 +10,9 @@ from rltrials.errors import UserError
 from rltrials.plan.grid import Grid
 from rltrials.plan.other_results import other_results
 from rltrials.plan.protocol import differences, protocol_to_register
+from rltrials.plan.secrets import reason, refuse_secrets, stored_settings
 from rltrials.settings.base import digest
-from rltrials.storage.attempts import RESULT_JOBS, read_attempts
+from rltrials.storage.attempts import read_attempts
 from rltrials.storage.paths import RunKey, registration_file
 from rltrials.storage.plans import Deviation, Difference, Registration
 from rltrials.storage.provenance import git_state, utc_now
@@ -39,13 +40,12 @@ def amend(plan_file: Path, grid: Grid, why: str, also: Sequence[Difference] = ()
         raise UserError(
             f"There is no {path} to amend. Run `rltrials register {_typed(plan_file)}`."
         )
-    if not why.strip():
-        raise UserError("--why is empty. Give the reason, as the report should state it.")
+    why = reason(why)
     registration = read_registration(path)
     changes = [*differences(registration.entries[-1].protocol, grid), *also]
     if not changes:
         raise UserError(f"{plan_file} matches its registration. Edit the plan first, then amend.")
-    deviation = Deviation(why=why.strip(), differences=changes, **_entry(plan_file, grid))
+    deviation = Deviation(why=why, differences=changes, **_entry(plan_file, grid))
     registration.deviations.append(deviation)
     registration.write(path)
     return deviation
@@ -120,6 +120,8 @@ def _history(registration: Registration) -> list[tuple[str, str]]:
 
 def _entry(plan_file: Path, grid: Grid) -> dict[str, Any]:
     frozen = protocol_to_register(grid)
+    # One that only the study's folder holds so far must not reach the file that is published.
+    refuse_secrets(stored_settings(grid), [registration_file(plan_file, grid.plan.study)])
     return {
         "time_utc": utc_now(),
         **git_state(plan_file.parent),
@@ -133,7 +135,7 @@ def _results_exist(grid: Grid) -> bool:
     """The ledger remembers the runs whose folders were deleted."""
     if any(claim.arm in grid.imported for claim in grid.plan.hypotheses):
         return True
-    attempted = any(attempt.job in RESULT_JOBS for attempt in read_attempts(grid.paths))
+    attempted = any(attempt.gave_results for attempt in read_attempts(grid.paths))
     return attempted or grid.paths.has_results() or bool(other_results(grid))
 
 

@@ -9,6 +9,7 @@ import yaml
 from rltrials.errors import UserError
 from rltrials.settings.base import VERBATIM, normalize_key
 from rltrials.settings.types import THOUSANDS, PointedFloat, thousands_fault
+from rltrials.storage.secrets import without_secrets
 
 MAX_CHARACTERS = 256 * 1024
 MAX_DEPTH = 32
@@ -100,11 +101,14 @@ def split_setting(entry: str) -> tuple[str, str]:
     """The key and the value of one `--config KEY=VALUE`."""
     key, equals, value = entry.partition("=")
     if not equals:
-        raise UserError(f"--config {entry}: expected KEY=VALUE. Put targets before --config.")
+        raise UserError(
+            f"--config {without_secrets(entry)}: expected KEY=VALUE. Put targets before --config."
+        )
     if "." in key:
         outer, *inner = key.split(".")
+        value = without_secrets(value, key)
         nested = "".join(f"{{{part}: " for part in inner) + value + "}" * len(inner)
-        raise UserError(f"--config {entry}: write a nested key as '{outer}={nested}'.")
+        raise UserError(f"--config {key}={value}: write a nested key as '{outer}={nested}'.")
     if THOUSANDS.fullmatch(value):  # Snakemake would hand it on as a plain number.
         raise UserError(f"--config {key}: {thousands_fault(value)}.")
     return key, value
@@ -196,5 +200,5 @@ def _describe(source: str, text: str, error: yaml.MarkedYAMLError) -> str:
         problem = "unexpected ':'. Quote text that holds a colon, and start a title line with #"
     elif error.context_mark and error.context_mark.line != index:
         problem += f" ({error.context} from line {error.context_mark.line + 1})"
-    shown = re.sub(r"://\S+", "://...", lines[index].strip())  # A URL may hold a secret.
+    shown = without_secrets(re.sub(r"://\S+", "://...", lines[index].strip()))
     return f"{source}, line {index + 1}: {problem}.\n    {shown[:100]}"

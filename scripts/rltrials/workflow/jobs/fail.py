@@ -3,6 +3,7 @@
 from rltrials.errors import UserError
 from rltrials.plan.arms import Run
 from rltrials.plan.registration import record_failure
+from rltrials.plan.secrets import reason
 from rltrials.plan.study import Study
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.locks import lock
@@ -13,8 +14,7 @@ from rltrials.storage.runs import EvaluationRecord, Failure
 
 def count_as_failed(study: Study, run: Run, why: str) -> tuple[Failure, Deviation | None]:
     """Only a crash can be recorded, and never a score that someone dislikes."""
-    if not why.strip():
-        raise UserError("--why is empty. Give the reason, as the report should state it.")
+    why = reason(why)
     if study.grid.failure(run):
         raise UserError(f"{run.key} already counts as failed.")
     if study.grid.evaluation_file(run).exists():
@@ -40,9 +40,9 @@ def count_as_failed(study: Study, run: Run, why: str) -> tuple[Failure, Deviatio
     if not (missing := [step for step in run.arm.snapshots if step not in done]):
         raise UserError(f"{run.key} crashed after its work was done. Run the study again.")
     error = " ".join((last.error or "The process was killed.").split())
-    failure = Failure(cause="crashed", step=missing[0], reason=f"{why.strip()} (Error: {error})")
+    failure = Failure(cause="crashed", step=missing[0], reason=f"{why} (Error: {error})")
     with held:
-        deviation = record_failure(study.plan_file, study.grid, run.key, why.strip())
+        deviation = record_failure(study.plan_file, study.grid, run.key, why)
         key = study.grid.evaluation_key
         failure.write(
             run.paths.failure if last.job == "train" else run.paths.evaluation_failure(key)
