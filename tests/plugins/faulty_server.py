@@ -8,10 +8,20 @@ import threading
 
 import uvicorn
 from openenv.core.env_server import create_fastapi_app
+from pydantic import field_validator
 from server import Guess, Guessing, Hint
 
 RESETS = itertools.count()
 ALREADY_FAILED = set()
+
+
+class Checked(Guess):
+    @field_validator("digit")
+    @classmethod
+    def is_offered(cls, digit):
+        if digit > 7:
+            raise ValueError("too high")
+        return digit
 
 
 class Faulty(Guessing):
@@ -35,8 +45,17 @@ class Faulty(Guessing):
 
 
 def serve(listener):
-    app = create_fastapi_app(Faulty, Guess, Hint, max_concurrent_envs=1)
-    uvicorn.Server(uvicorn.Config(app, log_level="critical")).run([listener])
+    app = create_fastapi_app(Faulty, Checked, Hint, max_concurrent_envs=1)
+
+    async def guarded(scope, receive, send):
+        """Under /private, it takes a token."""
+        if scope.get("path") == "/private/ws":
+            if (b"authorization", b"Bearer open-sesame") not in scope["headers"]:
+                return await send({"type": "websocket.close"})
+            scope = scope | {"path": "/ws"}
+        return await app(scope, receive, send)
+
+    uvicorn.Server(uvicorn.Config(guarded, log_level="critical")).run([listener])
 
 
 if __name__ == "__main__":

@@ -126,11 +126,29 @@ def test_a_step_limit_cuts_the_episode(folder):
 
 
 @pytest.mark.slow
-def test_an_answer_of_the_wrong_type_earns_what_the_plan_says(folder):
-    env = make(folder, invalid_reward=-1, action={"digit": "{answer}", "metadata": {"by": "us"}})
+@pytest.mark.parametrize("answer", ['a "word"\n\\', 9])
+def test_an_answer_that_the_action_refuses_earns_what_the_plan_says(folder, answer):
+    action = {"digit": "{answer}", "metadata": {"by": "us"}}
+    env = make(folder, invalid_reward=-1, action=action, retries=0)
     env.reset(seed=0)
-    _, reward, terminated, _, info = say(env, 'a "word"\n\\')
+    _, reward, terminated, _, info = say(env.branch(), answer)
     assert (reward, terminated, info["valid"]) == (-1, True, False)
+    assert say(env, 7)[1] == 1
+
+
+@pytest.mark.slow
+def test_a_token_is_sent_and_never_stored(folder, server, monkeypatch):
+    private = {"url": f"{server.url}/private", "token_variable": "GUESSING_TOKEN"}
+    with pytest.raises(UserError, match="GUESSING_TOKEN holds no token"):
+        check(folder, **private)
+    monkeypatch.setenv("GUESSING_TOKEN", "another")
+    with pytest.raises(UserError, match="denies access"):
+        check(folder, **private)
+    monkeypatch.setenv("GUESSING_TOKEN", "open-sesame")
+    check(folder, **private)
+    study = folder.study(environment=private)
+    assert "open-sesame" not in study.freeze().read_text()
+    assert protocol(study.grid) == protocol(folder.study().grid)
 
 
 @pytest.mark.parametrize(
@@ -142,6 +160,8 @@ def test_an_answer_of_the_wrong_type_earns_what_the_plan_says(folder):
         ({"action": {"digit": 1}}, "no field takes the answer"),
         ({"choices": []}, "unknown baseline 'random'. Choose from: base"),
         ({"choices": ["one"]}, "Set environment.invalid_reward"),
+        ({"choices": [9]}, "a validator raised an error.*Set environment.invalid_reward"),
+        ({"token_variable": "open-sesame"}, "not its value"),
         ({"metrics": ["found", "won"]}, "last observation has no 'won'"),
         ({"url": "localhost:8000"}, "expected an address like"),
         ({"options": {"fault": "ignore_seed"}}, "not deterministic"),

@@ -21,7 +21,11 @@ class RemoteEnv(TextEnv):
     def __init__(self, settings: OpenEnvSettings) -> None:
         self._settings = settings
         self._session = shared_session(
-            settings.url, settings.timeout, settings.retries, settings.patience
+            settings.url,
+            settings.timeout,
+            settings.retries,
+            settings.patience,
+            settings.token_variable,
         )
         self._messages: tuple[Message, ...] = ()
         self._seen: tuple[str, ...] = ()
@@ -116,8 +120,8 @@ class RemoteEnv(TextEnv):
         """For an answer that does not fit its field. Any other refusal is the plan's fault."""
         settings = self._settings
         for fault in refusal.faults:
-            field = next(iter(fault["loc"]), None)
-            if fault["type"] in ("missing", "extra_forbidden") or not settings.answers_in(field):
+            elsewhere = fault["loc"] and not settings.answers_in(fault["loc"][0])
+            if fault["type"] in ("missing", "extra_forbidden") or elsewhere:
                 raise refusal
         if settings.invalid_reward is None:
             raise UserError(

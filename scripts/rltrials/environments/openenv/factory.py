@@ -21,7 +21,13 @@ class OpenEnv(OpenEnvSettings, TextEnvironment):
     """A text task on an OpenEnv server, whose episodes must follow from their seeds."""
 
     # They are also kept out of every dump, so no registration or stored result holds the address.
-    unhashed: ClassVar[tuple[str, ...]] = ("url", "timeout", "retries", "patience")
+    unhashed: ClassVar[tuple[str, ...]] = (
+        "url",
+        "token_variable",
+        "timeout",
+        "retries",
+        "patience",
+    )
     presentation: ClassVar[tuple[str, ...]] = ("prompt", "system", "lead", "choices", "reported")
     payment: ClassVar[tuple[str, ...]] = ("invalid_reward",)
 

@@ -3,6 +3,8 @@
 import functools
 import json
 import logging
+import os
+import re
 import threading
 import time
 from collections.abc import Sequence
@@ -10,7 +12,7 @@ from contextlib import ExitStack, suppress
 from typing import Any
 from urllib.parse import urlsplit
 
-from websockets.exceptions import ConnectionClosed, WebSocketException
+from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
 from websockets.sync.client import ClientConnection, connect
 
 from rltrials.errors import UserError
@@ -21,6 +23,8 @@ Message = dict[str, Any]
 IDLE_SECONDS = 0.5
 POLL_SECONDS = 0.25
 FIRST_BACKOFF_SECONDS = 1.0
+# If an action's own validator raises, openenv 0.10 fails to write pydantic's faults as JSON.
+_UNSENDABLE_FAULT = "Unable to serialize unknown type"
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +33,7 @@ class Refused(UserError):
     """The server found a message invalid. `faults` are pydantic's."""
 
     def __init__(self, message: Message, faults: list[dict[str, Any]]) -> None:
-        reasons = "; ".join(f"{'.'.join(map(str, f['loc']))}: {f['msg']}" for f in faults)
+        reasons = "; ".join(": ".join([*map(str, fault["loc"]), fault["msg"]]) for fault in faults)
         super().__init__(
             f"The OpenEnv server refuses the {message['type']} {message['data']!r:.200} "
             f"({reasons}). Check environment.action and environment.options."
@@ -48,7 +52,10 @@ class _Full(_Failed):
 class Session:
     """Serves any number of episodes, by replaying the one that is asked for."""
 
-    def __init__(self, url: str, timeout: float, retries: int, patience: float) -> None:
+    def __init__(
+        self, url: str, timeout: float, retries: int, patience: float, token_variable: str | None
+    ) -> None:
+        self._token_variable = token_variable
         self._url, self._timeout, self._retries, self._patience = url, timeout, retries, patience
         parts = urlsplit(url)
         # Without any password or query, since messages reach logs and alerts.
@@ -84,6 +91,11 @@ class Session:
                 return self._exchange(messages)
             except (OSError, WebSocketException, _Failed) as error:
                 self._hang_up()
+                if isinstance(error, InvalidStatus) and error.response.status_code in (401, 403):
+                    raise UserError(
+                        f"The OpenEnv server at {self._name} denies access. Check environment.url, "
+                        "and that environment.token_variable names a variable with a valid token."
+                    ) from None
                 if isinstance(error, TimeoutError):
                     hung = f"no reply within {self._timeout:g} s (environment.timeout)"
                 # A step that hangs keeps its session, so waiting for that place is futile.
@@ -131,6 +143,12 @@ class Session:
                 raise _Full
             case {"type": "error", "data": {"code": "VALIDATION_ERROR", "errors": faults}}:
                 raise Refused(message, faults)
+            case {"type": "error", "data": {"code": "SESSION_ERROR", "message": str(text)}} if (
+                _UNSENDABLE_FAULT in text
+            ):
+                self._hang_up()  # As the server has.
+                fault = {"type": "value_error", "loc": (), "msg": "a validator raised an error"}
+                raise Refused(message, [fault])
             case {"type": "error", "data": {"message": text}}:
                 raise _Failed(f"it answered {message!r:.200} with the error {text!r:.300}")
             case other:
@@ -141,6 +159,7 @@ class Session:
         return self._open.enter_context(
             connect(
                 self._url,
+                additional_headers=self._headers(),
                 proxy=None if local else True,
                 open_timeout=self._timeout,
                 close_timeout=1,
@@ -148,6 +167,17 @@ class Session:
                 max_size=2**27,
             )
         )
+
+    def _headers(self) -> dict[str, str]:
+        if not (name := self._token_variable):
+            return {}
+        # The library's own error would quote a token that no header can hold.
+        if not re.fullmatch(r"[!-~]+", token := os.environ.get(name, "").strip()):
+            raise UserError(
+                f"environment.token_variable: {name} holds no token here. Export it wherever the "
+                "study's jobs run."
+            )
+        return {"Authorization": f"Bearer {token}"}
 
     def _hang_up(self) -> None:
         self._socket, self._sent, self._replies = None, [], []

@@ -1,6 +1,7 @@
 """`environment: {kind: openenv}` in a plan."""
 
 import json
+import re
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
@@ -17,6 +18,9 @@ _SCHEMES = {"http": "ws", "https": "wss", "ws": "ws", "wss": "wss"}
 class OpenEnvSettings(Settings):
     url: str = Field(exclude=True)
     """Where the server listens, such as `http://127.0.0.1:8000`. It enters no hash."""
+    token_variable: str | None = Field(default=None, exclude=True)
+    """The name of an environment variable that holds a token for the server, such as `HF_TOKEN`.
+    It is sent as `Authorization: Bearer`, and is never stored."""
     name: Annotated[str, Field(min_length=1)]
     """The server's task and its version, such as `wordle-1.2`. It stands for the code."""
     prompt: Annotated[str, Field(min_length=1)]
@@ -36,8 +40,8 @@ class OpenEnvSettings(Settings):
     max_episode_steps: Count = 50
     """Cut episodes after this many answers."""
     invalid_reward: Real | None = None
-    """The reward of an answer that the action's type refuses, which ends the episode. By default,
-    such an answer is an error."""
+    """The reward of an answer that the action's type or validator refuses, which ends the
+    episode. By default, such an answer is an error."""
     reported: ReportedMetrics = Field(default={}, alias="metrics")
     """Fields of the last observation, or of its `metadata`, to score."""
     timeout: Annotated[Positive, Field(le=86_400)] = Field(default=60.0, exclude=True)
@@ -55,6 +59,13 @@ class OpenEnvSettings(Settings):
             raise ValueError("expected an address like http://127.0.0.1:8000")
         path = f"{parts.path.rstrip('/').removesuffix('/ws')}/ws"
         return parts._replace(scheme=_SCHEMES[parts.scheme], path=path, fragment="").geturl()
+
+    @field_validator("token_variable")
+    @classmethod
+    def _is_no_token(cls, name: str | None) -> str | None:
+        if name is not None and not re.fullmatch(r"[A-Z_][A-Z0-9_]*", name):
+            raise ValueError("give a variable's name in capitals, such as HF_TOKEN, not its value")
+        return name
 
     @field_validator("action")
     @classmethod
