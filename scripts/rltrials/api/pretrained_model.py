@@ -1,6 +1,7 @@
 """Pretrained models as inputs: fetched once, so that every later job loads them offline."""
 
 import functools
+import re
 import shutil
 from pathlib import Path
 from typing import ClassVar
@@ -41,6 +42,11 @@ class PretrainedModel(Recipe):
 
     def check(self, site: Site) -> None:
         if self.local is None:
+            if not re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", self.source):
+                raise UserError(
+                    "The model is neither a folder nor a name on the Hugging Face hub. Give the "
+                    "name, such as Qwen/Qwen3-0.6B, and not the address of a page or a server."
+                )
             return
         self._files(self.local)
         if self.revision is not None:

@@ -33,6 +33,9 @@ class LLMLearner(LLMSettings, Learner):
     def preloaded_modules(self) -> list[str]:
         return ["torch", "transformers.modeling_utils"]
 
+    def check(self, environment: Environment, site: Site) -> None:
+        self.pretrained.check(site)
+
     def check_warm_start(self, source: Learner) -> None:
         if not isinstance(source, LLMLearner):
             raise UserError(

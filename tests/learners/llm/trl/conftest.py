@@ -14,7 +14,7 @@ HERE = Path(__file__).parent
 
 def letters(prompts, completions, number, trainer_state, **kwargs):
     """The share of letters. It notes who asked what, and waits at step 3 while `hold` exists."""
-    if trainer_state:
+    if hasattr(trainer_state, "save_to_json"):  # TRL's own.
         step = trainer_state.global_step
         with (HERE / f"asked-{os.environ.get('RANK', 0)}.txt").open("a") as file:
             print(os.getpid(), step, *number, json.dumps(completions), file=file)
@@ -26,7 +26,7 @@ def letters(prompts, completions, number, trainer_state, **kwargs):
 
 
 def fragile(completions, trainer_state, **kwargs):
-    return [1 / (trainer_state is None) for _ in completions]
+    return [1 / (trainer_state.global_step - 1) for _ in completions]
 '''
 
 

@@ -1,4 +1,6 @@
 import asyncio
+import inspect
+import itertools
 import json
 import math
 import os
@@ -10,10 +12,12 @@ import pytest
 import tokenizers
 import transformers
 import yaml
+from trl.generation import vllm_generation
 
 from rltrials.errors import UserError
 from rltrials.learners.llm.trl import data, launch
-from rltrials.learners.llm.trl.trainer import add_no_tokens
+from rltrials.learners.llm.trl.ranks import Job
+from rltrials.learners.llm.trl.trainer import add_no_tokens, seeded_vllm
 from rltrials.learners.llm.trl.training import curve_row
 from rltrials.workflow.preflight import advice, check_components
 
@@ -37,6 +41,10 @@ def learner_of(study):
         ({"options": {"report_to": "wandb"}}, "Use the plan's `tracking`"),
         ({"options": {"num_iterations": 0}}, "whole number above 0"),
         ({"group_size": 3}, "8 answers .* no multiple of num_generations"),
+        ({"options": {"bf16": True}}, "bf16 contradicts `precision: fp32`"),
+        ({"options": {"use_vllm": True, "vllm_mode": "server"}}, "no seed decides"),
+        ({"model": "https://huggingface.co/some/model"}, "not the address of a page"),
+        ({"kind": "grpo", "model": "http://localhost:8000/v1"}, "not the address of a page"),
         ({"constrain": True}, "cannot hold an answer"),
         ({"lora": False, "quantization": "nf4"}, "4 bits cannot be trained"),
         ({"accelerate": "nowhere.yaml"}, "there is no file nowhere.yaml"),
@@ -63,6 +71,8 @@ def test_it_needs_a_data_set(lab, model_folder):
     [
         ({}, {"resources": {"train": {"gpu": 4}}}, r"processes is 2, but .* has 4 GPU"),
         ({"fsdp_confg": {}}, GPUS, "no key 'fsdp_confg'. Did you mean 'fsdp_config'"),
+        ({"mixed_precision": "bf16"}, GPUS, "in bf16, but learner.precision is fp32"),
+        ({"deepspeed_config": {"fp16": {"enabled": True}}}, GPUS, "mixed precision in fp16"),
         ({"num_machines": 2}, GPUS, "one machine"),
         ({"distributed_type": "XLA"}, GPUS, "distributed_type is XLA"),
         ({"distributed_type": "FSDP"}, GPUS | {"device": "cpu"}, "FSDP needs GPUs"),
@@ -155,12 +165,14 @@ def test_a_reward_function_gets_its_rows_back_even_if_it_is_async():
     async def echo(**given):
         return given
 
-    reward = data.reward_function("echo", echo, [{"prompt": []}, {"prompt": chat, "row": "own"}])
-    assert asyncio.run(reward(prompts=["rendered"], completions=["Yes"], row=[1], extra=0)) == {
+    rows = [{"prompt": []}, {"prompt": chat, "row": "own"}]
+    reward = data.reward_function("echo", echo, rows, lambda row, tokens: "Yes")
+    given = reward(prompts=["rendered"], completions=["TRL's"], row=[1], completion_ids=[[7]])
+    assert asyncio.run(given) == {
         "prompts": [chat],
         "completions": [[{"role": "assistant", "content": "Yes"}]],
         "row": ["own"],
-        "extra": 0,
+        "completion_ids": [[7]],
     }
 
 
@@ -176,6 +188,19 @@ def test_sft_trains_the_answer_and_its_end_after_one_start_token(model_folder):
     assert example["labels"] == [-100, -100, *example["input_ids"][2:]]
     with pytest.raises(UserError, match="Row 2 of the training file has None"):
         data.completions([{"y": 7}, {"y": None}], "y")
+
+
+def test_vllm_gets_a_stream_for_each_seed_rank_and_resume(write, monkeypatch):
+    monkeypatch.setattr(vllm_generation, "LLM", dict, raising=False)
+    settings = learner_of(write({"a": {"options": {"use_vllm": True}}}))
+
+    def seed(run, rank, resume):
+        with seeded_vllm(Job(settings, None, None, run, 8, None, None, resume, False)):
+            return vllm_generation.LLM(model="any", seed=rank)["seed"]
+
+    cases = list(itertools.product((0, 1), (0, 1), (None, Path("4.ckpt"))))
+    assert len({seed(*case) for case in cases * 2}) == len(cases)
+    assert "self.llm = LLM(" in inspect.getsource(vllm_generation)
 
 
 def test_only_a_loss_that_is_no_number_reaches_the_curve(write):

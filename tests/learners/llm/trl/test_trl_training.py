@@ -11,9 +11,10 @@ from unittest import mock
 import huggingface_hub
 import psutil
 import pytest
+import tokenizers
 import torch
 import transformers
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 
 from rltrials.errors import Stopped, UserError
 from rltrials.export.model_card import ModelCards
@@ -170,6 +171,58 @@ def test_a_warm_run_with_a_reference_adapter_resumes_to_the_same_weights(
     for study in (whole, broken):
         compute.train(study, warm.name, 1, 0)
     torch.testing.assert_close(adapter(warm), adapter(whole.grid.runs[warm.name]), rtol=0, atol=0)
+
+
+def trainer_of(study, folder, warm_start=None):
+    *_, run = runs(study)
+    arm = run.arm
+    job = Job(arm.learner, arm.environment, study.site(), 1, 2, folder, warm_start, None, False)
+    return build_trainer(job)
+
+
+def test_both_engines_show_and_score_the_text_of_evaluation(
+    write, lab, model_folder, rank_in_a_thread
+):
+    """The model has a start token and no chat template, and writes only a special token."""
+    tokenizer = transformers.AutoTokenizer.from_pretrained(model_folder())
+    tokenizer.add_special_tokens({"additional_special_tokens": ["<think>"], "bos_token": "<stop>"})
+    start = tokenizers.processors.TemplateProcessing("<stop> $A", special_tokens=[("<stop>", 1)])
+    tokenizer.backend_tokenizer.post_processor, tokenizer.chat_template = start, None
+    model = transformers.AutoModelForCausalLM.from_pretrained(model_folder())
+    model.resize_token_embeddings(len(tokenizer), mean_resizing=False)
+    with torch.no_grad():
+        model.model.embed_tokens.weight[:, 0] = 50
+        model.lm_head.weight[-1, 0] = 20
+    for part in (model, tokenizer):
+        part.save_pretrained(lab.folder / "model")
+    (lab.folder / "own.py").write_text(
+        "def thinks(completions, **_): return [it.count('<think>') for it in completions]"
+    )
+    study = write(
+        {"ours": {"kind": "grpo"}, "theirs": {}},
+        environment={"rewards": ["own:thinks"]},
+        learner={"model": str(lab.folder / "model"), "learning_rate": 0},
+        budget=1,
+    )
+    for run in runs(study):
+        compute.train(study, run.name, 1, 0)
+        assert read_curve(run.paths.curve)[0]["reward"] == 4
+        assert evaluated(study, run)[0]["scores"]["thinks"] == 4
+    trainer = trainer_of(study, lab.folder)
+    assert trainer.processing_class.encode(trainer.train_dataset[0]["prompt"]).count(1) == 1
+
+
+def test_the_adapter_of_a_quantised_model_stays_in_32_bits(write, lab, rank_in_a_thread):
+    study = write({"a": {"precision": "bf16", "quantization": "nf4"}})
+    trainer_of(study, lab.folder).save_model(folder := lab.folder / "adapter")
+    file = folder / "adapter_model.safetensors"
+    assert {weight.dtype for weight in load_file(file).values()} == {torch.float32}
+    finer = 1 + 2**-12
+    save_file({name: torch.full_like(it, finer) for name, it in load_file(file).items()}, file)
+    weights = [
+        it for it in trainer_of(study, lab.folder, folder).model.parameters() if it.requires_grad
+    ]
+    assert weights and all(it.dtype == torch.float32 and (it == finer).all() for it in weights)
 
 
 def test_a_fault_in_a_rank_is_told_with_its_file_and_line(write):

@@ -81,8 +81,13 @@ def labelled(tokenizer: Any, question: str, answer: str) -> Row:
     return {"input_ids": before + after, "labels": [IGNORED] * len(before) + after}
 
 
-def reward_function(name: str, function: Any, rows: Sequence[Row]) -> Callable[..., Any]:
+def reward_function(
+    name: str, function: Any, rows: Sequence[Row], decode: Callable[[int, list[int]], str]
+) -> Callable[..., Any]:
+    """`decode` reads an answer to a row as evaluation does, whereas TRL drops special tokens."""
+
     def call(row: list[int], prompts: list[str], completions: list[Any], **others: Any) -> Any:
+        completions = list(map(decode, row, others["completion_ids"]))
         asked = [copy.deepcopy(rows[number]) for number in row]  # A function may alter them.
         columns = {key: [each[key] for each in asked] for key in asked[0]}
         if not isinstance(asked[0]["prompt"], str):

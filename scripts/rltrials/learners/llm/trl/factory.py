@@ -33,6 +33,20 @@ class TRL(TRLSettings, LLMLearner):
     def sources(self) -> dict[str, str]:
         return super().sources() | launch.config_hashes(self)
 
+    def unused_settings(self) -> dict[str, str]:
+        unused = {}
+        if not self.lora:
+            adapter = ("lora_rank", "lora_alpha", "lora_targets")
+            unused |= dict.fromkeys(adapter, "`lora: false` trains no adapter")
+        if self.samples:
+            unused["completion_column"] = "only `trainer: sft` imitates answers"
+        else:
+            unused["group_size"] = "`trainer: sft` samples no answers"
+        for key, option in (("learning_rate",) * 2, ("group_size", "num_generations")):
+            if option in self.options:
+                unused[key] = f"options.{option} wins over it"
+        return unused
+
     def depends_on_budget(self) -> str | None:
         return "TRL lays out its schedule and its batches for the whole budget"
 
@@ -61,6 +75,7 @@ class TRL(TRLSettings, LLMLearner):
         require_extra("trl", "The learner trl")
         from rltrials.learners.llm.trl import config, data
 
+        super().check(environment, site)
         config.check_accelerate_keys(self)
         launch.check_launch(self, site)
         config.check_options(self)

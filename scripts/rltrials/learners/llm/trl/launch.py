@@ -82,7 +82,7 @@ def check_launch(settings: TRLSettings, site: Site) -> None:
             fault = "a snapshot needs whole weights. Set `fsdp_state_dict_type: FULL_STATE_DICT`."
     elif kind == "DEEPSPEED":
         fault = _deepspeed_fault(_deepspeed(config), settings)
-    if fault:
+    if fault := fault or _precision_fault(config, settings):
         raise UserError(f"{settings.accelerate}: {fault}")
 
 
@@ -122,6 +122,21 @@ def _deepspeed(config: dict[str, Any]) -> dict[str, Any]:
     if not (file := own.get("deepspeed_config_file")):
         return own
     return own | read_yaml(Path(file))
+
+
+def _precision_fault(config: dict[str, Any], settings: TRLSettings) -> str | None:
+    """The file would win over the plan, which the report quotes."""
+    asked = [config.get("mixed_precision"), config.get("fp16") and "fp16"]
+    if _distributed_type(config) == "DEEPSPEED":
+        own = _deepspeed(config)
+        asked += [key for key in ("bf16", "fp16") if (own.get(key) or {}).get("enabled") is True]
+    for precision in (str(it).lower() for it in asked if it):
+        if precision not in ("no", settings.precision):
+            return (
+                f"it asks for mixed precision in {precision}, but learner.precision is "
+                f"{settings.precision}. Make them agree, or leave it to learner.precision."
+            )
+    return None
 
 
 def _deepspeed_fault(config: dict[str, Any], settings: TRLSettings) -> str | None:

@@ -1,12 +1,16 @@
 """TRL's trainer, as one rank builds it."""
 
+import copy
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import datasets
 import peft
 import tokenizers
+import torch
 import transformers
 
 from rltrials.learners.llm import loading
@@ -15,6 +19,7 @@ from rltrials.learners.llm.rendering import render
 from rltrials.learners.llm.settings import DTYPES
 from rltrials.learners.llm.trl import config, data
 from rltrials.learners.llm.trl.ranks import Job
+from rltrials.settings.base import digest
 
 
 def build_trainer(job: Job) -> Any:
@@ -24,12 +29,17 @@ def build_trainer(job: Job) -> Any:
     # Before the model, since FSDP and DeepSpeed take part in loading it.
     arguments = _arguments(job, [reward.weight for reward in rewards])
     model, tokenizer = _load(job)
-    Chat(tokenizer, model, settings)  # It refuses now what evaluation would.
-    add_no_tokens(tokenizer)
-    rows = job.environment.training_rows()
-    given = {"train_dataset": _dataset(job, rows, tokenizer), "processing_class": tokenizer}
+    chat, rows = Chat(tokenizer, model, settings), job.environment.training_rows()
+    add_no_tokens(trls := copy.deepcopy(tokenizer))
+    given = {"train_dataset": _dataset(job, rows, tokenizer, trls), "processing_class": trls}
+
+    def decode(row: int, tokens: list[int]) -> str:
+        return chat.text(chat.tokenize(data.prompt(rows[row])), tokens)
+
     if settings.samples:
-        given["reward_funcs"] = [data.reward_function(r.name, r.function, rows) for r in rewards]
+        given["reward_funcs"] = [
+            data.reward_function(it.name, it.function, rows, decode) for it in rewards
+        ]
     transformers.set_seed(job.seed)
     if settings.lora and job.warm_start:  # TRL keeps a copy of it as the reference for its KL.
         model = peft.PeftModel.from_pretrained(
@@ -37,7 +47,28 @@ def build_trainer(job: Job) -> Any:
         )
     elif settings.lora:
         given["peft_config"] = loading.lora_config(model, settings)
-    return config.trl_class(settings, "Trainer")(model=model, args=arguments, **given)
+    warm = {weight: weight.data for name, weight in model.named_parameters() if "lora_" in name}
+    with seeded_vllm(job):
+        trainer = config.trl_class(settings, "Trainer")(model=model, args=arguments, **given)
+    if settings.quantization != "none":
+        # TRL has cast the adapter to bf16, in which small updates are rounded away.
+        for weight in (it for it in trainer.model.parameters() if it.requires_grad):
+            weight.data = warm.get(weight, weight.data).to(weight.device, torch.float32)
+    return trainer
+
+
+def seeded_vllm(job: Job) -> AbstractContextManager[Any]:
+    """TRL seeds vLLM by rank alone, so all runs, and each after a resume, would draw alike."""
+    if not job.settings.options.get("use_vllm"):
+        return nullcontext()
+    from trl.generation import vllm_generation
+
+    engine, stream = vllm_generation.LLM, [job.seed, job.resume and job.resume.name]
+
+    def seeded(seed: int, **options: Any) -> Any:
+        return engine(seed=int(digest([*stream, seed], length=7), 16), **options)
+
+    return mock.patch.object(vllm_generation, "LLM", seeded)
 
 
 def _arguments(job: Job, weights: list[float]) -> Any:
@@ -85,7 +116,8 @@ def add_no_tokens(tokenizer: Any) -> None:
         tokenizer.backend_tokenizer.post_processor = tokenizers.processors.Sequence([])
 
 
-def _dataset(job: Job, rows: list[data.Row], tokenizer: Any) -> Any:
+def _dataset(job: Job, rows: list[data.Row], tokenizer: Any, trls: Any) -> Any:
+    """`tokenizer` is the model's own, and `trls` adds no start token."""
     settings = job.settings
     answers = [] if settings.samples else data.completions(rows, settings.completion_column)
 
@@ -94,7 +126,7 @@ def _dataset(job: Job, rows: list[data.Row], tokenizer: Any) -> Any:
         text = render(data.prompt(rows[number]), tokenizer, settings)
         if settings.samples:
             return {"prompt": text, "row": number}
-        return data.labelled(tokenizer, text, answers[number])
+        return data.labelled(trls, text, answers[number])
 
     shuffle = settings.options.get("shuffle_dataset", True)
     numbers = data.order(len(rows), job.budget, job.seed, shuffle)
