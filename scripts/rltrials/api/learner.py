@@ -98,6 +98,10 @@ class Learner(Component):
         """Whether another program trains, in which case it may suit any environment."""
         return False
 
+    def evaluation_sources(self) -> list[str]:
+        """The names of the `sources` that training never reads. This is not public."""
+        return []
+
     def snapshot_count(self, planned: int) -> int:
         """How many of the plan's snapshots it can give."""
         return planned

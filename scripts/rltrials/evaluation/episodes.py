@@ -9,7 +9,8 @@ import gymnasium
 import numpy as np
 
 from rltrials.api.component import Policy
-from rltrials.errors import Diverged
+from rltrials.api.text import Answer, Prompt
+from rltrials.errors import Diverged, UserError
 from rltrials.storage.stalls import note_progress
 
 
@@ -48,6 +49,16 @@ def _has_nan(action: Any) -> bool:
     return np.asarray(action).dtype.kind == "f" and bool(np.isnan(action).any())
 
 
+def _as_answer(given: object, prompt: Prompt) -> Answer:
+    if isinstance(given, str):
+        return Answer(prompt.lead + given.removeprefix(prompt.lead))
+    if not isinstance(given, Answer):
+        raise UserError(
+            f"The policy answered a prompt with {given!r:.80}. Return text, or an rltrials.Answer."
+        )
+    return given
+
+
 def _play_batch(
     envs: Sequence[gymnasium.Env[Any, Any]], policy: Policy, pairs: Sequence[tuple[int, int]]
 ) -> list[Episode]:
@@ -63,6 +74,8 @@ def _play_batch(
         for index, action in zip(indices, policy.act(indices, list(active.values())), strict=True):
             if isinstance(action, float | np.floating | np.ndarray) and _has_nan(action):
                 raise Diverged(f"The policy chose the action {action}, which is not a number.")
+            if isinstance(prompt := active[index], Prompt):
+                action = _as_answer(action, prompt)
             active[index], reward, terminated, truncated, info = envs[index].step(action)
             episode = episodes[index]
             episode.metrics["return"] += float(reward)

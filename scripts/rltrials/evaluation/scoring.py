@@ -20,6 +20,7 @@ from rltrials.plan.questions import episode_seeds, questions
 from rltrials.storage.runs import EpisodeResult, ReplayedEpisode, TaskResult
 
 BATCH = 32
+"""Episodes that are played side by side, unless a policy answers more prompts at once."""
 
 log = logging.getLogger(__name__)
 
@@ -82,12 +83,13 @@ class Evaluator:
 
     def _play(self, policy: Policy, samples: int = 0) -> dict[str, list[Episode]]:
         environment, played = self._run.arm.environment, {}
+        batch = max(BATCH, getattr(policy, "evaluation_batch", 0))
         for name, task in self._run.arm.tasks.items():
             seeds = episode_seeds(environment, task, self._settings)
             with ExitStack() as stack:
                 envs = [
                     stack.enter_context(closing(environment.make(self._site, task)))
-                    for _ in range(min(len(seeds) * (samples or 1), BATCH))
+                    for _ in range(min(len(seeds) * (samples or 1), batch))
                 ]
                 played[name] = play(envs, policy, seeds, self._run.seed or 0, samples)
         return played

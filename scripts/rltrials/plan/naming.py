@@ -6,7 +6,7 @@ from typing import Any
 
 from rltrials.plan.arms import Arm
 from rltrials.plan.model import Plan
-from rltrials.plan.revisions import Identity, Revisions, essence_of, metrics_key
+from rltrials.plan.revisions import Identity, Revisions, essence_of, fingerprinted, metrics_key
 from rltrials.plan.search import Search
 from rltrials.settings.base import digest
 from rltrials.storage.paths import RunKey, RunPaths, StudyPaths
@@ -56,7 +56,8 @@ class Naming:
         essence = essence_of(arm, environment) | self.data
         if arm.name in self.searches:
             essence["learner"] = own["components"][1]
-        return self.revisions.resolve(str(arm), own, essence, count_runs, metrics_key(environment))
+        metrics, untrained = metrics_key(environment), _evaluation_sources(arm)
+        return self.revisions.resolve(str(arm), own, essence, count_runs, metrics, untrained)
 
     def settings_key(self, arm: Arm) -> str:
         """A hash of an arm's settings alone, which no edit of code, metric or budget alters."""
@@ -83,12 +84,21 @@ class Naming:
             "edits": sorted(
                 {it.evaluated_since for it in revisions.values() if it.evaluated_since}
             ),
+            "loaders": {
+                k: v for arm in arms.values() for k, v in self._edited_loaders(arm).items()
+            },
             "reported": _shared(
                 {str(a): a.reporting() for a in arms.values() if a.reported_metric}
             ),
         }
         given = {key: part for key, part in parts.items() if part}
         return digest(self.plan.evaluation.identity() | given, length=8)
+
+    def _edited_loaders(self, arm: Arm) -> dict[str, str]:
+        """The sources that only evaluation reads, where the run's name stands for earlier ones."""
+        first = self.revision(arm).essence.get("learner", {}).get("sources", {})
+        own = _evaluation_sources(arm)
+        return {name: it for name, it in own.items() if first.get(name, it) != it}
 
     def _examination(self, arm: Arm) -> dict[str, Any]:
         examined = arm.environment.examination()
@@ -100,6 +110,13 @@ class Naming:
             else value
             for key, value in examined.items()
         }
+
+
+def _evaluation_sources(arm: Arm) -> dict[str, str]:
+    if not (arm.learner and (names := type(arm.learner).evaluation_sources(arm.learner))):
+        return {}
+    sources = fingerprinted(arm.learner.sources())
+    return {name: sources[name] for name in names}
 
 
 def _shared(by_arm: dict[str, Any]) -> Any:

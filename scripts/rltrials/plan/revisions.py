@@ -6,7 +6,7 @@ first identity that it saw for an essence.
 """
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from rltrials.api.environment import Environment
@@ -53,18 +53,21 @@ class Revisions:
         essence: Identity,
         count_runs: Callable[[Identity], int],
         metrics: str = "",
+        untrained: Collection[str] = (),
     ) -> Revision:
         """The revision that an arm or its tuning is now. Both dicts come with exact hashes.
 
-        `count_runs` tells how many of the folders that an identity would name exist.
+        `count_runs` tells how many of the folders that an identity would name exist. An edit of
+        the learner's `untrained` sources makes no new revision.
         """
-        essence = _with_sources(essence, _fingerprinted)
+        essence = _with_sources(essence, fingerprinted)
         revision = Revision(
             essence=essence, identity=_with_sources(identity, self.sources), metrics=metrics
         )
-        for known in self.record.revisions.get(subject, ()):
-            if digest(known.essence) == digest(essence):
-                revision = known.model_copy(update={"runs": []})
+        for ignored in (untrained, ()):  # The very same essence wins.
+            for known in self.record.revisions.get(subject, ()):
+                if _essence_key(known.essence, ignored) == _essence_key(essence, ignored):
+                    revision = known.model_copy(update={"runs": []})
         # Runs that are older than the record have the names of their exact text.
         renamed = not revision.kept_by and digest(revision.identity) != digest(identity)
         if renamed and count_runs(identity) >= max(count_runs(revision.identity), 1):
@@ -86,6 +89,13 @@ class Revisions:
             add_revision(record, subject, revision)
         if record.model_dump_json() != before:
             record.write(self.paths.revisions)
+
+
+def _essence_key(essence: Identity, ignored: Collection[str]) -> str:
+    if not (ignored and "sources" in (learner := essence.get("learner", {}))):
+        return digest(essence)
+    sources = {name: it for name, it in learner["sources"].items() if name not in ignored}
+    return digest(essence | {"learner": learner | {"sources": sources}})
 
 
 def add_revision(record: RevisionsRecord, subject: str, revision: Revision) -> None:
@@ -114,7 +124,7 @@ def essence_of(arm: Arm, environment: Environment, scored: str = "") -> Identity
 def metrics_key(environment: Environment) -> str:
     """A hash of the metrics, with the settings and code that only they need."""
     whole, bare = (
-        _leaves(_with_sources(each.identity(), _fingerprinted))
+        _leaves(_with_sources(each.identity(), fingerprinted))
         for each in (environment, type(environment).with_metrics(environment, ()))
     )
     own = {".".join(key): value for key, value in whole.items() if bare.get(key, ...) != value}
@@ -170,7 +180,7 @@ def _leaves(tree: Any, path: tuple[str, ...] = ()) -> dict[tuple[str, ...], Any]
     }
 
 
-def _fingerprinted(hashes: Mapping[str, str]) -> dict[str, str]:
+def fingerprinted(hashes: Mapping[str, str]) -> dict[str, str]:
     return {**hashes, **fingerprints(hashes)}
 
 

@@ -32,7 +32,7 @@ class ChatPolicy:
         if snapshot is not None and whole is None:
             model = loading.with_saved_adapter(model, snapshot)
         self._sampler = Sampler(model, settings)
-        self._batch = batch
+        self.evaluation_batch = batch
         self._greedy = greedy
         self._final = final
         self._choice_only = settings.train_on == "choice" and not final
@@ -67,7 +67,8 @@ class ChatPolicy:
         ]
         # Sorted, so that prompts that start alike share a batch and are read together.
         queue = sorted(completions, key=lambda completion: completion.question.tokens)
-        with loading.out_of_memory(f"Lower learner.evaluation_batch (now {self._batch})."):
-            for start in range(0, len(queue), self._batch):
-                self._sampler.write(queue[start : start + self._batch])
+        size = self.evaluation_batch
+        with loading.out_of_memory(f"Lower learner.evaluation_batch (now {size})."):
+            for start in range(0, len(queue), size):
+                self._sampler.write(queue[start : start + size])
         return [completion.answer() for completion in completions]
