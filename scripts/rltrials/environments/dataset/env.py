@@ -9,8 +9,12 @@ from typing import Any, Self
 import numpy as np
 
 from rltrials.api.text import Answer, Prompt, TextEnv
+from rltrials.api.trainer_state import TrainerState
 from rltrials.environments.dataset.rewards import Reward
 from rltrials.environments.dataset.rows import Table
+from rltrials.environments.dataset.settings import RANDOM
+
+Scores = dict[str, float | None]
 
 
 class QuestionEnv(TextEnv):
@@ -19,6 +23,15 @@ class QuestionEnv(TextEnv):
     def __init__(self, table: Table, rewards: Sequence[Reward]) -> None:
         self._table, self._rewards = table, rewards
         self._index = 0
+        self._scored: Scores | None = None
+        """Those of the next answer, if it was scored with its group."""
+
+    def score_group(self, answers: Sequence[Answer], state: TrainerState) -> list[Self]:
+        """A branch for each answer. A function sees them all, and may compare them."""
+        branches = [self.branch() for _ in answers]
+        for branch, scores in zip(branches, self._score(answers, state), strict=True):
+            branch._scored = scores
+        return branches
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -27,10 +40,7 @@ class QuestionEnv(TextEnv):
         return self._ask(self._next_row(seed)), {}
 
     def step(self, answer: Answer) -> tuple[Prompt, float, bool, bool, dict[str, Any]]:
-        row, scores = self._table.rows[self._index], {}
-        for reward in self._rewards:
-            seed = int(np.random.SeedSequence(self._noise(answer)).generate_state(1)[0])
-            (scores[reward.name],) = reward.scores(self._table, row, [answer], seed)
+        scores, self._scored = self._scored or self._score([answer])[0], None
         total = sum(reward.weight * (scores[reward.name] or 0) for reward in self._rewards)
         logged = {f"reward_{name}": score for name, score in scores.items() if score is not None}
         info = {"metrics": scores, "logged": logged, "details": {"answer": answer.text}}
@@ -44,6 +54,18 @@ class QuestionEnv(TextEnv):
 
     def load_state_dict(self, state: dict[str, Any]) -> Prompt:
         return self._ask(state["row"])
+
+    def _score(self, answers: Sequence[Answer], state: TrainerState | None = None) -> list[Scores]:
+        table, row, found = self._table, self._table.rows[self._index], {}
+        noise = [[self._noise(answer) for _ in self._rewards] for answer in answers]
+        for reward, entropies in zip(self._rewards, zip(*noise, strict=True), strict=True):
+            seeds = [int(np.random.SeedSequence(it).generate_state(1)[0]) for it in entropies]
+            if reward.name == RANDOM:  # An answer's coin does not depend on its group.
+                pairs = zip(answers, seeds, strict=True)
+                found[RANDOM] = [reward.scores(table, row, [it], seed)[0] for it, seed in pairs]
+            else:
+                found[reward.name] = reward.scores(table, row, answers, seeds[0], state)
+        return [dict(zip(found, own, strict=True)) for own in zip(*found.values(), strict=True)]
 
     def _ask(self, index: int) -> Prompt:
         self._index, self.prompt = index, self._table.rows[index].prompt

@@ -16,6 +16,7 @@ from typing import Any, Self
 import numpy as np
 
 from rltrials.api.text import Answer
+from rltrials.api.trainer_state import TrainerState
 from rltrials.environments.dataset.rows import RESERVED, Row, Table
 from rltrials.environments.dataset.settings import RANDOM, reward_name
 from rltrials.errors import UserError
@@ -45,12 +46,22 @@ class Reward:
         return cls(reward_name(path), function, weight)
 
     def scores(
-        self, table: Table, row: Row, answers: Sequence[Answer], seed: int
+        self,
+        table: Table,
+        row: Row,
+        answers: Sequence[Answer],
+        seed: int,
+        state: TrainerState | None = None,
     ) -> list[float | None]:
-        """One for each answer to a row. None means that the function does not apply to it."""
+        """One for each answer to a row. None means that the function does not apply to it.
+
+        Without a `state`, it is that of step 0, so that all policies are judged by one function.
+        """
         doing = f"{row.where}: scoring the answer {answers[0].text!r:.80} with {self.name}"
         with user_code_errors(doing), _seeded(seed):
-            given = self.function(**_arguments(table, row, answers))
+            given = self.function(
+                **_arguments(table, row, answers), trainer_state=state or TrainerState()
+            )
             if inspect.iscoroutine(given):
                 given = _event_loop().run(given)
         given = given.tolist() if hasattr(given, "tolist") else given
@@ -92,7 +103,6 @@ def _arguments(table: Table, row: Row, answers: Sequence[Answer]) -> dict[str, A
             for answer in answers
         ],
         "completion_ids": [list(answer.tokens) for answer in answers],
-        "trainer_state": None,
         "log_extra": _discard,
         "log_metric": _discard,
     }

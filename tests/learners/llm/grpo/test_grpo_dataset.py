@@ -4,16 +4,28 @@ import json
 
 import pytest
 
+from rltrials.evaluation.scoring import Evaluator
+from rltrials.learners.llm.sampling import Sampler
 from rltrials.reporting.evaluations import final_entries
+from rltrials.reporting.idle_training import idle_training
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.curves import read_curve
 from rltrials.storage.paths import training_answers
 from rltrials.workflow.jobs import replay, summaries
-from rltrials.workflow.preflight import advice
+from rltrials.workflow.preflight import advice, check_components
 
 REWARDS = """
 def digits(completions, **kwargs):
     return [sum(map(str.isdigit, chat[0]["content"])) for chat in completions]
+
+def rank(completions, **kwargs):
+    return list(range(len(completions)))
+
+def clock(completions, trainer_state, **kwargs):
+    return [trainer_state.global_step] * len(completions)
+
+def share(completions, trainer_state, **kwargs):
+    return [trainer_state.global_step / trainer_state.max_steps] * len(completions)
 """
 OWN_TASK = """
 from rltrials import Prompt, TextEnv, TextEnvironment
@@ -66,6 +78,60 @@ def write_plan(lab, model_folder):
         metric="digits_sampled",
         hypotheses=[],
     )
+
+
+@pytest.fixture
+def rewarded_by(lab, model_folder, play_out):
+    """Trains and evaluates one run, and gives the study and the run."""
+
+    def play(reward, budget=4, **learner):
+        write_plan(lab, model_folder)
+        lab.write_one_run(**{key: lab.plan[key] for key in ("environment", "learner")})
+        environment = {"rewards": f"mine:{reward}"}
+        lab.edit(environment=environment, learner=learner, budget=budget, snapshots=4)
+        study = play_out(lab.study())
+        return study, *study.grid.runs.values()
+
+    return play
+
+
+def test_a_reward_compares_the_answers_of_a_group(rewarded_by):
+    study, run = rewarded_by("rank", group_size=4)
+    assert {(row["reward"], row["flat_groups"]) for row in read_curve(run.paths.curve)} == {
+        (1.5, 0)
+    }
+    assert idle_training(study.grid.runs.values()) == []
+
+
+def test_a_reward_reads_the_optimisers_step(rewarded_by):
+    study, run = rewarded_by("clock", iterations=3)
+    assert [row["reward"] for row in read_curve(run.paths.curve)] == [0, 3]
+    check_components(study)
+
+
+def test_a_run_whose_reward_read_the_budget_is_not_continued(rewarded_by):
+    rewarded_by("share")
+    run = rewarded_by("share", budget=8)[1]
+    assert [row["reward"] for row in read_curve(run.paths.curve)] == [0, 0.25, 0.5, 0.75]
+
+
+def test_answers_that_are_cut_off_and_give_no_gradient_are_told(rewarded_by):
+    study, _ = rewarded_by("clock")
+    summaries.scores(study)
+    summaries.stats(study)
+    (warning,) = (it for it in study.stats().warnings if "no gradient" in it)
+    assert "100% of the training groups of slow" in warning and "max_new_tokens" in warning
+
+
+def test_evaluation_answers_as_many_prompts_at_once_as_the_plan_says(lab, rewarded_by, monkeypatch):
+    _, run = rewarded_by("digits", budget=2, evaluation_batch=40)
+    (lab.folder / "test.jsonl").write_text("".join(f'{{"prompt": "{n}"}}\n' for n in range(50)))
+    lab.edit(environment={"rewards": "mine:rank"}, evaluation={"episodes": "all"})
+    sizes, write, study = [], Sampler.write, lab.study()
+    monkeypatch.setattr(Sampler, "write", lambda own, it: (sizes.append(len(it)), write(own, it)))
+    (new,) = study.grid.runs.values()
+    Evaluator(new, study.plan.evaluation, study.site()).evaluate(2, run.snapshot(2))
+    assert sizes == [40, 10]
 
 
 @pytest.mark.slow

@@ -1,14 +1,15 @@
 """Training episodes, and the branches that score a group's answers."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from rltrials.api.seeds import training_seed
 from rltrials.api.text import Prompt, TextEnv
+from rltrials.api.trainer_state import TrainerState
 from rltrials.learners.llm.completion import Completion
 from rltrials.learners.llm.grpo.settings import GRPOSettings
 
@@ -56,6 +57,14 @@ def in_conversation(prompt: Prompt) -> bool:
     return bool(prompt.messages or prompt.tools)
 
 
+def _branches(
+    env: TextEnv, answers: Sequence[Completion], state: TrainerState
+) -> Iterable[TextEnv]:
+    if hasattr(type(env), "score_group"):  # A data set scores a group's answers together.
+        return cast(Any, env).score_group([it.answer() for it in answers], state)
+    return (env.branch() for _ in answers)
+
+
 class Rollouts:
     """`settings.groups` episodes side by side, each waiting at one of `prompts`."""
 
@@ -69,7 +78,9 @@ class Rollouts:
         self._envs = [env, *(env.branch() for _ in range(settings.groups - 1))]
         self.prompts += [self._begin(other) for other in self._envs[1:]]
 
-    def play(self, groups: Sequence[Sequence[Completion]], respond: Respond) -> list[list[Branch]]:
+    def play(
+        self, groups: Sequence[Sequence[Completion]], respond: Respond, state: TrainerState
+    ) -> list[list[Branch]]:
         """Try each episode's answers on branches, then move the episode on by its first answer.
 
         `respond` plays the further turns of a branch whose answer is judged by what follows.
@@ -77,7 +88,8 @@ class Rollouts:
         tried, unsettled = [], []
         for index, answers in enumerate(groups):
             prompt = self.prompts[index]
-            branches = [self._try(self._envs[index], prompt, answer) for answer in answers]
+            envs = _branches(self._envs[index], answers, state)
+            branches = [self._try(env, prompt, it) for env, it in zip(envs, answers, strict=True)]
             tried.append(branches)
             whole = self._is_trained_whole(prompt, branches)
             for branch in branches:
@@ -108,7 +120,7 @@ class Rollouts:
             env.close()
 
     def _try(self, env: TextEnv, prompt: Prompt, answer: Completion) -> Branch:
-        branch = Branch(env.branch(), prompt)
+        branch = Branch(env, prompt)
         if self._settings.independent_draws:
             branch.env.np_random = np.random.default_rng(training_seed(self._generator))
         branch.step(answer)

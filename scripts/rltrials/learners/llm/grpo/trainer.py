@@ -15,6 +15,7 @@ import torch
 
 from rltrials.api.component import Site
 from rltrials.api.text import Prompt, TextEnv
+from rltrials.api.trainer_state import TrainerState
 from rltrials.learners.llm import loading
 from rltrials.learners.llm.completion import Completion
 from rltrials.learners.llm.grpo import loss
@@ -65,6 +66,7 @@ class GRPOTrainer:
         self._budget = steps
         self._steps = self._flat_groups = 0
         self._warned = False
+        self._state = TrainerState(self._optimizer_steps(steps))
         self._generator = np.random.default_rng(seed)
         model, self.chat = loading.load(settings, site)
         torch.manual_seed(seed)
@@ -93,6 +95,7 @@ class GRPOTrainer:
         settings = self._settings
         # Only the odd model draws from torch's generators; this spares saving them.
         torch.manual_seed(int(self._generator.integers(2**63)))
+        self._state.global_step = self._optimizer_steps(self._steps)
         update = Update([[] for _ in range(settings.minibatches)])
         with loading.out_of_memory(
             "Set learner.gradient_batch to a few answers, lower groups (now "
@@ -124,10 +127,14 @@ class GRPOTrainer:
     def training_answers(self) -> TrainingAnswers:
         return transcripts(self._last_group)
 
+    def saves_environments(self) -> bool:
+        return not self._state.told_budget
+
     def state(self) -> bytes:
         state = {
             "steps": self._steps,
             "flat_groups": self._flat_groups,
+            "told_budget": self._state.told_budget,
             "generator": self._generator.bit_generator.state,
             "episodes": self._rollouts.state_dict(),
             "optimizer": self._optimizer.state_dict(),
@@ -138,6 +145,7 @@ class GRPOTrainer:
     def restore(self, state: bytes) -> None:
         saved = torch.load(io.BytesIO(state), map_location="cpu", weights_only=True)
         self._steps, self._flat_groups = saved["steps"], saved["flat_groups"]
+        self._state.told_budget = saved.get("told_budget", False)
         self._generator.bit_generator.state = saved["generator"]
         self._rollouts.load_state_dict(saved["episodes"])
         self._optimizer.load_state_dict(saved["optimizer"])
@@ -154,6 +162,10 @@ class GRPOTrainer:
     def _learning_rate(self) -> float:
         decay = self._steps / self._budget if self._settings.schedule == "linear" else 0
         return self._settings.learning_rate * (1 - decay)
+
+    def _optimizer_steps(self, steps: int) -> int:
+        settings = self._settings
+        return steps // settings.stride * settings.iterations * settings.minibatches
 
     def _forward(self) -> Forward:
         return PrefixTree(self.model) if self._shares_prompts else PaddedForward(self.model)
@@ -215,7 +227,7 @@ class GRPOTrainer:
                 tree = tree and read
             return replies
 
-        return self._rollouts.play(_batches(completions, size), respond)
+        return self._rollouts.play(_batches(completions, size), respond, self._state)
 
     def _kl(self, samples: Sequence[Sample]) -> list[torch.Tensor]:
         """Of each sample's tokens. It also keeps the reference that the loss needs."""
