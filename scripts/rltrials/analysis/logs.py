@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from rltrials.analysis.design import RANDOM
 from rltrials.analysis.scores import ScoreTable
 from rltrials.errors import UserError, listing
 from rltrials.importers import files
@@ -16,13 +17,10 @@ from rltrials.importers.curve import Curve
 from rltrials.importers.final import bin_edges, bin_means, final_score, final_window
 from rltrials.importers.reading import read_logs
 from rltrials.importers.source import LogFlags, LogSource
+from rltrials.importers.steps import NEAR, SAME, ended_at, reaches, until
 from rltrials.plan.imported import ImportedArm
 
 MAX_UNBINNED_STEPS = 200
-SHORT_SHARE = 0.95
-"""A run that ends before this share of the longest run on its task is named in a warning."""
-SAME_END_SHARE = 0.98
-"""Binned arms that get this far count as ending with the longest, since episodes end by chance."""
 
 
 class ImportedScores(NamedTuple):
@@ -39,7 +37,7 @@ def import_scores(
     step: int | None = None,
     independent_tasks: bool = False,
 ) -> ImportedScores:
-    """The scores up to `step`."""
+    """The scores up to `step`, and no further than all runs got."""
     curves, warnings = read_logs(source, folder)
     patterns = any("{task}" in given for given in source.files)
     independent = patterns or any(curve.run_per_task for curve in curves)
@@ -47,6 +45,10 @@ def import_scores(
     if step is not None and any(curve.steps[-1] > step for curve in curves):
         curves = [_until(curve, step) for curve in curves]
         warnings.append(f"Scores after step {step:,} were left out, as if training ended there.")
+    if source.final is None:
+        _check_ends(curves, source, independent)
+    groups = _groups(curves, independent)
+    curves = [curve for group in groups for curve in _to_one_end(group, source, warnings)]
     episodes = _final_episodes(curves, source.final)
     return ImportedScores(
         _rows(curves, source, warnings, independent),
@@ -60,26 +62,87 @@ def imported_rows(arm: ImportedArm) -> ScoreTable:
     curves, warnings = arm.runs
     own: list[str] = []
     try:
-        rows = _rows(curves, arm.source, own, independent_tasks=True)
+        curves = [_at_budget(curve, arm, own) for curve in curves]
+        if arm.source.final is None:
+            _check_ends(curves, arm.source, by_task=True)
+        rows = _rows(curves, arm.source, list(dict.fromkeys(own)), independent_tasks=True)
     except UserError as error:
         raise UserError(f"arms.{arm.name}.logs: {error}") from None
-    return replace(rows, warnings=[*warnings, *(f"In the logs of {arm.name}: {w}" for w in own)])
+    own = [f"In the logs of {arm.name}: {warning}" for warning in rows.warnings]
+    return replace(rows, warnings=[*warnings, *own])
+
+
+def _at_budget(whole: Curve, arm: ImportedArm, warnings: list[str]) -> Curve:
+    """A table without steps, such as a published one, is taken as it is."""
+    budget = arm.budget(whole.run[2])
+    if budget is None or not whole.steps[-1]:
+        return whole
+    curve = ended_at(whole, budget)
+    if not (reaches(curve.steps, budget) or _has_failed(curve)):
+        raise UserError(
+            f"{whole} has no score near the budget of {budget:,}. Its log goes from step "
+            f"{whole.steps[0]:,} to {whole.steps[-1]:,}. Finish the run, or change the budget. If "
+            "its steps count something else, or you mean to compare unequal training, give the "
+            f"step to read it at as arms.{arm.name}.budget."
+        )
+    if curve is not whole:
+        warnings.append(f"Scores after the budget of {budget:,} steps were left out.")
+    return curve
+
+
+def _to_one_end(curves: list[Curve], source: LogSource, warnings: list[str]) -> list[Curve]:
+    """Runs that trained for longer than others are cut short, if that loses little."""
+    arms = [runs for runs in _by_arm(curves) if _is_trained(runs)]
+    runs = [curve for own in arms for curve in own if not _has_failed(curve)]
+    if not runs:
+        return curves
+    shortest, longest = (f(runs, key=lambda curve: curve.steps[-1]) for f in (min, max))
+    first, end = int(shortest.steps[-1]), int(longest.steps[-1])
+    if first >= (1 - NEAR) * end and all(reaches(run.steps, end, 1 - SAME) for run in runs):
+        return curves
+    short = [run for run in runs if not reaches(run.steps, end)]
+    cut = {run.run: ended_at(run, first) for run in runs}
+    if not short and all(reaches(run.steps, first) for run in cut.values()):
+        if any(run is not cut[run.run] for run in runs):
+            warnings.append(f"Scores after step {first:,} were left out, as {shortest} ends there.")
+        return [cut.get(curve.run, curve) for curve in curves]
+    advice = "Finish the shorter runs."
+    if step := _common_step(arms, near=source.final is not None):
+        advice = f"Finish the shorter runs, or compare all at one step, with `--step {step}`."
+    ends = [f"{run} ends at step {run.steps[-1]:,}" for run in short or [shortest]]
+    raise UserError(
+        f"{listing(ends, 3)}, while {longest} goes on to step {end:,}, which alone can make them "
+        f"differ. {advice}"
+    )
+
+
+def _is_trained(runs: Sequence[Curve]) -> bool:
+    """Not a constant, a random policy or another baseline that never leaves step 0."""
+    arm, seed, _ = runs[0].run
+    return bool(seed) and arm.casefold() != RANDOM and any(run.steps[-1] for run in runs)
+
+
+def _has_failed(curve: Curve) -> bool:
+    return curve.failed is not None and bool(curve.failed.any())
+
+
+def _groups(curves: Sequence[Curve], independent_tasks: bool) -> list[list[Curve]]:
+    """Tasks with runs of their own may have budgets of their own."""
+    groups = defaultdict(list)
+    for curve in curves:
+        groups[curve.run[2] if independent_tasks else ""].append(curve)
+    return list(groups.values())
 
 
 def _rows(
     curves: Sequence[Curve], source: LogSource, warnings: list[str], independent_tasks: bool
 ) -> ScoreTable:
-    # Tasks with runs of their own may have budgets of their own.
-    groups: dict[str, list[Curve]] = defaultdict(list)
-    for curve in curves:
-        groups[curve.run[2] if independent_tasks else ""].append(curve)
     warnings += _repeats(curves)
     if source.final is None:
-        _check_ends(curves, source, independent_tasks)
         return _table(curves, source.key, warnings)
     warnings += _final_warnings(curves, source.final)
     regular, widths = [], set()
-    for group in groups.values():
+    for group in _groups(curves, independent_tasks):
         made, width = _with_finals(group, source.final)
         regular += made
         widths |= {width} - {0}
@@ -95,8 +158,7 @@ def _rows(
 def _until(curve: Curve, step: int) -> Curve:
     if curve.steps[0] > step:
         raise UserError(f"{curve} has no score until step {curve.steps[0]}. Raise --step.")
-    final = curve.final_episodes if curve.steps[-1] <= step else None
-    return replace(curve.take(curve.steps <= step), final_episodes=final)
+    return until(curve, step)
 
 
 def _by_arm(curves: Sequence[Curve], and_task: bool = False) -> list[list[Curve]]:
@@ -115,10 +177,7 @@ def _check_ends(curves: Sequence[Curve], source: LogSource, by_task: bool) -> No
     )
     if sum(len(curve.steps) for curve in curves) > files.MAX_ROWS:
         raise UserError(f"The logs are over the limit of {files.MAX_ROWS:,} scores. {advice}")
-    seeded = [curve for curve in curves if curve.names["seed"]]
-    arms = _by_arm(
-        [curve for curve in seeded if curve.failed is None or not curve.failed.any()], by_task
-    )
+    arms = _by_arm([c for c in curves if c.names["seed"] and not _has_failed(c)], by_task)
     for runs in arms:
         end = max(curve.steps[-1] for curve in runs)
         short = [f"{run} ends at step {run.steps[-1]}" for run in runs if run.steps[-1] < end]
@@ -130,11 +189,14 @@ def _check_ends(curves: Sequence[Curve], source: LogSource, by_task: bool) -> No
             )
 
 
-def _common_step(arms: Sequence[Sequence[Curve]]) -> int | None:
-    """The last step that all runs have, leaving aside baselines that never leave step 0."""
-    trained = [curve.steps for runs in arms for curve in runs if any(r.steps[-1] for r in runs)]
-    shared = set(trained[0].tolist()).intersection(*(steps.tolist() for steps in trained[1:]))
-    return max(shared, default=None)
+def _common_step(arms: Sequence[Sequence[Curve]], near: bool = False) -> int | None:
+    """The last step that all trained runs have, or at which all have a point `near`."""
+    trained = [run for runs in arms if _is_trained(runs) for run in runs if not _has_failed(run)]
+    first = min((int(run.steps[-1]) for run in trained), default=0)
+    if near and all(reaches(until(run, first).steps, first) for run in trained):
+        return first
+    steps = [set(run.steps.tolist()) for run in trained]
+    return max(set.intersection(*steps), default=None) if steps else None
 
 
 def _repeats(curves: Sequence[Curve]) -> list[str]:
@@ -169,7 +231,7 @@ def _with_finals(curves: Sequence[Curve], rule: str) -> tuple[list[Curve], int]:
     regular = []
     for runs, shared in arms:
         end = max(curve.steps[-1] for curve in runs)
-        if shared is None and end >= SAME_END_SHARE * edges[-1]:
+        if shared is None and end >= (1 - SAME) * edges[-1]:
             end = edges[-1]
         steps = edges if shared is None else shared
         means = np.array([bin_means(curve.steps, curve.values, steps) for curve in runs])
@@ -201,9 +263,6 @@ def _shared_steps(runs: Sequence[Curve]) -> np.ndarray | None:
 
 
 def _final_warnings(curves: Sequence[Curve], rule: str) -> list[str]:
-    ends: dict[str, int] = defaultdict(int)
-    for curve in curves:
-        ends[curve.run[2]] = max(ends[curve.run[2]], int(curve.steps[-1]))
     trained = {curve.run[0] for curve in curves if curve.steps[-1]}
     runs = [curve for curve in curves if curve.run[0] in trained]
     first, last = (f((int(curve.steps[-1]) for curve in runs), default=0) for f in (min, max))
@@ -212,12 +271,6 @@ def _final_warnings(curves: Sequence[Curve], rule: str) -> list[str]:
     warnings = []
     if rule != "last" or first != last:
         warnings.append(f"Each run counts with its {score}. The runs end at {span}.")
-    if short := [
-        f"{curve} at step {curve.steps[-1]:,} of {ends[curve.run[2]]:,}"
-        for curve in runs
-        if curve.steps[-1] < SHORT_SHARE * ends[curve.run[2]]
-    ]:
-        warnings.append(f"These runs end early, and are scored where they end: {listing(short)}.")
     if gaps := [str(curve) for curve in curves if not np.isfinite(curve.values).all()]:
         warnings.append(f"Learning curves leave out values that are not finite: {listing(gaps)}.")
     return warnings

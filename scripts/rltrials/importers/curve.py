@@ -33,6 +33,7 @@ class Curve:
     """The episodes behind the last point, if the log holds them apart from its scores."""
     run_per_task: bool = False
     """The log shows that the run trained on this task alone."""
+    has_steps: bool = True
 
     @classmethod
     def of(

@@ -26,6 +26,8 @@ class LogFile:
     """Where its reader adds them."""
     growing: bool = False
     """It is still being written, so its last line may be unfinished."""
+    resumed: bool = False
+    """Its run is known to go back to a checkpoint when it is interrupted."""
 
     @property
     def name(self) -> str:

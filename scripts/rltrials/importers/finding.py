@@ -36,6 +36,7 @@ def find_logs(
     warnings: list[str],
     names: Mapping[str, str] | None = None,
     growing: bool = False,
+    resumed: bool = False,
 ) -> list[Log]:
     """The logs of a source. `names` holds the arm, seed or task that all of them have, if any."""
     files: dict[Path, tuple[LogFile, Format, Hashable]] = {}
@@ -44,7 +45,7 @@ def find_logs(
             known = {role: readable(name) for role, name in found.items()}
             if "seed" in known:
                 known["seed"] = plain_number(known["seed"])
-            match = LogFile(path, {**known, **(names or {})}, warnings, growing)
+            match = LogFile(path, {**known, **(names or {})}, warnings, growing, resumed)
             run = frozenset(match.names.items()) if "seed" in match.names else None
             for file, form in _files(match):
                 files.setdefault(file.path.absolute(), (file, form, run or path))

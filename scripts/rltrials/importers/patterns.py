@@ -70,8 +70,17 @@ def match_paths(given: str, folder: Path, warnings: list[str]) -> dict[Path, dic
     # A run that crashed before it logged leaves a folder, and must not pass unnoticed.
     if named := re.fullmatch(r"(.*\{\w+\}[^/]*)/.*", pattern):
         used = {parent for match in found for parent in match.parents}
-        if empty := [str(run) for run in _glob(named[1], folder, [], True) if run not in used]:
-            warnings.append(f"Left out, as nothing in them matches {given}: {listing(empty)}.")
+        empty = {r: n for r, n in _glob(named[1], folder, [], True).items() if r not in used}
+        arms = {None, *(names.get("arm") for names in found.values())}
+        for run, names in empty.items():
+            if names.get("seed", "").isdecimal() and names.get("arm") in arms:
+                raise UserError(
+                    f"Nothing in {run} matches {given}, and no run is left out. Finish that run, "
+                    "or move its folder away if it never began."
+                )
+        if empty:
+            places = listing(list(map(str, empty)))
+            warnings.append(f"Left out, as nothing in them matches {given}: {places}.")
     return found
 
 

@@ -15,6 +15,7 @@ from rltrials.importers.files import readable
 from rltrials.importers.finding import Log, find_logs
 from rltrials.importers.patterns import EXAMPLE, propose_pattern
 from rltrials.importers.source import LogSource
+from rltrials.importers.steps import without_gaps
 
 MAX_WARNINGS = 20
 
@@ -37,7 +38,7 @@ def read_logs(
     If runs were `resumed`, a log that gets further replaces the others from its first step on.
     """
     warnings: list[str] = []
-    logs = find_logs(source, folder, warnings, names, growing)
+    logs = find_logs(source, folder, warnings, names, growing, resumed)
     owners: dict[Hashable, list[Log]] = defaultdict(list)
     for log in logs:
         owners[log.owner].append(log)
@@ -96,7 +97,12 @@ def _read(log: Log, source: LogSource) -> Iterator[Curve]:
         values = curve.values
         if source.censored_at is not None:
             values = np.where(np.isnan(values), source.censored_at, values)
-        yield replace(curve, names=names, values=values)
+        kept = without_gaps(replace(curve, names=names, values=values))
+        if len(kept.values) < len(values):
+            log.files[0].warnings.append(
+                f"Steps at which {source.key} is NaN for a while were passed over."
+            )
+        yield kept
 
 
 def _with_pattern(error: MissingNames, log: Log, logs: list[Log], folder: Path) -> MissingNames:
@@ -120,15 +126,14 @@ def _continued(earlier: Curve, later: Curve, warnings: list[str]) -> Curve:
     if not kept.all() and not _is_same(earlier, later):
         warnings.append(
             f"{later.where[0]} starts again at step {later.steps[0]:,}, so it replaces the points "
-            f"from {earlier.where[kept.sum()]} on. If the run was not resumed there, narrow the "
-            "path to the right log."
+            f"from {earlier.where[kept.sum()]} on."
         )
     parts = earlier.take(kept), later
     steps, values, where = (
         np.concatenate([getattr(part, name) for part in parts])
         for name in ("steps", "values", "where")
     )
-    return Curve(later.names, steps, values, where)
+    return Curve(later.names, steps, values, where, has_steps=later.has_steps)
 
 
 def _is_same(first: Curve, second: Curve) -> bool:

@@ -103,6 +103,16 @@ class RunContext:
                 f"Training logged step {step:,} after step {self._step:,}. Count the steps of the "
                 "whole run, from `context.start_step` on."
             )
+        if step > self._step and (due := self.due_snapshots()):
+            raise UserError(
+                f"Training went on to step {step:,} without the snapshot of step {due[0]:,}, which "
+                "would hold a later policy. Write `context.due_snapshots()` after each row."
+            )
+        if step - self._step > self.budget > self._step:
+            raise UserError(
+                f"One update took training from step {self._step:,} to step {step:,}, so no policy "
+                f"is of the budget of {self.budget:,}. Raise the budget, or shorten the updates."
+            )
         self._step = step = int(step)
         self._curve.append({"step": step, **row})
         self._attempt.steps = step - self.start_step

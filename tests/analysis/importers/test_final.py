@@ -36,17 +36,15 @@ def test_a_short_run_is_named_and_neither_stretched_nor_dropped(save, follow, an
         analyze("s.csv --metric score")
     earlier = analyze("s.csv --metric score --step 80")
     assert earlier.arms["a"].mean == 80 and "after step 80 were left out" in earlier.warnings[0]
-    _, stats = follow("s.csv", "score")
-    assert stats.arms["a"].scores == {"1": 80, "2": 100, "3": 100}
-    assert stats.arms["a"].curve.seeds["1"] == [20, 40, 60, 80, 80]
-    assert "scored where they end: a seed 1 at step 80 of 100." in stats.warnings[1]
+    advice, stats = follow("s.csv", "score")
+    assert advice == ["--final last", "--step 80"] and stats.arms["a"].mean == 80
     assert (stats.arms["random"].step, stats.arms["random"].baseline) == (0, True)
 
 
 def test_runs_that_share_no_step_are_binned(save, analyze):
     runs = {
         (arm, seed): {step: step // 100 for step in range(seed, end, 10)}
-        for arm, end in (("a", 1000), ("b", 1005), ("c", 500))
+        for arm, end in (("a", 1000), ("b", 1005))
         for seed in (1, 2)
     }
     runs["a", 1][11] = "nan"
@@ -54,17 +52,17 @@ def test_runs_that_share_no_step_are_binned(save, analyze):
     with pytest.raises(UserError, match=r"tenth of its steps\.$"):
         analyze("s.csv --metric score")
     stats = analyze("s.csv --metric score --final 20%")
-    assert [arm.step for arm in stats.arms.values()] == [1002, 1002, 492]
+    assert [arm.step for arm in stats.arms.values()] == [1002, 1002]
     curve = stats.arms["a"].curve
     assert curve.iqm[-1] == stats.arms["a"].iqm == 8.5
     assert curve.iqm[curve.steps.index(551)] == 5
-    assert "not finite: a seed 1." in stats.warnings[2] and "bins of about 10" in stats.warnings[3]
+    assert "NaN for a while" in stats.warnings[0] and "bins of about 10" in stats.warnings[2]
     assert analyze("s.csv --metric score --final last --step 300").arms["a"].iqm == 2
 
 
 def test_a_final_score_that_is_not_finite_stops_the_analysis(save, analyze):
-    save("s.csv", table({("a", 1): {95: "nan", 100: 1}}))
-    with pytest.raises(UserError, match="line 2: a seed 1 has no finite score"):
+    save("s.csv", table({("a", 1): {95: 1, 100: "nan"}}))
+    with pytest.raises(UserError, match="line 3: a seed 1 has no finite score"):
         analyze("s.csv --metric score --final 10%")
 
 

@@ -78,7 +78,8 @@ def test_no_run_is_lost_or_doubled_in_silence(runs, log_events, analyze):
     crashed.mkdir()
     with pytest.raises(UserError, match="sac__3__1 holds no evaluation JSON, event file or table"):
         analyze(f"{PATTERN} {options}")
-    assert "sac__3__1" in analyze(f"{PATTERN}/events.* {options}").warnings[0]
+    with pytest.raises(UserError, match="Nothing in runs/Ant-v5__sac__3__1 matches"):
+        analyze(f"{PATTERN}/events.* {options}")
     log_events(crashed / EVENTS, [(1, 1)], tag="loss")
     with pytest.raises(UserError, match=r"no metric 'return'\. It holds loss\."):
         analyze(f"{PATTERN} {options}")

@@ -87,9 +87,9 @@ def test_one_set_of_curves_in_every_form(save, name, content, options):
         ("s.json", [RECORDS[0] | {"xs": [1]}], NAMED, "record 1: 'xs' has 1 values"),
         (
             "s.json",
-            [RECORDS[0] | {"game": "pong"}, RECORDS[0] | {"game": "go", "xs": [11, 21]}],
+            [RECORDS[0] | {"map": "pong"}, RECORDS[0] | {"map": "go", "xs": [11, 21]}],
             NAMED,
-            "both curves of a seed 1. If 'game' names the task",
+            "both curves of a seed 1. If 'map' names the task",
         ),
         ("s.json", [1, 2], {}, "record 1: expected an object"),
         ("s.jsonl", JSONL.replace("20,", "20"), {}, "line 2: not valid JSON"),
@@ -110,6 +110,11 @@ def test_one_set_of_curves_in_every_form(save, name, content, options):
         ("s.csv", CHART.replace("a_1", "algo: a").replace("1,1,1", "1,0,2"), {}, "Turn off group"),
         ("s.csv", CHART.replace("Step", "Relative Time (Process)"), {}, "the x axis is not a step"),
         ("s.csv", b"\x1f\x8b\x08\0\0\0\0\0\0\x03+", {}, "is damaged"),
+        ("s.jsonl", JSONL + '{"arm": "b", "se', {}, "line 4: not valid JSON"),
+        ("s.csv", "Name,State,arm,seed,score\nx,crashed,a,1,1\n", {}, r"x \(crashed\)"),
+        ("s.csv", "arm,seed,step,game,score\na,1,1,x,1\na,1,2,y,1\n", {}, "task=game"),
+        ("s.csv", "arm,seed,score\na,1,1\na,2,2\na,mean,9\n", {}, "named like a summary"),
+        ("s.csv", ",a,b\npong,1,2\ngo,3,4\n", {"wide": True}, "no heading holds pong, go"),
         ("s.npz", "no archive", {}, "cannot be read as arrays"),
     ],
     ids=lambda value: value[:25] if isinstance(value, str) else "",
@@ -122,18 +127,11 @@ def test_what_cannot_be_read_is_named(save, name, content, options, message):
 @pytest.mark.parametrize(
     ("name", "content", "warning"),
     [
-        ("s.jsonl", JSONL + '{"arm": "b", "se', "cut off in line 4"),
         ("s.csv", "arm\tseed\tscore\na\t1\t1.234\n", "'1.234' was read as a decimal"),
         ("s.csv", "arm,seed,score\na,1,1\na,2,2\nŚrednia,,1.5\n", "'Średnia' was read as the"),
         ("s.csv", "arm,seed,score\na,1,1\na,2,2\nmean,,9\n", "'mean' was read as the"),
         ("s.csv", "arm,seed,score\na,1,1\na,2,2\na,Mean,1.5\n", "'Mean' summarises other rows"),
         ("s.csv", "arm,seed,score\na,1,1\na,2,4\nTotal,3,5\n", "'Total' summarises other rows"),
-        ("s.csv", "Name,State,arm,seed,score\nx,crashed,a,1,1\n", "x (crashed)"),
-        (
-            "s.csv",
-            "arm,seed,step,game,score\n" + "".join(f"a,1,{i},g{i % 2},1\n" for i in range(4)),
-            "If it names tasks, add `--columns task=game`",
-        ),
     ],
     ids=lambda value: value[:25],
 )

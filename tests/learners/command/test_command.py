@@ -10,7 +10,6 @@ import pytest
 
 import rltrials
 from rltrials.errors import UserError
-from rltrials.learners.command.scores import reported_score
 from rltrials.monitoring.status import study_status
 from rltrials.plan.registration import register
 from rltrials.reporting.redaction import redact
@@ -19,6 +18,7 @@ from rltrials.storage.curves import read_curve
 from rltrials.workflow.jobs import compute, summaries
 from rltrials.workflow.jobs.estimate_cost import estimate_cost
 from rltrials.workflow.preflight import advice, check_components
+from rltrials.workflow.rescoring import needs_rescoring
 
 RUN = "python {plan}/code/walk.py --seed {seed} --steps {budget}"
 SCORES = {"files": "log*.csv", "key": "score", "final": "last"}
@@ -127,18 +127,79 @@ def test_a_key_that_is_chosen_after_training_must_reach_the_budget_too(script, p
     assert analysed(script, play_out).stats().arms["slow"].iqm == 0
 
 
+def copy_log(script, points, **plan):
+    """A script that writes this log, whatever its budget of 100."""
+    rows = "".join(f"{step},{value}\n" for step, value in points)
+    (script.folder / "log.csv").write_text(f"step,score\n{rows}")
+    script.edit(learner={"run": "cp {plan}/log.csv ."}, **plan)
+
+
+def with_policy(script):
+    (script.folder / "loading.py").write_text("def load(folder):\n    return lambda _: 0\n")
+    script.edit(environment=CARTPOLE, learner={"policy": "loading:load"}, baselines=[])
+
+
 @pytest.mark.parametrize(
-    ("log", "warning"),
+    ("points", "expected"),
     [
-        ("step,score\n1,0\n2,0\n50,1\n", "ends at step 50, so it does not show"),
-        ("step,score\n0,1\n", "has no step above 0"),
-        ("step,episode,score\n100,1,0\n100,2,2\n", "is the mean of the 2 values at step 100"),
+        ([(step, step) for step in range(10, 1001, 10)], [(50, 50), (100, 100)]),
+        ([(50, 1), (100, 2), (150, "nan")], [(50, 1), (100, 2)]),
+        ([(32, 1), (64, 2), (96, 3), (128, 4)], [(100, 4)]),
+        ([(1, 1), (2, 2), (100, 3)], [(100, 3)]),
+        ([(25, "nan"), (50, "nan"), (75, 1), (100, 2)], [(100, 2)]),
+    ],
+    ids=["too long", "NaN after the budget", "rounded up", "stale", "early NaN"],
+)
+def test_a_score_is_that_of_its_step(script, play_out, points, expected):
+    copy_log(script, points)
+    assert not analysed(script, play_out).stats().arms["slow"].failed
+    assert scores(script) == expected
+
+
+@pytest.mark.parametrize(
+    ("steps", "policy", "message"),
+    [
+        ([1, 2, 50], False, "ends at step 50 of the budget"),
+        ([0], False, "ends at step 0 of the budget"),
+        ([10, 1000], False, "logged no score near the budget"),
+        (range(10, 1001, 10), True, "its saved policy is of a later step"),
     ],
 )
-def test_a_final_score_that_is_in_doubt_gets_a_warning(script, tmp_path, caplog, log, warning):
-    (tmp_path / "log.csv").write_text(log)
-    assert reported_score(script.grid().arms["slow"].learner, tmp_path, 100, final=True) == 1
-    assert warning in caplog.text
+def test_a_log_that_does_not_show_the_budget_is_refused(script, play_out, steps, policy, message):
+    copy_log(script, [(step, 1) for step in steps])
+    if policy:
+        with_policy(script)
+    with pytest.raises(UserError, match=message):
+        analysed(script, play_out)
+
+
+def test_a_log_without_steps_counts_if_the_script_is_told_its_budget(script, play_out):
+    script.edit(learner={"run": ["sh", "-c", """echo '{"score": 7}' > log.json"""]})
+    script.edit(learner={"scores": {"files": "log.json"}})
+    with pytest.raises(UserError, match="Nothing shows how long the script trains"):
+        analysed(script, play_out)
+    script.edit(learner={"arguments": ["{budget}"]})
+    analysed(script, play_out)
+    assert scores(script) == [(100, 7)]
+
+
+@pytest.mark.parametrize("policy", [False, True])
+def test_a_stored_score_of_a_later_step_does_not_stand(script, play_out, monkeypatch, policy):
+    copy_log(script, [(step, step) for step in range(10, 1001, 10)])
+    if policy:
+        with_policy(script)
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr("rltrials.learners.command.scores.ended_at", lambda log, _: log)
+        study = play_out(script.study())
+    (script.run_paths().work / "checked").unlink()
+    if policy:
+        with pytest.raises(UserError, match="its saved policy is of a later step"):
+            needs_rescoring(study)
+        return
+    assert needs_rescoring(study)
+    study = analysed(script, play_out)
+    assert scores(script) == [(50, 50), (100, 100)] and not needs_rescoring(study)
+    assert [attempt.job for attempt in read_attempts(study.paths)].count("train") == 1
 
 
 def test_a_module_that_is_run_by_name_is_hashed_and_a_script_that_is_not_gets_a_note(script):
@@ -194,6 +255,7 @@ def test_editing_what_it_reads_retrains_it_and_needs_an_amendment(script, file):
         ({"learner": {"scores": {"final": None}}}, "scores needs `final`"),
         ({"learner": {"policy": "json:loads"}}, "environment: this key is required"),
         ({"arms": {"ours": {"learner": {"kind": "ppo"}}}}, "environment: this key is required"),
+        ({"environment": CARTPOLE | {"max_episode_steps": 9}}, "max_episode_steps would have no"),
         ({"metric": "charts/score"}, "goes under learner.scores"),
         ({"environment": CARTPOLE | {"tasks": {"a": {}, "b": {}}}}, "List them as a `suite`"),
     ],
@@ -202,6 +264,13 @@ def test_a_command_that_cannot_work_is_refused(script, change, message):
     script.edit(**change)
     with pytest.raises(UserError, match=message):
         check_components(script.study())
+
+
+def test_a_script_can_be_spared_the_environment_of_other_arms(script):
+    script.edit(environment=CARTPOLE | {"max_episode_steps": 9})
+    script.edit(arms={"slow": {"environment": {"kind": "external"}}})
+    script.edit(arms={"ours": {"learner": {"kind": "ppo"}}})
+    check_components(script.study())
 
 
 def test_a_command_without_its_seed_gets_a_note(script):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from rltrials.errors import UserError
 from rltrials.importers.curve import Curve
 from rltrials.importers.files import LogFile
-from rltrials.importers.number_parsing import is_number
+from rltrials.importers.number_parsing import is_number, is_word
 from rltrials.importers.source import LogSource
 from rltrials.importers.tables.layouts import read_table
 from rltrials.importers.tables.table import HEADINGS, Row, Table, column_key
@@ -39,7 +39,7 @@ def parse(file: LogFile, text: str, source: LogSource) -> Table:
     if header is None:
         raise UserError(
             f"{file.path} has no header in lines 1 to {MAX_TITLE_LINES}. It needs a line that "
-            f"names its columns, such as `arm,seed,{source.key}`."
+            "names its columns, such as `arm,seed,step,score`."
         )
 
     def rows() -> Iterator[Row]:
@@ -84,9 +84,10 @@ def _likeliest(lines: Sequence[str], source: LogSource) -> _Header | None:
         for delimiter in DELIMITERS:
             cells = _split(line, delimiter)
             names = {column_key(cell) for cell in cells}
-            heads = _heads(cells, _split(below, delimiter), source.wide)
+            under = _split(below, delimiter)
+            heads = _heads(cells, under, source.wide)
             metric = not source.wide and column_key(source.key) in names
-            metric = metric and (heads or delimiter != " ")
+            metric = metric and (heads or (delimiter != " " and not _is_data(cells, under)))
             rank = (metric, heads, delimiter != " ", len(names & known))
             if (metric or heads) and rank > best_rank:
                 best, best_rank = _Header(number, delimiter, cells), rank
@@ -99,6 +100,12 @@ def _heads(cells: list[str], below: list[str], wide: bool) -> bool:
         return False
     numbers = list(map(is_number, cells))
     return not (all(numbers) if wide else any(numbers)) and any(map(is_number, below))
+
+
+def _is_data(cells: list[str], below: list[str]) -> bool:
+    """Whether a line holds numbers, and no name above one."""
+    named = (is_word(cell) and is_number(under) for cell, under in zip(cells, below, strict=False))
+    return any(map(is_number, cells)) and not any(named)
 
 
 def _width(cells: list[str]) -> int:

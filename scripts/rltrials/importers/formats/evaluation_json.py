@@ -89,7 +89,8 @@ def curves(file: LogFile, content: dict[str, Any], source: LogSource) -> list[Cu
     if not is_own(content):
         # The `seed` in such a file is the evaluation's, so only its name tells runs apart.
         names = {"arm": readable(path.absolute().parent.name), "seed": readable(path.stem)}
-        return [Curve.of(names, [0], [_score(str(path), content, source)], str(path))]
+        score = _score(str(path), content, source)
+        return [Curve.of(names, [0], [score], str(path), has_steps=False)]
     check_format(content, path, EvaluationRecord.model_fields["format"].default)
     if content.get("failure") is not None:
         raise UserError(

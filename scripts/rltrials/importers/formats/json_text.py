@@ -21,7 +21,9 @@ def load_values(file: LogFile) -> list[tuple[int, Any]]:
         try:
             value, end = decoder.raw_decode(text, start)
         except json.JSONDecodeError as error:
-            if values and text.startswith("\n{", start - 1) and "\n" not in text[start:]:
+            # One run's log then ends a step sooner, while a table would lose a run.
+            is_last = text.startswith("\n{", start - 1) and "\n" not in text[start:]
+            if values and is_last and "seed" in file.names:
                 file.warnings.append(f"{file.path} is cut off in line {line}, which was left out.")
                 break
             raise UserError(

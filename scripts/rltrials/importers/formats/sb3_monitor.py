@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 
-from rltrials.errors import UserError
+from rltrials.errors import UserError, listing
 from rltrials.importers.curve import Array, Curve, MissingKey
 from rltrials.importers.files import LogFile
 from rltrials.importers.formats import delimited
@@ -22,13 +22,21 @@ def read(files: list[LogFile], source: LogSource) -> list[Curve]:
     values, lengths, times, places = map(np.concatenate, zip(*parts, strict=True))
     if not len(values):
         raise MissingKey(str(files[0].path), source.key, [])
-    if len(files) > 1 and not all(file.name[0].isdigit() for file in files):
-        files[0].warnings.append(
-            f"The monitor files in {files[0].path.parent} were read as parallel environments of "
-            "one run. If they are not, end the path with the name of the right one."
+    folder = files[0].path.parent
+    if len({re.sub(r"\d+", "0", file.name) for file in files}) > 1:
+        raise UserError(
+            f"The monitor files in {folder} are not numbered as parallel environments are "
+            f"({listing([file.path.name for file in files], 3, ', ')}). End the path with the "
+            "name of the right one, or with a pattern for the right ones."
         )
-    # One file is in order already, even if a resumed run has started its clock again.
-    order = np.argsort(times, kind="stable") if len(files) > 1 else np.arange(len(values))
+    # A resumed run appends to its files, and starts their clocks again.
+    attempts = [np.cumsum(np.diff(own, prepend=own[:1]) < 0) for _, _, own, _ in parts]
+    if len({own[-1] for own in attempts if len(own)}) > 1:
+        raise UserError(
+            f"The clock t starts again more often in some monitor files of {folder} than in "
+            "others, so their episodes cannot be put in order. Let t go on where it starts again."
+        )
+    order = np.lexsort((times, np.concatenate(attempts)))
     return [Curve.of({}, lengths[order].cumsum(), values[order], places[order])]
 
 

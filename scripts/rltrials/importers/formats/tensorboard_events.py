@@ -14,6 +14,7 @@ from rltrials.errors import UserError, require_extra
 from rltrials.importers.curve import Curve, MissingKey
 from rltrials.importers.files import LogFile
 from rltrials.importers.source import LogSource
+from rltrials.importers.steps import SAME, after_restarts, restart_error
 
 _HEADER = struct.Struct("<QI")
 
@@ -26,39 +27,60 @@ def read(files: list[LogFile], source: LogSource) -> list[Curve]:
     """A resumed run starts a new file, which replaces the earlier ones from its first step on."""
     require_extra("tensorboard", "Reading TensorBoard's event files")
     parts: list[Curve] = []
+    furthest = 0
     for file in sorted(files, key=lambda file: file.path):  # Their names begin with the time.
-        steps, values = [], []
-        for step, _, value in _scalars(file, source.key):
-            steps.append(step)
-            values.append(value)
-        file.check_rows(len(steps))
-        if not steps:
-            continue
-        start = min(steps)
-        if replaced := sum(int((part.steps >= start).sum()) for part in parts):
-            file.warnings.append(
-                f"{file.path} starts again at step {start:,}, so it replaces {replaced:,} points "
-                "of earlier files in its folder. If it is another run, give it a folder of its own."
-            )
-        parts = [part.take(part.steps < start) for part in parts]
-        parts.append(Curve.of({}, steps, values, str(file.path)))
-    if not parts:
-        tags = {tag for file in files for _, tag, _ in _scalars(file, None)}
+        for purge, part in _sessions(file, source.key):
+            if purge is not None:
+                parts = [each.take(each.steps < purge) for each in parts]
+                furthest = 0  # The mark shows that the run meant to go back.
+            if part is None:
+                continue
+            start, furthest = part.steps[0], max(furthest, part.steps[-1])
+            if replaced := sum(int((each.steps >= start).sum()) for each in parts):
+                file.warnings.append(
+                    f"{file.path} starts again at step {start:,}, so it replaces {replaced:,} "
+                    "points of earlier files in its folder."
+                )
+            parts = [*(each.take(each.steps < start) for each in parts), part]
+    if not (parts := [part for part in parts if len(part.steps)]):
+        tags = {tag for file in files for _, tag, _ in _scalars(file, None) if tag is not None}
         place = files[0].path if len(files) == 1 else files[0].path.parent
         raise MissingKey(str(place), source.key, tags)
+    last = parts[-1]
+    if not (files[0].resumed or last.steps[-1] >= (1 - SAME) * furthest):
+        raise restart_error(last.where[0], furthest, last.steps[0])
     arrays = zip(*((part.steps, part.values, part.where) for part in parts), strict=True)
     all_steps, all_values, where = map(np.concatenate, arrays)
     return [Curve({}, all_steps, all_values, where)]
 
 
-def _scalars(file: LogFile, tag: str | None) -> Iterator[tuple[int, str, float]]:
-    """The step, tag and value of each scalar that has this tag, or of all."""
+def _sessions(file: LogFile, tag: str) -> Iterator[tuple[int | None, Curve | None]]:
+    """The points between two marks of a restart, each with the `purge_step` of the first."""
+    sessions: list[tuple[int | None, list[tuple[int, float]]]] = [(None, [])]
+    for step, found, value in _scalars(file, tag):
+        if found is None:
+            sessions.append((step, []))
+        else:
+            sessions[-1][1].append((step, value))
+    for purge, points in sessions:
+        file.check_rows(len(points))
+        if not points:
+            yield purge, None
+            continue
+        steps, values = np.array(points).T
+        kept = after_restarts(steps, np.full(len(steps), str(file.path), object), file.resumed)
+        yield purge, Curve.of({}, steps[kept], values[kept], str(file.path))
+
+
+def _scalars(file: LogFile, tag: str | None) -> Iterator[tuple[int, str | None, float]]:
+    """The step, tag and value of each scalar that has this tag, or of all. A restart has no tag."""
     from google.protobuf.message import DecodeError
-    from tensorboard.compat.proto.event_pb2 import Event
+    from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 
     wanted, decode = (tag or "").encode(), Event.FromString
+    start = SessionLog(status=SessionLog.START).SerializeToString()
     for record in _records(file):
-        if wanted not in record:  # Most events are of other tags, and need no decoding.
+        if wanted not in record and start not in record:  # Most events need no decoding.
             continue
         try:
             event = decode(record)
@@ -66,6 +88,8 @@ def _scalars(file: LogFile, tag: str | None) -> Iterator[tuple[int, str, float]]
             raise UserError(
                 f"{file.path} holds records that are no events. Move it away."
             ) from None
+        if event.session_log.status == SessionLog.START:
+            yield event.step, None, 0
         for value in event.summary.value:
             if tag is None or value.tag == tag:
                 if value.HasField("simple_value"):

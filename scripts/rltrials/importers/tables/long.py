@@ -1,15 +1,17 @@
 """A table with a row for each score. The other layouts are turned into this one."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from itertools import compress
 
 import numpy as np
 
 from rltrials.errors import UserError
 from rltrials.importers.curve import Array, Curve, MissingKey
 from rltrials.importers.source import LogSource
+from rltrials.importers.steps import after_restarts
 from rltrials.importers.tables.naming import check_named, row_names
-from rltrials.importers.tables.repeats import check_repeats
+from rltrials.importers.tables.repeats import check_repeats, is_measure
 from rltrials.importers.tables.table import HEADINGS, Cell, Roles, Table, positions
 from rltrials.importers.tables.totals import without_totals
 
@@ -33,6 +35,12 @@ def _missing_key(table: Table, source: LogSource) -> MissingKey:
     advice = ""
     if "arm" not in {**table.file.names, **source.columns} and table.find(*HEADINGS["arm"]) is None:
         advice = f"If each of these is an arm, add {source.option('wide', True)}."
+    for index, name in table.others(usual).items():
+        if is_measure(name) and source.key in table.read([index])[1][index]:
+            advice = (
+                f"Keep only the rows whose {name!r} is {source.key!r}, and give their column of "
+                "values that name."
+            )
     return MissingKey(table.where, source.key, table.others(usual).values(), advice)
 
 
@@ -58,22 +66,45 @@ def to_curves(
     numbers = table.numbers(places, numeric, source)
     steps = np.zeros(len(places)) if step is None else numbers[step]
     check_repeats(table, roles, score, list(runs.values()), steps, names.get("episode"), source)
+    where = np.array(places, dtype=object)
     more = {
-        "where": np.array(places, dtype=object),
+        "where": where,
         **({"episodes": np.array(names["episode"], dtype=object)} if "episode" in names else {}),
         **({} if failed is None else {"failed": _failed(places, cells[failed])}),
     }
+    if _is_in_logged_order(table, runs.values(), steps, names.get("episode")):
+        runs = {
+            run: list(compress(rows, after_restarts(steps[rows], where[rows], table.file.resumed)))
+            for run, rows in runs.items()
+        }
     curves = [
         Curve.of(
             dict(zip(known, run, strict=True)),
             steps[rows],
             numbers[score][rows],
             run_per_task="{task}" in (pattern or ""),
+            has_steps=step is not None,
             **{name: array[rows] for name, array in more.items()},
         )
         for run, rows in runs.items()
     ]
     return without_totals(curves, table.file.warnings)
+
+
+def _is_in_logged_order(
+    table: Table, runs: Collection[list[int]], steps: Array, episodes: list[str] | None
+) -> bool:
+    """Whether a step that goes back is a restart. In rows that were rearranged, many do."""
+    moves = np.diff(steps[order := np.concatenate([*runs])])
+    moves[np.cumsum([len(rows) for rows in runs], dtype=int)[:-1] - 1] = 0
+    back, forth = (moves < 0).sum(), (moves > 0).sum()
+    if not (back and forth and np.isfinite(steps).all()):
+        return False
+    if episodes:
+        labels = np.array(episodes)[order]
+        if ((labels[1:] == labels[:-1]) & (moves > 0)).sum() > forth / 2:
+            return False  # They are sorted by episode.
+    return bool(back < forth / 2 or (back <= 2 and "seed" in table.file.names))
 
 
 def _logged(

@@ -4,21 +4,27 @@ A column such as `length` differs between episodes too, but by chance. One that 
 tasks has the same values in every run, or counts upwards.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, combinations, islice, pairwise
 from statistics import median
 
-from rltrials.errors import UserError
+from rltrials.errors import UserError, listing
 from rltrials.importers.curve import Array
 from rltrials.importers.number_parsing import is_word
 from rltrials.importers.source import LogSource
 from rltrials.importers.tables.naming import is_run_heading
-from rltrials.importers.tables.table import Roles, Table, positions
+from rltrials.importers.tables.table import Roles, Table, column_key, positions
 
 SAMPLED_GROUPS = 20
 SAMPLED_RUNS = 3
 MAX_COMBINED_COLUMNS = 8
+# Words under these headings say what a row measures, or on which task.
+_MEASURES = ("metric", "measure", "tag", "key", "variable", "filter", "split", "mode", "phase")
+_TASKS = ("env", "envid", "envname", "environment", "game", "taskname", "dataset", "benchmark")
+_STEP = re.compile(r"step|frame|iter|epoch|update|interaction", re.I)
+_ITEM = re.compile(r"(doc|question|problem|prompt|sample|example|item|episode)(id|idx|index)?")
 
 Groups = Sequence[Sequence[int]]
 """Sets of rows, each in the order of the file."""
@@ -38,9 +44,12 @@ def check_repeats(
     runs = [rows for rows in runs if len(rows) > 1]
     if not runs:
         return
+    columns: Mapping[str, Column] = {}
+    sampled = runs[:SAMPLED_RUNS]
     if others := table.others({score, *positions(roles)}):
         groups = list(islice(_repeated(runs, steps, episodes), SAMPLED_GROUPS))
-        places, columns = _sample(table, others, {*chain(*groups, *runs[:SAMPLED_RUNS])})
+        places, columns = _sample(table, others, {*chain(*groups, *sampled)})
+        _check_one_measure(table, columns, sampled, source)
         if groups and (names := _telling_columns(columns, groups, "step" in roles)):
             first, second = (places[row] for row in groups[0][:2])
             raise UserError(
@@ -48,26 +57,51 @@ def check_repeats(
                 f"{' and '.join(map(repr, names))}. {_advice(table, names, columns, roles, source)}"
             )
         for name, column in columns.items():
-            if "task" not in roles and _splits_runs(column, runs[:SAMPLED_RUNS]):
-                table.file.warnings.append(
-                    f"The column {name!r} differs within a run, and was not used. "
-                    f"If it names tasks, add {source.with_columns(task=name)}."
+            if "task" not in roles and _splits_runs(name, column, sampled):
+                raise UserError(
+                    f"{table.where}: the column {name!r} differs within a run. "
+                    f"{_advice(table, [name], columns, roles, source)}"
                 )
     if "step" not in roles:
-        _check_without_steps(table, roles, source)
+        counters = [n for n in columns if _STEP.search(n) and _counts_up(columns[n], sampled)]
+        counter = next((n for n in counters if _share([columns[n]], sampled) > 0.5), None)
+        _check_without_steps(table, roles, counter, source)
 
 
-def _check_without_steps(table: Table, roles: Roles, source: LogSource) -> None:
-    column = table.header[roles["episode"][0]] if "episode" in roles else "COLUMN"
+def is_measure(name: str) -> bool:
+    return column_key(name).removesuffix("name") in _MEASURES
+
+
+def _check_one_measure(
+    table: Table, columns: Mapping[str, Column], runs: Groups, source: LogSource
+) -> None:
+    """Neither as episodes nor as tasks may different measures be averaged."""
+    for name, column in columns.items():
+        words = max(({column[row] for row in rows} - {""} for rows in runs), key=len)
+        if is_measure(name) and len(words) > 1 and _is_text(column):
+            raise UserError(
+                f"{table.where}: a run has a {source.key} for each {name!r} "
+                f"({listing(sorted(words), 5, ', ')}). Keep only the rows of the one to compare. "
+                "If they all measure the same, remove that column."
+            )
+
+
+def _check_without_steps(
+    table: Table, roles: Roles, counter: str | None, source: LogSource
+) -> None:
+    """`counter` is an unused column that seems to hold the steps."""
+    episode = table.header[roles["episode"][0]] if "episode" in roles else None
+    as_step = source.with_columns(step=counter or episode or "COLUMN")
     if source.final:
         raise UserError(
             f"{table.where}: {source.option('final', source.final)} needs the step of each row. "
-            f"Name the column that orders them, as with {source.with_columns(step=column)}."
+            f"Name the column that orders them, as with {as_step}."
         )
-    if "episode" in roles and "seed" in table.file.names:
-        table.file.warnings.append(
-            "All episodes of a run were averaged. If they are its training episodes, add "
-            f"{source.with_columns(step=column)} and {source.option('final', '10%')}."
+    if episode and "episode" not in source.columns and (counter or "seed" in table.file.names):
+        raise UserError(
+            f"{table.where}: its episodes have no step. If they are those of training, add "
+            f"{as_step} and {source.option('final', '10%')}. If they evaluate one policy, add "
+            f"{source.with_columns(episode=episode)} to average them."
         )
 
 
@@ -135,11 +169,14 @@ def _is_text(column: Column) -> bool:
     return any(map(is_word, set(column.values())))
 
 
-def _splits_runs(column: Column, runs: Groups) -> bool:
-    """A few words, each on several rows of a run."""
-    words = [{column[row] for row in rows} - {""} for rows in runs]
-    few = any(1 < len(each) <= len(rows) / 2 for each, rows in zip(words, runs, strict=True))
-    return few and _is_text(column)
+def _splits_runs(name: str, column: Column, runs: Groups) -> bool:
+    """A few words that name tasks or take turns. Others, such as an outcome, differ by chance."""
+    for words in ([column[row] for row in rows if column[row]] for rows in runs):
+        count = len(set(words))
+        turns = len(words) >= 4 * count and words[count:] == words[:-count]
+        if count > 1 and (turns or column_key(name) in _TASKS) and _is_text(column):
+            return True
+    return False
 
 
 def _advice(
@@ -153,7 +190,8 @@ def _advice(
     for name in names:
         text = _is_text(columns[name])
         whole = all(cell.removesuffix(".0").isdecimal() for cell in columns[name].values())
-        fitting = ["task"] if text else ["step"] if whole else []
+        item = _ITEM.fullmatch(column_key(name))
+        fitting = [] if item else ["task"] if text else ["step"] if whole else []
         free = [role for role in fitting if role not in {*roles, *guess}]
         role = "seed" if is_run_heading(name) else free[0] if free else "episode"
         guess[role] = f"{guess[role]}+{name}" if role in guess else name

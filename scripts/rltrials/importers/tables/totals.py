@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from rltrials.errors import UserError
 from rltrials.importers.curve import Curve
 
 LABELS = {
@@ -21,7 +22,7 @@ def is_label(name: str) -> bool:
 
 
 def without_totals(curves: list[Curve], warnings: list[str]) -> list[Curve]:
-    """Leave out what has both the label and the value of a summary. Warn of what has either."""
+    """Leave out what has both the label and the value of a summary. Tell of what has either."""
     sizes = Counter(curve.run[0] for curve in curves)
     labels = [_labelled(curve, sizes[curve.run[0]] == 1) for curve in curves]
     runs = [curve for curve, role in zip(curves, labels, strict=True) if not role]
@@ -32,12 +33,16 @@ def without_totals(curves: list[Curve], warnings: list[str]) -> list[Curve]:
                 f"{curve.where[0]}: {curve.names[role]!r} summarises other rows, and was left out."
             )
             continue
+        if role not in ("", "arm"):  # It would count towards an arm's score.
+            raise UserError(
+                f"{curve.where[0]}: {curve.names[role]!r} is named like a summary of other rows. "
+                f"Remove it, or rename it if it is a {role}."
+            )
         kept.append(curve)
-        suspect = role or ("arm" if curve is curves[-1] and _is_exact_total(curve, runs) else "")
-        if suspect:
+        if role or (curve is curves[-1] and _is_exact_total(curve, runs)):
             warnings.append(
-                f"{curve.where[0]}: {curve.names[suspect]!r} was read as the name of the "
-                f"{suspect}. If it is a summary of other rows, remove it."
+                f"{curve.where[0]}: {curve.names['arm']!r} was read as the name of an arm. If it "
+                "is a summary of other rows, remove it."
             )
     return kept
 

@@ -5,7 +5,7 @@ import re
 from rltrials.errors import UserError, listing
 from rltrials.importers.curve import Curve, MissingKey, MissingNames
 from rltrials.importers.source import LogSource
-from rltrials.importers.tables.long import to_curves
+from rltrials.importers.tables.long import FAILED, to_curves
 from rltrials.importers.tables.naming import pattern_advice, unnamed
 from rltrials.importers.tables.table import Table, column_key
 from rltrials.importers.tables.wide import melt
@@ -73,7 +73,7 @@ def _check_points(table: Table, runs: dict[int, str]) -> None:
 
 def check_states(table: Table) -> None:
     """In the table of runs, a run that did not finish shows the last score that it logged."""
-    if "Name" in table.header and "State" in table.header:
+    if {"Name", "State"} <= {*table.header} and table.find(FAILED) is None:
         name, state = table.header.index("Name"), table.header.index("State")
         unfinished = {
             f"{cells[name]} ({cells[state]})": None
@@ -81,7 +81,8 @@ def check_states(table: Table) -> None:
             if str(cells[state]).lower() in ("crashed", "failed", "killed", "running")
         }
         if unfinished:
-            table.file.warnings.append(
-                f"These runs did not finish, and count with the last score that they logged: "
-                f"{listing(list(unfinished))}."
+            raise UserError(
+                f"{table.where}: these runs did not finish, so their scores are of an earlier "
+                f"step: {listing(list(unfinished))}. Finish them, or add a column {FAILED} with 1 "
+                "for each run that failed and 0 for each that got to its end."
             )

@@ -37,10 +37,14 @@ def read(table: Table, source: LogSource) -> list[Curve]:
     ends = _ends(table, columns) if not seeded and set(roles) == {"seed"} else None
     long, roles = melt(table, roles, columns, lambda row, index, _: not ends or row < ends[index])
     curves = to_curves(long, roles, 0, source, pattern, sparse=True)
-    names = sorted({name for curve in curves for name in curve.run[::2] if is_label(name)})
-    if names:
+    if tasks := sorted({curve.run[2] for curve in curves if is_label(curve.run[2])}):
+        raise UserError(
+            f"{table.where}: {tasks[0]!r} is named like a summary of the tasks. Remove it, or "
+            "rename it if it is a task."
+        )
+    if arms := sorted({curve.run[0] for curve in curves if is_label(curve.run[0])}):
         table.file.warnings.append(
-            f"{table.where}: {listing(names)} counted as any other arm or task. "
+            f"{table.where}: {listing(arms)} counted as any other arm. "
             "If that is a summary of the others, remove it."
         )
     return curves
@@ -91,9 +95,9 @@ def _with_seeds(table: Table, roles: Roles) -> Table:
             roles["seed"] = [first - 1]
             runs = [label for label in labels if not is_label(label)]
             if not any(runs == [str(start + i) for i in range(len(runs))] for start in (0, 1)):
-                table.file.warnings.append(
-                    f"{table.where}: the column with no heading was read as seeds. If it holds "
-                    "tasks or steps, give it the heading `task` or `step`."
+                raise UserError(
+                    f"{table.where}: the column with no heading holds {listing(runs, 3, ', ')}. "
+                    "Give it the heading `seed`, `task` or `step`."
                 )
     if "seed" in roles:
         return table

@@ -61,11 +61,11 @@ class Command(CommandSettings, Learner):
         return self.scores.changed() if self.scores and not self.policy_loader else None
 
     def reported_score(self, folder: Path, step: int, final: bool) -> float | None:
-        return scores.reported_score(self, training.output_folder(folder), step, final)
+        return scores.reported_score(self, folder, step, final)
 
     def reported_files(self, folder: Path) -> list[Path]:
         assert self.scores is not None
-        files = list_files(self.scores, training.output_folder(folder))
+        files = list_files(self.scores, scores.output_folder(folder))
         return [file for file in files if file.is_relative_to(folder)]
 
     def figures(self) -> dict[str, Figure]:
@@ -76,19 +76,13 @@ class Command(CommandSettings, Learner):
         return {f"training_{column}".lower(): CurveFigure(column, self.scores.key, caption)}
 
     def dry_run_notes(self, environment: Environment, budget: int) -> list[str]:
-        reasons = {
-            "seed": "its runs may be copies of one another",
-            "budget": "only its log shows how long it trains",
-        }
-        if getattr(environment, "id", "main") != "main":
-            reasons["task"] = "the script is not told which task to run"
-        notes = [
-            f"the command has no {{{name}}}, so {reason}."
-            for name, reason in reasons.items()
-            if name not in self.placeholders
-        ]
-        if settings := sorted(environment.changed().keys() - {"kind", "id", "metrics"}):
-            notes.append(f"the script is not given environment.{', '.join(settings)}.")
+        notes = []
+        if "seed" not in self.placeholders:
+            notes.append("the command has no {seed}, so its runs may be copies of one another.")
+        if getattr(environment, "id", "main") != "main" and "task" not in self.placeholders:
+            notes.append("the command has no {task}, so the script must know its task.")
+        if settings := _not_given(environment):
+            notes.append(f"{settings} applies to the evaluation, and not to the script's training.")
         notes += [
             f"the files in {{plan}}/{path.name} are hashed only as far as `sources` lists them."
             for path in named_paths(self)
@@ -116,6 +110,14 @@ class Command(CommandSettings, Learner):
             require_extra("tensorboard", "Reading TensorBoard's event files")
         if self.policy_loader:
             policy.loader(self.policy_loader)
+        elif settings := _not_given(environment):
+            raise UserError(
+                f"{settings} would have no effect, since the script makes its own environment and "
+                "reports its own scores. Pass it in learner.options. If it is meant for other "
+                "arms, give this one `environment: {kind: external}`."
+            )
+        if not self.scores:
+            scores.require_budget(self, "there is no log under learner.scores")
 
     def run_training(self, environment: Environment, site: Site, context: TrainingContext) -> None:
         training.Attempt(self, site, context).train()
@@ -133,3 +135,9 @@ class Command(CommandSettings, Learner):
         if not self.policy_loader:
             raise UserError(_NO_POLICY)
         super().export(environment, site, snapshot, folder, merged)
+
+
+def _not_given(environment: Environment) -> str:
+    """The settings of an environment that never reach a script."""
+    keys = sorted(environment.changed().keys() - {"kind", "id", "metrics"})
+    return ", ".join(f"environment.{key}" for key in keys)

@@ -1,29 +1,35 @@
-"""The scores that a script has logged, and whether it got far enough."""
+"""The scores that a script has logged, and whether it kept to its budget."""
 
 import logging
-from collections.abc import Iterator
+import math
 from pathlib import Path
-
-import numpy as np
 
 from rltrials.errors import UserError, listing
 from rltrials.importers.curve import Curve, MissingKey
 from rltrials.importers.final import final_score
 from rltrials.importers.finding import list_files
 from rltrials.importers.run_log import RunLog
+from rltrials.importers.steps import NEAR, ended_at, reaches, stops_by, until
 from rltrials.learners.command.settings import CommandSettings
 
-MOST_OVERSHOOT = 1.1
+log = logging.getLogger(__name__)
 
 
-def run_log(settings: CommandSettings, folder: Path) -> RunLog:
+def output_folder(work: Path) -> Path:
+    """Where the script runs, within the context's `folder`."""
+    return work.absolute() / "output"
+
+
+def run_log(settings: CommandSettings, work: Path) -> RunLog:
     assert settings.scores is not None
-    return RunLog(settings.scores, folder, resumed="checkpoint" in settings.placeholders)
+    resumed = "checkpoint" in settings.placeholders
+    return RunLog(settings.scores, output_folder(work), resumed=resumed)
 
 
-def whole_curve(settings: CommandSettings, folder: Path, budget: int, warn: bool = True) -> Curve:
-    """That of a script which has exited. It must hold the key, and reach the budget."""
+def whole_curve(settings: CommandSettings, work: Path, budget: int, warn: bool = True) -> Curve:
+    """That of a script which has exited, up to the budget. It must hold the key, and get there."""
     assert settings.scores is not None
+    folder, key = output_folder(work), settings.scores.key
     try:
         list_files(settings.scores, folder)
     except UserError as error:
@@ -35,50 +41,59 @@ def whole_curve(settings: CommandSettings, folder: Path, budget: int, warn: bool
             f"The script wrote {listing(files, 20, ', ') or 'no file'} in {folder}."
         ) from None
     try:
-        curve, warnings = run_log(settings, folder).read()
+        whole, warnings = run_log(settings, work).read()
     except MissingKey as error:
         raise UserError(
             f"{error} If you correct learner.scores.key, the script does not run again."
         ) from None
-    last = int(curve.steps[-1])
-    # The episode that was going when the budget ran out has no point.
-    reach = last + (np.diff(curve.steps).max() if len(set(curve.steps)) > 2 else 0)
-    if last and reach < settings.min_progress * budget:
-        keys = listing(run_log(settings, folder).keys(), 40, ", ")
+    curve, last = ended_at(whole, budget), int(whole.steps[-1])
+    if curve is not whole:
+        past = f"The script ran to step {last:,}, past the budget of {budget:,}"
+        advice = "Make it stop at {budget}, or set a budget that is a whole number of its updates."
+        if settings.policy_loader and not stops_by(whole.steps, budget, NEAR):
+            raise UserError(f"{past}, so its saved policy is of a later step. {advice}")
+        if not reaches(curve.steps, budget):
+            raise UserError(f"{past}, and logged no {key} near the budget. {advice}")
+        warnings.append(f"{past}. Its later scores are left out.")
+    if not curve.has_steps:
+        require_budget(settings, f"its log of {key} has no steps")
+    elif not reaches(curve.steps, budget, settings.min_progress):
+        keys = listing(run_log(settings, work).keys(), 40, ", ")
         raise UserError(
-            f"The script exited, but its log of {settings.scores.key} ends at step {last:,} of the "
-            f"budget of {budget:,}. It logged {keys}. If that is as it should be, lower "
+            f"The script exited, but its log of {key} ends at step {last:,} of the budget of "
+            f"{budget:,}. It logged {keys}. If that is as it should be, lower "
             f"learner.min_progress. To run it again, delete {folder.parents[1]}."
         )
-    for warning in (*warnings, *_doubts(settings, curve, budget)) if warn else ():
-        logging.getLogger(__name__).warning("%s", warning)
+    for warning in warnings if warn else ():
+        log.warning("%s", warning)
     return curve
 
 
-def _doubts(settings: CommandSettings, curve: Curve, budget: int) -> Iterator[str]:
-    """Where the final score may not be what it is taken for."""
-    assert settings.scores is not None
-    key, last = settings.scores.key, int(curve.steps[-1])
-    if last < settings.min_progress * budget:
-        end = f"ends at step {last:,}" if last else "has no step above 0"
-        yield f"The log of {key} {end}, so it does not show that the script ran {budget:,} steps."
-    if last > MOST_OVERSHOOT * budget:
-        yield f"The script ran to step {last:,}, well past the budget of {budget:,}."
-    count = int((curve.steps == last).sum())
-    if count > 1 and settings.scores.final == "last" and not settings.policy_loader:
-        yield f"The last value of {key} is the mean of the {count:,} values at step {last:,}."
+def require_budget(settings: CommandSettings, reason: str) -> None:
+    """Where no log shows how long a script trains, it must at least be told."""
+    if "budget" not in settings.placeholders and settings.min_progress:
+        raise UserError(
+            f"Nothing shows how long the script trains: the command has no {{budget}}, and "
+            f"{reason}. Add either, or set `learner.min_progress: 0` if you know that it trains "
+            "for the budget."
+        )
 
 
-def reported_score(settings: CommandSettings, folder: Path, step: int, final: bool) -> float | None:
-    """As if the log ended at this step, or None if it has no point by then.
+def reported_score(settings: CommandSettings, work: Path, step: int, final: bool) -> float | None:
+    # The plan may name another key than it did in training.
+    curve = whole_curve(settings, work, step) if final else run_log(settings, work).read()[0]
+    return score_at(settings, curve, step, final)
 
-    The final score takes the whole log, since scripts round a budget up as well as down.
-    """
+
+def score_at(settings: CommandSettings, curve: Curve, step: int, final: bool) -> float | None:
+    """As if the log ended at a snapshot, or None if it does not show that step."""
     assert settings.scores and settings.scores.final
-    if final:  # The plan may name another key than it did in training.
-        curve = whole_curve(settings, folder, step)
-    else:  # A log without steps holds only a final score.
-        curve, _ = run_log(settings, folder).read()
-        curve = curve.take((curve.steps <= step) & curve.steps.any())
     rule = settings.scores.final
-    return final_score(curve.steps, curve.values, rule) if len(curve.steps) else None
+    end = final_score(curve.steps, curve.values, rule)
+    if final:
+        return end
+    early = until(curve, step)
+    if curve.steps[-1] < step or not reaches(early.steps, step):
+        return None
+    score = final_score(early.steps, early.values, rule)
+    return None if math.isfinite(end) and not math.isfinite(score) else score

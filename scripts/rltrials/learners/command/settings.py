@@ -48,7 +48,8 @@ class CommandSettings(Settings):
     task: str | None = None
     """What `{task}` stands for. By default it is the environment's id."""
     min_progress: Share = 0.9
-    """The share of the budget that the log must reach. A script that ends sooner has failed."""
+    """The share of the budget that the log must reach, unless its next point was due only after
+    the budget. A script that ends sooner has failed."""
 
     @property
     def words(self) -> list[str]:

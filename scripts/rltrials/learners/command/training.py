@@ -6,6 +6,8 @@ import shutil
 import time
 from pathlib import Path
 
+import numpy as np
+
 from rltrials.api.component import Site
 from rltrials.api.training import TrainingContext
 from rltrials.errors import UserError, describe_exit
@@ -21,9 +23,9 @@ GRACE_SECONDS = 15
 """Between SIGTERM and SIGKILL, for a script to save its checkpoint."""
 
 
-def output_folder(run_folder: Path) -> Path:
-    """Where the script runs, within the context's `folder`."""
-    return run_folder.absolute() / "output"
+def was_checked(work: Path) -> bool:
+    """Whether the run's log was held to its budget, which earlier releases did not do."""
+    return (work / "checked").exists()
 
 
 def curve_column(key: str) -> str:
@@ -33,7 +35,7 @@ def curve_column(key: str) -> str:
 class Attempt:
     def __init__(self, settings: CommandSettings, site: Site, context: TrainingContext) -> None:
         self._settings, self._site, self._context = settings, site, context
-        self._output = output_folder(context.folder)
+        self._output = scores.output_folder(context.folder)
         self._checkpoint = self._output.with_name("checkpoint")
         # With this, a wrong `scores` is put right without running the script again.
         self._exited = self._output.with_name("exited")
@@ -46,12 +48,12 @@ class Attempt:
             return
         if settings.scores:
             warn = bool(settings.policy_loader)  # Otherwise the job that reads the scores does.
-            self._log(scores.whole_curve(settings, self._output, context.budget, warn), ended=True)
-        context.log(context.budget, {})
-        for due in context.due_snapshots():
-            with context.snapshot(due) as folder:
-                if settings.policy_loader:
-                    shutil.copytree(self._output, folder, symlinks=True, dirs_exist_ok=True)
+            self._log(scores.whole_curve(settings, context.folder, context.budget, warn))
+            self._output.with_name("checked").touch()
+        self._reach(context.budget, {})
+        with context.snapshot(context.budget) as folder:
+            if settings.policy_loader:
+                shutil.copytree(self._output, folder, symlinks=True, dirs_exist_ok=True)
 
     def _run_script(self) -> bool:
         """Whether it ran to its end."""
@@ -92,33 +94,43 @@ class Attempt:
 
     def _follow(self, process: Process) -> int | None:
         """Its exit status, or None if it had to be killed."""
-        log = scores.run_log(self._settings, self._output) if self._settings.scores else None
+        settings, context = self._settings, self._context
+        log = scores.run_log(settings, context.folder) if settings.scores else None
         deadline = None
         while (status := process.wait(POLL_SECONDS)) is None:
             if log:
-                self._log(log.poll())
+                self._log_so_far(log.poll())
             else:  # Without a log there is no telling a stall.
                 stalls.note_progress()
-            if deadline is None and self._context.poll_stop():
+            if deadline is None and context.poll_stop():
                 process.terminate()
                 deadline = time.monotonic() + GRACE_SECONDS
-            elif deadline is None and self._context.should_checkpoint():
+            elif deadline is None and context.should_checkpoint():
                 self._note_progress()
             elif deadline and time.monotonic() > deadline:
                 break
+        if log and status:  # What it logged before it failed counts as a result.
+            self._log_so_far(scores.run_log(settings, context.folder).poll())
         return status
 
-    def _log(self, curve: Curve, ended: bool = False) -> None:
-        """Its new points. Those from the budget on wait for the end, as the last snapshot does."""
+    def _log_so_far(self, curve: Curve) -> None:
+        """Only the end shows whether a NaN stays, and which points are past the budget."""
+        self._log(curve.take(np.isfinite(curve.values) & (curve.steps < self._context.budget)))
+
+    def _log(self, curve: Curve) -> None:
+        """Its new points."""
         assert self._settings.scores is not None
-        context, column = self._context, curve_column(self._settings.scores.key)
-        new = curve.take((curve.steps > self._step) & ((curve.steps < context.budget) | ended))
+        column, new = curve_column(self._settings.scores.key), curve.take(curve.steps > self._step)
         for step, value in zip(new.steps.tolist(), new.values.tolist(), strict=True):
-            self._step = min(step, context.budget)
-            context.log(self._step, {column: value})
-        for due in () if ended else context.due_snapshots():
-            with context.snapshot(due):
-                pass  # The score of that step is in the log.
+            self._reach(min(step, self._context.budget), {column: value})
+
+    def _reach(self, step: int, row: dict[str, float]) -> None:
+        context, self._step = self._context, step
+        context.log(step, row)
+        for due in context.due_snapshots():
+            if due < context.budget:
+                with context.snapshot(due):
+                    pass  # The score of that step is in the log.
 
     def _note_progress(self) -> None:
         """The script keeps its own checkpoint. Ours says how much of its log has been counted."""
