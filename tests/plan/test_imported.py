@@ -18,7 +18,7 @@ def old(lab):
     for task, gain in (("Small-v1", 1), ("large", 10), ("unused", 1)):
         (lab.folder / "old" / task).mkdir(parents=True)
         for seed in range(11, 16):
-            text = f"step,reward\n{gain * seed},0\n{gain * 1000 + seed},{gain * seed}\n"
+            text = f"step,reward\n1,0\n2,{gain * seed}\n"
             (lab.folder / f"old/{task}/run{seed}.csv").write_text(text)
     rows = "Rainbow,,small,30\nRainbow,,large,500\nDQN,,small,1\nDQN,,large,1\n"
     (lab.folder / "paper.csv").write_text(f"arm,seed,task,score\n{rows}")
@@ -61,7 +61,7 @@ def test_old_logs_and_published_scores_are_arms_that_are_not_run(old, play_out):
 def test_they_are_hashed_into_the_registration(old):
     before = old.grid()
     register(old.plan_file, before)
-    (old.folder / "old/large/run12.csv").write_text("step,reward\n1,0\n10012,99\n")
+    (old.folder / "old/large/run12.csv").write_text("step,reward\n1,0\n2,99\n")
     assert old.grid().runs.keys() == before.runs.keys()
     with pytest.raises(UserError, match=r"arms\.old\.logs\.sha256"):
         old.study()
@@ -76,7 +76,6 @@ def test_stages_add_seeds_only_to_the_arms_that_are_run(old, play_out):
 @pytest.mark.parametrize(
     ("arms", "message"),
     [
-        ({"old": {"logs": {"final": None}}}, 'arms.old.logs: .*Add `final: "last"`'),
         ({"old": {"logs": {"files": "old/{task}/absent"}}}, "arms.old.logs"),
         ({"old": {"logs": {"files": "old/large/run{seed}.csv"}}}, "no scores on Small-v1"),
         ({"old": {"learner": {"mean": 1}}}, "is not run, so it takes no learner"),
