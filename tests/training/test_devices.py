@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from rltrials.errors import UserError
-from rltrials.training.devices import claim_device
+from rltrials.training.devices import claim_device, gpu_name
 from rltrials.training.gpu_leases import lease_folder, lease_gpus
 from rltrials.training.stopping import MARGIN_SECONDS, StopRequest, seconds_left
 
@@ -23,6 +23,30 @@ def test_leases_never_share_a_gpu_and_free_it_after(tmp_path, monkeypatch):
             assert os.environ["CUDA_VISIBLE_DEVICES"] == "5,7"
     with lease_gpus(pool, 3, tmp_path):
         assert os.environ["CUDA_VISIBLE_DEVICES"] == "4,5,7"
+
+
+@pytest.mark.parametrize("pool", [[], ["3", "5"]])
+def test_a_job_that_leases_no_gpu_sees_none(tmp_path, monkeypatch, pool):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3,5")
+    with lease_gpus(pool, 0, tmp_path):
+        assert os.environ["CUDA_VISIBLE_DEVICES"] == ""
+
+
+def test_a_cluster_job_that_asked_for_no_gpu_sees_none(lab, play_out, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3,5")
+    lab.write_dial({"a": {}}, seeds=[1])
+    play_out(lab.study())
+    assert os.environ["CUDA_VISIBLE_DEVICES"] == ""
+
+
+def test_the_ledger_names_the_gpu_that_was_leased(tmp_path, monkeypatch):
+    program = tmp_path / "nvidia-smi"
+    program.write_text('#!/bin/sh\n[ "$1" = --id=5 ] || echo Small\necho Large\n')
+    program.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    with lease_gpus(["5"], 1, tmp_path):
+        assert gpu_name("cuda") == "Large"
 
 
 def test_shares_spread_over_the_gpus_and_keep_a_whole_lease_waiting(tmp_path, monkeypatch):

@@ -47,8 +47,9 @@ def claim_device(device: str, deterministic: bool) -> str | None:
 
 
 def gpu_name(device: str) -> str | None:
-    """Found without torch."""
+    """That of the first GPU that the job may use, found without torch."""
     if device != "cuda":
         return None
-    names = command_output("nvidia-smi", "--query-gpu=name", "--format=csv,noheader")
+    own = [f"--id={gpu}" for gpu in visible_gpus()[:1]]
+    names = command_output("nvidia-smi", *own, "--query-gpu=name", "--format=csv,noheader")
     return (names or "GPU").splitlines()[0]

@@ -34,6 +34,8 @@ def lease_folder() -> Path:
 def lease_gpus(pool: Sequence[str], count: float, locks: Path) -> Iterator[None]:
     """Wait for `count` GPUs of the pool, or a share of one, and hide all others.
 
+    With no lease a job sees none, or a script that takes any GPU it finds would train unrecorded.
+
     CUDA reads which are visible only once, so this must come before a user's code is imported.
     """
     count = min(count, len(pool))  # The pool is smaller only if the learner needs none.
@@ -49,8 +51,7 @@ def lease_gpus(pool: Sequence[str], count: float, locks: Path) -> Iterator[None]
             time.sleep(1)
         for lease in leased.values():
             held.enter_context(lease)
-        if leased:
-            os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(leased)
+        os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(leased)
         yield
 
 

@@ -1,5 +1,6 @@
 """Begin an attempt at a costly job, on the device that it is due."""
 
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
@@ -22,6 +23,8 @@ def start_attempt(
     """The job gets the plan's GPUs, or more if it was granted more. The caller has leased them."""
     plan = study.plan
     stage = "train" if job in ("train", "trial", "probe") else "evaluate"
+    if local_pool() is None and not (gpus or plan.gpus(stage)):
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""  # Not every cluster hides those of other jobs.
     learner = run.arm.learner if run.arm.needs_device(stage) else None
     gpus = max(gpus, plan.gpus(stage)) if learner else 0
     if (pool := local_pool()) is not None and plan.device in ("cpu", "mps"):

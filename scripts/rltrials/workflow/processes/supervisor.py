@@ -6,7 +6,7 @@ import signal
 import sys
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 from rltrials.training.gpu_leases import lease_folder, lease_gpus, local_pool
 from rltrials.workflow.processes.job import FAILED, STOPPED, Job
@@ -22,7 +22,7 @@ def supervise(
     """Returns the job's exit status. Its start-up has taken `cpu_seconds` and `waited` so far."""
     pool = local_pool()
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    with lease_gpus(pool or [], job.gpus, lease_folder()):
+    with nullcontext() if pool is None else lease_gpus(pool, job.gpus, lease_folder()):
         began = time.time() - waited
         if not (worker := os.fork()):
             if sys.platform == "linux":  # To kill a job's command must kill the job.
