@@ -1,6 +1,7 @@
 """The `tuning` block of a plan: a search for each arm's learner settings, before its runs."""
 
 import itertools
+import math
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Self
 
@@ -16,6 +17,9 @@ from pydantic import (
 
 from rltrials.settings.base import VERBATIM, Settings, normalize_key
 from rltrials.settings.types import Count, Natural, Real
+
+STARTUP_TRIALS = 10
+"""Trials that must have ended before the sampler learns from them."""
 
 
 class Range(Settings):
@@ -124,6 +128,11 @@ class Tuning(Settings):
     """What trials are judged by, if it is not the plan's metric."""
     environment: dict[str, Any] = Field(default_factory=dict)
     """What trials change in each arm's environment, such as a start state of their own."""
+
+    @property
+    def random_trials(self) -> int:
+        """How many are drawn at random. A trial knows only the rounds before its own."""
+        return min(self.trials, math.ceil(STARTUP_TRIALS / self.parallel) * self.parallel)
 
     @property
     def seeds(self) -> range:

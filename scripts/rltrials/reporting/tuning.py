@@ -18,9 +18,15 @@ def tuning_sentence(study: Study) -> str:
     space = next(iter(spaces.values())) if len(set(spaces.values())) == 1 else space
     repeats = f", {tuning.seeds_per_trial} for each trial" * (tuning.seeds_per_trial > 1)
     changes = ", ".join(f"{key} {value}" for key, value in redact(tuning.environment).items())
+    how = "all drawn at random"
+    if learnt := tuning.trials - tuning.random_trials:
+        how = (
+            f"{tuning.random_trials} drawn at random and then {learnt} proposed by Optuna's TPE "
+            "sampler"
+        )
     return (
-        f"Each arm was first tuned in {tuning.trials} trials of {tuning.budget:,} steps, proposed "
-        f"by Optuna's TPE sampler ({space}). Trials trained on seeds {tuning.seeds[0]} to "
+        f"Each arm was first tuned in {tuning.trials} trials of {tuning.budget:,} steps, {how} "
+        f"({space}). Trials trained on seeds {tuning.seeds[0]} to "
         f"{tuning.seeds[-1]}{repeats}{f' with {changes}' if changes else ''}, and were scored on "
         f"{tuning.metric or study.plan.metric} in {tuning.episodes} episodes of their own. "
         "The arm's runs took the values of its best trial."

@@ -1,4 +1,4 @@
-"""What a trial should try, from Optuna's TPE sampler. Files hold the trials, not a database."""
+"""What a trial should try, at random and then by TPE. Files hold the trials, not a database."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -13,7 +13,7 @@ from optuna.distributions import (
 from optuna.trial import TrialState
 
 from rltrials.plan.search import Search
-from rltrials.plan.tuning import Range
+from rltrials.plan.tuning import STARTUP_TRIALS, Range
 from rltrials.settings.base import digest
 from rltrials.storage.runs import TrialRecord
 
@@ -28,7 +28,9 @@ def propose(search: Search, number: int, earlier: Sequence[TrialRecord]) -> dict
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     seed = int(digest([search.tuning.seed, len(earlier)], length=8), 16)
     study = optuna.create_study(
-        sampler=optuna.samplers.TPESampler(seed=seed, constant_liar=True),
+        sampler=optuna.samplers.TPESampler(
+            seed=seed, n_startup_trials=STARTUP_TRIALS, constant_liar=True
+        ),
         direction="minimize" if search.lower_is_better else "maximize",
     )
     for trial in earlier:
