@@ -1,7 +1,7 @@
 """What sets each arm of a study apart from the others, and what each baseline does."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from rltrials.plan.arms import Arm
@@ -32,35 +32,61 @@ def arm_descriptions(grid: Grid) -> dict[str, list[str]]:
         for name in grid.arms
     }
     lines |= {name: ["Its scores were read from existing files."] for name in grid.imported}
-    return lines | {name: [_baseline(arm)] for name, arm in grid.baselines.items()}
+    for name, arm in grid.baselines.items():
+        own = _unshared(shown, name, grid.arms, varied)
+        lines[name] = [_baseline(arm), *_differences(grid, name, shown[name], own)]
+    return lines
 
 
 def _settings(grid: Grid, frozen: Mapping[str, Any]) -> Settings:
-    def of_run(given: Mapping[str, Any]) -> dict[str, str]:
+    def of_run(arm: Arm, given: Mapping[str, Any]) -> dict[str, str]:
         flat = {
             key: value
             for role in ("environment", "learner")
-            for key, value in flattened(role, given[role])
+            for key, value in flattened(role, given.get(role, {}))
             if key.split(".")[1] not in _NO_SETTINGS
         }
-        return flat | {"budget": f"{given.get('budget', grid.plan.budget):,}"}
+        budget = grid.plan.budget_of(arm.name, arm.task) if arm.trained else None
+        return flat | ({"budget": f"{budget:,}", "steps": f"{arm.steps:,}"} if budget else {})
 
-    arms = {name: frozen["arms"][name] for name in grid.arms}
+    blocks = frozen["arms"] | frozen["baselines"]
     return {
-        name: {task: of_run(own) for task, own in arm.get("suite", {None: arm}).items()}
-        for name, arm in arms.items()
+        name: {
+            arm.task: of_run(arm, blocks[name]["suite"][arm.task] if arm.task else blocks[name])
+            for arm in arms
+        }
+        for name, arms in grid.by_task.items()
     }
 
 
 def _varied(settings: Settings, chosen: Settings) -> list[str]:
-    """The keys in which two arms differ on a task, but for the mere defaults of different kinds."""
-    keys = [*_ALWAYS, *(key for arm in chosen.values() for own in arm.values() for key in own)]
+    """The keys in which two arms differ on a task, but for defaults that only one kind has."""
+    given = dict.fromkeys([*_ALWAYS, *_keys(chosen)])
+
+    def differs(key: str, task: str | None) -> bool:
+        role = key.partition(".")[0]
+        # A baseline has no budget, and may have no learner.
+        runs = (arm[task] for arm in settings.values())
+        values = {own.get(key) for own in runs if role in own or f"{role}.kind" in own}
+        return len(values if key in given else values - {None}) > 1
+
     tasks = next(iter(settings.values()))
-    return [
+    return [key for key in given | _keys(settings) if any(differs(key, task) for task in tasks)]
+
+
+def _keys(settings: Settings) -> dict[str, None]:
+    return {key: None for arm in settings.values() for own in arm.values() for key in own}
+
+
+def _unshared(settings: Settings, name: str, arms: Iterable[str], keys: list[str]) -> list[str]:
+    """Those of the keys in which a baseline is like none of the arms."""
+    unshared = {
         key
-        for key in dict.fromkeys(keys)
-        if any(len({arm[task].get(key) for arm in settings.values()}) > 1 for task in tasks)
-    ]
+        for task, own in settings[name].items()
+        for key in own
+        if all(settings[arm][task].get(key) != own[key] for arm in arms)
+    }
+    return [key for key in keys if key in unshared]
 
 
 def _levels(grid: Grid, name: str) -> Iterator[str]:
@@ -83,7 +109,9 @@ def _differences(
         {f"learner.{key}" for key in search.space} if (search := grid.searches.get(name)) else ()
     )
     for key in varied:
-        if key != "budget" and ".".join(key.split(".")[:2]) not in fields:
+        if key == "steps" and all(own[key] == own["budget"] for own in by_task.values()):
+            continue
+        if "." in key and ".".join(key.split(".")[:2]) not in fields:
             continue  # It is a setting of another kind of learner or environment.
         tasks = defaultdict(list)
         for task, own in by_task.items():
@@ -93,7 +121,8 @@ def _differences(
             continue
         *rare, usual = sorted(tasks, key=lambda value: len(tasks[value]))
         exceptions = "; ".join(f"{value} on {listing(tasks[value])}" for value in rare)
-        yield f"`{key}`: {usual}" + f" (but {exceptions})" * bool(rare)
+        label = "Steps, in whole updates" if key == "steps" else f"`{key}`"
+        yield f"{label}: {usual}" + (f" (but {exceptions})" if rare else "")
 
 
 def _baseline(arm: Arm) -> str:

@@ -171,10 +171,6 @@ def _with_full_stop(text: str) -> str:
     return text if text.endswith((".", "?", "!")) else f"{text}."
 
 
-def _first(study: Study) -> Arm:
-    return next(iter(study.grid.arms.values()))
-
-
 def _design(study: Study, stats: Stats) -> Iterator[str]:
     plan, grid = study.plan, study.grid
     baselines = f", beside {counted(len(grid.baselines), 'baseline')}"
@@ -226,13 +222,12 @@ def _settings(study: Study) -> Iterator[str]:
     arms, varied = {str(arm): arm for arm in study.grid.trained_arms()}, varied_settings(study)
     who = "arms and tasks" if study.plan.suite else "arms"
     for role in ("environment", "learner"):
-        component = getattr(_first(study), role)
-        chosen = component.model_dump(mode="json", by_alias=True, exclude_defaults=True)
-        shared = [
-            f"{key.removeprefix(f'{role}.')} = {value}"
-            for key, value in flattened(role, redact(chosen))
+        shared = {
+            f"{key.removeprefix(f'{role}.')} = {value}": None
+            for arm in arms.values()
+            for key, value in flattened(role, redact(getattr(arm, role).changed()))
             if key not in (*varied, f"{role}.kind")
-        ]
+        }
         if shared:
             yield f"The {role} had {listing(shared)}."
     # Many arms that differ in many settings read better in the table of settings.
