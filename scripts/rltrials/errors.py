@@ -24,6 +24,13 @@ class Diverged(UserError):
     """A run reached numbers that are not finite. That is a result: the run counts as failed."""
 
 
+class Unsound(UserError):
+    """A plan that could run, and would mislead. Where a study is under way, this only warns.
+
+    Such a study was begun by an earlier release, and its runs must resume.
+    """
+
+
 class Stopped(BaseException):
     """The job saved its work and left, to go on later. `status` is the ledger's word for it."""
 

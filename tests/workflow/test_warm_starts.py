@@ -6,7 +6,7 @@ import torch
 
 from rltrials.errors import Stopped, UserError
 from rltrials.monitoring.status import study_status
-from rltrials.plan.checks import comparability_warnings
+from rltrials.plan.comparability import comparability_warnings
 from rltrials.plan.registration import register
 from rltrials.reporting.methods import methods
 from rltrials.storage.attempts import read_attempts
@@ -126,7 +126,7 @@ def test_a_source_that_is_left_out_shows_until_it_is_trained(chain):
 def test_unequal_training_is_warned_of_until_a_budget_evens_it_out(chain, play_out):
     chain.edit(arms={"cold": {}}, hypotheses=[{"id": "H1", "arm": "second", "beats": "cold"}])
     (warning,) = comparability_warnings(chain.grid())
-    assert "second has a budget of 4 steps in all and cold of 2" in warning
+    assert "steps, counting the arms that they start from (second and cold)" in warning
     second = chain.plan["arms"].pop("second")
     chain.edit(arms={"cold": {"budget": 4}, "second": second})
     assert comparability_warnings(chain.grid()) == []

@@ -15,7 +15,7 @@ from rltrials.api.random_play import FEW_STEPS, MOST_STEPS, Env, layers, place, 
 from rltrials.api.repeatability import check_repeats
 from rltrials.api.spaces import boxes, changed_by_cast
 from rltrials.api.text import TextEnv
-from rltrials.errors import UserError, warn_once
+from rltrials.errors import UserError
 from rltrials.plugins.imports import defined_at, user_code_errors
 from rltrials.settings.base import normalize_key
 
@@ -39,7 +39,7 @@ def read_metrics(
     keys: Iterable[str], given: Mapping[str, Any], what: str
 ) -> dict[str, float | None]:
     """The metrics' values in `given`, which `what` names in a message."""
-    values, given = {}, _with_dotted_keys(given)
+    values, given = {}, with_dotted_keys(given)
     for key in keys:
         if key not in given:
             raise UserError(
@@ -56,13 +56,13 @@ def read_metrics(
     return values
 
 
-def _with_dotted_keys(given: Mapping[str, Any]) -> dict[str, Any]:
+def with_dotted_keys(given: Mapping[str, Any]) -> dict[str, Any]:
     """With `episode.r` for the `r` within `episode`, and so on."""
     inner = {
         f"{key}.{name}": item
         for key, value in given.items()
         if isinstance(value, Mapping)
-        for name, item in _with_dotted_keys(value).items()
+        for name, item in with_dotted_keys(value).items()
     }
     return inner | dict(given)
 
@@ -78,21 +78,16 @@ def check_layers(env: Env) -> None:
                 )
         play(layer, 1)
     try:
-        miscast = _miscast(env)
+        found = miscast(env)
     except UserError:
         for layer in inner:
             play(layer, FEW_STEPS)
         raise
-    if miscast:
-        fault, always_cast = miscast
-        fault = next((found[0] for layer in inner if (found := _miscast(layer))), fault)
-        advice = "Declare a type that holds its values, or scale and round them yourself."
-        if always_cast:
-            raise UserError(f"{fault} {advice}")
-        warn_once(f"{fault} Stable-Baselines3's own buffers make that cast. {advice}")
+    if found and found[1]:
+        raise UserError(next((own[0] for layer in inner if (own := miscast(layer))), found[0]))
 
 
-def _miscast(env: Env) -> tuple[str, bool] | None:
+def miscast(env: Env) -> tuple[str, bool] | None:
     """Where a cast to its space changes an observation, and whether every learner casts there."""
     played, found = play(env, FEW_STEPS), []
     if isinstance(env, TextEnv):
@@ -109,7 +104,8 @@ def _miscast(env: Env) -> tuple[str, bool] | None:
     if not found:
         return None
     method, fault, cast = max(found, key=lambda entry: entry[-1])
-    return f"{place(env, method)} {fault}", cast
+    advice = "Declare a type that holds its values, or scale and round them yourself."
+    return f"{place(env, method)} {fault} {advice}", cast
 
 
 def _check_ending(env: Env, metrics: Iterable[str]) -> None:

@@ -55,11 +55,11 @@ class Environment(Component):
     """Makes episodes, and names their metrics and baselines."""
 
     presentation: ClassVar[tuple[str, ...]] = ()
-    """The settings that change only what an agent sees or trains on. Arms may differ in these
-    without a warning that their scores are not comparable."""
+    """The settings that change only what an agent sees or trains on. Arms that differ in any
+    other are not scored alike, and get no verdict against each other."""
     payment: ClassVar[tuple[str, ...]] = ()
-    """The settings that change only the reward. Arms may differ in these without that warning if
-    they are compared on one of your `metrics`."""
+    """The settings that change only the reward. Arms may differ in these too, if they are
+    compared on one of your `metrics`."""
     evaluation_only: ClassVar[tuple[str, ...]] = ()
     """The settings that only evaluation reads. Changing one evaluates again, and trains nothing."""
     filmed: ClassVar[bool] = False
@@ -108,6 +108,11 @@ class Environment(Component):
         if metric in self.metrics() and not metric.startswith("reward"):
             ignored += self.payment
         return self.model_dump(mode="json", by_alias=True, exclude=set(ignored))
+
+    def unlike(self, other: Environment, metric: str) -> set[str]:
+        """The keys of `scoring` in which another differs from it. This is not public."""
+        own, theirs = self.scoring(metric), other.scoring(metric)
+        return {key for key in own | theirs if own.get(key) != theirs.get(key)}
 
     def check(self, site: Site) -> None:
         """Raise a UserError, before any job starts, if episodes could not be made here.

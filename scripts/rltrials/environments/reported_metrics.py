@@ -1,9 +1,9 @@
 """Metrics that an environment reports at the end of an episode, as a plan declares them."""
 
 from collections.abc import Collection, Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import AfterValidator, BeforeValidator
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from rltrials.api.environment import Metric, metric_name_fault
 from rltrials.settings.base import Settings, normalize_key
@@ -25,6 +25,16 @@ class Reported(Settings):
     """For a time to an event: an episode without it reports None, and is scored at this limit."""
 
 
+class Stepwise(Reported):
+    """A number that the environment gives at the last step of an episode, or at every step."""
+
+    per_episode: Literal["last", "sum", "mean", "max"] | None = Field(
+        default=None, exclude_if=lambda given: given is None
+    )
+    """How the steps' values make the episode's. By default it is the last, but for a number that
+    every step gives and that is no running total, the plan must say."""
+
+
 def _by_key(given: object) -> object:
     """A key, or a list of keys, stands for metrics at their defaults."""
     keys = [given] if isinstance(given, str) else given
@@ -35,7 +45,10 @@ def _by_key(given: object) -> object:
     return given
 
 
-def _well_named(metrics: dict[str, Reported]) -> dict[str, Reported]:
+R = TypeVar("R", bound=Reported)
+
+
+def _well_named(metrics: dict[str, R]) -> dict[str, R]:
     for key in metrics:
         if fault := metric_name_fault(normalize_key(key)):
             raise ValueError(fault)
@@ -47,16 +60,22 @@ ReportedMetrics = Annotated[
     BeforeValidator(_by_key, json_schema_input_type=dict[str, Reported | None] | list[str] | str),
     AfterValidator(_well_named),
 ]
+StepwiseMetrics = Annotated[
+    dict[str, Stepwise],
+    BeforeValidator(_by_key, json_schema_input_type=dict[str, Stepwise | None] | list[str] | str),
+    AfterValidator(_well_named),
+]
 
 
 def declared(reported: Mapping[str, Reported]) -> dict[str, Metric]:
+    shared = Reported.model_fields.keys() - {"label"}
     return {
-        normalize_key(key): Metric(metric.label or key, **metric.model_dump(exclude={"label"}))
+        normalize_key(key): Metric(metric.label or key, **metric.model_dump(include=shared))
         for key, metric in sorted(reported.items())
     }
 
 
-def only(reported: Mapping[str, Reported], names: Collection[str]) -> dict[str, Reported]:
+def only(reported: Mapping[str, R], names: Collection[str]) -> dict[str, R]:
     return {key: metric for key, metric in reported.items() if normalize_key(key) in names}
 
 
@@ -64,7 +83,11 @@ def unlabelled(identity: dict[str, Any]) -> dict[str, Any]:
     """An environment's identity, less what only says how its metrics are shown and judged."""
     settings = identity["settings"]
     metrics = {
-        key: {name: value for name, value in metric.items() if name == "censored_at"}
+        key: {
+            name: value
+            for name, value in metric.items()
+            if name == "censored_at" or (name == "per_episode" and value != "last")
+        }
         for key, metric in settings.get("metrics", {}).items()
     }
     return identity | {"settings": settings | {"metrics": metrics}} if metrics else identity

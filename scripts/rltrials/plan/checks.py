@@ -1,19 +1,20 @@
-"""What a grid is checked for once it is built, and what its comparisons are warned of."""
+"""What a grid is checked for once it is built."""
 
 from collections.abc import Collection, Iterable
-from itertools import combinations
 
 from rltrials.errors import UserError, suggest
-from rltrials.plan.decision_rule import MAX_ARMS, MAX_SCORES, MAX_SEEDS, NO_THRESHOLD, underpowered
+from rltrials.plan.comparability import comparability_warnings  # noqa: F401
+from rltrials.plan.decision_rule import NO_THRESHOLD, underpowered
 from rltrials.plan.factors import contrast
 from rltrials.plan.grid import Grid
 from rltrials.plan.hypotheses import all_pairs
+from rltrials.plan.model import check_size
 from rltrials.plan.questions import episode_seeds, questions
 from rltrials.settings.base import digest
 
 
 def check_grid(grid: Grid) -> None:
-    _check_size(grid)
+    check_size(len(grid.by_task) + len(grid.imported), len(grid.plan.seeds), len(grid.tasks))
     _check_names(grid)
     _check_tasks(grid)
     _check_questions(grid)
@@ -31,103 +32,6 @@ def too_few_seeds(grid: Grid, multiplier: int = 1) -> list[str]:
         len(plan.tasks),
         multiplier,
     )
-
-
-def comparability_warnings(grid: Grid) -> list[str]:
-    """Sentences on comparisons in which the arms are not measured alike."""
-    plan, arms = grid.plan, grid.by_task
-    claims = {
-        (*pair, claim.metric or plan.metric): None
-        for claim in plan.hypotheses
-        for pair in combinations(contrast(claim, plan.cells), 2)
-    }
-    sources = grid.sources()
-    warnings = [
-        f"{name} was not run here. Its scores are taken from files, so its environment, budget "
-        "and evaluation may differ from those of the other arms."
-        for name in grid.imported
-    ]
-    environments = (arm.environment for arm in grid.trained_arms())
-    warnings += dict.fromkeys(text for it in environments for text in type(it).data_warnings(it))
-    pairs = claims or [(*pair, plan.metric) for pair in combinations([*arms, *grid.imported], 2)]
-    for a, b, metric in pairs:
-        if a in grid.imported or b in grid.imported:
-            continue
-        if (a in sources) != (b in sources):
-            script, other = (a, b) if a in sources else (b, a)
-            warnings.append(
-                f"{script} reports its own {metric} from its log, while {other} is scored by the "
-                "locked evaluation. Exploration, wrappers and other episodes alone can make these "
-                f"differ. To evaluate both alike, give {script} a `policy`."
-            )
-        warnings += _unequal_training(grid, a, b)
-        keys: dict[str, None] = {}
-        for pair in zip(arms[a], arms[b], strict=True):
-            first, second = (arm.environment.scoring(metric) for arm in pair)
-            keys |= {key: None for key in first | second if first.get(key) != second.get(key)}
-        if keys:
-            warnings.append(
-                f"{a} and {b} differ in environment.{', '.join(keys)}, and each is scored in "
-                f"its own environment, which alone can make their {metric} differ."
-            )
-    return warnings + _identical_arms(grid)
-
-
-def _identical_arms(grid: Grid) -> list[str]:
-    """Sentences on arms that differ only in settings that have no effect."""
-    warnings = []
-    for a, b in combinations([name for name in grid.arms if name not in grid.searches], 2):
-        causes: dict[str, str] = {}
-        for pair in zip(grid.by_task[a], grid.by_task[b], strict=True):
-            first, second = (grid.naming.identity(arm) for arm in pair)
-            for arm, identity in zip(pair, (first, second), strict=True):
-                assert arm.learner is not None
-                for key, reason in type(arm.learner).unused_settings(arm.learner).items():
-                    identity["components"][1]["settings"].pop(key, None)
-                    if len({getattr(it.learner, key, None) for it in pair}) > 1:
-                        causes[f"learner.{key}"] = reason
-            if first != second:
-                causes = {}
-                break
-        if causes:
-            warnings.append(
-                f"{a} and {b} cannot differ, since their training differs only in "
-                f"{', '.join(causes)}: {'; '.join(dict.fromkeys(causes.values()))}."
-            )
-    return warnings
-
-
-def _unequal_training(grid: Grid, a: str, b: str) -> list[str]:
-    """Of a warm start, or an arm's own budget. Comparing an arm with its source needs no word."""
-    if not {a, b} <= grid.arms.keys():
-        return []
-    plan = grid.plan
-    for pair in zip(grid.by_task[a], grid.by_task[b], strict=True):
-        first, second = ([each.name for each in arm.lineage] for arm in pair)
-        meant = any(arm.source or plan.overrides(arm.name).budget for arm in pair)
-        totals = [sum(plan.budget_of(n, pair[0].task) for n in names) for names in (first, second)]
-        if meant and totals[0] != totals[1] and not (a in second or b in first):
-            return [
-                f"{pair[0]} has a budget of {totals[0]:,} steps in all and {pair[1]} of "
-                f"{totals[1]:,}, counting any arm that it starts from, which alone can make them "
-                "differ. An arm's own `budget` can even that out."
-            ]
-    return []
-
-
-def _check_size(grid: Grid) -> None:
-    """The limits of the analysis, which would otherwise come to light after all the training."""
-    seeds = len(grid.plan.seeds)
-    for where, noun, count, most in (
-        ("arms", "arms and baselines", len(grid.by_task) + len(grid.imported), MAX_ARMS),
-        ("seeds", "seeds", seeds, MAX_SEEDS),
-        ("seeds", "seeds times tasks", seeds * len(grid.tasks), MAX_SCORES),
-    ):
-        if count > most:
-            raise UserError(
-                f"{where}: the plan has {count:,} {noun}, and the analysis takes {most:,}. "
-                "Split the study, or make it smaller."
-            )
 
 
 def _check_names(grid: Grid) -> None:

@@ -1,5 +1,6 @@
 """The plan, as its file says it."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
@@ -18,7 +19,7 @@ from pydantic import (
 from rltrials.environments.registry import EnvironmentFiles
 from rltrials.errors import UserError, suggest
 from rltrials.importers.source import LogSource
-from rltrials.plan.decision_rule import Analysis
+from rltrials.plan.decision_rule import MAX_ARMS, MAX_SCORES, MAX_SEEDS, Analysis
 from rltrials.plan.evaluation import Evaluation
 from rltrials.plan.factors import Cells, cross
 from rltrials.plan.hypotheses import Hypothesis
@@ -44,6 +45,20 @@ SITE_KEYS = (
     *("results", *EnvironmentFiles.model_fields, "paper", "device", "deterministic", "resources"),
     *("tracking", "alerts", "only_arms", "only_seeds", "only_tasks", "instruction_set"),
 )
+
+
+def check_size(arms: int, seeds: int, tasks: int) -> None:
+    """The limits of the analysis, which would otherwise come to light after all the training."""
+    for where, noun, count, most in (
+        ("arms", "arms and baselines", arms, MAX_ARMS),
+        ("seeds", "seeds", seeds, MAX_SEEDS),
+        ("seeds", "seeds times tasks", seeds * tasks, MAX_SCORES),
+    ):
+        if count > most:
+            raise UserError(
+                f"{where}: the plan has {count:,} {noun}, and the analysis takes {most:,}. "
+                "Split the study, or make it smaller."
+            )
 
 
 def _not_a_count(seeds: object) -> object:
@@ -81,7 +96,7 @@ class Overrides(Settings):
     start_from: Name | None = None
     """Another arm. Each run starts from that arm's final policy of the same seed and task."""
     budget: Count | None = None
-    """In place of the plan's `budget`, and of a task's."""
+    """In place of the plan's `budget`, and of a task's. With `logs`, the step to read them at."""
     crossed: bool = True
     """With `false`, an arm stands beside the `factors`, and counts in none of their effects."""
     tuning: ArmTuning | None = None
@@ -195,6 +210,22 @@ class Plan(EnvironmentFiles, _StudyKeys):
         )
 
     @model_validator(mode="after")
+    def _can_be_expanded(self) -> Self:
+        """It comes first, and only counts. The grid may add a default baseline, and tasks."""
+        arms = len(self.arms)
+        if self.factors:
+            crossed = sum(arm.crossed and not arm.logs for arm in self.arms.values())
+            arms += max(crossed, 1) * math.prod(map(len, self.factors.values())) - crossed
+        arms += len(self.baselines) if "baselines" in self.model_fields_set else 0
+        check_size(arms, len(self.seeds), len(self.tasks))
+        if self.tuning and (runs := len(self.tuning.seeds) * len(self.tasks)) > MAX_SCORES:
+            raise ValueError(
+                f"tuning: the trials of each arm have {runs:,} runs, and the limit is "
+                f"{MAX_SCORES:,}. Lower `trials` or `seeds_per_trial`"
+            )
+        return self
+
+    @model_validator(mode="after")
     def _is_whole(self) -> Self:
         for key, given in (("arms", self.crossed), ("seeds", self.seeds)):
             if not given:
@@ -202,7 +233,7 @@ class Plan(EnvironmentFiles, _StudyKeys):
                     f"{key}: give at least one" + " that is run here" * bool(self.imported)
                 )
         for name in self.imported:
-            if others := sorted(self.arms[name].changed().keys() - {"logs"}):
+            if others := sorted(self.arms[name].changed().keys() - {"logs", "budget"}):
                 raise ValueError(
                     f"arms.{name}: an arm with `logs` is not run, so it takes no {others[0]}"
                 )

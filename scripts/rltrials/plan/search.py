@@ -45,7 +45,8 @@ class Search:
         self.evaluation = plan.evaluation.model_copy(
             update={"episodes": tuning.episodes, "seed": tuning.seed}
         )
-        self._corners: dict[str | None, list[Learner]] = {}
+        self.corners: dict[str | None, list[Learner]] = {}
+        """By task, a learner for every combination of choices and bounds."""
         self.strides: dict[str | None, int] = {}
         self.arms: dict[str | None, Arm] = {}
         """As trials play each task, with a learner that is the same whichever trial wins."""
@@ -79,7 +80,7 @@ class Search:
         _, given = kinds.pair(kinds.learner_of(plan, arm, task), given, f"arms.{arm}")
         # No winner is chosen on the tasks that the study holds out.
         has_own_tasks = set(map(normalize_key, tuning.environment)) & set(given.evaluation_only)
-        self._corners[task] = corners = self._every_corner(task)
+        self.corners[task] = corners = self._every_corner(task)
         self.strides[task] = stride = self._common_stride(task)
         steps = snapshot_steps(tuning.budget, 1, stride)
         environment = given if has_own_tasks else given.as_trained()
@@ -94,12 +95,12 @@ class Search:
 
     def is_whole(self, setting: str) -> bool:
         """Whether a range is one of whole numbers."""
-        settings = self._corners[self._plan.tasks[0]][0].model_dump(by_alias=True)
+        settings = self.corners[self._plan.tasks[0]][0].model_dump(by_alias=True)
         return isinstance(reduce(getitem, setting.split("."), settings), int)
 
     def figures(self, task: str | None) -> dict[str, Figure]:
         """Those that the learner has, whichever trial wins."""
-        first, *others = (learner.figures() for learner in self._corners[task])
+        first, *others = (learner.figures() for learner in self.corners[task])
         return {name: first[name] for name in first if all(name in other for other in others)}
 
     def _count_trials(self, key: str) -> int:
@@ -165,7 +166,7 @@ class Search:
         return BestTrial.read(self.winner_file) if self.winner_file.exists() else None
 
     def _every_corner(self, task: str | None) -> list[Learner]:
-        """A learner for every combination of choices and bounds, so that no trial is invalid."""
+        """All are built, so that no trial is invalid."""
         space = dict(sorted(self.space.items()))
         ends = [v.ends if isinstance(v, Range) else v for v in space.values()]
         if (count := math.prod(map(len, ends))) > MAX_COMBINATIONS:
@@ -180,7 +181,7 @@ class Search:
 
     def _common_stride(self, task: str | None) -> int:
         """Steps that every trial's updates divide, so that all end and are scored together."""
-        first, *others = self._corners[task]
+        first, *others = self.corners[task]
         if any(learner.recipes() != first.recipes() for learner in others):
             raise UserError(f"{self._where}: the model cannot be tuned. Give each model an arm.")
         for setting, values in self.space.items():
@@ -193,7 +194,7 @@ class Search:
                         f"{self._where}.{setting} sets the steps of an update, so give it as a "
                         "list of choices, such as powers of two."
                     )
-        stride = math.lcm(*(learner.stride for learner in self._corners[task]))
+        stride = math.lcm(*(learner.stride for learner in self.corners[task]))
         if stride > self.tuning.budget:
             raise UserError(
                 f"tuning.budget is {self.tuning.budget:,}, but trials can only end together at "

@@ -2,19 +2,23 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from rltrials.api.environment import Environment, Metric
-from rltrials.errors import UserError
+from rltrials.errors import Unsound, UserError, warn_once
 from rltrials.plan.arms import Arm
-from rltrials.plan.checks import comparability_warnings, too_few_seeds
+from rltrials.plan.checks import too_few_seeds
+from rltrials.plan.comparability import comparability_warnings, pooled_raw
+from rltrials.plan.confounds import check_confounds
+from rltrials.plan.effects import check_effects
 from rltrials.plan.grid import Grid
 from rltrials.plan.imported import ImportedArm
 from rltrials.plan.study import Study
 from rltrials.plan.warm_starts import check_spaces
 from rltrials.plugins.imports import plan_folder
 from rltrials.reporting.methods import step_meaning
-from rltrials.reporting.wording import span
+from rltrials.reporting.wording import listing, span
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.files import file_sha256
 from rltrials.workflow.retraining import retraining
@@ -24,18 +28,28 @@ def check_components(study: Study, gpus_offered: bool = False) -> None:
     plan = study.plan
     site = study.site("cpu", plan.resources.train.threads, plan.gpus("train", gpus_offered))
     checked: dict[str, list[Environment]] = defaultdict(list)
-    for arm in study.grid.played_arms():
-        try:
-            if arm.environment not in (earlier := checked[arm.task or ""]):
+    check_confounds(grid := study.grid)
+    runs = [run for run in (grid.trials | grid.runs).values() if run.paths.folder.exists()]
+    begun = {run.arm.name for run in runs}
+    scored = any(grid.evaluation_file(run).exists() for run in runs)
+    for arm in grid.played_arms():
+        if arm.environment not in (earlier := checked[arm.task or ""]):
+            earlier.append(arm.environment)
+            with _checking(arm, under_way=scored):
                 arm.environment.check(site)
-                earlier.append(arm.environment)
-            if arm.learner:
+        if arm.learner:
+            with _checking(arm, under_way=arm.name in begun):
                 arm.learner.check(arm.environment, site)
-        except UserError as error:
-            raise UserError(f"Arm {arm}: {error}") from None
         # An environment with inputs cannot be made yet. Training meets the same check.
         if not any(each.environment.recipes() for each in arm.lineage[:2]):
             check_spaces(arm, site)
+    check_effects(grid, site, begun)
+    edited = _edited_data(grid)
+    if edited and not all(grid.evaluation_file(run).exists() for run in study.looks.selected()):
+        raise UserError(
+            f"{edited}, so new runs would not be like them. Restore what they read, or list it "
+            "under `data_files`, which trains all runs again."
+        )
     if study.plan.stages and (
         later := set(study.plan.only_seeds) - {r.seed for r in study.looks.runs()}
     ):
@@ -44,6 +58,16 @@ def check_components(study: Study, gpus_offered: bool = False) -> None:
         )
     for imported in study.grid.imported.values():
         _check_imported(study, imported)
+
+
+@contextmanager
+def _checking(arm: Arm, under_way: bool) -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        if not (under_way and isinstance(error, Unsound)):
+            raise UserError(f"Arm {arm}: {error}") from None
+        warn_once(str(error))
 
 
 def _check_imported(study: Study, arm: ImportedArm) -> None:
@@ -87,32 +111,35 @@ def advice(study: Study) -> Iterator[str]:
     )
     yield from _notes(grid)
     yield from retraining(study)
-    yield from _edited_data(grid)
+    if edited := _edited_data(grid):
+        yield (
+            f"Warning: {edited}. The results are those of the earlier content. List it under "
+            "`data_files` to make it part of the protocol, or restore it."
+        )
     for baseline, arm in grid.borrowed.items():
         yield f"Note: {baseline} is played with the learner's settings of {arm}."
     for sentence in too_few_seeds(grid) + comparability_warnings(grid):
         yield f"Warning: {sentence}"
-    if len(plan.suite) > 1 and not grid.references:
+    if pooled_raw(grid, plan.metric):
         yield (
             "Warning: the tasks' raw scores will be pooled, so those with large numbers will "
             "decide the IQM and the mean. Give each a `low` and `high`, or set `reference_scores`."
         )
 
 
-def _edited_data(grid: Grid) -> Iterator[str]:
-    """Of files that no hash covers, so that an edit redoes nothing."""
+def _edited_data(grid: Grid) -> str:
+    """A clause on any files that no hash covers, so that an edit redoes nothing."""
     last = {
         (attempt.run, attempt.job): attempt
         for attempt in read_attempts(grid.paths)
-        if attempt.run in grid.runs and attempt.evaluation in (None, grid.evaluation_key)
+        if attempt.run in grid.runs
+        and attempt.evaluation in (None, grid.evaluation_key)
+        and grid.runs[attempt.run].paths.folder.exists()
     }
     read = {(name, it.files_read[name]) for it in last.values() for name in it.unhashed}
-    for name in sorted({name for name, hash in read if _is_edited(plan_folder() / name, hash)}):
-        yield (
-            f"Warning: {name} has changed since runs of this study read it. They are kept, as the "
-            "plan does not name that file. Put it under `data_files` to make it part of the "
-            "protocol, or restore it."
-        )
+    names = sorted({name for name, hash in read if _is_edited(plan_folder() / name, hash)})
+    verb = "has" if len(names) == 1 else "have"
+    return f"{listing(names)} {verb} changed since runs were made" if names else ""
 
 
 def _is_edited(path: Path, hash: str) -> bool:
@@ -131,11 +158,11 @@ def _notes(grid: Grid) -> Iterator[str]:
             notes[note].append(arm)
     for steps, arms in sorted(rounded.items()):
         names = _names(grid, arms)
-        who = "every arm" if names == list(grid.arms) else " and ".join(names)
+        who = "every arm" if names == list(grid.arms) else listing(names)
         verb = "trains" if len(names) == 1 or who == "every arm" else "train"
         yield f"Note: {who} {verb} for {steps:,} steps, a whole number of updates."
     for note, arms in notes.items():
-        yield f"Note: in {' and '.join(_names(grid, arms))}, {note}"
+        yield f"Note: in {listing(_names(grid, arms))}, {note}"
 
 
 def _names(grid: Grid, arms: Sequence[Arm]) -> list[str]:

@@ -19,7 +19,7 @@ from rltrials.environments.debugzero.verifier import Bug, Verifier
 from rltrials.errors import UserError
 from rltrials.evaluation.scoring import Evaluator
 from rltrials.plan.arms import Arm, Run
-from rltrials.plan.checks import comparability_warnings
+from rltrials.plan.comparability import comparability_warnings
 from rltrials.plan.loading import load_grid
 from rltrials.plan.model import Evaluation
 from rltrials.storage.paths import RunPaths

@@ -10,7 +10,7 @@ from rltrials.environments.gameboy.button_scripts import buttons
 from rltrials.environments.gameboy.env import ACTIONS
 from rltrials.environments.gameboy.factory import GameBoy
 from rltrials.errors import UserError
-from rltrials.plan.checks import comparability_warnings
+from rltrials.plan.comparability import comparability_warnings
 from rltrials.settings.base import validate
 
 ALL_SYMBOLS = ["features", "flags", "counts", "tiles"]
@@ -212,4 +212,4 @@ def test_arms_that_differ_in_treatments_are_scored_alike(lab):
     assert comparability_warnings(lab.grid()) == []
     lab.edit(arms={"slow": {"environment": {"max_steps": 9}}})
     (caution,) = comparability_warnings(lab.grid())
-    assert "differ in environment.max_steps, and" in caution
+    assert "differ in max_steps get no verdict" in caution

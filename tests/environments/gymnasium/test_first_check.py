@@ -74,10 +74,17 @@ def test_a_value_that_a_cast_would_change_is_refused(gym, site, options, wrapper
         gym("small_envs:Shows", options=PICTURE | options, wrappers=wrappers).check(site)
 
 
-@pytest.mark.parametrize(("dtype", "warned"), [("int64", True), ("float32", False)])
-def test_a_vector_that_is_read_as_given_gets_at_most_a_warning(gym, site, capsys, dtype, warned):
-    gym("small_envs:Shows", options={"shape": [2], "dtype": dtype, "value": 0.1}).check(site)
-    assert ("which a cast" in capsys.readouterr().err) == warned
+def test_a_vector_that_a_cast_would_change_is_refused_only_where_it_is_cast(gym, site, ppo):
+    sb3 = build_learner({"kind": "sb3", "algorithm": "a2c"}, {}, "learner")
+    whole, real = (
+        gym("small_envs:Shows", options={"shape": [2], "dtype": dtype, "value": 0.1})
+        for dtype in ("int64", "float32")
+    )
+    whole.check(site)
+    ppo.check(whole, site)
+    sb3.check(real, site)
+    with pytest.raises(UserError, match=r"0\.1, which a cast to int64 turns into 0"):
+        sb3.check(whole, site)
 
 
 def test_a_picture_that_goes_wrong_later_stops_training(gym, ppo, site):

@@ -42,6 +42,19 @@ class Gymnasium(GymnasiumSettings, Environment):
     def with_metrics(self, names: Collection[str]) -> Self:
         return self.model_copy(update={"reported": only(self.reported, names)})
 
+    def unlike(self, other: Environment, metric: str) -> set[str]:
+        keys = super().unlike(other, metric)
+        if "wrappers" in keys and isinstance(other, Gymnasium):
+            from rltrials.environments.gymnasium.meanings import keeps_scores
+
+            own, theirs = (
+                [wrapper for wrapper in it.wrappers if not keeps_scores(wrapper.id, metric)]
+                for it in (self, other)
+            )
+            if own == theirs:
+                keys.remove("wrappers")
+        return keys
+
     def sources(self) -> dict[str, str]:
         ids = [self._task(task).id or self.id for task in self.tasks()]
         wrappers = [wrapper.id for wrapper in (*self.wrappers, *self.training_wrappers)]
@@ -58,6 +71,7 @@ class Gymnasium(GymnasiumSettings, Environment):
         from rltrials.api.env_checker import check_layers
         from rltrials.api.random_play import MOST_STEPS, play
         from rltrials.api.repeatability import check_repeats
+        from rltrials.environments.gymnasium.meanings import require_last_values
         from rltrials.environments.gymnasium.wrappers import Scored
 
         with ExitStack() as stack, user_code_errors(f"Playing {self.id}"):
@@ -79,6 +93,9 @@ class Gymnasium(GymnasiumSettings, Environment):
                         f"environment.tasks: one policy plays all tasks, so they need the same "
                         f"{name}, but they have {spaces}. Wrap them, or make a study of each."
                     )
+            unsaid = [key for key, metric in self.reported.items() if not metric.per_episode]
+            for env in envs.values():
+                require_last_values(env, unsaid)
 
     def _check_training_wrappers(self, task: str, evaluated: Env) -> None:
         from rltrials.api.env_checker import check_layers
@@ -120,7 +137,7 @@ class Gymnasium(GymnasiumSettings, Environment):
 
     def _make(self, name: str, rendering: bool = False) -> Env:
         """As evaluation plays it."""
-        from rltrials.environments.gymnasium import atari, loading
+        from rltrials.environments.gymnasium import atari, loading, wrappers
 
         task = self._task(name)
         id = task.id or self.id
@@ -133,7 +150,12 @@ class Gymnasium(GymnasiumSettings, Environment):
             env = make(id, options, step_cap)
         for wrapper in self.wrappers:
             env = loading.wrap(env, wrapper.id, deepcopy(wrapper.options), "wrappers")
-        return env
+        rules = {
+            key: rule
+            for key, metric in self.reported.items()
+            if (rule := metric.per_episode) and rule != "last"
+        }
+        return wrappers.PerEpisode(env, rules) if rules else env
 
     def _wrap_for_training(self, env: Env) -> Env:
         from rltrials.environments.gymnasium import atari, loading, wrappers

@@ -76,11 +76,7 @@ def atari_options(id: str, options: Mapping[str, Any]) -> dict[str, Any]:
 
 def wrap(env: Env, id: str, options: Mapping[str, Any], key: str) -> Env:
     """`key` is the list of the plan that names the wrapper."""
-    if ":" not in id and id not in gymnasium.wrappers.__all__:
-        raise UserError(
-            f"environment.{key}: Gymnasium has no wrapper {id!r}. "
-            f"{suggest(id, gymnasium.wrappers.__all__)} Name one of your own as `module:Class`."
-        )
+    wrapper = wrapper_named(id, key)
     if id in _FORGETFUL and (id, key) != ("NormalizeReward", "training_wrappers"):
         raise UserError(
             f"environment.{key}: {id} would lose what it has learnt before evaluation. "
@@ -88,8 +84,16 @@ def wrap(env: Env, id: str, options: Mapping[str, Any], key: str) -> Env:
         )
     if ":" not in id and isinstance(options.get("shape"), list):  # A plan has no tuples.
         options = {**options, "shape": tuple(options["shape"])}
-    wrapper = load(id if ":" in id else f"gymnasium.wrappers:{id}")
     return _call(wrapper, id, f"{key}' options", options, env)
+
+
+def wrapper_named(id: str, key: str = "wrappers") -> Any:
+    if ":" not in id and id not in gymnasium.wrappers.__all__:
+        raise UserError(
+            f"environment.{key}: Gymnasium has no wrapper {id!r}. "
+            f"{suggest(id, gymnasium.wrappers.__all__)} Name one of your own as `module:Class`."
+        )
+    return load(id if ":" in id else f"gymnasium.wrappers:{id}")
 
 
 def modules(id: str) -> list[str]:

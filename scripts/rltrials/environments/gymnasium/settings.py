@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from rltrials.environments.reported_metrics import ReportedMetrics
+from rltrials.environments.reported_metrics import StepwiseMetrics
 from rltrials.errors import suggest
 from rltrials.settings.base import Settings, normalize_key
 from rltrials.settings.types import Count, Name, Names, Options
@@ -73,9 +73,9 @@ class GymnasiumSettings(Settings):
     """By name, the tasks that each policy is evaluated on. By default one, named after the id."""
     train_on: Names = ()
     """The tasks that training draws each episode from, with equal chances. By default, all."""
-    reported: ReportedMetrics = Field(default={}, alias="metrics")
-    """Keys of the last step's `info` to score, besides `return` and `length`. A dot leads into
-    a nested dict, as in `episode.r`."""
+    reported: StepwiseMetrics = Field(default={}, alias="metrics")
+    """Keys of a step's `info` to score, besides `return` and `length`. A dot leads into a
+    nested dict, as in `episode.r`."""
 
     @model_validator(mode="after")
     def _trains_on_its_tasks(self) -> Self:

@@ -2,7 +2,8 @@
 
 import pickle
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from statistics import fmean
 from typing import Any, SupportsFloat
 
 import cloudpickle
@@ -19,6 +20,7 @@ Env = gymnasium.Env[Any, Any]
 Step = tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]
 
 _PICKLE_HOOKS = ("__getstate__", "__setstate__", "__reduce__", "__reduce_ex__")
+_RULES: dict[str, Callable[[list[float]], float]] = {"sum": sum, "mean": fmean, "max": max}
 _LAST_INFO = "The info of an episode's last step"
 
 
@@ -41,6 +43,31 @@ class Mixture(gymnasium.Env[Any, Any]):
     def close(self) -> None:
         for env in self._envs:
             env.close()
+
+
+class PerEpisode(gymnasium.Wrapper[Any, Any, Any, Any]):
+    """Puts the sum, mean or maximum of some keys of each step's info into that of the last."""
+
+    def __init__(self, env: Env, rules: Mapping[str, str]) -> None:
+        super().__init__(env)
+        self._rules = rules
+        self._values: dict[str, list[float]] = {key: [] for key in rules}
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        self._values = {key: [] for key in self._rules}
+        return self.env.reset(seed=seed, options=options)
+
+    def step(self, action: Any) -> Step:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        read = read_metrics(self._rules, info, "The info of a step")
+        for values, value in zip(self._values.values(), read.values(), strict=True):
+            values += [] if value is None else [value]
+        if terminated or truncated:
+            info = info | {
+                key: _RULES[self._rules[key]](values) if values else None
+                for key, values in self._values.items()
+            }
+        return observation, reward, terminated, truncated, info
 
 
 class Tally(gymnasium.Wrapper[Any, Any, Any, Any]):
@@ -83,8 +110,10 @@ class Scored(gymnasium.Wrapper[Any, Any, Any, Any]):
         self._keys = keys
 
     def step(self, action: Any) -> Step:
-        observation, reward, terminated, truncated, given = self.env.step(action)
-        info = self._last_info(given) if terminated or truncated else {}
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        if terminated or truncated:  # The seam gives these keys a meaning of its own.
+            own = {key: value for key, value in info.items() if key not in ("details", "episode")}
+            info = own | self._last_info(info)
         return observation, reward, terminated, truncated, info
 
     def _last_info(self, given: dict[str, Any]) -> dict[str, Any]:

@@ -34,6 +34,8 @@ class AutoResetEnv:
         self.env = environment.make(site)
         self._seeds = np.random.default_rng(seed)
         self._return, self._length = 0.0, 0
+        self.info: dict[str, Any] = {}
+        """That of the last step. It is no part of a `Step`, which may go to another process."""
 
     def reset(self) -> Any:
         self._return, self._length = 0.0, 0
@@ -41,6 +43,7 @@ class AutoResetEnv:
 
     def step(self, action: Any) -> Step:
         observation, reward, terminated, truncated, info = self.env.step(action)
+        self.info = info
         self._return += float(reward)
         self._length += 1
         if not (terminated or truncated):

@@ -1,7 +1,7 @@
 """Makes the trainers and policies of PPO, RecurrentPPO and A2C."""
 
 from pathlib import Path
-from typing import ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 from rltrials.api.component import Policy, Site
 from rltrials.api.environment import Environment
@@ -10,12 +10,23 @@ from rltrials.api.warm_start import require_alike
 from rltrials.errors import UserError, warn_once
 from rltrials.figures.base import Figure
 from rltrials.figures.curve import CurveFigure
+from rltrials.learners.on_policy.layer_sizes import IMAGE, VECTOR, lay_out
 from rltrials.learners.on_policy.settings import (
     A2CSettings,
     ActorCriticSettings,
     PPOSettings,
     RecurrentPPOSettings,
 )
+
+if TYPE_CHECKING:
+    from rltrials.learners.on_policy.spaces import SpaceAdapter
+
+
+def _adapter(environment: Environment, site: Site) -> "SpaceAdapter":
+    from rltrials.learners.on_policy.spaces import SpaceAdapter
+
+    with environment.make(site) as env:
+        return SpaceAdapter(env.observation_space, env.action_space)
 
 
 class ActorCritic(ActorCriticSettings, Learner):
@@ -34,6 +45,30 @@ class ActorCritic(ActorCriticSettings, Learner):
     def depends_on_budget(self) -> str | None:
         return "`schedule: linear` depends on the budget" if self.schedule == "linear" else None
 
+    def unused_settings(self) -> dict[str, str]:
+        unused = {}
+        if not self.net_arch and getattr(self, "core", "lstm") == "lstm":
+            unused["activation_fn"] = "it needs a hidden layer in `net_arch`"
+        if isinstance(self, PPOSettings) and self.n_epochs == 1 and self.batch_size == self.stride:
+            reason = "it needs several gradient steps an update, so raise `n_epochs`"
+            unused |= dict.fromkeys(("clip_range", "target_kl"), reason)
+        return unused
+
+    def idle_settings(self, environment: Environment, site: Site) -> dict[str, str]:
+        idle = self.unused_settings()
+        if environment.recipes():
+            return idle
+        parts = set(_adapter(environment, site).observation_space)
+        if VECTOR not in parts:
+            reason = "it needs a vector among the observations"
+            idle |= dict.fromkeys(("normalize_observations", "vector_encoder"), reason)
+        if self.vector_encoder == "none" and parts == {VECTOR}:
+            reason = "it needs an encoder, and `vector_encoder` is none"
+            idle |= dict.fromkeys(("channels", "features_dim"), reason)
+        if len({part.startswith(IMAGE) for part in parts}) == 1:
+            idle["match_size"] = "it needs an observation with an image and more"
+        return idle
+
     def check(self, environment: Environment, site: Site) -> None:
         if self.torch_threads > site.threads:
             raise UserError(
@@ -42,11 +77,7 @@ class ActorCritic(ActorCriticSettings, Learner):
             )
         # An environment with inputs cannot be made yet. Its trainer meets the same checks.
         if not environment.recipes():
-            from rltrials.learners.on_policy.layer_sizes import VECTOR, lay_out
-            from rltrials.learners.on_policy.spaces import SpaceAdapter
-
-            with environment.make(site) as env:
-                adapter = SpaceAdapter(env.observation_space, env.action_space)
+            adapter = _adapter(environment, site)
             for warning in adapter.overlooked_pictures():
                 warn_once(warning)
             shapes = {key: part.shape or () for key, part in adapter.observation_space.items()}

@@ -13,6 +13,7 @@ from stable_baselines3 import HerReplayBuffer
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 
 from rltrials.api.component import Site
+from rltrials.api.env_checker import miscast
 from rltrials.api.environment import Environment
 from rltrials.errors import UserError, suggest
 from rltrials.learners.sb3.algorithms import algorithm_class, parameters
@@ -41,6 +42,8 @@ class _Task(NamedTuple):
     actions: Space[Any]
     has_masks: bool
     has_goal_rewards: bool
+    miscast: str | None
+    """How the library's buffers, which cast to the declared type, would change an observation."""
 
 
 # The arms of a study share their environments, and its tasks often share their settings.
@@ -117,6 +120,13 @@ def _check_needs(settings: SB3Settings, algorithm: type, task: _Task) -> None:
             raise UserError(
                 "It counts discrete values from 0. Wrap the environment so that it does."
             )
+    if isinstance(task.actions, spaces.Box) and task.actions.dtype.kind != "f":
+        raise UserError(
+            "It would send fractions to a Box of whole numbers. Declare the actions as Discrete, "
+            "MultiDiscrete or MultiBinary, or as a Box of floats."
+        )
+    if task.miscast:
+        raise UserError(task.miscast)
     if issubclass(algorithm, MaskablePPO) and not task.has_masks:
         raise UserError("It needs the method `action_masks()`. Add that, or use ppo.")
     buffer = arguments(settings).get("replay_buffer_class")
@@ -142,8 +152,12 @@ def _task(environment: Environment, site: Site) -> _Task:
     key = digest([environment.kind, environment.identity()])
     if key not in _tasks:
         with closing(environment.make(site)) as env:
-            has = [env.has_wrapper_attr(name) for name in ("action_masks", "compute_reward")]
-            _tasks[key] = _Task(env.observation_space, env.action_space, *has)
+            masks, goals = map(env.has_wrapper_attr, ("action_masks", "compute_reward"))
+            with user_code_errors(f"Playing {environment.kind}"):
+                found = miscast(env)
+            _tasks[key] = _Task(
+                env.observation_space, env.action_space, masks, goals, found and found[0]
+            )
     return _tasks[key]
 
 

@@ -11,7 +11,7 @@ from rltrials.api.warm_start import require_alike
 from rltrials.errors import UserError
 from rltrials.figures.base import Figure
 from rltrials.figures.curve import CurveFigure
-from rltrials.learners.sb3 import algorithms, names, zoo
+from rltrials.learners.sb3 import algorithms, effects, names, zoo
 from rltrials.learners.sb3.settings import SB3Settings, linear_start
 from rltrials.learners.sb3.wrappers import with_wrappers
 from rltrials.plugins.source_hashes import source_hashes
@@ -42,7 +42,7 @@ class SB3(SB3Settings, Learner):
             raise UserError("noise_type needs a noise_std, such as 0.1.")
         if learner.noise_std is not None and "noise_type" not in given:
             raise UserError("noise_std needs a noise_type: normal or ornstein-uhlenbeck.")
-        environment = with_wrappers(environment, learner, env_kwargs)
+        environment = with_wrappers(environment, learner, env_kwargs, bool(self.env_wrapper))
         given["env_wrapper"] = []
         if zoo.has_atari_preset(environment):
             given["frame_stack"] = None
@@ -67,6 +67,9 @@ class SB3(SB3Settings, Learner):
         if (start := self.options.get("learning_starts", 0)) >= budget:
             notes.append(f"learning_starts is {start:,}, so nothing is learnt in {budget:,} steps.")
         return notes
+
+    def idle_settings(self, environment: Environment, site: Site) -> dict[str, str]:
+        return effects.idle_settings(self)
 
     def depends_on_budget(self) -> str | None:
         name, options = algorithms.canonical(self.algorithm), self.options

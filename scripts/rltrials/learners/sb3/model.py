@@ -29,6 +29,14 @@ def arguments(settings: SB3Settings) -> dict[str, Any]:
     return options
 
 
+def reads_info(settings: SB3Settings) -> bool:
+    """Whether it may read the info of a step: HER does if asked to, and so may any user's class."""
+    options = settings.options
+    own = [name for name in [settings.algorithm] if name and names.is_path(name)]
+    copied = (options.get("replay_buffer_kwargs") or {}).get("copy_info_dict")
+    return bool(copied or names.own_modules([*own, *names.names_in(options)]))
+
+
 def build(settings: SB3Settings, envs: VecEnv, device: str, **more: Any) -> Any:
     algorithm = algorithm_class(settings.algorithm)
     place_jax(algorithm, device)

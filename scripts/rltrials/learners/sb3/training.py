@@ -17,7 +17,7 @@ from rltrials.learners.sb3 import snapshots
 from rltrials.learners.sb3.check import check_spaces
 from rltrials.learners.sb3.checkpoints import ModelState
 from rltrials.learners.sb3.curve import CurveLogger
-from rltrials.learners.sb3.model import build
+from rltrials.learners.sb3.model import build, reads_info
 from rltrials.learners.sb3.settings import SB3Settings
 from rltrials.learners.sb3.vec_env import TrainingEnvs, wrap
 
@@ -35,7 +35,8 @@ def train(
     if environment.recipes():
         check_spaces(settings, environment, site)
     torch.set_num_threads(settings.torch_threads)
-    with closing(TrainingEnvs(environment, site, context.seed, settings.n_envs)) as envs:
+    envs = TrainingEnvs(environment, site, context.seed, settings.n_envs, reads_info(settings))
+    with closing(envs):
         model = build(settings, wrap(envs, settings), site.device, seed=context.seed)
         if context.warm_start_folder:
             snapshots.warm_start(model, context.warm_start_folder)

@@ -28,12 +28,12 @@ Scores = dict[str, float | None]
 class _Episodes(gymnasium.Wrapper[Any, Any, Any, Any]):
     """An `AutoResetEnv` for `DummyVecEnv`, which asks for each reset itself."""
 
-    def __init__(self, played: AutoResetEnv, scores: list[Scores]) -> None:
+    def __init__(self, played: AutoResetEnv, scores: list[Scores], with_info: bool) -> None:
         super().__init__(played.env)
         # The algorithm samples from the action space, and VecNormalize alters the other.
         self.observation_space = deepcopy(played.env.observation_space)
         self.action_space = deepcopy(played.env.action_space)
-        self._played, self._scores = played, scores
+        self._played, self._scores, self._with_info = played, scores, with_info
         self._first_observation: Any = None
 
     def reset(self, **_: Any) -> tuple[Any, dict[str, Any]]:
@@ -42,21 +42,27 @@ class _Episodes(gymnasium.Wrapper[Any, Any, Any, Any]):
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         step = self._played.step(action)
+        info = dict(self._played.info) if self._with_info else {}
         if not (ending := step.ending):
-            return step.observation, step.reward, False, False, {}
+            return step.observation, step.reward, False, False, info
         self._first_observation = step.observation
         self._scores.append(ending.scores)
-        return ending.observation, step.reward, not ending.truncated, ending.truncated, {}
+        return ending.observation, step.reward, not ending.truncated, ending.truncated, info
 
 
 class TrainingEnvs(DummyVecEnv):
-    """Each has its own stream of episode seeds, which never overlaps evaluation's."""
+    """Each has its own stream of episode seeds, which never overlaps evaluation's.
 
-    def __init__(self, environment: Environment, site: Site, seed: int, count: int) -> None:
+    The library makes a deep copy of every info, so it gets them only `with_info`.
+    """
+
+    def __init__(
+        self, environment: Environment, site: Site, seed: int, count: int, with_info: bool = False
+    ) -> None:
         seeds = np.random.SeedSequence(seed).spawn(count)
         self._played = [AutoResetEnv(environment, site, stream) for stream in seeds]
         self._scores: list[Scores] = []
-        super().__init__([partial(_Episodes, played, self._scores) for played in self._played])
+        super().__init__([partial(_Episodes, it, self._scores, with_info) for it in self._played])
 
     def take_scores(self) -> list[Scores]:
         """Of the episodes that have ended since the last call."""

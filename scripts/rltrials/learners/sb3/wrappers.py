@@ -1,5 +1,6 @@
 """Hand `env_wrapper` and `env_kwargs` to the environment, so that evaluation has them too."""
 
+from itertools import product
 from typing import Any
 
 from rltrials.api.environment import Environment
@@ -13,8 +14,9 @@ PRESET_FRAMES = 4
 
 
 def with_wrappers(
-    environment: Environment, settings: SB3Settings, env_kwargs: dict[str, Any]
+    environment: Environment, settings: SB3Settings, env_kwargs: dict[str, Any], by_plan: bool
 ) -> Environment:
+    """A wrapper of the environment's own takes the place of the Zoo's, but not of the plan's."""
     preset = has_atari_preset(environment)
     if preset and settings.frame_stack not in (None, PRESET_FRAMES):
         raise UserError(
@@ -44,6 +46,12 @@ def with_wrappers(
         )
     block = environment.changed()
     own = block.get("wrappers", [])
+    for new, old in product(added if by_plan else (), own):
+        if new["id"] == old["id"] and new["options"] != old.get("options", {}):
+            raise UserError(
+                f"env_wrapper and environment.wrappers both name {new['id']}, with different "
+                "options. Name it in only one of them."
+            )
     block["wrappers"] = own + [new for new in added if all(new["id"] != w["id"] for w in own)]
     block["options"] = env_kwargs | block.get("options", {})
     return validate(type(environment), block, "environment")

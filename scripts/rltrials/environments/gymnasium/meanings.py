@@ -1,0 +1,67 @@
+"""What a plan's metrics and wrappers mean for a score, as far as the environment shows it."""
+
+from collections.abc import Collection, Iterator
+from itertools import count, islice, pairwise
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from rltrials.api.env_checker import with_dotted_keys
+from rltrials.api.random_play import MOST_STEPS, SEED, Env, episode
+from rltrials.environments.gymnasium.loading import wrapper_named
+from rltrials.errors import Unsound
+
+_PASS_SCORES_ON = ("FrameStackObservation", "TimeAwareObservation", "RecordEpisodeStatistics")
+_REPEAT_ACTIONS = ("MaxAndSkipObservation", "RepeatAction")
+
+
+def keeps_scores(id: str, metric: str) -> bool:
+    """Whether a wrapper changes only what the agent sees, or how it acts."""
+    wrapper = wrapper_named(id)
+    names = _PASS_SCORES_ON + (() if metric == "length" else _REPEAT_ACTIONS)
+    bases = (gymnasium.Wrapper, gymnasium.ObservationWrapper, gymnasium.ActionWrapper)
+    harmless = (*bases, *(getattr(gymnasium.wrappers, name, gymnasium.Wrapper) for name in names))
+    if getattr(wrapper, "step", None) not in [base.step for base in harmless]:
+        return False
+    # A `reset` of your own may choose an easier start.
+    return wrapper.reset.__module__.startswith("gymnasium.")
+
+
+def require_last_values(env: Env, keys: Collection[str]) -> None:
+    """Ask about each metric that is as likely to be the value of one step as of the episode."""
+    episodes: dict[int, list[dict[str, Any]]] = {}
+    for seed, info in islice(_infos(env), MOST_STEPS if keys else 0):
+        episodes.setdefault(seed, []).append(with_dotted_keys(info))
+    unclear = [
+        key
+        for key in keys
+        if "success" not in key.lower()  # By Gymnasium's convention, that of the last step counts.
+        and _is_of_a_step([[info.get(key) for info in infos] for infos in episodes.values()])
+    ]
+    if unclear:
+        raise Unsound(
+            f"environment.metrics: every step gives a value of {' and '.join(unclear)}, and it is "
+            "unclear whether an episode's is the last one. Say which is meant, as in "
+            f"`{unclear[0]}: {{per_episode: sum}}`, or `last`, `mean` or `max`."
+        )
+
+
+def _infos(env: Env) -> Iterator[tuple[int, dict[str, Any]]]:
+    for seed in count(SEED, MOST_STEPS):
+        yield from ((seed, step.info) for step in islice(episode(env, seed), 1, None))
+
+
+def _is_of_a_step(episodes: list[list[Any]]) -> bool:
+    """It is none if only the end gives it, or if it is a state of affairs or a running total."""
+    values = [value for own in episodes for value in own]
+    if all(len(own) == 1 for own in episodes):
+        return False
+    if any(value is None or isinstance(value, bool | np.bool_) for value in values):
+        return False
+    if all(isinstance(own[0], int) and own[0] and len(set(own)) == 1 for own in episodes):
+        return False  # Such as the number of a level.
+    episodes = [list(map(float, own)) for own in episodes]
+    signs = {np.sign(after - before) for own in episodes for before, after in pairwise(own)}
+    accumulates = any(len(set(own)) > 2 for own in episodes) and not {-1, 1} <= signs
+    return not accumulates

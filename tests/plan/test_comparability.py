@@ -1,0 +1,82 @@
+"""Arms that are not measured alike get no verdict, or one that says so."""
+
+import pytest
+
+from rltrials.plan.comparability import comparability_warnings, remarks, withheld
+
+STACK = {"id": "FrameStackObservation", "options": {"stack_size": 2}}
+CLIP = {"id": "ClipReward", "options": {"max_reward": 0.5}}
+WRAPPERS = """
+import gymnasium
+
+
+class Blind(gymnasium.ObservationWrapper):
+    def observation(self, observation):
+        return 0 * observation
+
+
+class Bonus(Blind):
+    def step(self, action):
+        observation, reward, *rest = super().step(action)
+        return observation, reward + 1, *rest
+"""
+
+
+@pytest.mark.parametrize(
+    ("changes", "key"),
+    [
+        ({}, None),
+        ({"wrappers": [STACK, "sights:Blind"]}, None),
+        ({"training_wrappers": [CLIP]}, None),
+        ({"wrappers": [STACK, CLIP]}, "wrappers"),
+        ({"wrappers": ["sights:Bonus"]}, "wrappers"),
+        ({"options": {"sutton_barto_reward": True}}, "options"),
+        ({"max_episode_steps": 900}, "max_episode_steps"),
+    ],
+)
+def test_arms_in_unlike_environments_get_no_verdict(lab, changes, key):
+    (lab.folder / "sights.py").write_text(WRAPPERS)
+    lab.edit(arms={"fast": {"environment": changes}})
+    grid = lab.grid()
+    assert remarks(grid) == {}
+    assert len(comparability_warnings(grid)) == len(withheld(grid)) == bool(key)
+    assert not key or f"differ in {key}. That alone" in withheld(grid)["H1"]
+
+
+def test_a_reward_may_differ_where_another_metric_is_judged(lab):
+    lab.edit(
+        environment={"metrics": ["upright"]}, arms={"fast": {"environment": {"wrappers": [CLIP]}}}
+    )
+    grid = lab.grid(metric="upright")
+    assert withheld(grid) == {} and "differ in wrappers" in remarks(grid)["H1"]
+
+    changes = {"observation": "symbolic", "rewards": {"tile": 9}}
+    lab.write(environment={"kind": "gameboy"}, arms={"slow": {}, "fast": {"environment": changes}})
+    assert "differ in rewards" in withheld(lab.grid())["H1"]
+    assert comparability_warnings(lab.grid(metric="progress")) == []
+
+
+def test_a_sweep_is_warned_of_once(lab):
+    arms = {f"n{n}": {"environment": {"max_episode_steps": n}} for n in range(10, 20)}
+    lab.write(arms=arms, hypotheses=[])
+    (warning,) = comparability_warnings(grid := lab.grid())
+    assert all(name in warning for name in [*arms, "random"])
+    assert len(withheld(grid)) == 55 and "n19 against random" in withheld(grid)
+
+
+def test_unequal_training(lab):
+    def judged(**fast):
+        grid = lab.grid(budget=2048, arms={"fast": fast})
+        return bool(withheld(grid)), bool(remarks(grid))
+
+    assert judged(learner={"n_steps": 50, "batch_size": 50}) == (False, False)
+    assert judged(budget=4096) == (False, True)
+    assert judged(learner={"n_steps": 2000, "batch_size": 50}) == (True, False)
+
+
+def test_a_verdict_on_means_of_raw_scores_says_so(lab):
+    claim = {"id": "H2", "arm": "fast", "equivalent_to": "slow", "margin": 5}
+    lab.edit(suite=["Acrobot-v1", "MountainCar-v0"], hypotheses=[*lab.plan["hypotheses"], claim])
+    assert remarks(lab.grid()).keys() == {"H2"}
+    lab.edit(suite={task: {"low": -500, "high": 0} for task in lab.plan["suite"]})
+    assert remarks(lab.grid()) == {}
