@@ -69,6 +69,12 @@ def test_settings_that_cannot_apply_are_no_fault(lab):
     check_confounds(lab.grid())
 
 
+def test_a_class_of_ones_own_takes_what_it_declares(lab):
+    lab.write_dial({"a": {}})
+    lab.edit(learner={"kind": "ppo", "gamma": 0.5}, arms={"b": {"learner": {"kind": "dial:Guess"}}})
+    check_confounds(lab.grid())
+
+
 def test_a_typo_in_a_block_without_a_kind_is_refused(lab):
     lab.write_one_run(learner={"gama": 0.5}, arms={"a": {"learner": {"kind": "ppo"}}})
     with pytest.raises(UserError, match=r"without learner\.gama"):

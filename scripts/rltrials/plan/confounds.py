@@ -51,7 +51,8 @@ def _has_no_counterparts(other: Component, own: Component) -> bool:
     """Whether the settings that only `other` has can mean nothing to `own`, under any name."""
     alike = type(other).__module__ == type(own).__module__  # Such as ppo and a2c.
     needs_a_model = isinstance(other, Learner) and bool(other.recipes()) and not own.recipes()
-    return alike or needs_a_model or _is_script(other)
+    users_own = ":" in own.kind and not hasattr(own, "options")  # It declares all that it takes.
+    return alike or needs_a_model or users_own or _is_script(other)
 
 
 def _is_script(part: Component) -> bool:

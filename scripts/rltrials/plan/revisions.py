@@ -16,6 +16,7 @@ from rltrials.settings.base import digest
 from rltrials.storage.paths import StudyPaths
 from rltrials.storage.plans import CODE, Registration
 from rltrials.storage.revisions import CodeHashes, Revision, RevisionsRecord
+from rltrials.storage.secrets import withhold
 
 Identity = dict[str, Any]
 
@@ -142,7 +143,8 @@ class Change(NamedTuple):
     def __str__(self) -> str:
         if self.values is None:
             return self.name
-        before, after = (f"{value or 'the default':.60}" for value in self.values)
+        shown = (it and json.dumps(withhold(json.loads(it), self.name)) for it in self.values)
+        before, after = (f"{value or 'the default':.60}" for value in shown)
         return f"{self.name} ({before} -> {after})"
 
 

@@ -17,8 +17,9 @@ from trl.generation import vllm_generation
 from rltrials.errors import UserError
 from rltrials.learners.llm.trl import data, launch
 from rltrials.learners.llm.trl.ranks import Job
-from rltrials.learners.llm.trl.trainer import add_no_tokens, seeded_vllm
+from rltrials.learners.llm.trl.trainer import add_no_tokens
 from rltrials.learners.llm.trl.training import curve_row
+from rltrials.learners.llm.trl.vllm_seeds import ServerSeeds, seeded_engine
 from rltrials.workflow.preflight import advice, check_components
 
 ROOT = Path(__file__).parents[4]
@@ -42,7 +43,6 @@ def learner_of(study):
         ({"options": {"num_iterations": 0}}, "whole number above 0"),
         ({"group_size": 3}, "8 answers .* no multiple of num_generations"),
         ({"options": {"bf16": True}}, "bf16 contradicts `precision: fp32`"),
-        ({"options": {"use_vllm": True, "vllm_mode": "server"}}, "no seed decides"),
         ({"model": "https://huggingface.co/some/model"}, "not the address of a page"),
         ({"kind": "grpo", "model": "http://localhost:8000/v1"}, "not the address of a page"),
         ({"constrain": True}, "cannot hold an answer"),
@@ -195,12 +195,21 @@ def test_vllm_gets_a_stream_for_each_seed_rank_and_resume(write, monkeypatch):
     settings = learner_of(write({"a": {"options": {"use_vllm": True}}}))
 
     def seed(run, rank, resume):
-        with seeded_vllm(Job(settings, None, None, run, 8, None, None, resume, False)):
+        with seeded_engine(Job(settings, None, None, run, 8, None, None, resume, False)):
             return vllm_generation.LLM(model="any", seed=rank)["seed"]
 
     cases = list(itertools.product((0, 1), (0, 1), (None, Path("4.ckpt"))))
     assert len({seed(*case) for case in cases * 2}) == len(cases)
     assert "self.llm = LLM(" in inspect.getsource(vllm_generation)
+
+
+def test_a_vllm_server_gets_a_seed_for_each_run_and_step():
+    sampling, seeds = {}, set()
+    for run, step in itertools.product((0, 1), (0, 1, 1)):
+        state = transformers.TrainerState(global_step=step)
+        ServerSeeds(run, sampling).on_step_begin(None, state, None)
+        seeds.add(sampling["seed"])
+    assert len(seeds) == 4
 
 
 def test_only_a_loss_that_is_no_number_reaches_the_curve(write):

@@ -66,11 +66,6 @@ def check_options(settings: TRLSettings) -> None:
                 f"learner.options.{key} contradicts `precision: {settings.precision}`, which "
                 "evaluation and the report go by. Set learner.precision alone."
             )
-    if settings.options.get("use_vllm") and settings.options.get("vllm_mode") == "server":
-        raise UserError(
-            "learner.options.vllm_mode: all runs would share one server's weights and its stream "
-            "of samples, which no seed decides. Use `vllm_mode: colocate`."
-        )
     _build_for_one_process(settings, config)
 
 

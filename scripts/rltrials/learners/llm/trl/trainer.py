@@ -1,11 +1,9 @@
 """TRL's trainer, as one rank builds it."""
 
 import copy
-from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import datasets
 import peft
@@ -19,7 +17,7 @@ from rltrials.learners.llm.rendering import render
 from rltrials.learners.llm.settings import DTYPES
 from rltrials.learners.llm.trl import config, data
 from rltrials.learners.llm.trl.ranks import Job
-from rltrials.settings.base import digest
+from rltrials.learners.llm.trl.vllm_seeds import ServerSeeds, seeded_engine
 
 
 def build_trainer(job: Job) -> Any:
@@ -48,27 +46,15 @@ def build_trainer(job: Job) -> Any:
     elif settings.lora:
         given["peft_config"] = loading.lora_config(model, settings)
     warm = {weight: weight.data for name, weight in model.named_parameters() if "lora_" in name}
-    with seeded_vllm(job):
+    with seeded_engine(job):
         trainer = config.trl_class(settings, "Trainer")(model=model, args=arguments, **given)
+    if getattr(arguments, "use_vllm", False) and arguments.vllm_mode == "server":
+        trainer.add_callback(ServerSeeds(job.seed, trainer.vllm_generation.generation_kwargs))
     if settings.quantization != "none":
         # TRL has cast the adapter to bf16, in which small updates are rounded away.
         for weight in (it for it in trainer.model.parameters() if it.requires_grad):
             weight.data = warm.get(weight, weight.data).to(weight.device, torch.float32)
     return trainer
-
-
-def seeded_vllm(job: Job) -> AbstractContextManager[Any]:
-    """TRL seeds vLLM by rank alone, so all runs, and each after a resume, would draw alike."""
-    if not job.settings.options.get("use_vllm"):
-        return nullcontext()
-    from trl.generation import vllm_generation
-
-    engine, stream = vllm_generation.LLM, [job.seed, job.resume and job.resume.name]
-
-    def seeded(seed: int, **options: Any) -> Any:
-        return engine(seed=int(digest([*stream, seed], length=7), 16), **options)
-
-    return mock.patch.object(vllm_generation, "LLM", seeded)
 
 
 def _arguments(job: Job, weights: list[float]) -> Any:
