@@ -108,7 +108,7 @@ class RunContext:
                 f"Training went on to step {step:,} without the snapshot of step {due[0]:,}, which "
                 "would hold a later policy. Write `context.due_snapshots()` after each row."
             )
-        if step - self._step > self.budget > self._step:
+        if step > 2 * self.budget and self._step < self.budget:
             raise UserError(
                 f"One update took training from step {self._step:,} to step {step:,}, so no policy "
                 f"is of the budget of {self.budget:,}. Raise the budget, or shorten the updates."

@@ -32,14 +32,15 @@ def read(files: list[LogFile], source: LogSource) -> list[Curve]:
     return read_table(parse(file, file.read_text(), source), source)
 
 
-def parse(file: LogFile, text: str, source: LogSource) -> Table:
+def parse(file: LogFile, text: str, source: LogSource, example: str = "") -> Table:
     lines = io.StringIO(text, newline=None)
     top = list(itertools.islice(lines, MAX_TITLE_LINES + 1))
     header = _with_arm_and_seed(top[:MAX_TITLE_LINES]) or _likeliest(top, source)
     if header is None:
+        example = example or ("step,score" if "seed" in file.names else "arm,seed,score")
         raise UserError(
             f"{file.path} has no header in lines 1 to {MAX_TITLE_LINES}. It needs a line that "
-            "names its columns, such as `arm,seed,step,score`."
+            f"names its columns, such as `{example}`."
         )
 
     def rows() -> Iterator[Row]:

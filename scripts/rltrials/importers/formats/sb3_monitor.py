@@ -42,7 +42,8 @@ def read(files: list[LogFile], source: LogSource) -> list[Curve]:
 
 def _episodes(file: LogFile, source: LogSource, timed: bool) -> tuple[Array, Array, Array, Array]:
     text = file.read_text()
-    table = delimited.parse(file, text, source.model_copy(update={"key": "r", "wide": False}))
+    as_monitor = source.model_copy(update={"key": "r", "wide": False})
+    table = delimited.parse(file, text, as_monitor, "r,l,t")
     score, length, time = (table.find(name) for name in (source.key, "l", "t"))
     if score is None:
         advice = "An episode's return is r."

@@ -49,7 +49,7 @@ def check_repeats(
     if others := table.others({score, *positions(roles)}):
         groups = list(islice(_repeated(runs, steps, episodes), SAMPLED_GROUPS))
         places, columns = _sample(table, others, {*chain(*groups, *sampled)})
-        _check_one_measure(table, columns, sampled, source)
+        _check_one_measure(table, columns, sampled)
         if groups and (names := _telling_columns(columns, groups, "step" in roles)):
             first, second = (places[row] for row in groups[0][:2])
             raise UserError(
@@ -72,15 +72,13 @@ def is_measure(name: str) -> bool:
     return column_key(name).removesuffix("name") in _MEASURES
 
 
-def _check_one_measure(
-    table: Table, columns: Mapping[str, Column], runs: Groups, source: LogSource
-) -> None:
+def _check_one_measure(table: Table, columns: Mapping[str, Column], runs: Groups) -> None:
     """Neither as episodes nor as tasks may different measures be averaged."""
     for name, column in columns.items():
         words = max(({column[row] for row in rows} - {""} for rows in runs), key=len)
         if is_measure(name) and len(words) > 1 and _is_text(column):
             raise UserError(
-                f"{table.where}: a run has a {source.key} for each {name!r} "
+                f"{table.where}: a run has scores for each {name!r} "
                 f"({listing(sorted(words), 5, ', ')}). Keep only the rows of the one to compare. "
                 "If they all measure the same, remove that column."
             )
