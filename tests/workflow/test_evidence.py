@@ -23,13 +23,11 @@ def write(lab, new, old, claims=(BEATS,), seeds=6, task="", **more):
         "run": "python -S {plan}/made_up.py --seed {seed} --budget {budget} " + task,
         "scores": {"files": "log.csv", "key": "ret", "final": "10%"},
     }
-    arms = {"new": new, "old": old}
+    new, old = (arm if "logs" in arm else {"learner": {"options": arm}} for arm in (new, old))
     lab.write(
         environment={"kind": "external"},
         learner=learner,
-        arms={
-            name: it if "logs" in it else {"learner": {"options": it}} for name, it in arms.items()
-        },
+        arms={"new": new, "old": old},
         baselines=[],
         seeds=list(range(1, seeds + 1)),
         budget=100,

@@ -38,8 +38,8 @@ def _bits(number: float) -> float:
     single = number < 1e38 and unpack("f", pack("f", number))[0] == number
     for digits in range(10):
         simple = Fraction(number).limit_denominator(10**digits)
-        if abs(simple - number) <= (1e-7 if single else 1e-14) * number:
-            if simple.numerator * simple.denominator < 2**36:
+        if abs(simple - number) <= (1e-7 if single else 4e-15) * number:
+            if simple.numerator * simple.denominator < 2**32:
                 return max(4, math.log2(simple.numerator or 1) - 2)
             break
     return TELLING_BITS
