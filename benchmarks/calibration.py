@@ -11,7 +11,7 @@ import json
 import math
 import sys
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 
 import numpy as np
@@ -19,8 +19,12 @@ from scipy import stats
 
 from rltrials.analysis import estimates, proportions
 from rltrials.analysis.bootstrap import Statistic, percentile_interval, resample, stretched_interval
+from rltrials.analysis.copies import counting_once
+from rltrials.analysis.design import Design
+from rltrials.analysis.estimates import UNBOUNDED
 from rltrials.analysis.power import Scenario, simulate
 from rltrials.analysis.samples import Array, Sample
+from rltrials.analysis.scores import ArmScores
 from rltrials.analysis.steps_to_threshold import StepsToThreshold
 from rltrials.analysis.verdicts import decide, score_evidence, step_evidence
 from rltrials.plan.decision_rule import Analysis
@@ -37,6 +41,9 @@ NON_INFERIOR = Hypothesis(id="H", arm="a", non_inferior_to="b", margin=MARGIN)
 FASTER = Hypothesis(id="H", arm="a", faster_than="b", reaches=1, step_share=0.5)
 INTERACTION = Hypothesis(id="H", interaction=("x", "y"))
 WINS = ("better", "worse")
+FLOOR = -7.5
+"""A fifth of the seeds at this floor cost an arm the margin."""
+TABLE = Design("score", {}, ["a"], [], None, [], RULE, "exploratory")
 
 
 def two_modes(z: Array, failure_rate: float) -> Array:
@@ -132,7 +139,11 @@ def even_shift(shape: str) -> float:
 
 def false_interaction(a: Sample, b: Sample, shape: str) -> bool:
     """Two tasks of each arm stand for the four cells, with main effects added."""
-    cells = [Sample(arm.scores[:, [task]]) for arm in (a, b) for task in (0, 1)]
+    cells = [
+        Sample(arm.scores[:, [task]], failed=arm.lost[:, [task]], true_floor=arm.true_floor)
+        for arm in (a, b)
+        for task in (0, 1)
+    ]
     weighted = [
         (w, cell.shifted(n)) for n, (w, cell) in enumerate(zip((1, -1, -1, 1), cells, strict=True))
     ]
@@ -143,13 +154,44 @@ def falsely_faster(a: Sample, b: Sample, shape: str) -> bool:
     """`a` needs just the claimed share of the steps, and half of the runs of `b` are censored."""
     budget = 1000 * math.exp(np.median(population(shape)) / 2)
     steps = (500 * np.exp(a.scores[:, 0] / 2), 1000 * np.exp(b.scores[:, 0] / 2))
-    arms = (StepsToThreshold(np.where(s <= budget, s, np.inf), budget) for s in steps)
+    arms = (
+        StepsToThreshold(np.where((own <= budget) & ~lost, own, np.inf), budget, lost)
+        for own, lost in zip(steps, (a.lost[:, 0], b.lost[:, 0]), strict=True)
+    )
     return decide([step_evidence(FASTER, *arms, RULE)], RULE)[0].verdict == "better"
 
 
 def one_bad_task(a: Sample) -> Sample:
     """The mean over four tasks falls by twice the margin."""
     return Sample(a.scores - [0, 0, 0, 8 * MARGIN])
+
+
+Fault = Callable[[Sample], Sample]
+
+
+def chance(sample: Sample) -> np.random.Generator:
+    """Draws that are new for each study, and independent of its scores."""
+    return np.random.default_rng(sample.scores.view(np.uint64).ravel())
+
+
+def diverging(sample: Sample, share: float, floor: float | None = FLOOR) -> Sample:
+    """With no floor, a failed run stands at the worst score seen, as in a study."""
+    failed = chance(sample).random(sample.scores.shape) < share
+    scores = np.where(failed, sample.scores.min() if floor is None else floor, sample.scores)
+    return replace(sample, scores=scores, failed=failed, true_floor=floor is not None)
+
+
+def copied(sample: Sample, runs: int | None = None) -> Sample:
+    """Each seed is one of so many runs, or of half as many. They count as in a table."""
+    seeds, tasks = sample.scores.shape
+    scores = sample.scores[chance(sample).integers(runs or seeds // 2, size=seeds)]
+    names, step, fine = list(map(str, range(seeds))), np.ones(1), np.zeros((seeds, tasks), bool)
+    curves = [(step, scores[:, [task]]) for task in range(tasks)]
+    arm = ArmScores(
+        names, [], step, scores[..., None], curves, 0, fine, fine, False, UNBOUNDED, False
+    )
+    repeats = counting_once({"a": arm}, TABLE).repeats.get("a", {})
+    return replace(sample, scores=scores[[name not in repeats for name in names]])
 
 
 @dataclass(frozen=True)
@@ -212,6 +254,43 @@ def verdict_rows() -> Iterator[Row]:
     yield Row("Step ratio at the boundary", falsely_faster, at_most=0.05)
 
 
+def rows_with(name: str, ours: Fault, theirs: Fault) -> Iterator[Row]:
+    """A false verdict of each type, where the arms have these faults."""
+
+    def margin_claim(claim: Hypothesis, a: Sample, b: Sample, shape: str) -> bool:
+        return verdict(claim, ours(a).shifted(-MARGIN), theirs(b)) == claim.supported_by
+
+    def of_both(holds: Callable[[Sample, Sample, str], bool], a: Sample, b: Sample, shape: str):
+        return holds(ours(a), theirs(b), shape)
+
+    for kind, holds, tasks in (
+        ("Win", partial(of_both, lambda a, b, _: verdict(BEATS, a, b) in WINS), Tasks()),
+        ("Equivalence", partial(margin_claim, EQUIVALENT), Tasks()),
+        ("Non-inferiority", partial(margin_claim, NON_INFERIOR), Tasks()),
+        ("Interaction", partial(of_both, false_interaction), Tasks(2, True)),
+        ("Step ratio", partial(of_both, falsely_faster), Tasks()),
+    ):
+        yield Row(f"{kind}, {name}", holds, tasks, at_most=0.05)
+
+
+def fault_rows() -> Iterator[Row]:
+    for name, floor in (("a known floor", FLOOR), ("no floor", None)):
+        fault = partial(diverging, share=0.3, floor=floor)
+        yield from rows_with(f"30% of both arms diverge, {name}", fault, fault)
+    yield from rows_with("each seed is one of half as many runs", copied, copied)
+    yield from rows_with("one arm is one run", partial(copied, runs=1), lambda sample: sample)
+    # Studies that see no failure cannot allow for one, so the second share has no target.
+    for share, most in ((0.5, 0.05), (0.2, 1)):
+        for name, claim in (("Equivalence", EQUIVALENT), ("Non-inferiority", NON_INFERIOR)):
+            yield Row(
+                f"{name}, {share:.0%} of one arm diverge, which costs it the margin or more",
+                lambda a, b, _, claim=claim, share=share: (
+                    verdict(claim, diverging(a, share), b) == claim.supported_by
+                ),
+                at_most=most,
+            )
+
+
 def table(title: str, rows: Iterator[Row], trials: int) -> Iterator[tuple[str, float, float]]:
     """Print it, and yield each target's rate of errors beside the one allowed."""
     print(
@@ -268,6 +347,9 @@ def main(trials: int = 2000) -> None:
     found = {
         "misses": list(table("Coverage", coverage_rows(), trials)),
         "false_verdicts": list(table("False verdicts", verdict_rows(), trials)),
+        "faults": list(
+            table("False verdicts with faulty seeds", fault_rows(), trials)
+        ),
         "stages": list(staged_table(trials)),
     }
     powers = {n: Scenario(BEATS, 1, 1, RULE).power(n, trials).power for n in (*SEEDS, 40)}

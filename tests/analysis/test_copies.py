@@ -40,7 +40,7 @@ def test_copies_change_no_number(study, seed):
     plain, padded = study(runs, *claims), study(copied, *claims)
     for arm in runs:
         assert padded.arms[arm].model_copy(update={"copies": {}}) == plain.arms[arm]
-        assert list(padded.arms[arm].copies) == ["6", "7", "8"]
+        assert sorted(padded.arms[arm].copies) == ["6", "7", "8"]
     words = {"sentence", "remarks"}
     for ours, theirs in zip(padded.comparisons, plain.comparisons, strict=True):
         assert ours.model_dump(exclude=words) == theirs.model_dump(exclude=words)

@@ -66,7 +66,9 @@ def welch_p(
     # With no best possible score, the top is as far above the best seen as the floor is below.
     best = weighted[0][1].best
     top = best if math.isfinite(best) else 2 * seen.max(axis=0) - seen.min(axis=0)
-    contrasts = []
+    # A few failures understate their rate, and a t test does not know that.
+    worse = [(w, _one_more(it) if i in failed else it) for i, (w, it) in enumerate(weighted)]
+    contrasts = [Contrast.of(worse, questions)] if failed else []
     for masks in _raised(samples):
         case = list(weighted)
         for index, sample, raised in zip(failed, samples, masks, strict=True):
@@ -76,6 +78,14 @@ def welch_p(
             )
         contrasts.append(Contrast.of(case, questions))
     return _largest_p(contrasts, bound)
+
+
+def _one_more(sample: Sample) -> Sample:
+    """With its best run failed too, on each task that has a failure."""
+    scores = sample.scores
+    runs = scores if sample.independent_tasks else scores.mean(axis=1, keepdims=True)
+    best = np.arange(len(runs))[:, None] == runs.argmax(axis=0)
+    return replace(sample, scores=np.where(best & sample.lost.any(0), scores.min(axis=0), scores))
 
 
 def _largest_p(contrasts: Sequence[Contrast], bound: float) -> float:

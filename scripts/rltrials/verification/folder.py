@@ -10,7 +10,7 @@ from rltrials.reporting.evaluations import Evaluated
 from rltrials.reporting.summaries import Summaries
 from rltrials.reporting.summary_inputs import SummaryInputs
 from rltrials.reporting.wording import counted, listing, registration_status
-from rltrials.storage.paths import StudyPaths, SummaryPaths, glob
+from rltrials.storage.paths import StudyPaths, SummaryPaths
 from rltrials.storage.plans import ProtocolRecord
 from rltrials.storage.summary_files import changed_files
 from rltrials.verification import first_release, registered, replay, runs, summaries
@@ -56,7 +56,7 @@ def verify(folder: Path, study: Study | None = None, replays: Sequence[str] = ()
 
 
 def _protocol_file(files: SummaryPaths) -> Path:
-    found = sorted(glob(files.protocol("*")))
+    found = files.protocols()
     if not found:
         raise UserError(
             f"{files.protocol('*')} is missing, so this is not the folder of a finished study."

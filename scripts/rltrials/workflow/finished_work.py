@@ -24,6 +24,7 @@ from rltrials.storage.records import hidden_copy, keep_copy
 from rltrials.storage.runs import EvaluationRecord, ReplayRecord, TrainedRecord, TrialRecord
 from rltrials.storage.stats import Look, Stats
 from rltrials.storage.summary_files import changed_files
+from rltrials.workflow.own_files import own_summaries
 
 CLOCK_SKEW_NS = 60 * 10**9
 
@@ -33,11 +34,8 @@ def order_times(study: Study) -> None:
 
     Git and zip files keep no order of times. Paths hold hashes, so times decide no result.
     """
-    summaries = study.summaries
     needs = dict(_needs(study))
-    needs |= {
-        path: [] for path in (*summaries.existing(), summaries.ledger_csv, summaries.ledger_md)
-    }
+    needs |= {path: [] for path in own_summaries(study).listed()}
     now, latest = time.time_ns(), dict[Path, int]()
     for path in reversed(list(TopologicalSorter(needs).static_order())):
         limit = latest.get(path)
