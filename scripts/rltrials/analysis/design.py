@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from rltrials.api.environment import Metric
+from rltrials.plan.comparability import remarks, withheld
 from rltrials.plan.decision_rule import Analysis
 from rltrials.plan.factors import Cells
 from rltrials.plan.hypotheses import Hypothesis
@@ -83,6 +84,8 @@ class Design:
             cells=plan.cells,
             questions=grid.questions() if plan.analysis.over_questions else {},
             constants={name: sorted(grid.constants(name)) for name in grid.metrics},
+            withheld=withheld(grid),
+            remarks=remarks(grid),
             stages=plan.staging,
             limits={name: _limits(metric) for name, metric in grid.metrics.items()},
         )

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterable
 
 from rltrials.errors import UserError, suggest
-from rltrials.plan.comparability import comparability_warnings  # noqa: F401
 from rltrials.plan.decision_rule import NO_THRESHOLD, underpowered
 from rltrials.plan.factors import contrast
 from rltrials.plan.grid import Grid
@@ -26,7 +25,7 @@ def too_few_seeds(grid: Grid, multiplier: int = 1) -> list[str]:
     return underpowered(
         plan.hypotheses,
         plan.analysis,
-        grid.seed_counts(),
+        grid.seed_counts() | dict.fromkeys(plan.analysis.deterministic),
         plan.cells,
         len(grid.tasks),
         len(plan.tasks),
@@ -55,6 +54,8 @@ def _check_names(grid: Grid) -> None:
         for arm in search.arms.values():
             _require("tuning.metric", "metric", [search.metric], arm.metrics)
     _require("analysis.floor", "metric", plan.analysis.floors(plan.metric), grid.metrics)
+    trained = [*grid.arms, *grid.imported]
+    _require("analysis.deterministic", "arm", plan.analysis.deterministic, trained)
     _require("only_arms", "arm", plan.only_arms, arms)
     _require("only_seeds", "seed", map(str, plan.only_seeds), list(map(str, plan.seeds)))
     if plan.only_tasks and not plan.suite:

@@ -14,10 +14,11 @@ from pydantic import ConfigDict, Field
 import rltrials
 from rltrials.analysis.design import Design, RunName
 from rltrials.api.environment import Metric
-from rltrials.plan.checks import comparability_warnings
+from rltrials.plan.comparability import comparability_warnings
 from rltrials.plan.decision_rule import ANALYSIS_VERSION
 from rltrials.plan.protocol import protocol
 from rltrials.plan.study import Study
+from rltrials.reporting.idle_training import idle_training
 from rltrials.reporting.superseded import Verdicts, superseded
 from rltrials.storage.paths import RunKey
 from rltrials.storage.plans import OtherResults, ProtocolRecord, RegistrationSummary
@@ -132,7 +133,7 @@ class SummaryInputs(ProtocolRecord):
             imported=imported,
             edits=grid.revisions.record.edits,
             superseded=superseded(study.summaries, frozen, chosen),
-            warnings=comparability_warnings(grid) + warnings,
+            warnings=comparability_warnings(grid) + idle_training(runs) + warnings,
         )
 
     def scored_runs(self) -> Iterator[ScoredRun]:

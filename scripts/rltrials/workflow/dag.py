@@ -23,6 +23,7 @@ from rltrials.training.gpu_leases import PARTS
 from rltrials.workflow.finished_work import order_times, outdated_rule
 from rltrials.workflow.loading import FROZEN_PLAN, load_study
 from rltrials.workflow.machine import memory_mb
+from rltrials.workflow.rescoring import needs_rescoring
 from rltrials.workflow.snakemake_adapter import Snakemake
 
 Wildcards = Any
@@ -35,6 +36,7 @@ class StudyDag:
         self.snakemake, self._checkpoints = Snakemake(workflow, rules), checkpoints
         with exit_on_user_error():
             self.study = load_study(self.snakemake, config)
+            self._rescores = self.snakemake.is_controller and needs_rescoring(self.study)
             if self.snakemake.is_controller:
                 if not is_held(self.study.paths.controller_lock):
                     remove_placeholders(self.study.grid)
@@ -138,6 +140,8 @@ class StudyDag:
         # Snakemake's triggers go blind when one output is new, or when `.snakemake/` is lost.
         if rule := outdated_rule(self.study):
             self.snakemake.force(rule)
+        if self._rescores:
+            self.snakemake.force("evaluate")
         looks, evaluations = self.study.looks, list(map(self.grid.evaluation_file, self.runs()))
         return [*evaluations, *(looks.file(look.number) for look in looks.taken())]
 

@@ -36,6 +36,7 @@ from rltrials.storage.runs import (
 from rltrials.training.context import RunContext
 from rltrials.training.stopping import StopRequest, slurm_deadline
 from rltrials.workflow.jobs.attempt import start_attempt
+from rltrials.workflow.rescoring import forget_outdated
 
 
 def prepare(study: Study, key: str) -> None:
@@ -126,6 +127,7 @@ def _evaluate(study: Study, run: Run, threads: int, gpus: float) -> None:
         exclusive(run.paths, "evaluate"),
         job_output(study.grid.evaluation_file(run), empty) as (record, save),
     ):
+        forget_outdated(study.grid, run, record)
         record.failure = study.grid.failure(run)
         end = record.failure.step if record.failure else math.inf
         done = {entry.step for entry in record.evaluations}
