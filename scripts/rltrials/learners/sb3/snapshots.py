@@ -17,6 +17,7 @@ from stable_baselines3.common.vec_env import StackedObservations, VecFrameStack,
 from rltrials.api.component import Site
 from rltrials.api.environment import Environment
 from rltrials.errors import UserError
+from rltrials.learners.sb3 import exported
 from rltrials.learners.sb3.algorithms import algorithm_class, uses_jax
 from rltrials.learners.sb3.model import place_jax
 from rltrials.learners.sb3.settings import SB3Settings
@@ -71,9 +72,11 @@ class SnapshotPolicy:
         with closing(environment.make(site)) as env:
             self._space = env.observation_space
             envs = spaces_only(env.observation_space, env.action_space)
+        received = environment.kind == "exported"  # Its pickles are not to be trusted.
         self._normalization = None
         if settings.normalize:
-            envs = self._normalization = VecNormalize.load(str(folder / NORMALIZATION), envs)
+            read: Any = exported.load_normalization if received else VecNormalize.load
+            envs = self._normalization = read(folder / NORMALIZATION, envs)
         self._frame_space: Any = envs.observation_space
         self._frames = settings.frame_stack
         if self._frames:
@@ -82,7 +85,10 @@ class SnapshotPolicy:
         small = (
             {"buffer_size": 1, "n_steps": 1} if issubclass(algorithm, OffPolicyAlgorithm) else {}
         )
-        self._model = algorithm.load(folder / MODEL, envs, device=site.device, **small)
+        if received:
+            self._model = exported.load_model(settings, folder / MODEL, envs)
+        else:
+            self._model = algorithm.load(folder / MODEL, envs, device=site.device, **small)
         self._greedy, self._jax = greedy, uses_jax(algorithm)
         self._envs: Sequence[gymnasium.Env[Any, Any]] = ()
         self.begin([])
