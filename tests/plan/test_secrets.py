@@ -107,7 +107,8 @@ def test_a_value_of_the_environment_is_refused_under_any_name(script, monkeypatc
 def test_the_advice_works_and_what_a_script_prints_is_not_kept(script, monkeypatch):
     with pytest.raises(UserError) as refusal:
         script.grid(learner={"options": {"token": "q7Zx01kfAb"}})
-    assert WRAPPED.removesuffix(f" {RUN}") in str(refusal.value)
+    for advice in ("`export MY_TOKEN=...`", WRAPPED.removesuffix(f" {RUN}")):
+        assert advice in str(refusal.value)
     script.edit(learner={"run": WRAPPED})
     monkeypatch.setenv("MY_DATABASE", "postgres://me:q7Zxother@localhost/db")
     for token, name in zip(("q7Zx01kfAb", "q7Zxwrong"), script.grid().runs, strict=True):

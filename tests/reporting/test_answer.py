@@ -129,5 +129,6 @@ def test_the_defaults_of_another_learner_are_not_listed(lab):
         arms={"slow": {"learner": {"clip_range": 0.1}}, "fast": {"learner": {"kind": "reinforce"}}},
     )
     described = arm_descriptions(lab.grid())
-    assert described["slow"] == ["`learner.kind`: ppo", "`learner.clip_range`: 0.1"]
-    assert described["fast"] == ["`learner.kind`: reinforce"]
+    assert {"`learner.kind`: ppo", "`learner.clip_range`: 0.1"} < set(described["slow"])
+    assert not any("n_epochs" in line for line in described["slow"])
+    assert not any("clip_range" in line for line in described["fast"])

@@ -28,7 +28,7 @@ _HONEST_NAME = re.compile(
 )
 _WORD = re.compile(r"([a-z]{0,20}|[A-Z][a-z]{1,19}|[A-Z]{1,20})\d{0,8}[a-z]?")
 _NO_VALUE = re.compile(
-    r"(true|false|none|null|empty|auto|\?\?\?)?|(\$|\{|<|--|~?/|\.\.?/).*|\(withheld.*"
+    r"(true|false|none|null|empty|auto|\?\?\?)?|(\$|\{|<|--|~?/|\./|\.\.).*|\(withheld.*"
     r"|[\w./-]+\.(json|ya?ml|txt|pem|env)",
     re.I | re.S,
 )

@@ -19,7 +19,6 @@ from rltrials.plan.outline import StoredGrid, modified
 from rltrials.storage.attempts import Attempt, read_attempts
 from rltrials.storage.live_state import LiveRecord
 from rltrials.storage.paths import RunKey, RunPaths, StudyPaths, glob
-from rltrials.storage.stats import Stats
 
 
 @dataclass
@@ -93,10 +92,7 @@ def read_state(folder: Path) -> StudyState:
             state.attempts = read_attempts(state.paths)
             state.statuses = study_status(state.grid, state.attempts)
     protocol = files.protocol(state.grid.outline.protocol_key if state.grid else "*")
-    with state.reading("stats.json", "no report is offered"):
-        if files.report.exists() and glob(protocol) and files.stats.exists():
-            Stats.read(files.stats)
-            state.report = files.report
+    state.report = files.report if files.report.exists() and glob(protocol) else None
     return state
 
 
