@@ -70,8 +70,14 @@ def test_settings_that_cannot_apply_are_no_fault(lab):
 
 
 def test_a_class_of_ones_own_takes_what_it_declares(lab):
-    lab.write_dial({"a": {}})
-    lab.edit(learner={"kind": "ppo", "gamma": 0.5}, arms={"b": {"learner": {"kind": "dial:Guess"}}})
+    (lab.folder / "own.py").write_text(
+        "from rltrials import Learner\n"
+        "class Idle(Learner):\n"
+        "    interface = 'control'\n"
+        "    def run_training(self, environment, site, context): ...\n"
+        "    def policy(self, environment, site, snapshot, greedy, final): ...\n"
+    )
+    lab.edit(arms={"own": {"learner": {"kind": "own:Idle"}}})
     check_confounds(lab.grid())
 
 

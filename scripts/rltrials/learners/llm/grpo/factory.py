@@ -34,15 +34,13 @@ class GRPO(GRPOSettings, LLMLearner):
     def dry_run_notes(self, environment: Environment, budget: int) -> list[str]:
         from rltrials.learners.llm.grpo.shared_draws import reward_is_drawn
 
-        unused = self.unused_settings()
-        notes = [f"`{k}` has no effect: {unused[k]}." for k in self.changed() if k in unused]
-        if not self.independent_draws and reward_is_drawn(environment):
-            notes.append(
-                "the reward is drawn at random, and all answers of a group get the same draw. If "
-                "it is only noise, as in a random control, nothing will be trained. For that, set "
-                "`independent_draws: true` in the learner."
-            )
-        return notes
+        if self.independent_draws or not reward_is_drawn(environment):
+            return []
+        return [
+            "the reward is drawn at random, and all answers of a group get the same draw. If it "
+            "is only noise, as in a random control, nothing will be trained. For that, set "
+            "`independent_draws: true` in the learner."
+        ]
 
     def depends_on_budget(self) -> str | None:
         return "`schedule: linear` depends on the budget" if self.schedule == "linear" else None
