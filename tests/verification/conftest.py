@@ -10,6 +10,7 @@ from rltrials.reporting.figures import study_figures
 from rltrials.workflow.finished_work import keep_copies
 from rltrials.workflow.jobs import summaries
 from rltrials.workflow.jobs.replay import replay
+from rltrials.workflow.own_files import own_summaries
 
 HERE = Path(__file__).parent
 BANDIT = {
@@ -42,9 +43,9 @@ def finish(play_out):
             study.freeze()
             keep_copies(study)
             drawn = {path.stem for path in study.summaries.figures.glob("*.svg")}
-            for path in study.summaries.existing():
+            for path in own_summaries(study).listed().keys() - set(study.summaries.ledgers):
                 if path.stem not in drawn:  # No test here reads a figure, and each takes a second.
-                    path.unlink()
+                    path.unlink(missing_ok=True)
             study = play_out(study)
             summaries.scores(study)
             summaries.stats(study)

@@ -112,7 +112,7 @@ def test_stages_tuning_and_held_out_tasks_keep_their_names_too(bandit):
 
 @pytest.mark.slow
 def test_a_study_of_the_first_release_survives_them_once_it_was_seen(lab):
-    with tarfile.open(TESTS / "release/finished.tar.xz") as archive:
+    with tarfile.open(TESTS / "release/format-1/finished.tar.xz") as archive:
         archive.extractall(lab.folder, filter="data")
     runs = set(lab.grid().runs)
     lab.cli("run", "plan.yaml", "--dry-run")

@@ -20,6 +20,7 @@ from rltrials.storage.runs import BestTrial
 from rltrials.storage.stats import Look, Stats
 from rltrials.verification.folder import verify
 from rltrials.workflow.jobs import summaries
+from rltrials.workflow.own_files import remove_outdated_summaries
 
 pytestmark = pytest.mark.slow
 
@@ -50,7 +51,7 @@ def rich(new_lab, finish):
     )
     hypotheses = [
         {"id": "H1", "arm": "a", "beats": "random"},
-        {"id": "H2", "arm": "a", "non_inferior_to": "old", "margin": 0.05},
+        {"id": "H2", "arm": "a", "non_inferior_to": "old", "margin": 0.4},
     ]
     lab.write_dial(
         {"a": {"diverges": [2]}},
@@ -59,7 +60,7 @@ def rich(new_lab, finish):
         seeds=[1, 2, 3, 4, 5],
         stages=3,
         hypotheses=hypotheses,
-        analysis={"resamples": 100},
+        analysis={"resamples": 100, "floor": 0},
         tuning={"trials": 2, "budget": 2, "episodes": 1, "space": {"mean": [8, 9]}},
     )
     lab.edit(arms={"old": {"logs": {"files": "old.csv", "key": "score"}}})
@@ -70,7 +71,7 @@ def rich(new_lab, finish):
 
 @pytest.fixture
 def released(tmp_path):
-    with tarfile.open(TESTS / "release/finished.tar.xz") as archive:
+    with tarfile.open(TESTS / "release/format-1/finished.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
     return tmp_path / "results/finished"
 
@@ -299,8 +300,7 @@ def test_a_study_of_the_first_release_verifies_as_far_as_its_files_allow(release
 def test_a_study_of_the_first_release_verifies_whole_once_it_is_summarised_again(released, lab):
     lab.folder, lab.plan_file = released.parents[1], released.parents[1] / "plan.yaml"
     study = lab.study()
-    for path in study.summaries.existing():
-        path.unlink()
+    remove_outdated_summaries(study)
     summaries.scores(study)
     summaries.stats(study)
     findings = verify(released)
