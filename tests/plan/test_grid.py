@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from rltrials.errors import UserError
 from rltrials.plan.arms import snapshot_steps
-from rltrials.plan.checks import comparability_warnings
+from rltrials.plan.comparability import comparability_warnings
 from rltrials.plan.loading import load_grid
 
 

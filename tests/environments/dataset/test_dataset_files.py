@@ -8,7 +8,7 @@ import pytest
 
 from rltrials.api.text import Answer, Prompt
 from rltrials.errors import UserError
-from rltrials.plan.checks import comparability_warnings
+from rltrials.plan.comparability import comparability_warnings
 from rltrials.plan.registration import register
 from rltrials.workflow.preflight import check_components
 

@@ -34,7 +34,7 @@ class TRL(TRLSettings, LLMLearner):
         return super().sources() | launch.config_hashes(self)
 
     def unused_settings(self) -> dict[str, str]:
-        unused = {}
+        unused: dict[str, str] = {}
         if not self.lora:
             adapter = ("lora_rank", "lora_alpha", "lora_targets")
             unused |= dict.fromkeys(adapter, "`lora: false` trains no adapter")
