@@ -89,6 +89,20 @@ def test_logs_that_cannot_be_compared_are_refused_before_any_job(old, arms, mess
         check_components(old.study())
 
 
+def test_they_are_read_at_the_budget_or_at_one_of_their_own(old, play_out):
+    for path in old.folder.glob("old/*/*.csv"):
+        path.write_text(f"{path.read_text()}3,999\n4,999\n")
+    stats = analysed(old, play_out).stats()
+    assert stats.arms["old"].tasks["large"].mean == 130
+    assert "Scores after the budget of 2 steps were left out" in " ".join(stats.warnings)
+    old.edit(budget=8)
+    with pytest.raises(UserError, match=r"no score near the budget of 8.*arms\.old\.budget"):
+        check_components(old.study())
+    old.edit(arms={"old": {"budget": 2}})
+    stats = analysed(old, play_out).stats()
+    assert (stats.arms["old"].step, stats.arms["new"].step) == (2, 8)
+
+
 def test_arms_that_the_paths_name_are_not_pooled(old):
     for path in old.folder.glob("old/*/run1[12].csv"):
         path.rename(path.with_stem(path.stem.replace("run", "dqn")))

@@ -41,13 +41,15 @@ class Counting(Learner):
         if context.resume_folder:
             total = int((context.resume_folder / "deep/total").read_text())
         while step < context.budget and not context.should_stop():
-            length = 7 + total % 5
+            length = 1000 if self.fault == "leaps" else 7 + total % 5
             step, total = step + length, total + length * context.seed
             if 30 < step < 42 and os.environ.get("INTERRUPT"):
                 signal.raise_signal(signal.SIGINT)
             context.log(-1 if self.fault == "backwards" else step, {"total": total})
             if self.fault == "leaves":
                 return
+            if self.fault == "delays" and step < context.budget:
+                continue
             for due in [100] if self.fault == "early" else context.due_snapshots():
                 if self.fault != "forgets":
                     with context.snapshot(due) as folder:
@@ -151,6 +153,8 @@ def test_its_cost_can_be_estimated(counting):
         ("leaves", "returned at step 7 without the snapshot of step 50"),
         ("early", "snapshot of step 100 is not due"),
         ("forgets", "a resumed run could not write it"),
+        ("delays", "without the snapshot of step 50, which would hold a later policy"),
+        ("leaps", "no policy is of the budget of 100"),
         ("backwards", "logged step -1 after step 0"),
     ],
 )

@@ -86,5 +86,5 @@ def restart_error(where: str, before: float, after: float) -> UserError:
         f"{where}: the step goes back from {before:,.0f} to {after:,.0f}. If the run was resumed "
         "and counts anew, add the earlier steps to the later ones. If it went back to a "
         "checkpoint or ran again, remove the points that are outdated. If they are only out of "
-        "order, sort them by step."
+        "order, sort them by step. If it is an episode's length, rename it."
     )

@@ -80,6 +80,9 @@ def test_a_step_that_counts_anew_is_refused_in_any_format(save, log_events, anal
     save("all.csv", "arm,seed,step,x\n" + "".join(f"a,1,{s},{v}\n" for s, v in RESET))
     with pytest.raises(UserError, match="line 6: the step goes back"):
         analyze("all.csv --metric x")
+    lengths = "".join(f"{episode},{9 + episode % 2 * 90},1\n" for episode in range(20))
+    with pytest.raises(UserError, match="If it is an episode's length"):
+        read(str(save("lengths.csv", f"episode,step,return\n{lengths}")))
     save("twice.csv", csv([(100, 0), (200, 0), (100, 1), (200, 1)]))
     with pytest.raises(UserError, match="goes back from 200 to 100"):
         read("twice.csv")

@@ -202,6 +202,21 @@ def test_a_stored_score_of_a_later_step_does_not_stand(script, play_out, monkeyp
     assert [attempt.job for attempt in read_attempts(study.paths)].count("train") == 1
 
 
+def test_looks_at_scores_of_a_later_step_are_taken_again(script, play_out, monkeypatch):
+    script.edit(arms={"long": {"learner": {"options": {"steps": 900}}}})
+    claim = {"id": "H1", "arm": "long", "non_inferior_to": "slow", "margin": 50}
+    script.edit(seeds=[1, 2, 3, 4], stages=3, hypotheses=[claim])
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr("rltrials.learners.command.scores.ended_at", lambda log, _: log)
+        study = play_out(script.study())
+    for run in study.grid.runs.values():
+        (run.paths.work / "checked").unlink()
+    with pytest.raises(UserError, match="the looks rest on them") as refusal:
+        needs_rescoring(study)
+    shutil.rmtree(re.search(r"Delete (.*), and", str(refusal.value))[1])
+    assert analysed(script, play_out).stats().comparisons[0].difference == 0
+
+
 def test_a_module_that_is_run_by_name_is_hashed_and_a_script_that_is_not_gets_a_note(script):
     script.edit(learner={"run": "env PYTHONPATH={plan} python -m code.walk --seed {seed}"})
     sources = script.grid().arms["slow"].learner.sources()

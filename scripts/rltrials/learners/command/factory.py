@@ -8,7 +8,7 @@ from rltrials.api.component import Policy, Site
 from rltrials.api.environment import Environment
 from rltrials.api.learner import Learner
 from rltrials.api.training import TrainingContext
-from rltrials.errors import UserError, require_extra
+from rltrials.errors import Unsound, UserError, require_extra
 from rltrials.figures.base import Figure
 from rltrials.figures.curve import CurveFigure
 from rltrials.importers.finding import list_files
@@ -111,7 +111,7 @@ class Command(CommandSettings, Learner):
         if self.policy_loader:
             policy.loader(self.policy_loader)
         elif settings := _not_given(environment):
-            raise UserError(
+            raise Unsound(
                 f"{settings} would have no effect, since the script makes its own environment and "
                 "reports its own scores. Pass it in learner.options. If it is meant for other "
                 "arms, give this one `environment: {kind: external}`."

@@ -4,7 +4,7 @@ import logging
 import math
 from pathlib import Path
 
-from rltrials.errors import UserError, listing
+from rltrials.errors import Unsound, UserError, listing
 from rltrials.importers.curve import Curve, MissingKey
 from rltrials.importers.final import final_score
 from rltrials.importers.finding import list_files
@@ -72,7 +72,7 @@ def whole_curve(settings: CommandSettings, work: Path, budget: int, warn: bool =
 def require_budget(settings: CommandSettings, reason: str) -> None:
     """Where no log shows how long a script trains, it must at least be told."""
     if "budget" not in settings.placeholders and settings.min_progress:
-        raise UserError(
+        raise Unsound(
             f"Nothing shows how long the script trains: the command has no {{budget}}, and "
             f"{reason}. Add either, or set `learner.min_progress: 0` if you know that it trains "
             "for the budget."
