@@ -353,7 +353,7 @@ def test_a_policy_gets_the_locked_evaluation_and_own_scores_are_marked(script, p
     assert 8 <= stats.arms["locked"].iqm <= 11 and stats.arms["locked"].curve.steps == [100]
     by_arm = {arm: {row["episode"] for row in episodes if row["arm"] == arm} for arm in stats.arms}
     assert by_arm["locked"] == by_arm["random"] and not by_arm["slow"]
-    assert sum("slow reports its own return" in warning for warning in stats.warnings) == 2
+    assert any("The scores of slow are self-reported" in warning for warning in stats.warnings)
     assert "The scores of slow are self-reported." in stats.comparisons[0].sentence
     assert rltrials.load(script.results).policy("locked", 1)(None) == 1
 

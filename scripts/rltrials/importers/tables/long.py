@@ -104,8 +104,9 @@ def _is_in_logged_order(
         labels = np.array(episodes)[order]
         if ((labels[1:] == labels[:-1]) & (moves != 0)).sum() > (back + forth) / 4:
             return False  # They are sorted by episode.
-        if len(runs) == 1 and all(map(str.isdecimal, labels)):
-            back *= (np.diff(labels.astype(float)) < 0).any()  # Rising episodes show the order.
+        numbered = all(map(str.isdecimal, labels))
+        if numbered and (np.diff(labels.astype(float)) > 0).all():
+            return True
     return bool(back < forth / 2 or (back <= 2 and "seed" in table.file.names))
 
 
