@@ -129,11 +129,11 @@ def test_arms_that_are_measured_differently_get_a_warning(lab):
     assert comparability_warnings(lab.grid()) == []
     lab.edit(arms={"fast": {"environment": {"max_episode_steps": 900}}})
     (warning,) = comparability_warnings(lab.grid())
-    assert "fast and slow differ in environment.max_episode_steps" in warning
+    assert "max_episode_steps get no verdict" in warning and "fast and slow" in warning
 
     changes = {"observation": "symbolic", "rewards": {"tile": 9}}
     lab.write(environment={"kind": "gameboy"}, arms={"slow": {}, "fast": {"environment": changes}})
-    assert "environment.rewards, and" in comparability_warnings(lab.grid())[0]
+    assert "differ in rewards get" in comparability_warnings(lab.grid())[0]
     assert comparability_warnings(lab.grid(metric="progress")) == []
 
 
@@ -165,5 +165,5 @@ def test_arms_that_differ_only_in_a_setting_with_no_effect_get_a_warning(lab):
         return comparability_warnings(lab.grid())
 
     (warning,) = warnings()
-    assert "fast and slow cannot differ" in warning and "learner.clip_high" in warning
+    assert "do the very same" in warning and "(fast and slow)" in warning
     assert warnings(minibatches=2) == []

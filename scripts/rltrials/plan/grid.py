@@ -86,7 +86,7 @@ class Grid:
         self.tasks = list(tasks)
         """Those that have scores."""
         self.imported = {
-            name: ImportedArm(name, logs, tasks) for name, logs in plan.imported.items()
+            name: ImportedArm(name, logs, tasks, plan) for name, logs in plan.imported.items()
         }
 
     def every_arm(self) -> dict[str, Arm]:
