@@ -281,6 +281,21 @@ def test_a_command_that_cannot_work_is_refused(script, change, message):
         check_components(script.study())
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "parser.add_argument('--anneal-lr', action=argparse.BooleanOptionalAction, default=True)",
+        "class Args:\n    anneal_lr: bool = True",
+    ],
+)
+def test_false_is_refused_for_a_switch_that_is_on_by_default(script, line):
+    script.edit(learner={"options": {"anneal-lr": False, "daemon": False}})
+    check_components(script.study())
+    (script.folder / "code/neighbour.py").write_text(line)
+    with pytest.raises(UserError, match=r"on by default.*`no-anneal-lr: true`"):
+        check_components(script.study())
+
+
 def test_a_script_can_be_spared_the_environment_of_other_arms(script):
     script.edit(environment=CARTPOLE | {"max_episode_steps": 9})
     script.edit(arms={"slow": {"environment": {"kind": "external"}}})

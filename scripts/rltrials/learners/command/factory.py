@@ -16,6 +16,7 @@ from rltrials.learners.command import policy, scores, training
 from rltrials.learners.command.process import search_path
 from rltrials.learners.command.settings import CommandSettings
 from rltrials.learners.command.sources import command_sources, named_paths
+from rltrials.learners.command.switches import check_switches
 from rltrials.plugins.imports import plan_folder
 
 _NO_POLICY = (
@@ -110,7 +111,8 @@ class Command(CommandSettings, Learner):
             require_extra("tensorboard", "Reading TensorBoard's event files")
         if self.policy_loader:
             policy.loader(self.policy_loader)
-        elif settings := _not_given(environment):
+        check_switches(self)
+        if not self.policy_loader and (settings := _not_given(environment)):
             raise Unsound(
                 f"{settings} would have no effect, since the script makes its own environment and "
                 "reports its own scores. Pass it in learner.options. If it is meant for other "
