@@ -75,7 +75,7 @@ def imported_rows(arm: ImportedArm) -> ScoreTable:
 def _at_budget(whole: Curve, arm: ImportedArm, warnings: list[str]) -> Curve:
     """A table without steps, such as a published one, is taken as it is."""
     budget = arm.budget(whole.run[2])
-    if budget is None or not whole.steps[-1]:
+    if not whole.steps[-1]:
         return whole
     curve = ended_at(whole, budget)
     if not (reaches(curve.steps, budget) or _has_failed(curve)):

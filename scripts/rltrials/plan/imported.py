@@ -21,16 +21,15 @@ class ImportedArm:
     """Its files are read only when they are needed, which no training job does."""
 
     def __init__(
-        self, name: str, source: ImportedLogs, tasks: Mapping[str, str], plan: Plan | None = None
+        self, name: str, source: ImportedLogs, tasks: Mapping[str, str], plan: Plan
     ) -> None:
         """`tasks` holds the environment's name for each of the study's."""
         self.name, self.source, self._tasks, self._folder = name, source, tasks, plan_folder()
         self._plan = plan
 
-    def budget(self, task: str) -> int | None:
+    def budget(self, task: str) -> int:
         """The step at which its logs are read."""
-        if not (plan := self._plan):
-            return None
+        plan = self._plan
         of_task = plan.suite[task].budget if plan.suite else None
         return plan.arms[self.name].budget or of_task or plan.budget
 

@@ -49,6 +49,16 @@ class Command(CommandSettings, Learner):
         task = self.task if "task" in self.placeholders else None
         return {"words": self.words, "task": task, "policy": self.policy_loader}
 
+    def evaluation_sources(self) -> list[str]:
+        """The loader's module, if the script is all Python and does not import it."""
+        if not self.policy_loader:
+            return []
+        module = self.policy_loader.partition(":")[0]
+        own = command_sources(self.model_copy(update={"policy_loader": None}))
+        in_python = any(name.endswith(".py") for name in own) and "python" in self.words[0]
+        hashed = self.sources().get(module)
+        return [module] if in_python and hashed and hashed not in own.values() else []
+
     def depends_on_budget(self) -> str | None:
         return "a script may do anything with its budget"
 
