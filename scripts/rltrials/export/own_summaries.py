@@ -53,9 +53,9 @@ class OwnSummaries:
 
     @contextmanager
     def writing(self, *paths: Path) -> Iterator[None]:
+        self.save_edits(*paths)
         with self._changing() as files:
-            self._set_aside(paths, files)
-            files |= dict.fromkeys(paths, UNKNOWN)
+            files |= {path: UNKNOWN for path in paths if path not in files}
         try:
             yield
         finally:
@@ -65,8 +65,8 @@ class OwnSummaries:
                 files |= {path: file_sha256(path) for path in paths if path.is_file()}
 
     def remove(self, *paths: Path) -> None:
+        self.save_edits(*paths)
         with self._changing() as files:
-            self._set_aside(paths, files)
             for path in paths:
                 path.unlink(missing_ok=True)
                 files.pop(path, None)
@@ -78,9 +78,10 @@ class OwnSummaries:
             warn(warning)
         self.remove(*self.listed().keys() - set(paths.ledgers))
 
-    def _set_aside(self, paths: Iterable[Path], files: dict[Path, str]) -> None:
-        for path in paths:
-            if _differs(path, files.get(path, UNKNOWN)):
+    def save_edits(self, *paths: Path) -> None:
+        """Set aside each that is not as we wrote it, before it is replaced or deleted."""
+        with self._changing() as files:
+            for path in (it for it in paths if _differs(it, files.get(it, UNKNOWN))):
                 first = self.paths.set_aside / path.relative_to(self.paths.folder)
                 places = (first.with_stem(f"{first.stem}-{number}") for number in count(1))
                 first.parent.mkdir(parents=True, exist_ok=True)

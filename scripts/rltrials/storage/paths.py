@@ -133,12 +133,6 @@ class SummaryPaths:
     def log(self, name: str) -> Path:
         return self.folder / "logs" / f"{name}.log"
 
-    def existing(self) -> list[Path]:
-        """Those that another protocol outdates. Exports have a manifest instead."""
-        tables = [self.scores, self.episodes, self.stats, self.report]
-        others = (self.figure("*", "*"), self.protocol("*"), self.clip("*"))
-        return [*filter(Path.exists, tables), *(path for other in others for path in glob(other))]
-
 
 class StudyPaths:
     def __init__(self, folder: Path) -> None:

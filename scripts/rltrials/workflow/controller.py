@@ -8,6 +8,7 @@ import time
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import IO
 
 from rltrials.errors import UserError, exit_on_user_error, explain, warn
 from rltrials.export.paper.destination import outdated_copies
@@ -16,6 +17,7 @@ from rltrials.monitoring.progress import ProgressDisplay
 from rltrials.monitoring.status import current_problems, study_status
 from rltrials.plan.other_results import remember_folder
 from rltrials.plan.registration import bind_results
+from rltrials.plan.spared import remove_placeholders
 from rltrials.reporting.terminal import print_results
 from rltrials.reporting.wording import registration_status
 from rltrials.storage.attempts import read_attempts
@@ -52,6 +54,7 @@ class Controller:
         self._progress: ProgressDisplay | None = None
         self._fork_server: ForkServer | None = None
         self._monitor: Monitor | None = None
+        self._lock: IO[bytes] | None = None
         self.start, self.succeed, self.fail = map(cache, (self._start, self._succeed, self._fail))
         dag.snakemake.replace_job_table(lambda: print(job_summary(dag), file=sys.stderr))
         if dag.snakemake.is_controller:
@@ -69,12 +72,12 @@ class Controller:
         if any(path in outputs and path.parent == own.paths.figures for path in own.edited()):
             self._snakemake.force("figure")  # The report and the paper would take it for ours.
 
-        def remove(path: Path) -> None:
+        def save_edit(path: Path) -> None:
             if path in outputs:
                 own.adopt(outputs)  # The file that shows them to be ours may be the next to go.
-                own.remove(path)
+                own.save_edits(path)
 
-        self._snakemake.before_removal(remove)
+        self._snakemake.before_removal(save_edit)
 
     def _start(self) -> None:
         with exit_on_user_error():
@@ -139,6 +142,8 @@ class Controller:
             self._progress.stop()
         if self._fork_server:
             self._fork_server.close()
+        if self._lock:
+            remove_placeholders(self._dag.grid)
         with suppress(OSError):  # The records are safe, and the next run writes the ledger.
             update_ledger(self._study)
         if self._monitor:

@@ -7,6 +7,7 @@ from rltrials.export.manifest import RUN
 from rltrials.export.own_summaries import OwnSummaries, refuse
 from rltrials.plan.study import Study
 from rltrials.reporting.figures import study_figures
+from rltrials.reporting.superseded import keep_superseded
 from rltrials.storage.ledger import write_ledger
 
 
@@ -41,6 +42,7 @@ def require_room(study: Study) -> None:
 
 def remove_outdated_summaries(study: Study) -> None:
     """Those of another protocol must not pass for this one's, even if it never finishes."""
+    keep_superseded(study)
     own = own_summaries(study)
     own.adopt(summary_files(study))
     if not study.protocol_file.exists():

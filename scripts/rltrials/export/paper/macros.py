@@ -10,7 +10,7 @@ from rltrials.plan.study import Study
 from rltrials.reporting.evaluations import fewest_distinct_episodes, final_entries, final_mean
 from rltrials.reporting.methods import NONE, settings
 from rltrials.reporting.tuning import tuning_table
-from rltrials.reporting.wording import number, outcome, span
+from rltrials.reporting.wording import number, outcome, span, tested_effect
 from rltrials.storage import ledger
 from rltrials.storage.attempts import Attempt
 from rltrials.storage.stats import ArmStats, Comparison, PairedComparison, Stats
@@ -141,7 +141,12 @@ def _comparison(entry: Comparison) -> Named:
     yield ("outcome",), outcome(entry)
     yield ("supported",), "yes" if entry.supported else "no"
     yield ("sentence",), entry.sentence
-    yield from (((name,), _p(getattr(entry, name))) for name in ("p", "p_adjusted"))
+    for name in ("p", "p_adjusted"):
+        yield (name,), _p(getattr(entry, name)) if entry.tested else NONE
+    kind, effect, ends = tested_effect(entry) if entry.tested else (NONE, "", "")
+    yield ("effect_name",), kind
+    yield ("effect",), Numeral(effect) if effect else NONE
+    yield ("effect_ci",), Numeral(ends) if ends else NONE
     yield from _estimate("difference", entry.difference, entry.difference_ci)
     yield from _estimate("mean_difference", entry.mean_difference, entry.mean_difference_ci)
     yield ("look",), _count(entry.look or 1)

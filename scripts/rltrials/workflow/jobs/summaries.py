@@ -10,7 +10,7 @@ from rltrials.export.manifest import sync_folder
 from rltrials.export.paper.destination import destination, paper_name
 from rltrials.plan.other_results import record_other_results, recorded_results
 from rltrials.plan.study import Study
-from rltrials.reporting.evaluations import read_evaluations
+from rltrials.reporting.evaluations import find_copies, read_evaluations
 from rltrials.reporting.figures import figure_data, study_figures
 from rltrials.reporting.score_tables import episodes_csv, scores_csv
 from rltrials.reporting.summary_inputs import SummaryInputs
@@ -31,6 +31,7 @@ def scores(study: Study) -> None:
     inputs = SummaryInputs.of(study)
     inputs.other_results = recorded_results(paths)
     evaluated = read_evaluations(inputs, paths)
+    inputs.same_runs = find_copies(evaluated, paths)
     with own_summaries(study).writing(files.scores, files.episodes, study.protocol_file):
         write_text(files.scores, scores_csv(inputs, evaluated))
         write_text(files.episodes, episodes_csv(inputs, evaluated))
