@@ -152,7 +152,8 @@ def test_the_table_of_hypotheses_says_what_the_report_says(done):
     assert outcome(refuted.model_copy(update={"excluded": ["a"]})) == "not tested"
     table = (done.results / "paper/hypotheses.tex").read_text()
     # No run reached the score, so the ratio can be anything.
-    assert re.search(r"^H3: .*?( & 0 to \\ensuremath\{\\infty\}){2} & ", table, re.M)
+    assert re.search(r"^H3: .* & Ratio of median steps & unknown & unknown & ", table, re.M)
+    assert r"(90\%)" in table and "continued" not in table
 
 
 def test_backticks_in_a_caption_mark_code():

@@ -44,7 +44,7 @@ LONGEST_WORD = 15
 
 def tex(text: str) -> str:
     if isinstance(text, Numeral):
-        text = re.sub(r"(?<!e)-", r"\\ensuremath{-}", text.replace(",", "{,}"))
+        text = re.sub(r"(?<!e)-", r"\\ensuremath{-}", text.replace(",", "{,}").replace("%", r"\%"))
         return re.sub(r"e\+?(-?)0*(\d+)", r"\\ensuremath{{}\\times10^{\1\2}}", text)
     words = re.split(r"[ \t\r\n]+", unicodedata.normalize("NFC", text).strip())
     return " ".join(map(_word, words))

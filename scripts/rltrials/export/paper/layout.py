@@ -1,14 +1,14 @@
 """Tables that fit the page: cells wrap, and a table too wide or too long comes in parts."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rltrials.export.paper.latex import LONGEST_WORD, Numeral, tex, width
 
 # In characters of the table's type, on the 345 by 550 points of LaTeX's narrowest page.
 LINE, LINES = 82, 38
 GAP = 2
-WIDEST_CELL = 24
+WIDEST_CELL, NARROW_CELL = 24, 11
 
 
 @dataclass(frozen=True)
@@ -16,8 +16,15 @@ class Table:
     caption: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
+    widest_cell: int = WIDEST_CELL
 
     def latex(self, label: str) -> str:
+        """Text wraps more tightly if that keeps each row in one piece."""
+        narrow = replace(self, widest_cell=NARROW_CELL)
+        helps = self.rows and len(narrow._column_groups()) == 1 < len(self._column_groups())
+        return (narrow if helps else self)._floats(label)
+
+    def _floats(self, label: str) -> str:
         floats: list[str] = []
         for columns in self._column_groups() if self.rows else ():
             widths = self._widths(columns)
@@ -38,7 +45,7 @@ class Table:
             # A minus sign is wide, and an exponent becomes a power of ten.
             width(cell) + 0.5 + cell.count("-") + 3 * cell.count("e")
             if isinstance(cell, Numeral)
-            else min(width(cell) + 1, WIDEST_CELL)
+            else min(width(cell) + 1, self.widest_cell)
             for cell in (row[column] for row in self.rows)
         ]
         return max(max(words, default=0) + 1, *cells) + GAP
