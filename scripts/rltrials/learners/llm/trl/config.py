@@ -60,12 +60,6 @@ def check_options(settings: TRLSettings) -> None:
             f"learner.options.model_init_kwargs: give a mapping without {', '.join(_ONLINE)}, "
             "since jobs load the model from disk."
         )
-    for key in ("bf16", "fp16"):
-        if settings.options.get(key, ours := settings.precision == key) != ours:
-            raise UserError(
-                f"learner.options.{key} contradicts `precision: {settings.precision}`, which "
-                "evaluation and the report go by. Set learner.precision alone."
-            )
     _build_for_one_process(settings, config)
 
 

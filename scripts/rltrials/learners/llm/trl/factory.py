@@ -81,6 +81,7 @@ class TRL(TRLSettings, LLMLearner):
         config.check_options(self)
         if not self.samples:
             data.completions(cast(data.Rows, environment).training_rows(), self.completion_column)
+        launch.check_precision(self)
 
     def check_beside(self, other: Learner) -> None:
         if not isinstance(other, GRPOSettings) or self.trainer_name != "grpo":

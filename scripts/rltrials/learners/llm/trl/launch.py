@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from rltrials.api.component import Site
-from rltrials.errors import UserError
+from rltrials.errors import Unsound, UserError
 from rltrials.learners.llm.trl.settings import TRLSettings
 from rltrials.plugins.imports import beside_plan, plan_folder
 from rltrials.settings.base import digest
@@ -82,8 +82,25 @@ def check_launch(settings: TRLSettings, site: Site) -> None:
             fault = "a snapshot needs whole weights. Set `fsdp_state_dict_type: FULL_STATE_DICT`."
     elif kind == "DEEPSPEED":
         fault = _deepspeed_fault(_deepspeed(config), settings)
-    if fault := fault or _precision_fault(config, settings):
+    if fault:
         raise UserError(f"{settings.accelerate}: {fault}")
+
+
+def check_precision(settings: TRLSettings) -> None:
+    """An option or the file would win over `precision`, which evaluation and the report go by."""
+    config, ours = user_config(settings), settings.precision
+    for key in ("bf16", "fp16"):
+        if settings.options.get(key, ours == key) != (ours == key):
+            raise Unsound(f"learner.options.{key} contradicts `precision: {ours}`. Set that alone.")
+    asked = [config.get("mixed_precision"), config.get("fp16") and "fp16"]
+    if needs_deepspeed(settings):
+        own = _deepspeed(config)
+        asked += [key for key in ("bf16", "fp16") if (own.get(key) or {}).get("enabled") is True]
+    if theirs := {str(it).lower() for it in asked if it} - {"no", ours}:
+        raise Unsound(
+            f"{settings.accelerate} asks for mixed precision in {min(theirs)}, but "
+            f"learner.precision is {ours}. Make them agree, or take it out of the file."
+        )
 
 
 def needs_deepspeed(settings: TRLSettings) -> bool:
@@ -122,21 +139,6 @@ def _deepspeed(config: dict[str, Any]) -> dict[str, Any]:
     if not (file := own.get("deepspeed_config_file")):
         return own
     return own | read_yaml(Path(file))
-
-
-def _precision_fault(config: dict[str, Any], settings: TRLSettings) -> str | None:
-    """The file would win over the plan, which the report quotes."""
-    asked = [config.get("mixed_precision"), config.get("fp16") and "fp16"]
-    if _distributed_type(config) == "DEEPSPEED":
-        own = _deepspeed(config)
-        asked += [key for key in ("bf16", "fp16") if (own.get(key) or {}).get("enabled") is True]
-    for precision in (str(it).lower() for it in asked if it):
-        if precision not in ("no", settings.precision):
-            return (
-                f"it asks for mixed precision in {precision}, but learner.precision is "
-                f"{settings.precision}. Make them agree, or leave it to learner.precision."
-            )
-    return None
 
 
 def _deepspeed_fault(config: dict[str, Any], settings: TRLSettings) -> str | None:
