@@ -3,6 +3,7 @@
 import pytest
 
 from rltrials.plan.comparability import comparability_warnings, remarks, withheld
+from rltrials.workflow.jobs import summaries
 
 STACK = {"id": "FrameStackObservation", "options": {"stack_size": 2}}
 CLIP = {"id": "ClipReward", "options": {"max_reward": 0.5}}
@@ -54,6 +55,26 @@ def test_a_reward_may_differ_where_another_metric_is_judged(lab):
     lab.write(environment={"kind": "gameboy"}, arms={"slow": {}, "fast": {"environment": changes}})
     assert "differ in rewards" in withheld(lab.grid())["H1"]
     assert comparability_warnings(lab.grid(metric="progress")) == []
+
+
+def test_a_script_with_its_own_environment_keeps_its_verdict(lab):
+    scores = {"files": "log.csv", "key": "score", "final": "last"}
+    script = {"kind": "command", "run": "true {seed} {budget}", "scores": scores}
+    lab.edit(arms={"slow": {"environment": {"kind": "external"}, "learner": script}})
+    (warning,) = comparability_warnings(grid := lab.grid())
+    assert withheld(grid) == {} and "slow are self-reported" in warning
+
+
+def test_a_verdict_is_withheld_or_names_the_difference(lab, play_out):
+    lab.write_dial({"a": {"mean": 9}, "b": {}, "c": {"mean": -9}}, seeds=[1, 2, 3, 4, 5])
+    claims = [{"id": other, "arm": "a", "beats": other} for other in "bc"]
+    arms = {"b": {"environment": {"options": {"gain": 0.5}}}, "c": {"budget": 4}}
+    lab.edit(arms=arms, hypotheses=claims, snapshots=1)
+    summaries.scores(study := play_out(lab.study()))
+    summaries.stats(study)
+    unlike, longer = study.stats().comparisons
+    assert not unlike.supported and "differ in options" in unlike.sentence
+    assert longer.supported and "different numbers of steps" in longer.sentence
 
 
 def test_a_sweep_is_warned_of_once(lab):

@@ -8,10 +8,12 @@ import pytest
 
 from rltrials.errors import UserError
 from rltrials.plan.comparability import withheld
+from rltrials.plan.effects import check_effects
 from rltrials.reporting.arm_descriptions import arm_descriptions
 from rltrials.reporting.methods import settings
 from rltrials.reporting.tuning import tuning_sentence
 from rltrials.storage.paths import glob
+from rltrials.storage.runs import TrialRecord
 from rltrials.tuning.sampler import propose
 from rltrials.workflow.jobs import compute
 from rltrials.workflow.preflight import check_components
@@ -46,7 +48,7 @@ class Costly(gymnasium.Env):
     def step(self, action):
         self.costs.append(cost := [0.0, 1.0, 0.0, 2.0, 1.0][len(self.costs)])
         over = len(self.costs) == 5
-        info = dict.fromkeys(["cost", "again", "is_success"], cost) | {"safe": cost == 0}
+        info = dict.fromkeys(["cost", "is_success"], cost) | {"safe": cost == 0}
         info |= {"total": sum(self.costs), **({"final": 7} if over else {})}
         return np.zeros(1, np.float32), 0.0, over, False, info
 
@@ -101,6 +103,12 @@ def test_arms_that_would_do_the_very_same_are_refused(lab, learner, changes, cau
         check_components(lab.study())
 
 
+def test_a_setting_of_the_environment_must_have_an_effect(lab):
+    lab.write(environment={"kind": "gameboy", "start_sampling": "least_visited"})
+    with pytest.raises(UserError, match=r"environment\.start_sampling has no effect in slow, fast"):
+        check_components(lab.study())
+
+
 def test_a_script_must_be_told_its_task(lab):
     write(lab, SCRIPT, {}, {"run": "true {seed} {budget}"}, environment={}, suite=["x", "y"])
     with pytest.raises(UserError, match="runs the same command on x and y"):
@@ -117,8 +125,6 @@ def test_a_setting_must_have_an_effect_in_some_arm(lab):
     learner = {"kind": "grpo", "model": "some/model", "clip_high": 0.28}
 
     def check(*arms):
-        from rltrials.plan.effects import check_effects
-
         write(lab, learner, *arms, environment={"kind": "boardsim"})
         check_effects((study := lab.study()).grid, study.site())
 
@@ -240,8 +246,6 @@ def test_limits_are_checked_before_anything_is_expanded(lab, plan, fault):
 
 @pytest.mark.parametrize(("parallel", "drawn"), [(1, 10), (4, 12)])
 def test_the_methods_say_how_many_trials_were_random(lab, parallel, drawn):
-    from rltrials.storage.runs import TrialRecord
-
     space = {"mean": {"low": 0, "high": 1}}
     tuning = {"trials": 14, "budget": 2, "parallel": parallel, "space": space}
     lab.write_dial({"a": {}}, tuning=tuning)

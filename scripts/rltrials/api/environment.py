@@ -84,9 +84,16 @@ class Environment(Component):
         """Sentences on flaws in its data, for the dry run and the report."""
         return []
 
+    def unused_settings(self) -> dict[str, str]:
+        """The settings that can have no effect, given the others, each with the reason."""
+        return {}
+
     def baselines(self) -> dict[str, Baseline]:
         """The untrained policies that a plan may list, by name. By default there is `random`."""
-        return {"random": Baseline(seeded=True, description="It acts at random.")}
+        how = "It acts at random."
+        if self.interface == "text":
+            how = "It picks one of a prompt's choices at random. With none, its answer is empty."
+        return {"random": Baseline(seeded=True, description=how)}
 
     def as_trained(self) -> Self:
         """Without the settings that training never reads."""

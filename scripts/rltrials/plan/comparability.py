@@ -6,6 +6,7 @@ from functools import cache, partial
 from itertools import combinations
 from typing import NamedTuple
 
+from rltrials.environments.external import External
 from rltrials.errors import listing
 from rltrials.plan.arms import Arm
 from rltrials.plan.effects import twins
@@ -113,6 +114,8 @@ def _unlike_scoring(pairs: list[tuple[Arm, Arm]], metric: str) -> Iterator[Flaw]
     keys = {
         key
         for first, second in pairs
+        # Nothing is known of a script's own environment, and the verdict says who scored it.
+        if isinstance(first.environment, External) == isinstance(second.environment, External)
         for key in type(first.environment).unlike(first.environment, second.environment, metric)
     }
     if not keys:

@@ -13,8 +13,9 @@ from rltrials.plan.grid import Grid
 from rltrials.plan.tuning import dotted, overlap
 from rltrials.settings.base import digest
 
+_ROLES = ("environment", "learner")
 Idle = dict[str, str]
-"""By dotted key, why a setting of a learner has no effect. One with no reason is harmless."""
+"""By a key such as `learner.gamma`, why a setting has no effect. One with no reason is harmless."""
 
 
 def check_effects(grid: Grid, site: Site, begun: Collection[str] = ()) -> None:
@@ -34,9 +35,7 @@ def check_effects(grid: Grid, site: Site, begun: Collection[str] = ()) -> None:
         reasons = [idle[str(arm)].get(key) for arm in arms]
         if all(reasons) and any(arm.name not in begun for arm in arms):
             names = listing(list(dict.fromkeys(arm.name for arm in arms)), separator=", ")
-            raise UserError(
-                f"learner.{key} has no effect in {names}: {reasons[0]}. Otherwise take it out."
-            )
+            raise UserError(f"{key} has no effect in {names}: {reasons[0]}. Otherwise take it out.")
 
 
 def twins(grid: Grid, idle: dict[str, Idle] | None = None) -> list[tuple[str, str]]:
@@ -59,7 +58,9 @@ def _idle(grid: Grid, arm: Arm, site: Site | None) -> Idle:
         else type(learner).unused_settings(learner)
         for learner in (search.corners[arm.task] if search else [arm.learner])
     )
-    return {key: reason for key, reason in first.items() if all(key in it for it in others)}
+    always = {key: reason for key, reason in first.items() if all(key in it for it in others)}
+    environment = type(arm.environment).unused_settings(arm.environment)
+    return dict(dotted({"environment": environment, "learner": always}))
 
 
 def _check_commands(arms: list[Arm]) -> None:
@@ -78,12 +79,13 @@ def _check_commands(arms: list[Arm]) -> None:
 
 def _written(grid: Grid, arm: Arm) -> Iterator[str]:
     """The settings that the plan itself tunes for an arm, or moves from their defaults."""
-    assert arm.learner is not None
-    plan, changed = grid.plan, dict(dotted(arm.learner.changed()))
-    for block in (plan.learner, *(layer.learner for layer in plan.layers(arm.name, arm.task))):
-        yield from (key for key, _ in dotted(block) if key in changed)
+    plan = grid.plan
+    for role, component in zip(_ROLES, arm.components(), strict=True):
+        changed = dict(dotted({role: component.changed()}))
+        for layer in (plan, *plan.layers(arm.name, arm.task)):
+            yield from (key for key, _ in dotted({role: getattr(layer, role)}) if key in changed)
     if search := grid.searches.get(arm.name):
-        yield from search.space
+        yield from (f"learner.{key}" for key in search.space)
 
 
 def _conduct(grid: Grid, arm: Arm, idle: dict[str, Idle]) -> Any:
@@ -91,10 +93,11 @@ def _conduct(grid: Grid, arm: Arm, idle: dict[str, Idle]) -> Any:
     assert arm.learner is not None
     environment, learner = grid.naming.identity(arm)["components"]
     if arm.name not in grid.searches:
-        settings = dotted(type(arm.learner).effective_settings(arm.learner))
-        learner["settings"] = {
+        learner["settings"] = type(arm.learner).effective_settings(arm.learner)
+    for role, identity in zip(_ROLES, (environment, learner), strict=True):
+        identity["settings"] = {
             key: int(value) if isinstance(value, float) and value.is_integer() else value
-            for key, value in settings
+            for key, value in dotted({role: identity.get("settings", {})})
             if not any(overlap(key, other) for other in idle[str(arm)])
         }
     # A script that scores itself learns of the environment only what its command says.
@@ -111,7 +114,7 @@ def _sameness(grid: Grid, a: str, b: str, idle: dict[str, Idle]) -> str:
             dict(dotted(arm.settings()), budget=grid.plan.budget_of(arm.name, arm.task))
             for arm in pair
         )
-        reasons = {f"learner.{key}": why for arm in pair for key, why in idle[str(arm)].items()}
+        reasons = {key: why for arm in pair for key, why in idle[str(arm)].items()}
         reasons["budget"] = "both are rounded up to the same number of updates"
         causes |= {
             k: reasons.get(k, "") for k in first | second if first.get(k, ...) != second.get(k, ...)

@@ -53,6 +53,12 @@ class DebugZero(DebugZeroSettings, TextEnvironment):
     def baselines(self) -> dict[str, Baseline]:
         return {name: Baseline(seeded=True, description=text) for name, text in _BASELINES.items()}
 
+    def unused_settings(self) -> dict[str, str]:
+        if not self.proposer_share:
+            keys = ("pool_share", "pool_size", "trials", "focus")
+            return dict.fromkeys(keys, "it needs a `proposer_share` above 0")
+        return {"focus": "it needs bugs that are written"} if self.answer == "choice" else {}
+
     def check(self, site: Site) -> None:
         Sandbox().close()
 

@@ -44,6 +44,9 @@ class GameBoy(GameBoySettings, Environment):
         used = self.spec.meaning(without=["states"] if sees_features else ["states", "symbolic"])
         return super().identity() | {"sources": self.sources() | {"game": used}}
 
+    def unused_settings(self) -> dict[str, str]:
+        return {} if len(self.starts) > 1 else {"start_sampling": "it needs several `start` states"}
+
     def check(self, site: Site) -> None:
         for state in self._save_states():
             state.warn_if_replaced(site)

@@ -28,6 +28,9 @@ class Reinforce(ReinforceSettings, Learner):
     def depends_on_budget(self) -> str | None:
         return None
 
+    def unused_settings(self) -> dict[str, str]:
+        return {"n_steps": ""}  # It shapes the training curve, so a plan may well set it.
+
     def check(self, environment: Environment, site: Site) -> None:
         if getattr(environment, "wrapped_for_training", False):
             raise UserError(
