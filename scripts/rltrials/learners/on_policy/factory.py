@@ -17,16 +17,22 @@ from rltrials.learners.on_policy.settings import (
     PPOSettings,
     RecurrentPPOSettings,
 )
+from rltrials.settings.base import digest
 
 if TYPE_CHECKING:
     from rltrials.learners.on_policy.spaces import SpaceAdapter
+
+# Arms share their environments, and so do the thousands of learners that tuning may try.
+_adapters: dict[str, "SpaceAdapter"] = {}
 
 
 def _adapter(environment: Environment, site: Site) -> "SpaceAdapter":
     from rltrials.learners.on_policy.spaces import SpaceAdapter
 
-    with environment.make(site) as env:
-        return SpaceAdapter(env.observation_space, env.action_space)
+    if (key := digest([environment.kind, environment.identity()])) not in _adapters:
+        with environment.make(site) as env:
+            _adapters[key] = SpaceAdapter(env.observation_space, env.action_space)
+    return _adapters[key]
 
 
 class ActorCritic(ActorCriticSettings, Learner):
