@@ -3,6 +3,7 @@
 These tests use only the public interface, and are not to be changed along with the code.
 """
 
+import html
 import json
 import runpy
 import shutil
@@ -92,10 +93,36 @@ def test_a_finished_study_opens_and_keeps_its_work_and_its_verdicts(tmp_path, na
     assert (work(results), read(registration), verdicts(results)) == (done, registered, decided)
     for file, released in tables.items():
         assert_rows_kept(table(results / file), released)
+    assert not read(results / "stats.json").get("corrections")
     cli(tmp_path, "verify", results, "--plan", "plan.yaml")
     if name == "staged":
         report = (results / "report.html").read_text()
         assert "The margin was too wide" in report and "Renamed a variable" in report
+
+
+@pytest.mark.parametrize("name", ["diverged", "diverged-at-a-look", "copies"])
+def test_a_false_verdict_is_withdrawn_and_the_report_says_so(tmp_path, name):
+    results = stored(f"format-2/{name}", tmp_path)
+    trained, claims = training(results), read(results / "stats.json")["comparisons"]
+    assert all(claim["supported"] for claim in claims)
+    assert_opens(results)
+
+    cli(tmp_path, "run", "plan.yaml")
+
+    assert training(results) == trained
+    assert [supported for _, supported in verdicts(results)] == [False] * len(claims)
+    corrections = read(results / "stats.json")["corrections"]
+    for claim in claims:
+        old = claim["verdict"].replace("_", "-")
+        assert any(claim["id"] in text and old in text for text in corrections)
+    report = html.unescape((results / "report.html").read_text())
+    assert all(text in report for text in corrections)
+    cli(tmp_path, "verify", results)
+
+    # The old verdicts are gone from stats.json by now, and still must not be forgotten.
+    (results / "stats.json").unlink()
+    cli(tmp_path, "run", "plan.yaml", *summaries(name))
+    assert read(results / "stats.json")["corrections"] == corrections
 
 
 @pytest.mark.parametrize("name", ["overshoot", "secret"])
