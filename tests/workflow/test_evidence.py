@@ -131,3 +131,16 @@ def test_policies_with_the_same_weights_count_once(lab, play_out):
     summaries.stats(study)
     arms = study.stats().arms
     assert (arms["a"].copies, arms["b"].copies) == ({"2": "1", "3": "1"}, {})
+
+
+def test_a_baseline_that_plays_two_tasks_alike_counts_whole_seeds(lab, play_out):
+    suite = {name: {"environment": {"id": "dial:Dial"}} for name in "xy"}
+    claims = [{"id": "H1", "arm": "a", "beats": "random"}]
+    lab.write_dial({"a": {"mean": 90}}, seeds=[1, 2, 3, 4], baselines=["random"], hypotheses=claims)
+    suite["y"]["learner"] = {"options": {"lift": 1}}
+    lab.edit(suite=suite)
+    study = play_out(lab.study())
+    summaries.scores(study)
+    summaries.stats(study)
+    (entry,) = study.stats().comparisons
+    assert (entry.verdict, entry.p) == ("better", pytest.approx(2 / 70))

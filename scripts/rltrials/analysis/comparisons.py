@@ -197,13 +197,15 @@ def _measure(
         only = replace(design, arms=list(weights), baselines=[])
         runs = scores_by_arm(rows if hypothesis.faster_than else rows.final(), metric, only)
     arms, sign = [runs[name] for name in weights], design.sign(metric)
+    if weights.keys() & set(design.linked):
+        arms = [replace(arm, independent_tasks=False) for arm in arms]
     questions = None
     if design.analysis.over_questions and hypothesis.on_means:
         assert episodes is not None
         seeds = {name: len(runs[name].seeds) for name in weights}
         questions = QuestionSpread.of(episodes, metric, weights, seeds, design)
     entry = _differences(hypothesis, weights, arms, design, multiplier, questions)
-    weighted = [(weights[name], runs[name].sample(sign)) for name in weights]
+    weighted = [(w, arm.sample(sign)) for w, arm in zip(weights.values(), arms, strict=True)]
     if hypothesis.arm:
         a, b = (ranked(sample) for _, sample in weighted)
         entry.iqm = estimates.iqm(arms[0].final).item(), estimates.iqm(arms[1].final).item()

@@ -12,7 +12,6 @@ from rltrials.analysis.scores import ArmScores, ScoreTable
 from rltrials.storage.copies import is_telling, shared
 
 Arms = Mapping[str, ArmScores]
-Entangled = Iterator[tuple[Sequence[str], str]]
 
 
 def counting_once(runs: Arms, design: Design) -> Design:
@@ -34,13 +33,17 @@ def counting_once(runs: Arms, design: Design) -> Design:
         [(arm, seed, task) for arm, seed, task in group if seed not in repeats.get(arm, ())]
         for group in groups
     ]
+    twice = dict(_within_arms(kept))
+    linked = list(filter(design.is_played_baseline, twice))
+    entangled = [([arm], reason) for arm, reason in twice.items() if arm not in linked]
     return replace(
         design,
+        linked=linked,
         repeats=repeats,
         constants={
             metric: [*design.constants.get(metric, ()), *constants] for metric in design.metrics
         },
-        entangled=[*_within_arms(kept), *_across_arms(runs, groups)],
+        entangled=[*entangled, *_across_arms(runs, groups)],
     )
 
 
@@ -93,21 +96,23 @@ def _repeats(
     return {seed: first for first, *others in same for seed in others}
 
 
-def _within_arms(groups: Sequence[Sequence[RunName]]) -> Entangled:
+def _within_arms(groups: Sequence[Sequence[RunName]]) -> Iterator[tuple[str, str]]:
     for group in groups:
         first: dict[str, RunName] = {}
         for run in group:
             if (earlier := first.setdefault(run[0], run)) != run:
                 (arm, seed, task), (_, other, other_task) = earlier, run
                 yield (
-                    [arm],
+                    arm,
                     f"Seed {seed} of {arm} on {task} and seed {other} on {other_task} are the "
-                    "same run, so its task or its seed does not reach the learner.",
+                    "same run. Check that the task and the seed reach the learner.",
                 )
                 break
 
 
-def _across_arms(runs: Arms, groups: Sequence[Sequence[RunName]]) -> Entangled:
+def _across_arms(
+    runs: Arms, groups: Sequence[Sequence[RunName]]
+) -> Iterator[tuple[list[str], str]]:
     """Arms may share some runs, where a setting seldom comes into play."""
     common: dict[tuple[str, str], dict[str, set[str]]] = {}
     for group in groups:

@@ -58,6 +58,8 @@ class Design:
     """Among those that were trained here."""
     repeats: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """By arm, each seed that does not count, and the seed that it is a copy of."""
+    linked: Sequence[str] = ()
+    """Baselines that play two tasks alike, so that a claim on one counts whole seeds."""
     entangled: Sequence[tuple[Sequence[str], str]] = ()
     """Arms with copies that cannot be left out, and why no claim on all of them is tested."""
 

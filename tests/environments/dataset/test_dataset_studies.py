@@ -91,11 +91,13 @@ def test_a_gain_on_a_few_questions_is_a_win_only_for_those_questions(sums, finis
     assert "7 seeds against a constant, and 24 questions in 12 groups" in entry.sentence
 
 
-def test_a_gain_on_most_questions_is_a_win_even_with_a_failed_run(finish):
+@pytest.mark.parametrize(("floor", "verdict"), [(0, "better"), (None, "inconclusive")])
+def test_a_gain_on_most_questions_bears_a_failed_run_with_a_true_floor(finish, floor, verdict):
     arms = {"taught": {"learner": {"knows": 11, "diverges_with": 7}}}
-    (entry,) = finish(seeds=SEVEN, arms=arms).stats().comparisons
-    assert (entry.verdict, entry.failed_runs, entry.difference_of) == ("better", (1, 0), "mean")
-    assert entry.difference == pytest.approx((3 * 10 + 3 * 9) / 12 / 7)
+    seeds = list(range(1, 13))
+    (entry,) = finish(seeds=seeds, arms=arms, analysis={"floor": floor}).stats().comparisons
+    assert (entry.verdict, entry.failed_runs, entry.difference_of) == (verdict, (1, 0), "mean")
+    assert entry.difference == pytest.approx((5 * 10 + 6 * 9 - 2 * (floor == 0)) / 12 / 12)
 
 
 def test_a_claim_of_speed_stays_one_over_seeds(finish):
