@@ -37,7 +37,7 @@ def views(lab):
     return [
         lab.cli("status", "plan.yaml"),
         "\n".join(alert.text for alert in AlertDetector(study).detect()),
-        markup.render("notices", None, markup.failures(read_state(study)), []),
+        markup.render("notices", None, markup.failures(read_state(lab.results)), []),
         (lab.results / "ledger.md").read_text(),
     ]
 

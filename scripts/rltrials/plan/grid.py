@@ -38,7 +38,6 @@ class Grid:
         plan: Plan,
         folder: Path | None = None,
         registration: Registration | None = None,
-        revisions: Revisions | None = None,
     ) -> None:
         """`folder` is where the study lies now, if not where its plan says."""
         with on_task(first := plan.tasks[0]):
@@ -50,7 +49,7 @@ class Grid:
             plan = plan.model_copy(update={"baselines": ()})
         self.plan = plan
         self.paths = StudyPaths(folder or plan.results.expanduser() / plan.study)
-        self.revisions = revisions or Revisions(self.paths, registration)
+        self.revisions = Revisions(self.paths, registration)
         with on_task(first):
             self.learner = self._shared_learner(first)
         self.references, self.data = plan_references(plan), data_identity(plan)

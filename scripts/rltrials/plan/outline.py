@@ -25,7 +25,7 @@ def outline_of(grid: Grid, design_key: str, protocol_key: str) -> Outline:
                 key=run.key,
                 snapshots=run.arm.snapshots,
                 reported_metric=run.arm.reported_metric,
-                source=run.source and run.source.name,
+                source=run.source.name if run.source else None,
             )
             for name, run in (grid.trials | grid.runs).items()
         },

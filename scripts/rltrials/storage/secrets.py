@@ -87,7 +87,7 @@ def texts(setting: Any) -> list[tuple[str, str]]:
 
 def find_secrets(setting: Any) -> dict[str, str]:
     """By value, where each secret is: its dotted key, and the name that it is assigned to."""
-    found = {}
+    found: dict[str, str] = {}
     for text, key in texts(setting):
         found |= {value: key for value in _of_environment() if len(value) >= 12 and value in text}
         for start, end, name in _spans(text, key):
