@@ -22,6 +22,7 @@ from rltrials.evaluation.episodes import play
 from rltrials.export.load_policy import ExportRecord, load_policy
 from rltrials.export.spaces import from_json, to_json
 from rltrials.plan.study import Study
+from rltrials.workflow.jobs import summaries
 
 TOKEN = "hf_made_up_for_this_test"
 FILES = {"README.md", "evaluation.json", "rltrials-run.json", "rltrials-manifest.json"}
@@ -286,3 +287,13 @@ def test_the_failure_of_a_large_file_and_offline_mode_are_explained(hub, monkeyp
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     assert re.search("Could not upload.*offline mode", hub.publish(succeeds=False))
     assert not list(hub.run.glob(".rltrials*"))
+
+
+@pytest.mark.slow
+def test_the_card_of_a_copied_seed_says_so(lab, finish):
+    lab.write_dial({"a": {"own_seed": 7}}, seeds=[1, 2, 3, 4, 5])
+    summaries.cards(finish(lab))
+    cards = {path.stem: path.read_text() for path in (lab.results / "cards/a").iterdir()}
+    assert cards.keys() == {"1", "2", "3"}
+    assert re.search(r"This run scored \S*\d, and", cards["1"])
+    assert "This run does not count, as its seed is a copy of seed 1, and" in cards["2"]

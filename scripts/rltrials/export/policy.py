@@ -11,6 +11,7 @@ from rltrials.errors import UserError
 from rltrials.export.load_policy import DESCRIPTION, ExportRecord, spaces_of
 from rltrials.export.manifest import MANIFEST, Manifest, require_outside_studies, sync_folder
 from rltrials.export.model_card import ModelCards
+from rltrials.plan.spared import is_placeholder
 from rltrials.plan.study import Study
 from rltrials.reporting.redaction import redact
 from rltrials.storage.files import write_text
@@ -26,7 +27,7 @@ class PolicyExport:
         self.owner, self.protocol = f"{study.plan.study}/{run.name}", study.protocol_key
         if failure := study.grid.failure(run):
             raise UserError(f"{run.name} failed, so it has no final policy. {failure.reason}")
-        if not run.paths.trained.exists():
+        if not run.paths.trained.exists() or is_placeholder(run):
             raise UserError(
                 f"{run.name} has not finished training, so it has no final policy. "
                 "Run the study to its end first."
