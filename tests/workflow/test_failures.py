@@ -38,7 +38,7 @@ def test_a_nan_scores_the_worst_score_seen_from_then_on(lab, play_out):
     arms = stats["arms"]
     assert (arms["shaky"]["n"], arms["shaky"]["failed"], arms["sound"]["failed"]) == (4, [2, 3], [])
     assert arms["shaky"]["failure_rate_ci"] == pytest.approx([0.0676, 0.9324], abs=1e-4)
-    assert "Failed runs scored the floor (2 of shaky)" in stats["comparisons"][0]["sentence"]
+    assert "Failed runs (2 of shaky) ranked last" in stats["comparisons"][0]["sentence"]
     assert "2 of 4 for shaky and 0 of 4 for sound" in " ".join(methods(study, study.stats()))
     states = [status.state for status in study_status(study.grid)]
     assert states == ["done", "diverged", "diverged", *["done"] * 5]

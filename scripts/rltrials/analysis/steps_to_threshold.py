@@ -25,7 +25,7 @@ class StepsToThreshold:
         curves, steps = np.where(arm.floored, np.nan, sign * arm.curves), arm.steps
         reached = round_for_ties(curves) >= round_for_ties(np.array(sign * score))
         first = np.where(reached.any(axis=1), steps[reached.argmax(axis=1)], np.inf)
-        return cls(first, float(steps[-1]), arm.failed.any(axis=1), arm.constant)
+        return cls(first, float(steps[-1]), np.asarray(arm.failed.any(axis=1)), arm.constant)
 
     def failed_last(self) -> Self:
         """As a claim in its favour sees it: a run that failed on the way never got there."""
