@@ -19,11 +19,10 @@ NAME = re.compile(
 )
 
 
-def cli(folder, *arguments, may_refuse=False):
+def cli(folder, *arguments):
     options = {"cwd": folder, "env": ENVIRONMENT, "capture_output": True, "text": True}
     done = subprocess.run([*COMMAND, *arguments], **options, timeout=900)
-    refused = may_refuse and "Traceback" not in done.stdout + done.stderr
-    assert done.returncode == 0 or refused, done.stdout + done.stderr
+    assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
 

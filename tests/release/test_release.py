@@ -78,7 +78,7 @@ def assert_opens(results):
     cli(folder, "verify", results)
 
 
-@pytest.mark.parametrize("name", ["staged", "imported", "suite", "dataset"])
+@pytest.mark.parametrize("name", ["staged", "imported", "suite", "dataset", "secret"])
 def test_a_finished_study_opens_and_keeps_its_work_and_its_verdicts(tmp_path, name):
     results = stored(f"format-2/{name}", tmp_path)
     registration = tmp_path / f"{name}.registration.json"
@@ -93,14 +93,14 @@ def test_a_finished_study_opens_and_keeps_its_work_and_its_verdicts(tmp_path, na
     assert (work(results), read(registration), verdicts(results)) == (done, registered, decided)
     for file, released in tables.items():
         assert_rows_kept(table(results / file), released)
-    assert not read(results / "stats.json").get("corrections")
+    assert not read(results / "stats.json")["corrections"]
     cli(tmp_path, "verify", results, "--plan", "plan.yaml")
     if name == "staged":
         report = (results / "report.html").read_text()
         assert "The margin was too wide" in report and "Renamed a variable" in report
 
 
-@pytest.mark.parametrize("name", ["diverged", "diverged-at-a-look", "copies"])
+@pytest.mark.parametrize("name", ["diverged", "diverged-at-a-look", "copies", "overshoot"])
 def test_a_false_verdict_is_withdrawn_and_the_report_says_so(tmp_path, name):
     results = stored(f"format-2/{name}", tmp_path)
     trained, claims = training(results), read(results / "stats.json")["comparisons"]
@@ -123,17 +123,6 @@ def test_a_false_verdict_is_withdrawn_and_the_report_says_so(tmp_path, name):
     (results / "stats.json").unlink()
     cli(tmp_path, "run", "plan.yaml", *summaries(name))
     assert read(results / "stats.json")["corrections"] == corrections
-
-
-@pytest.mark.parametrize("name", ["overshoot", "secret"])
-def test_a_study_that_would_now_be_refused_opens_and_loses_nothing(tmp_path, name):
-    results = stored(f"format-2/{name}", tmp_path)
-    registration = tmp_path / f"{name}.registration.json"
-    trained, registered = training(results), read(registration)
-    assert_opens(results)
-    cli(tmp_path, "run", "plan.yaml", *summaries(name), may_refuse=True)
-    assert (training(results), read(registration)) == (trained, registered)
-    assert_opens(results)
 
 
 @pytest.mark.parametrize("rebuilt", [False, True], ids=["as it was left", "without summaries"])
