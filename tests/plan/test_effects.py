@@ -216,6 +216,13 @@ def test_a_number_of_each_step_is_asked_about_and_then_scored_as_said(lab, play_
     assert len(glob(run.paths.folder.with_name("*"))) == 1
 
 
+def test_a_script_has_no_steps_to_sum(lab):
+    metrics = {"cost": {"per_episode": "sum"}}
+    write(lab, SCRIPT, {}, environment={"kind": "external", "metrics": metrics})
+    with pytest.raises(UserError, match="Take `per_episode` out"):
+        lab.grid()
+
+
 def test_no_run_is_added_to_those_that_read_other_data(lab):
     lab.write_dial({"a": {}}, seeds=[1])
     code, data = lab.folder / "dial.py", lab.folder / "gain.txt"

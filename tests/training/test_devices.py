@@ -10,7 +10,7 @@ import torch
 
 from rltrials.errors import UserError
 from rltrials.training.devices import claim_device, gpu_name
-from rltrials.training.gpu_leases import lease_folder, lease_gpus
+from rltrials.training.gpu_leases import LOCAL_GPUS, lease_folder, lease_gpus
 from rltrials.training.stopping import MARGIN_SECONDS, StopRequest, seconds_left
 
 
@@ -34,6 +34,7 @@ def test_a_job_that_leases_no_gpu_sees_none(tmp_path, monkeypatch, pool):
 
 def test_a_cluster_job_that_asked_for_no_gpu_sees_none(lab, play_out, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3,5")
+    monkeypatch.delenv(LOCAL_GPUS, raising=False)
     lab.write_dial({"a": {}}, seeds=[1])
     play_out(lab.study())
     assert os.environ["CUDA_VISIBLE_DEVICES"] == ""

@@ -1,7 +1,7 @@
 """Metrics that an environment reports at the end of an episode, as a plan declares them."""
 
 from collections.abc import Collection, Mapping
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
@@ -11,7 +11,7 @@ from rltrials.settings.types import Real
 
 
 class Reported(Settings):
-    """A number that the environment gives at the last step of an episode."""
+    """A number that the environment gives at the last step of an episode, or at every step."""
 
     label: str | None = None
     """Its name in figures and tables. By default, its key."""
@@ -23,16 +23,11 @@ class Reported(Settings):
     """The worst possible value, where there is one. No interval reaches past this or `best`."""
     censored_at: Real | None = None
     """For a time to an event: an episode without it reports None, and is scored at this limit."""
-
-
-class Stepwise(Reported):
-    """A number that the environment gives at the last step of an episode, or at every step."""
-
     per_episode: Literal["last", "sum", "mean", "max"] | None = Field(
         default=None, exclude_if=lambda given: given is None
     )
-    """How the steps' values make the episode's. By default it is the last, but for a number that
-    every step gives and that is no running total, the plan must say."""
+    """For `gymnasium`, how the steps' values make the episode's. By default it is the last, but
+    for a number that every step gives and that is no running total, the plan must say."""
 
 
 def _by_key(given: object) -> object:
@@ -45,37 +40,36 @@ def _by_key(given: object) -> object:
     return given
 
 
-R = TypeVar("R", bound=Reported)
-
-
-def _well_named(metrics: dict[str, R]) -> dict[str, R]:
+def _well_named(metrics: dict[str, Reported]) -> dict[str, Reported]:
     for key in metrics:
         if fault := metric_name_fault(normalize_key(key)):
             raise ValueError(fault)
     return metrics
 
 
-ReportedMetrics = Annotated[
+def _of_whole_episodes(metrics: dict[str, Reported]) -> dict[str, Reported]:
+    for key in (key for key, metric in metrics.items() if metric.per_episode not in (None, "last")):
+        raise ValueError(f"{key}: only `gymnasium` reads each step's value. Take `per_episode` out")
+    return metrics
+
+
+StepwiseMetrics = Annotated[
     dict[str, Reported],
     BeforeValidator(_by_key, json_schema_input_type=dict[str, Reported | None] | list[str] | str),
     AfterValidator(_well_named),
 ]
-StepwiseMetrics = Annotated[
-    dict[str, Stepwise],
-    BeforeValidator(_by_key, json_schema_input_type=dict[str, Stepwise | None] | list[str] | str),
-    AfterValidator(_well_named),
-]
+ReportedMetrics = Annotated[StepwiseMetrics, AfterValidator(_of_whole_episodes)]
 
 
 def declared(reported: Mapping[str, Reported]) -> dict[str, Metric]:
-    shared = Reported.model_fields.keys() - {"label"}
+    own = {"label", "per_episode"}
     return {
-        normalize_key(key): Metric(metric.label or key, **metric.model_dump(include=shared))
+        normalize_key(key): Metric(metric.label or key, **metric.model_dump(exclude=own))
         for key, metric in sorted(reported.items())
     }
 
 
-def only(reported: Mapping[str, R], names: Collection[str]) -> dict[str, R]:
+def only(reported: Mapping[str, Reported], names: Collection[str]) -> dict[str, Reported]:
     return {key: metric for key, metric in reported.items() if normalize_key(key) in names}
 
 

@@ -40,8 +40,7 @@ def test_a_step_cap_ends_an_endless_environment(site):
     env = settings("CliffWalking-v1", max_episode_steps=3).make(site)
     env.reset(seed=0)
     ends = [env.step(0)[3:] for _ in range(3)]
-    info = {"prob": 1.0}
-    assert ends == [(False, info), (False, info), (True, info | {"metrics": {}})]
+    assert ends == [(False, {}), (False, {}), (True, {"metrics": {}})]
 
 
 def test_options_reach_the_constructor(site):

@@ -105,15 +105,16 @@ class Scored(gymnasium.Wrapper[Any, Any, Any, Any]):
     are also the standard `info["episode"]`. All are None if the episode inside goes on.
     """
 
+    own_info: dict[str, Any]
+    """What the environment itself gave at the last step, for an algorithm that reads it."""
+
     def __init__(self, env: Env, keys: Sequence[str]) -> None:
         super().__init__(env)
         self._keys = keys
 
     def step(self, action: Any) -> Step:
-        observation, reward, terminated, truncated, info = self.env.step(action)
-        if terminated or truncated:  # The seam gives these keys a meaning of its own.
-            own = {key: value for key, value in info.items() if key not in ("details", "episode")}
-            info = own | self._last_info(info)
+        observation, reward, terminated, truncated, self.own_info = self.env.step(action)
+        info = self._last_info(self.own_info) if terminated or truncated else {}
         return observation, reward, terminated, truncated, info
 
     def _last_info(self, given: dict[str, Any]) -> dict[str, Any]:

@@ -43,7 +43,7 @@ class AutoResetEnv:
 
     def step(self, action: Any) -> Step:
         observation, reward, terminated, truncated, info = self.env.step(action)
-        self.info = info
+        self.info = getattr(self.env, "own_info", info)
         self._return += float(reward)
         self._length += 1
         if not (terminated or truncated):
