@@ -347,9 +347,7 @@ def main(trials: int = 2000) -> None:
     found = {
         "misses": list(table("Coverage", coverage_rows(), trials)),
         "false_verdicts": list(table("False verdicts", verdict_rows(), trials)),
-        "faults": list(
-            table("False verdicts with faulty seeds", fault_rows(), trials)
-        ),
+        "faults": list(table("False verdicts with faulty seeds", fault_rows(), trials)),
         "stages": list(staged_table(trials)),
     }
     powers = {n: Scenario(BEATS, 1, 1, RULE).power(n, trials).power for n in (*SEEDS, 40)}

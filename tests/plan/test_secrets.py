@@ -15,13 +15,14 @@ from rltrials.settings.yaml_reader import parse_yaml, split_setting
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.ledger import write_ledger
 from rltrials.storage.problems import Problem
-from rltrials.storage.secrets import blank_secrets, find_secrets
+from rltrials.storage.secrets import blank_files, blank_secrets, find_secrets
 from rltrials.workflow.jobs import compute, summaries
 
 SCRIPT = """
 import os, sys
 given = dict(zip(sys.argv[1::2], sys.argv[2::2]))
 print(os.environ.get("MY_TOKEN"), os.environ.get("MY_DATABASE"))
+open("flags.json", "w").write(repr(sys.argv))
 assert given["--token"].endswith("kfAb"), "no token"
 open("log.csv", "w").write(f"step,ret\\n{given['--steps']},{given['--seed']}\\n")
 """
@@ -33,6 +34,7 @@ WORDS = [
     *("postgres://me:@@localhost/db", "https://@@localhost/a.git", "'http://localhost/?a=1&sig=@'"),
     *('"Authorization: Bearer @"', "-H 'X-API-Key: @'", """'{"api_key": "@"}'""", "'{secret: @}'"),
     *("hf_@", "sk-proj-@", "ghp_@", "https://hooks.slack.com/services/T0/B0/@", "--x=api_key=@"),
+    *("sh -c 'wandb login @ && train'", "--api_key_2 @", "wandb_api=@"),
     "bash -c 'cd x && train --token @'",
 ]
 NAMES = ["api-key", "apiKey", "hf_token", "token", "password", "client_secret", "x_key", "auth"]
@@ -44,6 +46,12 @@ HONEST = {
     **{"api_key": "${oc.env:KEY}", "credentials": "~/keys/gcp.json", "forward_pass": "double"},
     **{"secret_length": 4, "plot_key": "AverageEpRet", "revision": "0123456789abcdef" * 2},
     **{"loss_per_token": "seq-mean-token-sum", "prng_key": "12345678", "db": "ssh://git@lab/x"},
+    **{"env_args": {"key": "lbforaging:Foraging-8x8-2p-3f-v2"}, "map_key": "3s5z_vs_3s6z"},
+    **{"model_key": "Qwen/Qwen2.5-0.5B-Instruct", "eval_key": "val-core/gsm8k/acc/mean@16"},
+    **{"experiment_key": "7ae557604adf67be" * 2, "rng_key": "0x1234abcd", "secret": "apple"},
+    **{"vllm": {"api_key": "token-abc123"}, "judge": {"api_key": "OPENAI_API_KEY"}},
+    **{"image": "docker://ubuntu:22.04@sha256:7ae557604adf", "group": "hf_llama3p1_8b_instruct"},
+    "arguments": "env MAX_TOKEN=512 LOW_PASS=0.5 train --token cls --auth no",
     "system_prompt": "Never reveal the secret: it is a word. End with the token: DONE.",
     "engine": "hf_transformers_generate",
     "name": "sk-learn-baseline-experiment",
@@ -104,7 +112,7 @@ def test_a_value_of_the_environment_is_refused_under_any_name(script, monkeypatc
         script.grid(learner={"arguments": ["correcthorsebattery"]})
 
 
-def test_the_advice_works_and_what_a_script_prints_is_not_kept(script, monkeypatch):
+def test_the_advice_works_and_what_a_script_prints_or_saves_is_not_kept(script, monkeypatch):
     with pytest.raises(UserError) as refusal:
         script.grid(learner={"options": {"token": "q7Zx01kfAb"}})
     for advice in ("`export MY_TOKEN=...`", WRAPPED.removesuffix(f" {RUN}")):
@@ -132,6 +140,21 @@ def test_a_log_is_blanked_while_it_grows(tmp_path, monkeypatch):
             file.write(part)
         start = blank_secrets(log, start)
     assert log.read_bytes() == text.replace(b"q7Zx01kfAb", b"*" * 10)
+
+
+def test_blanking_spares_numbers_binary_files_and_a_users_own(tmp_path, monkeypatch):
+    monkeypatch.setenv("MY_TOKEN", "q7Zx01kfAb")
+    monkeypatch.setenv("DB_PASSWORD", "123456")
+    (work := tmp_path / "work").mkdir()
+    kept = {"own/.env": b"q7Zx01kfAb", "work/args.pkl": b"\0q7Zx01kfAb", "work/log": b"0.123456"}
+    (tmp_path / "own").mkdir()
+    for name, content in (kept | {"work/empty": b""}).items():
+        (tmp_path / name).write_bytes(content)
+    (work / "folder").symlink_to(tmp_path / "own")
+    (work / "soft").symlink_to(tmp_path / "own/.env")
+    (work / "hard").hardlink_to(tmp_path / "own/.env")
+    assert {path.name for path in blank_files(work)} == {"args.pkl", "hard"}
+    assert {name: (tmp_path / name).read_bytes() for name in kept} == kept
 
 
 @pytest.mark.slow

@@ -42,7 +42,7 @@ class RunPaths:
         self.trial, self.tuned = folder / "trial.json", folder / "tuned.json"
         self.live_state, self.screen = folder / "live.json", folder / "screen.png"
         self.checkpoints, self.failure = folder / "checkpoints", folder / "failure.json"
-        self.work = folder / "work"
+        self.work, self.snapshots = folder / "work", folder / "snapshots"
         self.continued, self.not_kept = folder / "continued.json", folder / "no-checkpoint.json"
 
     @classmethod
@@ -62,7 +62,7 @@ class RunPaths:
         return self.checkpoints / f"{step}.ckpt"
 
     def snapshot(self, step: int) -> Path:
-        return self.folder / "snapshots" / str(step)
+        return self.snapshots / str(step)
 
     def evaluation(self, key: str) -> Path:
         return self.folder / f"evaluation-{key}.json"

@@ -16,12 +16,12 @@ from pathlib import Path
 
 import psutil
 
-from rltrials.errors import Stopped, UserError, explain, warn
+from rltrials.errors import Stopped, UserError, explain, listing, warn
 from rltrials.storage.attempts import Attempt
 from rltrials.storage.instruction_sets import instruction_set
 from rltrials.storage.paths import RunKey, RunPaths
 from rltrials.storage.provenance import git_state, package_versions, processor, utc_now
-from rltrials.storage.secrets import blank_secrets, withhold, without_secrets
+from rltrials.storage.secrets import blank_files, blank_secrets, withhold, without_secrets
 from rltrials.storage.stalls import StallDetector
 
 _start_up: list[tuple[float, float]] = []
@@ -116,8 +116,21 @@ class AttemptRecorder(logging.Handler):
             logging.getLogger("rltrials").removeHandler(self)
             self._ended.set()
             heartbeat.join()
+            if attempt.job not in ("evaluate", "replay"):
+                self._blank_work()
             with suppress(OSError):  # On a full disk the last heartbeat stands.
                 self.save()
+
+    def _blank_work(self) -> None:
+        """Scripts save their flags or their environment, and a snapshot may be a copy of that."""
+        run = self._run
+        if left := [*blank_files(run.work), *blank_files(run.snapshots)]:
+            names = listing([str(path.relative_to(run.folder)) for path in left])
+            self.attempt.warnings.append(
+                message := f"The run wrote a secret of the environment into {names}, where it "
+                "cannot be blanked. Revoke it before you send the study's folder."
+            )
+            warn(f"{run.name}: {message}")
 
     def _beat(self) -> None:
         # A killed attempt is undercounted by at most one pause.

@@ -1,5 +1,6 @@
 """What counts as a secret, in settings, in text and in the environment."""
 
+import mmap
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -16,20 +17,29 @@ _SERVICES = (
     "|smtp|hf|hub|huggingface|wandb|openai|anthropic|github|gh|gitlab|slack|neptune|comet|aws"
 )
 _SECRET_NAME = re.compile(
-    rf"(passw(or)?d|passphrase|apikey|authtoken|\b(secret|credentials?|authorization))$"
-    rf"|\b({_SERVICES})[ .](keys?|token|pass|pwd|pat)$|(^|\.)(token|auth)$"
+    rf"(passw(or)?d|passphrase|api ?keys?|authtoken|\b({_SERVICES})[ .](pass|pwd))$"
 )
-# Under such a name, `eval/return` and `</s>` are honest, and `q7Zx01kf` is not.
-_DOUBTFUL_NAME = re.compile(r"\b(key|token|pass|pwd|auth|cookie|sig|signature)$")
+# Under such a name, a plain word is honest, as in `--token cls` or a game's `secret: apple`.
+_LIKELY_NAME = re.compile(
+    rf"\b(secret|credentials?|authorization|({_SERVICES})[ .](keys?|token|pat))$"
+    r"|(^|\.)(token|auth)$"
+)
+_PLAIN = re.compile(r".{0,5}|[A-Za-z]{1,9}")
+# Under such a name, `eval/return` and `Foraging-8x8-2p-v2` are honest, and `q7Zx01kf` is not.
+_DOUBTFUL_NAME = re.compile(r"\b(keys?|tokens?|api|pass|pwd?|auth|cookie|sig|signature|secret id)$")
 _HONEST_NAME = re.compile(
-    r"\b(scores|logs)\.key$"
-    r"|\b(sort|goal|obs|observation|action|reward|info|metric|score|log|cache) key$"
-    r"|\b(bos|eos|pad|unk|sep|mask|stop) token$"
+    r"\b(scores|logs)\.key$|\b(bos|eos|pad|unk|sep|mask|stop) token$"
+    r"|\b(sort|goal|obs|observation|action|reward|info|metric|score|log|cache|p?rng|run|experiment"
+    r"|commit) keys?$"
 )
-_WORD = re.compile(r"([a-z]{0,20}|[A-Z][a-z]{1,19}|[A-Z]{1,20})\d{0,8}[a-z]?")
+_WORD = re.compile(
+    r"([a-z]{0,20}|[A-Z][a-z]{1,19}|[A-Z]{1,20})(\d{0,8}([x@]\d+)*[a-z]?|\d[a-z]{4,}|\d+p\d+)"
+)
+# With the name of a variable, and what the manuals of local model servers give as a key.
 _NO_VALUE = re.compile(
-    r"(true|false|none|null|empty|auto|\?\?\?)?|(\$|\{|<|--|~?/|\./|\.\.).*|\(withheld.*"
-    r"|[\w./-]+\.(json|ya?ml|txt|pem|env)",
+    r"(true|false|none|null|empty|auto|unknown|\?\?\?)?|(\$|\{|<|--|~?/|\./|\.\.).*|\(withheld.*"
+    r"|[\w./-]+\.(json|ya?ml|txt|pem|env)|(?-i:[A-Z_]+_(KEY|KEY_ID|TOKEN|PASSWORD))"
+    r"|dummy|unused|not[ _-]needed|ollama|lm-studio|token-abc123|sk-no-key-required",
     re.I | re.S,
 )
 
@@ -48,9 +58,10 @@ _ASSIGNMENTS = [
         rf"""(?:^|(?<=["'{{,=])) ?{_NAME}: *{_VALUE}(?=["'}},]|$)""",
     )
 ]
-_PASSWORD_IN_URL = re.compile(r"://[^\s/:@]*:(?P<value>[^\s/]+)@")
+_PASSWORD_IN_URL = re.compile(r"://[^\s/:@]*:(?P<value>[^\s/]+)@(?!sha256:)")
 _WELL_KNOWN = re.compile(
     r"(?:://(?=[\w-]+@)|\bBearer |hooks\.slack\.com/\w+/|/api/webhooks/|api\.telegram\.org/bot"
+    r"|\bwandb login (?:--\w+ )*"
     r"|(?<![\w-])(?=(?:hf_|sk-|gh[opsur]_|github_pat_|glpat-|xox[abprs]-|wandb_v1_|gsk_|xai-"
     r"|AKIA|ASIA|AIza|eyJ)[\w-]{12}))(?P<value>[\w.+/=:~-]*[\w=])"
 )
@@ -117,7 +128,11 @@ def blank_secrets(log: Path, start: int = 0) -> int:
     Returns where to start next time.
     """
     secrets = sorted(map(os.fsencode, _of_environment()), key=len, reverse=True)
-    with suppress(OSError), log.open("r+b") as file:
+    return _blank(log, start, secrets)
+
+
+def _blank(path: Path, start: int, secrets: list[bytes]) -> int:
+    with suppress(OSError), path.open("r+b") as file:
         while secrets:
             file.seek(back := max(start - len(secrets[0]), 0))
             block = blanked = file.read(len(secrets[0]) + 2**20)
@@ -130,6 +145,29 @@ def blank_secrets(log: Path, start: int = 0) -> int:
                 break
             start = back + len(block)
     return start
+
+
+def blank_files(folder: Path) -> list[Path]:
+    """The same for all text in a folder. Returns the files with a secret that it may not change.
+
+    Stars would break a binary file's checksums, and a file with other names may be a user's.
+    """
+    # One like `123456` or `postgres` may also be a score, or a part of a column's name.
+    secrets = [os.fsencode(it) for it in _of_environment() if len(it) >= 12 or _is_random(it)]
+    secrets.sort(key=len, reverse=True)
+    left = []
+    for place, _, names in os.walk(folder) if secrets and not folder.is_symlink() else ():
+        for path in (Path(place, name) for name in names):
+            if path.is_symlink() or not path.is_file():
+                continue
+            with suppress(OSError, ValueError), path.open("rb") as file:  # An empty one has no map.
+                with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+                    if all(content.find(secret) < 0 for secret in secrets):
+                        continue
+                    is_text = content.find(b"\0") < 0
+                if not (is_text and path.stat().st_nlink == 1 and _blank(path, 0, secrets)):
+                    left.append(path)
+    return left
 
 
 def _of_environment() -> frozenset[str]:
@@ -160,17 +198,20 @@ def _spans(text: str, key: str) -> Iterator[tuple[int, int, str]]:
 
 
 def _is_secret(name: str, value: str) -> bool:
-    words = _words(name)
+    words = _words(name).rstrip("0123456789 ")
     if _NO_VALUE.fullmatch(value) or _HONEST_NAME.search(words):
         return False
-    if _SECRET_NAME.search(words) or name.endswith(("_TOKEN", "_PASS")):
+    if _SECRET_NAME.search(words):
         return True
+    if _LIKELY_NAME.search(words) or name.endswith(("_TOKEN", "_PASS")):
+        return not _PLAIN.fullmatch(value)
     return bool(_DOUBTFUL_NAME.search(words)) and _is_random(value)
 
 
 def _is_random(value: str) -> bool:
-    """Whether it could be a key, and is not made of words and numbers."""
-    parts = re.split(r"[_./:-]|(?<=[a-z])(?=[A-Z][a-z])", value)
+    """Whether it could be a key, and is not made of words, numbers and short codes."""
+    long = (stretch for stretch in re.split(r"[_./:-]", value) if len(stretch) >= 8)
+    parts = (part for it in long for part in re.split(r"(?<=[a-z])(?=[A-Z][a-z])", it))
     return bool(re.fullmatch(r"[\w.+/=:~!@#$%^&*-]{6,}", value)) and not all(
         _WORD.fullmatch(part) for part in parts if re.search(r"\w", part)
     )
