@@ -57,14 +57,14 @@ def test_run_takes_overlays_targets_and_flags(lab):
 
 @pytest.mark.slow
 def test_commands_find_the_only_plan_of_a_folder(lab):
-    assert "6 waiting" in lab.cli("status")
+    assert "4 waiting" in lab.cli("status")
     lab.cli("new", "second", "--from", "game")
     assert "several: plan.yaml, second.yaml" in lab.cli("status", succeeds=False)
 
 
 @pytest.mark.slow
 def test_settings_are_spelt_alike_for_every_command(lab):
-    assert "3 waiting" in lab.cli("status", "plan.yaml", "--config", "study=pilot", "seeds=[7]")
+    assert "2 waiting" in lab.cli("status", "plan.yaml", "--config", "study=pilot", "seeds=[7]")
     for command in ("status", "run"):
         said = lab.cli(command, "plan.yaml", "--config", "learner.gamma=0.5", succeeds=False)
         assert "'learner={gamma: 0.5}'" in said

@@ -115,5 +115,15 @@ def test_a_change_of_protocol_takes_exports_back_and_names_a_papers_copy(lab, ta
     assert content(lab.results / "paper") == {"scores.tex": "edited"}
     assert "scores.tex was edited" in capsys.readouterr().err
     assert not (lab.results / "cards").exists() and len(content(target)) == 2
-    (warning,) = outdated_copies(after)
-    assert f"{target / 'tiny'} is OUT OF DATE" in warning
+    own, copy = outdated_copies(after)
+    assert f"{target / 'tiny'} is OUT OF DATE" in copy and "paper is OUT OF DATE" in own
+
+    # An edited table with the old numbers is told of for as long as it lies among the new ones.
+    write_text(source / "scores.tex", "2")
+    for folder in (lab.results / "paper", target / "tiny"):
+        sync_folder(source, folder, "tiny", after.protocol_key)
+    (own,) = outdated_copies(after)
+    assert "still hold earlier results" in own
+    (lab.results / "paper/scores.tex").unlink()
+    sync_folder(source, lab.results / "paper", "tiny", after.protocol_key)
+    assert not outdated_copies(after)

@@ -6,9 +6,8 @@ from typing import Annotated
 
 import typer
 
-from rltrials.cli.options import Config, Files, open_grid, plan_sources
+from rltrials.cli.options import Config, Files, open_grid, study_place
 from rltrials.errors import UserError, require_extra
-from rltrials.plan.loading import results_folder
 from rltrials.plan.study import Study
 from rltrials.storage.locks import lock
 
@@ -41,16 +40,7 @@ def watch(
 
 
 def _place(paths: list[Path], config: list[str] | None) -> Path:
-    if not paths and not config:
-        return Path.cwd()
-    for path in paths:
-        if not path.exists():
-            raise UserError(f"{path} does not exist. Name a folder with results, or a plan.")
-    if not any(path.is_dir() for path in paths):
-        return results_folder(*plan_sources(paths, config)).resolve()
-    if len(paths) > 1 or config:
-        raise UserError("Name one folder by itself. Overlays and --config go with a plan.")
-    return paths[0].resolve()
+    return study_place(paths, config)[0].resolve() if paths or config else Path.cwd()
 
 
 def track(files: Files = None, config: Config = None) -> None:

@@ -8,7 +8,8 @@ import typer
 
 from rltrials.errors import UserError
 from rltrials.plan.grid import Grid
-from rltrials.plan.loading import load_grid, names_a_study
+from rltrials.plan.loading import load_grid, names_a_study, read_plan
+from rltrials.plan.model import Plan
 from rltrials.settings.base import merge
 from rltrials.settings.yaml_reader import parse_yaml, read_yaml, split_setting
 
@@ -39,6 +40,20 @@ def one_setting_a_flag(words: list[str]) -> list[str]:
 
 def open_grid(files: list[Path] | None, config: list[str] | None) -> tuple[Path, Grid]:
     return load_grid(*plan_sources(files, config))
+
+
+def study_place(paths: list[Path] | None, config: list[str] | None) -> tuple[Path, Plan | None]:
+    """The folder that is named, or else a plan's folder and that plan. No code is imported."""
+    paths = paths or []
+    for path in paths:
+        if not path.exists():
+            raise UserError(f"{path} does not exist. Name a folder with results, or a plan.")
+    if not any(path.is_dir() for path in paths):
+        plan = read_plan(*plan_sources(paths, config))
+        return plan.results.expanduser() / plan.study, plan
+    if len(paths) > 1 or config:
+        raise UserError("Name one folder by itself. Overlays and --config go with a plan.")
+    return paths[0], None
 
 
 def plan_sources(

@@ -5,17 +5,19 @@ import shutil
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from rltrials.cli.options import Config, Files, open_grid
+from rltrials.cli.options import Config, Files, open_grid, study_place
 from rltrials.monitoring.status import current_problems, study_status
 from rltrials.monitoring.time_left import TimeLeft
 from rltrials.plan.looks import Looks
+from rltrials.plan.outline import StoredGrid
 from rltrials.plan.study import Study
 from rltrials.reporting.terminal import print_table
-from rltrials.reporting.wording import number
+from rltrials.reporting.wording import listing, number
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.instruction_sets import hold_process
 from rltrials.storage.paths import RunKey, registration_file
@@ -29,12 +31,22 @@ from rltrials.workflow.preflight import check_components
 Task = Annotated[str | None, typer.Option(help="The run's task, in a suite.")]
 
 
-def status(files: Files = None, config: Config = None) -> None:
+def status(
+    paths: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            metavar="[FOLDER | PLAN [OVERLAY]...]",
+            help="A study's folder, or its plan. Default: config.yaml, or the only plan here.",
+        ),
+    ] = None,
+    config: Config = None,
+) -> None:
     """Show each run as waiting, running, done or failed, and the stage that the study is in.
 
-    It reads the plan, which imports the code that the plan names. `rltrials watch` imports none.
+    It shows the plan that ran last, and imports none of the study's code.
     """
-    grid = open_grid(files, config)[1]
+    folder, given = study_place(paths, config)
+    grid = StoredGrid(folder, given)
     attempts = read_attempts(grid.paths)
     statuses = study_status(grid, attempts)
     print_table(
@@ -63,6 +75,11 @@ def status(files: Files = None, config: Config = None) -> None:
     states = Counter(status.state for status in statuses)
     counts = ", ".join(f"{count} {state}" for state, count in states.items())
     print(f"{counts}. {TimeLeft(grid).sentence(statuses)}".strip())
+    if given and (others := grid.differs_from(given)):
+        print(
+            f"That is the plan as it last ran, with other settings of {listing(others)}. "
+            "`rltrials run PLAN --dry-run` shows what the present one would do."
+        )
 
 
 def estimate(

@@ -19,7 +19,7 @@ class Manifest(Record):
     owner: str | None = None
     """The study, the run or the command whose files a folder holds."""
     protocol: str | None = None
-    """The study's `protocol_key` when they were written."""
+    """The study's `protocol_key` when they were written, or None if edited ones lag behind."""
     files: dict[str, str]
     """Their hashes as they were written."""
 
@@ -78,7 +78,9 @@ def sync_folder(source: Path, target: Path, owner: str, protocol: str) -> list[s
                     f"{path} {cause}, so it stays as it is and is OUT OF DATE. "
                     "Rename or delete it to get the current one."
                 )
-    Manifest(owner=owner, protocol=protocol, files=own).write(target / MANIFEST)
+    Manifest(owner=owner, protocol=None if warnings else protocol, files=own).write(
+        target / MANIFEST
+    )
     return warnings
 
 

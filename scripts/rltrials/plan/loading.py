@@ -34,12 +34,11 @@ def load_grid(files: Sequence[Path], config: Mapping[str, Any], default: Path) -
     return path, build_grid(path, settings, sources)
 
 
-def results_folder(files: Sequence[Path], config: Mapping[str, Any], default: Path) -> Path:
-    """The folder of a plan's study. None of the code that it names is imported."""
+def read_plan(files: Sequence[Path], config: Mapping[str, Any], default: Path) -> Plan:
+    """None of the code that it names is imported."""
     _, settings, sources = _merged(files, config, default)
     with _faults_of(settings, sources):
-        plan = validate(Plan, settings)
-    return plan.results.expanduser() / plan.study
+        return validate(Plan, settings)
 
 
 def _merged(

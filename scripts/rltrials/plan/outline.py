@@ -10,8 +10,8 @@ from rltrials.errors import UserError
 from rltrials.figures.curve import CurveFigure
 from rltrials.plan.arms import Arm, Run
 from rltrials.plan.grid import Grid
-from rltrials.plan.model import Plan
-from rltrials.settings.base import validate
+from rltrials.plan.model import SITE_KEYS, Plan
+from rltrials.settings.base import merge, validate
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.paths import RunKey, StudyPaths, glob
 from rltrials.storage.plans import CurveLabel, FrozenPlan, Outline, OutlinedRun, ProtocolRecord
@@ -41,13 +41,16 @@ def outline_of(grid: Grid, design_key: str, protocol_key: str) -> Outline:
 class StoredGrid(Grid):
     """The grid that last ran in a folder. It has its runs, but no environments or learners."""
 
-    def __init__(self, folder: Path) -> None:
-        self.paths = StudyPaths(folder)
-        if not (files := glob(self.paths.frozen_plan("*"))):
-            raise UserError(f"{self.paths.frozen_plans} is empty.")
-        frozen = FrozenPlan.read(max(files, key=modified))
-        self.plan = validate(Plan, frozen.plan)
-        self.outline = outline = frozen.outline or _from_ledger(self.plan, self.paths)
+    def __init__(self, folder: Path, plan: Plan | None = None) -> None:
+        """`plan` serves where none is stored."""
+        self.paths, outline = StudyPaths(folder), None
+        if files := glob(self.paths.frozen_plan("*")):
+            frozen = FrozenPlan.read(max(files, key=modified))
+            plan, outline = validate(Plan, frozen.plan), frozen.outline
+        if plan is None:
+            raise UserError(f"No plan is stored in {self.paths.frozen_plans}.")
+        self.plan = plan
+        self.outline = outline = outline or _from_ledger(plan, self.paths)
         self.evaluation_key = outline.evaluation_key
         nothing, runs = External(kind="external"), {}
         for name, run in outline.runs.items():
@@ -60,6 +63,14 @@ class StoredGrid(Grid):
         arms = [run.arm for run in self.runs.values()]
         self.arms = {arm.name: arm for arm in arms if arm.trained}
         self.baselines = {arm.name: arm for arm in arms if not arm.trained}
+
+    def differs_from(self, plan: Plan) -> list[str]:
+        """The keys that a plan sets otherwise. What it leaves out, only its code could tell."""
+        own, given = (
+            it.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude=set(SITE_KEYS))
+            for it in (self.plan, plan)
+        )
+        return [key for key, setting in merge(own, given).items() if setting != own.get(key)]
 
     def recipes(self) -> dict[str, Any]:
         return dict.fromkeys(self.outline.inputs)
@@ -97,13 +108,15 @@ def _labels(grid: Grid) -> dict[str, CurveLabel]:
 
 def _from_ledger(plan: Plan, paths: StudyPaths) -> Outline:
     """For a plan that was stored without one: of each key, the run that was scored or ran last."""
-    attempts = [it for it in read_attempts(paths) if it.job in ("train", "evaluate")]
+    attempts = read_attempts(paths)
     protocols = glob(paths.summaries(plan.exploratory).protocol("*"))
     scored = ProtocolRecord.read(protocols[0]).runs if protocols else []
     keys = (RunKey(a, seed, t) for a in plan.crossed for t in plan.tasks for seed in plan.seeds)
     names = {key: paths.planned_run("runs", key, "waiting").name for key in keys}
     for attempt in sorted(attempts, key=lambda attempt: attempt.run in scored):
-        if attempt.key in names or attempt.arm in plan.baselines:
+        if attempt.job in ("train", "evaluate") and (
+            attempt.key in names or attempt.arm in plan.baselines
+        ):
             names[attempt.key] = attempt.run
     runs = {}
     for key, name in names.items():
@@ -111,6 +124,10 @@ def _from_ledger(plan: Plan, paths: StudyPaths) -> Outline:
         if (trained := paths.run(name).trained).exists():
             snapshots = TrainedRecord.read(trained).snapshots
         runs[name] = OutlinedRun(key=key, snapshots=tuple(snapshots))
+    if plan.tuning:
+        trials = {it.key: it.run for it in attempts if it.job == "trial"}
+        budget = (plan.tuning.budget,)
+        runs |= {name: OutlinedRun(key=key, snapshots=budget) for key, name in trials.items()}
     evaluations = [file for name in runs for file in glob(paths.run(name).evaluation("*"))]
     looks = list(paths.look("", 1).parent.glob("*/"))
     return Outline(

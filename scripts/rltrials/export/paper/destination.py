@@ -30,13 +30,18 @@ def destination(study: Study) -> Path | None:
 
 
 def outdated_copies(study: Study) -> list[str]:
-    """A warning for each paper that holds the results of another protocol."""
-    warnings = []
+    """A warning for each paper that holds other results than this protocol's."""
+    places = {study.summaries.paper: ""}
     for paper in sorted(study.papers()):
-        manifest = Manifest.of(copy := paper / paper_name(study))
+        places[paper / paper_name(study)] = f" with `--config paper={paper}`"
+    warnings = []
+    for place, setting in places.items():
+        manifest = Manifest.of(place)
         if manifest.files and manifest.protocol != study.protocol_key:
+            cause = "the plan has changed since it was written"
+            cause = cause if manifest.protocol else "edited files in it still hold earlier results"
             warnings.append(
-                f"{copy} is OUT OF DATE, as the plan has changed since it was written. Ask for "
-                f"the target `paper` with `--config paper={paper}`, or delete it."
+                f"{place} is OUT OF DATE, as {cause}. Ask for the target `paper`{setting}, which "
+                "names any file that you must move first, or delete it."
             )
     return warnings
