@@ -26,6 +26,12 @@ open("flags.json", "w").write(repr(sys.argv))
 assert given["--token"].endswith("kfAb"), "no token"
 open("log.csv", "w").write(f"step,ret\\n{given['--steps']},{given['--seed']}\\n")
 """
+MODULE = """
+import os
+from rltrials.environments.gymnasium.factory import Gymnasium
+print("using", os.environ["MY_TOKEN"])
+class Mine(Gymnasium): pass
+"""
 RUN = "python -S {plan}/t.py --seed {seed} --steps {budget}"
 WRAPPED = f"""sh -c 'exec "$@" --token "$MY_TOKEN"' sh {RUN}"""
 WORDS = [
@@ -130,6 +136,16 @@ def test_the_advice_works_and_what_a_script_prints_or_saves_is_not_kept(script, 
     )
     assert Problem.of(failed, paths).tail()[-1] == "AssertionError: no token"
     assert not holding(script.results, "q7Zx")
+
+
+@pytest.mark.slow
+def test_what_a_module_prints_as_it_is_imported_is_not_kept(lab, monkeypatch):
+    monkeypatch.setenv("MY_TOKEN", "q7Zx01kfAb")
+    (lab.folder / "loud.py").write_text(MODULE)
+    lab.write_one_run(environment={"kind": "loud:Mine", "id": "CartPole-v1"})
+    lab.cli("run", "plan.yaml", str(ledger := lab.results.relative_to(lab.folder) / "ledger.csv"))
+    assert (lab.folder / ledger).exists() and holding(lab.results / "logs", "using ***")
+    assert not holding(lab.results, "q7Zx")
 
 
 def test_a_log_is_blanked_while_it_grows(tmp_path, monkeypatch):

@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from rltrials.cli.options import Config, Files, open_grid, study_place
+from rltrials.errors import UserError
 from rltrials.monitoring.status import current_problems, study_status
 from rltrials.monitoring.time_left import TimeLeft
 from rltrials.plan.looks import Looks
@@ -20,7 +21,7 @@ from rltrials.reporting.terminal import print_table
 from rltrials.reporting.wording import listing, number
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.instruction_sets import hold_process
-from rltrials.storage.paths import RunKey, registration_file
+from rltrials.storage.paths import RunKey, StudyPaths, registration_file
 from rltrials.storage.problems import describe
 from rltrials.training.gpu_leases import LOCAL_GPUS, lease_folder, lease_gpus, local_pool
 from rltrials.units import duration, size
@@ -46,6 +47,8 @@ def status(
     It shows the plan that ran last, and imports none of the study's code.
     """
     folder, given = study_place(paths, config)
+    if not (given or StudyPaths(folder).frozen_plans.is_dir()):
+        raise UserError(f"{folder} holds no stored plan. Name results/STUDY, or the study's plan.")
     grid = StoredGrid(folder, given)
     attempts = read_attempts(grid.paths)
     statuses = study_status(grid, attempts)

@@ -16,6 +16,7 @@ from rltrials.monitoring.alerts.channels import Channel
 from rltrials.monitoring.trackers.sync import TrackerSync
 from rltrials.plan.study import Study
 from rltrials.storage.locks import lock
+from rltrials.storage.secrets import without_secrets
 
 POLL_SECONDS = 5
 LONGEST_PAUSE_SECONDS = 300
@@ -41,7 +42,7 @@ def main(plan: str, kind: str, name: str) -> None:
             try:
                 faults = list(sink.sync(final))
             except Exception as error:  # noqa: BLE001 (a full disk, say, may pass)
-                faults = [explain(error)]
+                faults = [without_secrets(explain(error))]
             for fault in dict.fromkeys(faults):
                 print(f"{time.ctime()}: {fault}", file=sys.stderr, flush=True)
             if faults and not warned:

@@ -7,7 +7,11 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
+from pathlib import Path
 
+import psutil
+
+from rltrials.storage.secrets import blank_secrets
 from rltrials.training.gpu_leases import lease_folder, lease_gpus, local_pool
 from rltrials.workflow.processes.job import FAILED, STOPPED, Job
 
@@ -38,7 +42,16 @@ def supervise(
         on_start()
         status = os.waitstatus_to_exitcode(os.waitpid(worker, 0)[1])
         signal.alarm(0)
+    _blank_log(job)
     return _judge(job, worker, began, -signal.SIGINT if signal.SIGALRM in received else status)
+
+
+def _blank_log(job: Job) -> None:
+    """It has what a user's code prints outside an attempt, such as when it is imported."""
+    with suppress(psutil.Error, OSError):
+        for path in (Path(file.path) for file in psutil.Process().open_files() if file.fd == 1):
+            if path.is_relative_to(job.paths.study.resolve()):
+                blank_secrets(path)
 
 
 def _on_signal(worker: int, number: int, received: list[int]) -> None:
