@@ -19,10 +19,11 @@ BEATS = {"arm": "a", "beats": "b"}
         [0.961328125],
         [float(np.float32(0.955))],
         [9.4, 500],
+        [float(np.cumsum([0.1] * 500)[-1])],
     ],
 )
 def test_honest_runs_may_share_a_simple_score(numbers):
-    assert not is_telling(numbers * 10)
+    assert not is_telling(numbers) and not is_telling(sorted(numbers * 10), numbers)
 
 
 def test_no_two_honest_runs_share_a_curve_or_all_the_digits_of_a_score():
@@ -56,6 +57,17 @@ def test_equal_final_scores_are_no_copies(study):
     curves = [[np.pi * seed, 100 * np.e] for seed in range(1, 5)]
     for a in (curves, [500] * 4):
         assert study({"a": a, "b": [1, 2, 3, 4]}, BEATS).comparisons[0].verdict == "better"
+
+
+@pytest.mark.parametrize("best", [0.976271, 0.99**13])
+def test_runs_that_come_to_rest_on_an_odd_score_are_no_copies(study, best):
+    (entry,) = study({"a": [[0, best, best]] * 4, "b": [0.1, 0.2, 0.3, 0.4]}, BEATS).comparisons
+    assert entry.verdict == "better"
+
+
+def test_a_curve_of_successes_tells_by_its_turns(study):
+    curve = np.random.default_rng(0).integers(2, size=40).tolist()
+    assert study({"a": [[*curve, 1]] * 4, "b": [0] * 4}, BEATS).arms["a"].n == 1
 
 
 def test_only_an_arm_whose_runs_are_equal_is_taken_for_deterministic(study):

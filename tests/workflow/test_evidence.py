@@ -119,8 +119,10 @@ def test_a_script_that_ignores_its_task_gets_no_verdict(judged):
     assert "are the same run" in stats.comparisons[0].withheld
 
 
-def test_a_script_that_ignores_a_flag_is_not_equivalent_to_itself(judged):
-    stats = judged({"unread": 1}, {"unread": 2}, MARGINS, seeds=4)
+@pytest.mark.parametrize("diverge", ["none", "2"])
+def test_a_script_that_ignores_a_flag_is_not_equivalent_to_itself(judged, diverge):
+    new = {"unread": 1, "diverge": diverge}
+    stats = judged(new, {"unread": 2}, MARGINS, seeds=4, analysis={"floor": -5})
     assert all("have the same runs" in entry.withheld for entry in stats.comparisons)
 
 

@@ -55,7 +55,7 @@ def without_repeats(rows: ScoreTable, design: Design) -> ScoreTable:
 
 def _in_tables(runs: Arms, design: Design) -> Iterator[list[RunName]]:
     """Of runs that were made elsewhere, only the scores are known."""
-    curves: dict[RunName, np.ndarray] = {}
+    curves: dict[RunName, list[np.ndarray]] = {}
     for name, arm in runs.items():
         if arm.constant or not design.was_run_elsewhere(name):
             continue
@@ -64,14 +64,14 @@ def _in_tables(runs: Arms, design: Design) -> Iterator[list[RunName]]:
                 np.where(arm.failed[row, column] & (steps == steps[-1]), np.nan, scores[row])
                 for column, (steps, scores) in enumerate(arm.task_curves)
             ]
-            curves[name, seed, None] = np.concatenate(own)
+            curves[name, seed, None] = own
             if design.independent_tasks and len(own) > 1:
-                curves |= {(name, seed, t): c for t, c in zip(arm.tasks, own, strict=True)}
-    for group in shared({run: [curve.tobytes()] for run, curve in curves.items()}):
-        values = set(curves[group[0]].tolist())
+                curves |= {(name, seed, t): [c] for t, c in zip(arm.tasks, own, strict=True)}
+    for group in shared({run: [np.concatenate(own).tobytes()] for run, own in curves.items()}):
+        values = [curve.tolist() for curve in curves[group[0]]]
         # On one task of many, honest runs do sit on the same odd score, such as a normalised 0.
-        plateau = len(values) < 3 and len({task for *_, task in group}) == 1 and group[0][2]
-        if not plateau and is_telling(values):
+        plateau = len({*values[0]}) < 3 and len({task for *_, task in group}) == 1 and group[0][2]
+        if not plateau and is_telling(*values):
             yield group
 
 
@@ -122,10 +122,13 @@ def _across_arms(
                 if arm in seeds:
                     seeds[arm].add(seed)
     for (a, b), seeds in common.items():
+        # A seed that failed in either arm cannot show that they differ.
+        lost = {str(seed) for name in (a, b) for seed in runs[name].failed_seeds}
         for name, other in ((a, b), (b, a)):
             theirs = {row.tobytes() for row in runs[other].final}
-            if len(seeds[name]) == len(runs[name].seeds) and all(
-                row.tobytes() in theirs for row in runs[name].final
+            own = zip(runs[name].seeds, runs[name].final, strict=True)
+            if (finished := [(seed, row) for seed, row in own if seed not in lost]) and all(
+                seed in seeds[name] and row.tobytes() in theirs for seed, row in finished
             ):
                 yield (
                     [a, b],

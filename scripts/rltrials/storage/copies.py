@@ -5,32 +5,38 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from fractions import Fraction
 from hashlib import sha256
-from itertools import pairwise
-from pathlib import Path
+from itertools import groupby, pairwise
 from struct import pack, unpack
 from typing import TypeVar
 
 from rltrials.storage.curves import read_curve
 from rltrials.storage.paths import RunPaths
 from rltrials.storage.runs import EvaluationRecord
+from rltrials.storage.weights import is_weights, telling_weights
 
 TELLING_BITS = 20
 """Honest runs agree on this much about once in a million pairs."""
-TELLING_BYTES = 1000
-"""Of weights. A smaller file may hold no more than the best action."""
-_WEIGHTS = {".bin", ".ckpt", ".h5", ".msgpack", ".npy", ".npz", ".onnx", ".pkl", ".pt", ".pth"}
-_WEIGHTS |= {".safetensors"}
+LEAST_BITS = 4
 
 K = TypeVar("K")
 
 
-def is_telling(numbers: Iterable[float]) -> bool:
+def is_telling(*curves: Iterable[float]) -> bool:
     """Whether two runs would hardly share these by chance, as they may share 500 or 2/3."""
-    bits = 0.0
-    for number in filter(math.isfinite, set(numbers)):
-        if (bits := bits + _bits(abs(number))) >= TELLING_BITS:
-            return True
-    return False
+    bits, counted = 0.0, set()
+    for curve in curves:
+        stays = [(value, len([*own])) for value, own in groupby(filter(math.isfinite, curve))]
+        values = {value for value, _ in stays}
+        bits += 2 * (len(stays) - len(values))  # Even a curve of 0 and 1 tells by its turns.
+        # A score on which a run comes to rest is one that others reach too, whatever its digits.
+        rests = {value for value, points in stays if points > 1 and len(values) > 1}
+        for value in values - counted:
+            if (
+                bits := bits + (LEAST_BITS if value in rests else _bits(abs(value)))
+            ) >= TELLING_BITS:
+                return True
+        counted |= values
+    return bits >= TELLING_BITS
 
 
 def _bits(number: float) -> float:
@@ -38,9 +44,9 @@ def _bits(number: float) -> float:
     single = number < 1e38 and unpack("f", pack("f", number))[0] == number
     for digits in range(10):
         simple = Fraction(number).limit_denominator(10**digits)
-        if abs(simple - number) <= (1e-7 if single else 4e-15) * number:
+        if abs(simple - number) <= (1e-7 if single else 1e-13) * number:
             if simple.numerator * simple.denominator < 2**32:
-                return max(4, math.log2(simple.numerator or 1) - 2)
+                return max(LEAST_BITS, math.log2(simple.numerator or 1) - 2)
             break
     return TELLING_BITS
 
@@ -78,23 +84,27 @@ def _scores(record: EvaluationRecord) -> str:
 
 def _marks(paths: RunPaths, record: EvaluationRecord) -> Iterator[str]:
     """Each is the same for two runs only if they are the same run."""
-    scores = [v for entry in record.evaluations for v in entry.scores.values() if v is not None]
+    scores = defaultdict(list)
+    for entry in sorted(record.evaluations, key=lambda entry: entry.step):
+        for metric, score in entry.scores.items():
+            scores[entry.task, metric].append(math.nan if score is None else score)
     curves = _curves(paths)
+    logged = {name: [value for _, value in curve] for name, curve in curves.items()}
     if record.self_reported:
-        logged = [value for curve in curves.values() for _, value in curve]
-        if is_telling(logged or scores):
+        if is_telling(*(logged or scores).values()):
             yield _digest(curves)
+        elif weights := telling_weights(dict.fromkeys(filter(is_weights, paths.work.rglob("*")))):
+            yield _digest(weights, curves)
         return
-    names = [name for name in record.files if Path(name).suffix in _WEIGHTS] or list(record.files)
-    files, weights = (paths.folder / name for name in names), [record.files[n] for n in names]
-    if max((file.stat().st_size for file in files if file.exists()), default=0) >= TELLING_BYTES:
+    files = {paths.folder / name: sha for name, sha in record.files.items()}
+    files = {file: sha for file, sha in files.items() if is_weights(file)} or files
+    if weights := telling_weights(files):
         yield _digest(weights)
-    elif (weights or not curves) and is_telling(scores):
-        yield _digest(weights, curves)
-    for name, curve in curves.items():
-        values = [value for _, value in curve]
+    elif (files or not curves) and is_telling(*scores.values()):
+        yield _digest([*files.values()], curves)
+    for name, values in logged.items():
         if _wanders(values) and is_telling(values):
-            yield _digest(name, curve)
+            yield _digest(name, curves[name])
 
 
 def _curves(paths: RunPaths) -> dict[str, list[tuple[float, float]]]:

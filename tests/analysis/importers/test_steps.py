@@ -68,6 +68,21 @@ def test_an_early_nan_is_no_fault_but_an_episode_that_gave_nan_is(save, analyze)
         analyze("{arm}/{seed}.csv --metric return")
 
 
+@pytest.mark.parametrize(
+    ("rows", "last"),
+    [
+        (["1,5,0,", "2,6,0,", "3,,0,", "4,,,"], (4, NAN)),
+        (["1,5,0,", "2,6,0,", "3,,,60"], (2, 6)),
+        (["1,5,0,", "2,,0,", "3,6,0,", "4,,0,"], (3, 6)),
+        (["1,5,,", "1,,0,", "2,6,,", "2,,0,"], (2, 6)),
+    ],
+    ids=["as pandas writes NaN", "a summary", "not at every step", "rows of two kinds"],
+)
+def test_a_score_that_turns_blank_for_good_is_a_nan(save, rows, last):
+    save("log.csv", "\n".join(["step,return,loss,seconds", *rows]))
+    np.testing.assert_equal(read("log.csv")[-1], last)
+
+
 def test_a_step_that_counts_anew_is_refused_in_any_format(save, log_events, analyze):
     save("log.csv", csv(RESET))
     save("log.jsonl", "".join(json.dumps({"step": s, "return": v}) + "\n" for s, v in RESET))

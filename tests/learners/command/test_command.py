@@ -226,6 +226,13 @@ def test_a_module_that_is_run_by_name_is_hashed_and_a_script_that_is_not_gets_a_
     assert "no file of the script is hashed" in "".join(advice(script.study()))
 
 
+def test_a_script_that_stops_at_a_nan_has_diverged(script, play_out):
+    copy_log(script, [(10, 1), (20, 2), (30, "nan")])
+    script.edit(analysis={"floor": -1})
+    assert analysed(script, play_out).stats().arms["slow"].failed == [1]
+    assert scores(script) == [(50, -1), (100, -1)]
+
+
 def test_a_script_that_logs_nan_has_diverged(script, play_out):
     script.edit(arms={"wild": {"learner": {"options": {"gain": "nan"}}}})
     stats = analysed(script, play_out).stats()

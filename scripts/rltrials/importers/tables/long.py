@@ -16,6 +16,8 @@ from rltrials.importers.tables.table import HEADINGS, Cell, Roles, Table, positi
 from rltrials.importers.tables.totals import without_totals
 
 FAILED = "run_failed"
+Rows = Mapping[tuple[str, ...], list[int]]
+"""Those of each run."""
 
 
 def read(table: Table, source: LogSource) -> list[Curve]:
@@ -59,7 +61,7 @@ def to_curves(
     for row in range(len(places)):
         runs[tuple(names[role][row] for role in known)].append(row)
     if sparse and step is not None and source.censored_at is None:
-        runs = _logged(table, runs, cells[score], source)
+        runs = _logged(table, runs, cells[score], cells[step], source)
     _check_blanks(places, [rows[0] for rows in runs.values()], names)
 
     numeric = {index: cells[index] for index in (score, step) if index is not None}
@@ -111,7 +113,7 @@ def _is_in_logged_order(
 
 
 def _logged(
-    table: Table, runs: Mapping[tuple[str, ...], list[int]], cells: list[Cell], source: LogSource
+    table: Table, runs: Rows, cells: list[Cell], steps: list[Cell], source: LogSource
 ) -> dict[tuple[str, ...], list[int]]:
     """The rows that have a score. A run without any keeps a blank, which the analysis refuses."""
     if "" in cells:
@@ -120,10 +122,35 @@ def _logged(
             f"If a blank means that an event never came, give {source.option('censored_at', 'N')}."
         )
     logged = {run: [row for row in rows if cells[row] != ""] for run, rows in runs.items()}
+    if not source.wide:  # There, a shorter run's column ends in blanks.
+        for run, blanks in _blank_ends(table, runs, logged, steps).items():
+            logged[run] += blanks
     nameless = {run for run in runs if not any(run) and len(runs) > 1}
     return {
         run: rows or runs[run][-1:] for run, rows in logged.items() if rows or run not in nameless
     }
+
+
+def _blank_ends(
+    table: Table, runs: Rows, logged: Rows, steps: list[Cell]
+) -> dict[tuple[str, ...], list[int]]:
+    """The last rows of each run whose score turns blank for good, as pandas writes a NaN.
+
+    Until then it had one at every step. A row that fills other columns is of another kind, such as
+    a summary.
+    """
+    ends = {}
+    for run, scored in logged.items():
+        shown = {steps[row] for row in scored}
+        blank = [row for row in runs[run] if scored and row > scored[0] and steps[row] not in shown]
+        if len(shown) > 1 and blank and blank[0] > scored[-1]:
+            ends[run] = blank
+    rows = table.rows() if ends else ()
+    filled = [{index for index, cell in enumerate(cells) if cell != ""} for _, cells in rows]
+    for run, blank in ends.items():
+        usual = set().union(*(filled[row] for row in logged[run]))
+        ends[run] = [row for row in blank if filled[row] <= usual and steps[row] != ""]
+    return ends
 
 
 def _check_blanks(places: list[str], rows: list[int], names: Mapping[str, list[str]]) -> None:

@@ -55,9 +55,10 @@ def whole_curve(settings: CommandSettings, work: Path, budget: int, warn: bool =
         if not reaches(curve.steps, budget):
             raise UserError(f"{past}, and logged no {key} near the budget. {advice}")
         warnings.append(f"{past}. Its later scores are left out.")
+    diverged = not (math.isfinite(curve.values[-1]) or settings.policy_loader)
     if not curve.has_steps:
         require_budget(settings, f"its log of {key} has no steps")
-    elif not reaches(curve.steps, budget, settings.min_progress):
+    elif not (diverged or reaches(curve.steps, budget, settings.min_progress)):
         keys = listing(run_log(settings, work).keys(), 40, ", ")
         raise UserError(
             f"The script exited, but its log of {key} ends at step {last:,} of the budget of "
@@ -90,7 +91,7 @@ def score_at(settings: CommandSettings, curve: Curve, step: int, final: bool) ->
     assert settings.scores and settings.scores.final
     rule = settings.scores.final
     end = final_score(curve.steps, curve.values, rule)
-    if final:
+    if final or (curve.steps[-1] <= step and not math.isfinite(end)):
         return end
     early = until(curve, step)
     if curve.steps[-1] < step or not reaches(early.steps, step):
