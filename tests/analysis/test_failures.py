@@ -124,10 +124,10 @@ def test_each_row_of_the_table_has_the_effect_of_its_own_test():
         {"arm": "a", "beats": "b", "by": 146},
         {"arm": "a", "non_inferior_to": "b", "margin": 1},
     ]
-    rows = [[cell.text for cell in row] for row in effects(judge(scores, claims)).rows]
-    assert [row[2:4] for row in rows] == [
+    (table,) = effects(judge(scores, claims)).parts()
+    assert [[cell.text for cell in row[1:3]] for row in table.rows] == [
         ["Ratio of median steps", "0.25"],
         ["Probability of improvement by 146", "0.50"],
         ["Difference of means", "146"],
     ]
-    assert rows[2][4].endswith("(90%)")
+    assert table.rows[2][2].notes[0].endswith("(90%)")

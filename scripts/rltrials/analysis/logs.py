@@ -98,10 +98,12 @@ def _to_one_end(curves: list[Curve], source: LogSource, warnings: list[str]) -> 
         return curves
     shortest, longest = (f(runs, key=lambda curve: curve.steps[-1]) for f in (min, max))
     first, end = int(shortest.steps[-1]), int(longest.steps[-1])
-    if first >= (1 - NEAR) * end and all(reaches(run.steps, end, 1 - SAME) for run in runs):
+    exact = all(first in run.steps for run in runs)  # Then no difference need be put up with.
+    close = first >= (1 - NEAR) * end and all(reaches(run.steps, end, 1 - SAME) for run in runs)
+    if close and not exact:
         return curves
     short = [run for run in runs if not reaches(run.steps, end)]
-    cut = {run.run: ended_at(run, first) for run in runs}
+    cut = {run.run: (until if exact else ended_at)(run, first) for run in runs}
     if not short and all(reaches(run.steps, first) for run in cut.values()):
         if any(run is not cut[run.run] for run in runs):
             warnings.append(f"Scores after step {first:,} were left out, as {shortest} ends there.")

@@ -22,16 +22,13 @@ Row = list[Cell | str]
 
 
 def effects(stats: Stats) -> Table:
-    header = ["Comparison", "Metric", "Effect tested", "Estimate", "95% interval", "Adjusted p"]
-    rows = (
-        [
-            _name(entry),
-            stats.metrics[entry.metric].label,
-            *tested_effect(entry),
-            number(entry.p_adjusted, 2),
-        ]
-        for entry in _tested(stats)
-    )
+    """Narrow enough for a page, so that no p-value is split from its effect."""
+    header: Row = ["Comparison", "Effect tested", Cell("Estimate", ["95% interval"]), "Adjusted p"]
+    rows: list[Row] = []
+    for entry in _tested(stats):
+        effect, estimate, ends = tested_effect(entry)
+        cells = Cell(effect, [stats.metrics[entry.metric].label]), Cell(estimate, [ends])
+        rows.append([_name(entry), *cells, number(entry.p_adjusted, 2)])
     return Table.of([header, *rows])
 
 

@@ -12,6 +12,7 @@ from rltrials.reporting.summary_inputs import SummaryInputs
 from rltrials.reporting.wording import counted, listing, registration_status
 from rltrials.storage.paths import StudyPaths, SummaryPaths
 from rltrials.storage.plans import ProtocolRecord
+from rltrials.storage.stats import Comparison
 from rltrials.storage.summary_files import changed_files
 from rltrials.verification import first_release, registered, replay, runs, summaries
 from rltrials.verification.findings import Findings
@@ -98,12 +99,22 @@ def _check_summaries(
             f"The study is {registration_status(stats)}",
             *stats.corrections,
             *stats.disclosures,
-            *(f"{c.id or ''} {c.verdict}: {c.sentence}".strip() for c in stats.comparisons),
+            *(_verdict(entry, inputs) for entry in stats.comparisons),
         ]
         if inputs.format == 1:
             summaries.check_older_stats(stats, files, findings)
         else:
             summaries.check_stats(inputs, stats, files, findings)
+
+
+def _verdict(entry: Comparison, inputs: SummaryInputs) -> str:
+    logged = [name for name in entry.weights if name in inputs.design.sources]
+    if logged and inputs.rule < ANALYSIS_VERSION:
+        return (
+            f"{entry.name} has no verdict until the study is run again, as an earlier release may "
+            f"have read the logs of {listing(logged)} at the wrong step."
+        )
+    return f"{entry.id or ''} {entry.verdict}: {entry.sentence}".strip()
 
 
 def _never_proved(inputs: SummaryInputs, with_plan: bool) -> Iterator[str]:

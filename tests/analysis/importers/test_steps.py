@@ -83,6 +83,13 @@ def test_a_score_that_turns_blank_for_good_is_a_nan(save, rows, last):
     np.testing.assert_equal(read("log.csv")[-1], last)
 
 
+def test_runs_are_compared_at_the_last_step_that_all_have(save, analyze):
+    for arm, end in (("a", 100), ("b", 99)):
+        save(f"{arm}/1.csv", csv((step, step) for step in range(1, end + 1)))
+    arms = analyze("{arm}/{seed}.csv --metric return").arms
+    assert [(arm.step, arm.mean) for arm in arms.values()] == [(99, 99)] * 2
+
+
 def test_a_step_that_counts_anew_is_refused_in_any_format(save, log_events, analyze):
     save("log.csv", csv(RESET))
     save("log.jsonl", "".join(json.dumps({"step": s, "return": v}) + "\n" for s, v in RESET))
