@@ -2,8 +2,10 @@
 
 import pytest
 
+from rltrials.errors import UserError
 from rltrials.plan.comparability import comparability_warnings, remarks, withheld
 from rltrials.workflow.jobs import summaries
+from rltrials.workflow.preflight import check_components
 
 STACK = {"id": "FrameStackObservation", "options": {"stack_size": 2}}
 CLIP = {"id": "ClipReward", "options": {"max_reward": 0.5}}
@@ -70,7 +72,11 @@ def test_a_verdict_is_withheld_or_names_the_difference(lab, play_out):
     claims = [{"id": other, "arm": "a", "beats": other} for other in "bc"]
     arms = {"b": {"environment": {"options": {"gain": 0.5}}}, "c": {"budget": 4}}
     lab.edit(arms=arms, hypotheses=claims, snapshots=1)
+    with pytest.raises(UserError, match=r"hypothesis b could get no verdict.*differ in options"):
+        check_components(lab.study())
+    check_components(lab.study(hypotheses=[]))
     summaries.scores(study := play_out(lab.study()))
+    check_components(study)  # It has begun.
     summaries.stats(study)
     unlike, longer = study.stats().comparisons
     assert not unlike.supported and "differ in options" in unlike.sentence

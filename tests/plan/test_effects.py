@@ -2,15 +2,17 @@
 
 import json
 import random
+import shutil
 from itertools import combinations
 
 import pytest
 
+import rltrials
 from rltrials.errors import UserError
 from rltrials.plan.comparability import withheld
 from rltrials.plan.effects import check_effects
 from rltrials.reporting.arm_descriptions import arm_descriptions
-from rltrials.reporting.methods import settings
+from rltrials.reporting.methods import evaluation, settings
 from rltrials.reporting.tuning import tuning_sentence
 from rltrials.storage.paths import glob
 from rltrials.storage.runs import TrialRecord
@@ -49,6 +51,7 @@ class Costly(gymnasium.Env):
         self.costs.append(cost := [0.0, 1.0, 0.0, 2.0, 1.0][len(self.costs)])
         over = len(self.costs) == 5
         info = dict.fromkeys(["cost", "is_success"], cost) | {"safe": cost == 0}
+        info |= {"unhurt": not any(self.costs), "success": float(cost == 2)}
         info |= {"total": sum(self.costs), **({"final": 7} if over else {})}
         return np.zeros(1, np.float32), 0.0, over, False, info
 
@@ -183,6 +186,29 @@ def test_her_gets_the_info_that_it_is_asked_to_copy(lab, play_out):
     assert set((lab.folder / "effortful.py.log").read_text().split()) == {"5.0"}
 
 
+def test_runs_of_a_release_that_ignored_a_setting_get_no_verdict(lab, play_out, monkeypatch):
+    options = {"replay_buffer_class": "HerReplayBuffer", "buffer_size": 99}
+    options |= {"replay_buffer_kwargs": {"copy_info_dict": True}}
+    write(lab, SAC, {"options": options}, environment=own(lab, "Reach"), seeds=[1], budget=8)
+    lab.edit(baselines=["random"], snapshots=1)
+    monkeypatch.setattr(rltrials, "__version__", "0.2.0")
+    grid = play_out(lab.study()).grid
+    monkeypatch.setattr(rltrials, "__version__", "9.0.0")
+    assert "ignored `copy_info_dict`. Delete the runs of a" in withheld(grid)["a against random"]
+    shutil.rmtree(grid.paths.folder / "runs/a")
+    assert withheld(play_out(lab.study()).grid) == {}
+
+
+def test_sampled_actions_need_a_policy_that_draws_them(lab):
+    plan = {"environment": PENDULUM, "evaluation": {"actions": "sampled"}}
+    write(lab, SAC, {"algorithm": "td3"}, {"algorithm": "DDPG"}, **plan)
+    with pytest.raises(UserError, match=r"evaluation\.actions has no effect in a, b"):
+        check_components(lab.study())
+    write(lab, SAC, {"algorithm": "td3"}, {}, **plan)
+    check_components(study := lab.study())
+    assert evaluation(study, ["main"]).endswith("No actions could be sampled for a.")
+
+
 @pytest.mark.parametrize("learner", [PPO, SAC])
 def test_no_fractions_are_sent_to_a_box_of_whole_numbers(lab, learner):
     write(lab, learner, {}, environment=own(lab, "Costly", options={"whole": True}))
@@ -198,7 +224,7 @@ def test_a_wrapper_that_the_plan_names_twice_must_agree(lab):
 
 
 def test_a_number_of_each_step_is_asked_about_and_then_scored_as_said(lab, play_out):
-    plain = dict.fromkeys(["total", "safe", "final", "is_success"])
+    plain = dict.fromkeys(["total", "unhurt", "final", "is_success"])
     environment = own(lab, "Costly", metrics=plain | {"cost": None})
     write(lab, PPO, {}, environment=environment, seeds=[1], budget=32, snapshots=1)
     unsaid = lab.grid()
@@ -214,6 +240,13 @@ def test_a_number_of_each_step_is_asked_about_and_then_scored_as_said(lab, play_
         text = lab.grid().evaluation_file(run).read_text()
         assert f'"cost":{float(value)}' in "".join(text.split())
     assert len(glob(run.paths.folder.with_name("*"))) == 1
+
+
+@pytest.mark.parametrize("key", ["safe", "success"])
+def test_a_flag_that_comes_and_goes_is_asked_about(lab, key):
+    write(lab, PPO, {}, environment=own(lab, "Costly", metrics=[key]))
+    with pytest.raises(UserError, match=f"every step gives a value of {key}"):
+        check_components(lab.study())
 
 
 def test_a_script_has_no_steps_to_sum(lab):

@@ -168,6 +168,10 @@ class Learner(Component):
         `final` is false for a run's earlier snapshots, on which a learner may spend less.
         """
 
+    def ignores_greedy(self) -> str | None:
+        """Why `greedy` makes no difference to its `policy`, if so. This is not public."""
+        return None
+
     def sampling_at(self, temperature: float) -> Self:
         """This learner with a policy that samples at a temperature, for `evaluation.samples`."""
         raise UserError(

@@ -6,13 +6,15 @@ from functools import cache, partial
 from itertools import combinations
 from typing import NamedTuple
 
+from rltrials.environments.dataset.factory import Dataset
 from rltrials.environments.external import External
-from rltrials.errors import listing
+from rltrials.errors import UserError, listing
 from rltrials.plan.arms import Arm
 from rltrials.plan.effects import twins
 from rltrials.plan.factors import contrast
 from rltrials.plan.grid import Grid
 from rltrials.plan.hypotheses import Hypothesis, all_pairs
+from rltrials.plan.mistrained import mistrained
 
 NEGLIGIBLE, DECISIVE = 1.02, 1.1
 """Ratios of the steps that two arms train for."""
@@ -34,6 +36,12 @@ _SAME = Flaw("do the very same", "Their runs are copies. Make them differ, or ta
 def withheld(grid: Grid) -> dict[str, str]:
     """By hypothesis, why it gets no verdict."""
     return _sentences(grid, fatal=True)
+
+
+def check_hypotheses(grid: Grid) -> None:
+    """No compute is spent on a stated hypothesis that no scores could decide."""
+    for id, why in withheld(grid).items() if grid.plan.hypotheses else ():
+        raise UserError(f"hypothesis {id} could get no verdict, whatever the scores. {why}")
 
 
 def remarks(grid: Grid) -> dict[str, str]:
@@ -85,16 +93,51 @@ def _claims(grid: Grid) -> list[Hypothesis]:
 def _flaws(grid: Grid) -> dict[str, dict[Flaw, dict[str, None]]]:
     """By hypothesis and flaw, the arms that have it."""
     of_pair, same = cache(partial(_of_pair, grid)), set(map(frozenset, twins(grid)))
+    leaks, faults = _leaks(grid), _old_runs(grid)
     found: dict[str, dict[Flaw, dict[str, None]]] = defaultdict(lambda: defaultdict(dict))
     for claim in _claims(grid):
         metric, names = claim.metric or grid.plan.metric, contrast(claim, grid.plan.cells)
         for pair in combinations([name for name in names if name in grid.by_task], 2):
             for flaw in [_SAME] if frozenset(pair) in same else of_pair(*pair, metric):
                 found[claim.id][flaw] |= dict.fromkeys(pair)
+        for name in names:
+            if name in leaks:
+                new = grid.plan.analysis.over_questions and not claim.faster_than
+                found[claim.id][_leaked(leaks[name], new)] |= dict.fromkeys(names)
+            if name in faults:
+                found[claim.id][faults[name]] |= dict.fromkeys(names)
         if (claim.on_means or claim.by or claim.faster_than) and pooled_raw(grid, metric):
             flaw = Flaw("are judged on raw scores, in which tasks with large numbers weigh most")
             found[claim.id][flaw] |= dict.fromkeys(names)
     return found
+
+
+def _leaks(grid: Grid) -> dict[str, str]:
+    """By arm, the test prompts that it, or an arm that it starts from, is trained on."""
+    return {
+        arm.name: leak
+        for arm in grid.trained_arms()
+        for each in arm.lineage
+        if isinstance(own := arm.environment, Dataset) and isinstance(each.environment, Dataset)
+        if (leak := own.leak(each.environment))
+    }
+
+
+def _leaked(where: str, claims_new_questions: bool) -> Flaw:
+    fix = (
+        f"{where} Take such prompts out of the test file, which retrains nothing. To judge on "
+        "these very questions, set `analysis.over: seeds`."
+    )
+    return Flaw("are tested on prompts that were trained on", fix * claims_new_questions)
+
+
+def _old_runs(grid: Grid) -> dict[str, Flaw]:
+    faults, flaws = mistrained(grid), {}
+    for name, (fault, sure) in faults.items():
+        alike = _named({other: None for other in faults if faults[other] == faults[name]})
+        fix = f"Delete the runs of {alike}, so that they are trained again."
+        flaws[name] = Flaw(f"include runs from a release that {fault}", fix * sure)
+    return flaws
 
 
 def pooled_raw(grid: Grid, metric: str) -> bool:

@@ -38,6 +38,21 @@ def check_effects(grid: Grid, site: Site, begun: Collection[str] = ()) -> None:
             raise UserError(f"{key} has no effect in {names}: {reasons[0]}. Otherwise take it out.")
 
 
+def check_actions(grid: Grid) -> None:
+    deaf = ignoring_actions(grid)
+    if grid.plan.evaluation.actions == "sampled" and deaf.keys() == grid.arms.keys():
+        raise UserError(
+            f"evaluation.actions has no effect in {listing(list(deaf), separator=', ')}: "
+            f"{next(iter(deaf.values()))}. Take it out."
+        )
+
+
+def ignoring_actions(grid: Grid) -> dict[str, str]:
+    """By arm, why its policy plays alike whether it is asked for greedy or sampled actions."""
+    learners = {name: arm.learner for name, arm in grid.arms.items() if arm.learner}
+    return {name: why for name, it in learners.items() if (why := type(it).ignores_greedy(it))}
+
+
 def twins(grid: Grid, idle: dict[str, Idle] | None = None) -> list[tuple[str, str]]:
     """The pairs of arms that do the very same. Without `idle`, no library is asked."""
     idle = idle or {str(arm): _idle(grid, arm, None) for arm in grid.trained_arms()}

@@ -6,6 +6,7 @@ from typing import Any
 
 from rltrials.analysis.design import Design
 from rltrials.plan.arms import Arm
+from rltrials.plan.effects import ignoring_actions
 from rltrials.plan.grid import Grid
 from rltrials.plan.study import Study
 from rltrials.reporting.redaction import redact, redact_text
@@ -56,12 +57,14 @@ def evaluation(study: Study, tasks: Sequence[str]) -> str:
     where = f"the task {tasks[0]}" if len(tasks) == 1 else f"each of the tasks {listing(tasks)}"
     where = "its own task" if study.plan.suite and len(tasks) > 1 else where
     who = "Each policy" + " that rltrials played" * bool(grid.sources())
+    deaf = ignoring_actions(grid) if given.actions == "sampled" else {}
+    exception = f" No actions could be sampled for {listing(deaf)}." if deaf else ""
     if grid.questions():
-        return _questions(study, who, where)
+        return _questions(study, who, where) + exception
     return (
         f"{who} was evaluated on {counted(grid.episode_counts()[0], 'episode')} of {where}, with "
         f"{given.actions} actions. The episodes' seeds were the same for all policies (evaluation "
-        f"seed {given.seed}), and a policy's score is its mean over them."
+        f"seed {given.seed}), and a policy's score is its mean over them.{exception}"
     )
 
 

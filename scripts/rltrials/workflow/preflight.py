@@ -9,9 +9,9 @@ from rltrials.api.environment import Environment, Metric
 from rltrials.errors import Unsound, UserError, warn_once
 from rltrials.plan.arms import Arm
 from rltrials.plan.checks import too_few_seeds
-from rltrials.plan.comparability import comparability_warnings, pooled_raw
+from rltrials.plan.comparability import check_hypotheses, comparability_warnings, pooled_raw
 from rltrials.plan.confounds import check_confounds
-from rltrials.plan.effects import check_effects
+from rltrials.plan.effects import check_actions, check_effects
 from rltrials.plan.grid import Grid
 from rltrials.plan.imported import ImportedArm
 from rltrials.plan.study import Study
@@ -44,6 +44,9 @@ def check_components(study: Study, gpus_offered: bool = False) -> None:
         if not any(each.environment.recipes() for each in arm.lineage[:2]):
             check_spaces(arm, site)
     check_effects(grid, site, begun)
+    if not begun:
+        check_actions(grid)
+        check_hypotheses(grid)
     edited = _edited_data(grid)
     if edited and not all(grid.evaluation_file(run).exists() for run in study.looks.selected()):
         raise UserError(

@@ -8,7 +8,7 @@ import pytest
 
 from rltrials.api.text import Answer, Prompt
 from rltrials.errors import UserError
-from rltrials.plan.comparability import comparability_warnings
+from rltrials.plan.comparability import comparability_warnings, remarks, withheld
 from rltrials.plan.registration import register
 from rltrials.workflow.preflight import check_components
 
@@ -174,13 +174,37 @@ def test_a_format_only_control_ignores_correctness_but_is_scored_on_it(sums):
     assert test.step(Answer("1"))[1] == 1.5
 
 
-def test_test_prompts_that_were_trained_on_are_reported(sums):
+def test_no_claim_on_new_questions_rests_on_prompts_that_were_trained_on(sums):
+    sums.edit(tuning={"trials": 2, "budget": 4, "space": {"temperature": [0.1, 0.5]}})
+    check_components(sums.study())  # Trials are scored on training rows.
     assert comparability_warnings(sums.grid()) == []
     with (sums.folder / "train.jsonl").open("a") as file:
         file.write('{"prompt": " 1+2 ", "answer": 3}\n')
-    (warning,) = comparability_warnings(sums.grid())
-    assert warning.startswith("1 of the 24 prompts of test.jsonl are also in train.jsonl")
-    assert "line 4, and in line 11" in warning
+    assert "1 of the 24 prompts of test.jsonl are also in train.jsonl (line 4" in refusal(sums)
+    assert withheld(sums.grid(hypotheses=[])).keys() == {"taught against base"}
+    check_components(study := sums.study(analysis={"over": "seeds"}))
+    assert "prompts that were trained on" in remarks(study.grid)["H1"]
+
+
+@pytest.mark.parametrize(("systems", "leaks"), [("cd", False), ("ad", True), ("cc", True)])
+def test_a_system_message_that_varies_is_part_of_the_question(sums, systems, leaks):
+    for name, texts in (("train", "ab"), ("test", systems)):
+        chats = [[{"role": "system", "content": text}, CHAT[1]] for text in texts]
+        rows = (json.dumps({"prompt": chat, "answer": 2}) for chat in chats)
+        (sums.folder / f"{name}.jsonl").write_text("\n".join(rows))
+    assert bool(sums.grid(analysis={"over": "seeds"}).environment.data_warnings()) == leaks
+
+
+def test_no_reward_counts_the_tokens_of_plain_text(sums):
+    (sums.folder / "sizes.py").write_text(
+        "def size(**given): return [len(ids) for ids in given['completion_ids']]"
+    )
+    (
+        env := training_env(sums, rewards={"sizes:size": 1, "pupil:correct": 0, "pupil:tidy": 0})
+    ).reset(seed=0)
+    assert [env.step(it)[1] for it in (Answer("12", tokens=(7, 8)), Answer(""))] == [2, 0]
+    with pytest.raises(UserError, match="answered with text alone"):
+        env.step(Answer("12"))
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 from rltrials.api.component import Site
 from rltrials.api.environment import Metric, TextEnvironment
 from rltrials.environments.dataset.settings import DatasetSettings, reward_name
-from rltrials.errors import UserError
+from rltrials.errors import UserError, listing
 from rltrials.plugins.imports import beside_plan, plan_folder
 from rltrials.plugins.source_hashes import data_hash, source_hashes
 
@@ -70,18 +70,22 @@ class Dataset(DatasetSettings, TextEnvironment):
         return [row.wording if value in (None, "") else str(value) for row, value in values]
 
     def data_warnings(self) -> list[str]:
-        trained = {row.wording: row for row in reversed(self._table().rows)}
-        warnings = []
+        return [leak] if (leak := self.leak(self)) else []
+
+    def leak(self, trained_on: Dataset) -> str:
+        """Sentences on its test prompts that are in a training file, if there are any."""
+        training, sentences = trained_on._table().rows, []
         for task, file in self.test_files().items():
             rows = self._table(task).rows
-            if seen := [row for row in rows if row.wording in trained]:
-                first, original = seen[0].place, trained[seen[0].wording].place
-                warnings.append(
+            # A system message or tools that vary from row to row are part of the question.
+            varies = len({row.context for row in rows}) > 1
+            trained = {(row.wording, row.context * varies) for row in training}
+            if seen := [it.place for it in rows if (it.wording, it.context * varies) in trained]:
+                sentences.append(
                     f"{len(seen):,} of the {len(rows):,} prompts of {Path(file).name} are also in "
-                    f"{Path(self.train).name}, so they are not held out. The first is in {first}, "
-                    f"and in {original} of the training file."
+                    f"{Path(trained_on.train).name} ({listing(seen, 20, ', ')} of the test file)."
                 )
-        return warnings
+        return " ".join(sentences)
 
     def check(self, site: Site) -> None:
         for task in (None, *self.test_files()):

@@ -102,10 +102,26 @@ def _arguments(table: Table, row: Row, answers: Sequence[Answer]) -> dict[str, A
             [{"role": "assistant", "content": answer.text}] if row.conversational else answer.text
             for answer in answers
         ],
-        "completion_ids": [list(answer.tokens) for answer in answers],
+        "completion_ids": [
+            list(answer.tokens) if answer.tokens or not answer.text else _NoTokens()
+            for answer in answers
+        ],
         "log_extra": _discard,
         "log_metric": _discard,
     }
+
+
+class _NoTokens(Sequence[int]):
+    """Those of an answer that came as plain text. An empty list would pass for a short answer."""
+
+    def __len__(self) -> int:
+        raise UserError(
+            "A reward function reads `completion_ids`, but the policy answered with text alone. "
+            "Let it return `rltrials.Answer(text, tokens=...)`, or let the function read the text."
+        )
+
+    def __getitem__(self, index: Any) -> Any:
+        return len(self)
 
 
 @cache

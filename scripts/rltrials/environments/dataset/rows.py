@@ -5,7 +5,7 @@ import io
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -41,12 +41,18 @@ class Row:
             return Prompt(messages=given, tools=tools)
         return Prompt(given, tools=tools)
 
-    @property
+    @cached_property
     def wording(self) -> str:
         """What is asked, apart from any system message, letter case and spacing."""
         given = self.columns["prompt"]
         texts = [given] if isinstance(given, str) else _said(given)
         return " ".join(" ".join(texts).casefold().split())
+
+    @cached_property
+    def context(self) -> str:
+        """What `wording` leaves out: the system messages and the tools."""
+        chat = self.columns["prompt"] if self.conversational else []
+        return str([[it for it in chat if it["role"] == "system"], self.columns.get("tools") or []])
 
 
 def _said(messages: list[dict[str, Any]]) -> list[str]:

@@ -36,8 +36,8 @@ def require_last_values(env: Env, keys: Collection[str]) -> None:
     unclear = [
         key
         for key in keys
-        if "success" not in key.lower()  # By Gymnasium's convention, that of the last step counts.
-        and _is_of_a_step([[info.get(key) for info in infos] for infos in episodes.values()])
+        if key != "is_success"  # By Gymnasium's convention, that of the last step counts.
+        and _is_of_a_step(key, [[info.get(key) for info in own] for own in episodes.values()])
     ]
     if unclear:
         raise Unsound(
@@ -52,13 +52,16 @@ def _infos(env: Env) -> Iterator[tuple[int, dict[str, Any]]]:
         yield from ((seed, step.info) for step in islice(episode(env, seed), 1, None))
 
 
-def _is_of_a_step(episodes: list[list[Any]]) -> bool:
-    """It is none if only the end gives it, or if it is a state of affairs or a running total."""
+def _is_of_a_step(key: str, episodes: list[list[Any]]) -> bool:
+    """It is none if only the end gives it, or if it is a lasting flag or a running total."""
     values = [value for own in episodes for value in own]
     if all(len(own) == 1 for own in episodes):
         return False
-    if any(value is None or isinstance(value, bool | np.bool_) for value in values):
+    if any(value is None for value in values):
         return False
+    if "success" in key.lower() or any(isinstance(value, bool | np.bool_) for value in values):
+        # Once a flag has changed back, the last step no longer tells of the others.
+        return any(sum(a != b for a, b in pairwise(own)) > 1 for own in episodes)
     if all(isinstance(own[0], int) and own[0] and len(set(own)) == 1 for own in episodes):
         return False  # Such as the number of a level.
     episodes = [list(map(float, own)) for own in episodes]

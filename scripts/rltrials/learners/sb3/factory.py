@@ -131,6 +131,10 @@ class SB3(SB3Settings, Learner):
 
         train(self, environment, site, context)
 
+    def ignores_greedy(self) -> str | None:
+        name = algorithms.canonical(self.algorithm).removeprefix("sbx:").lower()
+        return f"a policy of {name} draws no actions" if name in ("ars", "ddpg", "td3") else None
+
     def policy(
         self, environment: Environment, site: Site, snapshot: Path | None, greedy: bool, final: bool
     ) -> Policy:
