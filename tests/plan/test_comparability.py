@@ -91,6 +91,20 @@ def test_a_sweep_is_warned_of_once(lab):
     assert len(withheld(grid)) == 55 and "n19 against random" in withheld(grid)
 
 
+def test_an_effect_within_each_environment_keeps_its_verdict(lab):
+    factors = {
+        "cap": {"short": {"environment": {"max_episode_steps": 9}}, "long": {}},
+        "gamma": {"low": {"learner": {"gamma": 0.5}}, "high": {}},
+    }
+    claims = [
+        {"id": "H1", "factor": "gamma", "level": "high", "beats": "low"},
+        {"id": "H2", "interaction": ["cap", "gamma"]},
+        {"id": "H3", "factor": "cap", "level": "long", "beats": "short"},
+    ]
+    lab.write(arms={}, factors=factors, hypotheses=claims)
+    assert withheld(lab.grid()).keys() == {"H3"}
+
+
 def test_unequal_training(lab):
     def judged(**fast):
         grid = lab.grid(budget=2048, arms={"fast": fast})

@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from rltrials.errors import UserError
+from rltrials.plan.comparability import check_hypotheses, withheld
 from rltrials.plan.confounds import check_confounds
 
 LLM = {"model": "some/model", "learning_rate": 0}
@@ -98,12 +99,13 @@ def test_a_task_of_another_kind_loses_no_setting(lab):
 def test_the_two_engines_of_grpo_are_given_their_rate_and_schedule(lab):
     arms = {"ours": {}, "theirs": {"learner": {"kind": "trl"}}}
     write_text_plan(lab, learner={"kind": "grpo", "model": "some/model"}, arms=arms)
-    with pytest.raises(UserError, match=r"theirs and ours run the same.*learning_rate"):
-        check_confounds(lab.grid())
-    lab.edit(learner={"learning_rate": 1e-5})
+    assert "Give `learning_rate` for both" in withheld(lab.grid())["ours against theirs"]
+    lab.edit(
+        learner={"learning_rate": 1e-5}, hypotheses=[{"id": "H", "arm": "ours", "beats": "theirs"}]
+    )
     with pytest.raises(UserError, match="lr_scheduler_type"):
-        check_confounds(lab.grid())
-    check_confounds(lab.grid(arms={"ours": {"learner": {"schedule": "linear"}}}))
+        check_hypotheses(lab.grid())
+    check_hypotheses(lab.grid(arms={"ours": {"learner": {"schedule": "linear"}}}))
 
 
 CHANGES = st.sampled_from(
@@ -136,16 +138,12 @@ def test_base_plays_as_each_arm_that_it_is_compared_with(lab, a, b, claimed, sam
     )
     grid = lab.grid()
     rivals = {playing(grid.arms[name]) for name in claimed or "ab"}
-    if len(rivals) == 1:
-        check_confounds(grid)
-        assert {playing(grid.baselines["base"])} == rivals
-    else:
-        with pytest.raises(UserError, match="could win without learning"):
-            check_confounds(grid)
+    confounded = any("could win without learning" in why for why in withheld(grid).values())
+    assert confounded == (len(rivals) > 1)
+    assert confounded or {playing(grid.baselines["base"])} == rivals
 
 
 def test_decoding_is_not_tuned_against_base(lab):
     tuning = {"trials": 2, "budget": 2, "space": {"max_new_tokens": [4, 8]}}
     write_text_plan(lab, baselines=["base"], tuning=tuning)
-    with pytest.raises(UserError, match=r"its own learner\.max_new_tokens"):
-        check_confounds(lab.grid())
+    assert "differ in learner.max_new_tokens" in withheld(lab.grid())["slow against base"]

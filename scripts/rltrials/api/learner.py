@@ -121,8 +121,9 @@ class Learner(Component):
     def check(self, environment: Environment, site: Site) -> None:
         """Raise a UserError, before any job starts, if this cannot train there."""
 
-    def check_beside(self, other: Learner) -> None:
-        """Raise a UserError if mere defaults set it apart from `other`. This is not public."""
+    def unlike_defaults(self, other: Learner) -> str | None:
+        """If mere defaults set it apart from `other`, sentences on which. This is not public."""
+        return None
 
     def check_warm_start(self, source: Learner) -> None:
         """Raise a UserError unless training can start from a snapshot that `source` wrote."""

@@ -1,9 +1,10 @@
 """Where compared arms are not measured alike: what then gets no verdict, and what one must say."""
 
+import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from functools import cache, partial
-from itertools import combinations
+from itertools import combinations, permutations
 from typing import NamedTuple
 
 from rltrials.environments.dataset.factory import Dataset
@@ -97,8 +98,14 @@ def _flaws(grid: Grid) -> dict[str, dict[Flaw, dict[str, None]]]:
     found: dict[str, dict[Flaw, dict[str, None]]] = defaultdict(lambda: defaultdict(dict))
     for claim in _claims(grid):
         metric, names = claim.metric or grid.plan.metric, contrast(claim, grid.plan.cells)
-        for pair in combinations([name for name in names if name in grid.by_task], 2):
-            for flaw in [_SAME] if frozenset(pair) in same else of_pair(*pair, metric):
+        pairs = {
+            pair: [_SAME] if frozenset(pair) in same else of_pair(*pair, metric)
+            for pair in combinations([name for name in names if name in grid.by_task], 2)
+        }
+        unlike = {pair for pair, flaws in pairs.items() if any(flaw.fix for flaw in flaws)}
+        spared = _cancels(names, unlike)
+        for pair, flaws in pairs.items():
+            for flaw in flaws if _SAME in flaws or not (spared and pair in unlike) else ():
                 found[claim.id][flaw] |= dict.fromkeys(pair)
         for name in names:
             if name in leaks:
@@ -150,7 +157,38 @@ def pooled_raw(grid: Grid, metric: str) -> bool:
 
 def _of_pair(grid: Grid, a: str, b: str, metric: str) -> list[Flaw]:
     pairs = list(zip(grid.by_task[a], grid.by_task[b], strict=True))
-    return [*_unlike_scoring(pairs, metric), *_unequal_training(grid, pairs)]
+    unasked = (flaw for pair in pairs for flaw in _unasked(grid, *pair))
+    return [*_unlike_scoring(pairs, metric), *_unequal_training(grid, pairs), *unasked]
+
+
+def _unasked(grid: Grid, *pair: Arm) -> Iterator[Flaw]:
+    """Defaults that differ, and all but training that sets an arm apart from its untrained self."""
+    for arm, other in permutations(pair):
+        if not (arm.trained and arm.learner and other.learner):
+            continue
+        if other.trained:
+            if fix := type(arm.learner).unlike_defaults(arm.learner, other.learner):
+                yield Flaw("run one algorithm with different defaults", fix)
+        elif other.name in arm.learner.baselines():
+            space = search.space if (search := grid.searches.get(arm.name)) else ()
+            tuned = {f"learner.{key.partition('.')[0]}" for key in space}
+            own, theirs = (it.playing(grid.plan.evaluation) for it in (arm, other))
+            if keys := [key for key in own if key in tuned or own[key] != theirs.get(key)]:
+                yield Flaw(
+                    f"differ in {', '.join(keys)} even before training",
+                    "One could win without learning. Give one value to all arms that `hypotheses` "
+                    f"compare with {other.name}, or compare each with an arm like it that has "
+                    "`learning_rate: 0`.",
+                )
+
+
+def _cancels(weights: Mapping[str, float], unlike: Collection[tuple[str, str]]) -> bool:
+    """Whether a contrast compares each arm only with its likes, as that of another factor does."""
+    sums = (
+        sum(weights[b] for b in weights if (a, b) not in unlike and (b, a) not in unlike)
+        for a in weights
+    )
+    return all(math.isclose(total, 0, abs_tol=1e-9) for total in sums)
 
 
 def _unlike_scoring(pairs: list[tuple[Arm, Arm]], metric: str) -> Iterator[Flaw]:

@@ -1,12 +1,9 @@
 """Refuses, before any job, arms that would differ in more than their plan says."""
 
-from itertools import permutations
-
 from rltrials.api.component import Component
 from rltrials.api.learner import Learner
 from rltrials.environments.external import External
 from rltrials.errors import UserError
-from rltrials.plan.arms import Arm
 from rltrials.plan.grid import Grid
 from rltrials.plan.kinds import fields_of, keys_of
 
@@ -14,15 +11,6 @@ from rltrials.plan.kinds import fields_of, keys_of
 def check_confounds(grid: Grid) -> None:
     for role in ("environment", "learner"):
         _check_inherited(grid, role)
-    for a, b in permutations(grid.trained_arms(), 2):
-        if a.task == b.task and a.learner and b.learner:
-            try:
-                type(a.learner).check_beside(a.learner, b.learner)
-            except UserError as error:
-                raise UserError(f"{a} and {b} run the same algorithm, but {error}") from None
-    for name in grid.baselines:
-        for baseline in grid.by_task[name]:
-            _check_baseline(grid, baseline)
 
 
 def _check_inherited(grid: Grid, role: str) -> None:
@@ -58,20 +46,3 @@ def _has_no_counterparts(other: Component, own: Component) -> bool:
 def _is_script(part: Component) -> bool:
     """Its settings lie in a program of the user's, and are no other kind's."""
     return type(part).is_external(part) if isinstance(part, Learner) else isinstance(part, External)
-
-
-def _check_baseline(grid: Grid, baseline: Arm) -> None:
-    """Training must be all that sets an arm apart from its untrained policy."""
-    evaluation = grid.plan.evaluation
-    own = baseline.playing(evaluation)
-    for arm in grid.rivals(baseline) if baseline.learner else ():
-        search = grid.searches.get(arm.name)
-        tuned = {f"learner.{key.partition('.')[0]}" for key in search.space} if search else ()
-        theirs = arm.playing(evaluation)
-        if keys := [key for key in theirs if key in tuned or theirs[key] != own.get(key)]:
-            raise UserError(
-                f"{arm} is compared with {baseline.name}, but has its own {', '.join(keys)}, so it "
-                f"could win without learning. Give one value to all arms that `hypotheses` compare "
-                f"with {baseline.name}, or compare {arm.name} with an arm like it that has "
-                "`learning_rate: 0`."
-            )

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import rltrials
 from rltrials.environments.dataset.factory import Dataset
-from rltrials.learners.llm.grpo.factory import GRPO
-from rltrials.learners.llm.trl.factory import TRL
-from rltrials.learners.sb3.factory import SB3
+from rltrials.learners.llm.grpo.settings import GRPOSettings
+from rltrials.learners.llm.trl.settings import TRLSettings
+from rltrials.learners.sb3.settings import SB3Settings
 from rltrials.plan.arms import Arm, Run
 from rltrials.plan.grid import Grid
 from rltrials.storage.attempts import Attempt
@@ -30,15 +30,15 @@ def mistrained(grid: Grid) -> dict[str, tuple[str, bool]]:
 
 def _faults(arm: Arm) -> Iterator[tuple[str, bool]]:
     match arm.learner:
-        case SB3(options={"replay_buffer_kwargs": {"copy_info_dict": True}}):
+        case SB3Settings(options={"replay_buffer_kwargs": {"copy_info_dict": True}}):
             yield "ignored `copy_info_dict`", True
-        case TRL(options={"use_vllm": True}):
+        case TRLSettings(options={"use_vllm": True}):
             yield "gave all seeds one stream of vLLM's samples", True
-        case TRL(quantization="nf4", precision="bf16"):
+        case TRLSettings(quantization="nf4", precision="bf16"):
             yield "rounded small updates of a quantised model's adapter away", True
-        case TRL(samples=True):
+        case TRLSettings(samples=True):
             yield "hid special tokens from rewards and gave plain prompts no start token", False
-        case GRPO() if isinstance(arm.environment, Dataset):
+        case GRPOSettings() if isinstance(arm.environment, Dataset):
             yield "gave rewards single answers and no `trainer_state`", False
 
 

@@ -159,13 +159,21 @@ def _notes(grid: Grid) -> Iterator[str]:
             rounded[arm.steps].append(arm)
         for note in type(learner).dry_run_notes(learner, arm.environment, budget):
             notes[note].append(arm)
-    for steps, arms in sorted(rounded.items()):
-        names = _names(grid, arms)
-        who = "every arm" if names == list(grid.arms) else listing(names)
-        verb = "trains" if len(names) == 1 or who == "every arm" else "train"
-        yield f"Note: {who} {verb} for {steps:,} steps, a whole number of updates."
+    if len(rounded) > 3:
+        arms = [arm for own in rounded.values() for arm in own]
+        yield f"Note: {_training(grid, arms)} for {span(rounded)} steps, in whole updates."
+    else:
+        for steps, arms in sorted(rounded.items()):
+            yield f"Note: {_training(grid, arms)} for {steps:,} steps, a whole number of updates."
     for note, arms in notes.items():
         yield f"Note: in {listing(_names(grid, arms))}, {note}"
+
+
+def _training(grid: Grid, arms: Sequence[Arm]) -> str:
+    names = _names(grid, arms)
+    if set(names) == set(grid.arms):
+        return "every arm trains"
+    return f"{listing(names)} train{'s' * (len(names) == 1)}"
 
 
 def _names(grid: Grid, arms: Sequence[Arm]) -> list[str]:

@@ -83,20 +83,18 @@ class TRL(TRLSettings, LLMLearner):
             data.completions(cast(data.Rows, environment).training_rows(), self.completion_column)
         launch.check_precision(self)
 
-    def check_beside(self, other: Learner) -> None:
+    def unlike_defaults(self, other: Learner) -> str | None:
         if not isinstance(other, GRPOSettings) or self.trainer_name != "grpo":
-            return
+            return None
         rate = self.options.get("learning_rate", self.learning_rate)
-        if rate is None:
-            raise UserError(
-                f"TRL's default rate is 1e-6, and the other's is {other.learning_rate:g}. Give "
-                "`learning_rate` for both."
-            )
-        if rate and other.schedule != "linear" and "lr_scheduler_type" not in self.options:
-            raise UserError(
-                "by default TRL lowers its rate to zero, and the other keeps it constant. Give TRL "
+        if rate is None and other.learning_rate != 1e-6:
+            return "TRL's default rate is 1e-6. Give `learning_rate` for both."
+        if rate != 0 and other.schedule != "linear" and "lr_scheduler_type" not in self.options:
+            return (
+                "By default TRL lowers its rate to zero, and the other keeps it constant. Give TRL "
                 "`options: {lr_scheduler_type: constant}`, or the other `schedule: linear`."
             )
+        return None
 
     def run_training(self, environment: Environment, site: Site, context: TrainingContext) -> None:
         from rltrials.learners.llm.trl import data, training
