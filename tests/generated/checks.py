@@ -1,0 +1,162 @@
+"""Run one generated plan, and hold it to the rules that every result obeys."""
+
+import html
+import os
+import re
+import sys
+from contextlib import chdir, redirect_stderr, redirect_stdout
+from pathlib import Path
+from unittest import mock
+
+import yaml
+
+import rltrials
+from rltrials.plugins.imports import search_beside
+from rltrials.verification.folder import verify
+
+from . import oracle, truth
+from .cases import SECRET
+from .results import Results, same
+from .running import FOLDER, PLAN, TERMINAL, Refused
+
+OWN = Path(__file__).with_name("own")
+
+
+def check(case, folder, user):
+    """Returns the plan's verdicts, or raises `Refused` if it was rightly refused."""
+    folder.mkdir(parents=True)
+    files = {file.name: file.read_text() for file in OWN.glob("*.py")} | case.files
+    with chdir(folder), mock.patch.dict(os.environ, SERVICE_API_KEY=SECRET):
+        for name, text in files.items():
+            Path(name).parent.mkdir(parents=True, exist_ok=True)
+            Path(name).write_text(text)
+        try:
+            with TERMINAL.open("w") as log, redirect_stdout(log), redirect_stderr(log):
+                return _verdicts(case, user)
+        except Refused as refusal:
+            TERMINAL.write_text(f"{TERMINAL.read_text()}{refusal}")
+            assert case.reason(refusal), f"Refused: {refusal}"
+            raise
+        finally:
+            _check_own_files(files)
+            _check_no_secret()
+
+
+def _verdicts(case, user):
+    results = _study(case, case.plan, user, user.register)
+    assert not case.mistakes, "The plan was not refused"
+    if case.amended:
+        before, results = results, _study(case, case.amended, user, user.amend)
+        if case.weakened:
+            _check_no_gain(case.weakened, before, results)
+        if case.has("one_more_copy"):
+            _check_no_change(before, results)
+    _check_reading()
+    return [comparison["verdict"] for comparison in results.stats["comparisons"]]
+
+
+def _study(case, plan, user, record):
+    PLAN.write_text(yaml.safe_dump(plan, sort_keys=False))
+    begun = _attempts()
+    try:
+        if case.has("registered"):
+            record()
+        while not user.run(drawn=case.has("drawn_figures") and not begun):
+            assert case.has("crashed_seeds"), f"A job failed:\n{_terminal()[-1500:]}"
+            _record_crashes(user)
+    except Refused:
+        assert _attempts() == begun, "The plan was refused only after a job had begun"
+        raise
+    results = Results(plan, case.imported, bool(begun))
+    status = "amended" if begun or case.has("crashed_seeds") else "registered"
+    assert results.stats["registration"] == (status if case.has("registered") else "exploratory")
+    results.check()
+    _check_report(results)
+    user.verify(replay=case.has("replayed"))
+    return results
+
+
+def _terminal():
+    sys.stdout.flush()
+    return TERMINAL.read_text()
+
+
+def _attempts():
+    return set(FOLDER.glob("attempts/**/*.json"))
+
+
+def _record_crashes(user):
+    ledger = rltrials.load(FOLDER).ledger
+    crashed = ledger[ledger.status == "failed"].drop_duplicates("run")
+    crashed = [it for it in crashed.itertuples() if not (FOLDER / it.run / "failure.json").exists()]
+    assert crashed, f"A job failed:\n{_terminal()[-1500:]}"
+    for it in crashed:
+        user.fail(it.arm, int(it.seed), it.task if isinstance(it.task, str) and it.task else None)
+
+
+def _check_no_gain(arm, before, after):
+    """Rule: a failure never helps."""
+
+    def claims_of(results):
+        for claim, found in results.claims():
+            if oracle.favours(found["verdict"], oracle.weights(claim, results.levels).get(arm, 0)):
+                yield found["id"] or (found["a"], found["b"]), found["verdict"]
+
+    gained = set(claims_of(after)) - set(claims_of(before))
+    assert not gained, f"By one more failure, {arm} gained {gained}"
+
+
+def _check_no_change(before, after):
+    """Rule: a copy is no evidence."""
+    for name, arm in before.stats["arms"].items():
+        for key in ("n", "iqm", "iqm_ci", "mean", "mean_ci"):
+            same(
+                after.stats["arms"][name][key] or 0, arm[key] or 0, f"With a copy, {key} of {name}"
+            )
+    for old, new in zip(before.stats["comparisons"], after.stats["comparisons"], strict=True):
+        assert old["verdict"] == new["verdict"], f"A copy changed {old['sentence']}"
+        for key in ("p", "p_adjusted", "difference", "difference_ci"):
+            same(new[key] or 0, old[key] or 0, f"With a copy, {key} of {old['claim']}")
+
+
+def _check_report(results):
+    """Rule: the report lists every difference between arms, and not only in the whole protocol."""
+    page = re.sub(r"(?s)<pre.*?</pre>|<[^>]*>", "", (FOLDER / "report.html").read_text())
+    text = html.unescape(page)
+    for task in results.tasks:
+        options = [truth.Trained.of(results.plan, arm, task).options for arm in results.levels]
+        for name in set().union(*options):
+            differs = len({str(own.get(name)) for own in options}) > 1
+            assert name in text or not differs, f"The report does not say that {name} differs"
+    for comparison in results.stats["comparisons"]:
+        assert comparison["sentence"] in text, f"The report lacks: {comparison['sentence']}"
+
+
+def _check_own_files(files):
+    """Rule: we change only files that we wrote."""
+    lost = [name for name, text in files.items() if not _holds(Path(name), text)]
+    assert not lost, f"The user's own {lost} did not survive"
+
+
+def _holds(file, text):
+    return file.exists() and file.read_bytes() == text.encode()
+
+
+def _check_no_secret():
+    """Rule: sending a study reveals no secret."""
+    stored = (file for file in Path().rglob("*") if file.is_file() and file != PLAN)
+    leaks = [str(file) for file in stored if SECRET.encode() in file.read_bytes()]
+    assert not leaks, f"The secret is in {leaks}"
+
+
+def _check_reading():
+    """Rule: reading a study runs none of its author's code."""
+    from rltrials.monitoring.dashboard.study_state import read_state
+
+    search_beside(FOLDER / "nothing.yaml")  # Forgets the modules beside the plan.
+    assert not {"subject", "world"} & sys.modules.keys()
+    loaded = rltrials.load(FOLDER)
+    assert len(loaded.scores) and len(loaded.ledger)
+    verify(FOLDER)
+    read_state(FOLDER.absolute())
+    assert not {"subject", "world"} & sys.modules.keys(), "Reading the study ran its code"
