@@ -51,7 +51,7 @@ class Costly(gymnasium.Env):
         self.costs.append(cost := [0.0, 1.0, 0.0, 2.0, 1.0][len(self.costs)])
         over = len(self.costs) == 5
         info = dict.fromkeys(["cost", "is_success"], cost) | {"safe": cost == 0}
-        info |= {"unhurt": not any(self.costs), "success": float(cost == 2)}
+        info |= {"hit": cost > 0, "broken": any(self.costs)}
         info |= {"total": sum(self.costs), **({"final": 7} if over else {})}
         return np.zeros(1, np.float32), 0.0, over, False, info
 
@@ -224,7 +224,7 @@ def test_a_wrapper_that_the_plan_names_twice_must_agree(lab):
 
 
 def test_a_number_of_each_step_is_asked_about_and_then_scored_as_said(lab, play_out):
-    plain = dict.fromkeys(["total", "unhurt", "final", "is_success"])
+    plain = dict.fromkeys(["total", "safe", "final", "is_success"])
     environment = own(lab, "Costly", metrics=plain | {"cost": None})
     write(lab, PPO, {}, environment=environment, seeds=[1], budget=32, snapshots=1)
     unsaid = lab.grid()
@@ -242,10 +242,10 @@ def test_a_number_of_each_step_is_asked_about_and_then_scored_as_said(lab, play_
     assert len(glob(run.paths.folder.with_name("*"))) == 1
 
 
-@pytest.mark.parametrize("key", ["safe", "success"])
-def test_a_flag_that_comes_and_goes_is_asked_about(lab, key):
-    write(lab, PPO, {}, environment=own(lab, "Costly", metrics=[key]))
-    with pytest.raises(UserError, match=f"every step gives a value of {key}"):
+def test_a_mishap_that_passes_is_asked_about(lab):
+    metrics = {key: {"lower_is_better": True} for key in ("hit", "broken")}
+    write(lab, PPO, {}, environment=own(lab, "Costly", metrics=metrics))
+    with pytest.raises(UserError, match="every step gives a value of hit, and"):
         check_components(lab.study())
 
 

@@ -27,7 +27,7 @@ class Reported(Settings):
         default=None, exclude_if=lambda given: given is None
     )
     """For `gymnasium`, how the steps' values make the episode's. By default it is the last, but
-    for a value that every step gives and that goes up and down, the plan must say."""
+    for a number that every step gives and that is no running total, the plan must say."""
 
 
 def _by_key(given: object) -> object:

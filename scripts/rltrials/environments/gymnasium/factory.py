@@ -93,7 +93,7 @@ class Gymnasium(GymnasiumSettings, Environment):
                         f"environment.tasks: one policy plays all tasks, so they need the same "
                         f"{name}, but they have {spaces}. Wrap them, or make a study of each."
                     )
-            unsaid = [key for key, metric in self.reported.items() if not metric.per_episode]
+            unsaid = {key: it for key, it in self.reported.items() if not it.per_episode}
             for env in envs.values():
                 require_last_values(env, unsaid)
 

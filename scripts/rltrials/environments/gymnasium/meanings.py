@@ -1,6 +1,6 @@
 """What a plan's metrics and wrappers mean for a score, as far as the environment shows it."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Mapping
 from itertools import count, islice, pairwise
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 from rltrials.api.env_checker import with_dotted_keys
 from rltrials.api.random_play import MOST_STEPS, SEED, Env, episode
 from rltrials.environments.gymnasium.loading import wrapper_named
+from rltrials.environments.reported_metrics import Reported
 from rltrials.errors import Unsound
 
 _PASS_SCORES_ON = ("FrameStackObservation", "TimeAwareObservation", "RecordEpisodeStatistics")
@@ -28,16 +29,16 @@ def keeps_scores(id: str, metric: str) -> bool:
     return wrapper.reset.__module__.startswith("gymnasium.")
 
 
-def require_last_values(env: Env, keys: Collection[str]) -> None:
+def require_last_values(env: Env, metrics: Mapping[str, Reported]) -> None:
     """Ask about each metric that is as likely to be the value of one step as of the episode."""
     episodes: dict[int, list[dict[str, Any]]] = {}
-    for seed, info in islice(_infos(env), MOST_STEPS if keys else 0):
+    for seed, info in islice(_infos(env), MOST_STEPS if metrics else 0):
         episodes.setdefault(seed, []).append(with_dotted_keys(info))
     unclear = [
         key
-        for key in keys
-        if key != "is_success"  # By Gymnasium's convention, that of the last step counts.
-        and _is_of_a_step(key, [[info.get(key) for info in own] for own in episodes.values()])
+        for key, metric in metrics.items()
+        if "success" not in key.lower()  # By Gymnasium's convention, that of the last step counts.
+        and _is_of_a_step(metric, [[info.get(key) for info in own] for own in episodes.values()])
     ]
     if unclear:
         raise Unsound(
@@ -52,16 +53,16 @@ def _infos(env: Env) -> Iterator[tuple[int, dict[str, Any]]]:
         yield from ((seed, step.info) for step in islice(episode(env, seed), 1, None))
 
 
-def _is_of_a_step(key: str, episodes: list[list[Any]]) -> bool:
-    """It is none if only the end gives it, or if it is a lasting flag or a running total."""
+def _is_of_a_step(metric: Reported, episodes: list[list[Any]]) -> bool:
+    """It is none if only the end gives it, or if it is a state to end in or a running total."""
     values = [value for own in episodes for value in own]
     if all(len(own) == 1 for own in episodes):
         return False
     if any(value is None for value in values):
         return False
-    if "success" in key.lower() or any(isinstance(value, bool | np.bool_) for value in values):
-        # Once a flag has changed back, the last step no longer tells of the others.
-        return any(sum(a != b for a, b in pairwise(own)) > 1 for own in episodes)
+    if any(isinstance(value, bool | np.bool_) for value in values):
+        # A goal counts if the episode ends there, but a mishap may be over by then.
+        return metric.lower_is_better and any((True, False) in pairwise(own) for own in episodes)
     if all(isinstance(own[0], int) and own[0] and len(set(own)) == 1 for own in episodes):
         return False  # Such as the number of a level.
     episodes = [list(map(float, own)) for own in episodes]
