@@ -65,6 +65,10 @@ def test_runs_that_come_to_rest_on_an_odd_score_are_no_copies(study, best):
     assert entry.verdict == "better"
 
 
+def test_rounding_error_is_no_detail():
+    assert not is_telling([np.mean([0.1] * (2 + index % 2)).item() for index in range(100)])
+
+
 def test_a_curve_of_successes_tells_by_its_turns(study):
     curve = np.random.default_rng(0).integers(2, size=40).tolist()
     assert study({"a": [[*curve, 1]] * 4, "b": [0] * 4}, BEATS).arms["a"].n == 1

@@ -1,5 +1,6 @@
 """Runs with equal scores are copies only if what they saved shows it."""
 
+import json
 from zipfile import ZipFile
 
 import numpy as np
@@ -46,6 +47,9 @@ def test_equal_scores_are_copies_if_the_weights_tell(tmp_path, save, same, self_
         paths = RunPaths(tmp_path / str(seed))
         (folder := paths.work if self_reported else paths.snapshot(9)).mkdir(parents=True)
         save(folder, seed)
+        if not self_reported:  # Episodes of one length end at the same steps for every seed.
+            rows = [{"format": 1}, *({"step": n, "episodes": 10 + n % 2} for n in range(50))]
+            paths.curve.write_text("".join(json.dumps(row) + "\n" for row in rows))
         result = TaskResult(step=9, task="t", distinct_episodes=0, scores={"r": -200}, episodes=[])
         record = EvaluationRecord(arm="a", seed=seed, settings={}, evaluations=[result])
         record.self_reported = self_reported

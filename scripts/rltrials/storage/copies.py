@@ -23,9 +23,12 @@ K = TypeVar("K")
 
 def is_telling(*curves: Iterable[float]) -> bool:
     """Whether two runs would hardly share these by chance, as they may share 500 or 2/3."""
-    bits, counted = 0.0, set()
+    bits = 0.0
+    counted: set[float] = set()
     for curve in curves:
-        stays = [(value, len([*own])) for value, own in groupby(filter(math.isfinite, curve))]
+        # Means of equal scores may differ in their last digit.
+        runs = groupby(filter(math.isfinite, curve), key="{:.12g}".format)
+        stays = [(next(own), 1 + len([*own])) for _, own in runs]
         values = {value for value, _ in stays}
         bits += 2 * (len(stays) - len(values))  # Even a curve of 0 and 1 tells by its turns.
         # A score on which a run comes to rest is one that others reach too, whatever its digits.
@@ -103,7 +106,8 @@ def _marks(paths: RunPaths, record: EvaluationRecord) -> Iterator[str]:
     elif (files or not curves) and is_telling(*scores.values()):
         yield _digest([*files.values()], curves)
     for name, values in logged.items():
-        if _wanders(values) and is_telling(values):
+        # Not by its turns, as a count of episodes may take the same ones in every run.
+        if _wanders(values) and is_telling(set(values)):
             yield _digest(name, curves[name])
 
 
