@@ -33,6 +33,8 @@ PRIVATE = {
     "MetricsFigure": "inputs draw notes",
 }
 """By class, the members that have no underscore and that a release may still change."""
+NOT_PUBLIC = "This is not public."
+"""A member's docstring can say so too."""
 
 
 def page() -> Iterator[str]:
@@ -87,7 +89,7 @@ def _members(cls: type) -> Iterator[tuple[str, tuple[str, str]]]:
                 text = following.value.value if isinstance(following, ast.Expr) else ""
             case _:
                 continue
-        if name not in private and not name.startswith("_"):
+        if name not in private and not name.startswith("_") and NOT_PUBLIC not in (text or ""):
             yield name, (code(label), text or "")
 
 

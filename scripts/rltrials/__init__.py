@@ -8,7 +8,7 @@ import sys
 
 from rltrials.storage.released_paths import ReleasedPaths
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 sys.meta_path.insert(0, ReleasedPaths)
 

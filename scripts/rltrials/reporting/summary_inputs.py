@@ -133,7 +133,7 @@ class SummaryInputs(ProtocolRecord):
             imported=imported,
             edits=grid.revisions.record.edits,
             superseded=superseded(study.summaries, frozen, chosen),
-            warnings=comparability_warnings(grid) + idle_training(runs) + warnings,
+            warnings=[*comparability_warnings(grid), *idle_training(runs), *warnings],
         )
 
     def scored_runs(self) -> Iterator[ScoredRun]:
