@@ -87,7 +87,7 @@ def test_a_game_spec_is_frozen_with_the_plan(lab):
 
 def test_results_that_already_exist_are_recorded(lab):
     lab.run_folder().mkdir(parents=True)
-    (lab.run_folder() / "curve.jsonl").touch()
+    (lab.run_folder() / "curve.jsonl").write_text('{"format": 1}\n{"step": 32, "return": 9}\n')
     assert register(lab.plan_file, lab.grid()).results_existed
 
 

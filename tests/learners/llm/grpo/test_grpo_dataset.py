@@ -120,7 +120,7 @@ def test_answers_that_are_cut_off_and_give_no_gradient_are_told(rewarded_by):
     summaries.scores(study)
     summaries.stats(study)
     (warning,) = (it for it in study.stats().warnings if "no gradient" in it)
-    assert "100% of the training groups of slow" in warning and "max_new_tokens" in warning
+    assert "slow (100% of groups" in warning and "max_new_tokens" in warning
 
 
 def test_evaluation_answers_as_many_prompts_at_once_as_the_plan_says(lab, rewarded_by, monkeypatch):
