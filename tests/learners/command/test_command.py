@@ -316,7 +316,7 @@ def test_a_command_without_its_seed_gets_a_note(script):
 
 
 def test_secrets_among_its_words_are_withheld():
-    words = ["env", "API_KEY=a", "python", "--wandb-token", "b", "--password=c", "--lr", "1"]
+    words = ["env", "API_KEY=a", "python", "--wandb-token", "hunter2", "--password=c", "--lr", "1"]
     shown = redact({"learner": {"run": words, "scores": {"key": "score"}}})["learner"]
     assert shown["run"][1::2] == [
         "API_KEY=(withheld)",
