@@ -89,7 +89,7 @@ class Command(CommandSettings, Learner):
     def dry_run_notes(self, environment: Environment, budget: int) -> list[str]:
         notes = []
         if "seed" not in self.placeholders:
-            notes.append("the command has no {seed}, so its runs may be copies of one another.")
+            notes.append("the command has no {seed}, so its runs cannot be repeated.")
         if getattr(environment, "id", "main") != "main" and "task" not in self.placeholders:
             notes.append("the command has no {task}, so the script must know its task.")
         if settings := _not_given(environment):
@@ -104,11 +104,12 @@ class Command(CommandSettings, Learner):
                 "no file of the script is hashed, so an edit will not retrain it. List its files "
                 "under `sources`."
             )
-        if self.policy_loader and "greedy" not in policy.loader(self.policy_loader)[1]:
-            notes.append(
-                f"{self.policy_loader} takes no `greedy`, so it ignores evaluation.actions."
-            )
         return notes
+
+    def ignores_greedy(self) -> str | None:
+        if self.policy_loader and "greedy" not in policy.loader(self.policy_loader)[1]:
+            return f"{self.policy_loader} takes no `greedy`"
+        return None
 
     def check(self, environment: Environment, site: Site) -> None:
         program = self.words[0].replace("{plan}", str(plan_folder()))
