@@ -312,7 +312,7 @@ def test_a_script_can_be_spared_the_environment_of_other_arms(script):
 
 def test_a_command_without_its_seed_gets_a_note(script):
     script.edit(learner={"run": "python {plan}/code/walk.py --steps {budget}"})
-    assert "has no {seed}, so its runs may be copies" in "".join(advice(script.study()))
+    assert "has no {seed}, so its runs cannot be repeated" in "".join(advice(script.study()))
 
 
 def test_secrets_among_its_words_are_withheld():
