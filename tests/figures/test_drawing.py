@@ -184,11 +184,11 @@ def test_a_long_name_breaks_between_its_parts():
     assert style.wrap("学习率很高", 4) == "学习\n率很\n高"
 
 
-def test_no_line_spans_the_steps_after_a_run_has_ended(tmp_path):
-    ends = {1: 100, 2: 100, 3: 40}
-    rows = [f"a,{seed},{step},{step}" for seed in ends for step in range(10, ends[seed] + 1, 10)]
+def test_no_line_spans_the_steps_that_a_run_lacks(tmp_path):
+    steps = {1: range(10, 101, 10), 2: range(10, 101, 10), 3: (10, 20, 30, 40, 100)}
+    rows = [f"a,{seed},{step},{step + seed}" for seed in steps for step in steps[seed]]
     (tmp_path / "s.csv").write_text("\n".join(["arm,seed,step,score", *rows]))
-    scores, *_ = import_scores(LogFlags(files=str(tmp_path / "s.csv"), key="score", final="last"))
+    scores, *_ = import_scores(LogFlags(files=str(tmp_path / "s.csv"), key="score"))
     curve = summarise(scores, None, infer_design(scores, Metric("Score"))).arms["a"].curve
     axes = style.new_figure(2).subplots()
     style.learning_curve(axes, curve, arm_styles(["a"], [])["a"], band=0.1, markers=8)

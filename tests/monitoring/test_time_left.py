@@ -76,7 +76,7 @@ def test_a_staged_study_says_how_long_all_its_stages_would_take(lab):
 
 @pytest.mark.slow
 def test_a_study_goes_seed_by_seed_and_says_how_long_while_it_runs(lab):
-    lab.write_dial({"a": {}, "b": {}}, seeds=[2, 1, 3], snapshots=1)
+    lab.write_dial({"a": {}, "b": {"mean": 1}}, seeds=[2, 1, 3], snapshots=1)
     (hold := lab.folder / "hold-1").touch()
     output = lab.folder / "started.log"
     workflow = lab.start("results/tiny/scores.csv", "--cores", "1")

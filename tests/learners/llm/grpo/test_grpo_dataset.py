@@ -100,7 +100,7 @@ def test_a_reward_compares_the_answers_of_a_group(rewarded_by):
     assert {(row["reward"], row["flat_groups"]) for row in read_curve(run.paths.curve)} == {
         (1.5, 0)
     }
-    assert idle_training(study.grid.runs.values()) == []
+    assert not list(idle_training(study.grid.runs.values()))
 
 
 def test_a_reward_reads_the_optimisers_step(rewarded_by):

@@ -32,7 +32,7 @@ def test_clipping_acts_once_there_are_minibatches(minibatches, clips, train, lea
     loose, _ = trained(train, minibatches=minibatches, accumulation=2, clip_high=0.28)
     assert (row["clip_fraction"] > 0) == clips != torch.equal(tight, loose)
     settings = learner(minibatches=minibatches, clip_high=0.28, independent_draws=True)
-    assert bool(settings.dry_run_notes(None, 8)) != clips
+    assert ("clip_high" in settings.unused_settings()) != clips
 
 
 def test_each_answer_is_in_one_minibatch_and_its_ratio_is_to_the_sampling_policy(
