@@ -70,6 +70,7 @@ TEXT_FAULTS = [
     ("class Shelves(TextEnvironment)", "class Shelves", "not a subclass of rltrials.Environment"),
     ("def make(", "def mak(", "must define make"),
     ("held_out: int", "heldOut: int", "lower case"),
+    ("held_out: int", "questions: int", "has a setting 'questions', a name that rltrials"),
     ('{"correct": Metric', '{"Correct": Metric', "lower-case letters"),
     ('Metric("Share on the right shelf", best=1)', '"Share"', "dict of names and rltrials.Metric"),
     ('Metric("Share', 'Metrik("Share', "NameError"),

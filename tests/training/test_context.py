@@ -5,12 +5,10 @@ import os
 import signal
 
 import pytest
-from pydantic import BaseModel
 
-from rltrials import Environment, Learner, UserError
+from rltrials import UserError
 from rltrials.errors import Stopped
 from rltrials.plan.study import Study
-from rltrials.plan.user_classes import RESERVED_NAMES
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.curves import read_curve
 from rltrials.storage.runs import EvaluationRecord
@@ -163,16 +161,3 @@ def test_a_loop_that_breaks_the_rules_is_told_how(counting, fault, message):
     with pytest.raises(UserError, match=message):
         compute.train(study, run.name, 1, 0)
     assert not run.paths.trained.exists()
-
-
-@pytest.mark.filterwarnings("ignore:Field name")
-@pytest.mark.parametrize("base", [Environment, Learner])
-def test_no_later_member_of_a_base_takes_a_name_from_a_users_settings(base):
-    members = {name for name in dir(base) if name[0] != "_" and not hasattr(BaseModel, name)}
-    assert RESERVED_NAMES[base] <= members
-    for name in members - RESERVED_NAMES[base]:
-        own = type("Own", (base,), {"__annotations__": {name: int}, "__module__": __name__})
-        child = type("Child", (own,), {"__module__": __name__})
-        for model in (own, child):
-            assert model.model_fields[name].is_required()
-            assert getattr(model, name) is getattr(base, name)

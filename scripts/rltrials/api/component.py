@@ -6,16 +6,12 @@ so it imports torch, emulators and the like only inside the methods that need th
 
 from __future__ import annotations
 
-import inspect
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from copy import copy
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Protocol
-
-from pydantic import Field
 
 from rltrials.figures.base import Figure
 from rltrials.plugins.source_hashes import source_hashes
@@ -23,7 +19,7 @@ from rltrials.settings.base import Settings, digest
 from rltrials.storage.paths import PREPARED
 from rltrials.storage.runs import PreparedRecord
 
-# See `Component.__init_subclass__`.
+# Such a class is refused, with its name and line.
 warnings.filterwarnings("ignore", 'Field name .* shadows .* parent ".*(Learner|Environment)"')
 
 
@@ -113,7 +109,7 @@ class Component(Hashed):
     """Environments and learners are frozen [pydantic](https://docs.pydantic.dev) models.
 
     Each annotated attribute, named in lower case, is a key of the plan's block. A setting cannot
-    take the name of a member of the first release. Members that were added later reserve no name.
+    take the name of a member of its base.
     """
 
     kind: str
@@ -121,20 +117,6 @@ class Component(Hashed):
 
     interface: ClassVar[Literal["control", "text"]]
     """Set it to `"control"` or `"text"`. An environment and its learner must agree."""
-
-    def __init_subclass__(cls, **options: Any) -> None:
-        """Let a setting have the name of a method that a later release adds to the base.
-
-        Pydantic would take the method for the setting's default. Such a method is called through
-        the class, where the setting does not hide it.
-        """
-        super().__init_subclass__(**options)
-        parents = [base for base in cls.__bases__[::-1] if issubclass(base, Component)]
-        fields = {name: copy(it) for base in parents for name, it in base.model_fields.items()}
-        fields |= {name: Field() for name in inspect.get_annotations(cls)}
-        for name, info in fields.items():
-            if name not in vars(cls) and inspect.isfunction(getattr(cls, name, None)):
-                setattr(cls, name, info)
 
     def sources(self) -> dict[str, str]:
         """By name, hashes of your code and of any data that decides results. Extend `super()`'s."""

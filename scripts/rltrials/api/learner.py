@@ -73,7 +73,7 @@ class Learner(Component):
 
     def idle_settings(self, environment: Environment, site: Site) -> dict[str, str]:
         """`unused_settings`, and by dotted key those of no effect there. This is not public."""
-        return type(self).unused_settings(self)
+        return self.unused_settings()
 
     def effective_settings(self) -> dict[str, Any]:
         """Its settings in one form for all ways to ask for the same. This is not public."""

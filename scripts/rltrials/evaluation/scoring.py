@@ -16,7 +16,7 @@ from rltrials.evaluation.recorders import TranscriptRecorder, VideoRecorder
 from rltrials.evaluation.samples import sampled_scores
 from rltrials.plan.arms import Run, scored_metrics
 from rltrials.plan.evaluation import Evaluation
-from rltrials.plan.questions import episode_seeds, questions
+from rltrials.plan.questions import episode_seeds
 from rltrials.storage.runs import EpisodeResult, ReplayedEpisode, TaskResult
 
 BATCH = 32
@@ -70,7 +70,7 @@ class Evaluator:
         """The learner's own score, which has no episodes."""
         arm, learner = self._run.arm, self._run.arm.learner
         assert learner is not None
-        score = type(learner).reported_score(learner, self._run.paths.work, step, step == arm.steps)
+        score = learner.reported_score(self._run.paths.work, step, step == arm.steps)
         if score is not None and not math.isfinite(score):
             raise Diverged(f"The score that the script logged by step {step:,} is {score}.")
         return [
@@ -100,14 +100,14 @@ class Evaluator:
             return arm.environment.baseline(arm.name, self._site)
         learner, greedy = arm.learner, self._settings.actions == "greedy"
         if for_samples:
-            learner, greedy = type(learner).sampling_at(learner, self._settings.temperature), False
+            learner, greedy = learner.sampling_at(self._settings.temperature), False
         return learner.policy(arm.environment, self._site, snapshot, greedy, final)
 
     def _score(self, episodes: Sequence[Episode], step: int, task: str) -> TaskResult:
         metrics = scored_metrics(self._run.arm.environment)
         rows = [_values(episode, metrics) for episode in episodes]
         distinct = len({episode.trace.digest() for episode in episodes})
-        if questions(self._run.arm.environment, self._run.arm.tasks[task]) is not None:
+        if self._run.arm.environment.questions(self._run.arm.tasks[task]) is not None:
             distinct = len(episodes)  # The questions differ, even if the answers do not.
         if distinct == 1 < len(episodes) and step == self._run.arm.steps:
             log.warning(

@@ -77,7 +77,7 @@ class Arm:
 
     def reporting(self) -> dict[str, Any]:
         """What decides the scores that its learner reports."""
-        own = self.learner and type(self.learner).self_reporting(self.learner)
+        own = self.learner and self.learner.self_reporting()
         return {"metric": self.reported_metric, "scores": own}
 
     def components(self) -> list[Environment | Learner]:
@@ -93,7 +93,7 @@ class Arm:
         return {
             f"{role}.{key}": value
             for role, part in zip(("environment", "learner"), self.components(), strict=False)
-            for key, value in type(part).playing(part, evaluation.actions == "greedy").items()
+            for key, value in part.playing(evaluation.actions == "greedy").items()
         }
 
     def playing_as(self, other: "Arm", evaluation: Evaluation) -> "Arm":
@@ -158,7 +158,7 @@ def trained_arm(
     snapshots: tuple[int, ...],
     metric: str,
 ) -> Arm:
-    reports = type(learner).self_reporting(learner) is not None
+    reports = learner.self_reporting() is not None
     if reports and metric not in ("return", "length") and (fault := metric_name_fault(metric)):
         raise UserError(f"metric: {fault} The key in the script's log goes under learner.scores.")
     return Arm(name, environment, learner, snapshots, task, metric if reports else None)

@@ -8,7 +8,7 @@ from rltrials.plan.factors import contrast
 from rltrials.plan.grid import Grid
 from rltrials.plan.hypotheses import all_pairs
 from rltrials.plan.model import check_size
-from rltrials.plan.questions import episode_seeds, questions
+from rltrials.plan.questions import episode_seeds
 from rltrials.settings.base import digest
 
 
@@ -123,7 +123,7 @@ def _check_questions(grid: Grid) -> None:
         if clash := arm.sampled_metrics.keys() & arm.environment.metrics():
             raise UserError(f"evaluation.samples adds the metric {min(clash)}. Rename your own.")
         if arm.learner and not arm.reported_metric:
-            type(arm.learner).sampling_at(arm.learner, evaluation.temperature)
+            arm.learner.sampling_at(evaluation.temperature)
     if plan.analysis.over_questions:
         _check_verdicts_over_questions(grid)
 
@@ -140,7 +140,7 @@ def _check_verdicts_over_questions(grid: Grid) -> None:
         )
     for arm in grid.by_task[min(grid.arms)]:
         for task, own in arm.tasks.items():
-            groups = questions(arm.environment, own) or ()
+            groups = arm.environment.questions(own) or ()
             if len({groups[i] for i in episode_seeds(arm.environment, own, plan.evaluation)}) < 2:
                 raise UserError(
                     f"The questions that are asked of {task} form one group, which shows no "

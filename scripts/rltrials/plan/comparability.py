@@ -63,7 +63,7 @@ def comparability_warnings(grid: Grid) -> list[str]:
         for flaw, names in arms.items()
     ]
     environments = (arm.environment for arm in grid.trained_arms())
-    data = dict.fromkeys(text for it in environments for text in type(it).data_warnings(it))
+    data = dict.fromkeys(text for it in environments for text in it.data_warnings())
     return [*_other_sources(grid), *data, *warnings]
 
 
@@ -167,7 +167,7 @@ def _unasked(grid: Grid, *pair: Arm) -> Iterator[Flaw]:
         if not (arm.trained and arm.learner and other.learner):
             continue
         if other.trained:
-            if fix := type(arm.learner).unlike_defaults(arm.learner, other.learner):
+            if fix := arm.learner.unlike_defaults(other.learner):
                 yield Flaw("run one algorithm with different defaults", fix)
         elif other.name in arm.learner.baselines():
             space = search.space if (search := grid.searches.get(arm.name)) else ()
@@ -197,7 +197,7 @@ def _unlike_scoring(pairs: list[tuple[Arm, Arm]], metric: str) -> Iterator[Flaw]
         for first, second in pairs
         # Nothing is known of a script's own environment, and the verdict says who scored it.
         if isinstance(first.environment, External) == isinstance(second.environment, External)
-        for key in type(first.environment).unlike(first.environment, second.environment, metric)
+        for key in first.environment.unlike(second.environment, metric)
     }
     if not keys:
         return

@@ -45,4 +45,4 @@ def _has_no_counterparts(other: Component, own: Component) -> bool:
 
 def _is_script(part: Component) -> bool:
     """Its settings lie in a program of the user's, and are no other kind's."""
-    return type(part).is_external(part) if isinstance(part, Learner) else isinstance(part, External)
+    return part.is_external() if isinstance(part, Learner) else isinstance(part, External)

@@ -50,7 +50,7 @@ def check_actions(grid: Grid) -> None:
 def ignoring_actions(grid: Grid) -> dict[str, str]:
     """By arm, why its policy plays alike whether it is asked for greedy or sampled actions."""
     learners = {name: arm.learner for name, arm in grid.arms.items() if arm.learner}
-    return {name: why for name, it in learners.items() if (why := type(it).ignores_greedy(it))}
+    return {name: why for name, it in learners.items() if (why := it.ignores_greedy())}
 
 
 def twins(grid: Grid, idle: dict[str, Idle] | None = None) -> list[tuple[str, str]]:
@@ -68,13 +68,11 @@ def _idle(grid: Grid, arm: Arm, site: Site | None) -> Idle:
     assert arm.learner is not None
     search = grid.searches.get(arm.name)
     first, *others = (
-        type(learner).idle_settings(learner, arm.environment, site)
-        if site
-        else type(learner).unused_settings(learner)
+        learner.idle_settings(arm.environment, site) if site else learner.unused_settings()
         for learner in (search.corners[arm.task] if search else [arm.learner])
     )
     always = {key: reason for key, reason in first.items() if all(key in it for it in others)}
-    environment = type(arm.environment).unused_settings(arm.environment)
+    environment = arm.environment.unused_settings()
     return dict(dotted({"environment": environment, "learner": always}))
 
 
@@ -108,7 +106,7 @@ def _conduct(grid: Grid, arm: Arm, idle: dict[str, Idle]) -> Any:
     assert arm.learner is not None
     environment, learner = grid.naming.identity(arm)["components"]
     if arm.name not in grid.searches:
-        learner["settings"] = type(arm.learner).effective_settings(arm.learner)
+        learner["settings"] = arm.learner.effective_settings()
     for role, identity in zip(_ROLES, (environment, learner), strict=True):
         identity["settings"] = {
             key: int(value) if isinstance(value, float) and value.is_integer() else value

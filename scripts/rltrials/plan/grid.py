@@ -17,7 +17,7 @@ from rltrials.plan.data_files import data_identity
 from rltrials.plan.imported import ImportedArm
 from rltrials.plan.model import Plan
 from rltrials.plan.naming import Naming
-from rltrials.plan.questions import episode_seeds, questions, with_question_defaults
+from rltrials.plan.questions import episode_seeds, with_question_defaults
 from rltrials.plan.references import plan_references
 from rltrials.plan.revisions import Revisions
 from rltrials.plan.search import Search
@@ -43,7 +43,7 @@ class Grid:
         with on_task(first := plan.tasks[0]):
             self.environment = kinds.environment_of(plan, None, first)
             played = kinds.environment_of(plan, next(iter(plan.crossed)), first)
-            if questions(played, played.tasks()[0]) is not None:
+            if played.questions(played.tasks()[0]) is not None:
                 plan = with_question_defaults(plan)
         if "baselines" not in plan.model_fields_set and not _can_play_random(plan):
             plan = plan.model_copy(update={"baselines": ()})
@@ -144,13 +144,13 @@ class Grid:
             if metric not in self.baselines[name].sampled_metrics
         }
 
-    def questions(self, name: str | None = None) -> dict[str, Sequence[str]]:
+    def self.questions(name: str | None = None) -> dict[str, Sequence[str]]:
         """By task, the group of each question of an arm, if the tasks are lists of questions."""
         return {
             task: groups
             for arm in self.by_task[name or min(self.arms)]
             for task, own in arm.tasks.items()
-            if (groups := questions(arm.environment, own)) is not None
+            if (groups := arm.environment.questions(own)) is not None
         }
 
     def episode_counts(self) -> list[int]:
@@ -232,7 +232,7 @@ class Grid:
         if search and search.winner:
             learner = search.learner(search.winner.values, task)
         stride = search.strides[task] if search else learner.stride
-        count = type(learner).snapshot_count(learner, plan.snapshots)
+        count = learner.snapshot_count(plan.snapshots)
         snapshots = snapshot_steps(plan.budget_of(name, task), count, stride)
         arm = trained_arm(name, task, environment, learner, snapshots, plan.metric)
         if source := self._source_arms.get(name):

@@ -54,15 +54,15 @@ def learner_of(
 
 def pair(learner: Learner, environment: Environment, where: str) -> tuple[Learner, Environment]:
     """Both, as an arm trains with them."""
-    if isinstance(environment, External) and type(learner).self_reporting(learner) is None:
+    if isinstance(environment, External) and learner.self_reporting() is None:
         raise UserError(NO_ENVIRONMENT)
-    if learner.interface != environment.interface and not type(learner).is_external(learner):
+    if learner.interface != environment.interface and not learner.is_external():
         raise UserError(
             f"{where}: the learner {learner.kind} is for {learner.interface} tasks, but "
             f"{environment.kind} is a {environment.interface} task. Change one of the kinds."
         )
     try:
-        return type(learner).pair_with(learner, environment)
+        return learner.pair_with(environment)
     except UserError as error:
         raise UserError(f"{where}: {error}") from None
 

@@ -64,7 +64,7 @@ class Naming:
         search = self.searches.get(arm.name)
         learner = search.arms[arm.task].learner if search else arm.learner
         environment = arm.environment.as_trained()
-        parts = (type(environment).with_metrics(environment, ()), learner)
+        parts = (environment.with_metrics(()), learner)
         source = [self.settings_key(arm.source)] if arm.source else []
         # Without their hashes, only its name tells one game or data set from another.
         given = map(arm.environment.as_trained().changed().get, arm.environment.unhashed)
@@ -113,7 +113,7 @@ class Naming:
 
 
 def _evaluation_sources(arm: Arm) -> dict[str, str]:
-    if not (arm.learner and (names := type(arm.learner).evaluation_sources(arm.learner))):
+    if not (arm.learner and (names := arm.learner.evaluation_sources())):
         return {}
     sources = fingerprinted(arm.learner.sources())
     return {name: sources[name] for name in names}

@@ -1,7 +1,5 @@
 """Studies whose tasks are fixed lists of questions: their defaults, and what they must keep to."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from rltrials.api.environment import Environment
@@ -10,14 +8,9 @@ from rltrials.plan.evaluation import Evaluation
 from rltrials.plan.model import Plan
 
 
-def questions(environment: Environment, task: str) -> Sequence[str] | None:
-    """The group of each question, if the task is a list of them."""
-    return type(environment).questions(environment, task)
-
-
 def episode_seeds(environment: Environment, task: str, settings: Evaluation) -> list[int]:
     """Those that evaluation plays. The seed of a question is its place in the list."""
-    if (groups := questions(environment, task)) is None:
+    if (groups := environment.questions(task)) is None:
         assert settings.episodes != "all"
         return evaluation_seeds(settings.seed, settings.episodes)
     order = np.random.default_rng(settings.seed).permutation(len(groups)).tolist()

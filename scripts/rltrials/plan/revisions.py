@@ -117,7 +117,7 @@ def tuning_of(arm: str) -> str:
 def essence_of(arm: Arm, environment: Environment, scored: str = "") -> Identity:
     """By role, without the environment's metrics, unless the metric `scored` is made from one."""
     names = [name for name in environment.metrics() if scored.startswith(name)]
-    bare = type(environment).with_metrics(environment, names)
+    bare = environment.with_metrics(names)
     learner = {"learner": arm.learner.identity()} if arm.learner else {}
     return {"environment": bare.identity(), **learner}
 
@@ -126,7 +126,7 @@ def metrics_key(environment: Environment) -> str:
     """A hash of the metrics, with the settings and code that only they need."""
     whole, bare = (
         _leaves(_with_sources(each.identity(), fingerprinted))
-        for each in (environment, type(environment).with_metrics(environment, ()))
+        for each in (environment, environment.with_metrics(()))
     )
     own = {".".join(key): value for key, value in whole.items() if bare.get(key, ...) != value}
     return digest([{name: it.censored_at for name, it in environment.metrics().items()}, own])

@@ -55,7 +55,7 @@ class ShorterRuns:
     def _obstacle(self, run: Run, shorter: RunPaths, snapshots: list[int]) -> str | None:
         learner, search = run.arm.learner, self._grid.searches.get(run.arm.name)
         assert learner is not None
-        if reason := type(learner).depends_on_budget(learner):
+        if reason := learner.depends_on_budget():
             return reason
         if shorter.failure.exists():
             return "the shorter run failed"

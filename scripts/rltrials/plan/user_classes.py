@@ -4,28 +4,12 @@ import inspect
 from collections.abc import Mapping
 from typing import Any
 
-from pydantic import BaseModel
-
 from rltrials.api.component import Baseline, Component
 from rltrials.api.environment import Environment, Metric, metric_name_fault
 from rltrials.api.learner import Learner, owns_loop
 from rltrials.errors import UserError
 from rltrials.plugins.imports import defined_at, load, user_code_errors
 from rltrials.settings.base import validate
-
-# The members of the bases in the first release. A later one must not join them, or a class that
-# has a setting of its name would be refused: see `Component.__init_subclass__`.
-_SHARED = {
-    *("baselines", "changed", "check", "figures", "identity", "recipes", "sources"),
-    *("unhashed", "version"),
-}
-RESERVED_NAMES = {
-    Environment: {
-        *("as_trained", "baseline", "evaluation_only", "examination", "filmed", "make", "metrics"),
-        *("payment", "presentation", "scoring", "tasks", *_SHARED),
-    },
-    Learner: {"export", "policy", "stride", "trainer", "usage", *_SHARED},
-}
 
 
 def load_class(kind: str, base: type[Component], where: str) -> Any:
@@ -56,7 +40,7 @@ def _fault(model: Any, base: type[Component]) -> str | None:
     if getattr(model, "interface", None) not in ("control", "text"):
         return 'must set `interface = "control"` or `interface = "text"`.'
     for name in model.model_fields:
-        if name in RESERVED_NAMES[base] or hasattr(BaseModel, name):
+        if hasattr(base, name):
             return f"has a setting {name!r}, a name that rltrials.{base.__name__} uses. Rename it."
         if name != name.lower():
             return f"has a setting {name!r}. Name it in lower case, as a plan's keys are read."

@@ -55,7 +55,7 @@ def _source(plan: Plan, name: str, given: str) -> str:
 def check_learners(arm: Arm) -> None:
     if arm.source and arm.learner and arm.source.learner:
         try:
-            type(arm.learner).check_warm_start(arm.learner, arm.source.learner)
+            arm.learner.check_warm_start(arm.source.learner)
         except UserError as error:
             raise _refusal(arm, str(error)) from None
 

@@ -243,9 +243,7 @@ def _settings(study: Study) -> Iterator[str]:
             for key in varied
         )
         yield f"The {who} differed in {listing(spelled)}."
-    script = any(
-        arm.learner and type(arm.learner).is_external(arm.learner) for arm in arms.values()
-    )
+    script = any(arm.learner and arm.learner.is_external() for arm in arms.values())
     whose = "the script and of rltrials" if script else "rltrials and the libraries that it calls"
     yield f"All other settings were at the defaults of {whose}."
 

@@ -44,7 +44,7 @@ class RunContext:
         self._attempt = recorder.attempt
         self._checkpoint_seconds = checkpoint_seconds
         learner = run.arm.learner
-        self._keep_mb = keep_mb if learner and not type(learner).depends_on_budget(learner) else 0
+        self._keep_mb = keep_mb if learner and not learner.depends_on_budget() else 0
         self.seed, self.budget, self.snapshot_steps = run.seed, run.arm.steps, run.arm.snapshots
         self.start_step, self._curve_position = 0, 0
         self.folder = run.paths.work
@@ -67,7 +67,7 @@ class RunContext:
         self._unwritten = [step for step in self.snapshot_steps if step > self.start_step]
         with closing(CurveWriter(self._run.paths.curve, self._curve_position)) as self._curve:
             try:
-                type(arm.learner).run_training(arm.learner, arm.environment, site, self)
+                arm.learner.run_training(arm.environment, site, self)
             except (ArithmeticError, IndexError, RuntimeError, ValueError, AssertionError) as error:
                 self._check_finite()  # Such errors often follow from a NaN.
                 if reports_nan(error):

@@ -111,7 +111,7 @@ class Controller:
         elsewhere = self._snakemake.uses_conda or self._snakemake.on_cluster
         if self._study.plan.resources.preload and sys.platform == "linux" and not elsewhere:
             learners = (arm.learner for arm in self._dag.grid.trained_arms() if arm.learner)
-            modules = (name for it in learners for name in type(it).preloaded_modules(it))
+            modules = (name for it in learners for name in it.preloaded_modules())
             self._fork_server = ForkServer(list(dict.fromkeys(modules)))
 
     def _succeed(self) -> None:

@@ -157,7 +157,7 @@ def _notes(grid: Grid) -> Iterator[str]:
         assert learner is not None
         if arm.steps != budget:
             rounded[arm.steps].append(arm)
-        for note in type(learner).dry_run_notes(learner, arm.environment, budget):
+        for note in learner.dry_run_notes(arm.environment, budget):
             notes[note].append(arm)
     if len(rounded) > 3:
         arms = [arm for own in rounded.values() for arm in own]

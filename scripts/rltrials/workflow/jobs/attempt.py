@@ -41,7 +41,7 @@ def start_attempt(
         stack.callback(_note_files, study, attempt)
         attempt.device = device = device_for(plan.device, gpus) if learner else "cpu"
         # A script brings its own libraries, so our torch need not see the device.
-        external = learner and stage == "train" and type(learner).is_external(learner)
+        external = learner and stage == "train" and learner.is_external()
         if (
             accelerator := gpu_name(device)
             if external

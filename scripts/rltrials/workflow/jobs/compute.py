@@ -159,7 +159,7 @@ def _evaluate(study: Study, run: Run, threads: int, gpus: float) -> None:
 def _scored_files(run: Run, step: int) -> list[Path]:
     """The policy that was played, or the log that a learner's own score was read from."""
     if run.arm.reported_metric and (learner := run.arm.learner):
-        return type(learner).reported_files(learner, run.paths.work)
+        return learner.reported_files(run.paths.work)
     return sorted(path for path in run.paths.snapshot(step).rglob("*") if path.is_file())
 
 

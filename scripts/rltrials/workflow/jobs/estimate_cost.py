@@ -50,7 +50,7 @@ def estimate_cost(study: Study, arm: Arm, seconds: float) -> Cost:
     run = Run(arm, max(plan.seeds) + 1, study.paths.cost_estimate(arm.name, arm.task))
     episodes, most = _episodes(arm, plan.evaluation), min(*study.grid.episode_counts(), EPISODES)
     few = plan.evaluation.model_copy(update={"episodes": most, "seed": run.seed})
-    external = arm.learner is not None and type(arm.learner).is_external(arm.learner)
+    external = arm.learner is not None and arm.learner.is_external()
     start_up = _start_up_seconds(
         "import torch" if arm.learner and not external else "import gymnasium"
     )
@@ -68,7 +68,7 @@ def estimate_cost(study: Study, arm: Arm, seconds: float) -> Cost:
                 cost.kept_bytes += _size(brief.paths.work) * arm.steps / recorder.attempt.steps
                 return cost
             last = cost.checkpoint_bytes / (KEPT + 1)
-            if arm.learner and not type(arm.learner).depends_on_budget(arm.learner):
+            if arm.learner and not arm.learner.depends_on_budget():
                 cost.kept_bytes += last * (last <= plan.resources.keep_checkpoint_mb * 1e6)
             saved = SavedPolicies(brief)
             snapshot = stack.enter_context(saved.snapshot(saved.steps[-1], site, Path(scratch)))
