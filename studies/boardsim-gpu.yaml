@@ -1,5 +1,4 @@
 # yaml-language-server: $schema=../plan.schema.json
-# This plan is from rltrials 0.1.0, and boardsim-factorial-gpu.yaml replaces it.
 # BoardSim at the scale of the notebook that it comes from: the full prompt, free answers, and
 # pitches that are trained. Only a small form of this plan has been run, on a CPU, and its settings
 # are not tuned. Pilot it on other seeds before you register it. See docs/studies/boardsim.md.

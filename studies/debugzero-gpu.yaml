@@ -1,5 +1,4 @@
 # yaml-language-server: $schema=../plan.schema.json
-# This plan is from rltrials 0.1.0, and debugzero-choice-gpu.yaml replaces it.
 # DebugZero at the scale of the original: a 3B code model in 4 bits that writes whole functions.
 # Only a small form of this plan has been run, on a CPU, and its settings are not tuned. Pilot it
 # with `environment.pilot: true` and other seeds before you register it. See docs/studies/debugzero.md.

@@ -1,5 +1,7 @@
 """What a release wrote opens in every later one. write.py made each format's archives with it.
 
+format-2/retired is a `git archive` of that release's plans that are no longer bundled.
+
 These tests use only the public interface, and are not to be changed along with the code.
 """
 
@@ -206,6 +208,8 @@ def test_a_bundled_plan_keeps_its_names_and_its_registration(tmp_path, release, 
     if (release, name) == ("format-1", "config.yaml"):
         name = "studies/observations.yaml"  # No longer the default.
     plan = (unpack(f"{release}/examples", tmp_path) if example else HERE.parents[1]) / name
+    if not plan.exists():  # It is no longer bundled, but users hold its results.
+        plan = unpack("format-2/retired", tmp_path) / name
     # A plan that needs an amendment is refused here.
     assert common.names(plan, plan.parent if example else tmp_path) == released["names"]
     if released["registration"]:

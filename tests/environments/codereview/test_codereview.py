@@ -1,7 +1,6 @@
 import json
 from collections import Counter
 from dataclasses import replace
-from pathlib import Path
 from statistics import fmean
 
 import numpy as np
@@ -31,10 +30,7 @@ from rltrials.environments.codereview.submissions import (
 from rltrials.errors import UserError
 from rltrials.evaluation.episodes import play
 from rltrials.learners.reinforce.factory import Reinforce
-from rltrials.plan.loading import load_grid
-from rltrials.plan.registration import binding_registration
 
-ROOT = Path(__file__).parents[3]
 TASKS = {task.name: task for task in read_bundled()}
 NAMES = ["clamp", "factorial", "mean", "spread", "longest_word", "file_extension", "all_within"]
 
@@ -209,11 +205,6 @@ def test_functions_without_bugs_are_refused(study, tmp_path):
     records = [{"name": x, "code": f"def f({x}): return {x}", **cases} for x in "xy"]
     with pytest.raises(UserError, match="has a bug that one patch fixes"):
         write_bank(tmp_path, records).submissions.build(Site(tmp_path))
-
-
-def test_the_study_matches_its_registration():
-    plan_file, grid = load_grid([ROOT / "studies/codereview.yaml"], {}, ROOT / "config.yaml")
-    assert binding_registration(plan_file, grid).deviations == []
 
 
 def test_with_episodes_per_function_each_episode_reviews_the_function_that_it_names(study):

@@ -160,9 +160,8 @@ def test_functions_without_bugs_are_refused(prepared):
         settings.make(site)
 
 
-@pytest.mark.parametrize("plan", ["debugzero", "debugzero-gpu"])
-def test_the_plans_score_their_arms_alike_and_all_that_they_draw(plan):
-    _, grid = load_grid([ROOT / f"studies/{plan}.yaml"], {}, ROOT / "config.yaml")
+def test_the_plan_scores_its_arms_alike_and_all_that_it_draws():
+    _, grid = load_grid([ROOT / "studies/debugzero-gpu.yaml"], {}, ROOT / "config.yaml")
     drawn = {name for figure in grid.figures().values() for name in getattr(figure, "metrics", ())}
     assert len(drawn) == 6 + 6 * 8 + 2 * 24 and drawn <= set(grid.metrics)
     assert not comparability_warnings(grid)
