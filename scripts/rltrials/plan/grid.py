@@ -144,7 +144,7 @@ class Grid:
             if metric not in self.baselines[name].sampled_metrics
         }
 
-    def self.questions(name: str | None = None) -> dict[str, Sequence[str]]:
+    def questions(self, name: str | None = None) -> dict[str, Sequence[str]]:
         """By task, the group of each question of an arm, if the tasks are lists of questions."""
         return {
             task: groups
