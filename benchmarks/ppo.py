@@ -12,14 +12,10 @@ import json
 import os
 import subprocess
 import sys
-import tempfile
 from itertools import product
 from pathlib import Path
 from statistics import median
 from typing import Any
-
-from rltrials.api.component import Site
-from rltrials.environments.gameboy.factory import GameBoy
 
 STACKS = ("naive", "stock", "ours")
 OBSERVATIONS = ("pixel", "symbolic", "hybrid")
@@ -45,11 +41,11 @@ SIZES: dict[str, dict[str, Any]] = {
 Figures = dict[str, float]
 
 
-def measure(inputs: Path, size: str, observation: str, **request: Any) -> Figures:
+def measure(size: str, observation: str, **request: Any) -> Figures:
     learner = SIZES[size]
     if (size, observation) == ("large", "pixel"):
         learner = learner | {"features_dim": 512}  # CnnLstmPolicy is wider.
-    request |= {"inputs": str(inputs), "observation": observation, "learner": learner}
+    request |= {"observation": observation, "learner": learner}
     command = [sys.executable, str(Path(__file__).with_name("ppo_measure.py")), json.dumps(request)]
     one_thread = {**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
     output = subprocess.run(command, stdout=subprocess.PIPE, env=one_thread, check=True).stdout
@@ -73,9 +69,7 @@ def header(*cells: str) -> None:
     row(*["---"] * len(cells))
 
 
-def compare(
-    inputs: Path, size: str, observations: list[str], seconds: float, rounds: int
-) -> Figures:
+def compare(size: str, observations: list[str], seconds: float, rounds: int) -> Figures:
     header(
         *("Episodes", "Observation", "Stack", "Steps/CPU s", "Steps/wall s", "Emulator ms"),
         *("Inference ms", "Update ms", "Peak MB", "Distinct frames", "Floor, steps/s"),
@@ -85,7 +79,7 @@ def compare(
         runs: dict[str, list[Figures]] = {stack: [] for stack in STACKS}
         for _, stack in product(range(rounds), STACKS):
             request = {"stack": stack, "episode": episode, "seconds": seconds}
-            runs[stack].append(rates(measure(inputs, size, observation, **request)))
+            runs[stack].append(rates(measure(size, observation, **request)))
         speeds = {}
         for stack, repeats in runs.items():
             middle = {key: median(run[key] for run in repeats) for key in repeats[0]}
@@ -103,11 +97,11 @@ def compare(
     return ratios
 
 
-def scale(inputs: Path, steps: int) -> Figures:
+def scale(steps: int) -> Figures:
     header("Steps", "CPU s", "Wall s", "Peak MB", "Distinct frames at the end")
     runs = []
     for budget in (steps, 10 * steps):
-        run = measure(inputs, "small", "hybrid", stack="ours", episode=256, steps=budget)
+        run = measure("small", "hybrid", stack="ours", episode=256, steps=budget)
         runs.append(run)
         times = (f"{run[clock]:.1f}" for clock in ("cpu", "wall"))
         row(run["steps"], *times, round(run["peak_mb"]), f"{run['distinct']:.0%}")
@@ -127,21 +121,12 @@ def main() -> None:
     arguments = parser.parse_args()
     if arguments.rounds < 1:
         parser.error("--rounds must be at least 1")
-    with tempfile.TemporaryDirectory() as folder:
-        site = Site(Path(folder))
-        for recipe in GameBoy().recipes():
-            site.folder(recipe).mkdir()
-            recipe.build(site)
-        if arguments.scaling:
-            ratios = scale(site.inputs, arguments.scaling)
-        else:
-            ratios = compare(
-                site.inputs,
-                arguments.size,
-                arguments.observations,
-                arguments.seconds,
-                arguments.rounds,
-            )
+    if arguments.scaling:
+        ratios = scale(arguments.scaling)
+    else:
+        ratios = compare(
+            arguments.size, arguments.observations, arguments.seconds, arguments.rounds
+        )
     print(f"Load average over the last five minutes: {os.getloadavg()[1]:.1f}")
     print(json.dumps({"ratios": ratios}))
 

@@ -4,6 +4,7 @@ import io
 import json
 import resource
 import sys
+import tempfile
 import time
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ import torch
 from torch import nn
 
 from rltrials.api.component import Site
+from rltrials.environments.gameboy import emulator
 from rltrials.environments.gameboy.emulator import Emulator, PyBoy
 from rltrials.environments.gameboy.env import GameBoyEnv
 from rltrials.environments.gameboy.factory import GameBoy
@@ -21,10 +23,7 @@ from rltrials.learners.on_policy.trainer import OnPolicyTrainer
 
 
 class NaiveEmulator(Emulator):
-    """The usual loop: a call for each frame, every frame drawn, and sound emulated."""
-
-    def _boot(self, rom: bytes) -> PyBoy:
-        return PyBoy(io.BytesIO(rom), window="null", log_level="ERROR")
+    """The usual loop: a call for each frame, and every frame drawn."""
 
     def press(self, button: str) -> None:
         self.pyboy.button(button, self.frames_held)
@@ -60,8 +59,32 @@ class Game(GameBoy):
         return (NaiveEnv if self.naive else TimedEnv)(self, *self.files(site, task))
 
 
+def boot_with_sound(rom: io.BytesIO, **options: Any) -> PyBoy:
+    return PyBoy(rom, **options | {"sound_emulated": True})
+
+
+def require_sound(game: Game, site: Site) -> None:
+    with game.make(site) as env:
+        env.reset(seed=1)
+        env.step(0)
+        # PyBoy itself raises if it was started without sound.
+        if not len(env.emulator.pyboy.sound.ndarray):
+            raise RuntimeError("The naive emulator sampled no sound, so it is not the usual loop.")
+
+
+def prepare(game: Game, site: Site) -> None:
+    """Each stack makes its own start state, as one without sound silences any emulator."""
+    if game.naive:
+        emulator.PyBoy = boot_with_sound
+    for recipe in game.recipes():
+        site.folder(recipe).mkdir()
+        recipe.build(site)
+    if game.naive:
+        require_sound(game, site)
+
+
 def measure(
-    inputs: str,
+    site: Site,
     stack: str,
     observation: str,
     episode: int,
@@ -73,7 +96,8 @@ def measure(
     implementation = "fast" if stack == "ours" else "stock"
     settings = RecurrentPPO(kind="recurrent_ppo", implementation=implementation, **learner)
     game = Game(observation=observation, max_steps=episode, naive=stack == "naive")
-    trainer = OnPolicyTrainer(settings, game, Site(Path(inputs)), seed=1, steps=10**9)
+    prepare(game, site)
+    trainer = OnPolicyTrainer(settings, game, site, seed=1, steps=10**9)
     # Every episode starts in the first rollout, which is stock's worst case and not a typical one.
     trainer.collect()
     done, rollout, update, TimedEnv.seconds = 0, 0.0, 0.0, 0.0
@@ -138,4 +162,5 @@ def peak_flops(side: int = 1024) -> float:
 
 
 if __name__ == "__main__":
-    print(json.dumps(measure(**json.loads(sys.argv[1]))))
+    with tempfile.TemporaryDirectory() as inputs:
+        print(json.dumps(measure(Site(Path(inputs)), **json.loads(sys.argv[1]))))
