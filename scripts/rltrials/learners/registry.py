@@ -8,6 +8,6 @@ LEARNERS = {
     "recurrent_ppo": "rltrials.learners.on_policy.factory:RecurrentPPO",
     "reinforce": "rltrials.learners.reinforce.factory:Reinforce",
     "sb3": "rltrials.learners.sb3.factory:SB3",
-    "table": "rltrials.learners.table.factory:Table",
+    "table": "rltrials.learners.table.factory:TableLearner",
     "trl": "rltrials.learners.llm.trl.factory:TRL",
 }

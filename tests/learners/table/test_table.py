@@ -13,7 +13,7 @@ from rltrials.api.text import Prompt, TextEnv
 from rltrials.environments.boardsim.factory import BoardSim
 from rltrials.errors import UserError
 from rltrials.evaluation.episodes import play
-from rltrials.learners.table.factory import Table
+from rltrials.learners.table.factory import TableLearner
 from rltrials.learners.table.policy import SNAPSHOT, RewardTable, TablePolicy
 from rltrials.learners.table.trainer import TableTrainer
 
@@ -49,7 +49,7 @@ def test_a_new_prompt_gets_a_random_choice(other):
 
 
 def test_it_learns_boardsim_but_only_as_worded(tmp_path):
-    learner = Table(kind="table")
+    learner = TableLearner(kind="table")
     train(learner.trainer(BOARDSIM, SITE, seed=3000, steps=100), 100, tmp_path)
     policy = learner.policy(BOARDSIM, SITE, tmp_path, greedy=True, final=True)
     episodes = play([BOARDSIM.make(SITE, "boardsim")], policy, evaluation_seeds(0, 60), agent=1)

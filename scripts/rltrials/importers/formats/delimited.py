@@ -13,7 +13,7 @@ from rltrials.importers.files import LogFile
 from rltrials.importers.number_parsing import is_number, is_word
 from rltrials.importers.source import LogSource
 from rltrials.importers.tables.layouts import read_table
-from rltrials.importers.tables.table import HEADINGS, Row, Table, column_key
+from rltrials.importers.tables.table import HEADINGS, LogTable, Row, column_key
 
 MAX_TITLE_LINES = 100
 DELIMITERS = ",;\t| "
@@ -32,7 +32,7 @@ def read(files: list[LogFile], source: LogSource) -> list[Curve]:
     return read_table(parse(file, file.read_text(), source), source)
 
 
-def parse(file: LogFile, text: str, source: LogSource, example: str = "") -> Table:
+def parse(file: LogFile, text: str, source: LogSource, example: str = "") -> LogTable:
     lines = io.StringIO(text, newline=None)
     top = list(itertools.islice(lines, MAX_TITLE_LINES + 1))
     header = _with_arm_and_seed(top[:MAX_TITLE_LINES]) or _likeliest(top, source)
@@ -47,7 +47,7 @@ def parse(file: LogFile, text: str, source: LogSource, example: str = "") -> Tab
         lines.seek(0)
         return _rows(str(file.path), itertools.islice(lines, header.line, None), header)
 
-    return Table(file, f"{file.path}, line {header.line}", header.names, rows, header.delimiter)
+    return LogTable(file, f"{file.path}, line {header.line}", header.names, rows, header.delimiter)
 
 
 def _split(line: str, delimiter: str) -> list[str]:

@@ -12,7 +12,7 @@ from rltrials.importers.formats import evaluation_json
 from rltrials.importers.formats.json_text import load_values
 from rltrials.importers.source import LogSource
 from rltrials.importers.tables.layouts import read_table
-from rltrials.importers.tables.table import Cell, Row, Table, column_key
+from rltrials.importers.tables.table import Cell, LogTable, Row, column_key
 
 MAX_DEPTH = 8
 Record = dict[str, Any]
@@ -29,7 +29,7 @@ def read(files: list[LogFile], source: LogSource) -> list[Curve]:
         for record in _records(f"{file.path}, line {line}", value, {}, source, MAX_DEPTH)
     ]
     header = list(dict.fromkeys(key for _, record in records for key in record))
-    table = Table(file, str(file.path), header, lambda: _rows(table, records, source))
+    table = LogTable(file, str(file.path), header, lambda: _rows(table, records, source))
     curves = read_table(table, source)
     _check_one_curve_each(table, records, curves, source)
     return curves
@@ -79,7 +79,9 @@ def _flatten(record: Record, prefix: str, depth: int) -> Iterator[tuple[str, Any
             yield prefix + key, value
 
 
-def _rows(table: Table, records: Sequence[tuple[str, Record]], source: LogSource) -> Iterator[Row]:
+def _rows(
+    table: LogTable, records: Sequence[tuple[str, Record]], source: LogSource
+) -> Iterator[Row]:
     score = table.find(source.key)
     step = table.roles(source).get("step", [None])[0]
     for where, record in records:
@@ -118,7 +120,7 @@ def _cell(value: Any) -> Cell:
 
 
 def _check_one_curve_each(
-    table: Table, records: Sequence[tuple[str, Record]], curves: list[Curve], source: LogSource
+    table: LogTable, records: Sequence[tuple[str, Record]], curves: list[Curve], source: LogSource
 ) -> None:
     """Two curves of one run need share no step, so they would pass for one."""
     steps = [table.header[index] for index in table.roles(source).get("step", [])]

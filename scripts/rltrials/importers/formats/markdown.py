@@ -8,7 +8,7 @@ from rltrials.importers.files import LogFile
 from rltrials.importers.formats import delimited
 from rltrials.importers.source import LogSource
 from rltrials.importers.tables.layouts import read_table
-from rltrials.importers.tables.table import Table
+from rltrials.importers.tables.table import LogTable
 
 
 def read(files: list[LogFile], source: LogSource) -> list[Curve]:
@@ -25,7 +25,7 @@ def read(files: list[LogFile], source: LogSource) -> list[Curve]:
     return read_table((wanted or tables)[0], source)
 
 
-def _tables(file: LogFile, text: str) -> Iterator[Table]:
+def _tables(file: LogFile, text: str) -> Iterator[LogTable]:
     from markdown_it import MarkdownIt
 
     rows: list[tuple[str, list[str]]] = []
@@ -46,5 +46,5 @@ def _tables(file: LogFile, text: str) -> Iterator[Table]:
             rows[-1][1].append("".join(words).strip())
         elif token.type == "table_close":
             (where, header), *body = rows
-            yield Table(file, where, header, [row for row in body if any(row[1])].__iter__, "|")
+            yield LogTable(file, where, header, [row for row in body if any(row[1])].__iter__, "|")
             rows = []

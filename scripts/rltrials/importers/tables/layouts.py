@@ -3,10 +3,10 @@
 from rltrials.importers.curve import Curve
 from rltrials.importers.source import LogSource
 from rltrials.importers.tables import long, wandb, wide
-from rltrials.importers.tables.table import Table
+from rltrials.importers.tables.table import LogTable
 
 
-def read_table(table: Table, source: LogSource) -> list[Curve]:
+def read_table(table: LogTable, source: LogSource) -> list[Curve]:
     if wandb.is_chart(table):
         return wandb.read_chart(table, source)
     if source.wide:

@@ -12,7 +12,7 @@ from rltrials.importers.source import LogSource
 from rltrials.importers.steps import after_restarts
 from rltrials.importers.tables.naming import check_named, row_names
 from rltrials.importers.tables.repeats import check_repeats, is_measure
-from rltrials.importers.tables.table import HEADINGS, Cell, Roles, Table, positions
+from rltrials.importers.tables.table import HEADINGS, Cell, LogTable, Roles, positions
 from rltrials.importers.tables.totals import without_totals
 
 FAILED = "run_failed"
@@ -20,7 +20,7 @@ Rows = Mapping[tuple[str, ...], list[int]]
 """Those of each run."""
 
 
-def read(table: Table, source: LogSource) -> list[Curve]:
+def read(table: LogTable, source: LogSource) -> list[Curve]:
     if table.find(source.key) is None:  # First, since a run's other logs lack its columns too.
         raise _missing_key(table, source)
     roles = table.roles(source)
@@ -32,7 +32,7 @@ def read(table: Table, source: LogSource) -> list[Curve]:
     return to_curves(table, roles, score, source, source.run_names, sparse)
 
 
-def _missing_key(table: Table, source: LogSource) -> MissingKey:
+def _missing_key(table: LogTable, source: LogSource) -> MissingKey:
     usual = {index for names in HEADINGS.values() if (index := table.find(*names)) is not None}
     advice = ""
     if "arm" not in {**table.file.names, **source.columns} and table.find(*HEADINGS["arm"]) is None:
@@ -47,7 +47,7 @@ def _missing_key(table: Table, source: LogSource) -> MissingKey:
 
 
 def to_curves(
-    table: Table, roles: Roles, score: int, source: LogSource, pattern: str | None, sparse: bool
+    table: LogTable, roles: Roles, score: int, source: LogSource, pattern: str | None, sparse: bool
 ) -> list[Curve]:
     """The runs in a table. In a `sparse` one, a blank at a step was not logged there."""
     failed = table.find(FAILED)
@@ -94,7 +94,7 @@ def to_curves(
 
 
 def _is_in_logged_order(
-    table: Table, runs: Collection[list[int]], steps: Array, episodes: list[str] | None
+    table: LogTable, runs: Collection[list[int]], steps: Array, episodes: list[str] | None
 ) -> bool:
     """Whether a step that goes back is a restart. In rows that were rearranged, many do."""
     moves = np.diff(steps[order := np.concatenate([*runs])])
@@ -113,7 +113,7 @@ def _is_in_logged_order(
 
 
 def _logged(
-    table: Table, runs: Rows, cells: list[Cell], steps: list[Cell], source: LogSource
+    table: LogTable, runs: Rows, cells: list[Cell], steps: list[Cell], source: LogSource
 ) -> dict[tuple[str, ...], list[int]]:
     """The rows that have a score. A run without any keeps a blank, which the analysis refuses."""
     if "" in cells:
@@ -132,7 +132,7 @@ def _logged(
 
 
 def _blank_ends(
-    table: Table, runs: Rows, logged: Rows, steps: list[Cell]
+    table: LogTable, runs: Rows, logged: Rows, steps: list[Cell]
 ) -> dict[tuple[str, ...], list[int]]:
     """The last rows of each run whose score turns blank for good, as pandas writes a NaN.
 

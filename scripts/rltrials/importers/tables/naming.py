@@ -9,8 +9,8 @@ from rltrials.importers.source import LogSource
 from rltrials.importers.tables.table import (
     RUN_HEADINGS,
     Cell,
+    LogTable,
     Roles,
-    Table,
     column_key,
     positions,
     spell_names,
@@ -23,7 +23,7 @@ LIKELY_HEADINGS = {
 }
 
 
-def check_named(table: Table, roles: Roles, score: int, source: LogSource) -> None:
+def check_named(table: LogTable, roles: Roles, score: int, source: LogSource) -> None:
     """Refuse a table whose arms or seeds have no name. Adds the column of run names to `roles`."""
     others = table.others({score, *positions(roles)})
     runs = roles.get("run") or [i for i, name in others.items() if is_run_heading(name)][:1]
@@ -55,7 +55,7 @@ def is_run_heading(name: str) -> bool:
     return column_key(name) in map(column_key, RUN_HEADINGS)
 
 
-def unnamed(table: Table, roles: Roles, pattern: str | None) -> list[str]:
+def unnamed(table: LogTable, roles: Roles, pattern: str | None) -> list[str]:
     named = {*roles, *table.file.names}
     return [r for r in ("arm", "seed") if r not in named and f"{{{r}}}" not in (pattern or "")]
 
@@ -71,7 +71,7 @@ def pattern_advice(runs: Sequence[Cell], missing: Sequence[str], source: LogSour
 
 
 def row_names(
-    table: Table,
+    table: LogTable,
     roles: Roles,
     places: Sequence[str],
     cells: Mapping[int, Sequence[Cell]],
@@ -103,7 +103,7 @@ def row_names(
 
 
 def _from_pattern(
-    table: Table, pattern: str, runs: Sequence[str], places: Sequence[str], source: LogSource
+    table: LogTable, pattern: str, runs: Sequence[str], places: Sequence[str], source: LogSource
 ) -> dict[str, list[str]]:
     fields = {}
     for run in dict.fromkeys(runs):

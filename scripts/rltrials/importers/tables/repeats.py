@@ -15,7 +15,7 @@ from rltrials.importers.curve import Array
 from rltrials.importers.number_parsing import is_word
 from rltrials.importers.source import LogSource
 from rltrials.importers.tables.naming import is_run_heading
-from rltrials.importers.tables.table import Roles, Table, column_key, positions
+from rltrials.importers.tables.table import LogTable, Roles, column_key, positions
 
 SAMPLED_GROUPS = 20
 SAMPLED_RUNS = 3
@@ -33,7 +33,7 @@ Column = Mapping[int, str]
 
 
 def check_repeats(
-    table: Table,
+    table: LogTable,
     roles: Roles,
     score: int,
     runs: Groups,
@@ -72,7 +72,7 @@ def is_measure(name: str) -> bool:
     return column_key(name).removesuffix("name") in _MEASURES
 
 
-def _check_one_measure(table: Table, columns: Mapping[str, Column], runs: Groups) -> None:
+def _check_one_measure(table: LogTable, columns: Mapping[str, Column], runs: Groups) -> None:
     """Neither as episodes nor as tasks may different measures be averaged."""
     for name, column in columns.items():
         words = max(({column[row] for row in rows} - {""} for rows in runs), key=len)
@@ -85,7 +85,7 @@ def _check_one_measure(table: Table, columns: Mapping[str, Column], runs: Groups
 
 
 def _check_without_steps(
-    table: Table, roles: Roles, counter: str | None, source: LogSource
+    table: LogTable, roles: Roles, counter: str | None, source: LogSource
 ) -> None:
     """`counter` is an unused column that seems to hold the steps."""
     episode = table.header[roles["episode"][0]] if "episode" in roles else None
@@ -112,7 +112,7 @@ def _repeated(runs: Groups, steps: Array, episodes: Sequence[str] | None) -> Ite
 
 
 def _sample(
-    table: Table, others: Mapping[int, str], rows: set[int]
+    table: LogTable, others: Mapping[int, str], rows: set[int]
 ) -> tuple[Column, dict[str, Column]]:
     sample = {i: row for i, row in enumerate(islice(table.rows(), max(rows) + 1)) if i in rows}
     return {i: where for i, (where, _) in sample.items()}, {
@@ -178,7 +178,7 @@ def _splits_runs(name: str, column: Column, runs: Groups) -> bool:
 
 
 def _advice(
-    table: Table,
+    table: LogTable,
     names: Sequence[str],
     columns: Mapping[str, Column],
     roles: Roles,

@@ -35,7 +35,7 @@ LOGGER_STEPS = ("time/total_timesteps", "step", "global_step")
 
 
 @dataclass(frozen=True)
-class Table:
+class LogTable:
     file: LogFile
     where: str
     """The place of the header."""

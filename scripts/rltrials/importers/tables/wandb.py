@@ -7,19 +7,19 @@ from rltrials.importers.curve import Curve, MissingKey, MissingNames
 from rltrials.importers.source import LogSource
 from rltrials.importers.tables.long import FAILED, to_curves
 from rltrials.importers.tables.naming import pattern_advice, unnamed
-from rltrials.importers.tables.table import Table, column_key
+from rltrials.importers.tables.table import LogTable, column_key
 from rltrials.importers.tables.wide import melt
 
 _RANGE = ("__MIN", "__MAX")
 
 
-def is_chart(table: Table) -> bool:
+def is_chart(table: LogTable) -> bool:
     """After its x axis, a chart has `RUN - KEY`, `RUN - KEY__MIN` and `RUN - KEY__MAX`."""
     ranged = any(name.endswith(_RANGE) and " - " in name for name in table.header)
     return ranged and table.find("seed") is None
 
 
-def read_chart(table: Table, source: LogSource) -> list[Curve]:
+def read_chart(table: LogTable, source: LogSource) -> list[Curve]:
     series = {
         index: name.rpartition(" - ")
         for index, name in table.others(()).items()
@@ -45,7 +45,7 @@ def read_chart(table: Table, source: LogSource) -> list[Curve]:
     return to_curves(long, roles, 0, source, source.run_names, sparse=False)
 
 
-def _check_points(table: Table, runs: dict[int, str]) -> None:
+def _check_points(table: LogTable, runs: dict[int, str]) -> None:
     """Refuse a run with no points and a group of runs, and warn where W&B has averaged points."""
     where = {name: index for index, name in enumerate(table.header)}
     ranges = {i: [where.get(table.header[i] + end, i) for end in _RANGE] for i in runs}
@@ -71,7 +71,7 @@ def _check_points(table: Table, runs: dict[int, str]) -> None:
         )
 
 
-def check_states(table: Table) -> None:
+def check_states(table: LogTable) -> None:
     """In the table of runs, a run that did not finish shows the last score that it logged."""
     if {"Name", "State"} <= {*table.header} and table.find(FAILED) is None:
         name, state = table.header.index("Name"), table.header.index("State")

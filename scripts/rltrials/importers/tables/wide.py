@@ -10,13 +10,13 @@ from rltrials.importers.number_parsing import is_word
 from rltrials.importers.source import LogSource
 from rltrials.importers.tables.long import to_curves
 from rltrials.importers.tables.naming import unnamed
-from rltrials.importers.tables.table import Cell, Roles, Row, Table, plain_number, positions
+from rltrials.importers.tables.table import Cell, LogTable, Roles, Row, plain_number, positions
 from rltrials.importers.tables.totals import is_label
 
 ROW_HEADINGS = ("run", "trial", "index", "id", "#")
 
 
-def read(table: Table, source: LogSource) -> list[Curve]:
+def read(table: LogTable, source: LogSource) -> list[Curve]:
     pattern = source.run_names or "{arm}"
     roles = table.roles(source)
     if twice := [role for role in roles if f"{{{role}}}" in pattern]:
@@ -51,8 +51,11 @@ def read(table: Table, source: LogSource) -> list[Curve]:
 
 
 def melt(
-    table: Table, roles: Roles, columns: Mapping[int, str], keep: Callable[[int, int, Cell], bool]
-) -> tuple[Table, Roles]:
+    table: LogTable,
+    roles: Roles,
+    columns: Mapping[int, str],
+    keep: Callable[[int, int, Cell], bool],
+) -> tuple[LogTable, Roles]:
     """A row for each cell of `columns`: its score, its column's name, and the keys of its row.
 
     `keep` is given a cell's row, its column and the cell.
@@ -72,7 +75,7 @@ def melt(
     return replace(table, header=header, rows=rows), moved | {"run": [1]}
 
 
-def _check_columns(table: Table, columns: Mapping[int, str], source: LogSource) -> None:
+def _check_columns(table: LogTable, columns: Mapping[int, str], source: LogSource) -> None:
     if not columns:
         raise UserError(f"{table.where}: no column is left to hold an arm's scores. Add one.")
     _, first = next(table.rows(), ("", [""] * len(table.header)))
@@ -86,7 +89,7 @@ def _check_columns(table: Table, columns: Mapping[int, str], source: LogSource) 
             )
 
 
-def _with_seeds(table: Table, roles: Roles) -> Table:
+def _with_seeds(table: LogTable, roles: Roles) -> LogTable:
     """Give `roles` a seed: a first column that has no heading, or else a count of the rows."""
     first = min(table.others(()))
     if "seed" not in roles and first > 0 and not {"task", "step"} & set(roles):
@@ -113,7 +116,7 @@ def _with_seeds(table: Table, roles: Roles) -> Table:
     return replace(table, header=[*table.header, "seed"], rows=rows)
 
 
-def _ends(table: Table, columns: Mapping[int, str]) -> dict[int, int]:
+def _ends(table: LogTable, columns: Mapping[int, str]) -> dict[int, int]:
     """How many rows each column fills. An empty one keeps a blank, which the analysis refuses."""
     return {
         index: max((row + 1 for row, cell in enumerate(cells) if cell != ""), default=1)

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from rltrials.api.text import TextEnv
 
 
-class Table(Learner):
+class TableLearner(Learner):
     """The mean reward of each choice of each prompt, with no model; a step is one prompt."""
 
     interface: ClassVar[Literal["control", "text"]] = "text"
