@@ -18,6 +18,7 @@ from rltrials.api.text import TextEnv
 from rltrials.errors import UserError
 from rltrials.plugins.imports import defined_at, user_code_errors
 from rltrials.settings.base import normalize_key
+from rltrials.settings.trees import flatten
 
 
 def check_env(environment: Component, make: Callable[[], Env], metrics: Iterable[str]) -> None:
@@ -39,7 +40,7 @@ def read_metrics(
     keys: Iterable[str], given: Mapping[str, Any], what: str
 ) -> dict[str, float | None]:
     """The metrics' values in `given`, which `what` names in a message."""
-    values, given = {}, with_dotted_keys(given)
+    values, given = {}, flatten(given) | dict(given)
     for key in keys:
         if key not in given:
             raise UserError(
@@ -54,17 +55,6 @@ def read_metrics(
                 f"{what} has {key} = {given[key]!r:.80}, but a metric must be a number or None."
             ) from None
     return values
-
-
-def with_dotted_keys(given: Mapping[str, Any]) -> dict[str, Any]:
-    """With `episode.r` for the `r` within `episode`, and so on."""
-    inner = {
-        f"{key}.{name}": item
-        for key, value in given.items()
-        if isinstance(value, Mapping)
-        for name, item in with_dotted_keys(value).items()
-    }
-    return inner | dict(given)
 
 
 def check_layers(env: Env) -> None:

@@ -7,7 +7,8 @@ from typing import Any
 
 from rltrials.errors import UserError, suggest
 from rltrials.plan.hypotheses import Hypothesis
-from rltrials.settings.base import VERBATIM, merge, normalize_key
+from rltrials.settings.base import merge, normalize_keys
+from rltrials.settings.trees import leaves
 
 Cells = Mapping[str, Mapping[str, str]]
 """By arm, its level of each factor."""
@@ -52,16 +53,9 @@ def _check_apart(axes: Mapping[str, Mapping[str, Overlay]]) -> None:
 
 def _settings(level: Overlay) -> Iterator[tuple[str, ...]]:
     """What it sets, on all tasks or on one."""
-    return (key[2:] if key[0] == "suite" else key for key in _keys(level))
-
-
-def _keys(overlay: Overlay, exact: bool = False) -> Iterator[tuple[str, ...]]:
-    for given, value in overlay.items():
-        key = str(given) if exact else normalize_key(given)
-        if isinstance(value, Mapping):
-            yield from ((key, *inner) for inner in _keys(value, exact or key in VERBATIM))
-        else:
-            yield (key,)
+    for given, _ in leaves(level):
+        keys = normalize_keys(given)
+        yield keys[2:] if keys[0] == "suite" else keys
 
 
 def contrast(hypothesis: Hypothesis, cells: Cells) -> dict[str, float]:

@@ -1,6 +1,6 @@
 """The protocol: the part of a plan that a registration freezes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 from rltrials.api.component import Component
@@ -11,6 +11,7 @@ from rltrials.plan.outline import StoredGrid
 from rltrials.plan.stages import Stages
 from rltrials.plan.tuning import nested
 from rltrials.settings.base import digest
+from rltrials.settings.trees import Mismatch, mismatches
 from rltrials.storage.plans import CODE, Difference
 from rltrials.storage.secrets import withhold
 
@@ -102,24 +103,16 @@ def differences(registered: dict[str, Any], grid: Grid) -> list[Difference]:
 def compare_protocols(
     registered: dict[str, Any], actual: dict[str, Any], chosen: dict[str, Any]
 ) -> list[Difference]:
+    """`chosen` is `actual` without the settings that are at their defaults."""
     settings = {key: value for key, value in registered.items() if key != CODE}
-    # An amendment that takes a secret out must not repeat it, in stats.json for one.
-    return [
-        Difference(setting=key, before=withhold(old, key), after=withhold(new, key))
-        for key, old, new in _compare("", settings, actual, chosen)
-    ]
+    changed = [it for it in mismatches(settings, actual) if not it.added]
+    # A later release's option is no departure while it is left at its default.
+    added = [it for it in mismatches(settings, chosen) if it.added]
+    return [_withheld(it) for it in sorted(changed + added, key=lambda it: it.keys)]
 
 
-def _compare(setting: str, before: Any, after: Any, chosen: Any) -> Iterator[tuple[str, Any, Any]]:
-    """Walk both trees. `chosen` is `after` without the settings that are at their defaults."""
-    if not (isinstance(before, dict) and isinstance(after, dict)):
-        if before != after:
-            yield setting, before, after
-        return
-    chosen = chosen if isinstance(chosen, dict) else {}
-    for key in sorted(before.keys() | after.keys()):
-        name = f"{setting}.{key}".lstrip(".")
-        if key in before:
-            yield from _compare(name, before[key], after.get(key), chosen.get(key))
-        elif key in chosen:  # Otherwise it is a later release's option, left at its default.
-            yield name, None, chosen[key]
+def _withheld(mismatch: Mismatch) -> Difference:
+    """An amendment that takes a secret out must not repeat it, in stats.json for one."""
+    key = mismatch.place
+    before, after = withhold(mismatch.before, key), withhold(mismatch.after, key)
+    return Difference(setting=key, before=before, after=after)

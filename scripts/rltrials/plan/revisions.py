@@ -13,6 +13,7 @@ from rltrials.api.environment import Environment
 from rltrials.plan.arms import Arm
 from rltrials.plugins.source_hashes import fingerprints
 from rltrials.settings.base import digest
+from rltrials.settings.trees import Keys, leaves, mismatches
 from rltrials.storage.paths import StudyPaths
 from rltrials.storage.plans import CODE, Registration
 from rltrials.storage.revisions import CodeHashes, Revision, RevisionsRecord
@@ -149,15 +150,17 @@ class Change(NamedTuple):
 
 
 def changes(before: Revision, after: Revision) -> list[Change]:
-    return list(dict.fromkeys(_changes(_leaves(before.essence), _leaves(after.essence))))
+    return list(dict.fromkeys(_changes(before.essence, after.essence)))
 
 
-def _changes(before: dict[Any, Any], after: dict[Any, Any]) -> Iterator[Change]:
-    keys = before.keys() | after.keys()
-    # An empty mapping that has got entries shows in those.
-    for key in sorted(keys - {it[:length] for it in keys for length in range(len(it))}):
-        old, new = (json.dumps(tree[key]) if key in tree else None for tree in (before, after))
-        if old == new:
+def _changes(before: Identity, after: Identity) -> Iterator[Change]:
+    # As JSON, in which 1 and 1.0 differ as they do in a hash.
+    first, second = (
+        {key: json.dumps(value) for key, value in _leaves(it).items()} for it in (before, after)
+    )
+    outer = {key[:length] for key in first | second for length in range(len(key))}
+    for (key,), old, new, _ in sorted(mismatches(first, second)):
+        if key in outer:  # An empty mapping that has got entries shows in those.
             continue
         match key[2:] if key[0] == "suite" else key:
             case ["data_files", name]:
@@ -172,14 +175,9 @@ def _changes(before: dict[Any, Any], after: dict[Any, Any]) -> Iterator[Change]:
                 yield Change(".".join([role, *path]), (old, new))
 
 
-def _leaves(tree: Any, path: tuple[str, ...] = ()) -> dict[tuple[str, ...], Any]:
-    if not (isinstance(tree, dict) and tree):
-        return {path: tree}
-    return {
-        key: value
-        for name, branch in tree.items()
-        for key, value in _leaves(branch, (*path, name)).items()
-    }
+def _leaves(identity: Identity) -> dict[Keys, Any]:
+    """An empty mapping is one, as it enters a hash."""
+    return dict(leaves(identity, is_leaf=lambda mapping: not mapping))
 
 
 def fingerprinted(hashes: Mapping[str, str]) -> dict[str, str]:

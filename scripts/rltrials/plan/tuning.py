@@ -15,7 +15,8 @@ from pydantic import (
     model_validator,
 )
 
-from rltrials.settings.base import VERBATIM, Settings, normalize_key
+from rltrials.settings.base import Settings, normalize_key, normalize_keys
+from rltrials.settings.trees import leaves
 from rltrials.settings.types import Count, Natural, Real
 
 STARTUP_TRIALS = 10
@@ -56,14 +57,15 @@ Values = Annotated[
 ]
 
 
-def dotted(block: Mapping[Any, Any], prefix: tuple[str, ...] = ()) -> Iterator[tuple[str, Any]]:
-    """The entries of nested mappings, under keys such as `options.tau`. A range is one entry."""
-    for key, value in block.items():
-        path = prefix
-        for part in str(key).split("."):
-            path += (part.strip() if set(path) & set(VERBATIM) else normalize_key(part),)
-        is_block = isinstance(value, dict) and not {"low", "high"} & set(map(normalize_key, value))
-        yield from dotted(value, path) if is_block else [(".".join(path), value)]
+def dotted(block: Mapping[Any, Any]) -> Iterator[tuple[str, Any]]:
+    """The entries of a block, however it spells and nests their keys. A range is one entry."""
+    for keys, value in leaves(block, _is_range):
+        parts = (part.strip() for key in keys for part in str(key).split("."))
+        yield ".".join(normalize_keys(parts)), value
+
+
+def _is_range(block: Mapping[Any, Any]) -> bool:
+    return any(normalize_key(key) in ("low", "high") for key in block)
 
 
 def nested(values: Mapping[str, Any]) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
@@ -89,6 +89,15 @@ def _describe(fault: Any, where: str) -> str:
 
 def normalize_key(word: object) -> str:
     return str(word).strip().lower()
+
+
+def normalize_keys(keys: Iterable[object]) -> tuple[str, ...]:
+    """Keys that lie each within the last. Those within a `VERBATIM` one keep their case."""
+    normal: list[str] = []
+    for key in keys:
+        is_verbatim = any(outer in VERBATIM for outer in normal)
+        normal.append(str(key) if is_verbatim else normalize_key(key))
+    return tuple(normal)
 
 
 def digest(content: object, length: int = 12) -> str:

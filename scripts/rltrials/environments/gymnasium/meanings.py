@@ -7,11 +7,11 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from rltrials.api.env_checker import with_dotted_keys
 from rltrials.api.random_play import MOST_STEPS, SEED, Env, episode
 from rltrials.environments.gymnasium.loading import wrapper_named
 from rltrials.environments.reported_metrics import Reported
 from rltrials.errors import Unsound
+from rltrials.settings.trees import flatten
 
 _PASS_SCORES_ON = ("FrameStackObservation", "TimeAwareObservation", "RecordEpisodeStatistics")
 _REPEAT_ACTIONS = ("MaxAndSkipObservation", "RepeatAction")
@@ -33,7 +33,7 @@ def require_last_values(env: Env, metrics: Mapping[str, Reported]) -> None:
     """Ask about each metric that is as likely to be the value of one step as of the episode."""
     episodes: dict[int, list[dict[str, Any]]] = {}
     for seed, info in islice(_infos(env), MOST_STEPS if metrics else 0):
-        episodes.setdefault(seed, []).append(with_dotted_keys(info))
+        episodes.setdefault(seed, []).append(flatten(info))
     unclear = [
         key
         for key, metric in metrics.items()
