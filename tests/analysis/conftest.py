@@ -1,4 +1,3 @@
-import csv
 from dataclasses import replace
 
 import pytest
@@ -9,30 +8,28 @@ from rltrials.analysis.stats import summarise
 from rltrials.api.environment import Metric
 from rltrials.plan.decision_rule import Analysis
 from rltrials.plan.hypotheses import Hypothesis
-from rltrials.reporting.score_tables import read_score_table
 
 
 @pytest.fixture
 def study(tmp_path):
-    """The statistics of {arm: scores}, written as a study writes them.
+    """The statistics of {arm: scores}, in the rows that a study makes.
 
     An arm has a score or a curve for each seed. A bare number is a constant baseline.
     """
 
     def run(arms, *claims, lower=False, edit=list, **changes):
         baselines = [name for name in arms if name == "random" or isinstance(arms[name], float)]
-        rows, episodes = [], []
+        rows, episodes, tables = [], [], []
         for name, seeds in arms.items():
-            for seed, curve in [("", seeds)] if isinstance(seeds, float) else enumerate(seeds, 1):
+            for seed, curve in [(None, seeds)] if isinstance(seeds, float) else enumerate(seeds, 1):
                 curve = curve if isinstance(curve, list) else [curve]
                 for index, score in enumerate(curve, 1):
                     rows.append([name, seed, "t", 0 if name in baselines else 100 * index, score])
                 episodes += [[name, seed, "t", 42 + i, curve[-1] + i] for i in (-1, 0, 1)]
         for file, key, table in (("scores", "step", edit(rows)), ("episodes", "episode", episodes)):
-            with (tmp_path / f"{file}.csv").open("w", newline="") as handle:
-                writer = csv.writer(handle)
-                writer.writerow(["arm", "seed", "task", key, "score", "cost"])
-                writer.writerows([*row, row[-1]] for row in table)
+            header = ["arm", "seed", "task", key, "score", "cost"]
+            records = [header, *([*row, row[-1]] for row in table)]
+            tables.append(ScoreTable.from_study(records, tmp_path / f"{file}.csv"))
         design = Design(
             metric="score",
             metrics={"score": Metric("Score", lower, best=10), "cost": Metric("Cost", True)},
@@ -44,7 +41,6 @@ def study(tmp_path):
             registration="registered",
         )
         design = replace(design, **changes)
-        paths = (tmp_path / "scores.csv", tmp_path / "episodes.csv")
-        return summarise(*(ScoreTable.from_study(read_score_table(p), p) for p in paths), design)
+        return summarise(*tables, design)
 
     return run

@@ -20,9 +20,10 @@ from rltrials.figures.fonts import fallback_style
 from rltrials.plan.registration import amend, bind_results, register
 from rltrials.plan.study import Study
 from rltrials.reporting.figures import study_figures
-from rltrials.reporting.wording import number, outcome
+from rltrials.reporting.wording import outcome
 from rltrials.storage.paths import SummaryPaths
 from rltrials.storage.stats import Comparison
+from rltrials.words import number
 from rltrials.workflow.jobs import summaries
 from rltrials.workflow.report_inputs import ReportInputs
 

@@ -12,6 +12,7 @@ from matplotlib.text import Text
 
 from rltrials.analysis.infer_design import infer_design
 from rltrials.analysis.logs import import_scores
+from rltrials.analysis.score_tables import read_score_table
 from rltrials.analysis.stats import summarise
 from rltrials.api.environment import Metric
 from rltrials.figures import style
@@ -23,7 +24,6 @@ from rltrials.figures.palette import arm_styles
 from rltrials.figures.render import render, save_figure
 from rltrials.figures.standard import STANDARD_FIGURES
 from rltrials.importers.source import LogFlags
-from rltrials.reporting.score_tables import read_score_table
 from rltrials.storage.paths import FIGURE_FORMATS, RunKey, SummaryPaths
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")

@@ -1,11 +1,13 @@
 import csv
 import io
+import math
 
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from rltrials.analysis.score_tables import read_score_table
+from rltrials.analysis.scores import ScoreTable
 from rltrials.cli.analyze import analyze
-from rltrials.reporting.score_tables import read_score_table
 from rltrials.storage.attempts import Attempt
 from rltrials.storage.escaping import csv_text, unescape_cell
 from rltrials.storage.ledger import write_ledger
@@ -39,6 +41,15 @@ def test_a_study_reads_its_own_table_back_exactly(tmp_path):
         "step": [0, 10],
         "+x": [row[-1] for row in rows],
     }
+
+
+def test_the_analysis_takes_the_rows_as_they_are_and_knows_their_lines(tmp_path):
+    header, path = ["arm", "seed", "task", "step", "x", "run_failed"], tmp_path / "scores.csv"
+    rows = [["NA", None, "@t", 0, 0.1 + 0.2, 0], ["-a", 2**60 + 1, "007", 10, None, 1]]
+    first, second = ScoreTable.from_study([header, *rows], path).of("x").itertuples()
+    assert (first.arm, first.seed, first.value, first.failed) == ("NA", "", 0.1 + 0.2, False)
+    assert (second.seed, second.task, second.failed) == (str(2**60 + 1), "007", True)
+    assert math.isnan(second.value) and second.where == f"{path}, line 3"
 
 
 def test_the_ledger_holds_no_formula_and_no_markup(tmp_path):

@@ -11,11 +11,11 @@ from pathlib import Path
 import pytest
 import typer
 
+from rltrials.analysis import summaries as computed
+from rltrials.analysis.summary_inputs import SummaryInputs
 from rltrials.cli.verify import verify as verify_command
 from rltrials.errors import UserError
 from rltrials.plan.registration import register
-from rltrials.reporting import summaries as computed
-from rltrials.reporting.summary_inputs import SummaryInputs
 from rltrials.storage.runs import BestTrial
 from rltrials.storage.stats import Look, Stats
 from rltrials.verification.folder import verify

@@ -30,6 +30,7 @@ from rltrials.plan.decision_rule import ANALYSIS_VERSION
 from rltrials.plan.factors import contrast
 from rltrials.plan.hypotheses import Hypothesis, all_pairs, pair
 from rltrials.storage.stats import Comparison, Decision, Effect, Evidence, Interval, Look, StepRatio
+from rltrials.words import listing
 
 Arms = Mapping[str, ArmScores]
 
@@ -149,7 +150,7 @@ def _weigh(
     entry.excluded = [name for name in entry.weights if name in excluded]
     entry.remarks = _about(entry, scores.design.remarks)
     if copied := [name for name in entry.weights if name in scores.design.repeats]:
-        entry.remarks.append(f"Seeds of {' and '.join(copied)} that are the same run count once.")
+        entry.remarks.append(f"Seeds of {listing(copied)} that are the same run count once.")
     side = {"better": 1, "non_inferior": 1, "worse": -1}.get(evidence.verdict_if_significant, 0)
     favoured = [name for name, weight in entry.weights.items() if weight * side >= 0]
     entry.withheld = next(_obstacles(hypothesis, entry, evidence, favoured, scores.design), "")
@@ -176,7 +177,7 @@ def _obstacles(
     unfloored = [name for name in entry.unfloored if name in favoured]
     if unfloored and hypothesis.on_means and evidence.verdict_if_significant != "inconclusive":
         yield (
-            f"Runs of {' and '.join(unfloored)} failed, so a mean is unknown without the least "
+            f"Runs of {listing(unfloored)} failed, so a mean is unknown without the least "
             "that a run can score. That takes an analysis.floor that no finished run ends below."
         )
 

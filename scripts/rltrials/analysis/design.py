@@ -114,7 +114,8 @@ class Design:
         return Metric(label, raw.lower_is_better, best=int(not raw.lower_is_better))
 
     def in_words(self, metric: str) -> str:
-        return "normalised " * self.is_normalized(metric) + metric.replace("_", " ")
+        words = metric.replace("_", " ")
+        return f"normalised {words}" if self.is_normalized(metric) else words
 
     def raw(self) -> Self:
         return replace(self, references={})

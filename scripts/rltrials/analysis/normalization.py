@@ -7,9 +7,9 @@ import numpy as np
 
 from rltrials.analysis.design import Design
 from rltrials.analysis.scores import CONSTANT, ArmScores, ScoreTable
-from rltrials.analysis.sentences import number
 from rltrials.plan.references import require_ordered
 from rltrials.storage.stats import Interval
+from rltrials.words import number
 
 MAX_SCALE_RATIO = 10
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -34,14 +34,18 @@ class ScoreTable:
     warnings: list[str] = field(default_factory=list)
 
     @classmethod
-    def from_study(cls, table: pd.DataFrame, path: Path) -> Self:
-        """From a study's scores.csv or episodes.csv, whose first four columns are keys."""
-        where = [f"{path}, line {row + 2}" for row in table.index]
-        keys = pd.DataFrame({"where": where, "step": 0, "episode": "", **table.iloc[:, :4]})
-        if RUN_FAILED in table:
-            keys["failed"] = table[RUN_FAILED] == 1
-        values = table.iloc[:, 4:].drop(columns=list(SCORE_MARKS), errors="ignore")
-        return cls(keys, values.astype(float))  # A table without rows has columns of text.
+    def from_study(cls, table: Sequence[Sequence[Any]], path: Path) -> Self:
+        """From the header and the rows of a study's scores.csv or episodes.csv, kept at `path`."""
+        header, *rows = table
+        given = pd.DataFrame([row[:4] for row in rows], columns=header[:4], dtype=object)
+        where = [f"{path}, line {index + 2}" for index in given.index]
+        keys = pd.DataFrame({"where": where, "step": 0, "episode": "", **given})
+        keys["seed"] = keys.seed.where(keys.seed.notna(), CONSTANT)
+        keys = keys.astype(dict.fromkeys(keys, str) | {"step": int})
+        values = pd.DataFrame([row[4:] for row in rows], columns=header[4:], dtype=float)
+        if RUN_FAILED in values:
+            keys["failed"] = values[RUN_FAILED] == 1
+        return cls(keys, values.drop(columns=list(SCORE_MARKS), errors="ignore"))
 
     def of(self, metric: str) -> pd.DataFrame:
         return self.keys.assign(value=self.values[metric])

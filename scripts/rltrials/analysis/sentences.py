@@ -5,12 +5,7 @@ from collections.abc import Iterator
 from rltrials.analysis.design import Design
 from rltrials.plan.hypotheses import Hypothesis
 from rltrials.storage.stats import Comparison, Interval
-
-
-def number(value: float, digits: int = 3) -> str:
-    """So many significant digits, or all that stand before the point."""
-    whole = 10 ** (digits - 1) <= abs(value) < 1e12
-    return f"{value:,.0f}" if whole else f"{value + 0.0:.{digits}g}"
+from rltrials.words import listing, number
 
 
 def sentence(hypothesis: Hypothesis, entry: Comparison, design: Design) -> str:
@@ -58,7 +53,7 @@ def _finding(hypothesis: Hypothesis, entry: Comparison, metric: str) -> str:
 def _seeds(entry: Comparison) -> str:
     counts = [count for count in entry.n if count]
     if len(set(counts)) > 1:
-        return f"{' and '.join(map(str, counts))} seeds"
+        return f"{listing(counts)} seeds"
     seeds = "1 seed" if counts[:1] == [1] else f"{counts[0] if counts else 'no'} seeds"
     if len(counts) < len(entry.n):
         return f"{seeds} against a constant"
@@ -68,8 +63,9 @@ def _seeds(entry: Comparison) -> str:
 def _questions(entry: Comparison) -> str:
     if not entry.questions:
         return ""
-    grouped = f" in {entry.question_groups:,} groups" * (entry.question_groups != entry.questions)
-    return f", and {entry.questions:,} questions{grouped}"
+    if entry.question_groups == entry.questions:
+        return f", and {entry.questions:,} questions"
+    return f", and {entry.questions:,} questions in {entry.question_groups:,} groups"
 
 
 def _scores(entry: Comparison, alpha: float) -> list[str]:
@@ -122,7 +118,7 @@ def caveats(hypothesis: Hypothesis, entry: Comparison, design: Design) -> Iterat
         ("imported", "were not measured here"),
     ):
         if arms := [arm for arm in entry.weights if design.sources.get(arm) == source]:
-            yield f"The scores of {' and '.join(arms)} {words}."
+            yield f"The scores of {listing(arms)} {words}."
     yield from entry.remarks
     if any(entry.failed_runs):
         counts = zip(entry.weights, entry.failed_runs, strict=True)

@@ -262,7 +262,8 @@ def _warnings(
     if len(set(ends.values())) > 1:
         uneven = any(len({s[-1] for s, _ in runs[name].task_curves}) > 1 for name in ends)
         each = ", ".join(f"{name} at {step:,}" for name, step in ends.items())
-        warnings.append(f"The arms end at different steps{' (means over tasks)' * uneven}: {each}.")
+        steps = "steps (means over tasks)" if uneven else "steps"
+        warnings.append(f"The arms end at different {steps}: {each}.")
     tasks = len(runs[design.names[0]].tasks)
     if not design.stages:
         strata = tasks if design.independent_tasks else 1

@@ -112,8 +112,8 @@ def _watch(
     from rltrials.evaluation.episodes import play as play_episodes
     from rltrials.plan.questions import episode_seeds
     from rltrials.plan.study import Study
-    from rltrials.reporting.wording import number
     from rltrials.training.saved_policies import SavedPolicies
+    from rltrials.words import number
 
     study, run = Study.of_run(folder)
     environment, learner, settings = run.arm.environment, run.arm.learner, study.plan.evaluation

@@ -18,13 +18,13 @@ from rltrials.plan.looks import Looks
 from rltrials.plan.outline import StoredGrid
 from rltrials.plan.study import Study
 from rltrials.reporting.terminal import print_table
-from rltrials.reporting.wording import listing, number
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.instruction_sets import hold_process
 from rltrials.storage.paths import RunKey, StudyPaths, registration_file
 from rltrials.storage.problems import describe
 from rltrials.training.gpu_leases import LOCAL_GPUS, lease_folder, lease_gpus, local_pool
 from rltrials.units import duration, size
+from rltrials.words import listing, number
 from rltrials.workflow.machine import jobs_that_fit, local_gpus
 from rltrials.workflow.own_files import require_room, update_ledger
 from rltrials.workflow.preflight import check_components

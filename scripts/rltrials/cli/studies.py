@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from rltrials.analysis.disclosures import elsewhere
 from rltrials.cli.options import Config, open_grid
 from rltrials.cli.starters import write_starter
 from rltrials.errors import UserError
@@ -17,11 +18,11 @@ from rltrials.plan.kept_edits import keep_runs
 from rltrials.plan.loading import names_a_study
 from rltrials.plan.other_results import other_results
 from rltrials.plan.study import Study
-from rltrials.reporting.disclosures import elsewhere
-from rltrials.reporting.wording import listing, timing
+from rltrials.reporting.wording import timing
 from rltrials.settings.yaml_reader import read_yaml
 from rltrials.storage.paths import registration_file
 from rltrials.storage.plans import Deviation
+from rltrials.words import listing
 from rltrials.workflow.bundle import BUNDLE
 from rltrials.workflow.preflight import advice, check_components
 

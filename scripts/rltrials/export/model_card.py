@@ -8,6 +8,7 @@ from typing import Any
 import jinja2
 import yaml
 
+from rltrials import words
 from rltrials.api.component import Recipe
 from rltrials.plan.arms import Run
 from rltrials.plan.study import Study
@@ -43,8 +44,8 @@ class ModelCards:
             keep_trailing_newline=True,
         )
         templates.filters.update(
-            number=wording.number,
-            interval=wording.interval,
+            number=words.number,
+            interval=words.interval,
             prose=redact_text,
             failed_runs=wording.failed_runs,
             raw=_Markdown,

@@ -7,11 +7,11 @@ from typing import Any
 
 import pandas as pd
 
+from rltrials.analysis.score_tables import read_score_table
 from rltrials.errors import UserError
 from rltrials.export.load_policy import CallablePolicy
 from rltrials.plan.arms import Run
 from rltrials.plan.study import Study
-from rltrials.reporting.score_tables import read_score_table
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.curves import read_curve
 from rltrials.storage.files import text_sha256

@@ -8,8 +8,8 @@ from rltrials.analysis.design import Design
 from rltrials.analysis.sentences import caveats, ratio_span
 from rltrials.plan.factors import compared_levels
 from rltrials.plan.hypotheses import Hypothesis, pair
-from rltrials.reporting.wording import counted, interval, listing, number
 from rltrials.storage.stats import Comparison, Interval, Stats
+from rltrials.words import counted, interval, listing, number
 
 MAX_PAIRS = 6
 """More pairs than this are listed by their winners."""

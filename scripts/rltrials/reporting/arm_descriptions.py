@@ -9,7 +9,7 @@ from rltrials.plan.grid import Grid
 from rltrials.plan.protocol import protocol
 from rltrials.reporting.methods import flattened
 from rltrials.reporting.redaction import redact
-from rltrials.reporting.wording import listing
+from rltrials.words import listing
 
 MAX_VALUES = 3
 """Of one setting over the tasks of a suite."""

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from rltrials.analysis.evaluations import final_entries
+from rltrials.analysis.score_tables import read_score_table
 from rltrials.figures.base import Figure, FigureData
 from rltrials.figures.interaction import InteractionFigure
 from rltrials.figures.standard import STANDARD_FIGURES
@@ -10,8 +12,6 @@ from rltrials.figures.tasks import TaskCurves
 from rltrials.plan.arms import Run
 from rltrials.plan.grid import Grid
 from rltrials.plan.study import Study
-from rltrials.reporting.evaluations import final_entries
-from rltrials.reporting.score_tables import read_score_table
 from rltrials.storage.curves import read_curve
 from rltrials.storage.stats import Stats
 

@@ -5,8 +5,8 @@ from itertools import combinations
 
 from rltrials.analysis.design import Design
 from rltrials.plan.grid import Grid
-from rltrials.reporting.wording import listing
 from rltrials.storage.stats import Stats
+from rltrials.words import listing
 
 MAX_NAMED = 4
 

@@ -12,11 +12,12 @@ from rltrials.plan.study import Study
 from rltrials.reporting.redaction import redact, redact_text
 from rltrials.reporting.statistics_text import statistics
 from rltrials.reporting.tuning import tuning_sentence
-from rltrials.reporting.wording import counted, listing, span, timing
+from rltrials.reporting.wording import timing
 from rltrials.storage import ledger
 from rltrials.storage.attempts import Attempt
 from rltrials.storage.plans import Difference, RegistrationSummary
 from rltrials.storage.stats import Stats
+from rltrials.words import counted, listing, span
 
 NONE = "n/a"
 

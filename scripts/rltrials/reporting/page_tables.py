@@ -2,21 +2,14 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from rltrials.reporting.evaluations import final_mean
+from rltrials.analysis.evaluations import final_mean
 from rltrials.reporting.table_layout import Cell, Table
-from rltrials.reporting.wording import (
-    compute_time,
-    failed_runs,
-    interval,
-    marked,
-    memory,
-    number,
-    tested_effect,
-)
+from rltrials.reporting.wording import compute_time, failed_runs, marked, memory, tested_effect
 from rltrials.storage import ledger
 from rltrials.storage.attempts import Attempt
 from rltrials.storage.runs import TaskResult
 from rltrials.storage.stats import ArmStats, Comparison, Stats
+from rltrials.words import interval, number
 
 Row = list[Cell | str]
 

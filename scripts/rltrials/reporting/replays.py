@@ -5,8 +5,8 @@ import math
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
+from rltrials.analysis.evaluations import read_evaluation
 from rltrials.plan.study import Study
-from rltrials.reporting.evaluations import read_evaluation
 from rltrials.storage.files import write_bytes
 from rltrials.storage.runs import ReplayedEpisode, ReplayRecord, Turn
 

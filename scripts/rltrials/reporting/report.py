@@ -12,7 +12,9 @@ import jinja2
 import yaml
 
 import rltrials
+from rltrials import words
 from rltrials.analysis.design import Design
+from rltrials.analysis.evaluations import failures, fewest_distinct_episodes, final_entries
 from rltrials.figures.base import Figure
 from rltrials.figures.palette import arm_styles
 from rltrials.figures.style import COLUMN_INCHES
@@ -21,7 +23,6 @@ from rltrials.plan.study import Study
 from rltrials.reporting import methods, page_tables, replays, statistics_text, wording
 from rltrials.reporting.answer import answer, result
 from rltrials.reporting.arm_descriptions import arm_descriptions
-from rltrials.reporting.evaluations import failures, fewest_distinct_episodes, final_entries
 from rltrials.reporting.figures import study_figures
 from rltrials.reporting.limitations import limitations
 from rltrials.reporting.page_hash import with_hash
@@ -70,7 +71,7 @@ def write_report(study: Study) -> None:
         grid=grid,
         learners=dict.fromkeys(arm.learner.kind for arm in arms if arm.learner),
         environments=dict.fromkeys(arm.environment.kind for arm in arms if not arm.reported_metric),
-        budgets=wording.span(study.plan.budget_of(arm.name, arm.task) for arm in arms),
+        budgets=words.span(study.plan.budget_of(arm.name, arm.task) for arm in arms),
         step_meaning=methods.step_meaning(grid),
         clips=[replay for replay in played if replay.final and replay.final.gif],
         transcripts=[replay for replay in played if replay.final and replay.final.turns],
@@ -114,12 +115,12 @@ def write_page(
         lstrip_blocks=True,
     )
     templates.filters.update(
-        number=wording.number,
+        number=words.number,
         timing=wording.timing,
         registration_status=wording.registration_status,
-        counted=wording.counted,
+        counted=words.counted,
         outcome=wording.outcome,
-        span=wording.span,
+        span=words.span,
         seed_range=wording.seed_range,
         result=result,
         cell=Cell,

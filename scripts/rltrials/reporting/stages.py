@@ -1,7 +1,7 @@
 """What each look of a study with stages decided."""
 
-from rltrials.reporting.wording import number
 from rltrials.storage.stats import Decision, Stats
+from rltrials.words import number
 
 _CLOSED = {"futile": "stopped for futility", "out_of_seeds": "inconclusive"}
 

@@ -6,8 +6,9 @@ from rltrials.analysis.design import Design
 from rltrials.plan.decision_rule import NO_THRESHOLD
 from rltrials.plan.hypotheses import all_pairs
 from rltrials.plan.stages import Stages
-from rltrials.reporting.wording import counted, failed_runs, listing
+from rltrials.reporting.wording import failed_runs
 from rltrials.storage.stats import Stats
+from rltrials.words import counted, listing
 
 
 def statistics(design: Design, stats: Stats) -> Iterator[str]:

@@ -6,8 +6,9 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from rltrials.reporting.wording import failed_runs, interval, marked, number, with_source
+from rltrials.reporting.wording import failed_runs, marked, with_source
 from rltrials.storage.stats import Stats
+from rltrials.words import interval, number
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

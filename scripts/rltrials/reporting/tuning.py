@@ -6,7 +6,7 @@ from typing import Any
 from rltrials.plan.study import Study
 from rltrials.plan.tuning import Range
 from rltrials.reporting.redaction import redact
-from rltrials.reporting.wording import number
+from rltrials.words import number
 
 
 def tuning_sentence(study: Study) -> str:

@@ -1,22 +1,9 @@
-"""How the report and the terminal put numbers and registrations."""
+"""How registrations, outcomes, arms and costs are put, wherever they are shown."""
 
-from collections.abc import Iterable, Sequence
-
-from rltrials.analysis import sentences
+from rltrials.analysis.sentences import ratio_span
 from rltrials.storage.plans import RegistrationEntry
 from rltrials.storage.stats import ArmStats, Comparison, Stats
-
-
-def number(value: float | None, digits: int = 3) -> str:
-    return "n/a" if value is None else sentences.number(value, digits)
-
-
-def interval(bounds: Sequence[float] | None, digits: int = 3) -> str:
-    return " to ".join(number(bound, digits) for bound in bounds) if bounds else "n/a"
-
-
-def moment(utc: str) -> str:
-    return utc.replace("T", " ").replace("Z", " UTC")
+from rltrials.words import NONE, counted, interval, moment, number, plural, span
 
 
 def timing(entry: RegistrationEntry) -> str:
@@ -32,7 +19,9 @@ def registration_status(stats: Stats) -> str:
     count = len(registered.deviations)
     amended = f", and amended {counted(count, 'time')}" if count else ""
     if late := sum(deviation.results_existed for deviation in registered.deviations):
-        amended += f"{f', {late} of them' * (late < count)} after results existed"
+        if late < count:
+            amended += f", {late} of them"
+        amended += " after results existed"
     return f"registered {timing(registered)}{amended}."
 
 
@@ -49,24 +38,19 @@ def outcome(comparison: Comparison) -> str:
 def tested_effect(entry: Comparison) -> tuple[str, str, str]:
     """The name, the estimate and the interval of what a comparison's test is about."""
     if ratio := entry.step_ratio:
-        bounds, ends = sentences.ratio_span(*ratio.bounds), sentences.ratio_span(*ratio.ci)
+        bounds, ends = ratio_span(*ratio.bounds), ratio_span(*ratio.ci)
         return "Ratio of median steps", bounds, ends
     effect = entry.effect
     assert effect is not None
     if effect.of == "mean_difference":
-        level = f" ({100 * effect.level:g}%)" * bool(effect.ci and effect.level != 0.95)
-        return "Difference of means", number(effect.value), interval(effect.ci) + level
-    name = "Probability of improvement" + f" by {effect.by:g}" * bool(effect.by)
+        ends = interval(effect.ci)
+        if effect.ci and effect.level != 0.95:
+            ends += f" ({100 * effect.level:g}%)"
+        return "Difference of means", number(effect.value), ends
+    name = "Probability of improvement"
+    if effect.by:
+        name += f" by {effect.by:g}"
     return name, f"{effect.value:.2f}", " to ".join(f"{end:.2f}" for end in effect.ci or ())
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def listing(items: Iterable[object], word: str = "and") -> str:
-    *others, last = map(str, items)
-    return f"{', '.join(others)} {word} {last}" if others else last
 
 
 def compute_time(seconds: float) -> str:
@@ -79,7 +63,7 @@ def compute_time(seconds: float) -> str:
 def memory(megabytes: int) -> str:
     """0 stands for a job that ended before it was measured."""
     if not megabytes:
-        return "n/a"
+        return NONE
     return f"{megabytes} MB" if megabytes < 1000 else f"{number(megabytes / 1000)} GB"
 
 
@@ -102,10 +86,4 @@ def seed_range(stats: Stats) -> str:
     counts = [
         arm.n for arm in stats.arms.values() if not arm.baseline and arm.source != "imported"
     ] or [0]
-    return f"{span(counts)} seed{'s' * (max(counts) != 1)}"
-
-
-def span(counts: Iterable[int]) -> str:
-    """One number, or the least and the most."""
-    ordered = sorted(set(counts))
-    return f"{ordered[0]:,}" + f" to {ordered[-1]:,}" * (len(ordered) > 1)
+    return f"{span(counts)} {plural(max(counts), 'seed')}"

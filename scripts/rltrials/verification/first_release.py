@@ -8,11 +8,11 @@ from typing import Any
 from pydantic import ConfigDict
 
 from rltrials.analysis.design import Design
+from rltrials.analysis.score_tables import read_score_table
+from rltrials.analysis.summaries import Summaries
+from rltrials.analysis.summary_inputs import ScoredArm, SummaryInputs
 from rltrials.api.environment import Metric
 from rltrials.errors import UserError
-from rltrials.reporting.score_tables import read_score_table
-from rltrials.reporting.summaries import Summaries
-from rltrials.reporting.summary_inputs import ScoredArm, SummaryInputs
 from rltrials.storage.attempts import RESULT_JOBS, read_attempts
 from rltrials.storage.paths import StudyPaths, SummaryPaths, glob
 from rltrials.storage.plans import ProtocolRecord, RegistrationSummary
@@ -110,7 +110,7 @@ def _evaluation_key(
     for key in keys:
         with suppress(UserError):
             summaries = Summaries(inputs.model_copy(update={"evaluation_key": key}), paths)
-            if holds_table(files.scores, summaries.scores_csv):
+            if holds_table(files.scores, summaries.scores):
                 return key
     return next(iter(keys))
 

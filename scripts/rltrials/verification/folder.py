@@ -3,19 +3,20 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from rltrials.analysis.evaluations import Evaluated
+from rltrials.analysis.summaries import Summaries
+from rltrials.analysis.summary_inputs import SummaryInputs
 from rltrials.errors import UserError
 from rltrials.plan.decision_rule import ANALYSIS_VERSION
 from rltrials.plan.study import Study
-from rltrials.reporting.evaluations import Evaluated
-from rltrials.reporting.summaries import Summaries
-from rltrials.reporting.summary_inputs import SummaryInputs
-from rltrials.reporting.wording import counted, listing, registration_status
+from rltrials.reporting.wording import registration_status
 from rltrials.storage.paths import StudyPaths, SummaryPaths
 from rltrials.storage.plans import ProtocolRecord
 from rltrials.storage.stats import Comparison
 from rltrials.storage.summary_files import changed_files
 from rltrials.verification import first_release, registered, replay, runs, summaries
 from rltrials.verification.findings import Findings
+from rltrials.words import counted, listing
 
 
 def study_of(folder: Path) -> StudyPaths:

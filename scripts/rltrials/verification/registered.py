@@ -3,6 +3,7 @@
 from collections import Counter
 from typing import Any
 
+from rltrials.analysis.summary_inputs import SummaryInputs
 from rltrials.errors import UserError, listing
 from rltrials.plan.decision_rule import Analysis
 from rltrials.plan.hypotheses import Hypothesis
@@ -11,7 +12,6 @@ from rltrials.plan.protocol import compare_protocols
 from rltrials.plan.registration import read_registration
 from rltrials.plan.spared import WITNESSES
 from rltrials.plan.stages import Stages
-from rltrials.reporting.summary_inputs import SummaryInputs
 from rltrials.settings.base import validate
 from rltrials.storage.paths import RunKey, StudyPaths
 from rltrials.storage.stats import Look

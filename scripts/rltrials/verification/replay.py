@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
+from rltrials.analysis.evaluations import read_evaluation
+from rltrials.analysis.summary_inputs import SummaryInputs
 from rltrials.errors import UserError, listing
 from rltrials.plan.arms import Run
 from rltrials.plan.study import Study
 from rltrials.plugins.imports import user_code_errors
-from rltrials.reporting.evaluations import read_evaluation
-from rltrials.reporting.summary_inputs import SummaryInputs
 from rltrials.storage.instruction_sets import instruction_set
 from rltrials.training.devices import claim_device, device_for
 from rltrials.verification.findings import Findings, differences

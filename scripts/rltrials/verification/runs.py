@@ -4,17 +4,17 @@ from hashlib import sha256
 from pathlib import Path
 from statistics import fmean
 
+from rltrials.analysis.evaluations import Evaluated, read_evaluation
+from rltrials.analysis.summary_inputs import ScoredRun, SummaryInputs
 from rltrials.errors import UserError, listing
 from rltrials.plan.search import combined
-from rltrials.reporting.evaluations import Evaluated, read_evaluation
-from rltrials.reporting.summary_inputs import ScoredRun, SummaryInputs
-from rltrials.reporting.wording import counted
 from rltrials.storage.files import file_sha256
 from rltrials.storage.paths import RunPaths, StudyPaths
 from rltrials.storage.records import saved_so_far
 from rltrials.storage.runs import BestTrial, EvaluationRecord, TrialRecord, TunedRecord
 from rltrials.tuning.selection import best_of
 from rltrials.verification.findings import Findings, differences
+from rltrials.words import counted
 
 
 def check_evaluations(inputs: SummaryInputs, paths: StudyPaths, findings: Findings) -> Evaluated:

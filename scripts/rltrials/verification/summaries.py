@@ -6,14 +6,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import rltrials
+from rltrials.analysis.evaluations import Evaluated
+from rltrials.analysis.score_tables import Rows, read_score_table
+from rltrials.analysis.summaries import Summaries
+from rltrials.analysis.summary_inputs import SummaryInputs
+from rltrials.analysis.superseded import Verdicts
 from rltrials.errors import UserError, listing
 from rltrials.plan.decision_rule import ANALYSIS_VERSION
-from rltrials.reporting.evaluations import Evaluated
 from rltrials.reporting.page_hash import is_page_of
-from rltrials.reporting.score_tables import read_score_table
-from rltrials.reporting.summaries import Summaries
-from rltrials.reporting.summary_inputs import SummaryInputs
-from rltrials.reporting.superseded import Verdicts
+from rltrials.storage.escaping import csv_text
 from rltrials.storage.paths import StudyPaths, SummaryPaths
 from rltrials.storage.runs import RUN_FAILED
 from rltrials.storage.stats import Look, Stats
@@ -23,8 +24,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-def holds_table(path: Path, text: str, any_floor: bool = False) -> bool:
+def holds_table(path: Path, rows: Rows, any_floor: bool = False) -> bool:
     """By value, since `12` and `12.0` are one score."""
+    text = csv_text(rows)
     if path.read_bytes() == text.encode():
         return True
     try:
@@ -42,9 +44,9 @@ def _measured(source: Path | io.StringIO, any_floor: bool) -> "pd.DataFrame":
 
 def check_tables(summaries: Summaries, files: SummaryPaths, old_rule: bool) -> None:
     """An older rule gave failed runs another floor."""
-    tables = {files.scores: summaries.scores_csv, files.episodes: summaries.episodes_csv}
+    tables = {files.scores: summaries.scores, files.episodes: summaries.episodes}
     if wrong := [
-        str(path) for path, text in tables.items() if not holds_table(path, text, old_rule)
+        str(path) for path, rows in tables.items() if not holds_table(path, rows, old_rule)
     ]:
         raise UserError(f"The evaluations give other rows than those in {' and '.join(wrong)}.")
 
@@ -126,7 +128,7 @@ def _require_same(
     path: Path, stored: Look | Stats, computed: Look | Stats, inputs: SummaryInputs
 ) -> None:
     # Another release may word its sentences differently.
-    words = ("claim", "sentence", "warnings", "disclosures")
+    words = ("claim", "sentence", "remarks", "withheld", "warnings", "disclosures")
     ignored = ("sha256", *(() if inputs.version == rltrials.__version__ else words))
     if found := list(differences(stored.model_dump(), computed.model_dump(), ignored)):
         raise UserError(f"{path} does not follow from the evaluations: {listing(found, 3)}.")

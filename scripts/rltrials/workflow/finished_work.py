@@ -11,10 +11,10 @@ from graphlib import TopologicalSorter
 from itertools import count
 from pathlib import Path
 
+from rltrials.analysis.evaluations import require_own
 from rltrials.errors import UserError, warn_once
 from rltrials.plan.arms import Run
 from rltrials.plan.study import Study
-from rltrials.reporting.evaluations import require_own
 from rltrials.reporting.page_hash import is_page_of
 from rltrials.storage.attempts import Attempt, read_attempts
 from rltrials.storage.files import write_bytes

@@ -3,11 +3,11 @@
 from os.path import lexists
 from pathlib import Path
 
+from rltrials.analysis.superseded import keep_superseded
 from rltrials.export.manifest import RUN
 from rltrials.export.own_summaries import OwnSummaries, refuse
 from rltrials.plan.study import Study
 from rltrials.reporting.figures import study_figures
-from rltrials.reporting.superseded import keep_superseded
 from rltrials.storage.ledger import write_ledger
 
 

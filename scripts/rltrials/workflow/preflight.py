@@ -18,9 +18,9 @@ from rltrials.plan.study import Study
 from rltrials.plan.warm_starts import check_spaces
 from rltrials.plugins.imports import plan_folder
 from rltrials.reporting.methods import step_meaning
-from rltrials.reporting.wording import listing, span
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.files import file_sha256
+from rltrials.words import listing, span
 from rltrials.workflow.retraining import retraining
 
 

@@ -12,12 +12,12 @@ from rltrials.plan.grid import Grid
 from rltrials.plan.revisions import changes, tuning_of
 from rltrials.plan.shorter_runs import ShorterRuns
 from rltrials.plan.study import Study
-from rltrials.reporting.wording import counted, listing
 from rltrials.storage.attempts import Attempt
 from rltrials.storage.checkpoints import checkpoint_steps
 from rltrials.storage.paths import RunPaths, glob
 from rltrials.storage.runs import TrainedRecord
 from rltrials.units import duration
+from rltrials.words import counted, listing
 
 MAX_NAMED = 5
 _CONTINUED = "continued"

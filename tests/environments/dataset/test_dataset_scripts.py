@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
+from rltrials.analysis.evaluations import final_entries
 from rltrials.errors import UserError
-from rltrials.reporting.evaluations import final_entries
 from rltrials.storage.attempts import read_attempts
 
 

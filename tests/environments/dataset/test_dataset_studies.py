@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from rltrials.analysis.evaluations import final_entries
 from rltrials.errors import UserError
 from rltrials.evaluation.samples import pass_at_k
-from rltrials.reporting.evaluations import final_entries
 from rltrials.reporting.methods import methods
 from rltrials.workflow.jobs import summaries
 from rltrials.workflow.preflight import advice

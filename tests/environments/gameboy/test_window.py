@@ -20,8 +20,8 @@ from rltrials.environments.gameboy.rom import read_rom
 from rltrials.environments.gameboy.spec import load_spec
 from rltrials.environments.gameboy.window import Window
 from rltrials.errors import UserError
-from rltrials.reporting.wording import number
 from rltrials.settings.yaml_reader import read_yaml
+from rltrials.words import number
 
 EXAMPLE = Path(__file__).parents[3] / "examples/own-game"
 RLTRIALS = Path(sys.executable).with_name("rltrials")

@@ -19,11 +19,11 @@ from rltrials.plan.study import Study
 from rltrials.reporting.figures import study_figures
 from rltrials.reporting.methods import methods, provenance, registration
 from rltrials.reporting.statistics_text import statistics
-from rltrials.reporting.wording import counted
 from rltrials.storage.attempts import Attempt, read_attempts
 from rltrials.storage.files import write_text
 from rltrials.storage.paths import SummaryPaths
 from rltrials.storage.stats import Stats
+from rltrials.words import counted
 
 
 def write_paper(study: Study, folder: Path) -> None:

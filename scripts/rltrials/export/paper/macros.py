@@ -4,16 +4,17 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
+from rltrials.analysis.evaluations import fewest_distinct_episodes, final_entries, final_mean
 from rltrials.export.paper.latex import Numeral
 from rltrials.plan.arms import Arm
 from rltrials.plan.study import Study
-from rltrials.reporting.evaluations import fewest_distinct_episodes, final_entries, final_mean
 from rltrials.reporting.methods import NONE, settings
 from rltrials.reporting.tuning import tuning_table
-from rltrials.reporting.wording import number, outcome, span, tested_effect
+from rltrials.reporting.wording import outcome, tested_effect
 from rltrials.storage import ledger
 from rltrials.storage.attempts import Attempt
 from rltrials.storage.stats import ArmStats, Comparison, PairedComparison, Stats
+from rltrials.words import number, span
 
 Name = tuple[str, ...]
 Values = dict[Name, str]

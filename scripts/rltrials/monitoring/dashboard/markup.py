@@ -15,9 +15,9 @@ from rltrials.monitoring.dashboard.study_state import StudyState, WatchedRun
 from rltrials.monitoring.progress import progress
 from rltrials.monitoring.status import current_problems
 from rltrials.monitoring.time_left import TimeLeft
-from rltrials.reporting.wording import number
 from rltrials.storage.problems import Problem
 from rltrials.units import duration
+from rltrials.words import number
 
 _templates = Environment(
     loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined

@@ -2,10 +2,10 @@
 
 import sys
 
+from rltrials.analysis.summaries import Summaries
+from rltrials.analysis.summary_inputs import SummaryInputs
 from rltrials.plan.study import Study
 from rltrials.reporting.stages import look_cell
-from rltrials.reporting.summaries import Summaries
-from rltrials.reporting.summary_inputs import SummaryInputs
 from rltrials.storage.records import saved_so_far, write_with_copy
 from rltrials.storage.stats import Look
 

@@ -5,17 +5,18 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from rltrials.analysis.evaluations import find_copies, read_evaluations
+from rltrials.analysis.score_tables import episode_rows, score_rows
+from rltrials.analysis.summary_inputs import SummaryInputs
 from rltrials.errors import warn
 from rltrials.export.manifest import sync_folder
 from rltrials.export.paper.destination import destination, paper_name
 from rltrials.plan.other_results import record_other_results, recorded_results
 from rltrials.plan.study import Study
-from rltrials.reporting.evaluations import find_copies, read_evaluations
 from rltrials.reporting.figures import figure_data, study_figures
-from rltrials.reporting.score_tables import episodes_csv, scores_csv
-from rltrials.reporting.summary_inputs import SummaryInputs
 from rltrials.settings.base import digest
 from rltrials.storage.attempts import RESULT_JOBS, read_attempts
+from rltrials.storage.escaping import csv_text
 from rltrials.storage.files import write_text
 from rltrials.storage.summary_files import file_hashes
 from rltrials.workflow.jobs.compute import keep_to_winner
@@ -33,8 +34,8 @@ def scores(study: Study) -> None:
     evaluated = read_evaluations(inputs, paths)
     inputs.same_runs = find_copies(evaluated, paths)
     with own_summaries(study).writing(files.scores, files.episodes, study.protocol_file):
-        write_text(files.scores, scores_csv(inputs, evaluated))
-        write_text(files.episodes, episodes_csv(inputs, evaluated))
+        write_text(files.scores, csv_text(score_rows(inputs, evaluated)))
+        write_text(files.episodes, csv_text(episode_rows(inputs, evaluated)))
         tables = file_hashes(paths, [files.scores, files.episodes])
         inputs.basis = digest([study.protocol_key, *tables.values()])
         inputs.files = tables | file_hashes(paths, _sources(study, inputs))
@@ -56,7 +57,7 @@ def _sources(study: Study, inputs: SummaryInputs) -> Iterator[Path]:
 
 
 def stats(study: Study) -> None:
-    from rltrials.reporting.summaries import Summaries
+    from rltrials.analysis.summaries import Summaries
 
     inputs = SummaryInputs.read(study.protocol_file)
     with own_summaries(study).writing(study.summaries.stats):

@@ -28,7 +28,7 @@ from rltrials.workflow.processes.supervisor import supervise
 ONE_THREAD = {
     f"{library}_NUM_THREADS": "1" for library in ("OMP", "GOTO", "OPENBLAS", "MKL", "NUMEXPR")
 } | {"JE_ARROW_MALLOC_CONF": "background_thread:false"}  # pandas loads Arrow, which has one.
-_STATISTICS = ("rltrials.reporting.summaries",)
+_STATISTICS = ("rltrials.analysis.summaries",)
 # What a job imports only once it is under way.
 _LATE_IMPORTS = {
     "evaluate": ("rltrials.evaluation.scoring", "gymnasium.envs.classic_control"),

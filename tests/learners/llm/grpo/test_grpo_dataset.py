@@ -4,10 +4,10 @@ import json
 
 import pytest
 
+from rltrials.analysis.evaluations import final_entries
+from rltrials.analysis.idle_training import idle_training
 from rltrials.evaluation.scoring import Evaluator
 from rltrials.learners.llm.sampling import Sampler
-from rltrials.reporting.evaluations import final_entries
-from rltrials.reporting.idle_training import idle_training
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.curves import read_curve
 from rltrials.storage.paths import training_answers

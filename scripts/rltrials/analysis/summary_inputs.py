@@ -13,13 +13,13 @@ from pydantic import ConfigDict, Field
 
 import rltrials
 from rltrials.analysis.design import Design, RunName
+from rltrials.analysis.idle_training import idle_training
+from rltrials.analysis.superseded import Verdicts, superseded
 from rltrials.api.environment import Metric
 from rltrials.plan.comparability import comparability_warnings
 from rltrials.plan.decision_rule import ANALYSIS_VERSION
 from rltrials.plan.protocol import protocol
 from rltrials.plan.study import Study
-from rltrials.reporting.idle_training import idle_training
-from rltrials.reporting.superseded import Verdicts, superseded
 from rltrials.storage.paths import RunKey
 from rltrials.storage.plans import OtherResults, ProtocolRecord, RegistrationSummary
 from rltrials.storage.records import Fields

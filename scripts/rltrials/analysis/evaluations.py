@@ -6,10 +6,10 @@ from pathlib import Path
 from statistics import fmean
 
 from rltrials.analysis.design import RunName
+from rltrials.analysis.summary_inputs import ScoredRun, SummaryInputs
 from rltrials.errors import UserError
 from rltrials.plan.arms import Run
 from rltrials.plan.study import Study
-from rltrials.reporting.summary_inputs import ScoredRun, SummaryInputs
 from rltrials.storage.copies import same_runs
 from rltrials.storage.paths import RunKey, StudyPaths
 from rltrials.storage.records import hidden_copy, saved_so_far
@@ -64,10 +64,12 @@ def require_own(record: EvaluationRecord, path: Path, run: Run | ScoredRun) -> N
         record.run and (record.run != run.name or path.stem != f"evaluation-{record.key}")
     ):
         origin = record.run or RunKey(record.arm, record.seed)
-        both = saved_so_far(path, EvaluationRecord) == record  # As when a run's folder was moved.
+        spoilt = "it"
+        if saved_so_far(path, EvaluationRecord) == record:  # As when a run's folder was moved.
+            spoilt += f" and {hidden_copy(path)}"
         raise UserError(
-            f"{path} is a copy of another evaluation, that of {origin}. Delete it"
-            f"{f' and {hidden_copy(path)}' * both}, and run the study again."
+            f"{path} is a copy of another evaluation, that of {origin}. Delete {spoilt}, "
+            "and run the study again."
         )
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from statistics import fmean
 
 from rltrials.plan.arms import Run
-from rltrials.reporting.wording import listing
 from rltrials.storage.curves import read_curve
+from rltrials.words import listing
 
 
 def idle_training(runs: Iterable[Run]) -> Iterator[str]:

@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from rltrials import errors
+from rltrials.analysis.summary_inputs import SummaryInputs
 from rltrials.plan.revisions import tuning_of
-from rltrials.reporting.summary_inputs import SummaryInputs
-from rltrials.reporting.wording import counted, listing, moment, number
 from rltrials.storage.attempts import Attempt
 from rltrials.storage.paths import RunKey
 from rltrials.storage.plans import OtherResults, RegistrationSummary
 from rltrials.storage.revisions import KeptEdit
+from rltrials.words import counted, listing, moment, number
 
 MAX_NAMED = 20
 STANDING_LOOKS = "No look is taken twice, so each verdict rests on the scores that its look saw."
@@ -74,9 +74,11 @@ def _kept(edit: KeptEdit) -> str:
         trials = "Finished tuning trials kept their old scores, which choose the winners. "
     arms = again or arms
     arms = arms if len(arms) <= MAX_NAMED else [*arms[:MAX_NAMED], "others"]
+    change = listing(edit.changed)
+    if again:
+        change += ", and evaluated again"
     return (
-        f"The runs of {listing(arms)} were kept across a change of "
-        f"{listing(edit.changed)}{', and evaluated again' * bool(again)}. On "
+        f"The runs of {listing(arms)} were kept across a change of {change}. On "
         f"{moment(edit.time_utc)} it was recorded as changing no "
         f"{'training' if edit.evaluated_again else 'result'}, which rltrials has not checked. "
         f"{trials}The reason given: {edit.why}"
@@ -115,7 +117,8 @@ def _trained_again(repeated: Sequence[Sequence[Sequence[Attempt]]]) -> Iterator[
         commits = {a.commit for own in rounds for a in own if a.job == "train"}
         names = dict.fromkeys(name for own in facts for name in own)
         changed = [n for n in names if len({own[n] for own in facts if n in own}) > 1]
-        changed += ["the git commit"] * (len(commits) > 1)
+        if len(commits) > 1:
+            changed.append("the git commit")
         yield (
             f"{rounds[0][0].key} was trained again after it had finished, and only the last of "
             f"its {len(rounds)} trainings counts. In turn, it "

@@ -1,14 +1,14 @@
-"""scores.csv and episodes.csv, written from the evaluation files and read back."""
+"""The rows of scores.csv and episodes.csv, from the evaluations, and a reader of those files."""
 
 import itertools
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
-from rltrials.reporting.evaluations import Evaluated
-from rltrials.reporting.floors import Floor, floors
-from rltrials.reporting.summary_inputs import SummaryInputs
-from rltrials.storage.escaping import csv_text, unescape_cell
+from rltrials.analysis.evaluations import Evaluated
+from rltrials.analysis.floors import Floor, floors
+from rltrials.analysis.summary_inputs import SummaryInputs
+from rltrials.storage.escaping import unescape_cell
 from rltrials.storage.runs import RUN_FAILED, SCORE_MARKS
 
 if TYPE_CHECKING:
@@ -16,9 +16,11 @@ if TYPE_CHECKING:
 
 Row = tuple[tuple[Any, ...], Mapping[str, float | None], bool]
 """Arm, seed, task and step; the scores; and whether the run has failed by then."""
+Rows = list[list[Any]]
+"""A header, and rows whose first four cells are keys."""
 
 
-def scores_csv(inputs: SummaryInputs, evaluated: Evaluated) -> str:
+def score_rows(inputs: SummaryInputs, evaluated: Evaluated) -> Rows:
     """Each mark has a column, if any row has it."""
     lowest = floors(inputs, evaluated)
     rows = [
@@ -28,13 +30,11 @@ def scores_csv(inputs: SummaryInputs, evaluated: Evaluated) -> str:
     metrics, sources = inputs.design.metrics, inputs.design.sources
     marks = [{sources.get(key[0]): True, RUN_FAILED: failed} for key, _, failed in rows]
     columns = [name for name in SCORE_MARKS if any(mark.get(name) for mark in marks)]
-    return csv_text(
-        [["arm", "seed", "task", "step", *metrics, *columns]]
-        + [
-            [*key, *map(scores.get, metrics), *(int(mark.get(name, 0)) for name in columns)]
-            for (key, scores, _), mark in zip(rows, marks, strict=True)
-        ]
+    body = (
+        [*key, *map(scores.get, metrics), *(int(mark.get(name, 0)) for name in columns)]
+        for (key, scores, _), mark in zip(rows, marks, strict=True)
     )
+    return [["arm", "seed", "task", "step", *metrics, *columns], *body]
 
 
 def _scores(lowest: Mapping[str, Floor]) -> dict[str, float]:
@@ -55,9 +55,9 @@ def _imported(inputs: SummaryInputs) -> Iterator[Row]:
         yield (arm, seed, task, step), {inputs.design.metric: score}, failed
 
 
-def episodes_csv(inputs: SummaryInputs, evaluated: Evaluated) -> str:
+def episode_rows(inputs: SummaryInputs, evaluated: Evaluated) -> Rows:
     metrics = list(inputs.design.metrics)
-    return csv_text([["arm", "seed", "task", "episode", *metrics], *_episodes(metrics, evaluated)])
+    return [["arm", "seed", "task", "episode", *metrics], *_episodes(metrics, evaluated)]
 
 
 def _episodes(metrics: list[str], evaluated: Evaluated) -> Iterator[list[Any]]:

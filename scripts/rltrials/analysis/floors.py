@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
+from rltrials.analysis.evaluations import Evaluated
+from rltrials.analysis.summary_inputs import SummaryInputs
 from rltrials.errors import UserError
-from rltrials.reporting.evaluations import Evaluated
-from rltrials.reporting.summary_inputs import SummaryInputs
 
 
 class Floor(NamedTuple):

@@ -1,21 +1,20 @@
 """From a study's evaluations to its tables, looks and statistics, for its jobs and for `verify`."""
 
-import io
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
 from rltrials.analysis.comparisons import take_look
 from rltrials.analysis.design import Design
+from rltrials.analysis.disclosures import disclosures, with_timing
+from rltrials.analysis.evaluations import Evaluated, find_copies, read_evaluations
+from rltrials.analysis.floors import floors
+from rltrials.analysis.score_tables import Rows, episode_rows, score_rows
 from rltrials.analysis.scores import ScoreTable
 from rltrials.analysis.stats import summarise
+from rltrials.analysis.summary_inputs import SummaryInputs
 from rltrials.plan.decision_rule import ANALYSIS_VERSION
 from rltrials.plan.looks import seeds_opened
-from rltrials.reporting.disclosures import disclosures, with_timing
-from rltrials.reporting.evaluations import Evaluated, find_copies, read_evaluations
-from rltrials.reporting.floors import floors
-from rltrials.reporting.score_tables import episodes_csv, read_score_table, scores_csv
-from rltrials.reporting.summary_inputs import SummaryInputs
 from rltrials.storage.attempts import Attempt
 from rltrials.storage.paths import StudyPaths
 from rltrials.storage.stats import Look, Stats
@@ -32,12 +31,12 @@ class Summaries:
         self._evaluated = evaluated or read_evaluations(inputs, paths)
 
     @cached_property
-    def scores_csv(self) -> str:
-        return scores_csv(self._inputs, self._evaluated)
+    def scores(self) -> Rows:
+        return score_rows(self._inputs, self._evaluated)
 
     @cached_property
-    def episodes_csv(self) -> str:
-        return episodes_csv(self._inputs, self._evaluated)
+    def episodes(self) -> Rows:
+        return episode_rows(self._inputs, self._evaluated)
 
     def look(self, earlier: Sequence[Look], stored: Look | None = None) -> Look:
         (scores, episodes), last = self._tables(), earlier[-1] if earlier else None
@@ -86,6 +85,6 @@ class Summaries:
     def _tables(self) -> tuple[ScoreTable, ScoreTable]:
         files = self._paths.summaries()
         return (
-            ScoreTable.from_study(read_score_table(io.StringIO(self.scores_csv)), files.scores),
-            ScoreTable.from_study(read_score_table(io.StringIO(self.episodes_csv)), files.episodes),
+            ScoreTable.from_study(self.scores, files.scores),
+            ScoreTable.from_study(self.episodes, files.episodes),
         )

@@ -1,0 +1,40 @@
+"""Numbers, counts, lists and times as they stand in a sentence."""
+
+from collections.abc import Iterable, Sequence
+
+NONE = "n/a"
+
+
+def number(value: float | None, digits: int = 3) -> str:
+    """So many significant digits, or all that stand before the point."""
+    if value is None:
+        return NONE
+    whole = 10 ** (digits - 1) <= abs(value) < 1e12
+    return f"{value:,.0f}" if whole else f"{value + 0.0:.{digits}g}"
+
+
+def interval(bounds: Sequence[float] | None, digits: int = 3) -> str:
+    return " to ".join(number(bound, digits) for bound in bounds) if bounds else NONE
+
+
+def span(counts: Iterable[int]) -> str:
+    """One number, or the least and the most."""
+    least, *others = sorted(set(counts))
+    return f"{least:,} to {others[-1]:,}" if others else f"{least:,}"
+
+
+def plural(count: int, noun: str) -> str:
+    return noun if count == 1 else f"{noun}s"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {plural(count, noun)}"
+
+
+def listing(items: Iterable[object], word: str = "and") -> str:
+    *others, last = map(str, items)
+    return f"{', '.join(others)} {word} {last}" if others else last
+
+
+def moment(utc: str) -> str:
+    return utc.replace("T", " ").replace("Z", " UTC")
