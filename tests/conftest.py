@@ -211,7 +211,8 @@ def play_out():
             tuning.trial(study, name, 1, 0)
         for arm in study.grid.searches:
             tuning.winner(study, arm)
-        study = replace(study, grid=Grid(study.plan))  # With the winners' settings.
+        grid = Grid(study.plan, study.grid.plan_folder)  # With the winners' settings.
+        study = replace(study, grid=grid)
         for stage in itertools.count(1):
             for run in study.looks.runs(stage):
                 if run.arm.trained:

@@ -64,7 +64,9 @@ def test_comments_and_layout_change_nothing_in_a_finished_study(finished):
 def test_a_stray_run_under_the_name_of_the_new_text_displaces_none(finished):
     runs = list(finished.grid().runs)
     reword(finished)
-    stray = next(iter(Grid(finished.grid().plan, finished.folder / "elsewhere").runs))
+    stray = next(
+        iter(Grid(finished.grid().plan, finished.folder, finished.folder / "elsewhere").runs)
+    )
     (finished.results / stray).mkdir()
     assert list(finished.grid().runs) == runs
 

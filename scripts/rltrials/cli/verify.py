@@ -37,7 +37,7 @@ def verify(
     if plan:
         plan_file, grid = open_grid(plan, config)
         hold_process(grid.plan.instruction_set)
-        study = Study(plan_file, Grid(grid.plan, paths.folder), registration=None)
+        study = Study(plan_file, Grid(grid.plan, grid.plan_folder, paths.folder), registration=None)
     elif replay or config:
         raise UserError("--replay and --config need the study's plan. Name it with --plan.")
     findings = checks.verify(folder, study, replay or ())

@@ -5,18 +5,17 @@ from pathlib import Path
 
 from rltrials.errors import UserError
 from rltrials.plan.model import Plan
-from rltrials.plugins.imports import plan_folder
 from rltrials.plugins.source_hashes import script_hashes
 
 
-def data_identity(plan: Plan) -> dict[str, dict[str, str]]:
+def data_identity(plan: Plan, folder: Path) -> dict[str, dict[str, str]]:
     """What they add to a hash or a protocol, which is nothing if the plan names none."""
-    files = [file for pattern in plan.data_files for file in _files(pattern)]
-    return {"data_files": script_hashes(files, plan_folder())} if files else {}
+    files = [file for pattern in plan.data_files for file in _files(pattern, folder)]
+    return {"data_files": script_hashes(files, folder)} if files else {}
 
 
-def _files(pattern: str) -> list[Path]:
-    folder, pattern = plan_folder(), str(Path(pattern).expanduser())
+def _files(pattern: str, folder: Path) -> list[Path]:
+    pattern = str(Path(pattern).expanduser())
     exact = [pattern] if (folder / pattern).exists() else []
     found = [
         folder / name / inner

@@ -36,6 +36,7 @@ class Grid:
     def __init__(
         self,
         plan: Plan,
+        plan_folder: Path,
         folder: Path | None = None,
         registration: Registration | None = None,
     ) -> None:
@@ -47,15 +48,16 @@ class Grid:
                 plan = with_question_defaults(plan)
         if "baselines" not in plan.model_fields_set and not _can_play_random(plan):
             plan = plan.model_copy(update={"baselines": ()})
-        self.plan = plan
+        self.plan, self.plan_folder = plan, plan_folder
         self.paths = StudyPaths(folder or plan.results.expanduser() / plan.study)
         self.revisions = Revisions(self.paths, registration)
         with on_task(first):
             self.learner = self._shared_learner(first)
-        self.references, self.data = plan_references(plan), data_identity(plan)
+        self.references = plan_references(plan, plan_folder)
+        self.data = data_identity(plan, plan_folder)
         self._source_arms = source_arms(plan)
         self.searches = {
-            name: Search(plan, plan.tuning, name, self.revisions, self.references)
+            name: Search(plan, plan.tuning, name, self.revisions, self.references, self.data)
             for name in plan.crossed
             if plan.tuning
         }
@@ -85,7 +87,8 @@ class Grid:
         self.tasks = list(tasks)
         """Those that have scores."""
         self.imported = {
-            name: ImportedArm(name, logs, tasks, plan) for name, logs in plan.imported.items()
+            name: ImportedArm(name, logs, tasks, plan, plan_folder)
+            for name, logs in plan.imported.items()
         }
 
     def every_arm(self) -> dict[str, Arm]:

@@ -12,7 +12,6 @@ from rltrials.importers.finding import list_files
 from rltrials.importers.reading import Runs, read_logs
 from rltrials.plan.model import ImportedLogs, Plan
 from rltrials.plan.references import plain_task_name
-from rltrials.plugins.imports import plan_folder
 from rltrials.settings.base import digest
 from rltrials.storage.files import file_sha256
 
@@ -21,10 +20,10 @@ class ImportedArm:
     """Its files are read only when they are needed, which no training job does."""
 
     def __init__(
-        self, name: str, source: ImportedLogs, tasks: Mapping[str, str], plan: Plan
+        self, name: str, source: ImportedLogs, tasks: Mapping[str, str], plan: Plan, folder: Path
     ) -> None:
-        """`tasks` holds the environment's name for each of the study's."""
-        self.name, self.source, self._tasks, self._folder = name, source, tasks, plan_folder()
+        """`tasks` holds the environment's name for each of the study's. `folder` is the plan's."""
+        self.name, self.source, self._tasks, self._folder = name, source, tasks, folder
         self._plan = plan
 
     def budget(self, task: str) -> int:

@@ -57,10 +57,10 @@ def keep_runs(
             kept = earlier.model_copy(update={"essence": current.essence, "evaluated_since": since})
             _add_to_last_edit(record, subject, kept, [change.name for change in found])
         record.write(grid.paths.revisions)
-        grid = Grid(grid.plan, grid.paths.folder, registration)
+        grid = Grid(grid.plan, grid.plan_folder, grid.paths.folder, registration)
     if evaluate_again and not edit.arms and _drop_kept_scores(grid, record):
         record.write(grid.paths.revisions)
-        grid = Grid(grid.plan, grid.paths.folder, registration)
+        grid = Grid(grid.plan, grid.plan_folder, grid.paths.folder, registration)
     if not edit.arms:
         raise UserError(_nothing_to_keep(edited, settings))
     grid.remember()

@@ -79,7 +79,7 @@ def build_grid(
         path = registration_file(plan_file, plan.study)
         if registration := Registration.read(path) if path.exists() else None:
             plan = validate(Plan, merge(registration.defaults, settings))
-        grid = Grid(plan, folder, registration)
+        grid = Grid(plan, plan_file.resolve().parent, folder, registration)
         if not frozen:
             refuse_secrets(stored_settings(grid), chain([path], files_of_settings(grid.paths)))
         check_grid(grid)

@@ -83,12 +83,13 @@ def plain_task_name(name: str) -> str:
     return re.sub(r"[\W_]", "", name)
 
 
-def plan_references(plan: Plan) -> References:
+def plan_references(plan: Plan, folder: Path) -> References:
     """Empty if the plan's scores stay raw."""
     source = plan.reference_scores
     if source and not plan.suite:
         raise UserError("reference_scores are for the tasks of a `suite`, and the plan has none.")
-    table = ReferenceTable(BUNDLED.get(source) or beside_plan(Path(source))) if source else None
+    file = source and (BUNDLED.get(source) or beside_plan(Path(source), folder))
+    table = ReferenceTable(file) if file else None
     if not (table or any((task.low, task.high) != (None, None) for task in plan.suite.values())):
         return {}
     references = {}

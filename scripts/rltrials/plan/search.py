@@ -14,7 +14,6 @@ from rltrials.errors import UserError
 from rltrials.figures.base import Figure
 from rltrials.plan import kinds
 from rltrials.plan.arms import Arm, Run, snapshot_steps, trained_arm
-from rltrials.plan.data_files import data_identity
 from rltrials.plan.model import Plan
 from rltrials.plan.references import References
 from rltrials.plan.revisions import Identity, Revisions, essence_of, tuning_of
@@ -33,10 +32,16 @@ class Search:
     """In a suite, a trial trains on every task with the same values."""
 
     def __init__(
-        self, plan: Plan, tuning: Tuning, arm: str, revisions: Revisions, references: References
+        self,
+        plan: Plan,
+        tuning: Tuning,
+        arm: str,
+        revisions: Revisions,
+        references: References,
+        data: Mapping[str, Any],
     ) -> None:
         self.tuning, self.arm = tuning, arm
-        self._plan, self._study = plan, revisions.paths
+        self._plan, self._study, self._data = plan, revisions.paths, data
         own = plan.overrides(arm).tuning
         self.space = own.space if own else tuning.space
         self._where = f"arms.{arm}.tuning.space" if own else "tuning.space"
@@ -122,7 +127,7 @@ class Search:
             "metric": [self.metric, self.lower_is_better],
             "evaluation": self.evaluation.identity(),
             "version": SEARCH_VERSION,
-            **data_identity(self._plan),
+            **self._data,
         }
 
     def runs(self) -> list[Run]:

@@ -39,13 +39,13 @@ def search_beside(plan_file: Path) -> None:
 
 
 def plan_folder() -> Path:
-    """That of the plan that was last read."""
+    """That of the plan that was last read, for code that has no grid to ask, as in a component."""
     return _beside or Path.cwd()
 
 
-def beside_plan(path: Path) -> Path:
-    """A file that a plan names: the one beside the plan, or else that in the working folder."""
-    return _beside / path if _beside and (_beside / path).is_file() else path
+def beside_plan(path: Path, folder: Path) -> Path:
+    """A file that a plan names: the one in the plan's folder, or else that in the working one."""
+    return folder / path if (folder / path).is_file() else path
 
 
 def _forget(folder: Path) -> None:

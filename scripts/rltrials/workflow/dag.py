@@ -80,7 +80,8 @@ class StudyDag:
     def conda(self, name: str) -> str:
         """The environment file of `compute` or `analysis` jobs."""
         own = self.study.plan.resources.conda
-        return str(beside_plan(own).absolute()) if own else f"../envs/{name}.yaml"
+        folder = self.study.grid.plan_folder
+        return str(beside_plan(own, folder).absolute()) if own else f"../envs/{name}.yaml"
 
     def shell_prefix(self) -> str:
         """Make `python` in a rule the one that has this rltrials, activated or not."""

@@ -16,7 +16,6 @@ from rltrials.plan.grid import Grid
 from rltrials.plan.imported import ImportedArm
 from rltrials.plan.study import Study
 from rltrials.plan.warm_starts import check_spaces
-from rltrials.plugins.imports import plan_folder
 from rltrials.reporting.methods import step_meaning
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.files import file_sha256
@@ -140,7 +139,7 @@ def _edited_data(grid: Grid) -> str:
         and grid.runs[attempt.run].paths.folder.exists()
     }
     read = {(name, it.files_read[name]) for it in last.values() for name in it.unhashed}
-    names = sorted({name for name, hash in read if _is_edited(plan_folder() / name, hash)})
+    names = sorted({name for name, hash in read if _is_edited(grid.plan_folder / name, hash)})
     verb = "has" if len(names) == 1 else "have"
     return f"{listing(names)} {verb} changed since runs were made" if names else ""
 

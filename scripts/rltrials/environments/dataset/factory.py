@@ -121,7 +121,7 @@ class Dataset(DatasetSettings, TextEnvironment):
 
 
 def _found(file: str) -> Path:
-    if not (path := beside_plan(Path(file).expanduser())).is_file():
+    if not (path := beside_plan(Path(file).expanduser(), plan_folder())).is_file():
         raise UserError(
             f"environment: there is no file {file}. Put it beside the plan ({plan_folder()}), "
             "or give its whole path."

@@ -15,9 +15,10 @@ from rltrials.importers.finding import list_files
 from rltrials.learners.command import policy, scores, training
 from rltrials.learners.command.process import search_path
 from rltrials.learners.command.settings import CommandSettings
-from rltrials.learners.command.sources import command_sources, named_paths
+from rltrials.learners.command.sources import named_paths, script_sources
 from rltrials.learners.command.switches import check_switches
 from rltrials.plugins.imports import plan_folder
+from rltrials.plugins.source_hashes import source_hashes
 
 _NO_POLICY = (
     "The script reports its own scores, so rltrials has no policy of it. Name a function that "
@@ -43,7 +44,8 @@ class Command(CommandSettings, Learner):
         return paired, environment
 
     def sources(self) -> dict[str, str]:
-        return command_sources(self)
+        loader = [self.policy_loader.partition(":")[0]] if self.policy_loader else []
+        return script_sources(self, plan_folder()) | source_hashes(*loader)
 
     def effective_settings(self) -> dict[str, Any]:
         task = self.task if "task" in self.placeholders else None
@@ -54,7 +56,7 @@ class Command(CommandSettings, Learner):
         if not self.policy_loader:
             return []
         module = self.policy_loader.partition(":")[0]
-        own = command_sources(self.model_copy(update={"policy_loader": None}))
+        own = script_sources(self, plan_folder())
         in_python = any(name.endswith(".py") for name in own) and "python" in self.words[0]
         hashed = self.sources().get(module)
         return [module] if in_python and hashed and hashed not in own.values() else []
@@ -96,10 +98,10 @@ class Command(CommandSettings, Learner):
             notes.append(f"{settings} applies to the evaluation, and not to the script's training.")
         notes += [
             f"the files in {{plan}}/{path.name} are hashed only as far as `sources` lists them."
-            for path in named_paths(self)
+            for path in named_paths(self, plan_folder())
             if path.is_dir() and not self.more_sources
         ]
-        if not command_sources(self.model_copy(update={"policy_loader": None})):
+        if not script_sources(self, plan_folder()):
             notes.append(
                 "no file of the script is hashed, so an edit will not retrain it. List its files "
                 "under `sources`."
@@ -122,7 +124,7 @@ class Command(CommandSettings, Learner):
             require_extra("tensorboard", "Reading TensorBoard's event files")
         if self.policy_loader:
             policy.loader(self.policy_loader)
-        check_switches(self)
+        check_switches(self, plan_folder())
         if not self.policy_loader and (settings := _not_given(environment)):
             raise Unsound(
                 f"{settings} would have no effect, since the script makes its own environment and "
@@ -133,7 +135,7 @@ class Command(CommandSettings, Learner):
             scores.require_budget(self, "there is no log under learner.scores")
 
     def run_training(self, environment: Environment, site: Site, context: TrainingContext) -> None:
-        training.Attempt(self, site, context).train()
+        training.Attempt(self, plan_folder(), site, context).train()
 
     def policy(
         self, environment: Environment, site: Site, snapshot: Path | None, greedy: bool, final: bool

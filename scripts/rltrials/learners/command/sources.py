@@ -8,29 +8,23 @@ from pathlib import Path
 
 from rltrials.errors import UserError
 from rltrials.learners.command.settings import PLACEHOLDERS, CommandSettings, fill
-from rltrials.plugins.imports import plan_folder
-from rltrials.plugins.source_hashes import script_hashes, source_hashes
+from rltrials.plugins.source_hashes import script_hashes
 
 
-def command_sources(settings: CommandSettings) -> dict[str, str]:
-    """By path within the plan's folder, and by module for the function that loads a policy."""
-    files = [path for path in (*named_paths(settings), *_main_modules(settings)) if path.is_file()]
+def script_sources(settings: CommandSettings, folder: Path) -> dict[str, str]:
+    """Hashes by path within the plan's folder."""
+    named = (*named_paths(settings, folder), *_main_modules(settings, folder))
+    files = [path for path in named if path.is_file()]
     for pattern in settings.more_sources:
-        found = [
-            file
-            for path in _matches(glob.escape(f"{plan_folder()}/") + pattern)
-            for file in _files(path)
-        ]
-        if not found:
-            raise UserError(f"learner.sources: no file in {plan_folder()} matches {pattern}.")
+        paths = _matches(glob.escape(f"{folder}/") + pattern)
+        if not (found := [file for path in paths for file in _files(path)]):
+            raise UserError(f"learner.sources: no file in {folder} matches {pattern}.")
         files += found
-    loader = [settings.policy_loader.partition(":")[0]] if settings.policy_loader else []
-    return script_hashes(files, plan_folder()) | source_hashes(*loader)
+    return script_hashes(files, folder)
 
 
-def named_paths(settings: CommandSettings) -> Iterator[Path]:
+def named_paths(settings: CommandSettings, folder: Path) -> Iterator[Path]:
     """What the line names within the plan's folder. An interpreter's environment is left out."""
-    folder = plan_folder()
     # A path that differs from run to run, as by its seed, stands for all that it could be.
     values = dict.fromkeys(PLACEHOLDERS, "*") | {"task": glob.escape(settings.task or "")}
     for index, word in enumerate(settings.words):
@@ -55,11 +49,11 @@ def named_paths(settings: CommandSettings) -> Iterator[Path]:
             yield from (path for path in paths if not _in_python_environment(path))
 
 
-def _main_modules(settings: CommandSettings) -> Iterator[Path]:
+def _main_modules(settings: CommandSettings, folder: Path) -> Iterator[Path]:
     """The files that `python -m NAME` would run from the plan's folder."""
     for flag, name in pairwise(settings.words):
         if flag == "-m" and re.fullmatch(r"\w+(\.\w+)*", name):
-            path = plan_folder()
+            path = folder
             for part in name.split("."):
                 path /= part
                 yield path / "__init__.py"

@@ -3,20 +3,20 @@
 import ast
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 
 from rltrials.errors import Unsound
 from rltrials.learners.command.settings import CommandSettings
-from rltrials.learners.command.sources import command_sources
-from rltrials.plugins.imports import plan_folder
+from rltrials.learners.command.sources import script_sources
 
 
-def check_switches(settings: CommandSettings) -> None:
+def check_switches(settings: CommandSettings, folder: Path) -> None:
     """As far as the script's Python files show their defaults."""
     off = {_name(key): key for key, value in settings.options.items() if value is False}
-    sources = command_sources(settings.model_copy(update={"policy_loader": None})) if off else {}
+    sources = script_sources(settings, folder) if off else {}
     for file in (name for name in sources if name.endswith(".py")):
         with suppress(SyntaxError, ValueError):  # It may be for another version of Python.
-            tree = ast.parse((plan_folder() / file).read_bytes())
+            tree = ast.parse((folder / file).read_bytes())
             for key in filter(None, map(off.get, map(_name, _on_by_default(tree)))):
                 raise Unsound(
                     f"learner.options.{key}: `false` only leaves the flag out, and {file} has it "

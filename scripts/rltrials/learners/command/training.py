@@ -15,7 +15,6 @@ from rltrials.importers.curve import Curve
 from rltrials.learners.command import scores
 from rltrials.learners.command.process import Process, running
 from rltrials.learners.command.settings import CommandSettings, fill
-from rltrials.plugins.imports import plan_folder
 from rltrials.storage import stalls
 
 POLL_SECONDS = 0.2
@@ -33,7 +32,10 @@ def curve_column(key: str) -> str:
 
 
 class Attempt:
-    def __init__(self, settings: CommandSettings, site: Site, context: TrainingContext) -> None:
+    def __init__(
+        self, settings: CommandSettings, plan_folder: Path, site: Site, context: TrainingContext
+    ) -> None:
+        self._plan_folder = plan_folder
         self._settings, self._site, self._context = settings, site, context
         self._output = scores.output_folder(context.folder)
         self._checkpoint = self._output.with_name("checkpoint")
@@ -82,7 +84,7 @@ class Attempt:
 
     def _words(self) -> list[str]:
         values = {
-            "plan": plan_folder(),
+            "plan": self._plan_folder,
             "task": self._settings.task,
             "seed": self._context.seed,
             "budget": self._context.budget,

@@ -9,7 +9,7 @@ from typing import Any
 from rltrials.api.environment import Environment
 from rltrials.errors import UserError, suggest
 from rltrials.learners.sb3.settings import SB3Settings, read_mapping
-from rltrials.plugins.imports import beside_plan
+from rltrials.plugins.imports import beside_plan, plan_folder
 from rltrials.settings.base import validate
 from rltrials.settings.yaml_reader import read_yaml
 
@@ -87,7 +87,7 @@ def _env_kwargs(given: Any, where: str) -> dict[str, Any]:
 
 
 def _read(zoo: str) -> dict[str, Any]:
-    path = beside_plan(Path(zoo).expanduser())
+    path = beside_plan(Path(zoo).expanduser(), plan_folder())
     if path.suffix == ".py":
         raise UserError(f"{zoo} is Python, which would have to be run. Name a YAML file.")
     if not path.is_file():

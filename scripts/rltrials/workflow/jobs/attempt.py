@@ -6,7 +6,6 @@ from contextlib import ExitStack, contextmanager
 
 from rltrials.api.component import Site
 from rltrials.plan.arms import Run
-from rltrials.plan.data_files import data_identity
 from rltrials.plan.study import Study
 from rltrials.plugins.files_read import files_read, opened_by_user, watch_files
 from rltrials.storage.attempts import Attempt
@@ -56,5 +55,5 @@ def _note_files(study: Study, attempt: Attempt) -> None:
     ours = (study.paths.folder, plan_file, registration_file(plan_file, study.plan.study))
     attempt.files_read = files_read(apart_from=ours)
     own = [name for name in attempt.files_read if opened_by_user(name)]
-    named = data_identity(study.plan).get("data_files", {}) if own else {}
+    named = study.grid.data.get("data_files", {})
     attempt.unhashed = [name for name in own if name not in named]

@@ -33,7 +33,7 @@ def user_config(settings: TRLSettings) -> dict[str, Any]:
     """With the whole path of any DeepSpeed file that it names."""
     if not settings.accelerate:
         return {}
-    file = beside_plan(Path(settings.accelerate).expanduser())
+    file = beside_plan(Path(settings.accelerate).expanduser(), plan_folder())
     if not file.is_file():
         raise UserError(
             f"learner.accelerate: there is no file {settings.accelerate}. Put it beside the plan "
