@@ -12,7 +12,8 @@ from rltrials.analysis.stats import summarise
 from rltrials.api.environment import Metric
 from rltrials.plan.decision_rule import Analysis
 from rltrials.plan.hypotheses import Hypothesis
-from rltrials.reporting.page_tables import effects
+from rltrials.reporting.table_layout import page_parts
+from rltrials.reporting.tables import effects
 
 
 def judge(scores, claims, failed=(), floor=None, lower=False, independent=False):
@@ -124,7 +125,7 @@ def test_each_row_of_the_table_has_the_effect_of_its_own_test():
         {"arm": "a", "beats": "b", "by": 146},
         {"arm": "a", "non_inferior_to": "b", "margin": 1},
     ]
-    (table,) = effects(judge(scores, claims)).parts()
+    (table,) = page_parts(effects(judge(scores, claims)))
     assert [[cell.text for cell in row[1:3]] for row in table.rows] == [
         ["Ratio of median steps", "0.25"],
         ["Probability of improvement by 146", "0.50"],

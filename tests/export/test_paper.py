@@ -15,11 +15,12 @@ from markdown_it import MarkdownIt
 from rltrials.errors import UserError
 from rltrials.export.paper.destination import destination
 from rltrials.export.paper.latex import key, tex_with_code
-from rltrials.export.paper.layout import Table
+from rltrials.export.paper.layout import latex_table
 from rltrials.figures.fonts import fallback_style
 from rltrials.plan.registration import amend, bind_results, register
 from rltrials.plan.study import Study
 from rltrials.reporting.figures import study_figures
+from rltrials.reporting.text_table import TextTable
 from rltrials.reporting.wording import outcome
 from rltrials.storage.paths import SummaryPaths
 from rltrials.storage.stats import Comparison
@@ -182,7 +183,7 @@ def test_a_key_can_be_read_back_so_none_collide(parts):
 @pytest.mark.slow
 def test_a_table_of_any_size_fits(done, latex, tmp_path):
     rows = [[f"{LONG}{row}", *["12,345,678"] * 11, TEXT] for row in range(25)]
-    table = Table("Large.", ["Arm", *ARMS, "x", "y"], rows).latex("tab:large")
+    table = latex_table(TextTable.of([["Arm", *ARMS, "x", "y"], *rows], "Large."), "tab:large")
     shutil.copy(done.results / "paper/macros.tex", tmp_path)
     (tmp_path / "main.tex").write_text(
         r"\documentclass{article}\input{macros}\extrafloats{99}\begin{document}"
@@ -277,7 +278,7 @@ def test_each_run_has_a_card_with_its_own_results(done):
         page = MarkdownIt().enable("table").render(card.text)
         low, high = map(number, stats["arms"][arm]["iqm_ci"])
         assert re.search(
-            rf"<td>{arm} \(this arm\)( \(unstable\))?</td>(\n.*){{2}}\n<td>{low} to {high}<", page
+            rf"<td>{arm}( \(unstable\))? \(this arm\)</td>(\n.*){{2}}\n<td>{low} to {high}<", page
         )
         assert "<td>random (baseline)</td>" in page and "had 1 deviation" in page
         assert page.count(TEXT.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")) == 2

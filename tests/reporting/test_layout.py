@@ -11,7 +11,8 @@ from xml.etree import ElementTree
 import pytest
 
 from rltrials.plan.registration import register
-from rltrials.reporting.table_layout import Table
+from rltrials.reporting.table_layout import page_parts
+from rltrials.reporting.text_table import TextTable
 from rltrials.reporting.wording import compute_time, memory
 
 OURS = "ppo_with_random_network_distillation_and_a_long_horizon"
@@ -114,7 +115,7 @@ def test_on_a_phone_a_table_scrolls_under_its_row_names(report, browse):
 
 def test_a_wide_table_is_split_evenly_and_loses_no_cell():
     row = ["name", *(f"{n:,}" for n in range(10**7, 10**7 + 9))]
-    first, second = Table.of([["Arm", *"abcdefghi"], row]).parts()
+    first, second = page_parts(TextTable.of([["Arm", *"abcdefghi"], row]))
     texts = [[cell.text for cell in part.rows[0]] for part in (first, second)]
     assert texts == [row[:6], ["name", *row[6:]]]
 

@@ -12,7 +12,7 @@ from rltrials import words
 from rltrials.api.component import Recipe
 from rltrials.plan.arms import Run
 from rltrials.plan.study import Study
-from rltrials.reporting import methods, wording
+from rltrials.reporting import methods, tables
 from rltrials.reporting.redaction import redact, redact_text
 from rltrials.reporting.tuning import tuning_sentence
 from rltrials.storage import ledger
@@ -47,7 +47,6 @@ class ModelCards:
             number=words.number,
             interval=words.interval,
             prose=redact_text,
-            failed_runs=wording.failed_runs,
             raw=_Markdown,
         )
         self._template = templates.get_template("model_card.md.j2")
@@ -74,6 +73,7 @@ class ModelCards:
             scores={name: [e.scores[name] for e in finals] for name in finals[0].scores},
             progress={step: _score(entries, step, study.plan.metric) for step in arm.snapshots},
             stats=self._stats,
+            arms=self._stats and tables.scores(self._stats),
             registration=methods.registration(
                 self._stats.registered if self._stats else study.registration
             ),

@@ -17,9 +17,7 @@ from rltrials.storage import ledger
 from rltrials.storage.attempts import Attempt
 from rltrials.storage.plans import Difference, RegistrationSummary
 from rltrials.storage.stats import Stats
-from rltrials.words import counted, listing, span
-
-NONE = "n/a"
+from rltrials.words import NONE, counted, listing, span
 
 
 def methods(study: Study, stats: Stats) -> list[str]:

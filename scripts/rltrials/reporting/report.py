@@ -20,7 +20,7 @@ from rltrials.figures.palette import arm_styles
 from rltrials.figures.style import COLUMN_INCHES
 from rltrials.plan.protocol import protocol
 from rltrials.plan.study import Study
-from rltrials.reporting import methods, page_tables, replays, statistics_text, wording
+from rltrials.reporting import methods, replays, statistics_text, table_layout, tables, wording
 from rltrials.reporting.answer import answer, result
 from rltrials.reporting.arm_descriptions import arm_descriptions
 from rltrials.reporting.figures import study_figures
@@ -28,8 +28,8 @@ from rltrials.reporting.limitations import limitations
 from rltrials.reporting.page_hash import with_hash
 from rltrials.reporting.redaction import redact, redact_command, redact_text
 from rltrials.reporting.stages import look_table
-from rltrials.reporting.table_layout import Cell, Table
 from rltrials.reporting.terms import terms
+from rltrials.reporting.text_table import Cell
 from rltrials.reporting.tuning import tuning_sentence, tuning_table
 from rltrials.storage import ledger
 from rltrials.storage.attempts import read_attempts
@@ -58,7 +58,6 @@ def write_report(study: Study) -> None:
     finals, played = final_entries(study), list(replays.read_replays(study))
     replays.write_clips(study, played)
     arms, names = grid.trained_arms(), grid.runs.keys() | grid.trials
-    labels = {name: metric.label for name, metric in grid.metrics.items()}
     write_page(
         folder,
         Design.of(study),
@@ -79,14 +78,14 @@ def write_report(study: Study) -> None:
         failed_replays=[replay for replay in played if replay.error],
         descriptions=arm_descriptions(grid),
         distinct={arm: fewest_distinct_episodes(entries) for arm, entries in finals.items()},
-        means=page_tables.means_by_metric(stats, labels, finals),
+        means=tables.means_by_metric(stats, grid.metrics, finals),
         evaluation=methods.evaluation(study, grid.tasks),
         sources=list(methods.score_sources(study)),
         failures=failures(study),
         looks=look_table(stats),
-        tuning=tuning_table(study),
+        tuning=tuning_table(study) if study.plan.tuning else None,
         tuning_sentence=tuning_sentence(study),
-        costs=page_tables.costs(attempts),
+        costs=tables.costs(attempts),
         provenance=methods.provenance(attempts),
         rerun=methods.rerun([attempt for attempt in attempts if attempt.run in names]),
         remarks=ledger.remarks([attempt for attempt in attempts if attempt.run in names]),
@@ -124,7 +123,6 @@ def write_page(
         seed_range=wording.seed_range,
         result=result,
         cell=Cell,
-        as_table=Table.of,
         describe=methods.describe_change,
         prose=partial(redact_text, settings=settings),
         side_by_side=replays.side_by_side,
@@ -139,7 +137,8 @@ def write_page(
         limitations=limitations(design, stats, of_study.get("grid")),
         terms=terms(design, stats, any(distinct.values())),
         distinct=distinct,
-        tables=page_tables,
+        tables=tables,
+        layout=table_layout,
         styles=arm_styles(stats.arms, stats.baselines),
         figures=_by_category(figures, folder),
         decision_rule=list(statistics_text.decision_rule(design, stats)),

@@ -1,15 +1,16 @@
 """What each look of a study with stages decided."""
 
+from rltrials.reporting.text_table import TextTable
 from rltrials.storage.stats import Decision, Stats
 from rltrials.words import number
 
 _CLOSED = {"futile": "stopped for futility", "out_of_seeds": "inconclusive"}
 
 
-def look_table(stats: Stats) -> list[list[str]]:
-    """A header, and a row for each hypothesis. Empty without stages."""
+def look_table(stats: Stats) -> TextTable | None:
+    """A row for each hypothesis."""
     if not (stages := stats.stages):
-        return []
+        return None
     seeds = (min(n * stages.size, stages.most_seeds) for n in range(1, stages.looks_taken + 1))
     rows = [["Hypothesis", *(f"Look {n} ({count} seeds)" for n, count in enumerate(seeds, 1))]]
     for entry, *decisions in zip(stats.comparisons, *stages.decisions, strict=True):
@@ -18,7 +19,7 @@ def look_table(stats: Stats) -> list[list[str]]:
             for before, now in zip([None, *decisions], decisions, strict=False)
         ]
         rows.append([entry.name, *cells])
-    return rows
+    return TextTable.of(rows)
 
 
 def look_cell(decision: Decision) -> str:

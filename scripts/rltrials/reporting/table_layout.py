@@ -1,12 +1,11 @@
-"""A table of the report, and how one that is too wide for a printed page is split."""
+"""How wide a table of the report prints."""
 
-import math
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Sequence
 
 from rich.cells import cell_len
+
+from rltrials.reporting.text_table import Cell, TextTable
 
 # All widths are in digits. report.css sets the type and the margins that they rest on.
 PAGE_WIDTH = 98
@@ -18,66 +17,36 @@ VALUE_WIDTH = 30
 SMALL = 0.85
 
 
-@dataclass(frozen=True)
-class Cell:
-    text: str
-    notes: Sequence[str] = ()
-    """In small type below it."""
-    arm: str | None = None
-    """The arm whose colour stands before it."""
-
-    @property
-    def width(self) -> float:
-        return max([_width(self.text), *(SMALL * _width(note) for note in self.notes)])
-
-    @property
-    def has_long_word(self) -> bool:
-        return any(cell_len(word) > NAME_WIDTH for word in self.text.split())
-
-    @property
-    def is_long_value(self) -> bool:
-        return self.width > VALUE_WIDTH
-
-    @property
-    def pieces(self) -> list[str]:
-        """A long name is best broken after the marks that join its parts."""
-        return re.split(r"(?<=[_/+=])", self.text) if self.has_long_word else [self.text]
+def page_parts(table: TextTable) -> list[TextTable]:
+    widths = [_least_width(*column) for column in table.columns()[1:]]
+    return table.split([NAME_WIDTH + 3 * PADDING, *widths], PAGE_WIDTH)
 
 
-@dataclass(frozen=True)
-class Table:
-    header: Sequence[Cell]
-    rows: Sequence[Sequence[Cell]]
-    """Each begins with its name."""
+def has_long_word(cell: Cell) -> bool:
+    return any(cell_len(word) > NAME_WIDTH for word in cell.text.split())
 
-    @classmethod
-    def of(cls, rows: Iterable[Iterable[Cell | str]]) -> Self:
-        """The first row is the header."""
-        header, *body = ([it if isinstance(it, Cell) else Cell(it) for it in row] for row in rows)
-        return cls(header, body)
 
-    def parts(self) -> list["Table"]:
-        """As few tables as fit a page, with equally many columns, and each with the rows' names."""
-        widths = [self._least_width(column) for column in range(len(self.header))]
-        room, columns = PAGE_WIDTH - NAME_WIDTH - 3 * PADDING, range(1, len(widths))
-        groups = [columns]
-        for count in columns:
-            size = math.ceil(len(columns) / count)
-            groups = [columns[start : start + size] for start in range(0, len(columns), size)]
-            if all(sum(widths[column] for column in group) <= room for group in groups):
-                break
-        return [
-            self.of([row[column] for column in (0, *group)] for row in (self.header, *self.rows))
-            for group in groups
-        ]
+def is_long_value(cell: Cell) -> bool:
+    return _cell_width(cell) > VALUE_WIDTH
 
-    def _least_width(self, column: int) -> float:
-        """A heading wraps between its words, and a number does not."""
-        heading = self.header[column]
-        words = " ".join([heading.text, *heading.notes]).split()
-        least = min(max(map(cell_len, words), default=0), NAME_WIDTH) + PADDING * bool(heading.arm)
-        cells = (row[column] for row in self.rows)
-        return PADDING + max([least, *(NAME_WIDTH if c.is_long_value else c.width for c in cells)])
+
+def pieces(cell: Cell) -> list[str]:
+    """A long name is best broken after the marks that join its parts."""
+    return re.split(r"(?<=[_/+=])", cell.text) if has_long_word(cell) else [cell.text]
+
+
+def _least_width(heading: Cell, cells: Sequence[Cell]) -> float:
+    """A heading wraps between its words, and a number does not."""
+    words = " ".join([heading.text, *heading.notes]).split()
+    least = min(max(map(cell_len, words), default=0), NAME_WIDTH)
+    if heading.arm:
+        least += PADDING
+    values = (NAME_WIDTH if is_long_value(cell) else _cell_width(cell) for cell in cells)
+    return PADDING + max([least, *values])
+
+
+def _cell_width(cell: Cell) -> float:
+    return max([_width(cell.text), *(SMALL * _width(note) for note in cell.notes)])
 
 
 def _width(text: str) -> float:

@@ -6,9 +6,9 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from rltrials.reporting.wording import failed_runs, marked, with_source
+from rltrials.reporting import tables
+from rltrials.reporting.text_table import TextTable
 from rltrials.storage.stats import Stats
-from rltrials.words import interval, number
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
@@ -20,37 +20,20 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 
 def print_results(stats: Stats) -> None:
-    print_table(
-        [
-            "Arm",
-            "Seeds",
-            f"IQM of {'normalised ' * bool(stats.references)}{stats.metric}",
-            "95% interval",
-            "Mean",
-            "Failed runs",
-        ],
-        (
-            [
-                marked(name, arm),
-                "constant" if arm.constant else str(arm.n),
-                number(arm.iqm, 4),
-                "" if arm.constant else interval(arm.iqm_ci, 4),
-                number(arm.mean, 4),
-                failed_runs(arm),
-            ]
-            for name, arm in stats.arms.items()
-        ),
-    )
+    metric = f"normalised {stats.metric}" if stats.references else stats.metric
+    scores = tables.scores(stats, digits=4, iqm_title=f"IQM of {metric}")
+    _print(scores.without("Median over tasks", "Optimality gap"))
     if stats.independent_tasks:
-        print_table(
-            [f"Mean {stats.metric}", *(with_source(*arm) for arm in stats.arms.items())],
-            (
-                [task, *(number(arm.tasks[task].mean, 4) for arm in stats.arms.values())]
-                for task in stats.tasks
-            ),
-        )
+        _print(tables.scores_by_task(stats, digits=4, corner=f"Mean {stats.metric}"))
     for comparison in stats.comparisons:
         label = f"{comparison.id} " if comparison.id else ""
         print(f"{label}{comparison.verdict}: {comparison.sentence}")
     for warning in [*stats.corrections, *stats.disclosures, *stats.warnings]:
         print(f"Warning: {warning}")
+
+
+def _print(table: TextTable) -> None:
+    """Without the notes on its values, which would make the lines too long."""
+    if table.rows:
+        rows = ([cell.text for cell in row] for row in table.rows)
+        print_table([cell.line for cell in table.header], rows)

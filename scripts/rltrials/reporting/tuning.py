@@ -6,6 +6,7 @@ from typing import Any
 from rltrials.plan.study import Study
 from rltrials.plan.tuning import Range
 from rltrials.reporting.redaction import redact
+from rltrials.reporting.text_table import TextTable, numeral_if_number
 from rltrials.words import number
 
 
@@ -16,7 +17,7 @@ def tuning_sentence(study: Study) -> str:
     spaces = {arm: _space(search.space) for arm, search in study.grid.searches.items()}
     space = ". ".join(f"For {arm}: {own}" for arm, own in spaces.items())
     space = next(iter(spaces.values())) if len(set(spaces.values())) == 1 else space
-    repeats = f", {tuning.seeds_per_trial} for each trial" * (tuning.seeds_per_trial > 1)
+    repeats = f", {tuning.seeds_per_trial} for each trial" if tuning.seeds_per_trial > 1 else ""
     changes = ", ".join(f"{key} {value}" for key, value in redact(tuning.environment).items())
     how = "all drawn at random"
     if learnt := tuning.trials - tuning.random_trials:
@@ -33,10 +34,8 @@ def tuning_sentence(study: Study) -> str:
     )
 
 
-def tuning_table(study: Study) -> list[list[str]]:
-    """A header, and each arm's winner. Empty without tuning."""
-    if study.plan.tuning is None:
-        return []
+def tuning_table(study: Study) -> TextTable:
+    """Each arm's winner. It has no rows without tuning."""
     settings = list(
         dict.fromkeys(k for search in study.grid.searches.values() for k in search.space)
     )
@@ -46,8 +45,9 @@ def tuning_table(study: Study) -> list[list[str]]:
             trials = search.results()
             counts = [len(trials), sum(bool(trial.diverged) for trial in trials), winner.number]
             values = [_value(redact(winner.values).get(setting, "n/a")) for setting in settings]
-            rows.append([arm, *map(str, counts), number(winner.score), *values])
-    return rows
+            cells = [*map(str, counts), number(winner.score), *values]
+            rows.append([arm, *map(numeral_if_number, cells)])
+    return TextTable.of(rows, "Each arm's best tuning trial.")
 
 
 def _space(space: Mapping[str, Any]) -> str:
@@ -56,7 +56,8 @@ def _space(space: Mapping[str, Any]) -> str:
 
 def _span(values: Range | list[Any]) -> str:
     if isinstance(values, Range):
-        return f"from {values.low:g} to {values.high:g}{' on a log scale' * values.log}"
+        ends = f"from {values.low:g} to {values.high:g}"
+        return f"{ends} on a log scale" if values.log else ends
     return f"among {', '.join(map(_value, values))}"
 
 

@@ -71,10 +71,6 @@ def marked(name: str, arm: ArmStats) -> str:
     return f"{name} ({', '.join(arm.marks)})" if arm.marks else name
 
 
-def with_source(name: str, arm: ArmStats) -> str:
-    return name + "".join(f" ({mark})" for mark in arm.source_marks)
-
-
 def failed_runs(arm: ArmStats) -> str:
     if arm.failure_rate_ci:
         return f"{arm.failed_runs} of {arm.runs}"

@@ -9,7 +9,7 @@ from rltrials.plan.study import Study
 
 def paper_name(study: Study) -> str:
     """What a paper calls the study. An exploratory one must not pass for the registered one."""
-    return study.plan.study + "-exploratory" * study.plan.exploratory
+    return f"{study.plan.study}-exploratory" if study.plan.exploratory else study.plan.study
 
 
 def destination(study: Study) -> Path | None:

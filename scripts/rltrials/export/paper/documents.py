@@ -8,17 +8,20 @@ from pathlib import Path
 import jinja2
 
 from rltrials.analysis.design import Design
+from rltrials.analysis.evaluations import final_entries
 from rltrials.export.paper.destination import paper_name
 from rltrials.export.paper.latex import key, tex, tex_with_code
-from rltrials.export.paper.layout import Table
+from rltrials.export.paper.layout import latex_table
 from rltrials.export.paper.macros import Values, stats_values, study_values
-from rltrials.export.paper.study_tables import StudyTables
-from rltrials.export.paper.tables import Tables
+from rltrials.export.paper.tables import arm_settings, hypotheses, shared_settings
 from rltrials.figures.base import Figure
 from rltrials.plan.study import Study
+from rltrials.reporting import tables
 from rltrials.reporting.figures import study_figures
 from rltrials.reporting.methods import methods, provenance, registration
 from rltrials.reporting.statistics_text import statistics
+from rltrials.reporting.text_table import TextTable
+from rltrials.reporting.tuning import tuning_table
 from rltrials.storage.attempts import Attempt, read_attempts
 from rltrials.storage.files import write_text
 from rltrials.storage.paths import SummaryPaths
@@ -30,17 +33,14 @@ def write_paper(study: Study, folder: Path) -> None:
     """Fill an empty folder."""
     stats, attempts = Stats.read(study.summaries.stats), read_attempts(study.grid.paths)
     named = stats_values(stats) | study_values(study, attempts)
-    tables, name = StudyTables(study, stats, named), paper_name(study)
-
-    def latex(**tables: Table) -> str:
-        return "".join(table.latex(f"tab:{key([name, label])}") for label, table in tables.items())
-
+    name = paper_name(study)
+    means = tables.means_by_metric(stats, study.grid.metrics, final_entries(study))
     texts = {
         "methods": _paragraph(methods(study, stats)),
-        "metrics": latex(metrics=tables.metrics()),
-        "settings": latex(arms=tables.arm_settings(), settings=tables.shared_settings()),
-        "tuning": latex(tuning=tables.tuning()),
-        "compute": _compute(named, attempts) + latex(compute=tables.compute(attempts)),
+        "metrics": _tables(name, metrics=means),
+        "settings": _tables(name, arms=arm_settings(study, named), settings=shared_settings(study)),
+        "tuning": _tables(name, tuning=tuning_table(study)),
+        "compute": _compute(named, attempts) + _tables(name, compute=tables.hours(attempts)),
     }
     _write(folder, name, stats, named, study_figures(study.grid), study.summaries, texts)
 
@@ -72,10 +72,16 @@ def _write(
     macros = [f"\\rldefine{{{key([name, *parts])}}}{{{tex(named[parts])}}}\n" for parts in named]
     texts["macros"] = _template("commands.tex") + "".join(macros)
     texts["findings"] = _paragraph(findings) + _paragraph(stats.warnings)
+    scores = tables.scores(stats)
+    results = {
+        "scores": scores if stats.any_failed else scores.without("Failed runs"),
+        "tasks": tables.scores_by_task(stats),
+        "hypotheses": hypotheses(stats, named),
+        "seeds": tables.scores_by_seed(stats),
+        "paired": tables.paired(stats, tests=False),
+    }
     # Each is written even if it is empty, so that a paper which inputs it still compiles.
-    tables = Tables(stats, named)
-    for make in (tables.scores, tables.tasks, tables.hypotheses, tables.seeds, tables.paired):
-        texts[make.__name__] = make().latex(f"tab:{key([name, make.__name__])}")
+    texts |= {file: _tables(name, **{file: table}) for file, table in results.items()}
     for stem, figure in figures.items():
         texts[f"figures/{stem}"] = _figure(stem, figure.caption, f"fig:{key([name, stem])}")
     main = jinja2.Template(_template("main.tex.j2"), "<%", "%>", "<<", ">>", "<#", trim_blocks=True)
@@ -84,6 +90,10 @@ def _write(
         write_text(folder / f"{file}.tex", text)
     for stem in figures:
         shutil.copyfile(summaries.figure(stem, "pdf"), folder / f"figures/{stem}.pdf")
+
+
+def _tables(study: str, **by_label: TextTable) -> str:
+    return "".join(latex_table(it, f"tab:{key([study, label])}") for label, it in by_label.items())
 
 
 def _template(name: str) -> str:

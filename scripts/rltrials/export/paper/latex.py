@@ -5,10 +5,7 @@ import string
 import unicodedata
 from collections.abc import Iterable
 
-
-class Numeral(str):
-    """A number or a range, whose minus signs and exponents are set as mathematics."""
-
+from rltrials.reporting.text_table import Numeral
 
 _ASCII = {
     **{char: f"\\{char}" for char in "&%#"},

@@ -1,20 +1,19 @@
-"""Every result under its name, rounded once. Tables take their cells from here."""
+"""Every result under its name, rounded as in the tables."""
 
-import re
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
 from rltrials.analysis.evaluations import fewest_distinct_episodes, final_entries, final_mean
-from rltrials.export.paper.latex import Numeral
 from rltrials.plan.arms import Arm
 from rltrials.plan.study import Study
-from rltrials.reporting.methods import NONE, settings
+from rltrials.reporting.methods import settings
+from rltrials.reporting.tables import hours
+from rltrials.reporting.text_table import Numeral, TextTable
 from rltrials.reporting.tuning import tuning_table
 from rltrials.reporting.wording import outcome, tested_effect
-from rltrials.storage import ledger
 from rltrials.storage.attempts import Attempt
 from rltrials.storage.stats import ArmStats, Comparison, PairedComparison, Stats
-from rltrials.words import number, span
+from rltrials.words import NONE, number, span
 
 Name = tuple[str, ...]
 Values = dict[Name, str]
@@ -45,10 +44,10 @@ def study_values(study: Study, attempts: Sequence[Attempt]) -> Values:
     for arms in study.grid.by_task.values():
         for arm in arms:
             named |= {(*arm_name(arm), key): value for key, value in settings(arm).items()}
-    for row in ledger.totals(attempts):
-        named |= _under(compute_name(row[0]), _cells(ledger.TOTALS, row))
-    for row in (tuned := tuning_table(study))[1:]:
-        named |= _under(("tuning", row[0]), _cells(tuned[0], row))
+    for group, column, value in _cells(hours(attempts)):
+        named[*_compute_name(group), column] = value
+    for arm_row, column, value in _cells(tuning_table(study)):
+        named["tuning", arm_row, column] = value
     return named
 
 
@@ -60,13 +59,9 @@ def comparison_name(entry: Comparison) -> Name:
     return ("pair", entry.a, entry.b) if entry.id is None else ("hypothesis", entry.id)
 
 
-def compute_name(group: str) -> Name:
+def _compute_name(group: str) -> Name:
     whole = {"Whole study": ("compute", "total"), "(inputs)": ("compute", "inputs")}
     return whole.get(group, ("compute", "arm", group))
-
-
-def column_name(title: str) -> str:
-    return title.lower().replace(" ", "_")
 
 
 def _under(prefix: Name, named: Named) -> Values:
@@ -109,6 +104,7 @@ def _plan(study: Study) -> Named:
 
 def _arm(arm: ArmStats) -> Named:
     yield ("n",), NONE if arm.constant else _count(arm.n)
+    yield ("runs",), _count(arm.runs) if arm.failure_rate_ci else NONE
     yield ("failed_runs",), _count(arm.failed_runs) if arm.failure_rate_ci else NONE
     yield ("source",), arm.source.replace("_", "-")
     for name in AGGREGATES:
@@ -183,11 +179,11 @@ def _paired(pair: PairedComparison) -> Named:
         yield (name,), _p(getattr(pair, name))
 
 
-def _cells(header: Sequence[str], row: Sequence[str]) -> Named:
-    """A row that another module has already put into words."""
-    for title, cell in zip(header[1:], row[1:], strict=True):
-        numeric = re.fullmatch(r"-?\d[\d,.]*(e[-+]\d+)?", cell)
-        yield (column_name(title),), Numeral(cell) if numeric else cell
+def _cells(table: TextTable) -> Iterator[tuple[str, str, str]]:
+    """Each value, after the names of its row and its column."""
+    for name, *cells in table.rows:
+        for heading, cell in zip(table.header[1:], cells, strict=True):
+            yield name.text, heading.text.lower().replace(" ", "_"), cell.text
 
 
 def _estimate(name: str, value: float | None, ends: Sequence[float] | None) -> Named:
