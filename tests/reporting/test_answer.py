@@ -62,12 +62,15 @@ def test_each_kind_of_claim_is_answered_with_its_size(analysed):
     win, same, worse, unknown, fast = (finding.text for finding in findings)
     low, high = stats.comparisons[0].difference_ci
     assert win == (
-        "a tended to score better than b on score, by at least 5. Their interquartile means were "
+        "a scored better than b by at least 5 on score more often than not. "
+        "Their interquartile means were "
         f"20 and 10, a difference of 10 (95% interval {low:.3g} to {high:.3g})."
     )
-    assert "differ by less than 3 in mean score" in same and "-0.1 (90% interval" in same
-    assert "It claimed that b is at most 3 worse than a" in worse and "b scored worse" in worse
-    assert unknown.startswith("The scores do not show whether c beats b on score.")
+    assert "equivalent to c within 3 on mean score" in same and "-0.1 (90% interval" in same
+    assert "It claimed that b is non-inferior to a within 3" in worse and "b scored worse" in worse
+    assert unknown.startswith("The study did not establish whether c beats b on score.")
+    for finding, entry in zip(findings, stats.comparisons, strict=True):
+        assert f"{entry.sentence.partition(' (')[0]}." in finding.text
     assert "The ratio of their median steps was 0.5" in fast
     assert "no evidence that the arms are equal" in cautions[0] and "exploratory" in cautions[1]
     assert limitations(design, stats, None)[0].startswith(
@@ -89,15 +92,22 @@ def test_an_interaction_says_which_effect_is_taken_from_which(analysed):
     assert "averaged over the arms with each level, was 6 (" in one.text
 
 
+def test_several_arms_are_listed_with_commas(analysed):
+    cells = {f"{a}{b}": {"norm": a, "rate": b} for a in "ab" for b in "xy"}
+    claims, sources = [{"interaction": ["norm", "rate"]}], dict.fromkeys(cells, "self_reported")
+    _, stats = analysed(dict.fromkeys(cells, 0), claims, cells=cells, sources=sources)
+    assert "The scores of ax, ay, bx and by are self-reported." in stats.comparisons[0].sentence
+
+
 def test_many_pairs_are_listed_by_their_winners(analysed):
     means = {"a": 30, "b": 30, "c": 30, "d": 20, "e": 10}
     summary, (first, second), _ = answer(*analysed(means, lower_is_better=True))
     assert summary.endswith("Of these 10 comparisons, 7 showed a difference and 3 stay open.")
     assert first.text.startswith(
-        "e tended to score better on score (lower is better) than a "
-        "(difference -20, 95% interval -2"
+        "e scored better than a, b, c and d on score (lower is better) more often than not. "
+        "The difference was -20 (95% interval -2"
     )
-    assert second.text.startswith("d tended") and " e " not in second.text
+    assert second.text.startswith("d scored better than a, b and c ") and " e " not in second.text
 
 
 def test_a_single_arm_is_described_and_nothing_is_claimed(analysed):

@@ -20,16 +20,17 @@ def sentence(hypothesis: Hypothesis, entry: Comparison, design: Design) -> str:
         "Holm-adjusted p " + ("< 0.001" if p < 0.001 <= alpha else f"= {p:.{digits}f}"),
         _seeds(entry) + _questions(entry) + (f", at look {entry.look}" if entry.look else ""),
     ]
-    finding = f"{_finding(hypothesis, entry, design.in_words(entry.metric))} ({'; '.join(facts)})."
-    return " ".join([finding, *caveats(hypothesis, entry, design)])
+    found = finding(hypothesis, entry, design.in_words(entry.metric))
+    return " ".join([f"{found} ({'; '.join(facts)}).", *caveats(hypothesis, entry, design)])
 
 
-def _finding(hypothesis: Hypothesis, entry: Comparison, metric: str) -> str:
+def finding(hypothesis: Hypothesis, entry: Comparison, metric: str) -> str:
+    """The verdict without its figures, given the name of its metric."""
     a, b, verdict = entry.a, entry.b, entry.verdict
     if verdict == "too_few_seeds":
-        return f"There were too few seeds to test whether {entry.claim}"
+        return f"There were too few seeds to test whether {hypothesis.claim(metric)}"
     if verdict == "inconclusive":
-        return f"The study did not establish whether {entry.claim}"
+        return f"The study did not establish whether {hypothesis.claim(metric)}"
     if verdict == "interaction":
         return f"The effect of {a} on {metric} depended on {b}"
     if verdict in ("equivalent", "non_inferior"):
@@ -45,9 +46,12 @@ def _finding(hypothesis: Hypothesis, entry: Comparison, metric: str) -> str:
         size = f" by more than the margin of {hypothesis.margin:g}"
     elif hypothesis.by and verdict == "better":
         size = f" by at least {hypothesis.by:g}"
-    if hypothesis.on_means:
-        return f"{a} scored {verdict} than {b}{size} on mean {metric}"
-    return f"{a} scored {verdict} than {b}{size} on {metric} more often than not"
+    return f"{a} scored {verdict} than {b}{size} {measured(metric, hypothesis.on_means)}"
+
+
+def measured(metric: str, on_means: bool) -> str:
+    """In what sense one arm scored better than another."""
+    return f"on mean {metric}" if on_means else f"on {metric} more often than not"
 
 
 def _seeds(entry: Comparison) -> str:

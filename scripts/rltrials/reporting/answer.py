@@ -1,14 +1,14 @@
 """The answer that opens the report: the verdicts, for a reader from outside the project."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from rltrials.analysis.design import Design
-from rltrials.analysis.sentences import caveats, ratio_span
+from rltrials.analysis.sentences import caveats, finding, measured, ratio_span
 from rltrials.plan.factors import compared_levels
 from rltrials.plan.hypotheses import Hypothesis, pair
-from rltrials.storage.stats import Comparison, Interval, Stats
+from rltrials.storage.stats import Comparison, Stats
 from rltrials.words import counted, interval, listing, number
 
 MAX_PAIRS = 6
@@ -94,44 +94,11 @@ def _finding(design: Design, entry: Comparison) -> Finding:
         return Finding(title, kind, entry.sentence)
     # No probability of improvement is shown here, so none needs a caveat.
     shown = entry.model_copy(update={"probability_of_improvement_ci": None})
-    sentences = [_outcome(design, claim, entry), _size(design, claim, entry)]
+    found = f"{finding(claim, entry, _metric(design, entry.metric))}."
     if kind == "refuted":
-        sentences[:1] = [
-            f"It claimed that {_claim(claim, design.in_words(entry.metric))}.",
-            f"Instead, {sentences[0]}",
-        ]
-    return Finding(title, kind, " ".join([*sentences, *caveats(claim, shown, design)]))
-
-
-def _outcome(design: Design, claim: Hypothesis, entry: Comparison) -> str:
-    a, b, metric = entry.a, entry.b, _metric(design, entry.metric)
-    if result(entry) == "open":
-        cause = (
-            "There were too few seeds to"
-            if entry.verdict == "too_few_seeds"
-            else "The scores do not"
-        )
-        return f"{cause} show whether {_claim(claim, metric)}."
-    if entry.verdict not in ("better", "worse") or (claim.faster_than and entry.supported):
-        return f"The scores show that {_claim(claim, metric)}."
-    if claim.faster_than:
-        return f"{a} needed more steps than {b} to reach {claim.reaches:g} on {metric}."
-    size = ""
-    if claim.margin:
-        size = f", by more than the margin of {claim.margin:g}"
-    elif claim.by and entry.supported:
-        size = f", by at least {claim.by:g}"
-    verb = "scored" if claim.on_means else "tended to score"
-    return f"{a} {verb} {entry.verdict} than {b} on {metric}{size}."
-
-
-def _claim(claim: Hypothesis, metric: str) -> str:
-    a, b = claim.names
-    if claim.equivalent_to:
-        return f"{a} and {b} differ by less than {claim.margin:g} in mean {metric}"
-    if claim.non_inferior_to:
-        return f"{a} is at most {claim.margin:g} worse than {b} in mean {metric}"
-    return claim.claim(metric)
+        found = f"It claimed that {entry.claim}. Instead, {found}"
+    sentences = [found, _size(design, claim, entry), *caveats(claim, shown, design)]
+    return Finding(title, kind, " ".join(sentences))
 
 
 def _size(design: Design, claim: Hypothesis, entry: Comparison) -> str:
@@ -153,7 +120,7 @@ def _size(design: Design, claim: Hypothesis, entry: Comparison) -> str:
             f"{factor}={first}, was {difference}."
         )
     if entry.difference_of == "mean":
-        pooled = ", averaged over the arms with each level," * (len(entry.weights) > 2)
+        pooled = ", averaged over the arms with each level," if len(entry.weights) > 2 else ""
         return f"The difference of their means{pooled} was {difference}."
     assert entry.iqm
     return (
@@ -164,19 +131,17 @@ def _size(design: Design, claim: Hypothesis, entry: Comparison) -> str:
 
 def _by_winner(design: Design, stats: Stats) -> Iterator[Finding]:
     """Those that beat the most arms come first."""
-    beaten: dict[str, list[str]] = defaultdict(list)
+    beaten: dict[str, dict[str, str]] = defaultdict(dict)
     for entry in stats.comparisons:
         if result(entry) == "decided":
             sign = 1 if entry.verdict == "better" else -1
             winner, loser = (entry.a, entry.b)[::sign]
             ends = entry.difference_ci and sorted(sign * end for end in entry.difference_ci)
-            beaten[winner].append(
-                f"{loser} (difference {number(sign * entry.difference)}"
-                f"{f', 95% interval {interval(ends)}' * bool(ends)})"
-            )
-    verb = "scored" if design.analysis.over_questions else "tended to score"
-    for winner, losers in sorted(beaten.items(), key=lambda item: -len(item[1])):
-        text = f"{winner} {verb} better on {_metric(design, design.metric)} than {listing(losers)}."
+            beaten[winner][loser] = f"{number(sign * entry.difference)}{_within(ends)}"
+    sense = measured(_metric(design, design.metric), design.analysis.over_questions)
+    for winner, gaps in sorted(beaten.items(), key=lambda item: -len(item[1])):
+        sizes = listing(f"{gap} against {loser}" for loser, gap in gaps.items())
+        text = f"{winner} scored better than {listing(gaps)} {sense}. The difference was {sizes}."
         yield Finding("", "decided", text)
 
 
@@ -207,8 +172,9 @@ def _cautions(design: Design, stats: Stats) -> Iterator[str]:
 
 
 def _metric(design: Design, metric: str) -> str:
-    return design.in_words(metric) + " (lower is better)" * design.metrics[metric].lower_is_better
+    words = design.in_words(metric)
+    return f"{words} (lower is better)" if design.metrics[metric].lower_is_better else words
 
 
-def _within(ends: Interval | None, level: float = 0.95) -> str:
+def _within(ends: Sequence[float] | None, level: float = 0.95) -> str:
     return f" ({100 * level:g}% interval {interval(ends)})" if ends else ""

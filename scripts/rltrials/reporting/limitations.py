@@ -6,7 +6,7 @@ from itertools import combinations
 from rltrials.analysis.design import Design
 from rltrials.plan.grid import Grid
 from rltrials.storage.stats import Stats
-from rltrials.words import listing
+from rltrials.words import listing, plural
 
 MAX_NAMED = 4
 
@@ -29,7 +29,7 @@ def _pairs(design: Design, stats: Stats) -> Iterator[str]:
         if frozenset((a, b)) not in compared and not {a, b} <= set(stats.baselines)
     ]
     if absent := [name for name in stats.arms if name not in involved]:
-        yield f"No hypothesis involves the arm{'s' * (len(absent) > 1)} {listing(absent, 'or')}."
+        yield f"No hypothesis involves the {plural(len(absent), 'arm')} {listing(absent, 'or')}."
     if len(pairs) > MAX_NAMED:
         yield f"No hypothesis directly compares {pairs[0]}, or {len(pairs) - 1} other pairs."
     elif pairs:
@@ -46,11 +46,13 @@ def _metrics(design: Design, stats: Stats) -> Iterator[str]:
 
 def _reach(design: Design, stats: Stats, grid: Grid | None) -> Iterator[str]:
     if design.analysis.over_questions:
-        speed = any(entry.step_ratio for entry in stats.comparisons)
-        yield (
+        reach = (
             "A verdict extends to new seeds and to new questions of the same kind, but not to "
-            f"other kinds of question.{' A claim of speed extends to new seeds alone.' * speed}"
+            "other kinds of question."
         )
+        if any(entry.step_ratio for entry in stats.comparisons):
+            reach += " A claim of speed extends to new seeds alone."
+        yield reach
     elif grid and grid.every_arm().keys() - design.sources.keys():
         played = "questions that were asked" if grid.questions() else "episodes that were played"
         yield f"A verdict extends to new seeds, but holds only for the evaluation {played}."

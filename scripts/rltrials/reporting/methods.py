@@ -17,7 +17,7 @@ from rltrials.storage import ledger
 from rltrials.storage.attempts import Attempt
 from rltrials.storage.plans import Difference, RegistrationSummary
 from rltrials.storage.stats import Stats
-from rltrials.words import NONE, counted, listing, span
+from rltrials.words import NONE, counted, listing, plural, span
 
 
 def methods(study: Study, stats: Stats) -> list[str]:
@@ -55,7 +55,7 @@ def evaluation(study: Study, tasks: Sequence[str]) -> str:
         return ""
     where = f"the task {tasks[0]}" if len(tasks) == 1 else f"each of the tasks {listing(tasks)}"
     where = "its own task" if study.plan.suite and len(tasks) > 1 else where
-    who = "Each policy" + " that rltrials played" * bool(grid.sources())
+    who = "Each policy that rltrials played" if grid.sources() else "Each policy"
     deaf = ignoring_actions(grid) if given.actions == "sampled" else {}
     exception = f" No actions could be sampled for {listing(deaf)}." if deaf else ""
     if grid.questions():
@@ -165,7 +165,7 @@ def step_meaning(grid: Grid) -> list[str]:
     ]
     if not names:
         return []
-    of = f" of {listing(names)}" * (len(names) < len(grid.arms))
+    of = f" of {listing(names)}" if len(names) < len(grid.arms) else ""
     return [f"A step{of} is one prompt with all of its answers."]
 
 
@@ -193,30 +193,34 @@ def _design(study: Study, stats: Stats) -> Iterator[str]:
         yield f"The {role}{' was' if len(kinds) == 1 else 's were'} {listing(kinds)}."
     arms = grid.trained_arms()
     budgets = [plan.budget_of(arm.name, arm.task) for arm in arms]
+    unequal = len({arm.steps for arm in arms}) > 1
     rounded = dict.fromkeys(
-        f"{arm.steps:,}" + f" for {arm}" * any(other.steps != arm.steps for other in arms)
+        f"{arm.steps:,} for {arm}" if unequal else f"{arm.steps:,}"
         for arm, budget in zip(arms, budgets, strict=True)
         if arm.steps != budget
     )
-    ends = f" ({listing(rounded)})" if 0 < len(rounded) <= 6 else ""
+    budget = f"{span(budgets)} {plural(max(budgets), 'step')} a run"
+    if rounded:
+        budget += ", rounded up to whole updates"
+    if 0 < len(rounded) <= 6:
+        budget += f" ({listing(rounded)})"
     seeds = f"{counted(len(plan.seeds), 'seed')} ({listing(sorted(plan.seeds))})"
     if plan.stages:
         used = listing(f"{stats.arms[name].n} for {name}" for name in grid.arms)
         seeds = f"the first of the seeds {listing(plan.seeds)} ({used})"
-    yield (
-        f"Each arm ran with {seeds}{' on each task' * bool(plan.suite)} and a budget of "
-        f"{span(budgets)} step{'s' * (max(budgets) != 1)} a run"
-        f"{', rounded up to whole updates' * bool(rounded)}{ends}."
-    )
+    if plan.suite:
+        seeds += " on each task"
+    yield f"Each arm ran with {seeds} and a budget of {budget}."
     yield from step_meaning(grid)
     for name, arm in grid.arms.items():
         if plan.overrides(name).budget:
             own = span(plan.budget_of(name, task) for task in plan.tasks)
             yield f"The budget of {name} was {own}."
         if arm.source:
+            same = "seed and task" if plan.suite else "seed"
             yield (
                 f"Each run of {name} started from the final policy of {arm.source.name} with the "
-                f"same seed{' and task' * bool(plan.suite)}, and its steps count from there."
+                f"same {same}, and its steps count from there."
             )
 
 

@@ -14,7 +14,7 @@ from rltrials.words import counted, listing
 def statistics(design: Design, stats: Stats) -> Iterator[str]:
     rule, metric = design.analysis, design.metrics[design.metric]
     unit = "runs within each task" if stats.independent_tasks else "whole seeds"
-    units = "training seed" + " and the question" * rule.over_questions
+    units = "training seed and the question" if rule.over_questions else "training seed"
     yield (
         f"The metric was {design.metric} ({'lower' if metric.lower_is_better else 'higher'} is "
         f"better) at the end of training, and the unit of analysis was the {units}. We report "
@@ -35,9 +35,10 @@ def statistics(design: Design, stats: Stats) -> Iterator[str]:
     if claims := design.hypotheses:
         stated = "; ".join(f"{entry.id}, {entry.claim}" for entry in stats.comparisons)
         yield f"The {'hypothesis was' if len(claims) == 1 else 'hypotheses were'}: {stated}."
+    elif stats.comparisons:
+        yield "No hypotheses were stated, so all pairs were compared."
     else:
-        pairs = ", so all pairs were compared" * bool(stats.comparisons)
-        yield f"No hypotheses were stated{pairs}."
+        yield "No hypotheses were stated."
     yield from decision_rule(design, stats)
     if rule.exclude_unstable:
         excluded = [name for name, arm in stats.arms.items() if arm.excluded]
@@ -57,22 +58,22 @@ def decision_rule(design: Design, stats: Stats) -> Iterator[str]:
         return
     claims = list(map(rule.as_judged, claims))
     if rule.over_questions:
+        speed = ", and claims of speed," if any(claim.faster_than for claim in claims) else ""
         yield (
             "A win required a significant two-sided Welch test on means. The variance of each "
             "difference added that of each arm's seeds to that of the differences by question, "
             "clustered by any groups of related questions, so verdicts extend to new questions of "
-            "the same kind. The intervals of single arms"
-            f"{', and claims of speed,' * any(claim.faster_than for claim in claims)} cover seeds "
-            "alone."
+            f"the same kind. The intervals of single arms{speed} cover seeds alone."
         )
     ranked = [claim for claim in claims if claim.beats and not claim.on_means]
     if ranked:
-        least = ", after the least effect was taken off," * any(claim.by for claim in ranked)
-        threshold = f", and a probability of improvement above {rule.improvement:g}"
+        least = ", after the least effect was taken off," if any(it.by for it in ranked) else ""
+        threshold = ""
+        if rule.improvement > NO_THRESHOLD:
+            threshold = f", and a probability of improvement above {rule.improvement:g}"
         yield (
             f"A win required{least} a significant two-sided permutation test on ranks, guarded "
-            "against unequal spreads by a Brunner-Munzel test"
-            f"{threshold * (rule.improvement > NO_THRESHOLD)}."
+            f"against unequal spreads by a Brunner-Munzel test{threshold}."
         )
     if any(None in entry.n and entry.difference_of == "iqm" for entry in stats.comparisons):
         yield "Against a constant baseline, the test flipped the signs of the differences."
@@ -91,7 +92,7 @@ def decision_rule(design: Design, stats: Stats) -> Iterator[str]:
             "scaled steps. A run's steps were those of its first snapshot that reached the score, "
             "and a run that never did was censored."
         )
-    together = f" for all {count} comparisons together, by Holm's correction" * (count > 1)
+    together = f" for all {count} comparisons together, by Holm's correction" if count > 1 else ""
     yield f"The level was {rule.alpha:g}{together}."
     if (stages := design.stages) and stats.stages:
         yield from _stages(stages, stats.stages.looks_taken, bool(design.hypotheses))
@@ -139,7 +140,7 @@ def _stages(stages: Stages, taken: int, futility: bool) -> Iterator[str]:
 
 def _failures(design: Design, stats: Stats) -> str:
     if not stats.any_failed:
-        here = " of this study" * ("imported" in design.sources.values())
+        here = " of this study" if "imported" in design.sources.values() else ""
         return f"No run{here} failed." if design.seeds else "The scores mark no run as failed."
     counts = (
         f"{failed_runs(arm)} for {name}" for name, arm in stats.arms.items() if arm.failure_rate_ci

@@ -23,29 +23,35 @@ def terms(design: Design, stats: Stats, played: bool) -> dict[str, dict[str, str
 
 
 def _of_answer(design: Design, stats: Stats) -> Terms:
-    baselines = " A baseline is a point of reference, such as an untrained policy."
-    yield "Arm", "One of the methods or variants under study." + baselines * bool(stats.baselines)
+    meaning = "One of the methods or variants under study."
+    if stats.baselines:
+        meaning += " A baseline is a point of reference, such as an untrained policy."
+    yield "Arm", meaning
     if any(arm.levels for arm in stats.arms.values()):
         yield "Factor", "A choice that varies across the arms. Its options are its levels."
     yield "Seed", "Sets the randomness of a training run. Each seed repeats the experiment."
     for metric in dict.fromkeys([stats.metric, *(entry.metric for entry in stats.comparisons)]):
         name = design.in_words(metric)
         yield name[:1].upper() + name[1:], " ".join(_meaning(design, metric))
-    few = any(arm.n * len(stats.tasks) < 4 for arm in stats.arms.values() if not arm.constant)
-    yield (
-        "Interquartile mean (IQM)",
+    meaning = (
         "The mean of the runs' scores without the best and the worst quarter, so that outliers "
-        "sway it little." + " Of fewer than four scores, none is left out." * few,
+        "sway it little."
     )
-    units = "seeds" + " and, for a difference, questions" * design.analysis.over_questions
-    margins = " A claim with a margin has the narrower interval that matches its test."
-    yield (
-        "95% interval",
+    if any(arm.n * len(stats.tasks) < 4 for arm in stats.arms.values() if not arm.constant):
+        meaning += " Of fewer than four scores, none is left out."
+    yield "Interquartile mean (IQM)", meaning
+    units = "seeds and, for a difference, questions" if design.analysis.over_questions else "seeds"
+    meaning = (
         f"The range of true values that fit the scores, given how they vary over {units}. It is "
         "made to hold the true value in 95 of 100 studies."
-        + margins
-        * any(entry.margin_ci for entry in stats.comparisons),
     )
+    if any(entry.margin_ci for entry in stats.comparisons):
+        meaning += " A claim with a margin has the narrower interval that matches its test."
+    yield "95% interval", meaning
+    if any(claim.equivalent_to for claim in design.hypotheses):
+        yield "Equivalent within a margin", "The two means differ by less than that margin."
+    if any(claim.non_inferior_to for claim in design.hypotheses):
+        yield "Non-inferior within a margin", "The first mean is worse by at most that margin."
     if stats.comparisons:
         yield "Difference", "The score of the one named first, minus that of the other."
     if stats.stages:
@@ -64,9 +70,10 @@ def _meaning(design: Design, metric: str) -> Iterator[str]:
         yield "The score as it was logged."
     elif metric in _BUILT_IN:
         yield _BUILT_IN[metric]
+    elif raw.label.casefold() == key:
+        yield "A score of each episode."
     else:
-        label = f" ({raw.label})" * (raw.label.casefold() != key)
-        yield f"A score of each episode{label}."
+        yield f"A score of each episode ({raw.label})."
     if raw.censored_at is not None:
         yield f"An episode in which the event never came counts as {raw.censored_at:g}."
     if design.is_normalized(metric):
@@ -76,7 +83,7 @@ def _meaning(design: Design, metric: str) -> Iterator[str]:
 
 def _of_verdicts(design: Design, stats: Stats) -> Terms:
     if any(entry.iqm for entry in stats.comparisons):
-        task = " on the same task" * (len(stats.tasks) > 1)
+        task = " on the same task" if len(stats.tasks) > 1 else ""
         yield (
             "Probability of improvement",
             f"The chance that a run of the first arm scores better than a run of the second{task}. "
