@@ -120,6 +120,11 @@ def test_a_wide_table_is_split_evenly_and_loses_no_cell():
     assert texts == [row[:6], ["name", *row[6:]]]
 
 
+def test_a_wide_column_does_not_part_the_narrow_ones():
+    parts = TextTable.of(["abcdef"]).split([2, 8, 2, 2, 2, 2], room=10)
+    assert ["".join(cell.text for cell in part.header) for part in parts] == ["ab", "acdef"]
+
+
 def test_costs_have_fitting_units():
     times = ["0.04 s", "59 s", "1.5 min", "1 h", "2,500 h"]
     assert list(map(compute_time, [0.04, 59, 90, 3600, 9e6])) == times

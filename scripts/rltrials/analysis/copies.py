@@ -83,7 +83,7 @@ def _repeats(
     for number, group in enumerate(groups):
         for seed, task in (run[1:] for run in group if run[0] == name):
             marks[seed].append((number, task))
-    declared = [(-1, None)] * (name in design.analysis.deterministic)
+    declared = [(-1, None)] if name in design.analysis.deterministic else []
     same = shared(
         {
             seed: [

@@ -166,7 +166,7 @@ def _until(curve: Curve, step: int) -> Curve:
 def _by_arm(curves: Sequence[Curve], and_task: bool = False) -> list[list[Curve]]:
     arms = defaultdict(list)
     for curve in curves:
-        arms[curve.run[0], curve.run[2] * and_task].append(curve)
+        arms[curve.run[0], curve.run[2] if and_task else ""].append(curve)
     return list(arms.values())
 
 

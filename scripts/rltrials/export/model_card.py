@@ -73,7 +73,7 @@ class ModelCards:
             scores={name: [e.scores[name] for e in finals] for name in finals[0].scores},
             progress={step: _score(entries, step, study.plan.metric) for step in arm.snapshots},
             stats=self._stats,
-            arms=self._stats and tables.scores(self._stats),
+            arms=self._stats and tables.scores(self._stats).without(*tables.DETAILS),
             registration=methods.registration(
                 self._stats.registered if self._stats else study.registration
             ),

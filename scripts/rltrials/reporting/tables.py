@@ -13,6 +13,8 @@ from rltrials.storage.stats import ArmStats, Comparison, Stats
 from rltrials.words import interval, number
 
 Row = list[Cell | str]
+DETAILS = ("Median over tasks", "Optimality gap")
+"""The columns of scores that a short summary leaves out."""
 
 
 def scores(

@@ -22,7 +22,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 def print_results(stats: Stats) -> None:
     metric = f"normalised {stats.metric}" if stats.references else stats.metric
     scores = tables.scores(stats, digits=4, iqm_title=f"IQM of {metric}")
-    _print(scores.without("Median over tasks", "Optimality gap"))
+    _print(scores.without(*tables.DETAILS))
     if stats.independent_tasks:
         _print(tables.scores_by_task(stats, digits=4, corner=f"Mean {stats.metric}"))
     for comparison in stats.comparisons:

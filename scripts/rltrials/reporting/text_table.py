@@ -1,6 +1,5 @@
 """A table of text, which the report, the paper, the cards and the terminal each write their way."""
 
-import math
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -52,16 +51,22 @@ class TextTable:
         return self._select([n for n, cell in enumerate(self.header) if cell.text not in titles])
 
     def split(self, widths: Sequence[float], room: float) -> list[Self]:
-        """As few tables as fit, with equally many columns, and each with the rows' names."""
-        columns = range(1, len(widths))
-        groups = [columns]
-        for count in columns:
-            size = math.ceil(len(columns) / count)
-            groups = [columns[start : start + size] for start in range(0, len(columns), size)]
-            if all(sum(widths[column] for column in (0, *group)) <= room for group in groups):
-                break
+        """As few tables as fit the room, of like numbers of columns, each with the rows' names."""
+        # Of the splits that are equally short, this is the one with the lowest limit.
+        groups = min((_filled(widths, room, most) for most in range(1, len(widths) + 1)), key=len)
         return [self._select([0, *group]) for group in groups]
 
     def _select(self, columns: Sequence[int]) -> Self:
         rows = ([row[column] for column in columns] for row in [self.header, *self.rows])
         return self.of(rows, self.caption)
+
+
+def _filled(widths: Sequence[float], room: float, most: int) -> list[list[int]]:
+    """The columns after the first, in groups of at most so many that fit beside it."""
+    groups: list[list[int]] = [[]]
+    for column in range(1, len(widths)):
+        last = groups[-1]
+        if last and (len(last) == most or sum(widths[n] for n in (0, *last, column)) > room):
+            groups.append([])
+        groups[-1].append(column)
+    return groups
