@@ -13,6 +13,7 @@ from rltrials.reporting.redaction import redact, redact_text
 from rltrials.reporting.statistics_text import statistics
 from rltrials.reporting.tuning import tuning_sentence
 from rltrials.reporting.wording import timing
+from rltrials.settings.trees import flatten
 from rltrials.storage import ledger
 from rltrials.storage.attempts import Attempt
 from rltrials.storage.plans import Difference, RegistrationSummary
@@ -252,8 +253,5 @@ def _settings(study: Study) -> Iterator[str]:
 
 
 def flattened(key: str, value: Any) -> Iterator[tuple[str, str]]:
-    if isinstance(value, dict):
-        for name, part in value.items():
-            yield from flattened(f"{key}.{name}", part)
-    else:
-        yield key, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    for name, leaf in flatten({key: value}).items():
+        yield name, leaf if isinstance(leaf, str) else json.dumps(leaf, ensure_ascii=False)

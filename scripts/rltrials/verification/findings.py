@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rltrials.errors import UserError
+from rltrials.settings.trees import mismatches
 
 
 @dataclass
@@ -39,20 +40,10 @@ def differences(
     stored: Any, computed: Any, ignored: Collection[str] = (), where: str = ""
 ) -> Iterator[str]:
     """Where two trees of JSON differ. Last digits may, as another machine rounds differently."""
-    if isinstance(stored, dict) and isinstance(computed, dict):
-        for key in stored | computed:
-            if key not in ignored:
-                inner = f"{where}.{key}".lstrip(".")
-                yield from differences(stored.get(key), computed.get(key), ignored, inner)
-    elif _is_list(stored) and _is_list(computed) and len(stored) == len(computed):
-        for index, (first, second) in enumerate(zip(stored, computed, strict=True)):
-            yield from differences(first, second, ignored, f"{where}[{index}]")
-    elif stored != computed and not _are_close(stored, computed):
-        yield f"{where} is {stored!r:.80}, and should be {computed!r:.80}"
-
-
-def _is_list(value: object) -> bool:
-    return isinstance(value, list | tuple)
+    for it in mismatches(stored, computed, by_item=True, keys=(where,)):
+        same = it.before == it.after or _are_close(it.before, it.after)
+        if not same and set(it.keys).isdisjoint(ignored):
+            yield f"{it.place} is {it.before!r:.80}, and should be {it.after!r:.80}"
 
 
 def _are_close(first: object, second: object) -> bool:
