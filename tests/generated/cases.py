@@ -256,10 +256,10 @@ def seeds(case):
 
 @feature(0.25)
 def stages(case):
-    if len(case.plan["seeds"]) < 4 and not case.has("suite"):
+    if len(case.plan["seeds"]) < (3 if case.has("suite") else 4):
         return False
     case.plan["seeds"] += [30, 31][: 1 + (len(truth.arms(case.plan)) < 4)]
-    case.plan["stages"] = case.rng.choice([3, 4] if len(case.plan["seeds"]) > 4 else [2, 3])
+    case.plan["stages"] = min(case.rng.choice([3, 4]), len(case.plan["seeds"]) - 1)
     case.may_refuse["stages"] = "even the last look can give no verdict"
 
 

@@ -105,7 +105,9 @@ class Results:
                 for step, row in rows.items():
                     where = f"{arm}, seed {seed}, on {task} at step {step}"
                     assert _failed(row) == (told[step] is None), f"run_failed of {where}"
-                    for metric, value in (told[step] or {self.metric: self._floor(task)}).items():
+                    for metric, value in (
+                        told[step] or {self.metric: self._floor(task, self.metric)}
+                    ).items():
                         same(float(row[metric]), value, f"The {metric} of {where}")
 
     def _given_floor(self, task, metric):
@@ -130,10 +132,10 @@ class Results:
             if not finals or 0 < step == max(rows)
         ]
 
-    def _floor(self, task):
+    def _floor(self, task, metric):
         """Without a true one, it is the worst score. One that proved untrue is only lowered."""
-        sign, known = _sign(self.metric), self._given_floor(task, self.metric)
-        seen = self._finished(task, self.metric, finals=known is not None)
+        sign, known = _sign(metric), self._given_floor(task, metric)
+        seen = self._finished(task, metric, finals=known is not None)
         return sign * min(sign * it for it in (*seen, known) if it is not None)
 
     # The numbers that follow from them.
@@ -236,7 +238,19 @@ class Results:
     def _weighted(self, claim, count=None):
         metric = claim.get("metric", self.metric)
         weights = oracle.weights(claim, self.levels)
-        return [(weight, self.arm(name, metric, count)) for name, weight in weights.items()]
+        then = self._at_look(metric, count) if count else self
+        return [(weight, then.arm(name, metric, count)) for name, weight in weights.items()]
+
+    def _at_look(self, metric, count):
+        """A look's floor knows nothing of later seeds."""
+        then, later = copy.deepcopy(self), set(map(str, self.plan["seeds"][count:]))
+        for arm in then.rows.keys() - self.imported.keys():
+            then.rows[arm] = {run: it for run, it in then.rows[arm].items() if run[0] not in later}
+        for runs in then.rows.values():
+            for (_, task), rows in runs.items():
+                for row in filter(_failed, rows.values()):
+                    row[metric] = then._floor(task, metric)
+        return then
 
     def _evidence(self, claim, count=None):
         weighted = self._weighted(claim, count)
