@@ -1,6 +1,7 @@
 """How a study was done, in plain text that says no more than its plan and records do."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -90,10 +91,12 @@ def _questions(study: Study, who: str, where: str) -> str:
 
 def score_sources(study: Study) -> Iterator[str]:
     """Where the scores are from that no locked evaluation gave."""
+    by_rule = defaultdict(list)
     for name, arm in study.grid.arms.items():
         if arm.reported_metric:
-            logged = _logged(arm.reporting()["scores"])
-            yield f"The scores of {name} are self-reported: each is {logged} in the log of a run."
+            by_rule[_logged(arm.reporting()["scores"])].append(name)
+    for rule, arms in by_rule.items():
+        yield f"The scores of {listing(arms)} are self-reported: each is {rule} in a run's log."
     for name, imported in study.grid.imported.items():
         yield (
             f"{name} was not run here. Its scores are {_logged(imported.source.changed())} in "
