@@ -22,7 +22,7 @@ from typing import Any, NamedTuple
 
 from rltrials.api.component import Site
 from rltrials.api.text import Answer, Prompt, TextEnv
-from rltrials.learners.llm.grpo.factory import GRPO
+from rltrials.integrations.llm.grpo.factory import GRPO
 
 LONG_PROMPT_TOKENS = 350
 QWEN_VOCABULARY = 151_936
@@ -99,7 +99,7 @@ def long_chat(folder: Path) -> Chat:
 
 
 def run_ours(settings: GRPO, site: Site, chats: list[Chat], step_done: Callable[[], None]) -> None:
-    from rltrials.learners.llm.grpo.trainer import GRPOTrainer
+    from rltrials.integrations.llm.grpo.trainer import GRPOTrainer
 
     trainer = GRPOTrainer(settings, Questions(chats), site, 0, len(chats))
     trainer.chat.ends = ()
@@ -178,11 +178,11 @@ def loss_memory(site: Site, tokens: int) -> dict[str, float]:
     import torch
     import transformers
 
-    from rltrials.learners.llm import loading, scoring
-    from rltrials.learners.llm.chat import Chat
-    from rltrials.learners.llm.completion import Completion
-    from rltrials.learners.llm.grpo import loss
-    from rltrials.learners.llm.prefix_tree import PrefixTree
+    from rltrials.integrations.llm import loading, scoring
+    from rltrials.integrations.llm.chat import Chat
+    from rltrials.integrations.llm.completion import Completion
+    from rltrials.integrations.llm.grpo import loss
+    from rltrials.integrations.llm.prefix_tree import PrefixTree
 
     settings = learner(8, tokens // 8)
     sizes = {"hidden_size": 64, "intermediate_size": 128, "num_hidden_layers": 1}

@@ -7,11 +7,11 @@ import tempfile
 from contextlib import chdir
 from pathlib import Path
 
-from rltrials.plan.loading import load_grid
-from rltrials.plan.study import Study
+from rltrials.jobs.compute import prepare
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.instruction_sets import instruction_set
-from rltrials.workflow.jobs.compute import prepare
+from rltrials.study.loading import load_grid
+from rltrials.study.study import Study
 
 REPEATS = 2
 SHARED = {"arms": {"only": {}}, "baselines": [], "seeds": [1], "snapshots": 1}
@@ -38,7 +38,7 @@ def train(plan: dict[str, object], setting: str) -> tuple[float, str]:
             prepare(study, key)
         (run,) = study.grid.runs.values()
         job = [str(study.freeze()), "train", run.name, "1", "0"]
-        subprocess.run([sys.executable, "-m", "rltrials.workflow.jobs", *job], check=True)
+        subprocess.run([sys.executable, "-m", "rltrials.jobs", *job], check=True)
         return read_attempts(study.paths)[-1].cpu_seconds, run.paths.curve.read_text()
 
 

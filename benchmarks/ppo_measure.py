@@ -13,13 +13,13 @@ import torch
 from torch import nn
 
 from rltrials.api.component import Site
-from rltrials.environments.gameboy import emulator
-from rltrials.environments.gameboy.emulator import Emulator, PyBoy
-from rltrials.environments.gameboy.env import GameBoyEnv
-from rltrials.environments.gameboy.factory import GameBoy
-from rltrials.learners.on_policy.factory import RecurrentPPO
-from rltrials.learners.on_policy.layer_sizes import REFERENCE_IMAGE
-from rltrials.learners.on_policy.trainer import OnPolicyTrainer
+from rltrials.integrations.ppo.factory import RecurrentPPO
+from rltrials.integrations.ppo.layer_sizes import REFERENCE_IMAGE
+from rltrials.integrations.ppo.trainer import OnPolicyTrainer
+from rltrials_studies.gameboy import emulator
+from rltrials_studies.gameboy.emulator import Emulator, PyBoy
+from rltrials_studies.gameboy.env import GameBoyEnv
+from rltrials_studies.gameboy.factory import GameBoy
 
 
 class NaiveEmulator(Emulator):

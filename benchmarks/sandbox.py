@@ -12,10 +12,10 @@ import sys
 import time
 from collections.abc import Callable
 
-from rltrials.environments.code.bundled import read_bundled
-from rltrials.environments.code.grading import grade
-from rltrials.environments.code.sandbox import Sandbox
-from rltrials.environments.code.tasks import Task
+from rltrials_studies.code.bundled import read_bundled
+from rltrials_studies.code.grading import grade
+from rltrials_studies.code.sandbox import Sandbox
+from rltrials_studies.code.tasks import Task
 
 
 def fresh_interpreter(task: Task) -> bool:

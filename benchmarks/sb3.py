@@ -21,10 +21,10 @@ from typing import Any
 
 import psutil
 
-from rltrials.plan.loading import build_grid
-from rltrials.plan.study import Study
-from rltrials.training.context import RunContext
-from rltrials.workflow.jobs import compute
+from rltrials.jobs import compute
+from rltrials.jobs.training.context import RunContext
+from rltrials.study.loading import build_grid
+from rltrials.study.study import Study
 
 # The algorithm, its task, its steps, its environments and its options.
 CASES = [
@@ -103,7 +103,7 @@ def overhead(folder: Path, scale: float) -> dict[str, float]:
             learner = {"algorithm": name, "n_envs": n_envs, "options": options}
             study, run = one_run(folder, {"id": id}, learner, budget=steps)
             job = [str(study.freeze()), "train", run, "1", "0"]
-            commands[stack] = ["-m", "rltrials.workflow.jobs", *job]
+            commands[stack] = ["-m", "rltrials.jobs", *job]
         seconds = cpu_seconds(commands, folder)
         for stack, spent in seconds.items():
             print(f"| {algorithm} | {id} | {steps} | {stack} | {spent:.1f} | {steps / spent:.0f} |")

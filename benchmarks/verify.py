@@ -10,14 +10,14 @@ from contextlib import chdir
 from pathlib import Path
 from statistics import fmean
 
-from rltrials.plan.arms import Run
-from rltrials.plan.loading import load_grid
-from rltrials.plan.registration import bind_results, register
-from rltrials.plan.study import Study
+from rltrials.jobs import summaries
+from rltrials.jobs.recorder import AttemptRecorder
+from rltrials.provenance.registration import bind_results, register
 from rltrials.storage.files import file_sha256
-from rltrials.storage.recorder import AttemptRecorder
 from rltrials.storage.runs import EpisodeResult, EvaluationRecord, TaskResult
-from rltrials.workflow.jobs import summaries
+from rltrials.study.arms import Run
+from rltrials.study.loading import load_grid
+from rltrials.study.study import Study
 
 LIMIT_SECONDS = 30
 SNAPSHOT_BYTES = 50_000

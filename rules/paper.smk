@@ -1,5 +1,5 @@
 from rltrials.errors import exit_on_user_error
-from rltrials.export.paper.destination import destination
+from rltrials.report.paper.destination import destination
 
 with exit_on_user_error():
     destination(study.study)

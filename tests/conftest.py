@@ -18,16 +18,17 @@ import yaml
 from hypothesis import settings
 from playwright.sync_api import sync_playwright
 
-from rltrials.plan.grid import Grid
-from rltrials.plan.loading import load_grid
-from rltrials.plan.registration import binding_registration
-from rltrials.plan.spared import remove_placeholders
-from rltrials.plan.study import Study
-from rltrials.reporting.figures import study_figures
-from rltrials.settings.base import merge
+from rltrials.api.settings.base import merge
+from rltrials.jobs import compute, look, summaries
+from rltrials.jobs.replay import replay
+from rltrials.jobs.tuning import trials as tuning
+from rltrials.provenance.registration import binding_registration
+from rltrials.report.figures.catalog import study_figures
 from rltrials.storage.paths import RunKey
-from rltrials.workflow.jobs import compute, look, summaries, tuning
-from rltrials.workflow.jobs.replay import replay
+from rltrials.study.grid import Grid
+from rltrials.study.loading import load_grid
+from rltrials.study.spared import remove_placeholders
+from rltrials.study.study import Study
 
 ROOT = Path(__file__).parents[1]
 

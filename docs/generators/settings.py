@@ -10,9 +10,9 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 from generators.markdown import code, table
-from rltrials.environments.gameboy.spec import Spec
 from rltrials.plan.model import SITE_KEYS, Plan
 from rltrials.plan.schema import ROLES
+from rltrials_studies.gameboy.spec import Spec
 
 HEADER = ("Key", "Default", "Meaning")
 OUTSIDE_THE_PROTOCOL = (*SITE_KEYS, "exploratory")

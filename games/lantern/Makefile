@@ -1,6 +1,6 @@
 # `make` rebuilds the bundled ROM; `make ROM=/tmp/x.gb BUILD=/tmp/x` leaves this checkout alone.
 # The committed bytes come from sdcc 4.2.0. After a change, put the new SHA-1 in lantern.yaml.
-ROM ?= ../../scripts/rltrials/environments/gameboy/games/lantern.gb
+ROM ?= ../../scripts/rltrials_studies/gameboy/games/lantern.gb
 BUILD ?= build
 
 MODULES = boot main art screen maps world story battle

@@ -5,6 +5,8 @@ from rltrials.api.component import Site as Site
 from rltrials.api.environment import Environment as Environment
 from rltrials.api.environment import Metric as Metric
 from rltrials.api.environment import TextEnvironment as TextEnvironment
+from rltrials.api.figures.curve import CurveFigure as CurveFigure
+from rltrials.api.figures.metrics import MetricsFigure as MetricsFigure
 from rltrials.api.learner import Learner as Learner
 from rltrials.api.learner import Trainer as Trainer
 from rltrials.api.seeds import training_seed as training_seed
@@ -16,8 +18,6 @@ from rltrials.errors import Diverged as Diverged
 from rltrials.errors import UserError as UserError
 from rltrials.export.load_policy import load_policy as load_policy
 from rltrials.export.results import load as load
-from rltrials.figures.curve import CurveFigure as CurveFigure
-from rltrials.figures.metrics import MetricsFigure as MetricsFigure
 from rltrials.workflow.bundle import snakefile as snakefile
 
 __version__: str

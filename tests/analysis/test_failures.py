@@ -12,8 +12,8 @@ from rltrials.analysis.stats import summarise
 from rltrials.api.environment import Metric
 from rltrials.plan.decision_rule import Analysis
 from rltrials.plan.hypotheses import Hypothesis
-from rltrials.reporting.table_layout import page_parts
-from rltrials.reporting.tables import effects
+from rltrials.report.table_layout import page_parts
+from rltrials.report.tables import effects
 
 
 def judge(scores, claims, failed=(), floor=None, lower=False, independent=False):

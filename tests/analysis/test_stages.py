@@ -7,8 +7,8 @@ from rltrials.analysis.verdicts import decide_at_look
 from rltrials.errors import UserError
 from rltrials.plan.decision_rule import Analysis
 from rltrials.plan.hypotheses import Hypothesis
-from rltrials.plan.registration import binding_registration, register
 from rltrials.plan.stages import Stages
+from rltrials.provenance.registration import binding_registration, register
 from rltrials.storage.stats import Evidence
 
 RULE, STAGES = Analysis(), Stages(5, tuple(range(1, 21)))

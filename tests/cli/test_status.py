@@ -9,7 +9,7 @@ from rltrials.cli.runs import status
 
 CODE = """
 from pathlib import Path
-from rltrials.environments.gymnasium.factory import Gymnasium
+from rltrials.integrations.gymnasium.factory import Gymnasium
 class Mine(Gymnasium): pass
 Path(__file__).with_name("imported").touch()
 """

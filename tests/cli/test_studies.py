@@ -3,8 +3,8 @@ import pytest
 import rltrials
 from rltrials.cli.starters import starters, write_starter
 from rltrials.errors import UserError
-from rltrials.plan.loading import load_grid
-from rltrials.plan.registration import binding_registration
+from rltrials.provenance.registration import binding_registration
+from rltrials.study.loading import load_grid
 
 
 def grid_of(plan):

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from rltrials.plugins.imports import search_beside
-from rltrials.settings.base import merge
+from rltrials.api.settings.base import merge
+from rltrials.api.user_code import search_beside
 from rltrials.workflow.preflight import check_components
 
 DOCS = Path(__file__).parents[2] / "docs"

@@ -1,8 +1,8 @@
 import pytest
 
-from rltrials.plan.registration import binding_registration
-from rltrials.plan.study import Study
-from rltrials.workflow.jobs import summaries
+from rltrials.jobs import summaries
+from rltrials.provenance.registration import binding_registration
+from rltrials.study.study import Study
 
 
 @pytest.fixture(scope="session")

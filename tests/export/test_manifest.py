@@ -4,12 +4,12 @@ import hashlib
 
 import pytest
 
-from rltrials.export.manifest import MANIFEST, Manifest, sync_folder
-from rltrials.export.paper.destination import outdated_copies
-from rltrials.plan.study import Study
-from rltrials.reporting.redaction import redact, redact_command, redact_text
+from rltrials.report.own_files import remove_outdated_summaries
+from rltrials.report.paper.destination import outdated_copies
+from rltrials.report.redaction import redact, redact_command, redact_text
 from rltrials.storage.files import write_text
-from rltrials.workflow.own_files import remove_outdated_summaries
+from rltrials.storage.manifest import MANIFEST, Manifest, sync_folder
+from rltrials.study.study import Study
 
 
 @pytest.fixture

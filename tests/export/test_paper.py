@@ -12,20 +12,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from rltrials.api.figures.fonts import fallback_style
 from rltrials.errors import UserError
-from rltrials.export.paper.destination import destination
-from rltrials.export.paper.latex import key, tex_with_code
-from rltrials.export.paper.layout import latex_table
-from rltrials.figures.fonts import fallback_style
-from rltrials.plan.registration import amend, bind_results, register
-from rltrials.plan.study import Study
-from rltrials.reporting.figures import study_figures
-from rltrials.reporting.text_table import TextTable
-from rltrials.reporting.wording import outcome
+from rltrials.jobs import summaries
+from rltrials.provenance.registration import amend, bind_results, register
+from rltrials.report.figures.catalog import study_figures
+from rltrials.report.paper.destination import destination
+from rltrials.report.paper.latex import key, tex_with_code
+from rltrials.report.paper.layout import latex_table
+from rltrials.report.text_table import TextTable
+from rltrials.report.wording import outcome
 from rltrials.storage.paths import SummaryPaths
 from rltrials.storage.stats import Comparison
+from rltrials.study.study import Study
 from rltrials.words import number
-from rltrials.workflow.jobs import summaries
 from rltrials.workflow.report_inputs import ReportInputs
 
 TEXT = r"=1+1 <script>alert(1)</script> & 100% a_b #1 \input{x} $5 ^2 ~y [z] |a| x--y café 中文"

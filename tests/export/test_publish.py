@@ -16,13 +16,13 @@ import pytest
 from gymnasium import spaces
 
 from rltrials.cli.publish import publish
-from rltrials.environments.gameboy.spec import locate
 from rltrials.errors import UserError
-from rltrials.evaluation.episodes import play
 from rltrials.export.load_policy import ExportRecord, load_policy
 from rltrials.export.spaces import from_json, to_json
-from rltrials.plan.study import Study
-from rltrials.workflow.jobs import summaries
+from rltrials.jobs import summaries
+from rltrials.jobs.evaluation.episodes import play
+from rltrials.study.study import Study
+from rltrials_studies.gameboy.spec import locate
 
 TOKEN = "hf_made_up_for_this_test"
 FILES = {"README.md", "evaluation.json", "rltrials-run.json", "rltrials-manifest.json"}

@@ -16,8 +16,8 @@ import pytest
 
 import rltrials
 from rltrials.errors import UserError
-from rltrials.export.manifest import MANIFEST
 from rltrials.export.policy import PolicyExport
+from rltrials.storage.manifest import MANIFEST
 
 pytestmark = pytest.mark.slow
 
@@ -26,8 +26,8 @@ import sys
 from pathlib import Path
 import rltrials
 from rltrials.cli.monitoring import _place
-from rltrials.monitoring.dashboard import columns, markup, study_state
-from rltrials.verification.folder import verify
+from rltrials.watch.dashboard import columns, markup, study_state
+from rltrials.verify.folder import verify
 
 sys.addaudithook(lambda event, _: event == "pickle.find_class" and Path("mark").touch())
 folder = _place([Path("plan.yaml")], None)

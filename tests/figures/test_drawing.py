@@ -15,15 +15,15 @@ from rltrials.analysis.logs import import_scores
 from rltrials.analysis.score_tables import read_score_table
 from rltrials.analysis.stats import summarise
 from rltrials.api.environment import Metric
-from rltrials.figures import style
-from rltrials.figures.base import FigureData
-from rltrials.figures.curve import CurveFigure, _trend
-from rltrials.figures.fonts import fallback_style
-from rltrials.figures.metrics import MetricsFigure
-from rltrials.figures.palette import arm_styles
-from rltrials.figures.render import render, save_figure
-from rltrials.figures.standard import STANDARD_FIGURES
+from rltrials.api.figures import style
+from rltrials.api.figures.base import FigureData
+from rltrials.api.figures.curve import CurveFigure, _trend
+from rltrials.api.figures.fonts import fallback_style
+from rltrials.api.figures.metrics import MetricsFigure
+from rltrials.api.figures.palette import arm_styles
 from rltrials.importers.source import LogFlags
+from rltrials.report.figures.render import render, save_figure
+from rltrials.report.figures.standard import STANDARD_FIGURES
 from rltrials.storage.paths import FIGURE_FORMATS, RunKey, SummaryPaths
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
@@ -149,13 +149,13 @@ def test_a_system_font_is_used_only_for_what_the_own_one_lacks():
 
 
 def test_the_names_of_figures_cost_no_heavy_import():
-    code = "import sys, rltrials.figures.curve, rltrials.figures.metrics; print(*sys.modules)"
+    code = "import sys, rltrials; rltrials.CurveFigure, rltrials.MetricsFigure; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"matplotlib", "pandas", "numpy"} & set(modules)
 
 
 def test_listing_the_figures_imports_no_plotting_library():
-    imports = "rltrials.reporting.figures, rltrials.environments.gameboy.figures"
+    imports = "rltrials.report.figures.catalog, rltrials_studies.gameboy.figures"
     code = f"import sys, {imports}; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"matplotlib", "pandas"} & set(modules)

@@ -6,17 +6,17 @@ import pytest
 from matplotlib.colors import to_rgb
 from matplotlib.text import Text
 
-from rltrials.environments.gameboy.figures import game_figures
-from rltrials.environments.gameboy.figures.flag_checklist import FlagChecklist
-from rltrials.environments.gameboy.figures.milestone_race import MilestoneRace
-from rltrials.environments.gameboy.figures.visit_map import VisitMap
-from rltrials.environments.gameboy.spec import load_spec
-from rltrials.figures import style
-from rltrials.figures.base import FigureData
-from rltrials.figures.palette import arm_styles
-from rltrials.figures.render import render
+from rltrials.api.figures import style
+from rltrials.api.figures.base import FigureData
+from rltrials.api.figures.palette import arm_styles
+from rltrials.report.figures.render import render
 from rltrials.storage.runs import EpisodeResult
 from rltrials.storage.stats import ArmStats, Stats
+from rltrials_studies.gameboy.figures import game_figures
+from rltrials_studies.gameboy.figures.flag_checklist import FlagChecklist
+from rltrials_studies.gameboy.figures.milestone_race import MilestoneRace
+from rltrials_studies.gameboy.figures.visit_map import VisitMap
+from rltrials_studies.gameboy.spec import load_spec
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 

@@ -11,8 +11,8 @@ from unittest import mock
 import yaml
 
 import rltrials
-from rltrials.plugins.imports import search_beside
-from rltrials.verification.folder import verify
+from rltrials.api.user_code import search_beside
+from rltrials.verify.folder import verify
 
 from . import oracle, truth
 from .cases import SECRET
@@ -151,7 +151,7 @@ def _check_no_secret():
 
 def _check_reading():
     """Rule: reading a study runs none of its author's code."""
-    from rltrials.monitoring.dashboard.study_state import read_state
+    from rltrials.watch.dashboard.study_state import read_state
 
     search_beside(FOLDER / "nothing.yaml")  # Forgets the modules beside the plan.
     assert not {"subject", "world"} & sys.modules.keys()

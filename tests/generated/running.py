@@ -13,12 +13,12 @@ from unittest import mock
 import pytest
 import typer
 
+from rltrials.api.figures import style
 from rltrials.cli import runs, studies, verify
 from rltrials.errors import UserError
-from rltrials.figures import render, style
-from rltrials.storage import recorder
+from rltrials.jobs import recorder, summaries
+from rltrials.report.figures import render
 from rltrials.workflow.controller import Controller
-from rltrials.workflow.jobs import summaries
 from rltrials.workflow.loading import load_study
 
 PLAN, FOLDER, TERMINAL = map(Path, ["plan.yaml", "results/made", "terminal.log"])

@@ -3,8 +3,8 @@
 import pytest
 
 from rltrials.errors import UserError
-from rltrials.plan.comparability import comparability_warnings, remarks, withheld
-from rltrials.workflow.jobs import summaries
+from rltrials.jobs import summaries
+from rltrials.study.comparability import comparability_warnings, remarks, withheld
 from rltrials.workflow.preflight import check_components
 
 STACK = {"id": "FrameStackObservation", "options": {"stack_size": 2}}

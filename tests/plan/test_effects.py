@@ -9,15 +9,15 @@ import pytest
 
 import rltrials
 from rltrials.errors import UserError
-from rltrials.plan.comparability import withheld
-from rltrials.plan.effects import check_effects
-from rltrials.reporting.arm_descriptions import arm_descriptions
-from rltrials.reporting.methods import evaluation, settings
-from rltrials.reporting.tuning import tuning_sentence
+from rltrials.jobs import compute
+from rltrials.jobs.tuning.sampler import propose
+from rltrials.report.arm_descriptions import arm_descriptions
+from rltrials.report.methods import evaluation, settings
+from rltrials.report.tuning import tuning_sentence
 from rltrials.storage.paths import glob
 from rltrials.storage.runs import TrialRecord
-from rltrials.tuning.sampler import propose
-from rltrials.workflow.jobs import compute
+from rltrials.study.comparability import withheld
+from rltrials.study.effects import check_effects
 from rltrials.workflow.preflight import check_components
 
 SCORES = {"files": "log.csv", "key": "score", "final": "last"}

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rltrials.errors import UserError
-from rltrials.plan.arms import snapshot_steps
-from rltrials.plan.comparability import comparability_warnings
-from rltrials.plan.loading import load_grid
+from rltrials.study.arms import snapshot_steps
+from rltrials.study.comparability import comparability_warnings
+from rltrials.study.loading import load_grid
 
 
 @pytest.mark.parametrize(

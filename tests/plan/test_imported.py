@@ -1,8 +1,8 @@
 import pytest
 
 from rltrials.errors import UserError
-from rltrials.plan.registration import register
-from rltrials.workflow.jobs import summaries
+from rltrials.jobs import summaries
+from rltrials.provenance.registration import register
 from rltrials.workflow.preflight import check_components
 
 SUITE = {

@@ -7,10 +7,10 @@ import yaml
 
 import rltrials
 from rltrials.errors import UserError
-from rltrials.plan.loading import load_grid
-from rltrials.plan.protocol import differences, protocol
-from rltrials.plan.registration import amend, bind_results, binding_registration, register
-from rltrials.plan.study import Study
+from rltrials.provenance.protocol import differences, protocol
+from rltrials.provenance.registration import amend, bind_results, binding_registration, register
+from rltrials.study.loading import load_grid
+from rltrials.study.study import Study
 
 ROOT = Path(__file__).parents[2]
 
@@ -76,7 +76,7 @@ def test_an_option_of_a_later_release_is_a_change_only_if_it_is_set(lab):
 
 @pytest.mark.slow
 def test_a_game_spec_is_frozen_with_the_plan(lab):
-    games = Path(rltrials.__file__).parent / "environments/gameboy/games"
+    games = Path(rltrials.__file__).parents[1] / "rltrials_studies/gameboy/games"
     spec = Path(shutil.copy(games / "lantern.yaml", lab.folder))
     shutil.copy(games / "lantern.gb", lab.folder)
     lab.write(environment={"kind": "gameboy", "game": str(spec)})

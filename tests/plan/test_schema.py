@@ -3,9 +3,9 @@ from pathlib import Path
 import jsonschema
 import pytest
 
+from rltrials.api.settings.base import merge
+from rltrials.api.settings.yaml_reader import read_yaml
 from rltrials.plan.schema import plan_schema
-from rltrials.settings.base import merge
-from rltrials.settings.yaml_reader import read_yaml
 
 ROOT = Path(__file__).parents[2]
 PLANS = [ROOT / "config.yaml", *ROOT.glob("studies/*.yaml"), *ROOT.glob("examples/*/plan.yaml")]

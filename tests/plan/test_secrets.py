@@ -7,16 +7,17 @@ from contextlib import suppress
 
 import pytest
 
+from rltrials.api.settings.yaml_reader import parse_yaml, split_setting
 from rltrials.errors import UserError, warn_once
-from rltrials.plan import loading, registration
-from rltrials.plan.kept_edits import keep_runs
-from rltrials.reporting.redaction import redact
-from rltrials.settings.yaml_reader import parse_yaml, split_setting
+from rltrials.jobs import compute, summaries
+from rltrials.provenance import registration
+from rltrials.provenance.kept_edits import keep_runs
+from rltrials.report.redaction import redact
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.ledger import write_ledger
 from rltrials.storage.problems import Problem
 from rltrials.storage.secrets import blank_files, blank_secrets, find_secrets
-from rltrials.workflow.jobs import compute, summaries
+from rltrials.study import loading
 
 SCRIPT = """
 import os, sys
@@ -28,7 +29,7 @@ open("log.csv", "w").write(f"step,ret\\n{given['--steps']},{given['--seed']}\\n"
 """
 MODULE = """
 import os
-from rltrials.environments.gymnasium.factory import Gymnasium
+from rltrials.integrations.gymnasium.factory import Gymnasium
 print("using", os.environ["MY_TOKEN"])
 class Mine(Gymnasium): pass
 """

@@ -1,10 +1,10 @@
 import pytest
 
 from rltrials.errors import UserError
-from rltrials.plan.checks import too_few_seeds
 from rltrials.plan.references import BUNDLED, ReferenceTable
-from rltrials.plan.registration import register
+from rltrials.provenance.registration import register
 from rltrials.storage.paths import RunKey
+from rltrials.study.checks import too_few_seeds
 from rltrials.workflow.preflight import advice, check_components
 
 SUITE = {

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from snakemake.cli import parse_config
 
+from rltrials.api.settings.yaml_reader import MAX_CHARACTERS, parse_yaml, read_yaml, retyped
 from rltrials.errors import UserError
-from rltrials.settings.yaml_reader import MAX_CHARACTERS, parse_yaml, read_yaml, retyped
 
 
 @pytest.mark.parametrize(

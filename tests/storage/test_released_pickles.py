@@ -11,10 +11,10 @@ from types import SimpleNamespace
 import pytest
 
 import rltrials
-from rltrials.environments.code import seccomp
-from rltrials.environments.debugzero.verifier import VERIFIER
+from rltrials.api.settings.base import Settings
 from rltrials.plan.kinds import build_environment, build_learner
-from rltrials.settings.base import Settings
+from rltrials_studies.code import seccomp
+from rltrials_studies.debugzero.verifier import VERIFIER
 
 SCRIPT = SimpleNamespace(**runpy.run_path(Path(__file__).with_name("released_pickles.py")))
 STORED = pickle.loads(lzma.decompress(SCRIPT.ARCHIVE.read_bytes()))

@@ -10,13 +10,13 @@ from pathlib import Path
 
 import pytest
 
-from rltrials.monitoring.alerts.detector import AlertDetector
-from rltrials.monitoring.dashboard import markup
-from rltrials.monitoring.dashboard.study_state import read_state
-from rltrials.monitoring.status import study_status
+from rltrials.jobs.fail import count_as_failed
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.ledger import write_ledger
-from rltrials.workflow.jobs.fail import count_as_failed
+from rltrials.watch.alerts.detector import AlertDetector
+from rltrials.watch.dashboard import markup
+from rltrials.watch.dashboard.study_state import read_state
+from rltrials.watch.status import study_status
 
 pytestmark = pytest.mark.slow
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from rltrials.verification.folder import verify
-from rltrials.workflow.jobs import summaries
+from rltrials.jobs import summaries
+from rltrials.verify.folder import verify
 
 pytestmark = pytest.mark.slow
 BEATS = {"id": "H1", "arm": "new", "beats": "old"}

@@ -5,13 +5,13 @@ import pytest
 
 from rltrials.errors import UserError
 from rltrials.export.policy import PolicyExport
-from rltrials.monitoring.status import study_status
-from rltrials.plan.registration import register
-from rltrials.reporting.methods import methods
+from rltrials.jobs import compute, summaries
+from rltrials.jobs.fail import count_as_failed
+from rltrials.jobs.training.divergence import find_divergence, reports_nan
+from rltrials.provenance.registration import register
+from rltrials.report.methods import methods
 from rltrials.storage.attempts import read_attempts
-from rltrials.training.divergence import find_divergence, reports_nan
-from rltrials.workflow.jobs import compute, summaries
-from rltrials.workflow.jobs.fail import count_as_failed
+from rltrials.watch.status import study_status
 
 SEEDS = [1, 2, 3, 4]
 

@@ -4,10 +4,10 @@ import shutil
 
 import pytest
 
+from rltrials.jobs import summaries
 from rltrials.storage import checkpoints
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.files import folder_hashes
-from rltrials.workflow.jobs import summaries
 from rltrials.workflow.retraining import retraining
 
 REINFORCE = {"kind": "reinforce", "n_steps": 16}

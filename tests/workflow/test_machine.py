@@ -5,8 +5,8 @@ import sys
 import pytest
 
 from rltrials.errors import IN_CONDA, UserError, require_extra
+from rltrials.jobs import attempt
 from rltrials.storage.attempts import read_attempts
-from rltrials.workflow.jobs import attempt
 from rltrials.workflow.lost_jobs import LostJobs
 from rltrials.workflow.machine import jobs_that_fit, local_gpus, memory_mb
 

@@ -12,13 +12,13 @@ import pytest
 from rltrials.cli.analyze import analyze
 from rltrials.cli.starters import write_starter
 from rltrials.errors import UserError
-from rltrials.export.manifest import MANIFEST, RUN, Manifest
-from rltrials.export.own_summaries import OwnSummaries
-from rltrials.export.paper.destination import destination
+from rltrials.report.own_files import remove_outdated_summaries, require_room, summary_files
+from rltrials.report.own_summaries import OwnSummaries
+from rltrials.report.paper.destination import destination
 from rltrials.storage.checkpoints import checkpoint_steps, new_checkpoint, remove_checkpoints
 from rltrials.storage.files import write_text
+from rltrials.storage.manifest import MANIFEST, RUN, Manifest
 from rltrials.storage.paths import RunPaths, SummaryPaths
-from rltrials.workflow.own_files import remove_outdated_summaries, require_room, summary_files
 
 BESIDE = ("figures/plot.py", "figures/my_plot.pdf", "clips/demo.gif", "protocol-notes.json")
 

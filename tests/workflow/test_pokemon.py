@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from rltrials.plan.loading import load_grid
-from rltrials.plan.study import Study
-from rltrials.settings.base import merge
+from rltrials.api.settings.base import merge
+from rltrials.study.loading import load_grid
+from rltrials.study.study import Study
 
 STUDIES = Path(__file__).parents[2] / "studies"
 RED = "ea9bcae617fdf159b045185467ae58b2e4a48b9a"

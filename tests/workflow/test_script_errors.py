@@ -4,8 +4,8 @@ import pytest
 
 from rltrials.cli.runs import status
 from rltrials.errors import UserError
-from rltrials.plan.registration import register
-from rltrials.workflow.jobs import compute
+from rltrials.jobs import compute
+from rltrials.provenance.registration import register
 
 SCORES = "open('log.csv', 'w').write('step,ret\\n32,1\\n64,2\\n128,3\\n')"
 

@@ -10,9 +10,9 @@ from pathlib import Path
 import psutil
 import pytest
 
+from rltrials.jobs import compute
 from rltrials.storage.attempts import Attempt, read_attempts
 from rltrials.storage.checkpoints import checkpoint_steps
-from rltrials.workflow.jobs import compute
 
 pytestmark = pytest.mark.slow
 

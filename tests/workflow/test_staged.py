@@ -1,9 +1,9 @@
 import pytest
 
 from rltrials.errors import UserError
-from rltrials.monitoring.status import study_status
-from rltrials.reporting.methods import methods
-from rltrials.workflow.jobs import look, summaries
+from rltrials.jobs import look, summaries
+from rltrials.report.methods import methods
+from rltrials.watch.status import study_status
 from rltrials.workflow.preflight import check_components
 
 ARMS = {"high": {"mean": 30}, "near": {"mean": 27}, "low": {}}

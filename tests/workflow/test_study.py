@@ -182,7 +182,7 @@ def test_building_the_dag_imports_no_torch(lab):
         check=True,
     ).stderr
     modules = {line.split("|")[-1].strip() for line in imports.splitlines()}
-    assert "rltrials.plan.grid" in modules
+    assert "rltrials.study.grid" in modules
     assert not modules & {"torch", "pyboy", "matplotlib", "scipy"}
 
 

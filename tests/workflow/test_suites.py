@@ -6,13 +6,13 @@ import yaml
 
 import rltrials
 from rltrials.errors import UserError
-from rltrials.monitoring.dashboard.study_state import read_state
-from rltrials.plan.registration import register
-from rltrials.reporting.figures import study_figures
+from rltrials.jobs import summaries
+from rltrials.jobs.replay import replay
+from rltrials.provenance.registration import register
+from rltrials.report.figures.catalog import study_figures
 from rltrials.storage.runs import TrialRecord
+from rltrials.watch.dashboard.study_state import read_state
 from rltrials.workflow.bundle import BUNDLE
-from rltrials.workflow.jobs import summaries
-from rltrials.workflow.jobs.replay import replay
 from rltrials.workflow.preflight import check_components
 
 ARMS = {"good": {"mean": 80}, "poor": {"mean": 20}}

@@ -4,9 +4,9 @@ import math
 import pytest
 
 from rltrials.errors import UserError
-from rltrials.plan.registration import binding_registration, register
+from rltrials.jobs.tuning.sampler import propose
+from rltrials.provenance.registration import binding_registration, register
 from rltrials.storage.runs import BestTrial, TrialRecord
-from rltrials.tuning.sampler import propose
 
 SPACE = {
     "learning_rate": {"low": "1e-5", "high": "1e-1", "log": True},

@@ -5,14 +5,14 @@ import pytest
 import torch
 
 from rltrials.errors import Stopped, UserError
-from rltrials.monitoring.status import study_status
-from rltrials.plan.comparability import comparability_warnings
-from rltrials.plan.registration import register
-from rltrials.reporting.methods import methods
+from rltrials.jobs import compute, summaries
+from rltrials.jobs.estimate_cost import estimate_cost
+from rltrials.jobs.training.stopping import StopRequest
+from rltrials.provenance.registration import register
+from rltrials.report.methods import methods
 from rltrials.storage.attempts import read_attempts
-from rltrials.training.stopping import StopRequest
-from rltrials.workflow.jobs import compute, summaries
-from rltrials.workflow.jobs.estimate_cost import estimate_cost
+from rltrials.study.comparability import comparability_warnings
+from rltrials.watch.status import study_status
 from rltrials.workflow.preflight import check_components
 
 OWN_LEARNER = '''

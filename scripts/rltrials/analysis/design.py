@@ -6,14 +6,14 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from rltrials.api.environment import Metric
-from rltrials.plan.comparability import remarks, withheld
 from rltrials.plan.decision_rule import Analysis
 from rltrials.plan.factors import Cells
 from rltrials.plan.hypotheses import Hypothesis
 from rltrials.plan.references import References
 from rltrials.plan.stages import Stages
-from rltrials.plan.study import Study
 from rltrials.storage.stats import Interval, ScoreSource
+from rltrials.study.comparability import remarks, withheld
+from rltrials.study.study import Study
 
 RANDOM = "random"
 RunName = tuple[str, str, str | None]

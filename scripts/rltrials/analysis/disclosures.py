@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from rltrials import errors
 from rltrials.analysis.summary_inputs import SummaryInputs
-from rltrials.plan.revisions import tuning_of
+from rltrials.provenance.revisions import tuning_of
 from rltrials.storage.attempts import Attempt
 from rltrials.storage.paths import RunKey
 from rltrials.storage.plans import OtherResults, RegistrationSummary

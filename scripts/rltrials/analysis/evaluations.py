@@ -8,12 +8,12 @@ from statistics import fmean
 from rltrials.analysis.design import RunName
 from rltrials.analysis.summary_inputs import ScoredRun, SummaryInputs
 from rltrials.errors import UserError
-from rltrials.plan.arms import Run
-from rltrials.plan.study import Study
 from rltrials.storage.copies import same_runs
 from rltrials.storage.paths import RunKey, StudyPaths
 from rltrials.storage.records import hidden_copy, saved_so_far
 from rltrials.storage.runs import EvaluationRecord, Failure, TaskResult
+from rltrials.study.arms import Run
+from rltrials.study.study import Study
 
 Evaluated = Sequence[tuple[ScoredRun, EvaluationRecord]]
 

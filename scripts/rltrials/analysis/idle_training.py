@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from statistics import fmean
 
-from rltrials.plan.arms import Run
 from rltrials.storage.curves import read_curve
+from rltrials.study.arms import Run
 from rltrials.words import listing
 
 

@@ -18,7 +18,7 @@ from rltrials.importers.final import bin_edges, bin_means, final_score, final_wi
 from rltrials.importers.reading import read_logs
 from rltrials.importers.source import LogFlags, LogSource
 from rltrials.importers.steps import NEAR, SAME, ended_at, reaches, until
-from rltrials.plan.imported import ImportedArm
+from rltrials.study.imported import ImportedArm
 
 MAX_UNBINNED_STEPS = 200
 

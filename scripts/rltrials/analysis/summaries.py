@@ -14,10 +14,10 @@ from rltrials.analysis.scores import ScoreTable
 from rltrials.analysis.stats import summarise
 from rltrials.analysis.summary_inputs import SummaryInputs
 from rltrials.plan.decision_rule import ANALYSIS_VERSION
-from rltrials.plan.looks import seeds_opened
 from rltrials.storage.attempts import Attempt
 from rltrials.storage.paths import StudyPaths
 from rltrials.storage.stats import Look, Stats
+from rltrials.study.looks import seeds_opened
 
 
 class Summaries:

@@ -8,12 +8,12 @@ from pydantic import Field
 
 from rltrials.errors import UserError
 from rltrials.plan.decision_rule import ANALYSIS_VERSION
-from rltrials.plan.protocol import compare_protocols
-from rltrials.plan.study import Study
+from rltrials.provenance.protocol import compare_protocols
 from rltrials.storage.paths import SummaryPaths
 from rltrials.storage.plans import ProtocolRecord
 from rltrials.storage.records import Fields, Record
 from rltrials.storage.stats import Stats
+from rltrials.study.study import Study
 
 
 class _Verdict(Fields):

@@ -13,9 +13,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Protocol
 
-from rltrials.figures.base import Figure
-from rltrials.plugins.source_hashes import source_hashes
-from rltrials.settings.base import Settings, digest
+from rltrials.api.figures.base import Figure
+from rltrials.api.settings.base import Settings, digest
+from rltrials.api.source_hashes import source_hashes
 from rltrials.storage.paths import PREPARED
 from rltrials.storage.runs import PreparedRecord
 

@@ -13,12 +13,12 @@ from rltrials.api.baselines import guess
 from rltrials.api.component import Component
 from rltrials.api.random_play import FEW_STEPS, MOST_STEPS, Env, layers, place, play, refuse, step
 from rltrials.api.repeatability import check_repeats
+from rltrials.api.settings.base import normalize_key
+from rltrials.api.settings.trees import flatten
 from rltrials.api.spaces import boxes, changed_by_cast
 from rltrials.api.text import TextEnv
+from rltrials.api.user_code import defined_at, user_code_errors
 from rltrials.errors import UserError
-from rltrials.plugins.imports import defined_at, user_code_errors
-from rltrials.settings.base import normalize_key
-from rltrials.settings.trees import flatten
 
 
 def check_env(environment: Component, make: Callable[[], Env], metrics: Iterable[str]) -> None:

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import ClassVar
 
 from rltrials.api.component import Recipe, Site
+from rltrials.api.settings.base import digest
 from rltrials.errors import UserError
-from rltrials.settings.base import digest
 from rltrials.storage.files import file_sha256
 from rltrials.storage.records import Record
 

@@ -13,8 +13,8 @@ from rltrials.api.baselines import guess
 from rltrials.api.seeds import BOUNDARY
 from rltrials.api.spaces import fits
 from rltrials.api.text import Prompt, TextEnv
+from rltrials.api.user_code import defined_at
 from rltrials.errors import UserError
-from rltrials.plugins.imports import defined_at
 
 Env = gymnasium.Env[Any, Any]
 

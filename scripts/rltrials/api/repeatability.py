@@ -23,8 +23,8 @@ from rltrials.api.random_play import (
     play,
     refuse,
 )
+from rltrials.api.user_code import defined_at
 from rltrials.errors import UserError, warn_once
-from rltrials.plugins.imports import defined_at
 
 _OTHER_SEED = SEED + 2 * MOST_STEPS
 

@@ -8,10 +8,11 @@ from typing import Annotated
 import typer
 
 import rltrials
-from rltrials.cli import analysis, analyze, gameboy, monitoring, publish, runs, studies, verify
+from rltrials.cli import analysis, analyze, monitoring, publish, runs, studies, verify
 from rltrials.cli.help import Command, CommandsByJob
 from rltrials.cli.options import one_setting_a_flag
 from rltrials.errors import exit_on_user_error
+from rltrials_studies.gameboy import commands as gameboy
 
 COMMANDS: dict[str, list[Callable[..., None]]] = {
     "Plan a study": [studies.new, analysis.power, runs.estimate, studies.register],

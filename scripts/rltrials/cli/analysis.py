@@ -55,9 +55,9 @@ def power(
         raise UserError("With --margin, --effect must lie inside it, and --by does not apply.")
 
     from rltrials.analysis.power import Scenario
+    from rltrials.api.settings.base import validate
     from rltrials.plan.decision_rule import Analysis
     from rltrials.plan.hypotheses import Hypothesis
-    from rltrials.settings.base import validate
 
     if pilot is not None:
         if metric is None:

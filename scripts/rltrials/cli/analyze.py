@@ -14,8 +14,8 @@ from rltrials.cli import log_options
 from rltrials.errors import UserError
 from rltrials.importers.files import readable
 from rltrials.plan.references import BUNDLED, References, ReferenceTable
-from rltrials.reporting.redaction import redact_text
-from rltrials.reporting.terminal import print_results
+from rltrials.report.redaction import redact_text
+from rltrials.report.terminal import print_results
 from rltrials.storage.paths import SummaryPaths
 
 
@@ -74,7 +74,7 @@ def analyze(
     from rltrials.analysis.logs import import_scores
     from rltrials.analysis.stats import summarise
     from rltrials.api.environment import Metric
-    from rltrials.export.analysis import write_analysis
+    from rltrials.report.analysis import write_analysis
 
     meaning = Metric(source.key.replace("_", " "), lower_is_better, best, censored_at)
     rows, episodes, run_per_task = import_scores(source, Path(), step, independent_tasks)

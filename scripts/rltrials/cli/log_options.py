@@ -4,9 +4,9 @@ from typing import Annotated
 
 from typer import Option
 
+from rltrials.api.settings.base import validate
 from rltrials.importers.files import readable
 from rltrials.importers.source import LogFlags
-from rltrials.settings.base import validate
 
 Columns = Annotated[
     list[str] | None,

@@ -8,8 +8,8 @@ import typer
 
 from rltrials.cli.options import Config, Files, open_grid, study_place
 from rltrials.errors import UserError, require_extra
-from rltrials.plan.study import Study
 from rltrials.storage.locks import lock
+from rltrials.study.study import Study
 
 
 def watch(
@@ -34,7 +34,7 @@ def watch(
     place = _place(paths or [], config)
     # Streamlit and Matplotlib obey files in the working folder, which may be one that was received.
     with chdir(Path(__file__).parent):
-        from rltrials.monitoring.dashboard.server import serve
+        from rltrials.watch.dashboard.server import serve
 
         serve(place, host, port, refresh)
 
@@ -45,7 +45,7 @@ def _place(paths: list[Path], config: list[str] | None) -> Path:
 
 def track(files: Files = None, config: Config = None) -> None:
     """Send the plan's trackers what they lack of the runs so far. Nothing is trained."""
-    from rltrials.monitoring.trackers.sync import TrackerSync
+    from rltrials.watch.trackers.sync import TrackerSync
 
     plan_file, grid = open_grid(files, config)
     study = Study(plan_file, grid, registration=None)

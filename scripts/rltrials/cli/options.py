@@ -6,12 +6,12 @@ from typing import Annotated
 
 import typer
 
+from rltrials.api.settings.base import merge
+from rltrials.api.settings.yaml_reader import parse_yaml, read_yaml, split_setting
 from rltrials.errors import UserError
-from rltrials.plan.grid import Grid
-from rltrials.plan.loading import load_grid, names_a_study, read_plan
 from rltrials.plan.model import Plan
-from rltrials.settings.base import merge
-from rltrials.settings.yaml_reader import parse_yaml, read_yaml, split_setting
+from rltrials.study.grid import Grid
+from rltrials.study.loading import load_grid, names_a_study, read_plan
 
 DEFAULT_PLAN = Path("config.yaml")
 

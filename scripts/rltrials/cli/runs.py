@@ -12,21 +12,21 @@ import typer
 
 from rltrials.cli.options import Config, Files, open_grid, study_place
 from rltrials.errors import UserError
-from rltrials.monitoring.status import current_problems, study_status
-from rltrials.monitoring.time_left import TimeLeft
-from rltrials.plan.looks import Looks
-from rltrials.plan.outline import StoredGrid
-from rltrials.plan.study import Study
-from rltrials.reporting.terminal import print_table
+from rltrials.jobs.training.gpu_leases import LOCAL_GPUS, lease_folder, lease_gpus, local_pool
+from rltrials.report.own_files import require_room, update_ledger
+from rltrials.report.terminal import print_table
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.instruction_sets import hold_process
 from rltrials.storage.paths import RunKey, StudyPaths, registration_file
 from rltrials.storage.problems import describe
-from rltrials.training.gpu_leases import LOCAL_GPUS, lease_folder, lease_gpus, local_pool
+from rltrials.study.looks import Looks
+from rltrials.study.outline import StoredGrid
+from rltrials.study.study import Study
 from rltrials.units import duration, size
+from rltrials.watch.status import current_problems, study_status
+from rltrials.watch.time_left import TimeLeft
 from rltrials.words import listing, number
 from rltrials.workflow.machine import jobs_that_fit, local_gpus
-from rltrials.workflow.own_files import require_room, update_ledger
 from rltrials.workflow.preflight import check_components
 
 Task = Annotated[str | None, typer.Option(help="The run's task, in a suite.")]
@@ -94,7 +94,7 @@ def estimate(
     ] = None,
 ) -> None:
     """Estimate the whole plan's time and disk from a short probe of each arm on each task."""
-    from rltrials.workflow.jobs.estimate_cost import estimate_cost, trial_cost
+    from rltrials.jobs.estimate_cost import estimate_cost, trial_cost
 
     with _ready_study(files, config, "train") as study:
         plan, grid = study.plan, study.grid
@@ -155,7 +155,7 @@ def evaluate(
     ] = None,
 ) -> None:
     """Evaluate one checkpoint, even of an unfinished run. The study's scores stay as they are."""
-    from rltrials.workflow.jobs.evaluate_checkpoint import evaluate_checkpoint
+    from rltrials.jobs.evaluate_checkpoint import evaluate_checkpoint
 
     with _ready_study(files, config, "evaluate") as study:
         path, entries = evaluate_checkpoint(study, study.trained_run(RunKey(arm, seed, task)), step)
@@ -176,7 +176,7 @@ def fail(
     task: Task = None,
 ) -> None:
     """Count a seed that always crashes as failed. It scores the floor, and is a deviation."""
-    from rltrials.workflow.jobs.fail import count_as_failed
+    from rltrials.jobs.fail import count_as_failed
 
     study = Study(*open_grid(files, config), registration=None)
     run = study.trained_run(RunKey(arm, seed, task))
@@ -191,7 +191,7 @@ def fail(
 @contextmanager
 def _ready_study(files: Files, config: Config, stage: str) -> Iterator[Study]:
     """The study with its inputs made and its GPUs held. No registration binds it, or is altered."""
-    from rltrials.workflow.jobs.compute import prepare
+    from rltrials.jobs.compute import prepare
 
     # The plan's code is imported before its GPUs are known. Asking CUDA would fix which it sees.
     os.environ.setdefault("PYTORCH_NVML_BASED_CUDA_CHECK", "1")

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
+from rltrials.api.settings.base import normalize_key
+from rltrials.api.settings.types import Name
 from rltrials.errors import UserError, suggest
 from rltrials.plan.schema import plan_schema
-from rltrials.settings.base import normalize_key
-from rltrials.settings.types import Name
 from rltrials.storage.files import write_text
 from rltrials.workflow.bundle import BUNDLE
 

@@ -9,19 +9,19 @@ from typing import Annotated
 import typer
 
 from rltrials.analysis.disclosures import elsewhere
+from rltrials.api.settings.yaml_reader import read_yaml
 from rltrials.cli.options import Config, open_grid
 from rltrials.cli.starters import write_starter
 from rltrials.errors import UserError
-from rltrials.plan import registration
-from rltrials.plan.grid import Grid
-from rltrials.plan.kept_edits import keep_runs
-from rltrials.plan.loading import names_a_study
-from rltrials.plan.other_results import other_results
-from rltrials.plan.study import Study
-from rltrials.reporting.wording import timing
-from rltrials.settings.yaml_reader import read_yaml
+from rltrials.provenance import registration
+from rltrials.provenance.kept_edits import keep_runs
+from rltrials.report.wording import timing
 from rltrials.storage.paths import registration_file
 from rltrials.storage.plans import Deviation
+from rltrials.study.grid import Grid
+from rltrials.study.loading import names_a_study
+from rltrials.study.other_results import other_results
+from rltrials.study.study import Study
 from rltrials.words import listing
 from rltrials.workflow.bundle import BUNDLE
 from rltrials.workflow.preflight import advice, check_components

@@ -7,9 +7,9 @@ import typer
 
 from rltrials.cli.options import Config, open_grid
 from rltrials.errors import UserError
-from rltrials.plan.grid import Grid
-from rltrials.plan.study import Study
 from rltrials.storage.instruction_sets import hold_process
+from rltrials.study.grid import Grid
+from rltrials.study.study import Study
 
 
 def verify(
@@ -29,7 +29,7 @@ def verify(
     ] = None,
 ) -> None:
     """Check a study's folder against its registration and its evaluations. Exits with 0 or 1."""
-    from rltrials.verification import folder as checks
+    from rltrials.verify import folder as checks
 
     if folder.name in ("", ".."):  # Only its name shows that it is the `exploratory` folder.
         folder = folder.resolve()

@@ -1,1 +1,1 @@
-"""What leaves a study: paper files, model cards and policies."""
+"""What leaves a study for other programs: policies, and results as tables."""

@@ -11,9 +11,9 @@ from huggingface_hub.errors import RepositoryNotFoundError
 from huggingface_hub.utils import httpx
 
 from rltrials.errors import UserError
-from rltrials.export.manifest import MANIFEST, Manifest
 from rltrials.export.policy import PolicyExport
 from rltrials.storage.files import folder_hashes
+from rltrials.storage.manifest import MANIFEST, Manifest
 
 
 def upload(export: PolicyExport, repository: str, public: bool) -> str:

@@ -14,15 +14,15 @@ import numpy as np
 
 from rltrials.api.component import Policy, Site
 from rltrials.api.environment import Environment
+from rltrials.api.settings.base import merge
+from rltrials.api.user_code import is_installed, root_of
 from rltrials.errors import UserError, listing
-from rltrials.evaluation.episodes import action_seed
 from rltrials.export import spaces
-from rltrials.export.manifest import Manifest
-from rltrials.learners.sb3 import names
+from rltrials.integrations.sb3 import names
+from rltrials.jobs.evaluation.episodes import action_seed
 from rltrials.plan import kinds
-from rltrials.plugins.imports import is_installed, root_of
-from rltrials.settings.base import merge
 from rltrials.storage.files import file_sha256
+from rltrials.storage.manifest import Manifest
 from rltrials.storage.records import Record
 from rltrials.storage.secrets import WITHHELD, texts
 

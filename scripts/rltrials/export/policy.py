@@ -9,13 +9,13 @@ from pathlib import Path
 
 from rltrials.errors import UserError
 from rltrials.export.load_policy import DESCRIPTION, ExportRecord, spaces_of
-from rltrials.export.manifest import MANIFEST, Manifest, require_outside_studies, sync_folder
-from rltrials.export.model_card import ModelCards
-from rltrials.plan.spared import is_placeholder
-from rltrials.plan.study import Study
-from rltrials.reporting.redaction import redact
+from rltrials.report.model_card import ModelCards
+from rltrials.report.redaction import redact
 from rltrials.storage.files import write_text
+from rltrials.storage.manifest import MANIFEST, Manifest, require_outside_studies, sync_folder
 from rltrials.storage.runs import EvaluationRecord
+from rltrials.study.spared import is_placeholder
+from rltrials.study.study import Study
 
 
 class PolicyExport:

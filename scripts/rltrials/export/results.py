@@ -10,14 +10,14 @@ import pandas as pd
 from rltrials.analysis.score_tables import read_score_table
 from rltrials.errors import UserError
 from rltrials.export.load_policy import CallablePolicy
-from rltrials.plan.arms import Run
-from rltrials.plan.study import Study
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.curves import read_curve
 from rltrials.storage.files import text_sha256
 from rltrials.storage.ledger import COLUMNS
 from rltrials.storage.paths import RunKey, StudyPaths, SummaryPaths
 from rltrials.storage.plans import ProtocolRecord
+from rltrials.study.arms import Run
+from rltrials.study.study import Study
 
 
 def load(folder: str | PathLike[str]) -> "Results":

@@ -7,10 +7,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from rltrials.api.settings.base import Settings, normalize_key
+from rltrials.api.settings.types import Real
 from rltrials.errors import suggest
 from rltrials.importers.patterns import check_pattern
-from rltrials.settings.base import Settings, normalize_key
-from rltrials.settings.types import Real
 
 ROLES = ("arm", "seed", "task", "step", "episode", "run")
 

@@ -1,1 +1,1 @@
-"""What a study is: the plan, its grid of runs and its registration."""
+"""The schema of a plan. It reads no results."""

@@ -7,11 +7,11 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
+from rltrials.api.settings.base import Settings, normalize_key
+from rltrials.api.settings.types import Count, Natural, Real, Share
 from rltrials.errors import listing
 from rltrials.plan.factors import Cells, contrast
 from rltrials.plan.hypotheses import Hypothesis, all_pairs
-from rltrials.settings.base import Settings, normalize_key
-from rltrials.settings.types import Count, Natural, Real, Share
 
 # Raise it with any correction of the statistics, so that stored summaries are made again.
 ANALYSIS_VERSION = 3

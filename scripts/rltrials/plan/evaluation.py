@@ -13,8 +13,8 @@ from pydantic import (
 )
 
 from rltrials.api.environment import Environment, Metric
-from rltrials.settings.base import Settings, normalize_key
-from rltrials.settings.types import Count, Natural, Positive, as_list, without_duplicates
+from rltrials.api.settings.base import Settings, normalize_key
+from rltrials.api.settings.types import Count, Natural, Positive, as_list, without_duplicates
 
 # Raise it with any change of the episode loop that alters scores.
 EVALUATION_VERSION = 1

@@ -5,10 +5,10 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from rltrials.api.settings.base import merge, normalize_keys
+from rltrials.api.settings.trees import leaves
 from rltrials.errors import UserError, suggest
 from rltrials.plan.hypotheses import Hypothesis
-from rltrials.settings.base import merge, normalize_keys
-from rltrials.settings.trees import leaves
 
 Cells = Mapping[str, Mapping[str, str]]
 """By arm, its level of each factor."""

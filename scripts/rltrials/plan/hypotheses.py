@@ -6,8 +6,8 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, model_validator
 
-from rltrials.settings.base import Settings, normalize_key
-from rltrials.settings.types import NonNegative, Positive, Real
+from rltrials.api.settings.base import Settings, normalize_key
+from rltrials.api.settings.types import NonNegative, Positive, Real
 from rltrials.storage.stats import Verdict
 
 # Each kind of claim, with the keys that go with it.

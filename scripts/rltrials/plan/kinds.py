@@ -8,13 +8,13 @@ from typing import Any
 from rltrials.api.component import Component
 from rltrials.api.environment import Environment
 from rltrials.api.learner import Learner
-from rltrials.environments.external import NO_ENVIRONMENT, External
-from rltrials.environments.registry import ENVIRONMENTS
+from rltrials.api.settings.base import MissingKeys, merge, normalize_key, validate
 from rltrials.errors import UserError, suggest
-from rltrials.learners.registry import LEARNERS
+from rltrials.integrations.environments import ENVIRONMENTS
+from rltrials.integrations.external import NO_ENVIRONMENT, External
+from rltrials.integrations.learners import LEARNERS
 from rltrials.plan import user_classes
 from rltrials.plan.model import Plan
-from rltrials.settings.base import MissingKeys, merge, normalize_key, validate
 
 Block = Mapping[str, Any]
 

@@ -16,20 +16,8 @@ from pydantic import (
     model_validator,
 )
 
-from rltrials.environments.registry import EnvironmentFiles
-from rltrials.errors import UserError, suggest
-from rltrials.importers.source import LogSource
-from rltrials.plan.decision_rule import MAX_ARMS, MAX_SCORES, MAX_SEEDS, Analysis
-from rltrials.plan.evaluation import Evaluation
-from rltrials.plan.factors import Cells, cross
-from rltrials.plan.hypotheses import Hypothesis
-from rltrials.plan.monitoring import Alerts, Tracking
-from rltrials.plan.resources import Resources
-from rltrials.plan.stages import Stages
-from rltrials.plan.suite import Suite, TaskOverrides
-from rltrials.plan.tuning import ArmTuning, Tuning
-from rltrials.settings.base import Settings, normalize_key, validate
-from rltrials.settings.types import (
+from rltrials.api.settings.base import Settings, normalize_key, validate
+from rltrials.api.settings.types import (
     Count,
     LocalPath,
     Name,
@@ -39,6 +27,18 @@ from rltrials.settings.types import (
     as_list,
     without_duplicates,
 )
+from rltrials.errors import UserError, suggest
+from rltrials.importers.source import LogSource
+from rltrials.integrations.environments import EnvironmentFiles
+from rltrials.plan.decision_rule import MAX_ARMS, MAX_SCORES, MAX_SEEDS, Analysis
+from rltrials.plan.evaluation import Evaluation
+from rltrials.plan.factors import Cells, cross
+from rltrials.plan.hypotheses import Hypothesis
+from rltrials.plan.monitoring import Alerts, Tracking
+from rltrials.plan.resources import Resources
+from rltrials.plan.stages import Stages
+from rltrials.plan.suite import Suite, TaskOverrides
+from rltrials.plan.tuning import ArmTuning, Tuning
 
 # The keys that say where a study runs, and not what it is.
 SITE_KEYS = (

@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BeforeValidator, model_validator
 
-from rltrials.environments.registry import ENVIRONMENT_EVENTS, EnvironmentEvent
+from rltrials.api.settings.base import Settings, normalize_key
+from rltrials.api.settings.types import Count, NonNegative, Positive
 from rltrials.errors import suggest
-from rltrials.settings.base import Settings, normalize_key
-from rltrials.settings.types import Count, NonNegative, Positive
+from rltrials.integrations.environments import ENVIRONMENT_EVENTS, EnvironmentEvent
 
 Event = Literal[EnvironmentEvent, "plateau", "checkpoint", "stall", "crash", "finished"]
 EVENTS: tuple[Event, ...] = get_args(Event)

@@ -6,10 +6,10 @@ import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
+from rltrials.api.settings.base import normalize_key
+from rltrials.api.user_code import beside_plan
 from rltrials.errors import UserError, suggest
 from rltrials.plan.model import Plan
-from rltrials.plugins.imports import beside_plan
-from rltrials.settings.base import normalize_key
 
 References = Mapping[str, tuple[float | str, float | str]]
 """By task, its low and its high score, each a number or the name of a baseline."""

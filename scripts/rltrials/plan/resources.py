@@ -5,8 +5,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from rltrials.settings.base import Settings
-from rltrials.settings.types import Count, LocalPath, NonNegative
+from rltrials.api.settings.base import Settings
+from rltrials.api.settings.types import Count, LocalPath, NonNegative
 
 
 def _gpu_count(given: float) -> float:

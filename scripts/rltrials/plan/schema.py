@@ -5,8 +5,8 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
-from rltrials.environments.registry import ENVIRONMENTS
-from rltrials.learners.registry import LEARNERS
+from rltrials.integrations.environments import ENVIRONMENTS
+from rltrials.integrations.learners import LEARNERS
 from rltrials.plan.model import Plan
 
 Schema = dict[str, Any]

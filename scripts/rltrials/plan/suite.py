@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from rltrials.api.settings.base import Settings
+from rltrials.api.settings.types import Count, Real, as_list, without_duplicates
 from rltrials.errors import UserError
-from rltrials.settings.base import Settings
-from rltrials.settings.types import Count, Real, as_list, without_duplicates
 from rltrials.storage.paths import folder_name
 
 

@@ -15,9 +15,9 @@ from pydantic import (
     model_validator,
 )
 
-from rltrials.settings.base import Settings, normalize_key, normalize_keys
-from rltrials.settings.trees import leaves
-from rltrials.settings.types import Count, Natural, Real
+from rltrials.api.settings.base import Settings, normalize_key, normalize_keys
+from rltrials.api.settings.trees import leaves
+from rltrials.api.settings.types import Count, Natural, Real
 
 STARTUP_TRIALS = 10
 """Trials that must have ended before the sampler learns from them."""

@@ -7,9 +7,9 @@ from typing import Any
 from rltrials.api.component import Baseline, Component
 from rltrials.api.environment import Environment, Metric, metric_name_fault
 from rltrials.api.learner import Learner, owns_loop
+from rltrials.api.settings.base import validate
+from rltrials.api.user_code import defined_at, load, user_code_errors
 from rltrials.errors import UserError
-from rltrials.plugins.imports import defined_at, load, user_code_errors
-from rltrials.settings.base import validate
 
 
 def load_class(kind: str, base: type[Component], where: str) -> Any:

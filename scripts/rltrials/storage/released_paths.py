@@ -12,52 +12,54 @@ from types import ModuleType
 # For each released module, where its names are now: `module`, or `module:Name` if renamed.
 # "*" stands for all the other names.
 MOVED: dict[str, dict[str, str]] = {
-    "environments.baselines": {"*": "api.baselines"},
-    "environments.boardsim.env": {"Boardroom": "environments.boardsim.env:BoardSimEnv"},
-    "environments.boardsim.game": {"Luck": "environments.boardsim.game:Randomness"},
-    "environments.boardsim.minutes": {"*": "environments.boardsim.metrics"},
-    "environments.boardsim.pitches": {"*": "environments.boardsim.pitch_scorers"},
-    "environments.boardsim.settings": {"BoardSim": "environments.boardsim.factory"},
-    "environments.codereview.settings": {"*": "environments.codereview.factory"},
-    "environments.debugzero.exam": {"Exam": "environments.debugzero.evaluation_env:EvaluationEnv"},
-    "environments.debugzero.judge": {"*": "environments.debugzero.verifier"},
+    "environments.baselines": {"*": "rltrials.api.baselines"},
+    "environments.boardsim.env": {"Boardroom": "rltrials_studies.boardsim.env:BoardSimEnv"},
+    "environments.boardsim.game": {"Luck": "rltrials_studies.boardsim.game:Randomness"},
+    "environments.boardsim.minutes": {"*": "rltrials_studies.boardsim.metrics"},
+    "environments.boardsim.pitches": {"*": "rltrials_studies.boardsim.pitch_scorers"},
+    "environments.boardsim.settings": {"BoardSim": "rltrials_studies.boardsim.factory"},
+    "environments.codereview.settings": {"*": "rltrials_studies.codereview.factory"},
+    "environments.debugzero.exam": {
+        "Exam": "rltrials_studies.debugzero.evaluation_env:EvaluationEnv"
+    },
+    "environments.debugzero.judge": {"*": "rltrials_studies.debugzero.verifier"},
     "environments.debugzero.prompts": {
-        "LineListing": "environments.debugzero.prompts:LinePrompt",
-        "Listing": "environments.debugzero.prompts:CodePrompt",
+        "LineListing": "rltrials_studies.debugzero.prompts:LinePrompt",
+        "Listing": "rltrials_studies.debugzero.prompts:CodePrompt",
     },
     "environments.debugzero.selfplay": {
-        "SelfPlay": "environments.debugzero.selfplay_env:SelfPlayEnv"
+        "SelfPlay": "rltrials_studies.debugzero.selfplay_env:SelfPlayEnv"
     },
-    "environments.debugzero.settings": {"DebugZero": "environments.debugzero.factory"},
-    "environments.debugzero.workshop": {"Workshop": "environments.debugzero.bug_set:BugSet"},
-    "environments.gameboy.settings": {"GameBoy": "environments.gameboy.factory"},
-    "environments.gymnasium.parts": {"*": "environments.gymnasium.settings"},
-    "environments.gymnasium.settings": {"Gymnasium": "environments.gymnasium.factory"},
-    "environments.openenv.settings": {"OpenEnv": "environments.openenv.factory"},
-    "environments.reported": {"*": "environments.reported_metrics"},
-    "environments.seeds": {"*": "api.seeds"},
-    "environments.text": {"*": "api.text"},
-    "environments.text_environment": {"*": "api.environment"},
-    "evaluation.exported": {"*": "export.load_policy"},
+    "environments.debugzero.settings": {"DebugZero": "rltrials_studies.debugzero.factory"},
+    "environments.debugzero.workshop": {"Workshop": "rltrials_studies.debugzero.bug_set:BugSet"},
+    "environments.gameboy.settings": {"GameBoy": "rltrials_studies.gameboy.factory"},
+    "environments.gymnasium.parts": {"*": "rltrials.integrations.gymnasium.settings"},
+    "environments.gymnasium.settings": {"Gymnasium": "rltrials.integrations.gymnasium.factory"},
+    "environments.openenv.settings": {"OpenEnv": "rltrials.integrations.openenv.factory"},
+    "environments.reported": {"*": "rltrials.integrations.reported_metrics"},
+    "environments.seeds": {"*": "rltrials.api.seeds"},
+    "environments.text": {"*": "rltrials.api.text"},
+    "environments.text_environment": {"*": "rltrials.api.environment"},
+    "evaluation.exported": {"*": "rltrials.export.load_policy"},
     "learners.grpo": {},
-    "learners.grpo.settings": {"*": "learners.llm.grpo.factory"},
+    "learners.grpo.settings": {"*": "rltrials.integrations.llm.grpo.factory"},
     "learners.ppo": {},
-    "learners.ppo.settings": {"*": "learners.on_policy.factory"},
-    "learners.reinforce.options": {"Options": "learners.reinforce.policy:ActionFeatures"},
-    "learners.reinforce.settings": {"Reinforce": "learners.reinforce.factory"},
+    "learners.ppo.settings": {"*": "rltrials.integrations.ppo.factory"},
+    "learners.reinforce.options": {"Options": "rltrials_studies.reinforce.policy:ActionFeatures"},
+    "learners.reinforce.settings": {"Reinforce": "rltrials_studies.reinforce.factory"},
     "plan.components": {
-        "Environment": "api.environment",
-        "Learner": "api.learner",
-        "Metric": "api.environment",
-        "Trainer": "api.learner",
-        "*": "api.component",
+        "Environment": "rltrials.api.environment",
+        "Learner": "rltrials.api.learner",
+        "Metric": "rltrials.api.environment",
+        "Trainer": "rltrials.api.learner",
+        "*": "rltrials.api.component",
     },
     "plan.figures": {
-        "ChecklistFigure": "environments.gameboy.figures:FlagChecklist",
-        "CurveFigure": "figures.curve",
-        "MapFigure": "environments.gameboy.figures:VisitMap",
-        "MetricsFigure": "figures.metrics",
-        "RaceFigure": "environments.gameboy.figures:MilestoneRace",
+        "ChecklistFigure": "rltrials_studies.gameboy.figures:FlagChecklist",
+        "CurveFigure": "rltrials.api.figures.curve",
+        "MapFigure": "rltrials_studies.gameboy.figures:VisitMap",
+        "MetricsFigure": "rltrials.api.figures.metrics",
+        "RaceFigure": "rltrials_studies.gameboy.figures:MilestoneRace",
     },
 }
 
@@ -87,4 +89,4 @@ class ReleasedPaths(SourceFileLoader):
         if not target or name.startswith("__"):
             raise AttributeError(f"module {self.name!r} has no attribute {name!r}")
         module, _, renamed = target.partition(":")
-        return getattr(importlib.import_module(f"rltrials.{module}"), renamed or name)
+        return getattr(importlib.import_module(module), renamed or name)

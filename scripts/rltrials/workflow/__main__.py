@@ -6,8 +6,8 @@ import sys
 from contextlib import nullcontext
 from pathlib import Path
 
+from rltrials.api.settings.yaml_reader import read_yaml, split_setting
 from rltrials.errors import UserError, exit_on_user_error, warnings_last
-from rltrials.settings.yaml_reader import read_yaml, split_setting
 from rltrials.workflow.bundle import BUNDLE, snakefile
 
 

@@ -11,35 +11,35 @@ from pathlib import Path
 from typing import IO
 
 from rltrials.errors import UserError, exit_on_user_error, explain, warn
-from rltrials.export.paper.destination import outdated_copies
-from rltrials.monitoring.monitor import Monitor
-from rltrials.monitoring.progress import ProgressDisplay
-from rltrials.monitoring.status import current_problems, study_status
-from rltrials.plan.other_results import remember_folder
-from rltrials.plan.registration import bind_results
-from rltrials.plan.spared import remove_placeholders
-from rltrials.reporting.terminal import print_results
-from rltrials.reporting.wording import registration_status
-from rltrials.storage.attempts import read_attempts
-from rltrials.storage.instruction_sets import hold_children
-from rltrials.storage.locks import lock
-from rltrials.storage.problems import describe
-from rltrials.training.gpu_leases import LOCAL_GPUS
-from rltrials.workflow.dag import StudyDag
-from rltrials.workflow.finished_work import keep_copies
-from rltrials.workflow.job_summary import job_summary
-from rltrials.workflow.keep_awake import keep_awake
-from rltrials.workflow.loading import FROZEN_PLAN
-from rltrials.workflow.machine import local_gpus, warn_of_memory
-from rltrials.workflow.own_files import (
+from rltrials.jobs.processes.client import ADDRESS
+from rltrials.jobs.processes.fork_server import ForkServer
+from rltrials.jobs.training.gpu_leases import LOCAL_GPUS
+from rltrials.provenance.registration import bind_results
+from rltrials.report.own_files import (
     own_summaries,
     remove_outdated_summaries,
     require_room,
     summary_files,
     update_ledger,
 )
-from rltrials.workflow.processes.client import ADDRESS
-from rltrials.workflow.processes.fork_server import ForkServer
+from rltrials.report.paper.destination import outdated_copies
+from rltrials.report.terminal import print_results
+from rltrials.report.wording import registration_status
+from rltrials.storage.attempts import read_attempts
+from rltrials.storage.instruction_sets import hold_children
+from rltrials.storage.locks import lock
+from rltrials.storage.problems import describe
+from rltrials.study.other_results import remember_folder
+from rltrials.study.spared import remove_placeholders
+from rltrials.watch.monitor import Monitor
+from rltrials.watch.progress import ProgressDisplay
+from rltrials.watch.status import current_problems, study_status
+from rltrials.workflow.dag import StudyDag
+from rltrials.workflow.finished_work import keep_copies
+from rltrials.workflow.job_summary import job_summary
+from rltrials.workflow.keep_awake import keep_awake
+from rltrials.workflow.loading import FROZEN_PLAN
+from rltrials.workflow.machine import local_gpus, warn_of_memory
 from rltrials.workflow.snakemake_adapter import fail_lost_slurm_jobs
 
 # The rules whose jobs need a study's inputs, and maybe a GPU.

@@ -9,21 +9,21 @@ from pathlib import Path
 from typing import Any
 
 import rltrials
+from rltrials.api.settings.base import digest
+from rltrials.api.user_code import beside_plan
 from rltrials.errors import IN_CONDA, UserError, exit_on_user_error
-from rltrials.plan.arms import Run
-from rltrials.plan.spared import remove_placeholders
-from rltrials.plugins.imports import beside_plan
-from rltrials.reporting.figures import study_figures
-from rltrials.settings.base import digest
+from rltrials.jobs.rescoring import needs_rescoring
+from rltrials.jobs.training.devices import visible_gpus
+from rltrials.jobs.training.gpu_leases import PARTS
+from rltrials.report.figures.catalog import study_figures
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.locks import is_held
 from rltrials.storage.paths import FIGURE_FORMATS, PREPARED
-from rltrials.training.devices import visible_gpus
-from rltrials.training.gpu_leases import PARTS
+from rltrials.study.arms import Run
+from rltrials.study.spared import remove_placeholders
 from rltrials.workflow.finished_work import order_times, outdated_rule
 from rltrials.workflow.loading import FROZEN_PLAN, load_study
 from rltrials.workflow.machine import memory_mb
-from rltrials.workflow.rescoring import needs_rescoring
 from rltrials.workflow.snakemake_adapter import Snakemake
 
 Wildcards = Any
@@ -101,7 +101,7 @@ class StudyDag:
         """
         python = "python" if self.snakemake.uses_conda else sys.executable
         frozen = self.study.frozen_file if self.snakemake.is_controller else os.environ[FROZEN_PLAN]
-        return shlex.join([python, "-P", "-m", "rltrials.workflow.jobs", str(frozen)])
+        return shlex.join([python, "-P", "-m", "rltrials.jobs", str(frozen)])
 
     def everything(self, wildcards: Wildcards) -> list[Path]:
         summaries = self.summaries
@@ -252,4 +252,5 @@ def _package_alone() -> Path:
     link.parent.mkdir(parents=True, exist_ok=True)
     with suppress(FileExistsError):
         link.symlink_to(package)
+        link.with_name("rltrials_studies").symlink_to(package.with_name("rltrials_studies"))
     return link.parent

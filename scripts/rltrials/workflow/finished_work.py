@@ -13,9 +13,8 @@ from pathlib import Path
 
 from rltrials.analysis.evaluations import require_own
 from rltrials.errors import UserError, warn_once
-from rltrials.plan.arms import Run
-from rltrials.plan.study import Study
-from rltrials.reporting.page_hash import is_page_of
+from rltrials.report.own_files import own_summaries
+from rltrials.report.page_hash import is_page_of
 from rltrials.storage.attempts import Attempt, read_attempts
 from rltrials.storage.files import write_bytes
 from rltrials.storage.paths import PREPARED, StudyPaths
@@ -24,7 +23,8 @@ from rltrials.storage.records import hidden_copy, keep_copy
 from rltrials.storage.runs import EvaluationRecord, ReplayRecord, TrainedRecord, TrialRecord
 from rltrials.storage.stats import Look, Stats
 from rltrials.storage.summary_files import changed_files
-from rltrials.workflow.own_files import own_summaries
+from rltrials.study.arms import Run
+from rltrials.study.study import Study
 
 CLOCK_SKEW_NS = 60 * 10**9
 

@@ -6,12 +6,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from rltrials.api.settings.yaml_reader import read_yaml, retyped
 from rltrials.errors import warn
-from rltrials.plan.grid import Grid
-from rltrials.plan.loading import build_grid, load_grid, names_a_study, reproducing
-from rltrials.plan.registration import binding_registration
-from rltrials.plan.study import Study
-from rltrials.settings.yaml_reader import read_yaml, retyped
+from rltrials.provenance.registration import binding_registration
+from rltrials.study.grid import Grid
+from rltrials.study.loading import build_grid, load_grid, names_a_study, reproducing
+from rltrials.study.study import Study
 from rltrials.workflow.bundle import BUNDLE
 from rltrials.workflow.preflight import advice, check_components
 from rltrials.workflow.snakemake_adapter import Snakemake

@@ -9,8 +9,8 @@ from pathlib import Path
 import psutil
 
 from rltrials.errors import UserError, warn
+from rltrials.jobs.training.devices import visible_gpus
 from rltrials.plan.model import Plan
-from rltrials.training.devices import visible_gpus
 
 _CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 

@@ -7,18 +7,18 @@ from pathlib import Path
 
 from rltrials.api.environment import Environment, Metric
 from rltrials.errors import Unsound, UserError, warn_once
-from rltrials.plan.arms import Arm
-from rltrials.plan.checks import too_few_seeds
-from rltrials.plan.comparability import check_hypotheses, comparability_warnings, pooled_raw
-from rltrials.plan.confounds import check_confounds
-from rltrials.plan.effects import check_actions, check_effects
-from rltrials.plan.grid import Grid
-from rltrials.plan.imported import ImportedArm
-from rltrials.plan.study import Study
-from rltrials.plan.warm_starts import check_spaces
-from rltrials.reporting.methods import step_meaning
+from rltrials.report.methods import step_meaning
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.files import file_sha256
+from rltrials.study.arms import Arm
+from rltrials.study.checks import too_few_seeds
+from rltrials.study.comparability import check_hypotheses, comparability_warnings, pooled_raw
+from rltrials.study.confounds import check_confounds
+from rltrials.study.effects import check_actions, check_effects
+from rltrials.study.grid import Grid
+from rltrials.study.imported import ImportedArm
+from rltrials.study.study import Study
+from rltrials.study.warm_starts import check_spaces
 from rltrials.words import listing, span
 from rltrials.workflow.retraining import retraining
 

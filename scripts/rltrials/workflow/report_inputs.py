@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from rltrials.errors import UserError, exit_on_user_error
-from rltrials.reporting.figures import figure_files, study_figures
+from rltrials.report.figures.catalog import figure_files, study_figures
 from rltrials.workflow.dag import StudyDag, Wildcards
 
 

@@ -7,15 +7,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
-from rltrials.plan.arms import Run
-from rltrials.plan.grid import Grid
-from rltrials.plan.revisions import changes, tuning_of
-from rltrials.plan.shorter_runs import ShorterRuns
-from rltrials.plan.study import Study
+from rltrials.provenance.revisions import changes, tuning_of
 from rltrials.storage.attempts import Attempt
 from rltrials.storage.checkpoints import checkpoint_steps
 from rltrials.storage.paths import RunPaths, glob
 from rltrials.storage.runs import TrainedRecord
+from rltrials.study.arms import Run
+from rltrials.study.grid import Grid
+from rltrials.study.shorter_runs import ShorterRuns
+from rltrials.study.study import Study
 from rltrials.units import duration
 from rltrials.words import counted, listing
 

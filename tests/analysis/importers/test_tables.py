@@ -4,11 +4,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from rltrials.api.settings.base import validate
 from rltrials.errors import UserError
 from rltrials.importers import files
 from rltrials.importers.reading import read_logs
 from rltrials.importers.source import LogFlags, LogSource
-from rltrials.settings.base import validate
 
 CURVES = {("a", "1", ""): ([10, 20], [1, 2]), ("b", "1", ""): ([15], [3])}
 LONG = "arm,seed,step,score\na,1,10,1\na,1,20,2\nb,1,15,3\n"

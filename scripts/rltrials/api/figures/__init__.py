@@ -1,0 +1,1 @@
+"""What a figure is, and the style that all figures share."""

@@ -1,1 +1,0 @@
-"""The tasks that agents play. An environment knows no learner."""

@@ -1,0 +1,1 @@
+"""The bundled learners and environments, each built on another library or program."""

@@ -1,0 +1,158 @@
+"""The `command` learner."""
+
+import shutil
+from pathlib import Path
+from typing import Any, ClassVar, Literal, Self
+
+from rltrials.api.component import Policy, Site
+from rltrials.api.environment import Environment
+from rltrials.api.figures.base import Figure
+from rltrials.api.figures.curve import CurveFigure
+from rltrials.api.learner import Learner
+from rltrials.api.source_hashes import source_hashes
+from rltrials.api.training import TrainingContext
+from rltrials.api.user_code import plan_folder
+from rltrials.errors import Unsound, UserError, require_extra
+from rltrials.importers.finding import list_files
+from rltrials.integrations.command import policy, scores, training
+from rltrials.integrations.command.process import search_path
+from rltrials.integrations.command.settings import CommandSettings
+from rltrials.integrations.command.sources import named_paths, script_sources
+from rltrials.integrations.command.switches import check_switches
+
+_NO_POLICY = (
+    "The script reports its own scores, so rltrials has no policy of it. Name a function that "
+    "loads one as learner.policy."
+)
+
+
+class Command(CommandSettings, Learner):
+    """A script in any language, which is run unchanged."""
+
+    interface: ClassVar[Literal["control", "text"]] = "control"
+    unhashed: ClassVar[tuple[str, ...]] = ("scores", "min_progress", "sources")
+
+    def pair_with(self, environment: Environment) -> tuple[Self, Environment]:
+        first, *others = environment.tasks()
+        if others and (self.self_reporting() or ("task" in self.placeholders and not self.task)):
+            raise UserError(
+                f"a script runs on one task, but the environment has {len(others) + 1}. List them "
+                "as a `suite`."
+            )
+        paired = self.model_copy(update={"task": self.task or first})
+        paired.sources()  # A file that is missing is told here, with its arm.
+        return paired, environment
+
+    def sources(self) -> dict[str, str]:
+        loader = [self.policy_loader.partition(":")[0]] if self.policy_loader else []
+        return script_sources(self, plan_folder()) | source_hashes(*loader)
+
+    def effective_settings(self) -> dict[str, Any]:
+        task = self.task if "task" in self.placeholders else None
+        return {"words": self.words, "task": task, "policy": self.policy_loader}
+
+    def evaluation_sources(self) -> list[str]:
+        """The loader's module, if the script is all Python and does not import it."""
+        if not self.policy_loader:
+            return []
+        module = self.policy_loader.partition(":")[0]
+        own = script_sources(self, plan_folder())
+        in_python = any(name.endswith(".py") for name in own) and "python" in self.words[0]
+        hashed = self.sources().get(module)
+        return [module] if in_python and hashed and hashed not in own.values() else []
+
+    def depends_on_budget(self) -> str | None:
+        return "a script may do anything with its budget"
+
+    def is_external(self) -> bool:
+        return True
+
+    def snapshot_count(self, planned: int) -> int:
+        return 1 if self.policy_loader else planned
+
+    def self_reporting(self) -> dict[str, Any] | None:
+        return self.scores.changed() if self.scores and not self.policy_loader else None
+
+    def reported_score(self, folder: Path, step: int, final: bool) -> float | None:
+        return scores.reported_score(self, folder, step, final)
+
+    def reported_files(self, folder: Path) -> list[Path]:
+        assert self.scores is not None
+        files = list_files(self.scores, scores.output_folder(folder))
+        return [file for file in files if file.is_relative_to(folder)]
+
+    def figures(self) -> dict[str, Figure]:
+        if not self.scores:
+            return {}
+        column = training.curve_column(self.scores.key)
+        caption = "From the script's log. Each faint line is one run, and the heavy one a trend."
+        return {f"training_{column}".lower(): CurveFigure(column, self.scores.key, caption)}
+
+    def dry_run_notes(self, environment: Environment, budget: int) -> list[str]:
+        notes = []
+        if "seed" not in self.placeholders:
+            notes.append("the command has no {seed}, so its runs cannot be repeated.")
+        if getattr(environment, "id", "main") != "main" and "task" not in self.placeholders:
+            notes.append("the command has no {task}, so the script must know its task.")
+        if settings := _not_given(environment):
+            notes.append(f"{settings} applies to the evaluation, and not to the script's training.")
+        notes += [
+            f"the files in {{plan}}/{path.name} are hashed only as far as `sources` lists them."
+            for path in named_paths(self, plan_folder())
+            if path.is_dir() and not self.more_sources
+        ]
+        if not script_sources(self, plan_folder()):
+            notes.append(
+                "no file of the script is hashed, so an edit will not retrain it. List its files "
+                "under `sources`."
+            )
+        return notes
+
+    def ignores_greedy(self) -> str | None:
+        if self.policy_loader and "greedy" not in policy.loader(self.policy_loader)[1]:
+            return f"{self.policy_loader} takes no `greedy`"
+        return None
+
+    def check(self, environment: Environment, site: Site) -> None:
+        program = self.words[0].replace("{plan}", str(plan_folder()))
+        if "{" not in program and not shutil.which(program, path=search_path()):
+            raise UserError(
+                f"learner.run: {program} is not a program that can be run here. Check its path, "
+                "make it executable, or put its interpreter before it."
+            )
+        if self.scores and any("events" in pattern for pattern in self.scores.files):
+            require_extra("tensorboard", "Reading TensorBoard's event files")
+        if self.policy_loader:
+            policy.loader(self.policy_loader)
+        check_switches(self, plan_folder())
+        if not self.policy_loader and (settings := _not_given(environment)):
+            raise Unsound(
+                f"{settings} would have no effect, since the script makes its own environment and "
+                "reports its own scores. Pass it in learner.options. If it is meant for other "
+                "arms, give this one `environment: {kind: external}`."
+            )
+        if not self.scores:
+            scores.require_budget(self, "there is no log under learner.scores")
+
+    def run_training(self, environment: Environment, site: Site, context: TrainingContext) -> None:
+        training.Attempt(self, plan_folder(), site, context).train()
+
+    def policy(
+        self, environment: Environment, site: Site, snapshot: Path | None, greedy: bool, final: bool
+    ) -> Policy:
+        if not (self.policy_loader and snapshot):
+            raise UserError(_NO_POLICY)
+        return policy.load_script_policy(self.policy_loader, environment, site, snapshot, greedy)
+
+    def export(
+        self, environment: Environment, site: Site, snapshot: Path, folder: Path, merged: bool
+    ) -> None:
+        if not self.policy_loader:
+            raise UserError(_NO_POLICY)
+        super().export(environment, site, snapshot, folder, merged)
+
+
+def _not_given(environment: Environment) -> str:
+    """The settings of an environment that never reach a script."""
+    keys = sorted(environment.changed().keys() - {"kind", "id", "metrics"})
+    return ", ".join(f"environment.{key}" for key in keys)

@@ -1,0 +1,129 @@
+"""Makes a data set's episodes, and checks its files and reward functions."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+
+from rltrials.api.component import Site
+from rltrials.api.environment import Metric, TextEnvironment
+from rltrials.api.source_hashes import data_hash, source_hashes
+from rltrials.api.user_code import beside_plan, plan_folder
+from rltrials.errors import UserError, listing
+from rltrials.integrations.dataset.settings import DatasetSettings, reward_name
+
+if TYPE_CHECKING:
+    from rltrials.api.text import TextEnv
+    from rltrials.integrations.dataset.rewards import Reward
+    from rltrials.integrations.dataset.rows import Table
+
+TRAIN = "train"
+"""The task of a data set without its test files, as tuning scores it."""
+
+
+class Dataset(DatasetSettings, TextEnvironment):
+    """Files of prompts and reward functions; a step is one prompt."""
+
+    unhashed: ClassVar[tuple[str, ...]] = ("train", "test", "group_by")
+    presentation: ClassVar[tuple[str, ...]] = (
+        "train",
+        "training_rewards",
+        "prompt_column",
+        "group_by",
+    )
+    payment: ClassVar[tuple[str, ...]] = ("rewards",)
+    evaluation_only: ClassVar[tuple[str, ...]] = ("test",)
+
+    kind: Literal["dataset"] = "dataset"
+
+    def as_trained(self) -> Self:
+        return self.model_copy(update={"test": (), "group_by": None})
+
+    def tasks(self) -> list[str]:
+        return list(self.test_files()) or [TRAIN]
+
+    def metrics(self) -> dict[str, Metric]:
+        names = map(reward_name, self.rewards)
+        return {name: Metric(name.replace("_", " ").capitalize()) for name in names}
+
+    def with_metrics(self, names: Collection[str]) -> Self:
+        rewards = self.rewards.items()
+        used = {path: weight for path, weight in rewards if weight or reward_name(path) in names}
+        return self.model_copy(update={"rewards": used})
+
+    def playing(self, greedy: bool) -> dict[str, Any]:
+        return self.model_dump(include={"prompt_column"})
+
+    def sources(self) -> dict[str, str]:
+        files = {"train": self.train} | {f"test.{k}": v for k, v in self.test_files().items()}
+        code = source_hashes(*(path.partition(":")[0].strip() for path in self.rewards))
+        hashes = {key: data_hash(_found(file)) for key, file in files.items()}
+        return hashes | {f"rewards.{module}": value for module, value in code.items()}
+
+    def questions(self, task: str) -> list[str]:
+        table = self._table(task)
+        if self.group_by is None:
+            return [row.wording for row in table.rows]
+        table.require(self.group_by, "environment.group_by names")
+        values = [(row, row.columns[self.group_by]) for row in table.rows]
+        return [row.wording if value in (None, "") else str(value) for row, value in values]
+
+    def data_warnings(self) -> list[str]:
+        return [leak] if (leak := self.leak(self)) else []
+
+    def leak(self, trained_on: Dataset) -> str:
+        """Sentences on its test prompts that are in a training file, if there are any."""
+        training, sentences = trained_on._table().rows, []
+        for task, file in self.test_files().items():
+            rows = self._table(task).rows
+            # A system message or tools that vary from row to row are part of the question.
+            varies = len({row.context for row in rows}) > 1
+            trained = {(row.wording, row.context * varies) for row in training}
+            if seen := [it.place for it in rows if (it.wording, it.context * varies) in trained]:
+                sentences.append(
+                    f"{len(seen):,} of the {len(rows):,} prompts of {Path(file).name} are also in "
+                    f"{Path(trained_on.train).name} ({listing(seen, 20, ', ')} of the test file)."
+                )
+        return " ".join(sentences)
+
+    def check(self, site: Site) -> None:
+        for task in (None, *self.test_files()):
+            for reward in self._rewards(self.rewards):
+                reward.check(self._table(task))
+
+    def make(self, site: Site, task: str | None = None) -> TextEnv:
+        from rltrials.integrations.dataset.env import QuestionEnv, TrainingEnv
+
+        if task is None:
+            return TrainingEnv(self._table(), self.reward_functions())
+        return QuestionEnv(self._table(task), self._rewards(self.rewards))
+
+    def training_rows(self) -> list[dict[str, Any]]:
+        """For a learner that reads the data itself. Each has every column, and a `prompt`."""
+        table = self._table()
+        return [table.filled(row) for row in table.rows]
+
+    def reward_functions(self) -> list[Reward]:
+        """Those that training is rewarded by, each with its `name`, `function` and `weight`."""
+        return self._rewards(self.training_weights())
+
+    def _rewards(self, weights: dict[str, float]) -> list[Reward]:
+        from rltrials.integrations.dataset.rewards import Reward
+
+        return [Reward.named(path, weight) for path, weight in weights.items()]
+
+    def _table(self, task: str | None = None) -> Table:
+        from rltrials.integrations.dataset.rows import read_table
+
+        file = self.test_files()[task] if task and self.test else self.train
+        return read_table(_found(file), self.prompt_column)
+
+
+def _found(file: str) -> Path:
+    if not (path := beside_plan(Path(file).expanduser(), plan_folder())).is_file():
+        raise UserError(
+            f"environment: there is no file {file}. Put it beside the plan ({plan_folder()}), "
+            "or give its whole path."
+        )
+    return path

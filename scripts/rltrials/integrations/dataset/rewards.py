@@ -1,0 +1,156 @@
+"""Call reward functions as TRL does, and refuse what they must not return."""
+
+import asyncio
+import atexit
+import copy
+import inspect
+import math
+import random
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Self
+
+import numpy as np
+
+from rltrials.api.text import Answer
+from rltrials.api.trainer_state import TrainerState
+from rltrials.api.user_code import defined_at, load, user_code_errors
+from rltrials.errors import UserError
+from rltrials.integrations.dataset.rows import RESERVED, Row, Table
+from rltrials.integrations.dataset.settings import RANDOM, reward_name
+
+TRIAL_ANSWERS = (Answer("The answer is 42.", tokens=(1, 2, 3)), Answer("", tokens=(0,)))
+TRIAL_SECONDS = 1
+"""For one function on one file, since a function may run code or ask a judge."""
+
+
+def coin_flip(completions: Sequence[Any], **columns: Any) -> list[float]:
+    """The random control: 0 or 1, whatever the answer."""
+    return [float(random.random() < 0.5) for _ in completions]
+
+
+@dataclass(frozen=True)
+class Reward:
+    name: str
+    function: Callable[..., Any]
+    weight: float
+
+    @classmethod
+    def named(cls, path: str, weight: float) -> Self:
+        function = coin_flip if path == RANDOM else load(path)
+        if not callable(function):
+            raise UserError(f"environment.rewards: {path} is {function!r:.80}, and no function.")
+        return cls(reward_name(path), function, weight)
+
+    def scores(
+        self,
+        table: Table,
+        row: Row,
+        answers: Sequence[Answer],
+        seed: int,
+        state: TrainerState | None = None,
+    ) -> list[float | None]:
+        """One for each answer to a row. None means that the function does not apply to it.
+
+        Without a `state`, it is that of step 0, so that all policies are judged by one function.
+        """
+        doing = f"{row.where}: scoring the answer {answers[0].text!r:.80} with {self.name}"
+        with user_code_errors(doing), _seeded(seed):
+            given = self.function(
+                **_arguments(table, row, answers), trainer_state=state or TrainerState()
+            )
+            if inspect.iscoroutine(given):
+                given = _event_loop().run(given)
+        given = given.tolist() if hasattr(given, "tolist") else given
+        if not isinstance(given, list | tuple) or len(given) != len(answers):
+            fault = f"for {len(answers)} completion(s). Return a list with a number for each"
+        elif not all(score is None or _is_finite(score) for score in given):
+            fault = "as scores. Give finite numbers, or None where the function does not apply"
+        else:
+            return [None if score is None else float(score) for score in given]
+        raise UserError(f"{row.where}: {defined_at(self.function)} returned {given!r:.80} {fault}.")
+
+    def check(self, table: Table) -> None:
+        """Look for its columns in every row, and try it on as many as a moment allows."""
+        with user_code_errors(f"Reading the arguments of {self.name}"):
+            arguments = inspect.signature(self.function).parameters.values()
+        place = defined_at(self.function)
+        if not any(argument.kind is argument.VAR_KEYWORD for argument in arguments):
+            raise UserError(f"{place} is given every column, so add `**kwargs` to its arguments.")
+        for argument in arguments:
+            by_name = argument.kind in (argument.POSITIONAL_OR_KEYWORD, argument.KEYWORD_ONLY)
+            if by_name and argument.default is argument.empty and argument.name not in RESERVED:
+                if argument.name == "prompt":
+                    raise UserError(f"{place} gets the prompts as `prompts`. Rename its argument.")
+                table.require(argument.name, f"{place} takes as an argument")
+        self.scores(table, table.rows[0], TRIAL_ANSWERS[:1], seed=0)
+        deadline = time.monotonic() + TRIAL_SECONDS
+        for row in table.rows:
+            self.scores(table, row, TRIAL_ANSWERS, seed=0)
+            if time.monotonic() > deadline:
+                break
+
+
+def _arguments(table: Table, row: Row, answers: Sequence[Answer]) -> dict[str, Any]:
+    columns = copy.deepcopy(table.filled(row))  # A function may alter what it is given.
+    columns["prompts"] = columns.pop("prompt")
+    return {name: [value] * len(answers) for name, value in columns.items()} | {
+        "completions": [
+            [{"role": "assistant", "content": answer.text}] if row.conversational else answer.text
+            for answer in answers
+        ],
+        "completion_ids": [
+            list(answer.tokens) if answer.tokens or not answer.text else _NoTokens()
+            for answer in answers
+        ],
+        "log_extra": _discard,
+        "log_metric": _discard,
+    }
+
+
+class _NoTokens(Sequence[int]):
+    """Those of an answer that came as plain text. An empty list would pass for a short answer."""
+
+    def __len__(self) -> int:
+        raise UserError(
+            "A reward function reads `completion_ids`, but the policy answered with text alone. "
+            "Let it return `rltrials.Answer(text, tokens=...)`, or let the function read the text."
+        )
+
+    def __getitem__(self, index: Any) -> Any:
+        return len(self)
+
+
+@cache
+def _event_loop() -> asyncio.Runner:
+    """One for all calls, as in TRL: a judge's client keeps connections that belong to it."""
+    runner = asyncio.Runner()
+    atexit.register(runner.close)
+    return runner
+
+
+def _discard(*given: Any, **named: Any) -> None:
+    """Stands for TRL's loggers, so that a function that calls them also runs outside TRL."""
+
+
+def _is_finite(score: Any) -> bool:
+    try:
+        return math.isfinite(score)
+    except (TypeError, ValueError):
+        return False
+
+
+@contextmanager
+def _seeded(seed: int) -> Iterator[None]:
+    """TRL's signature has no generator, so a noisy function draws from the global ones."""
+    python, numpy = random.getstate(), np.random.get_state()
+    random.seed(seed)
+    np.random.seed(seed)
+    try:
+        yield
+    finally:
+        random.setstate(python)
+        np.random.set_state(numpy)

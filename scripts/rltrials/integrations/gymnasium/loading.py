@@ -1,0 +1,165 @@
+"""From an id to an environment, or to a message that says what is wrong with it."""
+
+import difflib
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import gymnasium
+from gymnasium.envs.registration import EnvSpec, load_env_creator
+
+from rltrials.api.random_play import layers
+from rltrials.api.user_code import defined_at, load, load_module, user_code_errors
+from rltrials.errors import UserError, require_extra, suggest
+from rltrials.integrations.gymnasium import atari, extras, mujoco_envs
+from rltrials.integrations.gymnasium.settings import is_import_path
+
+Env = gymnasium.Env[Any, Any]
+
+# A learner's own normalisation is saved with the policy. These would start afresh in evaluation.
+_FORGETFUL = {
+    "NormalizeObservation": "normalize_observations",
+    "NormalizeReward": "normalize_rewards",
+}
+
+
+def make(id: str, options: Mapping[str, Any], step_cap: int | None) -> Env:
+    if is_import_path(id):
+        env = _call(load(id), id, "options", options)
+        env = gymnasium.wrappers.TimeLimit(env, step_cap) if step_cap else env
+    else:
+        env = _make_registered(id, options, step_cap)
+        env = atari.ActionLog(env) if atari.is_game(_find(id)) else env
+    mujoco_envs.pickle_whole(env)
+    if not any(map(_limits_steps, layers(env))):
+        env.close()
+        raise UserError(
+            f"{id} has no step limit, so an episode might never end. "
+            "Set environment.max_episode_steps."
+        )
+    return env
+
+
+def make_rendering(id: str, options: Mapping[str, Any], step_cap: int | None) -> Env:
+    """One whose `render` gives pictures."""
+    factory = load(id) if is_import_path(id) else _find(id).entry_point
+    factory = load_env_creator(factory) if isinstance(factory, str) else factory
+    parameters = inspect.signature(factory).parameters.values()  # type: ignore[arg-type]
+    takes_mode = any(p.name == "render_mode" or p.kind is p.VAR_KEYWORD for p in parameters)
+    env = make(id, {**options, "render_mode": "rgb_array"} if takes_mode else options, step_cap)
+    if "rgb_array" not in env.metadata.get("render_modes", ()):
+        env.close()
+        raise UserError(f'{id} draws no pictures: its `render_modes` do not list "rgb_array".')
+    if env.render_mode != "rgb_array":
+        env.unwrapped.render_mode = "rgb_array"
+    if "render_mode" not in options:  # Otherwise the agent may see the pictures too.
+        mujoco_envs.prepare_rendering(env)
+    return env
+
+
+def atari_options(id: str, options: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of a game under the preset, which skips frames itself and reads the screen itself."""
+    require_extra("atari", "`preset: atari`")
+    if is_import_path(id) or not atari.is_game(_find(id)):
+        raise UserError(
+            f"environment.preset: atari is for ids such as ALE/Pong-v5 and PongNoFrameskip-v4, "
+            f"and {id} is none of them. Remove the preset."
+        )
+    fixed = {"frameskip": 1, "obs_type": "grayscale", "continuous": False, "sound_obs": False}
+    if keys := [key for key in fixed if options.get(key, fixed[key]) != fixed[key]]:
+        raise UserError(
+            f"environment.options: `preset: atari` sets {' and '.join(keys)} itself. Remove one "
+            "or the other. Without the preset, AtariPreprocessing can be one of the `wrappers`."
+        )
+    return {**options, **fixed}
+
+
+def wrap(env: Env, id: str, options: Mapping[str, Any], key: str) -> Env:
+    """`key` is the list of the plan that names the wrapper."""
+    wrapper = wrapper_named(id, key)
+    if id in _FORGETFUL and (id, key) != ("NormalizeReward", "training_wrappers"):
+        raise UserError(
+            f"environment.{key}: {id} would lose what it has learnt before evaluation. "
+            f"Set `{_FORGETFUL[id]}: true` in the learner instead."
+        )
+    if ":" not in id and isinstance(options.get("shape"), list):  # A plan has no tuples.
+        options = {**options, "shape": tuple(options["shape"])}
+    return _call(wrapper, id, f"{key}' options", options, env)
+
+
+def wrapper_named(id: str, key: str = "wrappers") -> Any:
+    if ":" not in id and id not in gymnasium.wrappers.__all__:
+        raise UserError(
+            f"environment.{key}: Gymnasium has no wrapper {id!r}. "
+            f"{suggest(id, gymnasium.wrappers.__all__)} Name one of your own as `module:Class`."
+        )
+    return load(id if ":" in id else f"gymnasium.wrappers:{id}")
+
+
+def modules(id: str) -> list[str]:
+    """Those that hold the code of `module:Name-v0`: its entry point may lie in another."""
+    spec = _find(id)
+    points = [spec.entry_point, *(wrapper.entry_point for wrapper in spec.additional_wrappers)]
+    return [p.partition(":")[0] if isinstance(p, str) else str(p.__module__) for p in points if p]
+
+
+def _limits_steps(layer: Any) -> bool:
+    """ALE and MiniGrid count for themselves."""
+    modules = {base.__module__ for base in type(layer).__mro__}
+    if "ale_py.env" in modules:
+        return bool(layer.ale.getInt("max_num_frames_per_episode") > 0)
+    return "minigrid.minigrid_env" in modules or isinstance(layer, gymnasium.wrappers.TimeLimit)
+
+
+def _call(factory: Callable[..., Any], id: str, key: str, options: Any, *inner: Env) -> Env:
+    if not callable(factory):
+        raise UserError(f"{id} is neither a class nor a function.")
+    try:
+        inspect.signature(factory).bind(*inner, **options)
+    except TypeError as error:
+        raise UserError(
+            f"{defined_at(factory)} refuses environment.{key} {options}: {error}."
+        ) from None
+    with user_code_errors(f"Making {id}"):
+        env = factory(*inner, **options)
+    if not isinstance(env, gymnasium.Env):
+        raise UserError(f"{defined_at(factory)} must give a gymnasium.Env, not {env!r:.80}.")
+    return env
+
+
+def _make_registered(id: str, options: Mapping[str, Any], step_cap: int | None) -> Env:
+    spec = _find(id)
+    if ":" in id and isinstance(spec.entry_point, str):
+        load(spec.entry_point)  # A fault there is told with its line.
+    try:
+        return gymnasium.make(spec, max_episode_steps=step_cap, disable_env_checker=True, **options)
+    except (gymnasium.error.DependencyNotInstalled, ImportError) as error:
+        raise UserError(f"{id} needs a package that is not installed: {error}") from None
+    except (TypeError, ValueError, KeyError) as error:
+        if not options:
+            raise
+        raise UserError(
+            f"{id} refuses environment.options {dict(options)}: {error}. Correct or remove them."
+        ) from None
+
+
+def _find(id: str) -> EnvSpec:
+    module, _, name = id.rpartition(":")
+    extras.register(id)
+    if module:
+        load_module(module)
+    # Only a whole id will do: `CartPole` would mean another task once a new version came out.
+    if name not in gymnasium.registry:
+        raise UserError(f"environment.id: Gymnasium has no {name!r}. {_advice(name)}")
+    extras.require(id, spec := gymnasium.registry[name])
+    return spec
+
+
+def _advice(name: str) -> str:
+    known = {id.lower(): id for id in gymnasium.registry}
+    if close := difflib.get_close_matches(name.lower(), known, n=1):
+        return f"Did you mean {known[close[0]]!r}?"
+    return (
+        "If another package registers it, write the id as `package:Name-v0`. "
+        "Name a class of your own as `module:Class`."
+    )

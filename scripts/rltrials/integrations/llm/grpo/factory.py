@@ -1,0 +1,91 @@
+"""Makes GRPO's trainer, policy and export."""
+
+from typing import ClassVar, Self
+
+from rltrials.api.component import Site
+from rltrials.api.environment import Environment
+from rltrials.api.figures.base import Figure
+from rltrials.api.figures.curve import CurveFigure
+from rltrials.api.learner import Trainer
+from rltrials.errors import UserError
+from rltrials.integrations.llm.factory import LLMLearner
+from rltrials.integrations.llm.grpo.settings import GRPOSettings
+
+
+class GRPO(GRPOSettings, LLMLearner):
+    """GRPO on a LoRA adapter of a language model; a step is one group of answers to one prompt."""
+
+    unhashed: ClassVar[tuple[str, ...]] = ("evaluation_batch", "gradient_batch")
+
+    def pair_with(self, environment: Environment) -> tuple[Self, Environment]:
+        if getattr(environment, "needs_constraint", False) and not self.constrain:
+            raise UserError(
+                f"{environment.kind} accepts only its exact choices as answers. Set "
+                "`constrain: true` in the learner."
+            )
+        return self, environment
+
+    def unused_settings(self) -> dict[str, str]:
+        if self.iterations * self.minibatches > 1:
+            return {}
+        reason = "one optimiser step an update never clips; raise `minibatches` or `iterations`"
+        return dict.fromkeys(("clip_low", "clip_high"), reason)
+
+    def dry_run_notes(self, environment: Environment, budget: int) -> list[str]:
+        from rltrials.integrations.llm.grpo.shared_draws import reward_is_drawn
+
+        if self.independent_draws or not reward_is_drawn(environment):
+            return []
+        return [
+            "the reward is drawn at random, and all answers of a group get the same draw. If it "
+            "is only noise, as in a random control, nothing will be trained. For that, set "
+            "`independent_draws: true` in the learner."
+        ]
+
+    def depends_on_budget(self) -> str | None:
+        return "`schedule: linear` depends on the budget" if self.schedule == "linear" else None
+
+    def figures(self) -> dict[str, Figure]:
+        return {
+            "training_reward": CurveFigure(
+                "reward",
+                "Reward of a sampled answer",
+                "Each arm has its own reward, so compare trends, not levels.",
+            ),
+            "training_loss": CurveFigure(
+                "loss",
+                "Loss",
+                "Advantages sum to zero within a group, so its level says little about learning. "
+                "An entropy bonus makes it negative.",
+            ),
+            "training_entropy": CurveFigure(
+                "entropy",
+                "Entropy of a token (nats)",
+                "If it falls to zero, the answers of a group are all alike and learning stops.",
+            ),
+            "training_kl": CurveFigure(
+                "kl",
+                "KL divergence of a token (nats)",
+                "From the policy that the run started with. Without `kl_coef` it is measured at "
+                "every tenth update.",
+            ),
+            "answer_length": CurveFigure(
+                "answer_tokens", "Tokens in an answer", "Only those that the model picked count."
+            ),
+            "truncated_answers": CurveFigure(
+                "truncated",
+                "Share of truncated answers",
+                "Sampled answers that were cut off at `max_new_tokens`.",
+            ),
+            "format_compliance": CurveFigure(
+                "format_rate",
+                "Share of valid answers",
+                "Sampled answers that the environment could parse. It is 1 by construction for a "
+                "data set, and under `constrain: true` where a choice is all that the task needs.",
+            ),
+        }
+
+    def trainer(self, environment: Environment, site: Site, seed: int, steps: int) -> Trainer:
+        from rltrials.integrations.llm.grpo.trainer import GRPOTrainer
+
+        return GRPOTrainer(self, environment.make(site), site, seed, steps)

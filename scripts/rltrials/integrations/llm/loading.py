@@ -1,0 +1,144 @@
+"""Loads the model and its adapter, from disk only."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import peft
+import torch
+import transformers
+from safetensors import SafetensorError
+
+from rltrials.api.component import Site
+from rltrials.errors import UserError
+from rltrials.integrations.llm.chat import Chat
+from rltrials.integrations.llm.offline import import_bitsandbytes
+from rltrials.integrations.llm.settings import DTYPES, LLMSettings
+
+Model = Any
+"""A causal language model of transformers, with or without a peft adapter."""
+
+
+def load(settings: LLMSettings, site: Site, folder: Path | None = None) -> tuple[Model, Chat]:
+    """The untrained model or that in `folder`, without dropout, and its way of writing chats."""
+    torch.set_num_threads(site.threads)
+    folder = folder or settings.pretrained.fetched(site)
+    model, tokenizer = from_folder(settings, folder, device_map=site.device)
+    chat = Chat(tokenizer, model, settings)
+    # The plan decides how to sample, not the defaults that came with the model.
+    model.generation_config = transformers.GenerationConfig()
+    _remove_dropout(model)
+    for module in model.modules():
+        # On such a CPU, sampling would make bitsandbytes repack the weights for inference only.
+        if hasattr(module, "support_avx512bf16_for_cpu"):
+            module.support_avx512bf16_for_cpu = False
+    return model.eval(), chat
+
+
+def from_folder(settings: LLMSettings, folder: Path, **options: Any) -> tuple[Model, Any]:
+    """The model and its tokenizer, as they were saved. `options` go to `from_pretrained`."""
+    import_bitsandbytes()
+    transformers.logging.disable_progress_bar()
+    dtype = getattr(torch, DTYPES[settings.precision])
+    quantization = None
+    if settings.quantization == "nf4":
+        quantization = transformers.BitsAndBytesConfig(
+            load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_compute_dtype=dtype
+        )
+    try:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(folder, local_files_only=True)
+        with out_of_memory("Set `quantization: nf4` or `precision: bf16`, or use a smaller model."):
+            model = transformers.AutoModelForCausalLM.from_pretrained(
+                folder,
+                **{"dtype": dtype, "quantization_config": quantization} | options,
+                local_files_only=True,
+                trust_remote_code=False,
+                use_kernels=False,  # On a GPU they would come from the hub, in no fixed version.
+            )
+    except (OSError, ValueError, SafetensorError) as error:
+        cause = str(error).partition("\n")[0]
+        raise UserError(
+            f"{settings.model} does not load as a causal language model: {cause}\n"
+            "Set learner.model to a model that transformers supports."
+        ) from None
+    return model, tokenizer
+
+
+def _remove_dropout(model: Model) -> None:
+    """Gradient checkpointing needs training mode, which must not change what the model computes."""
+    for part in (*model.modules(), model.config.get_text_config()):
+        if isinstance(part, torch.nn.Dropout):
+            part.p = 0.0
+        for name, value in list(vars(part).items()):  # Many layers keep only a rate.
+            if isinstance(value, float) and re.search("dropout|layerdrop|jitter_noise", name):
+                setattr(part, name, 0.0)
+
+
+def lora_config(model: Model, settings: LLMSettings) -> Any:
+    return peft.LoraConfig(
+        task_type="CAUSAL_LM",
+        r=settings.lora_rank,
+        lora_alpha=settings.lora_alpha,
+        target_modules=_targets(model, settings),
+        fan_in_fan_out=any(isinstance(part, transformers.Conv1D) for part in model.modules()),
+    )
+
+
+def with_new_adapter(model: Model, settings: LLMSettings, site: Site) -> Model:
+    config = lora_config(model, settings)
+    if settings.gradient_checkpointing:
+        model.activation_checkpointing_enable({"use_reentrant": False})
+    advice = _advice_on_targets(model)
+    try:
+        model = peft.get_peft_model(model, config)
+    except ValueError as error:
+        raise UserError(f"{settings.model} does not take this adapter: {error}\n{advice}") from None
+    # So that a saved adapter names the model itself, and not this study's copy of it.
+    folder = settings.pretrained.local
+    source = str(folder.resolve()) if folder else settings.model
+    model.active_peft_config.base_model_name_or_path = source
+    model.active_peft_config.revision = settings.pretrained.commit(site)
+    return model.eval()
+
+
+def _targets(model: Model, settings: LLMSettings) -> list[str] | str:
+    # peft would pass over a misspelt name, as long as another one matches.
+    for target in settings.lora_targets:
+        if not any(f".{name}".endswith(f".{target}") for name in _linear_layers(model)):
+            raise UserError(
+                f"learner.lora_targets: {target!r} is no inner linear layer of {settings.model}. "
+                f"{_advice_on_targets(model)}"
+            )
+    return list(settings.lora_targets) or "all-linear"
+
+
+def _advice_on_targets(model: Model) -> str:
+    names = dict.fromkeys(name.rpartition(".")[2] for name in _linear_layers(model))
+    return f"Set learner.lora_targets to some of {', '.join(names)}."
+
+
+def _linear_layers(model: Model) -> list[str]:
+    head = model.get_output_embeddings()
+    return [
+        name
+        for name, module in model.named_modules()
+        if isinstance(module, torch.nn.Linear | transformers.Conv1D) and module is not head
+    ]
+
+
+def with_saved_adapter(model: Model, snapshot: Path) -> Model:
+    return peft.PeftModel.from_pretrained(model, snapshot, torch_device=str(model.device)).eval()
+
+
+@contextmanager
+def out_of_memory(advice: str) -> Iterator[None]:
+    """Turn a failed allocation, on any device, into advice."""
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        typed = isinstance(error, MemoryError | torch.OutOfMemoryError)
+        if not typed and "can't allocate memory" not in str(error):  # The CPU's has no type.
+            raise
+        raise UserError(f"The model ran out of memory. {advice}") from None

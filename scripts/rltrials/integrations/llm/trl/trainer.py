@@ -1,0 +1,119 @@
+"""TRL's trainer, as one rank builds it."""
+
+import copy
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import datasets
+import peft
+import tokenizers
+import torch
+import transformers
+
+from rltrials.integrations.llm import loading
+from rltrials.integrations.llm.chat import Chat
+from rltrials.integrations.llm.rendering import render
+from rltrials.integrations.llm.settings import DTYPES
+from rltrials.integrations.llm.trl import config, data
+from rltrials.integrations.llm.trl.ranks import Job
+from rltrials.integrations.llm.trl.vllm_seeds import ServerSeeds, seeded_engine
+
+
+def build_trainer(job: Job) -> Any:
+    settings = job.settings
+    datasets.disable_progress_bars()
+    rewards = job.environment.reward_functions()
+    # Before the model, since FSDP and DeepSpeed take part in loading it.
+    arguments = _arguments(job, [reward.weight for reward in rewards])
+    model, tokenizer = _load(job)
+    chat, rows = Chat(tokenizer, model, settings), job.environment.training_rows()
+    add_no_tokens(trls := copy.deepcopy(tokenizer))
+    given = {"train_dataset": _dataset(job, rows, tokenizer, trls), "processing_class": trls}
+
+    def decode(row: int, tokens: list[int]) -> str:
+        return chat.text(chat.tokenize(data.prompt(rows[row])), tokens)
+
+    if settings.samples:
+        given["reward_funcs"] = [
+            data.reward_function(it.name, it.function, rows, decode) for it in rewards
+        ]
+    transformers.set_seed(job.seed)
+    if settings.lora and job.warm_start:  # TRL keeps a copy of it as the reference for its KL.
+        model = peft.PeftModel.from_pretrained(
+            model, job.warm_start, is_trainable=True, torch_device="cpu"
+        )
+    elif settings.lora:
+        given["peft_config"] = loading.lora_config(model, settings)
+    warm = {weight: weight.data for name, weight in model.named_parameters() if "lora_" in name}
+    with seeded_engine(job):
+        trainer = config.trl_class(settings, "Trainer")(model=model, args=arguments, **given)
+    if getattr(arguments, "use_vllm", False) and arguments.vllm_mode == "server":
+        trainer.add_callback(ServerSeeds(job.seed, trainer.vllm_generation.generation_kwargs))
+    if settings.quantization != "none":
+        # TRL has cast the adapter to bf16, in which small updates are rounded away.
+        for weight in (it for it in trainer.model.parameters() if it.requires_grad):
+            weight.data = warm.get(weight, weight.data).to(weight.device, torch.float32)
+    return trainer
+
+
+def _arguments(job: Job, weights: list[float]) -> Any:
+    settings, cycle = job.settings, job.settings.cycle
+    given = {"full_determinism": job.deterministic} | config.arguments(settings)
+    given |= {
+        "output_dir": str(job.output),
+        "seed": job.seed,
+        "use_cpu": job.site.device == "cpu",
+        "max_steps": job.budget // cycle.prompts * cycle.updates,
+        "logging_steps": cycle.updates,
+        "logging_nan_inf_filter": False,
+        "save_strategy": "no",
+        "report_to": "none",
+        "shuffle_dataset": False,
+        # Without an adapter to switch off, TRL loads a reference model with these.
+        "model_init_kwargs": None
+        if settings.lora
+        else _model_options(job) | {"use_kernels": False},
+    }
+    if settings.samples:
+        given["reward_weights"] = weights
+    else:
+        given["train_sampling_strategy"] = "sequential"
+    return config.trl_class(settings, "Config")(**given)
+
+
+def _model_options(job: Job) -> dict[str, Any]:
+    settings = job.settings
+    # Weights that are trained stay in 32 bits, where small updates are not rounded away.
+    ours = {"dtype": DTYPES[settings.precision if settings.lora else "fp32"], "device_map": None}
+    return ours | settings.options.get("model_init_kwargs", {})
+
+
+def _load(job: Job) -> tuple[Any, Any]:
+    settings = job.settings
+    whole = None if settings.lora else job.warm_start
+    folder: Path = whole or settings.pretrained.fetched(job.site)
+    return loading.from_folder(settings, folder, **_model_options(job))
+
+
+def add_no_tokens(tokenizer: Any) -> None:
+    """TRL lets the tokenizer add a start token to plain text, and a rendered prompt has it."""
+    if tokenizer.encode("a") != tokenizer.encode("a", add_special_tokens=False):
+        tokenizer.backend_tokenizer.post_processor = tokenizers.processors.Sequence([])
+
+
+def _dataset(job: Job, rows: list[data.Row], tokenizer: Any, trls: Any) -> Any:
+    """`tokenizer` is the model's own, and `trls` adds no start token."""
+    settings = job.settings
+    answers = [] if settings.samples else data.completions(rows, settings.completion_column)
+
+    @cache
+    def example(number: int) -> data.Row:
+        text = render(data.prompt(rows[number]), tokenizer, settings)
+        if settings.samples:
+            return {"prompt": text, "row": number}
+        return data.labelled(trls, text, answers[number])
+
+    shuffle = settings.options.get("shuffle_dataset", True)
+    numbers = data.order(len(rows), job.budget, job.seed, shuffle)
+    return datasets.Dataset.from_list(list(map(example, numbers)))

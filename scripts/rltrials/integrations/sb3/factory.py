@@ -1,0 +1,145 @@
+"""The `sb3` learner."""
+
+from pathlib import Path
+from typing import Any, ClassVar, Literal, Self
+
+from rltrials.api.component import Policy, Site
+from rltrials.api.environment import Environment
+from rltrials.api.figures.base import Figure
+from rltrials.api.figures.curve import CurveFigure
+from rltrials.api.learner import Learner
+from rltrials.api.settings.base import merge, validate
+from rltrials.api.source_hashes import source_hashes
+from rltrials.api.training import TrainingContext
+from rltrials.api.warm_start import require_alike
+from rltrials.errors import UserError
+from rltrials.integrations.sb3 import algorithms, effects, names, zoo
+from rltrials.integrations.sb3.settings import SB3Settings, linear_start
+from rltrials.integrations.sb3.wrappers import with_wrappers
+
+
+class SB3(SB3Settings, Learner):
+    """Any algorithm of Stable-Baselines3, sb3-contrib or SBX, with the library's own defaults."""
+
+    interface: ClassVar[Literal["control", "text"]] = "control"
+    unhashed: ClassVar[tuple[str, ...]] = ("zoo", "zoo_entry")
+
+    def pair_with(self, environment: Environment) -> tuple[Self, Environment]:
+        """With the Zoo's entry written into the settings, which is how it enters the hash."""
+        given = self.model_dump(mode="json", by_alias=True, exclude_unset=True)
+        given["algorithm"] = algorithms.canonical(self.algorithm)
+        if algorithms.rollout(self.algorithm) is None:
+            if self.n_envs > 1:
+                raise UserError("ARS plays one episode at a time. Remove n_envs.")
+            given["n_envs"] = 1  # In the Zoo it counts ARS's processes.
+        env_kwargs: dict[str, Any] = {}
+        if self.zoo:
+            entry = zoo.read_entry(self.zoo, self.zoo_entry, environment)
+            given = merge(entry.settings, given) | {"zoo_entry": entry.name}
+            env_kwargs = entry.env_kwargs
+        learner = validate(type(self), given)
+        if learner.noise_type and learner.noise_std is None:
+            raise UserError("noise_type needs a noise_std, such as 0.1.")
+        if learner.noise_std is not None and "noise_type" not in given:
+            raise UserError("noise_std needs a noise_type: normal or ornstein-uhlenbeck.")
+        environment = with_wrappers(environment, learner, env_kwargs, bool(self.env_wrapper))
+        given["env_wrapper"] = []
+        if zoo.has_atari_preset(environment):
+            given["frame_stack"] = None
+        learner = validate(type(self), given)
+        learner.sources()  # A name that cannot be found is told here, with its arm.
+        return learner, environment
+
+    def dry_run_notes(self, environment: Environment, budget: int) -> list[str]:
+        notes = []
+        if self.zoo:
+            entry = zoo.read_entry(self.zoo, self.zoo_entry, environment)
+            source = f"the entry {entry.name} of {self.zoo}"
+            if entry.n_timesteps not in (None, budget):
+                notes.append(
+                    f"{source} is for {entry.n_timesteps:,} steps, but the plan's budget of "
+                    f"{budget:,} is used."
+                )
+            elif entry.name == "default":
+                notes.append(f"{source} is used.")
+            if entry.ignored:
+                notes.append(f"{source} sets {', '.join(entry.ignored)}, which is not used.")
+        if (start := self.options.get("learning_starts", 0)) >= budget:
+            notes.append(f"learning_starts is {start:,}, so nothing is learnt in {budget:,} steps.")
+        return notes
+
+    def idle_settings(self, environment: Environment, site: Site) -> dict[str, str]:
+        return effects.idle_settings(self)
+
+    def depends_on_budget(self) -> str | None:
+        name, options = algorithms.canonical(self.algorithm), self.options
+        if (name := name.removeprefix("sbx:").lower()) not in algorithms.ALGORITHMS:
+            return f"{self.algorithm} is a class of your own, which may read the budget"
+        for key, value in options.items():
+            if linear_start(value) is not None:
+                return f"the schedule `{key}: {value}` depends on the budget"
+        start, end = options.get("exploration_initial_eps", 1), options.get("exploration_final_eps")
+        if name in ("dqn", "qrdqn") and start != end:
+            return "its exploration falls over a share of the budget"
+        return None
+
+    @property
+    def stride(self) -> int:
+        rollout = algorithms.rollout(self.algorithm)
+        match rollout and self.options.get(rollout.option, rollout.default):
+            case int(steps) | [int(steps), "step"]:
+                return steps * self.n_envs
+        return self.n_envs  # An update follows whole episodes, of any length.
+
+    def sources(self) -> dict[str, str]:
+        classes = [n for n in (self.algorithm, self.policy_name) if n and names.is_path(n)]
+        modules = names.own_modules([*classes, *names.names_in(self.options)])
+        return super().sources() | source_hashes(*modules)
+
+    def figures(self) -> dict[str, Figure]:
+        caption = "Mean return of the training episodes that ended in each rollout."
+        return {"training_return": CurveFigure("return", "Training return", caption)}
+
+    def check(self, environment: Environment, site: Site) -> None:
+        from rltrials.integrations.sb3.check import check_options, check_spaces
+
+        if self.torch_threads > site.threads:
+            raise UserError(
+                f"learner.torch_threads is {self.torch_threads}, but a training job has only "
+                f"{site.threads}. Lower it, or give training more threads and cores."
+            )
+        check_options(self)
+        # An environment with inputs cannot be made yet. Training meets the same checks.
+        if not environment.recipes():
+            check_spaces(self, environment, site)
+
+    def preloaded_modules(self) -> list[str]:
+        return ["rltrials.integrations.sb3.training", "torch._dynamo"]  # Any optimiser imports it.
+
+    def check_warm_start(self, source: Learner) -> None:
+        if not isinstance(source, SB3):
+            raise UserError(f"sb3 cannot read a policy of {source.kind}. Train that arm with sb3.")
+        name = algorithms.canonical(self.algorithm)
+        if name.startswith(("sbx:", "sbx.")) or (
+            names.is_path(name) and algorithms.uses_jax(algorithms.algorithm_class(name))
+        ):
+            raise UserError("SBX takes no warm start. Use the algorithm's torch version.")
+        require_alike(self.network, source.network)
+
+    def run_training(self, environment: Environment, site: Site, context: TrainingContext) -> None:
+        from rltrials.integrations.sb3.training import train
+
+        train(self, environment, site, context)
+
+    def ignores_greedy(self) -> str | None:
+        name = algorithms.canonical(self.algorithm).removeprefix("sbx:").lower()
+        return f"a policy of {name} draws no actions" if name in ("ars", "ddpg", "td3") else None
+
+    def policy(
+        self, environment: Environment, site: Site, snapshot: Path | None, greedy: bool, final: bool
+    ) -> Policy:
+        from rltrials.integrations.sb3.snapshots import SnapshotPolicy
+
+        if snapshot is None:
+            raise ValueError(f"{self.kind} has no baselines, so its policy needs a snapshot")
+        return SnapshotPolicy(self, environment, site, snapshot, greedy)

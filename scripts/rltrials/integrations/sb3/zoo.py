@@ -1,0 +1,103 @@
+"""A hyperparameter file of the RL Baselines3 Zoo, and its entry for one environment."""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from rltrials.api.environment import Environment
+from rltrials.api.settings.base import validate
+from rltrials.api.settings.yaml_reader import read_yaml
+from rltrials.api.user_code import beside_plan, plan_folder
+from rltrials.errors import UserError, suggest
+from rltrials.integrations.sb3.settings import SB3Settings, read_mapping
+
+# The plan decides these, or they change only what the Zoo logs.
+_IGNORED = ("seed", "device", "verbose", "tensorboard_log", "monitor_kwargs")
+_UNSUPPORTED = {
+    "callback": "Move its work into a subclass of the algorithm",
+    "vec_env_wrapper": "Use `env_wrapper`, `frame_stack` or `normalize`",
+}
+_ATARI_ID = re.compile(r"^ale_py:|\bALE/|(NoFrameskip|Deterministic)-v\d+$")
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    settings: dict[str, Any]
+    """As a plan's `sb3` block would hold them."""
+    n_timesteps: int | None
+    env_kwargs: dict[str, Any]
+    ignored: list[str]
+
+
+def environment_id(environment: Environment) -> str:
+    return getattr(environment, "id", environment.kind).rpartition(":")[2]
+
+
+def has_atari_preset(environment: Environment) -> bool:
+    return getattr(environment, "preset", None) == "atari"
+
+
+def read_entry(zoo: str, name: str | None, environment: Environment) -> Entry:
+    """The entry of this name, or else the one that the Zoo would use for the environment."""
+    entries = _read(zoo)
+    wanted = [name] if name else _candidates(environment)
+    found = next((key for key in wanted if key in entries), None)
+    if found is None:
+        raise UserError(
+            f"{zoo} has no entry {wanted[0]!r}. {suggest(wanted[0], map(str, entries))} Name the "
+            "entry to use as `zoo_entry`."
+        )
+    where = f"{zoo}: {found}"
+    if not isinstance(entries[found], dict):
+        raise UserError(f"{where}: expected lines of the form `key: value` below it.")
+    given = dict(entries[found])
+    for key in _UNSUPPORTED.keys() & given.keys():
+        raise UserError(f"{where}: rltrials does not run a `{key}`. {_UNSUPPORTED[key]}.")
+    steps = given.pop("n_timesteps", None)
+    if not isinstance(steps, int | float | None):
+        raise UserError(f"{where}: n_timesteps must be a number, got {steps!r:.80}.")
+    env_kwargs = _env_kwargs(given.pop("env_kwargs", None) or {}, where)
+    options = {key: value for key, value in given.items() if key not in _IGNORED}
+    settings = validate(SB3Settings, {"options": options}, where)
+    return Entry(
+        found,
+        settings.model_dump(mode="json", by_alias=True, exclude_unset=True),
+        None if steps is None else int(steps),
+        env_kwargs,
+        [key for key in _IGNORED if key in given],
+    )
+
+
+def _candidates(environment: Environment) -> list[str]:
+    is_atari = has_atari_preset(environment) or _ATARI_ID.search(getattr(environment, "id", ""))
+    return [environment_id(environment), *(["atari"] if is_atari else []), "default"]
+
+
+def _env_kwargs(given: Any, where: str) -> dict[str, Any]:
+    try:
+        mapping = read_mapping(given)
+    except ValueError as error:
+        raise UserError(f"{where}: env_kwargs: {error}.") from None
+    if not isinstance(mapping, dict):
+        raise UserError(f"{where}: env_kwargs must be a mapping, got {given!r:.80}.")
+    return mapping
+
+
+def _read(zoo: str) -> dict[str, Any]:
+    path = beside_plan(Path(zoo).expanduser(), plan_folder())
+    if path.suffix == ".py":
+        raise UserError(f"{zoo} is Python, which would have to be run. Name a YAML file.")
+    if not path.is_file():
+        raise UserError(
+            f"there is no file {zoo}, beside the plan or in {Path.cwd()}. Correct `zoo`."
+        )
+    return _parsed(path, path.read_bytes())
+
+
+@lru_cache(maxsize=64)
+def _parsed(path: Path, content: bytes) -> dict[str, Any]:
+    """Once for all arms and tasks, and again if the `content` changes."""
+    return read_yaml(path, unique_keys=False)  # Some of the Zoo's own files repeat a key.

@@ -1,0 +1,1 @@
+"""What the rules run: training, evaluation and tuning, and the processes that do them."""

@@ -1,0 +1,162 @@
+"""Measure what one run of an arm will cost, from a few seconds of it."""
+
+import math
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+from rltrials.api.component import Site
+from rltrials.errors import Stopped, UserError
+from rltrials.jobs.attempt import start_attempt
+from rltrials.jobs.evaluation.scoring import Evaluator
+from rltrials.jobs.recorder import AttemptRecorder
+from rltrials.jobs.training.context import RunContext
+from rltrials.jobs.training.saved_policies import SavedPolicies
+from rltrials.jobs.training.stopping import StopRequest
+from rltrials.plan.evaluation import Evaluation
+from rltrials.plan.questions import episode_seeds
+from rltrials.storage.attempts import Attempt
+from rltrials.storage.checkpoints import KEPT
+from rltrials.storage.locks import exclusive
+from rltrials.storage.paths import RunPaths
+from rltrials.study.arms import Arm, Run
+from rltrials.study.study import Study
+
+EPISODES = 8
+SILENT_SECONDS = 120
+"""How long a script may take to log its first step."""
+
+
+@dataclass
+class Cost:
+    """Of one whole run."""
+
+    rate: float | None = None
+    training_seconds: float = 0
+    evaluation_seconds: float = 0
+    kept_bytes: float = 0
+    checkpoint_bytes: float = 0
+    """Held only while the run trains."""
+
+
+def estimate_cost(study: Study, arm: Arm, seconds: float) -> Cost:
+    plan = study.plan
+    # Other seeds than the plan's, and the scores are dropped: a probe gives away no result.
+    run = Run(arm, max(plan.seeds) + 1, study.paths.cost_estimate(arm.name, arm.task))
+    episodes, most = _episodes(arm, plan.evaluation), min(*study.grid.episode_counts(), EPISODES)
+    few = plan.evaluation.model_copy(update={"episodes": most, "seed": run.seed})
+    external = arm.learner is not None and arm.learner.is_external()
+    start_up = _start_up_seconds(
+        "import torch" if arm.learner and not external else "import gymnasium"
+    )
+    cost = Cost(training_seconds=start_up * arm.trained, evaluation_seconds=start_up)
+    with (
+        exclusive(run.paths, "probe"),
+        start_attempt(study, run, "probe", plan.resources.train.threads) as (site, recorder),
+        tempfile.TemporaryDirectory(dir=run.paths.folder) as scratch,
+        ExitStack() as stack,
+    ):
+        snapshot = None
+        if arm.trained:
+            brief = _train_briefly(run, Path(scratch), site, seconds, recorder, cost)
+            if external:  # It has no policy before its end, so evaluation cannot be measured.
+                cost.kept_bytes += _size(brief.paths.work) * arm.steps / recorder.attempt.steps
+                return cost
+            last = cost.checkpoint_bytes / (KEPT + 1)
+            if arm.learner and not arm.learner.depends_on_budget():
+                cost.kept_bytes += last * (last <= plan.resources.keep_checkpoint_mb * 1e6)
+            saved = SavedPolicies(brief)
+            snapshot = stack.enter_context(saved.snapshot(saved.steps[-1], site, Path(scratch)))
+            cost.kept_bytes += len(arm.snapshots) * _size(snapshot)
+        began = time.monotonic()
+        if site.device == "cuda" and not plan.gpus("evaluate"):
+            site = replace(site, device="cpu")
+        entries = Evaluator(run, few, site).evaluate(arm.steps, snapshot)
+        scale = len(arm.snapshots) * episodes / _episodes(arm, few)
+        cost.evaluation_seconds += scale * (time.monotonic() - began)
+        cost.kept_bytes += 2 * scale * sum(len(e.model_dump_json(indent=1)) for e in entries)
+    return cost
+
+
+def trial_cost(study: Study, arm: Arm, of_run: Cost) -> Cost:
+    """Of one run of a trial of an arm, scaled from a run's."""
+    search = study.grid.searches[arm.name]
+    trial = _episodes(search.arms[arm.task], search.evaluation)
+    episodes = trial / _episodes(arm, study.plan.evaluation)
+    return replace(
+        of_run,
+        training_seconds=of_run.training_seconds * search.arms[arm.task].steps / arm.steps,
+        evaluation_seconds=of_run.evaluation_seconds * episodes / len(arm.snapshots),
+        kept_bytes=of_run.kept_bytes / len(arm.snapshots),
+    )
+
+
+def _episodes(arm: Arm, settings: Evaluation) -> int:
+    """Of one snapshot, on all its tasks."""
+    return sum(len(episode_seeds(arm.environment, task, settings)) for task in arm.tasks.values())
+
+
+class _Timer(StopRequest):
+    """Notes when the steps of an attempt rise, and stops training after some seconds."""
+
+    def __init__(self, seconds: float, attempt: Attempt) -> None:
+        super().__init__()
+        self._seconds, self._attempt, self._began = seconds, attempt, time.monotonic()
+        self.times: dict[int, float] = {}
+
+    def defer_signals(self) -> None:
+        self.deferring, self._began = True, time.monotonic()
+
+    def reason(self) -> str | None:
+        now = time.monotonic()
+        if self._attempt.steps:
+            self.times.setdefault(self._attempt.steps, now)
+        patience = self._seconds if self.times else max(self._seconds, SILENT_SECONDS)
+        return "done" if now - self._began >= patience else None
+
+    def warm_rate(self) -> float | None:
+        """From the first update on, which pays for one-off set-up. A log gives many at once."""
+        first = min(self.times.values(), default=0)
+        start = max((step for step, at in self.times.items() if at < first + 0.01), default=0)
+        end = max(self.times, default=0)
+        return (end - start) / (self.times[end] - self.times[start]) if end > start else None
+
+
+def _train_briefly(
+    run: Run, scratch: Path, site: Site, seconds: float, recorder: AttemptRecorder, cost: Cost
+) -> Run:
+    arm, attempt = run.arm, recorder.attempt
+    timer = _Timer(seconds, attempt)
+    assert arm.learner is not None
+    # An early snapshot, in case the learner's checkpoint cannot be played.
+    snapshots = tuple(sorted({arm.learner.stride, arm.steps}))
+    run = Run(replace(arm, snapshots=snapshots), run.seed, RunPaths(scratch))
+    with suppress(Stopped):
+        RunContext(run, recorder, math.inf, timer).train(site)
+    if not attempt.steps_per_second:
+        raise UserError(
+            f"{arm} logged no step in time, so its speed is unknown. Raise --seconds, and check "
+            "learner.scores."
+        )
+    cost.rate = timer.warm_rate() or attempt.steps_per_second
+    cost.training_seconds += arm.steps / cost.rate
+    cost.checkpoint_bytes = (KEPT + 1) * _size(run.paths.checkpoints)
+    cost.kept_bytes += run.paths.curve.stat().st_size * arm.steps / attempt.steps
+    return run
+
+
+def _size(folder: Path) -> int:
+    return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
+
+
+@cache
+def _start_up_seconds(imports: str) -> float:
+    """What each job pays before its first step, which this process has paid only once."""
+    began = time.monotonic()
+    subprocess.run([sys.executable, "-c", f"import rltrials.jobs.compute; {imports}"], check=True)
+    return time.monotonic() - began

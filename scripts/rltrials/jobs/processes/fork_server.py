@@ -1,0 +1,132 @@
+"""Imports the libraries of small local jobs once, and forks a fresh process for each job.
+
+It never reads a plan or imports a user's code, so no job sees what another one did.
+"""
+
+import gc
+import importlib
+import json
+import os
+import secrets
+import select
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from rltrials.jobs.processes.client import ADDRESS, STARTED, is_own_user
+from rltrials.jobs.processes.job import FUNCTIONS, Job
+from rltrials.jobs.processes.supervisor import supervise
+
+# As Snakemake sets them for a job with one thread. A pool of threads would not survive a fork.
+ONE_THREAD = {
+    f"{library}_NUM_THREADS": "1" for library in ("OMP", "GOTO", "OPENBLAS", "MKL", "NUMEXPR")
+} | {"JE_ARROW_MALLOC_CONF": "background_thread:false"}  # pandas loads Arrow, which has one.
+_STATISTICS = ("rltrials.analysis.summaries",)
+# What a job imports only once it is under way.
+_LATE_IMPORTS = {
+    "evaluate": ("rltrials.jobs.evaluation.scoring", "gymnasium.envs.classic_control"),
+    "figure": (
+        "rltrials.report.figures.render",
+        *(f"matplotlib.backends.backend_{name}" for name in ("agg", "pdf", "svg")),
+    ),
+    **dict.fromkeys(("look", "stats", "report"), _STATISTICS),
+}
+
+
+class ForkServer:
+    """The controller's end. The server leaves when the controller does, and its jobs go on."""
+
+    def __init__(self, learner_modules: Sequence[str]) -> None:
+        os.environ[ADDRESS] = address = f"rltrials-{secrets.token_hex(8)}"
+        with socket.socket(socket.AF_UNIX) as listener:
+            listener.bind(f"\0{address}")
+            listener.listen(socket.SOMAXCONN)
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", __name__, str(listener.fileno()), *learner_modules],
+                stdin=subprocess.PIPE,
+                pass_fds=[listener.fileno()],
+                env=os.environ | ONE_THREAD,
+            )
+
+    def close(self) -> None:
+        os.environ.pop(ADDRESS, None)
+        self._process.communicate()
+
+
+def _serve(listener: socket.socket, learner_modules: Sequence[str]) -> None:
+    while sys.stdin not in select.select([listener, sys.stdin], [], [])[0]:
+        _reap(os.WNOHANG)
+        with listener.accept()[0] as client:
+            if not is_own_user(client):
+                continue
+            streams = socket.recv_fds(client, 1, 3)[1]
+            if (line := client.makefile("rb").readline()).endswith(b"\n"):
+                request, began, cpu = json.loads(line), time.time(), time.process_time()
+                job = Job.parse(request["words"])
+                _preload(job, learner_modules)
+                cpu = time.process_time() - cpu  # The job that first needs a library pays for it.
+                if not os.fork():
+                    listener.close()
+                    _take_place_of_client(request, streams)
+                    _run(client, job, cpu, time.time() - began)
+            for stream in streams:
+                os.close(stream)
+    listener.close()
+    _reap(0)
+
+
+def _reap(options: int) -> None:
+    with suppress(ChildProcessError):
+        while os.waitpid(-1, options)[0]:
+            pass
+
+
+def _preload(job: Job, learner_modules: Sequence[str]) -> None:
+    names = ["rltrials.jobs.processes.worker", FUNCTIONS[job.name].partition(":")[0]]
+    names += _LATE_IMPORTS.get(job.name, ())
+    if job.plays and not job.target.startswith("baselines/"):
+        names += learner_modules
+    gc.disable()  # Imports make little garbage, and a quarter of their time goes to looking.
+    for name in names:
+        with suppress(Exception):  # The job meets the same fault, and records it.
+            importlib.import_module(name)
+    gc.freeze()  # A collection in a child would otherwise copy every page.
+    gc.enable()
+
+
+def _take_place_of_client(request: dict[str, Any], streams: Sequence[int]) -> None:
+    for number, stream in enumerate(streams):
+        os.dup2(stream, number)
+        os.close(stream)
+    os.chdir(request["folder"])
+    os.environ.clear()
+    os.environ.update(request["variables"])
+    tempfile.tempdir = None
+    if generator := sys.modules.get("numpy.random"):  # Unlike Python's own, it ignores a fork.
+        generator.seed()
+
+
+def _run(client: socket.socket, job: Job, cpu_seconds: float, waited: float) -> None:
+    def stop_with_client() -> None:
+        with suppress(ConnectionError):
+            client.sendall(STARTED)
+            client.recv(1)
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    watcher = threading.Thread(target=stop_with_client, daemon=True)
+    status = supervise(job, cpu_seconds, watcher.start, waited)
+    with suppress(ConnectionError):
+        client.sendall(bytes([status]))
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    _serve(socket.socket(fileno=int(sys.argv[1])), sys.argv[2:])

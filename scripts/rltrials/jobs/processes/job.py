@@ -1,0 +1,64 @@
+"""A job's command line, and the function that it stands for."""
+
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from rltrials.storage.paths import RunPaths, StudyPaths
+
+FAILED, STOPPED = 70, 130
+"""The exit statuses of a job that has itself told of its end."""
+# Named by path, so that a job imports only what it needs.
+FUNCTIONS = {
+    "prepare": "rltrials.jobs.compute:prepare",
+    "trial": "rltrials.jobs.tuning.trials:trial",
+    "winner": "rltrials.jobs.tuning.trials:winner",
+    "train": "rltrials.jobs.compute:train",
+    "evaluate": "rltrials.jobs.compute:evaluate",
+    "replay": "rltrials.jobs.replay:replay",
+    "look": "rltrials.jobs.look:look",
+    "scores": "rltrials.jobs.summaries:scores",
+    "stats": "rltrials.jobs.summaries:stats",
+    "figure": "rltrials.jobs.summaries:figure",
+    "ledger": "rltrials.jobs.summaries:ledger",
+    "report": "rltrials.jobs.summaries:report",
+    "paper": "rltrials.jobs.summaries:paper",
+    "cards": "rltrials.jobs.summaries:cards",
+}
+
+
+class Job(NamedTuple):
+    frozen_plan: Path
+    name: str
+    target: str = ""
+    threads: int = 1
+    gpus: float = 0
+
+    @classmethod
+    def parse(cls, words: list[str]) -> Self:
+        plan, name, target, threads, gpus = words + ["", "1", "0"][len(words) - 2 :]
+        count = float(gpus)
+        return cls(Path(plan), name, target, int(threads), int(count) or count or 0)
+
+    @property
+    def plays(self) -> bool:
+        """Whether it makes an environment."""
+        return self.name in ("trial", "train", "evaluate", "replay")
+
+    @property
+    def is_summary(self) -> bool:
+        return not self.plays and self.name != "prepare"
+
+    @property
+    def arguments(self) -> tuple[str | float, ...]:
+        """Those of its function, after the study."""
+        if self.plays:
+            return self.target, self.threads, self.gpus
+        return (self.target,) if self.target else ()
+
+    @property
+    def paths(self) -> RunPaths:
+        """Where its attempts are recorded. Found without the plan, which may be what fails."""
+        study = StudyPaths(self.frozen_plan.absolute().parents[1])
+        if self.is_summary:
+            return study.summary_job("-".join(filter(None, [self.name, self.target])))
+        return study.run(self.target) if self.plays else study.preparation(self.target)

@@ -1,0 +1,204 @@
+"""The training context of a job: a run's curve, snapshots and checkpoints, and when to stop."""
+
+import logging
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from rltrials.api.component import Site
+from rltrials.errors import Diverged, Stopped, UserError, explain
+from rltrials.jobs.recorder import AttemptRecorder
+from rltrials.jobs.training.divergence import find_divergence, reports_nan
+from rltrials.jobs.training.stopping import StopRequest
+from rltrials.storage.checkpoints import (
+    load_checkpoint,
+    migrate_checkpoint,
+    new_checkpoint,
+    remove_checkpoints,
+)
+from rltrials.storage.curves import CurveWriter, read_curve
+from rltrials.storage.files import atomic_folder
+from rltrials.storage.live_state import LiveState, write_live_state
+from rltrials.storage.runs import NoCheckpoint
+from rltrials.study.arms import Run, scored_metrics
+
+LIVE_STATE_SECONDS = 10
+
+
+class RunContext:
+    """The `TrainingContext` that writes into a run's folder, and counts steps in its attempt."""
+
+    def __init__(
+        self,
+        run: Run,
+        recorder: AttemptRecorder,
+        checkpoint_seconds: float,
+        stop: StopRequest,
+        keep_mb: float = 0,
+    ) -> None:
+        """`keep_mb` is the largest last checkpoint to keep for a longer run."""
+        assert run.seed is not None, "a baseline is not trained"
+        self._run, self._recorder, self._stop = run, recorder, stop
+        self._attempt = recorder.attempt
+        self._checkpoint_seconds = checkpoint_seconds
+        learner = run.arm.learner
+        self._keep_mb = keep_mb if learner and not learner.depends_on_budget() else 0
+        self.seed, self.budget, self.snapshot_steps = run.seed, run.arm.steps, run.arm.snapshots
+        self.start_step, self._curve_position = 0, 0
+        self.folder = run.paths.work
+        self.warm_start_folder = run.source.snapshot(run.source.arm.steps) if run.source else None
+        self.resume_folder: Path | None = None
+        if checkpoint := load_checkpoint(run.paths):
+            migrate_checkpoint(run.paths, checkpoint)
+            self.start_step, self._curve_position = checkpoint.steps, checkpoint.curve_position
+            self.resume_folder = checkpoint.folder
+        self._step = self._attempt.first_step = self.start_step
+        self._stop_reason: str | None = None
+        self._began = self._saved = time.monotonic()
+        self._shown = -math.inf
+        self._diverged_at = math.inf
+
+    def train(self, site: Site) -> None:
+        """Have the learner train to the last snapshot. Raises `Stopped` or `Diverged`."""
+        arm = self._run.arm
+        assert arm.learner is not None
+        self._unwritten = [step for step in self.snapshot_steps if step > self.start_step]
+        with closing(CurveWriter(self._run.paths.curve, self._curve_position)) as self._curve:
+            try:
+                arm.learner.run_training(arm.environment, site, self)
+            except (ArithmeticError, IndexError, RuntimeError, ValueError, AssertionError) as error:
+                self._check_finite()  # Such errors often follow from a NaN.
+                if reports_nan(error):
+                    raise Diverged(f"Training diverged: {str(error).splitlines()[0]}") from error
+                raise
+        if self._unwritten and self._stop_reason:
+            raise Stopped(self._stop_reason)
+        if self._unwritten:
+            raise UserError(
+                f"`run_training` of {arm.learner.kind} returned at step {self._step:,} without the "
+                f"snapshot of step {self._unwritten[0]:,}. Train to `context.budget`, and write "
+                "each of `context.due_snapshots()`."
+            )
+
+    def first_failed_snapshot(self) -> int:
+        """After `train` has raised `Diverged`."""
+        spoilt = [step for step in self.snapshot_steps if step >= self._diverged_at]
+        return min([*spoilt, *self._unwritten, self.budget])
+
+    def _check_finite(self) -> None:
+        arm = self._run.arm
+        curve = read_curve(self._run.paths.curve)
+        if found := find_divergence(curve, scored_metrics(arm.environment)):
+            self._diverged_at, column = found
+            raise Diverged(
+                f"Training diverged: `{column}` is not finite from step {found[0]:,} on. If it "
+                "only has no value there, the learner must leave it out of those rows."
+            )
+
+    def log(self, step: int, row: dict[str, float]) -> None:
+        if step < self._step:
+            raise UserError(
+                f"Training logged step {step:,} after step {self._step:,}. Count the steps of the "
+                "whole run, from `context.start_step` on."
+            )
+        if step > self._step and (due := self.due_snapshots()):
+            raise UserError(
+                f"Training went on to step {step:,} without the snapshot of step {due[0]:,}, which "
+                "would hold a later policy. Write `context.due_snapshots()` after each row."
+            )
+        if step > 2 * self.budget and self._step < self.budget:
+            raise UserError(
+                f"One update took training from step {self._step:,} to step {step:,}, so no policy "
+                f"is of the budget of {self.budget:,}. Raise the budget, or shorten the updates."
+            )
+        self._step = step = int(step)
+        self._curve.append({"step": step, **row})
+        self._attempt.steps = step - self.start_step
+        self._attempt.steps_per_second = self._attempt.steps / (time.monotonic() - self._began)
+        # Decided here alone, so that no stop comes between the last checkpoint and its question.
+        if self.start_step < step < self.budget:
+            self._stop_reason = self._stop_reason or self._stop.reason()
+
+    def log_live_state(self, read: Callable[[], LiveState | None]) -> None:
+        waited = time.monotonic() - self._shown
+        if waited < (0 if self._step == self.budget else LIVE_STATE_SECONDS):
+            return
+        self._shown = time.monotonic()
+        try:
+            if state := read():
+                write_live_state(self._run.paths, self._step, state)
+        except Exception as error:  # noqa: BLE001 (the run matters more than the view of it)
+            self._shown = math.inf
+            logging.getLogger(__name__).warning(
+                "Training goes on without live data, so its screen and its alerts on what it "
+                "reaches stop here. %s",
+                explain(error),
+            )
+
+    def due_snapshots(self) -> list[int]:
+        return [step for step in self._unwritten if step <= self._step]
+
+    @contextmanager
+    def snapshot(self, step: int) -> Iterator[Path]:
+        if [step] != self.due_snapshots()[:1]:
+            raise UserError(
+                f"The snapshot of step {step:,} is not due, as the last row is of step "
+                f"{self._step:,}. Log a row, and then write `context.due_snapshots()` in order."
+            )
+        self._curve.sync()
+        if step == self.budget:
+            self._check_finite()
+        with atomic_folder(self._run.paths.snapshot(step)) as folder:
+            yield folder
+            self._recorder.save()
+        self._unwritten.remove(step)
+
+    def should_checkpoint(self) -> bool:
+        if self._step >= self.budget:
+            return self._keep_mb > 0
+        due = time.monotonic() - self._saved >= self._checkpoint_seconds
+        return due or self._stop_reason is not None
+
+    def accepts_checkpoint(self, is_whole: Callable[[], bool] | None, size: int = 0) -> bool:
+        if self._step < self.budget:
+            return True
+        if is_whole and not is_whole():
+            reason = "its environment cannot be saved"
+        elif size > self._keep_mb * 1e6:
+            reason = (
+                f"its last checkpoint was larger than the {self._keep_mb:g} MB of "
+                "resources.keep_checkpoint_mb"
+            )
+        else:
+            return True
+        NoCheckpoint(reason=reason).write(self._run.paths.not_kept)
+        return False
+
+    @contextmanager
+    def checkpoint(self) -> Iterator[Path]:
+        if due := self.due_snapshots():
+            raise UserError(
+                f"The snapshot of step {due[0]:,} is due, and a resumed run could not write it. "
+                "Write `context.due_snapshots()` before a checkpoint."
+            )
+        with new_checkpoint(self._run.paths, self._step, self._curve.sync()) as folder:
+            yield folder
+            size = sum(file.stat().st_size for file in folder.rglob("*"))
+            self._recorder.save()
+        self._saved = time.monotonic()
+        if self._step >= self.budget and not self.accepts_checkpoint(None, size):
+            remove_checkpoints(self._run.paths)
+
+    def should_stop(self) -> bool:
+        # A learner that never asks is stopped by the first Ctrl-C, as is one that is still loading.
+        if not self._stop.deferring:
+            self._stop.defer_signals()
+            if self._step == self.start_step:
+                self._began = self._saved = time.monotonic()
+        return self._stop_reason is not None
+
+    def poll_stop(self) -> str | None:
+        self._stop_reason = self._stop_reason or self._stop.reason()
+        return self._stop_reason

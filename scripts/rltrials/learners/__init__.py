@@ -1,1 +1,0 @@
-"""The algorithms that train agents."""

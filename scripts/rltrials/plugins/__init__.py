@@ -1,1 +1,0 @@
-"""A user's own code: finding it, hashing it, and reporting its errors."""

@@ -1,0 +1,1 @@
+"""What a result belongs to: a run's identity, the registration, and kept edits."""

@@ -1,0 +1,148 @@
+"""The summaries that we wrote in a folder, as its manifest tells them from a user's files.
+
+Unlike an export, a summary cannot stay as it was edited, since others are made from it.
+"""
+
+import base64
+import json
+import shutil
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from itertools import count
+from os.path import lexists
+from pathlib import Path
+
+from rltrials.errors import UserError, listing, warn, warn_once
+from rltrials.storage.files import file_sha256, text_sha256
+from rltrials.storage.locks import lock
+from rltrials.storage.manifest import MANIFEST, Manifest, remove_exported
+from rltrials.storage.paths import SummaryPaths, glob
+
+UNKNOWN = ""
+"""In place of a hash: the name is ours, but what the file holds may not be."""
+
+
+class OwnSummaries:
+    def __init__(self, paths: SummaryPaths, owner: str, lock_file: Path | None = None) -> None:
+        """`owner` is the command that writes them. Jobs that write at once share a `lock_file`."""
+        self.paths, self._owner, self._lock_file = paths, owner, lock_file
+
+    def listed(self) -> dict[Path, str]:
+        manifest, folder = Manifest.of(self.paths.folder), self.paths.folder
+        if manifest.owner:
+            manifest.require_owner(self._owner, str(folder), "folder")
+        inside = (name for name in map(Path, manifest.files) if ".." not in name.parts)
+        return {folder / n: manifest.files[n.as_posix()] for n in inside if not n.is_absolute()}
+
+    def edited(self) -> list[Path]:
+        listed = self.listed().items()
+        return [path for path, digest in listed if digest and _differs(path, digest)]
+
+    def strangers(self, wanted: Iterable[Path]) -> list[Path]:
+        """What lies at one of these paths, and was not put there by us."""
+        present = list(filter(lexists, wanted))  # First, as a job lists a file before it writes it.
+        ours = {*self.listed(), *self._older(present)}
+        return [path for path in present if path not in ours]
+
+    def adopt(self, wanted: Iterable[Path]) -> None:
+        """List the summaries that were written without a manifest."""
+        older = self._older(list(filter(lexists, wanted)))
+        with self._changing() as files:
+            files |= {path: UNKNOWN for path in older if path not in files}
+
+    @contextmanager
+    def writing(self, *paths: Path) -> Iterator[None]:
+        self.save_edits(*paths)
+        with self._changing() as files:
+            files |= {path: UNKNOWN for path in paths if path not in files}
+        try:
+            yield
+        finally:
+            with self._changing() as files:
+                for path in paths:
+                    files.pop(path, None)
+                files |= {path: file_sha256(path) for path in paths if path.is_file()}
+
+    def remove(self, *paths: Path) -> None:
+        self.save_edits(*paths)
+        with self._changing() as files:
+            for path in paths:
+                path.unlink(missing_ok=True)
+                files.pop(path, None)
+
+    def clear(self) -> None:
+        """Take away all that could pass for a part of the next summaries."""
+        paths = self.paths
+        for warning in (*remove_exported(paths.paper), *remove_exported(paths.cards)):
+            warn(warning)
+        self.remove(*self.listed().keys() - set(paths.ledgers))
+
+    def save_edits(self, *paths: Path) -> None:
+        """Set aside each that is not as we wrote it, before it is replaced or deleted."""
+        with self._changing() as files:
+            for path in (it for it in paths if _differs(it, files.get(it, UNKNOWN))):
+                first = self.paths.set_aside / path.relative_to(self.paths.folder)
+                places = (first.with_stem(f"{first.stem}-{number}") for number in count(1))
+                first.parent.mkdir(parents=True, exist_ok=True)
+                shutil.move(path, next(place for place in places if not lexists(place)))
+                warn_once(
+                    "Summaries that were edited, or that an earlier release wrote, are made "
+                    f"again. The old files are now in {self.paths.set_aside}."
+                )
+
+    def _older(self, present: list[Path]) -> list[Path]:
+        """Where we left summaries without a manifest, those wanted and those in the report."""
+        paths, listed = self.paths, self.listed()
+        records = [path for path in paths.protocols() if path not in listed]
+        if paths.stats not in listed and _holds_statistics(paths.stats):
+            records.append(paths.stats)
+        if not records:
+            return []
+        older = [*present, *records]
+        with suppress(FileNotFoundError):
+            page = paths.report.read_bytes()
+            clips, figures = glob(paths.clip("*")), glob(paths.figure("*", "svg"))
+            shown = [clip for clip in clips if _shows(page, clip)]
+            shown += paths.figure_files(svg.stem for svg in figures if _shows(page, svg))
+            older += [paths.report, *shown] if shown else []
+        return list(filter(lexists, older))
+
+    @contextmanager
+    def _changing(self) -> Iterator[dict[Path, str]]:
+        held = None
+        while self._lock_file and not (held := lock(self._lock_file)):
+            time.sleep(0.01)
+        with held or nullcontext():
+            files = dict(before := self.listed())
+            yield files
+            if files != before:
+                folder = self.paths.folder
+                names = {path.relative_to(folder).as_posix(): files[path] for path in sorted(files)}
+                Manifest(owner=self._owner, files=names).write(folder / MANIFEST)
+
+
+def refuse(strangers: list[Path], otherwise: str) -> None:
+    """`otherwise` says how to write elsewhere."""
+    if strangers:
+        raise UserError(
+            "rltrials would have to replace files that it did not write: "
+            f"{listing(list(map(str, strangers)), separator=', ')}. Move them, or {otherwise}."
+        )
+
+
+def _differs(path: Path, digest: str) -> bool:
+    if not path.is_file():
+        return lexists(path)
+    return digest != file_sha256(path) and digest != text_sha256(path)
+
+
+def _shows(page: bytes, image: Path) -> bool:
+    return image.is_file() and b';base64,%s"' % base64.b64encode(image.read_bytes()) in page
+
+
+def _holds_statistics(path: Path) -> bool:
+    """Ours, in any format."""
+    with suppress(OSError, ValueError, TypeError):
+        return {"format", "registration", "comparisons"} <= set(json.loads(path.read_bytes()))
+    return False

@@ -1,0 +1,195 @@
+"""What the tables of results hold, wherever they are shown."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+from rltrials.analysis.evaluations import final_mean
+from rltrials.api.environment import Metric
+from rltrials.report.text_table import Cell, Numeral, TextTable, numeral_if_number
+from rltrials.report.wording import compute_time, failed_runs, marked, memory, tested_effect
+from rltrials.storage import ledger
+from rltrials.storage.attempts import Attempt
+from rltrials.storage.runs import TaskResult
+from rltrials.storage.stats import ArmStats, Comparison, Stats
+from rltrials.words import interval, number
+
+Row = list[Cell | str]
+DETAILS = ("Median over tasks", "Optimality gap")
+"""The columns of scores that a short summary leaves out."""
+
+
+def scores(
+    stats: Stats,
+    distinct: Mapping[str, int | None] | None = None,
+    digits: int = 3,
+    iqm_title: str = "IQM",
+) -> TextTable:
+    """`distinct` has each arm's fewest distinct episodes."""
+    columns: dict[str, Callable[[ArmStats], str]] = {
+        "Seeds": lambda arm: "constant" if arm.constant else Numeral(arm.n),
+        iqm_title: lambda arm: _number(arm.iqm, digits),
+        "95% interval": lambda arm: "" if arm.constant else Numeral(interval(arm.iqm_ci, digits)),
+        "Mean": lambda arm: _number(arm.mean, digits),
+    }
+    if len(stats.tasks) > 1:
+        columns["Median over tasks"] = lambda arm: _number(arm.median, digits)
+    if stats.falls_short:
+        columns["Optimality gap"] = lambda arm: _number(arm.optimality_gap, digits)
+    columns["Failed runs"] = lambda arm: Numeral(failed_runs(arm))
+    header: Row = ["Arm", *columns]
+    rows: dict[str, Row] = {
+        name: [Cell(marked(name, arm), arm=name), *(cell(arm) for cell in columns.values())]
+        for name, arm in stats.arms.items()
+    }
+    if distinct and any(distinct.values()):
+        header.append("Distinct episodes")
+        for name, row in rows.items():
+            row.append(_number(distinct.get(name)))
+    caption = (
+        f"{_metric(stats)} at the end of training. IQM is the interquartile mean over seeds, "
+        "with its bootstrap interval."
+    )
+    if stats.any_failed:
+        caption += " A failed run scores the floor."
+    if any(arm.constant for arm in stats.arms.values()):
+        caption += " A constant baseline is played once, and has no interval."
+    return TextTable.of([header, *rows.values()], caption)
+
+
+def scores_by_task(stats: Stats, digits: int = 3, corner: str = "Task") -> TextTable:
+    """Without rows, if it would only repeat the table of scores."""
+
+    def cell(arm: ArmStats, task: str) -> Cell:
+        own = arm.tasks[task]
+        notes = [interval(own.mean_ci, digits)] if own.mean_ci and not arm.constant else []
+        if own.failed:
+            notes.append(f"{len(own.failed)} failed")
+        return Cell(_number(own.mean, digits), notes)
+
+    header: Row = [corner, *_headings(stats.arms)]
+    caption = f"{stats.raw_label} by task, raw. Each is a mean over seeds, with its 95% interval."
+    if stats.references:
+        header += ["Low", "High"]
+        caption += " Pooled scores are normalised so that low is 0 and high is 1."
+    rows: list[Row] = []
+    if len(stats.tasks) > 1 or stats.references:
+        for task in stats.tasks:
+            ends = (_number(end, 5) for end in stats.references.get(task, ()))
+            rows.append([task, *(cell(arm, task) for arm in stats.arms.values()), *ends])
+    return TextTable.of([header, *rows], caption)
+
+
+def scores_by_seed(stats: Stats) -> TextTable:
+    def cell(arm: ArmStats, seed: str) -> str:
+        if seed in arm.copies:
+            return f"copy of {arm.copies[seed]}"
+        score = _number(arm.scores.get(seed))
+        return Numeral(f"{score} (failed)") if seed in map(str, arm.failed) else score
+
+    arms = {name: arm for name, arm in stats.arms.items() if not arm.constant}
+    rows: list[Row] = [[seed, *(cell(arm, seed) for arm in arms.values())] for seed in stats.seeds]
+    caption = f"{_metric(stats)} at the end of training, by training seed."
+    if len(stats.tasks) > 1:
+        caption += " Each is a mean over the tasks."
+    return TextTable.of([["Seed", *_headings(arms)], *rows], caption)
+
+
+def means_by_metric(
+    stats: Stats, metrics: Mapping[str, Metric], finals: Mapping[str, Sequence[TaskResult]]
+) -> TextTable:
+    rows: list[Row] = [
+        [metric.label, *(_number(final_mean(finals[arm], name)) for arm in stats.arms)]
+        for name, metric in metrics.items()
+    ]
+    units = "seeds and tasks" if len(stats.tasks) > 1 else "seeds"
+    caption = f"Every metric of the final policies. These raw means over {units} test nothing."
+    if stats.any_failed:
+        caption += " They leave out the runs that failed."
+    if any(metric.censored_at is not None for metric in metrics.values()):
+        caption += " A time to an event counts an episode without it at the limit."
+    return TextTable.of([["Metric", *_headings(stats.arms)], *rows], caption)
+
+
+def paired(stats: Stats, tests: bool = True) -> TextTable:
+    header = ["Arm minus baseline", "Difference", "95% interval", "Cohen's d"]
+    header += ["Win rate", "Tie rate"]
+    rows = [
+        [
+            f"{pair.arm} \u2212 {pair.baseline}",
+            _number(pair.mean_difference),
+            Numeral(interval(pair.ci)),
+            *map(_number, (pair.cohens_d, pair.win_rate, pair.tie_rate)),
+        ]
+        for pair in stats.paired
+    ]
+    caption = (
+        f"Each arm minus each baseline on the same episodes, in {stats.metric}. Cohen's d is the "
+        "mean difference over its standard deviation, and the win rate is the share of episodes "
+        "in which the arm did better. These count episodes, so they describe these particular "
+        "policies, and are no part of any verdict."
+    )
+    if tests:
+        header += ["p, paired t", "p, Wilcoxon", "p, Mann-Whitney"]
+        for row, pair in zip(rows, stats.paired, strict=True):
+            row += [_number(p, 2) for p in (pair.p_t, pair.p_wilcoxon, pair.p_mann_whitney)]
+        caption += " The p-values are not adjusted."
+    return TextTable.of([header, *rows], caption)
+
+
+def effects(stats: Stats) -> TextTable:
+    """Narrow enough for a page, so that no p-value is split from its effect."""
+    header: Row = ["Comparison", "Effect tested", Cell("Estimate", ["95% interval"]), "Adjusted p"]
+    rows: list[Row] = []
+    for entry in _tested(stats):
+        effect, estimate, ends = tested_effect(entry)
+        cells = Cell(effect, [stats.metrics[entry.metric].label]), Cell(estimate, [ends])
+        rows.append([_name(entry), *cells, number(entry.p_adjusted, 2)])
+    return TextTable.of([header, *rows])
+
+
+def differences_by_task(stats: Stats) -> TextTable:
+    entries = [entry for entry in _tested(stats) if not entry.step_ratio]
+    rows = ([task, *(number(it.task_differences[task]) for it in entries)] for task in stats.tasks)
+    return TextTable.of([["Task", *map(_name, entries)], *rows])
+
+
+def costs(attempts: Sequence[Attempt]) -> TextTable:
+    clocks = {"Wall time": "wall_seconds", "CPU time": "cpu_seconds"}
+    if any(attempt.gpu_seconds for attempt in attempts):
+        clocks["GPU time"] = "gpu_seconds"
+    # The ledger's own totals are in hours and MB, whatever their size.
+    rows = (
+        [
+            *counts[:4],
+            *(compute_time(sum(getattr(it, clock) for it in group)) for clock in clocks.values()),
+            memory(max((attempt.peak_memory_mb for attempt in group), default=0)),
+        ]
+        for counts, (_, group) in zip(ledger.totals(attempts), ledger.by_arm(attempts), strict=True)
+    )
+    return TextTable.of([[*ledger.TOTALS[:4], *clocks, "Peak memory"], *rows])
+
+
+def hours(attempts: Sequence[Attempt]) -> TextTable:
+    """The ledger's totals, in the one unit that a paper's macros have."""
+    rows = [[name, *map(numeral_if_number, cells)] for name, *cells in ledger.totals(attempts)]
+    return TextTable.of([ledger.TOTALS, *rows], "Compute, in hours, summed over all attempts.")
+
+
+def _number(value: float | None, digits: int = 3) -> str:
+    return Numeral(number(value, digits))
+
+
+def _metric(stats: Stats) -> str:
+    metric = stats.metrics[stats.metric]
+    return f"{metric.label} (lower is better)" if metric.lower_is_better else metric.label
+
+
+def _tested(stats: Stats) -> list[Comparison]:
+    return [entry for entry in stats.comparisons if entry.tested]
+
+
+def _name(entry: Comparison) -> str:
+    return entry.id or f"{entry.a} \u2212 {entry.b}"
+
+
+def _headings(arms: Mapping[str, ArmStats]) -> Iterator[Cell]:
+    return (Cell(name, arm.source_marks, name) for name, arm in arms.items())

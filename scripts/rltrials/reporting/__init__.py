@@ -1,1 +1,0 @@
-"""A finished study in words: score tables, methods and the report page."""

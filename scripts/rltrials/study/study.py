@@ -1,0 +1,173 @@
+"""A study as its jobs see it: the grid, its registration, and where its files go."""
+
+import math
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+from rltrials.api.component import Site
+from rltrials.api.settings.base import digest, merge
+from rltrials.errors import UserError, warn_once
+from rltrials.plan.decision_rule import ANALYSIS_VERSION
+from rltrials.plan.model import Plan
+from rltrials.provenance.protocol import design_key
+from rltrials.storage.paths import RunKey, RunPaths, StudyPaths, SummaryPaths, glob
+from rltrials.storage.plans import FrozenPlan, Registration
+from rltrials.storage.runs import BestTrial
+from rltrials.storage.stats import Stats
+from rltrials.study.arms import Run
+from rltrials.study.grid import Grid
+from rltrials.study.loading import build_grid
+from rltrials.study.looks import Looks
+from rltrials.study.outline import outline_of
+
+
+@dataclass(frozen=True)
+class Study:
+    plan_file: Path
+    grid: Grid
+    registration: Registration | None
+    command: tuple[str, ...] = ()
+    """The words that reproduce it."""
+
+    @property
+    def plan(self) -> Plan:
+        return self.grid.plan
+
+    @property
+    def registration_status(self) -> str:
+        if self.registration is None:
+            return "exploratory"
+        return "amended" if self.registration.deviations else "registered"
+
+    @property
+    def paths(self) -> StudyPaths:
+        return self.grid.paths
+
+    @property
+    def summaries(self) -> SummaryPaths:
+        return self.paths.summaries(self.plan.exploratory)
+
+    @cached_property
+    def looks(self) -> Looks:
+        return Looks(self.grid)
+
+    @cached_property
+    def protocol_key(self) -> str:
+        """A hash of all that the summaries depend on."""
+        content = {
+            "design": design_key(self.grid),
+            "analysis": ANALYSIS_VERSION,
+            "question": self.plan.question,
+            "registration": self.registration and self.registration.model_dump(),
+            "edits": [edit.model_dump() for edit in self.grid.revisions.record.edits],
+        }
+        return digest(content)
+
+    @property
+    def protocol_file(self) -> Path:
+        """Named by the key, so that the summaries are remade whenever that changes."""
+        return self.summaries.protocol(self.protocol_key)
+
+    def stats(self) -> Stats | None:
+        """The content of stats.json, unless there is none for this protocol, or it was edited."""
+        file = self.summaries.stats
+        if not (self.protocol_file.exists() and file.exists()):
+            return None
+        try:
+            return Stats.read(file)
+        except UserError as error:
+            warn_once(str(error))
+            return None
+
+    def site(self, device: str = "cpu", threads: int = 1, gpus: float = 0) -> Site:
+        rom = self.plan.rom and self.plan.rom.expanduser()
+        gpus = 0 if self.plan.device in ("cpu", "mps") else math.ceil(gpus)
+        return Site(self.paths.inputs, rom, device, threads, self.plan.states.expanduser(), gpus)
+
+    def run(self, name: str) -> Run:
+        """With the settings that it trains with, also if tuning ended after the grid was built."""
+        run = self.grid.runs.get(name) or self.grid.trials.get(name)
+        if run is None:
+            raise UserError(
+                f"{name} is not a run of this plan. If a file that the plan names was edited "
+                "while the study ran, start the workflow again."
+            )
+        search = self.grid.searches.get(run.arm.name) if name in self.grid.runs else None
+        if search and not search.winner and search.winner_file.exists():
+            return run.with_learner(
+                search.learner(BestTrial.read(search.winner_file).values, run.arm.task)
+            )
+        return run
+
+    def trained_run(self, key: RunKey) -> Run:
+        for run in self.grid.runs.values():
+            if run.key == key and run.arm.trained:
+                return self.run(run.name)
+        suite = self.plan.suite
+        raise UserError(
+            f"The plan trains no run {key}. Its arms are {', '.join(self.grid.arms)}, and its "
+            f"seeds {list(self.plan.seeds)}. "
+            + (f"Name one of its tasks: {', '.join(suite)}." if suite else "It has no suite.")
+        )
+
+    @cached_property
+    def _frozen(self) -> FrozenPlan:
+        return FrozenPlan(
+            plan_file=str(self.plan_file.absolute()),
+            plan_nearby=os.path.relpath(self.plan_file.resolve(), self.paths.folder.resolve()),
+            plan=self.plan.model_dump(mode="json", by_alias=True, exclude_unset=True),
+            registration=self.registration,
+            command=list(self.command),
+        )
+
+    @cached_property
+    def frozen_file(self) -> Path:
+        """Where jobs read the plan, so that editing it cannot disturb those that are queued."""
+        content = self._frozen.model_dump_json(exclude={"outline"})
+        return self.paths.frozen_plan(digest(content)).absolute()
+
+    def freeze(self) -> Path:
+        self.grid.remember()
+        outline = outline_of(self.grid, self.looks.key, self.protocol_key)
+        self._frozen.model_copy(update={"outline": outline}).write(self.frozen_file)
+        return self.frozen_file
+
+    def papers(self) -> set[Path]:
+        """The `paper` of this plan and of each that has run here, as `--config` may set it once."""
+        earlier = (FrozenPlan.read(path).plan for path in glob(self.paths.frozen_plan("*")))
+        folders = [self.plan.paper, *(plan.get("paper") for plan in earlier)]
+        return {Path(folder).expanduser() for folder in folders if folder}
+
+    @classmethod
+    def thaw(cls, path: Path, folder: Path | None = None) -> Self:
+        """The study in a `frozen_file`. `folder` is the study's, if it may have been moved."""
+        frozen = FrozenPlan.read(path)
+        # A user's code lies beside the plan, and may have been moved along with the results.
+        nearby = (path.resolve().parents[1] / frozen.plan_nearby).resolve()
+        plan_file = nearby if nearby.exists() else Path(frozen.plan_file)
+        defaults = frozen.registration.defaults if frozen.registration else {}
+        grid = build_grid(plan_file, merge(defaults, frozen.plan), [str(path)], folder, frozen=True)
+        return cls(plan_file, grid, frozen.registration, tuple(frozen.command))
+
+    @classmethod
+    def stored(cls, folder: Path) -> Iterator[Self]:
+        """The plans that have run in a study's folder, the newest first."""
+        frozen = glob(StudyPaths(folder).frozen_plan("*"))
+        frozen.sort(key=lambda path: -path.stat().st_mtime)
+        return (cls.thaw(path, folder.absolute()) for path in frozen)
+
+    @classmethod
+    def of_run(cls, folder: Path) -> tuple[Self, Run]:
+        """The study and the run that a run's folder belongs to, finished or not."""
+        paths = RunPaths.at(folder)
+        for study in cls.stored(paths.study):
+            if paths.name in study.grid.runs and study.grid.runs[paths.name].arm.trained:
+                return study, study.run(paths.name)
+        raise UserError(
+            f"{folder} is not the folder of a training run, such as "
+            "results/STUDY/runs/ARM/SEED-HASH, or a file that its plan names has changed since."
+        )

@@ -1,0 +1,73 @@
+"""The checks that need a study's plan and its code. They write nothing."""
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+from rltrials.analysis.evaluations import read_evaluation
+from rltrials.analysis.summary_inputs import SummaryInputs
+from rltrials.api.user_code import user_code_errors
+from rltrials.errors import UserError, listing
+from rltrials.jobs.training.devices import claim_device, device_for
+from rltrials.storage.instruction_sets import instruction_set
+from rltrials.study.arms import Run
+from rltrials.study.study import Study
+from rltrials.verify.findings import Findings, differences
+
+
+def check_plan(inputs: SummaryInputs, study: Study) -> None:
+    """A run's name is a hash of its settings, its code and its data."""
+    grid, name = study.grid, study.plan_file
+    if others := [run for run in inputs.runs if run not in grid.runs]:
+        raise UserError(
+            f"{name} does not give the runs {listing(others, 3)}. Its settings, its overlays, its "
+            "code or its data differ from those that were run."
+        )
+    if grid.revisions.record.edits != inputs.edits:
+        raise UserError(
+            f"{grid.paths.revisions} lists other edits than the summaries do. Run the study again."
+        )
+    if grid.evaluation_key != inputs.evaluation_key:
+        raise UserError(f"{name} evaluates with other settings than those that were run.")
+    if SummaryInputs.of(study).imported != inputs.imported:
+        raise UserError(f"The logs that {name} imports give other scores than the summaries hold.")
+
+
+def chosen_runs(study: Study, patterns: Sequence[str]) -> list[Run]:
+    runs = {f"{run.arm.name}/{run.key.stem}": run for run in study.looks.runs()}
+    chosen: dict[str, Run] = {}
+    for pattern in patterns:
+        found = [n for n in runs if fnmatchcase(n, pattern) or fnmatchcase(n, f"{pattern}/*")]
+        if not found:
+            raise UserError(
+                f"--replay {pattern} matches no run. Name an arm, or one of "
+                f"{listing(list(runs), 5, ', ')}."
+            )
+        chosen |= {name: runs[name] for name in found}
+    return list(chosen.values())
+
+
+def replay(study: Study, run: Run, findings: Findings) -> None:
+    """Play a run's final policy through all of its evaluation episodes again."""
+    from rltrials.jobs.evaluation.scoring import Evaluator
+
+    plan, step, path = study.plan, run.arm.steps, study.grid.evaluation_file(run)
+    stored = [entry for entry in read_evaluation(path, run).evaluations if entry.step == step]
+    if not stored:
+        findings.limits.append(f"{run.key} failed, so it has no final policy to replay.")
+        return
+    device = device_for(plan.device, plan.gpus("evaluate") * run.arm.needs_device("evaluate"))
+    claim_device(device, plan.deterministic)
+    site = study.site(device, plan.resources.evaluate.threads)
+    for recipe in run.arm.recipes():
+        if site.made(recipe) is None:
+            raise UserError(f"{site.folder(recipe)} is missing, and a replay needs it.")
+    snapshot = None if run.arm.reported_metric else run.snapshot(step)
+    with user_code_errors(f"Replaying {run.key}"):
+        played = Evaluator(study.run(run.name), plan.evaluation, site).evaluate(step, snapshot)
+    scores = ({entry.task: entry.scores for entry in entries} for entries in (stored, played))
+    if found := list(differences(next(scores), next(scores))):
+        raise UserError(
+            f"{path} differs from a replay: {listing(found, 3)}. Other package versions or another "
+            f"instruction set ({instruction_set()} here) can cause this: see the ledger."
+        )
+    findings.passed.append(f"A replay of {run.key} gave the stored scores.")

@@ -1,0 +1,134 @@
+"""Gathers what a study's files say now. A bad file costs only its own part."""
+
+import io
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Self
+
+from PIL import Image
+
+from rltrials.api.figures.palette import ArmStyle, arm_styles
+from rltrials.errors import UserError, explain
+from rltrials.storage.attempts import Attempt, read_attempts
+from rltrials.storage.live_state import LiveRecord
+from rltrials.storage.paths import RunKey, RunPaths, StudyPaths, glob
+from rltrials.study.looks import Looks
+from rltrials.study.outline import StoredGrid, modified
+from rltrials.watch.dashboard.curve_cache import Curve, cached_curve
+from rltrials.watch.dashboard.series import Frames
+from rltrials.watch.status import RunStatus, study_status
+
+
+@dataclass
+class WatchedRun:
+    """A training run."""
+
+    key: RunKey
+    paths: RunPaths
+    curve: Curve = field(default_factory=Curve)
+    live: LiveRecord | None = None
+    screen: bytes | None = None
+
+
+@dataclass
+class StudyState:
+    """One study at one moment."""
+
+    paths: StudyPaths
+    grid: StoredGrid | None = None
+    """None if its plan cannot be read."""
+    runs: list[WatchedRun] = field(default_factory=list)
+    statuses: list[RunStatus] = field(default_factory=list)
+    attempts: list[Attempt] = field(default_factory=list)
+    report: Path | None = None
+    """Unless it is that of another protocol."""
+    problems: list[str] = field(default_factory=list)
+
+    @property
+    def styles(self) -> dict[str, ArmStyle]:
+        """Those of the trained arms, as in the report."""
+        return arm_styles(dict.fromkeys(run.key.arm for run in self.runs))
+
+    @property
+    def tasks(self) -> list[str]:
+        """Those of a suite."""
+        return list(dict.fromkeys(run.key.task for run in self.runs if run.key.task))
+
+    def on_task(self, task: str) -> Self:
+        """With only that task's curves. The statuses stay those of the whole study."""
+        return replace(self, runs=[run for run in self.runs if run.key.task == task])
+
+    def frames(self, hidden: Sequence[str] = ()) -> Frames:
+        return {
+            arm: {run.key.seed or 0: run.curve.frame for run in self.runs if run.key.arm == arm}
+            for arm in self.styles
+            if arm not in hidden
+        }
+
+    @contextmanager
+    def reading(self, what: str, outcome: str) -> Iterator[None]:
+        """Turn the fault of a damaged file, which can be of any kind, into a notice."""
+        try:
+            yield
+        except Exception as error:  # noqa: BLE001
+            self.problems.append(f"{what} cannot be read, so {outcome}. {explain(error)}")
+
+
+def read_state(folder: Path) -> StudyState:
+    """It imports none of the study's code, so runs are shown as they were when they began."""
+    state = StudyState(StudyPaths(folder))
+    outcome = "runs are taken from their folders, without status, and colours may differ"
+    with state.reading("The plan that last ran here", f"{outcome} from the report's"):
+        grid = StoredGrid(folder)
+        state.grid, state.runs = grid, _planned_runs(state, grid)
+    state.runs = state.runs or _stored_runs(state.paths)
+    for run in state.runs:
+        _read_run(state, run)
+    files = state.paths.summaries(bool(state.grid and state.grid.plan.exploratory))
+    if state.grid:
+        with state.reading("An attempt's record", "there is no status"):
+            state.attempts = read_attempts(state.paths)
+            state.statuses = study_status(state.grid, state.attempts)
+    protocol = files.protocol(state.grid.outline.protocol_key if state.grid else "*")
+    state.report = files.report if files.report.exists() and glob(protocol) else None
+    return state
+
+
+def _planned_runs(state: StudyState, grid: StoredGrid) -> list[WatchedRun]:
+    runs = [WatchedRun(run.key, run.paths) for run in Looks(grid).runs() if run.arm.trained]
+    if not any(run.paths.folder.exists() for run in runs) and _stored_runs(state.paths):
+        state.problems.append(
+            "No run of this plan has begun. The runs in its folder have other settings or code."
+        )
+    return runs
+
+
+def _stored_runs(study: StudyPaths) -> list[WatchedRun]:
+    """Without a plan: for each key, the run that wrote last."""
+    found = dict(sorted(study.stored_runs(), key=lambda run: modified(run[1].curve)))
+    return [WatchedRun(key, found[key]) for key in sorted(found)]
+
+
+def _read_run(state: StudyState, run: WatchedRun) -> None:
+    who, outcome = f"{run.key._replace(seed=None)}, seed {run.key.seed}", "it is left out"
+    with state.reading(f"The curve of {who}", outcome):
+        run.curve = cached_curve(run.paths.curve)
+    if count := run.curve.damaged:
+        lines = "1 damaged line" if count == 1 else f"{count:,} damaged lines"
+        state.problems.append(f"The curve of {who} is drawn without {lines}.")
+    with state.reading(f"The live.json of {who}", outcome):
+        run.live = LiveRecord.read(run.paths.live_state) if run.paths.live_state.exists() else None
+    if (path := run.paths.screen).exists():
+        with state.reading(f"The screen of {who}", outcome):
+            run.screen = _png(path)
+
+
+def _png(path: Path) -> bytes:
+    content = path.read_bytes()
+    try:
+        Image.open(io.BytesIO(content), formats=["PNG"]).verify()
+    except (OSError, SyntaxError):
+        raise UserError(f"{path} is not a whole PNG image.") from None
+    return content

@@ -1,1 +1,0 @@
-"""The entry points that the rules call."""

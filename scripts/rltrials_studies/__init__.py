@@ -1,0 +1,1 @@
+"""The studies that come with rltrials. They use only its public interface."""

@@ -1,0 +1,119 @@
+"""What the report says of runs that were repeated, dropped or unlike one another."""
+
+import shutil
+import subprocess
+
+import pytest
+
+from rltrials.errors import UserError
+from rltrials.jobs import compute, recorder
+from rltrials.provenance.registration import amend, binding_registration, register
+from rltrials.report.methods import methods
+from rltrials.verify.folder import verify
+from rltrials.workflow.preflight import advice
+
+pytestmark = pytest.mark.slow
+
+
+def change_pay(lab):
+    """In another process, since a file that a job writes itself is not its data."""
+    subprocess.run("echo '[5, 5]' > pay.json", shell=True, cwd=lab.folder, check=True)
+
+
+def test_runs_that_were_trained_again_are_named_with_what_differed(finished, finish):
+    before = finished.study().stats()
+    assert before.disclosures == [] and before.comparisons[0].verdict == "better"
+    assert not any("pay.json" in line for line in advice(finished.study()))
+    change_pay(finished)
+    assert any("pay.json has changed since runs" in line for line in advice(finished.study()))
+    for seed in (1, 2):
+        shutil.rmtree(finished.run_folder("b", seed))
+    study = finish(finished, report=True)
+    stats = study.stats()
+    assert stats.comparisons[0].verdict != "better"
+    *again, unlike = stats.disclosures
+    for seed, sentence in zip("12", again, strict=True):
+        old, new = (f"{s.arms['b'].scores[seed]:.3f}"[:4] for s in (before, stats))
+        assert sentence.startswith(f"b seed {seed} was trained again after it had finished")
+        assert f"scored {old}" in sentence and f"and then scored {new}" in sentence
+        assert sentence.endswith("The trainings differed in the content of pay.json.")
+    assert "differed in the content of pay.json" in unlike and "for a and b" in unlike
+    assert again[0] in study.summaries.report.read_text() and again[0] in methods(study, stats)
+    assert '"box registration registered warning"' in study.summaries.report.read_text()
+    findings = verify(finished.results)
+    assert not findings.faults and again[0] in findings.results
+
+
+def test_a_named_data_file_is_frozen_and_names_the_runs(bandit):
+    unnamed = bandit.grid()
+    bandit.edit(data_files=["pay.*"])
+    register(bandit.plan_file, before := bandit.grid())
+    change_pay(bandit)
+    assert len({*unnamed.runs, *before.runs, *bandit.grid().runs}) == 3 * len(before.runs)
+    with pytest.raises(UserError, match=r"data_files\.pay\.json: \w+ -> \w+"):
+        binding_registration(bandit.plan_file, bandit.grid())
+    with pytest.raises(UserError, match="data_files: no file matches 'maps'"):
+        bandit.grid(data_files=["maps"])
+    (bandit.folder / "maps/deep").mkdir(parents=True)
+    for name in ("maps/deep/one.txt", "maps/.DS_Store"):
+        (bandit.folder / name).touch()
+    assert list(bandit.grid(data_files=["maps"]).data["data_files"]) == ["maps/deep/one.txt"]
+
+
+def test_a_dropped_seed_is_named_with_its_error(lab, finish):
+    lab.write_dial({"a": {"crashes": [2]}, "b": {}}, seeds=[1, 2])
+    register(lab.plan_file, lab.grid())
+    study, broken, sound = lab.study(), lab.run_paths("a", 2).name, lab.run_paths("b", 2).name
+    with pytest.raises(UserError):
+        compute.train(study, broken, 1, 0)
+    compute.train(study, sound, 1, 0)
+    compute.evaluate(study, sound, 1, 0)
+    lab.edit(seeds=[1])
+    amend(lab.plan_file, lab.grid(), "Short of time")
+    (sentence,) = finish(lab).stats().disclosures
+    assert sentence.startswith(
+        "An amendment dropped the seed 2 after it had been run: "
+        "a seed 2 failed (KeyError: 'the dial came off'); b seed 2 scored "
+    )
+
+
+def test_a_dropped_seed_that_diverged_is_not_called_finished(lab, finish):
+    lab.write_dial({"a": {}, "b": {"diverges": [2]}}, seeds=[1, 2])
+    register(lab.plan_file, lab.grid())
+    finish(lab)
+    lab.edit(seeds=[1])
+    amend(lab.plan_file, lab.grid(), "Short of time")
+    (sentence,) = finish(lab).stats().disclosures
+    assert "after it had been run: b seed 2 diverged (" in sentence
+
+
+def test_a_run_that_was_replaced_by_a_copy_was_trained_again(bandit, finish):
+    finish(bandit)
+    change_pay(bandit)
+    other = finish(bandit, results="far/away").grid.paths.folder / bandit.run_paths("b").name
+    shutil.rmtree(bandit.run_folder("b"))
+    other.rename(bandit.run_folder("b"))
+    shutil.rmtree("far")
+    assert finish(bandit).stats().disclosures[0].startswith("b seed 1 was trained again")
+    assert not verify(bandit.results).faults
+
+
+def test_a_look_stands_when_a_run_is_trained_again(lab, finish):
+    lab.write_two_stages()
+    finish(lab)
+    shutil.rmtree(lab.run_folder("b"))
+    assert "rests on the scores that its look saw" in finish(lab).stats().disclosures[1]
+    assert not verify(lab.results).faults
+
+
+def test_arms_on_unlike_machines_are_named(bandit, finish, monkeypatch):
+    versions = recorder.package_versions()
+    with monkeypatch.context() as other:
+        other.setattr(recorder, "processor", lambda: "Z80")
+        other.setattr(recorder, "instruction_set", lambda: "z80")
+        other.setattr(recorder, "package_versions", lambda: versions | {"numpy": "0.9"})
+        compute.train(bandit.study(), bandit.run_paths("b").name, 1, 0)
+    processor, instructions, numpy = finish(bandit).stats().disclosures
+    assert "not all trained alike" in processor and processor.endswith("for a; Z80 for b.")
+    assert "the instruction set" in instructions and instructions.endswith("z80 for b.")
+    assert f"the version of numpy: {versions['numpy']} for a; 0.9 for b." in numpy
