@@ -15,12 +15,12 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
+from rltrials.api.episodes import play
 from rltrials.cli.publish import publish
 from rltrials.errors import UserError
 from rltrials.export.load_policy import ExportRecord, load_policy
 from rltrials.export.spaces import from_json, to_json
 from rltrials.jobs import summaries
-from rltrials.jobs.evaluation.episodes import play
 from rltrials.study.study import Study
 from rltrials_studies.gameboy.spec import locate
 

@@ -7,8 +7,8 @@ import pytest
 from PIL import Image, ImageSequence
 
 from rltrials.api.baselines import RandomPolicy
+from rltrials.api.episodes import play
 from rltrials.jobs.evaluation import recorders
-from rltrials.jobs.evaluation.episodes import play
 
 
 class Counter(gymnasium.Env):

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from rltrials.api.baselines import RandomPolicy
 from rltrials.api.component import Site
 from rltrials.api.environment import Environment, Metric
+from rltrials.api.episodes import play
 from rltrials.api.seeds import BOUNDARY, evaluation_seeds
 from rltrials.errors import UserError
-from rltrials.jobs.evaluation.episodes import play
 from rltrials.jobs.evaluation.scoring import Evaluator
 from rltrials.plan.model import Evaluation
 from rltrials.study.arms import Arm, Run

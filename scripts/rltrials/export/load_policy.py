@@ -14,12 +14,12 @@ import numpy as np
 
 from rltrials.api.component import Policy, Site
 from rltrials.api.environment import Environment
+from rltrials.api.episodes import action_seed
 from rltrials.api.settings.base import merge
 from rltrials.api.user_code import is_installed, root_of
 from rltrials.errors import UserError, listing
 from rltrials.export import spaces
 from rltrials.integrations.sb3 import names
-from rltrials.jobs.evaluation.episodes import action_seed
 from rltrials.plan import kinds
 from rltrials.storage.files import file_sha256
 from rltrials.storage.manifest import Manifest

@@ -106,7 +106,7 @@ def _watch(
     folder: Path, game: str | None, rom: Path | None, speed: float, episodes: int | None
 ) -> None:
     """Play the evaluation episodes, each with the newest policy. This writes and locks nothing."""
-    from rltrials.jobs.evaluation.episodes import play as play_episodes
+    from rltrials.api.episodes import play as play_episodes
     from rltrials.jobs.training.saved_policies import SavedPolicies
     from rltrials.plan.questions import episode_seeds
     from rltrials.study.study import Study

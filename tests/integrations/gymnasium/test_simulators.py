@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import data_equivalence
 
+from rltrials.api.episodes import play
 from rltrials.errors import UserError
-from rltrials.jobs.evaluation.episodes import play
 from rltrials.jobs.evaluation.recorders import VideoRecorder
 
 pytestmark = pytest.mark.slow

@@ -1,7 +1,7 @@
 import pytest
 
+from rltrials.api.episodes import play
 from rltrials.errors import UserError
-from rltrials.jobs.evaluation.episodes import play
 from rltrials.plan.kinds import build_learner
 
 CLIP = {"id": "ClipReward", "options": {"min_reward": -1, "max_reward": 1}}

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from ppo_cases import gym, knobs, learner, running
 
+from rltrials.api.episodes import play
 from rltrials.export import spaces
-from rltrials.jobs.evaluation.episodes import play
 
 
 @pytest.mark.slow

@@ -13,6 +13,7 @@ from stable_baselines3.common.utils import LinearSchedule
 from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize
 
 import rltrials
+from rltrials.api.episodes import play
 from rltrials.api.seeds import training_seed
 from rltrials.errors import Stopped
 from rltrials.export.policy import PolicyExport
@@ -22,7 +23,6 @@ from rltrials.integrations.sb3.model import build
 from rltrials.integrations.sb3.vec_env import TrainingEnvs, wrap
 from rltrials.jobs import compute
 from rltrials.jobs.estimate_cost import estimate_cost
-from rltrials.jobs.evaluation.episodes import play
 from rltrials.jobs.training.context import RunContext
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.checkpoints import checkpoint_steps

@@ -10,11 +10,11 @@ from statistics import fmean
 import pytest
 
 from rltrials.api.component import Site
+from rltrials.api.episodes import play
 from rltrials.api.pretrained_model import ORIGIN
 from rltrials.api.seeds import evaluation_seeds
 from rltrials.api.text import Answer
 from rltrials.errors import UserError
-from rltrials.jobs.evaluation.episodes import play
 from rltrials_studies.boardsim import pitch_scorers, prompts
 from rltrials_studies.boardsim.board import MEMBERS
 from rltrials_studies.boardsim.factory import MINILM, BoardSim

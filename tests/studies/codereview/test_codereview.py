@@ -8,9 +8,9 @@ import pytest
 from gymnasium.utils.env_checker import check_env, data_equivalence
 
 from rltrials.api.component import Site
+from rltrials.api.episodes import play
 from rltrials.api.seeds import evaluation_seeds
 from rltrials.errors import UserError
-from rltrials.jobs.evaluation.episodes import play
 from rltrials_studies.code import seccomp
 from rltrials_studies.code.bank import mutated, verified
 from rltrials_studies.code.bundled import read_bundled

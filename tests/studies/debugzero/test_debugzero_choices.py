@@ -4,9 +4,9 @@ from collections import Counter
 
 import pytest
 
+from rltrials.api.episodes import play
 from rltrials.api.text import Answer
 from rltrials.errors import UserError
-from rltrials.jobs.evaluation.episodes import play
 from rltrials_studies.debugzero.factory import DebugZero
 
 pytestmark = pytest.mark.slow

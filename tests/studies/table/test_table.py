@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from rltrials.api.component import Site
+from rltrials.api.episodes import play
 from rltrials.api.seeds import evaluation_seeds
 from rltrials.api.text import Prompt, TextEnv
 from rltrials.errors import UserError
-from rltrials.jobs.evaluation.episodes import play
 from rltrials_studies.boardsim.factory import BoardSim
 from rltrials_studies.table.factory import TableLearner
 from rltrials_studies.table.policy import SNAPSHOT, RewardTable, TablePolicy

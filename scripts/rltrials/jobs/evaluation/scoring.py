@@ -10,8 +10,8 @@ from typing import Any
 
 from rltrials.api.component import Policy, Site
 from rltrials.api.environment import Metric
+from rltrials.api.episodes import Episode, play
 from rltrials.errors import Diverged
-from rltrials.jobs.evaluation.episodes import Episode, play
 from rltrials.jobs.evaluation.recorders import TranscriptRecorder, VideoRecorder
 from rltrials.jobs.evaluation.samples import sampled_scores
 from rltrials.plan.evaluation import Evaluation
