@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from rltrials.analysis.power import Scenario
-from rltrials.cli.analysis import power
 from rltrials.cli.analyze import analyze
+from rltrials.cli.power import power
 from rltrials.errors import UserError
 from rltrials.plan.decision_rule import Analysis
 from rltrials.plan.hypotheses import Hypothesis

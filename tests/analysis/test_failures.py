@@ -12,7 +12,7 @@ from rltrials.analysis.stats import summarise
 from rltrials.api.environment import Metric
 from rltrials.plan.decision_rule import Analysis
 from rltrials.plan.hypotheses import Hypothesis
-from rltrials.report.table_layout import page_parts
+from rltrials.report.html import page_parts
 from rltrials.report.tables import effects
 
 

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from rltrials.cli.runs import status
+from rltrials.cli.watch import status
 
 CODE = """
 from pathlib import Path

@@ -1,7 +1,7 @@
 import pytest
 
 import rltrials
-from rltrials.cli.starters import starters, write_starter
+from rltrials.cli.new import starters, write_starter
 from rltrials.errors import UserError
 from rltrials.provenance.registration import binding_registration
 from rltrials.study.loading import load_grid

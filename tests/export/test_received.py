@@ -25,8 +25,8 @@ READ = """
 import sys
 from pathlib import Path
 import rltrials
-from rltrials.cli.monitoring import _place
-from rltrials.watch.dashboard import columns, markup, study_state
+from rltrials.cli.watch import _place
+from rltrials.watch.dashboard import markup, study_state
 from rltrials.verify.folder import verify
 
 sys.addaudithook(lambda event, _: event == "pickle.find_class" and Path("mark").touch())

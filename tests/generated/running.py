@@ -14,7 +14,7 @@ import pytest
 import typer
 
 from rltrials.api.figures import style
-from rltrials.cli import runs, studies, verify
+from rltrials.cli import register, verify
 from rltrials.errors import UserError
 from rltrials.jobs import recorder, summaries
 from rltrials.report.figures import render
@@ -36,13 +36,13 @@ class InProcess:
         self._play_out, self._write_up = play_out, write_up
 
     def register(self):
-        _refusing(studies.register, [PLAN])
+        _refusing(register.register, [PLAN])
 
     def amend(self):
-        _refusing(studies.amend, [PLAN], "The plan changed.")
+        _refusing(register.amend, [PLAN], "The plan changed.")
 
     def fail(self, arm, seed, task):
-        runs.fail(arm, seed, "It always crashes.", [PLAN], task=task)
+        register.fail(arm, seed, "It always crashes.", [PLAN], task=task)
 
     def verify(self, replay):
         with pytest.raises(typer.Exit) as ended:

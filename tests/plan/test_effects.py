@@ -11,9 +11,8 @@ import rltrials
 from rltrials.errors import UserError
 from rltrials.jobs import compute
 from rltrials.jobs.tuning.sampler import propose
-from rltrials.report.arm_descriptions import arm_descriptions
-from rltrials.report.methods import evaluation, settings
-from rltrials.report.tuning import tuning_sentence
+from rltrials.report.text.arms import arm_descriptions
+from rltrials.report.text.methods import evaluation, settings, tuning_sentence
 from rltrials.storage.paths import glob
 from rltrials.storage.runs import TrialRecord
 from rltrials.study.comparability import withheld

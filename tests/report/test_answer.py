@@ -13,9 +13,8 @@ from rltrials.api.environment import Metric
 from rltrials.importers.source import LogFlags
 from rltrials.plan.decision_rule import Analysis
 from rltrials.plan.hypotheses import Hypothesis
-from rltrials.report.answer import answer
-from rltrials.report.arm_descriptions import arm_descriptions
-from rltrials.report.limitations import limitations
+from rltrials.report.text.answer import answer, limitations
+from rltrials.report.text.arms import arm_descriptions
 
 NOISE = np.linspace(-1, 1, 8)
 

@@ -11,9 +11,9 @@ from xml.etree import ElementTree
 import pytest
 
 from rltrials.provenance.registration import register
-from rltrials.report.table_layout import page_parts
+from rltrials.report.html import page_parts
+from rltrials.report.text.wording import compute_time, memory
 from rltrials.report.text_table import TextTable
-from rltrials.report.wording import compute_time, memory
 
 OURS = "ppo_with_random_network_distillation_and_a_long_horizon"
 UNBROKEN = "TheBaselineOfThePaperWithAllItsDefaultsAndNoSpaceInItsName"

@@ -5,10 +5,10 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from rltrials.cli import studies
+from rltrials.cli.register import register as register_command
 from rltrials.provenance import registration
 from rltrials.provenance.registration import amend, register
-from rltrials.report.wording import registration_status
+from rltrials.report.text.wording import registration_status
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.paths import RESULTS_FOLDERS
 
@@ -61,7 +61,7 @@ def test_a_renamed_study_says_that_its_runs_exist_beside_it(finished, edited, ca
     finished.edit(study="again", arms={"c": {"learner": {"epsilon": 0.2}}})
     if edited:
         add_comment(finished)
-    studies.register([finished.plan_file])
+    register_command([finished.plan_file])
     said = capsys.readouterr().out
     assert "after results existed" in said and "existed in results/tiny, for 8 runs" in said
 

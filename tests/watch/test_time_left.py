@@ -7,8 +7,8 @@ import pytest
 from rltrials.jobs.recorder import AttemptRecorder
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.paths import RunKey
+from rltrials.watch.progress import TimeLeft
 from rltrials.watch.status import study_status
-from rltrials.watch.time_left import TimeLeft
 
 
 def statuses(second):

@@ -9,7 +9,7 @@ from rltrials.jobs import compute, summaries
 from rltrials.jobs.fail import count_as_failed
 from rltrials.jobs.training.divergence import find_divergence, reports_nan
 from rltrials.provenance.registration import register
-from rltrials.report.methods import methods
+from rltrials.report.text.methods import methods
 from rltrials.storage.attempts import read_attempts
 from rltrials.watch.status import study_status
 

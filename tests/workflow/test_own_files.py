@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from rltrials.cli.analyze import analyze
-from rltrials.cli.starters import write_starter
+from rltrials.cli.new import write_starter
 from rltrials.errors import UserError
 from rltrials.report.own_files import remove_outdated_summaries, require_room, summary_files
 from rltrials.report.own_summaries import OwnSummaries

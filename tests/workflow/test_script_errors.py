@@ -2,7 +2,7 @@
 
 import pytest
 
-from rltrials.cli.runs import status
+from rltrials.cli.watch import status
 from rltrials.errors import UserError
 from rltrials.jobs import compute
 from rltrials.provenance.registration import register

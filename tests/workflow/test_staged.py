@@ -2,7 +2,7 @@ import pytest
 
 from rltrials.errors import UserError
 from rltrials.jobs import look, summaries
-from rltrials.report.methods import methods
+from rltrials.report.text.methods import methods
 from rltrials.watch.status import study_status
 from rltrials.workflow.preflight import check_components
 

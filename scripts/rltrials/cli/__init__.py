@@ -8,22 +8,16 @@ from typing import Annotated
 import typer
 
 import rltrials
-from rltrials.cli import analysis, analyze, monitoring, publish, runs, studies, verify
+from rltrials.cli import analyze, new, power, publish, register, run, verify, watch
 from rltrials.cli.help import Command, CommandsByJob
 from rltrials.cli.options import one_setting_a_flag
 from rltrials.errors import exit_on_user_error
 from rltrials_studies.gameboy import commands as gameboy
 
 COMMANDS: dict[str, list[Callable[..., None]]] = {
-    "Plan a study": [studies.new, analysis.power, runs.estimate, studies.register],
-    "Run and follow it": [
-        studies.run,
-        runs.status,
-        monitoring.watch,
-        monitoring.track,
-        runs.evaluate,
-    ],
-    "Record a change": [studies.amend, studies.keep, runs.fail],
+    "Plan a study": [new.new, power.power, run.estimate, register.register],
+    "Run and follow it": [run.run, watch.status, watch.watch, watch.track, run.evaluate],
+    "Record a change": [register.amend, register.keep, register.fail],
     "Analyse and share results": [analyze.analyze, verify.verify, publish.publish],
     "Work with a Game Boy game": [gameboy.play, gameboy.inspect],
 }
@@ -39,7 +33,7 @@ app = typer.Typer(
 )
 for job, commands in COMMANDS.items():
     for command in commands:
-        settings = {"ignore_unknown_options": command is studies.run}  # Those are Snakemake's.
+        settings = {"ignore_unknown_options": command is run.run}  # Those are Snakemake's.
         app.command(cls=Command, rich_help_panel=job, context_settings=settings)(command)
 
 

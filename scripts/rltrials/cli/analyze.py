@@ -74,7 +74,7 @@ def analyze(
     from rltrials.analysis.logs import import_scores
     from rltrials.analysis.stats import summarise
     from rltrials.api.environment import Metric
-    from rltrials.report.analysis import write_analysis
+    from rltrials.report.without_plan import write_analysis
 
     meaning = Metric(source.key.replace("_", " "), lower_is_better, best, censored_at)
     rows, episodes, run_per_task = import_scores(source, Path(), step, independent_tasks)

@@ -27,6 +27,8 @@ Config = Annotated[
     typer.Option("--config", metavar="KEY=VALUE", help="Settings to lay over the files."),
 ]
 
+Task = Annotated[str | None, typer.Option(help="The run's task, in a suite.")]
+
 
 def one_setting_a_flag(words: list[str]) -> list[str]:
     """Let `--config a=1 b=2` mean to every command what it means to Snakemake."""

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from rltrials.errors import UserError
 from rltrials.export.load_policy import DESCRIPTION, ExportRecord, spaces_of
-from rltrials.report.model_card import ModelCards
+from rltrials.report.cards import ModelCards
 from rltrials.report.redaction import redact
 from rltrials.storage.files import write_text
 from rltrials.storage.manifest import MANIFEST, Manifest, require_outside_studies, sync_folder

@@ -4,7 +4,7 @@ import sys
 
 from rltrials.analysis.summaries import Summaries
 from rltrials.analysis.summary_inputs import SummaryInputs
-from rltrials.report.stages import look_cell
+from rltrials.report.text.wording import look_cell
 from rltrials.storage.records import saved_so_far, write_with_copy
 from rltrials.storage.stats import Look
 from rltrials.study.study import Study

@@ -77,7 +77,7 @@ def ledger(study: Study) -> None:
 
 
 def report(study: Study) -> None:
-    from rltrials.report.report import write_report
+    from rltrials.report.html import write_report
 
     own = own_summaries(study)
     own.remove(*(path for path in own.listed() if path.parent == own.paths.clips))
@@ -93,7 +93,7 @@ def paper(study: Study) -> None:
 
 
 def cards(study: Study) -> None:
-    from rltrials.report.model_card import write_cards
+    from rltrials.report.cards import write_cards
 
     _deliver(study, write_cards, study.summaries.cards)
 

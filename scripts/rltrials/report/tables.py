@@ -4,12 +4,22 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from rltrials.analysis.evaluations import final_mean
 from rltrials.api.environment import Metric
+from rltrials.report.redaction import redact
+from rltrials.report.text.wording import (
+    compute_time,
+    failed_runs,
+    look_cell,
+    marked,
+    memory,
+    tested_effect,
+    tuned_value,
+)
 from rltrials.report.text_table import Cell, Numeral, TextTable, numeral_if_number
-from rltrials.report.wording import compute_time, failed_runs, marked, memory, tested_effect
 from rltrials.storage import ledger
 from rltrials.storage.attempts import Attempt
 from rltrials.storage.runs import TaskResult
 from rltrials.storage.stats import ArmStats, Comparison, Stats
+from rltrials.study.study import Study
 from rltrials.words import interval, number
 
 Row = list[Cell | str]
@@ -193,3 +203,36 @@ def _name(entry: Comparison) -> str:
 
 def _headings(arms: Mapping[str, ArmStats]) -> Iterator[Cell]:
     return (Cell(name, arm.source_marks, name) for name, arm in arms.items())
+
+
+def look_table(stats: Stats) -> TextTable | None:
+    """A row for each hypothesis."""
+    if not (stages := stats.stages):
+        return None
+    seeds = (min(n * stages.size, stages.most_seeds) for n in range(1, stages.looks_taken + 1))
+    rows = [["Hypothesis", *(f"Look {n} ({count} seeds)" for n, count in enumerate(seeds, 1))]]
+    for entry, *decisions in zip(stats.comparisons, *stages.decisions, strict=True):
+        cells = [
+            "" if before and before.status == now.status != "open" else look_cell(now)
+            for before, now in zip([None, *decisions], decisions, strict=False)
+        ]
+        rows.append([entry.name, *cells])
+    return TextTable.of(rows)
+
+
+def tuning_table(study: Study) -> TextTable:
+    """Each arm's winner. It has no rows without tuning."""
+    settings = list(
+        dict.fromkeys(k for search in study.grid.searches.values() for k in search.space)
+    )
+    rows = [["Arm", "Trials", "Diverged", "Best trial", "Its score", *settings]]
+    for arm, search in study.grid.searches.items():
+        if winner := search.winner:
+            trials = search.results()
+            counts = [len(trials), sum(bool(trial.diverged) for trial in trials), winner.number]
+            values = [
+                tuned_value(redact(winner.values).get(setting, "n/a")) for setting in settings
+            ]
+            cells = [*map(str, counts), number(winner.score), *values]
+            rows.append([arm, *map(numeral_if_number, cells)])
+    return TextTable.of(rows, "Each arm's best tuning trial.")

@@ -8,7 +8,7 @@ from rltrials.analysis.summaries import Summaries
 from rltrials.analysis.summary_inputs import SummaryInputs
 from rltrials.errors import UserError
 from rltrials.plan.decision_rule import ANALYSIS_VERSION
-from rltrials.report.wording import registration_status
+from rltrials.report.text.wording import registration_status
 from rltrials.storage.paths import StudyPaths, SummaryPaths
 from rltrials.storage.plans import ProtocolRecord
 from rltrials.storage.stats import Comparison

@@ -13,7 +13,7 @@ from rltrials.analysis.summary_inputs import SummaryInputs
 from rltrials.analysis.superseded import Verdicts
 from rltrials.errors import UserError, listing
 from rltrials.plan.decision_rule import ANALYSIS_VERSION
-from rltrials.report.page_hash import is_page_of
+from rltrials.report.html import is_page_of
 from rltrials.storage.escaping import csv_text
 from rltrials.storage.paths import StudyPaths, SummaryPaths
 from rltrials.storage.runs import RUN_FAILED

@@ -24,7 +24,7 @@ from rltrials.report.own_files import (
 )
 from rltrials.report.paper.destination import outdated_copies
 from rltrials.report.terminal import print_results
-from rltrials.report.wording import registration_status
+from rltrials.report.text.wording import registration_status
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.instruction_sets import hold_children
 from rltrials.storage.locks import lock

@@ -13,8 +13,8 @@ from pathlib import Path
 
 from rltrials.analysis.evaluations import require_own
 from rltrials.errors import UserError, warn_once
+from rltrials.report.html import is_page_of
 from rltrials.report.own_files import own_summaries
-from rltrials.report.page_hash import is_page_of
 from rltrials.storage.attempts import Attempt, read_attempts
 from rltrials.storage.files import write_bytes
 from rltrials.storage.paths import PREPARED, StudyPaths

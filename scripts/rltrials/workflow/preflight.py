@@ -7,7 +7,7 @@ from pathlib import Path
 
 from rltrials.api.environment import Environment, Metric
 from rltrials.errors import Unsound, UserError, warn_once
-from rltrials.report.methods import step_meaning
+from rltrials.report.text.methods import step_meaning
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.files import file_sha256
 from rltrials.study.arms import Arm

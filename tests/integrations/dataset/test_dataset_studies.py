@@ -11,7 +11,7 @@ from rltrials.analysis.evaluations import final_entries
 from rltrials.errors import UserError
 from rltrials.jobs import summaries
 from rltrials.jobs.evaluation.samples import pass_at_k
-from rltrials.report.methods import methods
+from rltrials.report.text.methods import methods
 from rltrials.workflow.preflight import advice
 
 SEVEN = [1, 2, 3, 4, 5, 6, 7]

@@ -10,11 +10,11 @@ from PIL import Image
 
 from rltrials.api.figures.palette import arm_styles
 from rltrials.errors import UserError
-from rltrials.watch.dashboard import curve_cache, series
-from rltrials.watch.dashboard.curve_cache import cached_curve
-from rltrials.watch.dashboard.download import figure_file
+from rltrials.watch.dashboard import curves
+from rltrials.watch.dashboard.charts import figure_file
+from rltrials.watch.dashboard.curves import cached_curve
 
-RANGE, ERROR = series.BANDS
+RANGE, ERROR = curves.BANDS
 HEADER = '{"format": 1}\n'
 
 
@@ -50,9 +50,7 @@ def test_only_new_lines_are_parsed(path, monkeypatch):
     path.write_text(HEADER + rows(range(1000), 1))
     first = cached_curve(path)
     parsed = []
-    monkeypatch.setattr(
-        curve_cache, "from_json", lambda line: parsed.append(line) or json.loads(line)
-    )
+    monkeypatch.setattr(curves, "from_json", lambda line: parsed.append(line) or json.loads(line))
     assert cached_curve(path) is first
     append(path, '{"step": 1000, "late": 2}\n')
     assert cached_curve(path).frame.count().to_dict() == {"return": 1000, "late": 1}
@@ -85,7 +83,7 @@ def test_a_later_format_is_refused(path):
 
 def test_ragged_runs_meet_at_equal_steps_and_are_not_stretched():
     frames = {"a": {1: frame([10, 20, 30, 40], [1, 2, 3, 4]), 2: frame([10, 30], [3, 7])}, "b": {}}
-    lines = series.lines(frames, "return", 0, RANGE, 100)
+    lines = curves.lines(frames, "return", 0, RANGE, 100)
     assert lines.arms[["step", "mean", "low", "high", "seeds"]].values.tolist() == [
         [10, 2, 1, 3, 2],
         [20, 3.5, 2, 5, 2],
@@ -93,14 +91,14 @@ def test_ragged_runs_meet_at_equal_steps_and_are_not_stretched():
         [40, 4, 4, 4, 1],
     ]
     assert lines.seeds.groupby("seed")["step"].max().to_dict() == {1: 40, 2: 30}
-    errors = series.lines(frames, "return", 0, ERROR, 100).arms
+    errors = curves.lines(frames, "return", 0, ERROR, 100).arms
     assert (errors["high"] - errors["mean"]).tolist() == pytest.approx([1, 1.5, 2, 0])
-    assert series.lines(frames, "absent", 0, RANGE, 100) is None
+    assert curves.lines(frames, "absent", 0, RANGE, 100) is None
 
 
 def test_smoothing_is_over_steps_and_not_rows():
     run = frame([10, 20, 30, 90, 100], [0, 2, 4, 6, 10])
-    assert series.lines({"a": {1: run}}, "return", 0.2, RANGE, 100).seeds["value"].tolist() == [
+    assert curves.lines({"a": {1: run}}, "return", 0.2, RANGE, 100).seeds["value"].tolist() == [
         *(0, 1, 3),
         *(6, 8),
     ]
@@ -109,7 +107,7 @@ def test_smoothing_is_over_steps_and_not_rows():
 def test_thinning_averages_and_keeps_each_end():
     steps = np.arange(1, 10_001)
     long, short = frame(steps, steps % 2), frame(steps[:777], steps[:777] % 2)
-    seeds = series.lines({"a": {1: long, 2: short}}, "return", 0, RANGE, 100).seeds
+    seeds = curves.lines({"a": {1: long, 2: short}}, "return", 0, RANGE, 100).seeds
     assert (seeds["seed"] == 1).sum() == 101
     assert seeds.groupby("seed")["step"].max().to_dict() == {1: 10_000, 2: 777}
     assert seeds["value"].tolist() == pytest.approx([0.5] * len(seeds))
@@ -117,7 +115,7 @@ def test_thinning_averages_and_keeps_each_end():
 
 def test_a_constant_gets_an_axis_that_hides_rounding_errors():
     def limits(values):
-        return series.lines({"a": {1: frame([1, 2], values)}}, "return", 0, RANGE, 9).flat_limits
+        return curves.lines({"a": {1: frame([1, 2], values)}}, "return", 0, RANGE, 9).flat_limits
 
     assert limits([0.1 + 0.2, 0.3]) == pytest.approx((0.27, 0.33))
     assert limits([0, 0]) == (-1, 1)
@@ -133,14 +131,14 @@ def test_the_final_window_is_the_same_steps_for_every_arm():
         "behind": {1: rising(50), 2: rising(49), 3: pd.DataFrame()},
         "waiting": {1: pd.DataFrame()},
     }
-    assert series.final_window(frames, "return", 0.1) == series.Window(
+    assert curves.final_window(frames, "return", 0.1) == curves.Window(
         45, 50, {"ahead": {1: 48}, "behind": {1: 48}}
     )
 
 
 def test_a_downloaded_figure_has_each_arm_s_colour_and_takes_names_as_text():
     style = arm_styles(["hidden", "_b"])
-    lines = series.lines({"_b": {1: frame([1, 2], [1, 3])}}, "return", 0, RANGE, 9)
+    lines = curves.lines({"_b": {1: frame([1, 2], [1, 3])}}, "return", 0, RANGE, 9)
     panels = {r"$\unknown{$ & 5%": lines, "second": lines}
     image = Image.open(io.BytesIO(figure_file(panels, style, True, "Training data", "png")))
     colours = {"#{:02X}{:02X}{:02X}".format(*rgba) for _, rgba in image.getcolors(1 << 24)}

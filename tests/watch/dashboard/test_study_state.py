@@ -14,7 +14,7 @@ import rltrials
 from rltrials import errors
 from rltrials.api.figures.palette import COLOURS
 from rltrials.cli import app
-from rltrials.cli.monitoring import _place
+from rltrials.cli.watch import _place
 from rltrials.errors import UserError
 from rltrials.jobs.recorder import AttemptRecorder
 from rltrials.provenance.registration import binding_registration, register
@@ -24,9 +24,7 @@ from rltrials.storage.locks import exclusive
 from rltrials.storage.paths import RunKey
 from rltrials.study.study import Study
 from rltrials.watch.dashboard import markup
-from rltrials.watch.dashboard.columns import columns
-from rltrials.watch.dashboard.discovery import find_studies
-from rltrials.watch.dashboard.study_state import read_state
+from rltrials.watch.dashboard.study_state import columns, find_studies, read_state
 
 GAME = {"kind": "gameboy", "game": "lantern"}
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import wandb
 
-from rltrials.cli.monitoring import track
+from rltrials.cli.watch import track
 from rltrials.errors import UserError
 from rltrials.storage.curves import CurveWriter
 from rltrials.storage.live_state import LiveState, write_live_state

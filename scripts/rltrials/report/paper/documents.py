@@ -12,21 +12,31 @@ from rltrials.analysis.evaluations import final_entries
 from rltrials.api.figures.base import Figure
 from rltrials.report import tables
 from rltrials.report.figures.catalog import study_figures
-from rltrials.report.methods import methods, provenance, registration
 from rltrials.report.paper.destination import paper_name
-from rltrials.report.paper.latex import key, tex, tex_with_code
-from rltrials.report.paper.layout import latex_table
-from rltrials.report.paper.macros import Values, stats_values, study_values
-from rltrials.report.paper.tables import arm_settings, hypotheses, shared_settings
-from rltrials.report.statistics_text import statistics
+from rltrials.report.paper.latex import key, latex_table, tex, tex_with_code
+from rltrials.report.paper.macros import (
+    Values,
+    arm_name,
+    comparison_name,
+    stats_values,
+    study_values,
+)
+from rltrials.report.tables import tuning_table
+from rltrials.report.text.methods import (
+    methods,
+    provenance,
+    registration,
+    settings,
+    varied_settings,
+)
+from rltrials.report.text.statistics import statistics
 from rltrials.report.text_table import TextTable
-from rltrials.report.tuning import tuning_table
 from rltrials.storage.attempts import Attempt, read_attempts
 from rltrials.storage.files import write_text
 from rltrials.storage.paths import SummaryPaths
 from rltrials.storage.stats import Stats
 from rltrials.study.study import Study
-from rltrials.words import counted
+from rltrials.words import NONE, counted
 
 
 def write_paper(study: Study, folder: Path) -> None:
@@ -97,7 +107,9 @@ def _tables(study: str, **by_label: TextTable) -> str:
 
 
 def _template(name: str) -> str:
-    return resources.files(__package__).joinpath(name).read_text(encoding="utf-8")
+    return (
+        resources.files("rltrials.report").joinpath("templates", name).read_text(encoding="utf-8")
+    )
 
 
 def _paragraph(sentences: Iterable[str]) -> str:
@@ -130,3 +142,39 @@ def _compute(named: Values, attempts: Sequence[Attempt]) -> str:
         f"{title}: {'; '.join(found)}." for title, found in provenance(attempts).items() if found
     )
     return _paragraph([summary]) + "".join(_paragraph([fact]) for fact in facts)
+
+
+def hypotheses(stats: Stats, values: Values) -> TextTable:
+    rows = [["Comparison", "Effect", "Estimate", "95% interval", "p", "Verdict"]]
+    keys = ("effect_name", "effect", "effect_ci", "p_adjusted", "outcome")
+    for entry in stats.comparisons:
+        claim = f"{entry.id}: {entry.claim}" if entry.id else entry.name
+        rows.append([claim, *(values[*comparison_name(entry), key] for key in keys)])
+    stated = any(entry.id for entry in stats.comparisons)
+    caption = (
+        f"{'Hypotheses' if stated else 'Comparisons'} and their verdicts, each with the effect "
+        "that its test is about. The verdict speaks of the first arm, and the p-values are "
+        "Holm-adjusted."
+    )
+    if any(entry.step_ratio for entry in stats.comparisons):
+        caption += " A ratio has only bounds where runs never reached the score."
+    return TextTable.of(rows, caption)
+
+
+def shared_settings(study: Study) -> TextTable:
+    varied, arm = varied_settings(study), next(iter(study.grid.arms.values()))
+    rows = [[key, value] for key, value in settings(arm).items() if key not in varied]
+    caption = "Settings of all arms. Defaults are included."
+    return TextTable.of([["Setting", "Value"], *rows], caption)
+
+
+def arm_settings(study: Study, values: Values) -> TextTable:
+    keys = varied_settings(study)
+    if study.plan.suite:
+        keys = ["steps", *keys]
+    rows = [
+        [str(arm), *(values.get((*arm_name(arm), key), NONE) for key in keys)]
+        for arm in study.grid.trained_arms()
+        if keys
+    ]
+    return TextTable.of([["Arm", *keys], *rows], "Settings in which the arms differ.")

@@ -1,1 +1,1 @@
-"""`rltrials watch`. Only `page`, `controls` and `server` import Streamlit, and nothing writes."""
+"""`rltrials watch`. Only `page`, `widgets` and `server` import Streamlit, and nothing writes."""

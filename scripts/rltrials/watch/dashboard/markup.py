@@ -14,9 +14,8 @@ from markupsafe import Markup, escape
 from rltrials.storage.problems import Problem
 from rltrials.units import duration
 from rltrials.watch.dashboard.study_state import StudyState, WatchedRun
-from rltrials.watch.progress import progress
+from rltrials.watch.progress import TimeLeft, progress
 from rltrials.watch.status import current_problems
-from rltrials.watch.time_left import TimeLeft
 from rltrials.words import number
 
 _templates = Environment(

@@ -9,12 +9,16 @@ import streamlit as st
 
 from rltrials.integrations.environments import DASHBOARD_VARIABLES
 from rltrials.storage.paths import FIGURE_FORMATS
-from rltrials.watch.dashboard import charts, controls, links, markup, series
-from rltrials.watch.dashboard.columns import Column, columns
-from rltrials.watch.dashboard.controls import CurveOptions
-from rltrials.watch.dashboard.discovery import find_studies
-from rltrials.watch.dashboard.download import figure_file
-from rltrials.watch.dashboard.study_state import StudyState, read_state
+from rltrials.watch.dashboard import charts, curves, markup, widgets
+from rltrials.watch.dashboard.charts import figure_file
+from rltrials.watch.dashboard.study_state import (
+    Column,
+    StudyState,
+    columns,
+    find_studies,
+    read_state,
+)
+from rltrials.watch.dashboard.widgets import CurveOptions
 
 POINTS, SMALL_POINTS, PANELS_ACROSS = 300, 100, 3
 ONLY_HIDDEN = "Only hidden arms have recorded this."
@@ -39,7 +43,7 @@ def _study(source: Path) -> None:
     with right:
         # A study that starts later joins the list, and leaves the page as it is.
         newest = st.session_state.setdefault("newest study", next(iter(studies)))
-        name = controls.choose(st.selectbox, "Study", sorted(studies), "study", default=newest)
+        name = widgets.choose(st.selectbox, "Study", sorted(studies), "study", default=newest)
     state = read_state(studies[name])
     report, question = state.report, state.grid.plan.question if state.grid else ""
     with left:
@@ -53,16 +57,14 @@ def _study(source: Path) -> None:
     side, main = body.container(width=200, key="side"), body.container(key="main")
     with side:
         if state.tasks:
-            state = state.on_task(
-                controls.choose(st.selectbox, "Task", state.tasks, f"{name}.task")
-            )
+            state = state.on_task(widgets.choose(st.selectbox, "Task", state.tasks, f"{name}.task"))
         # Arms are hidden rather than picked, so that one that starts later shows.
         arms = list(state.styles)
-        hidden = controls.choose_many("Hide arms", arms, f"{name}.hidden", placeholder="None")
+        hidden = widgets.choose_many("Hide arms", arms, f"{name}.hidden", placeholder="None")
     views = _Views(name, state, hidden, side).available()
     with bar:
         quiet = {"label_visibility": "collapsed", "required": True}
-        view = controls.choose(st.segmented_control, "View", list(views), "view", **quiet)
+        view = widgets.choose(st.segmented_control, "View", list(views), "view", **quiet)
     with main, st.container(key=view):
         if arms and set(arms) <= set(hidden):
             _html("notice", "All arms are hidden. Remove one from “Hide arms” to see it.")
@@ -71,7 +73,7 @@ def _study(source: Path) -> None:
 
 
 def _download(label: str, make: Callable[[], bytes], name: str) -> None:
-    st.html(markup.render("download", label, links.download_url(name, make)), width="content")
+    st.html(markup.render("download", label, widgets.download_url(name, make)), width="content")
 
 
 class _Views:
@@ -105,11 +107,11 @@ class _Views:
             _html("notice", "No run has recorded an update yet.")
             return
         with self.side:
-            name = controls.choose(st.selectbox, "Curve", list(known), f"{self.name}.curve")
-            options = controls.curve_options()
-            share = controls.percent("Final window", "window", 1, 10)
+            name = widgets.choose(st.selectbox, "Curve", list(known), f"{self.name}.curve")
+            options = widgets.curve_options()
+            share = widgets.percent("Final window", "window", 1, 10)
         column = known[name]
-        lines = series.lines(self.frames, name, options.smoothing, options.band, POINTS)
+        lines = curves.lines(self.frames, name, options.smoothing, options.band, POINTS)
         if lines is None:
             _html("notice", ONLY_HIDDEN)
             return
@@ -120,7 +122,7 @@ class _Views:
             _chart(charts.curve_chart(lines, column.label, self.styles, options.seeds, 400))
             self._downloads({column.label: lines}, options, column.name)
         with right:
-            window = series.final_window(self.frames, column.name, share)
+            window = curves.final_window(self.frames, column.name, share)
             steps = f"{window.start:,.0f} to {window.end:,.0f}"
             text = f"Each seed's mean over training steps {steps}, the last that all arms share."
             _html("heading", "Final window", text)
@@ -130,12 +132,12 @@ class _Views:
 
     def panels(self, shown: Sequence[Column], stem: str) -> None:
         with self.side:
-            options = controls.curve_options()
+            options = widgets.curve_options()
         smoothing, band = options.smoothing, options.band
         panels = [
             (column, lines)
             for column in shown
-            if (lines := series.lines(self.frames, column.name, smoothing, band, SMALL_POINTS))
+            if (lines := curves.lines(self.frames, column.name, smoothing, band, SMALL_POINTS))
         ]
         if not panels:
             _html("notice", ONLY_HIDDEN)
@@ -169,7 +171,7 @@ class _Views:
         _html("heading", "Latest screens", text)
         usual = [name for name in DASHBOARD_VARIABLES if name in facts]
         default = usual or facts[: len(DASHBOARD_VARIABLES)]
-        shown = controls.choose_many("Variables", facts, f"{self.name}.variables", default=default)
+        shown = widgets.choose_many("Variables", facts, f"{self.name}.variables", default=default)
         _html("screens", runs, shown, self.styles)
 
     def statuses(self) -> None:
@@ -183,7 +185,7 @@ class _Views:
         ]
         _html("runs", shown, trials, markup.warnings(self.state), self.styles)
 
-    def _downloads(self, panels: dict[str, series.Lines], options: CurveOptions, stem: str) -> None:
+    def _downloads(self, panels: dict[str, curves.Lines], options: CurveOptions, stem: str) -> None:
         make = partial(figure_file, panels, self.styles, options.seeds, options.caption)
         with st.container(horizontal=True):
             for suffix in FIGURE_FORMATS:

@@ -16,7 +16,7 @@ from starlette.websockets import WebSocketClose
 from streamlit.web.bootstrap import load_config_options
 
 from rltrials.errors import UserError
-from rltrials.watch.dashboard import links
+from rltrials.watch.dashboard import widgets
 from rltrials.watch.dashboard.page import page
 
 # These win over a user's own Streamlit configuration.
@@ -39,7 +39,7 @@ def serve(source: Path, host: str, port: int, refresh: float) -> None:
         local = ipaddress.ip_address(address).is_loopback
         # On loopback, a request under another name comes from a site that points its name here.
         names = ["localhost", "127.0.0.1", host, address] if local else ["*"]
-        app = st.App(lambda: page(source, refresh), routes=[links.ROUTE])
+        app = st.App(lambda: page(source, refresh), routes=[widgets.ROUTE])
         where = {"server.address": address, "server.port": port, "server.allowedHosts": names}
         load_config_options(OPTIONS | where)
         if not local:

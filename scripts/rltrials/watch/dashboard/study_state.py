@@ -1,8 +1,10 @@
 """Gathers what a study's files say now. A bad file costs only its own part."""
 
 import io
+import os
+import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
@@ -13,12 +15,16 @@ from rltrials.api.figures.palette import ArmStyle, arm_styles
 from rltrials.errors import UserError, explain
 from rltrials.storage.attempts import Attempt, read_attempts
 from rltrials.storage.live_state import LiveRecord
-from rltrials.storage.paths import RunKey, RunPaths, StudyPaths, glob
+from rltrials.storage.paths import RESULTS_FOLDERS, RunKey, RunPaths, StudyPaths, glob
+from rltrials.storage.plans import ResultsFolders
 from rltrials.study.looks import Looks
 from rltrials.study.outline import StoredGrid, modified
-from rltrials.watch.dashboard.curve_cache import Curve, cached_curve
-from rltrials.watch.dashboard.series import Frames
+from rltrials.watch.dashboard.curves import Curve, Frames, cached_curve
 from rltrials.watch.status import RunStatus, study_status
+
+# A term of the reward, or what one role earned. `reward_sd` is the spread of the whole.
+_TERM = re.compile(r"reward_(?!sd$).+|.+_reward")
+_TOTALS = ("return", "reward")
 
 
 @dataclass
@@ -132,3 +138,50 @@ def _png(path: Path) -> bytes:
     except (OSError, SyntaxError):
         raise UserError(f"{path} is not a whole PNG image.") from None
     return content
+
+
+def find_studies(source: Path) -> dict[str, Path]:
+    """The study that `source` is, or else those in it and in its results. The newest is first."""
+    if _is_study(source):
+        return {source.name: source}
+    folders = [folder for results in _results_folders(source) for folder in results.glob("*/")]
+    found: dict[str, Path] = {}
+    for folder in filter(_is_study, folders):
+        found[str(folder) if folder.name in found else folder.name] = folder
+    return dict(sorted(found.items(), key=lambda it: -modified(StudyPaths(it[1]).frozen_plans)))
+
+
+def _is_study(folder: Path) -> bool:
+    return os.path.exists(StudyPaths(folder).frozen_plans)  # noqa: PTH110 (it may be unreadable)
+
+
+def _results_folders(folder: Path) -> list[Path]:
+    """With any other `results` that a plan has had when it was run from there."""
+    folders = [folder, folder / "results"]
+    with suppress(UserError, OSError):
+        folders += map(Path, ResultsFolders.read(folder / RESULTS_FOLDERS).folders)
+    return list({it.resolve(): it for it in folders}.values())
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    label: str
+    note: str = ""
+    metric: bool = False
+    """The environment measures it in each episode."""
+
+    @property
+    def term(self) -> bool:
+        return bool(_TERM.fullmatch(self.name))
+
+
+def columns(state: StudyState) -> dict[str, Column]:
+    """All that any run has recorded, the plan's metric or else the reward first."""
+    grid = state.grid
+    labels = grid.outline.labels if grid else {}
+    recorded = dict.fromkeys(name for run in state.runs for name in run.curve.frame)
+    metrics = (name for name in labels if labels[name].metric)
+    leading = [grid.plan.metric, *_TOTALS, *metrics] if grid else _TOTALS
+    names = dict.fromkeys([*(name for name in leading if name in recorded), *recorded])
+    return {name: Column(name, **dict(labels.get(name) or {"label": name})) for name in names}

@@ -22,7 +22,7 @@ from rltrials.integrations.llm.trl.ranks import Job
 from rltrials.integrations.llm.trl.trainer import build_trainer
 from rltrials.jobs import compute
 from rltrials.jobs.training.stopping import StopRequest
-from rltrials.report.model_card import ModelCards
+from rltrials.report.cards import ModelCards
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.curves import read_curve
 

@@ -10,9 +10,10 @@ import yaml
 
 from rltrials import words
 from rltrials.api.component import Recipe
-from rltrials.report import methods, tables
+from rltrials.report import tables
 from rltrials.report.redaction import redact, redact_text
-from rltrials.report.tuning import tuning_sentence
+from rltrials.report.text import methods
+from rltrials.report.text.methods import tuning_sentence
 from rltrials.storage import ledger
 from rltrials.storage.attempts import Attempt, read_attempts
 from rltrials.storage.escaping import escape_markdown
@@ -35,7 +36,7 @@ class ModelCards:
         self._study, self._attempts = study, read_attempts(study.grid.paths)
         self._stats = study.stats()
         templates = jinja2.Environment(
-            loader=jinja2.PackageLoader("rltrials.report", "."),
+            loader=jinja2.PackageLoader("rltrials.report"),
             # Whatever the template prints is escaped, unless it is marked `raw`.
             finalize=lambda text: text if isinstance(text, _Markdown) else escape_markdown(text),
             undefined=jinja2.StrictUndefined,
@@ -49,7 +50,7 @@ class ModelCards:
             prose=redact_text,
             raw=_Markdown,
         )
-        self._template = templates.get_template("model_card.md.j2")
+        self._template = templates.get_template("card.md.j2")
 
     def card(self, run: Run, merged: bool = False) -> str:
         study, arm = self._study, run.arm

@@ -1,5 +1,6 @@
-"""`rltrials watch` and `rltrials track`."""
+"""The commands that follow a study: `rltrials status`, `watch` and `track`."""
 
+from collections import Counter
 from contextlib import chdir
 from pathlib import Path
 from typing import Annotated
@@ -8,8 +9,71 @@ import typer
 
 from rltrials.cli.options import Config, Files, open_grid, study_place
 from rltrials.errors import UserError, require_extra
+from rltrials.report.terminal import print_table
+from rltrials.storage.attempts import read_attempts
 from rltrials.storage.locks import lock
+from rltrials.storage.paths import StudyPaths
+from rltrials.storage.problems import describe
+from rltrials.study.looks import Looks
+from rltrials.study.outline import StoredGrid
 from rltrials.study.study import Study
+from rltrials.units import duration
+from rltrials.watch.progress import TimeLeft
+from rltrials.watch.status import current_problems, study_status
+from rltrials.words import listing, number
+
+
+def status(
+    paths: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            metavar="[FOLDER | PLAN [OVERLAY]...]",
+            help="A study's folder, or its plan. Default: config.yaml, or the only plan here.",
+        ),
+    ] = None,
+    config: Config = None,
+) -> None:
+    """Show each run as waiting, running, done or failed, and the stage that the study is in.
+
+    It shows the plan that ran last, and imports none of the study's code.
+    """
+    folder, given = study_place(paths, config)
+    if not (given or StudyPaths(folder).frozen_plans.is_dir()):
+        raise UserError(f"{folder} holds no stored plan. Name results/STUDY, or the study's plan.")
+    grid = StoredGrid(folder, given)
+    attempts = read_attempts(grid.paths)
+    statuses = study_status(grid, attempts)
+    print_table(
+        ["Arm", "Seed", "State", "Steps", "Steps/s", "Time left", "Log"],
+        (
+            [
+                str(status.run.arm) + " (trial)" * (status.run.name in grid.trials),
+                "" if status.run.seed is None else str(status.run.seed),
+                status.state,
+                f"{status.steps:,} / {status.run.arm.steps:,}"
+                * (status.run.arm.trained and not status.failure),
+                number(status.rate) if status.rate else "",
+                "" if status.finished else duration(status.seconds_left),
+                str(status.log or ""),
+            ]
+            for status in statuses
+        ),
+    )
+    for status in statuses:
+        if status.failure:
+            print(f"{status.run.key} counts as failed. {status.failure.reason}")
+    if problems := current_problems(grid, statuses, attempts):
+        print(describe(problems), end="\n\n")
+    if stage := Looks(grid).progress():
+        print(stage)
+    states = Counter(status.state for status in statuses)
+    counts = ", ".join(f"{count} {state}" for state, count in states.items())
+    print(f"{counts}. {TimeLeft(grid).sentence(statuses)}".strip())
+    if given and (others := grid.differs_from(given)):
+        print(
+            f"That is the plan as it last ran, with other settings of {listing(others)}. "
+            "`rltrials run PLAN --dry-run` shows what the present one would do."
+        )
 
 
 def watch(

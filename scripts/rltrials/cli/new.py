@@ -1,11 +1,14 @@
-"""Copy a starter plan, or a bundled study, into a user's folder."""
+"""`rltrials new`, which copies a starter plan or a bundled study into a user's folder."""
 
 import json
 import re
+import shlex
 from contextlib import suppress
 from os.path import lexists
 from pathlib import Path
+from typing import Annotated
 
+import typer
 from pydantic import TypeAdapter, ValidationError
 
 from rltrials.api.settings.base import normalize_key
@@ -25,6 +28,23 @@ EXAMPLES = {
     "language": "text",
     "dataset": "dataset",
 }
+
+
+def new(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The study's name.")],
+    starter: Annotated[
+        str,
+        typer.Option(
+            "--from",
+            help="gymnasium, suite, script, game, dataset, language, or a bundled study's name.",
+        ),
+    ] = "gymnasium",
+) -> None:
+    """Write a commented starter plan, NAME.yaml, into this folder."""
+    plan, *others = write_starter(name, starter, Path())
+    print(f"Wrote {', '.join(map(str, [plan, *others]))}. Edit the plan, and then:")
+    for command in ("register", "run"):
+        print(f"  {shlex.join(['rltrials', command, str(plan)])}")
 
 
 def starters() -> dict[str, Path]:

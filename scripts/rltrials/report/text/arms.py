@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from rltrials.provenance.protocol import protocol
-from rltrials.report.methods import flattened
 from rltrials.report.redaction import redact
+from rltrials.report.text.methods import flattened
 from rltrials.study.arms import Arm
 from rltrials.study.grid import Grid
 from rltrials.words import listing

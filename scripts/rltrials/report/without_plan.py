@@ -12,9 +12,9 @@ from rltrials.importers.files import readable
 from rltrials.report.figures.render import save_figure
 from rltrials.report.figures.standard import STANDARD_FIGURES
 from rltrials.report.figures.tasks import TaskCurves
+from rltrials.report.html import write_page
 from rltrials.report.own_summaries import OwnSummaries, refuse
 from rltrials.report.paper.documents import write_analysis_paper
-from rltrials.report.report import write_page
 from rltrials.storage.manifest import ANALYZE, require_outside_studies, sync_folder
 from rltrials.storage.paths import SummaryPaths, folder_name
 from rltrials.storage.stats import Stats

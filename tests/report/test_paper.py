@@ -18,10 +18,9 @@ from rltrials.jobs import summaries
 from rltrials.provenance.registration import amend, bind_results, register
 from rltrials.report.figures.catalog import study_figures
 from rltrials.report.paper.destination import destination
-from rltrials.report.paper.latex import key, tex_with_code
-from rltrials.report.paper.layout import latex_table
+from rltrials.report.paper.latex import key, latex_table, tex_with_code
+from rltrials.report.text.wording import outcome
 from rltrials.report.text_table import TextTable
-from rltrials.report.wording import outcome
 from rltrials.storage.paths import SummaryPaths
 from rltrials.storage.stats import Comparison
 from rltrials.study.study import Study

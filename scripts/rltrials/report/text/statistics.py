@@ -6,7 +6,7 @@ from rltrials.analysis.design import Design
 from rltrials.plan.decision_rule import NO_THRESHOLD
 from rltrials.plan.hypotheses import all_pairs
 from rltrials.plan.stages import Stages
-from rltrials.report.wording import failed_runs
+from rltrials.report.text.wording import failed_runs
 from rltrials.storage.stats import Stats
 from rltrials.words import counted, listing
 

@@ -1,88 +1,62 @@
-"""`rltrials status`, `estimate`, `evaluate` and `fail`: runs before, during and after training."""
+"""The commands that compute: `rltrials run`, `estimate` and `evaluate`."""
 
 import os
 import shutil
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import takewhile
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from rltrials.cli.options import Config, Files, open_grid, study_place
+from rltrials.api.settings.yaml_reader import read_yaml
+from rltrials.cli.options import Config, Files, Task, open_grid
 from rltrials.errors import UserError
 from rltrials.jobs.training.gpu_leases import LOCAL_GPUS, lease_folder, lease_gpus, local_pool
 from rltrials.report.own_files import require_room, update_ledger
 from rltrials.report.terminal import print_table
-from rltrials.storage.attempts import read_attempts
 from rltrials.storage.instruction_sets import hold_process
-from rltrials.storage.paths import RunKey, StudyPaths, registration_file
-from rltrials.storage.problems import describe
-from rltrials.study.looks import Looks
-from rltrials.study.outline import StoredGrid
+from rltrials.storage.paths import RunKey
+from rltrials.study.loading import names_a_study
 from rltrials.study.study import Study
 from rltrials.units import duration, size
-from rltrials.watch.status import current_problems, study_status
-from rltrials.watch.time_left import TimeLeft
-from rltrials.words import listing, number
+from rltrials.words import number
+from rltrials.workflow.bundle import BUNDLE
 from rltrials.workflow.machine import jobs_that_fit, local_gpus
 from rltrials.workflow.preflight import check_components
 
-Task = Annotated[str | None, typer.Option(help="The run's task, in a suite.")]
+SLURM_PROFILE = "profiles/slurm"
 
 
-def status(
-    paths: Annotated[
-        list[Path] | None,
+def run(
+    plan: Annotated[Path, typer.Argument(metavar="PLAN", help="The plan.")],
+    arguments: Annotated[
+        list[str] | None,
         typer.Argument(
-            metavar="[FOLDER | PLAN [OVERLAY]...]",
-            help="A study's folder, or its plan. Default: config.yaml, or the only plan here.",
+            metavar="[OVERLAY]... [SNAKEMAKE ARGUMENT]...",
+            help="Overlays of the plan, then targets and flags such as --dry-run or --config.",
         ),
     ] = None,
-    config: Config = None,
+    slurm: Annotated[bool, typer.Option("--slurm", help="Submit the jobs to SLURM.")] = False,
 ) -> None:
-    """Show each run as waiting, running, done or failed, and the stage that the study is in.
+    """Run a study on all cores, or carry on with it."""
+    from rltrials.workflow.__main__ import main
 
-    It shows the plan that ran last, and imports none of the study's code.
-    """
-    folder, given = study_place(paths, config)
-    if not (given or StudyPaths(folder).frozen_plans.is_dir()):
-        raise UserError(f"{folder} holds no stored plan. Name results/STUDY, or the study's plan.")
-    grid = StoredGrid(folder, given)
-    attempts = read_attempts(grid.paths)
-    statuses = study_status(grid, attempts)
-    print_table(
-        ["Arm", "Seed", "State", "Steps", "Steps/s", "Time left", "Log"],
-        (
-            [
-                str(status.run.arm) + " (trial)" * (status.run.name in grid.trials),
-                "" if status.run.seed is None else str(status.run.seed),
-                status.state,
-                f"{status.steps:,} / {status.run.arm.steps:,}"
-                * (status.run.arm.trained and not status.failure),
-                number(status.rate) if status.rate else "",
-                "" if status.finished else duration(status.seconds_left),
-                str(status.log or ""),
-            ]
-            for status in statuses
-        ),
+    if str(plan).startswith("-"):
+        raise UserError(f"Put the plan first, and {plan} after it.")
+    if not names_a_study(read_yaml(plan)):
+        raise UserError(f"{plan} names no `study`, so it is an overlay. Name the plan first.")
+    given = arguments or []
+    overlays = list(
+        takewhile(lambda word: word.endswith((".yaml", ".yml")) and word[0] != "-", given)
     )
-    for status in statuses:
-        if status.failure:
-            print(f"{status.run.key} counts as failed. {status.failure.reason}")
-    if problems := current_problems(grid, statuses, attempts):
-        print(describe(problems), end="\n\n")
-    if stage := Looks(grid).progress():
-        print(stage)
-    states = Counter(status.state for status in statuses)
-    counts = ", ".join(f"{count} {state}" for state, count in states.items())
-    print(f"{counts}. {TimeLeft(grid).sentence(statuses)}".strip())
-    if given and (others := grid.differs_from(given)):
-        print(
-            f"That is the plan as it last ran, with other settings of {listing(others)}. "
-            "`rltrials run PLAN --dry-run` shows what the present one would do."
-        )
+    rest = given[len(overlays) :] + ["--profile", SLURM_PROFILE] * slurm
+    if slurm or not Path(SLURM_PROFILE).exists():
+        rest = [str(BUNDLE / word) if word == SLURM_PROFILE else word for word in rest]
+    targets = list(takewhile(lambda word: not word.startswith("-"), rest))
+    main([*targets, "--configfile", str(plan), *overlays, *rest[len(targets) :]])
 
 
 def estimate(
@@ -165,27 +139,6 @@ def evaluate(
         ([name, *(number(e.scores[name]) for e in entries)] for name in entries[0].scores),
     )
     print(f"Every episode is in {path}.")
-
-
-def fail(
-    arm: Annotated[str, typer.Option(help="The run's arm.")],
-    seed: Annotated[int, typer.Option(help="The run's seed.")],
-    why: Annotated[str, typer.Option(help="The reason, which the report will state.")],
-    files: Files = None,
-    config: Config = None,
-    task: Task = None,
-) -> None:
-    """Count a seed that always crashes as failed. It scores the floor, and is a deviation."""
-    from rltrials.jobs.fail import count_as_failed
-
-    study = Study(*open_grid(files, config), registration=None)
-    run = study.trained_run(RunKey(arm, seed, task))
-    failure, deviation = count_as_failed(study, run, why)
-    print(f"{run.key} counts as failed, and scores the floor from step {failure.step:,} on.")
-    if deviation:
-        path = registration_file(study.plan_file, study.plan.study)
-        print(f"This is a deviation from the registration. Commit {path}.")
-    print("Run the study again to finish it.")
 
 
 @contextmanager

@@ -1,79 +1,24 @@
-"""`rltrials new`, `register`, `amend`, `keep` and `run`."""
+"""`rltrials register`, and the commands that record a change: `amend`, `keep` and `fail`."""
 
-import shlex
 import sys
-from itertools import takewhile
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from rltrials.analysis.disclosures import elsewhere
-from rltrials.api.settings.yaml_reader import read_yaml
-from rltrials.cli.options import Config, open_grid
-from rltrials.cli.starters import write_starter
+from rltrials.cli.options import Config, Files, Task, open_grid
 from rltrials.errors import UserError
 from rltrials.provenance import registration
 from rltrials.provenance.kept_edits import keep_runs
-from rltrials.report.wording import timing
-from rltrials.storage.paths import registration_file
+from rltrials.report.text.wording import timing
+from rltrials.storage.paths import RunKey, registration_file
 from rltrials.storage.plans import Deviation
 from rltrials.study.grid import Grid
-from rltrials.study.loading import names_a_study
 from rltrials.study.other_results import other_results
 from rltrials.study.study import Study
 from rltrials.words import listing
-from rltrials.workflow.bundle import BUNDLE
 from rltrials.workflow.preflight import advice, check_components
-
-SLURM_PROFILE = "profiles/slurm"
-
-
-def new(
-    name: Annotated[str, typer.Argument(metavar="NAME", help="The study's name.")],
-    starter: Annotated[
-        str,
-        typer.Option(
-            "--from",
-            help="gymnasium, suite, script, game, dataset, language, or a bundled study's name.",
-        ),
-    ] = "gymnasium",
-) -> None:
-    """Write a commented starter plan, NAME.yaml, into this folder."""
-    plan, *others = write_starter(name, starter, Path())
-    print(f"Wrote {', '.join(map(str, [plan, *others]))}. Edit the plan, and then:")
-    for command in ("register", "run"):
-        print(f"  {shlex.join(['rltrials', command, str(plan)])}")
-
-
-def run(
-    plan: Annotated[Path, typer.Argument(metavar="PLAN", help="The plan.")],
-    arguments: Annotated[
-        list[str] | None,
-        typer.Argument(
-            metavar="[OVERLAY]... [SNAKEMAKE ARGUMENT]...",
-            help="Overlays of the plan, then targets and flags such as --dry-run or --config.",
-        ),
-    ] = None,
-    slurm: Annotated[bool, typer.Option("--slurm", help="Submit the jobs to SLURM.")] = False,
-) -> None:
-    """Run a study on all cores, or carry on with it."""
-    from rltrials.workflow.__main__ import main
-
-    if str(plan).startswith("-"):
-        raise UserError(f"Put the plan first, and {plan} after it.")
-    if not names_a_study(read_yaml(plan)):
-        raise UserError(f"{plan} names no `study`, so it is an overlay. Name the plan first.")
-    given = arguments or []
-    overlays = list(
-        takewhile(lambda word: word.endswith((".yaml", ".yml")) and word[0] != "-", given)
-    )
-    rest = given[len(overlays) :] + ["--profile", SLURM_PROFILE] * slurm
-    if slurm or not Path(SLURM_PROFILE).exists():
-        rest = [str(BUNDLE / word) if word == SLURM_PROFILE else word for word in rest]
-    targets = list(takewhile(lambda word: not word.startswith("-"), rest))
-    main([*targets, "--configfile", str(plan), *overlays, *rest[len(targets) :]])
-
 
 PlanFiles = Annotated[
     list[Path], typer.Argument(metavar="PLAN [OVERLAY]...", help="The plan, and any overlays.")
@@ -140,3 +85,24 @@ def _conclude(plan_file: Path, grid: Grid, message: str) -> None:
     print(*advice(study), sep="\n", file=sys.stderr)
     print(message, *map(elsewhere, other_results(grid)), sep="\n")
     print(f"Commit {registration_file(plan_file, grid.plan.study)} together with the plan.")
+
+
+def fail(
+    arm: Annotated[str, typer.Option(help="The run's arm.")],
+    seed: Annotated[int, typer.Option(help="The run's seed.")],
+    why: Annotated[str, typer.Option(help="The reason, which the report will state.")],
+    files: Files = None,
+    config: Config = None,
+    task: Task = None,
+) -> None:
+    """Count a seed that always crashes as failed. It scores the floor, and is a deviation."""
+    from rltrials.jobs.fail import count_as_failed
+
+    study = Study(*open_grid(files, config), registration=None)
+    run = study.trained_run(RunKey(arm, seed, task))
+    failure, deviation = count_as_failed(study, run, why)
+    print(f"{run.key} counts as failed, and scores the floor from step {failure.step:,} on.")
+    if deviation:
+        path = registration_file(study.plan_file, study.plan.study)
+        print(f"This is a deviation from the registration. Commit {path}.")
+    print("Run the study again to finish it.")

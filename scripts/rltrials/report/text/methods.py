@@ -2,15 +2,15 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from rltrials.analysis.design import Design
 from rltrials.api.settings.trees import flatten
+from rltrials.plan.tuning import Range
 from rltrials.report.redaction import redact, redact_text
-from rltrials.report.statistics_text import statistics
-from rltrials.report.tuning import tuning_sentence
-from rltrials.report.wording import timing
+from rltrials.report.text.statistics import statistics
+from rltrials.report.text.wording import timing, tuned_value
 from rltrials.storage import ledger
 from rltrials.storage.attempts import Attempt
 from rltrials.storage.plans import Difference, RegistrationSummary
@@ -258,3 +258,38 @@ def _settings(study: Study) -> Iterator[str]:
 def flattened(key: str, value: Any) -> Iterator[tuple[str, str]]:
     for name, leaf in flatten({key: value}).items():
         yield name, leaf if isinstance(leaf, str) else json.dumps(leaf, ensure_ascii=False)
+
+
+def tuning_sentence(study: Study) -> str:
+    tuning = study.plan.tuning
+    if tuning is None:
+        return ""
+    spaces = {arm: _space(search.space) for arm, search in study.grid.searches.items()}
+    space = ". ".join(f"For {arm}: {own}" for arm, own in spaces.items())
+    space = next(iter(spaces.values())) if len(set(spaces.values())) == 1 else space
+    repeats = f", {tuning.seeds_per_trial} for each trial" if tuning.seeds_per_trial > 1 else ""
+    changes = ", ".join(f"{key} {value}" for key, value in redact(tuning.environment).items())
+    how = "all drawn at random"
+    if learnt := tuning.trials - tuning.random_trials:
+        how = (
+            f"{tuning.random_trials} drawn at random and then {learnt} proposed by Optuna's TPE "
+            "sampler"
+        )
+    return (
+        f"Each arm was first tuned in {tuning.trials} trials of {tuning.budget:,} steps, {how} "
+        f"({space}). Trials trained on seeds {tuning.seeds[0]} to "
+        f"{tuning.seeds[-1]}{repeats}{f' with {changes}' if changes else ''}, and were scored on "
+        f"{tuning.metric or study.plan.metric} in {tuning.episodes} episodes of their own. "
+        "The arm's runs took the values of its best trial."
+    )
+
+
+def _space(space: Mapping[str, Any]) -> str:
+    return "; ".join(f"{key} {_span(values)}" for key, values in redact(dict(space)).items())
+
+
+def _span(values: Range | list[Any]) -> str:
+    if isinstance(values, Range):
+        ends = f"from {values.low:g} to {values.high:g}"
+        return f"{ends} on a log scale" if values.log else ends
+    return f"among {', '.join(map(tuned_value, values))}"

@@ -1,7 +1,8 @@
-"""The answer that opens the report: the verdicts, for a reader from outside the project."""
+"""The answer that opens the report, and what was not tested, for a reader from outside."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import combinations
 from typing import Literal, NamedTuple
 
 from rltrials.analysis.design import Design
@@ -9,7 +10,8 @@ from rltrials.analysis.sentences import caveats, finding, measured, ratio_span
 from rltrials.plan.factors import compared_levels
 from rltrials.plan.hypotheses import Hypothesis, pair
 from rltrials.storage.stats import Comparison, Stats
-from rltrials.words import counted, interval, listing, number
+from rltrials.study.grid import Grid
+from rltrials.words import counted, interval, listing, number, plural
 
 MAX_PAIRS = 6
 """More pairs than this are listed by their winners."""
@@ -23,6 +25,8 @@ _VERBS: dict[Result, tuple[str, str]] = {
     "open": ("stays open", "stay open"),
     "untested": ("was not tested", "were not tested"),
 }
+
+MAX_NAMED = 4
 
 
 class Finding(NamedTuple):
@@ -178,3 +182,77 @@ def _metric(design: Design, metric: str) -> str:
 
 def _within(ends: Sequence[float] | None, level: float = 0.95) -> str:
     return f" ({100 * level:g}% interval {interval(ends)})" if ends else ""
+
+
+def limitations(design: Design, stats: Stats, grid: Grid | None) -> list[str]:
+    """An analysis of scores from elsewhere has no grid."""
+    tested = [_pairs(design, stats), _metrics(design, stats), _reach(design, stats, grid)]
+    parts = [*(tested if stats.comparisons else ()), _tasks(stats), _origin(design, grid)]
+    return [text for part in parts if (text := " ".join(part))]
+
+
+def _pairs(design: Design, stats: Stats) -> Iterator[str]:
+    if not design.hypotheses:
+        return
+    involved = [name for name in stats.arms if any(name in it.weights for it in stats.comparisons)]
+    compared = {frozenset(entry.weights) for entry in stats.comparisons}
+    pairs = [
+        f"{a} with {b}"
+        for a, b in combinations(involved, 2)
+        if frozenset((a, b)) not in compared and not {a, b} <= set(stats.baselines)
+    ]
+    if absent := [name for name in stats.arms if name not in involved]:
+        yield f"No hypothesis involves the {plural(len(absent), 'arm')} {listing(absent, 'or')}."
+    if len(pairs) > MAX_NAMED:
+        yield f"No hypothesis directly compares {pairs[0]}, or {len(pairs) - 1} other pairs."
+    elif pairs:
+        yield f"No hypothesis directly compares {listing(pairs, 'or')}."
+    if absent or pairs:
+        yield "The tables and figures put them side by side, but that is no verdict."
+
+
+def _metrics(design: Design, stats: Stats) -> Iterator[str]:
+    tested = dict.fromkeys(entry.metric for entry in stats.comparisons)
+    if stats.metrics.keys() - tested.keys():
+        yield f"No metric was tested other than {listing(map(design.in_words, tested))}."
+
+
+def _reach(design: Design, stats: Stats, grid: Grid | None) -> Iterator[str]:
+    if design.analysis.over_questions:
+        reach = (
+            "A verdict extends to new seeds and to new questions of the same kind, but not to "
+            "other kinds of question."
+        )
+        if any(entry.step_ratio for entry in stats.comparisons):
+            reach += " A claim of speed extends to new seeds alone."
+        yield reach
+    elif grid and grid.every_arm().keys() - design.sources.keys():
+        played = "questions that were asked" if grid.questions() else "episodes that were played"
+        yield f"A verdict extends to new seeds, but holds only for the evaluation {played}."
+    else:
+        yield "A verdict extends to new seeds, but not to other ways of scoring a run."
+
+
+def _tasks(stats: Stats) -> Iterator[str]:
+    if len(stats.tasks) == 1:
+        yield "The scores say nothing of other tasks."
+        return
+    yield f"The scores cover {len(stats.tasks)} tasks, and say nothing of others."
+    if stats.comparisons:
+        yield "Each verdict is about all of them together, and need not hold on each."
+
+
+def _origin(design: Design, grid: Grid | None) -> Iterator[str]:
+    if grid is None:
+        yield (
+            "These scores were read from existing files. Nothing here shows that the arms were "
+            "trained and scored alike, or that no run was left out."
+        )
+        return
+    yield "Other budgets and settings could change the results."
+    yield "Tuning covered only the listed settings." if grid.searches else "The study tuned no arm."
+    if design.sources:
+        yield (
+            f"The scores of {listing(design.sources)} were taken from logs, and were not checked "
+            "by an evaluation here."
+        )

@@ -1,9 +1,13 @@
 """How registrations, outcomes, arms and costs are put, wherever they are shown."""
 
+from typing import Any
+
 from rltrials.analysis.sentences import ratio_span
 from rltrials.storage.plans import RegistrationEntry
-from rltrials.storage.stats import ArmStats, Comparison, Stats
+from rltrials.storage.stats import ArmStats, Comparison, Decision, Stats
 from rltrials.words import NONE, counted, interval, moment, number, plural, span
+
+_CLOSED = {"futile": "stopped for futility", "out_of_seeds": "inconclusive"}
 
 
 def timing(entry: RegistrationEntry) -> str:
@@ -83,3 +87,14 @@ def seed_range(stats: Stats) -> str:
         arm.n for arm in stats.arms.values() if not arm.baseline and arm.source != "imported"
     ] or [0]
     return f"{span(counts)} {plural(max(counts), 'seed')}"
+
+
+def look_cell(decision: Decision) -> str:
+    if decision.evidence.withheld:
+        return "not tested"
+    verdict = decision.verdict.replace("_", "-") if decision.status == "decided" else "open"
+    return f"{_CLOSED.get(decision.status or '', verdict)} (p = {number(decision.p_adjusted, 2)})"
+
+
+def tuned_value(value: Any) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else str(value)

@@ -1,0 +1,1 @@
+"""What a report says, as plain sentences that every output shares."""
