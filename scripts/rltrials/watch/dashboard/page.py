@@ -87,7 +87,7 @@ class _Views:
         state, known = self.state, columns(self.state)
         terms = [column for column in known.values() if column.term]
         metrics = [column for column in known.values() if column.metric and not column.term]
-        views: dict[str, Callable[[], None]] = {"Curves": partial(self.curves, known)}
+        views: dict[str, Callable[[], None]] = {"Curves": partial(self.one_curve, known)}
         if terms:
             views["Reward terms"] = partial(self.panels, terms, "reward-terms")
         if len(metrics) > 1:
@@ -102,7 +102,7 @@ class _Views:
             views["Runs"] = self.statuses
         return views
 
-    def curves(self, known: Mapping[str, Column]) -> None:
+    def one_curve(self, known: Mapping[str, Column]) -> None:
         if not known:
             _html("notice", "No run has recorded an update yet.")
             return
