@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from rltrials.api.user_code import search_beside
+from rltrials.api.user_code import forget_modules
 from rltrials.study.study import Study
 from rltrials.workflow.preflight import check_components
 
@@ -34,7 +34,7 @@ class Folder:
 
     def study(self, **overlay):
         """As a new process would read it."""
-        search_beside(self.path / "elsewhere/plan.yaml")
+        forget_modules()
         return Study(self.lab.plan_file, self.lab.grid(**overlay), None)
 
     def checked(self, **overlay):
@@ -46,7 +46,7 @@ class Folder:
 def example(lab, monkeypatch):
     monkeypatch.setattr(sys, "dont_write_bytecode", True)  # Its stamps count whole seconds.
     yield lambda name: Folder(lab, name)
-    search_beside(lab.folder / "elsewhere/plan.yaml")
+    forget_modules()
 
 
 @pytest.fixture(scope="session")

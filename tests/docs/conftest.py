@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from rltrials.api.settings.base import merge
-from rltrials.api.user_code import search_beside
+from rltrials.api.user_code import forget_modules
 from rltrials.workflow.preflight import check_components
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -38,7 +38,7 @@ class Reader:
 
     def study(self, plan, **overlay):
         """As a new process would read and check it."""
-        search_beside(self.folder / "elsewhere/plan.yaml")
+        forget_modules()
         self.lab.plan_file = self.folder / plan
         check_components(study := self.lab.study(**overlay))
         return study
@@ -67,4 +67,4 @@ def blocks():
 def reader(lab, monkeypatch):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     yield Reader(lab)
-    search_beside(lab.folder / "elsewhere/plan.yaml")
+    forget_modules()

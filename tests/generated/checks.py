@@ -11,7 +11,7 @@ from unittest import mock
 import yaml
 
 import rltrials
-from rltrials.api.user_code import search_beside
+from rltrials.api.user_code import forget_modules
 from rltrials.verify.folder import verify
 
 from . import oracle, truth
@@ -153,7 +153,7 @@ def _check_reading():
     """Rule: reading a study runs none of its author's code."""
     from rltrials.watch.dashboard.study_state import read_state
 
-    search_beside(FOLDER / "nothing.yaml")  # Forgets the modules beside the plan.
+    forget_modules()
     assert not {"subject", "world"} & sys.modules.keys()
     loaded = rltrials.load(FOLDER)
     assert len(loaded.scores) and len(loaded.ledger)

@@ -16,6 +16,7 @@ from typing import Any, ClassVar, Literal, Protocol
 from rltrials.api.figures.base import Figure
 from rltrials.api.settings.base import Settings, digest
 from rltrials.api.source_hashes import source_hashes
+from rltrials.api.user_code import Located
 from rltrials.storage.paths import PREPARED
 from rltrials.storage.runs import PreparedRecord
 
@@ -105,7 +106,7 @@ class Recipe(Hashed):
         """Fill the empty `site.folder(self)`. Returns hashes and revisions for the ledger."""
 
 
-class Component(Hashed):
+class Component(Located, Hashed):
     """Environments and learners are frozen [pydantic](https://docs.pydantic.dev) models.
 
     Each annotated attribute, named in lower case, is a key of the plan's block. A setting cannot
@@ -120,7 +121,8 @@ class Component(Hashed):
 
     def sources(self) -> dict[str, str]:
         """By name, hashes of your code and of any data that decides results. Extend `super()`'s."""
-        return source_hashes(self.kind.partition(":")[0]) if ":" in self.kind else {}
+        module, own, _ = self.kind.partition(":")
+        return source_hashes(self.plan_folder, module) if own else {}
 
     def recipes(self) -> list[Recipe]:
         """The inputs that must be built before this component is used."""

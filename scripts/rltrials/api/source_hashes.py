@@ -11,7 +11,13 @@ from functools import lru_cache
 from pathlib import Path
 
 from rltrials.api.fingerprints import Reads, fingerprint, reads
-from rltrials.api.user_code import is_installed, require_module, root_of, user_code_errors
+from rltrials.api.user_code import (
+    import_from,
+    is_installed,
+    require_module,
+    root_of,
+    user_code_errors,
+)
 from rltrials.errors import UserError, warn_once
 from rltrials.storage.files import file_sha256
 
@@ -20,8 +26,12 @@ _LIBRARIES = {"rltrials", "gymnasium", *sys.stdlib_module_names}
 _texts: dict[str, bytes] = {}  # By hash, the user's own Python files that have been hashed.
 
 
-def source_hashes(*modules: str) -> dict[str, str]:
-    """By module name: these modules, and all that they import from the same folder."""
+def source_hashes(folder: Path, *modules: str) -> dict[str, str]:
+    """By module name: these modules, and all that they import from the same folder.
+
+    `folder` is that of the plan that names them.
+    """
+    import_from(folder)
     hashes: dict[str, str] = {}
     for module in modules:
         root = require_module(module) if module.partition(".")[0] != "rltrials" else None

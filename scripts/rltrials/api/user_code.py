@@ -11,49 +11,99 @@ from contextlib import contextmanager
 from functools import reduce
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, Self, TypeVar
 
+from rltrials.api.settings.base import Settings
 from rltrials.errors import UserError, suggest
 
 _PACKAGE = Path(__file__).parents[1]
-_beside: Path | None = None
-_added: Path | None = None  # The same folder, unless it was in `sys.path` without our doing.
-_earlier: set[str] = set()  # The modules that were imported before it was added.
+NO_PLAN = Path()
+"""The folder of what no plan made. Files are read from it, and no modules."""
 
 
-def search_beside(plan_file: Path) -> None:
-    """Let the modules beside a plan be imported, in place of those beside an earlier one.
+class _Imports:
+    """Python has one module of each name, so the modules beside several plans take turns."""
 
-    The folder comes last in `sys.path`, so it hides nothing. Workers inherit `sys.path`.
+    def __init__(self) -> None:
+        self.folder = NO_PLAN
+        self.set_aside: dict[Path, dict[str, ModuleType]] = {}
+        self._earlier: set[str] | None = None  # Imported before we added the folder, if we did.
+
+    def switch_to(self, folder: Path) -> None:
+        if self._earlier is not None:
+            sys.path[:] = [entry for entry in sys.path if entry != str(self.folder)]
+            self.set_aside[self.folder] = self._take_modules(self._earlier)
+        self.folder, self._earlier = folder, None
+        if folder != NO_PLAN and str(folder) not in sys.path:
+            sys.path.append(str(folder))  # Last, so that it hides nothing.
+            self._earlier = set(sys.modules)
+            sys.modules.update(self.set_aside.pop(folder, {}) | sys.modules)
+
+    def _take_modules(self, earlier: set[str]) -> dict[str, ModuleType]:
+        tops = {name.partition(".")[0] for name in list(sys.modules)} - earlier
+        specs = {top: getattr(sys.modules.get(top), "__spec__", None) for top in tops}
+        own = {top for top, spec in specs.items() if _root(spec) == self.folder}
+        names = [name for name in list(sys.modules) if name.partition(".")[0] in own]
+        return {name: sys.modules.pop(name) for name in names}
+
+
+_imports = _Imports()
+
+
+def import_from(folder: Path) -> None:
+    """Let `import` find the modules in a plan's folder, in place of those of any other plan.
+
+    Call it before a user's code is loaded or run. Workers inherit `sys.path`.
     """
-    global _beside, _added, _earlier
-    folder = Path(plan_file).resolve().parent
-    if _added and _added != folder:
-        _forget(_added)
-        _added = None
-    _beside = folder
-    if str(folder) not in sys.path:
-        sys.path.append(str(folder))
-        _added, _earlier = folder, set(sys.modules)
-    importlib.invalidate_caches()
+    if folder not in (NO_PLAN, _imports.folder):
+        _imports.switch_to(folder)
 
 
-def plan_folder() -> Path:
-    """That of the plan that was last read, for code that has no grid to ask, as in a component."""
-    return _beside or Path.cwd()
+def forget_modules() -> None:
+    """Have the modules beside any plan read again when next imported, as in a new process."""
+    _imports.switch_to(NO_PLAN)
+    _imports.set_aside.clear()
+
+
+class Located(Settings):
+    """Settings that name files and modules in a plan's folder.
+
+    The folder is in no hash, comparison or pickle, so that a study can be moved.
+    """
+
+    __slots__ = ("_plan_folder",)
+
+    @property
+    def plan_folder(self) -> Path:
+        return getattr(self, "_plan_folder", NO_PLAN)
+
+    def __copy__(self) -> Self:
+        return _place(super().__copy__(), self.plan_folder)
+
+    def __deepcopy__(self, memo: dict[int, Any] | None = None) -> Self:
+        return _place(super().__deepcopy__(memo), self.plan_folder)
+
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        super().__setstate__(state)
+        _place(self, _imports.folder)  # Where the user's classes in the same pickle are from.
+
+
+L = TypeVar("L", bound=Located)
+
+
+def located(settings: L, folder: Path) -> L:
+    """A copy whose files and modules are those in a folder, which is given by its whole path."""
+    return _place(settings.model_copy(), folder)
+
+
+def _place(settings: L, folder: Path) -> L:
+    object.__setattr__(settings, "_plan_folder", folder)
+    return settings
 
 
 def beside_plan(path: Path, folder: Path) -> Path:
     """A file that a plan names: the one in the plan's folder, or else that in the working one."""
     return folder / path if (folder / path).is_file() else path
-
-
-def _forget(folder: Path) -> None:
-    sys.path[:] = [entry for entry in sys.path if entry != str(folder)]
-    tops = {name.partition(".")[0] for name in list(sys.modules)} - _earlier
-    own = {top for top in tops if _root(getattr(sys.modules.get(top), "__spec__", None)) == folder}
-    for name in [name for name in list(sys.modules) if name.partition(".")[0] in own]:
-        del sys.modules[name]
 
 
 def _root(spec: Any) -> Path | None:
@@ -73,8 +123,8 @@ def root_of(module: str) -> Path | None:
         root = _root(importlib.util.find_spec(top))
     except ValueError:  # It was made at run time, as `__main__` is.
         return None
-    if _beside is not None and root != _beside:
-        for file in (_beside / f"{top}.py", _beside / top / "__init__.py"):
+    if (folder := _imports.folder) not in (NO_PLAN, root):
+        for file in (folder / f"{top}.py", folder / top / "__init__.py"):
             if file.is_file():
                 place = root or "Python itself"
                 raise UserError(
@@ -92,7 +142,10 @@ def require_module(name: str) -> Path:
             "beside the plan, write `my_env:MyEnv`."
         )
     if (root := root_of(name)) is None:
-        folder = f" ({_beside})" if _beside else ""
+        importlib.invalidate_caches()  # The file may be newer than Python's list of the folder.
+        root = root_of(name)
+    if root is None:
+        folder = "" if _imports.folder == NO_PLAN else f" ({_imports.folder})"
         raise UserError(
             f"cannot import {name!r}. Put {name.replace('.', '/')}.py beside the plan{folder}, "
             "or install its package."

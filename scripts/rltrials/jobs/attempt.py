@@ -36,7 +36,7 @@ def start_attempt(
         recorder.attempt.evaluation = study.grid.evaluation_key if job == "evaluate" else None
         recorder.attempt.settings = study.grid.naming.settings_key(run.arm)
         attempt = stack.enter_context(recorder.running())
-        watch_files()
+        watch_files(study.grid.plan_folder)
         stack.callback(_note_files, study, attempt)
         attempt.device = device = device_for(plan.device, gpus) if learner else "cpu"
         # A script brings its own libraries, so our torch need not see the device.

@@ -9,26 +9,33 @@ from pathlib import Path
 from traceback import walk_stack
 from typing import Any
 
-from rltrials.api.user_code import is_installed, plan_folder
+from rltrials.api.user_code import is_installed
 from rltrials.storage.files import file_sha256
 
 MAX_FILES = 100
 MAX_BYTES = 64 * 2**20
 _PACKAGE = Path(__file__).parents[1]
+_folder: Path
 _read: set[str] = set()
 _written: set[str] = set()
 _opened_by_user: set[str] = set()
 
 
-@cache
-def watch_files() -> None:
+def watch_files(plan_folder: Path) -> None:
     """From now on. Python reports what it opens itself, but not what C code or a child does."""
-    sys.addaudithook(_note)
+    global _folder
+    _folder = plan_folder
+    _add_hook()
+
+
+@cache
+def _add_hook() -> None:
+    sys.addaudithook(_note)  # It can never be removed.
 
 
 def files_read(apart_from: Iterable[Path]) -> dict[str, str]:
     """Hashes by path from the plan, of what was opened since the last call and never written."""
-    folder, paths = plan_folder(), sorted(map(Path, _read - _written))
+    folder, paths = _folder, sorted(map(Path, _read - _written))
     skipped = [_PACKAGE, *(path.resolve() for path in apart_from)]
     hashes: dict[str, str] = {}
     for path in paths:
@@ -47,13 +54,13 @@ def files_read(apart_from: Iterable[Path]) -> dict[str, str]:
 
 def opened_by_user(name: str) -> bool:
     """Whether code beside the plan had it opened. What rltrials reads for itself is hashed."""
-    return str(plan_folder() / name) in _opened_by_user
+    return str(_folder / name) in _opened_by_user
 
 
 def _is_users(file: str) -> bool:
     path = Path(file)
     ours = path.is_relative_to(_PACKAGE) or is_installed(path)
-    return path.suffix == ".py" and path.is_relative_to(plan_folder()) and not ours
+    return path.suffix == ".py" and path.is_relative_to(_folder) and not ours
 
 
 def _note(event: str, arguments: tuple[Any, ...]) -> None:
@@ -61,7 +68,7 @@ def _note(event: str, arguments: tuple[Any, ...]) -> None:
         name, _, flags = arguments
         with suppress(OSError):  # The working folder may be gone.
             path = os.path.abspath(os.fsdecode(name))  # noqa: PTH100 (it runs for every file)
-            if path.startswith(str(plan_folder())) and not path.endswith((".py", ".pyc")):
+            if path.startswith(str(_folder)) and not path.endswith((".py", ".pyc")):
                 (_written if flags & (os.O_WRONLY | os.O_RDWR) else _read).add(path)
                 callers = (frame.f_code.co_filename for frame, _ in walk_stack(sys._getframe()))
                 if path not in _opened_by_user and any(map(_is_users, callers)):

@@ -3,12 +3,14 @@
 import pkgutil
 from collections.abc import Mapping, Sequence
 from functools import reduce
+from pathlib import Path
 from typing import Any
 
 from rltrials.api.component import Component
 from rltrials.api.environment import Environment
 from rltrials.api.learner import Learner
 from rltrials.api.settings.base import MissingKeys, merge, normalize_key, validate
+from rltrials.api.user_code import NO_PLAN, import_from, located
 from rltrials.errors import UserError, suggest
 from rltrials.integrations.environments import ENVIRONMENTS
 from rltrials.integrations.external import NO_ENVIRONMENT, External
@@ -41,6 +43,7 @@ def environment_of(
         ENVIRONMENTS,
         [plan.environment or {"kind": "external"}, *layers],
         where,
+        plan.plan_folder,
         None if has_id else task,
     )
 
@@ -49,7 +52,8 @@ def learner_of(
     plan: Plan, arm: str | None, task: str | None, changes: Block | None = None, where: str = ""
 ) -> Learner:
     layers = [plan.learner, *(layer.learner for layer in plan.layers(arm, task)), changes or {}]
-    return _build(LEARNERS, layers, where or f"arms.{arm}." * bool(arm) + "learner")
+    where = where or (f"arms.{arm}.learner" if arm else "learner")
+    return _build(LEARNERS, layers, where, plan.plan_folder)
 
 
 def pair(learner: Learner, environment: Environment, where: str) -> tuple[Learner, Environment]:
@@ -61,10 +65,12 @@ def pair(learner: Learner, environment: Environment, where: str) -> tuple[Learne
             f"{where}: the learner {learner.kind} is for {learner.interface} tasks, but "
             f"{environment.kind} is a {environment.interface} task. Change one of the kinds."
         )
+    import_from(folder := learner.plan_folder)
     try:
-        return learner.pair_with(environment)
+        learner, environment = learner.pair_with(environment)
     except UserError as error:
         raise UserError(f"{where}: {error}") from None
+    return located(learner, folder), located(environment, folder)
 
 
 def keys_of(block: Block) -> set[str]:
@@ -76,7 +82,11 @@ def fields_of(model: type[Component]) -> set[str]:
 
 
 def _build(
-    kinds: Mapping[str, str], layers: Sequence[Block], where: str, id: str | None = None
+    kinds: Mapping[str, str],
+    layers: Sequence[Block],
+    where: str,
+    folder: Path = NO_PLAN,
+    id: str | None = None,
 ) -> Any:
     """The component that these blocks describe, each laid over those before it, at key `where`.
 
@@ -87,6 +97,7 @@ def _build(
     if "kind" not in settings:
         raise MissingKeys(f"{where}.kind: this key is required. Choose from: {', '.join(kinds)}.")
     kind = "".join(str(settings["kind"]).split())
+    import_from(folder)
     if ":" in kind:
         model = user_classes.load_class(
             kind, Learner if kinds is LEARNERS else Environment, f"{where}.kind"
@@ -103,6 +114,7 @@ def _build(
     settings = {key: value for key, value in settings.items() if key in kept}
     if id and "id" in fields:
         settings["id"] = id
-    return (user_classes.build if ":" in kind else validate)(
-        model, {**settings, "kind": kind}, where
-    )
+    settings["kind"] = kind
+    if ":" in kind:
+        return user_classes.build(model, settings, where, folder)
+    return located(validate(model, settings, where), folder)

@@ -27,6 +27,7 @@ from rltrials.api.settings.types import (
     as_list,
     without_duplicates,
 )
+from rltrials.api.user_code import Located
 from rltrials.errors import UserError, suggest
 from rltrials.importers.source import LogSource
 from rltrials.integrations.environments import EnvironmentFiles
@@ -106,7 +107,7 @@ class Overrides(Settings):
 Variants = dict[Name, Annotated[Overrides, BeforeValidator(lambda given: given or {})]]
 
 
-class _StudyKeys(Settings):
+class _StudyKeys(Located):
     """The keys of a plan that come before those of `EnvironmentFiles`."""
 
     study: Name

@@ -2,13 +2,14 @@
 
 import inspect
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from rltrials.api.component import Baseline, Component
 from rltrials.api.environment import Environment, Metric, metric_name_fault
 from rltrials.api.learner import Learner, owns_loop
 from rltrials.api.settings.base import validate
-from rltrials.api.user_code import defined_at, load, user_code_errors
+from rltrials.api.user_code import defined_at, load, located, user_code_errors
 from rltrials.errors import UserError
 
 
@@ -47,10 +48,10 @@ def _fault(model: Any, base: type[Component]) -> str | None:
     return None
 
 
-def build(model: Any, settings: Mapping[str, Any], where: str) -> Any:
+def build(model: Any, settings: Mapping[str, Any], where: str, folder: Path) -> Any:
     """The component, once it has answered all that the grid will ask of it."""
     with user_code_errors(f"{where}: {settings['kind']}"):
-        component = validate(model, settings, where)
+        component = located(validate(model, settings, where), folder)
         fault = _misdeclared(component)
     if fault:
         raise UserError(f"{where}: in {defined_at(model)}, {fault}")

@@ -1,6 +1,7 @@
 """The records of a plan: as it was registered, as its jobs read it, and as it was summarised."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from pydantic import ConfigDict, Field
@@ -116,6 +117,11 @@ class FrozenPlan(Record):
     command: list[str]
     outline: Outline | None = None
     """As of the last workflow that ran it. It is no part of the file's name."""
+
+    def find_plan(self, own_file: Path) -> Path:
+        """It may have been moved along with the results, and a user's code lies beside it."""
+        nearby = (own_file.resolve().parents[1] / self.plan_nearby).resolve()
+        return nearby if nearby.exists() else Path(self.plan_file)
 
 
 class ProtocolRecord(HashedRecord):

@@ -11,6 +11,7 @@ from rltrials.api.environment import Metric
 from rltrials.api.figures.base import Figure
 from rltrials.api.learner import Learner
 from rltrials.api.settings.base import MissingKeys, normalize_key
+from rltrials.api.user_code import located
 from rltrials.errors import UserError, suggest
 from rltrials.plan import kinds
 from rltrials.plan.model import Plan
@@ -41,6 +42,7 @@ class Grid:
         registration: Registration | None = None,
     ) -> None:
         """`folder` is where the study lies now, if not where its plan says."""
+        plan = located(plan, plan_folder)
         with on_task(first := plan.tasks[0]):
             self.environment = kinds.environment_of(plan, None, first)
             played = kinds.environment_of(plan, next(iter(plan.crossed)), first)

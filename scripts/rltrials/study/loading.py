@@ -11,7 +11,6 @@ from typing import Any
 
 from rltrials.api.settings.base import merge, normalize_key, validate
 from rltrials.api.settings.yaml_reader import read_yaml
-from rltrials.api.user_code import search_beside
 from rltrials.errors import UserError
 from rltrials.integrations.environments import FILES_TO_SUPPLY
 from rltrials.plan.model import SITE_KEYS, Plan
@@ -73,7 +72,6 @@ def build_grid(
     frozen: bool = False,
 ) -> Grid:
     """`frozen` is whether the settings are those that a study has stored."""
-    search_beside(plan_file)
     with _faults_of(settings, sources):
         plan = validate(Plan, settings)
         path = registration_file(plan_file, plan.study)

@@ -10,6 +10,7 @@ from typing import Self
 
 from rltrials.api.component import Site
 from rltrials.api.settings.base import digest, merge
+from rltrials.api.user_code import import_from
 from rltrials.errors import UserError, warn_once
 from rltrials.plan.decision_rule import ANALYSIS_VERSION
 from rltrials.plan.model import Plan
@@ -84,6 +85,8 @@ class Study:
             return None
 
     def site(self, device: str = "cpu", threads: int = 1, gpus: float = 0) -> Site:
+        """For work that is about to begin, in which a user's code may import more of its own."""
+        import_from(self.grid.plan_folder)
         rom = self.plan.rom and self.plan.rom.expanduser()
         gpus = 0 if self.plan.device in ("cpu", "mps") else math.ceil(gpus)
         return Site(self.paths.inputs, rom, device, threads, self.plan.states.expanduser(), gpus)
@@ -146,9 +149,7 @@ class Study:
     def thaw(cls, path: Path, folder: Path | None = None) -> Self:
         """The study in a `frozen_file`. `folder` is the study's, if it may have been moved."""
         frozen = FrozenPlan.read(path)
-        # A user's code lies beside the plan, and may have been moved along with the results.
-        nearby = (path.resolve().parents[1] / frozen.plan_nearby).resolve()
-        plan_file = nearby if nearby.exists() else Path(frozen.plan_file)
+        plan_file = frozen.find_plan(path)
         defaults = frozen.registration.defaults if frozen.registration else {}
         grid = build_grid(plan_file, merge(defaults, frozen.plan), [str(path)], folder, frozen=True)
         return cls(plan_file, grid, frozen.registration, tuple(frozen.command))

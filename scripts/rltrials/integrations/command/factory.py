@@ -11,7 +11,7 @@ from rltrials.api.figures.curve import CurveFigure
 from rltrials.api.learner import Learner
 from rltrials.api.source_hashes import source_hashes
 from rltrials.api.training import TrainingContext
-from rltrials.api.user_code import plan_folder
+from rltrials.api.user_code import import_from
 from rltrials.errors import Unsound, UserError, require_extra
 from rltrials.importers.finding import list_files
 from rltrials.integrations.command import policy, scores, training
@@ -45,7 +45,7 @@ class Command(CommandSettings, Learner):
 
     def sources(self) -> dict[str, str]:
         loader = [self.policy_loader.partition(":")[0]] if self.policy_loader else []
-        return script_sources(self, plan_folder()) | source_hashes(*loader)
+        return script_sources(self, self.plan_folder) | source_hashes(self.plan_folder, *loader)
 
     def effective_settings(self) -> dict[str, Any]:
         task = self.task if "task" in self.placeholders else None
@@ -56,7 +56,7 @@ class Command(CommandSettings, Learner):
         if not self.policy_loader:
             return []
         module = self.policy_loader.partition(":")[0]
-        own = script_sources(self, plan_folder())
+        own = script_sources(self, self.plan_folder)
         in_python = any(name.endswith(".py") for name in own) and "python" in self.words[0]
         hashed = self.sources().get(module)
         return [module] if in_python and hashed and hashed not in own.values() else []
@@ -98,10 +98,10 @@ class Command(CommandSettings, Learner):
             notes.append(f"{settings} applies to the evaluation, and not to the script's training.")
         notes += [
             f"the files in {{plan}}/{path.name} are hashed only as far as `sources` lists them."
-            for path in named_paths(self, plan_folder())
+            for path in named_paths(self, self.plan_folder)
             if path.is_dir() and not self.more_sources
         ]
-        if not script_sources(self, plan_folder()):
+        if not script_sources(self, self.plan_folder):
             notes.append(
                 "no file of the script is hashed, so an edit will not retrain it. List its files "
                 "under `sources`."
@@ -109,12 +109,13 @@ class Command(CommandSettings, Learner):
         return notes
 
     def ignores_greedy(self) -> str | None:
+        import_from(self.plan_folder)
         if self.policy_loader and "greedy" not in policy.loader(self.policy_loader)[1]:
             return f"{self.policy_loader} takes no `greedy`"
         return None
 
     def check(self, environment: Environment, site: Site) -> None:
-        program = self.words[0].replace("{plan}", str(plan_folder()))
+        program = self.words[0].replace("{plan}", str(self.plan_folder))
         if "{" not in program and not shutil.which(program, path=search_path()):
             raise UserError(
                 f"learner.run: {program} is not a program that can be run here. Check its path, "
@@ -124,7 +125,7 @@ class Command(CommandSettings, Learner):
             require_extra("tensorboard", "Reading TensorBoard's event files")
         if self.policy_loader:
             policy.loader(self.policy_loader)
-        check_switches(self, plan_folder())
+        check_switches(self, self.plan_folder)
         if not self.policy_loader and (settings := _not_given(environment)):
             raise Unsound(
                 f"{settings} would have no effect, since the script makes its own environment and "
@@ -135,7 +136,7 @@ class Command(CommandSettings, Learner):
             scores.require_budget(self, "there is no log under learner.scores")
 
     def run_training(self, environment: Environment, site: Site, context: TrainingContext) -> None:
-        training.Attempt(self, plan_folder(), site, context).train()
+        training.Attempt(self, self.plan_folder, site, context).train()
 
     def policy(
         self, environment: Environment, site: Site, snapshot: Path | None, greedy: bool, final: bool

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 from rltrials.api.component import Site
 from rltrials.api.environment import Metric, TextEnvironment
 from rltrials.api.source_hashes import data_hash, source_hashes
-from rltrials.api.user_code import beside_plan, plan_folder
+from rltrials.api.user_code import beside_plan, import_from
 from rltrials.errors import UserError, listing
 from rltrials.integrations.dataset.settings import DatasetSettings, reward_name
 
@@ -57,8 +57,10 @@ class Dataset(DatasetSettings, TextEnvironment):
 
     def sources(self) -> dict[str, str]:
         files = {"train": self.train} | {f"test.{k}": v for k, v in self.test_files().items()}
-        code = source_hashes(*(path.partition(":")[0].strip() for path in self.rewards))
-        hashes = {key: data_hash(_found(file)) for key, file in files.items()}
+        code = source_hashes(
+            self.plan_folder, *(path.partition(":")[0].strip() for path in self.rewards)
+        )
+        hashes = {key: data_hash(self._found(file)) for key, file in files.items()}
         return hashes | {f"rewards.{module}": value for module, value in code.items()}
 
     def questions(self, task: str) -> list[str]:
@@ -111,19 +113,19 @@ class Dataset(DatasetSettings, TextEnvironment):
     def _rewards(self, weights: dict[str, float]) -> list[Reward]:
         from rltrials.integrations.dataset.rewards import Reward
 
+        import_from(self.plan_folder)
         return [Reward.named(path, weight) for path, weight in weights.items()]
 
     def _table(self, task: str | None = None) -> Table:
         from rltrials.integrations.dataset.rows import read_table
 
         file = self.test_files()[task] if task and self.test else self.train
-        return read_table(_found(file), self.prompt_column)
+        return read_table(self._found(file), self.prompt_column)
 
-
-def _found(file: str) -> Path:
-    if not (path := beside_plan(Path(file).expanduser(), plan_folder())).is_file():
-        raise UserError(
-            f"environment: there is no file {file}. Put it beside the plan ({plan_folder()}), "
-            "or give its whole path."
-        )
-    return path
+    def _found(self, file: str) -> Path:
+        if not (path := beside_plan(Path(file).expanduser(), self.plan_folder)).is_file():
+            raise UserError(
+                f"environment: there is no file {file}. Put it beside the plan "
+                f"({self.plan_folder}), or give its whole path."
+            )
+        return path

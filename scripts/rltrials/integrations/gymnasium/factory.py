@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 from rltrials.api.component import Site
 from rltrials.api.environment import Environment, Metric
 from rltrials.api.source_hashes import source_hashes
-from rltrials.api.user_code import user_code_errors
+from rltrials.api.user_code import import_from, user_code_errors
 from rltrials.errors import UserError
 from rltrials.integrations.gymnasium.settings import GymnasiumSettings, Task, is_import_path
 from rltrials.integrations.reported_metrics import declared, only, unlabelled
@@ -47,6 +47,7 @@ class Gymnasium(GymnasiumSettings, Environment):
         if "wrappers" in keys and isinstance(other, Gymnasium):
             from rltrials.integrations.gymnasium.meanings import keeps_scores
 
+            import_from(self.plan_folder)
             own, theirs = (
                 [wrapper for wrapper in it.wrappers if not keeps_scores(wrapper.id, metric)]
                 for it in (self, other)
@@ -56,6 +57,7 @@ class Gymnasium(GymnasiumSettings, Environment):
         return keys
 
     def sources(self) -> dict[str, str]:
+        import_from(self.plan_folder)
         ids = [self._task(task).id or self.id for task in self.tasks()]
         wrappers = [wrapper.id for wrapper in (*self.wrappers, *self.training_wrappers)]
         paths = [id for id in (*ids, *wrappers) if ":" in id]
@@ -65,7 +67,7 @@ class Gymnasium(GymnasiumSettings, Environment):
                 from rltrials.integrations.gymnasium.loading import modules
 
                 named += modules(id)
-        return super().sources() | source_hashes(*named)
+        return super().sources() | source_hashes(self.plan_folder, *named)
 
     def check(self, site: Site) -> None:
         from rltrials.api.env_checker import check_layers
@@ -139,6 +141,7 @@ class Gymnasium(GymnasiumSettings, Environment):
         """As evaluation plays it."""
         from rltrials.integrations.gymnasium import atari, loading, wrappers
 
+        import_from(self.plan_folder)
         task = self._task(name)
         id = task.id or self.id
         options = deepcopy(self.options | task.options)  # A constructor may alter them.

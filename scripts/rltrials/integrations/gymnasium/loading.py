@@ -3,6 +3,8 @@
 import difflib
 import inspect
 from collections.abc import Callable, Mapping
+from functools import cache
+from types import ModuleType
 from typing import Any
 
 import gymnasium
@@ -146,13 +148,19 @@ def _make_registered(id: str, options: Mapping[str, Any], step_cap: int | None) 
 def _find(id: str) -> EnvSpec:
     module, _, name = id.rpartition(":")
     extras.register(id)
-    if module:
-        load_module(module)
+    imported = load_module(module) if module else None
     # Only a whole id will do: `CartPole` would mean another task once a new version came out.
     if name not in gymnasium.registry:
         raise UserError(f"environment.id: Gymnasium has no {name!r}. {_advice(name)}")
-    extras.require(id, spec := gymnasium.registry[name])
+    spec = _as_registered_by(imported, name) if imported else gymnasium.registry[name]
+    extras.require(id, spec)
     return spec
+
+
+@cache
+def _as_registered_by(module: ModuleType, name: str) -> EnvSpec:
+    """A module beside another plan may register the same name later."""
+    return gymnasium.registry[name]
 
 
 def _advice(name: str) -> str:

@@ -5,13 +5,13 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from rltrials.api.pretrained_model import PretrainedModel
-from rltrials.api.settings.base import Settings
 from rltrials.api.settings.types import Count, Positive, Share
+from rltrials.api.user_code import Located
 
 DTYPES = {"fp32": "float32", "bf16": "bfloat16", "fp16": "float16"}
 
 
-class LLMSettings(Settings):
+class LLMSettings(Located):
     model: Annotated[str, Field(min_length=1)]
     """A causal language model: its name on the Hugging Face hub, or a folder."""
     revision: str | None = None

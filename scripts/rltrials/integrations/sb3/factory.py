@@ -11,6 +11,7 @@ from rltrials.api.learner import Learner
 from rltrials.api.settings.base import merge, validate
 from rltrials.api.source_hashes import source_hashes
 from rltrials.api.training import TrainingContext
+from rltrials.api.user_code import import_from
 from rltrials.api.warm_start import require_alike
 from rltrials.errors import UserError
 from rltrials.integrations.sb3 import algorithms, effects, names, zoo
@@ -34,7 +35,7 @@ class SB3(SB3Settings, Learner):
             given["n_envs"] = 1  # In the Zoo it counts ARS's processes.
         env_kwargs: dict[str, Any] = {}
         if self.zoo:
-            entry = zoo.read_entry(self.zoo, self.zoo_entry, environment)
+            entry = zoo.read_entry(self.zoo, self.zoo_entry, environment, self.plan_folder)
             given = merge(entry.settings, given) | {"zoo_entry": entry.name}
             env_kwargs = entry.env_kwargs
         learner = validate(type(self), given)
@@ -53,7 +54,7 @@ class SB3(SB3Settings, Learner):
     def dry_run_notes(self, environment: Environment, budget: int) -> list[str]:
         notes = []
         if self.zoo:
-            entry = zoo.read_entry(self.zoo, self.zoo_entry, environment)
+            entry = zoo.read_entry(self.zoo, self.zoo_entry, environment, self.plan_folder)
             source = f"the entry {entry.name} of {self.zoo}"
             if entry.n_timesteps not in (None, budget):
                 notes.append(
@@ -85,6 +86,7 @@ class SB3(SB3Settings, Learner):
 
     @property
     def stride(self) -> int:
+        import_from(self.plan_folder)
         rollout = algorithms.rollout(self.algorithm)
         match rollout and self.options.get(rollout.option, rollout.default):
             case int(steps) | [int(steps), "step"]:
@@ -94,7 +96,7 @@ class SB3(SB3Settings, Learner):
     def sources(self) -> dict[str, str]:
         classes = [n for n in (self.algorithm, self.policy_name) if n and names.is_path(n)]
         modules = names.own_modules([*classes, *names.names_in(self.options)])
-        return super().sources() | source_hashes(*modules)
+        return super().sources() | source_hashes(self.plan_folder, *modules)
 
     def figures(self) -> dict[str, Figure]:
         caption = "Mean return of the training episodes that ended in each rollout."

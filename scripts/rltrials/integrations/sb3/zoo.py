@@ -9,7 +9,7 @@ from typing import Any
 from rltrials.api.environment import Environment
 from rltrials.api.settings.base import validate
 from rltrials.api.settings.yaml_reader import read_yaml
-from rltrials.api.user_code import beside_plan, plan_folder
+from rltrials.api.user_code import beside_plan
 from rltrials.errors import UserError, suggest
 from rltrials.integrations.sb3.settings import SB3Settings, read_mapping
 
@@ -40,9 +40,9 @@ def has_atari_preset(environment: Environment) -> bool:
     return getattr(environment, "preset", None) == "atari"
 
 
-def read_entry(zoo: str, name: str | None, environment: Environment) -> Entry:
+def read_entry(zoo: str, name: str | None, environment: Environment, plan_folder: Path) -> Entry:
     """The entry of this name, or else the one that the Zoo would use for the environment."""
-    entries = _read(zoo)
+    entries = _read(zoo, plan_folder)
     wanted = [name] if name else _candidates(environment)
     found = next((key for key in wanted if key in entries), None)
     if found is None:
@@ -86,8 +86,8 @@ def _env_kwargs(given: Any, where: str) -> dict[str, Any]:
     return mapping
 
 
-def _read(zoo: str) -> dict[str, Any]:
-    path = beside_plan(Path(zoo).expanduser(), plan_folder())
+def _read(zoo: str, plan_folder: Path) -> dict[str, Any]:
+    path = beside_plan(Path(zoo).expanduser(), plan_folder)
     if path.suffix == ".py":
         raise UserError(f"{zoo} is Python, which would have to be run. Name a YAML file.")
     if not path.is_file():

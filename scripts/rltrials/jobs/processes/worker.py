@@ -20,6 +20,7 @@ from rltrials.jobs.processes.job import FAILED, FUNCTIONS, STOPPED, Job
 from rltrials.jobs.recorder import charge_start_up, for_log
 from rltrials.jobs.training.stopping import requeue
 from rltrials.storage.instruction_sets import hold_process
+from rltrials.storage.plans import FrozenPlan
 from rltrials.storage.secrets import without_secrets
 from rltrials.study.study import Study
 
@@ -34,7 +35,8 @@ def work(job: Job, began: float, cpu_seconds: float) -> str | int:
             "rltrials module in it: see docs/guides/clusters.md."
         )
     try:
-        watch_files()  # A user's module may read its data as it is imported.
+        plan_file = FrozenPlan.read(job.frozen_plan).find_plan(job.frozen_plan)
+        watch_files(plan_file.resolve().parent)  # A module may read its data as it is imported.
         study = Study.thaw(job.frozen_plan)
         if job.plays:
             hold_process(study.plan.instruction_set)

@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import Any
 
 from rltrials.api.component import Site
-from rltrials.api.user_code import plan_folder
 from rltrials.errors import UserError, describe_exit
 from rltrials.integrations.command.process import Process, running
 from rltrials.integrations.llm.trl import launch
@@ -98,7 +97,7 @@ def launched(settings: TRLSettings, site: Site, folder: Path) -> Iterator[Ranks]
         server.bind(address)
         server.listen(settings.processes)
         connections = stack.enter_context(ExitStack())
-        words = launch.command(settings, folder, address, str(plan_folder()))
+        words = launch.command(settings, folder, address, str(settings.plan_folder))
         variables = launch.variables(settings, site)
         ranks = Ranks(stack.enter_context(running(words, Path.cwd(), variables)))
         while len(ranks.connections) < settings.processes:

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 import transformers
 
-from rltrials.api.user_code import search_beside
+from rltrials.api.user_code import import_from
 from rltrials.errors import UserError, explain
 from rltrials.integrations.llm.loading import out_of_memory
 from rltrials.integrations.llm.trl.trainer import build_trainer
@@ -42,7 +42,7 @@ class _Follower(transformers.TrainerCallback):
 
 
 def main(address: str, plan_folder: str) -> None:
-    search_beside(Path(plan_folder, "plan.yaml"))
+    import_from(Path(plan_folder))
     with Client(address) as connection:
         try:
             _train(connection)
