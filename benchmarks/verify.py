@@ -12,11 +12,11 @@ from statistics import fmean
 
 from rltrials.jobs import summaries
 from rltrials.jobs.recorder import AttemptRecorder
-from rltrials.provenance.registration import bind_results, register
 from rltrials.storage.files import file_sha256
 from rltrials.storage.runs import EpisodeResult, EvaluationRecord, TaskResult
-from rltrials.study.arms import Run
 from rltrials.study.loading import load_grid
+from rltrials.study.registration import bind_results, register
+from rltrials.study.runs import Run
 from rltrials.study.study import Study
 
 LIMIT_SECONDS = 30

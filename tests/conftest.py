@@ -22,11 +22,11 @@ from rltrials.api.settings.base import merge
 from rltrials.jobs import compute, look, summaries
 from rltrials.jobs.replay import replay
 from rltrials.jobs.tuning import trials as tuning
-from rltrials.provenance.registration import binding_registration
 from rltrials.report.figures.catalog import study_figures
 from rltrials.storage.paths import RunKey
 from rltrials.study.grid import Grid
 from rltrials.study.loading import load_grid
+from rltrials.study.registration import binding_registration
 from rltrials.study.spared import remove_placeholders
 from rltrials.study.study import Study
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from rltrials.errors import UserError
-from rltrials.provenance.registration import binding_registration, register
+from rltrials.study.registration import binding_registration, register
 
 FACTORS = {
     "norm": {"raw": {}, "scaled": {"learner": {"normalize_observations": True}}},

@@ -8,8 +8,8 @@ from rltrials.errors import UserError
 from rltrials.plan.decision_rule import Analysis
 from rltrials.plan.hypotheses import Hypothesis
 from rltrials.plan.stages import Stages
-from rltrials.provenance.registration import binding_registration, register
 from rltrials.storage.stats import Evidence
+from rltrials.study.registration import binding_registration, register
 
 RULE, STAGES = Analysis(), Stages(5, tuple(range(1, 21)))
 CLAIMS = [Hypothesis(id=a + b, arm=a, beats=b) for a, b in ("ab", "ac", "bc")]

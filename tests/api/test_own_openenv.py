@@ -14,9 +14,9 @@ import pytest
 from rltrials.api.text import Answer
 from rltrials.errors import UserError
 from rltrials.integrations.openenv import session
-from rltrials.provenance.protocol import protocol
 from rltrials.storage.curves import read_curve
 from rltrials.storage.runs import PreparedRecord
+from rltrials.study.protocol import protocol
 
 ROOT = Path(__file__).parents[2]
 PYTHON = ROOT / ".venv/openenv/bin/python"

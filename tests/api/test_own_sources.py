@@ -1,7 +1,7 @@
 import pytest
 
 from rltrials.errors import UserError
-from rltrials.provenance.protocol import differences, protocol
+from rltrials.study.protocol import differences, protocol
 
 
 def sources(folder, **environment):

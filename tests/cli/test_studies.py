@@ -3,8 +3,8 @@ import pytest
 import rltrials
 from rltrials.cli.new import starters, write_starter
 from rltrials.errors import UserError
-from rltrials.provenance.registration import binding_registration
 from rltrials.study.loading import load_grid
+from rltrials.study.registration import binding_registration
 
 
 def grid_of(plan):

@@ -14,8 +14,9 @@ from rltrials.api.episodes import play
 from rltrials.api.seeds import BOUNDARY, evaluation_seeds
 from rltrials.errors import UserError
 from rltrials.jobs.evaluation.scoring import Evaluator
+from rltrials.plan.arms import Arm
 from rltrials.plan.model import Evaluation
-from rltrials.study.arms import Arm, Run
+from rltrials.study.runs import Run
 
 
 class CoinEnv(gymnasium.Env):

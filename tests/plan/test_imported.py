@@ -2,7 +2,7 @@ import pytest
 
 from rltrials.errors import UserError
 from rltrials.jobs import summaries
-from rltrials.provenance.registration import register
+from rltrials.study.registration import register
 from rltrials.workflow.preflight import check_components
 
 SUITE = {

@@ -7,9 +7,9 @@ import yaml
 
 import rltrials
 from rltrials.errors import UserError
-from rltrials.provenance.protocol import differences, protocol
-from rltrials.provenance.registration import amend, bind_results, binding_registration, register
 from rltrials.study.loading import load_grid
+from rltrials.study.protocol import differences, protocol
+from rltrials.study.registration import amend, bind_results, binding_registration, register
 from rltrials.study.study import Study
 
 ROOT = Path(__file__).parents[2]

@@ -2,9 +2,9 @@ import pytest
 
 from rltrials.errors import UserError
 from rltrials.plan.references import BUNDLED, ReferenceTable
-from rltrials.provenance.registration import register
 from rltrials.storage.paths import RunKey
 from rltrials.study.checks import too_few_seeds
+from rltrials.study.registration import register
 from rltrials.workflow.preflight import advice, check_components
 
 SUITE = {

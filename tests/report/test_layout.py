@@ -10,10 +10,10 @@ from xml.etree import ElementTree
 
 import pytest
 
-from rltrials.provenance.registration import register
 from rltrials.report.html import page_parts
 from rltrials.report.text.wording import compute_time, memory
 from rltrials.report.text_table import TextTable
+from rltrials.study.registration import register
 
 OURS = "ppo_with_random_network_distillation_and_a_long_horizon"
 UNBROKEN = "TheBaselineOfThePaperWithAllItsDefaultsAndNoSpaceInItsName"

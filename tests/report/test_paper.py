@@ -15,7 +15,6 @@ from markdown_it import MarkdownIt
 from rltrials.api.figures.fonts import fallback_style
 from rltrials.errors import UserError
 from rltrials.jobs import summaries
-from rltrials.provenance.registration import amend, bind_results, register
 from rltrials.report.figures.catalog import study_figures
 from rltrials.report.paper.destination import destination
 from rltrials.report.paper.latex import key, latex_table, tex_with_code
@@ -23,6 +22,7 @@ from rltrials.report.text.wording import outcome
 from rltrials.report.text_table import TextTable
 from rltrials.storage.paths import SummaryPaths
 from rltrials.storage.stats import Comparison
+from rltrials.study.registration import amend, bind_results, register
 from rltrials.study.study import Study
 from rltrials.words import number
 from rltrials.workflow.report_inputs import ReportInputs

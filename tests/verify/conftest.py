@@ -6,10 +6,10 @@ import pytest
 
 from rltrials.jobs import summaries
 from rltrials.jobs.replay import replay
-from rltrials.provenance.registration import bind_results, register
 from rltrials.report.figures.catalog import study_figures
 from rltrials.report.own_files import own_summaries
 from rltrials.study.other_results import remember_folder
+from rltrials.study.registration import bind_results, register
 from rltrials.workflow.finished_work import keep_copies
 
 HERE = Path(__file__).parent

@@ -7,8 +7,8 @@ import pytest
 
 from rltrials.errors import UserError
 from rltrials.jobs import compute, recorder
-from rltrials.provenance.registration import amend, binding_registration, register
 from rltrials.report.text.methods import methods
+from rltrials.study.registration import amend, binding_registration, register
 from rltrials.verify.folder import verify
 from rltrials.workflow.preflight import advice
 

@@ -9,11 +9,11 @@ import pytest
 
 from rltrials.errors import UserError
 from rltrials.jobs.tuning import trials as tuning
-from rltrials.provenance.kept_edits import keep_runs
-from rltrials.provenance.protocol import design_key
-from rltrials.provenance.registration import amend, register
 from rltrials.storage.attempts import read_attempts
 from rltrials.study.grid import Grid
+from rltrials.study.kept_edits import keep_runs
+from rltrials.study.protocol import design_key
+from rltrials.study.registration import amend, register
 from rltrials.study.study import Study
 from rltrials.verify.folder import verify
 from rltrials.workflow.retraining import retraining

@@ -6,11 +6,11 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from rltrials.cli.register import register as register_command
-from rltrials.provenance import registration
-from rltrials.provenance.registration import amend, register
 from rltrials.report.text.wording import registration_status
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.paths import RESULTS_FOLDERS
+from rltrials.study import registration
+from rltrials.study.registration import amend, register
 
 pytestmark = pytest.mark.slow
 

@@ -16,10 +16,10 @@ from rltrials.analysis.summary_inputs import SummaryInputs
 from rltrials.cli.verify import verify as verify_command
 from rltrials.errors import UserError
 from rltrials.jobs import summaries
-from rltrials.provenance.registration import register
 from rltrials.report.own_files import remove_outdated_summaries
 from rltrials.storage.runs import BestTrial
 from rltrials.storage.stats import Look, Stats
+from rltrials.study.registration import register
 from rltrials.verify.folder import verify
 
 pytestmark = pytest.mark.slow

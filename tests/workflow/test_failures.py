@@ -8,9 +8,9 @@ from rltrials.export.policy import PolicyExport
 from rltrials.jobs import compute, summaries
 from rltrials.jobs.fail import count_as_failed
 from rltrials.jobs.training.divergence import find_divergence, reports_nan
-from rltrials.provenance.registration import register
 from rltrials.report.text.methods import methods
 from rltrials.storage.attempts import read_attempts
+from rltrials.study.registration import register
 from rltrials.watch.status import study_status
 
 SEEDS = [1, 2, 3, 4]

@@ -5,7 +5,7 @@ import pytest
 from rltrials.cli.watch import status
 from rltrials.errors import UserError
 from rltrials.jobs import compute
-from rltrials.provenance.registration import register
+from rltrials.study.registration import register
 
 SCORES = "open('log.csv', 'w').write('step,ret\\n32,1\\n64,2\\n128,3\\n')"
 

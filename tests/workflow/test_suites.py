@@ -8,9 +8,9 @@ import rltrials
 from rltrials.errors import UserError
 from rltrials.jobs import summaries
 from rltrials.jobs.replay import replay
-from rltrials.provenance.registration import register
 from rltrials.report.figures.catalog import study_figures
 from rltrials.storage.runs import TrialRecord
+from rltrials.study.registration import register
 from rltrials.watch.dashboard.study_state import read_state
 from rltrials.workflow.bundle import BUNDLE
 from rltrials.workflow.preflight import check_components

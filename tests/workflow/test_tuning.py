@@ -5,8 +5,8 @@ import pytest
 
 from rltrials.errors import UserError
 from rltrials.jobs.tuning.sampler import propose
-from rltrials.provenance.registration import binding_registration, register
 from rltrials.storage.runs import BestTrial, TrialRecord
+from rltrials.study.registration import binding_registration, register
 
 SPACE = {
     "learning_rate": {"low": "1e-5", "high": "1e-1", "log": True},

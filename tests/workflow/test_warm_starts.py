@@ -8,10 +8,10 @@ from rltrials.errors import Stopped, UserError
 from rltrials.jobs import compute, summaries
 from rltrials.jobs.estimate_cost import estimate_cost
 from rltrials.jobs.training.stopping import StopRequest
-from rltrials.provenance.registration import register
 from rltrials.report.text.methods import methods
 from rltrials.storage.attempts import read_attempts
 from rltrials.study.comparability import comparability_warnings
+from rltrials.study.registration import register
 from rltrials.watch.status import study_status
 from rltrials.workflow.preflight import check_components
 

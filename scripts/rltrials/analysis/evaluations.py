@@ -12,7 +12,7 @@ from rltrials.storage.copies import same_runs
 from rltrials.storage.paths import RunKey, StudyPaths
 from rltrials.storage.records import hidden_copy, saved_so_far
 from rltrials.storage.runs import EvaluationRecord, Failure, TaskResult
-from rltrials.study.arms import Run
+from rltrials.study.runs import Run
 from rltrials.study.study import Study
 
 Evaluated = Sequence[tuple[ScoredRun, EvaluationRecord]]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from statistics import fmean
 
 from rltrials.storage.curves import read_curve
-from rltrials.study.arms import Run
+from rltrials.study.runs import Run
 from rltrials.words import listing
 
 

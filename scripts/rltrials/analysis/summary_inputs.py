@@ -17,12 +17,12 @@ from rltrials.analysis.idle_training import idle_training
 from rltrials.analysis.superseded import Verdicts, superseded
 from rltrials.api.environment import Metric
 from rltrials.plan.decision_rule import ANALYSIS_VERSION
-from rltrials.provenance.protocol import protocol
 from rltrials.storage.paths import RunKey
 from rltrials.storage.plans import OtherResults, ProtocolRecord, RegistrationSummary
 from rltrials.storage.records import Fields
 from rltrials.storage.revisions import KeptEdit
 from rltrials.study.comparability import comparability_warnings
+from rltrials.study.protocol import protocol
 from rltrials.study.study import Study
 
 ImportedRow = tuple[str, str, str, int, float, bool]

@@ -8,11 +8,11 @@ from pydantic import Field
 
 from rltrials.errors import UserError
 from rltrials.plan.decision_rule import ANALYSIS_VERSION
-from rltrials.provenance.protocol import compare_protocols
 from rltrials.storage.paths import SummaryPaths
 from rltrials.storage.plans import ProtocolRecord
 from rltrials.storage.records import Fields, Record
 from rltrials.storage.stats import Stats
+from rltrials.study.protocol import compare_protocols
 from rltrials.study.study import Study
 
 

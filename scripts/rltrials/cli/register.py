@@ -9,12 +9,12 @@ import typer
 from rltrials.analysis.disclosures import elsewhere
 from rltrials.cli.options import Config, Files, Task, open_grid
 from rltrials.errors import UserError
-from rltrials.provenance import registration
-from rltrials.provenance.kept_edits import keep_runs
 from rltrials.report.text.wording import timing
 from rltrials.storage.paths import RunKey, registration_file
 from rltrials.storage.plans import Deviation
+from rltrials.study import registration
 from rltrials.study.grid import Grid
+from rltrials.study.kept_edits import keep_runs
 from rltrials.study.other_results import other_results
 from rltrials.study.study import Study
 from rltrials.words import listing

@@ -16,7 +16,7 @@ from rltrials.storage.files import text_sha256
 from rltrials.storage.ledger import COLUMNS
 from rltrials.storage.paths import RunKey, StudyPaths, SummaryPaths
 from rltrials.storage.plans import ProtocolRecord
-from rltrials.study.arms import Run
+from rltrials.study.runs import Run
 from rltrials.study.study import Study
 
 

@@ -11,7 +11,7 @@ from rltrials.jobs.training.devices import claim_device, device_for, gpu_name
 from rltrials.jobs.training.gpu_leases import local_pool
 from rltrials.storage.attempts import Attempt
 from rltrials.storage.paths import registration_file
-from rltrials.study.arms import Run
+from rltrials.study.runs import Run
 from rltrials.study.study import Study
 
 

@@ -31,7 +31,7 @@ from rltrials.storage.runs import (
     TrainedRecord,
     TunedRecord,
 )
-from rltrials.study.arms import Run
+from rltrials.study.runs import Run
 from rltrials.study.search import Search
 from rltrials.study.shorter_runs import ShorterRuns
 from rltrials.study.spared import is_placeholder, leave_placeholder, note_copies, spared

@@ -18,13 +18,14 @@ from rltrials.jobs.recorder import AttemptRecorder
 from rltrials.jobs.training.context import RunContext
 from rltrials.jobs.training.saved_policies import SavedPolicies
 from rltrials.jobs.training.stopping import StopRequest
+from rltrials.plan.arms import Arm
 from rltrials.plan.evaluation import Evaluation
 from rltrials.plan.questions import episode_seeds
 from rltrials.storage.attempts import Attempt
 from rltrials.storage.checkpoints import KEPT
 from rltrials.storage.locks import exclusive
 from rltrials.storage.paths import RunPaths
-from rltrials.study.arms import Arm, Run
+from rltrials.study.runs import Run
 from rltrials.study.study import Study
 
 EPISODES = 8

@@ -8,7 +8,7 @@ from rltrials.jobs.evaluation.scoring import Evaluator
 from rltrials.jobs.training.saved_policies import SavedPolicies
 from rltrials.storage.locks import exclusive
 from rltrials.storage.runs import CheckpointEvaluation, TaskResult
-from rltrials.study.arms import Run
+from rltrials.study.runs import Run
 from rltrials.study.study import Study
 
 

@@ -1,13 +1,13 @@
 """Count a run that always crashes as failed, so that its study can go on."""
 
 from rltrials.errors import UserError
-from rltrials.provenance.registration import record_failure
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.locks import lock
 from rltrials.storage.plans import Deviation
 from rltrials.storage.records import saved_so_far
 from rltrials.storage.runs import EvaluationRecord, Failure
-from rltrials.study.arms import Run
+from rltrials.study.registration import record_failure
+from rltrials.study.runs import Run
 from rltrials.study.secrets import reason
 from rltrials.study.study import Study
 

@@ -17,7 +17,7 @@ from rltrials.storage.locks import exclusive
 from rltrials.storage.records import job_output
 from rltrials.storage.runs import ReplayedEpisode, ReplayRecord
 from rltrials.storage.secrets import without_secrets
-from rltrials.study.arms import Run
+from rltrials.study.runs import Run
 from rltrials.study.study import Study
 
 

@@ -8,8 +8,8 @@ from rltrials.integrations.command.factory import Command
 from rltrials.integrations.command.training import was_checked
 from rltrials.storage.files import file_sha256
 from rltrials.storage.runs import EvaluationRecord
-from rltrials.study.arms import Run
 from rltrials.study.grid import Grid
+from rltrials.study.runs import Run
 from rltrials.study.study import Study
 
 

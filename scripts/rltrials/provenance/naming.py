@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from rltrials.api.settings.base import digest
+from rltrials.plan.arms import Arm
 from rltrials.plan.model import Plan
 from rltrials.provenance.revisions import (
     Identity,
@@ -15,7 +16,6 @@ from rltrials.provenance.revisions import (
 )
 from rltrials.storage.paths import RunKey, RunPaths, StudyPaths
 from rltrials.storage.revisions import Revision
-from rltrials.study.arms import Arm
 from rltrials.study.search import Search
 
 

@@ -13,11 +13,11 @@ from rltrials.api.environment import Environment
 from rltrials.api.settings.base import digest
 from rltrials.api.settings.trees import Keys, leaves, mismatches
 from rltrials.api.source_hashes import fingerprints
+from rltrials.plan.arms import Arm
 from rltrials.storage.paths import StudyPaths
 from rltrials.storage.plans import CODE, Registration
 from rltrials.storage.revisions import CodeHashes, Revision, RevisionsRecord
 from rltrials.storage.secrets import withhold
-from rltrials.study.arms import Arm
 
 Identity = dict[str, Any]
 

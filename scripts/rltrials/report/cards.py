@@ -19,7 +19,7 @@ from rltrials.storage.attempts import Attempt, read_attempts
 from rltrials.storage.escaping import escape_markdown
 from rltrials.storage.files import write_text
 from rltrials.storage.runs import EvaluationRecord, TaskResult
-from rltrials.study.arms import Run
+from rltrials.study.runs import Run
 from rltrials.study.study import Study
 
 

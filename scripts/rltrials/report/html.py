@@ -29,7 +29,6 @@ from rltrials.analysis.evaluations import (
 from rltrials.api.figures.base import Figure
 from rltrials.api.figures.palette import arm_styles
 from rltrials.api.figures.style import COLUMN_INCHES
-from rltrials.provenance.protocol import protocol
 from rltrials.report import tables
 from rltrials.report.figures.catalog import study_figures
 from rltrials.report.redaction import redact, redact_command, redact_text
@@ -46,6 +45,7 @@ from rltrials.storage.files import write_bytes, write_text
 from rltrials.storage.paths import SummaryPaths
 from rltrials.storage.runs import ReplayedEpisode, ReplayRecord, Turn
 from rltrials.storage.stats import Stats
+from rltrials.study.protocol import protocol
 from rltrials.study.study import Study
 
 # What the template asks for before it knows whether there is a study.

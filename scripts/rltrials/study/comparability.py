@@ -10,9 +10,9 @@ from typing import NamedTuple
 from rltrials.errors import UserError, listing
 from rltrials.integrations.dataset.factory import Dataset
 from rltrials.integrations.external import External
+from rltrials.plan.arms import Arm
 from rltrials.plan.factors import contrast
 from rltrials.plan.hypotheses import Hypothesis, all_pairs
-from rltrials.study.arms import Arm
 from rltrials.study.effects import twins
 from rltrials.study.grid import Grid
 from rltrials.study.mistrained import mistrained

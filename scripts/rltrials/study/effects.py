@@ -9,8 +9,8 @@ from rltrials.api.component import Site
 from rltrials.api.settings.base import digest
 from rltrials.errors import UserError, listing
 from rltrials.integrations.command.factory import Command
+from rltrials.plan.arms import Arm
 from rltrials.plan.tuning import dotted, overlap
-from rltrials.study.arms import Arm
 from rltrials.study.grid import Grid
 
 _ROLES = ("environment", "learner")

@@ -14,6 +14,7 @@ from rltrials.api.settings.base import MissingKeys, normalize_key
 from rltrials.api.user_code import located
 from rltrials.errors import UserError, suggest
 from rltrials.plan import kinds
+from rltrials.plan.arms import Arm, snapshot_steps, trained_arm
 from rltrials.plan.model import Plan
 from rltrials.plan.questions import episode_seeds, with_question_defaults
 from rltrials.plan.references import plan_references
@@ -25,8 +26,8 @@ from rltrials.storage.paths import StudyPaths
 from rltrials.storage.plans import Registration
 from rltrials.storage.runs import Failure
 from rltrials.storage.stats import ScoreSource
-from rltrials.study.arms import Arm, Run, snapshot_steps, trained_arm
 from rltrials.study.imported import ImportedArm
+from rltrials.study.runs import Run
 from rltrials.study.search import Search
 from rltrials.study.warm_starts import check_learners, source_arms
 

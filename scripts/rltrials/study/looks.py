@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from rltrials.plan.stages import Stages
-from rltrials.provenance.protocol import design_key
 from rltrials.storage.stats import Look
-from rltrials.study.arms import Run
 from rltrials.study.grid import Grid
+from rltrials.study.protocol import design_key
+from rltrials.study.runs import Run
 from rltrials.study.spared import spared
 
 

@@ -7,10 +7,11 @@ from rltrials.integrations.dataset.factory import Dataset
 from rltrials.integrations.llm.grpo.settings import GRPOSettings
 from rltrials.integrations.llm.trl.settings import TRLSettings
 from rltrials.integrations.sb3.settings import SB3Settings
+from rltrials.plan.arms import Arm
 from rltrials.storage.attempts import Attempt
 from rltrials.storage.paths import RunPaths, glob
-from rltrials.study.arms import Arm, Run
 from rltrials.study.grid import Grid
+from rltrials.study.runs import Run
 
 _RELEASES = {"0.1.0", "0.2.0"}
 

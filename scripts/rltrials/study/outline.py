@@ -9,13 +9,14 @@ from rltrials.api.figures.curve import CurveFigure
 from rltrials.api.settings.base import merge, validate
 from rltrials.errors import UserError
 from rltrials.integrations.external import External
+from rltrials.plan.arms import Arm
 from rltrials.plan.model import SITE_KEYS, Plan
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.paths import RunKey, StudyPaths, glob
 from rltrials.storage.plans import CurveLabel, FrozenPlan, Outline, OutlinedRun, ProtocolRecord
 from rltrials.storage.runs import TrainedRecord
-from rltrials.study.arms import Arm, Run
 from rltrials.study.grid import Grid
+from rltrials.study.runs import Run
 
 
 def outline_of(grid: Grid, design_key: str, protocol_key: str) -> Outline:

@@ -14,6 +14,7 @@ from rltrials.api.learner import Learner
 from rltrials.api.settings.base import digest, normalize_key
 from rltrials.errors import UserError
 from rltrials.plan import kinds
+from rltrials.plan.arms import Arm, snapshot_steps, trained_arm
 from rltrials.plan.model import Plan
 from rltrials.plan.references import References
 from rltrials.plan.suite import SuiteTask, on_task
@@ -21,7 +22,7 @@ from rltrials.plan.tuning import Range, Tuning, dotted, nested, overlap
 from rltrials.provenance.revisions import Identity, Revisions, essence_of, tuning_of
 from rltrials.storage.paths import RunPaths
 from rltrials.storage.runs import BestTrial, TrialRecord
-from rltrials.study.arms import Arm, Run, snapshot_steps, trained_arm
+from rltrials.study.runs import Run
 
 # Raise it with any change of how trials are proposed or the winner is chosen.
 SEARCH_VERSION = 1

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from functools import cache
 
 from rltrials.errors import UserError
+from rltrials.plan.arms import snapshot_steps
 from rltrials.storage.checkpoints import checkpoint_steps
 from rltrials.storage.paths import RunPaths, glob
 from rltrials.storage.runs import NoCheckpoint, TrainedRecord, TunedRecord
-from rltrials.study.arms import Run, snapshot_steps
 from rltrials.study.grid import Grid
+from rltrials.study.runs import Run
 
 MOST_SUGGESTED = 50
 

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from rltrials.storage.copies import same_runs
 from rltrials.storage.runs import CopiesRecord, EvaluationRecord
-from rltrials.study.arms import Run
 from rltrials.study.grid import Grid
+from rltrials.study.runs import Run
 
 WITNESSES = 3
 """Two would also be equal where a script halves its seed."""

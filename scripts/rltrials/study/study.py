@@ -14,16 +14,16 @@ from rltrials.api.user_code import import_from
 from rltrials.errors import UserError, warn_once
 from rltrials.plan.decision_rule import ANALYSIS_VERSION
 from rltrials.plan.model import Plan
-from rltrials.provenance.protocol import design_key
 from rltrials.storage.paths import RunKey, RunPaths, StudyPaths, SummaryPaths, glob
 from rltrials.storage.plans import FrozenPlan, Registration
 from rltrials.storage.runs import BestTrial
 from rltrials.storage.stats import Stats
-from rltrials.study.arms import Run
 from rltrials.study.grid import Grid
 from rltrials.study.loading import build_grid
 from rltrials.study.looks import Looks
 from rltrials.study.outline import outline_of
+from rltrials.study.protocol import design_key
+from rltrials.study.runs import Run
 
 
 @dataclass(frozen=True)

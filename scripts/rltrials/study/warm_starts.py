@@ -7,8 +7,8 @@ from typing import Any
 from rltrials.api.component import Site
 from rltrials.api.settings.base import normalize_key
 from rltrials.errors import UserError, suggest
+from rltrials.plan.arms import Arm
 from rltrials.plan.model import Plan
-from rltrials.study.arms import Arm
 
 
 def source_arms(plan: Plan) -> dict[str, str]:

@@ -9,11 +9,11 @@ from rltrials.errors import UserError, listing
 from rltrials.plan.decision_rule import Analysis
 from rltrials.plan.hypotheses import Hypothesis
 from rltrials.plan.stages import Stages
-from rltrials.provenance.protocol import compare_protocols
-from rltrials.provenance.registration import read_registration
 from rltrials.storage.paths import RunKey, StudyPaths
 from rltrials.storage.stats import Look
 from rltrials.study.looks import seeds_opened
+from rltrials.study.protocol import compare_protocols
+from rltrials.study.registration import read_registration
 from rltrials.study.spared import WITNESSES
 from rltrials.verify.findings import differences
 

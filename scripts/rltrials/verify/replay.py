@@ -9,7 +9,7 @@ from rltrials.api.user_code import user_code_errors
 from rltrials.errors import UserError, listing
 from rltrials.jobs.training.devices import claim_device, device_for
 from rltrials.storage.instruction_sets import instruction_set
-from rltrials.study.arms import Run
+from rltrials.study.runs import Run
 from rltrials.study.study import Study
 from rltrials.verify.findings import Findings, differences
 

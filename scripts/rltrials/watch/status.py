@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean, median
 
+from rltrials.plan.arms import Arm
 from rltrials.storage.attempts import SUMMARY_JOB, Attempt, read_attempts
 from rltrials.storage.checkpoints import checkpoint_steps
 from rltrials.storage.problems import Problem
 from rltrials.storage.runs import Failure
-from rltrials.study.arms import Arm, Run
 from rltrials.study.grid import Grid
 from rltrials.study.looks import Looks
+from rltrials.study.runs import Run
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,6 @@ from rltrials.errors import UserError, exit_on_user_error, explain, warn
 from rltrials.jobs.processes.client import ADDRESS
 from rltrials.jobs.processes.fork_server import ForkServer
 from rltrials.jobs.training.gpu_leases import LOCAL_GPUS
-from rltrials.provenance.registration import bind_results
 from rltrials.report.own_files import (
     own_summaries,
     remove_outdated_summaries,
@@ -30,6 +29,7 @@ from rltrials.storage.instruction_sets import hold_children
 from rltrials.storage.locks import lock
 from rltrials.storage.problems import describe
 from rltrials.study.other_results import remember_folder
+from rltrials.study.registration import bind_results
 from rltrials.study.spared import remove_placeholders
 from rltrials.watch.monitor import Monitor
 from rltrials.watch.progress import ProgressDisplay

@@ -19,7 +19,7 @@ from rltrials.report.figures.catalog import study_figures
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.locks import is_held
 from rltrials.storage.paths import FIGURE_FORMATS, PREPARED
-from rltrials.study.arms import Run
+from rltrials.study.runs import Run
 from rltrials.study.spared import remove_placeholders
 from rltrials.workflow.finished_work import order_times, outdated_rule
 from rltrials.workflow.loading import FROZEN_PLAN, load_study

@@ -23,7 +23,7 @@ from rltrials.storage.records import hidden_copy, keep_copy
 from rltrials.storage.runs import EvaluationRecord, ReplayRecord, TrainedRecord, TrialRecord
 from rltrials.storage.stats import Look, Stats
 from rltrials.storage.summary_files import changed_files
-from rltrials.study.arms import Run
+from rltrials.study.runs import Run
 from rltrials.study.study import Study
 
 CLOCK_SKEW_NS = 60 * 10**9

@@ -8,9 +8,9 @@ from typing import Any
 
 from rltrials.api.settings.yaml_reader import read_yaml, retyped
 from rltrials.errors import warn
-from rltrials.provenance.registration import binding_registration
 from rltrials.study.grid import Grid
 from rltrials.study.loading import build_grid, load_grid, names_a_study, reproducing
+from rltrials.study.registration import binding_registration
 from rltrials.study.study import Study
 from rltrials.workflow.bundle import BUNDLE
 from rltrials.workflow.preflight import advice, check_components

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from rltrials.api.environment import Environment, Metric
 from rltrials.errors import Unsound, UserError, warn_once
+from rltrials.plan.arms import Arm
 from rltrials.report.text.methods import step_meaning
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.files import file_sha256
-from rltrials.study.arms import Arm
 from rltrials.study.checks import too_few_seeds
 from rltrials.study.comparability import check_hypotheses, comparability_warnings, pooled_raw
 from rltrials.study.confounds import check_confounds

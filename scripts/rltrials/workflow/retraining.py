@@ -12,8 +12,8 @@ from rltrials.storage.attempts import Attempt
 from rltrials.storage.checkpoints import checkpoint_steps
 from rltrials.storage.paths import RunPaths, glob
 from rltrials.storage.runs import TrainedRecord
-from rltrials.study.arms import Run
 from rltrials.study.grid import Grid
+from rltrials.study.runs import Run
 from rltrials.study.shorter_runs import ShorterRuns
 from rltrials.study.study import Study
 from rltrials.units import duration

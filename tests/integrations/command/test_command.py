@@ -13,10 +13,10 @@ from rltrials.errors import UserError
 from rltrials.jobs import compute, summaries
 from rltrials.jobs.estimate_cost import estimate_cost
 from rltrials.jobs.rescoring import needs_rescoring
-from rltrials.provenance.registration import register
 from rltrials.report.redaction import redact
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.curves import read_curve
+from rltrials.study.registration import register
 from rltrials.watch.status import study_status
 from rltrials.workflow.preflight import advice, check_components
 

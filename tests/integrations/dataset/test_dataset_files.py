@@ -8,8 +8,8 @@ import pytest
 
 from rltrials.api.text import Answer, Prompt
 from rltrials.errors import UserError
-from rltrials.provenance.registration import register
 from rltrials.study.comparability import comparability_warnings, remarks, withheld
+from rltrials.study.registration import register
 from rltrials.workflow.preflight import check_components
 
 GOOD = '{"prompt": "1+1", "answer": 2}\n'

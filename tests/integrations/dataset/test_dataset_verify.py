@@ -1,7 +1,7 @@
 import pytest
 
 from rltrials.jobs import summaries
-from rltrials.provenance.registration import bind_results, register
+from rltrials.study.registration import bind_results, register
 from rltrials.verify.folder import verify
 
 

@@ -12,9 +12,10 @@ from rltrials.integrations.ppo.rnd import RNDNetworks
 from rltrials.integrations.ppo.snapshots import _blank_network
 from rltrials.integrations.ppo.spaces import SpaceAdapter
 from rltrials.jobs.evaluation.scoring import Evaluator
+from rltrials.plan.arms import Arm
 from rltrials.plan.model import Evaluation
 from rltrials.storage.paths import RunPaths
-from rltrials.study.arms import Arm, Run
+from rltrials.study.runs import Run
 from rltrials_studies.gameboy.factory import GameBoy
 from rltrials_studies.gameboy.observations import ObservationBuilder
 

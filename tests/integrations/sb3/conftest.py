@@ -5,7 +5,7 @@ import pytest
 
 from rltrials.jobs import compute
 from rltrials.storage.curves import read_curve
-from rltrials.study.arms import Run
+from rltrials.study.runs import Run
 from rltrials.study.study import Study
 from rltrials.workflow.preflight import check_components
 

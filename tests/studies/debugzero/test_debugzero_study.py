@@ -11,11 +11,12 @@ import pytest
 from rltrials.api.text import Answer
 from rltrials.errors import UserError
 from rltrials.jobs.evaluation.scoring import Evaluator
+from rltrials.plan.arms import Arm
 from rltrials.plan.model import Evaluation
 from rltrials.storage.paths import RunPaths
-from rltrials.study.arms import Arm, Run
 from rltrials.study.comparability import comparability_warnings
 from rltrials.study.loading import load_grid
+from rltrials.study.runs import Run
 from rltrials_studies.code import humaneval
 from rltrials_studies.code.mutations import Edit
 from rltrials_studies.debugzero import env as debugzero_env

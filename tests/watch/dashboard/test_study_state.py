@@ -17,11 +17,11 @@ from rltrials.cli import app
 from rltrials.cli.watch import _place
 from rltrials.errors import UserError
 from rltrials.jobs.recorder import AttemptRecorder
-from rltrials.provenance.registration import binding_registration, register
 from rltrials.storage.curves import CurveWriter
 from rltrials.storage.live_state import LiveState, write_live_state
 from rltrials.storage.locks import exclusive
 from rltrials.storage.paths import RunKey
+from rltrials.study.registration import binding_registration, register
 from rltrials.study.study import Study
 from rltrials.watch.dashboard import markup
 from rltrials.watch.dashboard.study_state import columns, find_studies, read_state

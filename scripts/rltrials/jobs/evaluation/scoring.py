@@ -14,10 +14,11 @@ from rltrials.api.episodes import Episode, play
 from rltrials.errors import Diverged
 from rltrials.jobs.evaluation.recorders import TranscriptRecorder, VideoRecorder
 from rltrials.jobs.evaluation.samples import sampled_scores
+from rltrials.plan.arms import scored_metrics
 from rltrials.plan.evaluation import Evaluation
 from rltrials.plan.questions import episode_seeds
 from rltrials.storage.runs import EpisodeResult, ReplayedEpisode, TaskResult
-from rltrials.study.arms import Run, scored_metrics
+from rltrials.study.runs import Run
 
 BATCH = 32
 """Episodes that are played side by side, unless a policy answers more prompts at once."""

@@ -12,6 +12,7 @@ from rltrials.errors import Diverged, Stopped, UserError, explain
 from rltrials.jobs.recorder import AttemptRecorder
 from rltrials.jobs.training.divergence import find_divergence, reports_nan
 from rltrials.jobs.training.stopping import StopRequest
+from rltrials.plan.arms import scored_metrics
 from rltrials.storage.checkpoints import (
     load_checkpoint,
     migrate_checkpoint,
@@ -22,7 +23,7 @@ from rltrials.storage.curves import CurveWriter, read_curve
 from rltrials.storage.files import atomic_folder
 from rltrials.storage.live_state import LiveState, write_live_state
 from rltrials.storage.runs import NoCheckpoint
-from rltrials.study.arms import Run, scored_metrics
+from rltrials.study.runs import Run
 
 LIVE_STATE_SECONDS = 10
 

@@ -9,7 +9,7 @@ from rltrials.api.component import Site
 from rltrials.api.learner import owns_loop
 from rltrials.errors import UserError
 from rltrials.storage.checkpoints import load_checkpoint
-from rltrials.study.arms import Run
+from rltrials.study.runs import Run
 
 
 class SavedPolicies:

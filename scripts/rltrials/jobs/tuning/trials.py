@@ -12,7 +12,7 @@ from rltrials.storage.checkpoints import remove_checkpoints
 from rltrials.storage.locks import exclusive
 from rltrials.storage.records import job_output
 from rltrials.storage.runs import TaskResult, TrialRecord
-from rltrials.study.arms import Run
+from rltrials.study.runs import Run
 from rltrials.study.search import Search
 from rltrials.study.study import Study
 

@@ -11,8 +11,8 @@ from rltrials.report.figures.standard import STANDARD_FIGURES
 from rltrials.report.figures.tasks import TaskCurves
 from rltrials.storage.curves import read_curve
 from rltrials.storage.stats import Stats
-from rltrials.study.arms import Run
 from rltrials.study.grid import Grid
+from rltrials.study.runs import Run
 from rltrials.study.study import Study
 
 

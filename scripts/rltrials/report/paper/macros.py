@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
 from rltrials.analysis.evaluations import fewest_distinct_episodes, final_entries, final_mean
+from rltrials.plan.arms import Arm
 from rltrials.report.tables import hours, tuning_table
 from rltrials.report.text.methods import settings
 from rltrials.report.text.wording import outcome, tested_effect
 from rltrials.report.text_table import Numeral, TextTable
 from rltrials.storage.attempts import Attempt
 from rltrials.storage.stats import ArmStats, Comparison, PairedComparison, Stats
-from rltrials.study.arms import Arm
 from rltrials.study.study import Study
 from rltrials.words import NONE, number, span
 

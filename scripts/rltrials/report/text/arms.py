@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from rltrials.provenance.protocol import protocol
+from rltrials.plan.arms import Arm
 from rltrials.report.redaction import redact
 from rltrials.report.text.methods import flattened
-from rltrials.study.arms import Arm
 from rltrials.study.grid import Grid
+from rltrials.study.protocol import protocol
 from rltrials.words import listing
 
 MAX_VALUES = 3

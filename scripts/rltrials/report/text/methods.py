@@ -7,6 +7,7 @@ from typing import Any
 
 from rltrials.analysis.design import Design
 from rltrials.api.settings.trees import flatten
+from rltrials.plan.arms import Arm
 from rltrials.plan.tuning import Range
 from rltrials.report.redaction import redact, redact_text
 from rltrials.report.text.statistics import statistics
@@ -15,7 +16,6 @@ from rltrials.storage import ledger
 from rltrials.storage.attempts import Attempt
 from rltrials.storage.plans import Difference, RegistrationSummary
 from rltrials.storage.stats import Stats
-from rltrials.study.arms import Arm
 from rltrials.study.effects import ignoring_actions
 from rltrials.study.grid import Grid
 from rltrials.study.study import Study

@@ -16,7 +16,7 @@ from rltrials.storage.attempts import Attempt, read_attempts
 from rltrials.storage.jsonl_reader import JsonlReader
 from rltrials.storage.live_state import latest_live_state
 from rltrials.storage.problems import Problem
-from rltrials.study.arms import Run
+from rltrials.study.runs import Run
 from rltrials.study.study import Study
 from rltrials.watch.alerts.log import Alert
 

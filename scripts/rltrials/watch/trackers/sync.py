@@ -17,7 +17,7 @@ from rltrials.storage.live_state import latest_live_state
 from rltrials.storage.records import Fields
 from rltrials.storage.runs import EvaluationRecord
 from rltrials.storage.secrets import without_secrets
-from rltrials.study.arms import Run
+from rltrials.study.runs import Run
 from rltrials.study.study import Study
 
 # Named by path, since each imports an optional package.

@@ -14,7 +14,7 @@ from tensorboard.plugins.text.summary_v2 import text_pb
 from tensorboard.summary.writer.record_writer import RecordWriter
 
 from rltrials.storage.records import Record
-from rltrials.study.arms import Run
+from rltrials.study.runs import Run
 from rltrials.study.study import Study
 from rltrials.watch.trackers.sync import EvaluationSummary, SyncState
 

@@ -16,7 +16,7 @@ import wandb
 from rltrials.api.settings.base import digest
 from rltrials.report.redaction import redact
 from rltrials.storage.records import Record
-from rltrials.study.arms import Run
+from rltrials.study.runs import Run
 from rltrials.study.study import Study
 from rltrials.watch.trackers.sync import EvaluationSummary, SyncState
 

@@ -15,9 +15,10 @@ from rltrials.integrations.llm import loading
 from rltrials.integrations.llm.completion import Completion
 from rltrials.integrations.llm.grpo import loss
 from rltrials.jobs.evaluation.scoring import Evaluator
+from rltrials.plan.arms import Arm
 from rltrials.plan.model import Evaluation
 from rltrials.storage.paths import RunPaths
-from rltrials.study.arms import Arm, Run
+from rltrials.study.runs import Run
 from rltrials_studies.code import seccomp
 from rltrials_studies.code.bundled import read_bundled
 from rltrials_studies.code.mutations import Edit, edits

@@ -6,12 +6,12 @@ from typing import Any
 from rltrials.api.component import Component
 from rltrials.api.settings.base import digest
 from rltrials.api.settings.trees import Mismatch, mismatches
+from rltrials.plan.arms import Arm
 from rltrials.plan.evaluation import EVALUATION_VERSION
 from rltrials.plan.stages import Stages
 from rltrials.plan.tuning import nested
 from rltrials.storage.plans import CODE, Difference
 from rltrials.storage.secrets import withhold
-from rltrials.study.arms import Arm
 from rltrials.study.grid import Grid
 from rltrials.study.outline import StoredGrid
 

@@ -5,13 +5,13 @@ from pathlib import Path
 
 from rltrials.api.settings.base import digest
 from rltrials.errors import UserError, listing
-from rltrials.provenance.registration import amend, check_results, read_registration
 from rltrials.provenance.revisions import Change, add_revision, changes, tuning_of
 from rltrials.storage.paths import RunPaths, StudyPaths, glob, registration_file
 from rltrials.storage.plans import Difference
 from rltrials.storage.provenance import git_state, utc_now
 from rltrials.storage.revisions import KeptEdit, Revision, RevisionsRecord
 from rltrials.study.grid import Grid
+from rltrials.study.registration import amend, check_results, read_registration
 from rltrials.study.secrets import reason
 
 
