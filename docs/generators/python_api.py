@@ -22,8 +22,7 @@ PRIVATE = {
     "Hashed": "version identity",
     "Component": "recipes identity",
     "Environment": "filmed as_trained with_metrics examination scoring",
-    "Learner": "counts_prompts is_external snapshot_count self_reporting reported_score "
-    "reported_files",
+    "Learner": "counts_prompts snapshot_count self_reporting reported_score reported_files",
     "TrainingContext": "log_live_state accepts_checkpoint poll_stop",
     "Metric": "scored",
     "Prompt": "latest conversation",

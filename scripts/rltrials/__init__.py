@@ -28,12 +28,12 @@ _MODULES = {
     "TextEnv": "api.text",
     "TextEnvironment": "api.environment",
     "Trainer": "api.learner",
-    "TrainingContext": "api.training",
+    "TrainingContext": "api.learner",
     "UserError": "errors",
     "load": "export.results",
     "load_policy": "export.load_policy",
     "snakefile": "workflow.bundle",
-    "training_seed": "api.seeds",
+    "training_seed": "api.environment",
 }
 __all__ = sorted(_MODULES)
 

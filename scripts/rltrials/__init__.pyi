@@ -5,15 +5,15 @@ from rltrials.api.component import Site as Site
 from rltrials.api.environment import Environment as Environment
 from rltrials.api.environment import Metric as Metric
 from rltrials.api.environment import TextEnvironment as TextEnvironment
+from rltrials.api.environment import training_seed as training_seed
 from rltrials.api.figures.curve import CurveFigure as CurveFigure
 from rltrials.api.figures.metrics import MetricsFigure as MetricsFigure
 from rltrials.api.learner import Learner as Learner
 from rltrials.api.learner import Trainer as Trainer
-from rltrials.api.seeds import training_seed as training_seed
+from rltrials.api.learner import TrainingContext as TrainingContext
 from rltrials.api.text import Answer as Answer
 from rltrials.api.text import Prompt as Prompt
 from rltrials.api.text import TextEnv as TextEnv
-from rltrials.api.training import TrainingContext as TrainingContext
 from rltrials.errors import Diverged as Diverged
 from rltrials.errors import UserError as UserError
 from rltrials.export.load_policy import load_policy as load_policy

@@ -9,9 +9,8 @@ from hypothesis import strategies as st
 
 from rltrials.api.baselines import RandomPolicy
 from rltrials.api.component import Site
-from rltrials.api.environment import Environment, Metric
+from rltrials.api.environment import BOUNDARY, Environment, Metric, evaluation_seeds
 from rltrials.api.episodes import play
-from rltrials.api.seeds import BOUNDARY, evaluation_seeds
 from rltrials.errors import UserError
 from rltrials.jobs.evaluation.scoring import Evaluator
 from rltrials.plan.arms import Arm

@@ -139,6 +139,10 @@ class Component(Located, Hashed):
         """
         return {}
 
+    def is_external(self) -> bool:
+        """Whether it lies in a script, whose settings are unknown here. This is not public."""
+        return False
+
     def figures(self) -> dict[str, Figure]:
         """By file name, a `CurveFigure` or `MetricsFigure` to draw beside the standard ones."""
         return {}

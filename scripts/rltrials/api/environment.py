@@ -1,4 +1,4 @@
-"""The base of an `environment` block, and the metrics that it declares."""
+"""The base of an `environment` block, the metrics that it declares, and its episodes' seeds."""
 
 from __future__ import annotations
 
@@ -9,6 +9,8 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+
+import numpy as np
 
 from rltrials.api.component import Baseline, Component, Policy, Site
 from rltrials.errors import UserError
@@ -21,6 +23,8 @@ if TYPE_CHECKING:
 
 # The other columns of scores.csv and episodes.csv.
 _RESERVED = ("arm", "seed", "task", "step", "episode", "return", "length")
+BOUNDARY = 2**31
+"""Training draws the seeds of its episodes from below it, and evaluation from above."""
 
 
 @dataclass(frozen=True)
@@ -84,6 +88,10 @@ class Environment(Component):
         """Sentences on flaws in its data, for the dry run and the report."""
         return []
 
+    def test_overlap(self, trained_on: Environment) -> str:
+        """Sentences on its questions that are among another's training data. This is not public."""
+        return ""
+
     def unused_settings(self) -> dict[str, str]:
         """The settings that can have no effect, given the others, each with the reason."""
         return {}
@@ -127,7 +135,7 @@ class Environment(Component):
         The default plays a few random episodes, so call `super().check(site)` too.
         """
         if ":" in self.kind and not self.recipes():
-            from rltrials.api.env_checker import check_env
+            from rltrials.api.checks.environment import check_env
 
             for task in (None, *self.tasks()):
                 check_env(self, partial(self.make, site, task), self.metrics())
@@ -171,3 +179,14 @@ class TextEnvironment(Environment):
     @abstractmethod
     def make(self, site: Site, task: str | None = None) -> TextEnv:
         """The episodes of one evaluation task, or of training if `task` is None."""
+
+
+def training_seed(generator: np.random.Generator) -> int:
+    """Draw from a NumPy generator the seed of a training episode, which evaluation never uses."""
+    return int(generator.integers(BOUNDARY))
+
+
+def evaluation_seeds(seed: int, episodes: int) -> list[int]:
+    """Distinct seeds from BOUNDARY up. Asking for more episodes keeps the earlier ones."""
+    first = int(np.random.SeedSequence(seed).generate_state(1)[0])
+    return [BOUNDARY + (first + episode) % BOUNDARY for episode in range(episodes)]

@@ -9,11 +9,6 @@ from rltrials.api.environment import Environment, Metric
 from rltrials.errors import UserError
 from rltrials.integrations.reported_metrics import ReportedMetrics, declared
 
-NO_ENVIRONMENT = (
-    "environment: this key is required, since only a script that reports its own scores can do "
-    "without. Give one, such as `environment: {kind: gymnasium, id: CartPole-v1}`."
-)
-
 
 class External(Environment):
     """A task that only a script knows. It is the default where a plan names no environment."""
@@ -27,6 +22,9 @@ class External(Environment):
     reported: ReportedMetrics = Field(default={}, alias="metrics")
     """How the plan's metric is labelled and judged, such as `{loss: {lower_is_better: true}}`."""
 
+    def is_external(self) -> bool:
+        return True
+
     def tasks(self) -> list[str]:
         return [self.id]
 
@@ -37,4 +35,4 @@ class External(Environment):
         return {}
 
     def make(self, site: Site, task: str | None = None) -> NoReturn:
-        raise UserError(NO_ENVIRONMENT)
+        raise UserError(f"Only the script can play {self.id}. Name an `environment` in the plan.")

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from rltrials.api.component import Site
-from rltrials.api.seeds import evaluation_seeds
+from rltrials.api.environment import evaluation_seeds
 from rltrials.api.user_code import user_code_errors
 from rltrials.errors import UserError, explain, warn
 from rltrials.jobs.attempt import start_attempt

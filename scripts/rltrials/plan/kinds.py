@@ -13,7 +13,6 @@ from rltrials.api.settings.base import MissingKeys, merge, normalize_key, valida
 from rltrials.api.user_code import NO_PLAN, import_from, located
 from rltrials.errors import UserError, suggest
 from rltrials.integrations.environments import ENVIRONMENTS
-from rltrials.integrations.external import NO_ENVIRONMENT, External
 from rltrials.integrations.learners import LEARNERS
 from rltrials.plan import user_classes
 from rltrials.plan.model import Plan
@@ -58,8 +57,11 @@ def learner_of(
 
 def pair(learner: Learner, environment: Environment, where: str) -> tuple[Learner, Environment]:
     """Both, as an arm trains with them."""
-    if isinstance(environment, External) and learner.self_reporting() is None:
-        raise UserError(NO_ENVIRONMENT)
+    if environment.is_external() and learner.self_reporting() is None:
+        raise UserError(
+            "environment: this key is required, since only a script that reports its own scores "
+            "can do without. Give one, such as `environment: {kind: gymnasium, id: CartPole-v1}`."
+        )
     if learner.interface != environment.interface and not learner.is_external():
         raise UserError(
             f"{where}: the learner {learner.kind} is for {learner.interface} tasks, but "

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from rltrials.api.environment import Environment
-from rltrials.api.seeds import evaluation_seeds
+from rltrials.api.environment import Environment, evaluation_seeds
 from rltrials.plan.evaluation import Evaluation
 from rltrials.plan.model import Plan
 

@@ -37,7 +37,7 @@ MOVED: dict[str, dict[str, str]] = {
     "environments.gymnasium.settings": {"Gymnasium": "rltrials.integrations.gymnasium.factory"},
     "environments.openenv.settings": {"OpenEnv": "rltrials.integrations.openenv.factory"},
     "environments.reported": {"*": "rltrials.integrations.reported_metrics"},
-    "environments.seeds": {"*": "rltrials.api.seeds"},
+    "environments.seeds": {"*": "rltrials.api.environment"},
     "environments.text": {"*": "rltrials.api.text"},
     "environments.text_environment": {"*": "rltrials.api.environment"},
     "evaluation.exported": {"*": "rltrials.export.load_policy"},

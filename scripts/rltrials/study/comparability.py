@@ -8,8 +8,6 @@ from itertools import combinations, permutations
 from typing import NamedTuple
 
 from rltrials.errors import UserError, listing
-from rltrials.integrations.dataset.factory import Dataset
-from rltrials.integrations.external import External
 from rltrials.plan.arms import Arm
 from rltrials.plan.factors import contrast
 from rltrials.plan.hypotheses import Hypothesis, all_pairs
@@ -125,8 +123,7 @@ def _leaks(grid: Grid) -> dict[str, str]:
         arm.name: leak
         for arm in grid.trained_arms()
         for each in arm.lineage
-        if isinstance(own := arm.environment, Dataset) and isinstance(each.environment, Dataset)
-        if (leak := own.leak(each.environment))
+        if (leak := arm.environment.test_overlap(each.environment))
     }
 
 
@@ -196,7 +193,7 @@ def _unlike_scoring(pairs: list[tuple[Arm, Arm]], metric: str) -> Iterator[Flaw]
         key
         for first, second in pairs
         # Nothing is known of a script's own environment, and the verdict says who scored it.
-        if isinstance(first.environment, External) == isinstance(second.environment, External)
+        if first.environment.is_external() == second.environment.is_external()
         for key in first.environment.unlike(second.environment, metric)
     }
     if not keys:

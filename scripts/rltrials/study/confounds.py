@@ -3,7 +3,6 @@
 from rltrials.api.component import Component
 from rltrials.api.learner import Learner
 from rltrials.errors import UserError
-from rltrials.integrations.external import External
 from rltrials.plan.kinds import fields_of, keys_of
 from rltrials.study.grid import Grid
 
@@ -18,7 +17,7 @@ def _check_inherited(grid: Grid, role: str) -> None:
     plan, arms = grid.plan, grid.trained_arms()
     parts = [part for owner in (grid, *arms) if (part := getattr(owner, role))]
     for arm in arms:
-        if _is_script(own := getattr(arm, role)):
+        if (own := getattr(arm, role)).is_external():
             continue
         blocks = [getattr(layer, role) for layer in (plan, *plan.layers(arm.name, arm.task))]
         lost = set().union(*map(keys_of, blocks)) - {"id", *fields_of(type(own))}
@@ -40,9 +39,4 @@ def _has_no_counterparts(other: Component, own: Component) -> bool:
     alike = type(other).__module__ == type(own).__module__  # Such as ppo and a2c.
     needs_a_model = isinstance(other, Learner) and bool(other.recipes()) and not own.recipes()
     users_own = ":" in own.kind and not hasattr(own, "options")  # It declares all that it takes.
-    return alike or needs_a_model or users_own or _is_script(other)
-
-
-def _is_script(part: Component) -> bool:
-    """Its settings lie in a program of the user's, and are no other kind's."""
-    return part.is_external() if isinstance(part, Learner) else isinstance(part, External)
+    return alike or needs_a_model or users_own or other.is_external()

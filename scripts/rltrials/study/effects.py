@@ -8,7 +8,6 @@ from typing import Any
 from rltrials.api.component import Site
 from rltrials.api.settings.base import digest
 from rltrials.errors import UserError, listing
-from rltrials.integrations.command.factory import Command
 from rltrials.plan.arms import Arm
 from rltrials.plan.tuning import dotted, overlap
 from rltrials.study.grid import Grid
@@ -80,7 +79,7 @@ def _check_commands(arms: list[Arm]) -> None:
     """A script learns of its task from its command alone."""
     tasks: dict[str, str | None] = {}
     for arm in arms:
-        if (learner := arm.learner) and isinstance(learner, Command):
+        if (learner := arm.learner) and learner.is_external():
             first = tasks.setdefault(digest(learner.effective_settings()), arm.task)
             if first != arm.task:
                 raise UserError(

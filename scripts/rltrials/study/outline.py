@@ -8,8 +8,8 @@ from typing import Any
 from rltrials.api.figures.curve import CurveFigure
 from rltrials.api.settings.base import merge, validate
 from rltrials.errors import UserError
-from rltrials.integrations.external import External
 from rltrials.plan.arms import Arm
+from rltrials.plan.kinds import build_environment
 from rltrials.plan.model import SITE_KEYS, Plan
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.paths import RunKey, StudyPaths, glob
@@ -53,7 +53,7 @@ class StoredGrid(Grid):
         self.plan = plan
         self.outline = outline = outline or _from_ledger(plan, self.paths)
         self.evaluation_key = outline.evaluation_key
-        nothing, runs = External(kind="external"), {}
+        nothing, runs = build_environment({"kind": "external"}, {}, "environment"), {}
         for name, run in outline.runs.items():
             arm = Arm(run.key.arm, nothing, None, run.snapshots, run.key.task, run.reported_metric)
             runs[name] = Run(arm, run.key.seed, self.paths.run(name))

@@ -7,8 +7,7 @@ from rltrials.api.component import Policy, Site
 from rltrials.api.environment import Environment
 from rltrials.api.figures.base import Figure
 from rltrials.api.figures.curve import CurveFigure
-from rltrials.api.learner import Learner, Trainer
-from rltrials.api.warm_start import require_alike
+from rltrials.api.learner import Learner, Trainer, require_alike
 from rltrials.errors import UserError
 from rltrials_studies.reinforce.settings import ReinforceSettings
 

@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium import spaces
 
 from rltrials.api.baselines import RulePolicy
-from rltrials.api.spaces import require_fixed_size
+from rltrials.api.checks.spaces import require_fixed_size
 from rltrials.errors import UserError
 from rltrials.storage.records import Record
 

@@ -9,7 +9,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from rltrials.api.seeds import training_seed
+from rltrials.api.environment import training_seed
 from rltrials.errors import Diverged
 from rltrials.storage.records import check_format
 from rltrials_studies.reinforce.policy import (

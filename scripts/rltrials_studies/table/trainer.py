@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rltrials.api.seeds import training_seed
+from rltrials.api.environment import training_seed
 from rltrials.api.text import Answer, Prompt, TextEnv
 from rltrials.errors import UserError
 from rltrials_studies.table.policy import SNAPSHOT, RewardTable, TablePolicy

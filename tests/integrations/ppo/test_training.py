@@ -6,7 +6,7 @@ import pytest
 from ppo_cases import NORMALIZED, Counter, gym, learner, running, weights
 from stable_baselines3.common.vec_env import VecNormalize
 
-from rltrials.api.seeds import BOUNDARY
+from rltrials.api.environment import BOUNDARY
 from rltrials.errors import UserError
 from rltrials.integrations.ppo.vec_env import ResumableVecEnv
 from rltrials.integrations.ppo.vec_normalize import Normalizer

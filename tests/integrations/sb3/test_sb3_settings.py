@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from rltrials import UserError
+from rltrials.api.user_code import located
 from rltrials.integrations.gymnasium.factory import Gymnasium
 from rltrials.integrations.sb3 import algorithms
 from rltrials.integrations.sb3.factory import SB3
@@ -117,10 +118,10 @@ def test_the_atari_preset_takes_the_place_of_the_entrys_wrapper_and_stack(case, 
     with pytest.raises(UserError, match="Set `preset: atari`"):
         case(zoo(), "ALE/Pong-v5")
     game = Preset(kind="gymnasium", id="ALE/Pong-v5", preset="atari")
-    learner, environment = SB3(kind="sb3", **zoo()).pair_with(game)
+    learner, environment = located(SB3(kind="sb3", **zoo()), lab.folder).pair_with(game)
     assert (learner.policy_name, learner.frame_stack, environment) == ("CnnPolicy", None, game)
     with pytest.raises(UserError, match="stacks 4 frames itself"):
-        SB3(kind="sb3", **zoo(), frame_stack=8).pair_with(game)
+        located(SB3(kind="sb3", **zoo(), frame_stack=8), lab.folder).pair_with(game)
 
 
 @pytest.mark.parametrize(

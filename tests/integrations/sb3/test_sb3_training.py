@@ -13,8 +13,8 @@ from stable_baselines3.common.utils import LinearSchedule
 from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize
 
 import rltrials
+from rltrials.api.environment import training_seed
 from rltrials.api.episodes import play
-from rltrials.api.seeds import training_seed
 from rltrials.errors import Stopped
 from rltrials.export.policy import PolicyExport
 from rltrials.integrations.sb3 import training

@@ -10,9 +10,9 @@ from statistics import fmean
 import pytest
 
 from rltrials.api.component import Site
+from rltrials.api.environment import evaluation_seeds
 from rltrials.api.episodes import play
 from rltrials.api.pretrained_model import ORIGIN
-from rltrials.api.seeds import evaluation_seeds
 from rltrials.api.text import Answer
 from rltrials.errors import UserError
 from rltrials_studies.boardsim import pitch_scorers, prompts

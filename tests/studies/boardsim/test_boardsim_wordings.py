@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from rltrials.api.component import Site
+from rltrials.api.environment import evaluation_seeds
 from rltrials.api.episodes import play
-from rltrials.api.seeds import evaluation_seeds
 from rltrials.study.loading import load_grid
 from rltrials_studies.boardsim.events import EVENTS
 from rltrials_studies.boardsim.factory import BoardSim

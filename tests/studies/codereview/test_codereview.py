@@ -8,8 +8,8 @@ import pytest
 from gymnasium.utils.env_checker import check_env, data_equivalence
 
 from rltrials.api.component import Site
+from rltrials.api.environment import evaluation_seeds
 from rltrials.api.episodes import play
-from rltrials.api.seeds import evaluation_seeds
 from rltrials.errors import UserError
 from rltrials_studies.code import seccomp
 from rltrials_studies.code.bank import mutated, verified

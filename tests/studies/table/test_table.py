@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from rltrials.api.component import Site
+from rltrials.api.environment import evaluation_seeds
 from rltrials.api.episodes import play
-from rltrials.api.seeds import evaluation_seeds
 from rltrials.api.text import Prompt, TextEnv
 from rltrials.errors import UserError
 from rltrials_studies.boardsim.factory import BoardSim

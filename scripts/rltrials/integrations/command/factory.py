@@ -8,9 +8,8 @@ from rltrials.api.component import Policy, Site
 from rltrials.api.environment import Environment
 from rltrials.api.figures.base import Figure
 from rltrials.api.figures.curve import CurveFigure
-from rltrials.api.learner import Learner
+from rltrials.api.learner import Learner, TrainingContext
 from rltrials.api.source_hashes import source_hashes
-from rltrials.api.training import TrainingContext
 from rltrials.api.user_code import import_from
 from rltrials.errors import Unsound, UserError, require_extra
 from rltrials.importers.finding import list_files

@@ -9,8 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from rltrials.api.text import Answer, Prompt, TextEnv
-from rltrials.api.trainer_state import TrainerState
-from rltrials.integrations.dataset.rewards import Reward
+from rltrials.integrations.dataset.rewards import Reward, TrainerState
 from rltrials.integrations.dataset.rows import Table
 from rltrials.integrations.dataset.settings import RANDOM
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from rltrials.api.component import Site
-from rltrials.api.environment import Metric, TextEnvironment
+from rltrials.api.environment import Environment, Metric, TextEnvironment
 from rltrials.api.source_hashes import data_hash, source_hashes
 from rltrials.api.user_code import beside_plan, import_from
 from rltrials.errors import UserError, listing
@@ -72,17 +73,19 @@ class Dataset(DatasetSettings, TextEnvironment):
         return [row.wording if value in (None, "") else str(value) for row, value in values]
 
     def data_warnings(self) -> list[str]:
-        return [leak] if (leak := self.leak(self)) else []
+        return [leak] if (leak := self.test_overlap(self)) else []
 
-    def leak(self, trained_on: Dataset) -> str:
-        """Sentences on its test prompts that are in a training file, if there are any."""
+    def test_overlap(self, trained_on: Environment) -> str:
+        if not isinstance(trained_on, Dataset):
+            return ""
         training, sentences = trained_on._table().rows, []
         for task, file in self.test_files().items():
             rows = self._table(task).rows
             # A system message or tools that vary from row to row are part of the question.
             varies = len({row.context for row in rows}) > 1
-            trained = {(row.wording, row.context * varies) for row in training}
-            if seen := [it.place for it in rows if (it.wording, it.context * varies) in trained]:
+            question = attrgetter("wording", "context") if varies else attrgetter("wording")
+            trained = set(map(question, training))
+            if seen := [row.place for row in rows if question(row) in trained]:
                 sentences.append(
                     f"{len(seen):,} of the {len(rows):,} prompts of {Path(file).name} are also in "
                     f"{Path(trained_on.train).name} ({listing(seen, 20, ', ')} of the test file)."

@@ -16,7 +16,6 @@ from typing import Any, Self
 import numpy as np
 
 from rltrials.api.text import Answer
-from rltrials.api.trainer_state import TrainerState
 from rltrials.api.user_code import defined_at, load, user_code_errors
 from rltrials.errors import UserError
 from rltrials.integrations.dataset.rows import RESERVED, Row, Table
@@ -25,6 +24,30 @@ from rltrials.integrations.dataset.settings import RANDOM, reward_name
 TRIAL_ANSWERS = (Answer("The answer is 42.", tokens=(1, 2, 3)), Answer("", tokens=(0,)))
 TRIAL_SECONDS = 1
 """For one function on one file, since a function may run code or ask a judge."""
+
+
+class TrainerState:
+    """A function's `trainer_state` where TRL does not train. A run is one epoch, as there."""
+
+    num_train_epochs = 1
+    is_world_process_zero = is_local_process_zero = True
+    log_history: Sequence[dict[str, float]] = ()
+
+    def __init__(self, max_steps: int = 1) -> None:
+        self.global_step = 0
+        """The optimiser's steps so far."""
+        self.told_budget = False
+        """If so, a longer run would have been rewarded otherwise, and cannot go on from this."""
+        self._max_steps = max_steps
+
+    @property
+    def max_steps(self) -> int:
+        self.told_budget = True
+        return self._max_steps
+
+    @property
+    def epoch(self) -> float:
+        return self.global_step / self.max_steps
 
 
 def coin_flip(completions: Sequence[Any], **columns: Any) -> list[float]:

@@ -17,7 +17,7 @@ from rltrials.integrations.gymnasium.settings import GymnasiumSettings, Task, is
 from rltrials.integrations.reported_metrics import declared, only, unlabelled
 
 if TYPE_CHECKING:
-    from rltrials.api.random_play import Env
+    from rltrials.api.checks.random_play import Env
 
 _SPACES = ("observation_space", "action_space")
 
@@ -70,9 +70,9 @@ class Gymnasium(GymnasiumSettings, Environment):
         return super().sources() | source_hashes(self.plan_folder, *named)
 
     def check(self, site: Site) -> None:
-        from rltrials.api.env_checker import check_layers
-        from rltrials.api.random_play import MOST_STEPS, play
-        from rltrials.api.repeatability import check_repeats
+        from rltrials.api.checks.environment import check_layers
+        from rltrials.api.checks.random_play import MOST_STEPS, play
+        from rltrials.api.checks.repeatability import check_repeats
         from rltrials.integrations.gymnasium.meanings import require_last_values
         from rltrials.integrations.gymnasium.wrappers import Scored
 
@@ -100,8 +100,8 @@ class Gymnasium(GymnasiumSettings, Environment):
                 require_last_values(env, unsaid)
 
     def _check_training_wrappers(self, task: str, evaluated: Env) -> None:
-        from rltrials.api.env_checker import check_layers
-        from rltrials.api.repeatability import check_repeats
+        from rltrials.api.checks.environment import check_layers
+        from rltrials.api.checks.repeatability import check_repeats
 
         def make() -> Env:
             return self._wrap_for_training(self._make(task))

@@ -10,7 +10,7 @@ from typing import Any
 import gymnasium
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
-from rltrials.api.random_play import layers
+from rltrials.api.checks.random_play import layers
 from rltrials.api.user_code import defined_at, load, load_module, user_code_errors
 from rltrials.errors import UserError, require_extra, suggest
 from rltrials.integrations.gymnasium import atari, extras, mujoco_envs

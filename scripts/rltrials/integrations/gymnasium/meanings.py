@@ -7,7 +7,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from rltrials.api.random_play import MOST_STEPS, SEED, Env, episode
+from rltrials.api.checks.random_play import MOST_STEPS, SEED, Env, episode
 from rltrials.api.settings.trees import flatten
 from rltrials.errors import Unsound
 from rltrials.integrations.gymnasium.loading import wrapper_named

@@ -10,8 +10,8 @@ import cloudpickle
 import gymnasium
 import numpy as np
 
-from rltrials.api.env_checker import read_metrics
-from rltrials.api.random_play import layers
+from rltrials.api.checks.environment import read_metrics
+from rltrials.api.checks.random_play import layers
 from rltrials.api.settings.base import normalize_key
 from rltrials.integrations.gymnasium.atari import ActionLog
 from rltrials.integrations.gymnasium.mujoco_envs import is_mujoco

@@ -5,8 +5,7 @@ from typing import Any, ClassVar, Literal
 
 from rltrials.api.component import Baseline, Policy, Recipe, Site
 from rltrials.api.environment import Environment
-from rltrials.api.learner import Learner
-from rltrials.api.warm_start import require_alike
+from rltrials.api.learner import Learner, require_alike
 from rltrials.errors import UserError
 from rltrials.integrations.llm.settings import LLMSettings
 from rltrials.integrations.llm.usage import usage

@@ -4,8 +4,8 @@ import copy
 from collections.abc import Mapping
 from typing import Any, Self
 
-from rltrials.api.env_checker import read_metrics
-from rltrials.api.seeds import BOUNDARY, training_seed
+from rltrials.api.checks.environment import read_metrics
+from rltrials.api.environment import BOUNDARY, training_seed
 from rltrials.api.settings.base import digest
 from rltrials.api.text import Answer, Prompt, TextEnv
 from rltrials.errors import UserError

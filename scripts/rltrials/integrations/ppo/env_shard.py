@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rltrials.api.component import Site
-from rltrials.api.environment import Environment
-from rltrials.api.seeds import training_seed
+from rltrials.api.environment import Environment, training_seed
 from rltrials.errors import UserError, explain
 from rltrials.storage.live_state import LiveState
 

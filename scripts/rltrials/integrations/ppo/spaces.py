@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from gymnasium import Space, spaces
 
-from rltrials.api.spaces import changed_by_cast, require_fixed_size
+from rltrials.api.checks.spaces import changed_by_cast, require_fixed_size
 from rltrials.errors import UserError
 from rltrials.integrations.ppo.layer_sizes import IMAGE, SMALLEST_SIDE, TILE_KINDS, TILES, VECTOR
 

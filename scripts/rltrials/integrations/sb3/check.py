@@ -12,8 +12,8 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3 import HerReplayBuffer
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 
+from rltrials.api.checks.environment import miscast
 from rltrials.api.component import Site
-from rltrials.api.env_checker import miscast
 from rltrials.api.environment import Environment
 from rltrials.api.settings.base import digest
 from rltrials.api.user_code import defined_at, user_code_errors

@@ -11,7 +11,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 
 from rltrials.api.component import Site
 from rltrials.api.environment import Environment
-from rltrials.api.training import TrainingContext
+from rltrials.api.learner import TrainingContext
 from rltrials.errors import UserError
 from rltrials.integrations.sb3 import snapshots
 from rltrials.integrations.sb3.check import check_spaces

@@ -13,7 +13,7 @@ import torch
 import transformers
 import yaml
 
-from rltrials.api.seeds import BOUNDARY
+from rltrials.api.environment import BOUNDARY
 from rltrials.api.settings.base import validate
 from rltrials.api.text import Prompt
 from rltrials.errors import UserError

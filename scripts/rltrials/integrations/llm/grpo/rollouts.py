@@ -7,9 +7,9 @@ from typing import Any, cast
 
 import numpy as np
 
-from rltrials.api.seeds import training_seed
+from rltrials.api.environment import training_seed
 from rltrials.api.text import Prompt, TextEnv
-from rltrials.api.trainer_state import TrainerState
+from rltrials.integrations.dataset.rewards import TrainerState
 from rltrials.integrations.llm.completion import Completion
 from rltrials.integrations.llm.grpo.settings import GRPOSettings
 

@@ -15,7 +15,7 @@ import torch
 
 from rltrials.api.component import Site
 from rltrials.api.text import Prompt, TextEnv
-from rltrials.api.trainer_state import TrainerState
+from rltrials.integrations.dataset.rewards import TrainerState
 from rltrials.integrations.llm import loading
 from rltrials.integrations.llm.completion import Completion
 from rltrials.integrations.llm.grpo import loss

@@ -12,7 +12,7 @@ import gymnasium
 import numpy as np
 from gymnasium.utils.env_checker import data_equivalence
 
-from rltrials.api.random_play import (
+from rltrials.api.checks.random_play import (
     FEW_STEPS,
     MOST_STEPS,
     SEED,
@@ -105,12 +105,11 @@ def _refuse(env: Env, twin: Env, steps: int, seed: int, used: set[str]) -> NoRet
             "played one seed and the same actions differently beside another copy of itself, as "
             f"training and evaluation run it. {generators}{advice}share nothing between copies.",
         )
-    aid = isinstance(env, gymnasium.Wrapper) and not used and twin is env
+    advice += "keep nothing from earlier episodes."
+    if isinstance(env, gymnasium.Wrapper) and not used and twin is env:
+        advice += " If this wrapper is an aid to training, move it to `training_wrappers`."
     refuse(
         env,
         "reset",
-        f"gave two different episodes for one seed and the same actions. {generators}{advice}"
-        "keep nothing from earlier episodes."
-        + " If this wrapper is an aid to training, move it to `training_wrappers`."
-        * aid,
+        f"gave two different episodes for one seed and the same actions. {generators}{advice}",
     )

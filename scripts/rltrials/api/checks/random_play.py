@@ -10,8 +10,8 @@ import gymnasium
 import numpy as np
 
 from rltrials.api.baselines import guess
-from rltrials.api.seeds import BOUNDARY
-from rltrials.api.spaces import fits
+from rltrials.api.checks.spaces import fits
+from rltrials.api.environment import BOUNDARY
 from rltrials.api.text import Prompt, TextEnv
 from rltrials.api.user_code import defined_at
 from rltrials.errors import UserError

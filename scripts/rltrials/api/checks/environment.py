@@ -10,12 +10,21 @@ import numpy as np
 from gymnasium import spaces
 
 from rltrials.api.baselines import guess
+from rltrials.api.checks.random_play import (
+    FEW_STEPS,
+    MOST_STEPS,
+    Env,
+    layers,
+    place,
+    play,
+    refuse,
+    step,
+)
+from rltrials.api.checks.repeatability import check_repeats
+from rltrials.api.checks.spaces import boxes, changed_by_cast
 from rltrials.api.component import Component
-from rltrials.api.random_play import FEW_STEPS, MOST_STEPS, Env, layers, place, play, refuse, step
-from rltrials.api.repeatability import check_repeats
 from rltrials.api.settings.base import normalize_key
 from rltrials.api.settings.trees import flatten
-from rltrials.api.spaces import boxes, changed_by_cast
 from rltrials.api.text import TextEnv
 from rltrials.api.user_code import defined_at, user_code_errors
 from rltrials.errors import UserError

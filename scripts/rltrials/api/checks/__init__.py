@@ -1,0 +1,1 @@
+"""Checks of a user's environment, which show its faults before any job."""
