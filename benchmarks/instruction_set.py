@@ -7,7 +7,7 @@ import tempfile
 from contextlib import chdir
 from pathlib import Path
 
-from rltrials.jobs.compute import prepare
+from rltrials.jobs.train import prepare
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.instruction_sets import instruction_set
 from rltrials.study.loading import load_grid

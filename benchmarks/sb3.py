@@ -21,8 +21,8 @@ from typing import Any
 
 import psutil
 
-from rltrials.jobs import compute
-from rltrials.jobs.training.context import RunContext
+from rltrials.jobs.context import RunContext
+from rltrials.jobs.train import train
 from rltrials.study.loading import build_grid
 from rltrials.study.study import Study
 
@@ -136,7 +136,7 @@ def large_buffer(folder: Path, scale: float) -> dict[str, float]:
 
     RunContext.checkpoint = timed  # type: ignore[method-assign,assignment]
     began = time.monotonic()
-    compute.train(study, run, 1, 0)
+    train(study, run, 1, 0)
     wall, peak = time.monotonic() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
     print("| Buffer MB | Wall s | Checkpoints | Saving s | MB before saving | Peak MB |")
     print("|--:|--:|--:|--:|--:|--:|")

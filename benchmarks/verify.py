@@ -11,7 +11,7 @@ from pathlib import Path
 from statistics import fmean
 
 from rltrials.jobs import summaries
-from rltrials.jobs.recorder import AttemptRecorder
+from rltrials.jobs.attempt import AttemptRecorder
 from rltrials.storage.files import file_sha256
 from rltrials.storage.runs import EpisodeResult, EvaluationRecord, TaskResult
 from rltrials.study.loading import load_grid

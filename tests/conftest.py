@@ -19,9 +19,10 @@ from hypothesis import settings
 from playwright.sync_api import sync_playwright
 
 from rltrials.api.settings.base import merge
-from rltrials.jobs import compute, look, summaries
+from rltrials.jobs import summaries, tune
+from rltrials.jobs.evaluate import evaluate
 from rltrials.jobs.replay import replay
-from rltrials.jobs.tuning import trials as tuning
+from rltrials.jobs.train import prepare, train
 from rltrials.report.figures.catalog import study_figures
 from rltrials.storage.paths import RunKey
 from rltrials.study.grid import Grid
@@ -207,21 +208,21 @@ def play_out():
     def run(study):
         handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
         for key in study.grid.recipes():
-            compute.prepare(study, key)
+            prepare(study, key)
         for name in study.grid.trials:
-            tuning.trial(study, name, 1, 0)
+            tune.trial(study, name, 1, 0)
         for arm in study.grid.searches:
-            tuning.winner(study, arm)
+            tune.winner(study, arm)
         grid = Grid(study.plan, study.grid.plan_folder)  # With the winners' settings.
         study = replace(study, grid=grid)
         for stage in itertools.count(1):
             for run in study.looks.runs(stage):
                 if run.arm.trained:
-                    compute.train(study, run.name, 1, 0)
-                compute.evaluate(study, run.name, 1, 0)
+                    train(study, run.name, 1, 0)
+                evaluate(study, run.name, 1, 0)
             remove_placeholders(study.grid)
             if study.looks.pending:
-                look.look(study, str(stage))
+                summaries.look(study, str(stage))
             if not study.looks.pending:
                 break
         for number, handler in handlers.items():

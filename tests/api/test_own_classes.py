@@ -4,7 +4,7 @@ from contextlib import closing
 import pytest
 
 from rltrials.errors import UserError
-from rltrials.jobs.evaluation.scoring import Evaluator
+from rltrials.jobs.evaluator import Evaluator
 
 
 def first_run(study, arm):

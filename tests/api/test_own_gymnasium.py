@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from rltrials.errors import UserError
-from rltrials.jobs.evaluation.scoring import Evaluator
+from rltrials.jobs.evaluator import Evaluator
 from rltrials.workflow.preflight import advice
 
 

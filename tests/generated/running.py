@@ -16,13 +16,13 @@ import typer
 from rltrials.api.figures import style
 from rltrials.cli import register, verify
 from rltrials.errors import UserError
-from rltrials.jobs import recorder, summaries
+from rltrials.jobs import attempt, summaries
 from rltrials.report.figures import render
 from rltrials.workflow.controller import Controller
 from rltrials.workflow.loading import load_study
 
 PLAN, FOLDER, TERMINAL = map(Path, ["plan.yaml", "results/made", "terminal.log"])
-_versions = cache(recorder.package_versions)
+_versions = cache(attempt.package_versions)
 
 
 class Refused(Exception):
@@ -66,7 +66,7 @@ class InProcess:
             stack.callback(signal.signal, signal.SIGINT, signal.getsignal(signal.SIGINT))
             # Both are slow, and have no part in any result.
             stack.enter_context(mock.patch("os.fsync", lambda _: None))
-            stack.enter_context(mock.patch.object(recorder, "package_versions", _versions))
+            stack.enter_context(mock.patch.object(attempt, "package_versions", _versions))
             _refusing(controller.start)
             if not drawn:
                 stack.enter_context(mock.patch.object(render, "render", _blank))

@@ -8,9 +8,10 @@ import pytest
 
 from rltrials import UserError
 from rltrials.errors import Stopped
-from rltrials.jobs import compute
 from rltrials.jobs.estimate_cost import estimate_cost
-from rltrials.jobs.training.saved_policies import SavedPolicies
+from rltrials.jobs.evaluate import evaluate
+from rltrials.jobs.saved_policies import SavedPolicies
+from rltrials.jobs.train import train
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.curves import read_curve
 from rltrials.storage.runs import EvaluationRecord
@@ -102,21 +103,21 @@ def outcome(run):
 
 def test_it_is_stopped_resumed_and_evaluated_like_any_other(counting, monkeypatch):
     study, undisturbed = counting("undisturbed")
-    compute.train(study, undisturbed.name, 1, 0)
+    train(study, undisturbed.name, 1, 0)
 
     study, run = counting()
     monkeypatch.setitem(os.environ, "INTERRUPT", "1")
     with pytest.raises(Stopped):
-        compute.train(study, run.name, 1, 0)
+        train(study, run.name, 1, 0)
     with pytest.raises(UserError, match="no checkpoint yet"):
         SavedPolicies(run)
     monkeypatch.delitem(os.environ, "INTERRUPT")
-    compute.train(study, run.name, 1, 0)
+    train(study, run.name, 1, 0)
     assert outcome(run) == outcome(undisturbed)
     first, second = read_attempts(study.paths)
     assert (first.status, second.status, second.first_step) == ("interrupted", "done", first.steps)
 
-    compute.evaluate(study, run.name, 1, 0)
+    evaluate(study, run.name, 1, 0)
     entries = json.loads(study.grid.evaluation_file(run).read_text())["evaluations"]
     assert [entry["step"] for entry in entries] == [50, 100]
 
@@ -159,5 +160,5 @@ def test_its_cost_can_be_estimated(counting):
 def test_a_loop_that_breaks_the_rules_is_told_how(counting, fault, message):
     study, run = counting(fault=fault)
     with pytest.raises(UserError, match=message):
-        compute.train(study, run.name, 1, 0)
+        train(study, run.name, 1, 0)
     assert not run.paths.trained.exists()

@@ -9,9 +9,8 @@ import pytest
 import torch
 
 from rltrials.errors import UserError
-from rltrials.jobs.training.devices import claim_device, gpu_name
-from rltrials.jobs.training.gpu_leases import LOCAL_GPUS, lease_folder, lease_gpus
-from rltrials.jobs.training.stopping import MARGIN_SECONDS, StopRequest, seconds_left
+from rltrials.jobs.devices import LOCAL_GPUS, claim_device, gpu_name, lease_folder, lease_gpus
+from rltrials.jobs.stopping import MARGIN_SECONDS, StopRequest, seconds_left
 
 
 def test_leases_never_share_a_gpu_and_free_it_after(tmp_path, monkeypatch):

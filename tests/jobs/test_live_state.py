@@ -5,8 +5,8 @@ import signal
 import numpy as np
 import pytest
 
-from rltrials.jobs import compute
-from rltrials.jobs.training import context
+from rltrials.jobs import context
+from rltrials.jobs.train import train
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.live_state import LiveState, latest_live_state, write_live_state
 from rltrials.storage.paths import RunPaths
@@ -34,7 +34,7 @@ def test_a_faulty_live_state_is_warned_of_and_not_taken_again(lab, monkeypatch, 
     monkeypatch.setattr(context, "LIVE_STATE_SECONDS", 0)
     monkeypatch.setattr(signal, "signal", lambda *_: None)  # Ctrl-C stays pytest's.
     study = Study(lab.plan_file, lab.grid(), None)
-    compute.train(study, *study.grid.runs, 1, 0)
+    train(study, *study.grid.runs, 1, 0)
     (attempt,) = read_attempts(study.paths)
     (warning,) = attempt.warnings
     assert (attempt.status, attempt.steps, len(calls)) == ("done", 128, 1)

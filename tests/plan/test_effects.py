@@ -9,8 +9,9 @@ import pytest
 
 import rltrials
 from rltrials.errors import UserError
-from rltrials.jobs import compute
-from rltrials.jobs.tuning.sampler import propose
+from rltrials.jobs.evaluate import evaluate
+from rltrials.jobs.sampler import propose
+from rltrials.jobs.train import train
 from rltrials.report.text.arms import arm_descriptions
 from rltrials.report.text.methods import evaluation, settings, tuning_sentence
 from rltrials.storage.paths import glob
@@ -261,7 +262,7 @@ def test_no_run_is_added_to_those_that_read_other_data(lab):
     reads = "float(Path(__file__).with_name('gain.txt').read_text())"
     code.write_text(code.read_text().replace("self.gain = gain", f"self.gain = {reads}"))
     lab.call(["sh", "-c", f"echo 1 > {data}"])  # A file that this process writes is no data.
-    for job in (compute.train, compute.evaluate):
+    for job in (train, evaluate):
         job(lab.study(), next(iter(lab.grid().runs)), 1, 0)
     check_components(lab.study(seeds=[1, 2]))
     data.write_text("2")

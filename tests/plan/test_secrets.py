@@ -9,7 +9,8 @@ import pytest
 
 from rltrials.api.settings.yaml_reader import parse_yaml, split_setting
 from rltrials.errors import UserError, warn_once
-from rltrials.jobs import compute, summaries
+from rltrials.jobs import summaries
+from rltrials.jobs.train import train
 from rltrials.report.redaction import redact
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.ledger import write_ledger
@@ -128,7 +129,7 @@ def test_the_advice_works_and_what_a_script_prints_or_saves_is_not_kept(script, 
     for token, name in zip(("q7Zx01kfAb", "q7Zxwrong"), script.grid().runs, strict=True):
         monkeypatch.setenv("MY_TOKEN", token)
         with suppress(UserError):
-            compute.train(script.study(), name, 1, 0)
+            train(script.study(), name, 1, 0)
     write_ledger(paths := script.grid().paths)
     done, failed = read_attempts(paths)
     assert (

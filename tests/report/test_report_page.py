@@ -13,7 +13,7 @@ from PIL import Image
 
 from rltrials.errors import UserError
 from rltrials.jobs import summaries
-from rltrials.jobs.recorder import AttemptRecorder
+from rltrials.jobs.attempt import AttemptRecorder
 from rltrials.jobs.replay import replay
 from rltrials.report.figures.catalog import study_figures
 from rltrials.storage.attempts import read_attempts

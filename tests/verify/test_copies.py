@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from rltrials.errors import UserError
-from rltrials.jobs import compute, summaries
+from rltrials.jobs import summaries
+from rltrials.jobs.evaluate import evaluate
 from rltrials.report.figures.catalog import study_figures
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.paths import RESULTS_FOLDERS, glob
@@ -124,7 +125,7 @@ def test_an_unfinished_hidden_copy_never_replaces_an_evaluation(finished):
     shutil.rmtree(run.folder / "snapshots")
     keep_copies(study)
     file.unlink()  # As Snakemake does before it repeats a job.
-    compute.evaluate(study, run.name, 1, 0)
+    evaluate(study, run.name, 1, 0)
     assert file.read_bytes() == done
 
 

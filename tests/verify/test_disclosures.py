@@ -6,7 +6,9 @@ import subprocess
 import pytest
 
 from rltrials.errors import UserError
-from rltrials.jobs import compute, recorder
+from rltrials.jobs import attempt
+from rltrials.jobs.evaluate import evaluate
+from rltrials.jobs.train import train
 from rltrials.report.text.methods import methods
 from rltrials.study.registration import amend, binding_registration, register
 from rltrials.verify.folder import verify
@@ -65,9 +67,9 @@ def test_a_dropped_seed_is_named_with_its_error(lab, finish):
     register(lab.plan_file, lab.grid())
     study, broken, sound = lab.study(), lab.run_paths("a", 2).name, lab.run_paths("b", 2).name
     with pytest.raises(UserError):
-        compute.train(study, broken, 1, 0)
-    compute.train(study, sound, 1, 0)
-    compute.evaluate(study, sound, 1, 0)
+        train(study, broken, 1, 0)
+    train(study, sound, 1, 0)
+    evaluate(study, sound, 1, 0)
     lab.edit(seeds=[1])
     amend(lab.plan_file, lab.grid(), "Short of time")
     (sentence,) = finish(lab).stats().disclosures
@@ -107,12 +109,12 @@ def test_a_look_stands_when_a_run_is_trained_again(lab, finish):
 
 
 def test_arms_on_unlike_machines_are_named(bandit, finish, monkeypatch):
-    versions = recorder.package_versions()
+    versions = attempt.package_versions()
     with monkeypatch.context() as other:
-        other.setattr(recorder, "processor", lambda: "Z80")
-        other.setattr(recorder, "instruction_set", lambda: "z80")
-        other.setattr(recorder, "package_versions", lambda: versions | {"numpy": "0.9"})
-        compute.train(bandit.study(), bandit.run_paths("b").name, 1, 0)
+        other.setattr(attempt, "processor", lambda: "Z80")
+        other.setattr(attempt, "instruction_set", lambda: "z80")
+        other.setattr(attempt, "package_versions", lambda: versions | {"numpy": "0.9"})
+        train(bandit.study(), bandit.run_paths("b").name, 1, 0)
     processor, instructions, numpy = finish(bandit).stats().disclosures
     assert "not all trained alike" in processor and processor.endswith("for a; Z80 for b.")
     assert "the instruction set" in instructions and instructions.endswith("z80 for b.")

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from rltrials.errors import UserError
-from rltrials.jobs.tuning import trials as tuning
+from rltrials.jobs import tune
 from rltrials.storage.attempts import read_attempts
 from rltrials.study.grid import Grid
 from rltrials.study.kept_edits import keep_runs
@@ -273,7 +273,7 @@ def test_the_report_says_that_kept_trials_are_not_scored_again(bandit, finish):
 def test_trials_alone_are_not_said_to_be_evaluated_again(bandit, finish):
     bandit.edit(tuning={"trials": 2, "budget": 1000, "episodes": 1, "space": {"gamma": [0.5, 0.9]}})
     (study := bandit.study()).freeze()
-    tuning.trial(study, next(iter(study.grid.trials)), 1, 0)
+    tune.trial(study, next(iter(study.grid.trials)), 1, 0)
     rewrite(bandit)
     keep(bandit, evaluate_again=True)
     kept = finish(bandit).stats().disclosures[0]

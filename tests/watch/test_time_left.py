@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from rltrials.jobs.recorder import AttemptRecorder
+from rltrials.jobs.attempt import AttemptRecorder
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.paths import RunKey
 from rltrials.watch.progress import TimeLeft

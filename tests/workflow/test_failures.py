@@ -5,9 +5,11 @@ import pytest
 
 from rltrials.errors import UserError
 from rltrials.export.policy import PolicyExport
-from rltrials.jobs import compute, summaries
+from rltrials.jobs import summaries
+from rltrials.jobs.context import find_divergence, reports_nan
+from rltrials.jobs.evaluate import evaluate
 from rltrials.jobs.fail import count_as_failed
-from rltrials.jobs.training.divergence import find_divergence, reports_nan
+from rltrials.jobs.train import train
 from rltrials.report.text.methods import methods
 from rltrials.storage.attempts import read_attempts
 from rltrials.study.registration import register
@@ -87,10 +89,10 @@ def test_a_seed_that_always_crashes_is_counted_by_a_deviation(lab, play_out):
     register(lab.plan_file, lab.grid())
     study = lab.study()
     finished, crashing, waiting, *_ = study.grid.runs.values()
-    compute.train(study, finished.name, 1, 0)
-    compute.evaluate(study, finished.name, 1, 0)
+    train(study, finished.name, 1, 0)
+    evaluate(study, finished.name, 1, 0)
     with pytest.raises(UserError, match="the dial came off"):
-        compute.train(study, crashing.name, 1, 0)
+        train(study, crashing.name, 1, 0)
     for run, message in ((finished, "its scores stand"), (waiting, "did not crash")):
         with pytest.raises(UserError, match=message):
             count_as_failed(study, run, "I dislike it")

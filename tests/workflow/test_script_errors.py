@@ -4,7 +4,7 @@ import pytest
 
 from rltrials.cli.watch import status
 from rltrials.errors import UserError
-from rltrials.jobs import compute
+from rltrials.jobs.train import train
 from rltrials.study.registration import register
 
 SCORES = "open('log.csv', 'w').write('step,ret\\n32,1\\n64,2\\n128,3\\n')"
@@ -17,7 +17,7 @@ def crash(lab, source, seeds=(1,), key="ret"):
     lab.write_one_run(learner=learner, environment={}, seeds=list(seeds))
     for name in lab.grid().runs:
         with pytest.raises(UserError):
-            compute.train(lab.study(), name, 1, 0)
+            train(lab.study(), name, 1, 0)
 
 
 @pytest.mark.parametrize("noise", [0, 30])

@@ -10,7 +10,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from rltrials.jobs import compute
+from rltrials.jobs.evaluate import evaluate
+from rltrials.jobs.train import train
 from rltrials.storage.attempts import Attempt, read_attempts
 from rltrials.storage.checkpoints import checkpoint_steps
 
@@ -113,8 +114,8 @@ def test_each_stage_is_submitted_after_the_look_before_it(lab, on_cluster):
     assert "SLURM hands out whole" in lab.run(*THROUGH_SLURM, *share, succeeds=False)
     study = lab.study()
     for run in study.looks.runs(1)[1:]:  # A job on SLURM costs seconds, and one run shows as much.
-        compute.train(study, run.name, 1, 0)
-        compute.evaluate(study, run.name, 1, 0)
+        train(study, run.name, 1, 0)
+        evaluate(study, run.name, 1, 0)
     lab.run(*THROUGH_SLURM, *POLL_OFTEN)
     looks = lab.study().looks
     assert [look.decisions[0].status for look in looks.taken()] == ["open", "decided"]

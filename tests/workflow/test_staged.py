@@ -1,7 +1,7 @@
 import pytest
 
 from rltrials.errors import UserError
-from rltrials.jobs import look, summaries
+from rltrials.jobs import summaries
 from rltrials.report.text.methods import methods
 from rltrials.watch.status import study_status
 from rltrials.workflow.preflight import check_components
@@ -77,7 +77,7 @@ def test_a_look_is_never_taken_again(lab, play_out):
     study.looks.file(1).unlink()  # As Snakemake does before it repeats a job.
     for evaluation in lab.results.glob("runs/low/*/evaluation-*.json"):
         evaluation.unlink()
-    look.look(study, "1")
+    summaries.look(study, "1")
     assert study.looks.file(1).read_text() == taken
 
 

@@ -4,7 +4,7 @@ import math
 import pytest
 
 from rltrials.errors import UserError
-from rltrials.jobs.tuning.sampler import propose
+from rltrials.jobs.sampler import propose
 from rltrials.storage.runs import BestTrial, TrialRecord
 from rltrials.study.registration import binding_registration, register
 

@@ -5,9 +5,10 @@ import pytest
 import torch
 
 from rltrials.errors import Stopped, UserError
-from rltrials.jobs import compute, summaries
+from rltrials.jobs import summaries
 from rltrials.jobs.estimate_cost import estimate_cost
-from rltrials.jobs.training.stopping import StopRequest
+from rltrials.jobs.stopping import StopRequest
+from rltrials.jobs.train import train
 from rltrials.report.text.methods import methods
 from rltrials.storage.attempts import read_attempts
 from rltrials.study.comparability import comparability_warnings
@@ -58,7 +59,7 @@ def chain(lab):
 
 def train_all(study):
     for run in sorted(study.grid.runs.values(), key=lambda run: len(run.arm.lineage)):
-        compute.train(study, run.name, 1, 0)
+        train(study, run.name, 1, 0)
     return {run.arm.name: run.paths.snapshot(run.arm.steps) for run in study.grid.runs.values()}
 
 
@@ -119,7 +120,7 @@ def test_a_source_that_is_left_out_shows_until_it_is_trained(chain):
     study = chain.study(only_arms=["second"], only_seeds=[1])
     second, first = (status.run for status in study_status(study.grid))
     assert first.name == second.source.name
-    compute.train(study, first.name, 1, 0)
+    train(study, first.name, 1, 0)
     assert [status.run.name for status in study_status(study.grid)] == [second.name]
 
 
@@ -265,8 +266,8 @@ def test_a_warm_run_resumes_to_the_same_weights(lab, monkeypatch):
     whole = _on_policy(train_all(lab.study())["fast"])[0]
     study = lab.study(results=lab.folder / "again")
     slow, fast = study.grid.runs
-    compute.train(study, slow, 1, 0)
+    train(study, slow, 1, 0)
     with monkeypatch.context() as patch, pytest.raises(Stopped):
         patch.setattr(StopRequest, "reason", lambda _: "interrupted")
-        compute.train(study, fast, 1, 0)
+        train(study, fast, 1, 0)
     torch.testing.assert_close(_on_policy(train_all(study)["fast"])[0], whole, rtol=0, atol=0)

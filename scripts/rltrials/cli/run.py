@@ -14,7 +14,7 @@ import typer
 from rltrials.api.settings.yaml_reader import read_yaml
 from rltrials.cli.options import Config, Files, Task, open_grid
 from rltrials.errors import UserError
-from rltrials.jobs.training.gpu_leases import LOCAL_GPUS, lease_folder, lease_gpus, local_pool
+from rltrials.jobs.devices import LOCAL_GPUS, lease_folder, lease_gpus, local_pool
 from rltrials.report.own_files import require_room, update_ledger
 from rltrials.report.terminal import print_table
 from rltrials.storage.instruction_sets import hold_process
@@ -129,7 +129,7 @@ def evaluate(
     ] = None,
 ) -> None:
     """Evaluate one checkpoint, even of an unfinished run. The study's scores stay as they are."""
-    from rltrials.jobs.evaluate_checkpoint import evaluate_checkpoint
+    from rltrials.jobs.saved_policies import evaluate_checkpoint
 
     with _ready_study(files, config, "evaluate") as study:
         path, entries = evaluate_checkpoint(study, study.trained_run(RunKey(arm, seed, task)), step)
@@ -144,7 +144,7 @@ def evaluate(
 @contextmanager
 def _ready_study(files: Files, config: Config, stage: str) -> Iterator[Study]:
     """The study with its inputs made and its GPUs held. No registration binds it, or is altered."""
-    from rltrials.jobs.compute import prepare
+    from rltrials.jobs.train import prepare
 
     # The plan's code is imported before its GPUs are known. Asking CUDA would fix which it sees.
     os.environ.setdefault("PYTORCH_NVML_BASED_CUDA_CHECK", "1")

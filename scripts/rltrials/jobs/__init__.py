@@ -1,1 +1,5 @@
-"""What the rules run: training, evaluation and tuning, and the processes that do them."""
+"""What Snakemake's rules run: `train`, `evaluate`, `tune`, `replay` and `summaries`.
+
+A costly job holds a lock, is recorded as an `attempt`, and is safe to start again.
+`processes` says how a job gets its process.
+"""

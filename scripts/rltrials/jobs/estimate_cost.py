@@ -12,12 +12,11 @@ from pathlib import Path
 
 from rltrials.api.component import Site
 from rltrials.errors import Stopped, UserError
-from rltrials.jobs.attempt import start_attempt
-from rltrials.jobs.evaluation.scoring import Evaluator
-from rltrials.jobs.recorder import AttemptRecorder
-from rltrials.jobs.training.context import RunContext
-from rltrials.jobs.training.saved_policies import SavedPolicies
-from rltrials.jobs.training.stopping import StopRequest
+from rltrials.jobs.attempt import AttemptRecorder, start_attempt
+from rltrials.jobs.context import RunContext
+from rltrials.jobs.evaluator import Evaluator
+from rltrials.jobs.saved_policies import SavedPolicies
+from rltrials.jobs.stopping import StopRequest
 from rltrials.plan.arms import Arm
 from rltrials.plan.evaluation import Evaluation
 from rltrials.plan.questions import episode_seeds
@@ -159,5 +158,5 @@ def _size(folder: Path) -> int:
 def _start_up_seconds(imports: str) -> float:
     """What each job pays before its first step, which this process has paid only once."""
     began = time.monotonic()
-    subprocess.run([sys.executable, "-c", f"import rltrials.jobs.compute; {imports}"], check=True)
+    subprocess.run([sys.executable, "-c", f"import rltrials.jobs.train; {imports}"], check=True)
     return time.monotonic() - began

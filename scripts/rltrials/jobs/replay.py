@@ -10,8 +10,8 @@ from rltrials.api.environment import evaluation_seeds
 from rltrials.api.user_code import user_code_errors
 from rltrials.errors import UserError, explain, warn
 from rltrials.jobs.attempt import start_attempt
-from rltrials.jobs.evaluation.recorders import VideoRecorder
-from rltrials.jobs.evaluation.scoring import Evaluator
+from rltrials.jobs.evaluator import Evaluator
+from rltrials.jobs.recordings import VideoRecorder
 from rltrials.storage.attempts import Attempt
 from rltrials.storage.locks import exclusive
 from rltrials.storage.records import job_output

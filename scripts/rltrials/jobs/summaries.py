@@ -10,14 +10,17 @@ from rltrials.analysis.score_tables import episode_rows, score_rows
 from rltrials.analysis.summary_inputs import SummaryInputs
 from rltrials.api.settings.base import digest
 from rltrials.errors import warn
-from rltrials.jobs.compute import keep_to_winner
+from rltrials.jobs.train import keep_to_winner
 from rltrials.report.figures.catalog import figure_data, study_figures
 from rltrials.report.own_files import clips, own_summaries, update_ledger
 from rltrials.report.paper.destination import destination, paper_name
+from rltrials.report.text.wording import look_cell
 from rltrials.storage.attempts import RESULT_JOBS, read_attempts
 from rltrials.storage.escaping import csv_text
 from rltrials.storage.files import write_text
 from rltrials.storage.manifest import sync_folder
+from rltrials.storage.records import saved_so_far, write_with_copy
+from rltrials.storage.stats import Look
 from rltrials.storage.summary_files import file_hashes
 from rltrials.study.other_results import record_other_results, recorded_results
 from rltrials.study.study import Study
@@ -107,3 +110,23 @@ def _deliver(study: Study, write: Callable[[Study, Path], None], *targets: Path)
             ):
                 warn(warning)
             print(f"Wrote {target}", file=sys.stderr)
+
+
+def look(study: Study, target: str) -> None:
+    """A decision that was once stored is restored, and never taken again."""
+    from rltrials.analysis.summaries import Summaries
+
+    number, looks = int(target), study.looks
+    file = looks.file(number)
+    if decided := saved_so_far(file, Look):
+        decided.write(file)
+        return
+    summaries = Summaries(SummaryInputs.of(study, number), study.paths)
+    decided = summaries.look(summaries.corrected(looks.taken(number - 1)))
+    write_with_copy(decided, file)
+    decisions = "; ".join(
+        f"{entry.name}: {look_cell(decision)}"
+        for entry, decision in zip(decided.comparisons, decided.decisions, strict=True)
+        if decision.look == number or decision.status == "decided"
+    )
+    print(f"Look {number} ({len(decided.seeds)} seeds). {decisions}.", file=sys.stderr)

@@ -7,7 +7,7 @@ from rltrials.analysis.evaluations import read_evaluation
 from rltrials.analysis.summary_inputs import SummaryInputs
 from rltrials.api.user_code import user_code_errors
 from rltrials.errors import UserError, listing
-from rltrials.jobs.training.devices import claim_device, device_for
+from rltrials.jobs.devices import claim_device, device_for
 from rltrials.storage.instruction_sets import instruction_set
 from rltrials.study.runs import Run
 from rltrials.study.study import Study
@@ -48,7 +48,7 @@ def chosen_runs(study: Study, patterns: Sequence[str]) -> list[Run]:
 
 def replay(study: Study, run: Run, findings: Findings) -> None:
     """Play a run's final policy through all of its evaluation episodes again."""
-    from rltrials.jobs.evaluation.scoring import Evaluator
+    from rltrials.jobs.evaluator import Evaluator
 
     plan, step, path = study.plan, run.arm.steps, study.grid.evaluation_file(run)
     stored = [entry for entry in read_evaluation(path, run).evaluations if entry.step == step]

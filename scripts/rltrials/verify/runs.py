@@ -7,7 +7,7 @@ from statistics import fmean
 from rltrials.analysis.evaluations import Evaluated, read_evaluation
 from rltrials.analysis.summary_inputs import ScoredRun, SummaryInputs
 from rltrials.errors import UserError, listing
-from rltrials.jobs.tuning.selection import best_of
+from rltrials.jobs.tune import best_of
 from rltrials.storage.files import file_sha256
 from rltrials.storage.paths import RunPaths, StudyPaths
 from rltrials.storage.records import saved_so_far

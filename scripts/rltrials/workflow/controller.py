@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import IO
 
 from rltrials.errors import UserError, exit_on_user_error, explain, warn
+from rltrials.jobs.devices import LOCAL_GPUS
 from rltrials.jobs.processes.client import ADDRESS
 from rltrials.jobs.processes.fork_server import ForkServer
-from rltrials.jobs.training.gpu_leases import LOCAL_GPUS
 from rltrials.report.own_files import (
     own_summaries,
     remove_outdated_summaries,

@@ -12,9 +12,8 @@ import rltrials
 from rltrials.api.settings.base import digest
 from rltrials.api.user_code import beside_plan
 from rltrials.errors import IN_CONDA, UserError, exit_on_user_error
+from rltrials.jobs.devices import PARTS, visible_gpus
 from rltrials.jobs.rescoring import needs_rescoring
-from rltrials.jobs.training.devices import visible_gpus
-from rltrials.jobs.training.gpu_leases import PARTS
 from rltrials.report.figures.catalog import study_figures
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.locks import is_held

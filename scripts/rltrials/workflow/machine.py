@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 
 from rltrials.errors import UserError, warn
-from rltrials.jobs.training.devices import visible_gpus
+from rltrials.jobs.devices import visible_gpus
 from rltrials.plan.model import Plan
 
 _CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")

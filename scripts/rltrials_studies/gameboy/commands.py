@@ -107,7 +107,7 @@ def _watch(
 ) -> None:
     """Play the evaluation episodes, each with the newest policy. This writes and locks nothing."""
     from rltrials.api.episodes import play as play_episodes
-    from rltrials.jobs.training.saved_policies import SavedPolicies
+    from rltrials.jobs.saved_policies import SavedPolicies
     from rltrials.plan.questions import episode_seeds
     from rltrials.study.study import Study
     from rltrials.words import number

@@ -10,8 +10,9 @@ import pytest
 
 import rltrials
 from rltrials.errors import UserError
-from rltrials.jobs import compute, summaries
+from rltrials.jobs import summaries
 from rltrials.jobs.estimate_cost import estimate_cost
+from rltrials.jobs.evaluate import evaluate
 from rltrials.jobs.rescoring import needs_rescoring
 from rltrials.report.redaction import redact
 from rltrials.storage.attempts import read_attempts
@@ -417,7 +418,7 @@ def test_ctrl_c_reaches_the_script_which_resumes_from_its_checkpoint(script):
     study = script.study()
     (name,) = study.grid.runs
     script.call([script.python, "-m", "rltrials.jobs", study.freeze(), "train", name, "1", "0"])
-    compute.evaluate(study, name, 1, 0)
+    evaluate(study, name, 1, 0)
     summaries.scores(study)
     assert scores(script) == [(50, 51), (100, 101)]
     assert output(script, "log30.csv").exists()

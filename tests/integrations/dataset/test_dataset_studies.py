@@ -10,7 +10,7 @@ from scipy import stats
 from rltrials.analysis.evaluations import final_entries
 from rltrials.errors import UserError
 from rltrials.jobs import summaries
-from rltrials.jobs.evaluation.samples import pass_at_k
+from rltrials.jobs.evaluator import pass_at_k
 from rltrials.report.text.methods import methods
 from rltrials.workflow.preflight import advice
 

@@ -13,7 +13,7 @@ from gymnasium.utils.env_checker import data_equivalence
 
 from rltrials.api.episodes import play
 from rltrials.errors import UserError
-from rltrials.jobs.evaluation.recorders import VideoRecorder
+from rltrials.jobs.recordings import VideoRecorder
 
 pytestmark = pytest.mark.slow
 

@@ -11,7 +11,7 @@ from rltrials.integrations.ppo.encoders import Encoder
 from rltrials.integrations.ppo.rnd import RNDNetworks
 from rltrials.integrations.ppo.snapshots import _blank_network
 from rltrials.integrations.ppo.spaces import SpaceAdapter
-from rltrials.jobs.evaluation.scoring import Evaluator
+from rltrials.jobs.evaluator import Evaluator
 from rltrials.plan.arms import Arm
 from rltrials.plan.model import Evaluation
 from rltrials.storage.paths import RunPaths

@@ -3,7 +3,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from rltrials.jobs import compute
+from rltrials.jobs.train import train
 from rltrials.storage.curves import read_curve
 from rltrials.study.runs import Run
 from rltrials.study.study import Study
@@ -130,7 +130,7 @@ class Case:
         return self
 
     def train(self):
-        compute.train(self.study, self.run.name, 1, 0)
+        train(self.study, self.run.name, 1, 0)
         return self
 
     def curve(self):

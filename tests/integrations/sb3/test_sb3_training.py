@@ -21,9 +21,9 @@ from rltrials.integrations.sb3 import training
 from rltrials.integrations.sb3.checkpoints import ModelState
 from rltrials.integrations.sb3.model import build
 from rltrials.integrations.sb3.vec_env import TrainingEnvs, wrap
-from rltrials.jobs import compute
+from rltrials.jobs.context import RunContext
 from rltrials.jobs.estimate_cost import estimate_cost
-from rltrials.jobs.training.context import RunContext
+from rltrials.jobs.evaluate import evaluate
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.checkpoints import checkpoint_steps
 from rltrials.storage.runs import EvaluationRecord
@@ -105,7 +105,7 @@ def test_a_stopped_run_ends_as_an_undisturbed_one_and_can_be_played(named, name,
         == (run.curve()[-1]["step"])
     )
 
-    compute.evaluate(run.study, run.run.name, 1, 0)
+    evaluate(run.study, run.run.name, 1, 0)
     evaluations = EvaluationRecord.read(run.study.grid.evaluation_file(run.run)).evaluations
     assert [entry.step for entry in evaluations] == list(run.run.arm.snapshots)
     sampling = run.policy(greedy=False)
@@ -153,7 +153,7 @@ def test_a_killed_sac_run_ends_with_the_weights_of_an_undisturbed_one(case, lab)
     run = case(learner, budget=200)
     job = (
         "import os, sys\n"
-        "from rltrials.jobs.training.context import RunContext\n"
+        "from rltrials.jobs.context import RunContext\n"
         "from rltrials.jobs.processes import job, worker\n"
         "log = RunContext.log\n"
         "RunContext.log = lambda *a: (log(*a), a[1] > 130 and os.kill(os.getpid(), 9))\n"

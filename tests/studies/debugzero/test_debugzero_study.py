@@ -10,7 +10,7 @@ import pytest
 
 from rltrials.api.text import Answer
 from rltrials.errors import UserError
-from rltrials.jobs.evaluation.scoring import Evaluator
+from rltrials.jobs.evaluator import Evaluator
 from rltrials.plan.arms import Arm
 from rltrials.plan.model import Evaluation
 from rltrials.storage.paths import RunPaths

@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from rltrials.errors import UserError
-from rltrials.jobs.recorder import AttemptRecorder
+from rltrials.jobs.attempt import AttemptRecorder
 from rltrials.storage.curves import CurveWriter
 from rltrials.storage.live_state import LiveState, write_live_state
 from rltrials.storage.paths import RunKey

@@ -16,7 +16,7 @@ from rltrials.api.figures.palette import COLOURS
 from rltrials.cli import app
 from rltrials.cli.watch import _place
 from rltrials.errors import UserError
-from rltrials.jobs.recorder import AttemptRecorder
+from rltrials.jobs.attempt import AttemptRecorder
 from rltrials.storage.curves import CurveWriter
 from rltrials.storage.live_state import LiveState, write_live_state
 from rltrials.storage.locks import exclusive

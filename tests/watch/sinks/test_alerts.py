@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 import pytest
 
 from rltrials.errors import UserError
-from rltrials.jobs.recorder import AttemptRecorder
+from rltrials.jobs.attempt import AttemptRecorder
 from rltrials.storage.curves import CurveWriter
 from rltrials.storage.live_state import LiveState, write_live_state
 from rltrials.storage.locks import exclusive

@@ -9,13 +9,13 @@ FAILED, STOPPED = 70, 130
 """The exit statuses of a job that has itself told of its end."""
 # Named by path, so that a job imports only what it needs.
 FUNCTIONS = {
-    "prepare": "rltrials.jobs.compute:prepare",
-    "trial": "rltrials.jobs.tuning.trials:trial",
-    "winner": "rltrials.jobs.tuning.trials:winner",
-    "train": "rltrials.jobs.compute:train",
-    "evaluate": "rltrials.jobs.compute:evaluate",
+    "prepare": "rltrials.jobs.train:prepare",
+    "trial": "rltrials.jobs.tune:trial",
+    "winner": "rltrials.jobs.tune:winner",
+    "train": "rltrials.jobs.train:train",
+    "evaluate": "rltrials.jobs.evaluate:evaluate",
     "replay": "rltrials.jobs.replay:replay",
-    "look": "rltrials.jobs.look:look",
+    "look": "rltrials.jobs.summaries:look",
     "scores": "rltrials.jobs.summaries:scores",
     "stats": "rltrials.jobs.summaries:stats",
     "figure": "rltrials.jobs.summaries:figure",

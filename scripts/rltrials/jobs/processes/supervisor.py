@@ -11,8 +11,8 @@ from pathlib import Path
 
 import psutil
 
+from rltrials.jobs.devices import lease_folder, lease_gpus, local_pool
 from rltrials.jobs.processes.job import FAILED, STOPPED, Job
-from rltrials.jobs.training.gpu_leases import lease_folder, lease_gpus, local_pool
 from rltrials.storage.secrets import blank_secrets
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -68,8 +68,8 @@ def _judge(job: Job, worker: int, began: float, status: int) -> int:
     if status in (0, FAILED, STOPPED):
         return status
     from rltrials.errors import signal_name
-    from rltrials.jobs.processes.failures import own_attempt, record_failure
-    from rltrials.jobs.recorder import save_attempt
+    from rltrials.jobs.attempt import save_attempt
+    from rltrials.jobs.processes.worker import own_attempt, record_failure
 
     attempt = own_attempt(job, worker, began)
     if -status in STOP_SIGNALS:

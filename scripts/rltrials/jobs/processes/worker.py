@@ -1,4 +1,4 @@
-"""The process that does a job's work."""
+"""The process that does a job's work, and puts its end into the ledger where no attempt could."""
 
 import atexit
 import faulthandler
@@ -6,6 +6,7 @@ import gc
 import io
 import os
 import pkgutil
+import socket
 import sys
 import threading
 import time
@@ -13,13 +14,14 @@ import traceback
 from contextlib import suppress
 from typing import NoReturn
 
-from rltrials.errors import Stopped, UserError, explain
+from rltrials.errors import Stopped, UserError, explain, signal_name
+from rltrials.jobs.attempt import AttemptRecorder, charge_start_up, for_log, save_attempt
 from rltrials.jobs.files_read import watch_files
-from rltrials.jobs.processes.failures import record_failure, record_recovery
 from rltrials.jobs.processes.job import FAILED, FUNCTIONS, STOPPED, Job
-from rltrials.jobs.recorder import charge_start_up, for_log
-from rltrials.jobs.training.stopping import requeue
+from rltrials.jobs.stopping import requeue
+from rltrials.storage.attempts import SUMMARY_JOB, Attempt
 from rltrials.storage.instruction_sets import hold_process
+from rltrials.storage.locks import lock
 from rltrials.storage.plans import FrozenPlan
 from rltrials.storage.secrets import without_secrets
 from rltrials.study.study import Study
@@ -70,3 +72,58 @@ def leave(outcome: str | int) -> NoReturn:
         with suppress(OSError, ValueError):
             file.flush()
     os._exit(FAILED if isinstance(outcome, str) else outcome)
+
+
+def own_attempt(job: Job, process: int, began: float) -> Attempt | None:
+    """The newest attempt at the job, if this process made it."""
+    name = _name(job)
+    with suppress(OSError, UserError):
+        last = Attempt.read(job.paths.attempt(name, job.paths.attempt_count(name)))
+        if (last.host, last.process) == (socket.gethostname(), process) and last.started >= began:
+            return last
+    return None
+
+
+def record_failure(
+    job: Job, process: int, began: float, error: str, log: str, status: int | None = None
+) -> bool:
+    """Returns whether the ledger has it, which a full disk can prevent."""
+    attempt = own_attempt(job, process, began)
+    if attempt and attempt.status == "failed":
+        return True
+    with suppress(OSError, UserError):
+        if held := lock(job.paths.lock(_name(job))):
+            with held:
+                if not (attempt and attempt.status == "running"):
+                    attempt = _new_attempt(job, began, after=attempt)
+                attempt.status, attempt.error, attempt.exit_status = "failed", error, status
+                attempt.signal = signal_name(-status) if status and status < 0 else None
+                attempt.process = process
+                save_attempt(attempt, job.paths)
+                with (job.paths.study / attempt.log).open("a", encoding="utf-8") as file:
+                    file.write(without_secrets(log))
+                return True
+    return False
+
+
+def record_recovery(job: Job, began: float) -> None:
+    """A summary has attempts only once it has failed, and then one that shows it to be well."""
+    count = job.paths.attempt_count(SUMMARY_JOB) if job.is_summary else 0
+    if count and Attempt.read(job.paths.attempt(SUMMARY_JOB, count)).status == "failed":
+        attempt = _new_attempt(job, began)
+        attempt.status = "done"
+        save_attempt(attempt, job.paths)
+
+
+def _name(job: Job) -> str:
+    return SUMMARY_JOB if job.is_summary else job.name
+
+
+def _new_attempt(job: Job, began: float, after: Attempt | None = None) -> Attempt:
+    """With the job's time, less what the attempt that it comes `after` has counted."""
+    key = job.paths.key if job.plays else None
+    attempt = AttemptRecorder(job.paths, _name(job), key, job.threads).attempt
+    wall, cpu = (after.wall_seconds, after.cpu_seconds) if after else (0, 0)
+    attempt.wall_seconds = round(max(time.time() - began - wall, 0), 2)
+    attempt.cpu_seconds = round(max(sum(os.times()[:4]) - cpu, 0), 2)
+    return attempt

@@ -8,7 +8,7 @@ from rltrials.analysis.evaluations import final_entries
 from rltrials.analysis.idle_training import idle_training
 from rltrials.integrations.llm.sampling import Sampler
 from rltrials.jobs import replay, summaries
-from rltrials.jobs.evaluation.scoring import Evaluator
+from rltrials.jobs.evaluator import Evaluator
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.curves import read_curve
 from rltrials.storage.paths import training_answers

@@ -14,7 +14,7 @@ from rltrials.errors import UserError
 from rltrials.integrations.llm import loading
 from rltrials.integrations.llm.completion import Completion
 from rltrials.integrations.llm.grpo import loss
-from rltrials.jobs.evaluation.scoring import Evaluator
+from rltrials.jobs.evaluator import Evaluator
 from rltrials.plan.arms import Arm
 from rltrials.plan.model import Evaluation
 from rltrials.storage.paths import RunPaths

@@ -20,8 +20,9 @@ from rltrials.errors import Stopped, UserError
 from rltrials.integrations.llm.trl import ranks, worker
 from rltrials.integrations.llm.trl.ranks import Job
 from rltrials.integrations.llm.trl.trainer import build_trainer
-from rltrials.jobs import compute
-from rltrials.jobs.training.stopping import StopRequest
+from rltrials.jobs.evaluate import evaluate
+from rltrials.jobs.stopping import StopRequest
+from rltrials.jobs.train import prepare, train
 from rltrials.report.cards import ModelCards
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.curves import read_curve
@@ -52,7 +53,7 @@ def rank_in_a_thread(monkeypatch):
 
 def runs(study):
     for key in study.grid.recipes():
-        compute.prepare(study, key)
+        prepare(study, key)
     return study.grid.runs.values()
 
 
@@ -61,7 +62,7 @@ def adapter(run):
 
 
 def evaluated(study, run):
-    compute.evaluate(study, run.name, 1, 0)
+    evaluate(study, run.name, 1, 0)
     return json.loads(study.grid.evaluation_file(run).read_text())["evaluations"]
 
 
@@ -87,7 +88,7 @@ def test_two_processes_that_are_killed_midway_resume_and_are_evaluated(write, la
     assert [process for process in alive if process.status() != psutil.STATUS_ZOMBIE] == []
     (lab.folder / "hold").unlink()
     assert run.paths.checkpoint(6).exists()
-    compute.train(study, run.name, 2, 0)
+    train(study, run.name, 2, 0)
 
     asked = [
         [line.split() for line in (lab.folder / f"asked-{rank}.txt").read_text().splitlines()]
@@ -127,7 +128,7 @@ def test_sft_then_our_grpo_then_rloo_hand_on_one_adapter(write, lab, rank_in_a_t
     study = lab.study()
     sft, *later = runs(study)
     for run in (sft, *later):
-        compute.train(study, run.name, 1, 0)
+        train(study, run.name, 1, 0)
     assert answers(study, sft) == answers(study, later[-1]) == {"aaa"}
     for run in later:
         torch.testing.assert_close(adapter(run), adapter(sft), rtol=0, atol=0)
@@ -143,7 +144,7 @@ def test_all_weights_are_trained_evaluated_exported_and_started_from(
     lab.edit(learner={"lora": False}, arms={"grpo": {"start_from": "sft"}})
     study = lab.study()
     (sft, grpo), site = runs(study), study.site()
-    compute.train(study, sft.name, 1, 0)
+    train(study, sft.name, 1, 0)
     assert answers(study, sft) == {"aaa"}
     assert "It is a full fine-tune of" in ModelCards(study).card(sft)
     learner, environment, snapshot = sft.arm.learner, sft.arm.environment, sft.snapshot(16)
@@ -163,13 +164,13 @@ def test_a_warm_run_with_a_reference_adapter_resumes_to_the_same_weights(
     whole, broken = lab.study(), lab.study(results=lab.folder / "again")
     for study in (whole, broken):
         first, warm = runs(study)
-        compute.train(study, first.name, 1, 0)
+        train(study, first.name, 1, 0)
     with monkeypatch.context() as patch, pytest.raises(Stopped):
         patch.setattr(StopRequest, "reason", lambda _: "interrupted")
-        compute.train(broken, warm.name, 1, 0)
+        train(broken, warm.name, 1, 0)
     assert warm.paths.checkpoint(4).exists()
     for study in (whole, broken):
-        compute.train(study, warm.name, 1, 0)
+        train(study, warm.name, 1, 0)
     torch.testing.assert_close(adapter(warm), adapter(whole.grid.runs[warm.name]), rtol=0, atol=0)
 
 
@@ -205,7 +206,7 @@ def test_both_engines_show_and_score_the_text_of_evaluation(
         budget=1,
     )
     for run in runs(study):
-        compute.train(study, run.name, 1, 0)
+        train(study, run.name, 1, 0)
         assert read_curve(run.paths.curve)[0]["reward"] == 4
         assert evaluated(study, run)[0]["scores"]["thinks"] == 4
     trainer = trainer_of(study, lab.folder)
@@ -229,7 +230,7 @@ def test_a_fault_in_a_rank_is_told_with_its_file_and_line(write):
     study = write({"a": {}}, environment={"rewards": ["rewards:fragile"]})
     (run,) = runs(study)
     with pytest.raises(UserError, match=r"fragile failed at .*rewards.py, line \d+: ZeroDivision"):
-        compute.train(study, run.name, 1, 0)
+        train(study, run.name, 1, 0)
 
 
 def test_our_grpo_measures_its_kl_from_where_it_started(train, tmp_path):

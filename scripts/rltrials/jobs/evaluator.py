@@ -12,10 +12,9 @@ from rltrials.api.component import Policy, Site
 from rltrials.api.environment import Metric
 from rltrials.api.episodes import Episode, play
 from rltrials.errors import Diverged
-from rltrials.jobs.evaluation.recorders import TranscriptRecorder, VideoRecorder
-from rltrials.jobs.evaluation.samples import sampled_scores
+from rltrials.jobs.recordings import TranscriptRecorder, VideoRecorder
 from rltrials.plan.arms import scored_metrics
-from rltrials.plan.evaluation import Evaluation
+from rltrials.plan.evaluation import Evaluation, sampled_name
 from rltrials.plan.questions import episode_seeds
 from rltrials.storage.runs import EpisodeResult, ReplayedEpisode, TaskResult
 from rltrials.study.runs import Run
@@ -24,6 +23,7 @@ BATCH = 32
 """Episodes that are played side by side, unless a policy answers more prompts at once."""
 
 log = logging.getLogger(__name__)
+PASSING_SCORE = 1
 
 
 class Evaluator:
@@ -163,3 +163,22 @@ def _values(episode: Episode, metrics: Mapping[str, Metric]) -> dict[str, float 
 def _mean(values: Sequence[float | None]) -> float | None:
     present = [value for value in values if value is not None]
     return fmean(present) if present else None
+
+
+def pass_at_k(samples: int, passed: int, k: int) -> float:
+    """The unbiased estimate of the chance that one of k answers passes (Chen et al., 2021)."""
+    return 1 - math.comb(samples - passed, k) / math.comb(samples, k)
+
+
+def sampled_scores(
+    samples: Sequence[Mapping[str, float | None]], pass_at: Sequence[int]
+) -> dict[str, float | None]:
+    """Each metric's mean and pass@k. A sample without a score does not pass."""
+    found: dict[str, float | None] = {}
+    for name in samples[0]:
+        scores = [score for sample in samples if (score := sample[name]) is not None]
+        passed = sum(score >= PASSING_SCORE for score in scores)
+        found[sampled_name(name)] = fmean(scores) if scores else None
+        for k in pass_at:
+            found[sampled_name(name, k)] = pass_at_k(len(samples), passed, k) if scores else None
+    return found

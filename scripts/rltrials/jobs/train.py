@@ -1,40 +1,32 @@
-"""The costly jobs. Each is locked, recorded as an attempt, and safe to start again."""
+"""Prepare the inputs of a run, and train it."""
 
-import math
 import shutil
 import sys
-from pathlib import Path
-from statistics import fmean
 
-from rltrials.errors import Diverged, Stopped, UserError
-from rltrials.jobs.attempt import start_attempt
-from rltrials.jobs.recorder import AttemptRecorder
-from rltrials.jobs.rescoring import forget_outdated
-from rltrials.jobs.training.context import RunContext
-from rltrials.jobs.training.stopping import StopRequest, slurm_deadline
+from rltrials.errors import Diverged, UserError
+from rltrials.jobs.attempt import AttemptRecorder, start_attempt
+from rltrials.jobs.context import RunContext
+from rltrials.jobs.stopping import StopRequest, slurm_deadline
 from rltrials.storage.checkpoints import (
     checkpoint_steps,
     keep_last_checkpoint,
     load_checkpoint,
     take_over,
 )
-from rltrials.storage.files import file_sha256
 from rltrials.storage.locks import exclusive
 from rltrials.storage.paths import PREPARED
-from rltrials.storage.records import job_output, write_with_copy
+from rltrials.storage.records import write_with_copy
 from rltrials.storage.runs import (
     ContinuedRecord,
-    EvaluationRecord,
     Failure,
     PreparedRecord,
-    TaskResult,
     TrainedRecord,
     TunedRecord,
 )
 from rltrials.study.runs import Run
 from rltrials.study.search import Search
 from rltrials.study.shorter_runs import ShorterRuns
-from rltrials.study.spared import is_placeholder, leave_placeholder, note_copies, spared
+from rltrials.study.spared import leave_placeholder, spared
 from rltrials.study.study import Study
 from rltrials.study.warm_starts import check_spaces
 
@@ -75,7 +67,7 @@ def train(study: Study, name: str, threads: int, gpus: float) -> None:
                     context.train(site)
                 except Diverged as error:
                     step = context.first_failed_snapshot()
-                    _diverged(recorder, error, step).write(run.paths.failure)
+                    recorder.diverged(error, step).write(run.paths.failure)
         keep_last_checkpoint(run.paths, arm.steps)
         record = TrainedRecord(
             arm=arm.name, seed=run.seed, snapshots=list(arm.snapshots), **arm.settings()
@@ -103,75 +95,6 @@ def _go_on_from_shorter_run(study: Study, run: Run) -> str | None:
     if not checkpoint_steps(paths):
         paths.continued.unlink(missing_ok=True)
     return ContinuedRecord.read(paths.continued).run if paths.continued.exists() else None
-
-
-def evaluate(study: Study, name: str, threads: int, gpus: float) -> None:
-    run, grid = study.run(name), study.grid
-    if is_placeholder(run):
-        return EvaluationRecord(arm=run.arm.name, seed=run.seed, settings={}).write(
-            grid.evaluation_file(run)
-        )
-    _evaluate(study, run, threads, gpus)
-    if run.arm.trained:
-        note_copies(grid, run)
-
-
-def _evaluate(study: Study, run: Run, threads: int, gpus: float) -> None:
-    from rltrials.jobs.evaluation.scoring import Evaluator
-
-    settings = study.plan.evaluation
-    empty = EvaluationRecord(arm=run.arm.name, seed=run.seed, settings=settings.model_dump())
-    empty.run, empty.key = run.name, study.grid.evaluation_key
-    empty.self_reported = bool(run.arm.reported_metric)
-    with (
-        exclusive(run.paths, "evaluate"),
-        job_output(study.grid.evaluation_file(run), empty) as (record, save),
-    ):
-        forget_outdated(study.grid, run, record)
-        record.failure = study.grid.failure(run)
-        end = record.failure.step if record.failure else math.inf
-        done = {entry.step for entry in record.evaluations}
-        if not (steps := [step for step in run.arm.snapshots if step < end and step not in done]):
-            return
-        with start_attempt(study, run, "evaluate", threads, gpus) as (site, recorder):
-            attempt = recorder.attempt
-            evaluator, stop = Evaluator(run, settings, site), StopRequest(slurm_deadline())
-            for step in steps:
-                try:
-                    played = evaluator.evaluate(step, run.snapshot(step))
-                except Diverged as error:
-                    if not run.arm.trained:
-                        raise
-                    record.failure = _diverged(recorder, error, step)
-                    record.failure.write(run.paths.evaluation_failure(study.grid.evaluation_key))
-                    break
-                attempt.evaluation_steps += sum(entry.steps_played for entry in played)
-                record.evaluations += played
-                for file in _scored_files(run, step):
-                    record.files[file.relative_to(run.paths.folder).as_posix()] = file_sha256(file)
-                attempt.scores = _mean(played, study.plan.metric) if step == run.arm.steps else {}
-                recorder.save()
-                save()
-                if step < steps[-1] and (reason := stop.reason()):
-                    raise Stopped(reason)
-
-
-def _scored_files(run: Run, step: int) -> list[Path]:
-    """The policy that was played, or the log that a learner's own score was read from."""
-    if run.arm.reported_metric and (learner := run.arm.learner):
-        return learner.reported_files(run.paths.work)
-    return sorted(path for path in run.paths.snapshot(step).rglob("*") if path.is_file())
-
-
-def _mean(played: list[TaskResult], metric: str) -> dict[str, float]:
-    scores = [score for entry in played if (score := entry.scores.get(metric)) is not None]
-    return {metric: fmean(scores)} if scores else {}
-
-
-def _diverged(recorder: AttemptRecorder, error: Diverged, step: int) -> Failure:
-    recorder.attempt.error = str(error)
-    recorder.save()
-    return Failure(cause="diverged", step=step, reason=str(error))
 
 
 def _fail_with_source(run: Run, source: Run) -> None:

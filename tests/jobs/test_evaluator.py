@@ -12,7 +12,7 @@ from rltrials.api.component import Site
 from rltrials.api.environment import BOUNDARY, Environment, Metric, evaluation_seeds
 from rltrials.api.episodes import play
 from rltrials.errors import UserError
-from rltrials.jobs.evaluation.scoring import Evaluator
+from rltrials.jobs.evaluator import Evaluator
 from rltrials.plan.arms import Arm
 from rltrials.plan.model import Evaluation
 from rltrials.study.runs import Run

@@ -10,7 +10,7 @@ import signal
 import time
 from types import FrameType
 
-from rltrials.jobs.training.gpu_leases import LOCAL_GPUS
+from rltrials.jobs.devices import LOCAL_GPUS
 from rltrials.storage.provenance import command_output
 
 MARGIN_SECONDS = 20

@@ -1,24 +1,26 @@
 """A trial of a search, and the choice of its winner."""
 
 import logging
+from collections.abc import Sequence
+from statistics import fmean
 
-from rltrials.errors import Diverged
+from rltrials.errors import Diverged, UserError
 from rltrials.jobs.attempt import start_attempt
-from rltrials.jobs.training.context import RunContext
-from rltrials.jobs.training.stopping import StopRequest, slurm_deadline
-from rltrials.jobs.tuning.selection import best_trial, trial_score
+from rltrials.jobs.context import RunContext
+from rltrials.jobs.evaluator import Evaluator
+from rltrials.jobs.stopping import StopRequest, slurm_deadline
 from rltrials.plan.references import require_ordered
 from rltrials.storage.checkpoints import remove_checkpoints
 from rltrials.storage.locks import exclusive
 from rltrials.storage.records import job_output
-from rltrials.storage.runs import TaskResult, TrialRecord
+from rltrials.storage.runs import BestTrial, TaskResult, TrialRecord
 from rltrials.study.runs import Run
 from rltrials.study.search import Search
 from rltrials.study.study import Study
 
 
 def trial(study: Study, name: str, threads: int, gpus: float) -> None:
-    from rltrials.jobs.tuning.sampler import propose
+    from rltrials.jobs.sampler import propose
 
     run = study.run(name)
     search = study.grid.searches[run.arm.name]
@@ -49,8 +51,6 @@ def _train_and_evaluate(
     study: Study, search: Search, run: Run, threads: int, gpus: float
 ) -> list[TaskResult]:
     """Nothing, if training diverged."""
-    from rltrials.jobs.evaluation.scoring import Evaluator
-
     snapshot, interval = run.paths.snapshot(run.arm.steps), study.plan.resources.checkpoint_seconds
     with start_attempt(study, run, "trial", threads, gpus) as (site, recorder):
         try:
@@ -66,7 +66,6 @@ def _train_and_evaluate(
 
 def _references(study: Study, search: Search, run: Run) -> tuple[float, float]:
     """A baseline plays the trials' own episodes, so that the study's have no say in tuning."""
-    from rltrials.jobs.evaluation.scoring import Evaluator
 
     def score(end: float | str) -> float:
         if not isinstance(end, str):
@@ -80,3 +79,27 @@ def _references(study: Study, search: Search, run: Run) -> tuple[float, float]:
     low, high = map(score, search.references[task := run.arm.task or ""])
     require_ordered(task, low, high)
     return low, high
+
+
+def trial_score(search: Search, played: Sequence[TaskResult]) -> float | None:
+    """The mean over tasks, unless one of them has no score."""
+    scores = [score for entry in played if (score := entry.scores[search.metric]) is not None]
+    return fmean(scores) if scores and len(scores) == len(played) else None
+
+
+def best_trial(search: Search) -> BestTrial:
+    if not (best := best_of(search.results(), search.lower_is_better)):
+        raise UserError(
+            f"No trial of {search.arm} has a score on {search.metric}: see "
+            f"{search.files([0])[0]}. If they diverged, narrow the space."
+        )
+    return best
+
+
+def best_of(trials: Sequence[TrialRecord], lower_is_better: bool) -> BestTrial | None:
+    scored = [
+        BestTrial(number=trial.number, values=trial.values, score=trial.score)
+        for trial in trials
+        if trial.score is not None
+    ]
+    return (min if lower_is_better else max)(scored, key=lambda trial: trial.score, default=None)

@@ -2,16 +2,16 @@
 
 import logging
 import math
+import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 from rltrials.api.component import Site
 from rltrials.errors import Diverged, Stopped, UserError, explain
-from rltrials.jobs.recorder import AttemptRecorder
-from rltrials.jobs.training.divergence import find_divergence, reports_nan
-from rltrials.jobs.training.stopping import StopRequest
+from rltrials.jobs.attempt import AttemptRecorder
+from rltrials.jobs.stopping import StopRequest
 from rltrials.plan.arms import scored_metrics
 from rltrials.storage.checkpoints import (
     load_checkpoint,
@@ -26,6 +26,8 @@ from rltrials.storage.runs import NoCheckpoint
 from rltrials.study.runs import Run
 
 LIVE_STATE_SECONDS = 10
+# Of the episodes that ended in an update, so they have no value in an update without any.
+EPISODE_PREFIXES = ("episode", "ep_")
 
 
 class RunContext:
@@ -203,3 +205,28 @@ class RunContext:
     def poll_stop(self) -> str | None:
         self._stop_reason = self._stop_reason or self._stop.reason()
         return self._stop_reason
+
+
+def find_divergence(
+    curve: Sequence[Mapping[str, float]], metrics: Collection[str]
+) -> tuple[int, str] | None:
+    """The first step and column from which a value stayed NaN or infinite to the curve's end.
+
+    Learners also log NaN for "no value yet" and "none this time". So a column counts only if it
+    never recovered from such a gap, and if it has been finite or is a loss.
+    """
+    found = []
+    for column in {name for row in curve for name in row} - set(metrics):
+        logged = [row for row in curve if isinstance(row.get(column), int | float)]
+        finite = [index for index, row in enumerate(logged) if math.isfinite(row[column])]
+        first = finite[-1] + 1 if finite else 0
+        unbroken = first - finite[0] == len(finite) if finite else "loss" in column.lower()
+        if unbroken and first < len(logged) and not column.startswith(EPISODE_PREFIXES):
+            found.append((int(logged[first]["step"]), column))
+    return min(found, default=None)
+
+
+def reports_nan(error: Exception) -> bool:
+    """Whether torch has refused to sample from a policy whose output is not finite."""
+    pattern = r"(?s)found invalid values:.*\b(nan|inf)\b|probability tensor contains either"
+    return bool(re.search(pattern, str(error)))

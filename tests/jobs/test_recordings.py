@@ -8,7 +8,7 @@ from PIL import Image, ImageSequence
 
 from rltrials.api.baselines import RandomPolicy
 from rltrials.api.episodes import play
-from rltrials.jobs.evaluation import recorders
+from rltrials.jobs import recordings
 
 
 class Counter(gymnasium.Env):
@@ -35,7 +35,7 @@ class Counter(gymnasium.Env):
 
 @pytest.mark.parametrize(("length", "noise", "every"), [(5, 0, 1), (15_000, 0, 64), (301, 60, 4)])
 def test_a_clip_spans_the_whole_episode_within_its_size(length, noise, every):
-    recorder = recorders.VideoRecorder(Counter(length, noise))
+    recorder = recordings.VideoRecorder(Counter(length, noise))
     play([recorder], RandomPolicy(gymnasium.spaces.Discrete(1)), [0], agent=0)
     clip = recorder.recording()
     gif = base64.b64decode(clip["gif"])
@@ -43,7 +43,7 @@ def test_a_clip_spans_the_whole_episode_within_its_size(length, noise, every):
     corners = [frame.convert("RGB").getpixel((0, 0)) for frame in frames]
     assert clip["steps_per_frame"] == every
     assert [256 * high + low for high, low, _ in corners] == [*range(0, length, every), length]
-    assert len(gif) <= recorders.MAX_BYTES
+    assert len(gif) <= recordings.MAX_BYTES
 
 
 class Shaded(Counter):
@@ -55,7 +55,7 @@ class Shaded(Counter):
 
 
 def test_pictures_that_pack_badly_are_drawn_smaller_and_less_often():
-    recorder = recorders.VideoRecorder(env := Shaded(300, 0))
+    recorder = recordings.VideoRecorder(env := Shaded(300, 0))
     play([recorder], RandomPolicy(gymnasium.spaces.Discrete(1)), [0], agent=0)
     clip = Image.open(io.BytesIO(base64.b64decode(recorder.recording()["gif"])))
-    assert clip.width == recorders.ROUGH_PIXELS and clip.n_frames > 10 and env.drawn < 150
+    assert clip.width == recordings.ROUGH_PIXELS and clip.n_frames > 10 and env.drawn < 150

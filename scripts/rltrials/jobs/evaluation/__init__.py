@@ -1,1 +1,0 @@
-"""The one episode loop, for baselines and trained policies alike."""

@@ -1,1 +1,0 @@
-"""Hyperparameter search: what each trial tries, and which one is best."""
