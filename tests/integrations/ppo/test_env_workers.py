@@ -8,10 +8,11 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
-from ppo_cases import NORMALIZED, Counter, UnseeableGame, learner, running, weights
+from ppo_cases import NORMALIZED, Counter, CounterEnv, UnseeableGame, learner, running, weights
 
 from rltrials.errors import UserError
-from rltrials.integrations.ppo.vec_env import ResumableVecEnv
+from rltrials.integrations.control.vec_env import TrainingEnvs
+from rltrials.integrations.ppo.spaces import SpaceAdapter
 from rltrials_studies.gameboy.factory import GameBoy
 
 
@@ -30,11 +31,11 @@ def test_the_number_of_workers_changes_no_result(site):
 
 def play(environment, site):
     seeds = np.random.SeedSequence(0).spawn(4)
-    with closing(ResumableVecEnv(environment, replace(site, threads=2), seeds)) as pool:
+    with closing(TrainingEnvs(environment, site, seeds, SpaceAdapter, processes=2)) as pool:
         pool.reset()
         for _ in range(5):
             pool.step(np.zeros(4, int))
-        return pool.take_scores()
+        return pool.scores
 
 
 def test_a_worker_plays_several_environments_without_torch(site):
@@ -63,9 +64,15 @@ def test_workers_outlive_a_live_state_that_fails(site):
         assert trainer.update()
 
 
+def test_an_attribute_named_live_state_is_not_called(site, monkeypatch):
+    monkeypatch.setattr(CounterEnv, "live_state", {"health": 3}, raising=False)
+    with running(learner(), Counter(), site) as trainer:
+        assert trainer.live_state() is None
+
+
 PARENT = """
 import numpy, pathlib, ppo_cases
-from rltrials.integrations.ppo.env_worker import ShardWorker
+from rltrials.integrations.control.shards import ShardWorker
 from rltrials.api.component import Site
 seeds = [numpy.random.SeedSequence()]
 worker = ShardWorker(ppo_cases.Counter(fault="hang"), Site(pathlib.Path()), seeds)

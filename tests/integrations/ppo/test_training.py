@@ -8,8 +8,9 @@ from stable_baselines3.common.vec_env import VecNormalize
 
 from rltrials.api.environment import BOUNDARY
 from rltrials.errors import UserError
-from rltrials.integrations.ppo.vec_env import ResumableVecEnv
-from rltrials.integrations.ppo.vec_normalize import Normalizer
+from rltrials.integrations.control.vec_env import TrainingEnvs
+from rltrials.integrations.ppo.spaces import SpaceAdapter
+from rltrials.integrations.ppo.vec_wrappers import Normalizer
 
 KINDS = ["ppo", "recurrent_ppo", "a2c"]
 
@@ -71,7 +72,8 @@ def test_numbers_that_are_not_finite_stop_the_run(site, kind, fault, message):
 
 def test_normalization_is_that_of_stable_baselines3(site):
     def pool():
-        return ResumableVecEnv(gym(max_episode_steps=12), site, np.random.SeedSequence(0).spawn(3))
+        seeds = np.random.SeedSequence(0).spawn(3)
+        return TrainingEnvs(gym(max_episode_steps=12), site, seeds, SpaceAdapter)
 
     ours = Normalizer(pool(), learner(gamma=0.9, **NORMALIZED))
     with closing(ours), closing(VecNormalize(pool(), gamma=0.9)) as theirs:

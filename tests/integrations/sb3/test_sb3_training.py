@@ -17,11 +17,11 @@ from rltrials.api.environment import training_seed
 from rltrials.api.episodes import play
 from rltrials.errors import Stopped
 from rltrials.export.policy import PolicyExport
+from rltrials.integrations.control.vec_env import TrainingEnvs
 from rltrials.integrations.sb3 import training
 from rltrials.integrations.sb3.checkpoints import ModelState
-from rltrials.integrations.sb3.model import build
-from rltrials.integrations.sb3.vec_env import TrainingEnvs, wrap
 from rltrials.jobs.context import RunContext
+from rltrials.integrations.sb3.model import build, wrap
 from rltrials.jobs.estimate_cost import estimate_cost
 from rltrials.jobs.evaluate import evaluate
 from rltrials.storage.attempts import read_attempts
@@ -221,7 +221,7 @@ def test_a_buffer_is_saved_as_far_as_it_is_filled_and_without_a_copy(case, tmp_p
     arm, site = run.run.arm, run.study.site()
 
     def state_of_a_new_model():
-        with closing(TrainingEnvs(arm.environment, site, 1, 1)) as envs:
+        with closing(TrainingEnvs(arm.environment, site, [np.random.SeedSequence(1)])) as envs:
             model = build(arm.learner, wrap(envs, arm.learner), "cpu", seed=1)
         model.set_logger(training.CurveLogger())
         return model.replay_buffer, ModelState(model, envs, exclude=[])

@@ -17,7 +17,7 @@ from rltrials.integrations.ppo.fast.adam import FusedAdam
 from rltrials.integrations.ppo.layer_sizes import TILES
 from rltrials.integrations.ppo.settings import ActorCriticSettings
 from rltrials.integrations.ppo.spaces import Arrays
-from rltrials.integrations.ppo.vec_normalize import RunningMeanStd
+from rltrials.integrations.ppo.vec_wrappers import RunningMeanStd
 
 _CLIP = 5.0
 """Of a whitened input, as in the paper."""
@@ -63,13 +63,15 @@ class RNDNetworks:
         return {
             "weights": self._networks.state_dict(),
             "optimizer": self._optimizer.state_dict(),
-            "moments": {key: dict(vars(moments)) for key, moments in self._moments.items()},
+            "moments": {key: moments.to_json() for key, moments in self._moments.items()},
         }
 
     def restore(self, state: dict[str, Any]) -> None:
         self._networks.load_state_dict(state["weights"])
         self._optimizer.load_state_dict(state["optimizer"])
-        self._moments = {key: RunningMeanStd(**fields) for key, fields in state["moments"].items()}
+        self._moments = {
+            key: RunningMeanStd.from_json(fields) for key, fields in state["moments"].items()
+        }
 
 
 def _network(space: Any, settings: ActorCriticSettings) -> nn.Module:

@@ -18,7 +18,7 @@ from rltrials.integrations.ppo import algorithms
 from rltrials.integrations.ppo.layer_sizes import VECTOR
 from rltrials.integrations.ppo.settings import ActorCriticSettings
 from rltrials.integrations.ppo.spaces import SpaceAdapter, choose
-from rltrials.integrations.ppo.vec_normalize import RunningMeanStd
+from rltrials.integrations.ppo.vec_wrappers import RunningMeanStd
 from rltrials.storage.records import check_format
 
 FORMAT = 1

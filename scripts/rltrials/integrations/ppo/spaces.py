@@ -44,7 +44,6 @@ class SpaceAdapter:
         self.observation_space = spaces.Dict(seen)
 
     def observations(self, given: Sequence[Any]) -> Arrays:
-        """A batch, in new memory: an environment may write its next observation over the last."""
         rows = given if self._is_dict else [{"": observation} for observation in given]
         batch = {
             f"{IMAGE}{index}": _as_bytes(np.array([row[key].transpose(axes) for row in rows]))
@@ -58,6 +57,9 @@ class SpaceAdapter:
             ]
             batch[VECTOR] = np.concatenate(columns, axis=1)
         return batch
+
+    def last_observation(self, given: Any) -> Arrays:
+        return {key: batch[0] for key, batch in self.observations([given]).items()}
 
     def actions(self, chosen: np.ndarray) -> list[Any]:
         """A batch of the network's choices, in the types that the space's `sample` gives."""
@@ -81,8 +83,9 @@ class SpaceAdapter:
                     "Add to environment.wrappers: `{id: ReshapeObservation, options: "
                     f"{{shape: {[*sides, 1][:3]}}}}}`."
                 )
+            name = f"The observation {key!r}" if key else "The observation"
             yield (
-                f"The observation{f' {key!r}' * bool(key)} looks like a picture, with the shape "
+                f"{name} looks like a picture, with the shape "
                 f"{shape} and the type {part.dtype}, but it is read as a flat vector. The image "
                 f"encoder needs uint8 with three axes: height, width and channels. {advice}"
             )

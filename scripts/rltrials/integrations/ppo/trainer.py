@@ -1,12 +1,8 @@
 """One run of PPO, RecurrentPPO or A2C, an update at a time."""
 
 import io
-import logging
 import math
-import random
-from collections import defaultdict
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -17,11 +13,13 @@ from stable_baselines3.common.logger import Logger
 from rltrials.api.component import Site
 from rltrials.api.environment import Environment
 from rltrials.errors import Diverged
+from rltrials.integrations.control import surroundings
+from rltrials.integrations.control.vec_env import TrainingEnvs
 from rltrials.integrations.ppo import algorithms, snapshots
 from rltrials.integrations.ppo.rnd import RNDBonus
 from rltrials.integrations.ppo.settings import ActorCriticSettings
-from rltrials.integrations.ppo.vec_env import ResumableVecEnv
-from rltrials.integrations.ppo.vec_normalize import Normalizer
+from rltrials.integrations.ppo.spaces import SpaceAdapter
+from rltrials.integrations.ppo.vec_wrappers import FiniteCheck, Normalizer
 from rltrials.storage.live_state import LiveState
 from rltrials.storage.records import check_format
 
@@ -56,8 +54,8 @@ class OnPolicyTrainer:
         torch.distributions.Distribution.set_default_validate_args(False)
         model_seed, *env_seeds, bonus_seed = np.random.SeedSequence(seed).spawn(2 + settings.n_envs)
         self._settings, self._steps = settings, steps
-        self._vec_env = ResumableVecEnv(environment, site, env_seeds)
-        self._envs = Normalizer(self._vec_env, settings)
+        self._vec_env = TrainingEnvs(environment, site, env_seeds, SpaceAdapter, site.threads)
+        self._envs = Normalizer(FiniteCheck(self._vec_env), settings)
         self.rnd = (
             RNDBonus(self._envs, settings, site.device, bonus_seed) if settings.rnd_coef else None
         )
@@ -89,7 +87,7 @@ class OnPolicyTrainer:
         # Undefined when all of a rollout's returns are equal.
         if math.isfinite(explained := logged["train/explained_variance"]):
             row["explained_variance"] = float(explained)
-        return row | self._episode_means()
+        return row | self._vec_env.take_means()
 
     def _require_finite(self, row: dict[str, float]) -> None:
         faults = [f"{name} is {value}" for name, value in row.items() if not math.isfinite(value)]
@@ -102,14 +100,6 @@ class OnPolicyTrainer:
                 "normalize_observations."
             )
 
-    def _episode_means(self) -> dict[str, float]:
-        columns = defaultdict(list)
-        for scores in self._vec_env.take_scores():
-            for name, value in scores.items():
-                if value is not None:
-                    columns[name].append(value)
-        return {name: fmean(values) for name, values in columns.items()}
-
     def state(self) -> bytes:
         model = self.model
         state = {
@@ -118,10 +108,9 @@ class OnPolicyTrainer:
             "weights": model.policy.state_dict(),
             "optimizer": model.policy.optimizer.state_dict(),
             "normalization": self._envs.state(),
-            "environments": self._vec_env.state(),
             "observations": model._last_obs,
             "episode_starts": model._last_episode_starts,
-            "generators": _rng_state(model.device),
+            **surroundings.state(model, self._vec_env),
         }
         if self.rnd:
             state["novelty"] = self.rnd.state()
@@ -132,7 +121,7 @@ class OnPolicyTrainer:
         return buffer.getvalue()
 
     def saves_environments(self) -> bool:
-        return all(state["env"] is not None for state in self._vec_env.state())
+        return self._vec_env.can_be_saved()
 
     def restore(self, state: bytes) -> None:
         # Not `weights_only`, which refuses numpy's arrays. A run reads only its own checkpoints.
@@ -148,18 +137,8 @@ class OnPolicyTrainer:
         if self._settings.recurrent:
             pairs = (tuple(part.to(model.device) for part in pair) for pair in saved["lstm"])
             model._last_lstm_states = RNNStates(*pairs)
-        if self._vec_env.restore(saved["environments"]):
-            model._last_obs = saved["observations"]
-            model._last_episode_starts = saved["episode_starts"]
-        else:
-            logging.getLogger(__name__).warning(
-                "This environment's state cannot be saved, so its episodes restart at step %d. "
-                "The run will differ from one that was never interrupted.",
-                model.num_timesteps,
-            )
-            model._last_obs = self._envs.reset()
-            model._last_episode_starts = np.ones(model.n_envs, dtype=bool)
-        _set_rng_state(saved["generators"], model.device)
+        model._last_obs, model._last_episode_starts = saved["observations"], saved["episode_starts"]
+        surroundings.restore(model, self._vec_env, saved)
 
     def warm_start(self, snapshot: Path) -> None:
         saved = snapshots.read(snapshot)
@@ -176,24 +155,3 @@ class OnPolicyTrainer:
 
     def close(self) -> None:
         self._vec_env.close()
-
-
-def _rng_state(device: torch.device) -> dict[str, Any]:
-    """Of the global generators, which Stable-Baselines3 draws actions and minibatches from."""
-    states = {
-        "python": random.getstate(),
-        "numpy": np.random.get_state(),
-        "cpu": torch.get_rng_state(),
-    }
-    if device.type != "cpu":
-        states[device.type] = torch.get_device_module(device).get_rng_state(device)
-    return states
-
-
-def _set_rng_state(states: dict[str, Any], device: torch.device) -> None:
-    random.setstate(states["python"])
-    np.random.set_state(states["numpy"])
-    torch.set_rng_state(states["cpu"])
-    # A run may move between kinds of device, and then has no state for the new one.
-    if device.type != "cpu" and device.type in states:
-        torch.get_device_module(device).set_rng_state(states[device.type], device)

@@ -19,9 +19,8 @@ from rltrials.api.settings.base import digest
 from rltrials.api.user_code import defined_at, user_code_errors
 from rltrials.errors import UserError, suggest
 from rltrials.integrations.sb3.algorithms import algorithm_class, parameters
-from rltrials.integrations.sb3.model import arguments, build
+from rltrials.integrations.sb3.model import arguments, build, spaces_only, wrap
 from rltrials.integrations.sb3.settings import SB3Settings
-from rltrials.integrations.sb3.vec_env import spaces_only, wrap
 
 _PLAIN_TYPES: dict[Any, str] = {
     int: "a whole number",

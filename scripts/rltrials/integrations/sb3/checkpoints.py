@@ -7,9 +7,7 @@ torch so that they can change device, and the buffer's arrays, which are written
 """
 
 import io
-import logging
 import pickle
-import random
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import IO, Any
@@ -19,7 +17,8 @@ import numpy as np
 import torch
 from stable_baselines3.common.vec_env import VecEnvWrapper
 
-from rltrials.integrations.sb3.vec_env import TrainingEnvs
+from rltrials.integrations.control import surroundings
+from rltrials.integrations.control.vec_env import TrainingEnvs
 from rltrials.storage.records import check_format
 
 FORMAT = 1
@@ -62,15 +61,10 @@ class ModelState:
         }
         for key in unsaved:
             attributes["model"].pop(key, None)
-        state = {
-            "attributes": attributes,
-            "environments": self._envs.state(),
-            "generators": _generator_states(model.device),
-        }
         with (folder / STATE).open("wb") as file:
             pickle.dump({"format": FORMAT, "device": model.device.type}, file)
             pickler = _Pickler(file, self._standing)
-            pickler.dump(state)
+            pickler.dump({"attributes": attributes, **surroundings.state(model, self._envs)})
         # Through memory, since torch's own writer turns a full disk into an obscure RuntimeError.
         torch.save(pickler.tensors, tensors := io.BytesIO())
         (folder / TENSORS).write_bytes(tensors.getbuffer())
@@ -96,9 +90,7 @@ class ModelState:
                     rows[:] = pickle.load(file)
                 else:
                     file.readinto(rows.data)
-        if not self._envs.restore(state["environments"]):
-            self._restart_episodes()
-        _set_generator_states(state["generators"], device)
+        surroundings.restore(self._model, self._envs, state)
 
     def _filled(self) -> list[np.ndarray]:
         """Views of the rows in use. With `optimize_memory_usage` they reach one past `pos`."""
@@ -111,25 +103,6 @@ class ModelState:
         except (pickle.PicklingError, TypeError, RuntimeError):
             return False
         return True
-
-    def _restart_episodes(self) -> None:
-        model, buffer = self._model, self._buffer
-        logging.getLogger(__name__).warning(
-            "This environment's state cannot be saved, so its episodes restart at step %d. "
-            "The run will differ from one that was never interrupted.",
-            model.num_timesteps,
-        )
-        # Neither a hindsight goal nor an n-step return may reach across the restart.
-        if hasattr(buffer, "truncate_last_trajectory"):
-            buffer.truncate_last_trajectory()
-        elif hasattr(buffer, "timeouts"):
-            buffer.timeouts[buffer.pos - 1, buffer.dones[buffer.pos - 1] == 0] = 1
-        if model.action_noise:
-            model.action_noise.reset()
-        model._last_obs = model.env.reset()
-        model._last_episode_starts = np.ones(model.n_envs, dtype=bool)
-        if normalization := model.get_vec_normalize_env():
-            model._last_original_obs = normalization.get_original_obs()
 
 
 class _Pickler(cloudpickle.Pickler):
@@ -167,23 +140,3 @@ def _arrays(name: str, value: Any, rows: int) -> Iterator[tuple[str, np.ndarray]
             yield from _arrays(f"{name}.{key}", item, rows)
     elif isinstance(value, np.ndarray) and value.ndim > 1 and len(value) == rows:
         yield name, value
-
-
-def _generator_states(device: torch.device) -> dict[str, Any]:
-    """As arrays, which stay on the CPU when a run moves to another kind of device."""
-    states = {
-        "python": random.getstate(),
-        "numpy": np.random.get_state(),
-        "cpu": torch.get_rng_state().numpy(),
-    }
-    if device.type != "cpu":
-        states[device.type] = torch.get_device_module(device).get_rng_state(device).numpy()
-    return states
-
-
-def _set_generator_states(states: dict[str, Any], device: torch.device) -> None:
-    random.setstate(states["python"])
-    np.random.set_state(states["numpy"])
-    torch.set_rng_state(torch.tensor(states["cpu"]))
-    if device.type != "cpu" and device.type in states:
-        torch.get_device_module(device).set_rng_state(torch.tensor(states[device.type]), device)

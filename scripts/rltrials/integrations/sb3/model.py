@@ -1,13 +1,21 @@
-"""From a plan's settings to a model of Stable-Baselines3."""
+"""From a plan's settings to a model of Stable-Baselines3, and the wrappers of its environments."""
 
+from copy import deepcopy
 from typing import Any
 
+import gymnasium
 import numpy as np
 from gymnasium import Space, spaces
 from stable_baselines3.common.noise import NormalActionNoise, OrnsteinUhlenbeckActionNoise
 from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.utils import LinearSchedule
-from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env import (
+    DummyVecEnv,
+    VecEnv,
+    VecFrameStack,
+    VecMonitor,
+    VecNormalize,
+)
 
 from rltrials.api.user_code import load
 from rltrials.errors import UserError, suggest
@@ -78,3 +86,25 @@ def _policy(name: str | None, algorithm: Any, observations: Space[Any]) -> Any:
     if name not in known:
         raise UserError(f"It has no policy {name!r}. {suggest(name, known)}")
     return name
+
+
+def spaces_only(observations: Space[Any], actions: Space[Any], count: int = 1) -> VecEnv:
+    """Enough to build or load a model. It cannot be played."""
+
+    def make() -> gymnasium.Env[Any, Any]:
+        env: gymnasium.Env[Any, Any] = gymnasium.Env()
+        env.observation_space, env.action_space = deepcopy(observations), deepcopy(actions)
+        return env
+
+    return DummyVecEnv([make] * count)
+
+
+def wrap(envs: VecEnv, settings: SB3Settings) -> VecEnv:
+    """In the Zoo's order. As there, rewards are normalised with the algorithm's `gamma`."""
+    envs = VecMonitor(envs)
+    if settings.normalize:
+        arguments = {key: value for key, value in settings.options.items() if key == "gamma"}
+        if isinstance(settings.normalize, dict):
+            arguments |= deepcopy(settings.normalize)
+        envs = VecNormalize(envs, **arguments)
+    return VecFrameStack(envs, settings.frame_stack) if settings.frame_stack else envs

@@ -17,11 +17,11 @@ from stable_baselines3.common.vec_env import StackedObservations, VecFrameStack,
 from rltrials.api.component import Site
 from rltrials.api.environment import Environment
 from rltrials.errors import UserError
+from rltrials.integrations.control.vec_env import DeclaredSpaces
 from rltrials.integrations.sb3 import exported
 from rltrials.integrations.sb3.algorithms import algorithm_class, uses_jax
-from rltrials.integrations.sb3.model import place_jax
+from rltrials.integrations.sb3.model import place_jax, spaces_only
 from rltrials.integrations.sb3.settings import SB3Settings
-from rltrials.integrations.sb3.vec_env import spaces_only
 
 MODEL = "model.zip"
 NORMALIZATION = "vecnormalize.pkl"
@@ -70,7 +70,7 @@ class SnapshotPolicy:
         algorithm = algorithm_class(settings.algorithm)
         place_jax(algorithm, site.device)
         with closing(environment.make(site)) as env:
-            self._space = env.observation_space
+            self._adapter = DeclaredSpaces(env.observation_space, env.action_space)
             envs = spaces_only(env.observation_space, env.action_space)
         received = environment.kind == "exported"  # Its pickles are not to be trusted.
         self._normalization = None
@@ -116,7 +116,7 @@ class SnapshotPolicy:
 
     def _observe(self, episode: int, observation: Any) -> Any:
         """A batch of one, as the wrappers of training would have given it."""
-        batch = _batch(observation, self._space)
+        batch = self._adapter.observations([observation])
         if self._normalization:
             batch = self._normalization.normalize_obs(batch)
         if not self._frames:
@@ -167,12 +167,6 @@ class SnapshotPolicy:
             model.policy.key = model.key
         if model.use_sde:
             model.policy.reset_noise()
-
-
-def _batch(observation: Any, space: gymnasium.Space[Any]) -> Any:
-    if isinstance(space, gymnasium.spaces.Dict):
-        return {key: _batch(observation[key], part) for key, part in space.items()}
-    return np.array([observation], space.dtype)
 
 
 def _concatenate(batches: Sequence[Any]) -> Any:

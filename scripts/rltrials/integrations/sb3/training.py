@@ -1,25 +1,28 @@
 """One attempt at a run: the library's own `learn`, with a pause between any two updates."""
 
+import math
+import re
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
 from typing import Any
 
+import numpy as np
 import torch
 from sb3_contrib import ARS
 from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.logger import Logger
 
 from rltrials.api.component import Site
 from rltrials.api.environment import Environment
 from rltrials.api.learner import TrainingContext
 from rltrials.errors import UserError
+from rltrials.integrations.control.vec_env import TrainingEnvs
 from rltrials.integrations.sb3 import snapshots
 from rltrials.integrations.sb3.check import check_spaces
 from rltrials.integrations.sb3.checkpoints import ModelState
-from rltrials.integrations.sb3.curve import CurveLogger
-from rltrials.integrations.sb3.model import build, reads_info
+from rltrials.integrations.sb3.model import build, reads_info, wrap
 from rltrials.integrations.sb3.settings import SB3Settings
-from rltrials.integrations.sb3.vec_env import TrainingEnvs, wrap
 
 MOST_ROWS = 5000
 LARGE_BUFFER_BYTES = 64 << 20
@@ -27,6 +30,9 @@ SAVING_SHARE = 0.04
 """Of the time, the most that checkpoints of a large buffer may take."""
 ASSUMED_BYTES_PER_SECOND = 100e6
 """Until such a checkpoint has been timed."""
+# Clock times differ between attempts, and the episodes' own scores replace these moving means.
+_LEFT_OUT = ("time/", "rollout/ep_")
+_RENAMED = {"policy_gradient_loss": "policy_loss", "std": "action_std"}
 
 
 def train(
@@ -35,8 +41,8 @@ def train(
     if environment.recipes():
         check_spaces(settings, environment, site)
     torch.set_num_threads(settings.torch_threads)
-    envs = TrainingEnvs(environment, site, context.seed, settings.n_envs, reads_info(settings))
-    with closing(envs):
+    seeds = np.random.SeedSequence(context.seed).spawn(settings.n_envs)
+    with closing(TrainingEnvs(environment, site, seeds, with_info=reads_info(settings))) as envs:
         model = build(settings, wrap(envs, settings), site.device, seed=context.seed)
         if context.warm_start_folder:
             snapshots.warm_start(model, context.warm_start_folder)
@@ -99,7 +105,7 @@ class _Attempt:
             )
         if step // self._row_steps > self._logged // self._row_steps or self._reached_snapshot():
             self._logged = step
-            context.log(step, self._logger.take_row(self._envs.take_scores()))
+            context.log(step, self._logger.take_row() | self._envs.take_means())
             context.log_live_state(self._envs.live_state)
             for due in context.due_snapshots():
                 with context.snapshot(due) as folder:
@@ -127,3 +133,36 @@ class _Attempt:
         self._saved = time.monotonic()
         if is_large:
             self._bytes_per_second = size / (self._saved - began)
+
+
+class CurveLogger(Logger):
+    """Keeps the latest value of each key until a row takes it."""
+
+    def __init__(self) -> None:
+        super().__init__(folder=None, output_formats=[])
+
+    def dump(self, step: int = 0) -> None:
+        pass
+
+    def take_row(self) -> dict[str, float]:
+        row = {
+            _column(key): float(value)
+            for key, value in self.name_to_value.items()
+            if _is_number(value) and not key.startswith(_LEFT_OUT)
+        }
+        super().dump()
+        row.pop("step", None)
+        # It is undefined when all of a rollout's returns are equal, which is no divergence.
+        if not math.isfinite(row.get("explained_variance", 0)):
+            del row["explained_variance"]
+        return row
+
+
+def _column(key: str) -> str:
+    name = re.sub(r"\W", "_", re.sub(r"^(train|rollout)/", "", key))
+    return _RENAMED.get(name, name)
+
+
+def _is_number(value: Any) -> bool:
+    """Python's, or an array or tensor of one. The library also logs text and images."""
+    return isinstance(value, int | float | np.number) or getattr(value, "shape", None) == ()

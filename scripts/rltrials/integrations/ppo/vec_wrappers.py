@@ -1,18 +1,56 @@
-"""Running statistics of observations and rewards, and their stored form."""
+"""What lies between the training environments and the model: checks, and normalisation."""
 
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
+from rltrials.errors import Diverged, UserError
+from rltrials.integrations.control.vec_env import TrainingEnvs
 from rltrials.integrations.ppo.layer_sizes import VECTOR
 from rltrials.integrations.ppo.settings import ActorCriticSettings
 from rltrials.integrations.ppo.spaces import Arrays
 
 _CLIP = 10.0
 _EPSILON = 1e-8
+
+
+class FiniteCheck(VecEnvWrapper):
+    """Stops at the first NaN, while it is still plain whether the policy or the task gave it."""
+
+    venv: TrainingEnvs
+
+    def reset(self) -> Arrays:
+        observations = self.venv.reset()
+        _require_finite(observations.get(VECTOR, 0), "an observation")
+        return observations
+
+    def step_async(self, actions: np.ndarray) -> None:
+        if np.isnan(actions).any():
+            raise Diverged(
+                "The policy's actions are no longer numbers. Lower learner.learning_rate."
+            )
+        self.venv.step_async(actions)
+
+    def step_wait(self) -> VecEnvStepReturn:
+        earlier = len(self.venv.scores)
+        observations, rewards, dones, infos = step = self.venv.step_wait()
+        _require_finite(rewards, "a reward")
+        last = (info["terminal_observation"] for info in compress(infos, dones))
+        for seen in (observations, *last):
+            _require_finite(seen.get(VECTOR, 0), "an observation")
+        for scores in self.venv.scores[earlier:]:
+            for name, score in scores.items():
+                _require_finite(score or 0, f"a metric {name!r}")
+        return step
+
+
+def _require_finite(values: np.ndarray | float, what: str) -> None:
+    if not np.isfinite(values).all():
+        raise UserError(f"The environment gave {what} that is NaN or infinite. Fix it there.")
 
 
 @dataclass
@@ -83,7 +121,7 @@ class Normalizer(VecEnvWrapper):
             rewards = moments.scale(rewards)
             self._returns[dones] = 0
         if moments := self.moments.get(VECTOR):
-            for info in filter(None, infos):
+            for info in compress(infos, dones):
                 info["terminal_observation"] = moments.standardize(info["terminal_observation"])
         return observations, rewards, dones, infos
 
