@@ -2,6 +2,7 @@
 
 from rltrials.workflow.controller import Controller
 from rltrials.workflow.dag import StudyDag
+from rltrials.workflow.snakemake_adapter import kept
 
 # A --configfile that names a study replaces config.yaml; any other overlays it.
 study = StudyDag(workflow, config, rules, checkpoints)

@@ -3,7 +3,7 @@ rule evaluate:
         study.run.trained,
         study.inputs("runs"),
     output:
-        study.run.evaluation(study.evaluation_key),
+        kept(study.run.evaluation(study.evaluation_key)),
     log:
         study.log("evaluate/{arm}/{run}"),
     # Finishing runs before starting others shows scores, and faults, early.
@@ -24,7 +24,7 @@ rule baseline:
     input:
         study.inputs("baselines"),
     output:
-        study.baseline.evaluation(study.evaluation_key),
+        kept(study.baseline.evaluation(study.evaluation_key)),
     log:
         study.log("baseline/{arm}/{run}"),
     priority: study.priority("baselines")

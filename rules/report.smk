@@ -11,7 +11,7 @@ rule replay:
         study.either.evaluation(study.evaluation_key),
         report_inputs.replay_inputs,
     output:
-        study.either.replay(study.evaluation_key),
+        kept(study.either.replay(study.evaluation_key)),
     log:
         study.log("replay/{group}/{arm}/{run}"),
     wildcard_constraints:

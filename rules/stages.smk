@@ -3,7 +3,7 @@ checkpoint look:
     input:
         study.stage,
     output:
-        study.look,
+        kept(study.look),
     log:
         study.summaries.log("look-{look}"),
     wildcard_constraints:

@@ -1,12 +1,12 @@
 # Checkpoints and snapshots lie beside the output, undeclared, so that Snakemake never deletes them.
-# A job that Snakemake repeats finds its work there, and only writes its output again.
+# A job that Snakemake repeats finds its work there, and redoes none of it.
 rule train:
     input:
         study.inputs("runs"),
         study.winner,
         study.warm_start,
     output:
-        study.run.trained,
+        kept(study.run.trained),
     log:
         study.log("train/{arm}/{run}"),
     priority: study.priority("runs")

@@ -4,7 +4,7 @@ rule trial:
         study.inputs("trials"),
         study.round_before,
     output:
-        study.trial.trial,
+        kept(study.trial.trial),
     log:
         study.log("trial/{arm}/{run}"),
     conda:
@@ -23,7 +23,7 @@ rule winner:
     input:
         study.trials,
     output:
-        study.paths.best_trial("{arm}", "{run}"),
+        kept(study.paths.best_trial("{arm}", "{run}")),
     log:
         study.log("winner/{arm}/{run}"),
     localrule: True

@@ -143,7 +143,7 @@ def copy(text, tmp_path):
 def test_a_failed_replay_costs_only_itself_and_can_be_tried_again(copy):
     (run,) = copy.grid.replayed()
     output = replay_file(copy.grid, run)
-    output.with_name(f".{output.stem}").unlink()
+    output.unlink()
     away = (output.parent / "snapshots").rename(output.parent / "away")
     replay(copy, run.name, 1, 0)
     summaries.report(copy)

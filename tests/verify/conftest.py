@@ -10,7 +10,7 @@ from rltrials.report.figures.catalog import study_figures
 from rltrials.report.own_files import own_summaries
 from rltrials.study.other_results import remember_folder
 from rltrials.study.registration import bind_results, register
-from rltrials.workflow.finished_work import keep_copies
+from rltrials.workflow.finished_work import complete_ledger
 
 HERE = Path(__file__).parent
 BANDIT = {
@@ -41,7 +41,7 @@ def finish(play_out):
             bind_results(study.grid, study.registration)
             remember_folder(study.grid)
             study.freeze()
-            keep_copies(study)
+            complete_ledger(study.paths)
             drawn = {path.stem for path in study.summaries.figures.glob("*.svg")}
             for path in own_summaries(study).listed().keys() - set(study.summaries.ledgers):
                 if path.stem not in drawn:  # No test here reads a figure, and each takes a second.

@@ -15,10 +15,10 @@ from rltrials.jobs.evaluate import evaluate
 from rltrials.report.figures.catalog import study_figures
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.paths import RESULTS_FOLDERS, glob
-from rltrials.storage.records import hidden_copy
+from rltrials.storage.records import unfinished
 from rltrials.storage.runs import EvaluationRecord
 from rltrials.verify.folder import verify
-from rltrials.workflow.finished_work import keep_copies, order_times, outdated_rule
+from rltrials.workflow.finished_work import outdated_rule, reset_future_times
 
 pytestmark = pytest.mark.slow
 
@@ -73,9 +73,9 @@ def test_a_job_that_is_repeated_in_a_stripped_copy_finds_its_work_done(finished)
     assert work(finished) == done
 
 
-def test_times_that_are_in_order_are_left_alone(finished):
+def test_times_that_are_past_are_left_alone(finished):
     ages = finished.ages()
-    order_times(finished.study())
+    reset_future_times(finished.study())
     assert finished.ages() == ages and outdated_rule(finished.study()) is None
 
 
@@ -117,14 +117,12 @@ def test_the_extra_files_of_a_mac_are_ignored(finished, finish):
     assert finished.json("stats.json") == stats
 
 
-def test_an_unfinished_hidden_copy_never_replaces_an_evaluation(finished):
+def test_an_unfinished_evaluation_never_replaces_a_finished_one(finished):
     study, run = finished.study(), finished.run_paths("a")
     record = EvaluationRecord.read(file := run.evaluation(study.grid.evaluation_key))
     done, record.evaluations = file.read_bytes(), []
-    record.write(hidden_copy(file))
+    record.write(unfinished(file))
     shutil.rmtree(run.folder / "snapshots")
-    keep_copies(study)
-    file.unlink()  # As Snakemake does before it repeats a job.
     evaluate(study, run.name, 1, 0)
     assert file.read_bytes() == done
 

@@ -13,6 +13,11 @@ pytestmark = pytest.mark.slow
 
 BUDGET = 4096
 PLAN = {"budget": BUDGET, "resources": {"checkpoint_seconds": 0.1}}
+DIES_AFTER_EVALUATING = """
+import atexit, os, sys
+if sys.argv[1:2] == ["evaluate"]:
+    atexit.register(os.kill, os.getpid(), 9)
+"""
 
 
 def outcome(lab):
@@ -133,6 +138,17 @@ def test_a_job_that_is_repeated_after_its_work_was_done_redoes_none(lab):
     lab.run(lab.run_folder().relative_to(lab.folder) / "trained.json")
     assert lab.scores("--forcerun", "train") == lab.scores("--forcerun", "train")
     assert [row["job"] for row in lab.table("ledger.csv")] == ["train", "evaluate"]
+
+
+def test_an_evaluation_outlives_a_job_that_is_killed_just_after_writing_it(lab):
+    lab.write_dial({"a": {}}, seeds=[1])
+    with (lab.folder / "dial.py").open("a") as file:
+        file.write(DIES_AFTER_EVALUATING)
+    lab.run("results/tiny/scores.csv", succeeds=False)
+    (evaluation,) = lab.run_folder("a").glob("evaluation-*.json")
+    written = evaluation.stat().st_mtime_ns
+    lab.scores()
+    assert evaluation.stat().st_mtime_ns == written
 
 
 def test_a_short_soak(tmp_path):

@@ -74,7 +74,6 @@ def test_a_look_is_never_taken_again(lab, play_out):
     lab.write_dial(ARMS, **PLAN)
     study = play_out(lab.study())
     taken = study.looks.file(1).read_text()
-    study.looks.file(1).unlink()  # As Snakemake does before it repeats a job.
     for evaluation in lab.results.glob("runs/low/*/evaluation-*.json"):
         evaluation.unlink()
     summaries.look(study, "1")

@@ -10,7 +10,6 @@ from rltrials.analysis.summary_inputs import ScoredRun, SummaryInputs
 from rltrials.errors import UserError
 from rltrials.storage.copies import same_runs
 from rltrials.storage.paths import RunKey, StudyPaths
-from rltrials.storage.records import hidden_copy, saved_so_far
 from rltrials.storage.runs import EvaluationRecord, Failure, TaskResult
 from rltrials.study.runs import Run
 from rltrials.study.study import Study
@@ -64,11 +63,8 @@ def require_own(record: EvaluationRecord, path: Path, run: Run | ScoredRun) -> N
         record.run and (record.run != run.name or path.stem != f"evaluation-{record.key}")
     ):
         origin = record.run or RunKey(record.arm, record.seed)
-        spoilt = "it"
-        if saved_so_far(path, EvaluationRecord) == record:  # As when a run's folder was moved.
-            spoilt += f" and {hidden_copy(path)}"
         raise UserError(
-            f"{path} is a copy of another evaluation, that of {origin}. Delete {spoilt}, "
+            f"{path} is a copy of another evaluation, that of {origin}. Delete it, "
             "and run the study again."
         )
 

@@ -14,7 +14,6 @@ from rltrials.jobs.evaluator import Evaluator
 from rltrials.jobs.recordings import VideoRecorder
 from rltrials.storage.attempts import Attempt
 from rltrials.storage.locks import exclusive
-from rltrials.storage.records import job_output
 from rltrials.storage.runs import ReplayedEpisode, ReplayRecord
 from rltrials.storage.secrets import without_secrets
 from rltrials.study.runs import Run
@@ -24,30 +23,32 @@ from rltrials.study.study import Study
 def replay(study: Study, name: str, threads: int, gpus: float) -> None:
     run = study.run(name)
     output = run.paths.replay(study.grid.evaluation_key)
-    empty = ReplayRecord(arm=run.arm.name, seed=run.seed)
-    with exclusive(run.paths, "replay"), job_output(output, empty) as (record, save):
-        if record.final:
-            return
-        if crash := _crash(run):
-            warn(f"the report will lack a replay of {run.key}. {crash}")
-            record.error = crash
-            return
-        # No window is wanted, and SDL would complain of each display that it cannot find.
-        for driver in ("SDL_VIDEODRIVER", "SDL_AUDIODRIVER"):
-            os.environ.setdefault(driver, "dummy")
-        if not run.arm.text and (reason := _why_no_clip(study, run)):
-            record.no_clip = reason
-            return
-        try:
-            with start_attempt(study, run, "replay", threads, gpus) as (site, recorder):
-                record.final, record.untrained = played = _play(study, run, site)
-                recorder.attempt.evaluation_steps = sum(one.length for one in played if one)
-                recorder.save()
-                save()
-        except UserError as error:  # An illustration must not cost the report.
-            warn(f"the report will lack a replay. {error}")
-            cause = error.__cause__  # The attempt's own error adds the run and the log to it.
-            record.error = without_secrets(explain(cause) if cause else str(error))
+    with exclusive(run.paths, "replay"):
+        if not (output.exists() and ReplayRecord.read(output).final):
+            _record(study, run, threads, gpus).write(output)
+
+
+def _record(study: Study, run: Run, threads: int, gpus: float) -> ReplayRecord:
+    record = ReplayRecord(arm=run.arm.name, seed=run.seed)
+    if crash := _crash(run):
+        warn(f"the report will lack a replay of {run.key}. {crash}")
+        record.error = crash
+        return record
+    # No window is wanted, and SDL would complain of each display that it cannot find.
+    for driver in ("SDL_VIDEODRIVER", "SDL_AUDIODRIVER"):
+        os.environ.setdefault(driver, "dummy")
+    if not run.arm.text and (reason := _why_no_clip(study, run)):
+        record.no_clip = reason
+        return record
+    try:
+        with start_attempt(study, run, "replay", threads, gpus) as (site, recorder):
+            record.final, record.untrained = played = _play(study, run, site)
+            recorder.attempt.evaluation_steps = sum(one.length for one in played if one)
+    except UserError as error:  # An illustration must not cost the report.
+        warn(f"the report will lack a replay. {error}")
+        cause = error.__cause__  # The attempt's own error adds the run and the log to it.
+        record.error = without_secrets(explain(cause) if cause else str(error))
+    return record
 
 
 def _crash(run: Run) -> str | None:

@@ -19,8 +19,6 @@ from rltrials.storage.attempts import RESULT_JOBS, read_attempts
 from rltrials.storage.escaping import csv_text
 from rltrials.storage.files import write_text
 from rltrials.storage.manifest import sync_folder
-from rltrials.storage.records import saved_so_far, write_with_copy
-from rltrials.storage.stats import Look
 from rltrials.storage.summary_files import file_hashes
 from rltrials.study.other_results import record_other_results, recorded_results
 from rltrials.study.study import Study
@@ -113,17 +111,15 @@ def _deliver(study: Study, write: Callable[[Study, Path], None], *targets: Path)
 
 
 def look(study: Study, target: str) -> None:
-    """A decision that was once stored is restored, and never taken again."""
+    """A decision that was once stored is never taken again."""
     from rltrials.analysis.summaries import Summaries
 
     number, looks = int(target), study.looks
-    file = looks.file(number)
-    if decided := saved_so_far(file, Look):
-        decided.write(file)
+    if looks.file(number).exists():
         return
     summaries = Summaries(SummaryInputs.of(study, number), study.paths)
     decided = summaries.look(summaries.corrected(looks.taken(number - 1)))
-    write_with_copy(decided, file)
+    decided.write(looks.file(number))
     decisions = "; ".join(
         f"{entry.name}: {look_cell(decision)}"
         for entry, decision in zip(decided.comparisons, decided.decisions, strict=True)

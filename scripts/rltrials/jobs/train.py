@@ -15,7 +15,6 @@ from rltrials.storage.checkpoints import (
 )
 from rltrials.storage.locks import exclusive
 from rltrials.storage.paths import PREPARED
-from rltrials.storage.records import write_with_copy
 from rltrials.storage.runs import (
     ContinuedRecord,
     Failure,
@@ -72,7 +71,7 @@ def train(study: Study, name: str, threads: int, gpus: float) -> None:
         record = TrainedRecord(
             arm=arm.name, seed=run.seed, snapshots=list(arm.snapshots), **arm.settings()
         )
-        write_with_copy(record, run.paths.trained)
+        record.write(run.paths.trained)
 
 
 def _go_on_from_shorter_run(study: Study, run: Run) -> str | None:

@@ -203,6 +203,12 @@ class StudyPaths:
         """The copies within the folders of runs."""
         return self.folder.glob("*/*/*/attempts/[!.]*.json")
 
+    def job_outputs(self) -> Iterator[Path]:
+        """The records of inputs, runs, searches and looks, under any plan."""
+        runs = [f"{group}/*/*/*.json*" for group in ("runs", "baselines", "trials")]
+        for pattern in (f"inputs/*/{PREPARED}", *runs, "trials/*/*.json", "stages/*/*.json"):
+            yield from self.folder.glob(pattern)
+
     def has_begun(self) -> bool:
         """Whether a study has ever been started here. Copies often leave out dot files."""
         return self.frozen_plans.is_dir() or any(self.folder.glob("attempts/*/*/**/*-1.json"))

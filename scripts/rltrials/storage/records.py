@@ -10,7 +10,7 @@ from typing import Any, Self, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from rltrials.errors import UserError
-from rltrials.storage.files import write_bytes, write_text
+from rltrials.storage.files import write_text
 
 
 class Fields(BaseModel):
@@ -86,37 +86,25 @@ R = TypeVar("R", bound=Record)
 
 @contextmanager
 def job_output(path: Path, empty: R) -> Iterator[tuple[R, Callable[[], None]]]:
-    """A job's output so far, and a function that saves it. `path` is written when the block ends.
+    """A job's output so far, and a function that saves it for the next attempt.
 
-    Snakemake deletes an output before it repeats a job, so what is saved goes to a hidden copy.
+    `path` appears only when the block ends, since Snakemake takes it for finished work.
     """
-    record = saved_so_far(path, type(empty)) or empty
-    saved = record.model_copy(deep=True) if record is not empty else None
-    yield record, lambda: record.write(hidden_copy(path))
-    if record == saved:  # Byte for byte, whichever release wrote it.
-        write_bytes(path, hidden_copy(path).read_bytes())
-    else:
-        record.write(path)
-
-
-def write_with_copy(record: Record, path: Path) -> None:
-    record.write(hidden_copy(path))
-    record.write(path)
+    saved = saved_so_far(path, type(empty))
+    record = saved.model_copy(deep=True) if saved else empty
+    yield record, lambda: record.write(unfinished(path))
+    if record != saved:
+        record.write(unfinished(path))
+    if record != saved or not path.exists():
+        unfinished(path).replace(path)
 
 
 def saved_so_far(path: Path, kind: type[R]) -> R | None:
-    return kind.read(copy) if (copy := hidden_copy(path)).exists() else None
+    return next((kind.read(file) for file in (path, unfinished(path)) if file.exists()), None)
 
 
-def keep_copy(path: Path, kind: type[Record]) -> None:
-    """Give an output its hidden copy again, as copies of a folder often leave out dot files."""
-    if path.exists() and not hidden_copy(path).exists():
-        kind.read(path)  # A damaged file must not become the copy that restores it.
-        write_bytes(hidden_copy(path), path.read_bytes())
-
-
-def hidden_copy(path: Path) -> Path:
-    return path.with_name(f".{path.stem}")
+def unfinished(path: Path) -> Path:
+    return path.with_name(f"unfinished-{path.name}")
 
 
 def check_format(content: object, path: Path, newest: int) -> None:

@@ -7,8 +7,6 @@ from rltrials.api.learner import Learner
 from rltrials.errors import UserError
 from rltrials.plan.arms import Arm
 from rltrials.storage.paths import RunKey, RunPaths, glob
-from rltrials.storage.records import saved_so_far
-from rltrials.storage.runs import TrainedRecord
 
 
 @dataclass(frozen=True)
@@ -35,7 +33,7 @@ class Run:
         return bool(
             paths.snapshot(self.arm.steps).exists()
             or paths.failure.exists()
-            or saved_so_far(paths.trained, TrainedRecord)
+            or (paths.trained.exists() and paths.trained.stat().st_size)  # Empty if it was spared.
             or glob(paths.evaluation("*"))
         )
 

@@ -35,7 +35,7 @@ from rltrials.watch.monitor import Monitor
 from rltrials.watch.progress import ProgressDisplay
 from rltrials.watch.status import current_problems, study_status
 from rltrials.workflow.dag import StudyDag
-from rltrials.workflow.finished_work import keep_copies
+from rltrials.workflow.finished_work import complete_ledger, reset_future_times
 from rltrials.workflow.job_summary import job_summary
 from rltrials.workflow.keep_awake import keep_awake
 from rltrials.workflow.loading import FROZEN_PLAN
@@ -95,7 +95,8 @@ class Controller:
                 self._inhibitor = keep_awake()
                 self._progress = ProgressDisplay(self._dag.grid)
                 self._progress.start()
-            keep_copies(self._study)
+            reset_future_times(self._study)
+            complete_ledger(self._study.paths)
             frozen = self._study.freeze()
             os.environ[FROZEN_PLAN] = str(frozen)
             if self._monitor:

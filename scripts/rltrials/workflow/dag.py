@@ -20,7 +20,7 @@ from rltrials.storage.locks import is_held
 from rltrials.storage.paths import FIGURE_FORMATS, PREPARED
 from rltrials.study.runs import Run
 from rltrials.study.spared import remove_placeholders
-from rltrials.workflow.finished_work import order_times, outdated_rule
+from rltrials.workflow.finished_work import outdated_rule
 from rltrials.workflow.loading import FROZEN_PLAN, load_study
 from rltrials.workflow.machine import memory_mb
 from rltrials.workflow.snakemake_adapter import Snakemake
@@ -39,7 +39,6 @@ class StudyDag:
             if self.snakemake.is_controller:
                 if not is_held(self.study.paths.controller_lock):
                     remove_placeholders(self.study.grid)
-                order_times(self.study)
                 self.snakemake.before_dag(self._limit_jobs)
         self.grid, self.paths, self.summaries = (
             self.study.grid,

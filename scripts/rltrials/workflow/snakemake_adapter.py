@@ -1,16 +1,19 @@
 """All that rltrials uses of Snakemake beyond what it documents. Its major version is pinned."""
 
 import logging
+import math
 import sys
 from argparse import Namespace
 from collections import Counter
 from collections.abc import AsyncIterator, Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import snakemake.cli
 from snakemake.common import NOTHING_TO_BE_DONE_MSG
-from snakemake.io import _IOFile
+from snakemake.io import _IOFile, flag, is_flagged
+from snakemake.jobs import Job
 from snakemake.logging import logger
 from snakemake_interface_logger_plugins.common import LogEvent
 
@@ -122,6 +125,33 @@ class Snakemake:
             theirs(log)
 
         setattr(self._workflow, f"_on{event}", both)
+
+
+def kept(output: Path) -> str:
+    """Mark an output as finished work, which Snakemake neither deletes nor finds too old.
+
+    Its job must write it whole, and its path must hold a hash of all that decides it.
+
+    `update()` would delete it if the job is killed just after writing it, and could bring back an
+    old backup. With `ancient()` inputs, Snakemake can skip all that follows a repeated job.
+    """
+    _honour_kept()
+    return flag(output, "kept")
+
+
+@cache
+def _honour_kept() -> None:
+    remove, oldest_output = _IOFile.remove, Job.output_mintime.fget
+
+    async def remove_unless_kept(file: Any, *arguments: Any, **options: Any) -> None:
+        if not is_flagged(file, "kept"):
+            await remove(file, *arguments, **options)
+
+    async def output_mintime(job: Any) -> float | None:
+        time = await oldest_output(job)
+        return math.inf if time and any(is_flagged(file, "kept") for file in job.output) else time
+
+    _IOFile.remove, Job.output_mintime = remove_unless_kept, property(output_mintime)
 
 
 def parse_arguments(arguments: list[str]) -> Namespace:
