@@ -74,7 +74,7 @@ def test_each_plan_reads_the_data_and_rewards_beside_it(new_lab):
         lab.write_one_run(environment={"kind": "dataset", **data}, learner=learner)
         environments[number] = lab.grid().environment
     for number, environment in environments.items():
-        assert environment.as_trained().training_rows()[0] == {"prompt": f"Say {number}"}
+        assert environment.as_trained().table().rows[0].prompt.user == f"Say {number}"
         assert environment.reward_functions()[0].function() == [number]
 
 

@@ -101,9 +101,8 @@ def test_the_three_formats_give_the_same_rows(sums):
     sums.edit(analysis={"over": "seeds"})
     for name in ("a.jsonl", "a.csv", "a.parquet"):
         sums.edit(environment={"train": name, "test": name, "prompt_column": "question"})
-        assert sums.grid().environment.training_rows() == [
-            rows[0] | {"prompt": rows[0]["question"]}
-        ]
+        (row,) = sums.grid().environment.table().rows
+        assert row.columns == rows[0] | {"prompt": rows[0]["question"]}
 
 
 def test_a_function_is_called_as_trl_calls_it(sums):

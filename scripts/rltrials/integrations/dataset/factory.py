@@ -65,7 +65,7 @@ class Dataset(DatasetSettings, TextEnvironment):
         return hashes | {f"rewards.{module}": value for module, value in code.items()}
 
     def questions(self, task: str) -> list[str]:
-        table = self._table(task)
+        table = self.table(task)
         if self.group_by is None:
             return [row.wording for row in table.rows]
         table.require(self.group_by, "environment.group_by names")
@@ -78,9 +78,9 @@ class Dataset(DatasetSettings, TextEnvironment):
     def test_overlap(self, trained_on: Environment) -> str:
         if not isinstance(trained_on, Dataset):
             return ""
-        training, sentences = trained_on._table().rows, []
+        training, sentences = trained_on.table().rows, []
         for task, file in self.test_files().items():
-            rows = self._table(task).rows
+            rows = self.table(task).rows
             # A system message or tools that vary from row to row are part of the question.
             varies = len({row.context for row in rows}) > 1
             question = attrgetter("wording", "context") if varies else attrgetter("wording")
@@ -95,19 +95,14 @@ class Dataset(DatasetSettings, TextEnvironment):
     def check(self, site: Site) -> None:
         for task in (None, *self.test_files()):
             for reward in self._rewards(self.rewards):
-                reward.check(self._table(task))
+                reward.check(self.table(task))
 
     def make(self, site: Site, task: str | None = None) -> TextEnv:
         from rltrials.integrations.dataset.env import QuestionEnv, TrainingEnv
 
         if task is None:
-            return TrainingEnv(self._table(), self.reward_functions())
-        return QuestionEnv(self._table(task), self._rewards(self.rewards))
-
-    def training_rows(self) -> list[dict[str, Any]]:
-        """For a learner that reads the data itself. Each has every column, and a `prompt`."""
-        table = self._table()
-        return [table.filled(row) for row in table.rows]
+            return TrainingEnv(self.table(), self.reward_functions())
+        return QuestionEnv(self.table(task), self._rewards(self.rewards))
 
     def reward_functions(self) -> list[Reward]:
         """Those that training is rewarded by, each with its `name`, `function` and `weight`."""
@@ -119,7 +114,8 @@ class Dataset(DatasetSettings, TextEnvironment):
         import_from(self.plan_folder)
         return [Reward.named(path, weight) for path, weight in weights.items()]
 
-    def _table(self, task: str | None = None) -> Table:
+    def table(self, task: str | None = None) -> Table:
+        """The rows of a task, or else those to train on."""
         from rltrials.integrations.dataset.rows import read_table
 
         file = self.test_files()[task] if task and self.test else self.train

@@ -83,7 +83,13 @@ class Reward:
         doing = f"{row.where}: scoring the answer {answers[0].text!r:.80} with {self.name}"
         with user_code_errors(doing), _seeded(seed):
             given = self.function(
-                **_arguments(table, row, answers), trainer_state=state or TrainerState()
+                **arguments(table, [row] * len(answers), [answer.text for answer in answers]),
+                completion_ids=[
+                    list(it.tokens) if it.tokens or not it.text else _NoTokens() for it in answers
+                ],
+                trainer_state=state or TrainerState(),
+                log_extra=_discard,
+                log_metric=_discard,
             )
             if inspect.iscoroutine(given):
                 given = _event_loop().run(given)
@@ -99,11 +105,11 @@ class Reward:
     def check(self, table: Table) -> None:
         """Look for its columns in every row, and try it on as many as a moment allows."""
         with user_code_errors(f"Reading the arguments of {self.name}"):
-            arguments = inspect.signature(self.function).parameters.values()
+            taken = inspect.signature(self.function).parameters.values()
         place = defined_at(self.function)
-        if not any(argument.kind is argument.VAR_KEYWORD for argument in arguments):
+        if not any(argument.kind is argument.VAR_KEYWORD for argument in taken):
             raise UserError(f"{place} is given every column, so add `**kwargs` to its arguments.")
-        for argument in arguments:
+        for argument in taken:
             by_name = argument.kind in (argument.POSITIONAL_OR_KEYWORD, argument.KEYWORD_ONLY)
             if by_name and argument.default is argument.empty and argument.name not in RESERVED:
                 if argument.name == "prompt":
@@ -117,21 +123,16 @@ class Reward:
                 break
 
 
-def _arguments(table: Table, row: Row, answers: Sequence[Answer]) -> dict[str, Any]:
-    columns = copy.deepcopy(table.filled(row))  # A function may alter what it is given.
+def arguments(table: Table, rows: Sequence[Row], texts: Sequence[str]) -> dict[str, Any]:
+    """What a function is told of these answers to these rows. It may alter its copies."""
+    filled = [copy.deepcopy(table.filled(row)) for row in rows]
+    columns = {name: [row[name] for row in filled] for name in table.columns}
     columns["prompts"] = columns.pop("prompt")
-    return {name: [value] * len(answers) for name, value in columns.items()} | {
-        "completions": [
-            [{"role": "assistant", "content": answer.text}] if row.conversational else answer.text
-            for answer in answers
-        ],
-        "completion_ids": [
-            list(answer.tokens) if answer.tokens or not answer.text else _NoTokens()
-            for answer in answers
-        ],
-        "log_extra": _discard,
-        "log_metric": _discard,
-    }
+    columns["completions"] = [
+        [{"role": "assistant", "content": text}] if row.conversational else text
+        for row, text in zip(rows, texts, strict=True)
+    ]
+    return columns
 
 
 class _NoTokens(Sequence[int]):

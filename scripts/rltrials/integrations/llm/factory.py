@@ -1,14 +1,20 @@
 """What the language-model learners share: their model, policy, export and warm starts."""
 
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 from rltrials.api.component import Baseline, Policy, Recipe, Site
 from rltrials.api.environment import Environment
+from rltrials.api.figures.curve import CurveFigure
 from rltrials.api.learner import Learner, require_alike
 from rltrials.errors import UserError
-from rltrials.integrations.llm.settings import LLMSettings
-from rltrials.integrations.llm.usage import usage
+from rltrials.integrations.llm.settings import DTYPES, LLMSettings
+
+TRAINING_REWARD = CurveFigure(
+    "reward",
+    "Reward of a sampled answer",
+    "Each arm has its own reward, so compare trends, not levels.",
+)
 
 
 class LLMLearner(LLMSettings, Learner):
@@ -53,14 +59,71 @@ class LLMLearner(LLMSettings, Learner):
     ) -> Policy:
         from rltrials.integrations.llm.policy import ChatPolicy
 
-        return ChatPolicy(self, site, snapshot, greedy, final, self.evaluation_batch)
+        return ChatPolicy(self, site, snapshot, greedy, final)
+
+    def sampling_at(self, temperature: float) -> Self:
+        return self.model_copy(update={"temperature": temperature, "top_p": 1.0})
 
     def export(
         self, environment: Environment, site: Site, snapshot: Path, folder: Path, merged: bool
     ) -> None:
-        from rltrials.integrations.llm.export import export
+        from rltrials.integrations.llm.loading import export
 
         export(self, site, snapshot, folder, merged and self.has_adapter)
 
     def usage(self, merged: bool) -> str:
-        return usage(self, merged or not self.has_adapter)
+        lines = _lines_to_load(self, merged or not self.has_adapter)
+        lines += ['tokenizer = AutoTokenizer.from_pretrained(".")', "", *_lines_to_ask(self)]
+        if self.constrain:
+            lines.append(
+                "# Evaluation let an answer start only with one of the prompt's choices. "
+                "This does not."
+            )
+        lines.append(f"tokens = model.generate(**inputs, max_new_tokens={self.max_new_tokens})")
+        return "\n".join([*lines, "print(tokenizer.decode(tokens[0]))"])
+
+
+def _lines_to_load(settings: LLMSettings, merged: bool) -> list[str]:
+    if merged:
+        return [
+            "from transformers import AutoModelForCausalLM, AutoTokenizer",
+            "",
+            'model = AutoModelForCausalLM.from_pretrained(".")',
+        ]
+    dtype, classes = DTYPES[settings.precision], "AutoModelForCausalLM, AutoTokenizer"
+    source, quantization = "config.base_model_name_or_path,", []
+    if folder := settings.pretrained.local:
+        source = f"{folder.resolve().name!r},  # Put the path of the base model here."
+    if settings.quantization == "nf4":
+        classes += ", BitsAndBytesConfig"
+        four_bits = f'bnb_4bit_quant_type="nf4", bnb_4bit_compute_dtype="{dtype}"'
+        quantization = [
+            "    quantization_config=BitsAndBytesConfig(",
+            f"        load_in_4bit=True, {four_bits}",
+            "    ),",
+        ]
+    return [
+        "from peft import PeftConfig, PeftModel",
+        f"from transformers import {classes}",
+        "",
+        'config = PeftConfig.from_pretrained(".")',
+        "base = AutoModelForCausalLM.from_pretrained(",
+        f"    {source}",
+        "    revision=config.revision,",
+        f'    dtype="{dtype}",',
+        *quantization,
+        ")",
+        'model = PeftModel.from_pretrained(base, ".")',
+    ]
+
+
+def _lines_to_ask(settings: LLMSettings) -> list[str]:
+    if not settings.chat_template:
+        return ['inputs = tokenizer("Hello", return_tensors="pt").to(model.device)']
+    options = "".join(f", {key}={value!r}" for key, value in settings.chat_options.items())
+    return [
+        'chat = [{"role": "user", "content": "Hello"}]',
+        "inputs = tokenizer.apply_chat_template(",
+        f'    chat, add_generation_prompt=True, return_tensors="pt"{options}',
+        ").to(model.device)",
+    ]

@@ -1,8 +1,13 @@
-"""Loads the model and its adapter, from disk only."""
+"""Loads the model and its adapter, from disk only, and exports them."""
 
+import json
+import logging
 import re
+import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +19,6 @@ from safetensors import SafetensorError
 from rltrials.api.component import Site
 from rltrials.errors import UserError
 from rltrials.integrations.llm.chat import Chat
-from rltrials.integrations.llm.offline import import_bitsandbytes
 from rltrials.integrations.llm.settings import DTYPES, LLMSettings
 
 Model = Any
@@ -95,11 +99,7 @@ def with_new_adapter(model: Model, settings: LLMSettings, site: Site) -> Model:
         model = peft.get_peft_model(model, config)
     except ValueError as error:
         raise UserError(f"{settings.model} does not take this adapter: {error}\n{advice}") from None
-    # So that a saved adapter names the model itself, and not this study's copy of it.
-    folder = settings.pretrained.local
-    source = str(folder.resolve()) if folder else settings.model
-    model.active_peft_config.base_model_name_or_path = source
-    model.active_peft_config.revision = settings.pretrained.commit(site)
+    vars(model.active_peft_config).update(settings.adapter_origin(site))
     return model.eval()
 
 
@@ -142,3 +142,58 @@ def out_of_memory(advice: str) -> Iterator[None]:
         if not typed and "can't allocate memory" not in str(error):  # The CPU's has no type.
             raise
         raise UserError(f"The model ran out of memory. {advice}") from None
+
+
+def import_bitsandbytes() -> None:
+    """Before peft does, so that it uses the kernels that it comes with and asks no hub for any."""
+    if "bitsandbytes" in sys.modules or not find_spec("bitsandbytes"):
+        return
+    modules: dict[str, Any] = sys.modules
+    kernels, modules["kernels"] = modules.get("kernels"), None  # Its import now fails.
+    logging.getLogger("bitsandbytes.backends.cpu.ops").setLevel(logging.ERROR)
+    try:
+        import bitsandbytes  # noqa: F401
+    finally:
+        del modules["kernels"]
+        if kernels:
+            modules["kernels"] = kernels
+    if mps := modules.get("bitsandbytes.backends.mps.ops"):
+        mps._kernel_load_failed = True  # On a Mac it asks later, at the first 4-bit layer.
+
+
+def export(settings: LLMSettings, site: Site, snapshot: Path, folder: Path, merged: bool) -> None:
+    """The adapter, or the model with it merged in, as peft and transformers load them."""
+    if merged:
+        _merge(settings, site, snapshot, folder)
+    else:
+        shutil.copytree(snapshot, folder, dirs_exist_ok=True)
+    base = settings.pretrained.fetched(site)
+    transformers.AutoTokenizer.from_pretrained(base, local_files_only=True).save_pretrained(folder)
+    for file in folder.glob("*config.json"):
+        _cut_paths(file)
+
+
+def _merge(settings: LLMSettings, site: Site, snapshot: Path, folder: Path) -> None:
+    if settings.quantization != "none":
+        raise UserError(
+            f"This adapter was trained on 4-bit weights of {settings.model}, and merging it would "
+            "give another model than the one that was evaluated. Leave out --merged: the "
+            "adapter's card shows how to load it in 4 bits."
+        )
+    model, chat = load(settings, site)
+    with out_of_memory("Merging takes 4 bytes a parameter. Leave out --merged."):
+        # In 16 bits, rounding would swallow much of what the adapter adds to a weight.
+        model = with_saved_adapter(model.float(), snapshot).merge_and_unload()
+    model.generation_config = transformers.GenerationConfig(
+        eos_token_id=list(dict.fromkeys(chat.ends)), pad_token_id=chat.ends[0]
+    )
+    model.save_pretrained(folder)
+
+
+def _cut_paths(file: Path) -> None:
+    """These files record where a model was loaded from."""
+    config = json.loads(file.read_text(encoding="utf-8"))
+    for key, value in config.items():
+        if key.endswith(("_path", "_file")) and isinstance(value, str) and value.startswith("/"):
+            config[key] = Path(value).name
+    file.write_text(json.dumps(config, indent=2) + "\n", encoding="utf-8")

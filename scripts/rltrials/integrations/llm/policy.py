@@ -19,20 +19,14 @@ class ChatPolicy:
     """Unless `final`, it skips optional turns, and free text that training did not write."""
 
     def __init__(
-        self,
-        settings: LLMSettings,
-        site: Site,
-        snapshot: Path | None,
-        greedy: bool,
-        final: bool,
-        batch: int,
+        self, settings: LLMSettings, site: Site, snapshot: Path | None, greedy: bool, final: bool
     ) -> None:
         whole = None if settings.has_adapter else snapshot
         model, self._chat = loading.load(settings, site, whole)
         if snapshot is not None and whole is None:
             model = loading.with_saved_adapter(model, snapshot)
         self._sampler = Sampler(model, settings)
-        self.evaluation_batch = batch
+        self.evaluation_batch = settings.evaluation_batch
         self._greedy = greedy
         self._final = final
         self._choice_only = settings.train_on == "choice" and not final

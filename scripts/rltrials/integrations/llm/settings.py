@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from rltrials.api.component import Site
 from rltrials.api.pretrained_model import PretrainedModel
 from rltrials.api.settings.types import Count, Positive, Share
 from rltrials.api.user_code import Located
@@ -65,9 +66,6 @@ class LLMSettings(Located):
             raise ValueError("`chat_options` go to the chat template. Set `chat_template: true`")
         return self
 
-    def sampling_at(self, temperature: float) -> Self:
-        return self.model_copy(update={"temperature": temperature, "top_p": 1.0})
-
     @property
     def has_adapter(self) -> bool:
         """Otherwise all weights are trained, and a snapshot is a whole model."""
@@ -76,3 +74,9 @@ class LLMSettings(Located):
     @property
     def pretrained(self) -> PretrainedModel:
         return PretrainedModel(source=self.model, revision=self.revision)
+
+    def adapter_origin(self, site: Site) -> dict[str, str | None]:
+        """So that a saved adapter names the model itself, and not this study's copy of it."""
+        folder = self.pretrained.local
+        source = str(folder.resolve()) if folder else self.model
+        return {"base_model_name_or_path": source, "revision": self.pretrained.commit(site)}

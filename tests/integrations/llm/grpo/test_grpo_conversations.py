@@ -13,10 +13,10 @@ import transformers
 
 from rltrials.api.text import Answer, Prompt, TextEnv
 from rltrials.errors import UserError
+from rltrials.integrations.llm.chat import render
 from rltrials.integrations.llm.grpo import loss
 from rltrials.integrations.llm.grpo.factory import GRPO
 from rltrials.integrations.llm.grpo.trainer import GRPOTrainer
-from rltrials.integrations.llm.rendering import render
 
 ASKED = {"role": "user", "content": "Sum?"}
 CALL = {"role": "assistant", "tool_calls": [{"function": {"name": "add"}}]}

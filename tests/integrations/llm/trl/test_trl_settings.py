@@ -15,11 +15,13 @@ import yaml
 from trl.generation import vllm_generation
 
 from rltrials.errors import UserError
+from rltrials.integrations.dataset.rewards import Reward
+from rltrials.integrations.dataset.rows import read_table
+from rltrials.integrations.llm.chat import Chat
 from rltrials.integrations.llm.trl import data, launch
 from rltrials.integrations.llm.trl.ranks import Job
-from rltrials.integrations.llm.trl.trainer import add_no_tokens
+from rltrials.integrations.llm.trl.trainer import ServerSeeds, add_no_tokens, seeded_engine
 from rltrials.integrations.llm.trl.training import curve_row
-from rltrials.integrations.llm.trl.vllm_seeds import ServerSeeds, seeded_engine
 from rltrials.workflow.preflight import advice, check_components
 
 ROOT = Path(__file__).parents[4]
@@ -159,35 +161,56 @@ def test_every_row_is_asked_once_before_any_is_asked_again():
     assert data.order(2, 3, seed=1, shuffle=False) == [0, 1, 0]
 
 
-def test_a_reward_function_gets_its_rows_back_even_if_it_is_async():
-    chat = [{"role": "user", "content": "Hi"}]
+@pytest.fixture
+def chat(write, model_folder):
+    """Its tokenizer puts a start token before any text."""
+    tokenizer = transformers.AutoTokenizer.from_pretrained(model_folder())
+    start = tokenizers.processors.TemplateProcessing("<stop> $A", special_tokens=[("<stop>", 1)])
+    tokenizer.backend_tokenizer.post_processor = start
+    model = transformers.AutoModelForCausalLM.from_pretrained(model_folder())
+    return Chat(tokenizer, model, learner_of(write({"a": {}}))), tokenizer
+
+
+def table_of(folder, rows):
+    (file := folder / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    return read_table(file, "prompt")
+
+
+def test_a_reward_function_gets_its_rows_back_even_if_it_is_async(chat, tmp_path):
+    chat, tokenizer = chat
+    first, second = ([{"role": "user", "content": text}] for text in ("Ho", "Hi"))
 
     async def echo(**given):
         return given
 
-    rows = [{"prompt": []}, {"prompt": chat, "row": "own"}]
-    reward = data.reward_function("echo", echo, rows, lambda row, tokens: "Yes")
-    given = reward(prompts=["rendered"], completions=["TRL's"], row=[1], completion_ids=[[7]])
+    table = table_of(tmp_path, [{"prompt": first}, {"prompt": second, "row": "own"}])
+    reward = data.reward_function(Reward("echo", echo, 1), table, chat)
+    yes = tokenizer.encode("Yes", add_special_tokens=False)
+    given = reward(prompts=["rendered"], completions=["TRL's"], row=[1], completion_ids=[yes])
     assert asyncio.run(given) == {
-        "prompts": [chat],
+        "prompts": [second],
         "completions": [[{"role": "assistant", "content": "Yes"}]],
         "row": ["own"],
-        "completion_ids": [[7]],
+        "completion_ids": [yes],
     }
 
 
-def test_sft_trains_the_answer_and_its_end_after_one_start_token(model_folder):
-    tokenizer = transformers.AutoTokenizer.from_pretrained(model_folder())
-    start = tokenizers.processors.TemplateProcessing("<stop> $A", special_tokens=[("<stop>", 1)])
-    tokenizer.backend_tokenizer.post_processor = start
+def test_sft_trains_the_answer_and_its_end_after_the_tokens_of_evaluation(chat, tmp_path):
+    chat, tokenizer = chat
+    table = table_of(tmp_path, [{"prompt": "Q", "y": [{"role": "assistant", "content": "ab"}]}])
+    (answer,) = data.completions(table, "y")
+    example = data.labelled(chat, table.rows[0].prompt, answer)
+    assert tokenizer.decode(example["input_ids"]) == "user: Q<end>assistant: ab<end>"
+    assert example["labels"] == [-100] * (len(example["labels"]) - 3) + example["input_ids"][-3:]
+    with pytest.raises(UserError, match="line 2: the y is None"):
+        data.completions(table_of(tmp_path, [{"prompt": "Q", "y": y} for y in (7, None)]), "y")
+
+
+def test_trl_adds_no_start_token_to_a_rendered_prompt(chat):
+    _, tokenizer = chat
     assert len(tokenizer.encode("a")) == 2
     add_no_tokens(tokenizer)
-    (answer,) = data.completions([{"y": [{"role": "assistant", "content": "ab"}]}], "y")
-    example = data.labelled(tokenizer, "Q:", answer)
-    assert tokenizer.decode(example["input_ids"]) == "Q:ab<end>"
-    assert example["labels"] == [-100, -100, *example["input_ids"][2:]]
-    with pytest.raises(UserError, match="Row 2 of the training file has None"):
-        data.completions([{"y": 7}, {"y": None}], "y")
+    assert len(tokenizer.encode("a")) == 1
 
 
 def test_vllm_gets_a_stream_for_each_seed_rank_and_resume(write, monkeypatch):

@@ -1,15 +1,22 @@
 """Makes GRPO's trainer, policy and export."""
 
-from typing import ClassVar, Self
+from contextlib import closing
+from pathlib import Path
+from typing import Any, ClassVar, Self, cast
+
+import numpy as np
 
 from rltrials.api.component import Site
 from rltrials.api.environment import Environment
 from rltrials.api.figures.base import Figure
 from rltrials.api.figures.curve import CurveFigure
 from rltrials.api.learner import Trainer
+from rltrials.api.user_code import user_code_errors
 from rltrials.errors import UserError
-from rltrials.integrations.llm.factory import LLMLearner
+from rltrials.integrations.llm.factory import TRAINING_REWARD, LLMLearner
 from rltrials.integrations.llm.grpo.settings import GRPOSettings
+
+_DRAWS = 16
 
 
 class GRPO(GRPOSettings, LLMLearner):
@@ -32,9 +39,7 @@ class GRPO(GRPOSettings, LLMLearner):
         return dict.fromkeys(("clip_low", "clip_high"), reason)
 
     def dry_run_notes(self, environment: Environment, budget: int) -> list[str]:
-        from rltrials.integrations.llm.grpo.shared_draws import reward_is_drawn
-
-        if self.independent_draws or not reward_is_drawn(environment):
+        if self.independent_draws or not _reward_is_drawn(environment):
             return []
         return [
             "the reward is drawn at random, and all answers of a group get the same draw. If it "
@@ -47,11 +52,7 @@ class GRPO(GRPOSettings, LLMLearner):
 
     def figures(self) -> dict[str, Figure]:
         return {
-            "training_reward": CurveFigure(
-                "reward",
-                "Reward of a sampled answer",
-                "Each arm has its own reward, so compare trends, not levels.",
-            ),
+            "training_reward": TRAINING_REWARD,
             "training_loss": CurveFigure(
                 "loss",
                 "Loss",
@@ -89,3 +90,25 @@ class GRPO(GRPOSettings, LLMLearner):
         from rltrials.integrations.llm.grpo.trainer import GRPOTrainer
 
         return GRPOTrainer(self, environment.make(site), site, seed, steps)
+
+
+def _reward_is_drawn(environment: Environment) -> bool:
+    """Whether the first answer's reward changes with `np_random`, in a user's own task."""
+    from rltrials.api.baselines import guess
+
+    if ":" not in environment.kind or environment.recipes():  # Its inputs do not exist yet.
+        return False
+    with (
+        user_code_errors(f"Playing {environment.kind}"),
+        closing(cast(Any, environment.make(Site(Path())))) as env,
+    ):
+        answer = guess(env.reset(seed=0)[0], np.random.default_rng(0))
+        rewards = set()
+        for seed in range(_DRAWS):
+            with closing(env.branch()) as branch:
+                branch.np_random = generator = np.random.default_rng(seed)
+                before = generator.bit_generator.state
+                rewards.add(float(branch.step(answer)[1]))
+            if generator.bit_generator.state == before:  # A step may be slow, so look no further.
+                return False
+    return len(rewards) > 1

@@ -9,7 +9,8 @@ from rltrials.api.figures.base import Figure
 from rltrials.api.figures.curve import CurveFigure
 from rltrials.api.learner import Learner, TrainingContext
 from rltrials.errors import UserError, require_extra
-from rltrials.integrations.llm.factory import LLMLearner
+from rltrials.integrations.dataset.factory import Dataset
+from rltrials.integrations.llm.factory import TRAINING_REWARD, LLMLearner
 from rltrials.integrations.llm.grpo.settings import GRPOSettings
 from rltrials.integrations.llm.trl import launch
 from rltrials.integrations.llm.trl.settings import TRLSettings
@@ -21,7 +22,7 @@ class TRL(TRLSettings, LLMLearner):
     unhashed: ClassVar[tuple[str, ...]] = ("evaluation_batch", "accelerate")
 
     def pair_with(self, environment: Environment) -> tuple[Self, Environment]:
-        if not hasattr(environment, "training_rows"):
+        if not isinstance(environment, Dataset):
             raise UserError(
                 f"TRL trains on a file of prompts, and {environment.kind} has none. Use an "
                 "environment of the kind dataset, or the learner grpo."
@@ -53,8 +54,7 @@ class TRL(TRLSettings, LLMLearner):
         if not self.samples:
             caption = "Cross-entropy of the answers that supervised arms imitate."
             return {"supervised_loss": CurveFigure("supervised_loss", "Loss", caption)}
-        caption = "Each arm has its own reward, so compare trends, not levels."
-        return {"training_reward": CurveFigure("reward", "Reward of a sampled answer", caption)}
+        return {"training_reward": TRAINING_REWARD}
 
     def dry_run_notes(self, environment: Environment, budget: int) -> list[str]:
         notes = []
@@ -79,7 +79,7 @@ class TRL(TRLSettings, LLMLearner):
         launch.check_launch(self, site)
         config.check_options(self)
         if not self.samples:
-            data.completions(cast(data.Rows, environment).training_rows(), self.completion_column)
+            data.completions(cast(Dataset, environment).table(), self.completion_column)
         launch.check_precision(self)
 
     def unlike_defaults(self, other: Learner) -> str | None:
@@ -96,12 +96,12 @@ class TRL(TRLSettings, LLMLearner):
         return None
 
     def run_training(self, environment: Environment, site: Site, context: TrainingContext) -> None:
-        from rltrials.integrations.llm.trl import data, training
+        from rltrials.integrations.llm.trl import training
 
         launch.check_launch(self, site)  # Only now is it certain which GPUs the job has.
         if missing := self._missing_packages():
             raise UserError(f"These settings need {' and '.join(missing)}. Install that with pip.")
-        training.train(self, cast(data.Rows, environment), site, context)
+        training.train(self, cast(Dataset, environment), site, context)
 
     def _missing_packages(self) -> list[str]:
         """They exist only for GPUs, so a plan may be checked on a machine without them."""

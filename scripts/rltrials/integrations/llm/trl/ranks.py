@@ -16,8 +16,8 @@ from typing import Any
 from rltrials.api.component import Site
 from rltrials.errors import UserError, describe_exit
 from rltrials.integrations.command.process import Process, running
+from rltrials.integrations.dataset.factory import Dataset
 from rltrials.integrations.llm.trl import launch
-from rltrials.integrations.llm.trl.data import Rows
 from rltrials.integrations.llm.trl.settings import TRLSettings
 
 POLL_SECONDS = 0.5
@@ -30,7 +30,7 @@ class Job:
     """The first message to each rank."""
 
     settings: TRLSettings
-    environment: Rows
+    environment: Dataset
     site: Site
     seed: int
     budget: int

@@ -1,9 +1,11 @@
 """TRL's trainer, as one rank builds it."""
 
 import copy
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import datasets
 import peft
@@ -11,13 +13,13 @@ import tokenizers
 import torch
 import transformers
 
+from rltrials.api.settings.base import digest
+from rltrials.integrations.dataset.rows import Table
 from rltrials.integrations.llm import loading
-from rltrials.integrations.llm.chat import Chat
-from rltrials.integrations.llm.rendering import render
+from rltrials.integrations.llm.chat import Chat, render
 from rltrials.integrations.llm.settings import DTYPES
 from rltrials.integrations.llm.trl import config, data
 from rltrials.integrations.llm.trl.ranks import Job
-from rltrials.integrations.llm.trl.vllm_seeds import ServerSeeds, seeded_engine
 
 
 def build_trainer(job: Job) -> Any:
@@ -27,17 +29,11 @@ def build_trainer(job: Job) -> Any:
     # Before the model, since FSDP and DeepSpeed take part in loading it.
     arguments = _arguments(job, [reward.weight for reward in rewards])
     model, tokenizer = _load(job)
-    chat, rows = Chat(tokenizer, model, settings), job.environment.training_rows()
+    chat, table = Chat(tokenizer, model, settings), job.environment.table()
     add_no_tokens(trls := copy.deepcopy(tokenizer))
-    given = {"train_dataset": _dataset(job, rows, tokenizer, trls), "processing_class": trls}
-
-    def decode(row: int, tokens: list[int]) -> str:
-        return chat.text(chat.tokenize(data.prompt(rows[row])), tokens)
-
+    given = {"train_dataset": _dataset(job, table, chat, tokenizer), "processing_class": trls}
     if settings.samples:
-        given["reward_funcs"] = [
-            data.reward_function(it.name, it.function, rows, decode) for it in rewards
-        ]
+        given["reward_funcs"] = [data.reward_function(it, table, chat) for it in rewards]
     transformers.set_seed(job.seed)
     if settings.lora and job.warm_start:  # TRL keeps a copy of it as the reference for its KL.
         model = peft.PeftModel.from_pretrained(
@@ -102,18 +98,45 @@ def add_no_tokens(tokenizer: Any) -> None:
         tokenizer.backend_tokenizer.post_processor = tokenizers.processors.Sequence([])
 
 
-def _dataset(job: Job, rows: list[data.Row], tokenizer: Any, trls: Any) -> Any:
-    """`tokenizer` is the model's own, and `trls` adds no start token."""
+def _dataset(job: Job, table: Table, chat: Chat, tokenizer: Any) -> Any:
     settings = job.settings
-    answers = [] if settings.samples else data.completions(rows, settings.completion_column)
+    answers = [] if settings.samples else data.completions(table, settings.completion_column)
 
     @cache
-    def example(number: int) -> data.Row:
-        text = render(data.prompt(rows[number]), tokenizer, settings)
+    def example(number: int) -> dict[str, Any]:
+        prompt = table.rows[number].prompt
         if settings.samples:
-            return {"prompt": text, "row": number}
-        return data.labelled(trls, text, answers[number])
+            return {"prompt": render(prompt, tokenizer, settings), "row": number}
+        return data.labelled(chat, prompt, answers[number])
 
     shuffle = settings.options.get("shuffle_dataset", True)
-    numbers = data.order(len(rows), job.budget, job.seed, shuffle)
+    numbers = data.order(len(table.rows), job.budget, job.seed, shuffle)
     return datasets.Dataset.from_list(list(map(example, numbers)))
+
+
+def seeded_engine(job: Job) -> AbstractContextManager[Any]:
+    """Build the trainer within it. TRL seeds vLLM by rank alone, so all runs would draw alike."""
+    if not job.settings.options.get("use_vllm"):
+        return nullcontext()
+    from trl.generation import vllm_generation
+
+    engine = vllm_generation.LLM
+
+    def seeded(seed: int, **options: Any) -> Any:
+        return engine(seed=_seed(job.seed, job.resume and job.resume.name, seed), **options)
+
+    return mock.patch.object(vllm_generation, "LLM", seeded)
+
+
+class ServerSeeds(transformers.TrainerCallback):
+    """A server is started without the run's seed, so each step's requests carry one."""
+
+    def __init__(self, seed: int, sampling: dict[str, Any]) -> None:
+        self._seed, self._sampling = seed, sampling
+
+    def on_step_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self._sampling["seed"] = _seed(self._seed, state.global_step)
+
+
+def _seed(*parts: object) -> int:
+    return int(digest(parts, length=7), 16)

@@ -12,7 +12,7 @@ from rltrials.api.component import Site
 from rltrials.api.learner import TrainingContext
 from rltrials.api.pretrained_model import ORIGIN
 from rltrials.errors import UserError
-from rltrials.integrations.llm.trl.data import Rows
+from rltrials.integrations.dataset.factory import Dataset
 from rltrials.integrations.llm.trl.ranks import Job, Ranks, RanksEnded, launched
 from rltrials.integrations.llm.trl.settings import TRLSettings
 from rltrials.storage.paths import PREPARED
@@ -28,7 +28,9 @@ _COLUMNS = {
 _POLICY_FILES = ("*.safetensors", "*.index.json", "adapter_config.json", "config.json")
 
 
-def train(settings: TRLSettings, environment: Rows, site: Site, context: TrainingContext) -> None:
+def train(
+    settings: TRLSettings, environment: Dataset, site: Site, context: TrainingContext
+) -> None:
     output = context.folder.absolute()
     for unfinished in output.glob("checkpoint-*"):
         shutil.rmtree(unfinished)
@@ -94,13 +96,11 @@ def _keep_policy(saved: Path, folder: Path, job: Job) -> None:
             "TRL saved no weights for a snapshot. In the `accelerate` file, have FSDP or DeepSpeed "
             "gather the whole model when it is saved."
         )
-    model = job.settings.pretrained
-    if not job.settings.lora:  # With the tokenizer's files, it is a model that anything can load.
-        for file in model.fetched(job.site).iterdir():
+    if job.settings.lora:
+        file = folder / "adapter_config.json"
+        origin = job.settings.adapter_origin(job.site)
+        file.write_text(json.dumps(json.loads(file.read_text()) | origin, indent=2))
+    else:  # With the tokenizer's files, it is a model that anything can load.
+        for file in job.settings.pretrained.fetched(job.site).iterdir():
             if file.name not in (ORIGIN, PREPARED) and not any(map(file.match, _POLICY_FILES)):
                 shutil.copy(file, folder)
-    else:  # So that the adapter names the model itself, and not this study's copy of it.
-        file = folder / "adapter_config.json"
-        source = str(model.local.resolve()) if model.local else model.source
-        origin = {"base_model_name_or_path": source, "revision": model.commit(job.site)}
-        file.write_text(json.dumps(json.loads(file.read_text()) | origin, indent=2))
