@@ -9,7 +9,7 @@ import pytest
 from rltrials import UserError
 from rltrials.api.user_code import located
 from rltrials.integrations.gymnasium.factory import Gymnasium
-from rltrials.integrations.sb3 import algorithms
+from rltrials.integrations.sb3 import names
 from rltrials.integrations.sb3.factory import SB3
 from rltrials.workflow.preflight import advice
 
@@ -214,13 +214,13 @@ def test_the_table_holds_every_algorithm_with_the_librarys_default():
     from stable_baselines3.common.base_class import BaseAlgorithm
 
     offered = [*vars(stable_baselines3).values(), *vars(sb3_contrib).values()]
-    classes = {name: algorithms.algorithm_class(name) for name in algorithms.ALGORITHMS}
+    classes = {name: names.algorithm_class(name) for name in names.ALGORITHMS}
     assert set(classes.values()) == {
         one for one in offered if isinstance(one, type) and issubclass(one, BaseAlgorithm)
     }
     for name, one in classes.items():
-        assert algorithms.canonical(one.__name__) == name
-        assert algorithms.rollout(name) == algorithms.rollout_of(one)
+        assert names.canonical(one.__name__) == name
+        assert names.rollout(name) == names.rollout_of(one)
 
 
 @pytest.mark.slow

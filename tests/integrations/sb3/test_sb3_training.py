@@ -20,8 +20,8 @@ from rltrials.export.policy import PolicyExport
 from rltrials.integrations.control.vec_env import TrainingEnvs
 from rltrials.integrations.sb3 import training
 from rltrials.integrations.sb3.checkpoints import ModelState
-from rltrials.jobs.context import RunContext
 from rltrials.integrations.sb3.model import build, wrap
+from rltrials.jobs.context import RunContext
 from rltrials.jobs.estimate_cost import estimate_cost
 from rltrials.jobs.evaluate import evaluate
 from rltrials.storage.attempts import read_attempts

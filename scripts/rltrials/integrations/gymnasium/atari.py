@@ -9,7 +9,8 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.wrappers import AtariPreprocessing, FrameStackObservation, TimeLimit
 
-Env = gymnasium.Env[Any, Any]
+from rltrials.api.checks.random_play import Env
+
 Step = tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]
 
 # Some games wait for the button, and others for the joystick.

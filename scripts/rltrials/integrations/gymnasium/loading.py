@@ -1,8 +1,12 @@
-"""From an id to an environment, or to a message that says what is wrong with it."""
+"""From a plan's block to an environment, or to a message that says what is wrong with it."""
 
 import difflib
+import importlib
+import importlib.util
 import inspect
+import re
 from collections.abc import Callable, Mapping
+from copy import deepcopy
 from functools import cache
 from types import ModuleType
 from typing import Any
@@ -10,13 +14,11 @@ from typing import Any
 import gymnasium
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
-from rltrials.api.checks.random_play import layers
+from rltrials.api.checks.random_play import Env, layers
 from rltrials.api.user_code import defined_at, load, load_module, user_code_errors
 from rltrials.errors import UserError, require_extra, suggest
-from rltrials.integrations.gymnasium import atari, extras, mujoco_envs
-from rltrials.integrations.gymnasium.settings import is_import_path
-
-Env = gymnasium.Env[Any, Any]
+from rltrials.integrations.gymnasium import atari, mujoco_envs, wrappers
+from rltrials.integrations.gymnasium.settings import GymnasiumSettings, is_import_path
 
 # A learner's own normalisation is saved with the policy. These would start afresh in evaluation.
 _FORGETFUL = {
@@ -25,7 +27,36 @@ _FORGETFUL = {
 }
 
 
-def make(id: str, options: Mapping[str, Any], step_cap: int | None) -> Env:
+def evaluated(settings: GymnasiumSettings, name: str, rendering: bool = False) -> Env:
+    """One task, as evaluation plays it."""
+    task, id = settings.variant(name), settings.id_of(name)
+    options = deepcopy(settings.options | task.options)  # A constructor may alter them.
+    step_cap = task.max_episode_steps or settings.max_episode_steps
+    make = _make_rendering if rendering else _make
+    if settings.preset:
+        env = atari.preprocess(make(id, _atari_options(id, options), None), step_cap)
+    else:
+        env = make(id, options, step_cap)
+    for wrapper in settings.wrappers:
+        env = _wrap(env, wrapper.id, deepcopy(wrapper.options), "wrappers")
+    rules = {
+        key: rule
+        for key, metric in settings.reported.items()
+        if (rule := metric.per_episode) and rule != "last"
+    }
+    return wrappers.PerEpisode(env, rules) if rules else env
+
+
+def for_training(settings: GymnasiumSettings, env: Env) -> Env:
+    env = wrappers.Tally(env, list(settings.reported))
+    if settings.preset:
+        env = atari.SignOfReward(atari.EpisodicLife(env))
+    for wrapper in settings.training_wrappers:
+        env = _wrap(env, wrapper.id, deepcopy(wrapper.options), "training_wrappers")
+    return env
+
+
+def _make(id: str, options: Mapping[str, Any], step_cap: int | None) -> Env:
     if is_import_path(id):
         env = _call(load(id), id, "options", options)
         env = gymnasium.wrappers.TimeLimit(env, step_cap) if step_cap else env
@@ -42,13 +73,13 @@ def make(id: str, options: Mapping[str, Any], step_cap: int | None) -> Env:
     return env
 
 
-def make_rendering(id: str, options: Mapping[str, Any], step_cap: int | None) -> Env:
+def _make_rendering(id: str, options: Mapping[str, Any], step_cap: int | None) -> Env:
     """One whose `render` gives pictures."""
     factory = load(id) if is_import_path(id) else _find(id).entry_point
     factory = load_env_creator(factory) if isinstance(factory, str) else factory
     parameters = inspect.signature(factory).parameters.values()  # type: ignore[arg-type]
     takes_mode = any(p.name == "render_mode" or p.kind is p.VAR_KEYWORD for p in parameters)
-    env = make(id, {**options, "render_mode": "rgb_array"} if takes_mode else options, step_cap)
+    env = _make(id, {**options, "render_mode": "rgb_array"} if takes_mode else options, step_cap)
     if "rgb_array" not in env.metadata.get("render_modes", ()):
         env.close()
         raise UserError(f'{id} draws no pictures: its `render_modes` do not list "rgb_array".')
@@ -59,7 +90,7 @@ def make_rendering(id: str, options: Mapping[str, Any], step_cap: int | None) ->
     return env
 
 
-def atari_options(id: str, options: Mapping[str, Any]) -> dict[str, Any]:
+def _atari_options(id: str, options: Mapping[str, Any]) -> dict[str, Any]:
     """Those of a game under the preset, which skips frames itself and reads the screen itself."""
     require_extra("atari", "`preset: atari`")
     if is_import_path(id) or not atari.is_game(_find(id)):
@@ -76,7 +107,7 @@ def atari_options(id: str, options: Mapping[str, Any]) -> dict[str, Any]:
     return {**options, **fixed}
 
 
-def wrap(env: Env, id: str, options: Mapping[str, Any], key: str) -> Env:
+def _wrap(env: Env, id: str, options: Mapping[str, Any], key: str) -> Env:
     """`key` is the list of the plan that names the wrapper."""
     wrapper = wrapper_named(id, key)
     if id in _FORGETFUL and (id, key) != ("NormalizeReward", "training_wrappers"):
@@ -147,13 +178,15 @@ def _make_registered(id: str, options: Mapping[str, Any], step_cap: int | None) 
 
 def _find(id: str) -> EnvSpec:
     module, _, name = id.rpartition(":")
-    extras.register(id)
+    _register(id)
     imported = load_module(module) if module else None
     # Only a whole id will do: `CartPole` would mean another task once a new version came out.
     if name not in gymnasium.registry:
         raise UserError(f"environment.id: Gymnasium has no {name!r}. {_advice(name)}")
     spec = _as_registered_by(imported, name) if imported else gymnasium.registry[name]
-    extras.require(id, spec)
+    # Gymnasium registers these whether or not their simulators are installed.
+    if found := re.match(r"gymnasium\.envs\.(mujoco|box2d)\b", str(spec.entry_point)):
+        require_extra(found[1], id)
     return spec
 
 
@@ -171,3 +204,22 @@ def _advice(name: str) -> str:
         "If another package registers it, write the id as `package:Name-v0`. "
         "Name a class of your own as `module:Class`."
     )
+
+
+def _register(id: str) -> None:
+    """Import the package that registers an id, so that a plan need not name it."""
+    if id in gymnasium.registry:
+        return
+    if re.match(r"minigrid[.:]|MiniGrid-|BabyAI-", id):
+        require_extra("minigrid", id)
+        importlib.import_module("minigrid")
+    elif re.match(r"ale_py[.:]|ALE/|\w+NoFrameskip-v\d$", id):
+        require_extra("atari", id, spared=["cv2"])
+        _import_ale()
+    elif ":" not in id and importlib.util.find_spec("ale_py"):  # Such as Pong-v4.
+        _import_ale()
+
+
+def _import_ale() -> None:
+    ale_py = importlib.import_module("ale_py")
+    ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)  # Or each process prints a banner.

@@ -7,11 +7,8 @@ import sys
 from functools import cache
 from typing import Any
 
-import gymnasium
-
+from rltrials.api.checks.random_play import Env
 from rltrials.errors import UserError
-
-Env = gymnasium.Env[Any, Any]
 
 _DRAW_A_FRAME = (
     "import gymnasium; env = gymnasium.make('InvertedPendulum-v5', render_mode='rgb_array'); "
@@ -55,10 +52,10 @@ def _backend(chosen: str | None) -> str | None:
     for backend in [chosen] if chosen else [*headless, None]:
         if _draws(backend):
             return backend
+    setting = f" with MUJOCO_GL={chosen}" if chosen else ""
     raise UserError(
-        f"MuJoCo could not open OpenGL{f' with MUJOCO_GL={chosen}' * bool(chosen)} on the machine "
-        "that ran the replay. Without a screen it needs EGL or OSMesa, such as Debian's packages "
-        "libegl1 and libgl1-mesa-dri."
+        f"MuJoCo could not open OpenGL{setting} on the machine that ran the replay. Without a "
+        "screen it needs EGL or OSMesa, such as Debian's packages libegl1 and libgl1-mesa-dri."
     )
 
 

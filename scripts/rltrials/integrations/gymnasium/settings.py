@@ -90,3 +90,12 @@ class GymnasiumSettings(Settings):
 
     def tasks(self) -> list[str]:
         return sorted(self.variants) or [self.id]
+
+    def training_tasks(self) -> list[str]:
+        return sorted(self.train_on) or self.tasks()
+
+    def variant(self, task: str) -> Task:
+        return self.variants.get(task) or Task()
+
+    def id_of(self, task: str) -> str:
+        return self.variant(task).id or self.id

@@ -4,20 +4,17 @@ import pickle
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from statistics import fmean
-from typing import Any, SupportsFloat
+from typing import Any
 
 import cloudpickle
 import gymnasium
 import numpy as np
 
 from rltrials.api.checks.environment import read_metrics
-from rltrials.api.checks.random_play import layers
+from rltrials.api.checks.random_play import Env, layers
 from rltrials.api.settings.base import normalize_key
-from rltrials.integrations.gymnasium.atari import ActionLog
+from rltrials.integrations.gymnasium.atari import ActionLog, Step
 from rltrials.integrations.gymnasium.mujoco_envs import is_mujoco
-
-Env = gymnasium.Env[Any, Any]
-Step = tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]
 
 _PICKLE_HOOKS = ("__getstate__", "__setstate__", "__reduce__", "__reduce_ex__")
 _RULES: dict[str, Callable[[list[float]], float]] = {"sum": sum, "mean": fmean, "max": max}

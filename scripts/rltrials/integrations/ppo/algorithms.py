@@ -16,8 +16,7 @@ from torch import nn
 from rltrials.integrations.ppo.encoders import Encoder
 from rltrials.integrations.ppo.fast.adam import FusedAdam
 from rltrials.integrations.ppo.fast.encoder import FastEncoder
-from rltrials.integrations.ppo.fast.policy import FastRecurrentPolicy
-from rltrials.integrations.ppo.fast.recurrent import FastRecurrentPPO
+from rltrials.integrations.ppo.fast.recurrent import FastRecurrentPolicy, FastRecurrentPPO
 from rltrials.integrations.ppo.layer_sizes import lstm_stand_in
 from rltrials.integrations.ppo.settings import (
     ActorCriticSettings,

@@ -1,14 +1,22 @@
 """The `ppo`, `recurrent_ppo` and `a2c` blocks of a plan. Names follow Stable-Baselines3."""
 
+import re
+from collections.abc import Collection, Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from rltrials.api.settings.base import Settings
+from rltrials.api.settings.base import Settings, normalize_key
 from rltrials.api.settings.types import Count, NonNegative, Positive, Share
-from rltrials.integrations.ppo.zoo_advice import zoo_advice
 
 Channels = Annotated[Count, Field(ge=4)]
+_ZOO_KEYS = {
+    "n_timesteps": "set the plan's `budget`",
+    "frame_stack": "add FrameStackObservation to environment.wrappers",
+    "env_wrapper": "use environment.wrappers, or environment.training_wrappers",
+    "policy": "write nothing, since the observations decide the network",
+    "policy_kwargs": "set `net_arch` and `activation_fn` directly",
+}
 
 
 class ActorCriticSettings(Settings):
@@ -77,7 +85,7 @@ class ActorCriticSettings(Settings):
     @model_validator(mode="before")
     @classmethod
     def _is_not_the_zoos(cls, given: Any) -> Any:
-        if isinstance(given, dict) and (advice := zoo_advice(given, cls.model_fields)):
+        if isinstance(given, dict) and (advice := _zoo_advice(given, cls.model_fields)):
             raise ValueError(advice)
         return given
 
@@ -144,3 +152,43 @@ class RecurrentPPOSettings(PPOSettings):
     @property
     def recurrent(self) -> bool:
         return self.core == "lstm"
+
+
+def _zoo_advice(given: Mapping[Any, Any], known: Collection[str]) -> str:
+    """What to write for settings that were copied from RL Baselines3 Zoo, if there are any.
+
+    The key with the nearest spelling would mean something else: `normalize` is not
+    `normalize_advantage`, and `n_timesteps` is not `n_steps`.
+    """
+    settings = {normalize_key(key): value for key, value in given.items()}
+    sentences = [
+        f"For `{key}: {value}`, {advice}."
+        for key, value in settings.items()
+        if (advice := _scheduled(key, value) if key in known else _renamed(key, value))
+    ]
+    if not sentences:
+        return ""
+    return " ".join(
+        ["this learner does not take the Zoo's own settings, though `kind: sb3` does.", *sentences]
+    )
+
+
+def _scheduled(key: str, value: Any) -> str | None:
+    if not (isinstance(value, str) and value.startswith("lin_")):
+        return None
+    start = value.removeprefix("lin_")
+    if key == "learning_rate":
+        return f"write `learning_rate: {start}` and `schedule: linear`"
+    return f"there is no equivalent: `{key}: {start}` would stay constant, and not fall to zero"
+
+
+def _renamed(key: str, value: Any) -> str | None:
+    if key != "normalize":
+        return _ZOO_KEYS.get(key)
+    # True, false, or VecNormalize's arguments as a mapping or as Python text.
+    text = str(value).lower()
+    observations, rewards = (
+        str(text != "false" and not re.search(rf"{name}\W+false", text)).lower()
+        for name in ("norm_obs", "norm_reward")
+    )
+    return f"write `normalize_observations: {observations}` and `normalize_rewards: {rewards}`"

@@ -18,8 +18,8 @@ from rltrials.api.environment import Environment
 from rltrials.api.settings.base import digest
 from rltrials.api.user_code import defined_at, user_code_errors
 from rltrials.errors import UserError, suggest
-from rltrials.integrations.sb3.algorithms import algorithm_class, parameters
-from rltrials.integrations.sb3.model import arguments, build, spaces_only, wrap
+from rltrials.integrations.sb3.model import arguments, build, build_small, spaces_only, wrap
+from rltrials.integrations.sb3.names import algorithm_class, parameters
 from rltrials.integrations.sb3.settings import SB3Settings
 
 _PLAIN_TYPES: dict[Any, str] = {
@@ -95,14 +95,13 @@ def check_spaces(settings: SB3Settings, environment: Environment, site: Site) ->
         algorithm,
         digest([settings.model_dump(mode="json", exclude={"zoo", "zoo_entry"}), kinds]),
     )
-    small = {"buffer_size": 1} if "buffer_size" in parameters(algorithm) else {}
     try:
         _check_needs(settings, algorithm, task)
         with user_code_errors("Building it"):
             envs = wrap(spaces_only(task.observations, task.actions, settings.n_envs), settings)
             _check_normalization(build(settings, envs, "cpu", _init_setup_model=False))
             if key not in _built:
-                build(settings, envs, "cpu", **small)
+                build_small(settings, envs)
     except UserError as error:
         raise UserError(
             f"{settings.algorithm} cannot train with these settings on the observations "

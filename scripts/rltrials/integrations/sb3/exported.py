@@ -15,29 +15,22 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
-from stable_baselines3.common.save_util import load_from_zip_file, recursive_getattr
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
 from rltrials.errors import UserError
 from rltrials.integrations.sb3 import model
-from rltrials.integrations.sb3.algorithms import algorithm_class, parameters
 from rltrials.integrations.sb3.settings import SB3Settings
 
 _NUMPY = r"numpy(\._?core\.(multiarray|numeric))?:(_reconstruct|_frombuffer|scalar|ndarray|dtype)"
 
 
 def load_model(settings: SB3Settings, file: Path, envs: VecEnv) -> Any:
-    replays = "buffer_size" in parameters(algorithm_class(settings.algorithm))
     with warnings.catch_warnings(action="ignore"):  # They are about training.
-        built = model.build(settings, envs, "cpu", **({"buffer_size": 1} if replays else {}))
+        built = model.build_small(settings, envs)
     with zipfile.ZipFile(file) as archive:
         saved = json.loads(archive.read("data"), object_hook=_deserialized)
     _copy(saved | {"n_envs": envs.num_envs}, vars(built))
-    states: Any = load_from_zip_file(file, load_data=False, device="cpu")[1]  # Weights only.
-    for name, state in states.items():
-        if isinstance(part := recursive_getattr(built, name, None), torch.nn.Module):
-            part.load_state_dict(state)
+    model.load_networks(built, file)
     return built
 
 

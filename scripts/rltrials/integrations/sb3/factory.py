@@ -12,9 +12,10 @@ from rltrials.api.settings.base import merge, validate
 from rltrials.api.source_hashes import source_hashes
 from rltrials.api.user_code import import_from
 from rltrials.errors import UserError
-from rltrials.integrations.sb3 import algorithms, effects, names, zoo
+from rltrials.integrations.sb3 import names, zoo
 from rltrials.integrations.sb3.settings import SB3Settings, linear_start
-from rltrials.integrations.sb3.wrappers import with_wrappers
+
+_ONLY_LOGGED = ("verbose", "stats_window_size")
 
 
 class SB3(SB3Settings, Learner):
@@ -26,8 +27,8 @@ class SB3(SB3Settings, Learner):
     def pair_with(self, environment: Environment) -> tuple[Self, Environment]:
         """With the Zoo's entry written into the settings, which is how it enters the hash."""
         given = self.model_dump(mode="json", by_alias=True, exclude_unset=True)
-        given["algorithm"] = algorithms.canonical(self.algorithm)
-        if algorithms.rollout(self.algorithm) is None:
+        given["algorithm"] = names.canonical(self.algorithm)
+        if names.rollout(self.algorithm) is None:
             if self.n_envs > 1:
                 raise UserError("ARS plays one episode at a time. Remove n_envs.")
             given["n_envs"] = 1  # In the Zoo it counts ARS's processes.
@@ -41,7 +42,7 @@ class SB3(SB3Settings, Learner):
             raise UserError("noise_type needs a noise_std, such as 0.1.")
         if learner.noise_std is not None and "noise_type" not in given:
             raise UserError("noise_std needs a noise_type: normal or ornstein-uhlenbeck.")
-        environment = with_wrappers(environment, learner, env_kwargs, bool(self.env_wrapper))
+        environment = zoo.with_wrappers(environment, learner, env_kwargs, bool(self.env_wrapper))
         given["env_wrapper"] = []
         if zoo.has_atari_preset(environment):
             given["frame_stack"] = None
@@ -68,11 +69,52 @@ class SB3(SB3Settings, Learner):
         return notes
 
     def idle_settings(self, environment: Environment, site: Site) -> dict[str, str]:
-        return effects.idle_settings(self)
+        """Those that the library ignores. A default, or what is only logged, has no reason."""
+        idle = {} if self.noise_type else {"noise_std": "it needs a `noise_type`"}
+        if self.frame_stack == 1:
+            idle["frame_stack"] = ""
+        if names.is_path(self.algorithm):  # A class of your own may read any of its options.
+            return idle
+        taken = names.parameters(names.algorithm_class(self.algorithm))
+        given = {key: parameter.default for key, parameter in taken.items()} | self.options
+        entropy = given.get("ent_coef", "auto")
+        for ignored, keys, reason in (
+            (
+                not given.get("use_sde"),
+                ("sde_sample_freq", "use_sde_at_warmup"),
+                "it needs `use_sde`",
+            ),
+            (not given.get("use_rms_prop"), ("rms_prop_eps",), "it needs `use_rms_prop`"),
+            (not str(entropy).startswith("auto"), ("target_entropy",), "it needs `ent_coef: auto`"),
+            (
+                given.get("replay_buffer_class"),
+                ("n_steps",),
+                "the library takes n-step returns only with no `replay_buffer_class`",
+            ),
+            (
+                given.get("exploration_initial_eps") == given.get("exploration_final_eps"),
+                ("exploration_fraction",),
+                "it needs a final rate of exploration that differs from the initial one",
+            ),
+        ):
+            idle |= {f"options.{key}": reason for key in keys if ignored}
+        idle |= {
+            f"options.{key}": ""
+            for key, parameter in taken.items()
+            if key in _ONLY_LOGGED or given[key] == parameter.default
+        }
+        normalize = self.normalize if isinstance(self.normalize, dict) else {}
+        for switch, keys in (
+            ("norm_obs", ("clip_obs",)),
+            ("norm_reward", ("clip_reward", "gamma")),
+        ):
+            if not normalize.get(switch, True):
+                idle |= {f"normalize.{key}": f"it needs `{switch}`" for key in keys}
+        return idle
 
     def depends_on_budget(self) -> str | None:
-        name, options = algorithms.canonical(self.algorithm), self.options
-        if (name := name.removeprefix("sbx:").lower()) not in algorithms.ALGORITHMS:
+        name, options = names.namesake(self.algorithm), self.options
+        if name is None:
             return f"{self.algorithm} is a class of your own, which may read the budget"
         for key, value in options.items():
             if linear_start(value) is not None:
@@ -85,7 +127,7 @@ class SB3(SB3Settings, Learner):
     @property
     def stride(self) -> int:
         import_from(self.plan_folder)
-        rollout = algorithms.rollout(self.algorithm)
+        rollout = names.rollout(self.algorithm)
         match rollout and self.options.get(rollout.option, rollout.default):
             case int(steps) | [int(steps), "step"]:
                 return steps * self.n_envs
@@ -119,9 +161,9 @@ class SB3(SB3Settings, Learner):
     def check_warm_start(self, source: Learner) -> None:
         if not isinstance(source, SB3):
             raise UserError(f"sb3 cannot read a policy of {source.kind}. Train that arm with sb3.")
-        name = algorithms.canonical(self.algorithm)
+        name = names.canonical(self.algorithm)
         if name.startswith(("sbx:", "sbx.")) or (
-            names.is_path(name) and algorithms.uses_jax(algorithms.algorithm_class(name))
+            names.is_path(name) and names.uses_jax(names.algorithm_class(name))
         ):
             raise UserError("SBX takes no warm start. Use the algorithm's torch version.")
         require_alike(self.network, source.network)
@@ -132,7 +174,7 @@ class SB3(SB3Settings, Learner):
         train(self, environment, site, context)
 
     def ignores_greedy(self) -> str | None:
-        name = algorithms.canonical(self.algorithm).removeprefix("sbx:").lower()
+        name = names.namesake(self.algorithm)
         return f"a policy of {name} draws no actions" if name in ("ars", "ddpg", "td3") else None
 
     def policy(

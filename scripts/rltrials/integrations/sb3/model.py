@@ -1,13 +1,16 @@
 """From a plan's settings to a model of Stable-Baselines3, and the wrappers of its environments."""
 
 from copy import deepcopy
+from pathlib import Path
 from typing import Any
 
 import gymnasium
 import numpy as np
+import torch
 from gymnasium import Space, spaces
 from stable_baselines3.common.noise import NormalActionNoise, OrnsteinUhlenbeckActionNoise
 from stable_baselines3.common.preprocessing import is_image_space
+from stable_baselines3.common.save_util import load_from_zip_file, recursive_getattr
 from stable_baselines3.common.utils import LinearSchedule
 from stable_baselines3.common.vec_env import (
     DummyVecEnv,
@@ -20,7 +23,7 @@ from stable_baselines3.common.vec_env import (
 from rltrials.api.user_code import load
 from rltrials.errors import UserError, suggest
 from rltrials.integrations.sb3 import names
-from rltrials.integrations.sb3.algorithms import algorithm_class, uses_jax
+from rltrials.integrations.sb3.names import algorithm_class, uses_jax
 from rltrials.integrations.sb3.settings import SB3Settings, linear_start
 
 _NOISES = {"normal": NormalActionNoise, "ornstein-uhlenbeck": OrnsteinUhlenbeckActionNoise}
@@ -54,6 +57,22 @@ def build(settings: SB3Settings, envs: VecEnv, device: str, **more: Any) -> Any:
         options["action_noise"] = _NOISES[settings.noise_type](np.zeros_like(sigma), sigma)
     policy = _policy(settings.policy_name, algorithm, envs.observation_space)
     return algorithm(policy=policy, env=envs, device=device, **options)
+
+
+def build_small(settings: SB3Settings, envs: VecEnv) -> Any:
+    """A model that will not train, and so needs no room in a replay buffer."""
+    replays = "buffer_size" in names.parameters(algorithm_class(settings.algorithm))
+    return build(settings, envs, "cpu", **({"buffer_size": 1} if replays else {}))
+
+
+def load_networks(model: Any, file: Path) -> dict[str, Any]:
+    """Unpickles nothing but tensors. Returns those that belong to no network."""
+    states: Any
+    _, states, variables = load_from_zip_file(file, load_data=False, device=model.device)
+    for name, state in states.items():
+        if isinstance(part := recursive_getattr(model, name, None), torch.nn.Module):
+            part.load_state_dict(state)
+    return variables or {}
 
 
 def place_jax(algorithm: type, device: str) -> None:

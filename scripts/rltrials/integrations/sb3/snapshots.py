@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from sb3_contrib import ARS, MaskablePPO
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
-from stable_baselines3.common.save_util import load_from_zip_file, recursive_getattr
+from stable_baselines3.common.save_util import recursive_getattr
 from stable_baselines3.common.vec_env import StackedObservations, VecFrameStack, VecNormalize
 
 from rltrials.api.component import Site
@@ -19,8 +19,8 @@ from rltrials.api.environment import Environment
 from rltrials.errors import UserError
 from rltrials.integrations.control.vec_env import DeclaredSpaces
 from rltrials.integrations.sb3 import exported
-from rltrials.integrations.sb3.algorithms import algorithm_class, uses_jax
-from rltrials.integrations.sb3.model import place_jax, spaces_only
+from rltrials.integrations.sb3.model import load_networks, place_jax, spaces_only
+from rltrials.integrations.sb3.names import algorithm_class, uses_jax
 from rltrials.integrations.sb3.settings import SB3Settings
 
 MODEL = "model.zip"
@@ -35,13 +35,9 @@ def write(folder: Path, model: Any, exclude: list[str]) -> None:
 
 def warm_start(model: Any, folder: Path) -> None:
     """Take over the networks and the statistics of a snapshot, and none of its optimisers."""
-    states: Any
-    _, states, variables = load_from_zip_file(folder / MODEL, load_data=False, device=model.device)
-    for name, state in states.items():
-        if isinstance(part := recursive_getattr(model, name, None), torch.nn.Module):
-            part.load_state_dict(state)
+    variables = load_networks(model, folder / MODEL)
     # SAC's entropy coefficient, for one. Its first value would undo a trained policy.
-    for name, saved in (variables or {}).items():
+    for name, saved in variables.items():
         own = recursive_getattr(model, name, None)
         if isinstance(own, torch.Tensor) and own.requires_grad and saved is not None:
             own.data.copy_(saved.data)

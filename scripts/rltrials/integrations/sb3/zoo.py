@@ -1,8 +1,9 @@
-"""A hyperparameter file of the RL Baselines3 Zoo, and its entry for one environment."""
+"""An entry in a hyperparameter file of RL Baselines3 Zoo, and what it does to an environment."""
 
 import re
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from rltrials.api.settings.base import validate
 from rltrials.api.settings.yaml_reader import read_yaml
 from rltrials.api.user_code import beside_plan
 from rltrials.errors import UserError, suggest
+from rltrials.integrations.sb3.names import import_path
 from rltrials.integrations.sb3.settings import SB3Settings, read_mapping
 
 # The plan decides these, or they change only what the Zoo logs.
@@ -20,6 +22,7 @@ _UNSUPPORTED = {
     "vec_env_wrapper": "Use `env_wrapper`, `frame_stack` or `normalize`",
 }
 _ATARI_ID = re.compile(r"^ale_py:|\bALE/|(NoFrameskip|Deterministic)-v\d+$")
+_PRESET_FRAMES = 4
 
 
 @dataclass(frozen=True)
@@ -30,10 +33,6 @@ class Entry:
     n_timesteps: int | None
     env_kwargs: dict[str, Any]
     ignored: list[str]
-
-
-def environment_id(environment: Environment) -> str:
-    return getattr(environment, "id", environment.kind).rpartition(":")[2]
 
 
 def has_atari_preset(environment: Environment) -> bool:
@@ -72,8 +71,9 @@ def read_entry(zoo: str, name: str | None, environment: Environment, plan_folder
 
 
 def _candidates(environment: Environment) -> list[str]:
-    is_atari = has_atari_preset(environment) or _ATARI_ID.search(getattr(environment, "id", ""))
-    return [environment_id(environment), *(["atari"] if is_atari else []), "default"]
+    id = getattr(environment, "id", environment.kind)
+    is_atari = has_atari_preset(environment) or _ATARI_ID.search(id)
+    return [id.rpartition(":")[2], *(["atari"] if is_atari else []), "default"]
 
 
 def _env_kwargs(given: Any, where: str) -> dict[str, Any]:
@@ -101,3 +101,57 @@ def _read(zoo: str, plan_folder: Path) -> dict[str, Any]:
 def _parsed(path: Path, content: bytes) -> dict[str, Any]:
     """Once for all arms and tasks, and again if the `content` changes."""
     return read_yaml(path, unique_keys=False)  # Some of the Zoo's own files repeat a key.
+
+
+def with_wrappers(
+    environment: Environment, settings: SB3Settings, env_kwargs: dict[str, Any], by_plan: bool
+) -> Environment:
+    """Hand it `env_wrapper` and `env_kwargs`, so that evaluation has them too.
+
+    A wrapper of the environment's own takes the place of the Zoo's, but not of the plan's.
+    """
+    preset = has_atari_preset(environment)
+    if preset and settings.frame_stack not in (None, _PRESET_FRAMES):
+        raise UserError(
+            f"frame_stack is {settings.frame_stack}, but `preset: atari` stacks {_PRESET_FRAMES} "
+            "frames itself. Set `frame_stack: null`."
+        )
+    added: list[dict[str, Any]] = []
+    for name, options in (pair for wrapper in settings.env_wrapper for pair in wrapper.items()):
+        if not name.endswith((".AtariWrapper", ":AtariWrapper")):
+            added.append({"id": _wrapper_id(name), "options": options})
+        elif not preset:
+            raise UserError(
+                "AtariWrapper would clip rewards and end episodes early in evaluation too. Set "
+                "`preset: atari` in the environment, which takes its place."
+            )
+        elif options:
+            raise UserError(
+                f"`preset: atari` takes the place of AtariWrapper, so its {options} would have "
+                "no effect. Set `env_wrapper: []` in the learner to do without them."
+            )
+    if not (added or env_kwargs):
+        return environment
+    if environment.kind != "gymnasium":
+        raise UserError(
+            f"env_wrapper and env_kwargs need an environment of the kind gymnasium, and this is "
+            f"{environment.kind}. Remove them."
+        )
+    block = environment.changed()
+    own = block.get("wrappers", [])
+    for new, old in product(added if by_plan else (), own):
+        if new["id"] == old["id"] and new["options"] != old.get("options", {}):
+            raise UserError(
+                f"env_wrapper and environment.wrappers both name {new['id']}, with different "
+                "options. Name it in only one of them."
+            )
+    block["wrappers"] = own + [new for new in added if all(new["id"] != w["id"] for w in own)]
+    block["options"] = env_kwargs | block.get("options", {})
+    return validate(type(environment), block, "environment")
+
+
+def _wrapper_id(name: str) -> str:
+    """Gymnasium's own go by their names alone, as their modules move between its versions."""
+    if name.startswith("gymnasium.wrappers.") or name.isidentifier():
+        return name.rpartition(".")[2].rpartition(":")[2]
+    return import_path(name)

@@ -1,20 +1,74 @@
-"""What a plan's metrics and wrappers mean for a score, as far as the environment shows it."""
+"""What playing an environment shows before any job: its faults, and what its scores mean."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
+from functools import partial
 from itertools import count, islice, pairwise
 from typing import Any
 
 import gymnasium
 import numpy as np
 
-from rltrials.api.checks.random_play import MOST_STEPS, SEED, Env, episode
+from rltrials.api.checks.environment import check_layers
+from rltrials.api.checks.random_play import MOST_STEPS, SEED, Env, episode, play
+from rltrials.api.checks.repeatability import check_repeats
 from rltrials.api.settings.trees import flatten
-from rltrials.errors import Unsound
-from rltrials.integrations.gymnasium.loading import wrapper_named
+from rltrials.api.user_code import user_code_errors
+from rltrials.errors import Unsound, UserError
+from rltrials.integrations.gymnasium.loading import evaluated, for_training, wrapper_named
+from rltrials.integrations.gymnasium.settings import GymnasiumSettings
+from rltrials.integrations.gymnasium.wrappers import Scored
 from rltrials.integrations.reported_metrics import Reported
 
+_SPACES = ("observation_space", "action_space")
 _PASS_SCORES_ON = ("FrameStackObservation", "TimeAwareObservation", "RecordEpisodeStatistics")
 _REPEAT_ACTIONS = ("MaxAndSkipObservation", "RepeatAction")
+
+
+def check(settings: GymnasiumSettings) -> None:
+    with ExitStack() as stack, user_code_errors(f"Playing {settings.id}"):
+        envs = {task: stack.enter_context(evaluated(settings, task)) for task in settings.tasks()}
+        for task, env in envs.items():
+            if settings.wrappers or ":" in settings.id_of(task):
+                check_layers(env)
+                if _is_deterministic(env):
+                    check_repeats(partial(evaluated, settings, task))
+            if settings.reported:
+                play(Scored(env, list(settings.reported)), MOST_STEPS)
+            if settings.training_wrappers and task in settings.training_tasks():
+                _check_training_wrappers(settings, task, env)
+        for name in _SPACES:
+            spaces = {task: getattr(env, name) for task, env in envs.items()}
+            first, *others = spaces.values()
+            if any(other != first for other in others):
+                raise UserError(
+                    f"environment.tasks: one policy plays all tasks, so they need the same "
+                    f"{name}, but they have {spaces}. Wrap them, or make a study of each."
+                )
+        unsaid = {key: it for key, it in settings.reported.items() if not it.per_episode}
+        for env in envs.values():
+            _require_last_values(env, unsaid)
+
+
+def _check_training_wrappers(settings: GymnasiumSettings, task: str, plain: Env) -> None:
+    def make() -> Env:
+        return for_training(settings, evaluated(settings, task))
+
+    with make() as env:
+        check_layers(env)
+        for name in _SPACES:
+            if (space := getattr(env, name)) != getattr(plain, name):
+                raise UserError(
+                    f"environment.training_wrappers change the {name} to {space}, but the "
+                    f"policy is evaluated on {getattr(plain, name)}. Move the wrapper "
+                    "that does so to `wrappers`."
+                )
+    if _is_deterministic(plain):
+        check_repeats(make, carries_over=True)
+
+
+def _is_deterministic(env: Env) -> bool:
+    return not (env.unwrapped.spec and env.unwrapped.spec.nondeterministic)
 
 
 def keeps_scores(id: str, metric: str) -> bool:
@@ -29,7 +83,7 @@ def keeps_scores(id: str, metric: str) -> bool:
     return wrapper.reset.__module__.startswith("gymnasium.")
 
 
-def require_last_values(env: Env, metrics: Mapping[str, Reported]) -> None:
+def _require_last_values(env: Env, metrics: Mapping[str, Reported]) -> None:
     """Ask about each metric that is as likely to be the value of one step as of the episode."""
     episodes: dict[int, list[dict[str, Any]]] = {}
     for seed, info in islice(_infos(env), MOST_STEPS if metrics else 0):
