@@ -10,6 +10,7 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 
 from rltrials.cli import app
 from rltrials.errors import UserError
+from rltrials.storage.runs import EvaluationRecord
 from rltrials.storage.stats import Stats
 
 
@@ -50,6 +51,29 @@ def log_events():
 
 
 @pytest.fixture
+def evaluated():
+    """Write the evaluation of a study's run, given its `mean_return` by step."""
+
+    def write(folder, seed, scores, task="t", **more):
+        snapshots = [
+            {
+                "step": step,
+                "task": task,
+                "distinct_episodes": 1,
+                "scores": {"mean_return": score},
+                "episodes": [{"seed": 42, "metrics": {"mean_return": score}}],
+            }
+            for step, score in scores.items()
+        ]
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        arm = Path(folder).parent.name
+        record = EvaluationRecord(arm=arm, seed=seed, settings={}, evaluations=snapshots, **more)
+        record.write(Path(folder, "evaluation-1.json"))
+
+    return write
+
+
+@pytest.fixture
 def analyze(tmp_path):
     """The statistics that a command line gives."""
 
@@ -73,10 +97,7 @@ def follow(analyze):
                 return advice, analyze(f"{paths} --metric {metric} {' '.join(flags.values())}")
             except UserError as error:
                 advice.append(re.search(r"`(.+?)`", str(error))[1])
-                if advice[-1].startswith("--"):
-                    flags[advice[-1].split()[0]] = advice[-1]
-                else:
-                    paths = advice[-1]
+                flags[advice[-1].split()[0]] = advice[-1]
         raise AssertionError(f"The advice leads nowhere: {advice}")
 
     return run

@@ -26,10 +26,8 @@ def iqms(stats):
         ("column-names/agent.csv", "score", AGENT_AND_FRAME),
         ("column-names/frame.csv", "score", ["--columns step=frame"]),
         ("ragged-steps/scores.csv", "score", ["--final last"]),
-        ("csv-folders/by-task", "score", ["'csv-folders/by-task/{arm}/maze.csv'"]),
         ("csv-folders/by-task/{arm}/{task}.csv", "score", []),
-        ("csv-folders/monitor", "r", ["'csv-folders/monitor/{arm}/{seed}.monitor.csv'"]),
-        ("csv-folders/monitor/{arm}", "r", ["'csv-folders/monitor/{arm}/{seed}.monitor.csv'"]),
+        ("csv-folders/monitor/{arm}/{seed}.monitor.csv", "r", []),
         ("json-records/scores.json", "score", []),
         ("wide-table/scores.csv", "score", ["--wide"]),
         ("markdown-table/scores.md", "score", []),
@@ -55,7 +53,7 @@ def test_wandbs_table_of_runs(follow):
 
 def test_wandbs_chart(follow):
     advice, stats = follow("wandb/chart.csv", "charts/episodic_return")
-    assert advice == ["--run-names 'Hopper-v5__{arm}__{seed}__17000'"]
+    assert advice == ["--run-names '{task}__{arm}__{seed}__*'"]
     assert list(stats.arms["sac"].scores.values()) == [93.4, 95.1, 97.2, 103.7, 109.4]
     assert stats.arms["ppo"].curve.steps == [1000, 2000]
 
@@ -66,10 +64,12 @@ def test_thousands_between_tabs_are_in_doubt(follow, analyze):
     assert iqms(stats) == {"A": 1245, "B": 945}
 
 
-def test_a_row_of_means_is_no_arm(analyze):
-    stats = analyze("spreadsheet/totals-row.csv --metric score")
-    assert iqms(stats) == {"A": 1245.375, "B": 945.375}
-    assert "line 10: 'Mittelwert' summarises other rows, and was left out" in stats.warnings[0]
+def test_a_row_of_means_is_no_arm(analyze, save, tmp_path):
+    path = Path("spreadsheet/totals-row.csv")
+    with pytest.raises(UserError, match="line 10: the arm 'Mittelwert' looks like a summary"):
+        analyze(f"{path} --metric score")
+    mended = save(tmp_path / "s.csv", path.read_text().partition("Mittelwert")[0])
+    assert iqms(analyze(f"{mended} --metric score")) == {"A": 1245.375, "B": 945.375}
 
 
 def test_tasks_of_unlike_scales_get_a_warning_whose_advice_turns_the_result(analyze, tmp_path):

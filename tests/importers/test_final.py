@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
+from rltrials.analysis.logs import bin_edges, bin_means
 from rltrials.errors import UserError
-from rltrials.importers.final import bin_edges, bin_means, final_score
+from rltrials.importers.steps import final_score
 
 
 def table(runs):

@@ -9,7 +9,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from rltrials.errors import UserError
 from rltrials.importers.curve import MissingKey
-from rltrials.importers.run_log import RunLog
+from rltrials.importers.reading import RunLog
 from rltrials.importers.source import LogSource
 
 EVENTS = "events.out.tfevents.1.host"

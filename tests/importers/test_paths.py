@@ -8,7 +8,7 @@ import pytest
 from rltrials.analysis.logs import import_scores
 from rltrials.errors import UserError
 from rltrials.importers.finding import list_files
-from rltrials.importers.patterns import match_names, propose_pattern
+from rltrials.importers.patterns import match_names
 from rltrials.importers.source import LogSource
 from rltrials.storage.stats import Stats
 
@@ -28,36 +28,39 @@ def runs(log_events, save):
 
 
 @pytest.mark.parametrize(
-    ("pattern", "text", "names", "warned"),
+    ("pattern", "text", "names"),
     [
-        ("{arm}_{seed}", "ppo_lstm_1", {"arm": "ppo_lstm", "seed": "1"}, False),
-        ("{arm}/{seed}", "a/first", {"arm": "a", "seed": "first"}, False),
-        ("{arm}/{arm}-{seed}", "a-b/a-b-2", {"arm": "a-b", "seed": "2"}, False),
-        ("**/{arm}(?)", "x/y/a(1)", {"arm": "a"}, False),
-        ("{task}_{arm}", "a_b_c", {"task": "a", "arm": "b_c"}, True),
-        ("{arm}.csv", "a_csv", None, False),
+        ("{arm}_{seed}", "ppo_lstm_1", {"arm": "ppo_lstm", "seed": "1"}),
+        ("{arm}/{seed}", "a/first", {"arm": "a", "seed": "first"}),
+        ("{arm}/{arm}-{seed}", "a-b/a-b-2", {"arm": "a-b", "seed": "2"}),
+        ("**/{arm}(?)", "x/y/a(1)", {"arm": "a"}),
+        ("{arm}.csv", "a_csv", None),
     ],
 )
-def test_what_a_pattern_names(pattern, text, names, warned):
-    warnings = []
-    assert (match_names(pattern, text, warnings, "[^/]"), bool(warnings)) == (names, warned)
+def test_what_a_pattern_names(pattern, text, names):
+    assert match_names(pattern, text, "[^/]") == names
 
 
-@pytest.mark.parametrize(
-    ("texts", "pattern"),
-    [
-        (["r/ppo_1.csv", "r/sac_2.csv"], "r/{arm}_{seed}.csv"),
-        (["td3/seed1/log.csv", "sac/seed20/log.csv"], "{arm}/seed{seed}/log.csv"),
-        (["a/1", "a/2"], None),
-    ],
-)
-def test_a_proposed_pattern(texts, pattern):
-    assert propose_pattern(texts, ["arm", "seed"]) == pattern
+def test_a_name_that_fits_in_two_ways_is_refused(save, analyze):
+    save("pong_ppo_lstm_1.csv", "step,score\n1,1\n")
+    with pytest.raises(UserError, match=r"in several ways.*'ppo_lstm'.*'pong_ppo'"):
+        analyze("{task}_{arm}_{seed}.csv --metric score")
+    assert list(analyze("pong_{arm}_{seed}.csv --metric score").arms) == ["ppo_lstm"]
 
 
-def test_a_folder_of_runs_leads_to_its_pattern(runs, follow, capsys):
-    advice, stats = follow("runs", "return")
-    assert advice == [f"'{PATTERN}'", "--final last"]
+def test_a_file_of_means_is_no_run(save, analyze):
+    for seed in (1, 2, "mean"):
+        save(f"a/{seed}.csv", "step,score\n1,1\n")
+    with pytest.raises(UserError, match="the seed 'mean' looks like a summary"):
+        analyze("{arm}/{seed}.csv --metric score")
+
+
+def test_a_folder_of_runs_needs_its_pattern(runs, analyze, follow, capsys):
+    with pytest.raises(UserError, match="give a pattern of the form") as refusal:
+        analyze("runs --metric return")
+    assert PATTERN in str(refusal.value)
+    advice, stats = follow(PATTERN, "return")
+    assert advice == ["--final last"]
     assert {name: arm.mean for name, arm in stats.arms.items()} == {"ppo_lstm": 11.5, "sac": 21.5}
     assert (stats.tasks, stats.independent_tasks) == (["Ant-v5", "Hopper-v5"], True)
     assert "implies --independent-tasks" in capsys.readouterr().out
@@ -115,22 +118,17 @@ def test_several_paths_of_which_one_looks_like_a_pattern(save, analyze):
     assert {name: arm.mean for name, arm in stats.arms.items()} == {"a": 1, "b": 2}
 
 
-def evaluation(task, **more):
-    snapshot = {"step": 5, "task": task, "scores": {"score": 1}, "episodes": []}
-    return {"format": 1, "arm": "a", "seed": 1, "evaluations": [snapshot], "failure": None} | more
-
-
-def test_a_suite_has_a_run_for_each_task(save, analyze):
+def test_a_suite_has_a_run_for_each_task(evaluated, analyze):
     for task in "xy":
-        save(f"study/runs/a/{task}+1-abc/evaluation-1.json", evaluation(task))
-    stats = analyze("study --metric score")
+        evaluated(f"study/runs/a/{task}+1-abc", 1, {5: 1}, task)
+    stats = analyze("study --metric mean_return")
     assert (stats.tasks, stats.independent_tasks) == (["x", "y"], True)
-    save("study/runs/a/y+1-def/evaluation-1.json", evaluation("y"))
+    evaluated("study/runs/a/y+1-def", 1, {5: 1}, "y")
     with pytest.raises(UserError, match="both evaluate a seed 1 on y"):
-        analyze("study --metric score")
-    save("study/runs/a/y+1-def/evaluation-1.json", evaluation("y", failure={}, evaluations=[]))
+        analyze("study --metric mean_return")
+    evaluated("study/runs/a/y+1-def", 1, {}, failure={"cause": "crashed", "step": 5, "reason": ""})
     with pytest.raises(UserError, match=r"a run that failed\. Analyze the study's scores\.csv"):
-        analyze("study --metric score")
+        analyze("study --metric mean_return")
 
 
 @pytest.mark.parametrize("final", [None, "last"])
@@ -149,11 +147,6 @@ def test_failed_runs_are_marked(save, final):
 def test_a_table_counts_failed_runs_only_if_it_marks_them(save, analyze, column, cell, known):
     save("s.csv", f"arm,seed,score{column}\na,1,1{cell}\na,2,2{cell}\n")
     assert bool(analyze("s.csv --metric score").arms["a"].failure_rate_ci) == known
-
-
-def test_one_json_file_alone_is_named_by_its_path(save, analyze):
-    save("a/7.json", {"seed": 42, "step": 3, "score": 1.5})
-    assert analyze("a/7.json --metric score").arms["a"].scores == {"7": 1.5}
 
 
 @pytest.mark.slow

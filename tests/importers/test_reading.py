@@ -107,16 +107,12 @@ def test_a_name_survives_in_a_tiny_file_and_at_the_end_of_a_long_one(
     for rows in (0, 2000):
         content = "arm,seed,score\n" + "a,1,2\n" * rows + f"{name},1,2\n"
         path.write_bytes(content.encode(encoding))
-        file = files.LogFile(path)
-        assert file.read_text() == content
-        warned = any("read as Windows-1252" in warning for warning in file.warnings)
-        assert warned == (encoding == "cp1252" and not name.isascii())
+        assert files.LogFile(path).read_text() == content
 
 
 def test_a_note_in_another_encoding_stops_nothing(saved):
     rows, _ = read_scores(saved("arm,seed,score,note\na,1,2,\u3001\n".encode("shift_jis")), "score")
     assert rows.values.score.tolist() == [2]
-    assert "not UTF-8" in rows.warnings[0]
 
 
 def test_options_settle_what_the_file_cannot(saved):
@@ -150,7 +146,7 @@ def test_a_file_per_run_whose_seed_is_the_evaluations(saved, tmp_path):
         ('{"mean_return": 1, "mean_return": 2}', "given twice"),
         ('{\n"mean_return": 1,\n}', "not valid JSON"),
         ("[" * 100_000, "nested too deeply"),
-        ('{"format": 1, "evaluations": []}', "lacks the key 'arm'"),
+        ('{"mean_return": [1, 2]}', "For records or curves, give a path pattern"),
     ],
     ids=lambda value: value[:20],
 )
@@ -160,22 +156,10 @@ def test_faulty_json_is_named(saved, tmp_path, content, message):
         finals(tmp_path)
 
 
-def test_a_study_folder(saved, tmp_path):
-    def evaluation(arm, seed, scores):
-        snapshots = [
-            {
-                "step": step,
-                "task": "t",
-                "scores": {"mean_return": score},
-                "episodes": [{"seed": 42, "metrics": {"mean_return": score}}],
-            }
-            for step, score in scores.items()
-        ]
-        return {"format": 1, "arm": arm, "seed": seed, "evaluations": snapshots}
-
-    saved(evaluation("a", 7, {10: 1, 20: 2}), "runs/a/7-abc/evaluation-1.json")
+def test_a_study_folder(saved, evaluated, tmp_path):
+    evaluated("runs/a/7-abc", 7, {10: 1, 20: 2})
     saved({"format": 1}, "runs/a/7-abc/attempt-1.json")
-    saved(evaluation("base", None, {0: 5}), "baselines/base/0-abc/evaluation-1.json")
+    evaluated("baselines/base/0-abc", None, {0: 5})
     assert finals(tmp_path) == {"a": {"7": 2}, "base": {"": 5}}
     assert finals(tmp_path / "runs") == {"a": {"7": 2}}
     rows, episodes = read_scores(tmp_path, "mean_return")
@@ -185,6 +169,6 @@ def test_a_study_folder(saved, tmp_path):
     saved({"format": 1}, "runs/a/7-def/attempt-1.json")
     with pytest.raises(UserError, match="7-def has no evaluation"):
         finals(tmp_path)
-    saved(evaluation("a", 7, {10: 9}), "runs/a/7-def/evaluation-1.json")
+    evaluated("runs/a/7-def", 7, {10: 9})
     with pytest.raises(UserError, match="both evaluate a seed 7"):
         finals(tmp_path)

@@ -12,7 +12,7 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 
 from rltrials.errors import UserError
 from rltrials.importers.curve import Curve
-from rltrials.importers.run_log import RunLog
+from rltrials.importers.reading import RunLog
 from rltrials.importers.source import LogSource
 from rltrials.importers.steps import ended_at, reaches, without_gaps
 
@@ -194,7 +194,7 @@ def test_rows_of_several_metrics_are_never_pooled(save, analyze, arm):
         analyze(f"s.csv --metric value --columns arm={arm}")
 
 
-def test_the_filters_of_lm_eval_are_never_pooled(save, follow):
+def test_the_filters_of_lm_eval_are_never_pooled(save, analyze):
     def write(**right):
         rows = [
             {"doc_id": doc, "filter": name, "exact_match": float(doc < count)}
@@ -207,4 +207,7 @@ def test_the_filters_of_lm_eval_are_never_pooled(save, follow):
     with pytest.raises(UserError, match=r"\(flexible, strict\)\. Keep only[^`]*$"):
         read("big/0/samples.jsonl", "exact_match")
     write(flexible=6)
-    assert follow("{arm}/{seed}/samples.jsonl", "exact_match")[1].arms["big"].mean == 0.6
+    line = "{arm}/{seed}/samples.jsonl --metric exact_match"
+    with pytest.raises(UserError, match="`--columns episode=doc_id`"):
+        analyze(line)
+    assert analyze(f"{line} --columns episode=doc_id").arms["big"].mean == 0.6

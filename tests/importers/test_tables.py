@@ -89,7 +89,7 @@ def test_one_set_of_curves_in_every_form(save, name, content, options):
             "s.json",
             [RECORDS[0] | {"map": "pong"}, RECORDS[0] | {"map": "go", "xs": [11, 21]}],
             NAMED,
-            "both curves of a seed 1. If 'map' names the task",
+            "both curves of a seed 1. If a key names their tasks",
         ),
         ("s.json", [1, 2], {}, "record 1: expected an object"),
         ("s.jsonl", JSONL.replace("20,", "20"), {}, "line 2: not valid JSON"),
@@ -113,7 +113,6 @@ def test_one_set_of_curves_in_every_form(save, name, content, options):
         ("s.jsonl", JSONL + '{"arm": "b", "se', {}, "line 4: not valid JSON"),
         ("s.csv", "Name,State,arm,seed,score\nx,crashed,a,1,1\n", {}, r"x \(crashed\)"),
         ("s.csv", "arm,seed,step,game,score\na,1,1,x,1\na,1,2,y,1\n", {}, "task=game"),
-        ("s.csv", "arm,seed,score\na,1,1\na,2,2\na,mean,9\n", {}, "named like a summary"),
         ("s.csv", ",a,b\npong,1,2\ngo,3,4\n", {"wide": True}, "no heading holds pong, go"),
         ("s.npz", "no archive", {}, "cannot be read as arrays"),
     ],
@@ -124,26 +123,40 @@ def test_what_cannot_be_read_is_named(save, name, content, options, message):
         read(save(name, content), **options)
 
 
+def test_three_decimals_between_tabs_get_a_warning(save):
+    assert "read as a decimal" in read(save("s.csv", "arm\tseed\tscore\na\t1\t1.234\n"))[1]
+
+
 @pytest.mark.parametrize(
-    ("name", "content", "warning"),
+    ("content", "name"),
     [
-        ("s.csv", "arm\tseed\tscore\na\t1\t1.234\n", "'1.234' was read as a decimal"),
-        ("s.csv", "arm,seed,score\na,1,1\na,2,2\nŚrednia,,1.5\n", "'Średnia' was read as the"),
-        ("s.csv", "arm,seed,score\na,1,1\na,2,2\nmean,,9\n", "'mean' was read as the"),
-        ("s.csv", "arm,seed,score\na,1,1\na,2,2\na,Mean,1.5\n", "'Mean' summarises other rows"),
-        ("s.csv", "arm,seed,score\na,1,1\na,2,4\nTotal,3,5\n", "'Total' summarises other rows"),
+        ("arm,seed,score\na,1,1\na,2,2\nŚrednia,,1.5\n", "arm 'Średnia'"),
+        ("arm,seed,score\na,1,1\na,2,2\na,Średnia,1.5\n", "seed 'Średnia'"),
+        ("arm,seed,score\na,1,1\na,2,2\nmean,,9\n", "arm 'mean'"),
+        ("arm,seed,score\na,x,1\na,y,2\na,Mean,1.5\n", "seed 'Mean'"),
+        ("arm,seed,score\na,1,1\na,2,4\nTotal,3,5\n", "arm 'Total'"),
+        ("arm,seed,task,score\na,1,x,1\na,1,avg,1\na,2,x,1\na,2,avg,1\n", "task 'avg'"),
+        ("seed,a,b\n1,1,5\n2,2,7\nmean,1.5,6\n", "seed 'mean'"),
+        ("seed,a,b,mean\n1,1,5,3\n2,2,7,4.5\n", "arm 'mean'"),
     ],
-    ids=lambda value: value[:25],
 )
-def test_what_may_be_misread_gets_a_warning(save, name, content, warning):
-    assert warning in read(save(name, content))[1]
+def test_totals_are_refused(save, content, name):
+    with pytest.raises(UserError, match=f"{name} looks like a summary"):
+        read(save("s.csv", content), wide=content.startswith("seed"))
 
 
-def test_wide_columns_may_differ_in_length_and_end_in_means(save):
+def test_an_arm_with_several_runs_may_be_named_like_a_total(save):
+    assert len(read(save("s.csv", "arm,seed,score\nmax,1,1\nmax,2,2\nhuman,,7\n"))[0]) == 3
+
+
+def test_the_episodes_of_a_wide_table_are_no_seeds(save):
+    curves, _ = read(save("s.csv", ",episode,a\n0,1,5\n1,2,7\n"), wide=True)
+    assert curves == {("a", "1", ""): ([0, 0], [5, 7])}
+
+
+def test_a_wide_table_of_json_and_one_whose_columns_differ_in_length(save):
     curves, warnings = read(save("s.csv", "a,b\n1,3\n2,\n"), wide=True)
     assert (set(curves), warnings) == ({("a", "1", ""), ("a", "2", ""), ("b", "1", "")}, "")
-    curves, warnings = read(save("s.csv", ",a,b\n0,1,5\n1,2,7\nmean,1.5,6\n"), wide=True)
-    assert len(curves) == 4 and warnings.count("was left out") == 2
     save("ours.json", {"Pong": [1, 2], "Alien": [3, 4]})
     curves, _ = read("{arm}.json", wide=True, run_names="{task}")
     assert curves["ours", "2", "Alien"] == ([0], [4])
@@ -166,7 +179,6 @@ def rows_with(columns, cells):
     [
         ("game", ["pong", "go"], "--columns task=game", 0.5),
         ("game,frame", ["go,2", "go,1", "pong,2", "pong,1"], "--columns task=game,step=frame", 1),
-        ("rate", [0.1, 0.01], "--columns episode=rate", 0.5),
     ],
 )
 def test_an_unused_column_that_tells_rows_apart(save, follow, columns, cells, advice, mean):
@@ -181,12 +193,32 @@ def test_a_setting_can_be_part_of_the_arm(save, analyze):
     assert analyze("s.csv --metric score --columns arm=arm+rate").arms["b 0.01"].mean == 1
 
 
-def test_episodes_that_differ_by_chance_are_averaged_with_a_warning(save, analyze):
-    lines = rows_with("note", ["x"] * 5).splitlines()
-    save("s.csv", "\n".join(f"{row or ''},{line}" for row, line in enumerate(lines)))
+def test_rows_without_steps_are_episodes_only_if_nothing_else_differs(save, analyze):
+    save("s.csv", ",arm,seed,score\n0,a,1,1\n1,a,1,3\n")
     stats = analyze("s.csv --metric score")
     assert stats.arms["a"].mean == 2
     assert "averaged as episodes, as for a seed 1 in s.csv, line 2" in stats.warnings[0]
+    save("s.csv", rows_with("note", ["x"] * 5))
+    with pytest.raises(UserError, match=r"differ in length, success.*episode=length\+success"):
+        analyze("s.csv --metric score")
+    assert analyze("s.csv --metric score --columns episode=length+success").arms["a"].mean == 2
+
+
+def test_along_a_curve_episodes_may_differ_in_length_but_not_in_a_setting(save, analyze):
+    cells = [f"{step},2024-01-0{episode}" for step in (1, 2, 3) for episode in (1, 2)]
+    save("s.csv", rows_with("step,date", [f"{cell} 10:0{n}" for n, cell in enumerate(cells)]))
+    assert analyze("s.csv --metric score").arms["a"].mean == 4.5
+    save("s.csv", rows_with("step,rate", [f"{step},{r}" for step in (1, 2, 3) for r in (0, 0.1)]))
+    with pytest.raises(UserError, match="differ in rate"):
+        analyze("s.csv --metric score")
+
+
+def test_words_that_take_turns_are_refused_and_those_that_follow_each_other_are_not(save):
+    save("s.csv", "arm,seed,step,type,score\na,1,1,train,1\na,1,2,eval,9\na,1,3,train,2\n")
+    with pytest.raises(UserError, match="differ in type"):
+        read("s.csv")
+    save("s.csv", "arm,seed,step,stage,score\na,1,1,easy,1\na,1,2,easy,9\na,1,3,hard,2\n")
+    assert read("s.csv")[0]["a", "1", ""] == ([1, 2, 3], [1, 9, 2])
 
 
 def test_a_plan_is_advised_in_its_own_words(save):

@@ -1,7 +1,7 @@
 """From other people's logs to a table of scores in which an arm's runs end at one step."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -13,14 +13,14 @@ from rltrials.analysis.design import RANDOM
 from rltrials.analysis.scores import ScoreTable
 from rltrials.errors import UserError, listing
 from rltrials.importers import files
-from rltrials.importers.curve import Curve
-from rltrials.importers.final import bin_edges, bin_means, final_score, final_window
+from rltrials.importers.curve import Array, Curve
 from rltrials.importers.reading import read_logs
 from rltrials.importers.source import LogFlags, LogSource
-from rltrials.importers.steps import NEAR, SAME, ended_at, reaches, until
+from rltrials.importers.steps import NEAR, SAME, ended_at, final_score, final_window, reaches, until
 from rltrials.study.imported import ImportedArm
 
 MAX_UNBINNED_STEPS = 200
+MAX_BINS = 100
 
 
 class ImportedScores(NamedTuple):
@@ -252,6 +252,27 @@ def _with_finals(curves: Sequence[Curve], rule: str) -> tuple[list[Curve], int]:
             points = [*steps[kept], end], [*values[kept], final]
             regular.append(Curve.of(curve.names, *points, where, failed=failed))
     return regular, int(edges[0]) if len(edges) > 1 else 0
+
+
+def bin_edges(runs: Iterable[Array]) -> Array:
+    """The last step of each of some equal bins, given the steps of each run.
+
+    The bins reach the end of the longest run, and are as wide as a typical run's longest gap.
+    """
+    runs = list(runs)
+    end = max(int(steps[-1]) for steps in runs)
+    gaps = [np.diff(steps).max() for steps in runs if steps[0] < steps[-1]]
+    count = int(np.clip(end // np.median(gaps), 1, MAX_BINS)) if gaps else 1
+    return np.array([end * index // count for index in range(1, count + 1)])
+
+
+def bin_means(steps: Array, values: Array, edges: Array) -> Array:
+    """The mean of the finite values up to each edge and after the one before, or else NaN."""
+    used = np.isfinite(values) & (steps <= edges[-1])
+    bins = np.searchsorted(edges, steps[used])
+    counts = np.bincount(bins, minlength=len(edges))
+    sums = np.bincount(bins, values[used], minlength=len(edges))
+    return np.where(counts > 0, sums / np.maximum(counts, 1), np.nan)
 
 
 def _shared_steps(runs: Sequence[Curve]) -> np.ndarray | None:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from rltrials.errors import UserError, listing, suggest
+from rltrials.importers.patterns import EXAMPLE
 
 Array = NDArray[Any]
 MAX_LISTED_KEYS = 40
@@ -92,10 +93,10 @@ class MissingKey(UserError):
 
 
 class MissingNames(UserError):
-    """Neither a log nor its path says whose scores it holds. `advice` lists ways to say so."""
+    """Neither a log nor its path says whose scores it holds."""
 
-    def __init__(self, where: str, roles: Sequence[str], advice: Sequence[str] = ()) -> None:
-        self.where, self.roles, self.advice = where, roles, advice
+    def __init__(self, where: str, roles: Sequence[str], advice: str = "") -> None:
         super().__init__(
-            f"{where}: nothing names the {' and the '.join(roles)}. {' '.join(advice)}".strip()
+            f"{where}: nothing names the {' and the '.join(roles)}. {advice}If the paths do, "
+            f"give a pattern of the form 'runs/{EXAMPLE}'."
         )

@@ -13,8 +13,7 @@ from rltrials.errors import UserError
 
 MAX_BYTES = 256 * 2**20
 MAX_ROWS = 2_000_000
-# Latin-1 decodes any bytes, also the five that Windows-1252 leaves undefined.
-ENCODINGS = {"utf_8": None, "utf_16": None, "cp1252": "Windows-1252", "latin_1": "Latin-1"}
+ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
 
 
 @dataclass(frozen=True)
@@ -33,6 +32,11 @@ class LogFile:
     def name(self) -> str:
         """The name that tells its format."""
         return self.path.name.lower().removesuffix(".gz")
+
+    @property
+    def is_one_run(self) -> bool:
+        """It is a run's own log, and no table of many runs."""
+        return "seed" in self.names
 
     @contextmanager
     def _stream(self) -> Iterator[BinaryIO | gzip.GzipFile]:
@@ -65,7 +69,6 @@ class LogFile:
         return raw
 
     def read_text(self) -> str:
-        """Its text, with a warning if that is not Unicode."""
         from charset_normalizer import from_bytes
 
         raw = self.read_bytes()
@@ -73,14 +76,10 @@ class LogFile:
             raw = raw[: raw.rfind(b"\n") + 1]
         # Ranking encodings by a sample misreads short files. With none, the first to fit is taken.
         match = from_bytes(
-            raw, cp_isolation=[*ENCODINGS], steps=1, chunk_size=0, preemptive_behaviour=False
+            raw, cp_isolation=ENCODINGS, steps=1, chunk_size=0, preemptive_behaviour=False
         ).best()
         if match is None or "\0" in str(match):
             raise UserError(f"{self.path} is not a text file. Save it as CSV or JSON in UTF-8.")
-        if name := ENCODINGS[match.encoding]:
-            self.warnings.append(
-                f"{self.path.name} is not UTF-8, so it was read as {name}. Check the names."
-            )
         return str(match)
 
     def check_size(self, size: int) -> None:

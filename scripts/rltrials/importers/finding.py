@@ -1,19 +1,51 @@
-"""From a source's paths and patterns to the files that will be read."""
+"""From a source's paths and patterns to the files that will be read, each with its format."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
 from rltrials.errors import UserError
+from rltrials.importers.curve import Curve
 from rltrials.importers.files import LogFile, readable
-from rltrials.importers.formats.evaluation_json import find_evaluations
+from rltrials.importers.formats import delimited, json_records, sb3, study, tensorboard_events
 from rltrials.importers.patterns import match_paths
-from rltrials.importers.registry import EVALUATIONS, FORMATS, IN_FOLDERS, Format
 from rltrials.importers.source import LogSource
 from rltrials.importers.tables.table import plain_number
 
 MAX_FILES = 50_000
+
+
+class Format(NamedTuple):
+    accepts: Callable[[LogFile], bool]
+    read: Callable[[list[LogFile], LogSource], list[Curve]]
+    joins: bool = False
+    """A run may write several such files to its folder. Otherwise `read` is given one file."""
+
+
+def _named(*patterns: str) -> Callable[[LogFile], bool]:
+    return lambda file: any(fnmatchcase(file.name, pattern) for pattern in patterns)
+
+
+STUDY = Format(study.accepts, study.read, joins=True)
+RESULT = Format(_named("*.json"), json_records.read_result)
+"""One run's scores, in a folder of `ARM/SEED.json`."""
+# The first format that accepts a file reads it.
+FORMATS = [
+    STUDY,
+    Format(_named("*.json", "*.jsonl", "*.ndjson"), json_records.read),
+    Format(_named("*.md", "*.markdown"), delimited.read_markdown),
+    Format(_named("*.npz"), sb3.read_evaluations),
+    Format(tensorboard_events.accepts, tensorboard_events.read, joins=True),
+    Format(sb3.is_monitor, sb3.read_monitors, joins=True),
+    Format(_named("*"), delimited.read),
+]
+# A folder stands for the files in it that loggers write, or for its tables if it has none of those.
+IN_FOLDERS = [
+    _named("*tfevents*", "*monitor.csv", "evaluations.npz", "progress.csv", "progress.json"),
+    _named("*.csv", "*.tsv", "*.json", "*.jsonl", "*.ndjson"),
+]
 
 
 class Log(NamedTuple):
@@ -46,7 +78,7 @@ def find_logs(
             if "seed" in known:
                 known["seed"] = plain_number(known["seed"])
             match = LogFile(path, {**known, **(names or {})}, warnings, growing, resumed)
-            run = frozenset(match.names.items()) if "seed" in match.names else None
+            run = frozenset(match.names.items()) if match.is_one_run else None
             for file, form in _files(match):
                 files.setdefault(file.path.absolute(), (file, form, run or path))
                 if len(files) > MAX_FILES:
@@ -55,25 +87,20 @@ def find_logs(
                     )
     logs: dict[Hashable, Log] = {}
     for file, form, owner in files.values():
-        place = owner if form is EVALUATIONS else file.path.parent if form.joins else file.path
+        place = owner if form is STUDY else file.path.parent if form.joins else file.path
         key = (form, place, frozenset(file.names.items()))
         logs.setdefault(key, Log(form, [], owner)).files.append(file)
     return list(logs.values())
 
 
-def _files(match: LogFile) -> Iterator[tuple[LogFile, Format]]:
+def _files(match: LogFile) -> list[tuple[LogFile, Format]]:
     if not match.path.is_dir():
-        files = [match]
-    elif not match.names and (paths := find_evaluations(match.path, match.warnings)):
-        yield from ((replace(match, path=path), EVALUATIONS) for path in paths)
-        return
-    else:
-        files = _in_folder(match)
-    for file in files:
-        yield file, next(form for form in FORMATS if form.accepts(file))
-
-
-def _in_folder(match: LogFile) -> list[LogFile]:
+        return [_with_format(match)]
+    if not match.names:
+        if paths := study.evaluations(match.path):
+            return [(replace(match, path=path), STUDY) for path in paths]
+        if results := _results(match):
+            return [(file, RESULT) for file in results]
     files = [
         replace(match, path=path)
         for path in sorted(match.path.rglob("*"))
@@ -81,8 +108,31 @@ def _in_folder(match: LogFile) -> list[LogFile]:
     ]
     for accepts in IN_FOLDERS:
         if logs := [file for file in files if accepts(file) and file.path.is_file()]:
-            return logs
+            return list(map(_with_format, logs))
     raise UserError(
         f"{match.path} holds no evaluation JSON, event file or table. If it is a run, finish it "
         "or move it away. If its log has another kind of name, end the path with that name."
     )
+
+
+def _with_format(file: LogFile) -> tuple[LogFile, Format]:
+    return file, next(form for form in FORMATS if form.accepts(file))
+
+
+def _results(folder: LogFile) -> list[LogFile]:
+    """The files of a folder of `ARM/SEED.json`."""
+    paths = sorted(folder.path.glob("[!.]*/[!.]*.[jJ][sS][oO][nN]"))
+    arms = {path.parent for path in paths}
+    for other in sorted(folder.path.glob("[!.]*")):
+        if arms and other.is_dir() and other not in arms:
+            folder.warnings.append(
+                f"The folder {other.name} holds no JSON file, so it is not an arm."
+            )
+    return [
+        replace(
+            folder,
+            path=path,
+            names={"arm": readable(path.parent.name), "seed": readable(path.stem)},
+        )
+        for path in paths
+    ]

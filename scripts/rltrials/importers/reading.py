@@ -1,8 +1,9 @@
-"""Read every log of a source, and make sure that each run is there once."""
+"""Read the logs of a source, with each run once, and follow one run's log while it trains."""
 
-import shlex
+import time
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -12,12 +13,13 @@ import numpy as np
 from rltrials.errors import UserError, listing
 from rltrials.importers.curve import Curve, MissingKey, MissingNames
 from rltrials.importers.files import readable
-from rltrials.importers.finding import Log, find_logs
-from rltrials.importers.patterns import EXAMPLE, propose_pattern
+from rltrials.importers.finding import Log, find_logs, list_files
 from rltrials.importers.source import LogSource
 from rltrials.importers.steps import without_gaps
+from rltrials.importers.tables.ambiguity import check_no_totals
 
 MAX_WARNINGS = 20
+ONE_RUN = {"arm": "", "seed": ""}
 
 
 class Runs(NamedTuple):
@@ -38,13 +40,12 @@ def read_logs(
     If runs were `resumed`, a log that gets further replaces the others from its first step on.
     """
     warnings: list[str] = []
-    logs = find_logs(source, folder, warnings, names, growing, resumed)
     owners: dict[Hashable, list[Log]] = defaultdict(list)
-    for log in logs:
+    for log in find_logs(source, folder, warnings, names, growing, resumed):
         owners[log.owner].append(log)
     curves: dict[tuple[str, str, str], Curve] = {}
     unused: list[str] = []
-    found = [c for own in owners.values() for c in _read_owner(own, logs, source, folder, unused)]
+    found = [c for own in owners.values() for c in _read_owner(own, source, unused)]
     if resumed:
         # Not by their first steps: of two attempts from one checkpoint, either may log first.
         for curve in sorted(found, key=lambda curve: (curve.steps[-1], curve.steps[0])):
@@ -52,6 +53,7 @@ def read_logs(
     else:
         for curve in found:
             _check_same(curves.setdefault(curve.run, curve), curve)
+    check_no_totals(list(curves.values()), source.wide)
     if unused:
         warnings.append(f"Not used, as they hold no {source.key!r}: {listing(unused)}.")
     warnings = [readable(warning) for warning in dict.fromkeys(warnings)]
@@ -61,9 +63,7 @@ def read_logs(
     return Runs(list(curves.values()), warnings)
 
 
-def _read_owner(
-    own: list[Log], logs: list[Log], source: LogSource, folder: Path, unused: list[str]
-) -> Iterator[Curve]:
+def _read_owner(own: list[Log], source: LogSource, unused: list[str]) -> Iterator[Curve]:
     """The curves in one run's logs, or in one path's. Some of these may log other things."""
     lacking: list[tuple[Log, MissingKey]] = []
     formats = set()
@@ -73,8 +73,6 @@ def _read_owner(
             formats.add(log.format)
         except MissingKey as error:
             lacking.append((log, error))
-        except MissingNames as error:
-            raise _with_pattern(error, log, logs, folder) from None
     if not formats:
         if len(lacking) == 1:
             raise lacking[0][1]
@@ -85,7 +83,7 @@ def _read_owner(
     unused += [
         str(log.files[0].path)
         for log, _ in lacking
-        if log.format in formats or "seed" not in log.files[0].names
+        if log.format in formats or not log.files[0].is_one_run
     ]
 
 
@@ -103,22 +101,6 @@ def _read(log: Log, source: LogSource) -> Iterator[Curve]:
                 f"Steps at which {source.key} is NaN for a while were passed over."
             )
         yield kept
-
-
-def _with_pattern(error: MissingNames, log: Log, logs: list[Log], folder: Path) -> MissingNames:
-    """The same error, with a path pattern among its advice."""
-    paths = [file.path for other in logs if other.format == log.format for file in other.files]
-    texts = [(p.relative_to(folder) if p.is_relative_to(folder) else p).as_posix() for p in paths]
-    known = [role for role in log.files[0].names if role != "task"]
-    if pattern := propose_pattern(texts, [*error.roles, *known]):
-        advice = [
-            f"If the paths do, give a pattern such as `{shlex.quote(pattern)}`.",
-            *error.advice,
-        ]
-    else:
-        general = f"If the paths do, give a pattern of the form 'runs/{EXAMPLE}'."
-        advice = [*error.advice, general]
-    return MissingNames(error.where, error.roles, advice)
 
 
 def _continued(earlier: Curve, later: Curve, warnings: list[str]) -> Curve:
@@ -152,3 +134,54 @@ def _check_same(first: Curve, second: Curve) -> None:
         "If they are different runs, tell them apart with {arm}, {task} and {seed} in a path "
         "pattern. Otherwise move the outdated one away, or narrow the path to the right one."
     )
+
+
+class RunLog:
+    """The curve of one run, while it trains and once it has ended."""
+
+    def __init__(
+        self, source: LogSource, folder: Path, time_share: float = 0.02, resumed: bool = False
+    ) -> None:
+        """The source's paths start from `folder`. Polling takes at most `time_share` of a core.
+
+        A run that can be `resumed` may have begun another log with each attempt.
+        """
+        self._resumed = resumed
+        self._source, self._folder, self._time_share = source, folder, time_share
+        self._curve = Curve.of(ONE_RUN, [], [], "")
+        self._stamps: list[tuple[Path, int, int]] = []
+        self._due = 0.0
+
+    def read(self) -> tuple[Curve, list[str]]:
+        """The whole curve and the warnings, once the run has ended.
+
+        Raises `MissingKey`, which lists the keys that were logged, or another `UserError`.
+        """
+        return self._read(growing=False)
+
+    def poll(self) -> Curve:
+        """The points so far, which may be none. It may be called as often as one likes.
+
+        Only whole lines and records count. While a file cannot be read, as in the middle of being
+        rewritten, the last curve stands: `read` reports a fault that lasts.
+        """
+        began = time.monotonic()
+        if began >= self._due:
+            with suppress(UserError, FileNotFoundError):
+                files = ((path, path.stat()) for path in list_files(self._source, self._folder))
+                stamps = [(path, status.st_size, status.st_mtime_ns) for path, status in files]
+                if stamps != self._stamps:
+                    self._stamps = stamps
+                    self._curve, _ = self._read(growing=True)
+            self._due = began + (time.monotonic() - began) / self._time_share
+        return self._curve
+
+    def _read(self, growing: bool) -> tuple[Curve, list[str]]:
+        curves, warnings = read_logs(self._source, self._folder, ONE_RUN, growing, self._resumed)
+        if len(curves) > 1:
+            tasks = listing([curve.names.get("task", "") for curve in curves])
+            raise UserError(
+                f"{curves[0].where[0]}: one run's log holds several tasks ({tasks}). "
+                "Log each task under a key or in a file of its own."
+            )
+        return curves[0], warnings

@@ -1,4 +1,4 @@
-"""A score belongs to its step: what a log shows of a step, for scripts and old logs alike.
+"""A score belongs to its step: what a log shows of a step, and the score that it gives.
 
 A log does not say how long an update or an episode is, so its usual gap stands for one.
 """
@@ -88,3 +88,18 @@ def restart_error(where: str, before: float, after: float) -> UserError:
         "checkpoint or ran again, remove the points that are outdated. If they are only out of "
         "order, sort them by step. If it is an episode's length, rename it."
     )
+
+
+def final_window(steps: Array, rule: str) -> Array:
+    """Which points count: those at the `last` step, or for `10%` those after 90% of it."""
+    if rule == "last":
+        return steps == steps[-1]
+    percent = float(rule.removesuffix("%"))
+    later = steps * 100.0 > steps[-1] * (100 - percent)
+    return later | (steps == steps[-1]) | (percent == 100)
+
+
+def final_score(steps: Array, values: Array, rule: str) -> float:
+    """The mean of the points that count. It is not finite if one of them is not."""
+    with np.errstate(invalid="ignore"):
+        return float(values[final_window(steps, rule)].mean())

@@ -106,7 +106,7 @@ def test_another_key_or_rule_scores_again_and_runs_nothing(script, play_out):
     [
         (
             {"arguments": ["--steps", 40]},
-            "ends at step 40 of the budget of 100. It logged loss, score",
+            "ends at step 40 of the budget of 100",
         ),
         ({"arguments": ["--status", 3]}, "exited with status 3"),
         ({"scores": {"files": "runs/*"}}, "finds no log.*wrote action, argv.json, log0.csv"),

@@ -1,1 +1,1 @@
-"""One reader for each format. Each has a row in `importers.registry`."""
+"""A reader for each format. Each has a row in `finding.FORMATS`."""

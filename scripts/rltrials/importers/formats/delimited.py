@@ -1,11 +1,14 @@
-"""CSV and its kin as people save them, with Stable-Baselines3's `progress.csv` among them."""
+"""Tables in text: CSV and its kin as people save them, and Markdown.
+
+The `csv` module splits the rows. pandas would fill up a row that lacks a cell, lose the numbers of
+the lines, and cost the job of every script its import.
+"""
 
 import csv
 import io
-import itertools
 import re
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator
+from itertools import islice, pairwise, product
 
 from rltrials.errors import UserError
 from rltrials.importers.curve import Curve
@@ -13,125 +16,131 @@ from rltrials.importers.files import LogFile
 from rltrials.importers.number_parsing import is_number, is_word
 from rltrials.importers.source import LogSource
 from rltrials.importers.tables.layouts import read_table
-from rltrials.importers.tables.table import HEADINGS, LogTable, Row, column_key
+from rltrials.importers.tables.table import LogTable, Row, column_key
 
 MAX_TITLE_LINES = 100
 DELIMITERS = ",;\t| "
-_RULE = re.compile(r"(?=.*---)[-:|+ ]+")
-"""The line that Markdown and printed tables draw under the header."""
-
-
-class _Header(NamedTuple):
-    line: int
-    delimiter: str
-    names: list[str]
+_NO_ROW = re.compile(rf'[{DELIMITERS}"\n]*|(?=.*---)[-:|+ \n]+')
+"""A blank line, or the rule that printed tables draw under the header."""
 
 
 def read(files: list[LogFile], source: LogSource) -> list[Curve]:
     (file,) = files
-    return read_table(parse(file, file.read_text(), source), source)
+    return read_table(parse(file, file.read_text(), _score_heading(source)), source)
 
 
-def parse(file: LogFile, text: str, source: LogSource, example: str = "") -> LogTable:
-    lines = io.StringIO(text, newline=None)
-    top = list(itertools.islice(lines, MAX_TITLE_LINES + 1))
-    header = _with_arm_and_seed(top[:MAX_TITLE_LINES]) or _likeliest(top, source)
-    if header is None:
-        example = example or ("step,score" if "seed" in file.names else "arm,seed,score")
+def read_markdown(files: list[LogFile], source: LogSource) -> list[Curve]:
+    (file,) = files
+    text, key = file.read_text(), _score_heading(source)
+    # Without a line of dashes under its header, a table is just cells between delimiters.
+    tables = list(_markdown_tables(file, text)) or [parse(file, text, key)]
+    wanted = [table for table in tables if key is None or table.find(key) is not None]
+    if len(wanted) > 1:
+        raise UserError(
+            f"{wanted[0].where} and {wanted[1].where} each begin a table of scores. "
+            "Join them into one table, or give each a file of its own."
+        )
+    return read_table((wanted or tables)[0], source)
+
+
+def _score_heading(source: LogSource) -> str | None:
+    return None if source.wide else source.key
+
+
+def parse(file: LogFile, text: str, key: str | None, example: str = "") -> LogTable:
+    """The table in a text. `key` heads its scores, unless it is wide."""
+    lines = io.StringIO(text, newline=None).readlines()
+    headers = list(_headers(lines[: MAX_TITLE_LINES + 1], key))
+    if not headers:
+        example = example or ("step,score" if file.is_one_run else "arm,seed,score")
         raise UserError(
             f"{file.path} has no header in lines 1 to {MAX_TITLE_LINES}. It needs a line that "
             f"names its columns, such as `{example}`."
         )
+    # The first that holds the key, or else the first of all. A title has spaces too.
+    line, delimiter, names = min(
+        headers, key=lambda it: (not _holds(it[2], key), it[1] == " ", it[0], -len(it[2]))
+    )
+    rows = _rows(str(file.path), lines, line, delimiter, names)
+    return LogTable.of(file, f"{file.path}, line {line}", names, rows, delimiter)
 
-    def rows() -> Iterator[Row]:
-        lines.seek(0)
-        return _rows(str(file.path), itertools.islice(lines, header.line, None), header)
 
-    return LogTable(file, f"{file.path}, line {header.line}", header.names, rows, header.delimiter)
+def _headers(lines: list[str], key: str | None) -> Iterator[tuple[int, str, list[str]]]:
+    """The lines of names that stand above a number, each with its delimiter and its cells."""
+    filled = [(n, line) for n, line in enumerate(lines, start=1) if not _NO_ROW.fullmatch(line)]
+    for ((number, line), (_, below)), delimiter in product(
+        pairwise([*filled, (0, "")]), DELIMITERS
+    ):
+        names = _split(line, delimiter)
+        # The arms of a wide table may be named by numbers.
+        if (any if key else all)(map(is_number, names)):
+            continue
+        cells = _split(below, delimiter, trim=False)
+        fits = _holds(names, key) or len(names) >= max(2, len(_split(below, delimiter)))
+        if fits and (not below or not all(map(is_word, cells[: len(names)]))):
+            yield number, delimiter, names
 
 
-def _split(line: str, delimiter: str) -> list[str]:
+def _holds(names: list[str], key: str | None) -> bool:
+    return key is not None and column_key(key) in map(column_key, names)
+
+
+def _split(line: str, delimiter: str, trim: bool = True) -> list[str]:
     try:
-        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+        cells = _clean(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []))
     except csv.Error:  # A cell is too long, so this is not the line's delimiter.
         return []
-    return [cell.strip() for cell in cells]
+    while trim and cells and not cells[-1]:
+        cells.pop()
+    return cells
 
 
-def _with_arm_and_seed(lines: Sequence[str]) -> _Header | None:
-    for number, line in enumerate(lines, start=1):
-        for delimiter in DELIMITERS if "seed" in column_key(line) else "":
-            cells = _split(line, delimiter)
-            names = [column_key(cell) for cell in cells]
-            # With spaces between columns, a title that speaks of arm and seed looks like a header.
-            prose = delimiter == " " and "".join(names[:1]) not in HEADINGS["arm"]
-            if set(names) & set(HEADINGS["arm"]) and "seed" in names and not prose:
-                return _Header(number, delimiter, cells)
-    return None
+def _clean(cells: list[str]) -> list[str]:
+    return [cell.strip(" \t\xa0\ufeff\u200b\x1a") for cell in cells]
 
 
-def _likeliest(lines: Sequence[str], source: LogSource) -> _Header | None:
-    """The line that names the metric, or else the first line of names above a row of numbers."""
-    known = {column_key(name) for name in (*HEADINGS, *source.columns.values())}
-    filled = [
-        (number, line)
-        for number, line in enumerate(lines, start=1)
-        if line.strip(f'{DELIMITERS}\n"') and not _RULE.fullmatch(line.strip())
-    ]
-    best, best_rank = None, (False, False, False, 0)
-    for (number, line), (_, below) in itertools.pairwise([*filled, (0, "")]):
-        if best and best_rank[1:3] == (True, True) and number > best.line + 5:
-            break  # These are rows of data.
-        for delimiter in DELIMITERS:
-            cells = _split(line, delimiter)
-            names = {column_key(cell) for cell in cells}
-            under = _split(below, delimiter)
-            heads = _heads(cells, under, source.wide)
-            metric = not source.wide and column_key(source.key) in names
-            metric = metric and (heads or (delimiter != " " and not _is_data(cells, under)))
-            rank = (metric, heads, delimiter != " ", len(names & known))
-            if (metric or heads) and rank > best_rank:
-                best, best_rank = _Header(number, delimiter, cells), rank
-    return best
-
-
-def _heads(cells: list[str], below: list[str], wide: bool) -> bool:
-    """Whether these cells could be the names of those below. Arms may be named by numbers."""
-    if not max(2, _width(below)) <= _width(cells) <= len(below):
-        return False
-    numbers = list(map(is_number, cells))
-    return not (all(numbers) if wide else any(numbers)) and any(map(is_number, below))
-
-
-def _is_data(cells: list[str], below: list[str]) -> bool:
-    """Whether a line holds numbers, and no name above one."""
-    named = (is_word(cell) and is_number(under) for cell, under in zip(cells, below, strict=False))
-    return any(map(is_number, cells)) and not any(named)
-
-
-def _width(cells: list[str]) -> int:
-    return max((index + 1 for index, cell in enumerate(cells) if cell), default=0)
-
-
-def _rows(name: str, lines: Iterator[str], header: _Header) -> Iterator[Row]:
-    """Each row of data with its place, less blank rows, comments and repeats of the header."""
-    reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True)
-    width = _width(header.names)
-    line = header.line + 1
+def _rows(path: str, lines: list[str], top: int, delimiter: str, names: list[str]) -> Iterator[Row]:
+    """Those below line `top`, less blank rows, comments and repeats of the header."""
+    reader = csv.reader(islice(lines, top, None), delimiter=delimiter, skipinitialspace=True)
+    width, line = len(names), top + 1
     try:
-        for raw in reader:
-            where, line = f"{name}, line {line}", header.line + reader.line_num + 1
-            row = [cell.strip(" \t\xa0\ufeff\u200b\x1a") for cell in raw]
+        for row in map(_clean, reader):
+            where, line = f"{path}, line {line}", top + reader.line_num + 1
             text = "".join(row)
             comment = len(row) < width and text.startswith("#")
-            rule = reader.line_num == 1 and _RULE.fullmatch(text)
-            if not text or comment or rule or row == header.names:
+            rule = reader.line_num == 1 and _NO_ROW.fullmatch(text)
+            if not text or comment or rule or row[:width] == names:
                 continue
             if len(row) < width or any(row[width:]):
                 raise UserError(
-                    f"{where}: {len(row)} cells, but the header has {width}. Remove notes, close "
-                    f"quotes, and quote any cell that holds {header.delimiter!r}."
+                    f"{where}: {len(row)} cells, but the header in line {top} has {width}. Remove "
+                    f"notes, close quotes, and quote any cell that holds {delimiter!r}."
                 )
-            yield where, row
+            yield where, row[:width]
     except csv.Error as error:
-        raise UserError(f"{name}, line {line}: {error}. Check its quotes.") from None
+        raise UserError(f"{path}, line {line}: {error}. Check its quotes.") from None
+
+
+def _markdown_tables(file: LogFile, text: str) -> Iterator[LogTable]:
+    from markdown_it import MarkdownIt
+
+    rows: list[tuple[str, list[str]]] = []
+    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    in_row = False
+    for token in MarkdownIt().enable("table").parse(text):
+        if token.type in ("tr_open", "tr_close"):
+            in_row = token.type == "tr_open"
+            if token.map:
+                rows.append((f"{file.path}, line {token.map[0] + 1}", []))
+                line = lines[token.map[0]]
+            elif line.replace(r"\|", "").strip().strip("|").count("|") >= len(rows[-1][1]):
+                # Markdown would hide the cells that are too many.
+                raise UserError(f"{rows[-1][0]}: more cells than the header has. Fix the row.")
+        elif token.type == "inline" and in_row:
+            # The words alone, since the best score is often set in bold.
+            words = [t.content for t in token.children or () if t.type in ("text", "code_inline")]
+            rows[-1][1].append("".join(words).strip())
+        elif token.type == "table_close":
+            (where, header), *body = rows
+            yield LogTable.of(file, where, header, (row for row in body if any(row[1])), "|")
+            rows = []

@@ -1,73 +1,113 @@
 """JSON and JSON Lines, whose objects are the rows of a table. Lists of equal length are a curve."""
 
-from collections.abc import Iterator, Sequence
-from itertools import chain, islice, repeat
-from pathlib import Path
+import json
+import re
+from collections.abc import Iterator
+from itertools import zip_longest
 from typing import Any
 
 from rltrials.errors import UserError
-from rltrials.importers.curve import Curve
+from rltrials.importers.curve import Curve, MissingKey
 from rltrials.importers.files import LogFile
-from rltrials.importers.formats import evaluation_json
-from rltrials.importers.formats.json_text import load_values
 from rltrials.importers.source import LogSource
 from rltrials.importers.tables.layouts import read_table
 from rltrials.importers.tables.table import Cell, LogTable, Row, column_key
 
 MAX_DEPTH = 8
+_SPACE = re.compile(r"[\s\ufeff\x1a]*")
 Record = dict[str, Any]
 
 
 def read(files: list[LogFile], source: LogSource) -> list[Curve]:
     (file,) = files
-    values = load_values(file)
-    if len(values) == 1 and _is_evaluation(values[0][1], file, source):
-        return evaluation_json.curves(file, values[0][1], source)
     records = [
         record
-        for line, value in values
-        for record in _records(f"{file.path}, line {line}", value, {}, source, MAX_DEPTH)
+        for where, value in _values(file)
+        for record in _records(where, value, {}, source.key, MAX_DEPTH)
     ]
     header = list(dict.fromkeys(key for _, record in records for key in record))
-    table = LogTable(file, str(file.path), header, lambda: _rows(table, records, source))
-    curves = read_table(table, source)
-    _check_one_curve_each(table, records, curves, source)
+    head = LogTable.of(file, str(file.path), header, [])
+    score, step = head.find(source.key), head.roles(source).get("step", [None])[0]
+    rows = (row for record in records for row in _rows(*record, header, score, step, source.wide))
+    curves = read_table(LogTable.of(file, head.where, header, rows), source)
+    if step is not None:
+        whole = {where for where, record in records if isinstance(record.get(header[step]), list)}
+        _check_one_each(curves, whole, source)
     return curves
 
 
-def _is_evaluation(content: Any, file: LogFile, source: LogSource) -> bool:
-    """A study's own file, or a file of one run's scores that was given alone, with no options."""
-    if not isinstance(content, dict):
-        return False
-    alone = len(source.files) == 1 and file.path.as_posix().endswith(str(Path(source.files[0])))
-    plain = alone and not (file.names or source.columns or source.wide or source.run_names)
-    scores = [value for key, value in content.items() if column_key(key) == column_key(source.key)]
-    one_score = bool(scores) and not isinstance(scores[0], list | dict)
-    return evaluation_json.is_own(content) or (plain and one_score)
+def read_result(files: list[LogFile], source: LogSource) -> list[Curve]:
+    """Only the score counts. A `seed` in such a file is the evaluation's."""
+    (file,) = files
+    records = [value for _, value in _values(file)]
+    if len(records) == 1 and isinstance(record := records[0], dict):
+        path = str(file.path)
+        table = LogTable.of(file, path, list(record), [(path, list(map(_cell, record.values())))])
+        if (score := table.find(source.key)) is None:
+            raise MissingKey(path, source.key, record)
+        if not isinstance(record[table.header[score]], list):
+            return [Curve.of({}, [0], table.numbers([score], source)[0], path, has_steps=False)]
+    raise UserError(
+        f'{file.path} must hold one run as an object, such as {{"score": 1.5}}. For records or '
+        f"curves, give a path pattern such as '{file.path.parent.parent}/{{arm}}/{{seed}}.json'."
+    )
+
+
+def _values(file: LogFile) -> Iterator[tuple[str, Any]]:
+    """Each value with its place. A file named `.json` may hold lines too."""
+    text = file.read_text()
+    decoder = json.JSONDecoder(object_pairs_hook=_unique)
+    line, counted, end = 1, 0, 0
+    while (space := _SPACE.match(text, end)) and (start := space.end()) < len(text):
+        line, counted = line + text.count("\n", counted, start), start
+        try:
+            value, end = decoder.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            # One run's log then ends a step sooner, while a table would lose a run.
+            is_last = text.startswith("\n{", start - 1) and "\n" not in text[start:]
+            if end and is_last and file.is_one_run:
+                file.warnings.append(f"{file.path} is cut off in line {line}, which was left out.")
+                return
+            raise UserError(
+                f"{file.path}, line {error.lineno}: not valid JSON ({error.msg}). Fix the file."
+            ) from None
+        except RecursionError:
+            raise UserError(f"{file.path} is nested too deeply to hold scores.") from None
+        except ValueError as error:
+            raise UserError(f"{file.path}: {error}. Fix the file.") from None
+        yield f"{file.path}, line {line}", value
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> Record:
+    content = dict(pairs)
+    if len(content) < len(pairs):
+        keys = [key for key, _ in pairs]
+        raise ValueError(f"the key {max(keys, key=keys.count)!r} is given twice")
+    return content
 
 
 def _records(
-    where: str, value: Any, outer: Record, source: LogSource, depth: int
+    where: str, value: Any, outer: Record, key: str, depth: int
 ) -> Iterator[tuple[str, Record]]:
     """The objects in a value. One without the metric stands for the objects that it lists."""
     if isinstance(value, list) and depth:
         for number, item in enumerate(value, start=1):
-            yield from _records(f"{where}, record {number}", item, outer, source, depth - 1)
+            yield from _records(f"{where}, record {number}", item, outer, key, depth - 1)
         return
     if not isinstance(value, dict):
         raise UserError(
-            f'{where}: expected an object such as {{"arm": "a", "seed": 1, "{source.key}": 1.5}}. '
+            f'{where}: expected an object such as {{"arm": "a", "seed": 1, "{key}": 1.5}}. '
             "Fix the file."
         )
     record = dict(_flatten(value, "", depth))
-    lists = {key: item for key, item in record.items() if isinstance(item, list)}
-    inner = {key: item for key, item in lists.items() if item and isinstance(item[0], dict)}
-    if not inner or depth < 2 or column_key(source.key) in map(column_key, record):
+    lists = {name: item for name, item in record.items() if isinstance(item, list)}
+    inner = {name: item for name, item in lists.items() if item and isinstance(item[0], dict)}
+    if not inner or depth < 2 or column_key(key) in map(column_key, record):
         yield where, outer | record
         return
-    outer = outer | {key: item for key, item in record.items() if key not in lists}
-    for key, items in inner.items():
-        yield from _records(f"{where}, {key}", items, outer, source, depth - 1)
+    outer = outer | {name: item for name, item in record.items() if name not in lists}
+    for name, items in inner.items():
+        yield from _records(f"{where}, {name}", items, outer, key, depth - 1)
 
 
 def _flatten(record: Record, prefix: str, depth: int) -> Iterator[tuple[str, Any]]:
@@ -80,32 +120,22 @@ def _flatten(record: Record, prefix: str, depth: int) -> Iterator[tuple[str, Any
 
 
 def _rows(
-    table: LogTable, records: Sequence[tuple[str, Record]], source: LogSource
+    where: str, record: Record, header: list[str], score: int | None, step: int | None, wide: bool
 ) -> Iterator[Row]:
-    score = table.find(source.key)
-    step = table.roles(source).get("step", [None])[0]
-    for where, record in records:
-        values = [record.get(key, "") for key in table.header]
-        lengths = {i: len(value) for i, value in enumerate(values) if isinstance(value, list)}
-        if source.wide and lengths:
-            length = max(lengths.values())
-        elif score is not None and lengths.get(score):
-            length = lengths[score]
-            if step is not None and lengths.get(step, length) != length:
-                raise UserError(
-                    f"{where}: {table.header[step]!r} has {lengths[step]} values, but "
-                    f"{table.header[score]!r} has {length}. Make them equally long."
-                )
-        else:
-            yield where, ["" if value == [] else _cell(value) for value in values]
-            continue
-        columns = [
-            islice(chain(map(_cell, value), repeat("")), length)
-            if index in lengths and (source.wide or lengths[index] == length)
-            else repeat(_cell(value), length)
-            for index, value in enumerate(values)
-        ]
-        yield from ((where, cells) for cells in zip(*columns, strict=True))
+    """One row, or one for each item of its lists: all, or those that are as long as the score's."""
+    values = [record.get(key) for key in header]
+    lists = {i: value for i, value in enumerate(values) if isinstance(value, list)}
+    if not wide:
+        length = len(lists[score]) if score in lists else 0
+        if length and score is not None and step in lists and len(lists[step]) != length:
+            raise UserError(
+                f"{where}: {header[step]!r} has {len(lists[step])} values, but "
+                f"{header[score]!r} has {length}. Make them equally long."
+            )
+        lists = {i: items for i, items in lists.items() if len(items) == length}
+    for items in list(zip_longest(*lists.values())) or [[None] * len(lists)]:
+        point = dict(zip(lists, items, strict=True))
+        yield where, [_cell(point.get(i, value)) for i, value in enumerate(values)]
 
 
 def _cell(value: Any) -> Cell:
@@ -119,24 +149,11 @@ def _cell(value: Any) -> Cell:
     return str(value) if isinstance(value, bool) or abs(value) >= 2**63 else value
 
 
-def _check_one_curve_each(
-    table: LogTable, records: Sequence[tuple[str, Record]], curves: list[Curve], source: LogSource
-) -> None:
-    """Two curves of one run need share no step, so they would pass for one."""
-    steps = [table.header[index] for index in table.roles(source).get("step", [])]
-    whole = {
-        where: record
-        for where, record in records
-        if steps and isinstance(record.get(steps[0]), list)
-    }
-    for curve in curves if whole else ():
-        places = [where for where in dict.fromkeys(curve.where) if where in whole]
-        if len(places) > 1:
-            first, second = whole[places[0]], whole[places[1]]
-            names = [k for k, v in first.items() if isinstance(v, str) and v != second.get(k)]
-            task = source.with_columns(task=names[0]) if names else ""
+def _check_one_each(curves: list[Curve], whole: set[str], source: LogSource) -> None:
+    """Records that are `whole` curves need share no step, so two would pass for one."""
+    for curve in curves:
+        if len(places := sorted(whole.intersection(curve.where))) > 1:
             raise UserError(
-                f"{places[0]} and {places[1]} are both curves of {curve}. "
-                + (f"If {names[0]!r} names the task, add {task}. " if names else "")
-                + "If one is outdated, remove it."
+                f"{places[0]} and {places[1]} are both curves of {curve}. If a key names their "
+                f"tasks, add {source.with_columns(task='KEY')}. If one is outdated, remove it."
             )

@@ -2,9 +2,9 @@
 
 import re
 import unicodedata
-from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -13,10 +13,9 @@ from rltrials.importers.curve import Array
 from rltrials.importers.files import LogFile
 from rltrials.importers.number_parsing import decimal_mark, read_number
 from rltrials.importers.source import LogSource
-from rltrials.storage.escaping import unescape_cell
 
 Cell = str | float
-"""Text, or a number from a format that has numbers."""
+"""Text, or a number from a format that has numbers. A blank is empty text."""
 Row = tuple[str, Sequence[Cell]]
 """A row's place in its file, and its cells."""
 Roles = dict[str, list[int]]
@@ -29,7 +28,6 @@ HEADINGS = {
     "step": ("step",),
     "episode": ("episode",),
 }
-RUN_HEADINGS = ("name", "run_name", "run")
 # Only in one run's log: in a table of many runs, such a column may say how long each one took.
 LOGGER_STEPS = ("time/total_timesteps", "step", "global_step")
 
@@ -40,9 +38,29 @@ class LogTable:
     where: str
     """The place of the header."""
     header: list[str]
-    rows: Callable[[], Iterator[Row]]
-    """Starts from the top at each call, so that unused columns need not be held in memory."""
-    delimiter: str = ","
+    places: Array
+    """The place of each row."""
+    cells: Array
+    """By row and column."""
+    delimiter: str
+
+    @classmethod
+    def of(
+        cls, file: LogFile, where: str, header: list[str], rows: Iterable[Row], delimiter: str = ","
+    ) -> Self:
+        places: list[str] = []
+        cells: list[Cell] = []
+        for place, row in rows:
+            places.append(place)
+            cells += row
+            file.check_rows(len(places))
+        grid = np.array(cells, dtype=object).reshape(len(places), len(header))
+        return cls(file, where, header, np.array(places, dtype=object), grid, delimiter)
+
+    def with_column(self, cells: Sequence[Cell] | Array) -> Self:
+        """One more, at the end. It has no name, so only a role finds it."""
+        grid = np.column_stack([self.cells, np.array(cells, dtype=object)])
+        return replace(self, header=[*self.header, ""], cells=grid)
 
     def find(self, *names: str, skip: Collection[int] = ()) -> int | None:
         """The column that has one of these names, in any spelling."""
@@ -55,7 +73,7 @@ class LogTable:
             )
         return found[0] if found else None
 
-    def others(self, used: Collection[int]) -> dict[int, str]:
+    def others(self, used: Collection[int] = ()) -> dict[int, str]:
         """The other columns, less those without a name, such as the index that pandas writes."""
         return {
             index: name
@@ -67,7 +85,7 @@ class LogTable:
         """The columns that the source names, and for the other roles those with the usual name."""
         roles = {role: self._named(name, source) for role, name in source.columns.items()}
         taken = positions(roles)
-        if "step" not in roles and "seed" in self.file.names:
+        if "step" not in roles and self.file.is_one_run:
             steps = [self.header.index(name) for name in LOGGER_STEPS if name in self.header]
             if steps := [index for index in steps if index not in taken]:
                 roles["step"] = steps[:1]
@@ -85,36 +103,26 @@ class LogTable:
         if "+" in name and name not in (source.columns.get("step"), source.columns.get("run")):
             return [index for part in name.split("+") for index in self._named(part, source)]
         raise UserError(
-            f"{self.where}: there is no column {name!r}. {suggest(name, self.others(()).values())}"
+            f"{self.where}: there is no column {name!r}. {suggest(name, self.others().values())}"
         )
 
-    def read(self, indices: Collection[int]) -> tuple[list[str], dict[int, list[Cell]]]:
-        """The place of each row, and the cells of these columns."""
-        places: list[str] = []
-        columns: dict[int, list[Cell]] = {index: [] for index in indices}
-        for where, row in self.rows():
-            places.append(where)
-            self.file.check_rows(len(places))
-            for index, cells in columns.items():
-                cells.append(row[index])
-        return places, columns
+    def texts(self, columns: Sequence[int]) -> list[str]:
+        """Each row's cells in these columns, joined."""
+        return [" ".join(map(str, row)) for row in self.cells[:, columns].tolist()]
 
-    def numbers(
-        self, places: Sequence[str], columns: Mapping[int, Sequence[Cell]], source: LogSource
-    ) -> dict[int, Array]:
+    def numbers(self, columns: Sequence[int], source: LogSource) -> list[Array]:
         """These columns as numbers, all with one decimal mark."""
-        texts = (
-            ((where, cell) for where, cell in zip(places, cells, strict=True) if type(cell) is str)
-            for cells in columns.values()
-        )
+        placed = [list(zip(self.places, self.cells[:, index], strict=True)) for index in columns]
+        texts = ([pair for pair in pairs if isinstance(pair[1], str)] for pairs in placed)
         mark = decimal_mark(texts, self.delimiter, source, self.file.warnings)
-
-        def parse(index: int) -> Iterator[float]:
+        numbers = []
+        for index, pairs in zip(columns, placed, strict=True):
             label = f", column {self.header[index]}" if self.header[index] else ""
-            for where, cell in zip(places, columns[index], strict=True):
-                yield read_number(cell, mark, where + label) if isinstance(cell, str) else cell
-
-        return {index: np.fromiter(parse(index), float, len(places)) for index in columns}
+            values = (
+                read_number(c, mark, at + label) if isinstance(c, str) else c for at, c in pairs
+            )
+            numbers.append(np.fromiter(values, float))
+        return numbers
 
 
 def positions(roles: Roles) -> set[int]:
@@ -130,17 +138,3 @@ def plain_number(name: str) -> str:
     """`07` and `7.0` are both seed 7. Any other name stays as it is."""
     whole = re.fullmatch(r"\+?0*(\d+)([.,]0{1,2})?", name)
     return whole[1] if whole else name
-
-
-def spell_names(role: str, cells: Sequence[str], warnings: list[str]) -> list[str]:
-    """One spelling for each name: `ppo` joins a more frequent `PPO`."""
-    counts = Counter(cells)
-    spellings: dict[str, str] = {}
-    chosen = {}
-    for cell in sorted(counts, key=lambda cell: (-counts[cell], cell)):
-        name = plain_number(cell) if role in ("seed", "episode") else cell
-        name = " ".join(unicodedata.normalize("NFC", unescape_cell(name)).split())
-        chosen[cell] = spellings.setdefault(name.casefold(), name)
-        if chosen[cell] != name:
-            warnings.append(f"The {role} {name!r} was read as {chosen[cell]!r}.")
-    return [chosen[cell] for cell in cells]

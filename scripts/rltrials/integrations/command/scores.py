@@ -6,10 +6,9 @@ from pathlib import Path
 
 from rltrials.errors import Unsound, UserError, listing
 from rltrials.importers.curve import Curve, MissingKey
-from rltrials.importers.final import final_score
 from rltrials.importers.finding import list_files
-from rltrials.importers.run_log import RunLog
-from rltrials.importers.steps import NEAR, ended_at, reaches, stops_by, until
+from rltrials.importers.reading import RunLog
+from rltrials.importers.steps import NEAR, ended_at, final_score, reaches, stops_by, until
 from rltrials.integrations.command.settings import CommandSettings
 
 log = logging.getLogger(__name__)
@@ -59,10 +58,9 @@ def whole_curve(settings: CommandSettings, work: Path, budget: int, warn: bool =
     if not curve.has_steps:
         require_budget(settings, f"its log of {key} has no steps")
     elif not (diverged or reaches(curve.steps, budget, settings.min_progress)):
-        keys = listing(run_log(settings, work).keys(), 40, ", ")
         raise UserError(
             f"The script exited, but its log of {key} ends at step {last:,} of the budget of "
-            f"{budget:,}. It logged {keys}. If that is as it should be, lower "
+            f"{budget:,}. Check learner.scores.key. If that is as it should be, lower "
             f"learner.min_progress. To run it again, delete {folder.parents[1]}."
         )
     for warning in warnings if warn else ():

@@ -1,7 +1,10 @@
-"""Stable-Baselines3's `monitor.csv`: a row for each episode, with its return `r` and length `l`."""
+"""Stable-Baselines3's `monitor.csv` and `evaluations.npz`. Its `progress.csv` is a plain table."""
 
+import io
 import json
 import re
+import zipfile
+import zlib
 
 import numpy as np
 
@@ -12,12 +15,12 @@ from rltrials.importers.formats import delimited
 from rltrials.importers.source import LogSource
 
 
-def accepts(file: LogFile) -> bool:
+def is_monitor(file: LogFile) -> bool:
     return bool(re.search(rb"#\{.*t_start", file.head().replace(b"\0", b"")))
 
 
-def read(files: list[LogFile], source: LogSource) -> list[Curve]:
-    """Parallel environments write a file each. An episode's step is the sum of lengths so far."""
+def read_monitors(files: list[LogFile], source: LogSource) -> list[Curve]:
+    """Each parallel environment has a file of episodes, whose lengths `l` add up to the step."""
     parts = [_episodes(file, source, timed=len(files) > 1) for file in files]
     values, lengths, times, places = map(np.concatenate, zip(*parts, strict=True))
     if not len(values):
@@ -42,18 +45,15 @@ def read(files: list[LogFile], source: LogSource) -> list[Curve]:
 
 def _episodes(file: LogFile, source: LogSource, timed: bool) -> tuple[Array, Array, Array, Array]:
     text = file.read_text()
-    as_monitor = source.model_copy(update={"key": "r", "wide": False})
-    table = delimited.parse(file, text, as_monitor, "r,l,t")
+    table = delimited.parse(file, text, "r", example="r,l,t")
     score, length, time = (table.find(name) for name in (source.key, "l", "t"))
     if score is None:
         advice = "An episode's return is r."
-        raise MissingKey(table.where, source.key, table.others(()).values(), advice)
+        raise MissingKey(table.where, source.key, table.others().values(), advice)
     if length is None or time is None:
         raise UserError(f"{table.where}: a monitor file needs the columns l and t. Restore them.")
-    places, cells = table.read({score, length, time})
-    numbers = table.numbers(places, cells, source)
-    times = numbers[time] + (_start(file, text) if timed else 0)
-    return numbers[score], numbers[length], times, np.array(places, dtype=object)
+    scores, lengths, times = table.numbers([score, length, time], source)
+    return scores, lengths, times + (_start(file, text) if timed else 0), table.places
 
 
 def _start(file: LogFile, text: str) -> float:
@@ -64,3 +64,35 @@ def _start(file: LogFile, text: str) -> float:
             f"{file.path}, line 1: t_start cannot be read, and it orders the episodes of parallel "
             "environments. Use the file as Stable-Baselines3 wrote it."
         ) from None
+
+
+def read_evaluations(files: list[LogFile], source: LogSource) -> list[Curve]:
+    """It holds `timesteps`, and arrays of (evaluations, episodes)."""
+    (file,) = files
+    path, step = str(file.path), source.columns.get("step", "timesteps")
+    raw = io.BytesIO(file.read_bytes())
+    try:
+        with zipfile.ZipFile(raw) as archive:
+            file.check_size(sum(member.file_size for member in archive.infolist()))
+        raw.seek(0)
+        with np.load(raw, allow_pickle=False) as arrays:
+            if source.key not in arrays:
+                advice = "The episodes' returns are results." if "results" in arrays else ""
+                raise MissingKey(path, source.key, set(arrays) - {step}, advice)
+            if step not in arrays:
+                raise UserError(
+                    f"{path} has no array {step!r}. Name the one that holds the steps "
+                    f"({', '.join(arrays)}) with {source.with_columns(step='ARRAY')}."
+                )
+            file.check_rows(np.size(values := arrays[source.key]))
+            steps, values = np.asarray(arrays[step], float), np.asarray(values, float)
+    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, MemoryError) as error:
+        raise UserError(
+            f"{path} cannot be read as arrays of numbers ({error}). Copy or save it again."
+        ) from None
+    if steps.ndim != 1 or values.shape[:1] != steps.shape or not values.size:
+        raise UserError(
+            f"{path}: {source.key} has the shape {values.shape}, and {step} {steps.shape}. "
+            "Save a row of scores for each step."
+        )
+    return [Curve.of({}, steps.repeat(values.size // len(steps)), values.ravel(), path)]
