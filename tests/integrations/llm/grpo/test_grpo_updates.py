@@ -124,8 +124,9 @@ def test_a_model_is_loaded_without_the_hubs_kernels(learner, site, monkeypatch):
 
 IMPORT = """
 import sys, types
-sys.modules["kernels"] = kernels = types.SimpleNamespace(get_kernel=lambda *_, **__: print("asked"))
 from rltrials.integrations.llm.loading import import_bitsandbytes
+assert "bitsandbytes" not in sys.modules
+sys.modules["kernels"] = kernels = types.SimpleNamespace(get_kernel=lambda *_, **__: print("asked"))
 import_bitsandbytes()
 assert "bitsandbytes.backends.cpu.ops" in sys.modules and sys.modules["kernels"] is kernels
 """
