@@ -16,14 +16,16 @@ def page() -> Iterator[str]:
         "commands share is described under the first of them."
     )
     described: set[tuple[str, str]] = set()
-    for name, command in typer.main.get_command(app).commands.items():
+    group = typer.main.get_command(app)
+    for name in group.list_commands(None):
+        command = group.get_command(None, name)
         rows = [(code(_name(parameter)), _meaning(parameter)) for parameter in command.params]
         yield f"## {name}"
         yield command.help
         if new := [row for row in rows if row not in described]:
             yield bullets(new)
         if shared := [row[0] for row in rows if row in described]:
-            yield f"It {'also ' * bool(new)}takes {', '.join(shared)}."
+            yield f"It {'also ' if new else ''}takes {', '.join(shared)}."
         described.update(new)
 
 
@@ -39,7 +41,7 @@ def _meaning(parameter: Any) -> str:
 
 def _default(parameter: Any) -> str:
     if parameter.required:
-        return "Required." * (parameter.param_type_name == "option")
+        return "Required." if parameter.param_type_name == "option" else ""
     if isinstance(parameter.show_default, str):
         return f"Default: {parameter.show_default}."
     if parameter.default is None or isinstance(parameter.default, bool):

@@ -1,7 +1,6 @@
 """The keys of a plan and of a game spec, from their pydantic models."""
 
 import json
-import pkgutil
 import re
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, get_args, get_origin
@@ -10,8 +9,8 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 from generators.markdown import code, table
+from rltrials.plan import kinds
 from rltrials.plan.model import SITE_KEYS, Plan
-from rltrials.plan.schema import ROLES
 from rltrials_studies.gameboy.spec import Spec
 
 HEADER = ("Key", "Default", "Meaning")
@@ -41,8 +40,8 @@ def plan_page() -> Iterator[str]:
     yield "## Where it runs"
     yield "These keys enter no hash and no registration, so you can change them at any time."
     yield table(HEADER, outside)
-    for role, kinds in ROLES.items():
-        yield from _kinds(role, kinds)
+    for role in kinds.ROLES:
+        yield from _kinds(role)
 
 
 def game_spec_page() -> Iterator[str]:
@@ -56,11 +55,12 @@ def game_spec_page() -> Iterator[str]:
     yield table(HEADER, _rows(Spec, {}))
 
 
-def _kinds(role: str, kinds: dict[str, str]) -> Iterator[str]:
+def _kinds(role: str) -> Iterator[str]:
     """A section for each kind. Rows that an earlier kind has too are only named."""
     shown: dict[str, list[Row]] = {}
-    for kind in dict.fromkeys([*filter(kinds.__contains__, FIRST_KINDS), *kinds]):
-        model = pkgutil.resolve_name(kinds[kind])
+    installed = kinds.installed(role)
+    for kind in dict.fromkeys([*filter(installed.__contains__, FIRST_KINDS), *installed]):
+        model = kinds.model_of(role, kind)
         rows = list(_rows(model, {}))
         yield f"## {role.title()} `{kind}`"
         yield model.__doc__.splitlines()[0]
@@ -70,7 +70,7 @@ def _kinds(role: str, kinds: dict[str, str]) -> Iterator[str]:
             link, keys = f"[`{other}`](#{role}-{other})", {row.key for row in rows}
             lacks = [row.key for row in shown[other] if row.key not in keys]
             if len(lacks) < len(shared):
-                but = f" except {', '.join(lacks)}" * bool(lacks)
+                but = f" except {', '.join(lacks)}" if lacks else ""
                 yield f"It has the settings of {link}{but}, and the following."
             else:
                 yield f"It shares these settings with {link}: {', '.join(r.key for r in shared)}."

@@ -1,6 +1,7 @@
 """rltrials: a study is a plan, and everything else is a file derived from it.
 
-The names in `__all__` are public, and every module is private. See docs/reference/python.md.
+The names in `__all__` are public, and so is `rltrials.drawing`. Every other module is private.
+See docs/reference/python.md.
 """
 
 import importlib
@@ -16,14 +17,26 @@ sys.meta_path.insert(0, ReleasedPaths)
 _MODULES = {
     "Answer": "api.text",
     "Baseline": "api.component",
+    "Count": "api.settings.types",
     "CurveFigure": "api.figures.curve",
     "Diverged": "errors",
     "Environment": "api.environment",
     "Learner": "api.learner",
+    "LiveState": "storage.live_state",
+    "LocalPath": "api.settings.types",
     "Metric": "api.environment",
     "MetricsFigure": "api.figures.metrics",
+    "Natural": "api.settings.types",
+    "NonNegative": "api.settings.types",
+    "Plugin": "api.plugins",
     "Policy": "api.component",
+    "PretrainedModel": "api.pretrained_model",
     "Prompt": "api.text",
+    "Recipe": "api.component",
+    "Record": "storage.records",
+    "RulePolicy": "api.baselines",
+    "Settings": "api.settings.base",
+    "Share": "api.settings.types",
     "Site": "api.component",
     "TextEnv": "api.text",
     "TextEnvironment": "api.environment",
@@ -32,7 +45,10 @@ _MODULES = {
     "UserError": "errors",
     "load": "export.results",
     "load_policy": "export.load_policy",
+    "load_run": "export.saved_run",
+    "read_settings": "api.settings.yaml_reader",
     "snakefile": "workflow.bundle",
+    "suggest": "errors",
     "training_seed": "api.environment",
 }
 __all__ = sorted(_MODULES)

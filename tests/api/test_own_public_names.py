@@ -1,4 +1,5 @@
 import ast
+import importlib
 import re
 import subprocess
 import sys
@@ -12,7 +13,9 @@ ROOT = Path(__file__).parents[2]
 def test_the_stub_and_the_code_list_the_same_names():
     stub = ast.parse(Path(rltrials.__file__).with_suffix(".pyi").read_text())
     stubbed = {n.names[0].asname: n.module for n in stub.body if isinstance(n, ast.ImportFrom)}
-    assert stubbed == {name: getattr(rltrials, name).__module__ for name in rltrials.__all__}
+    assert stubbed.keys() == set(rltrials.__all__)
+    for name, module in stubbed.items():
+        assert getattr(importlib.import_module(module), name) is getattr(rltrials, name)
 
 
 def test_importing_the_package_imports_only_its_import_hook():

@@ -1,18 +1,19 @@
 """What environments and learners have in common.
 
 A component is its own typed settings. Its module is imported to check a plan and build the DAG,
-so it imports torch, emulators and the like only inside the methods that need them.
+so it imports torch and the like only inside the methods that need them.
 """
 
 from __future__ import annotations
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Protocol
 
+from rltrials.api import plugins
 from rltrials.api.figures.base import Figure
 from rltrials.api.settings.base import Settings, digest
 from rltrials.api.source_hashes import source_hashes
@@ -26,24 +27,35 @@ warnings.filterwarnings("ignore", 'Field name .* shadows .* parent ".*(Learner|E
 
 @dataclass(frozen=True)
 class Site:
-    """Where a job runs. Nothing here enters a hash."""
+    """Where a job runs. Nothing here enters a hash.
+
+    Each key that a `Plugin` adds to plans is an attribute too.
+    """
 
     inputs: Path
-    rom: Path | None = None
+    """The folder that holds the folders of all recipes."""
     device: str = "cpu"
     """The device for torch: `cpu`, `cuda` or `mps`."""
     threads: int = 1
     """The cores that the job was given."""
-    states: Path = Path("states")
     gpus: int = 0
     """The GPUs that the job computes on. Before any job, those that training will ask for."""
+    plan_keys: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
+    """The values of those added keys. This is not public."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name in (given := vars(self).get("plan_keys", {})):
+            return given[name]
+        if name.startswith("_") or name not in plugins.plan_keys():
+            raise AttributeError(f"'Site' object has no attribute {name!r}")
+        return plugins.plan_keys()[name].get_default(call_default_factory=True)
 
     def folder(self, recipe: Recipe) -> Path:
-        """Where the files of an input lie."""
+        """Where the files of a recipe lie."""
         return self.inputs / recipe.key
 
     def made(self, recipe: Recipe) -> dict[str, str] | None:
-        """What building an input returned, or None if it has not been built."""
+        """What a recipe's `build` returned, or None if it has not been built."""
         path = self.folder(recipe) / PREPARED
         return PreparedRecord.read(path).made if path.exists() else None
 
@@ -81,7 +93,7 @@ class Hashed(Settings, ABC):
     """Settings that change no result, such as a path. A registration still holds them."""
 
     def sources(self) -> dict[str, str]:
-        """Hashes of what the settings only point to, such as a game's spec, by name."""
+        """Hashes of what the settings only point to, such as a file's content, by name."""
         return {}
 
     def identity(self) -> dict[str, Any]:
@@ -90,12 +102,17 @@ class Hashed(Settings, ABC):
 
 
 class Recipe(Hashed):
-    """How to make an input that runs share: save states, a task bank, a downloaded model."""
+    """How to make an input that runs share, such as a bank of tasks or a downloaded model.
+
+    List it in the `recipes` of an environment or a learner, and one job builds it before any run.
+    """
 
     name: ClassVar[str]
+    """The start of its folder's name."""
 
     @property
     def key(self) -> str:
+        """Its folder's name, which changes with its settings, its sources and its code."""
         return f"{self.name}-{digest(self.identity())}"
 
     def check(self, site: Site) -> None:
@@ -114,15 +131,15 @@ class Component(Located, Hashed):
     """
 
     kind: str
-    """A built-in kind, or a class of your own as `module:Class`."""
+    """An installed kind, or a class of your own as `module:Class`."""
 
     interface: ClassVar[Literal["control", "text"]]
     """Set it to `"control"` or `"text"`. An environment and its learner must agree."""
 
     def sources(self) -> dict[str, str]:
         """By name, hashes of your code and of any data that decides results. Extend `super()`'s."""
-        module, own, _ = self.kind.partition(":")
-        return source_hashes(self.plan_folder, module) if own else {}
+        module = users_module(self)
+        return source_hashes(self.plan_folder, module) | plugins.release(module) if module else {}
 
     def recipes(self) -> list[Recipe]:
         """The inputs that must be built before this component is used."""
@@ -144,8 +161,17 @@ class Component(Located, Hashed):
         return False
 
     def figures(self) -> dict[str, Figure]:
-        """By file name, a `CurveFigure` or `MetricsFigure` to draw beside the standard ones."""
+        """By file name, figures to draw beside the standard ones, such as a `CurveFigure`."""
         return {}
 
     def identity(self) -> dict[str, Any]:
         return {**super().identity(), "inputs": [recipe.key for recipe in self.recipes()]}
+
+
+def users_module(component: Component) -> str | None:
+    """The module that gives its class, unless that comes with rltrials."""
+    module, named, _ = component.kind.partition(":")
+    if named:
+        return module
+    entry = plugins.provider(component.kind, type(component))
+    return entry.module if entry else None

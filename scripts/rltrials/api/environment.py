@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
 
-from rltrials.api.component import Baseline, Component, Policy, Site
+from rltrials.api.component import Baseline, Component, Policy, Site, users_module
 from rltrials.errors import UserError
 
 if TYPE_CHECKING:
@@ -134,7 +134,7 @@ class Environment(Component):
 
         The default plays a few random episodes, so call `super().check(site)` too.
         """
-        if ":" in self.kind and not self.recipes():
+        if users_module(self) and not self.recipes():
             from rltrials.api.checks.environment import check_env
 
             for task in (None, *self.tasks()):

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from pathlib import Path
 
+from rltrials.api import plugins
 from rltrials.api.fingerprints import Reads, fingerprint, reads
 from rltrials.api.user_code import (
     import_from,
@@ -21,8 +22,8 @@ from rltrials.api.user_code import (
 from rltrials.errors import UserError, warn_once
 from rltrials.storage.files import file_sha256
 
-# Their code is ours to version, or stands where Python itself does.
-_LIBRARIES = {"rltrials", "gymnasium", *sys.stdlib_module_names}
+# Their code stands where Python itself does.
+_LIBRARIES = {"gymnasium", *sys.stdlib_module_names}
 _texts: dict[str, bytes] = {}  # By hash, the user's own Python files that have been hashed.
 
 
@@ -34,7 +35,7 @@ def source_hashes(folder: Path, *modules: str) -> dict[str, str]:
     import_from(folder)
     hashes: dict[str, str] = {}
     for module in modules:
-        root = require_module(module) if module.partition(".")[0] != "rltrials" else None
+        root = None if plugins.is_bundled(module) else require_module(module)
         if root and module.partition(".")[0] not in _LIBRARIES:
             hashes |= _follow(module, root)
     return dict(sorted(hashes.items()))
@@ -135,7 +136,7 @@ def _belongs(module: str, first: str, root: Path) -> bool:
     top = module.partition(".")[0]
     if is_installed(root):
         return top == first.partition(".")[0]
-    return top != "rltrials" and root_of(top) == root
+    return not plugins.is_bundled(top) and root_of(top) == root
 
 
 @lru_cache(maxsize=1024)

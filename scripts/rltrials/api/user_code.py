@@ -13,10 +13,10 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, Self, TypeVar
 
+from rltrials.api import plugins
 from rltrials.api.settings.base import Settings
 from rltrials.errors import UserError, suggest
 
-_PACKAGE = Path(__file__).parents[1]
 NO_PLAN = Path()
 """The folder of what no plan made. Files are read from it, and no modules."""
 
@@ -197,7 +197,7 @@ def _is_ours(filename: str) -> bool:
     """Or Python's, which stands between our code and the user's."""
     file = Path(filename)
     standard = file.is_relative_to(sysconfig.get_path("stdlib")) and not is_installed(file)
-    return standard or file.is_relative_to(_PACKAGE)
+    return standard or plugins.is_bundled_file(file)
 
 
 def is_installed(path: Path) -> bool:

@@ -12,14 +12,12 @@ from rltrials.cli import analyze, new, power, publish, register, run, verify, wa
 from rltrials.cli.help import Command, CommandsByJob
 from rltrials.cli.options import one_setting_a_flag
 from rltrials.errors import exit_on_user_error
-from rltrials_studies.gameboy import commands as gameboy
 
 COMMANDS: dict[str, list[Callable[..., None]]] = {
     "Plan a study": [new.new, power.power, run.estimate, register.register],
     "Run and follow it": [run.run, watch.status, watch.watch, watch.track, run.evaluate],
     "Record a change": [register.amend, register.keep, register.fail],
     "Analyse and share results": [analyze.analyze, verify.verify, publish.publish],
-    "Work with a Game Boy game": [gameboy.play, gameboy.inspect],
 }
 
 app = typer.Typer(

@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 from pydantic import TypeAdapter, ValidationError
 
+from rltrials.api import plugins
 from rltrials.api.settings.base import normalize_key
 from rltrials.api.settings.types import Name
 from rltrials.errors import UserError, suggest
@@ -24,7 +25,6 @@ EXAMPLES = {
     "gymnasium": "gymnasium",
     "suite": "suite",
     "script": "script",
-    "game": "game",
     "language": "text",
     "dataset": "dataset",
 }
@@ -36,7 +36,7 @@ def new(
         str,
         typer.Option(
             "--from",
-            help="gymnasium, suite, script, game, dataset, language, or a bundled study's name.",
+            help="gymnasium, suite, script, dataset, language, or an installed study or starter.",
         ),
     ] = "gymnasium",
 ) -> None:
@@ -51,8 +51,7 @@ def starters() -> dict[str, Path]:
     examples = {
         name: BUNDLE / "examples" / folder / "plan.yaml" for name, folder in EXAMPLES.items()
     }
-    studies = {path.stem: path for path in sorted((BUNDLE / "studies").glob("*.yaml"))}
-    return examples | {"lantern": BUNDLE / "config.yaml"} | studies
+    return examples | {name: it for name, it in plugins.starters().items() if name not in examples}
 
 
 def write_starter(name: str, starter: str, folder: Path) -> list[Path]:
@@ -74,7 +73,7 @@ def write_starter(name: str, starter: str, folder: Path) -> list[Path]:
     text = re.sub(r"(?m)^study: \S+", f"study: {study}", text)
     write_text(plan, f"# yaml-language-server: $schema={SCHEMA}\n{text}")
 
-    patterns = ("*.py", "*.jsonl") if starter in EXAMPLES else (f"{starter}/*",)
+    patterns = ("*.py", "*.jsonl") if source.name == "plan.yaml" else (f"{starter}/*",)
     wanted = [path for pattern in patterns for path in source.parent.glob(pattern)]
     if name == starter:  # A bundled study under its own name keeps its registration.
         wanted += source.parent.glob(f"{starter}.registration.json")

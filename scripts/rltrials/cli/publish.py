@@ -1,13 +1,30 @@
 """`rltrials publish`."""
 
+import inspect
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from rltrials.api import plugins
 from rltrials.errors import UserError, warn
 
 
+def _with_file_options(command: Any) -> Callable[..., None]:
+    """Spell out `**files` for Typer: an option for each file that a package adds to plans."""
+    *parameters, _ = inspect.signature(command).parameters.values()
+    for key in plugins.files_to_supply():
+        if key not in command.__annotations__:
+            about = f"{plugins.plan_keys()[key].description or ''} Give it if it has moved."
+            option = Annotated[Path | None, typer.Option(help=about.strip())]
+            by_name = inspect.Parameter.KEYWORD_ONLY
+            parameters.append(inspect.Parameter(key, by_name, default=None, annotation=option))
+    command.__signature__ = inspect.Signature(parameters)
+    return command
+
+
+@_with_file_options
 def publish(
     run: Annotated[
         Path,
@@ -23,7 +40,7 @@ def publish(
     merged: Annotated[
         bool, typer.Option("--merged", help="Fold the adapter into its base model.")
     ] = False,
-    rom: Annotated[Path | None, typer.Option(help="The game's ROM, if it has moved.")] = None,
+    **files: Path | None,
 ) -> None:
     """Export a run's final policy with its card and evaluation, to a folder or to the Hub."""
     if (out is None) == (hub is None):
@@ -32,7 +49,7 @@ def publish(
         raise UserError("--public goes only with --hub. Leave it out to export to a folder.")
     from rltrials.export.policy import PolicyExport
 
-    export = PolicyExport(run, merged, rom)
+    export = PolicyExport(run, merged, **{key: path for key, path in files.items() if path})
     if out is not None:
         for warning in export.to_folder(out.expanduser()):
             warn(warning)

@@ -12,6 +12,7 @@ from typing import Any, ClassVar, Literal
 import gymnasium
 import numpy as np
 
+from rltrials.api import plugins
 from rltrials.api.component import Policy, Site
 from rltrials.api.environment import Environment
 from rltrials.api.episodes import action_seed
@@ -48,7 +49,7 @@ class ExportRecord(Record):
 
 
 def load_policy(folder: str | PathLike[str], **settings: Any) -> "ExportedPolicy":
-    """The control policy in a folder that `rltrials publish` wrote. It needs no ROM or study.
+    """The control policy in a folder that `rltrials publish` wrote. It needs no study.
 
     It runs no code from the folder, and refuses one whose files were changed. `settings` replace
     the learner's, such as one that the export withheld.
@@ -124,18 +125,21 @@ class ExportedPolicy(CallablePolicy):
     def _seed(self) -> int:
         return self._run.seed
 
-    def make_environment(
-        self, task: str | None = None, rom: str | PathLike[str] | None = None, **settings: Any
-    ) -> gymnasium.Env[Any, Any]:
+    def make_environment(self, task: str | None = None, **settings: Any) -> gymnasium.Env[Any, Any]:
         """The environment that it was evaluated in, on the first task unless one is named.
 
-        `settings` replace the plan's, such as the path of a game's spec, which no export holds.
+        `settings` replace the plan's, such as a path, which no export holds. They may also
+        give a top-level key of the plan that names a file.
         """
+        files = {key: settings.pop(key, None) for key in plugins.files_to_supply()}
         given = merge(self._run.environment, settings)
         _refuse_withheld(given, "environment", "make_environment({})")
         environment = kinds.build_environment(self._run.environment, settings, "environment")
         self._inputs.append(inputs := tempfile.TemporaryDirectory())
-        site = Site(Path(inputs.name), Path(rom).expanduser() if rom else None)
+        site = Site(
+            Path(inputs.name),
+            plan_keys={key: Path(it).expanduser() for key, it in files.items() if it},
+        )
         for recipe in environment.recipes():
             recipe.check(site)
             site.folder(recipe).mkdir(exist_ok=True)
@@ -166,7 +170,9 @@ def _refuse_code(learner: dict[str, Any], folder: Path) -> None:
             continue
         path = names.import_path(text)
         root = root_of(module := re.split("[.:]", path)[0])
-        foreign = module in (*sys.stdlib_module_names, "rltrials") or (root and is_installed(root))
+        foreign = module in (*sys.stdlib_module_names, *plugins.bundled_packages()) or (
+            root and is_installed(root)
+        )
         if (root and root.is_relative_to(folder.resolve())) or (
             foreign and not checked and not _NETWORK_PART.fullmatch(path)
         ):

@@ -4,7 +4,6 @@ import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 
 from rltrials.errors import UserError
@@ -19,11 +18,11 @@ from rltrials.study.study import Study
 
 
 class PolicyExport:
-    def __init__(self, folder: Path, merged: bool = False, rom: Path | None = None) -> None:
+    def __init__(self, folder: Path, merged: bool = False, **files: Path) -> None:
         """`folder` is a run's, which must be trained and evaluated."""
         self._study, self._run = study, run = Study.of_run(folder)
         self._merged = merged
-        self._site = replace(study.site(), rom=rom) if rom else study.site()
+        self._site = study.site(keys=files)
         self.owner, self.protocol = f"{study.plan.study}/{run.name}", study.protocol_key
         if failure := study.grid.failure(run):
             raise UserError(f"{run.name} failed, so it has no final policy. {failure.reason}")

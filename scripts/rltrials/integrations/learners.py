@@ -1,4 +1,4 @@
-"""The bundled learners, by `kind`. Each is imported only when a plan names it."""
+"""The built-in learners, by `kind`. Each is imported only when a plan names it."""
 
 LEARNERS = {
     "a2c": "rltrials.integrations.ppo.factory:A2C",
@@ -6,8 +6,6 @@ LEARNERS = {
     "grpo": "rltrials.integrations.llm.grpo.factory:GRPO",
     "ppo": "rltrials.integrations.ppo.factory:PPO",
     "recurrent_ppo": "rltrials.integrations.ppo.factory:RecurrentPPO",
-    "reinforce": "rltrials_studies.reinforce.factory:Reinforce",
     "sb3": "rltrials.integrations.sb3.factory:SB3",
-    "table": "rltrials_studies.table.factory:TableLearner",
     "trl": "rltrials.integrations.llm.trl.factory:TRL",
 }

@@ -16,6 +16,7 @@ from pathlib import Path
 
 import psutil
 
+from rltrials.api import plugins
 from rltrials.api.component import Site
 from rltrials.errors import Diverged, Stopped, UserError, explain, listing, warn
 from rltrials.jobs.devices import claim_device, device_for, gpu_name, local_pool
@@ -89,7 +90,7 @@ class AttemptRecorder(logging.Handler):
             gpus=gpus,
             visible_gpus=os.environ.get("CUDA_VISIBLE_DEVICES") if gpus else None,
             **git_state(Path()),
-            packages=package_versions(),
+            packages=package_versions(plugins.libraries()),
             log=str(self.log.relative_to(run.study)),
         )
 

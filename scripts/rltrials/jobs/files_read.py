@@ -9,12 +9,12 @@ from pathlib import Path
 from traceback import walk_stack
 from typing import Any
 
+from rltrials.api import plugins
 from rltrials.api.user_code import is_installed
 from rltrials.storage.files import file_sha256
 
 MAX_FILES = 100
 MAX_BYTES = 64 * 2**20
-_PACKAGE = Path(__file__).parents[1]
 _folder: Path
 _read: set[str] = set()
 _written: set[str] = set()
@@ -36,10 +36,10 @@ def _add_hook() -> None:
 def files_read(apart_from: Iterable[Path]) -> dict[str, str]:
     """Hashes by path from the plan, of what was opened since the last call and never written."""
     folder, paths = _folder, sorted(map(Path, _read - _written))
-    skipped = [_PACKAGE, *(path.resolve() for path in apart_from)]
+    skipped = [path.resolve() for path in apart_from]
     hashes: dict[str, str] = {}
     for path in paths:
-        if not path.is_relative_to(folder) or is_installed(path):
+        if not path.is_relative_to(folder) or is_installed(path) or plugins.is_bundled_file(path):
             continue
         name = path.relative_to(folder).as_posix()
         if "/." in f"/{name}" or any(map(path.resolve().is_relative_to, skipped)):
@@ -59,7 +59,7 @@ def opened_by_user(name: str) -> bool:
 
 def _is_users(file: str) -> bool:
     path = Path(file)
-    ours = path.is_relative_to(_PACKAGE) or is_installed(path)
+    ours = plugins.is_bundled_file(path) or is_installed(path)
     return path.suffix == ".py" and path.is_relative_to(_folder) and not ours
 
 

@@ -6,11 +6,12 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
+from rltrials.api import plugins
 from rltrials.api.component import Component
 from rltrials.api.environment import Environment
 from rltrials.api.learner import Learner
 from rltrials.api.settings.base import MissingKeys, merge, normalize_key, validate
-from rltrials.api.user_code import NO_PLAN, import_from, located
+from rltrials.api.user_code import NO_PLAN, import_from, load, located
 from rltrials.errors import UserError, suggest
 from rltrials.integrations.environments import ENVIRONMENTS
 from rltrials.integrations.learners import LEARNERS
@@ -18,14 +19,40 @@ from rltrials.plan import user_classes
 from rltrials.plan.model import Plan
 
 Block = Mapping[str, Any]
+ROLES: dict[str, type[Component]] = {"environment": Environment, "learner": Learner}
+_BUILT_IN = {"environment": ENVIRONMENTS, "learner": LEARNERS}
+
+
+def installed(role: str) -> list[str]:
+    """The kinds of rltrials itself, and those that packages offer as entry points."""
+    return sorted({*_BUILT_IN[role], *plugins.names(f"{role}s")})
+
+
+def model_of(role: str, kind: str) -> Any:
+    """The class of an installed kind."""
+    built_in, offers = _BUILT_IN[role].get(kind), plugins.named(f"{role}s", kind)
+    makers = ["rltrials"] if built_in else []
+    makers += map(plugins.package_of, offers)
+    if not makers:
+        advice = "Name a class of your own as `module:Class`."
+        raise UserError(f"unknown kind {kind!r}. {suggest(kind, installed(role))} {advice}")
+    if len(makers) > 1:
+        raise UserError(
+            f"the packages {' and '.join(makers)} each offer the kind {kind!r}. Uninstall "
+            f"{makers[-1]}, or if you mean its class, write `kind: {offers[-1].value}`."
+        )
+    if built_in:
+        return pkgutil.resolve_name(built_in)
+    model = plugins.load(offers[0])
+    return model if plugins.is_own(offers[0]) else user_classes.checked(model, ROLES[role])
 
 
 def build_environment(block: Block, overrides: Block, where: str) -> Environment:
-    return _build(ENVIRONMENTS, [block, overrides], where)
+    return _build("environment", [block, overrides], where)
 
 
 def build_learner(block: Block, overrides: Block, where: str) -> Learner:
-    return _build(LEARNERS, [block, overrides], where)
+    return _build("learner", [block, overrides], where)
 
 
 def environment_of(
@@ -37,9 +64,9 @@ def environment_of(
     has_id = any(
         "id" in keys_of(layer) for layer in [*layers, plan.environment if described else {}]
     )
-    where = where or f"arms.{arm}." * bool(arm) + "environment"
+    where = where or (f"arms.{arm}.environment" if arm else "environment")
     return _build(
-        ENVIRONMENTS,
+        "environment",
         [plan.environment or {"kind": "external"}, *layers],
         where,
         plan.plan_folder,
@@ -52,7 +79,7 @@ def learner_of(
 ) -> Learner:
     layers = [plan.learner, *(layer.learner for layer in plan.layers(arm, task)), changes or {}]
     where = where or (f"arms.{arm}.learner" if arm else "learner")
-    return _build(LEARNERS, layers, where, plan.plan_folder)
+    return _build("learner", layers, where, plan.plan_folder)
 
 
 def pair(learner: Learner, environment: Environment, where: str) -> tuple[Learner, Environment]:
@@ -84,7 +111,7 @@ def fields_of(model: type[Component]) -> set[str]:
 
 
 def _build(
-    kinds: Mapping[str, str],
+    role: str,
     layers: Sequence[Block],
     where: str,
     folder: Path = NO_PLAN,
@@ -97,18 +124,17 @@ def _build(
     merged = reduce(merge, layers[1:], dict(layers[0]))
     settings = {normalize_key(key): value for key, value in merged.items()}
     if "kind" not in settings:
-        raise MissingKeys(f"{where}.kind: this key is required. Choose from: {', '.join(kinds)}.")
+        choices = ", ".join(installed(role))
+        raise MissingKeys(f"{where}.kind: this key is required. Choose from: {choices}.")
     kind = "".join(str(settings["kind"]).split())
     import_from(folder)
-    if ":" in kind:
-        model = user_classes.load_class(
-            kind, Learner if kinds is LEARNERS else Environment, f"{where}.kind"
-        )
-    elif (kind := normalize_key(kind)) in kinds:
-        model = pkgutil.resolve_name(kinds[kind])
-    else:
-        advice = "Name a class of your own as `module:Class`."
-        raise UserError(f"{where}.kind: unknown kind {kind!r}. {suggest(kind, kinds)} {advice}")
+    try:
+        if ":" in kind:
+            model = user_classes.checked(load(kind), ROLES[role])
+        else:
+            model = model_of(role, kind := normalize_key(kind))
+    except UserError as error:
+        raise UserError(f"{where}.kind: {error}") from None
     # A block that names a kind inherits only that kind's settings. `confounds` judges the rest.
     own = max(index for index, layer in enumerate(layers) if "kind" in keys_of(layer))
     fields = fields_of(model)
@@ -117,6 +143,6 @@ def _build(
     if id and "id" in fields:
         settings["id"] = id
     settings["kind"] = kind
-    if ":" in kind:
+    if ":" in kind or plugins.provider(kind, model):
         return user_classes.build(model, settings, where, folder)
     return located(validate(model, settings, where), folder)

@@ -16,6 +16,7 @@ from pydantic import (
     model_validator,
 )
 
+from rltrials.api import plugins
 from rltrials.api.settings.base import Settings, normalize_key, validate
 from rltrials.api.settings.types import (
     Count,
@@ -30,7 +31,6 @@ from rltrials.api.settings.types import (
 from rltrials.api.user_code import Located
 from rltrials.errors import UserError, suggest
 from rltrials.importers.source import LogSource
-from rltrials.integrations.environments import EnvironmentFiles
 from rltrials.plan.decision_rule import MAX_ARMS, MAX_SCORES, MAX_SEEDS, Analysis
 from rltrials.plan.evaluation import Evaluation
 from rltrials.plan.factors import Cells, cross
@@ -40,12 +40,6 @@ from rltrials.plan.resources import Resources
 from rltrials.plan.stages import Stages
 from rltrials.plan.suite import Suite, TaskOverrides
 from rltrials.plan.tuning import ArmTuning, Tuning
-
-# The keys that say where a study runs, and not what it is.
-SITE_KEYS = (
-    *("results", *EnvironmentFiles.model_fields, "paper", "device", "deterministic", "resources"),
-    *("tracking", "alerts", "only_arms", "only_seeds", "only_tasks", "instruction_set"),
-)
 
 
 def check_size(arms: int, seeds: int, tasks: int) -> None:
@@ -107,8 +101,9 @@ class Overrides(Settings):
 Variants = dict[Name, Annotated[Overrides, BeforeValidator(lambda given: given or {})]]
 
 
-class _StudyKeys(Located):
-    """The keys of a plan that come before those of `EnvironmentFiles`."""
+@plugins.with_plan_keys
+class Plan(Located):
+    """A study: what it compares, how that is judged, and where it runs."""
 
     study: Name
     """Its name, and its folder under `results`."""
@@ -154,11 +149,6 @@ class _StudyKeys(Located):
     # From here on, the keys say where and how it runs. They are no part of the protocol.
     results: OutputPath = Path("results")
     """The folder that holds the study's folder."""
-
-
-class Plan(EnvironmentFiles, _StudyKeys):
-    """A study: what it compares, how that is judged, and where it runs."""
-
     paper: LocalPath | None = None
     """A folder that the target `paper` also copies its files into."""
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
@@ -336,3 +326,10 @@ class Plan(EnvironmentFiles, _StudyKeys):
         """The GPUs that each job of a stage asks for; `offered` is `--resources gpu=N`."""
         wanted = self.device == "cuda" or (self.device == "auto" and offered)
         return getattr(self.resources, stage).gpus(default=int(wanted))
+
+
+# The keys that say where a study runs, and not what it is.
+SITE_KEYS = (
+    *("results", *plugins.plan_keys(), "paper", "device", "deterministic", "resources"),
+    *("tracking", "alerts", "only_arms", "only_seeds", "only_tasks", "instruction_set"),
+)

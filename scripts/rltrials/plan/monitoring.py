@@ -1,17 +1,20 @@
 """Who hears of a study while it runs. None of it enters a hash or a registration."""
 
 import re
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, model_validator
 
+from rltrials.api import plugins
 from rltrials.api.settings.base import Settings, normalize_key
 from rltrials.api.settings.types import Count, NonNegative, Positive
 from rltrials.errors import suggest
-from rltrials.integrations.environments import ENVIRONMENT_EVENTS, EnvironmentEvent
 
-Event = Literal[EnvironmentEvent, "plateau", "checkpoint", "stall", "crash", "finished"]
-EVENTS: tuple[Event, ...] = get_args(Event)
+EVENTS = (*plugins.events(), "plateau", "checkpoint", "stall", "crash", "finished")
+if TYPE_CHECKING:
+    Event = str
+else:
+    Event = Literal[EVENTS]
 
 _NO_SECRETS = (
     "name an environment variable here, never a URL, which would be stored with the results. "
@@ -111,7 +114,7 @@ class Alerts(Settings):
     events: Annotated[
         tuple[Event, ...],
         BeforeValidator(_events, json_schema_input_type=list[Event] | Event | Literal["all"]),
-    ] = (*ENVIRONMENT_EVENTS, "plateau", "stall", "crash", "finished")
+    ] = tuple(event for event in EVENTS if event != "checkpoint")
     """The events that reach the channels, or `all`. If set, they also reach the terminal."""
     cooldown_seconds: NonNegative = 600
     """The least time between two messages on one kind of event. Failures and the end never wait."""

@@ -1,17 +1,16 @@
 """The JSON Schema of a plan, from which editors complete and check one."""
 
-import pkgutil
+from contextlib import suppress
 from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
-from rltrials.integrations.environments import ENVIRONMENTS
-from rltrials.integrations.learners import LEARNERS
+from rltrials.errors import UserError
+from rltrials.plan import kinds
 from rltrials.plan.model import Plan
 
 Schema = dict[str, Any]
 
-ROLES = {"environment": ENVIRONMENTS, "learner": LEARNERS}
 # YAML readers take `10_000` and `10M` for text.
 NUMBER = r"^[-+]?(\d[\d_]*\.?\d*|\.\d+)([eE][-+]?\d+)? ?[kKMB]?$"
 
@@ -31,25 +30,30 @@ class _AsWritten(GenerateJsonSchema):
 
 
 def plan_schema() -> Schema:
-    models = {kind: pkgutil.resolve_name(path) for k in ROLES.values() for kind, path in k.items()}
+    models = {}
+    for role in kinds.ROLES:
+        for kind in kinds.installed(role):
+            with suppress(UserError):  # A plan that names a broken kind is told so.
+                models[role, kind] = kinds.model_of(role, kind)
     references, schema = models_json_schema(
         [(model, "validation") for model in (Plan, *models.values())], schema_generator=_AsWritten
     )
     definitions = schema["$defs"]
-    names = {kind: references[m, "validation"]["$ref"].split("/")[-1] for kind, m in models.items()}
+    names = {key: references[m, "validation"]["$ref"].split("/")[-1] for key, m in models.items()}
     plan = definitions.pop("Plan")
     definitions["Overrides"]["type"] = ["object", "null"]
     plan["allOf"] = []
-    for role, kinds in ROLES.items():
+    for role in kinds.ROLES:
+        offered = {kind: name for (of, kind), name in names.items() if of == role}
         own = {"pattern": ":", "description": "A class of your own, as `module:Class`."}
         plan["properties"][role] |= {
-            "properties": {"kind": {"type": "string", "anyOf": [{"enum": list(kinds)}, own]}},
+            "properties": {"kind": {"type": "string", "anyOf": [{"enum": list(offered)}, own]}},
         }
-        for kind in kinds:
-            settings = definitions[names[kind]]
+        for kind, name in offered.items():
+            settings = definitions[name]
             settings["properties"]["kind"] = {"const": kind}
             # An arm needs none of them, so they are required where the plan's own block stands.
-            plan["allOf"].append(_of_kind(role, kind, names[kind], settings.pop("required", [])))
+            plan["allOf"].append(_of_kind(role, kind, name, settings.pop("required", [])))
     return {"$schema": "http://json-schema.org/draft-07/schema#", **plan, "$defs": definitions}
 
 

@@ -1,4 +1,4 @@
-"""An environment or a learner that a plan names as `module:Class`."""
+"""An environment or a learner that a plan names as `module:Class`, or another package offers."""
 
 import inspect
 from collections.abc import Mapping
@@ -9,17 +9,13 @@ from rltrials.api.component import Baseline, Component
 from rltrials.api.environment import Environment, Metric, metric_name_fault
 from rltrials.api.learner import Learner, owns_loop
 from rltrials.api.settings.base import validate
-from rltrials.api.user_code import defined_at, load, located, user_code_errors
+from rltrials.api.user_code import defined_at, located, user_code_errors
 from rltrials.errors import UserError
 
 
-def load_class(kind: str, base: type[Component], where: str) -> Any:
-    try:
-        model = load(kind)
-    except UserError as error:
-        raise UserError(f"{where}: {error}") from None
+def checked(model: Any, base: type[Component]) -> Any:
     if fault := _fault(model, base):
-        raise UserError(f"{where}: {defined_at(model)} {fault}")
+        raise UserError(f"{defined_at(model)} {fault}")
     return model
 
 

@@ -12,10 +12,15 @@ from rltrials.storage.records import Record
 
 @dataclass(frozen=True)
 class LiveState:
+    """What `live_state(with_screen)` returns, if an environment that `make` gives has that method.
+
+    The learners `ppo` and `sb3` call it now and then, for the dashboard, trackers and alerts.
+    """
+
     facts: dict[str, Any]
-    """Of one moment of an episode, by name."""
+    """Of one moment of an episode, by name. The dashboard shows the first six."""
     reached: set[tuple[str, str]]
-    """The kind and name of what training episodes have reached, such as `("map", "woods")`."""
+    """The kind and name of what training episodes have reached, such as `("room", "attic")`."""
     screen: Any = None
     """An RGB array."""
 

@@ -3,6 +3,7 @@
 import platform
 import re
 import subprocess
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import Any
 import rltrials
 
 _PACKAGES = (
-    *("numpy", "torch", "gymnasium", "pyboy", "stable-baselines3", "sb3-contrib"),
+    *("numpy", "torch", "gymnasium", "stable-baselines3", "sb3-contrib"),
     *("transformers", "peft", "bitsandbytes", "rliable", "scipy", "snakemake"),
     *("mujoco", "box2d", "ale-py", "minigrid"),
     *("sbx-rl", "jax", "trl", "accelerate", "deepspeed", "vllm"),
@@ -39,9 +40,9 @@ def git_state(folder: Path) -> dict[str, Any]:
     return {"commit": commit, "dirty": None if changes is None else bool(changes)}
 
 
-def package_versions() -> dict[str, str]:
+def package_versions(others: Iterable[str]) -> dict[str, str]:
     versions = {"python": platform.python_version(), "rltrials": rltrials.__version__}
-    for name in _PACKAGES:
+    for name in (*_PACKAGES, *others):
         for package in metadata.distributions(name=name):
             versions.setdefault(name, package.version)
     return versions

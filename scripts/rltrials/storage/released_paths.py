@@ -45,8 +45,8 @@ MOVED: dict[str, dict[str, str]] = {
     "learners.grpo.settings": {"*": "rltrials.integrations.llm.grpo.factory"},
     "learners.ppo": {},
     "learners.ppo.settings": {"*": "rltrials.integrations.ppo.factory"},
-    "learners.reinforce.options": {"Options": "rltrials_studies.reinforce.policy:ActionFeatures"},
-    "learners.reinforce.settings": {"Reinforce": "rltrials_studies.reinforce.factory"},
+    "learners.reinforce.options": {"Options": "rltrials_studies.reinforce:ActionFeatures"},
+    "learners.reinforce.settings": {"Reinforce": "rltrials_studies.reinforce"},
     "plan.components": {
         "Environment": "rltrials.api.environment",
         "Learner": "rltrials.api.learner",

@@ -74,8 +74,7 @@ def _check_tasks(grid: Grid) -> None:
         if len(set(map(tuple, tasks.values()))) > 1:
             raise UserError(
                 f"arms: all must be evaluated on the same tasks, but these are {tasks}. "
-                "Name the same in all: for Gymnasium `tasks: {main: {}}`, and for a game "
-                "`evaluation_starts`."
+                "Name the same in all, as `tasks: {main: {}}` does for Gymnasium."
             )
         return
     for arm in grid.played_arms():

@@ -1,6 +1,6 @@
 """Refuses, before any job, arms that would differ in more than their plan says."""
 
-from rltrials.api.component import Component
+from rltrials.api.component import Component, users_module
 from rltrials.api.learner import Learner
 from rltrials.errors import UserError
 from rltrials.plan.kinds import fields_of, keys_of
@@ -38,5 +38,6 @@ def _has_no_counterparts(other: Component, own: Component) -> bool:
     """Whether the settings that only `other` has can mean nothing to `own`, under any name."""
     alike = type(other).__module__ == type(own).__module__  # Such as ppo and a2c.
     needs_a_model = isinstance(other, Learner) and bool(other.recipes()) and not own.recipes()
-    users_own = ":" in own.kind and not hasattr(own, "options")  # It declares all that it takes.
+    # A user's class declares all that it takes.
+    users_own = bool(users_module(own)) and not hasattr(own, "options")
     return alike or needs_a_model or users_own or other.is_external()

@@ -9,10 +9,10 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from rltrials.api import plugins
 from rltrials.api.settings.base import merge, normalize_key, validate
 from rltrials.api.settings.yaml_reader import read_yaml
 from rltrials.errors import UserError
-from rltrials.integrations.environments import FILES_TO_SUPPLY
 from rltrials.plan.model import SITE_KEYS, Plan
 from rltrials.storage.paths import registration_file
 from rltrials.storage.plans import Registration
@@ -106,7 +106,7 @@ def reproducing(
     settings += [
         f"{normalize_key(key)}={Path(value).name}"
         for key, value in config.items()
-        if normalize_key(key) in FILES_TO_SUPPLY
+        if normalize_key(key) in plugins.files_to_supply()
     ]
     names = [Path(path).name if path.startswith("..") else path for path in paths]
     return ("rltrials", "run", *names, *(["--config", *settings] if settings else []))

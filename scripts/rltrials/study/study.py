@@ -2,12 +2,13 @@
 
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Self
 
+from rltrials.api import plugins
 from rltrials.api.component import Site
 from rltrials.api.settings.base import digest, merge
 from rltrials.api.user_code import import_from
@@ -84,12 +85,22 @@ class Study:
             warn_once(str(error))
             return None
 
-    def site(self, device: str = "cpu", threads: int = 1, gpus: float = 0) -> Site:
-        """For work that is about to begin, in which a user's code may import more of its own."""
+    def site(
+        self,
+        device: str = "cpu",
+        threads: int = 1,
+        gpus: float = 0,
+        keys: Mapping[str, object] | None = None,
+    ) -> Site:
+        """For work that is about to begin, in which a user's code may import more of its own.
+
+        `keys` replace the plan's values of the keys that packages add.
+        """
         import_from(self.grid.plan_folder)
-        rom = self.plan.rom and self.plan.rom.expanduser()
+        added = {key: getattr(self.plan, key) for key in plugins.plan_keys()} | dict(keys or {})
+        added = {key: it.expanduser() if isinstance(it, Path) else it for key, it in added.items()}
         gpus = 0 if self.plan.device in ("cpu", "mps") else math.ceil(gpus)
-        return Site(self.paths.inputs, rom, device, threads, self.plan.states.expanduser(), gpus)
+        return Site(self.paths.inputs, device, threads, gpus, added)
 
     def run(self, name: str) -> Run:
         """With the settings that it trains with, also if tuning ended after the grid was built."""

@@ -4,11 +4,9 @@ import os
 import shlex
 import sys
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import rltrials
 from rltrials.api.settings.base import digest
 from rltrials.api.user_code import beside_plan
 from rltrials.errors import IN_CONDA, UserError, exit_on_user_error
@@ -20,6 +18,7 @@ from rltrials.storage.locks import is_held
 from rltrials.storage.paths import FIGURE_FORMATS, PREPARED
 from rltrials.study.runs import Run
 from rltrials.study.spared import remove_placeholders
+from rltrials.workflow.bundle import packages_alone
 from rltrials.workflow.finished_work import outdated_rule
 from rltrials.workflow.loading import FROZEN_PLAN, load_study
 from rltrials.workflow.machine import memory_mb
@@ -84,7 +83,7 @@ class StudyDag:
     def shell_prefix(self) -> str:
         """Make `python` in a rule the one that has this rltrials, activated or not."""
         if self.snakemake.uses_conda:
-            variable, folder = "PYTHONPATH", _package_alone()
+            variable, folder = "PYTHONPATH", packages_alone()
         else:
             variable, folder = "PATH", Path(sys.executable).parent
         export = f"export {variable}={shlex.quote(str(folder))}${{{{{variable}:+:${variable}}}}}"
@@ -241,14 +240,3 @@ class StudyDag:
     def _run(self, group: str, wildcards: Wildcards) -> Run:
         with exit_on_user_error():
             return self.study.run(f"{group}/{wildcards.arm}/{wildcards.run}")
-
-
-def _package_alone() -> Path:
-    """A folder with rltrials in it, and none of the packages that are installed beside it."""
-    package = Path(rltrials.__file__).parent
-    link = Path(".snakemake", f"rltrials-{digest(str(package))}", "rltrials").absolute()
-    link.parent.mkdir(parents=True, exist_ok=True)
-    with suppress(FileExistsError):
-        link.symlink_to(package)
-        link.with_name("rltrials_studies").symlink_to(package.with_name("rltrials_studies"))
-    return link.parent

@@ -5,8 +5,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from rltrials.api.baselines import RulePolicy
-from rltrials.api.text import Answer, Prompt
+from rltrials import Answer, Prompt, RulePolicy
 from rltrials_studies.boardsim.board import MEMBERS
 from rltrials_studies.boardsim.events import EVENTS
 from rltrials_studies.boardsim.prompts import Briefing

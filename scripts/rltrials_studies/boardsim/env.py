@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any, Self
 
-from rltrials.api.text import Answer, Prompt, TextEnv
+from rltrials import Answer, Prompt, TextEnv
 from rltrials_studies.boardsim import metrics, prompts, rewards
 from rltrials_studies.boardsim.board import MEMBERS
 from rltrials_studies.boardsim.events import EVENTS, Event

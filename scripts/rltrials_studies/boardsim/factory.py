@@ -5,18 +5,24 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING, ClassVar
 
-from rltrials.api.component import Baseline, Policy, Recipe, Site
-from rltrials.api.environment import Metric, TextEnvironment
-from rltrials.api.figures.base import Figure
-from rltrials.api.figures.metrics import MetricsFigure
-from rltrials.api.pretrained_model import PretrainedModel
+from rltrials import (
+    Baseline,
+    Metric,
+    MetricsFigure,
+    Policy,
+    PretrainedModel,
+    Recipe,
+    Site,
+    TextEnvironment,
+)
+from rltrials.drawing import Figure
 from rltrials_studies.boardsim import pitch_scorers
 from rltrials_studies.boardsim.events import EVENTS
 from rltrials_studies.boardsim.settings import BoardSimSettings
 from rltrials_studies.boardsim.wordings import HELD_OUT
 
 if TYPE_CHECKING:
-    from rltrials.api.text import TextEnv
+    from rltrials import TextEnv
 
 
 MINILM = PretrainedModel(

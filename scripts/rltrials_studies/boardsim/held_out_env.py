@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from rltrials.api.text import Answer, Prompt, TextEnv
+from rltrials import Answer, Prompt, TextEnv
 from rltrials_studies.boardsim.env import BoardSimEnv
 
 

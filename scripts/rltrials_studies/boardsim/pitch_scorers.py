@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
-from rltrials.errors import UserError
+from rltrials import UserError
 from rltrials_studies.boardsim.board import MEMBERS
 from rltrials_studies.boardsim.company import clamp
 

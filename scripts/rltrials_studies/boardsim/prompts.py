@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from rltrials.api.text import Prompt
+from rltrials import Prompt
 from rltrials_studies.boardsim.board import MEMBERS, Vote
 from rltrials_studies.boardsim.events import Option
 from rltrials_studies.boardsim.game import Game

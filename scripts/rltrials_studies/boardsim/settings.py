@@ -4,8 +4,7 @@ from typing import Literal, Self
 
 from pydantic import model_validator
 
-from rltrials.api.settings.base import Settings
-from rltrials.api.settings.types import NonNegative
+from rltrials import NonNegative, Settings
 
 
 class BoardSimSettings(Settings):

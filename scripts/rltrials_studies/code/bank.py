@@ -6,12 +6,12 @@ from typing import Annotated
 
 from pydantic import PlainSerializer, PlainValidator
 
-from rltrials.api.settings.base import digest
-from rltrials.errors import UserError
+from rltrials import UserError
 from rltrials_studies.code.grading import grade
 from rltrials_studies.code.mutations import Edit, canonical, edits
 from rltrials_studies.code.sandbox import Sandbox
 from rltrials_studies.code.tasks import Task
+from rltrials_studies.files import digest
 
 REFERENCE_SECONDS = 10.0
 SLACK = 10

@@ -2,10 +2,12 @@
 
 import gzip
 import json
+import shlex
+import sys
 from importlib import metadata
 from pathlib import Path
 
-from rltrials.errors import UserError, how_to_install
+from rltrials import UserError
 from rltrials_studies.code.sandbox import Limits, Sandbox
 from rltrials_studies.code.tasks import Case, Task
 
@@ -31,7 +33,8 @@ def data_file() -> Path:
         package = metadata.distribution("human-eval")
     except metadata.PackageNotFoundError:
         raise UserError(
-            f"`functions: humaneval` needs the human-eval package. {how_to_install('human-eval')}"
+            "`functions: humaneval` needs the human-eval package. Install it with "
+            f"`{shlex.quote(sys.executable)} -m pip install human-eval`."
         ) from None
     return Path(str(package.locate_file("human_eval/data/HumanEval.jsonl.gz")))
 

@@ -11,8 +11,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, StringConstraints
 
-from rltrials.api.settings.base import Settings, normalize_key, validate
-from rltrials.errors import UserError
+from rltrials import Settings, UserError, read_settings
 from rltrials_studies.code.tasks import Case, Task
 
 MAX_BYTES = 16 * 2**20
@@ -70,7 +69,7 @@ def _task(text: str) -> Task:
         ) from None
     if not isinstance(given, dict):
         raise ValueError("expected an object with `code`, `visible` and `hidden`, one on each line")
-    line = validate(Line, given)
+    line = read_settings(Line, given)
     code = textwrap.dedent(re.sub(r"\r\n?", "\n", line.code)).strip()
     function = _function(code, line.function)
     visible, hidden = (
@@ -103,7 +102,7 @@ def _case(given: object, function: str) -> Case:
     if isinstance(given, str):
         return Case.parse(given, function)
     fields = given if isinstance(given, dict) else {}
-    match {normalize_key(key): value for key, value in fields.items()}:
+    match {str(key).strip().lower(): value for key, value in fields.items()}:
         case {"args": list(arguments), "expected": expected, **others} if not others:
             return Case(tuple(arguments), expected)
     raise ValueError(

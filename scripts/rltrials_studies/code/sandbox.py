@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from rltrials.errors import UserError
+from rltrials import UserError
 from rltrials_studies.code import seccomp
 from rltrials_studies.code.execution import Execution, Stop, read_reply
 

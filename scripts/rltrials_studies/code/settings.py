@@ -9,12 +9,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from rltrials.api.component import Hashed, Recipe, Site
-from rltrials.api.settings.base import digest, normalize_key
-from rltrials.api.settings.types import Count, Natural, Share
-from rltrials.errors import UserError, suggest
-from rltrials.storage.files import file_sha256
-from rltrials.storage.records import Record
+from rltrials import Count, Natural, Recipe, Record, Settings, Share, Site, UserError, suggest
 from rltrials_studies.code import humaneval
 from rltrials_studies.code.bank import BankEntry, mutated, split, verified
 from rltrials_studies.code.bundled import read_bundled
@@ -22,11 +17,12 @@ from rltrials_studies.code.jsonl import read_jsonl
 from rltrials_studies.code.obfuscation import obfuscated
 from rltrials_studies.code.sandbox import Sandbox
 from rltrials_studies.code.tasks import Task
+from rltrials_studies.files import digest, file_sha256
 
 Part = Literal["training", "held_out"]
 
 
-class BankSettings(Hashed):
+class BankSettings(Settings):
     """Settings whose hash takes in what the functions are, and not where they lie."""
 
     unhashed: ClassVar[tuple[str, ...]] = ("functions",)
@@ -45,7 +41,7 @@ class BankSettings(Hashed):
     @field_validator("functions")
     @classmethod
     def _normalize_names(cls, given: str) -> str:
-        return normalize_key(given) if normalize_key(given) in ("bundled", "humaneval") else given
+        return given.lower() if given.lower() in ("bundled", "humaneval") else given
 
     @property
     def bank(self) -> TaskBank:

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from rltrials.api.baselines import RulePolicy
+from rltrials import RulePolicy
 from rltrials_studies.codereview.observations import (
     PASSES_SHOWN,
     PATCH_PASSES_SHOWN,

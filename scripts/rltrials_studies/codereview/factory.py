@@ -6,12 +6,18 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Literal
 
-from rltrials.api.component import Baseline, Policy, Recipe, Site
-from rltrials.api.environment import Environment, Metric
-from rltrials.api.figures.base import Figure
-from rltrials.api.figures.metrics import MetricsFigure
-from rltrials.errors import UserError
-from rltrials.storage.records import Record
+from rltrials import (
+    Baseline,
+    Environment,
+    Metric,
+    MetricsFigure,
+    Policy,
+    Recipe,
+    Record,
+    Site,
+    UserError,
+)
+from rltrials.drawing import Figure
 from rltrials_studies.code.sandbox import Sandbox
 from rltrials_studies.code.settings import BankSettings, CodeTaskSettings, Part
 from rltrials_studies.codereview.rewards import PHASES

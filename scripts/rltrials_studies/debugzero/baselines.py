@@ -5,8 +5,7 @@ from collections import Counter
 
 import numpy as np
 
-from rltrials.api.baselines import RulePolicy
-from rltrials.api.text import Answer
+from rltrials import Answer, RulePolicy
 from rltrials_studies.code.mutations import Edit
 from rltrials_studies.code.token_changes import TokenChange
 from rltrials_studies.debugzero.bug_set import BugSet

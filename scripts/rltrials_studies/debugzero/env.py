@@ -4,8 +4,7 @@ import copy
 from abc import abstractmethod
 from typing import Any, Self
 
-from rltrials.api.text import Answer, Prompt, TextEnv
-from rltrials.errors import UserError
+from rltrials import Answer, Prompt, TextEnv, UserError
 from rltrials_studies.debugzero.bug_set import BugSet
 from rltrials_studies.debugzero.prompts import CodePrompt
 from rltrials_studies.debugzero.settings import DebugZeroSettings

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from rltrials.api.text import Answer
+from rltrials import Answer
 from rltrials_studies.debugzero import metrics
 from rltrials_studies.debugzero.bug_set import BugSet
 from rltrials_studies.debugzero.env import DebugZeroEnv, Turn

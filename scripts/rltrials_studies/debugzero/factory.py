@@ -5,10 +5,8 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import TYPE_CHECKING, Literal
 
-from rltrials.api.component import Baseline, Policy, Recipe, Site
-from rltrials.api.environment import Metric, TextEnvironment
-from rltrials.api.figures.base import Figure
-from rltrials.errors import UserError
+from rltrials import Baseline, Metric, Policy, Recipe, Site, TextEnvironment, UserError
+from rltrials.drawing import Figure
 from rltrials_studies.code.sandbox import Sandbox
 from rltrials_studies.code.settings import Part, TaskBank
 from rltrials_studies.debugzero import metrics

@@ -3,10 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from rltrials.api.environment import Metric
-from rltrials.api.figures.base import Figure
-from rltrials.api.figures.curve import CurveFigure
-from rltrials.api.figures.metrics import MetricsFigure
+from rltrials import CurveFigure, Metric, MetricsFigure
+from rltrials.drawing import Figure
 from rltrials_studies.code.mutations import FAMILIES
 from rltrials_studies.debugzero.prompts import PROPOSER, SOLVER
 from rltrials_studies.debugzero.verifier import Bug

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from rltrials.api.text import Prompt
+from rltrials import Prompt
 from rltrials_studies.code.grading import Grade
 from rltrials_studies.code.mutations import Edit
 from rltrials_studies.code.tasks import Task

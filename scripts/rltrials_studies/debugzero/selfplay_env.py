@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from rltrials.api.text import Answer, Prompt
+from rltrials import Answer, Prompt
 from rltrials_studies.debugzero.bug_set import BugSet
 from rltrials_studies.debugzero.curriculum import Curriculum
 from rltrials_studies.debugzero.edits import canonical_or_none, family_of

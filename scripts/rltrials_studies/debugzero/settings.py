@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from rltrials.api.settings.types import Count, NonNegative, Share
+from rltrials import Count, NonNegative, Share
 from rltrials_studies.code.settings import CodeTaskSettings
 
 

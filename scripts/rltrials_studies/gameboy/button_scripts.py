@@ -8,8 +8,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from rltrials.errors import UserError
-from rltrials.storage.files import atomic
+from rltrials import UserError
 from rltrials_studies.gameboy.emulator import Emulator
 from rltrials_studies.gameboy.ram import Values, holds, mismatches
 from rltrials_studies.gameboy.savefiles import load_file
@@ -57,8 +56,8 @@ def play_to(game: str, rom: bytes, last: str, states: Path, screenshot: Path) ->
                     else:
                         emulator.press(button)
             except ScriptError as error:
-                with atomic(screenshot) as scratch:
-                    Image.fromarray(emulator.screen()).save(scratch, "PNG")
+                screenshot.parent.mkdir(parents=True, exist_ok=True)
+                Image.fromarray(emulator.screen()).save(screenshot, "PNG")
                 raise UserError(
                     f"Could not make the state {name!r} of {spec.title}: {error}. "
                     f"Play it with `{UserState(game, name, states).command}`, or fix its script "

@@ -1,15 +1,13 @@
 """`rltrials inspect` and `rltrials play`."""
 
-import itertools
 import json
 import re
-from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from rltrials.errors import UserError
+from rltrials import UserError
 
 GAME = "A bundled game (lantern, pokemon_red), or the path of a YAML spec."
 
@@ -105,38 +103,15 @@ def play(
 def _watch(
     folder: Path, game: str | None, rom: Path | None, speed: float, episodes: int | None
 ) -> None:
-    """Play the evaluation episodes, each with the newest policy. This writes and locks nothing."""
-    from rltrials.api.episodes import play as play_episodes
-    from rltrials.jobs.saved_policies import SavedPolicies
-    from rltrials.plan.questions import episode_seeds
-    from rltrials.study.study import Study
-    from rltrials.words import number
+    from rltrials import load_run
     from rltrials_studies.gameboy.factory import GameBoy
     from rltrials_studies.gameboy.play_policy import play_policy
     from rltrials_studies.gameboy.spec import load_spec
 
-    study, run = Study.of_run(folder)
-    environment, learner, settings = run.arm.environment, run.arm.learner, study.plan.evaluation
-    if not isinstance(environment, GameBoy) or learner is None:
+    run = load_run(folder, rom=rom) if rom else load_run(folder)
+    environment = run.environment
+    if not isinstance(environment, GameBoy):
         raise UserError(f"{folder} is a run on {environment.kind}, not on a Game Boy game.")
     if game is not None and load_spec(game).meaning() != environment.spec.meaning():
         raise UserError(f"{folder} is a run on {environment.game}, not on {game}.")
-    site = replace(study.site(), rom=rom or study.site().rom)
-    policy, shown = None, None
-
-    def play_newest(env: Any, seed: int, task: str) -> None:
-        nonlocal policy, shown
-        saved = SavedPolicies(run)
-        if (step := saved.steps[-1]) != shown or policy is None:
-            with saved.snapshot(step, site) as snapshot:
-                greedy, final = settings.actions == "greedy", step == run.arm.steps
-                policy = learner.policy(environment, site, snapshot, greedy, final)
-            shown = step
-            print(f"The policy at step {step:,}. Space hurries, and Esc quits.", flush=True)
-        (episode,) = play_episodes([env], policy, [seed], agent=run.seed or 0)
-        total, length = number(episode.metrics["return"]), episode.metrics["length"]
-        print(f"From {task}: return {total} in {length:,} steps.", flush=True)
-
-    seeds = episode_seeds(environment, environment.tasks()[0], settings)
-    starts = itertools.cycle(itertools.product(seeds, environment.tasks()))
-    play_policy(environment, site, speed, itertools.islice(starts, episodes), play_newest)
+    play_policy(run, speed, episodes)

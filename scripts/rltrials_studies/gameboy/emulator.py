@@ -8,7 +8,7 @@ from contextlib import redirect_stdout
 import numpy as np
 from numpy.typing import NDArray
 
-from rltrials.errors import UserError
+from rltrials import UserError
 
 with warnings.catch_warnings():
     warnings.filterwarnings("ignore", "Using SDL2 binaries")

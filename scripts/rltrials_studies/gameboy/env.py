@@ -10,8 +10,7 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from rltrials.errors import UserError
-from rltrials.storage.live_state import LiveState
+from rltrials import LiveState, UserError
 from rltrials_studies.gameboy.emulator import Emulator
 from rltrials_studies.gameboy.episode import EpisodeScorer, EpisodeState
 from rltrials_studies.gameboy.observations import ObservationBuilder
@@ -21,6 +20,8 @@ from rltrials_studies.gameboy.start_sampling import StartVisits
 
 ACTIONS = ("a", "b", "start", "right", "left", "up", "down")
 FRAMES_PER_SECOND = 60
+FIRST_FACTS = ("map", "level", "party_count", "money", "badges", "flags")
+"""Where a game has them, these come first, since the dashboard shows the first few."""
 
 
 class GameBoyEnv(gymnasium.Env[Any, Any]):
@@ -131,6 +132,7 @@ class GameBoyEnv(gymnasium.Env[Any, Any]):
         if "map" in facts:
             facts["map"] = spec.map_name(facts["map"])
         facts["flags"] = [name for name in spec.flag_names() if values[name]]
+        facts = {name: facts[name] for name in FIRST_FACTS if name in facts} | facts
         reached = self._reached | (self._scorer.reached(self._record) if self._record else set())
         return LiveState(facts, reached, screen if with_screen else None)
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
 
-from rltrials.api.environment import Metric
+from rltrials import Metric
 from rltrials_studies.gameboy.ram import Values, holds
 from rltrials_studies.gameboy.rewards import Rewards
 from rltrials_studies.gameboy.spec import Spec

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
-from rltrials.api.component import Recipe, Site
-from rltrials.api.environment import Environment, Metric
-from rltrials.api.figures.base import Figure
-from rltrials.errors import UserError
+from rltrials import Environment, Metric, Recipe, Site, UserError
+from rltrials.drawing import Figure
 from rltrials_studies.gameboy import episode
 from rltrials_studies.gameboy.figures import game_figures
 from rltrials_studies.gameboy.recipes import SaveState

@@ -5,7 +5,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from rltrials.errors import UserError
+from rltrials import UserError
 from rltrials_studies.gameboy.ram import Values, holds, mismatches
 from rltrials_studies.gameboy.savefiles import WORK_RAM, memory_in
 from rltrials_studies.gameboy.spec import Spec

@@ -5,8 +5,8 @@ from contextlib import closing, suppress
 from os.path import lexists
 from pathlib import Path
 
-from rltrials.errors import UserError, suggest
-from rltrials.storage.files import write_bytes
+from rltrials import UserError, suggest
+from rltrials_studies.files import write_bytes
 from rltrials_studies.gameboy.button_scripts import adopt, play_to
 from rltrials_studies.gameboy.ram import holds, mismatches
 from rltrials_studies.gameboy.savefiles import load_file

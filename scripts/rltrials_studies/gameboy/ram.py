@@ -6,8 +6,7 @@ from typing import Annotated, Any, Literal, Protocol, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from rltrials.api.settings.base import Settings
-from rltrials.api.settings.types import Count, Natural, NonNegative
+from rltrials import Count, Natural, NonNegative, Settings
 
 
 def _refuse_bare_hex(given: object) -> object:

@@ -7,9 +7,8 @@ from functools import cache
 from pathlib import Path
 from typing import ClassVar
 
-from rltrials.api.component import Recipe, Site
-from rltrials.errors import UserError
-from rltrials.storage.files import file_sha256, write_bytes
+from rltrials import Recipe, Site, UserError
+from rltrials_studies.files import file_sha256, write_bytes
 from rltrials_studies.gameboy.rom import read_rom
 from rltrials_studies.gameboy.settings import GameSettings
 from rltrials_studies.gameboy.user_states import UserState

@@ -1,7 +1,6 @@
 """The weight of each reward term."""
 
-from rltrials.api.settings.base import Settings
-from rltrials.api.settings.types import NonNegative
+from rltrials import NonNegative, Settings
 
 
 class Rewards(Settings):

@@ -3,7 +3,7 @@
 import hashlib
 from pathlib import Path
 
-from rltrials.errors import UserError
+from rltrials import UserError
 from rltrials_studies.gameboy.spec import load_spec, locate
 
 MAX_BYTES = 8 * 2**20  # The largest ROM.

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from rltrials.errors import UserError
+from rltrials import UserError
 from rltrials_studies.gameboy.emulator import STATE_VERSION, Emulator
 from rltrials_studies.gameboy.ram import Memory
 from rltrials_studies.gameboy.rom import ARCHIVES

@@ -4,12 +4,9 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from rltrials.api.component import Hashed
-from rltrials.api.settings.base import normalize_key
-from rltrials.api.settings.types import Count, Natural
-from rltrials.errors import suggest
+from rltrials import Count, Natural, Settings, suggest
 from rltrials_studies.gameboy.rewards import Rewards
-from rltrials_studies.gameboy.spec import Spec, listed, load_spec
+from rltrials_studies.gameboy.spec import Spec, listed, load_spec, lowered
 
 
 def _sorted(names: tuple[str, ...]) -> tuple[str, ...]:
@@ -27,7 +24,7 @@ def _alone_or_sorted(given: str | tuple[str, ...]) -> str | tuple[str, ...]:
     return given[0] if len(given) == 1 else _sorted(given)
 
 
-Symbol = Annotated[Literal["features", "flags", "counts", "tiles"], BeforeValidator(normalize_key)]
+Symbol = Annotated[Literal["features", "flags", "counts", "tiles"], BeforeValidator(lowered)]
 Symbols = Annotated[
     tuple[Symbol, ...], Field(min_length=1), BeforeValidator(listed), AfterValidator(_sorted)
 ]
@@ -35,7 +32,7 @@ States = Annotated[tuple[str, ...], BeforeValidator(listed), AfterValidator(_sor
 VECTOR_SYMBOLS: Symbols = ("counts", "features", "flags")
 
 
-class GameSettings(Hashed):
+class GameSettings(Settings):
     """Settings whose hash takes in what a game's spec says, and not where it lies."""
 
     unhashed: ClassVar[tuple[str, ...]] = ("game",)

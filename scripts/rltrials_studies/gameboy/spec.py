@@ -7,10 +7,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from rltrials.api.settings.base import Settings, digest, normalize_key, validate
-from rltrials.api.settings.types import Count, Natural, NonNegative
-from rltrials.api.settings.yaml_reader import read_yaml
-from rltrials.errors import UserError, suggest
+from rltrials import Count, Natural, NonNegative, Settings, UserError, read_settings, suggest
+from rltrials_studies.files import digest
 from rltrials_studies.gameboy.ram import (
     Address,
     Condition,
@@ -24,6 +22,10 @@ from rltrials_studies.gameboy.ram import (
 BUNDLED = Path(__file__).parent / "games"
 
 
+def lowered(word: object) -> str:
+    return str(word).strip().lower()
+
+
 def listed(given: object) -> object:
     return given if isinstance(given, list | tuple) else [given]
 
@@ -32,7 +34,7 @@ Name = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_]*$")]
 Sha1 = Annotated[str, Field(pattern=r"^[0-9A-Fa-f]{40}$"), AfterValidator(str.lower)]
 Button = Annotated[
     Literal["a", "b", "start", "select", "right", "left", "up", "down", "wait"],
-    BeforeValidator(normalize_key),
+    BeforeValidator(lowered),
 ]
 Required = Annotated[Condition, Field(min_length=1)]
 
@@ -232,11 +234,11 @@ class Spec(Settings):
 def locate(game: str) -> Path:
     """The spec of a bundled game, by name, or of a user's game, by path."""
     bundled = {path.stem: path for path in sorted(BUNDLED.glob("*.yaml"))}
-    path = bundled.get(normalize_key(game), Path(game).expanduser())
+    path = bundled.get(lowered(game), Path(game).expanduser())
     if not path.is_file():
         raise UserError(
             f"The game {game!r} is neither bundled nor the path of a YAML spec. "
-            + suggest(normalize_key(game), bundled)
+            + suggest(lowered(game), bundled)
         )
     return path.resolve()
 
@@ -249,8 +251,7 @@ def load_spec(game: str) -> Spec:
 
 @functools.lru_cache
 def _parse(path: Path, _revision: tuple[int, int]) -> Spec:
-    given = read_yaml(path)
     try:
-        return validate(Spec, given)
+        return read_settings(Spec, path)
     except UserError as error:
         raise UserError(f"The game spec {path} is not valid:\n{error}") from None

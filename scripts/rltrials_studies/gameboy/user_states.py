@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from rltrials.errors import UserError
+from rltrials import UserError
 from rltrials_studies.gameboy.spec import load_spec, locate
 
 

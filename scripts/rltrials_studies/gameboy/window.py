@@ -3,7 +3,7 @@
 import os
 import time
 
-from rltrials.errors import UserError
+from rltrials import UserError
 from rltrials_studies.gameboy.emulator import Emulator, sdl2
 from rltrials_studies.gameboy.env import FRAMES_PER_SECOND
 

@@ -29,7 +29,7 @@ from rltrials_studies.codereview.submissions import (
     patches_for,
     versions,
 )
-from rltrials_studies.reinforce.factory import Reinforce
+from rltrials_studies.reinforce import Reinforce
 
 TASKS = {task.name: task for task in read_bundled()}
 NAMES = ["clamp", "factorial", "mean", "spread", "longest_word", "file_extension", "all_within"]

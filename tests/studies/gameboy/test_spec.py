@@ -112,10 +112,10 @@ def test_a_missing_zipped_or_wrong_rom_is_refused_with_the_expected_hash(tmp_pat
     with zipfile.ZipFile(tmp_path / "rom.zip", "w") as archive:
         archive.writestr("lantern.gb", rom)
     (recipe,) = GameBoy().recipes()
-    recipe.check(Site(tmp_path, rom=tmp_path / "right.gb"))
+    recipe.check(Site(tmp_path, plan_keys={"rom": tmp_path / "right.gb"}))
     for name, why in [("no.gb", "No such"), ("rom.zip", "unpack"), ("wrong.gb", "another file")]:
         with pytest.raises(UserError, match=f"{name}.*{why}.*{recipe.spec.sha1[0]}"):
-            recipe.check(Site(tmp_path, rom=tmp_path / name))
+            recipe.check(Site(tmp_path, plan_keys={"rom": tmp_path / name}))
 
 
 def test_a_save_state_is_the_same_each_time_it_is_made(tmp_path):

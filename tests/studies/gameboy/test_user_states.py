@@ -32,7 +32,7 @@ def game(lantern, write_spec):
 @pytest.fixture
 def own(tmp_path):
     (tmp_path / "states/mine").mkdir(parents=True)
-    return Site(tmp_path / "results/inputs", states=tmp_path / "states")
+    return Site(tmp_path / "results/inputs", plan_keys={"states": tmp_path / "states"})
 
 
 @pytest.fixture
@@ -120,7 +120,7 @@ def test_a_study_is_held_to_the_rom_that_it_began_with(lantern, write_spec, own,
     recipe = SaveState(game=write_spec(lantern), state="post_intro")
     prepare(recipe, own)
     with pytest.raises(UserError, match=f"made from the ROM with SHA-1 {lantern['sha1'][0]}"):
-        recipe.check(replace(own, rom=tmp_path / "blue.gb"))
+        recipe.check(replace(own, plan_keys={**own.plan_keys, "rom": tmp_path / "blue.gb"}))
 
 
 def test_a_file_stands_in_for_a_failing_script_only_by_name_and_on_record(

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, NoReturn
 import gymnasium
 import numpy as np
 
+from rltrials.api import plugins
 from rltrials.api.baselines import guess
 from rltrials.api.checks.spaces import fits
 from rltrials.api.environment import BOUNDARY
@@ -72,7 +73,7 @@ def refuse(owner: object, method: str, fault: str) -> NoReturn:
 
 def place(owner: object, method: str) -> str:
     function = getattr(type(owner), method)
-    inherited = function.__module__.startswith(("rltrials.", "gymnasium.core"))
+    inherited = plugins.is_bundled(function.__module__) or function.__module__ == "gymnasium.core"
     return f"`{method}` of {defined_at(type(owner))}" if inherited else defined_at(function)
 
 

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar, Literal, TypeAlias
 
+from rltrials.api.figures.palette import ArmStyle, arm_styles
 from rltrials.storage.paths import RunKey
 from rltrials.storage.runs import EpisodeResult
 from rltrials.storage.stats import Stats
@@ -20,14 +21,16 @@ Plot: TypeAlias = "matplotlib.figure.Figure"
 
 @dataclass
 class FigureData:
-    """The statistics, and those other inputs that the figure names."""
+    """What a figure is drawn from. Only the `inputs` that it names are filled in."""
 
     stats: Stats
+    """This is not public."""
     scores: pd.DataFrame | None = None
     """The rows of scores.csv."""
     curves: Mapping[RunKey, Sequence[Mapping[str, float]]] = field(default_factory=dict)
+    """The rows of each training curve, by `(arm, seed, task)`."""
     episodes: Mapping[str, Sequence[EpisodeResult]] = field(default_factory=dict)
-    """The evaluation episodes of the final policies, by arm."""
+    """By arm, the final policies' evaluation episodes, with `seed`, `metrics` and `details`."""
 
     @property
     def arms(self) -> list[str]:
@@ -35,16 +38,25 @@ class FigureData:
         included = (name for name, arm in self.stats.arms.items() if not arm.excluded)
         return [name for name in included if self.episodes.get(name, True)]
 
+    @property
+    def styles(self) -> dict[str, ArmStyle]:
+        """By arm, how every figure of the study draws it."""
+        return arm_styles(self.stats.arms, self.stats.baselines)
+
 
 class Figure(ABC):
+    """A figure of your own, for the `figures` of an environment or a learner."""
+
     caption: str
+    """What the report and the paper say about it."""
     category: ClassVar[Literal["Scores", "Behaviour", "Training"]] = "Behaviour"
     """Its section of the report."""
     inputs: ClassVar[tuple[Literal["scores", "curves", "episodes"], ...]] = ()
-    """What it reads besides the statistics."""
+    """The parts of `FigureData` that it reads: any of `scores`, `curves` and `episodes`."""
 
     @abstractmethod
-    def draw(self, data: FigureData) -> Plot: ...
+    def draw(self, data: FigureData) -> Plot:
+        """A matplotlib figure, begun with `new_figure` or `labelled_rows`."""
 
     @property
     def survivors_only(self) -> bool:

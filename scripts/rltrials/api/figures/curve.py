@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 from rltrials.api.figures import style
 from rltrials.api.figures.base import Figure, FigureData, Plot
-from rltrials.api.figures.palette import arm_styles
 from rltrials.storage.stats import Stats
 
 if TYPE_CHECKING:
@@ -47,14 +46,14 @@ class CurveFigure(Figure):
             figure = style.new_figure(2.4)
             panels = {None: figure.subplots(subplot_kw={"ylabel": style.wrap(self.label, 30)})}
             style.step_axis(panels[None])
-        palette = arm_styles(data.stats.arms, data.stats.baselines)
+        palette = data.styles
         drawn = {arm for task, axes in panels.items() for arm in self._panel(axes, data, task)}
         style.add_legend(figure, palette, [name for name in data.arms if name in drawn])
         return figure
 
     def _panel(self, axes: Axes, data: FigureData, task: str | None) -> list[str]:
         """Returns the arms that have a line in it."""
-        palette, drawn = arm_styles(data.stats.arms, data.stats.baselines), []
+        palette, drawn = data.styles, []
         for name in data.arms:
             keys = sorted(key for key in data.curves if (key.arm, key.task) == (name, task))
             runs = [_points(data.curves[key], self.column) for key in keys]

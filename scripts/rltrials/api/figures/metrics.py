@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from rltrials.api.figures import style
 from rltrials.api.figures.base import Figure, FigureData, Plot
-from rltrials.api.figures.palette import arm_styles
 from rltrials.storage.runs import RUN_FAILED
 from rltrials.storage.stats import Stats
 
@@ -25,13 +24,13 @@ class MetricsFigure(Figure):
     inputs = ("scores",)
 
     def notes(self, stats: Stats) -> list[str]:
-        return [f"raw means over {len(stats.tasks)} tasks"] * (len(stats.tasks) > 1)
+        return [f"raw means over {len(stats.tasks)} tasks"] if len(stats.tasks) > 1 else []
 
     def draw(self, data: FigureData) -> Plot:
         """A row for each metric, with a bar for each arm's mean and a dot for each seed."""
         stats, scores = data.stats, data.scores
         assert scores is not None
-        arms, palette = style.included_arms(stats), arm_styles(stats.arms, stats.baselines)
+        arms, palette = style.included_arms(stats), data.styles
         metrics = [metric for metric in self.metrics if metric in stats.metrics]  # Of every arm.
         final = scores[scores.step == scores.groupby(["arm", "task"]).step.transform("max")]
         if RUN_FAILED in final:

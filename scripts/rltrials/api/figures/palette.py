@@ -15,6 +15,8 @@ DASHES = ("--", ":", "-.", (0, (6, 1, 1, 1, 1, 1)))
 
 
 class ArmStyle(NamedTuple):
+    """An arm's colour, marker and line style, as matplotlib takes them."""
+
     colour: str
     marker: str
     line: Any

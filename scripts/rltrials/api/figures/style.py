@@ -48,7 +48,7 @@ STYLE = {
 
 
 def new_figure(height: float) -> Figure:
-    """An empty figure as wide as one column of a paper."""
+    """An empty figure as wide as one column of a paper, with its height in inches."""
     from matplotlib.backends.backend_agg import FigureCanvasAgg
     from matplotlib.figure import Figure
 
@@ -81,7 +81,8 @@ def included_arms(stats: Stats) -> dict[str, ArmStats]:
 def metric_label(stats: Stats, form: str = "{}", width: int = 34) -> str:
     metric = stats.metrics[stats.metric]
     text = form.format(metric.label)
-    return wrap(text[:1].upper() + text[1:], width) + "\n(lower is better)" * metric.lower_is_better
+    label = wrap(text[:1].upper() + text[1:], width)
+    return f"{label}\n(lower is better)" if metric.lower_is_better else label
 
 
 def add_legend(figure: Figure, palette: Mapping[str, ArmStyle], names: Iterable[str]) -> None:
@@ -133,7 +134,7 @@ def task_panels(tasks: Sequence[str], label: str) -> tuple[Figure, dict[str, Axe
     for place, (task, axes) in enumerate(panels.items()):
         step_axis(axes, ticks=3)
         axes.set_title(wrap(task, 26 if columns == 3 else 19), size=7, pad=3)
-        axes.set_xlabel("Training steps" * (place >= len(tasks) - columns), size=7)
+        axes.set_xlabel("Training steps" if place >= len(tasks) - columns else "", size=7)
         axes.tick_params(labelsize=6)
         axes.locator_params(axis="y", nbins=4)
     figure.supylabel(wrap(label[:1].upper() + label[1:], 26 * rows), size=8)
@@ -148,6 +149,7 @@ def jitter(count: int, width: float) -> Any:
 
 
 def seed_dots(axes: Axes, x: Any, y: Any, arm_style: ArmStyle) -> None:
+    """Points with an arm's marker, and no line."""
     axes.plot(x, y, ls="", **marker_options(arm_style))
 
 
@@ -168,8 +170,9 @@ def learning_curve(
                 axes.vlines(steps, *ends, color=colour, alpha=0.2, lw=4)
             else:
                 axes.fill_between(steps, *ends, color=colour, alpha=band, lw=0)
+        dot = "." if lone else ""
         for scores in curve.seeds.values():
-            axes.plot(steps, scores[part], color=colour, lw=0.4, alpha=0.4, marker="." * lone)
+            axes.plot(steps, scores[part], color=colour, lw=0.4, alpha=0.4, marker=dot)
         marker, every = arm_style.marker, 1 + len(steps) // markers
         axes.plot(steps, curve.iqm[part], color=colour, marker=marker, markevery=every, **line)
 
@@ -222,6 +225,7 @@ def step_axis(axes: Axes, ticks: int = 5) -> None:
 
 
 def explain_empty(axes: Axes, text: str) -> None:
+    """Say in the middle of the axes why they show nothing."""
     box = {"facecolor": "white", "edgecolor": "none"}
     axes.text(
         0.5, 0.5, wrap(text, 34), ha="center", va="center", transform=axes.transAxes, bbox=box

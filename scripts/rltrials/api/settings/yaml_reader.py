@@ -1,12 +1,13 @@
 """Read YAML as people write it, and refuse what is ambiguous or endless."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from rltrials.api.settings.base import VERBATIM, normalize_key
+from rltrials.api.settings.base import VERBATIM, S, normalize_key, validate
 from rltrials.api.settings.types import THOUSANDS, PointedFloat, thousands_fault
 from rltrials.errors import UserError
 from rltrials.storage.secrets import without_secrets
@@ -64,6 +65,14 @@ def _float(loader: yaml.SafeLoader, node: yaml.ScalarNode) -> float:
 
 _Loader.add_constructor("tag:yaml.org,2002:int", _integer)
 _Loader.add_constructor("tag:yaml.org,2002:float", _float)
+
+
+def read_settings(model: type[S], source: Path | Mapping[str, Any]) -> S:
+    """Settings of this class from a YAML file or a mapping, read as strictly as a plan.
+
+    A fault raises a UserError that names its key or its line.
+    """
+    return validate(model, read_yaml(source) if isinstance(source, Path) else source)
 
 
 def read_yaml(path: Path, unique_keys: bool = True) -> dict[str, Any]:

@@ -12,11 +12,11 @@ CONVOLUTIONS = ((8, 4), (4, 2), (3, 1))
 SMALLEST_SIDE = 36
 """Of an image that these convolutions can read."""
 REFERENCE_IMAGE = (1, 72, 80)
-"""The Game Boy screen at half size. A run that sees no image has none of its own to match."""
+"""A small grey screen. A run that sees no image has none of its own to match."""
 TILE_KINDS, TILE_CODE = 256, 8
 """How many different tiles there may be, and the length of the code that is learnt for each."""
 TILE_KERNELS = (2, 3)
-"""Both convolutions have stride 2. The first reads the 2x2 tiles that make a game's square."""
+"""Both convolutions have stride 2. The first reads the 2x2 tiles that make a square of a map."""
 _NARROWEST = 12  # Rounding a narrower layer's width could move the count by over 10%.
 
 Shape = Sequence[int]

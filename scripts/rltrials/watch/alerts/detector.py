@@ -8,8 +8,8 @@ from itertools import pairwise
 from pathlib import Path
 from statistics import fmean
 
+from rltrials.api import plugins
 from rltrials.api.settings.base import digest
-from rltrials.integrations.environments import ENVIRONMENT_EVENTS
 from rltrials.plan.monitoring import Event
 from rltrials.storage import curves
 from rltrials.storage.attempts import Attempt, read_attempts
@@ -70,7 +70,7 @@ class AlertDetector:
         found = []
         for run in self._runs:
             reached = latest_live_state(run.paths).reached
-            for event, wording in ENVIRONMENT_EVENTS.items():
+            for event, wording in plugins.events().items():
                 for name, step in reached.get(event, {}).items():
                     what = f"{run.key} {wording.format(name)}"
                     text = f"{what} in training by step {step:,}, a first for its arm."

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 
-from rltrials.plan.monitoring import Alerts, Event
+from rltrials.plan.monitoring import Alerts
 from rltrials.storage.jsonl_reader import JsonlReader
 from rltrials.storage.paths import StudyPaths
 from rltrials.storage.provenance import utc_now
@@ -17,7 +17,7 @@ URGENT = ("crash", "stall", "finished")
 @dataclass(frozen=True, kw_only=True)
 class Alert:
     time_utc: str = field(default_factory=utc_now)
-    event: Event
+    event: str
     text: str
     key: str
     """Names what happened, so that it is announced once, however often it is seen."""

@@ -7,7 +7,6 @@ from typing import Any
 
 import streamlit as st
 
-from rltrials.integrations.environments import DASHBOARD_VARIABLES
 from rltrials.storage.paths import FIGURE_FORMATS
 from rltrials.watch.dashboard import charts, curves, markup, widgets
 from rltrials.watch.dashboard.charts import figure_file
@@ -21,6 +20,7 @@ from rltrials.watch.dashboard.study_state import (
 from rltrials.watch.dashboard.widgets import CurveOptions
 
 POINTS, SMALL_POINTS, PANELS_ACROSS = 300, 100, 3
+FACTS_SHOWN = 6
 ONLY_HIDDEN = "Only hidden arms have recorded this."
 
 
@@ -169,8 +169,7 @@ class _Views:
         )
         text = "One training episode of each run: its last moment, or how far it had come."
         _html("heading", "Latest screens", text)
-        usual = [name for name in DASHBOARD_VARIABLES if name in facts]
-        default = usual or facts[: len(DASHBOARD_VARIABLES)]
+        default = facts[:FACTS_SHOWN]
         shown = widgets.choose_many("Variables", facts, f"{self.name}.variables", default=default)
         _html("screens", runs, shown, self.styles)
 

@@ -1,7 +1,7 @@
 """The figures that a study of a game has, beside the standard ones."""
 
-from rltrials.api.figures.base import Figure
-from rltrials.api.figures.metrics import MetricsFigure
+from rltrials import MetricsFigure
+from rltrials.drawing import Figure
 from rltrials_studies.gameboy import episode
 from rltrials_studies.gameboy.figures.flag_checklist import FlagChecklist
 from rltrials_studies.gameboy.figures.milestone_race import MilestoneRace

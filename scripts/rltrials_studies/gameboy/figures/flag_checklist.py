@@ -1,14 +1,18 @@
 """How often the final policies gained each flag."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rltrials.api.figures import style
-from rltrials.api.figures.base import EpisodeFigure, FigureData, Plot
-from rltrials.api.figures.palette import arm_styles
-from rltrials.storage.runs import EpisodeResult
+from rltrials import drawing
+from rltrials.drawing import EpisodeFigure, FigureData
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure as Plot
 
 
 @dataclass(frozen=True)
@@ -24,15 +28,15 @@ class FlagChecklist(EpisodeFigure):
     def draw(self, data: FigureData) -> Plot:
         """A row for each flag and a column for each arm, shaded in the arm's colour."""
         arms = data.arms
-        palette = arm_styles(data.stats.arms, data.stats.baselines)
-        labels = [style.wrap(flag.replace("_", " "), 20) for flag in self.items]
-        figure, axes = style.labelled_rows(labels, 0.18)
+        palette = data.styles
+        labels = [drawing.wrap(flag.replace("_", " "), 20) for flag in self.items]
+        figure, axes = drawing.labelled_rows(labels, 0.18)
         shares = np.array(
             [[_share(data.episodes[name], flag) for name in arms] for flag in self.items]
         )
         columns = zip(arms, shares.T, strict=True)
         cells = np.stack(
-            [style.heatmap_colours(palette[name], column) for name, column in columns], axis=1
+            [drawing.heatmap_colours(palette[name], column) for name, column in columns], axis=1
         )
         edges = [np.arange(count + 1) - 0.5 for count in (len(arms), len(labels))]
         axes.pcolormesh(*edges, cells, edgecolors="white", linewidth=0.5)
@@ -42,8 +46,10 @@ class FlagChecklist(EpisodeFigure):
             ink = "white" if dark else "black" if share else "#777777"
             axes.text(column, row, _percent(share), ha="center", va="center", size=size, color=ink)
         upright = len(arms) * (max(map(len, arms)) + 1) > 38
-        names = [style.wrap(name, max(20, int(len(name) / 1.5))) for name in arms]
-        axes.set_xticks(range(len(arms)), names, rotation=90 * upright, size=size, linespacing=0.9)
+        names = [drawing.wrap(name, max(20, int(len(name) / 1.5))) for name in arms]
+        axes.set_xticks(
+            range(len(arms)), names, rotation=90 if upright else 0, size=size, linespacing=0.9
+        )
         axes.tick_params(length=0)
         axes.spines[:].set_visible(False)
         axes.grid(False)
@@ -54,7 +60,7 @@ class FlagChecklist(EpisodeFigure):
         return figure
 
 
-def _share(episodes: Sequence[EpisodeResult], flag: str) -> float:
+def _share(episodes: Sequence[Any], flag: str) -> float:
     gained = [flag in (episode.details or {}).get("flags", {}) for episode in episodes]
     return sum(gained) / len(episodes)
 

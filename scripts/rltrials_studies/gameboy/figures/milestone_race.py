@@ -1,14 +1,19 @@
 """How soon the final policies reached each milestone."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rltrials.api.figures import style
-from rltrials.api.figures.base import EpisodeFigure, FigureData, Plot
-from rltrials.api.figures.palette import arm_styles
+from rltrials import drawing
+from rltrials.drawing import EpisodeFigure, FigureData
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure as Plot
 
 
 @dataclass(frozen=True)
@@ -26,10 +31,10 @@ class MilestoneRace(EpisodeFigure):
         from matplotlib.ticker import EngFormatter, PercentFormatter
 
         arms = data.arms
-        palette = arm_styles(data.stats.arms, data.stats.baselines)
+        palette = data.styles
         columns = 3 if len(self.events) > 8 else min(len(self.events), 2)
         rows = math.ceil(len(self.events) / columns)
-        figure = style.new_figure(0.7 + rows * (1.7, 1.15, 1.15)[columns - 1])
+        figure = drawing.new_figure(0.7 + rows * (1.7, 1.15, 1.15)[columns - 1])
         panels = figure.subplots(rows, columns, sharey=True, squeeze=False).ravel()
         end = max(each.metrics["length"] or 0 for name in arms for each in data.episodes[name])
         for axes, (metric, title) in zip(panels, self.events.items(), strict=False):
@@ -45,8 +50,8 @@ class MilestoneRace(EpisodeFigure):
                 )
                 look = palette[name]
                 axes.step(steps, shares, where="post", c=look.colour, ls=look.line, lw=1)
-                style.seed_dots(axes, marked, marked_shares, look)
-            axes.set_title(style.wrap(title, 42 // columns), size=7, pad=3)
+                drawing.seed_dots(axes, marked, marked_shares, look)
+            axes.set_title(drawing.wrap(title, 42 // columns), size=7, pad=3)
             axes.set(xlim=(0, end), ylim=(-0.05, 1.05), yticks=[0, 0.5, 1])
             axes.yaxis.set_major_formatter(PercentFormatter(1))
             axes.locator_params(axis="x", nbins=6 - columns, integer=True, steps=[1, 2, 5, 10])
@@ -57,5 +62,5 @@ class MilestoneRace(EpisodeFigure):
         for axes in panels[len(self.events) - columns : len(self.events)]:
             axes.set_xlabel("Episode step")
         figure.supylabel("Episodes that reached it", size=8)
-        style.add_legend(figure, palette, arms)
+        drawing.add_legend(figure, palette, arms)
         return figure

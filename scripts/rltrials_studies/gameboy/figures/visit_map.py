@@ -10,13 +10,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rltrials.api.figures import style
-from rltrials.api.figures.base import EpisodeFigure, FigureData, Plot
-from rltrials.api.figures.palette import ArmStyle, arm_styles
-from rltrials.storage.runs import EpisodeResult
+from rltrials import drawing
+from rltrials.drawing import ArmStyle, EpisodeFigure, FigureData
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure as Plot
 
 MAX_MAPS = 48
 MAX_COLUMNS = 4
@@ -25,7 +24,7 @@ MAX_SQUARES = 256
 MIN_SQUARES = 84
 """The least width of a panel, which keeps the maps of a small game in one row."""
 # In inches.
-WIDTH = style.COLUMN_INCHES - 0.1
+WIDTH = 3.3  # A little less than that of a figure.
 MAX_SQUARE = 0.07
 MAX_PANELS = 4.0
 LINE = 0.115
@@ -60,7 +59,7 @@ class VisitMap(EpisodeFigure):
 
     def draw(self, data: FigureData) -> Plot:
         arms = data.arms
-        palette = arm_styles(data.stats.arms, data.stats.baselines)
+        palette = data.styles
         everyone = [episode for name in arms for episode in data.episodes[name]]
         entered = Counter(name for episode in everyone for name in _tiles(episode))
         visits = _visits(everyone)
@@ -68,14 +67,14 @@ class VisitMap(EpisodeFigure):
             name: _box(visits[name]) for name, _ in entered.most_common(MAX_MAPS) if visits[name]
         }
         if not boxes:
-            figure = style.new_figure(1.5)
-            style.explain_empty(figure.subplots(), "No episode recorded tiles")
+            figure = drawing.new_figure(1.5)
+            drawing.explain_empty(figure.subplots(), "No episode recorded tiles")
             return figure
         width, height = _pack(list(boxes.values()))
         square = min(WIDTH / width, MAX_SQUARE)
 
         # Laid out by hand, since only a known scale tells which names fit.
-        figure = style.new_figure(1)
+        figure = drawing.new_figure(1)
         axes = figure.subplots()
         axes.set_axis_off()
         _draw(axes, boxes, _shares(boxes, visits, len(everyone)), KEY, (0, 2 * LINE), square)
@@ -89,7 +88,7 @@ class VisitMap(EpisodeFigure):
         pitch = (WIDTH + GAP) / columns
         square = min(square, (pitch - GAP) / width)
         for start in range(0, len(arms), columns):
-            titles = {name: style.wrap(name, 54 // columns) for name in [*arms][start:][:columns]}
+            titles = {name: drawing.wrap(name, 54 // columns) for name in [*arms][start:][:columns]}
             y += LINE * max(len(title.splitlines()) for title in titles.values()) + 0.02
             for column, (name, title) in enumerate(titles.items()):
                 axes.text(column * pitch, y - 0.02, title, va="bottom", size=7)
@@ -103,12 +102,12 @@ class VisitMap(EpisodeFigure):
         return figure
 
 
-def _tiles(episode: EpisodeResult) -> dict[str, str]:
+def _tiles(episode: Any) -> dict[str, str]:
     """Each map's squares as `x,y x,y`. Empty for an arm whose environment does not record them."""
     return (episode.details or {}).get("tiles", {})
 
 
-def _visits(episodes: Sequence[EpisodeResult]) -> Visits:
+def _visits(episodes: Sequence[Any]) -> Visits:
     visits: Visits = defaultdict(Counter)
     for episode in episodes:
         for name, squares in _tiles(episode).items():
@@ -176,7 +175,7 @@ def _draw(
 
     (x, y), (height, width) = origin, shares.shape
     extent = (x, x + width * square, y + height * square, y)
-    axes.imshow(style.heatmap_colours(arm_style, shares), extent=extent, interpolation="none")
+    axes.imshow(drawing.heatmap_colours(arm_style, shares), extent=extent, interpolation="none")
     unit: Any = Path.unit_rectangle()
     outlines = (
         Path((unit.vertices * (b.width, b.height) + (b.left, b.top)) * square + origin, unit.codes)
@@ -194,7 +193,7 @@ def _name_maps(axes: Axes, boxes: Mapping[str, Box], square: float, left_out: in
     entries = [] if named else [f"{number} {name}" for number, name in enumerate(boxes, 1)]
     if left_out:
         entries.append(f"and {left_out} less visited maps, not shown")
-    return style.wrap(", ".join(entry.replace(" ", "\xa0") for entry in entries), 70)
+    return drawing.wrap(", ".join(entry.replace(" ", "\xa0") for entry in entries), 70)
 
 
 def _add_scale(figure: Plot, axes: Axes, y: float) -> None:
@@ -202,7 +201,7 @@ def _add_scale(figure: Plot, axes: Axes, y: float) -> None:
     from matplotlib.colors import ListedColormap
     from matplotlib.ticker import PercentFormatter
 
-    colours = ListedColormap(style.heatmap_colours(KEY, np.linspace(0, 1, 101)))
+    colours = ListedColormap(drawing.heatmap_colours(KEY, np.linspace(0, 1, 101)))
     place = axes.inset_axes((0.2 * WIDTH, y, 0.6 * WIDTH, 0.07), transform=axes.transData)
     scale = figure.colorbar(
         ScalarMappable(cmap=colours), place, orientation="horizontal", format=PercentFormatter(1)

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 
-from rltrials.api.component import Site
+from rltrials.api.component import Site, users_module
 from rltrials.api.environment import Environment
 from rltrials.api.figures.base import Figure
 from rltrials.api.figures.curve import CurveFigure
@@ -96,7 +96,7 @@ def _reward_is_drawn(environment: Environment) -> bool:
     """Whether the first answer's reward changes with `np_random`, in a user's own task."""
     from rltrials.api.baselines import guess
 
-    if ":" not in environment.kind or environment.recipes():  # Its inputs do not exist yet.
+    if not users_module(environment) or environment.recipes():  # No inputs exist yet.
         return False
     with (
         user_code_errors(f"Playing {environment.kind}"),

@@ -13,9 +13,7 @@ from rltrials.api.episodes import play
 from rltrials.api.text import Prompt, TextEnv
 from rltrials.errors import UserError
 from rltrials_studies.boardsim.factory import BoardSim
-from rltrials_studies.table.factory import TableLearner
-from rltrials_studies.table.policy import SNAPSHOT, RewardTable, TablePolicy
-from rltrials_studies.table.trainer import TableTrainer
+from rltrials_studies.table import SNAPSHOT, RewardTable, TableLearner, TablePolicy, TableTrainer
 
 SITE = Site(Path("unused"))
 BOARDSIM = BoardSim(kind="boardsim", prompt="choice", probe=False, held_out_wordings=True)
