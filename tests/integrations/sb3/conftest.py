@@ -109,6 +109,20 @@ class Curious(SAC):
         super().train(gradient_steps, batch_size)
 
 
+class Filtered(PPO):
+    """It sees through networks that it does not declare, which the library's `save` pickles."""
+
+    def __init__(self, *args, **kwargs):
+        super().__init__(*args, **kwargs)
+        self.filter, self.more = torch.nn.Linear(3, 3), [torch.nn.Linear(3, 3)]
+        self.offset = torch.randn(3)
+
+    @torch.no_grad()
+    def predict(self, seen, *args, **kwargs):
+        seen = self.more[0](self.filter(torch.as_tensor(seen))) + self.offset
+        return super().predict(seen.numpy(), *args, **kwargs)
+
+
 class Short(PPO):
     def __init__(self, policy, env, n_steps=24, **kwargs):
         super().__init__(policy, env, n_steps=n_steps, **kwargs)

@@ -47,6 +47,7 @@ CASES = {
     "crossq": ("crossq", "Pendulum-v1", OFF),
     "ddpg": ("ddpg", "Pendulum-v1", OFF | NOISE | {"train_freq": [1, "episode"]}),
     "dqn": ("dqn", "own:Screen", OFF | CNN | LEAN | {"buffer_size": 200, "frame_stack": 2}),
+    "filtered": ("own:Filtered", "Pendulum-v1", ON),
     "her": ("sac", "own:Reach", OFF | HER | {"normalize": True, "buffer_size": 200}),
     "maskable_ppo": ("maskable_ppo", "own:Doors", ON),
     "own": ("own:Curious", "Pendulum-v1", OFF | {"bonus": 0.05}),

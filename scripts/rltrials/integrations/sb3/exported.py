@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
 from rltrials.errors import UserError
@@ -63,14 +64,24 @@ class _Reader(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
         if re.fullmatch(_NUMPY, f"{module}:{name}"):
             return super().find_class(module, name)
-        if (module, name) == ("jax._src.array", "_reconstruct_array"):
-            return _from_jax
-        return dict if (module, name) == ("collections", "OrderedDict") else _Inert
+        return _STAND_INS.get(f"{module}:{name}", _Inert)
 
 
 def _from_jax(make: Any, arguments: Any, state: Any, _: Any) -> Any:
     (array := make(*arguments)).__setstate__(state)
     return array
+
+
+_STAND_INS: dict[str, Any] = {
+    "collections:OrderedDict": dict,
+    "jax._src.array:_reconstruct_array": _from_jax,
+    # The library pickles any network of a subclass that is not among those that it declares.
+    "torch.storage:_load_from_bytes": lambda it: torch.load(
+        io.BytesIO(it), "cpu", weights_only=True
+    ),
+    "torch._utils:_rebuild_tensor_v2": lambda *layout: torch._utils._rebuild_tensor(*layout[:4]),
+    "torch._utils:_rebuild_parameter": lambda tensor, *_: tensor,
+}
 
 
 def _deserialized(entry: dict[str, Any]) -> Any:
@@ -88,10 +99,13 @@ def _copy(saved: Any, own: Any) -> Any:
         own.update({key: _copy(item, own.get(key)) for key, item in saved.items()})
     elif _is_plain(saved) and not callable(own):
         return saved
+    elif isinstance(saved, list | tuple) and isinstance(own, list | tuple):
+        for pair in zip(saved, own, strict=False):
+            _copy(*pair)
     return own
 
 
 def _is_plain(value: Any) -> bool:
     if isinstance(value, dict | list | tuple):
         return all(map(_is_plain, value.values() if isinstance(value, dict) else value))
-    return isinstance(value, str | int | float | np.ndarray | np.generic | None)
+    return isinstance(value, str | int | float | np.ndarray | np.generic | torch.Tensor | None)
