@@ -1,7 +1,6 @@
 rule evaluate:
     input:
-        study.run.trained,
-        study.inputs("runs"),
+        study.inputs("evaluate", "runs/{arm}/{run}"),
     output:
         kept(study.run.evaluation(study.evaluation_key)),
     log:
@@ -22,7 +21,7 @@ rule evaluate:
 
 rule baseline:
     input:
-        study.inputs("baselines"),
+        study.inputs("evaluate", "baselines/{arm}/{run}"),
     output:
         kept(study.baseline.evaluation(study.evaluation_key)),
     log:

@@ -8,8 +8,7 @@ report: "captions/workflow.rst"
 
 rule replay:
     input:
-        study.either.evaluation(study.evaluation_key),
-        report_inputs.replay_inputs,
+        study.inputs("replay", "{group}/{arm}/{run}"),
     output:
         kept(study.either.replay(study.evaluation_key)),
     log:

@@ -2,9 +2,7 @@
 # A job that Snakemake repeats finds its work there, and redoes none of it.
 rule train:
     input:
-        study.inputs("runs"),
-        study.winner,
-        study.warm_start,
+        study.inputs("train", "runs/{arm}/{run}"),
     output:
         kept(study.run.trained),
     log:

@@ -1,8 +1,6 @@
-# Trials run in rounds, and each waits for the round before its own.
 rule trial:
     input:
-        study.inputs("trials"),
-        study.round_before,
+        study.inputs("trial", "trials/{arm}/{run}"),
     output:
         kept(study.trial.trial),
     log:
@@ -21,7 +19,7 @@ rule trial:
 
 rule winner:
     input:
-        study.trials,
+        study.inputs("winner", "{arm}"),
     output:
         kept(study.paths.best_trial("{arm}", "{run}")),
     log:

@@ -19,10 +19,9 @@ from hypothesis import settings
 from playwright.sync_api import sync_playwright
 
 from rltrials.api.settings.base import merge
-from rltrials.jobs import summaries, tune
-from rltrials.jobs.evaluate import evaluate
+from rltrials.jobs import summaries
+from rltrials.jobs.processes.job import Job
 from rltrials.jobs.replay import replay
-from rltrials.jobs.train import prepare, train
 from rltrials.report.figures.catalog import study_figures
 from rltrials.storage.paths import RunKey
 from rltrials.study.grid import Grid
@@ -30,6 +29,7 @@ from rltrials.study.loading import load_grid
 from rltrials.study.registration import binding_registration
 from rltrials.study.spared import remove_placeholders
 from rltrials.study.study import Study
+from rltrials.workflow import graph
 
 ROOT = Path(__file__).parents[1]
 
@@ -207,24 +207,26 @@ def play_out():
 
     def run(study):
         handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
-        for key in study.grid.recipes():
-            prepare(study, key)
-        for name in study.grid.trials:
-            tune.trial(study, name, 1, 0)
-        for arm in study.grid.searches:
-            tune.winner(study, arm)
-        grid = Grid(study.plan, study.grid.plan_folder)  # With the winners' settings.
-        study = replace(study, grid=grid)
-        for stage in itertools.count(1):
-            for run in study.looks.runs(stage):
-                if run.arm.trained:
-                    train(study, run.name, 1, 0)
-                evaluate(study, run.name, 1, 0)
+        done = set()
+
+        def make(node):
+            nonlocal study
+            if node not in done:
+                done.add(node)
+                for need in graph.needs(study, node.job, node.target):
+                    make(need)
+                job = Job(study.frozen_file, node.job, node.target)
+                job.function(study, *job.arguments)
+                if node.job == "winner":  # The next job would read the plan anew.
+                    study = replace(study, grid=Grid(study.plan, study.grid.plan_folder))
+
+        for number in itertools.count(len(study.looks.taken()) + 1):
+            for evaluation in graph.evaluations(study, study.looks.runs()):
+                make(evaluation)
             remove_placeholders(study.grid)
-            if study.looks.pending:
-                summaries.look(study, str(stage))
             if not study.looks.pending:
                 break
+            make(graph.look(study, number))
         for number, handler in handlers.items():
             signal.signal(number, handler)
         return study
@@ -273,7 +275,7 @@ def chromium(needs):
         arguments = [
             *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
             *("--no-first-run", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
-            *["--no-sandbox"] * (os.geteuid() == 0),
+            *(["--no-sandbox"] if os.geteuid() == 0 else []),
         ]
         with (
             sync_playwright() as playwright,

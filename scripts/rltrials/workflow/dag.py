@@ -20,6 +20,7 @@ from rltrials.study.runs import Run
 from rltrials.study.spared import remove_placeholders
 from rltrials.workflow.bundle import packages_alone
 from rltrials.workflow.finished_work import outdated_rule
+from rltrials.workflow.graph import needs
 from rltrials.workflow.loading import FROZEN_PLAN, load_study
 from rltrials.workflow.machine import memory_mb
 from rltrials.workflow.snakemake_adapter import Snakemake
@@ -87,7 +88,8 @@ class StudyDag:
         else:
             variable, folder = "PATH", Path(sys.executable).parent
         export = f"export {variable}={shlex.quote(str(folder))}${{{{{variable}:+:${variable}}}}}"
-        export += f" {IN_CONDA}=1" * self.snakemake.uses_conda
+        if self.snakemake.uses_conda:
+            export += f" {IN_CONDA}=1"
         # A safe path keeps a user's `random.py` from standing in for Python's own.
         return f"set -euo pipefail; {export} PYTHONSAFEPATH=1; "
 
@@ -124,9 +126,8 @@ class StudyDag:
         with exit_on_user_error():
             if not self.study.looks.stages:
                 raise UserError("The plan has no `stages`, so it takes no looks.")
-            runs = self.runs(number := int(wildcards.look))
-        before = [self.study.looks.file(number - 1)] if number > 1 else []
-        return [*before, *map(self.grid.evaluation_file, runs)]
+            self.runs(int(wildcards.look))
+        return self._needs("look", wildcards.look)
 
     def evaluations(self) -> list[Path]:
         """A look needs every run of its stage, so a part of the grid takes none."""
@@ -147,33 +148,12 @@ class StudyDag:
         names = self.figure_names
         return [self.summaries.figure(name, suffix) for name in names for suffix in FIGURE_FORMATS]
 
-    def inputs(self, group: str) -> Callable[[Wildcards], list[Path]]:
-        """The prepared inputs of a run."""
-        site = self.study.site()
-        return lambda wildcards: [
-            site.folder(recipe) / PREPARED for recipe in self._run(group, wildcards).arm.recipes()
-        ]
+    def inputs(self, job: str, target: str) -> Callable[[Wildcards], list[Path]]:
+        """`target` is as in the job's command, with wildcards."""
+        return lambda wildcards: self._needs(job, target.format_map(dict(wildcards.items())))
 
     def prepared(self) -> Path:
         return self.paths.inputs / "{input}" / PREPARED
-
-    def round_before(self, wildcards: Wildcards) -> list[Path]:
-        run = self._run("trials", wildcards)
-        search = self.grid.searches[run.arm.name]
-        earlier = search.known_to(search.number(run.seed))
-        return search.files(earlier[-search.tuning.parallel :])
-
-    def trials(self, wildcards: Wildcards) -> list[Path]:
-        search = self.grid.searches[wildcards.arm]
-        return search.files(range(search.tuning.trials))
-
-    def winner(self, wildcards: Wildcards) -> list[Path]:
-        search = self.grid.searches.get(wildcards.arm)
-        return [search.winner_file] if search else []
-
-    def warm_start(self, wildcards: Wildcards) -> list[Path]:
-        source = self._run("runs", wildcards).source
-        return [source.paths.trained] if source else []
 
     def asks_only_for_ledger(self) -> bool:
         targets = self.snakemake.targets
@@ -215,28 +195,32 @@ class StudyDag:
 
     def resources(self, stage: str) -> dict[str, Any]:
         """A stage's resources, under the names that Snakemake and its SLURM plugin use."""
-        needs = getattr(self.study.plan.resources, stage)
+        asked = getattr(self.study.plan.resources, stage)
 
         def gpus(wildcards: Wildcards) -> float:
             if not self.grid.every_arm()[wildcards.arm].needs_device(stage):
                 return 0
             return self.study.plan.gpus(stage, offered=bool(self.snakemake.offered_gpus))
 
-        model = None if needs.gres else needs.gpu_model
+        model = None if asked.gres else asked.gpu_model
         resources = {
-            "mem_mb": needs.mem_mb,
-            "runtime": needs.runtime,
-            "slurm_partition": needs.partition,
-            "slurm_account": needs.account,
+            "mem_mb": asked.mem_mb,
+            "runtime": asked.runtime,
+            "slurm_partition": asked.partition,
+            "slurm_account": asked.account,
             # A cluster that is asked through gres must not get --gpus as well.
-            "gpu": lambda w: 0 if needs.gres and self.snakemake.on_cluster else int(gpus(w)),
+            "gpu": lambda w: 0 if asked.gres and self.snakemake.on_cluster else int(gpus(w)),
             # Snakemake counts in whole numbers. A job's command has GPU.PERMILLE.
             "gpu_permille": lambda w: int(gpus(w) % 1 * PARTS),
-            "gres": needs.gres and (lambda w: needs.gres if gpus(w) else None),
+            "gres": asked.gres and (lambda w: asked.gres if gpus(w) else None),
             "gpu_model": model and (lambda w: model if gpus(w) else None),
         }
         return {name: value for name, value in resources.items() if value is not None}
 
+    @exit_on_user_error()
+    def _needs(self, job: str, target: str) -> list[Path]:
+        return [node.output for node in needs(self.study, job, target)]
+
+    @exit_on_user_error()
     def _run(self, group: str, wildcards: Wildcards) -> Run:
-        with exit_on_user_error():
-            return self.study.run(f"{group}/{wildcards.arm}/{wildcards.run}")
+        return self.study.run(f"{group}/{wildcards.arm}/{wildcards.run}")

@@ -14,9 +14,6 @@ class ReportInputs:
         self.replays = [run.paths.replay(grid.evaluation_key) for run in grid.replayed()]
         self._figures = study_figures(grid)
 
-    def replay_inputs(self, wildcards: Wildcards) -> list[Path]:
-        return self._dag.inputs(wildcards.group)(wildcards)
-
     def replays_in_ledger(self, wildcards: Wildcards) -> list[Path]:
         """The ledger waits for the replays, unless it is wanted without the report."""
         if self._dag.asks_only_for_ledger() or self._dag.grid.partial:

@@ -1,5 +1,7 @@
 """A job's command line, and the function that it stands for."""
 
+import pkgutil
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -47,6 +49,10 @@ class Job(NamedTuple):
     @property
     def is_summary(self) -> bool:
         return not self.plays and self.name != "prepare"
+
+    @property
+    def function(self) -> Callable[..., None]:
+        return pkgutil.resolve_name(FUNCTIONS[self.name])
 
     @property
     def arguments(self) -> tuple[str | float, ...]:

@@ -5,7 +5,6 @@ import faulthandler
 import gc
 import io
 import os
-import pkgutil
 import socket
 import sys
 import threading
@@ -17,7 +16,7 @@ from typing import NoReturn
 from rltrials.errors import Stopped, UserError, explain, signal_name
 from rltrials.jobs.attempt import AttemptRecorder, charge_start_up, for_log, save_attempt
 from rltrials.jobs.files_read import watch_files
-from rltrials.jobs.processes.job import FAILED, FUNCTIONS, STOPPED, Job
+from rltrials.jobs.processes.job import FAILED, STOPPED, Job
 from rltrials.jobs.stopping import requeue
 from rltrials.storage.attempts import SUMMARY_JOB, Attempt
 from rltrials.storage.instruction_sets import hold_process
@@ -42,7 +41,7 @@ def work(job: Job, began: float, cpu_seconds: float) -> str | int:
         study = Study.thaw(job.frozen_plan)
         if job.plays:
             hold_process(study.plan.instruction_set)
-        function = pkgutil.resolve_name(FUNCTIONS[job.name])
+        function = job.function
         charge_start_up(time.time() - began, cpu_seconds + sum(os.times()[:4]))
         function(study, *job.arguments)
         record_recovery(job, began)
