@@ -12,8 +12,8 @@ from rltrials.errors import UserError
 from rltrials.jobs.evaluate import evaluate
 from rltrials.jobs.sampler import propose
 from rltrials.jobs.train import train
-from rltrials.report.text.arms import arm_descriptions
-from rltrials.report.text.methods import evaluation, settings, tuning_sentence
+from rltrials.report.text.arms import arm_descriptions, settings
+from rltrials.report.text.methods import evaluation, tuning_sentence
 from rltrials.storage.paths import glob
 from rltrials.storage.runs import TrialRecord
 from rltrials.study.comparability import withheld

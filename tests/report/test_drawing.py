@@ -22,14 +22,14 @@ from rltrials.api.figures.fonts import fallback_style
 from rltrials.api.figures.metrics import MetricsFigure
 from rltrials.api.figures.palette import arm_styles
 from rltrials.importers.source import LogFlags
+from rltrials.report.figures.catalog import score_figures
 from rltrials.report.figures.render import render, save_figure
-from rltrials.report.figures.standard import STANDARD_FIGURES
 from rltrials.storage.paths import FIGURE_FORMATS, RunKey, SummaryPaths
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 
 ODD = r"_a $\x$ & <b>"
-FIGURES = STANDARD_FIGURES | {
+FIGURES = score_figures(pairs=True, tasks=False) | {
     "loss": CurveFigure("loss", "Loss", ""),
     "bars": MetricsFigure(("score",), "Score", ""),
 }

@@ -85,6 +85,12 @@ def final_mean(entries: Sequence[TaskResult], metric: str) -> float | None:
     return fmean(known) if known else None
 
 
+def mean_over_tasks(entries: Sequence[TaskResult], step: int, metric: str) -> float | None:
+    """Of one run at one step, if it has a score on each task."""
+    scores = [entry.scores[metric] for entry in entries if entry.step == step]
+    return None if None in scores else fmean(score or 0 for score in scores)
+
+
 def fewest_distinct_episodes(entries: Sequence[TaskResult]) -> int | None:
     return min((entry.distinct_episodes for entry in entries if entry.episodes), default=None)
 

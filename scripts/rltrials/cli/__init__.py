@@ -9,7 +9,7 @@ import typer
 
 import rltrials
 from rltrials.cli import analyze, new, power, publish, register, run, verify, watch
-from rltrials.cli.help import Command, CommandsByJob
+from rltrials.cli.help import CommandsByJob, PlainCommand
 from rltrials.cli.options import one_setting_a_flag
 from rltrials.errors import exit_on_user_error
 
@@ -32,7 +32,7 @@ app = typer.Typer(
 for job, commands in COMMANDS.items():
     for command in commands:
         settings = {"ignore_unknown_options": command is run.run}  # Those are Snakemake's.
-        app.command(cls=Command, rich_help_panel=job, context_settings=settings)(command)
+        app.command(cls=PlainCommand, rich_help_panel=job, context_settings=settings)(command)
 
 
 def _show_version(asked: bool) -> None:

@@ -14,7 +14,7 @@ from rltrials.api import plugins
 from rltrials.errors import UserError, warn
 
 
-class Command(TyperCommand):
+class PlainCommand(TyperCommand):
     """Shows each argument as its `metavar` spells it, with no type and no further brackets."""
 
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
@@ -75,7 +75,7 @@ class CommandsByJob(TyperGroup):
 def _added(entry: EntryPoint) -> Any:
     app = typer.Typer(add_completion=False, rich_markup_mode=None)
     panel = f"From {entry.module.partition('.')[0]}"
-    app.command(entry.name, cls=Command, rich_help_panel=panel)(plugins.load(entry))
+    app.command(entry.name, cls=PlainCommand, rich_help_panel=panel)(plugins.load(entry))
     try:
         return typer.main.get_command(app)
     except (RuntimeError, TypeError, AttributeError, AssertionError) as error:

@@ -85,11 +85,12 @@ def power(
         hypotheses,
         stages,
     )
-    typer.echo("seeds  power" + "  mean seeds used" * bool(stages))
+    typer.echo("seeds  power  mean seeds used" if stages else "seeds  power")
     for seeds, chance, used in scenario.search(target, trials):
-        typer.echo(f"{seeds:>5}  {chance:>5.0%}" + f"  {used:>15.1f}" * bool(stages))
+        line = f"{seeds:>5}  {chance:>5.0%}"
+        typer.echo(f"{line}  {used:>15.1f}" if stages else line)
     if chance >= target:
-        staged = f", in stages of {stages} that use {used:.1f} on average" * bool(stages)
+        staged = f", in stages of {stages} that use {used:.1f} on average" if stages else ""
         typer.echo(f"{seeds} seeds per arm reach {target:.0%} power{staged}.")
         return
     typer.echo(f"Even {seeds} seeds per arm fall short of {target:.0%} power.")

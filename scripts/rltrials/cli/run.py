@@ -52,7 +52,9 @@ def run(
     overlays = list(
         takewhile(lambda word: word.endswith((".yaml", ".yml")) and word[0] != "-", given)
     )
-    rest = given[len(overlays) :] + ["--profile", SLURM_PROFILE] * slurm
+    rest = given[len(overlays) :]
+    if slurm:
+        rest += ["--profile", SLURM_PROFILE]
     if slurm or not Path(SLURM_PROFILE).exists():
         rest = [str(BUNDLE / word) if word == SLURM_PROFILE else word for word in rest]
     targets = list(takewhile(lambda word: not word.startswith("-"), rest))

@@ -19,7 +19,7 @@ from rltrials.study.outline import StoredGrid
 from rltrials.study.study import Study
 from rltrials.units import duration
 from rltrials.watch.progress import TimeLeft
-from rltrials.watch.status import current_problems, study_status
+from rltrials.watch.status import RunStatus, current_problems, study_status
 from rltrials.words import listing, number
 
 
@@ -43,22 +43,8 @@ def status(
     grid = StoredGrid(folder, given)
     attempts = read_attempts(grid.paths)
     statuses = study_status(grid, attempts)
-    print_table(
-        ["Arm", "Seed", "State", "Steps", "Steps/s", "Time left", "Log"],
-        (
-            [
-                str(status.run.arm) + " (trial)" * (status.run.name in grid.trials),
-                "" if status.run.seed is None else str(status.run.seed),
-                status.state,
-                f"{status.steps:,} / {status.run.arm.steps:,}"
-                * (status.run.arm.trained and not status.failure),
-                number(status.rate) if status.rate else "",
-                "" if status.finished else duration(status.seconds_left),
-                str(status.log or ""),
-            ]
-            for status in statuses
-        ),
-    )
+    header = ["Arm", "Seed", "State", "Steps", "Steps/s", "Time left", "Log"]
+    print_table(header, (_row(status, status.run.name in grid.trials) for status in statuses))
     for status in statuses:
         if status.failure:
             print(f"{status.run.key} counts as failed. {status.failure.reason}")
@@ -74,6 +60,19 @@ def status(
             f"That is the plan as it last ran, with other settings of {listing(others)}. "
             "`rltrials run PLAN --dry-run` shows what the present one would do."
         )
+
+
+def _row(status: RunStatus, trial: bool) -> list[str]:
+    run, arm = status.run, status.run.arm
+    return [
+        f"{arm} (trial)" if trial else str(arm),
+        "" if run.seed is None else str(run.seed),
+        status.state,
+        f"{status.steps:,} / {arm.steps:,}" if arm.trained and not status.failure else "",
+        number(status.rate) if status.rate else "",
+        "" if status.finished else duration(status.seconds_left),
+        str(status.log or ""),
+    ]
 
 
 def watch(

@@ -3,6 +3,7 @@
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 from rltrials.analysis.evaluations import find_copies, read_evaluations
@@ -11,6 +12,7 @@ from rltrials.analysis.summary_inputs import SummaryInputs
 from rltrials.api.settings.base import digest
 from rltrials.errors import warn
 from rltrials.jobs.train import keep_to_winner
+from rltrials.report.contents import Contents
 from rltrials.report.figures.catalog import figure_data, study_figures
 from rltrials.report.own_files import clips, own_summaries, update_ledger
 from rltrials.report.paper.destination import destination, paper_name
@@ -83,25 +85,25 @@ def report(study: Study) -> None:
     own = own_summaries(study)
     own.remove(*(path for path in own.listed() if path.parent == own.paths.clips))
     with own.writing(own.paths.report, *clips(study)):
-        write_report(study)
+        write_report(Contents.of(study))
 
 
 def paper(study: Study) -> None:
     from rltrials.report.paper.documents import write_paper
 
-    copy = destination(study)
-    _deliver(study, write_paper, study.summaries.paper, *([copy] if copy else []))
+    copy, write = destination(study), partial(write_paper, Contents.of(study))
+    _deliver(study, write, study.summaries.paper, *([copy] if copy else []))
 
 
 def cards(study: Study) -> None:
     from rltrials.report.cards import write_cards
 
-    _deliver(study, write_cards, study.summaries.cards)
+    _deliver(study, partial(write_cards, study), study.summaries.cards)
 
 
-def _deliver(study: Study, write: Callable[[Study, Path], None], *targets: Path) -> None:
+def _deliver(study: Study, write: Callable[[Path], None], *targets: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        write(study, Path(scratch))
+        write(Path(scratch))
         for target in targets:
             for warning in sync_folder(
                 Path(scratch), target, paper_name(study), study.protocol_key

@@ -1,26 +1,31 @@
 """Model cards: a page for each run that left a final policy, filled from its results."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 import jinja2
 import yaml
 
-from rltrials import words
+from rltrials.analysis.evaluations import mean_over_tasks
 from rltrials.api.component import Recipe
+from rltrials.plan.arms import Arm
 from rltrials.report import tables
 from rltrials.report.redaction import redact, redact_text
 from rltrials.report.text import methods
-from rltrials.report.text.methods import tuning_sentence
+from rltrials.report.text.arms import settings
+from rltrials.report.text.wording import metric_label
+from rltrials.report.text_table import Cell, TextTable
 from rltrials.storage import ledger
 from rltrials.storage.attempts import Attempt, read_attempts
 from rltrials.storage.escaping import escape_markdown
 from rltrials.storage.files import write_text
 from rltrials.storage.runs import EvaluationRecord, TaskResult
+from rltrials.storage.stats import Stats
 from rltrials.study.runs import Run
 from rltrials.study.study import Study
+from rltrials.words import interval, number
 
 
 def write_cards(study: Study, folder: Path) -> None:
@@ -45,15 +50,12 @@ class ModelCards:
             keep_trailing_newline=True,
         )
         templates.filters.update(
-            number=words.number,
-            interval=words.interval,
-            prose=redact_text,
-            raw=_Markdown,
+            number=number, interval=interval, prose=redact_text, raw=_Markdown, table=_markdown
         )
         self._template = templates.get_template("card.md.j2")
 
     def card(self, run: Run, merged: bool = False) -> str:
-        study, arm = self._study, run.arm
+        study, stats, arm = self._study, self._stats, run.arm
         assert arm.learner is not None
         entries = EvaluationRecord.read(study.grid.evaluation_file(run)).evaluations
         finals = [entry for entry in entries if entry.step == arm.steps]
@@ -69,18 +71,15 @@ class ModelCards:
             merged=merged,
             usage=arm.learner.usage(merged).strip(),
             evaluation=methods.evaluation(study, list(arm.tasks)),
-            metrics=arm.metrics,
             finals=finals,
-            scores={name: [e.scores[name] for e in finals] for name in finals[0].scores},
-            progress={step: _score(entries, step, study.plan.metric) for step in arm.snapshots},
-            stats=self._stats,
-            arms=self._stats and tables.scores(self._stats).without(*tables.DETAILS),
-            registration=methods.registration(
-                self._stats.registered if self._stats else study.registration
-            ),
-            tuning=tuning_sentence(study),
-            settings=methods.settings(arm),
-            compute=[ledger.TOTALS[1:], ledger.totals(attempts)[-1][1:]],
+            scores=_final_scores(arm, finals),
+            progress=_progress(arm, entries, study.plan.metric),
+            stats=stats,
+            arms=stats and _arms(stats, arm),
+            registration=methods.registration(stats.registered if stats else study.registration),
+            tuning=methods.tuning_sentence(study),
+            settings=TextTable.of([("Setting", "Value"), *settings(arm).items()]),
+            compute=TextTable.of([ledger.TOTALS[1:], ledger.totals(attempts)[-1][1:]]),
             provenance=methods.provenance([*self._preparations(arm.recipes()), *attempts]),
         )
 
@@ -128,6 +127,31 @@ class _Markdown(str):
     """Text that is already what the card should hold."""
 
 
-def _score(entries: Sequence[TaskResult], step: int, metric: str) -> float | None:
-    scores = [entry.scores[metric] for entry in entries if entry.step == step]
-    return None if None in scores else fmean(score or 0 for score in scores)
+def _markdown(table: TextTable) -> _Markdown:
+    header, *rows = (
+        f"| {' | '.join(escape_markdown(cell.line) for cell in row)} |"
+        for row in [table.header, *table.rows]
+    )
+    return _Markdown("\n".join([header, "|" + "---|" * len(table.header), *rows]))
+
+
+def _final_scores(arm: Arm, finals: Sequence[TaskResult]) -> TextTable:
+    rows = [["Metric", *(entry.task for entry in finals)]]
+    for name, metric in arm.metrics.items():
+        rows.append([metric_label(metric), *(number(entry.scores[name]) for entry in finals)])
+    rows.append(["Distinct episodes", *(str(entry.distinct_episodes) for entry in finals)])
+    return TextTable.of(rows)
+
+
+def _progress(arm: Arm, entries: Sequence[TaskResult], metric: str) -> TextTable:
+    rows = ([f"{step:,}", number(mean_over_tasks(entries, step, metric))] for step in arm.snapshots)
+    return TextTable.of([["Training steps", arm.metrics[metric].label], *rows])
+
+
+def _arms(stats: Stats, own: Arm) -> TextTable:
+    table = tables.scores(stats).without(*tables.DETAILS)
+    rows = [
+        [Cell(name.text, ["this arm"]) if name.arm == own.name else name, *cells]
+        for name, *cells in table.rows
+    ]
+    return replace(table, rows=rows)

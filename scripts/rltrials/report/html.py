@@ -19,7 +19,6 @@ from rich.cells import cell_len
 
 import rltrials
 from rltrials import words
-from rltrials.analysis.design import Design
 from rltrials.analysis.evaluations import (
     failures,
     fewest_distinct_episodes,
@@ -30,14 +29,12 @@ from rltrials.api.figures.base import Figure
 from rltrials.api.figures.palette import arm_styles
 from rltrials.api.figures.style import COLUMN_INCHES
 from rltrials.report import tables
-from rltrials.report.figures.catalog import study_figures
+from rltrials.report.contents import Contents
 from rltrials.report.redaction import redact, redact_command, redact_text
-from rltrials.report.tables import look_table, tuning_table
 from rltrials.report.text import methods, statistics, wording
-from rltrials.report.text.answer import answer, limitations, result
+from rltrials.report.text.answer import answer, limitations
 from rltrials.report.text.arms import arm_descriptions
 from rltrials.report.text.glossary import terms
-from rltrials.report.text.methods import tuning_sentence
 from rltrials.report.text_table import Cell, TextTable
 from rltrials.storage import ledger
 from rltrials.storage.attempts import read_attempts
@@ -47,19 +44,6 @@ from rltrials.storage.runs import ReplayedEpisode, ReplayRecord, Turn
 from rltrials.storage.stats import Stats
 from rltrials.study.protocol import protocol
 from rltrials.study.study import Study
-
-# What the template asks for before it knows whether there is a study.
-_OF_STUDY = (
-    "plan",
-    "descriptions",
-    "clips",
-    "transcripts",
-    "no_clips",
-    "failed_replays",
-    "failures",
-    "looks",
-    "tuning",
-)
 
 MAX_TURNS = 40
 MAX_CHARACTERS = 3000
@@ -74,61 +58,48 @@ VALUE_WIDTH = 30
 SMALL = 0.85
 
 
-def write_report(study: Study) -> None:
+def write_report(contents: Contents) -> None:
     """Write report.html, and the clips in it as files."""
-    grid, folder = study.grid, study.summaries
-    stats, attempts = Stats.read(folder.stats), read_attempts(grid.paths)
-    finals, played = final_entries(study), list(read_replays(study))
-    write_clips(study, played)
-    arms, names = grid.trained_arms(), grid.runs.keys() | grid.trials
-    write_page(
-        folder,
-        Design.of(study),
-        stats,
-        study_figures(grid),
-        settings=[arm.settings() for arm in grid.played_arms()],
-        name=study.plan.study,
-        command=study.command,
-        plan=study.plan,
-        grid=grid,
-        learners=dict.fromkeys(arm.learner.kind for arm in arms if arm.learner),
-        environments=dict.fromkeys(arm.environment.kind for arm in arms if not arm.reported_metric),
-        budgets=words.span(study.plan.budget_of(arm.name, arm.task) for arm in arms),
-        step_meaning=methods.step_meaning(grid),
-        clips=[replay for replay in played if replay.final and replay.final.gif],
-        transcripts=[replay for replay in played if replay.final and replay.final.turns],
-        no_clips=list(dict.fromkeys(replay.no_clip for replay in played if replay.no_clip)),
-        failed_replays=[replay for replay in played if replay.error],
-        descriptions=arm_descriptions(grid),
-        distinct={arm: fewest_distinct_episodes(entries) for arm, entries in finals.items()},
-        means=tables.means_by_metric(stats, grid.metrics, finals),
-        evaluation=methods.evaluation(study, grid.tasks),
-        sources=list(methods.score_sources(study)),
-        failures=failures(study),
-        looks=look_table(stats),
-        tuning=tuning_table(study) if study.plan.tuning else None,
-        tuning_sentence=tuning_sentence(study),
-        costs=tables.costs(attempts),
-        provenance=methods.provenance(attempts),
-        rerun=methods.rerun([attempt for attempt in attempts if attempt.run in names]),
-        remarks=ledger.remarks([attempt for attempt in attempts if attempt.run in names]),
-        protocol=yaml.safe_dump(
-            redact(protocol(grid)), sort_keys=False, default_flow_style=None, allow_unicode=True
-        ),
+    study, design, stats = contents.study, contents.design, contents.stats
+    replays = list(_read_replays(study)) if study else []
+    for replay in replays:
+        if replay.final and replay.final.gif:
+            write_bytes(contents.files.clip(replay.arm), base64.b64decode(replay.final.gif))
+    finals = final_entries(study) if study else {}
+    distinct = {arm: fewest_distinct_episodes(entries) for arm, entries in finals.items()}
+    page = _template([arm.settings() for arm in study.grid.played_arms()] if study else []).render(
+        _of_study(study) if study else {"plan": None, "failures": {}, "tuning": None},
+        name=contents.name,
+        stats=stats,
+        finals=finals,
+        distinct=distinct,
+        replays=replays,
+        answer=answer(design, stats),
+        limitations=limitations(design, stats, study.grid if study else None),
+        terms=terms(design, stats, any(distinct.values())),
+        decision_rule=list(statistics.decision_rule(design, stats)),
+        styles=arm_styles(stats.arms, stats.baselines),
+        figures=_by_category(contents.figures, contents.files),
+        command=shlex.join(redact_command(contents.command)),
     )
+    write_text(contents.files.report, _with_hash(page, stats))
 
 
-def write_page(
-    folder: SummaryPaths,
-    design: Design,
-    stats: Stats,
-    figures: Mapping[str, Figure],
-    name: str,
-    command: Sequence[str],
-    settings: Sequence[Any] = (),
-    **of_study: Any,
-) -> None:
-    """Without what only a study knows, it is the report of scores from elsewhere."""
+def is_page_of(report: Path, stats: Stats) -> bool:
+    """Whether it was drawn from these statistics, and not edited since."""
+    text = report.read_text(encoding="utf-8", errors="replace")
+    return text == _with_hash(text.rpartition("\n<!-- sha256 ")[0], stats)
+
+
+def _with_hash(page: str, stats: Stats) -> str:
+    """The last line binds the page to its own text and to its statistics."""
+    text = page.replace("\r\n", "\n").replace("\r", "\n")
+    digest = hashlib.sha256(f"{stats.sha256}{text}".encode()).hexdigest()
+    return f"{text}\n<!-- sha256 {digest} -->\n"
+
+
+def _template(settings: Sequence[Any]) -> jinja2.Template:
+    """`prose` keeps what is withheld of these settings out of a sentence."""
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("rltrials.report"),
         autoescape=True,
@@ -136,39 +107,38 @@ def write_page(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters.update(
-        number=words.number,
-        timing=wording.timing,
-        registration_status=wording.registration_status,
-        counted=words.counted,
-        outcome=wording.outcome,
-        span=words.span,
-        seed_range=wording.seed_range,
-        result=result,
-        cell=Cell,
-        describe=methods.describe_change,
-        prose=partial(redact_text, settings=settings),
-        side_by_side=side_by_side,
-        shortened=shortened,
-    )
-    distinct = of_study.get("distinct", {})
-    page = templates.get_template("report.html.j2").render(
-        of_study or dict.fromkeys(_OF_STUDY, ()),
-        name=name,
-        stats=stats,
-        answer=answer(design, stats),
-        limitations=limitations(design, stats, of_study.get("grid")),
-        terms=terms(design, stats, any(distinct.values())),
-        distinct=distinct,
-        tables=tables,
-        layout={it.__name__: it for it in (page_parts, has_long_word, is_long_value, pieces)},
-        styles=arm_styles(stats.arms, stats.baselines),
-        figures=_by_category(figures, folder),
-        decision_rule=list(statistics.decision_rule(design, stats)),
-        command=shlex.join(redact_command(command)),
-        version=rltrials.__version__,
-    )
-    write_text(folder.report, with_hash(page, stats))
+    templates.globals.update(tables=tables, methods=methods, wording=wording)
+    templates.globals.update(Cell=Cell, version=rltrials.__version__)
+    filters: list[Any] = [words.number, words.counted, words.span, side_by_side, shortened]
+    filters += [page_parts, has_long_word, is_long_value, pieces]
+    templates.filters.update({function.__name__: function for function in filters})
+    templates.filters["prose"] = partial(redact_text, settings=settings)
+    return templates.get_template("report.html.j2")
+
+
+def _of_study(study: Study) -> dict[str, Any]:
+    """What the report of scores from elsewhere lacks."""
+    plan, grid, attempts = study.plan, study.grid, read_attempts(study.paths)
+    arms, names = grid.trained_arms(), grid.runs.keys() | grid.trials
+    current = [attempt for attempt in attempts if attempt.run in names]
+    settings = redact(protocol(grid))
+    return {
+        "study": study,
+        "plan": plan,
+        "grid": grid,
+        "attempts": attempts,
+        "learners": dict.fromkeys(arm.learner.kind for arm in arms if arm.learner),
+        "environments": dict.fromkeys(a.environment.kind for a in arms if not a.reported_metric),
+        "budgets": words.span(plan.budget_of(arm.name, arm.task) for arm in arms),
+        "descriptions": arm_descriptions(grid),
+        "failures": failures(study),
+        "tuning": tables.tuning(study) if plan.tuning else None,
+        "rerun": methods.rerun(current),
+        "remarks": ledger.remarks(current),
+        "protocol": yaml.safe_dump(
+            settings, sort_keys=False, default_flow_style=None, allow_unicode=True
+        ),
+    }
 
 
 def _by_category(
@@ -189,18 +159,6 @@ def _by_category(
     return found
 
 
-def with_hash(page: str, stats: Stats) -> str:
-    text = page.replace("\r\n", "\n").replace("\r", "\n")
-    digest = hashlib.sha256(f"{stats.sha256}{text}".encode()).hexdigest()
-    return f"{text}\n<!-- sha256 {digest} -->\n"
-
-
-def is_page_of(report: Path, stats: Stats) -> bool:
-    """Whether it was drawn from these statistics, and not edited since."""
-    text = report.read_text(encoding="utf-8", errors="replace")
-    return text == with_hash(text.rpartition("\n<!-- sha256 ")[0], stats)
-
-
 class Replay(ReplayRecord):
     file: str = ""
     """Within the study's folder."""
@@ -208,7 +166,7 @@ class Replay(ReplayRecord):
     """That episode's return in the evaluation, if the replay's differs."""
 
 
-def read_replays(study: Study) -> Iterator[Replay]:
+def _read_replays(study: Study) -> Iterator[Replay]:
     for run in study.grid.replayed():
         replay = Replay.read(file := run.paths.replay(study.grid.evaluation_key))
         replay.file = file.relative_to(study.paths.folder).as_posix()
@@ -220,12 +178,6 @@ def read_replays(study: Study) -> Iterator[Replay]:
             same = math.isclose(evaluated, replayed, rel_tol=1e-4, abs_tol=1e-9)
             replay.evaluated = None if same else evaluated
         yield replay
-
-
-def write_clips(study: Study, replays: Sequence[Replay]) -> None:
-    for replay in replays:
-        if replay.final and replay.final.gif:
-            write_bytes(study.summaries.clip(replay.arm), base64.b64decode(replay.final.gif))
 
 
 def side_by_side(episodes: Sequence[ReplayedEpisode]) -> list[tuple[Turn | None, ...]]:

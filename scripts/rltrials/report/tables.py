@@ -5,22 +5,24 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from rltrials.analysis.evaluations import final_mean
 from rltrials.api.environment import Metric
 from rltrials.report.redaction import redact
+from rltrials.report.text.arms import settings, varied_settings
 from rltrials.report.text.wording import (
     compute_time,
     failed_runs,
     look_cell,
     marked,
     memory,
+    metric_label,
     tested_effect,
     tuned_value,
 )
-from rltrials.report.text_table import Cell, Numeral, TextTable, numeral_if_number
+from rltrials.report.text_table import Cell, Numeral, TextTable, numeral, numeral_if_number
 from rltrials.storage import ledger
 from rltrials.storage.attempts import Attempt
 from rltrials.storage.runs import TaskResult
 from rltrials.storage.stats import ArmStats, Comparison, Stats
 from rltrials.study.study import Study
-from rltrials.words import interval, number
+from rltrials.words import NONE, interval, number
 
 Row = list[Cell | str]
 DETAILS = ("Median over tasks", "Optimality gap")
@@ -36,14 +38,14 @@ def scores(
     """`distinct` has each arm's fewest distinct episodes."""
     columns: dict[str, Callable[[ArmStats], str]] = {
         "Seeds": lambda arm: "constant" if arm.constant else Numeral(arm.n),
-        iqm_title: lambda arm: _number(arm.iqm, digits),
+        iqm_title: lambda arm: numeral(arm.iqm, digits),
         "95% interval": lambda arm: "" if arm.constant else Numeral(interval(arm.iqm_ci, digits)),
-        "Mean": lambda arm: _number(arm.mean, digits),
+        "Mean": lambda arm: numeral(arm.mean, digits),
     }
     if len(stats.tasks) > 1:
-        columns["Median over tasks"] = lambda arm: _number(arm.median, digits)
+        columns["Median over tasks"] = lambda arm: numeral(arm.median, digits)
     if stats.falls_short:
-        columns["Optimality gap"] = lambda arm: _number(arm.optimality_gap, digits)
+        columns["Optimality gap"] = lambda arm: numeral(arm.optimality_gap, digits)
     columns["Failed runs"] = lambda arm: Numeral(failed_runs(arm))
     header: Row = ["Arm", *columns]
     rows: dict[str, Row] = {
@@ -53,9 +55,10 @@ def scores(
     if distinct and any(distinct.values()):
         header.append("Distinct episodes")
         for name, row in rows.items():
-            row.append(_number(distinct.get(name)))
+            row.append(numeral(distinct.get(name)))
+    metric = metric_label(stats.metrics[stats.metric])
     caption = (
-        f"{_metric(stats)} at the end of training. IQM is the interquartile mean over seeds, "
+        f"{metric} at the end of training. IQM is the interquartile mean over seeds, "
         "with its bootstrap interval."
     )
     if stats.any_failed:
@@ -73,7 +76,7 @@ def scores_by_task(stats: Stats, digits: int = 3, corner: str = "Task") -> TextT
         notes = [interval(own.mean_ci, digits)] if own.mean_ci and not arm.constant else []
         if own.failed:
             notes.append(f"{len(own.failed)} failed")
-        return Cell(_number(own.mean, digits), notes)
+        return Cell(numeral(own.mean, digits), notes)
 
     header: Row = [corner, *_headings(stats.arms)]
     caption = f"{stats.raw_label} by task, raw. Each is a mean over seeds, with its 95% interval."
@@ -83,7 +86,7 @@ def scores_by_task(stats: Stats, digits: int = 3, corner: str = "Task") -> TextT
     rows: list[Row] = []
     if len(stats.tasks) > 1 or stats.references:
         for task in stats.tasks:
-            ends = (_number(end, 5) for end in stats.references.get(task, ()))
+            ends = (numeral(end, 5) for end in stats.references.get(task, ()))
             rows.append([task, *(cell(arm, task) for arm in stats.arms.values()), *ends])
     return TextTable.of([header, *rows], caption)
 
@@ -92,22 +95,23 @@ def scores_by_seed(stats: Stats) -> TextTable:
     def cell(arm: ArmStats, seed: str) -> str:
         if seed in arm.copies:
             return f"copy of {arm.copies[seed]}"
-        score = _number(arm.scores.get(seed))
+        score = numeral(arm.scores.get(seed))
         return Numeral(f"{score} (failed)") if seed in map(str, arm.failed) else score
 
     arms = {name: arm for name, arm in stats.arms.items() if not arm.constant}
     rows: list[Row] = [[seed, *(cell(arm, seed) for arm in arms.values())] for seed in stats.seeds]
-    caption = f"{_metric(stats)} at the end of training, by training seed."
+    metric = metric_label(stats.metrics[stats.metric])
+    caption = f"{metric} at the end of training, by training seed."
     if len(stats.tasks) > 1:
         caption += " Each is a mean over the tasks."
     return TextTable.of([["Seed", *_headings(arms)], *rows], caption)
 
 
-def means_by_metric(
+def means(
     stats: Stats, metrics: Mapping[str, Metric], finals: Mapping[str, Sequence[TaskResult]]
 ) -> TextTable:
     rows: list[Row] = [
-        [metric.label, *(_number(final_mean(finals[arm], name)) for arm in stats.arms)]
+        [metric.label, *(numeral(final_mean(finals[arm], name)) for arm in stats.arms)]
         for name, metric in metrics.items()
     ]
     units = "seeds and tasks" if len(stats.tasks) > 1 else "seeds"
@@ -125,9 +129,9 @@ def paired(stats: Stats, tests: bool = True) -> TextTable:
     rows = [
         [
             f"{pair.arm} \u2212 {pair.baseline}",
-            _number(pair.mean_difference),
+            numeral(pair.mean_difference),
             Numeral(interval(pair.ci)),
-            *map(_number, (pair.cohens_d, pair.win_rate, pair.tie_rate)),
+            *map(numeral, (pair.cohens_d, pair.win_rate, pair.tie_rate)),
         ]
         for pair in stats.paired
     ]
@@ -140,7 +144,7 @@ def paired(stats: Stats, tests: bool = True) -> TextTable:
     if tests:
         header += ["p, paired t", "p, Wilcoxon", "p, Mann-Whitney"]
         for row, pair in zip(rows, stats.paired, strict=True):
-            row += [_number(p, 2) for p in (pair.p_t, pair.p_wilcoxon, pair.p_mann_whitney)]
+            row += [numeral(p, 2) for p in (pair.p_t, pair.p_wilcoxon, pair.p_mann_whitney)]
         caption += " The p-values are not adjusted."
     return TextTable.of([header, *rows], caption)
 
@@ -160,6 +164,55 @@ def differences_by_task(stats: Stats) -> TextTable:
     entries = [entry for entry in _tested(stats) if not entry.step_ratio]
     rows = ([task, *(number(it.task_differences[task]) for it in entries)] for task in stats.tasks)
     return TextTable.of([["Task", *map(_name, entries)], *rows])
+
+
+def looks(stats: Stats) -> TextTable:
+    """What each look of a study with stages decided of each hypothesis."""
+    stages = stats.stages
+    assert stages is not None
+    seeds = (min(n * stages.size, stages.most_seeds) for n in range(1, stages.looks_taken + 1))
+    rows = [["Hypothesis", *(f"Look {n} ({count} seeds)" for n, count in enumerate(seeds, 1))]]
+    for entry, *decisions in zip(stats.comparisons, *stages.decisions, strict=True):
+        cells = [
+            "" if before and before.status == now.status != "open" else look_cell(now)
+            for before, now in zip([None, *decisions], decisions, strict=False)
+        ]
+        rows.append([entry.name, *cells])
+    return TextTable.of(rows)
+
+
+def tuning(study: Study) -> TextTable:
+    """Each arm's winner. It has no rows without tuning."""
+    keys = dict.fromkeys(key for search in study.grid.searches.values() for key in search.space)
+    rows = [["Arm", "Trials", "Diverged", "Best trial", "Its score", *keys]]
+    for arm, search in study.grid.searches.items():
+        if winner := search.winner:
+            trials = search.results()
+            counts = [len(trials), sum(bool(trial.diverged) for trial in trials), winner.number]
+            values = [tuned_value(redact(winner.values).get(key, NONE)) for key in keys]
+            cells = [*map(str, counts), number(winner.score), *values]
+            rows.append([arm, *map(numeral_if_number, cells)])
+    return TextTable.of(rows, "Each arm's best tuning trial.")
+
+
+def shared_settings(study: Study) -> TextTable:
+    varied, arm = varied_settings(study), next(iter(study.grid.arms.values()))
+    rows = [[key, value] for key, value in settings(arm).items() if key not in varied]
+    caption = "Settings of all arms. Defaults are included."
+    return TextTable.of([["Setting", "Value"], *rows], caption)
+
+
+def arm_settings(study: Study, stats: Stats) -> TextTable:
+    keys = varied_settings(study)
+    if study.plan.suite:
+        keys = ["steps", *keys]
+    rows = [["Arm", *keys]]
+    for arm in study.grid.trained_arms() if keys else ():
+        own = settings(arm)
+        if arm.task:
+            own["steps"] = Numeral(f"{stats.arms[arm.name].tasks[arm.task].step:,}")
+        rows.append([str(arm), *(own.get(key, NONE) for key in keys)])
+    return TextTable.of(rows, "Settings in which the arms differ.")
 
 
 def costs(attempts: Sequence[Attempt]) -> TextTable:
@@ -184,15 +237,6 @@ def hours(attempts: Sequence[Attempt]) -> TextTable:
     return TextTable.of([ledger.TOTALS, *rows], "Compute, in hours, summed over all attempts.")
 
 
-def _number(value: float | None, digits: int = 3) -> str:
-    return Numeral(number(value, digits))
-
-
-def _metric(stats: Stats) -> str:
-    metric = stats.metrics[stats.metric]
-    return f"{metric.label} (lower is better)" if metric.lower_is_better else metric.label
-
-
 def _tested(stats: Stats) -> list[Comparison]:
     return [entry for entry in stats.comparisons if entry.tested]
 
@@ -203,36 +247,3 @@ def _name(entry: Comparison) -> str:
 
 def _headings(arms: Mapping[str, ArmStats]) -> Iterator[Cell]:
     return (Cell(name, arm.source_marks, name) for name, arm in arms.items())
-
-
-def look_table(stats: Stats) -> TextTable | None:
-    """A row for each hypothesis."""
-    if not (stages := stats.stages):
-        return None
-    seeds = (min(n * stages.size, stages.most_seeds) for n in range(1, stages.looks_taken + 1))
-    rows = [["Hypothesis", *(f"Look {n} ({count} seeds)" for n, count in enumerate(seeds, 1))]]
-    for entry, *decisions in zip(stats.comparisons, *stages.decisions, strict=True):
-        cells = [
-            "" if before and before.status == now.status != "open" else look_cell(now)
-            for before, now in zip([None, *decisions], decisions, strict=False)
-        ]
-        rows.append([entry.name, *cells])
-    return TextTable.of(rows)
-
-
-def tuning_table(study: Study) -> TextTable:
-    """Each arm's winner. It has no rows without tuning."""
-    settings = list(
-        dict.fromkeys(k for search in study.grid.searches.values() for k in search.space)
-    )
-    rows = [["Arm", "Trials", "Diverged", "Best trial", "Its score", *settings]]
-    for arm, search in study.grid.searches.items():
-        if winner := search.winner:
-            trials = search.results()
-            counts = [len(trials), sum(bool(trial.diverged) for trial in trials), winner.number]
-            values = [
-                tuned_value(redact(winner.values).get(setting, "n/a")) for setting in settings
-            ]
-            cells = [*map(str, counts), number(winner.score), *values]
-            rows.append([arm, *map(numeral_if_number, cells)])
-    return TextTable.of(rows, "Each arm's best tuning trial.")

@@ -5,9 +5,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from rltrials.words import number
+
 
 class Numeral(str):
     """A number or a range, whose minus signs and exponents a paper sets as mathematics."""
+
+
+def numeral(value: float | None, digits: int = 3) -> str:
+    return Numeral(number(value, digits))
 
 
 def numeral_if_number(text: str) -> str:

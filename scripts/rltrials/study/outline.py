@@ -92,7 +92,7 @@ def _labels(grid: Grid) -> dict[str, CurveLabel]:
     """The metrics come first."""
     labels = {}
     for name, metric in grid.metrics.items():
-        notes = ["Lower is better."] * metric.lower_is_better
+        notes = ["Lower is better."] if metric.lower_is_better else []
         if metric.censored_at is not None:
             notes.append("Only episodes that got there count.")
         scorings = defaultdict(list)

@@ -39,7 +39,10 @@ class Monitor:
         for kind, names in ("tracker", plan.tracking.trackers()), ("channel", plan.alerts.channels):
             for name in names:
                 try:
-                    connect(name) if kind == "channel" else require_extra(name, f"tracking.{name}")
+                    if kind == "channel":
+                        connect(name)
+                    else:
+                        require_extra(name, f"tracking.{name}")
                     self._enabled.append((kind, name))
                 except UserError as error:
                     if computing:

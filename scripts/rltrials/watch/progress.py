@@ -88,7 +88,8 @@ class ProgressDisplay(threading.Thread):
 
     def run(self) -> None:
         with suppress(UserError, OSError):  # `rltrials status` names a damaged record.
-            self._draw_bar() if sys.stderr.isatty() else self._print_lines()
+            show = self._draw_bar if sys.stderr.isatty() else self._print_lines
+            show()
 
     def stop(self) -> None:
         self._ended.set()

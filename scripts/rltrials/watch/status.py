@@ -36,7 +36,8 @@ class Pace:
             return evaluation
         if not (rate := rate or self.rate):
             return None
-        return self.start_up_seconds * (not started) + (arm.steps - steps) / rate + evaluation
+        start_up = 0 if started else self.start_up_seconds
+        return start_up + (arm.steps - steps) / rate + evaluation
 
 
 class Paces:

@@ -131,7 +131,7 @@ def test_the_final_window_is_the_same_steps_for_every_arm():
         "behind": {1: rising(50), 2: rising(49), 3: pd.DataFrame()},
         "waiting": {1: pd.DataFrame()},
     }
-    assert curves.final_window(frames, "return", 0.1) == curves.Window(
+    assert curves.final_window(frames, "return", 0.1) == curves.FinalWindow(
         45, 50, {"ahead": {1: 48}, "behind": {1: 48}}
     )
 

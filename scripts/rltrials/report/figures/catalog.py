@@ -6,9 +6,7 @@ from pathlib import Path
 from rltrials.analysis.evaluations import final_entries
 from rltrials.analysis.score_tables import read_score_table
 from rltrials.api.figures.base import Figure, FigureData
-from rltrials.report.figures.interaction import InteractionFigure
-from rltrials.report.figures.standard import STANDARD_FIGURES
-from rltrials.report.figures.tasks import TaskCurves
+from rltrials.report.figures import paired, scores
 from rltrials.storage.curves import read_curve
 from rltrials.storage.stats import Stats
 from rltrials.study.grid import Grid
@@ -16,18 +14,30 @@ from rltrials.study.runs import Run
 from rltrials.study.study import Study
 
 
+def score_figures(pairs: bool, tasks: bool, factors: bool = False) -> dict[str, Figure]:
+    """By file name, in the report's order.
+
+    The flags say whether there are arms to pair with a baseline, several tasks, and factors.
+    """
+    figures = [
+        scores.aggregate_iqm,
+        scores.performance_profiles,
+        scores.probability_of_improvement,
+        scores.sample_efficiency,
+    ]
+    if pairs:
+        figures += [paired.before_after, paired.sorted_differences]
+    if tasks:
+        figures.append(scores.task_curves)
+    if factors:
+        figures.append(scores.interaction)
+    return {figure.plot.__name__: figure for figure in figures}
+
+
 def study_figures(grid: Grid) -> dict[str, Figure]:
-    """By file name, in the report's order."""
-    figures: dict[str, Figure] = {
-        name: figure
-        for name, figure in STANDARD_FIGURES.items()
-        if not figure.paired or (grid.baselines and grid.arms.keys() - grid.sources().keys())
-    }
-    if len(grid.tasks) > 1:
-        figures["task_curves"] = TaskCurves()
-    if grid.plan.factors:
-        figures["interaction"] = InteractionFigure()
-    return figures | grid.figures()
+    """Those of its scores, and then those of its environments and learners."""
+    pairs = bool(grid.baselines and grid.arms.keys() - grid.sources().keys())
+    return score_figures(pairs, len(grid.tasks) > 1, bool(grid.plan.factors)) | grid.figures()
 
 
 def figure_files(study: Study, figure: Figure, runs: Sequence[Run]) -> list[Path]:

@@ -1,6 +1,7 @@
 """Lay a figure out and save it in every format, with the same bytes every time."""
 
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 import matplotlib.style
@@ -11,6 +12,7 @@ from rltrials.api.figures.base import Figure, FigureData, Plot
 from rltrials.api.figures.fonts import fallback_style
 from rltrials.storage.files import atomic
 from rltrials.storage.paths import FIGURE_FORMATS, SummaryPaths
+from rltrials.storage.stats import Stats
 
 _UNDATED: dict[str, dict[str, Any]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
 
@@ -30,25 +32,34 @@ def save_figure(figure: Figure, data: FigureData, summaries: SummaryPaths, name:
 
 
 def render(figure: Figure, data: FigureData) -> Plot:
-    """The figure, laid out, with notes on whatever a reader must know about its data."""
-    plot, notes = figure.draw(data) if data.arms else _empty(), figure.notes(data.stats)
-    if failed := [f"{a.failed_runs} of {name}" for name, a in data.stats.arms.items() if a.failed]:
-        fate = "left out after they failed" if figure.survivors_only else "scored at the floor"
-        notes.append(f"failed runs ({', '.join(failed)}) are {fate}")
-    for source, words in (("self_reported", "self-reported"), ("imported", "not run here")):
-        if arms := [name for name, arm in data.stats.arms.items() if arm.source == source]:
-            notes.append(f"{words}: {', '.join(arms)}")
-    if data.stats.registration == "exploratory":
-        notes.append("exploratory")
-    if excluded := [name for name, arm in data.stats.arms.items() if arm.excluded]:
-        notes.append(f"left out as unstable: {', '.join(excluded)}")
-    if notes:
-        text = style.wrap("; ".join(notes), 56)
-        plot.suptitle(text, x=0.99, ha="right", size=7, style="italic", color="#555555")
+    """The figure, laid out, under its notes."""
+    plot = figure.draw(data) if data.arms else _empty()
+    add_note(plot, "; ".join(notes(figure, data.stats)))
     # Lay out once, so that the three formats agree.
     plot.draw_without_rendering()
     plot.set_layout_engine("none")
     return plot
+
+
+def notes(figure: Figure, stats: Stats) -> Iterator[str]:
+    """What a reader must know about its data."""
+    yield from figure.notes(stats)
+    if failed := [f"{arm.failed_runs} of {name}" for name, arm in stats.arms.items() if arm.failed]:
+        fate = "left out after they failed" if figure.survivors_only else "scored at the floor"
+        yield f"failed runs ({', '.join(failed)}) are {fate}"
+    for source, words in (("self_reported", "self-reported"), ("imported", "not run here")):
+        if arms := [name for name, arm in stats.arms.items() if arm.source == source]:
+            yield f"{words}: {', '.join(arms)}"
+    if stats.registration == "exploratory":
+        yield "exploratory"
+    if excluded := [name for name, arm in stats.arms.items() if arm.excluded]:
+        yield f"left out as unstable: {', '.join(excluded)}"
+
+
+def add_note(plot: Plot, note: str, columns: int = 1) -> None:
+    if note:
+        text = style.wrap(note, 56 * columns)
+        plot.suptitle(text, x=0.99, ha="right", size=7, style="italic", color="#555555")
 
 
 def _empty() -> Plot:

@@ -1,105 +1,87 @@
 """The files of the paper export."""
 
 import shutil
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from importlib import resources
 from pathlib import Path
 
 import jinja2
 
-from rltrials.analysis.design import Design
 from rltrials.analysis.evaluations import final_entries
-from rltrials.api.figures.base import Figure
 from rltrials.report import tables
-from rltrials.report.figures.catalog import study_figures
+from rltrials.report.contents import Contents
 from rltrials.report.paper.destination import paper_name
 from rltrials.report.paper.latex import key, latex_table, tex, tex_with_code
-from rltrials.report.paper.macros import (
-    Values,
-    arm_name,
-    comparison_name,
-    stats_values,
-    study_values,
-)
-from rltrials.report.tables import tuning_table
-from rltrials.report.text.methods import (
-    methods,
-    provenance,
-    registration,
-    settings,
-    varied_settings,
-)
+from rltrials.report.paper.macros import Values, comparison_name, stats_values, study_values
+from rltrials.report.text.methods import methods, provenance, registration
 from rltrials.report.text.statistics import statistics
 from rltrials.report.text_table import TextTable
 from rltrials.storage.attempts import Attempt, read_attempts
 from rltrials.storage.files import write_text
-from rltrials.storage.paths import SummaryPaths
 from rltrials.storage.stats import Stats
-from rltrials.study.study import Study
-from rltrials.words import NONE, counted
+from rltrials.words import counted
 
 
-def write_paper(study: Study, folder: Path) -> None:
-    """Fill an empty folder."""
-    stats, attempts = Stats.read(study.summaries.stats), read_attempts(study.grid.paths)
-    named = stats_values(stats) | study_values(study, attempts)
-    name = paper_name(study)
-    means = tables.means_by_metric(stats, study.grid.metrics, final_entries(study))
+def write_paper(contents: Contents, folder: Path) -> None:
+    """Fill an empty folder. Scores from elsewhere have no files about settings or compute."""
+    study, stats, figures = contents.study, contents.stats, contents.figures
+    name, named = paper_name(study) if study else contents.name, stats_values(stats)
+    scores = tables.scores(stats)
+    if not stats.any_failed:
+        scores = scores.without("Failed runs")
+    findings = [f"{c.id}: {c.sentence}" if c.id else c.sentence for c in stats.comparisons]
+    # Each is written even if it is empty, so that a paper which inputs it still compiles.
     texts = {
-        "methods": _paragraph(methods(study, stats)),
-        "metrics": _tables(name, metrics=means),
-        "settings": _tables(name, arms=arm_settings(study, named), settings=shared_settings(study)),
-        "tuning": _tables(name, tuning=tuning_table(study)),
-        "compute": _compute(named, attempts) + _tables(name, compute=tables.hours(attempts)),
+        "findings": _paragraph(findings) + _paragraph(stats.warnings),
+        "scores": _tables(name, scores=scores),
+        "tasks": _tables(name, tasks=tables.scores_by_task(stats)),
+        "hypotheses": _tables(name, hypotheses=_hypotheses(stats, named)),
+        "seeds": _tables(name, seeds=tables.scores_by_seed(stats)),
+        "paired": _tables(name, paired=tables.paired(stats, tests=False)),
     }
-    _write(folder, name, stats, named, study_figures(study.grid), study.summaries, texts)
-
-
-def write_analysis_paper(
-    summaries: SummaryPaths,
-    design: Design,
-    stats: Stats,
-    figures: Mapping[str, Figure],
-    name: str,
-    folder: Path,
-) -> None:
-    """The same files for scores from elsewhere, less those about settings and compute."""
-    named = stats_values(stats) | {("question",): ""}
-    texts = {"methods": _paragraph([*statistics(design, stats), *registration(None)])}
-    _write(folder, name, stats, named, figures, summaries, texts)
-
-
-def _write(
-    folder: Path,
-    name: str,
-    stats: Stats,
-    named: Values,
-    figures: Mapping[str, Figure],
-    summaries: SummaryPaths,
-    texts: dict[str, str],
-) -> None:
-    findings = [("" if c.id is None else f"{c.id}: ") + c.sentence for c in stats.comparisons]
+    if study:
+        attempts, finals = read_attempts(study.paths), final_entries(study)
+        named |= study_values(study, attempts, finals)
+        arms, shared = tables.arm_settings(study, stats), tables.shared_settings(study)
+        texts |= {
+            "methods": _paragraph(methods(study, stats)),
+            "metrics": _tables(name, metrics=tables.means(stats, study.grid.metrics, finals)),
+            "settings": _tables(name, arms=arms, settings=shared),
+            "tuning": _tables(name, tuning=tables.tuning(study)),
+            "compute": _compute(named, attempts) + _tables(name, compute=tables.hours(attempts)),
+        }
+    else:
+        named["question",] = ""
+        texts["methods"] = _paragraph([*statistics(contents.design, stats), *registration(None)])
     macros = [f"\\rldefine{{{key([name, *parts])}}}{{{tex(named[parts])}}}\n" for parts in named]
     texts["macros"] = _template("commands.tex") + "".join(macros)
-    texts["findings"] = _paragraph(findings) + _paragraph(stats.warnings)
-    scores = tables.scores(stats)
-    results = {
-        "scores": scores if stats.any_failed else scores.without("Failed runs"),
-        "tasks": tables.scores_by_task(stats),
-        "hypotheses": hypotheses(stats, named),
-        "seeds": tables.scores_by_seed(stats),
-        "paired": tables.paired(stats, tests=False),
-    }
-    # Each is written even if it is empty, so that a paper which inputs it still compiles.
-    texts |= {file: _tables(name, **{file: table}) for file, table in results.items()}
-    for stem, figure in figures.items():
-        texts[f"figures/{stem}"] = _figure(stem, figure.caption, f"fig:{key([name, stem])}")
     main = jinja2.Template(_template("main.tex.j2"), "<%", "%>", "<<", ">>", "<#", trim_blocks=True)
-    page = main.render(title=tex(name), name=key([name]), figures=figures, study="compute" in texts)
-    for file, text in (texts | {"main": page + "\n"}).items():
-        write_text(folder / f"{file}.tex", text)
-    for stem in figures:
-        shutil.copyfile(summaries.figure(stem, "pdf"), folder / f"figures/{stem}.pdf")
+    page = main.render(title=tex(name), name=key([name]), figures=figures, study=study)
+    texts["main"] = f"{page}\n"
+    for stem, text in texts.items():
+        write_text(folder / f"{stem}.tex", text)
+    for stem, figure in figures.items():
+        text = _figure(stem, figure.caption, f"fig:{key([name, stem])}")
+        write_text(folder / f"figures/{stem}.tex", text)
+        shutil.copyfile(contents.files.figure(stem, "pdf"), folder / f"figures/{stem}.pdf")
+
+
+def _hypotheses(stats: Stats, values: Values) -> TextTable:
+    """It is filled from the macros, so that a paper's text and its table agree."""
+    rows = [["Comparison", "Effect", "Estimate", "95% interval", "p", "Verdict"]]
+    keys = ("effect_name", "effect", "effect_ci", "p_adjusted", "outcome")
+    for entry in stats.comparisons:
+        claim = f"{entry.id}: {entry.claim}" if entry.id else entry.name
+        rows.append([claim, *(values[*comparison_name(entry), key] for key in keys)])
+    stated = any(entry.id for entry in stats.comparisons)
+    caption = (
+        f"{'Hypotheses' if stated else 'Comparisons'} and their verdicts, each with the effect "
+        "that its test is about. The verdict speaks of the first arm, and the p-values are "
+        "Holm-adjusted."
+    )
+    if any(entry.step_ratio for entry in stats.comparisons):
+        caption += " A ratio has only bounds where runs never reached the score."
+    return TextTable.of(rows, caption)
 
 
 def _tables(study: str, **by_label: TextTable) -> str:
@@ -142,39 +124,3 @@ def _compute(named: Values, attempts: Sequence[Attempt]) -> str:
         f"{title}: {'; '.join(found)}." for title, found in provenance(attempts).items() if found
     )
     return _paragraph([summary]) + "".join(_paragraph([fact]) for fact in facts)
-
-
-def hypotheses(stats: Stats, values: Values) -> TextTable:
-    rows = [["Comparison", "Effect", "Estimate", "95% interval", "p", "Verdict"]]
-    keys = ("effect_name", "effect", "effect_ci", "p_adjusted", "outcome")
-    for entry in stats.comparisons:
-        claim = f"{entry.id}: {entry.claim}" if entry.id else entry.name
-        rows.append([claim, *(values[*comparison_name(entry), key] for key in keys)])
-    stated = any(entry.id for entry in stats.comparisons)
-    caption = (
-        f"{'Hypotheses' if stated else 'Comparisons'} and their verdicts, each with the effect "
-        "that its test is about. The verdict speaks of the first arm, and the p-values are "
-        "Holm-adjusted."
-    )
-    if any(entry.step_ratio for entry in stats.comparisons):
-        caption += " A ratio has only bounds where runs never reached the score."
-    return TextTable.of(rows, caption)
-
-
-def shared_settings(study: Study) -> TextTable:
-    varied, arm = varied_settings(study), next(iter(study.grid.arms.values()))
-    rows = [[key, value] for key, value in settings(arm).items() if key not in varied]
-    caption = "Settings of all arms. Defaults are included."
-    return TextTable.of([["Setting", "Value"], *rows], caption)
-
-
-def arm_settings(study: Study, values: Values) -> TextTable:
-    keys = varied_settings(study)
-    if study.plan.suite:
-        keys = ["steps", *keys]
-    rows = [
-        [str(arm), *(values.get((*arm_name(arm), key), NONE) for key in keys)]
-        for arm in study.grid.trained_arms()
-        if keys
-    ]
-    return TextTable.of([["Arm", *keys], *rows], "Settings in which the arms differ.")

@@ -3,20 +3,22 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import combinations
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from rltrials.analysis.design import Design
 from rltrials.analysis.sentences import caveats, finding, measured, ratio_span
 from rltrials.plan.factors import compared_levels
 from rltrials.plan.hypotheses import Hypothesis, pair
+from rltrials.report.text.wording import Result, result
 from rltrials.storage.stats import Comparison, Stats
 from rltrials.study.grid import Grid
 from rltrials.words import counted, interval, listing, number, plural
 
 MAX_PAIRS = 6
 """More pairs than this are listed by their winners."""
+MAX_NAMED = 4
+"""More pairs that no hypothesis compares are only counted."""
 
-Result = Literal["held", "refuted", "decided", "open", "untested"]
 # What is said of one hypothesis or pair, and of several.
 _VERBS: dict[Result, tuple[str, str]] = {
     "held": ("held", "held"),
@@ -26,8 +28,6 @@ _VERBS: dict[Result, tuple[str, str]] = {
     "untested": ("was not tested", "were not tested"),
 }
 
-MAX_NAMED = 4
-
 
 class Finding(NamedTuple):
     title: str
@@ -35,28 +35,18 @@ class Finding(NamedTuple):
     text: str
 
 
-class Answer(NamedTuple):
+class ShortAnswer(NamedTuple):
     summary: str
     findings: list[Finding]
     cautions: list[str]
 
 
-def answer(design: Design, stats: Stats) -> Answer:
+def answer(design: Design, stats: Stats) -> ShortAnswer:
     if not design.hypotheses and len(stats.comparisons) > MAX_PAIRS:
         findings = list(_by_winner(design, stats))
     else:
         findings = [_finding(design, entry) for entry in stats.comparisons]
-    return Answer(_summary(design, stats), findings, list(_cautions(design, stats)))
-
-
-def result(entry: Comparison) -> Result:
-    if not entry.tested:
-        return "untested"
-    if entry.verdict in ("inconclusive", "too_few_seeds"):
-        return "open"
-    if entry.id is None:
-        return "decided"
-    return "held" if entry.supported else "refuted"
+    return ShortAnswer(_summary(design, stats), findings, list(_cautions(design, stats)))
 
 
 def _summary(design: Design, stats: Stats) -> str:

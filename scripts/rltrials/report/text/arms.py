@@ -1,15 +1,17 @@
-"""What sets each arm of a study apart from the others, and what each baseline does."""
+"""The settings of a study's arms, what sets each apart, and what each baseline does."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from rltrials.api.settings.trees import flatten
 from rltrials.plan.arms import Arm
 from rltrials.report.redaction import redact
-from rltrials.report.text.methods import flattened
 from rltrials.study.grid import Grid
 from rltrials.study.protocol import protocol
-from rltrials.words import listing
+from rltrials.study.study import Study
+from rltrials.words import NONE, listing
 
 MAX_VALUES = 3
 """Of one setting over the tasks of a suite."""
@@ -20,12 +22,55 @@ Settings = Mapping[str, Mapping[str | None, Mapping[str, str]]]
 """By arm, task and dotted key."""
 
 
+def settings(arm: Arm) -> dict[str, str]:
+    """An arm's settings as a plan would spell them, under keys such as `learner.gamma`."""
+    roles = redact(arm.settings())
+    return {key: value for role in roles for key, value in _flattened(role, roles[role])}
+
+
+def varied_settings(study: Study) -> list[str]:
+    """The settings that are not the same in all arms, or on all tasks."""
+    arms = [settings(arm) for arm in study.grid.trained_arms()]
+    keys = dict.fromkeys(key for arm in arms for key in arm)
+    return [key for key in keys if len({arm.get(key) for arm in arms}) > 1]
+
+
+def settings_sentences(study: Study) -> Iterator[str]:
+    """What the arms share and where they differ, for a methods paragraph."""
+    arms, varied = {str(arm): arm for arm in study.grid.trained_arms()}, varied_settings(study)
+    who = "arms and tasks" if study.plan.suite else "arms"
+    for role in ("environment", "learner"):
+        shared = {
+            f"{key.removeprefix(f'{role}.')} = {value}": None
+            for arm in arms.values()
+            for key, value in _flattened(role, redact(getattr(arm, role).changed()))
+            if key not in (*varied, f"{role}.kind")
+        }
+        if shared:
+            yield f"The {role} had {listing(shared)}."
+    # Many arms that differ in many settings read better in the table of settings.
+    if len(varied) * len(arms) > 20:
+        yield f"The {who} differed in {listing(varied)}."
+    elif varied:
+        values = {name: settings(arm) for name, arm in arms.items()}
+        spelled = (
+            f"{key} ({', '.join(f'{name}: {own.get(key, NONE)}' for name, own in values.items())})"
+            for key in varied
+        )
+        yield f"The {who} differed in {listing(spelled)}."
+    script = any(arm.learner and arm.learner.is_external() for arm in arms.values())
+    whose = "the script and of rltrials" if script else "rltrials and the libraries that it calls"
+    yield f"All other settings were at the defaults of {whose}."
+
+
 def arm_descriptions(grid: Grid) -> dict[str, list[str]]:
     """The lines that describe each arm and baseline."""
     frozen = protocol(grid)
     # Secrets and paths that differ may read alike once they are redacted.
-    varied = _varied(_settings(grid, frozen), _settings(grid, protocol(grid, defaults=False)))
-    shown = _settings(grid, redact(frozen))
+    varied = _varied(
+        _by_arm_and_task(grid, frozen), _by_arm_and_task(grid, protocol(grid, defaults=False))
+    )
+    shown = _by_arm_and_task(grid, redact(frozen))
     lines = {
         name: [*_levels(grid, name), *_differences(grid, name, shown[name], varied)]
         or ["It has the plan's settings."]
@@ -38,12 +83,12 @@ def arm_descriptions(grid: Grid) -> dict[str, list[str]]:
     return lines
 
 
-def _settings(grid: Grid, frozen: Mapping[str, Any]) -> Settings:
+def _by_arm_and_task(grid: Grid, frozen: Mapping[str, Any]) -> Settings:
     def of_run(arm: Arm, given: Mapping[str, Any]) -> dict[str, str]:
         flat = {
             key: value
             for role in ("environment", "learner")
-            for key, value in flattened(role, given.get(role, {}))
+            for key, value in _flattened(role, given.get(role, {}))
             if key.split(".")[1] not in _NO_SETTINGS
         }
         budget = grid.plan.budget_of(arm.name, arm.task) if arm.trained else None
@@ -131,3 +176,8 @@ def _baseline(arm: Arm) -> str:
         owner.baselines()[arm.name].description
         or f"An untrained policy that {owner.kind} provides."
     )
+
+
+def _flattened(key: str, value: Any) -> Iterator[tuple[str, str]]:
+    for name, leaf in flatten({key: value}).items():
+        yield name, leaf if isinstance(leaf, str) else json.dumps(leaf, ensure_ascii=False)

@@ -1,15 +1,13 @@
 """How a study was done, in plain text that says no more than its plan and records do."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from rltrials.analysis.design import Design
-from rltrials.api.settings.trees import flatten
-from rltrials.plan.arms import Arm
 from rltrials.plan.tuning import Range
 from rltrials.report.redaction import redact, redact_text
+from rltrials.report.text.arms import settings_sentences
 from rltrials.report.text.statistics import statistics
 from rltrials.report.text.wording import timing, tuned_value
 from rltrials.storage import ledger
@@ -19,7 +17,7 @@ from rltrials.storage.stats import Stats
 from rltrials.study.effects import ignoring_actions
 from rltrials.study.grid import Grid
 from rltrials.study.study import Study
-from rltrials.words import NONE, counted, listing, plural, span
+from rltrials.words import counted, listing, plural, span
 
 
 def methods(study: Study, stats: Stats) -> list[str]:
@@ -27,7 +25,7 @@ def methods(study: Study, stats: Stats) -> list[str]:
     secrets = [arm.settings() for arm in study.grid.played_arms()]
     sentences = [
         *_design(study, stats),
-        *_settings(study),
+        *settings_sentences(study),
         redact_text(tuning_sentence(study)),
         evaluation(study, study.grid.tasks),
         *score_sources(study),
@@ -36,19 +34,6 @@ def methods(study: Study, stats: Stats) -> list[str]:
         *(redact_text(sentence, secrets) for sentence in stats.disclosures),
     ]
     return [sentence for sentence in sentences if sentence]
-
-
-def settings(arm: Arm) -> dict[str, str]:
-    """An arm's settings as a plan would spell them, under keys such as `learner.gamma`."""
-    roles = redact(arm.settings())
-    return {key: value for role in roles for key, value in flattened(role, roles[role])}
-
-
-def varied_settings(study: Study) -> list[str]:
-    """The settings that are not the same in all arms, or on all tasks."""
-    arms = [settings(arm) for arm in study.grid.trained_arms()]
-    keys = dict.fromkeys(key for arm in arms for key in arm)
-    return [key for key in keys if len({arm.get(key) for arm in arms}) > 1]
 
 
 def evaluation(study: Study, tasks: Sequence[str]) -> str:
@@ -79,12 +64,11 @@ def _questions(study: Study, who: str, where: str) -> str:
         "them."
     )
     if given.samples:
+        passes = " and the unbiased estimate of pass@k, in which a score of at least 1 passes"
         text += (
             f" It also gave {counted(given.samples, 'sampled answer')} to each at temperature "
             f"{given.temperature:g}, for the metrics marked as sampled"
-            + " and the unbiased estimate of pass@k, in which a score of at least 1 passes"
-            * bool(given.pass_at)
-            + "."
+            f"{passes if given.pass_at else ''}."
         )
     return text
 
@@ -226,38 +210,6 @@ def _design(study: Study, stats: Stats) -> Iterator[str]:
                 f"Each run of {name} started from the final policy of {arm.source.name} with the "
                 f"same {same}, and its steps count from there."
             )
-
-
-def _settings(study: Study) -> Iterator[str]:
-    arms, varied = {str(arm): arm for arm in study.grid.trained_arms()}, varied_settings(study)
-    who = "arms and tasks" if study.plan.suite else "arms"
-    for role in ("environment", "learner"):
-        shared = {
-            f"{key.removeprefix(f'{role}.')} = {value}": None
-            for arm in arms.values()
-            for key, value in flattened(role, redact(getattr(arm, role).changed()))
-            if key not in (*varied, f"{role}.kind")
-        }
-        if shared:
-            yield f"The {role} had {listing(shared)}."
-    # Many arms that differ in many settings read better in the table of settings.
-    if len(varied) * len(arms) > 20:
-        yield f"The {who} differed in {listing(varied)}."
-    elif varied:
-        values = {name: settings(arm) for name, arm in arms.items()}
-        spelled = (
-            f"{key} ({', '.join(f'{name}: {own.get(key, NONE)}' for name, own in values.items())})"
-            for key in varied
-        )
-        yield f"The {who} differed in {listing(spelled)}."
-    script = any(arm.learner and arm.learner.is_external() for arm in arms.values())
-    whose = "the script and of rltrials" if script else "rltrials and the libraries that it calls"
-    yield f"All other settings were at the defaults of {whose}."
-
-
-def flattened(key: str, value: Any) -> Iterator[tuple[str, str]]:
-    for name, leaf in flatten({key: value}).items():
-        yield name, leaf if isinstance(leaf, str) else json.dumps(leaf, ensure_ascii=False)
 
 
 def tuning_sentence(study: Study) -> str:

@@ -1,12 +1,14 @@
-"""How registrations, outcomes, arms and costs are put, wherever they are shown."""
+"""How verdicts, registrations, arms and costs are put, wherever they are shown."""
 
-from typing import Any
+from typing import Any, Literal
 
 from rltrials.analysis.sentences import ratio_span
+from rltrials.api.environment import Metric
 from rltrials.storage.plans import RegistrationEntry
-from rltrials.storage.stats import ArmStats, Comparison, Decision, Stats
+from rltrials.storage.stats import ArmStats, Comparison, Decision, MetricInfo, Stats
 from rltrials.words import NONE, counted, interval, moment, number, plural, span
 
+Result = Literal["held", "refuted", "decided", "open", "untested"]
 _CLOSED = {"futile": "stopped for futility", "out_of_seeds": "inconclusive"}
 
 
@@ -29,14 +31,31 @@ def registration_status(stats: Stats) -> str:
     return f"registered {timing(registered)}{amended}."
 
 
-def outcome(comparison: Comparison) -> str:
+def result(entry: Comparison) -> Result:
+    if not entry.tested:
+        return "untested"
+    if entry.verdict in ("inconclusive", "too_few_seeds"):
+        return "open"
+    if entry.id is None:
+        return "decided"
+    return "held" if entry.supported else "refuted"
+
+
+def outcome(entry: Comparison) -> str:
     """A verdict, and whether it bears the claim out: `better` refutes one of equivalence."""
-    if not comparison.tested:
+    verdict = entry.verdict.replace("non_", "non-").replace("_", " ")
+    return {
+        "untested": "not tested",
+        "held": f"supported: {verdict}",
+        "refuted": f"not supported: {verdict}",
+    }.get(result(entry), verdict)
+
+
+def look_cell(decision: Decision) -> str:
+    if decision.evidence.withheld:
         return "not tested"
-    verdict = comparison.verdict.replace("non_", "non-").replace("_", " ")
-    if comparison.id is None or verdict in ("inconclusive", "too few seeds"):
-        return verdict
-    return f"{'supported' if comparison.supported else 'not supported'}: {verdict}"
+    verdict = decision.verdict.replace("_", "-") if decision.status == "decided" else "open"
+    return f"{_CLOSED.get(decision.status or '', verdict)} (p = {number(decision.p_adjusted, 2)})"
 
 
 def tested_effect(entry: Comparison) -> tuple[str, str, str]:
@@ -71,6 +90,10 @@ def memory(megabytes: int) -> str:
     return f"{megabytes} MB" if megabytes < 1000 else f"{number(megabytes / 1000)} GB"
 
 
+def metric_label(metric: Metric | MetricInfo) -> str:
+    return f"{metric.label} (lower is better)" if metric.lower_is_better else metric.label
+
+
 def marked(name: str, arm: ArmStats) -> str:
     return f"{name} ({', '.join(arm.marks)})" if arm.marks else name
 
@@ -81,19 +104,14 @@ def failed_runs(arm: ArmStats) -> str:
     return "" if arm.baseline else "unknown"
 
 
+def trained_arms(stats: Stats) -> list[ArmStats]:
+    return [arm for arm in stats.arms.values() if not arm.baseline and arm.source != "imported"]
+
+
 def seed_range(stats: Stats) -> str:
-    """The seeds of the trained arms, which stages can make unequal."""
-    counts = [
-        arm.n for arm in stats.arms.values() if not arm.baseline and arm.source != "imported"
-    ] or [0]
+    """Stages can give the arms unequal numbers of seeds."""
+    counts = [arm.n for arm in trained_arms(stats)] or [0]
     return f"{span(counts)} {plural(max(counts), 'seed')}"
-
-
-def look_cell(decision: Decision) -> str:
-    if decision.evidence.withheld:
-        return "not tested"
-    verdict = decision.verdict.replace("_", "-") if decision.status == "decided" else "open"
-    return f"{_CLOSED.get(decision.status or '', verdict)} (p = {number(decision.p_adjusted, 2)})"
 
 
 def tuned_value(value: Any) -> str:

@@ -14,7 +14,8 @@ from matplotlib.axes import Axes
 from rltrials.api.figures import style
 from rltrials.api.figures.fonts import fallback_style
 from rltrials.api.figures.palette import ArmStyle
-from rltrials.watch.dashboard.curves import Lines, Window
+from rltrials.report.figures.render import add_note
+from rltrials.watch.dashboard.curves import FinalWindow, Lines
 
 Spec = dict[str, Any]
 _NUMBER = ",.4~g"
@@ -69,7 +70,7 @@ def curve_chart(
     return _chart(layers, datasets, height, x=x, color=_colours(styles))
 
 
-def window_chart(window: Window, label: str, styles: Mapping[str, ArmStyle]) -> Spec:
+def window_chart(window: FinalWindow, label: str, styles: Mapping[str, ArmStyle]) -> Spec:
     """A row for each arm, with a dot for each seed and a stroke for their mean."""
     names = {arm: style.wrap(arm, 18) for arm, means in window.means.items() if means}
     rows = [(arm, names[arm], *seed) for arm in names for seed in window.means[arm].items()]
@@ -131,8 +132,7 @@ def figure_file(
             _draw(axes, lines, styles, seeds)
             axes.set_ylabel(style.wrap(label, 24))
         style.add_legend(figure, styles, [arm for arm in styles if arm in drawn])
-        text = style.wrap(note, 56 * min(columns, 2))
-        figure.suptitle(text, x=0.99, ha="right", size=7, style="italic", color="#555555")
+        add_note(figure, note, min(columns, 2))
         figure.savefig(file := io.BytesIO(), format=suffix)
     return file.getvalue()
 

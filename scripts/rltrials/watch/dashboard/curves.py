@@ -21,25 +21,25 @@ BANDS = ("Range of seeds", "Standard error")
 
 
 @dataclass(frozen=True)
-class Curve:
+class RecordedCurve:
     frame: pd.DataFrame = field(default_factory=pd.DataFrame)
     """By rising step, with NaN where a row has no finite number for a column."""
     damaged: int = 0
     """The lines that were left out."""
 
 
-_cache: dict[Path, tuple[JsonlReader, Curve]] = {}
+_cache: dict[Path, tuple[JsonlReader, RecordedCurve]] = {}
 
 _lock = threading.Lock()  # Each browser tab has a thread, and one reading serves them all.
 
 
-def cached_curve(path: Path) -> Curve:
+def cached_curve(path: Path) -> RecordedCurve:
     """The whole lines of a curve's file so far. Only the new ones are read."""
     with _lock:
-        reader, curve = _cache.get(path) or (JsonlReader(path, FORMAT), Curve())
+        reader, curve = _cache.get(path) or (JsonlReader(path, FORMAT), RecordedCurve())
         with reader.new_lines() as lines:
             if reader.position == 0:
-                curve = Curve()
+                curve = RecordedCurve()
                 if lines:
                     check_format(_parse(lines.pop(0)), path, FORMAT)
             if lines:
@@ -48,11 +48,11 @@ def cached_curve(path: Path) -> Curve:
     return curve
 
 
-def _extended(curve: Curve, lines: list[bytes]) -> Curve:
+def _extended(curve: RecordedCurve, lines: list[bytes]) -> RecordedCurve:
     rows = _frame([_parse(line) for line in lines])
     parts = [frame for frame in (curve.frame, rows) if len(frame)]
     frame = pd.concat(parts or [rows]).sort_index(kind="stable")
-    return Curve(frame, curve.damaged + len(lines) - len(rows))
+    return RecordedCurve(frame, curve.damaged + len(lines) - len(rows))
 
 
 def _parse(line: bytes) -> dict[str, Any]:
@@ -90,7 +90,7 @@ class Lines:
 
 
 @dataclass(frozen=True)
-class Window:
+class FinalWindow:
     start: float
     end: float
     means: dict[str, dict[int, float]]
@@ -119,7 +119,7 @@ def lines(frames: Frames, column: str, smoothing: float, band: str, points: int)
     return Lines(pd.concat(seeds, ignore_index=True), pd.concat(arms, ignore_index=True))
 
 
-def final_window(frames: Frames, column: str, share: float) -> Window:
+def final_window(frames: Frames, column: str, share: float) -> FinalWindow:
     """Each seed's mean over the same steps: the last `share` of those that every arm has recorded.
 
     An arm with no value yet, and a seed that has not come to the window's end, are left out.
@@ -135,7 +135,7 @@ def final_window(frames: Frames, column: str, share: float) -> Window:
             if frames[arm][seed].index[-1] >= end
         }
         means[arm] = {seed: run.mean() for seed, run in inside.items() if len(run)}
-    return Window(start, end, means)
+    return FinalWindow(start, end, means)
 
 
 def _values(runs: Mapping[int, pd.DataFrame], column: str) -> dict[int, pd.Series]:

@@ -48,7 +48,7 @@ def summary(state: StudyState) -> str:
     jobs = {attempt.job for attempt in state.attempts if attempt.status == "running"}
     if "prepare" in jobs:
         return f"{text} Inputs are being prepared."
-    return text + " No job is running." * (not jobs and not all(s.finished for s in statuses))
+    return text if jobs or all(s.finished for s in statuses) else f"{text} No job is running."
 
 
 def failures(state: StudyState) -> list[Problem]:

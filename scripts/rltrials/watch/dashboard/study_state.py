@@ -19,7 +19,7 @@ from rltrials.storage.paths import RESULTS_FOLDERS, RunKey, RunPaths, StudyPaths
 from rltrials.storage.plans import ResultsFolders
 from rltrials.study.looks import Looks
 from rltrials.study.outline import StoredGrid, modified
-from rltrials.watch.dashboard.curves import Curve, Frames, cached_curve
+from rltrials.watch.dashboard.curves import Frames, RecordedCurve, cached_curve
 from rltrials.watch.status import RunStatus, study_status
 
 # A term of the reward, or what one role earned. `reward_sd` is the spread of the whole.
@@ -33,7 +33,7 @@ class WatchedRun:
 
     key: RunKey
     paths: RunPaths
-    curve: Curve = field(default_factory=Curve)
+    curve: RecordedCurve = field(default_factory=RecordedCurve)
     live: LiveRecord | None = None
     screen: bytes | None = None
 

@@ -24,8 +24,8 @@ class CurveOptions:
 
     @property
     def caption(self) -> str:
-        smoothed = f", smoothed over {self.smoothing:.0%} of the steps" * (self.smoothing > 0)
-        seeds = "; thin lines: seeds" * self.seeds
+        smoothed = f", smoothed over {self.smoothing:.0%} of the steps" if self.smoothing else ""
+        seeds = "; thin lines: seeds" if self.seeds else ""
         return f"Training data{smoothed}. Line: mean of seeds; band: {self.band.lower()}{seeds}."
 
 
@@ -92,7 +92,10 @@ _pages: WeakValueDictionary[str, _Downloads] = WeakValueDictionary()
 
 
 def download_url(name: str, make: Callable[[], bytes]) -> str:
-    """The address of a file, which stays the same for as long as the page is open."""
+    """The address of a file, which stays the same for as long as the page is open.
+
+    Streamlit's download button gets a new id at each refresh, and loses a click that meets one.
+    """
     downloads = st.session_state.setdefault("downloads", _Downloads())
     name = re.sub(r"[^\w.+-]", "_", name)
     downloads.makers[name] = make

@@ -138,7 +138,8 @@ def _summarize(file: Path, earlier: int) -> EvaluationSummary:
     # Scores under new evaluation settings must not join the curve of the old ones.
     record = EvaluationRecord.read(file)
     section = "self_reported" if record.self_reported else "evaluation"
-    section += f"_{earlier + 1}" * bool(earlier)
+    if earlier:
+        section += f"_{earlier + 1}"
     entries = record.evaluations
     several = len({entry.task for entry in entries}) > 1
     scores: dict[int, dict[str, float]] = defaultdict(dict)

@@ -1,67 +1,63 @@
-"""The figures of every study: four that Agarwal et al. (2021) recommend, and two paired ones."""
+"""The figures of scores: those that Agarwal et al. (2021) recommend, and by task and factor."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from rltrials.api.figures import style
 from rltrials.api.figures.base import Figure, FigureData
-from rltrials.api.figures.palette import arm_styles
-from rltrials.storage.stats import ArmStats, PairedComparison, Stats
+from rltrials.api.figures.palette import ArmStyle, arm_styles
+from rltrials.storage.stats import ArmStats, LearningCurve, Stats
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure as Plot
 
-MAX_COLUMNS = 3
-STANDARD_FIGURES: dict[str, StandardFigure] = {}
-"""By file name, in the report's order."""
+Palette = Mapping[str, ArmStyle]
 
 
 @dataclass(frozen=True)
-class StandardFigure(Figure):
+class ScoreFigure(Figure):
+    """It is drawn from the statistics alone."""
+
     caption: str
-    plot: Callable[[Stats], Plot]
+    plot: Callable[[Stats, Palette], Plot]
     paired: bool
-    """Whether it sets arms beside a baseline, and so needs one."""
+    """Whether it sets arms beside a baseline on the same episodes."""
 
     category = "Scores"
 
     def draw(self, data: FigureData) -> Plot:
-        return self.plot(data.stats)
+        return self.plot(data.stats, arm_styles(data.stats.arms, data.stats.baselines))
 
     @property
     def survivors_only(self) -> bool:
         return self.paired
 
 
-def standard_figure(
+def score_figure(
     caption: str, paired: bool = False
-) -> Callable[[Callable[[Stats], Plot]], None]:
-    """Give every study a figure, whose files are named after the decorated function."""
-
-    def register(plot: Callable[[Stats], Plot]) -> None:
-        STANDARD_FIGURES[plot.__name__] = StandardFigure(caption, plot, paired)
-
-    return register
+) -> Callable[[Callable[[Stats, Palette], Plot]], ScoreFigure]:
+    return lambda plot: ScoreFigure(caption, plot, paired)
 
 
-@standard_figure(
+@score_figure(
     "Interquartile mean (IQM) of the final scores, with its 95% bootstrap interval. "
     "Each dot is one seed (with several tasks, its IQM over them)."
 )
-def aggregate_iqm(stats: Stats) -> Plot:
-    arms, palette = style.included_arms(stats), arm_styles(stats.arms, stats.baselines)
+def aggregate_iqm(stats: Stats, palette: Palette) -> Plot:
+    arms = style.included_arms(stats)
     labels = []
     for name, arm in arms.items():
-        count = "constant" if arm.constant else f"n = {arm.n}"
-        marks = f", {len(arm.failed)} failed" * bool(arm.failed) + ", unstable" * arm.unstable
-        labels.append(f"{style.wrap(name, 20)}\n{style.wrap(f'({count}{marks})', 20)}")
+        marks = ["constant" if arm.constant else f"n = {arm.n}"]
+        if arm.failed:
+            marks.append(f"{len(arm.failed)} failed")
+        if arm.unstable:
+            marks.append("unstable")
+        labels.append("\n".join(style.wrap(line, 20) for line in (name, f"({', '.join(marks)})")))
     figure, axes = style.labelled_rows(labels)
     for row, (name, arm) in enumerate(arms.items()):
         seeds = _final_scores(arm)
@@ -71,12 +67,12 @@ def aggregate_iqm(stats: Stats) -> Plot:
     return figure
 
 
-@standard_figure(
+@score_figure(
     "The share of runs whose final score is better than each threshold, with pointwise 95% "
     "Clopper-Pearson bands. Each dot below the curves is one seed."
 )
-def performance_profiles(stats: Stats) -> Plot:
-    arms, palette = style.included_arms(stats), arm_styles(stats.arms, stats.baselines)
+def performance_profiles(stats: Stats, palette: Palette) -> Plot:
+    arms = style.included_arms(stats)
     lower = stats.metrics[stats.metric].lower_is_better
     thresholds = stats.profile_thresholds
     rug = max(0.035, 0.1 / len(arms))
@@ -107,13 +103,12 @@ def performance_profiles(stats: Stats) -> Plot:
     return figure
 
 
-@standard_figure(
+@score_figure(
     "The chance that a run of the first arm ends better than a run of the second, with its 95% "
     "interval. Each dot is one seed of the first arm. A win needs a test over seeds, and must also "
     "pass the right-hand dashed line if the study has such a threshold."
 )
-def probability_of_improvement(stats: Stats) -> Plot:
-    palette = arm_styles(stats.arms, stats.baselines)
+def probability_of_improvement(stats: Stats, palette: Palette) -> Plot:
     pairs = {
         (entry.a, entry.b, entry.metric): entry
         for entry in stats.comparisons
@@ -148,12 +143,12 @@ def probability_of_improvement(stats: Stats) -> Plot:
     return figure
 
 
-@standard_figure(
+@score_figure(
     "IQM of the score in the course of training, with pointwise 95% bootstrap bands. Each faint "
     "line is one seed. Baselines are level lines."
 )
-def sample_efficiency(stats: Stats) -> Plot:
-    arms, palette = style.included_arms(stats), arm_styles(stats.arms, stats.baselines)
+def sample_efficiency(stats: Stats, palette: Palette) -> Plot:
+    arms = style.included_arms(stats)
     figure = style.new_figure(2.4)
     axes = figure.subplots()
     band = min(0.18, 0.7 / len(arms))
@@ -183,8 +178,7 @@ def sample_efficiency(stats: Stats) -> Plot:
         else:
             style.learning_curve(axes, arm.curve, palette[name], band, markers=12, zorder=3)
     style.step_axis(axes)
-    drawn = [s for arm in arms.values() for scores in arm.curve.seeds.values() for s in scores]
-    style.keep_scores_in_view(axes, "y", drawn)
+    _keep_curves_in_view(axes, (arm.curve for arm in arms.values()))
     if all(_is_lone(arm) for arm in arms.values()):
         axes.set_xticks(sorted({arms[name].step for name in lone} if last else []))
         axes.set_xlim((0, 1.25 * last) if last else (-0.25, 0.25))
@@ -198,72 +192,78 @@ def sample_efficiency(stats: Stats) -> Plot:
     return figure
 
 
-@standard_figure(
-    "The baseline and each arm on the same episodes. Each faint line is one episode, averaged over"
-    " seeds; the heavy line joins the means, and each dot is one seed's mean.",
-    paired=True,
+@score_figure(
+    "IQM of the raw score on each task during training, with pointwise 95% bootstrap bands. "
+    "Each faint line is one seed. Baselines are level lines."
 )
-def before_after(stats: Stats) -> Plot:
-    from matplotlib.collections import LineCollection
-
-    palette = arm_styles(stats.arms, stats.baselines)
-    figure, panels = _panels(stats, style.metric_label(stats, width=28))
-    for axes, entry in panels:
-        arm, baseline = entry.arm, entry.baseline
-        colour = palette[arm].colour
-        lines = [[(0, a), (1, b)] for a, b in zip(entry.before, entry.after, strict=True)]
-        faint = min(0.4, max(0.03, 12 / len(lines)))
-        axes.add_collection(LineCollection(lines, colors=colour, linewidths=0.5, alpha=faint))
-        axes.plot([0, 1], [np.mean(entry.before), np.mean(entry.after)], c=colour, lw=2)
-        for position, name in ((-0.2, baseline), (1.2, arm)):
-            failed = set(map(str, stats.arms[name].failed))
-            seeds = [s for seed, s in stats.arms[name].scores.items() if seed not in failed]
-            style.seed_dots(axes, position + style.jitter(len(seeds), 0.26), seeds, palette[name])
-        axes.set_xlim(-0.42, 1.42)
-        axes.set_xticks([0, 1], ["baseline", "trained"], fontsize=6.5)
-    figure.supxlabel(style.wrap(f"Same episodes; baseline: {stats.paired_baseline}", 48), size=8)
+def task_curves(stats: Stats, palette: Palette) -> Plot:
+    arms = style.included_arms(stats)
+    figure, panels = style.task_panels(stats.tasks, stats.raw_label)
+    for task, axes in panels.items():
+        for name, arm in arms.items():
+            own, look = arm.tasks[task], palette[name]
+            if arm.baseline:
+                axes.axhline(own.iqm, color=look.colour, ls=look.line, lw=1)
+            else:
+                style.learning_curve(axes, own.curve, look, 0.15, markers=8, lw=1.1)
+        _keep_curves_in_view(axes, (arm.tasks[task].curve for arm in arms.values()))
+        axes.set_xlim(left=0)
+    style.add_legend(figure, palette, arms)
     return figure
 
 
-@standard_figure(
-    "Each arm's score minus the baseline's on the same episode, sorted. Bars are averages over "
-    "seeds, dots are single seeds, and the dashed line is the mean difference.",
-    paired=True,
+@score_figure(
+    "Each arm's mean final score with its 95% interval, and a dot for each seed. A line joins "
+    "the arms that differ only in the factor below it. Where the lines are not parallel, the "
+    "effect of that factor depends on the others."
 )
-def sorted_differences(stats: Stats) -> Plot:
-    palette = arm_styles(stats.arms, stats.baselines)
-    label = style.metric_label(stats, "{} minus baseline", 28)
-    figure, panels = _panels(stats, label)
-    for axes, entry in panels:
-        colour = palette[entry.arm].colour
-        differences = np.subtract(entry.after, entry.before)
-        order = np.argsort(differences, kind="stable")
-        ranks = np.arange(1, len(order) + 1)
-        if len(order) <= 60:
-            axes.bar(ranks, differences[order], color=colour, alpha=0.55, lw=0)
-        else:  # Bars this thin would shimmer.
-            edges = np.arange(len(order) + 1) + 0.5
-            axes.stairs(differences[order], edges, fill=True, color=colour, alpha=0.55)
-        seeds = (np.reshape(entry.after_by_seed, (-1, len(order))) - entry.before)[:, order]
-        axes.plot(
-            np.tile(ranks, len(seeds)),
-            seeds.ravel(),
-            ".",
-            ms=3.5 if seeds.size < 200 else 2,
-            mew=0,
-            color=colour,
-            alpha=0.7 if seeds.size < 1000 else 0.25,
-            rasterized=seeds.size > 5000,
-        )
-        axes.use_sticky_edges = False
-        axes.axhline(0, color="black", lw=0.6)
-        axes.axhline(entry.mean_difference, color="black", lw=0.8, ls="--")
-        axes.set_xticks(sorted({1, len(order)}))
-    if panels and np.ptp(panels[0][0].get_ylim()) < 1e-12:  # All are zero, but for rounding.
-        panels[0][0].set_ylim(-0.05, 0.05)
-    text = f"Episodes, sorted; baseline: {stats.paired_baseline}"
-    figure.supxlabel(style.wrap(text, 48), size=8)
+def interaction(stats: Stats, palette: Palette) -> Plot:
+    arms = [name for name, arm in style.included_arms(stats).items() if arm.levels]
+    factors = list(next(arm.levels for arm in stats.arms.values() if arm.levels))
+    # The panels of the others already show each pair of factors that includes the last.
+    shown = factors[:-1] or factors
+    figure = style.new_figure(0.4 + 1.9 * len(shown))
+    panels = figure.subplots(len(shown), squeeze=False).ravel()
+    for axes, factor in zip(panels, shown, strict=True):
+        _factor_panel(axes, stats, palette, arms, factor)
+    style.add_legend(figure, palette, arms)
     return figure
+
+
+def _factor_panel(axes: Axes, stats: Stats, palette: Palette, arms: list[str], factor: str) -> None:
+    levels = list(dict.fromkeys(stats.arms[name].levels[factor] for name in arms))
+    lines = _alike_but_for(factor, stats, arms)
+    for names, offset in zip(lines, style.jitter(len(lines), 0.4), strict=True):
+        places = [levels.index(stats.arms[name].levels[factor]) + offset for name in names]
+        axes.plot(places, [stats.arms[name].mean for name in names], color="#777777", lw=0.8)
+        for name, x in zip(names, places, strict=True):
+            arm, colour = stats.arms[name], palette[name].colour
+            ends = arm.mean_ci or [arm.mean] * 2
+            axes.plot([x] * 2, ends, color=colour, lw=6, alpha=0.25, solid_capstyle="butt")
+            axes.plot(x, arm.mean, marker="_", ms=10, mew=1.6, color=colour)
+            style.seed_dots(axes, [x] * arm.n, list(arm.scores.values()), palette[name])
+    scores = [score for name in arms for score in stats.arms[name].scores.values()]
+    style.keep_scores_in_view(axes, "y", scores)
+    axes.set_xticks(range(len(levels)), [style.wrap(level, 36 // len(levels)) for level in levels])
+    axes.set(xlim=(-0.4, len(levels) - 0.6), xlabel=style.wrap(factor, 40))
+    axes.set_ylabel(style.metric_label(stats, "{}, mean", 26))
+    axes.grid(axis="y")
+
+
+def _alike_but_for(factor: str, stats: Stats, arms: list[str]) -> list[list[str]]:
+    groups, seen = defaultdict(list), Counter[tuple[str, ...]]()
+    for name, arm in stats.arms.items():
+        # A combination of levels comes once for each of the plan's own `arms`, in their order.
+        seen[cell := tuple(arm.levels.values())] += 1
+        if name in arms:
+            others = tuple(level for key, level in arm.levels.items() if key != factor)
+            groups[others, seen[cell]].append(name)
+    return list(groups.values())
+
+
+def _keep_curves_in_view(axes: Axes, curves: Iterable[LearningCurve]) -> None:
+    scores = [score for curve in curves for seed in curve.seeds.values() for score in seed]
+    style.keep_scores_in_view(axes, "y", scores)
 
 
 def _final_scores(arm: ArmStats) -> list[float]:
@@ -273,24 +273,3 @@ def _final_scores(arm: ArmStats) -> list[float]:
 
 def _is_lone(arm: ArmStats) -> bool:
     return len(arm.curve.steps) == 1
-
-
-def _panels(stats: Stats, label: str) -> tuple[Plot, list[tuple[Axes, PairedComparison]]]:
-    """A titled panel for each arm that has a paired comparison, all on one scale."""
-    entries = [entry for entry in stats.paired if entry.baseline == stats.paired_baseline]
-    rows = max(1, math.ceil(len(entries) / MAX_COLUMNS))
-    columns = max(1, math.ceil(len(entries) / rows))
-    titles = [style.wrap(entry.arm, 40 // columns) for entry in entries]
-    lines = [title.count("\n") for title in titles]
-    wrapped = sum(max(lines[start : start + columns]) for start in range(0, len(lines), columns))
-    figure = style.new_figure(1.1 + 1.2 * rows + 0.14 * wrapped)
-    grid = figure.subplots(rows, columns, sharey=True, squeeze=False).ravel()
-    for axes, title in zip(grid, titles, strict=False):
-        axes.set_title(title)
-        axes.grid(axis="y")
-    for axes in grid[len(entries) :]:
-        axes.set_axis_off()
-    if not entries:
-        style.explain_empty(grid[0], "No arm can be paired with a baseline")
-    figure.supylabel(label, size=8, multialignment="center")
-    return figure, list(zip(grid, entries, strict=False))

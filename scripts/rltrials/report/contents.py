@@ -1,0 +1,31 @@
+"""What a report and a paper are written from, for a study or for scores from elsewhere."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from rltrials.analysis.design import Design
+from rltrials.api.figures.base import Figure
+from rltrials.report.figures.catalog import study_figures
+from rltrials.storage.paths import SummaryPaths
+from rltrials.storage.stats import Stats
+from rltrials.study.study import Study
+
+
+@dataclass(frozen=True)
+class Contents:
+    name: str
+    files: SummaryPaths
+    design: Design
+    stats: Stats
+    figures: Mapping[str, Figure]
+    """By the name of their files, which have been drawn."""
+    command: Sequence[str]
+    study: Study | None = None
+    """None for scores from elsewhere."""
+
+    @classmethod
+    def of(cls, study: Study) -> Self:
+        files, figures = study.summaries, study_figures(study.grid)
+        design, stats = Design.of(study), Stats.read(files.stats)
+        return cls(study.plan.study, files, design, stats, figures, study.command, study)
