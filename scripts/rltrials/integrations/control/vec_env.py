@@ -44,7 +44,7 @@ class DeclaredSpaces:
         self._declared = observations
 
     def observations(self, given: Sequence[Any]) -> Any:
-        return _batch(given, self._declared)
+        return stacked(given, self._declared)
 
     def last_observation(self, given: Any) -> Any:
         return given
@@ -53,9 +53,10 @@ class DeclaredSpaces:
         return list(chosen)
 
 
-def _batch(rows: Sequence[Any], space: Any) -> Any:
+def stacked(rows: Sequence[Any], space: Any) -> Any:
+    """A batch of observations, cast to the types that their space declares."""
     if isinstance(space, spaces.Dict):
-        return {key: _batch([row[key] for row in rows], part) for key, part in space.items()}
+        return {key: stacked([row[key] for row in rows], part) for key, part in space.items()}
     return np.array(rows, space.dtype).reshape(len(rows), *space.shape)
 
 

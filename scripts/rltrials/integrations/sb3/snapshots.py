@@ -17,7 +17,7 @@ from stable_baselines3.common.vec_env import StackedObservations, VecFrameStack,
 from rltrials.api.component import Site
 from rltrials.api.environment import Environment
 from rltrials.errors import UserError
-from rltrials.integrations.control.vec_env import DeclaredSpaces
+from rltrials.integrations.control.vec_env import stacked
 from rltrials.integrations.sb3 import exported
 from rltrials.integrations.sb3.model import load_networks, place_jax, spaces_only
 from rltrials.integrations.sb3.names import algorithm_class, uses_jax
@@ -66,7 +66,7 @@ class SnapshotPolicy:
         algorithm = algorithm_class(settings.algorithm)
         place_jax(algorithm, site.device)
         with closing(environment.make(site)) as env:
-            self._adapter = DeclaredSpaces(env.observation_space, env.action_space)
+            self._space = env.observation_space
             envs = spaces_only(env.observation_space, env.action_space)
         received = environment.kind == "exported"  # Its pickles are not to be trusted.
         self._normalization = None
@@ -112,7 +112,7 @@ class SnapshotPolicy:
 
     def _observe(self, episode: int, observation: Any) -> Any:
         """A batch of one, as the wrappers of training would have given it."""
-        batch = self._adapter.observations([observation])
+        batch = stacked([observation], self._space)
         if self._normalization:
             batch = self._normalization.normalize_obs(batch)
         if not self._frames:
