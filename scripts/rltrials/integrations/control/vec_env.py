@@ -12,7 +12,6 @@ import numpy as np
 from gymnasium import Space, spaces
 from stable_baselines3.common.env_util import is_wrapped
 from stable_baselines3.common.vec_env import VecEnv
-from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
 from rltrials.api.component import Site
 from rltrials.api.environment import Environment
@@ -107,7 +106,7 @@ class TrainingEnvs(VecEnv):
     def step_async(self, actions: np.ndarray) -> None:
         self._actions = self._adapter.actions(actions)
 
-    def step_wait(self) -> VecEnvStepReturn:
+    def step_wait(self) -> tuple[Any, np.ndarray, np.ndarray, list[dict[str, Any]]]:
         steps: list[Step] = self._call("step", self._actions)
         observations, rewards, infos, endings = zip(*steps, strict=True)
         for info, ending in zip(infos, endings, strict=True):
