@@ -36,6 +36,7 @@ nav:
       - guides/datasets.md
       - guides/logs.md
       - guides/own-game.md
+      - guides/packages.md
       - guides/designs.md
       - guides/watching.md
       - guides/clusters.md

@@ -4,65 +4,91 @@ import ast
 import inspect
 from collections.abc import Iterator
 from itertools import pairwise
+from typing import Any
 
 import rltrials
 from generators.markdown import bullets, code
+from rltrials import drawing
 from rltrials.api.component import Component
 from rltrials.export.load_policy import ExportedPolicy
 from rltrials.export.results import Results, RunPolicy
+from rltrials.jobs.saved_run import SavedRun
 
 CLASSES = (
     *("Environment", "Metric", "Baseline", "TextEnvironment", "TextEnv", "Prompt", "Answer"),
     *("Learner", "Trainer", "TrainingContext", "Policy", "Site", "CurveFigure", "MetricsFigure"),
 )
 """Those that are read in this order. The other names follow by the alphabet."""
-RETURNED = {"load": (Results, RunPolicy), "load_policy": (ExportedPolicy,)}
+RETURNED = {"load": (Results, RunPolicy), "load_policy": (ExportedPolicy,), "load_run": (SavedRun,)}
 PRIVATE = {
     "Settings": "model_config changed",
-    "Hashed": "version identity",
-    "Component": "recipes identity",
-    "Environment": "filmed as_trained with_metrics examination scoring",
-    "Learner": "counts_prompts snapshot_count self_reporting reported_score reported_files",
+    "Hashed": "identity",
+    "Located": "plan_folder",
+    "Component": "identity",
+    "PretrainedModel": "name local sources check build commit",
+    "RulePolicy": "begin act",
+    "EpisodeFigure": "notes",
+    "Environment": "as_trained with_metrics examination scoring",
+    "Learner": "snapshot_count self_reporting reported_score reported_files",
     "TrainingContext": "log_live_state accepts_checkpoint poll_stop",
     "Metric": "scored",
-    "Prompt": "latest conversation",
-    "Site": "inputs rom states folder made",
-    "Figure": "caption category inputs draw survivors_only notes",
+    "Figure": "survivors_only notes",
     "CurveFigure": "category inputs draw notes",
     "MetricsFigure": "inputs draw notes",
 }
 """By class, the members that have no underscore and that a release may still change."""
 NOT_PUBLIC = "This is not public."
 """A member's docstring can say so too."""
+TYPES = {
+    "Count": "A whole number from 1 up.",
+    "Natural": "A whole number from 0 up.",
+    "NonNegative": "A number from 0 up.",
+    "Share": "A number from 0 to 1.",
+    "LocalPath": "A path, in which variables such as `$SCRATCH` are expanded.",
+}
+"""The types of settings, which cannot hold a docstring."""
 
 
 def page() -> Iterator[str]:
     yield "# Python API"
     yield (
         "The names on this page are imported from `rltrials` itself. They and the members listed "
-        "here are public, and every module under `rltrials.` is private. "
-        "[Your own environment](../guides/environments.md) shows them in use."
+        "here are public, and so are those of [`rltrials.drawing`](#drawing). Every other module "
+        "is private. [Your own environment](../guides/environments.md) and "
+        "[Publish a package](../guides/packages.md) show them in use."
     )
     for name in dict.fromkeys([*CLASSES, *rltrials.__all__]):
-        public = getattr(rltrials, name)
-        yield f"## {name}"
-        if inspect.isclass(public):
-            yield from _class(public)
-            continue
-        yield code(_signature(_syntax(public)))
-        yield inspect.getdoc(public)
-        for returned in RETURNED.get(name, ()):
-            yield f"### {returned.__name__}"
-            yield from _class(returned)
+        if name not in TYPES:
+            yield f"## {name}"
+            yield from _public(getattr(rltrials, name))
     yield "## Members of every environment and learner"
     yield from _class(Component)
+    yield "## Types of settings"
+    yield "Unlike `int` and `float`, these read `10k`, `2M` and `1e-4` as a plan's own keys do."
+    yield bullets((code(name), meaning) for name, meaning in TYPES.items())
+    yield "## Drawing"
+    yield "These are imported from `rltrials.drawing`, for a figure in the standard ones' style."
+    for name in drawing.__all__:
+        yield f"### {name}"
+        yield from _public(getattr(drawing, name))
+
+
+def _public(public: Any) -> Iterator[str]:
+    if inspect.isclass(public):
+        yield from _class(public)
+        return
+    yield code(_signature(_syntax(public)))
+    yield inspect.getdoc(public)
+    for returned in RETURNED.get(public.__name__, ()):
+        yield f"### {returned.__name__}"
+        yield from _class(returned)
 
 
 def _class(cls: type) -> Iterator[str]:
     yield ast.get_docstring(_syntax(cls))
     members = {}
     for base in cls.__mro__:
-        if base.__name__ in rltrials.__all__ and base is not cls:
+        if base.__name__ in (*rltrials.__all__, *drawing.__all__) and base is not cls:
             yield f"It inherits from [`{base.__name__}`](#{base.__name__.lower()})."
             break
         if base is Component and base is not cls:
@@ -98,7 +124,9 @@ def _signature(function: ast.FunctionDef) -> str:
     for node in ast.walk(function.args):
         if isinstance(node, ast.arg):
             node.annotation = None
-    parameters = ast.unparse(function.args).removeprefix("self").removeprefix(", ")
+    parameters = (
+        ast.unparse(function.args).removeprefix("self").removeprefix("cls").removeprefix(", ")
+    )
     return f"{function.name}({parameters})"
 
 

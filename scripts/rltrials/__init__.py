@@ -45,7 +45,7 @@ _MODULES = {
     "UserError": "errors",
     "load": "export.results",
     "load_policy": "export.load_policy",
-    "load_run": "export.saved_run",
+    "load_run": "jobs.saved_run",
     "read_settings": "api.settings.yaml_reader",
     "snakefile": "workflow.bundle",
     "suggest": "errors",

@@ -30,7 +30,7 @@ from rltrials.errors import UserError as UserError
 from rltrials.errors import suggest as suggest
 from rltrials.export.load_policy import load_policy as load_policy
 from rltrials.export.results import load as load
-from rltrials.export.saved_run import load_run as load_run
+from rltrials.jobs.saved_run import load_run as load_run
 from rltrials.storage.live_state import LiveState as LiveState
 from rltrials.storage.records import Record as Record
 from rltrials.workflow.bundle import snakefile as snakefile

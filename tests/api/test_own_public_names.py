@@ -26,5 +26,5 @@ def test_importing_the_package_imports_only_its_import_hook():
 
 
 def test_the_examples_use_only_public_names():
-    for file in (ROOT / "examples").glob("*/*.py"):
+    for file in (ROOT / "examples").rglob("*.py"):
         assert not re.search(r"(from|import) rltrials\.", file.read_text()), file

@@ -22,6 +22,9 @@ EXAMPLES = {
     "# shelves.py": "text",
     "# rewards.py": "dataset",
     "# catch.yaml": "own-game",
+    **dict.fromkeys(
+        ("# environment.py", "# commands.py", "# plugin.py"), "package/rltrials_bandit"
+    ),
 }
 
 
@@ -32,12 +35,12 @@ def test_the_generated_pages_and_the_schema_are_those_of_the_code(monkeypatch):
 
 
 def test_every_command_has_valid_options(blocks):
-    commands = typer.main.get_command(app).commands
+    group = typer.main.get_command(app)
     shell = "".join(text for page in PAGES for language, text in blocks(page) if language == "sh")
     lines = re.findall(r"(?m)^rltrials (.*)", shell)
     assert len(lines) > 10
     for name, *words in map(shlex.split, lines):
-        context = commands[name].make_context(name, one_setting_a_flag(words))
+        context = group.get_command(None, name).make_context(name, one_setting_a_flag(words))
         if name == "run":
             parse_arguments(list(context.params["arguments"] or ()))
 

@@ -42,7 +42,8 @@ class RulePolicy(ABC):
         return [self.choose(seen, self._generators[episode]) for episode, seen in pairs]
 
     @abstractmethod
-    def choose(self, observation: Any, generator: np.random.Generator, /) -> Any: ...
+    def choose(self, observation: Any, generator: np.random.Generator, /) -> Any:
+        """The action for one observation. Take any randomness from the generator."""
 
 
 class RandomAnswers(RulePolicy):

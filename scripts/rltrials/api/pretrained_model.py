@@ -24,11 +24,14 @@ class Origin(Record):
 
 
 class PretrainedModel(Recipe):
+    """A model's weights and tokenizer, fetched once so that later jobs load them offline."""
+
     name: ClassVar[str] = "model"
 
     source: str
     """A name on the Hugging Face hub, or a folder that `save_pretrained` wrote."""
     revision: str | None = None
+    """A branch, tag or commit on the hub."""
 
     @property
     def local(self) -> Path | None:

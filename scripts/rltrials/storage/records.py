@@ -20,16 +20,18 @@ class Fields(BaseModel):
 
 
 class Record(Fields):
-    """One kind of file.
+    """One kind of JSON file, as a pydantic model.
 
     A kind whose layout changes raises the default of its own `format`, and migrates older files
     in a `model_validator(mode="before")`.
     """
 
     format: int = 1
+    """The number of its layout, which the file holds."""
 
     @classmethod
     def read(cls, path: Path) -> Self:
+        """Raise a UserError if the file is damaged, or of a newer format."""
         try:
             content = json.loads(path.read_text(encoding="utf-8-sig"))
             check_format(content, path, cls.model_fields["format"].default)
@@ -43,6 +45,7 @@ class Record(Fields):
         raise UserError(f"{path} is damaged ({fault}). Restore it, or delete it.")
 
     def write(self, path: Path, exclude: Any = None) -> None:
+        """The file is either whole or as it was, however the writer dies."""
         text = json.dumps(self._content(exclude), indent=1, allow_nan=False, ensure_ascii=False)
         write_text(path, text + "\n")
 

@@ -18,8 +18,11 @@ class ArmStyle(NamedTuple):
     """An arm's colour, marker and line style, as matplotlib takes them."""
 
     colour: str
+    """Such as `#0072B2`."""
     marker: str
+    """Such as `o`."""
     line: Any
+    """Solid for a trained arm, and dashed for a baseline."""
 
 
 def arm_styles(arms: Iterable[str], baselines: Sequence[str] = ()) -> dict[str, ArmStyle]:

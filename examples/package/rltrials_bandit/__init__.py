@@ -1,0 +1,1 @@
+"""A multi-armed bandit, as a package that adds to rltrials."""
