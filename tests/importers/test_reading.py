@@ -54,6 +54,7 @@ def saved(tmp_path):
         CLEAN.encode("utf-16"),
         CLEAN.replace("\n", ",,\n\n,,,\n"),
         "Scores by arm and seed\n\n" + CLEAN,
+        "Mean return\n," + CLEAN.replace("\n", "\n,"),
         CLEAN.replace("arm,seed,step,mean_return", "Treatment,SEED,Step,Mean Return"),
         CLEAN.replace("1234.5", '"1,234.5"').replace("-0.25", "\u221225%"),
         CLEAN.replace("café,2", "cafe\u0301,2.0").replace("1000", "1e3"),

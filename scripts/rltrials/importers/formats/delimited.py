@@ -75,7 +75,7 @@ def _headers(lines: list[str], key: str | None) -> Iterator[tuple[int, str, list
         # The arms of a wide table may be named by numbers.
         if (any if key else all)(map(is_number, names)):
             continue
-        cells = _split(below, delimiter, trim=False)
+        cells = _split(below.lstrip(delimiter), delimiter, trim=False)
         fits = _holds(names, key) or len(names) >= max(2, len(_split(below, delimiter)))
         if fits and (not below or not all(map(is_word, cells[: len(names)]))):
             yield number, delimiter, names

@@ -133,7 +133,7 @@ def _rows(
                 f"{header[score]!r} has {length}. Make them equally long."
             )
         lists = {i: items for i, items in lists.items() if len(items) == length}
-    for items in list(zip_longest(*lists.values())) or [[None] * len(lists)]:
+    for items in list(zip_longest(*lists.values())) or [(None,) * len(lists)]:
         point = dict(zip(lists, items, strict=True))
         yield where, [_cell(point.get(i, value)) for i, value in enumerate(values)]
 

@@ -12,7 +12,7 @@ from rltrials.errors import UserError, listing
 from rltrials.importers.curve import Array, Curve
 from rltrials.importers.number_parsing import is_word
 from rltrials.importers.source import LogSource
-from rltrials.importers.tables.naming import LIKELY_HEADINGS, likely_columns
+from rltrials.importers.tables.naming import LIKELY_HEADINGS, RUN_HEADINGS, likely_columns
 from rltrials.importers.tables.table import Cell, LogTable, Roles, column_key, positions
 
 MEASURES = ("metric", "measure", "tag", "key", "variable", "filter", "split", "mode", "phase")
@@ -45,7 +45,7 @@ def check_unused_columns(
             name
             for index, name in others.items()
             if _names_kinds(table, roles, name, table.cells[rows, index])
-            or _tells_apart(table.cells[:, index], points.values())
+            or _tells_apart(name, table.cells[:, index], points.values())
         ]
         if splitting:
             raise UserError(
@@ -77,7 +77,7 @@ def _names_kinds(table: LogTable, roles: Roles, name: str, cells: Array) -> bool
     return "episode" not in roles and len(turns) > len(words)
 
 
-def _tells_apart(column: Array, points: Collection[list[int]]) -> bool:
+def _tells_apart(name: str, column: Array, points: Collection[list[int]]) -> bool:
     """Whether a column shows that the rows of one point are no episodes.
 
     Along a curve, a number such as an episode's length may differ by chance. A setting takes the
@@ -87,8 +87,10 @@ def _tells_apart(column: Array, points: Collection[list[int]]) -> bool:
     varied: Counter[tuple[Cell, ...]] = Counter(
         tuple(sorted(cells, key=str)) for cells in repeats if len(set(cells)) > 1
     )
-    words = any(len(_words(cells)) > 1 for cells in repeats)
-    return words or max(varied.values(), default=0) > 0.8 * len(points)
+    if not varied:
+        return False
+    named = column_key(name) in RUN_HEADINGS or any(len(_words(cells)) > 1 for cells in repeats)
+    return named or max(varied.values()) > 0.8 * len(points)
 
 
 def _advice(table: LogTable, roles: Roles, names: list[str], source: LogSource) -> str:

@@ -16,8 +16,7 @@ from rltrials.importers.finding import list_files
 from rltrials.integrations.command import policy, scores, training
 from rltrials.integrations.command.process import search_path
 from rltrials.integrations.command.settings import CommandSettings
-from rltrials.integrations.command.sources import named_paths, script_sources
-from rltrials.integrations.command.switches import check_switches
+from rltrials.integrations.command.sources import check_switches, named_paths, script_sources
 
 _NO_POLICY = (
     "The script reports its own scores, so rltrials has no policy of it. Name a function that "

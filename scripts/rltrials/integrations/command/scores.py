@@ -60,8 +60,8 @@ def whole_curve(settings: CommandSettings, work: Path, budget: int, warn: bool =
     elif not (diverged or reaches(curve.steps, budget, settings.min_progress)):
         raise UserError(
             f"The script exited, but its log of {key} ends at step {last:,} of the budget of "
-            f"{budget:,}. Check learner.scores.key. If that is as it should be, lower "
-            f"learner.min_progress. To run it again, delete {folder.parents[1]}."
+            f"{budget:,}. Check learner.scores.key, or lower learner.min_progress if the log "
+            f"counts something else. To run it again, delete {folder.parents[1]}."
         )
     for warning in warnings if warn else ():
         log.warning("%s", warning)

@@ -1,13 +1,15 @@
-"""The files beside a plan that decide a command's results."""
+"""The files beside a plan that decide a command's results, and the defaults that they set."""
 
+import ast
 import glob
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
 from rltrials.api.source_hashes import script_hashes
-from rltrials.errors import UserError
+from rltrials.errors import Unsound, UserError
 from rltrials.integrations.command.settings import PLACEHOLDERS, CommandSettings, fill
 
 
@@ -74,3 +76,34 @@ def _files(path: Path) -> list[Path]:
 
 def _in_python_environment(path: Path) -> bool:
     return any((path.parent.parent / mark).exists() for mark in ("pyvenv.cfg", "conda-meta"))
+
+
+def check_switches(settings: CommandSettings, folder: Path) -> None:
+    """`false` leaves a flag out, which turns nothing off if a Python file has it on by default."""
+    off = {_flag_name(key): key for key, value in settings.options.items() if value is False}
+    sources = script_sources(settings, folder) if off else {}
+    for file in (name for name in sources if name.endswith(".py")):
+        with suppress(SyntaxError, ValueError):  # It may be for another version of Python.
+            tree = ast.parse((folder / file).read_bytes())
+            for key in filter(None, map(off.get, map(_flag_name, _on_by_default(tree)))):
+                raise Unsound(
+                    f"learner.options.{key}: `false` only leaves the flag out, and {file} has it "
+                    "on by default. Pass what turns it off, such as "
+                    f'`no-{key.lstrip("-")}: true` or `{key}: "False"`.'
+                )
+
+
+def _on_by_default(tree: ast.AST) -> Iterator[str]:
+    """The options of argparse and click, and the fields of a class, as tyro reads them."""
+    for node in ast.walk(tree):
+        match node:
+            case ast.Call(args=flags, keywords=keywords) if any(
+                it.arg == "default" and ast.unparse(it.value) == "True" for it in keywords
+            ):
+                yield from (str(it.value) for it in flags if isinstance(it, ast.Constant))
+            case ast.AnnAssign(target=ast.Name(id=name), value=ast.Constant(value=True)):
+                yield name
+
+
+def _flag_name(flag: str) -> str:
+    return flag.partition("/")[0].lstrip("-").replace("-", "_")

@@ -62,8 +62,9 @@ class Attempt:
         context = self._context
         if not self._resumes:
             shutil.rmtree(self._output, ignore_errors=True)
-        for folder in (self._output, *[self._checkpoint] * self._resumes):
-            folder.mkdir(parents=True, exist_ok=True)
+        self._output.mkdir(parents=True, exist_ok=True)
+        if self._resumes:
+            self._checkpoint.mkdir(exist_ok=True)
         words = self._words()
         print(f"$ {shlex.join(words)}", flush=True)
         context.should_stop()  # From here on, Ctrl-C reaches the script as SIGTERM.
