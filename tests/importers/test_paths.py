@@ -31,6 +31,7 @@ def runs(log_events, save):
     ("pattern", "text", "names"),
     [
         ("{arm}_{seed}", "ppo_lstm_1", {"arm": "ppo_lstm", "seed": "1"}),
+        ("{arm}{seed}", "dqn11", {"arm": "dqn", "seed": "11"}),
         ("{arm}/{seed}", "a/first", {"arm": "a", "seed": "first"}),
         ("{arm}/{arm}-{seed}", "a-b/a-b-2", {"arm": "a-b", "seed": "2"}),
         ("**/{arm}(?)", "x/y/a(1)", {"arm": "a"}),

@@ -21,9 +21,10 @@ def check_pattern(pattern: str) -> str:
 def match_names(pattern: str, text: str, letter: str = ".") -> dict[str, str] | None:
     """What the pattern's fields stand for in `text`, or None if it does not fit.
 
-    A field is made of what the expression `letter` matches. A seed is a number where it can be.
+    A field is made of what the expression `letter` matches. A seed is a number where it can be,
+    with all of its digits.
     """
-    for seed in (r"\d+", f"{letter}+"):
+    for seed in (r"(?<!\d)\d+", f"{letter}+"):
         short = re.fullmatch(_regex(pattern, letter, seed, lazy="?"), text)
         long = re.fullmatch(_regex(pattern, letter, seed, lazy=""), text)
         if short and long:
