@@ -1,5 +1,6 @@
 import copy
 import csv
+import functools
 import gc
 import itertools
 import json
@@ -19,6 +20,7 @@ from hypothesis import settings
 from playwright.sync_api import sync_playwright
 
 from rltrials.api.settings.base import merge
+from rltrials.api.user_code import forget_modules
 from rltrials.jobs import summaries
 from rltrials.jobs.processes.job import Job
 from rltrials.jobs.replay import replay
@@ -30,6 +32,7 @@ from rltrials.study.registration import binding_registration
 from rltrials.study.spared import remove_placeholders
 from rltrials.study.study import Study
 from rltrials.workflow import graph
+from rltrials.workflow.preflight import check_components
 
 ROOT = Path(__file__).parents[1]
 
@@ -199,6 +202,99 @@ def lab(new_lab):
     lab = new_lab()
     yield lab
     lab.kill()
+
+
+class Example:
+    """A user's folder: one of the examples, to edit and to run."""
+
+    def __init__(self, lab, example):
+        self.lab, self.path = lab, lab.folder
+        shutil.copytree(ROOT / "examples" / example, lab.folder, dirs_exist_ok=True)
+        lab.plan = yaml.safe_load(lab.plan_file.read_text()) | {"study": "tiny"}
+        lab.edit()
+
+    def write(self, name, text):
+        (self.path / name).parent.mkdir(exist_ok=True)
+        (self.path / name).write_text(text)
+
+    def replace(self, name, old, new):
+        """Returns the line of the change."""
+        before, found, after = (self.path / name).read_text().partition(old)
+        assert found, old
+        self.write(name, before + new + after)
+        return before.count("\n") + 1
+
+    def study(self, **overlay):
+        """As a new process would read it."""
+        forget_modules()
+        return Study(self.lab.plan_file, self.lab.grid(**overlay), None)
+
+    def checked(self, **overlay):
+        check_components(study := self.study(**overlay))
+        return study
+
+
+@pytest.fixture
+def example(lab, monkeypatch):
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)  # Its stamps count whole seconds.
+    yield lambda name: Example(lab, name)
+    forget_modules()
+
+
+CHAT_TEMPLATE = (
+    "{% for message in messages %}{{ message.role }}: {{ message.content }}<end>{% endfor %}"
+    "{% if add_generation_prompt %}{% if enable_thinking is false %}<plain>{% endif %}"
+    "assistant: {% endif %}"
+)
+
+
+def byte_tokenizer():
+    """One token a byte. As in SmolLM2, the pad token is the end token, and ends each chat turn."""
+    import tokenizers
+    import transformers
+
+    alphabet = ["<end>", "<stop>", *sorted(tokenizers.pre_tokenizers.ByteLevel.alphabet())]
+    vocabulary = {token: index for index, token in enumerate(alphabet)}
+    core = tokenizers.Tokenizer(tokenizers.models.BPE(vocabulary, []))
+    core.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
+    core.decoder = tokenizers.decoders.ByteLevel()
+    return transformers.PreTrainedTokenizerFast(
+        tokenizer_object=core, eos_token="<end>", pad_token="<end>", chat_template=CHAT_TEMPLATE
+    )
+
+
+@pytest.fixture(scope="session")
+def model_folder(tmp_path_factory):
+    """Saves a tiny random chat model."""
+    import torch
+    import transformers
+
+    @functools.cache
+    def save(architecture="llama", sliding_window=None, dtype=torch.float32, **changes):
+        folder, tokenizer = tmp_path_factory.mktemp(architecture), byte_tokenizer()
+        config = transformers.AutoConfig.for_model(
+            architecture,
+            vocab_size=len(tokenizer),
+            hidden_size=64,
+            intermediate_size=256,
+            num_hidden_layers=2,
+            num_attention_heads=4,
+            num_key_value_heads=2,
+            head_dim=16,
+            max_position_embeddings=2048,
+            initializer_range=0.1,
+            sliding_window=sliding_window,
+            bos_token_id=None,
+            pad_token_id=0,
+            eos_token_id=[0, 1],
+            **changes,
+        )
+        torch.manual_seed(0)
+        transformers.AutoModelForCausalLM.from_config(config).to(dtype).save_pretrained(folder)
+        tokenizer.save_pretrained(folder)
+        return folder
+
+    return save
 
 
 @pytest.fixture(scope="session")

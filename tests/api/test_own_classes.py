@@ -25,8 +25,8 @@ def resumes_exactly(run, site):
 
 
 @pytest.mark.slow
-def test_a_text_task_trains_and_resumes_by_the_defaults(example, chat_model):
-    study = example("text").checked(learner={"model": chat_model})
+def test_a_text_task_trains_and_resumes_by_the_defaults(example, model_folder):
+    study = example("text").checked(learner={"model": str(model_folder())})
     study.grid.learner.pretrained.build(study.site())
     assert resumes_exactly(first_run(study, "fast"), study.site())
 

@@ -1,5 +1,6 @@
 """Plans from several folders in one process, each with its own files."""
 
+import inspect
 import json
 import pickle
 import shutil
@@ -7,6 +8,7 @@ import shutil
 import pytest
 
 from rltrials.api.user_code import forget_modules
+from rltrials.study.grid import Grid
 
 TASK = """
 import gymnasium
@@ -76,6 +78,15 @@ def test_each_plan_reads_the_data_and_rewards_beside_it(new_lab):
     for number, environment in environments.items():
         assert environment.as_trained().table().rows[0].prompt.user == f"Say {number}"
         assert environment.reward_functions()[0].function() == [number]
+
+
+def test_a_grid_takes_its_code_from_the_folder_that_it_is_given(new_lab):
+    grid = paying(lab := new_lab(), 2, {"kind": "task:Own"}).grid
+    shutil.copytree(lab.folder, copy := lab.folder.with_name("copy"))
+    (lab.folder / "task.py").write_text("raise ValueError")
+    frozen = Grid(grid.plan, copy)
+    assert list(frozen.runs) == list(grid.runs)
+    assert inspect.getfile(type(frozen.environment)) == str(copy / "task.py")
 
 
 def test_a_pickled_component_belongs_to_the_plan_that_loads_it(new_lab):

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from rltrials.analysis.score_tables import read_score_table
+from rltrials.api.user_code import import_from
 from rltrials.errors import UserError
 from rltrials.export.load_policy import CallablePolicy
 from rltrials.storage.attempts import read_attempts
@@ -130,4 +131,5 @@ class RunPolicy(CallablePolicy):
         tasks = self._arm.tasks
         if (task := task or next(iter(tasks))) not in tasks:
             raise UserError(f"This policy has no task {task!r}. Choose from: {', '.join(tasks)}.")
+        import_from(self._arm.environment.plan_folder)
         return self._playing(self._arm.environment.make(self._site, tasks[task]))

@@ -18,7 +18,7 @@ from rltrials.storage.curves import read_curve
 from rltrials.storage.runs import PreparedRecord
 from rltrials.study.protocol import protocol
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 PYTHON = ROOT / ".venv/openenv/bin/python"
 QUIET = {"GRADIO_ANALYTICS_ENABLED": "0", "HF_HUB_OFFLINE": "1", "FASTMCP_CHECK_FOR_UPDATES": "off"}
 VARIABLES = os.environ | QUIET | {"PYTHONPATH": str(ROOT / "examples/openenv")}
@@ -85,10 +85,10 @@ def say(env, digit):
 
 
 @pytest.mark.slow
-def test_grpo_trains_through_the_workflow(folder, server, chat_model):
+def test_grpo_trains_through_the_workflow(folder, server, model_folder):
     lab = folder.lab
     lab.plan.update(arms={"to_go": lab.plan["arms"]["to_go"]}, hypotheses=[], baselines=["random"])
-    learner = {"model": chat_model, "learning_rate": 0.01}
+    learner = {"model": str(model_folder()), "learning_rate": 0.01}
     lab.edit(learner=learner, seeds=[1], budget=16, snapshots=1, evaluation={"episodes": 6})
     server.kill()
     assert "prepare" in lab.run("--dry-run")
