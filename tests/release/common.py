@@ -32,6 +32,10 @@ def summaries(study):
     return [f"results/{study}/{file}" for file in files]
 
 
+def budget_of(arm, plan):
+    return plan["arms"][arm].get("budget", plan["budget"])
+
+
 def unpack(name, folder):
     """`name` is like format-1/table."""
     with tarfile.open(HERE / f"{name}.tar.xz") as archive:

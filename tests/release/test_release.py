@@ -164,12 +164,13 @@ def test_a_users_classes_give_the_same_scores_afresh(tmp_path):
 
 
 KILLED = ("table", "lantern", "tasks", "control", "text", "review")
+KILLED += ("board", "bugs", "functions", "mujoco")
 
 
 @pytest.mark.parametrize("archive", [archive for name in KILLED for archive in archives(name)])
 def test_a_killed_run_goes_on_from_its_checkpoint(tmp_path, archive):
     results = stored(archive, tmp_path)
-    budget = yaml.safe_load((tmp_path / "plan.yaml").read_text())["budget"]
+    plan = yaml.safe_load((tmp_path / "plan.yaml").read_text())
     runs = sorted(results.glob("runs/*/*"))
     saved = {run: max(int(f.stem) for f in run.glob("checkpoints/[0-9]*.ckpt")) for run in runs}
     inputs = sorted(results.glob("inputs/*"))
@@ -182,6 +183,7 @@ def test_a_killed_run_goes_on_from_its_checkpoint(tmp_path, archive):
     assert (sorted(results.glob("runs/*/*")), sorted(results.glob("inputs/*"))) == (runs, inputs)
     ledger, scores = table(results / "ledger.csv"), table(results / "scores.csv")
     for run in runs:
+        budget = common.budget_of(run.parent.name, plan)
         rows = [row for row in ledger if (row["job"], row["arm"]) == ("train", run.parent.name)]
         assert [row["status"] for row in rows] == ["killed", "done"]
         assert 0 < int(rows[1]["steps"]) == budget - saved[run] < budget

@@ -20,12 +20,13 @@ from pathlib import Path
 from string import ascii_lowercase, ascii_uppercase
 
 import yaml
-from common import COMMAND, ENVIRONMENT, HERE, actions, cli, names, summaries, table
+from common import COMMAND, ENVIRONMENT, HERE, actions, budget_of, cli, names, summaries, table
 
 import rltrials
 
 COMMITS = {"2b36a57": 1, "abbcc52": 2}
 WORK = Path("/tmp/study")  # Frozen plans record their folder, so it is a neutral one.
+EXPORTED = {("lantern", 1), ("tasks", 1), ("lantern", 2)}
 PLANS = yaml.safe_load((HERE / "plans/plans.yaml").read_text())
 RELEASE = Path(rltrials.__file__).resolve().parents[2]
 
@@ -193,10 +194,10 @@ def killed(name):
     results = Path("results", name)
     runs = [results / Path(n).parent for n in names("plan.yaml", folder) if n.startswith("runs/")]
     for run in runs:
-        kill(folder, run, PLANS[name]["budget"] / 2)
+        kill(folder, run, budget_of(run.parent.name, PLANS["all"] | PLANS[name]) / 2)
     pack(folder)
 
-    exports = {f"{name}-export": runs[0]} if name in ("lantern", "tasks") else {}
+    exports = {f"{name}-export": runs[0]} if (name, FORMAT) in EXPORTED else {}
     if name == "control":
         exports = {f"{run.parent.name}-export": run for run in runs}
     if exports or name == "table":
@@ -249,7 +250,8 @@ PARTS = {
         **dict.fromkeys(
             ["suite", "diverged-at-a-look", "copies", "overshoot", "secret"], registered
         ),
-        **dict.fromkeys(["table", "control", "text"], killed),
+        **dict.fromkeys(["table", "control", "text", "lantern"], killed),
+        **dict.fromkeys(["board", "bugs", "functions", "mujoco"], killed),
     },
 }[FORMAT]
 

@@ -212,3 +212,29 @@ review:
   environment: {kind: codereview, functions: bundled}
   learner: {kind: reinforce, n_steps: 100}
   budget: 6000
+
+board:
+  environment: {kind: boardsim, prompt: choice, probe: false}
+  arms: &hoarding
+    table: {learner: {kind: table}}
+    own: {learner: {kind: "hoarder:Hoarder"}, budget: 20}
+  budget: 200
+
+bugs:
+  environment: {kind: debugzero, answer: choice, proposer_share: 0}
+  arms: *hoarding
+  budget: 20
+
+functions:
+  environment: {kind: codereview, functions: bundled}
+  arms:
+    reinforce: {learner: {kind: reinforce, n_steps: 100}}
+    own: {learner: {kind: "hoarder:ControlHoarder"}, budget: 20}
+  budget: 6000
+
+# Worker processes load its pickled environments.
+mujoco:
+  environment: {kind: gymnasium, id: InvertedPendulum-v5, max_episode_steps: 20}
+  learner: *ppo
+  budget: 640
+  resources: {checkpoint_seconds: 0, train: {threads: 2}}
