@@ -5,13 +5,8 @@ See docs/reference/python.md.
 """
 
 import importlib
-import sys
-
-from rltrials.storage.released_paths import ReleasedPaths
 
 __version__ = "0.3.0"
-
-sys.meta_path.insert(0, ReleasedPaths)
 
 # Each is imported on first use, so that importing the package costs nothing.
 _MODULES = {

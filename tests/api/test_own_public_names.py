@@ -22,7 +22,7 @@ def test_importing_the_package_imports_only_its_import_hook():
     code = "import sys, rltrials; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     loaded = {m for m in modules if m.startswith(("rltrials.", "pydantic", "numpy"))}
-    assert loaded == {"rltrials.storage", "rltrials.storage.released_paths"}
+    assert not loaded
 
 
 def test_the_examples_use_only_public_names():

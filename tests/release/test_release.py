@@ -61,8 +61,11 @@ def training(results):
 
 
 def work(results):
-    """The files that only training or evaluation writes."""
-    return contents(results, *TRAINING, "evaluation-*.json", "attempts/*")
+    """What only training or evaluation writes."""
+    evaluations = contents(results, "evaluation-*.json")
+    # The migration adds hashes to an evaluation of format 1.
+    played = {file: json.loads(text)["evaluations"] for file, text in evaluations.items()}
+    return contents(results, *TRAINING, "attempts/*") | played
 
 
 def verdicts(results):

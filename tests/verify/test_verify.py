@@ -1,11 +1,9 @@
-import json
 import pickle
 import random
 import re
 import shutil
 import subprocess
 import sys
-import tarfile
 from pathlib import Path
 
 import pytest
@@ -16,7 +14,6 @@ from rltrials.analysis.summary_inputs import SummaryInputs
 from rltrials.cli.verify import verify as verify_command
 from rltrials.errors import UserError
 from rltrials.jobs import summaries
-from rltrials.report.own_files import remove_outdated_summaries
 from rltrials.storage.runs import BestTrial
 from rltrials.storage.stats import Look, Stats
 from rltrials.study.registration import register
@@ -67,13 +64,6 @@ def rich(new_lab, finish):
     register(lab.plan_file, lab.grid())
     finish(lab)
     return lab
-
-
-@pytest.fixture
-def released(tmp_path):
-    with tarfile.open(TESTS / "release/format-1/finished.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
-    return tmp_path / "results/finished"
 
 
 def faults(folder):
@@ -277,31 +267,3 @@ def test_a_scripts_own_scores_are_bound_to_its_log(lab, finish):
     assert faults(lab.results) == ""
     log.write_text("step,score\n10,99\n")
     assert faults(lab.results) == f"{log} is not the file that was evaluated."
-
-
-def test_a_study_of_the_first_release_verifies_as_far_as_its_files_allow(released):
-    findings = verify(released)
-    assert not findings.faults and "amended 1 time after results existed" in findings.results[0]
-    assert findings.limits[0].startswith("rltrials 0.1.0 made these summaries")
-    assert "0.1.0 began 7 evaluations" in findings.limits[1]
-    (file,) = released.glob("runs/frozen/1-*/evaluation-ea9deedf.json")
-    for path, change in (
-        (file, lambda content: content["evaluations"][-1]["scores"].update({"return": 9.0})),
-        (released / "stats.json", lambda content: content["arms"]["frozen"].update(iqm=9.0)),
-        (released / "registration.json", lambda content: content.update(results_existed=True)),
-    ):
-        content = json.loads(kept := path.read_text())
-        change(content)
-        path.write_text(json.dumps(content))
-        assert str(path) in faults(released)
-        path.write_text(kept)
-
-
-def test_a_study_of_the_first_release_verifies_whole_once_it_is_summarised_again(released, lab):
-    lab.folder, lab.plan_file = released.parents[1], released.parents[1] / "plan.yaml"
-    study = lab.study()
-    remove_outdated_summaries(study)
-    summaries.scores(study)
-    summaries.stats(study)
-    findings = verify(released)
-    assert not findings.faults and "verdicts in stats.json follow" in " ".join(findings.passed)

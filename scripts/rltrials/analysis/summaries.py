@@ -51,7 +51,7 @@ class Summaries:
         return Summaries(then, self._paths, [it for it in self._evaluated if it[0].name in runs])
 
     def corrected(self, stored: Sequence[Look]) -> list[Look]:
-        """By today's rule. Those of an older one still say which seeds were run."""
+        """A look of another decision rule is taken again, and still says which seeds were run."""
         looks: list[Look] = []
         for index, look in enumerate(stored):
             current = look.rule == ANALYSIS_VERSION

@@ -14,15 +14,15 @@ from pydantic import ConfigDict, Field
 import rltrials
 from rltrials.analysis.design import Design, RunName
 from rltrials.analysis.idle_training import idle_training
-from rltrials.analysis.superseded import Verdicts, superseded
 from rltrials.api.environment import Metric
 from rltrials.plan.decision_rule import ANALYSIS_VERSION
 from rltrials.storage.paths import RunKey
 from rltrials.storage.plans import OtherResults, ProtocolRecord, RegistrationSummary
 from rltrials.storage.records import Fields
 from rltrials.storage.revisions import KeptEdit
+from rltrials.storage.stats import Superseded
 from rltrials.study.comparability import comparability_warnings
-from rltrials.study.protocol import protocol
+from rltrials.study.protocol import compare_protocols, protocol
 from rltrials.study.study import Study
 
 ImportedRow = tuple[str, str, str, int, float, bool]
@@ -67,7 +67,7 @@ class SummaryInputs(ProtocolRecord):
     model_config = ConfigDict(ser_json_inf_nan="strings")  # A metric may have no limit.
 
     version: str = rltrials.__version__
-    rule: int = 2
+    rule: int
     """The version of the decision rule."""
     chosen: dict[str, Any]
     """The protocol without the settings that are at their defaults."""
@@ -83,7 +83,11 @@ class SummaryInputs(ProtocolRecord):
     warnings: list[str] = Field(default_factory=list)
     same_runs: list[list[RunName]] | None = None
     """As found when the runs' curves and weights were at hand."""
-    superseded: Verdicts | None = None
+    superseded: Superseded | None = None
+    limits: list[str] = Field(default_factory=list)
+    """What was not recorded, and so cannot be verified."""
+    doubts: dict[str, str] = Field(default_factory=dict)
+    """By arm, why its stored scores allow no verdict until the study is run again."""
 
     @classmethod
     def of(cls, study: Study, stage: int | None = None) -> Self:
@@ -132,7 +136,7 @@ class SummaryInputs(ProtocolRecord):
             },
             imported=imported,
             edits=grid.revisions.record.edits,
-            superseded=superseded(study.summaries, frozen, chosen),
+            superseded=_superseded(study, frozen, chosen),
             warnings=[*comparability_warnings(grid), *idle_training(runs), *warnings],
         )
 
@@ -161,6 +165,13 @@ class SummaryInputs(ProtocolRecord):
 
     def _dump(self, exclude: Any) -> dict[str, Any]:
         return json.loads(self.model_dump_json(exclude=exclude, by_alias=True))
+
+
+def _superseded(study: Study, frozen: dict[str, Any], chosen: dict[str, Any]) -> Superseded | None:
+    """Only of this protocol. After an amendment, a verdict may differ for that reason."""
+    file = study.summaries.superseded
+    stored = Superseded.read(file) if file.exists() else None
+    return stored if stored and not compare_protocols(stored.protocol, frozen, chosen) else None
 
 
 def _imported(study: Study) -> tuple[list[ImportedRow], list[str]]:

@@ -15,6 +15,7 @@ from rltrials.api.settings.yaml_reader import read_yaml
 from rltrials.cli.options import Config, Files, Task, open_grid
 from rltrials.errors import UserError
 from rltrials.jobs.devices import LOCAL_GPUS, lease_folder, lease_gpus, local_pool
+from rltrials.migration.folder import migrate
 from rltrials.report.own_files import require_room, update_ledger
 from rltrials.report.terminal import print_table
 from rltrials.storage.instruction_sets import hold_process
@@ -154,6 +155,7 @@ def _ready_study(files: Files, config: Config, stage: str) -> Iterator[Study]:
     hold_process(study.plan.instruction_set)
     check_components(study)
     require_room(study)
+    migrate(study.paths)
     pool = local_gpus(study.plan, offered=None)
     os.environ[LOCAL_GPUS] = ",".join(pool)
     for key, recipe in study.grid.recipes().items():

@@ -21,6 +21,7 @@ from rltrials.api.user_code import is_installed, root_of
 from rltrials.errors import UserError, listing
 from rltrials.export import spaces
 from rltrials.integrations.sb3 import names
+from rltrials.migration.pickles import old_classes
 from rltrials.plan import kinds
 from rltrials.storage.files import file_sha256
 from rltrials.storage.manifest import Manifest
@@ -113,13 +114,10 @@ class ExportedPolicy(CallablePolicy):
         learner = kinds.build_learner(run.learner, settings, "learner")
         environment = _SpacesOnly(kind="exported", **run.spaces)
         greedy = run.evaluation["actions"] == "greedy"
-        self._policy = learner.policy(environment, Site(folder), folder, greedy, True)
+        with old_classes():
+            self._policy = learner.policy(environment, Site(folder), folder, greedy, True)
         self._inputs: list[tempfile.TemporaryDirectory[str]] = []
         self.reset()
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        # The first release pickled the record as a dict.
-        vars(self).update(state, _run=ExportRecord.model_validate(state["_run"]))
 
     @property
     def _seed(self) -> int:

@@ -11,11 +11,13 @@ from rltrials.analysis.score_tables import read_score_table
 from rltrials.api.user_code import import_from
 from rltrials.errors import UserError
 from rltrials.export.load_policy import CallablePolicy
+from rltrials.migration.folder import readable
+from rltrials.migration.pickles import old_classes
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.curves import read_curve
 from rltrials.storage.files import text_sha256
 from rltrials.storage.ledger import COLUMNS
-from rltrials.storage.paths import RunKey, StudyPaths, SummaryPaths
+from rltrials.storage.paths import RunKey, StudyPaths
 from rltrials.storage.plans import ProtocolRecord
 from rltrials.study.runs import Run
 from rltrials.study.study import Study
@@ -33,11 +35,14 @@ class Results:
     """
 
     def __init__(self, folder: Path) -> None:
-        self._summaries, self._paths = SummaryPaths(folder), StudyPaths(folder)
+        self._paths = StudyPaths(folder)
         if (parent := StudyPaths(folder.parent)).summaries(exploratory=True).folder == folder:
             self._paths = parent if any(parent.attempt_files()) else self._paths
         if not any(self._paths.attempt_files()):
             raise UserError(f"No study has run in {folder}. Name a folder such as results/STUDY.")
+        self._folder, exploratory = folder, self._paths.folder != folder
+        self._paths = readable(self._paths)
+        self._summaries = self._paths.summaries(exploratory)
 
     @cached_property
     def scores(self) -> pd.DataFrame:
@@ -92,12 +97,13 @@ class Results:
         return ProtocolRecord.read(protocols[0]) if protocols else None
 
     def _table(self, path: Path) -> pd.DataFrame:
+        named = self._folder / path.name
         if not path.exists():
-            raise UserError(f"{path} is missing, as the study is unfinished. Run it to its end.")
+            raise UserError(f"{named} is missing, as the study is unfinished. Run it to its end.")
         hashes = record.files if (record := self._protocol) else {}
         if hashes.get(self._paths.relative(path)) not in (None, text_sha256(path)):
             raise UserError(
-                f"{path} was edited, so it may not follow from the evaluations. Run the study "
+                f"{named} was edited, so it may not follow from the evaluations. Run the study "
                 "again, which rebuilds it and trains nothing."
             )
         table = read_score_table(path)
@@ -116,9 +122,10 @@ class RunPolicy(CallablePolicy):
             raise UserError(f"{run.key} failed, so it has no final policy. {failure.reason}")
         assert arm.learner is not None
         greedy = study.plan.evaluation.actions == "greedy"
-        self._policy = arm.learner.policy(
-            arm.environment, site, run.snapshot(arm.steps), greedy, True
-        )
+        with old_classes():
+            self._policy = arm.learner.policy(
+                arm.environment, site, run.snapshot(arm.steps), greedy, True
+            )
         self._run = run
         self.reset()
 

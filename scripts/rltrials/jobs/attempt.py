@@ -21,6 +21,8 @@ from rltrials.api.component import Site
 from rltrials.errors import Diverged, Stopped, UserError, explain, listing, warn
 from rltrials.jobs.devices import claim_device, device_for, gpu_name, local_pool
 from rltrials.jobs.files_read import files_read, opened_by_user, watch_files
+from rltrials.migration.folder import was_migrated
+from rltrials.migration.pickles import old_classes
 from rltrials.storage.attempts import Attempt
 from rltrials.storage.instruction_sets import instruction_set
 from rltrials.storage.paths import RunKey, RunPaths, registration_file
@@ -195,6 +197,8 @@ def start_attempt(
         recorder.attempt.evaluation = study.grid.evaluation_key if job == "evaluate" else None
         recorder.attempt.settings = study.grid.naming.settings_key(run.arm)
         attempt = stack.enter_context(recorder.running())
+        if was_migrated(study.paths):  # Its checkpoints and snapshots may be loaded at any time.
+            stack.enter_context(old_classes())
         watch_files(study.grid.plan_folder)
         stack.callback(_note_files, study, attempt)
         attempt.device = device = device_for(plan.device, gpus) if learner else "cpu"

@@ -15,7 +15,6 @@ from rltrials.jobs.stopping import StopRequest
 from rltrials.plan.arms import scored_metrics
 from rltrials.storage.checkpoints import (
     load_checkpoint,
-    migrate_checkpoint,
     new_checkpoint,
     remove_checkpoints,
 )
@@ -54,7 +53,6 @@ class RunContext:
         self.warm_start_folder = run.source.snapshot(run.source.arm.steps) if run.source else None
         self.resume_folder: Path | None = None
         if checkpoint := load_checkpoint(run.paths):
-            migrate_checkpoint(run.paths, checkpoint)
             self.start_step, self._curve_position = checkpoint.steps, checkpoint.curve_position
             self.resume_folder = checkpoint.folder
         self._step = self._attempt.first_step = self.start_step

@@ -7,7 +7,6 @@ from statistics import fmean
 from rltrials.errors import Diverged, Stopped
 from rltrials.jobs.attempt import start_attempt
 from rltrials.jobs.evaluator import Evaluator
-from rltrials.jobs.rescoring import forget_outdated
 from rltrials.jobs.stopping import StopRequest, slurm_deadline
 from rltrials.storage.files import file_sha256
 from rltrials.storage.locks import exclusive
@@ -41,7 +40,6 @@ def _evaluate(study: Study, run: Run, threads: int, gpus: float) -> None:
         exclusive(run.paths, "evaluate"),
         job_output(study.grid.evaluation_file(run), empty) as (record, save),
     ):
-        forget_outdated(study.grid, run, record)
         record.failure = study.grid.failure(run)
         end = record.failure.step if record.failure else math.inf
         done = {entry.step for entry in record.evaluations}

@@ -10,6 +10,7 @@ from rltrials.api.learner import owns_loop
 from rltrials.errors import UserError
 from rltrials.jobs.attempt import start_attempt
 from rltrials.jobs.evaluator import Evaluator
+from rltrials.migration.pickles import old_classes
 from rltrials.storage.checkpoints import load_checkpoint
 from rltrials.storage.locks import exclusive
 from rltrials.storage.runs import CheckpointEvaluation, TaskResult
@@ -41,7 +42,8 @@ class SavedPolicies:
         assert arm.learner is not None and seed is not None
         with tempfile.TemporaryDirectory(dir=scratch_in, prefix=".snapshot") as scratch:
             with closing(arm.learner.trainer(arm.environment, site, seed, arm.steps)) as trainer:
-                trainer.restore(self._states[step])
+                with old_classes():
+                    trainer.restore(self._states[step])
                 trainer.snapshot(Path(scratch))
             yield Path(scratch)
 

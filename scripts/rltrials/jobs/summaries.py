@@ -21,7 +21,7 @@ from rltrials.storage.attempts import RESULT_JOBS, read_attempts
 from rltrials.storage.escaping import csv_text
 from rltrials.storage.files import write_text
 from rltrials.storage.manifest import sync_folder
-from rltrials.storage.summary_files import file_hashes
+from rltrials.storage.plans import file_hashes
 from rltrials.study.other_results import record_other_results, recorded_results
 from rltrials.study.study import Study
 

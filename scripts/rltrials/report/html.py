@@ -82,19 +82,19 @@ def write_report(contents: Contents) -> None:
         figures=_by_category(contents.figures, contents.files),
         command=shlex.join(redact_command(contents.command)),
     )
-    write_text(contents.files.report, _with_hash(page, stats))
+    write_text(contents.files.report, _with_hash(page, stats.sha256))
 
 
-def is_page_of(report: Path, stats: Stats) -> bool:
-    """Whether it was drawn from these statistics, and not edited since."""
+def is_page_of(report: Path, stats_hash: str | None) -> bool:
+    """Whether it was drawn from the statistics with this hash, and not edited since."""
     text = report.read_text(encoding="utf-8", errors="replace")
-    return text == _with_hash(text.rpartition("\n<!-- sha256 ")[0], stats)
+    return text == _with_hash(text.rpartition("\n<!-- sha256 ")[0], stats_hash)
 
 
 def _with_hash(page: str, stats: Stats) -> str:
     """The last line binds the page to its own text and to its statistics."""
     text = page.replace("\r\n", "\n").replace("\r", "\n")
-    digest = hashlib.sha256(f"{stats.sha256}{text}".encode()).hexdigest()
+    digest = hashlib.sha256(f"{stats_hash}{text}".encode()).hexdigest()
     return f"{text}\n<!-- sha256 {digest} -->\n"
 
 

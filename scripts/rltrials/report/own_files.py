@@ -3,7 +3,6 @@
 from os.path import lexists
 from pathlib import Path
 
-from rltrials.analysis.superseded import keep_superseded
 from rltrials.report.figures.catalog import study_figures
 from rltrials.report.own_summaries import OwnSummaries, refuse
 from rltrials.storage.ledger import write_ledger
@@ -42,7 +41,6 @@ def require_room(study: Study) -> None:
 
 def remove_outdated_summaries(study: Study) -> None:
     """Those of another protocol must not pass for this one's, even if it never finishes."""
-    keep_superseded(study)
     own = own_summaries(study)
     own.adopt(summary_files(study))
     if not study.protocol_file.exists():

@@ -3,21 +3,20 @@
 Unlike an export, a summary cannot stay as it was edited, since others are made from it.
 """
 
-import base64
-import json
 import shutil
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext
 from itertools import count
 from os.path import lexists
 from pathlib import Path
 
 from rltrials.errors import UserError, listing, warn, warn_once
+from rltrials.migration.summaries import unlisted_summaries
 from rltrials.storage.files import file_sha256, text_sha256
 from rltrials.storage.locks import lock
 from rltrials.storage.manifest import MANIFEST, Manifest, remove_exported
-from rltrials.storage.paths import SummaryPaths, glob
+from rltrials.storage.paths import SummaryPaths
 
 UNKNOWN = ""
 """In place of a hash: the name is ours, but what the file holds may not be."""
@@ -42,14 +41,15 @@ class OwnSummaries:
     def strangers(self, wanted: Iterable[Path]) -> list[Path]:
         """What lies at one of these paths, and was not put there by us."""
         present = list(filter(lexists, wanted))  # First, as a job lists a file before it writes it.
-        ours = {*self.listed(), *self._older(present)}
+        listed = self.listed()
+        ours = {*listed, *unlisted_summaries(self.paths, listed, present)}
         return [path for path in present if path not in ours]
 
     def adopt(self, wanted: Iterable[Path]) -> None:
         """List the summaries that were written without a manifest."""
-        older = self._older(list(filter(lexists, wanted)))
+        unlisted = unlisted_summaries(self.paths, self.listed(), list(wanted))
         with self._changing() as files:
-            files |= {path: UNKNOWN for path in older if path not in files}
+            files |= {path: UNKNOWN for path in unlisted if path not in files}
 
     @contextmanager
     def writing(self, *paths: Path) -> Iterator[None]:
@@ -87,26 +87,9 @@ class OwnSummaries:
                 first.parent.mkdir(parents=True, exist_ok=True)
                 shutil.move(path, next(place for place in places if not lexists(place)))
                 warn_once(
-                    "Summaries that were edited, or that an earlier release wrote, are made "
+                    "Summaries that were edited, or that no manifest lists, are made "
                     f"again. The old files are now in {self.paths.set_aside}."
                 )
-
-    def _older(self, present: list[Path]) -> list[Path]:
-        """Where we left summaries without a manifest, those wanted and those in the report."""
-        paths, listed = self.paths, self.listed()
-        records = [path for path in paths.protocols() if path not in listed]
-        if paths.stats not in listed and _holds_statistics(paths.stats):
-            records.append(paths.stats)
-        if not records:
-            return []
-        older = [*present, *records]
-        with suppress(FileNotFoundError):
-            page = paths.report.read_bytes()
-            clips, figures = glob(paths.clip("*")), glob(paths.figure("*", "svg"))
-            shown = [clip for clip in clips if _shows(page, clip)]
-            shown += paths.figure_files(svg.stem for svg in figures if _shows(page, svg))
-            older += [paths.report, *shown] if shown else []
-        return list(filter(lexists, older))
 
     @contextmanager
     def _changing(self) -> Iterator[dict[Path, str]]:
@@ -135,14 +118,3 @@ def _differs(path: Path, digest: str) -> bool:
     if not path.is_file():
         return lexists(path)
     return digest != file_sha256(path) and digest != text_sha256(path)
-
-
-def _shows(page: bytes, image: Path) -> bool:
-    return image.is_file() and b';base64,%s"' % base64.b64encode(image.read_bytes()) in page
-
-
-def _holds_statistics(path: Path) -> bool:
-    """Ours, in any format."""
-    with suppress(OSError, ValueError, TypeError):
-        return {"format", "registration", "comparisons"} <= set(json.loads(path.read_bytes()))
-    return False

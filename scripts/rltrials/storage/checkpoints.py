@@ -1,7 +1,6 @@
 """Checkpoints: a folder `STEP` that the learner fills, and `STEP.ckpt`, which vouches for it.
 
 The file is a line of JSON with the hashes of the folder's files, and a line with its own SHA-256.
-In format 1 there was no folder, and the learner's state followed these lines.
 """
 
 import hashlib
@@ -41,24 +40,28 @@ class Checkpoint:
     steps: int
     curve_position: int
     folder: Path
-    inline_state: bytes | None = None
-    """Of format 1, whose folder does not exist."""
 
     def trainer_state(self) -> bytes:
-        inline = self.inline_state
-        return (self.folder / STATE).read_bytes() if inline is None else inline
+        return (self.folder / STATE).read_bytes()
 
 
 @contextmanager
-def new_checkpoint(run: RunPaths, steps: int, curve_position: int) -> Iterator[Path]:
-    """An empty folder to fill. Once it is safe, all but the newest checkpoints go."""
+def save_checkpoint(run: RunPaths, steps: int, curve_position: int) -> Iterator[Path]:
+    """An empty folder to fill."""
     path = run.checkpoint(steps)
     with atomic_folder(path.with_suffix("")) as folder:
         yield folder
         files = folder_hashes(folder)
     header = _Header(steps=steps, curve_position=curve_position, files=files)
     line = header.model_dump_json().encode()
-    write_bytes(path, line + b"\n" + _checksum(line, b""))
+    write_bytes(path, line + b"\n" + _checksum(line))
+
+
+@contextmanager
+def new_checkpoint(run: RunPaths, steps: int, curve_position: int) -> Iterator[Path]:
+    """The same, and once it is safe, all but the newest checkpoints go."""
+    with save_checkpoint(run, steps, curve_position) as folder:
+        yield folder
     # Any later one was found damaged when this attempt resumed.
     _remove_others(run, [old for old in _newest_first(run) if old <= steps][:KEPT])
 
@@ -72,13 +75,6 @@ def load_checkpoint(run: RunPaths) -> Checkpoint | None:
         fallback = "the one before" if steps != stored[-1] else "the start of the run"
         log.warning("The checkpoint %s is damaged. Going back to %s.", path.name, fallback)
     return None
-
-
-def migrate_checkpoint(run: RunPaths, checkpoint: Checkpoint) -> None:
-    """Give a checkpoint of format 1 its folder."""
-    if checkpoint.inline_state is not None:
-        with new_checkpoint(run, checkpoint.steps, checkpoint.curve_position) as folder:
-            (folder / STATE).write_bytes(checkpoint.inline_state)
 
 
 def checkpoint_steps(run: RunPaths) -> int:
@@ -138,22 +134,17 @@ def _newest_first(run: RunPaths) -> list[int]:
     return sorted(map(int, filter(str.isdecimal, names)), reverse=True)
 
 
-def _checksum(header: bytes, state: bytes) -> bytes:
-    checksum = hashlib.sha256(header)
-    checksum.update(state)
-    return checksum.hexdigest().encode() + b"\n"
+def _checksum(header: bytes) -> bytes:
+    return hashlib.sha256(header).hexdigest().encode() + b"\n"
 
 
 def _read(run: RunPaths, path: Path) -> Checkpoint | None:
-    with path.open("rb") as file:
-        line, checksum, state = file.readline()[:-1], file.readline(), file.read()
-    if checksum != _checksum(line, state):
+    line, _, checksum = path.read_bytes().partition(b"\n")
+    if checksum != _checksum(line):
         return None
     check_format(json.loads(line), path, FORMAT)
     header, folder = _Header.model_validate_json(line), path.with_suffix("")
     if not run.curve.exists() or run.curve.stat().st_size < header.curve_position:
         return None
-    if header.format == 1:
-        return Checkpoint(header.steps, header.curve_position, folder, state)
     whole = header.files.items() <= folder_hashes(folder).items()
     return Checkpoint(header.steps, header.curve_position, folder) if whole else None

@@ -141,6 +141,7 @@ class StudyPaths:
         self.registration, self.alerts = folder / "registration.json", folder / "alerts.jsonl"
         self.controller_lock, self.manifest_lock = folder / ".controller", folder / ".manifest"
         self.other_results = folder / "other-results.json"
+        self.format = folder / "rltrials-format.json"
         self.revisions = folder / "revisions.json"
 
     def relative(self, path: Path) -> str:
@@ -196,6 +197,12 @@ class StudyPaths:
         folder = self.folder / ("logs/followers" if suffix == "log" else ".followers")
         return folder / f"{kind}-{name}.{suffix}"
 
+    def run_folders(self) -> list[RunPaths]:
+        """Of runs, baselines and trials, under any plan."""
+        groups = ("runs", "baselines", "trials")
+        folders = (folder for group in groups for folder in self.folder.glob(f"{group}/*/*/"))
+        return [self.run(self.relative(folder)) for folder in sorted(folders)]
+
     def attempt_files(self) -> Iterator[Path]:
         return (self.folder / "attempts").rglob("[!.]*.json")
 
@@ -223,9 +230,8 @@ class StudyPaths:
 
     def stored_runs(self) -> Iterator[tuple[RunKey, RunPaths]]:
         """The training runs that have begun here, under any plan."""
-        for folder in self.folder.glob("runs/*/*/"):
-            run = self.run(folder.relative_to(self.folder).as_posix())
-            if (key := run.key) and key.seed is not None and run.curve.exists():
+        for run in self.run_folders():
+            if run.name.startswith("runs/") and (key := run.key) and run.curve.exists():
                 yield key, run
 
 

@@ -1,12 +1,13 @@
 """The records of a plan: as it was registered, as its jobs read it, and as it was summarised."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from pydantic import ConfigDict, Field
 
-from rltrials.storage.paths import RunKey
+from rltrials.storage.files import text_sha256
+from rltrials.storage.paths import RunKey, StudyPaths, glob
 from rltrials.storage.records import Fields, HashedRecord, Record
 
 CODE = "code"
@@ -62,14 +63,8 @@ class Registration(RegistrationSummary, Record):
     model_config = ConfigDict(extra="allow")  # An amendment keeps what a user has added.
 
     format: int = 2
-    """Under format 1, `analysis.improvement` defaults to 0.75."""
     protocol: dict[str, Any]
     deviations: list[Deviation]
-
-    @property
-    def defaults(self) -> dict[str, Any]:
-        """The settings whose defaults were others when this was registered."""
-        return {"analysis": {"improvement": 0.75}} if self.format == 1 else {}
 
     @property
     def entries(self) -> list["Registration | Deviation"]:
@@ -125,8 +120,7 @@ class FrozenPlan(Record):
 
 
 class ProtocolRecord(HashedRecord):
-    format: int = 2
-    """Format 1 has only `protocol` and `runs`."""
+    format: int = 3
     protocol: dict[str, Any]
     runs: list[str]
     files: dict[str, str] = Field(default_factory=dict)
@@ -137,6 +131,31 @@ class ProtocolRecord(HashedRecord):
     @property
     def attempts(self) -> list[str]:
         return [name for name in self.files if name.startswith("attempts/")]
+
+
+def file_hashes(study: StudyPaths, files: Iterable[Path]) -> dict[str, str]:
+    return {study.relative(file): text_sha256(file) for file in files}
+
+
+def changed_files(study: StudyPaths, record: ProtocolRecord) -> Iterator[tuple[Path, str]]:
+    """Each file that departs from the record, and the rest of a sentence that says how."""
+    for name, digest in record.files.items():
+        if not (path := study.folder / name).is_file():
+            yield path, "is missing"
+        elif text_sha256(path) != digest:
+            yield path, "was changed after the summaries were made"
+    for run in record.runs:
+        for path in glob(study.run(run).attempt("train", "*")):
+            if study.relative(path) not in record.files:
+                yield path, "records a training that the summaries do not know of"
+
+
+class FolderFormat(Record):
+    """That of a study's folder as a whole."""
+
+    format: int = 3
+    migrated: bool = False
+    """Whether it was of an earlier one."""
 
 
 class OtherResults(Fields):

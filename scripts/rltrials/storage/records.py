@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -20,11 +20,7 @@ class Fields(BaseModel):
 
 
 class Record(Fields):
-    """One kind of JSON file, as a pydantic model.
-
-    A kind whose layout changes raises the default of its own `format`, and migrates older files
-    in a `model_validator(mode="before")`.
-    """
+    """One kind of JSON file, as a pydantic model. A change to its layout raises its `format`."""
 
     format: int = 1
     """The number of its layout, which the file holds."""
@@ -46,8 +42,7 @@ class Record(Fields):
 
     def write(self, path: Path, exclude: Any = None) -> None:
         """The file is either whole or as it was, however the writer dies."""
-        text = json.dumps(self._content(exclude), indent=1, allow_nan=False, ensure_ascii=False)
-        write_text(path, text + "\n")
+        write_text(path, json_text(self._content(exclude)))
 
     @classmethod
     def _check(cls, content: dict[str, Any]) -> None:
@@ -63,25 +58,34 @@ class Record(Fields):
 class HashedRecord(Record):
     """A file that verdicts rest on. It holds a hash of its content, and is refused if edited."""
 
+    needs_hash: ClassVar[bool] = True
     sha256: str | None = None
-    """None in a file of rltrials 0.1.0."""
+    """None until it is written."""
 
     @classmethod
     def _check(cls, content: dict[str, Any]) -> None:
-        if content.get("sha256") not in (None, _content_hash(content)):
+        if not content.get("sha256"):
+            if cls.needs_hash:
+                raise ValueError("its hash was taken out")
+        elif content["sha256"] != hashed(content)["sha256"]:
             raise ValueError("it was changed after it was written, and no longer matches its hash")
 
     def _content(self, exclude: Any) -> dict[str, Any]:
         # As it will be read, since a later release's model would dump other keys.
-        content = json.loads(json.dumps(self._dump(exclude)))
-        content["sha256"] = self.sha256 = _content_hash(content)
+        content = hashed(json.loads(json.dumps(self._dump(exclude))))
+        self.sha256 = content["sha256"]
         return content
 
 
-def _content_hash(content: dict[str, Any]) -> str:
+def hashed(content: dict[str, Any]) -> dict[str, Any]:
+    """With the hash of all else under `sha256`."""
     rest = {key: value for key, value in content.items() if key != "sha256"}
     text = json.dumps(rest, sort_keys=True, separators=(",", ":"))
-    return hashlib.sha256(text.encode()).hexdigest()
+    return content | {"sha256": hashlib.sha256(text.encode()).hexdigest()}
+
+
+def json_text(content: dict[str, Any]) -> str:
+    return json.dumps(content, indent=1, allow_nan=False, ensure_ascii=False) + "\n"
 
 
 R = TypeVar("R", bound=Record)

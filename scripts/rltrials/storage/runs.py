@@ -42,7 +42,6 @@ class Failure(Record):
 
 class EvaluationRecord(HashedRecord):
     format: int = 2
-    """Format 1 has no `sha256`, `run`, `key` or `files`."""
     arm: str
     seed: int | None
     run: str | None = None
@@ -56,12 +55,6 @@ class EvaluationRecord(HashedRecord):
     failure: Failure | None = None
     self_reported: bool = False
     """The scores are from the learner's own log, and no episode was played."""
-
-    @classmethod
-    def _check(cls, content: dict[str, Any]) -> None:
-        super()._check(content)
-        if content["format"] > 1 and not content.get("sha256"):
-            raise ValueError("its hash was taken out")
 
 
 class CheckpointEvaluation(Record):
@@ -139,7 +132,6 @@ class NoCheckpoint(Record):
 
 class TrialRecord(HashedRecord):
     format: int = 2
-    """Format 1 has no `sha256`."""
     number: int
     seed: int | None
     values: dict[str, Any]

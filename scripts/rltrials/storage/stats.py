@@ -1,12 +1,13 @@
 """The content of stats.json. docs/reference/files.md says what each figure means."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
 from rltrials.storage.plans import RegistrationSummary
-from rltrials.storage.records import Fields, HashedRecord
+from rltrials.storage.records import Fields, HashedRecord, Record
 
 Interval = tuple[float, float]
 Verdict = Literal[
@@ -26,7 +27,6 @@ class MetricInfo(Fields):
 
 class DecisionRule(Fields):
     version: int
-    """1 is the rule of rltrials 0.1.0."""
     alpha: float
     over: Literal["seeds", "seeds_and_questions"] = "seeds"
     improvement: float
@@ -219,8 +219,8 @@ class Decision:
 class Look(HashedRecord):
     """What was decided after a stage, with a decision and a comparison for each hypothesis."""
 
-    rule: int = 2
-    """The version of the decision rule."""
+    rule: int | None = None
+    """The version of the decision rule, where it was recorded."""
     number: int
     seeds: list[int]
     continuing: list[str] = Field(default_factory=list)
@@ -302,3 +302,34 @@ class Stats(HashedRecord):
         arms = (arm for arm in self.arms.values() if not arm.constant)
         found = {seed for arm in arms for seed in (*arm.scores, *arm.copies)}
         return sorted(found, key=lambda seed: (len(seed), seed))
+
+
+class PastVerdict(Fields):
+    id: str | None
+    a: str
+    b: str
+    verdict: str
+
+
+class Superseded(Record):
+    """What a stats.json held whose decision rule has been corrected since."""
+
+    protocol: dict[str, Any]
+    comparisons: list[PastVerdict]
+    arms: dict[str, dict[str, Any]]
+    """The entries of each arm that the correction leaves as they are, if no run failed."""
+    stats_sha256: str | None
+    """That file's hash of its content, if it had one."""
+
+    def corrections(self, stats: Stats) -> Iterator[str]:
+        before = {it.id or (it.a, it.b): it.verdict for it in self.comparisons}
+        for entry in stats.comparisons:
+            if (old := before.get(entry.id or (entry.a, entry.b), entry.verdict)) != entry.verdict:
+                yield (
+                    f"An earlier version of rltrials gave {entry.name} the verdict {_spelt(old)}. "
+                    f"Its decision rule has been corrected, and now gives {_spelt(entry.verdict)}."
+                )
+
+
+def _spelt(verdict: str) -> str:
+    return verdict.replace("non_", "non-").replace("_", " ")

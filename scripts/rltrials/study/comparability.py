@@ -8,12 +8,13 @@ from itertools import combinations, permutations
 from typing import NamedTuple
 
 from rltrials.errors import UserError, listing
+from rltrials.migration.mistrained import mistrained
 from rltrials.plan.arms import Arm
 from rltrials.plan.factors import contrast
 from rltrials.plan.hypotheses import Hypothesis, all_pairs
 from rltrials.study.effects import twins
 from rltrials.study.grid import Grid
-from rltrials.study.mistrained import mistrained
+from rltrials.study.runs import Run
 
 NEGLIGIBLE, DECISIVE = 1.02, 1.1
 """Ratios of the steps that two arms train for."""
@@ -136,7 +137,14 @@ def _leaked(where: str, claims_new_questions: bool) -> Flaw:
 
 
 def _old_runs(grid: Grid) -> dict[str, Flaw]:
-    faults, flaws = mistrained(grid), {}
+    """By arm, the fault of one of its runs, or of a run that it starts from."""
+    faults, flaws = dict[str, tuple[str, bool]](), {}
+    for run in grid.runs.values():
+        each: Run | None = run
+        while each and run.arm.name not in faults:
+            if fault := mistrained(each.arm, each.paths):
+                faults[run.arm.name] = fault
+            each = each.source
     for name, (fault, sure) in faults.items():
         alike = _named({other: None for other in faults if faults[other] == faults[name]})
         fix = f"Delete the runs of {alike}, so that they are trained again."

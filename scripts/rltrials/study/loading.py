@@ -13,6 +13,7 @@ from rltrials.api import plugins
 from rltrials.api.settings.base import merge, normalize_key, validate
 from rltrials.api.settings.yaml_reader import read_yaml
 from rltrials.errors import UserError
+from rltrials.migration.releases import registered_defaults
 from rltrials.plan.model import SITE_KEYS, Plan
 from rltrials.storage.paths import registration_file
 from rltrials.storage.plans import Registration
@@ -76,7 +77,7 @@ def build_grid(
         plan = validate(Plan, settings)
         path = registration_file(plan_file, plan.study)
         if registration := Registration.read(path) if path.exists() else None:
-            plan = validate(Plan, merge(registration.defaults, settings))
+            plan = validate(Plan, merge(registered_defaults(registration), settings))
         grid = Grid(plan, plan_file.resolve().parent, folder, registration)
         if not frozen:
             refuse_secrets(stored_settings(grid), chain([path], files_of_settings(grid.paths)))

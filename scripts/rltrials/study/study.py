@@ -13,8 +13,12 @@ from rltrials.api.component import Site
 from rltrials.api.settings.base import digest, merge
 from rltrials.api.user_code import import_from
 from rltrials.errors import UserError, warn_once
+from rltrials.migration.folder import migrate, readable, was_migrated
+from rltrials.migration.releases import registered_defaults
+from rltrials.migration.rescoring import set_aside_misread
 from rltrials.plan.decision_rule import ANALYSIS_VERSION
 from rltrials.plan.model import Plan
+from rltrials.storage.locks import is_held
 from rltrials.storage.paths import RunKey, RunPaths, StudyPaths, SummaryPaths, glob
 from rltrials.storage.plans import FrozenPlan, Registration
 from rltrials.storage.runs import BestTrial
@@ -144,6 +148,13 @@ class Study:
         content = self._frozen.model_dump_json(exclude={"outline"})
         return self.paths.frozen_plan(digest(content)).absolute()
 
+    def migrate(self) -> None:
+        """Before anything is written in its folder."""
+        migrate(self.paths)
+        if was_migrated(self.paths) and not is_held(self.paths.controller_lock):
+            runs = ((run.arm, run.paths) for run in self.looks.selected())
+            set_aside_misread(runs, self.grid.evaluation_key, self.looks.file(1))
+
     def freeze(self) -> Path:
         self.grid.remember()
         outline = outline_of(self.grid, self.looks.key, self.protocol_key)
@@ -161,16 +172,17 @@ class Study:
         """The study in a `frozen_file`. `folder` is the study's, if it may have been moved."""
         frozen = FrozenPlan.read(path)
         plan_file = frozen.find_plan(path)
-        defaults = frozen.registration.defaults if frozen.registration else {}
+        defaults = registered_defaults(frozen.registration)
         grid = build_grid(plan_file, merge(defaults, frozen.plan), [str(path)], folder, frozen=True)
         return cls(plan_file, grid, frozen.registration, tuple(frozen.command))
 
     @classmethod
     def stored(cls, folder: Path) -> Iterator[Self]:
         """The plans that have run in a study's folder, the newest first."""
-        frozen = glob(StudyPaths(folder).frozen_plan("*"))
+        paths = readable(StudyPaths(folder))
+        frozen = glob(paths.frozen_plan("*"))
         frozen.sort(key=lambda path: -path.stat().st_mtime)
-        return (cls.thaw(path, folder.absolute()) for path in frozen)
+        return (cls.thaw(path, paths.folder.absolute()) for path in frozen)
 
     @classmethod
     def of_run(cls, folder: Path) -> tuple[Self, Run]:

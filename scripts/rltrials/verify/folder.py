@@ -7,14 +7,14 @@ from rltrials.analysis.evaluations import Evaluated
 from rltrials.analysis.summaries import Summaries
 from rltrials.analysis.summary_inputs import SummaryInputs
 from rltrials.errors import UserError
+from rltrials.migration.folder import readable
 from rltrials.plan.decision_rule import ANALYSIS_VERSION
 from rltrials.report.text.wording import registration_status
 from rltrials.storage.paths import StudyPaths, SummaryPaths
-from rltrials.storage.plans import ProtocolRecord
+from rltrials.storage.plans import changed_files
 from rltrials.storage.stats import Comparison
-from rltrials.storage.summary_files import changed_files
 from rltrials.study.study import Study
-from rltrials.verify import first_release, registered, replay, runs, summaries
+from rltrials.verify import registered, replay, runs, summaries
 from rltrials.verify.findings import Findings
 from rltrials.words import counted, listing
 
@@ -30,18 +30,17 @@ def study_of(folder: Path) -> StudyPaths:
 
 def verify(folder: Path, study: Study | None = None, replays: Sequence[str] = ()) -> Findings:
     """Only with a `study`, from the plan, is any code of the study's run."""
-    paths, files, findings = study_of(folder), SummaryPaths(folder), Findings()
+    given, findings = study_of(folder), Findings()
     chosen = replay.chosen_runs(study, replays) if study else []
+    paths = given
     with findings.check():
-        file = _protocol_file(files)
-        if ProtocolRecord.read(file).format == 1:
-            inputs = first_release.old_inputs(file, paths, files)
-            findings.limits.append(first_release.LIMIT)
-        else:
-            inputs = SummaryInputs.read(file)
-            count = counted(len(inputs.files), "file")
-            with findings.check(f"The {count} behind the summaries match their hashes."):
-                findings.faults += [f"{p} {how}." for p, how in changed_files(paths, inputs)]
+        paths = readable(given)
+        files = paths.summaries(exploratory=folder != given.folder)
+        inputs = SummaryInputs.read(file := _protocol_file(files))
+        findings.limits += inputs.limits
+        count = counted(len(inputs.files), "file")
+        with findings.check(f"The {count} behind the summaries match their hashes."):
+            findings.faults += [f"{path} {how}." for path, how in changed_files(paths, inputs)]
         _check_protocol(inputs, paths, file, findings)
         evaluated = runs.check_evaluations(inputs, paths, findings)
         if len(evaluated) == len(inputs.runs):
@@ -51,9 +50,11 @@ def verify(folder: Path, study: Study | None = None, replays: Sequence[str] = ()
                 replay.check_plan(inputs, study)
                 for run in chosen:
                     with findings.check():
-                        replay.replay(study, run, findings)
+                        replay.replay(study, run, paths, findings)
         findings.limits += _never_proved(inputs, study is not None)
-    findings.faults = list(dict.fromkeys(findings.faults))
+    for sentences in (findings.faults, findings.limits):  # Name the files that the user has.
+        named = (text.replace(str(paths.folder), str(given.folder)) for text in sentences)
+        sentences[:] = dict.fromkeys(named)
     return findings
 
 
@@ -90,7 +91,7 @@ def _check_summaries(
 ) -> None:
     again = Summaries(inputs, paths, evaluated)
     with findings.check("scores.csv and episodes.csv follow from the evaluations."):
-        summaries.check_tables(again, files, old_rule=inputs.rule < ANALYSIS_VERSION)
+        summaries.check_tables(again, files, other_rule=inputs.rule != ANALYSIS_VERSION)
     if inputs.looks:
         with findings.check(f"The decisions of {counted(len(inputs.looks), 'look')} follow too."):
             summaries.check_looks(inputs, paths, evaluated)
@@ -102,19 +103,12 @@ def _check_summaries(
             *stats.disclosures,
             *(_verdict(entry, inputs) for entry in stats.comparisons),
         ]
-        if inputs.format == 1:
-            summaries.check_older_stats(stats, files, findings)
-        else:
-            summaries.check_stats(inputs, stats, files, findings)
+        summaries.check_stats(inputs, stats, files, findings)
 
 
 def _verdict(entry: Comparison, inputs: SummaryInputs) -> str:
-    logged = [name for name in entry.weights if name in inputs.design.sources]
-    if logged and inputs.rule < ANALYSIS_VERSION:
-        return (
-            f"{entry.name} has no verdict until the study is run again, as an earlier release may "
-            f"have read the logs of {listing(logged)} at the wrong step."
-        )
+    if doubts := [inputs.doubts[name] for name in entry.weights if name in inputs.doubts]:
+        return f"{entry.name} has no verdict until the study is run again, as {doubts[0]}."
     return f"{entry.id or ''} {entry.verdict}: {entry.sentence}".strip()
 
 

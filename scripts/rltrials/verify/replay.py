@@ -8,7 +8,9 @@ from rltrials.analysis.summary_inputs import SummaryInputs
 from rltrials.api.user_code import user_code_errors
 from rltrials.errors import UserError, listing
 from rltrials.jobs.devices import claim_device, device_for
+from rltrials.migration.pickles import old_classes
 from rltrials.storage.instruction_sets import instruction_set
+from rltrials.storage.paths import StudyPaths
 from rltrials.study.runs import Run
 from rltrials.study.study import Study
 from rltrials.verify.findings import Findings, differences
@@ -46,11 +48,12 @@ def chosen_runs(study: Study, patterns: Sequence[str]) -> list[Run]:
     return list(chosen.values())
 
 
-def replay(study: Study, run: Run, findings: Findings) -> None:
+def replay(study: Study, run: Run, paths: StudyPaths, findings: Findings) -> None:
     """Play a run's final policy through all of its evaluation episodes again."""
     from rltrials.jobs.evaluator import Evaluator
 
-    plan, step, path = study.plan, run.arm.steps, study.grid.evaluation_file(run)
+    plan, step = study.plan, run.arm.steps
+    path = paths.run(run.name).evaluation(study.grid.evaluation_key)
     stored = [entry for entry in read_evaluation(path, run).evaluations if entry.step == step]
     if not stored:
         findings.limits.append(f"{run.key} failed, so it has no final policy to replay.")
@@ -62,7 +65,7 @@ def replay(study: Study, run: Run, findings: Findings) -> None:
         if site.made(recipe) is None:
             raise UserError(f"{site.folder(recipe)} is missing, and a replay needs it.")
     snapshot = None if run.arm.reported_metric else run.snapshot(step)
-    with user_code_errors(f"Replaying {run.key}"):
+    with user_code_errors(f"Replaying {run.key}"), old_classes():
         played = Evaluator(study.run(run.name), plan.evaluation, site).evaluate(step, snapshot)
     scores = ({entry.task: entry.scores for entry in entries} for entries in (stored, played))
     if found := list(differences(next(scores), next(scores))):

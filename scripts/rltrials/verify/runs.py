@@ -2,7 +2,6 @@
 
 from hashlib import sha256
 from pathlib import Path
-from statistics import fmean
 
 from rltrials.analysis.evaluations import Evaluated, read_evaluation
 from rltrials.analysis.summary_inputs import ScoredRun, SummaryInputs
@@ -12,7 +11,7 @@ from rltrials.storage.files import file_sha256
 from rltrials.storage.paths import RunPaths, StudyPaths
 from rltrials.storage.runs import BestTrial, EvaluationRecord, TrialRecord, TunedRecord
 from rltrials.study.search import combined
-from rltrials.verify.findings import Findings, differences
+from rltrials.verify.findings import Findings
 from rltrials.words import counted
 
 
@@ -24,13 +23,14 @@ def check_evaluations(inputs: SummaryInputs, paths: StudyPaths, findings: Findin
             with findings.check():
                 evaluated.append((run, _checked(inputs, paths.run(run.name), run)))
     _check_scored_files(evaluated, paths, findings)
-    if unbound := sum(record.run is None for _, record in evaluated):
+    trained = [record for run, record in evaluated if run.name.startswith("runs/")]
+    if unbound := sum(bool(record.evaluations) and not record.files for record in trained):
         findings.limits.append(
-            f"rltrials 0.1.0 began {counted(unbound, 'evaluation')}, and bound none to its run "
-            "or its snapshots by a hash. They were checked against their own episodes."
+            f"No hash of the policy or log that was scored is in {counted(unbound, 'evaluation')}, "
+            "so nothing shows that they are of the files beside them."
         )
     recorded = {name.split("/", 1)[1].rpartition("/")[0] for name in inputs.attempts}
-    if unknown := [str(run.key) for run in runs if inputs.files and run.name not in recorded]:
+    if unknown := [str(run.key) for run in runs if run.name not in recorded]:
         findings.limits.append(
             f"The ledger has no attempt at {listing(unknown)}, so it cannot show when or how "
             "often they ran."
@@ -45,19 +45,7 @@ def _checked(inputs: SummaryInputs, paths: RunPaths, run: ScoredRun) -> Evaluati
     record, settings = read_evaluation(path, run), inputs.protocol["evaluation"]
     if any(settings.get(key) != value for key, value in record.settings.items() if key in settings):
         raise UserError(f"{path} was played with {record.settings}, and not with {settings}.")
-    if record.run is None and not _follows_from_episodes(record, run):
-        raise UserError(f"{path} was edited: it departs from its episodes.")
     return record
-
-
-def _follows_from_episodes(record: EvaluationRecord, run: ScoredRun) -> bool:
-    for entry in record.evaluations:
-        for name, metric in run.arm.metrics.items() if entry.episodes else ():
-            values = (metric.scored(episode.metrics.get(name)) for episode in entry.episodes)
-            known = [value for value in values if value is not None]
-            if any(differences(entry.scores.get(name), fmean(known) if known else None)):
-                return False
-    return True
 
 
 def _check_scored_files(evaluated: Evaluated, paths: StudyPaths, findings: Findings) -> None:

@@ -3,21 +3,20 @@
 import io
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import rltrials
 from rltrials.analysis.evaluations import Evaluated
 from rltrials.analysis.score_tables import Rows, read_score_table
 from rltrials.analysis.summaries import Summaries
 from rltrials.analysis.summary_inputs import SummaryInputs
-from rltrials.analysis.superseded import Verdicts
 from rltrials.errors import UserError, listing
 from rltrials.plan.decision_rule import ANALYSIS_VERSION
 from rltrials.report.html import is_page_of
 from rltrials.storage.escaping import csv_text
 from rltrials.storage.paths import StudyPaths, SummaryPaths
 from rltrials.storage.runs import RUN_FAILED
-from rltrials.storage.stats import Look, Stats
+from rltrials.storage.stats import Look, Stats, Superseded
 from rltrials.verify.findings import Findings, differences
 
 if TYPE_CHECKING:
@@ -42,17 +41,17 @@ def _measured(source: Path | io.StringIO, any_floor: bool) -> "pd.DataFrame":
     return table
 
 
-def check_tables(summaries: Summaries, files: SummaryPaths, old_rule: bool) -> None:
-    """An older rule gave failed runs another floor."""
+def check_tables(summaries: Summaries, files: SummaryPaths, other_rule: bool) -> None:
+    """Another decision rule may have given failed runs another floor."""
     tables = {files.scores: summaries.scores, files.episodes: summaries.episodes}
     if wrong := [
-        str(path) for path, rows in tables.items() if not holds_table(path, rows, old_rule)
+        str(path) for path, rows in tables.items() if not holds_table(path, rows, other_rule)
     ]:
         raise UserError(f"The evaluations give other rows than those in {' and '.join(wrong)}.")
 
 
 def check_looks(inputs: SummaryInputs, paths: StudyPaths, evaluated: Evaluated) -> None:
-    """No verdict rests on those of an older rule, as the statistics take them again."""
+    """No verdict rests on those of another rule, as the statistics take them again."""
     looks = [Look.read(paths.folder / name) for name in inputs.looks]
     summaries = Summaries(_in_order_of(looks[0], inputs), paths, evaluated)
     corrected = summaries.corrected(looks)
@@ -84,44 +83,40 @@ def _in_order_of(look: Look, inputs: SummaryInputs) -> SummaryInputs:
 def check_stats(
     inputs: SummaryInputs, computed: Stats, files: SummaryPaths, findings: Findings
 ) -> None:
-    stored = Stats.read(files.stats)
-    if stored.analysis.version > ANALYSIS_VERSION:
+    if inputs.rule > ANALYSIS_VERSION:
         raise UserError(f"{files.stats} was made under a later decision rule. Upgrade rltrials.")
-    if stored.analysis.version < ANALYSIS_VERSION:
-        check_older_stats(computed, files, findings)
+    if inputs.rule < ANALYSIS_VERSION and inputs.superseded:
+        _check_estimates(inputs.superseded, computed, files.stats)
+        stats_hash = inputs.superseded.stats_sha256
+        findings.passed.append(
+            "Each seed's score and each arm's estimates in stats.json are right."
+        )
+        findings.limits.append(
+            f"Version {inputs.rule} of the decision rule made these summaries, and it has been "
+            "corrected since. Its intervals, verdicts and looks were not checked, nor its "
+            "estimates of arms with failed or copied runs, and the verdicts here are by today's "
+            "rule. To check all, run the study again, which trains nothing again."
+        )
     else:
-        _require_same(files.stats, stored, computed, inputs)
+        _require_same(files.stats, stored := Stats.read(files.stats), computed, inputs)
+        stats_hash = stored.sha256
         findings.passed.append(
             "The estimates and verdicts in stats.json follow from the evaluations."
         )
-    if not files.report.exists():
-        findings.limits.append(f"There is no {files.report} to check.")
-    elif is_page_of(files.report, stored):
+    if not (stats_hash and files.report.exists()):
+        findings.limits.append(f"There is no {files.report} with a hash to check.")
+    elif is_page_of(files.report, stats_hash):
         findings.passed.append("report.html was drawn from this stats.json, and is unedited.")
     else:
         raise UserError(f"{files.report} was edited, or was drawn from other statistics.")
 
 
-class _Estimates(Verdicts):
-    arms: dict[str, dict[str, Any]]
-
-
-def check_older_stats(computed: Stats, files: SummaryPaths, findings: Findings) -> None:
-    """The estimates that no correction has changed."""
-    stored, kept = _Estimates.read(files.stats), ("n", "scores", "iqm", "mean", "median", "step")
+def _check_estimates(stored: Superseded, computed: Stats, path: Path) -> None:
     plain = {name: arm for name, arm in computed.arms.items() if not (arm.failed or arm.copies)}
-    old = {name: {key: stored.arms.get(name, {}).get(key) for key in kept} for name in plain}
-    new = {name: {key: getattr(arm, key) for key in kept} for name, arm in plain.items()}
+    old = {name: stored.arms.get(name) for name in plain}
+    new = {name: arm.model_dump(include={*(old[name] or ())}) for name, arm in plain.items()}
     if found := list(differences(old, new, where="arms")):
-        raise UserError(f"{files.stats} does not follow from the evaluations: {listing(found, 3)}.")
-    findings.passed.append("Each seed's score and each arm's estimates in stats.json are right.")
-    findings.limits += [
-        f"Version {stored.rule} of the decision rule made these summaries, and it has been "
-        "corrected since. Its intervals, verdicts and looks were not checked, nor its estimates "
-        "of arms with failed or copied runs, and the verdicts here are by today's rule. To check "
-        "all, run the study again, which trains nothing again.",
-        *stored.corrections(computed),
-    ]
+        raise UserError(f"{path} does not follow from the evaluations: {listing(found, 3)}.")
 
 
 def _require_same(

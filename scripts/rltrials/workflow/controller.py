@@ -14,6 +14,7 @@ from rltrials.errors import UserError, exit_on_user_error, explain, warn
 from rltrials.jobs.devices import LOCAL_GPUS
 from rltrials.jobs.processes.client import ADDRESS
 from rltrials.jobs.processes.fork_server import ForkServer
+from rltrials.migration.folder import is_old, mark
 from rltrials.report.own_files import (
     own_summaries,
     remove_outdated_summaries,
@@ -59,10 +60,18 @@ class Controller:
         dag.snakemake.replace_job_table(lambda: print(job_summary(dag), file=sys.stderr))
         if dag.snakemake.is_controller:
             dag.snakemake.before_dag(self._guard_files)
+            dag.snakemake.before_dag(self._migrate)
         if dag.snakemake.is_module:
             dag.snakemake.add_handler("start", self.start)
             dag.snakemake.add_handler("success", self.succeed)
             dag.snakemake.add_handler("error", self.fail)
+
+    @exit_on_user_error()
+    def _migrate(self) -> None:
+        if self._snakemake.executes:
+            self._study.migrate()
+        elif is_old(self._study.paths):
+            warn("The first real run migrates this study's folder, and may read its logs again.")
 
     @exit_on_user_error()
     def _guard_files(self) -> None:
@@ -97,6 +106,7 @@ class Controller:
                 self._progress.start()
             reset_future_times(self._study)
             complete_ledger(self._study.paths)
+            mark(self._study.paths)
             frozen = self._study.freeze()
             os.environ[FROZEN_PLAN] = str(frozen)
             if self._monitor:

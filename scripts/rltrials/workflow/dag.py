@@ -11,7 +11,6 @@ from rltrials.api.settings.base import digest
 from rltrials.api.user_code import beside_plan
 from rltrials.errors import IN_CONDA, UserError, exit_on_user_error
 from rltrials.jobs.devices import PARTS, visible_gpus
-from rltrials.jobs.rescoring import needs_rescoring
 from rltrials.report.figures.catalog import study_figures
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.locks import is_held
@@ -35,7 +34,6 @@ class StudyDag:
         self.snakemake, self._checkpoints = Snakemake(workflow, rules), checkpoints
         with exit_on_user_error():
             self.study = load_study(self.snakemake, config)
-            self._rescores = self.snakemake.is_controller and needs_rescoring(self.study)
             if self.snakemake.is_controller:
                 if not is_held(self.study.paths.controller_lock):
                     remove_placeholders(self.study.grid)
@@ -139,8 +137,6 @@ class StudyDag:
         # Snakemake's triggers go blind when one output is new, or when `.snakemake/` is lost.
         if rule := outdated_rule(self.study):
             self.snakemake.force(rule)
-        if self._rescores:
-            self.snakemake.force("evaluate")
         looks, evaluations = self.study.looks, list(map(self.grid.evaluation_file, self.runs()))
         return [*evaluations, *(looks.file(look.number) for look in looks.taken())]
 

@@ -10,9 +10,8 @@ from rltrials.report.html import is_page_of
 from rltrials.report.own_files import own_summaries
 from rltrials.storage.attempts import Attempt, read_attempts
 from rltrials.storage.paths import StudyPaths
-from rltrials.storage.plans import ProtocolRecord
+from rltrials.storage.plans import ProtocolRecord, changed_files
 from rltrials.storage.stats import Stats
-from rltrials.storage.summary_files import changed_files
 from rltrials.study.study import Study
 
 CLOCK_SKEW_SECONDS = 60
@@ -59,9 +58,8 @@ def outdated_rule(study: Study) -> str | None:
     for path in (files.scores, files.episodes):
         if path in changed and path.exists():
             warn_once(f"{path} was edited, so it is made again from the evaluations.")
-    foreign = stats and not (stats.sha256 and stats.basis == record.basis)
-    if changed or foreign or not record.files:
+    if changed or (stats and stats.basis != record.basis):
         return "scores"
-    if stats and files.report.exists() and not is_page_of(files.report, stats):
+    if stats and files.report.exists() and not is_page_of(files.report, stats.sha256):
         return "report"
     return None

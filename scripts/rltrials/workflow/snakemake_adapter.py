@@ -56,6 +56,11 @@ class Snakemake:
         return self._workflow.non_local_exec
 
     @property
+    def executes(self) -> bool:
+        """False in a dry run or a listing. Like `on_cluster`, it is known only by `before_dag`."""
+        return self._workflow.executor_plugin is not None and not self._workflow.dryrun
+
+    @property
     def uses_conda(self) -> bool:
         return "conda" in map(str, self._workflow.deployment_settings.deployment_method)
 

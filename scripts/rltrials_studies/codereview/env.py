@@ -14,8 +14,6 @@ from rltrials_studies.codereview.submissions import Submission, Versions
 class ReviewEnv(gymnasium.Env[Observation, int]):
     """With `questions`, the seed `i` reviews the function `questions[i]`, and not a drawn one."""
 
-    _questions: Sequence[int] = ()  # Checkpoints of the first release lack it.
-
     def __init__(self, functions: Sequence[Versions], questions: Sequence[int] = ()) -> None:
         self.observation_space = observations.space()
         self.action_space: gymnasium.Space[Any] = gymnasium.spaces.Discrete(ACTIONS)

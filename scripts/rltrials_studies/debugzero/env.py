@@ -18,7 +18,7 @@ class DebugZeroEnv(TextEnv):
     """Subclasses rebind their episode's attributes and never alter them, so a copy is a branch."""
 
     def __init__(self, bug_set: BugSet, settings: DebugZeroSettings) -> None:
-        self._workshop, self._settings = bug_set, settings  # As released pickles name them.
+        self._bug_set, self._settings = bug_set, settings
         self._prompt: CodePrompt | None = None
         self._open = True
         VERIFIER.hold()
@@ -64,7 +64,7 @@ class DebugZeroEnv(TextEnv):
 
     def _begin(self, bug: Bug, proposing: bool) -> CodePrompt:
         self._bug, self._proposing = bug, proposing
-        self._task = self._workshop.tasks[bug.function]
+        self._task = self._bug_set.tasks[bug.function]
         self._answers: tuple[Answer, ...] = ()
         self._prompt = self._first_prompt()
         return self._prompt

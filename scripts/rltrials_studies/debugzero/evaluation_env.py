@@ -35,14 +35,14 @@ class EvaluationEnv(DebugZeroEnv):
         size = self._settings.episodes_per_function or BLOCK
         block, place = divmod(seed, size)
         lap, index = divmod(block, len(self._functions))
-        bugs = [bug for bug in self._workshop.bugs if bug.function == self._functions[index]]
+        bugs = [bug for bug in self._bug_set.bugs if bug.function == self._functions[index]]
         order = np.random.default_rng(index).permutation(len(bugs))
         proposing = place == 0 and "proposals_valid" in self._metrics
         return bugs[order[(lap * size + place) % len(bugs)]], proposing
 
     def _first_prompt(self) -> CodePrompt:
         self._transcript: dict[str, dict[str, str]] = {}
-        return self._workshop.to_solve(self._bug)
+        return self._bug_set.to_solve(self._bug)
 
     def _answer(self, prompt: CodePrompt, answer: Answer) -> Turn:
         written = prompt.read(answer.text)
@@ -54,7 +54,7 @@ class EvaluationEnv(DebugZeroEnv):
         self._note(prompt, answer, verdict)
         reward = self._settings.solver_reward(verdict)
         if self._proposing:
-            return self._workshop.to_propose(self._bug, optional=True), reward, {}
+            return self._bug_set.to_propose(self._bug, optional=True), reward, {}
         return None, reward, self._result()
 
     def _note(self, prompt: CodePrompt, answer: Answer, verdict: str) -> None:

@@ -30,13 +30,13 @@ class SelfPlayEnv(DebugZeroEnv):
         role, source = self.np_random.random(2)
         proposing = bool(role < self._settings.proposer_share)
         from_pool = not proposing and source < self._settings.pool_share and self.curriculum.pool
-        bugs = self.curriculum.pool if from_pool else self._workshop.bugs
+        bugs = self.curriculum.pool if from_pool else self._bug_set.bugs
         return self.curriculum.draw(bugs, self.np_random), proposing
 
     def _first_prompt(self) -> CodePrompt:
         if self._proposing:
-            return self._workshop.to_propose(self._bug, paid_later=True)
-        return self._workshop.to_solve(self._bug)
+            return self._bug_set.to_propose(self._bug, paid_later=True)
+        return self._bug_set.to_solve(self._bug)
 
     def _answer(self, prompt: CodePrompt, answer: Answer) -> Turn:
         written = prompt.read(answer.text)
@@ -69,7 +69,7 @@ class SelfPlayEnv(DebugZeroEnv):
         if bug is None:
             return None, 0.0, info
         self._proposal, self._solved = bug, 0
-        return self._workshop.to_solve(bug, optional=True, repeats=self._settings.trials), 0.0, info
+        return self._bug_set.to_solve(bug, optional=True, repeats=self._settings.trials), 0.0, info
 
     def _try(self, prompt: CodePrompt, written: str | None) -> Turn:
         """One of the solver's trials, which set the proposer's reward and train nothing."""

@@ -13,7 +13,6 @@ from rltrials.errors import UserError
 from rltrials.jobs import summaries
 from rltrials.jobs.estimate_cost import estimate_cost
 from rltrials.jobs.evaluate import evaluate
-from rltrials.jobs.rescoring import needs_rescoring
 from rltrials.report.redaction import redact
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.curves import read_curve
@@ -191,15 +190,17 @@ def test_a_stored_score_of_a_later_step_does_not_stand(script, play_out, monkeyp
         with_policy(script)
     with monkeypatch.context() as earlier_release:
         earlier_release.setattr("rltrials.integrations.command.scores.ended_at", lambda log, _: log)
+        earlier_release.setattr("rltrials.__version__", "0.2.0")
         study = play_out(script.study())
-    (script.run_paths().work / "checked").unlink()
     if policy:
         with pytest.raises(UserError, match="its saved policy is of a later step"):
-            needs_rescoring(study)
+            study.migrate()
         return
-    assert needs_rescoring(study)
+    study.migrate()
     study = analysed(script, play_out)
-    assert scores(script) == [(50, 50), (100, 100)] and not needs_rescoring(study)
+    assert scores(script) == [(50, 50), (100, 100)]
+    study.migrate()
+    assert all(study.grid.evaluation_file(run).exists() for run in study.grid.runs.values())
     assert [attempt.job for attempt in read_attempts(study.paths)].count("train") == 1
 
 
@@ -209,12 +210,12 @@ def test_looks_at_scores_of_a_later_step_are_taken_again(script, play_out, monke
     script.edit(seeds=[1, 2, 3, 4], stages=3, hypotheses=[claim])
     with monkeypatch.context() as earlier_release:
         earlier_release.setattr("rltrials.integrations.command.scores.ended_at", lambda log, _: log)
+        earlier_release.setattr("rltrials.__version__", "0.2.0")
         study = play_out(script.study())
-    for run in study.grid.runs.values():
-        (run.paths.work / "checked").unlink()
     with pytest.raises(UserError, match="the looks rest on them") as refusal:
-        needs_rescoring(study)
+        study.migrate()
     shutil.rmtree(re.search(r"Delete (.*), and", str(refusal.value))[1])
+    study.migrate()
     assert analysed(script, play_out).stats().comparisons[0].difference == 0
 
 

@@ -96,13 +96,6 @@ def test_there_is_no_state_once_the_environment_holds_what_no_pickle_can(site):
     assert env.state_dict() is None
 
 
-def test_a_block_that_the_first_release_pickled_still_makes_episodes(site):
-    state = settings().__getstate__()
-    del state["__dict__"]["preset"], state["__dict__"]["training_wrappers"]
-    (old := Gymnasium.__new__(Gymnasium)).__setstate__(state)
-    assert old.make(site).reset(seed=0)[0].shape == (4,)
-
-
 def test_the_random_baseline_follows_each_episodes_seed(site):
     policy = settings("Pendulum-v1").baseline("random", site)
     policy.begin([10, 10, 20])

@@ -47,13 +47,6 @@ class Settings(BaseModel):
             matched[name] = value
         return matched
 
-    def __setstate__(self, state: dict[Any, Any]) -> None:
-        """A setting that is newer than the pickle takes its default."""
-        super().__setstate__(state)
-        for name, field in type(self).model_fields.items():
-            if name not in vars(self) and not field.is_required():
-                vars(self)[name] = field.get_default(call_default_factory=True)
-
     def changed(self) -> dict[str, Any]:
         """The settings that differ from their defaults, so a new option alters no old hash."""
         return self.model_dump(mode="json", by_alias=True, exclude_defaults=True)

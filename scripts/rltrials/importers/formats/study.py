@@ -14,6 +14,10 @@ from rltrials.importers.tables.table import column_key
 from rltrials.storage.runs import EvaluationRecord
 
 
+class _Evaluation(EvaluationRecord):
+    needs_hash = False  # No other log has one. A hash that is there must match.
+
+
 def accepts(file: LogFile) -> bool:
     return file.path.match("evaluation-*.json") and b'"format"' in file.head()
 
@@ -53,7 +57,7 @@ def read(files: list[LogFile], source: LogSource) -> list[Curve]:
 
 def _curves(path: Path, key: str) -> Iterator[Curve]:
     """One for each task, with the episodes of the last snapshot."""
-    record = EvaluationRecord.read(path)
+    record = _Evaluation.read(path)
     if record.failure or not record.evaluations:
         raise UserError(
             f"{path} is of a run that failed. Analyze the study's scores.csv, which says how "

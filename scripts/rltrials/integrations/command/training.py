@@ -22,11 +22,6 @@ GRACE_SECONDS = 15
 """Between SIGTERM and SIGKILL, for a script to save its checkpoint."""
 
 
-def was_checked(work: Path) -> bool:
-    """Whether the run's log was held to its budget, which earlier releases did not do."""
-    return (work / "checked").exists()
-
-
 def curve_column(key: str) -> str:
     return re.sub(r"^step$", "step_", re.sub(r"\W", "_", key))
 
@@ -51,7 +46,6 @@ class Attempt:
         if settings.scores:
             warn = bool(settings.policy_loader)  # Otherwise the job that reads the scores does.
             self._log(scores.whole_curve(settings, context.folder, context.budget, warn))
-            self._output.with_name("checked").touch()
         self._reach(context.budget, {})
         with context.snapshot(context.budget) as folder:
             if settings.policy_loader:

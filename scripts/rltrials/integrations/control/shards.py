@@ -12,6 +12,7 @@ import traceback
 from collections.abc import Sequence
 from contextlib import closing
 from multiprocessing.connection import Connection
+from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -120,12 +121,15 @@ class ShardWorker:
     A plain subprocess, since multiprocessing would import our main module, and with it torch.
     """
 
+    context = "contextlib:nullcontext"
+    """What a worker runs within, so that it loads the same pickles as its parent."""
+
     def __init__(self, *arguments: Any) -> None:
         start = f"import {__name__} as shards; shards.work()"
         ours, theirs = socket.socketpair()
         with theirs:
             self.process = subprocess.Popen(
-                [sys.executable, "-P", "-c", start, str(theirs.fileno())],
+                [sys.executable, "-P", "-c", start, str(theirs.fileno()), self.context],
                 stdin=subprocess.PIPE,
                 pass_fds=[theirs.fileno()],
                 env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path), "OMP_NUM_THREADS": "1"},
@@ -181,7 +185,8 @@ def work() -> None:
     threading.Thread(target=_die_with_parent, daemon=True).start()
     connection = Connection(int(sys.argv[1]))
     try:
-        _serve(connection)
+        with resolve_name(sys.argv[2])():
+            _serve(connection)
     except UserError as error:
         connection.send(error)
     except BrokenPipeError:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from rltrials.analysis.design import Design
+from rltrials.migration.releases import registration_note
 from rltrials.plan.decision_rule import NO_THRESHOLD
 from rltrials.plan.hypotheses import all_pairs
 from rltrials.plan.stages import Stages
@@ -96,15 +97,8 @@ def decision_rule(design: Design, stats: Stats) -> Iterator[str]:
     yield f"The level was {rule.alpha:g}{together}."
     if (stages := design.stages) and stats.stages:
         yield from _stages(stages, stats.stages.looks_taken, bool(design.hypotheses))
-    if stats.registered and stats.registered.format == 1:
-        yield (
-            "The study was registered with rltrials 0.1.0, whose default threshold applies unless "
-            f"the plan sets another. It was judged by version {stats.analysis.version} of the "
-            "decision rule, which corrects that release's intervals, guards against unequal "
-            "spreads, and tests equivalence on means."
-        )
-    else:
-        yield f"This is version {stats.analysis.version} of the decision rule of rltrials."
+    note = registration_note(stats.registered, rule.version)
+    yield note or f"This is version {rule.version} of the decision rule of rltrials."
     yield from stats.corrections
 
 

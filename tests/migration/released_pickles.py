@@ -1,6 +1,6 @@
 """What a user's trainer could pickle, and what it played next. To write the archive:
 
-    RELEASE/.venv/bin/python tests/storage/released_pickles.py
+    RELEASE/.venv/bin/python tests/migration/released_pickles.py
 
 Run it only with the released commit, 2b36a57, and its `openenv` extra. Written by later code, the
 archive would prove nothing.

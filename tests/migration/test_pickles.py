@@ -5,13 +5,17 @@ import pickle
 import runpy
 import subprocess
 import sys
+import tarfile
 from pathlib import Path
+from pkgutil import resolve_name
 from types import SimpleNamespace
 
 import pytest
 
 import rltrials
+import rltrials_studies.moved
 from rltrials.api.settings.base import Settings
+from rltrials.migration.pickles import MOVED, old_classes
 from rltrials.plan.kinds import build_environment, build_learner
 from rltrials_studies.code import seccomp
 from rltrials_studies.debugzero.verifier import VERIFIER
@@ -23,8 +27,10 @@ STORED = pickle.loads(lzma.decompress(SCRIPT.ARCHIVE.read_bytes()))
 @pytest.fixture(autouse=True)
 def users_module(monkeypatch):
     monkeypatch.syspath_prepend(SCRIPT.RELEASE / "plans")
-    yield
-    sys.modules.pop("echo", None)
+    with old_classes():
+        yield
+    for name in ("echo", "hoarder"):
+        sys.modules.pop(name, None)
 
 
 @pytest.mark.parametrize("name", SCRIPT.CASES)
@@ -57,13 +63,39 @@ def test_an_exported_policy_acts_as_it_did():
     assert SCRIPT.actions(pickle.loads(pickle.dumps(policy))) == actions
 
 
-def test_public_names_load_where_only_pickle_imports_the_package():
+def test_public_names_load():
+    names = pickle.loads(STORED["names"])
+    assert all(getattr(rltrials, name) is it for name, it in names.items())
+
+
+def test_every_move_leads_somewhere():
+    for old, new in (MOVED | rltrials_studies.moved.MOVED).items():
+        assert resolve_name(new if isinstance(new, str) else old)
+        if ":" in old:
+            assert resolve_name(old)
+
+
+@pytest.mark.parametrize("study", ["board", "bugs", "functions"])
+def test_all_that_a_users_learner_was_handed_loads(study, tmp_path, monkeypatch):
+    with tarfile.open(SCRIPT.RELEASE / f"format-2/{study}.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    state = max(tmp_path.glob("results/*/runs/own/*/checkpoints/[0-9]*/state"))
+    held = pickle.loads(state.read_bytes())
+    environment = held["environment"]
+    assert held["declared"][:2] == [environment.metrics(), environment.baselines()]
+    assert held["declared"][2:4] == [environment.figures(), environment.recipes()]
+
+
+def test_the_old_paths_are_served_only_within_the_block():
     code = (
-        "import pickle, sys\n"
-        "names = pickle.load(sys.stdin.buffer)\n"
-        "assert all(getattr(sys.modules['rltrials'], name) is it for name, it in names.items())"
+        "import importlib.util, sys, rltrials.migration.pickles as pickles\n"
+        "finders = list(sys.meta_path)\n"
+        "with pickles.old_classes():\n"
+        "    from rltrials.environments.text import Prompt\n"
+        "assert sys.meta_path == finders\n"
+        "assert not importlib.util.find_spec('rltrials.environments')"
     )
-    subprocess.run([sys.executable, "-c", code], input=STORED["names"], check=True)
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_a_setting_that_is_newer_than_the_pickle_takes_its_default():
