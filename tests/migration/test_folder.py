@@ -210,7 +210,9 @@ def test_scores_that_were_read_from_logs_get_no_verdict_until_they_are_read_agai
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("archive", ["format-1/finished", "format-1/tasks", "format-2/suite"])
+@pytest.mark.parametrize(
+    "archive", ["format-1/finished", "format-1/tasks", "format-2/suite", "format-2/staged"]
+)
 def test_reading_a_study_changes_nothing_in_it(archive, tmp_path, monkeypatch):
     """By comparison, since a folder's permissions do not stop root."""
 
@@ -221,10 +223,13 @@ def test_reading_a_study_changes_nothing_in_it(archive, tmp_path, monkeypatch):
     paths, finished = stored(archive, tmp_path), archive != "format-1/tasks"
     monkeypatch.chdir(tmp_path)
     before, run = state(), min(paths.folder.glob("runs/*/*"))
-    commands = [["status", "plan.yaml"], ["publish", run, "--out", "export"]]
+    commands = [["status", "plan.yaml"]]
     if finished:
+        commands += [] if "staged" in archive else [["publish", run, "--out", "export"]]
         commands += [["verify", paths.folder, "--plan", "plan.yaml", "--replay", "*"]]
-        commands += [["analyze", paths.folder, "--out", "analysis", "--no-figures"]]
+        commands += [
+            ["analyze", paths.folder, "--metric", "return", "--out", "analysis", "--no-figures"]
+        ]
     for command in commands:
         done = CliRunner().invoke(app, list(map(str, command)), catch_exceptions=False)
         assert done.exit_code == 0, done.output

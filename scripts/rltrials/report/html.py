@@ -41,7 +41,6 @@ from rltrials.storage.attempts import read_attempts
 from rltrials.storage.files import write_bytes, write_text
 from rltrials.storage.paths import SummaryPaths
 from rltrials.storage.runs import ReplayedEpisode, ReplayRecord, Turn
-from rltrials.storage.stats import Stats
 from rltrials.study.protocol import protocol
 from rltrials.study.study import Study
 
@@ -91,7 +90,7 @@ def is_page_of(report: Path, stats_hash: str | None) -> bool:
     return text == _with_hash(text.rpartition("\n<!-- sha256 ")[0], stats_hash)
 
 
-def _with_hash(page: str, stats: Stats) -> str:
+def _with_hash(page: str, stats_hash: str | None) -> str:
     """The last line binds the page to its own text and to its statistics."""
     text = page.replace("\r\n", "\n").replace("\r", "\n")
     digest = hashlib.sha256(f"{stats_hash}{text}".encode()).hexdigest()

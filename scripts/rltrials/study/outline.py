@@ -8,6 +8,7 @@ from typing import Any
 from rltrials.api.figures.curve import CurveFigure
 from rltrials.api.settings.base import merge, validate
 from rltrials.errors import UserError
+from rltrials.migration.folder import readable
 from rltrials.plan.arms import Arm
 from rltrials.plan.kinds import build_environment
 from rltrials.plan.model import SITE_KEYS, Plan
@@ -45,13 +46,14 @@ class StoredGrid(Grid):
     def __init__(self, folder: Path, plan: Plan | None = None) -> None:
         """`plan` serves where none is stored."""
         self.paths, outline = StudyPaths(folder), None
+        migrated = readable(self.paths)
         if files := glob(self.paths.frozen_plan("*")):
             frozen = FrozenPlan.read(max(files, key=modified))
             plan, outline = validate(Plan, frozen.plan), frozen.outline
         if plan is None:
             raise UserError(f"No plan is stored in {self.paths.frozen_plans}.")
         self.plan = plan
-        self.outline = outline = outline or _from_ledger(plan, self.paths)
+        self.outline = outline = outline or _from_ledger(plan, migrated)
         self.evaluation_key = outline.evaluation_key
         nothing, runs = build_environment({"kind": "external"}, {}, "environment"), {}
         for name, run in outline.runs.items():
