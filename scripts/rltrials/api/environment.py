@@ -176,6 +176,11 @@ class TextEnvironment(Environment):
     interface: ClassVar[Literal["control", "text"]] = "text"
     """It pairs with the language-model learners."""
 
+    @property
+    def needs_constraint(self) -> bool:
+        """Whether free text is almost never a valid answer, so `grpo` must set `constrain`."""
+        return False
+
     @abstractmethod
     def make(self, site: Site, task: str | None = None) -> TextEnv:
         """The episodes of one evaluation task, or of training if `task` is None."""

@@ -116,7 +116,7 @@ class BoardSimEnv(TextEnv):
             entropy=answer.entropy,
             adopted=after.adopted[-1].word,
             original_reward=rewards.original(transition)
-            - rewards.ORIGINAL_PENALTY * (choice is None),
+            - (rewards.ORIGINAL_PENALTY if choice is None else 0.0),
             profitability=after.company.profitability,
         )
         self._decisions += (decision,)

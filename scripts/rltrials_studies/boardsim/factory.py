@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from rltrials import (
     Baseline,
@@ -13,6 +13,7 @@ from rltrials import (
     PretrainedModel,
     Recipe,
     Site,
+    TextEnv,
     TextEnvironment,
 )
 from rltrials.drawing import Figure
@@ -20,10 +21,6 @@ from rltrials_studies.boardsim import pitch_scorers
 from rltrials_studies.boardsim.events import EVENTS
 from rltrials_studies.boardsim.settings import BoardSimSettings
 from rltrials_studies.boardsim.wordings import HELD_OUT
-
-if TYPE_CHECKING:
-    from rltrials import TextEnv
-
 
 MINILM = PretrainedModel(
     source="sentence-transformers/all-MiniLM-L6-v2",

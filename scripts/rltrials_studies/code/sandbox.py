@@ -69,8 +69,8 @@ class Sandbox(AbstractContextManager["Sandbox"]):
             self._start(wrapper, program)
             fault = self._check(protected=bool(program))
             if fault is None:
-                layers = ["bubblewrap"] * bool(wrapper) + ["seccomp"] * bool(program)
-                self.protection = " + ".join(layers) or "none"
+                layers = {"bubblewrap": wrapper, "seccomp": program}
+                self.protection = " + ".join(name for name in layers if layers[name]) or "none"
                 if faults or not program:
                     log.warning("The sandbox's protection is: %s. %s", self.protection, faults)
                 return

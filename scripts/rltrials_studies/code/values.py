@@ -44,7 +44,9 @@ def literal(value: Any) -> str:
         return "{" + ", ".join(sorted(map(literal, value))) + "}" if value else "set()"
     if isinstance(value, list | tuple):
         items = ", ".join(map(literal, value))
-        return f"[{items}]" if isinstance(value, list) else f"({items}{',' * (len(value) == 1)})"
+        if isinstance(value, list):
+            return f"[{items}]"
+        return f"({items},)" if len(value) == 1 else f"({items})"
     if isinstance(value, int | str | None) or (isinstance(value, float) and math.isfinite(value)):
         return repr(value)
     raise ValueError(f"{value!r} is not a plain, finite value")

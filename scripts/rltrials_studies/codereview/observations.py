@@ -42,8 +42,11 @@ def _cells(view: View, earlier: tuple[int, ...]) -> tuple[int, np.ndarray]:
     for row, (patch_passes, facts) in enumerate(options):
         # A linear policy cannot combine facts, so each comes joined with the shown case's result.
         columns = [_hashed(f"{phase} {view.passes_shown} {fact}") for fact in facts]
-        columns += [phase] + [PASSES_SHOWN] * view.passes_shown
-        columns += [PATCH_PASSES_SHOWN] * patch_passes
+        columns.append(phase)
+        if view.passes_shown:
+            columns.append(PASSES_SHOWN)
+        if patch_passes:
+            columns.append(PATCH_PASSES_SHOWN)
         cells += [row * COLUMNS + column for column in columns]
     return len(options), np.array(cells)
 
@@ -63,7 +66,9 @@ def _fixes(view: View, earlier: tuple[int, ...]) -> list[tuple[bool, list[str]]]
     options = [(False, ["none", f"none, commented {comment is not None}"])]
     for patch, passes in _patches(view):
         facts = [f"passes {passes}", *(f"{passes} {fact}" for fact in _facts(view, patch))]
-        options.append((passes, facts + ["as commented"] * ((patch.line, patch.family) == comment)))
+        if (patch.line, patch.family) == comment:
+            facts.append("as commented")
+        options.append((passes, facts))
     return options
 
 

@@ -84,7 +84,6 @@ class DebugZero(DebugZeroSettings, TextEnvironment):
 
     @property
     def needs_constraint(self) -> bool:
-        """Whether free text is almost never a valid answer, even where its code is right."""
         return self.answer == "choice"
 
     @property

@@ -80,7 +80,7 @@ class ChoicePrompt(CodePrompt):
 def to_choose(task: Task, code: str, edits: Sequence[Edit], role: str, **turn: Any) -> ChoicePrompt:
     """Only the proposer's comment tells the model which role it has."""
     return ChoicePrompt(
-        _PROPOSERS_COMMENT * (role == PROPOSER) + _head(code),
+        (_PROPOSERS_COMMENT if role == PROPOSER else "") + _head(code),
         choices=tuple(_body(code, edit) for edit in edits),
         role=role,
         code=code,

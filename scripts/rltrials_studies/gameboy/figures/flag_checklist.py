@@ -67,4 +67,4 @@ def _share(episodes: Sequence[Any], flag: str) -> float:
 
 def _percent(share: float) -> str:
     """Rounding makes no rare thing 0, and no common thing 100."""
-    return "<1" if 0 < share < 0.01 else str(min(round(100 * share), 99 + (share == 1)))
+    return "<1" if 0 < share < 0.01 else str(min(round(100 * share), 100 if share == 1 else 99))
