@@ -1,5 +1,6 @@
 """Local jobs keep within the machine, and lost SLURM jobs are found."""
 
+import os
 import sys
 
 import pytest
@@ -7,8 +8,8 @@ import pytest
 from rltrials.errors import IN_CONDA, UserError, require_extra
 from rltrials.jobs import attempt
 from rltrials.storage.attempts import read_attempts
-from rltrials.workflow.lost_jobs import LostJobs
-from rltrials.workflow.machine import jobs_that_fit, local_gpus, memory_mb
+from rltrials.workflow.machine import jobs_that_fit, keep_awake, local_gpus, memory_mb
+from rltrials.workflow.snakemake_adapter import LostJobs
 
 
 def test_memory_and_shares_of_gpus_bound_the_jobs_that_fit(lab, monkeypatch):
@@ -59,3 +60,16 @@ def test_a_job_is_lost_unless_slurm_requeues_it(polls, lost):
     answers = [None if state is None else {"7": state} if state else {} for state in polls]
     *earlier, last = (jobs.state("7", answer) for answer in answers)
     assert (set(earlier), last) == ({None}, lost)
+
+
+def test_sleep_is_held_off_until_the_controller_is_gone(tmp_path, monkeypatch):
+    """Test machines have no login manager, so a script stands in for the inhibitor."""
+    inhibitor = tmp_path / "caffeinate"
+    inhibitor.write_text(f'#!/bin/sh\necho "$@" >> "{tmp_path}/calls"\nshift\nexec "$@"\n')
+    inhibitor.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+    held = keep_awake()
+    assert held.poll() is None
+    held.stdin.close()  # As the controller's death does.
+    assert held.wait(60) == 0
+    assert (tmp_path / "calls").read_text() == "-i true\n-i cat\n"

@@ -51,7 +51,7 @@ def claim_device(device: str, deterministic: bool) -> str | None:
         )
         raise UserError(
             f"The plan asks for {device}, but torch {torch.__version__} finds no such device here. "
-            f"{build * (device == 'cuda')}To use the CPU, run with `--config device=cpu`."
+            f"{build if device == 'cuda' else ''}To use the CPU, run with `--config device=cpu`."
         )
     if deterministic:
         torch.use_deterministic_algorithms(True)

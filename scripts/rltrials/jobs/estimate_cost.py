@@ -54,7 +54,7 @@ def estimate_cost(study: Study, arm: Arm, seconds: float) -> Cost:
     start_up = _start_up_seconds(
         "import torch" if arm.learner and not external else "import gymnasium"
     )
-    cost = Cost(training_seconds=start_up * arm.trained, evaluation_seconds=start_up)
+    cost = Cost(training_seconds=start_up if arm.trained else 0, evaluation_seconds=start_up)
     with (
         exclusive(run.paths, "probe"),
         start_attempt(study, run, "probe", plan.resources.train.threads) as (site, recorder),
@@ -68,8 +68,9 @@ def estimate_cost(study: Study, arm: Arm, seconds: float) -> Cost:
                 cost.kept_bytes += _size(brief.paths.work) * arm.steps / recorder.attempt.steps
                 return cost
             last = cost.checkpoint_bytes / (KEPT + 1)
-            if arm.learner and not arm.learner.depends_on_budget():
-                cost.kept_bytes += last * (last <= plan.resources.keep_checkpoint_mb * 1e6)
+            fits = last <= plan.resources.keep_checkpoint_mb * 1e6
+            if fits and arm.learner and not arm.learner.depends_on_budget():
+                cost.kept_bytes += last
             saved = SavedPolicies(brief)
             snapshot = stack.enter_context(saved.snapshot(saved.steps[-1], site, Path(scratch)))
             cost.kept_bytes += len(arm.snapshots) * _size(snapshot)

@@ -11,10 +11,7 @@ from rltrials.jobs.stopping import StopRequest, slurm_deadline
 from rltrials.storage.files import file_sha256
 from rltrials.storage.locks import exclusive
 from rltrials.storage.records import job_output
-from rltrials.storage.runs import (
-    EvaluationRecord,
-    TaskResult,
-)
+from rltrials.storage.runs import EvaluationRecord, TaskResult
 from rltrials.study.runs import Run
 from rltrials.study.spared import is_placeholder, note_copies
 from rltrials.study.study import Study

@@ -1,1 +1,4 @@
-"""The Snakemake side: the DAG, the controller, and the jobs that rules call."""
+"""A study as Snakemake sees it.
+
+`dag` answers the rules, from the `graph` of jobs, and the `controller` acts around them.
+"""

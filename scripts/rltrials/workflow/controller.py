@@ -5,12 +5,13 @@ import signal
 import socket
 import sys
 import time
+from collections import Counter
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import IO
 
-from rltrials.errors import UserError, exit_on_user_error, explain, warn
+from rltrials.errors import UserError, exit_on_user_error, explain, listing, warn
 from rltrials.jobs.devices import LOCAL_GPUS
 from rltrials.jobs.processes.client import ADDRESS
 from rltrials.jobs.processes.fork_server import ForkServer
@@ -37,10 +38,8 @@ from rltrials.watch.progress import ProgressDisplay
 from rltrials.watch.status import current_problems, study_status
 from rltrials.workflow.dag import StudyDag
 from rltrials.workflow.finished_work import complete_ledger, reset_future_times
-from rltrials.workflow.job_summary import job_summary
-from rltrials.workflow.keep_awake import keep_awake
 from rltrials.workflow.loading import FROZEN_PLAN
-from rltrials.workflow.machine import local_gpus, warn_of_memory
+from rltrials.workflow.machine import keep_awake, local_gpus, warn_of_memory
 from rltrials.workflow.snakemake_adapter import fail_lost_slurm_jobs
 
 # The rules whose jobs need a study's inputs, and maybe a GPU.
@@ -57,7 +56,7 @@ class Controller:
         self._monitor: Monitor | None = None
         self._lock: IO[bytes] | None = None
         self.start, self.succeed, self.fail = map(cache, (self._start, self._succeed, self._fail))
-        dag.snakemake.replace_job_table(lambda: print(job_summary(dag), file=sys.stderr))
+        dag.snakemake.replace_job_table(lambda: print(_job_summary(dag), file=sys.stderr))
         if dag.snakemake.is_controller:
             dag.snakemake.before_dag(self._guard_files)
             dag.snakemake.before_dag(self._migrate)
@@ -217,3 +216,19 @@ def _on_first_interrupt(*_: object) -> None:
     """The second is for the jobs, and would break Snakemake's wait for them. The third ends us."""
     signal.signal(signal.SIGINT, lambda *_: signal.signal(signal.SIGINT, signal.SIG_DFL))
     raise KeyboardInterrupt
+
+
+def _job_summary(dag: StudyDag) -> str:
+    """What the workflow is about to do, or would do without a dry run."""
+    due, jobs = dag.snakemake.outputs_to_make("train"), dag.snakemake.jobs_to_do()
+    runs = [run for run in dag.grid.runs.values() if run.arm.trained]
+    to_train = [run for run in runs if run.paths.trained in due and not run.is_trained()]
+    kept = sum(run.is_trained() for run in runs)
+    by_arm = [f"{arm} {n:,}" for arm, n in Counter(run.arm.name for run in to_train).items()]
+    arms = f" ({listing(by_arm, 8, ', ')})" if by_arm else ""
+    lines = [f"Runs to train: {len(to_train):,}{arms}", f"Runs kept: {kept:,}"]
+    if others := [f"{n:,} {rule}" for rule, n in jobs.items() if rule not in ("train", "all")]:
+        lines.append(f"Other jobs: {', '.join(sorted(others, key=lambda o: o.split()[1]))}")
+    if dag.study.looks.pending:
+        lines.append("The next look decides which jobs follow these")
+    return ".\n".join(lines) + "."

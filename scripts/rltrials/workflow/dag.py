@@ -182,7 +182,8 @@ class StudyDag:
 
         def priority(wildcards: Wildcards) -> float:
             seed = self._run(group, wildcards).seed
-            return 1 / (1 + (group == "runs") + (0 if seed is None else 2 * places[seed]))
+            place = 0 if seed is None else 2 * places[seed]
+            return 1 / (place + (2 if group == "runs" else 1))
 
         return priority
 

@@ -1,7 +1,9 @@
-"""What this machine can give a study's local jobs: cores, memory and GPUs."""
+"""What this machine can give a study's local jobs: cores, memory, GPUs, and no sleep."""
 
 import math
 import os
+import shutil
+import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +15,10 @@ from rltrials.jobs.devices import visible_gpus
 from rltrials.plan.model import Plan
 
 _CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+INHIBITORS = (
+    ("caffeinate", "-i"),
+    ("systemd-inhibit", "--what=idle:sleep", "--who=rltrials", "--why=A study is running"),
+)
 
 
 def memory_mb() -> int:
@@ -79,3 +85,17 @@ def local_gpus(plan: Plan, offered: int | None) -> list[str]:
     if offered is not None and offered < wanted:
         raise UserError(f"Each job needs {wanted} GPU(s), but --resources offers {offered}.")
     return visible[:offered]
+
+
+def keep_awake() -> subprocess.Popen[bytes] | None:
+    """Hold off sleep while the returned process is kept.
+
+    It waits on a pipe from this one, so it ends even if this process is killed.
+    """
+    quiet = subprocess.DEVNULL
+    for command in INHIBITORS:
+        if shutil.which(command[0]) and not subprocess.call([*command, "true"], stderr=quiet):
+            return subprocess.Popen([*command, "cat"], stdin=subprocess.PIPE, stderr=quiet)
+    if psutil.sensors_battery():
+        print("Note: this laptop could not be kept awake. Turn off its sleep.", file=sys.stderr)
+    return None

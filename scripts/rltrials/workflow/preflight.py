@@ -97,7 +97,7 @@ def advice(study: Study) -> Iterator[str]:
     seeds = f"{len(plan.seeds)} seed(s)"
     if plan.stages:
         seeds = f"{plan.stages} to {len(plan.seeds)} seeds in stages of {plan.stages}"
-    tasks = f"{len(plan.suite)} task(s) x " * bool(plan.suite)
+    tasks = f"{len(plan.suite)} task(s) x " if plan.suite else ""
     budgets = span(plan.budget_of(arm.name, arm.task) for arm in grid.trained_arms())
     yield (
         f"Study {plan.study} ({study.registration_status}): {len(grid.arms)} arm(s) x "
@@ -172,7 +172,7 @@ def _training(grid: Grid, arms: Sequence[Arm]) -> str:
     names = _names(grid, arms)
     if set(names) == set(grid.arms):
         return "every arm trains"
-    return f"{listing(names)} train{'s' * (len(names) == 1)}"
+    return f"{names[0]} trains" if len(names) == 1 else f"{listing(names)} train"
 
 
 def _names(grid: Grid, arms: Sequence[Arm]) -> list[str]:

@@ -5,7 +5,7 @@ import math
 import sys
 from argparse import Namespace
 from collections import Counter
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -16,8 +16,6 @@ from snakemake.io import _IOFile, flag, is_flagged
 from snakemake.jobs import Job
 from snakemake.logging import logger
 from snakemake_interface_logger_plugins.common import LogEvent
-
-from rltrials.workflow.lost_jobs import LostJobs
 
 # The functions that narrate Snakemake's routine, for which we show our own progress instead.
 _NARRATORS = {
@@ -31,6 +29,9 @@ _FAILURE_NOTICES = (
     "At least one job did not complete successfully",
 )
 _summaries: list[Callable[[], None]] = []
+# A job that SLURM requeues has one of these states only for a moment, and is then pending.
+ENDED = ("PREEMPTED", "NODE_FAIL", "CANCELLED")
+POLLS_ENDED, POLLS_MISSING = 2, 5
 
 
 class Snakemake:
@@ -169,7 +170,7 @@ def run_snakemake(arguments: list[str], quiet: bool, dry_run: bool) -> None:
         snakemake.cli.print = _print_unless_profiles  # It prints that line, and does not log it.
     # With just these two, a dry run ends once it has counted its jobs.
     unwanted = ["rules", "progress"] if dry_run else ["rules", "host"]
-    snakemake.cli.main(["--quiet", *unwanted] * quiet + arguments)
+    snakemake.cli.main(["--quiet", *unwanted, *arguments] if quiet else arguments)
 
 
 def _print_unless_profiles(*values: object, **options: Any) -> None:
@@ -218,3 +219,24 @@ def fail_lost_slurm_jobs() -> None:
                 executor.report_job_error(job, msg=f"SLURM job {job.external_jobid} is {state}.")
 
     plugin.query_job_status, plugin.Executor.check_active_jobs = remember, check_active_jobs
+
+
+class LostJobs:
+    """Tells which of a workflow's SLURM jobs will never end by themselves."""
+
+    FORGOTTEN = "forgotten"
+
+    def __init__(self) -> None:
+        self._polls: Counter[str] = Counter()
+
+    def state(self, job: str, states: Mapping[str, str] | None) -> str | None:
+        """How a job was lost, or None to go on waiting. A failed query gives no `states`."""
+        if states is None:
+            return None
+        # An array's pending tasks are listed under its own id. `sacct` says `CANCELLED by USER`.
+        listed = states.get(job) or next(
+            (state for key, state in states.items() if key.split("_")[0] == job.split("_")[0]), None
+        )
+        state = listed.split()[0] if listed else self.FORGOTTEN
+        self._polls[job] = self._polls[job] + 1 if state in (*ENDED, self.FORGOTTEN) else 0
+        return state if self._polls[job] >= (POLLS_ENDED if listed else POLLS_MISSING) else None

@@ -31,7 +31,7 @@ ONE_THREAD = {
 _STATISTICS = ("rltrials.analysis.summaries",)
 # What a job imports only once it is under way.
 _LATE_IMPORTS = {
-    "evaluate": ("rltrials.jobs.evaluator", "gymnasium.envs.classic_control"),
+    "evaluate": ("gymnasium.envs.classic_control",),
     "figure": (
         "rltrials.report.figures.render",
         *(f"matplotlib.backends.backend_{name}" for name in ("agg", "pdf", "svg")),

@@ -39,7 +39,7 @@ class Job(NamedTuple):
     def parse(cls, words: list[str]) -> Self:
         plan, name, target, threads, gpus = words + ["", "1", "0"][len(words) - 2 :]
         count = float(gpus)
-        return cls(Path(plan), name, target, int(threads), int(count) or count or 0)
+        return cls(Path(plan), name, target, int(threads), count if 0 < count < 1 else int(count))
 
     @property
     def plays(self) -> bool:

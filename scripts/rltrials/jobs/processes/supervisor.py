@@ -67,6 +67,7 @@ def _on_signal(worker: int, number: int, received: list[int]) -> None:
 def _judge(job: Job, worker: int, began: float, status: int) -> int:
     if status in (0, FAILED, STOPPED):
         return status
+    # Only now, since a Mac cannot fork a process that has loaded numerical libraries.
     from rltrials.errors import signal_name
     from rltrials.jobs.attempt import save_attempt
     from rltrials.jobs.processes.worker import own_attempt, record_failure
