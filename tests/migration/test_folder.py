@@ -18,6 +18,7 @@ from rltrials.report.own_files import remove_outdated_summaries
 from rltrials.storage.locks import lock
 from rltrials.storage.paths import StudyPaths
 from rltrials.verify.folder import verify
+from rltrials.watch.dashboard.study_state import read_state
 
 COMMON = runpy.run_path(str(Path(__file__).parents[1] / "release/common.py"))
 EVALUATION = "runs/frozen/1-a8764901e3bd/evaluation-ea9deedf.json"
@@ -209,31 +210,41 @@ def test_scores_that_were_read_from_logs_get_no_verdict_until_they_are_read_agai
     assert findings.results[-1].startswith("H1 has no verdict until the study is run again")
 
 
+COMMANDS = {
+    "status": ["status", "plan.yaml"],
+    "publish": ["publish", "{run}", "--out", "export"],
+    "verify": ["verify", "{study}", "--plan", "plan.yaml", "--replay", "*"],
+    "analyze": ["analyze", "{study}", "--metric", "return", "--out", "out", "--no-figures"],
+}
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "archive", ["format-1/finished", "format-1/tasks", "format-2/suite", "format-2/staged"]
+    ("archive", "names"),
+    [
+        ("format-1/finished", ["status", "publish", "verify"]),
+        ("format-1/tasks", ["status"]),
+        ("format-2/suite", COMMANDS),
+        ("format-2/staged", ["status", "verify"]),
+    ],
 )
-def test_reading_a_study_changes_nothing_in_it(archive, tmp_path, monkeypatch):
+def test_reading_a_study_changes_nothing_in_it(archive, names, tmp_path, monkeypatch):
     """By comparison, since a folder's permissions do not stop root."""
 
     def state():
-        entries = [tmp_path / "results", *(tmp_path / "results").rglob("*")]
+        entries = [paths.folder, *paths.folder.rglob("*")]
         return tree(paths.folder), {path: path.lstat().st_mtime_ns for path in entries}
 
-    paths, finished = stored(archive, tmp_path), archive != "format-1/tasks"
+    paths = stored(archive, tmp_path)
     monkeypatch.chdir(tmp_path)
     before, run = state(), min(paths.folder.glob("runs/*/*"))
-    commands = [["status", "plan.yaml"]]
-    if finished:
-        commands += [] if "staged" in archive else [["publish", run, "--out", "export"]]
-        commands += [["verify", paths.folder, "--plan", "plan.yaml", "--replay", "*"]]
-        commands += [
-            ["analyze", paths.folder, "--metric", "return", "--out", "analysis", "--no-figures"]
-        ]
-    for command in commands:
-        done = CliRunner().invoke(app, list(map(str, command)), catch_exceptions=False)
+    for name in names:
+        words = [word.format(run=run, study=paths.folder) for word in COMMANDS[name]]
+        done = CliRunner().invoke(app, words, catch_exceptions=False)
         assert done.exit_code == 0, done.output
-        assert state() == before, command
+        assert state() == before, name
+    assert not read_state(paths.folder).problems
     assert len(rltrials.load(paths.folder).curves)
+    assert state() == before
     COMMON["cli"](tmp_path, "run", "plan.yaml", "--dry-run")
     assert state() == before

@@ -56,10 +56,9 @@ def readable(paths: StudyPaths) -> StudyPaths:
 
 def is_old(paths: StudyPaths) -> bool:
     """Whether it holds files of an earlier release. A folder of a later one is refused."""
-    if not paths.format.exists():
+    if not FolderFormat.of(paths):
         attempts = chain(paths.attempt_files(), paths.own_attempt_files())
         return any(old_protocols(paths)) or any(old_attempts(attempts))
-    FolderFormat.read(paths.format)
     # A run that was copied in by itself is not in the ledger yet, and may be of any age.
     strays = (run for run in paths.run_folders() if not run.attempts.exists())
     return any(any(old_attempts(glob(run.own_attempt("*", "*")))) for run in strays)
@@ -72,7 +71,8 @@ def mark(paths: StudyPaths) -> None:
 
 
 def was_migrated(paths: StudyPaths) -> bool:
-    return paths.format.exists() and FolderFormat.read(paths.format).migrated
+    stored = FolderFormat.of(paths)
+    return stored is not None and stored.migrated
 
 
 def _migrate(paths: StudyPaths) -> None:

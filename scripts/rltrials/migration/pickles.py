@@ -43,6 +43,8 @@ MOVED: Moves = {
     "rltrials.figures": "rltrials.api.figures",
     "rltrials.learners": "rltrials.integrations",
     "rltrials.learners.on_policy": "rltrials.integrations.ppo",
+    "rltrials.learners.on_policy.fast.policy": "rltrials.integrations.ppo.fast.recurrent",
+    "rltrials.learners.on_policy.vec_normalize": "rltrials.integrations.ppo.vec_wrappers",
     "rltrials.settings": "rltrials.api.settings",
     # Format 1
     "rltrials.environments.baselines": "rltrials.api.baselines",

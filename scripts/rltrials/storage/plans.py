@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from pydantic import ConfigDict, Field
 
@@ -156,6 +156,10 @@ class FolderFormat(Record):
     format: int = 3
     migrated: bool = False
     """Whether it was of an earlier one."""
+
+    @classmethod
+    def of(cls, study: StudyPaths) -> Self | None:
+        return cls.read(study.format) if study.format.exists() else None
 
 
 class OtherResults(Fields):

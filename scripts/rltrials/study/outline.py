@@ -8,13 +8,19 @@ from typing import Any
 from rltrials.api.figures.curve import CurveFigure
 from rltrials.api.settings.base import merge, validate
 from rltrials.errors import UserError
-from rltrials.migration.folder import readable
 from rltrials.plan.arms import Arm
 from rltrials.plan.kinds import build_environment
 from rltrials.plan.model import SITE_KEYS, Plan
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.paths import RunKey, StudyPaths, glob
-from rltrials.storage.plans import CurveLabel, FrozenPlan, Outline, OutlinedRun, ProtocolRecord
+from rltrials.storage.plans import (
+    CurveLabel,
+    FolderFormat,
+    FrozenPlan,
+    Outline,
+    OutlinedRun,
+    ProtocolRecord,
+)
 from rltrials.storage.runs import TrainedRecord
 from rltrials.study.grid import Grid
 from rltrials.study.runs import Run
@@ -46,14 +52,14 @@ class StoredGrid(Grid):
     def __init__(self, folder: Path, plan: Plan | None = None) -> None:
         """`plan` serves where none is stored."""
         self.paths, outline = StudyPaths(folder), None
-        migrated = readable(self.paths)
+        FolderFormat.of(self.paths)  # A later one is refused.
         if files := glob(self.paths.frozen_plan("*")):
             frozen = FrozenPlan.read(max(files, key=modified))
             plan, outline = validate(Plan, frozen.plan), frozen.outline
         if plan is None:
             raise UserError(f"No plan is stored in {self.paths.frozen_plans}.")
         self.plan = plan
-        self.outline = outline = outline or _from_ledger(plan, migrated)
+        self.outline = outline = outline or _from_ledger(plan, self.paths)
         self.evaluation_key = outline.evaluation_key
         nothing, runs = build_environment({"kind": "external"}, {}, "environment"), {}
         for name, run in outline.runs.items():
@@ -109,11 +115,15 @@ def _labels(grid: Grid) -> dict[str, CurveLabel]:
     return labels
 
 
+class _Scored(ProtocolRecord):
+    needs_hash = False  # No result rests on a view of progress.
+
+
 def _from_ledger(plan: Plan, paths: StudyPaths) -> Outline:
     """For a plan that was stored without one: of each key, the run that was scored or ran last."""
     attempts = read_attempts(paths)
     protocols = glob(paths.summaries(plan.exploratory).protocol("*"))
-    scored = ProtocolRecord.read(protocols[0]).runs if protocols else []
+    scored = _Scored.read(protocols[0]).runs if protocols else []
     keys = (RunKey(a, seed, t) for a in plan.crossed for t in plan.tasks for seed in plan.seeds)
     names = {key: paths.planned_run("runs", key, "waiting").name for key in keys}
     for attempt in sorted(attempts, key=lambda attempt: attempt.run in scored):
