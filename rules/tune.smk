@@ -19,7 +19,7 @@ rule trial:
 
 rule winner:
     input:
-        study.inputs("winner", "{arm}"),
+        study.inputs("winner", "{arm}/{run}"),
     output:
         kept(study.paths.best_trial("{arm}", "{run}")),
     log:
@@ -30,4 +30,4 @@ rule winner:
     params:
         job=study.job,
     shell:
-        "{params.job} winner {wildcards.arm:q} > {log:q}"
+        "{params.job} winner {wildcards.arm:q}/{wildcards.run:q} > {log:q}"

@@ -303,6 +303,7 @@ def play_out():
 
     def run(study):
         handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+        study.grid.remember()
         done = set()
 
         def make(node):

@@ -72,12 +72,7 @@ def test_an_installed_package_counts_without_its_neighbours(example, tmp_path, m
 
 
 def test_the_hashes_of_built_in_kinds_hold_no_code(lab):
-    assert lab.grid().environment.identity() == {
-        "settings": {"kind": "gymnasium", "id": "CartPole-v1"},
-        "version": 1,
-        "sources": {},
-        "inputs": [],
-    }
+    assert [part.sources() for part in lab.grid().arms["slow"].components()] == [{}, {}]
 
 
 @pytest.mark.parametrize("name", ["code", "yaml", "sys"])

@@ -89,12 +89,6 @@ def test_a_new_version_of_a_learner_renames_its_runs(lab, monkeypatch):
     assert lab.run_folder() != before
 
 
-def test_run_names_stay_the_same_from_release_to_release(lab):
-    assert lab.run_folder().name == "1-b7bd97da56b9"
-    grid = lab.grid()
-    assert grid.evaluation_file(next(iter(grid.runs.values()))).name == "evaluation-4ca5365d.json"
-
-
 def test_a_file_that_names_a_study_replaces_the_default_and_others_overlay(lab):
     overlay = lab.folder / "overlay.yaml"
     overlay.write_text("learner: {gamma: 0.5}\nbudget: 64")

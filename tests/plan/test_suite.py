@@ -58,6 +58,7 @@ def test_later_wins_from_plan_to_task_to_arm_to_the_arms_task(suite):
 def test_a_new_task_or_reference_score_keeps_every_run_and_needs_an_amendment(suite):
     before = suite.grid()
     register(suite.plan_file, before)
+    before.remember()
     suite.edit(suite={"MountainCar-v0": {"low": -200, "high": -100}, "swing": {"high": -80}})
     after = suite.grid()
     assert {after.runs[name].arm.task for name in after.runs.keys() - before.runs} == {

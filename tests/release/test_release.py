@@ -215,9 +215,12 @@ def test_a_bundled_plan_keeps_its_names_and_its_registration(tmp_path, release, 
     plan = (unpack(f"{release}/examples", tmp_path) if example else HERE.parents[1]) / name
     if not plan.exists():  # It is no longer bundled, but users hold its results.
         plan = unpack("format-2/retired", tmp_path) / name
+    study, folder = yaml.safe_load(plan.read_text())["study"], plan.parent if example else tmp_path
+    for path in released["names"]:  # As if the release had begun each of them.
+        if path.count("/") != 2 or not path.endswith(".json"):
+            (folder / "results" / study / path.split("/evaluation-")[0]).mkdir(parents=True)
     # A plan that needs an amendment is refused here.
-    assert common.names(plan, plan.parent if example else tmp_path) == released["names"]
+    assert common.names(plan, folder) == released["names"]
     if released["registration"]:
-        study = yaml.safe_load(plan.read_text())["study"]
         entry = read(plan.with_name(f"{study}.registration.json"))
         assert [e["hash"] for e in [entry, *entry["deviations"]]] == released["registration"]

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import tarfile
 from pathlib import Path
 
 import pytest
@@ -61,14 +60,10 @@ def test_comments_and_layout_change_nothing_in_a_finished_study(finished):
     assert list(Study.thaw(frozen).grid.runs) == list(before.grid.runs)
 
 
-def test_a_stray_run_under_the_name_of_the_new_text_displaces_none(finished):
-    runs = list(finished.grid().runs)
+def test_names_depend_on_no_folder(finished):
+    grid = finished.grid()
     reword(finished)
-    stray = next(
-        iter(Grid(finished.grid().plan, finished.folder, finished.folder / "elsewhere").runs)
-    )
-    (finished.results / stray).mkdir()
-    assert list(finished.grid().runs) == runs
+    assert names(Grid(grid.plan, finished.folder, finished.folder / "elsewhere")) == names(grid)
 
 
 def test_a_registration_recognises_them_without_any_results(bandit):
@@ -83,7 +78,7 @@ def test_a_registration_recognises_them_without_any_results(bandit):
 
 def test_the_registrations_hash_covers_its_fingerprints(bandit):
     register(bandit.plan_file, bandit.grid())
-    (fingerprint,) = bandit.grid().revisions.code["world"]
+    fingerprint = bandit.grid().environment.sources()["world"]
     edit(bandit, fingerprint, "0" * 16, "tiny.registration.json")
     with pytest.raises(UserError, match="was edited"):
         bandit.study()
@@ -110,28 +105,6 @@ def test_stages_tuning_and_held_out_tasks_keep_their_names_too(bandit):
     edit(bandit, "A two-armed", "A distant", "far.py")
     assert (names(bandit.grid()), design_key(bandit.grid())) == before
     assert names(bandit.grid(environment={"metrics": ["paid"]}))[:2] == before[0][:2]
-
-
-@pytest.mark.slow
-def test_a_study_of_the_first_release_survives_them_once_it_was_seen(lab):
-    with tarfile.open(TESTS / "release/format-1/finished.tar.xz") as archive:
-        archive.extractall(lab.folder, filter="data")
-    runs = set(lab.grid().runs)
-    lab.cli("run", "plan.yaml", "--dry-run")
-    (source := lab.folder / "corridor.py").write_text(f"# Tidied up.\n{source.read_text()}")
-    assert set(lab.study().grid.runs) == runs
-
-
-def test_undoing_an_edit_that_was_seen_first_finds_the_older_runs(finished):
-    (finished.folder / "tiny.registration.json").unlink()
-    for name in ("revisions.json", "registration.json"):
-        (finished.results / name).unlink()
-    original, runs = (finished.folder / "world.py").read_text(), list(finished.grid().runs)
-    reword(finished)
-    assert "something in their settings or code changed" in said(finished)
-    finished.study().freeze()
-    (finished.folder / "world.py").write_text(original)
-    assert list(finished.grid().runs) == runs
 
 
 def test_a_new_metric_only_evaluates_again(bandit, finish):
@@ -200,7 +173,7 @@ def test_a_setting_is_kept_only_if_it_is_named(bandit, finish):
     finish(bandit, exploratory=True, arms={"a": {"learner": {"epsilon": 0.1}}})
     rewrite(bandit)
     bandit.edit(arms={"b": {"learner": {"gamma": 0.5}}})
-    assert "learner.gamma (the default -> 0.5)" in said(bandit)
+    assert "learner.gamma (0.99 -> 0.5)" in said(bandit)
     assert keep(bandit).arms == ["a"]
     with pytest.raises(UserError, match=r"--setting learner\.gamma`"):
         keep(bandit)

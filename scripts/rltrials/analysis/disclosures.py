@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from rltrials import errors
 from rltrials.analysis.summary_inputs import SummaryInputs
-from rltrials.provenance.revisions import tuning_of
+from rltrials.provenance.aliases import tuning_of
+from rltrials.storage.aliases import KeptEdit
 from rltrials.storage.attempts import Attempt
 from rltrials.storage.paths import RunKey
 from rltrials.storage.plans import OtherResults, RegistrationSummary
-from rltrials.storage.revisions import KeptEdit
 from rltrials.words import counted, listing, moment, number
 
 MAX_NAMED = 20

@@ -30,6 +30,8 @@ def read_evaluation(path: Path, run: Run | ScoredRun) -> EvaluationRecord:
     empty = EvaluationRecord(arm=run.arm.name, seed=run.seed, settings={})
     record = EvaluationRecord.read(path) if path.exists() else empty
     require_own(record, path, run)
+    for entry in record.evaluations if run.arm.task else ():
+        entry.task = run.arm.task or entry.task  # It may have been renamed.
     found = {(entry.step, entry.task): entry for entry in record.evaluations}
     end = record.failure.step if record.failure else math.inf
     tasks = run.arm.tasks
@@ -59,9 +61,11 @@ def find_copies(evaluated: Evaluated, paths: StudyPaths) -> list[list[RunName]]:
 
 def require_own(record: EvaluationRecord, path: Path, run: Run | ScoredRun) -> None:
     """Refuse a file that was copied from another run, or from another evaluation."""
-    if (record.arm, record.seed) != (run.arm.name, run.seed) or (
-        record.run and (record.run != run.name or path.stem != f"evaluation-{record.key}")
-    ):
+    if record.run:
+        is_own = record.run == run.name and path.stem == f"evaluation-{record.key}"
+    else:  # The folder has the name that its arm had when the run began.
+        is_own = record.seed == run.seed and record.arm in (run.arm.name, path.parents[1].name)
+    if not is_own:
         origin = record.run or RunKey(record.arm, record.seed)
         raise UserError(
             f"{path} is a copy of another evaluation, that of {origin}. Delete it, "

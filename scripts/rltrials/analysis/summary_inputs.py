@@ -16,10 +16,10 @@ from rltrials.analysis.design import Design, RunName
 from rltrials.analysis.idle_training import idle_training
 from rltrials.api.environment import Metric
 from rltrials.plan.decision_rule import ANALYSIS_VERSION
+from rltrials.storage.aliases import KeptEdit
 from rltrials.storage.paths import RunKey
 from rltrials.storage.plans import OtherResults, ProtocolRecord, RegistrationSummary
 from rltrials.storage.records import Fields
-from rltrials.storage.revisions import KeptEdit
 from rltrials.storage.stats import Superseded
 from rltrials.study.comparability import comparability_warnings
 from rltrials.study.protocol import compare_protocols, protocol
@@ -135,7 +135,7 @@ class SummaryInputs(ProtocolRecord):
                 for arm, search in grid.searches.items()
             },
             imported=imported,
-            edits=grid.revisions.record.edits,
+            edits=grid.edits,
             superseded=_superseded(study, frozen, chosen),
             warnings=[*comparability_warnings(grid), *idle_training(runs), *warnings],
         )

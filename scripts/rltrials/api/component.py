@@ -15,7 +15,8 @@ from typing import Any, ClassVar, Literal, Protocol
 
 from rltrials.api import plugins
 from rltrials.api.figures.base import Figure
-from rltrials.api.settings.base import Settings, digest
+from rltrials.api.settings.base import Settings, at_default, digest, resolved
+from rltrials.api.settings.trees import without
 from rltrials.api.source_hashes import source_hashes
 from rltrials.api.user_code import Located
 from rltrials.storage.paths import PREPARED
@@ -42,6 +43,8 @@ class Site:
     """The GPUs that the job computes on. Before any job, those that training will ask for."""
     plan_keys: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
     """The values of those added keys. This is not public."""
+    aliases: tuple[tuple[str, str], ...] = field(default=(), kw_only=True)
+    """Pairs of a recipe's key and the name that the study stores it under. This is not public."""
 
     def __getattr__(self, name: str) -> Any:
         if name in (given := vars(self).get("plan_keys", {})):
@@ -52,7 +55,7 @@ class Site:
 
     def folder(self, recipe: Recipe) -> Path:
         """Where the files of a recipe lie."""
-        return self.inputs / recipe.key
+        return self.inputs / dict(self.aliases).get(recipe.key, recipe.key)
 
     def made(self, recipe: Recipe) -> dict[str, str] | None:
         """What a recipe's `build` returned, or None if it has not been built."""
@@ -88,7 +91,7 @@ class Hashed(Settings, ABC):
     """Settings that decide a result, and so name the folder that holds it."""
 
     version: ClassVar[int] = 1
-    """Raise it with any change of code or of a default that alters results."""
+    """Raise it with any change of code that alters results."""
     unhashed: ClassVar[tuple[str, ...]] = ()
     """Settings that change no result, such as a path. A registration still holds them."""
 
@@ -97,7 +100,7 @@ class Hashed(Settings, ABC):
         return {}
 
     def identity(self) -> dict[str, Any]:
-        settings = {key: value for key, value in self.changed().items() if key not in self.unhashed}
+        settings = {key: value for key, value in resolved(self).items() if key not in self.unhashed}
         return {"settings": settings, "version": self.version, "sources": self.sources()}
 
 
@@ -112,8 +115,10 @@ class Recipe(Hashed):
 
     @property
     def key(self) -> str:
-        """Its folder's name, which changes with its settings, its sources and its code."""
-        return f"{self.name}-{digest(self.identity())}"
+        """Tells it from others, by its settings, its sources and its code."""
+        # A new setting of its class leaves it alone, so another recipe may hold it as a source.
+        chosen = without(self.identity(), frozenset(at_default(self, ("settings",))))
+        return f"{self.name}-{digest(chosen)}"
 
     def check(self, site: Site) -> None:
         """Raise a UserError, quickly and before any job starts, if a user's file is wrong."""

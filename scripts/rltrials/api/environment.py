@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from abc import abstractmethod
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
@@ -112,11 +112,6 @@ class Environment(Component):
         """Without the settings that only add other metrics than these. This is not public."""
         return self
 
-    def examination(self) -> dict[str, Any]:
-        """What decides an evaluation, and is no part of training."""
-        trained = dict(_entries(self.as_trained().identity()))
-        return {key: value for key, value in _entries(self.identity()) if trained.get(key) != value}
-
     def scoring(self, metric: str) -> dict[str, Any]:
         """The settings that can change a metric for one and the same behaviour."""
         ignored = self.presentation
@@ -162,12 +157,6 @@ class Environment(Component):
             return RandomAnswers()
         with closing(self.make(site)) as env:
             return RandomPolicy(env.action_space)
-
-
-def _entries(identity: dict[str, Any]) -> Iterator[tuple[str, Any]]:
-    for part in ("settings", "sources"):
-        yield from ((f"{part}.{key}", value) for key, value in identity[part].items())
-    yield from ((key, True) for key in identity["inputs"])
 
 
 class TextEnvironment(Environment):

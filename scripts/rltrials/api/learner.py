@@ -128,7 +128,7 @@ class Learner(Component):
 
     def effective_settings(self) -> dict[str, Any]:
         """Its settings in one form for all ways to ask for the same. This is not public."""
-        return self.identity()["settings"]
+        return {key: value for key, value in self.changed().items() if key not in self.unhashed}
 
     def preloaded_modules(self) -> list[str]:
         """Installed modules that are slow to import, and that its jobs may be forked with."""

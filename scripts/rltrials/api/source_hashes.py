@@ -3,12 +3,12 @@
 import ast
 import codecs
 import hashlib
-import itertools
 import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple, Self
 
 from rltrials.api import plugins
 from rltrials.api.fingerprints import Reads, fingerprint, reads
@@ -24,7 +24,26 @@ from rltrials.storage.files import file_sha256
 
 # Their code stands where Python itself does.
 _LIBRARIES = {"gymnasium", *sys.stdlib_module_names}
-_texts: dict[str, bytes] = {}  # By hash, the user's own Python files that have been hashed.
+
+
+class Code(str):
+    """The fingerprint of a user's Python file. It holds on to the `text` that it is of."""
+
+    text: bytes
+
+    @classmethod
+    def of(cls, text: bytes, read: Reads) -> Self:
+        code = cls(fingerprint(text, read))
+        code.text = text
+        return code
+
+
+class _Module(NamedTuple):
+    name: str
+    """Empty for a script."""
+    file: Path
+    root: Path
+    """The folder that it is imported from."""
 
 
 def source_hashes(folder: Path, *modules: str) -> dict[str, str]:
@@ -37,44 +56,16 @@ def source_hashes(folder: Path, *modules: str) -> dict[str, str]:
     for module in modules:
         root = None if plugins.is_bundled(module) else require_module(module)
         if root and module.partition(".")[0] not in _LIBRARIES:
-            hashes |= _follow(module, root)
+            hashes |= _module_hashes(module, root)
     return dict(sorted(hashes.items()))
 
 
-def fingerprints(hashes: Mapping[str, str]) -> dict[str, str]:
-    """By name, those of the user's own Python files among some hashes from this module.
+def _module_hashes(first: str, root: Path) -> dict[str, str]:
+    def imported(module: _Module, source: bytes) -> Iterator[_Module]:
+        found = (it for name in _imports(source, module) for it in _modules(name, root))
+        return (it for it in found if _belongs(it.name, first, root))
 
-    Any of the files may read the docstrings of another, and then they count in all.
-    """
-    texts = {
-        name: _texts[it] for name, it in hashes.items() if isinstance(it, str) and it in _texts
-    }
-    read = max(map(reads, texts.values()), default=Reads.CODE)
-    return {name: fingerprint(text, read) for name, text in texts.items()}
-
-
-def _hash(source: bytes, file: Path) -> str:
-    digest = hashlib.sha256(source).hexdigest()[:16]
-    if not is_installed(file):  # Nobody edits those, and they may be many.
-        _texts[digest] = source
-    return digest
-
-
-def _follow(first: str, root: Path) -> dict[str, str]:
-    hashes, seen, queue = {}, set(), [first]
-    while queue:
-        module = queue.pop()
-        if module in seen or not module:
-            continue
-        seen.add(module)
-        queue.append(module.rpartition(".")[0])  # Its package's `__init__.py` runs too.
-        if (file := _file(module, root)) is None or not _belongs(module, first, root):
-            continue
-        source = _source(file)
-        hashes[module] = _hash(source, file)
-        package = module if file.stem == "__init__" else module.rpartition(".")[0]
-        queue += _imports(source, file, package)
-    return hashes
+    return {module.name: it for module, it in _walk(_modules(first, root), imported)}
 
 
 def script_hashes(files: Iterable[Path], folder: Path) -> dict[str, str]:
@@ -82,24 +73,53 @@ def script_hashes(files: Iterable[Path], folder: Path) -> dict[str, str]:
 
     A script may be meant for another interpreter, so nothing that is installed here counts.
     """
-    hashes: dict[str, str] = {}
-    queue = [(file, file.parent, "") for file in files]
+
+    def imported(module: _Module, source: bytes) -> Iterator[_Module]:
+        try:
+            names = _imports(source, module)
+        except UserError as error:
+            warn_once(f"{error}. What it imports is not hashed, so list that under `sources`.")
+            return
+        for name in names:
+            for root in dict.fromkeys([module.root, folder]):
+                yield from _modules(name, root)
+
+    found = _walk((_Module("", file, file.parent) for file in files), imported)
+    return dict(sorted((Path(os.path.relpath(m.file, folder)).as_posix(), it) for m, it in found))
+
+
+def as_one_program(hashes: Mapping[str, str]) -> dict[str, str]:
+    """Any of its files may read the docstrings of another, and then they count in all."""
+    texts = {name: it.text for name, it in hashes.items() if isinstance(it, Code)}
+    read = max(map(reads, texts.values()), default=Reads.CODE)
+    return {**hashes, **{name: Code.of(text, read) for name, text in texts.items()}}
+
+
+def verbatim(hashes: Mapping[str, str]) -> dict[str, str]:
+    """With Python files as data, in which every character counts."""
+    return {name: _sha(it.text) if isinstance(it, Code) else it for name, it in hashes.items()}
+
+
+def _sha(text: bytes) -> str:
+    return hashlib.sha256(text).hexdigest()[:16]
+
+
+def _walk(
+    first: Iterable[_Module], imported: Callable[[_Module, bytes], Iterable[_Module]]
+) -> Iterator[tuple[_Module, str]]:
+    """Each file that is reached, with its hash."""
+    seen, queue = set(), list(first)
     while queue:
-        file, home, package = queue.pop()
-        name = Path(os.path.relpath(file, folder)).as_posix()
-        if name in hashes:
+        if (module := queue.pop()).file in seen:
             continue
+        seen.add(file := module.file)
         if file.suffix != ".py":
-            hashes[name] = data_hash(file)
+            yield module, data_hash(file)
             continue
-        hashes[name] = _hash(source := _source(file), file)
-        for module in _script_imports(source, file, package):
-            parts = module.split(".")
-            for root, depth in itertools.product({home, folder}, range(1, len(parts) + 1)):
-                if found := _file(".".join(parts[:depth]), root):
-                    inside = parts[:depth] if found.stem == "__init__" else parts[: depth - 1]
-                    queue.append((found, root, ".".join(inside)))
-    return dict(sorted(hashes.items()))
+        source = _source(file)
+        # Nobody edits an installed package, and its files may be many.
+        yield module, _sha(source) if is_installed(file) else Code.of(source, reads(source))
+        queue += imported(module, source)
 
 
 def data_hash(file: Path) -> str:
@@ -113,22 +133,20 @@ def _data_hash(file: Path, *stamp: int) -> str:
     return file_sha256(file)[:16]
 
 
-def _script_imports(source: bytes, file: Path, package: str) -> Iterable[str]:
-    try:
-        return [name.removesuffix(".*") for name in _imports(source, file, package)]
-    except UserError as error:
-        warn_once(f"{error}. What it imports is not hashed, so list that under `sources`.")
-        return []
-
-
 def _source(file: Path) -> bytes:
     # Git may change line endings on checkout, and Python reads them all alike.
     return b"\n".join(file.read_bytes().removeprefix(codecs.BOM_UTF8).splitlines())
 
 
-def _file(module: str, root: Path) -> Path | None:
-    stem = root.joinpath(*module.split("."))
-    return next((f for f in (stem / "__init__.py", stem.with_suffix(".py")) if f.is_file()), None)
+def _modules(name: str, root: Path) -> Iterator[_Module]:
+    """A module and the packages that it lies in, whose `__init__.py` runs too."""
+    parts = name.split(".")
+    for depth in range(1, len(parts) + 1):
+        stem = root.joinpath(*parts[:depth])
+        if file := next(
+            filter(Path.is_file, (stem / "__init__.py", stem.with_suffix(".py"))), None
+        ):
+            yield _Module(".".join(parts[:depth]), file, root)
 
 
 def _belongs(module: str, first: str, root: Path) -> bool:
@@ -140,7 +158,9 @@ def _belongs(module: str, first: str, root: Path) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def _imports(source: bytes, file: Path, package: str) -> tuple[str, ...]:
+def _imports(source: bytes, module: _Module) -> tuple[str, ...]:
+    file = module.file
+    package = module.name if file.stem == "__init__" else module.name.rpartition(".")[0]
     with user_code_errors(f"Reading {file.name}"):
         tree = ast.parse(source, str(file))
     return tuple(name for node in ast.walk(tree) for name in _names(node, package))

@@ -195,7 +195,7 @@ def start_attempt(
         stall_seconds = plan.alerts.stall_seconds
         recorder = AttemptRecorder(run.paths, job, run.key, threads, gpus, stall_seconds)
         recorder.attempt.evaluation = study.grid.evaluation_key if job == "evaluate" else None
-        recorder.attempt.settings = study.grid.naming.settings_key(run.arm)
+        recorder.attempt.settings = study.grid.naming.likeness(run.arm)
         attempt = stack.enter_context(recorder.running())
         if was_migrated(study.paths):  # Its checkpoints and snapshots may be loaded at any time.
             stack.enter_context(old_classes())
@@ -218,7 +218,7 @@ def _note_files(study: Study, attempt: Attempt) -> None:
     ours = (study.paths.folder, plan_file, registration_file(plan_file, study.plan.study))
     attempt.files_read = files_read(apart_from=ours)
     own = [name for name in attempt.files_read if opened_by_user(name)]
-    named = study.grid.data.get("data_files", {})
+    named = study.grid.naming.project["data_files"]
     attempt.unhashed = [name for name in own if name not in named]
 
 

@@ -42,8 +42,8 @@ def trial(study: Study, name: str, threads: int, gpus: float) -> None:
         remove_checkpoints(run.paths)
 
 
-def winner(study: Study, arm: str) -> None:
-    search = study.grid.searches[arm]
+def winner(study: Study, name: str) -> None:
+    search = study.search(name)
     best_trial(search).write(search.winner_file)
 
 

@@ -33,7 +33,10 @@ class Arm:
     """Those that `evaluation.samples` adds."""
 
     def __str__(self) -> str:
-        return str(RunKey(self.name, None, self.task))
+        return str(self.run_key(None))
+
+    def run_key(self, seed: int | None) -> RunKey:
+        return RunKey(self.name, seed, self.task)
 
     @property
     def tasks(self) -> dict[str, str]:

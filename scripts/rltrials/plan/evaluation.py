@@ -65,9 +65,6 @@ class Evaluation(Settings):
             )
         return self
 
-    def identity(self) -> dict[str, Any]:
-        return {"settings": self.changed(), "version": EVALUATION_VERSION}
-
     def sampled_metrics(self, environment: Environment) -> dict[str, Metric]:
         """Those that the samples add to the environment's."""
         added = {}

@@ -1,1 +1,1 @@
-"""What a result belongs to: a run's identity, the registration, and kept edits."""
+"""What a result belongs to: its identity, and the stored name that an identity stands for."""

@@ -84,7 +84,8 @@ class ModelCards:
         )
 
     def _preparations(self, recipes: Sequence[Recipe]) -> list[Attempt]:
-        names = {self._study.paths.preparation(recipe.key).name for recipe in recipes}
+        stored = self._study.grid.naming.inputs
+        names = {self._study.paths.preparation(stored[it.key]).name for it in recipes}
         return [a for a in self._attempts if a.run in names and a.status == "done"]
 
     def _base_model(self, run: Run) -> dict[str, str] | None:

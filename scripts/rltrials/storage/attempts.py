@@ -1,11 +1,13 @@
 """One record for each time that a costly job starts, however it ends."""
 
 import time
+from typing import Self
 
 from pydantic import Field
 
+from rltrials.storage.aliases import AliasTable
 from rltrials.storage.locks import is_held
-from rltrials.storage.paths import RunKey, RunPaths, StudyPaths
+from rltrials.storage.paths import RunKey, RunPaths, StudyPaths, folder_name
 from rltrials.storage.records import Record
 
 RESULT_JOBS = ("trial", "train", "evaluate", "look")
@@ -78,6 +80,14 @@ class Attempt(Record):
     def key(self) -> RunKey:
         return RunKey(self.arm or "", self.seed, self.task)
 
+    def owned_by(self, owner: RunKey | None) -> Self:
+        """Under the names that its arm and its task have now."""
+        if owner and self.arm:
+            self.arm = owner.arm
+            if owner.task and owner.task != folder_name(self.task or ""):
+                self.task = owner.task
+        return self
+
     @property
     def finished(self) -> bool:
         return self.status in ("done", "diverged")
@@ -101,14 +111,14 @@ class Attempt(Record):
 
 def read_attempts(study: StudyPaths) -> list[Attempt]:
     """Every attempt of a study, oldest first. One that died without a word is `killed`."""
-    attempts = []
+    attempts, owners = [], AliasTable.of(study).owners
     for path in study.attempt_files():
         attempt = Attempt.read(path)
         if attempt.status == "running" and not _is_alive(study.run(attempt.run), attempt):
             attempt = Attempt.read(path)  # It may have ended well just now.
             if attempt.status == "running":
                 attempt.status = "killed"
-        attempts.append(attempt)
+        attempts.append(attempt.owned_by(owners.get(attempt.run)))
     return sorted(attempts, key=lambda attempt: (attempt.started, attempt.run))
 
 

@@ -142,7 +142,7 @@ class StudyPaths:
         self.controller_lock, self.manifest_lock = folder / ".controller", folder / ".manifest"
         self.other_results = folder / "other-results.json"
         self.format = folder / "rltrials-format.json"
-        self.revisions = folder / "revisions.json"
+        self.aliases = folder / "aliases.json"
 
     def relative(self, path: Path) -> str:
         return path.relative_to(self.folder).as_posix()

@@ -10,9 +10,6 @@ from rltrials.storage.files import text_sha256
 from rltrials.storage.paths import RunKey, StudyPaths, glob
 from rltrials.storage.records import Fields, HashedRecord, Record
 
-CODE = "code"
-"""The key of a registered protocol that holds the fingerprints of its sources. It is no setting."""
-
 
 class Difference(Fields):
     """A setting, by its dotted key, before and after a change. None stands for absent."""

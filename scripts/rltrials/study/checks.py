@@ -9,6 +9,7 @@ from rltrials.plan.factors import contrast
 from rltrials.plan.hypotheses import all_pairs
 from rltrials.plan.model import check_size
 from rltrials.plan.questions import episode_seeds
+from rltrials.provenance.identity import scoring
 from rltrials.study.grid import Grid
 
 
@@ -86,7 +87,7 @@ def _check_tasks(grid: Grid) -> None:
     seen: dict[str, str] = {}
     for index, task in enumerate(grid.plan.suite):
         arms = [grid.by_task[name][index] for name in grid.arms]
-        key = digest([[grid.naming.identity(arm), arm.environment.examination()] for arm in arms])
+        key = digest([[grid.naming.run_hash(arm, None), scoring(arm)] for arm in arms])
         if (first := seen.setdefault(key, task)) != task:
             raise UserError(
                 f"suite: {first} and {task} have the same settings, so their runs would be copies "

@@ -10,6 +10,7 @@ from rltrials.api.settings.base import digest
 from rltrials.errors import UserError, listing
 from rltrials.plan.arms import Arm
 from rltrials.plan.tuning import dotted, overlap
+from rltrials.provenance.identity import scoring
 from rltrials.study.grid import Grid
 
 _ROLES = ("environment", "learner")
@@ -103,7 +104,8 @@ def _written(grid: Grid, arm: Arm) -> Iterator[str]:
 def _conduct(grid: Grid, arm: Arm, idle: dict[str, Idle]) -> Any:
     """All that decides how an arm trains and is scored, however its plan spells that."""
     assert arm.learner is not None
-    environment, learner = grid.naming.identity(arm)["components"]
+    parts = grid.naming.named(arm).identity.chosen()
+    environment, learner = parts["environment"], parts["learner"]
     if arm.name not in grid.searches:
         learner["settings"] = arm.learner.effective_settings()
     for role, identity in zip(_ROLES, (environment, learner), strict=True):
@@ -113,10 +115,8 @@ def _conduct(grid: Grid, arm: Arm, idle: dict[str, Idle]) -> Any:
             if not any(overlap(key, other) for other in idle[str(arm)])
         }
     # A script that scores itself learns of the environment only what its command says.
-    scoring = (
-        arm.reporting() if arm.reported_metric else [environment, arm.environment.examination()]
-    )
-    return [learner, scoring, arm.steps, arm.source and _conduct(grid, arm.source, idle)]
+    scored = arm.reporting() if arm.reported_metric else [environment, scoring(arm)]
+    return [learner, scored, arm.steps, arm.source and _conduct(grid, arm.source, idle)]
 
 
 def _sameness(grid: Grid, a: str, b: str, idle: dict[str, Idle]) -> str:

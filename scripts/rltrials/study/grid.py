@@ -1,6 +1,7 @@
 """The arms, baselines and runs that a plan asks for."""
 
-from collections.abc import Iterable, Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -9,24 +10,22 @@ from typing import Any
 from rltrials.api.component import Recipe
 from rltrials.api.environment import Metric
 from rltrials.api.figures.base import Figure
-from rltrials.api.learner import Learner
-from rltrials.api.settings.base import MissingKeys, normalize_key
 from rltrials.api.user_code import located
-from rltrials.errors import UserError, suggest
+from rltrials.errors import UserError
 from rltrials.plan import kinds
 from rltrials.plan.arms import Arm, snapshot_steps, trained_arm
 from rltrials.plan.model import Plan
 from rltrials.plan.questions import episode_seeds, with_question_defaults
 from rltrials.plan.references import plan_references
 from rltrials.plan.suite import on_task
-from rltrials.provenance.data_files import data_identity
-from rltrials.provenance.naming import Naming
-from rltrials.provenance.revisions import Revisions
-from rltrials.storage.paths import StudyPaths
+from rltrials.storage.aliases import KeptEdit
+from rltrials.storage.paths import RunKey, StudyPaths
 from rltrials.storage.plans import Registration
 from rltrials.storage.runs import Failure
 from rltrials.storage.stats import ScoreSource
+from rltrials.study.baselines import Baselines, can_play_random, shared_learner
 from rltrials.study.imported import ImportedArm
+from rltrials.study.naming import Naming
 from rltrials.study.runs import Run
 from rltrials.study.search import Search
 from rltrials.study.warm_starts import check_learners, source_arms
@@ -49,35 +48,27 @@ class Grid:
             played = kinds.environment_of(plan, next(iter(plan.crossed)), first)
             if played.questions(played.tasks()[0]) is not None:
                 plan = with_question_defaults(plan)
-        if "baselines" not in plan.model_fields_set and not _can_play_random(plan):
+        if "baselines" not in plan.model_fields_set and not can_play_random(plan):
             plan = plan.model_copy(update={"baselines": ()})
         self.plan, self.plan_folder = plan, plan_folder
         self.paths = StudyPaths(folder or plan.results.expanduser() / plan.study)
-        self.revisions = Revisions(self.paths, registration)
         with on_task(first):
-            self.learner = self._shared_learner(first)
+            self.learner = shared_learner(plan, first)
         self.references = plan_references(plan, plan_folder)
-        self.data = data_identity(plan, plan_folder)
+        self.naming = Naming(plan, self.paths, registration)
         self._source_arms = source_arms(plan)
         self.searches = {
-            name: Search(plan, plan.tuning, name, self.revisions, self.references, self.data)
+            name: Search(plan, plan.tuning, name, self.paths, self.references)
             for name in plan.crossed
             if plan.tuning
         }
-        self.naming = Naming(plan, self.paths, self.revisions, self.searches, self.data)
+        self.naming.name_searches(self.searches)
         self.trials = {run.name: run for search in self.searches.values() for run in search.runs()}
-        self.runs: dict[str, Run] = {}
-        self.seeded_for_samples: set[str] = set()
-        """The baselines that are constants, but for the metrics of `evaluation.samples`."""
-        self.borrowed: dict[str, str] = {}
-        """By baseline, the arm whose settings it is played with, in place of the plan's own."""
         self.by_task: dict[str, list[Arm]] = {name: [] for name in [*plan.crossed, *plan.baselines]}
         """Each arm and baseline on each of `plan.tasks`."""
-        for names, add in ((plan.crossed, self._add_arm), (plan.baselines, self._add_baseline)):
-            for name in names:
-                for task in plan.tasks:
-                    with on_task(task):
-                        add(name, task)
+        self.untrained = Baselines(plan, {name: self.by_task[name] for name in plan.crossed})
+        self.runs = self.naming.name_runs(list(self._build_arms()))
+        self.evaluation_key = self.naming.evaluation_key(self.runs.values())
         # In a suite, these are as on its first task.
         self.arms = {name: self.by_task[name][0] for name in plan.crossed}
         self.baselines = {name: self.by_task[name][0] for name in plan.baselines}
@@ -133,20 +124,11 @@ class Grid:
         counts |= dict.fromkeys(self.constants(self.plan.metric))
         return counts | {name: logs.seed_count for name, logs in self.imported.items()}
 
-    def rivals(self, baseline: Arm) -> list[Arm]:
-        """The arms that a learner's baseline is tested against, as their own untrained policy."""
-        claims = [{claim.arm, claim.other} for claim in self.plan.hypotheses if claim.arm]
-        return [
-            arm
-            for arm in self._offering(baseline)
-            if not self.plan.hypotheses or {arm.name, baseline.name} in claims
-        ]
-
     def constants(self, metric: str) -> set[str]:
         """The baselines that are played for each seed, and yet have one score on this metric."""
         return {
             name
-            for name in self.seeded_for_samples
+            for name in self.untrained.seeded_for_samples
             if metric not in self.baselines[name].sampled_metrics
         }
 
@@ -168,7 +150,9 @@ class Grid:
         ]
 
     def recipes(self) -> dict[str, Recipe]:
-        return {recipe.key: recipe for arm in self.played_arms() for recipe in arm.recipes()}
+        """By the name of each one's folder."""
+        inputs = self.naming.inputs
+        return {inputs[it.key]: it for arm in self.played_arms() for it in arm.recipes()}
 
     def figures(self) -> dict[str, Figure]:
         figures: dict[str, Figure] = {}
@@ -179,19 +163,17 @@ class Grid:
             figures |= search.figures(arm.task) if search else learner.figures()
         return figures
 
-    def remember(self) -> None:
-        """Record the plan's revisions, and its code, which the protocol has more of than runs."""
-        for arms in self.by_task.values():
-            for part in (part for arm in arms for part in arm.components()):
-                self.revisions.sources(part.sources())
-        self.revisions.remember()
-
-    def has_begun(self) -> bool:
-        return any(run.paths.folder.exists() for run in (self.trials | self.runs).values())
+    @property
+    def edits(self) -> list[KeptEdit]:
+        return self.naming.aliases.table.edits
 
     @cached_property
-    def evaluation_key(self) -> str:
-        return self.naming.evaluation_key([arm for arms in self.by_task.values() for arm in arms])
+    def by_key(self) -> dict[RunKey, Run]:
+        return {run.key: run for run in self.runs.values()}
+
+    def remember(self) -> None:
+        """Record what the plan's results are stored under."""
+        self.naming.aliases.save()
 
     def evaluation_file(self, run: Run) -> Path:
         if run.name in self.trials:
@@ -219,15 +201,20 @@ class Grid:
             and (run.arm.environment.filmed or (run.arm.text and run.arm.trained))
         ]
 
-    def _shared_learner(self, task: str | None) -> Learner | None:
-        """The plan's own, unless it leaves a part to the arms."""
-        try:
-            return kinds.learner_of(self.plan, None, task)
-        except MissingKeys:
-            return None
-
-    def _add_arm(self, name: str, task: str | None) -> None:
-        self._add_runs(self._arm(name, task), sorted(self.plan.seeds))
+    def _build_arms(self) -> Iterator[tuple[Arm, Sequence[int | None]]]:
+        """Fills `by_task`, and gives each with its seeds."""
+        plan = self.plan
+        for names, trained in ((plan.crossed, True), (plan.baselines, False)):
+            for name, task in itertools.product(names, plan.tasks):
+                with on_task(task):
+                    arm, seeded = (
+                        (self._arm(name, task), True)
+                        if trained
+                        else self.untrained.build(name, task)
+                    )
+                    self.by_task[name].append(arm := arm.with_samples(plan.evaluation))
+                    self.naming.named(arm)  # A source that is missing is told with its task.
+                yield arm, sorted(plan.seeds) if seeded else [None]
 
     def _arm(self, name: str, task: str | None) -> Arm:
         plan, search = self.plan, self.searches.get(name)
@@ -245,84 +232,6 @@ class Grid:
             check_learners(arm := replace(arm, source=self._arm(source, task)))
         return arm
 
-    def _add_baseline(self, name: str, task: str | None) -> None:
-        environment, learner = (
-            kinds.environment_of(self.plan, None, task),
-            self._shared_learner(task),
-        )
-        if name not in environment.baselines():
-            learner = learner or self._borrowed_learner(name, task)
-        untrained = learner.baselines() if learner else {}
-        offered = environment.baselines() | untrained
-        if name not in offered:
-            advice = " That of a learner needs a whole `learner` in the plan." * (not learner)
-            raise UserError(
-                f"baselines: unknown baseline {name!r}. {suggest(name, offered)}{advice}"
-            )
-        if name in map(normalize_key, self.plan.crossed):
-            raise UserError(f"arms.{name}: a baseline has this name. Rename the arm.")
-        arm = Arm(name, environment, None, task=task)
-        if name in untrained:
-            arm = self._as_its_rivals(replace(arm, learner=learner))
-        evaluation = self.plan.evaluation
-        # A learner's policy draws its actions if it is told to, and one draw is no constant.
-        seeded = offered[name].seeded or (name in untrained and evaluation.actions == "sampled")
-        if name in untrained and evaluation.samples and not seeded:
-            self.seeded_for_samples.add(name)
-            seeded = True
-        self._add_runs(arm, sorted(self.plan.seeds) if seeded else [None])
-
-    def _as_its_rivals(self, baseline: Arm) -> Arm:
-        """A learner's baseline, playing as the arms that it stands for do, if they agree."""
-        evaluation = self.plan.evaluation
-        rivals = self.rivals(baseline) or self._offering(baseline)
-        own, *others = (arm.playing(evaluation) for arm in (baseline, *rivals))
-        if own in others or not others or any(other != others[0] for other in others):
-            return baseline
-        self.borrowed[baseline.name] = rivals[0].name
-        return baseline.playing_as(rivals[0], evaluation)
-
-    def _offering(self, baseline: Arm) -> list[Arm]:
-        """The arms that have such an untrained policy."""
-        arms = (arm for name in sorted(self.plan.crossed) for arm in self.by_task[name])
-        return [
-            arm
-            for arm in arms
-            if arm.task == baseline.task
-            and arm.learner
-            and baseline.name in arm.learner.baselines()
-        ]
-
-    def _borrowed_learner(self, baseline: str, task: str | None) -> Learner | None:
-        """That of the first arm by name that offers a baseline, if all start from one model."""
-        learners = {
-            arm: kinds.learner_of(self.plan, arm, task) for arm in sorted(self.plan.crossed)
-        }
-        learners = {arm: own for arm, own in learners.items() if baseline in own.baselines()}
-        inputs = {frozenset(recipe.key for recipe in own.recipes()) for own in learners.values()}
-        if len(inputs) > 1:
-            raise UserError(
-                f"baselines: the arms start from different models, so {baseline} could be any of "
-                "them. Name its model in a `learner` of the plan's own."
-            )
-        if not learners:
-            return None
-        self.borrowed[baseline] = first = next(iter(learners))
-        return learners[first]
-
-    def _add_runs(self, arm: Arm, seeds: Iterable[int | None]) -> None:
-        arm = arm.with_samples(self.plan.evaluation)
-        self.by_task[arm.name].append(arm)
-        lineage = [(each, self.naming.named_as(each)) for each in reversed(arm.lineage)]
-        revision = self.naming.revision(arm)
-        for seed in seeds:
-            run = None
-            for each, identity in lineage:
-                run = Run(each, seed, self.naming.run_paths(each, seed, identity), source=run)
-            assert run is not None
-            self.runs[run.name] = run
-            revision.runs.append(run.name)
-
     def _shared_metrics(self) -> dict[str, Metric]:
         """An arm that reports its own scores has only the plan's metric, and costs no other."""
         arms = [arm for arms in self.by_task.values() for arm in arms]
@@ -331,18 +240,6 @@ class Grid:
         for other in others if self.plan.suite else ():
             shared = {name: _agreed(name, metric, other[name]) for name, metric in shared.items()}
         return shared
-
-
-def _can_play_random(plan: Plan) -> bool:
-    """Whether the default baseline fits. Nobody named it, so it must be no cause for a refusal."""
-    for task in plan.tasks:
-        with on_task(task):
-            own, played = (
-                kinds.environment_of(plan, arm, task) for arm in (None, min(plan.crossed))
-            )
-        if "random" not in own.baselines() or not (task or {*own.tasks()} == {*played.tasks()}):
-            return False
-    return "random" not in map(normalize_key, plan.crossed)
 
 
 def _agreed(name: str, metric: Metric, other: Metric) -> Metric:

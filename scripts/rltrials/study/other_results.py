@@ -22,7 +22,7 @@ def other_results(grid: Grid) -> list[OtherResults]:
     found = {entry.folder: entry for entry in recorded_results(grid.paths)}
     own = {(attempt.run, attempt.started) for attempt in read_attempts(grid.paths)}
     hashes = {_hash(run.name) for run in grid.runs.values() if run.arm.trained}
-    settings = {grid.naming.settings_key(arm) for arm in grid.trained_arms()}
+    settings = {grid.naming.likeness(arm) for arm in grid.trained_arms()}
 
     def is_alike(attempt: Attempt) -> bool:
         """A pilot on other seeds is not, and nor is a baseline, which any study may share."""

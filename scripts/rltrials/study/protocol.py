@@ -4,13 +4,14 @@ from collections.abc import Iterable
 from typing import Any
 
 from rltrials.api.component import Component
-from rltrials.api.settings.base import digest
 from rltrials.api.settings.trees import Mismatch, mismatches
+from rltrials.api.source_hashes import as_one_program
+from rltrials.migration.names import registered_settings
 from rltrials.plan.arms import Arm
 from rltrials.plan.evaluation import EVALUATION_VERSION
 from rltrials.plan.stages import Stages
 from rltrials.plan.tuning import nested
-from rltrials.storage.plans import CODE, Difference
+from rltrials.storage.plans import Difference
 from rltrials.storage.secrets import withhold
 from rltrials.study.grid import Grid
 from rltrials.study.outline import StoredGrid
@@ -19,13 +20,18 @@ _FROZEN = {"budget", "snapshots", "evaluation", "metric", "analysis"}
 
 
 def protocol(grid: Grid, defaults: bool = True) -> dict[str, Any]:
+    """Every frozen setting, as it compares with the study's registration."""
+    return grid.naming.old.as_registered(to_register(grid, defaults))
+
+
+def to_register(grid: Grid, defaults: bool = True) -> dict[str, Any]:
     """Every frozen setting, in a form that no order in the plan's file affects."""
     plan = grid.plan
     options: dict[str, Any] = {"mode": "json", "by_alias": True, "exclude_defaults": not defaults}
 
     def settings(component: Component, tuned: Iterable[str] = ()) -> dict[str, Any]:
         # Code that alters results changes the protocol as a setting does.
-        sources = grid.revisions.sources(component.sources())
+        sources = as_one_program(component.sources())
         beyond = {"sources": sources, "version": _raised(component.version)}
         frozen = component.model_dump(exclude=nested(dict.fromkeys(tuned, True)), **options)
         return frozen | {key: value for key, value in beyond.items() if value}
@@ -51,7 +57,7 @@ def protocol(grid: Grid, defaults: bool = True) -> dict[str, Any]:
         **({"stages": _stages(plan.staging)} if plan.staging else {}),
         **({"factors": plan.cells} if plan.factors else {}),
         **({"suite": _suite(grid)} if plan.suite else {}),
-        **grid.data,
+        **{name: part for name, part in grid.naming.project.items() if part},
         "seeds": sorted(plan.seeds),
         "hypotheses": {claim.id: claim.model_dump(**options) for claim in plan.hypotheses},
         "arms": {name: on_all_tasks(name) for name in grid.arms}
@@ -64,17 +70,13 @@ def protocol(grid: Grid, defaults: bool = True) -> dict[str, Any]:
     }
 
 
-def protocol_to_register(grid: Grid) -> dict[str, Any]:
-    """With the fingerprints by which a later edit of only comments or layout is recognised."""
-    frozen = protocol(grid)
-    return frozen | ({CODE: grid.revisions.code} if grid.revisions.code else {})
-
-
 def design_key(grid: Grid) -> str:
     """A hash of the protocol and of the evaluations that it judges."""
     if isinstance(grid, StoredGrid):
         return grid.outline.design_key
-    return digest([protocol(grid, defaults=False), sorted(grid.runs), grid.evaluation_key])
+    return grid.naming.looks_key(
+        to_register(grid), to_register(grid, defaults=False), list(grid.runs), grid.evaluation_key
+    )
 
 
 def _suite(grid: Grid) -> dict[str, Any]:
@@ -104,7 +106,7 @@ def compare_protocols(
     registered: dict[str, Any], actual: dict[str, Any], chosen: dict[str, Any]
 ) -> list[Difference]:
     """`chosen` is `actual` without the settings that are at their defaults."""
-    settings = {key: value for key, value in registered.items() if key != CODE}
+    settings = registered_settings(registered)
     changed = [it for it in mismatches(settings, actual) if not it.added]
     # A later release's option is no departure while it is left at its default.
     added = [it for it in mismatches(settings, chosen) if it.added]

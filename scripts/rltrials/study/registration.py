@@ -14,7 +14,7 @@ from rltrials.storage.plans import Deviation, Difference, Registration
 from rltrials.storage.provenance import git_state, utc_now
 from rltrials.study.grid import Grid
 from rltrials.study.other_results import other_results
-from rltrials.study.protocol import differences, protocol_to_register
+from rltrials.study.protocol import differences, protocol, to_register
 from rltrials.study.secrets import reason, refuse_secrets, stored_settings
 
 
@@ -119,9 +119,10 @@ def _history(registration: Registration) -> list[tuple[str, str]]:
 
 
 def _entry(plan_file: Path, grid: Grid) -> dict[str, Any]:
-    frozen = protocol_to_register(grid)
+    path = registration_file(plan_file, grid.plan.study)
+    frozen = protocol(grid) if path.exists() else to_register(grid)
     # One that only the study's folder holds so far must not reach the file that is published.
-    refuse_secrets(stored_settings(grid), [registration_file(plan_file, grid.plan.study)])
+    refuse_secrets(stored_settings(grid), [path])
     return {
         "time_utc": utc_now(),
         **git_state(plan_file.parent),

@@ -20,11 +20,11 @@ class Run:
 
     @property
     def key(self) -> RunKey:
-        return RunKey(self.arm.name, self.seed, self.arm.task)
+        return self.arm.run_key(self.seed)
 
     @property
     def name(self) -> str:
-        """`runs/ARM/SEED-HASH`, or alike in `baselines` or `trials`."""
+        """`runs/ARM/SEED-HASH`, or alike. `ARM` is what its arm was called when it began."""
         return self.paths.name
 
     def is_trained(self) -> bool:

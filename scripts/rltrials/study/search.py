@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property, reduce
 from operator import getitem
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import Any
 
 from rltrials.api.figures.base import Figure
 from rltrials.api.learner import Learner
-from rltrials.api.settings.base import digest, normalize_key
+from rltrials.api.settings.base import normalize_key
 from rltrials.errors import UserError
 from rltrials.plan import kinds
 from rltrials.plan.arms import Arm, snapshot_steps, trained_arm
@@ -19,30 +19,25 @@ from rltrials.plan.model import Plan
 from rltrials.plan.references import References
 from rltrials.plan.suite import SuiteTask, on_task
 from rltrials.plan.tuning import Range, Tuning, dotted, nested, overlap
-from rltrials.provenance.revisions import Identity, Revisions, essence_of, tuning_of
-from rltrials.storage.paths import RunPaths
+from rltrials.provenance.identity import Identity, Parts, of_search
+from rltrials.storage.paths import RunPaths, StudyPaths
 from rltrials.storage.runs import BestTrial, TrialRecord
 from rltrials.study.runs import Run
 
-# Raise it with any change of how trials are proposed or the winner is chosen.
-SEARCH_VERSION = 1
 MAX_COMBINATIONS = 4096
 
 
 class Search:
     """In a suite, a trial trains on every task with the same values."""
 
+    key: str
+    """What its trials are stored under. `Naming` sets it, and `folder` too."""
+
     def __init__(
-        self,
-        plan: Plan,
-        tuning: Tuning,
-        arm: str,
-        revisions: Revisions,
-        references: References,
-        data: Mapping[str, Any],
+        self, plan: Plan, tuning: Tuning, arm: str, paths: StudyPaths, references: References
     ) -> None:
-        self.tuning, self.arm = tuning, arm
-        self._plan, self._study, self._data = plan, revisions.paths, data
+        self.tuning, self.arm, self.folder = tuning, arm, arm
+        self._plan, self._study = plan, paths
         own = plan.overrides(arm).tuning
         self.space = own.space if own else tuning.space
         self._where = f"arms.{arm}.tuning.space" if own else "tuning.space"
@@ -62,15 +57,6 @@ class Search:
         first = self.arms[plan.tasks[0]]
         judged = {**first.environment.metrics(), **first.sampled_metrics}.get(self.metric)
         self.lower_is_better = bool(judged and judged.lower_is_better)
-        revision = revisions.resolve(
-            tuning_of(arm),
-            self._identity(lambda it: {"components": [c.identity() for c in it.components()]}),
-            self._identity(lambda it: essence_of(it, it.environment, self.metric)),
-            lambda identity: self._count_trials(digest(identity)),
-        )
-        self.key = digest(revision.identity)
-        """A hash of what decides each trial. More trials keep the earlier ones."""
-        revision.runs = [run.name for run in self.runs()]
 
     def _add_task(self, task: str | None) -> None:
         plan, tuning, arm = self._plan, self.tuning, self.arm
@@ -109,27 +95,10 @@ class Search:
         first, *others = (learner.figures() for learner in self.corners[task])
         return {name: first[name] for name in first if all(name in other for other in others)}
 
-    def _count_trials(self, key: str) -> int:
-        places = itertools.product(range(len(self.tuning.seeds)), self.arms)
-        return sum(self._study.trial(self.arm, *place, key).folder.exists() for place in places)
-
-    def _identity(self, components: Callable[[Arm], Identity]) -> Identity:
-        tuning = self.tuning
-        space = {key: _hashed(values) for key, values in self.space.items()}
-        repeats = {"seeds": tuning.seeds_per_trial} if tuning.seeds_per_trial > 1 else {}
-        played: dict[Any, dict[str, Any]] = {
-            task: {**components(arm), "steps": arm.steps}
-            | ({"reported": arm.reporting()} if arm.reported_metric else {})
-            for task, arm in self.arms.items()
-        }
-        return {
-            **played.get(None, {"suite": played, "references": self.references}),
-            "tuning": {"space": space, "parallel": tuning.parallel, **repeats},
-            "metric": [self.metric, self.lower_is_better],
-            "evaluation": self.evaluation.identity(),
-            "version": SEARCH_VERSION,
-            **self._data,
-        }
+    def identity(self, project: Parts, inputs: Mapping[str, str]) -> Identity:
+        metric = self.metric, self.lower_is_better
+        judged = metric, self.evaluation, self.references
+        return of_search(self.arms, self.tuning, self.space, *judged, project, inputs)
 
     def runs(self) -> list[Run]:
         """Those of all trials."""
@@ -141,7 +110,7 @@ class Search:
 
     def trial(self, index: int, task: str | None = None) -> RunPaths:
         """The run that trains on `tuning.seeds[index]`."""
-        return self._study.trial(self.arm, index, task, self.key)
+        return self._study.trial(self.folder, index, task, self.key)
 
     def number(self, seed: int | None) -> int:
         """The trial that a seed belongs to."""
@@ -163,8 +132,13 @@ class Search:
         return range(number - number % self.tuning.parallel)
 
     @property
+    def name(self) -> str:
+        """`ARM/TRIALS-HASH`, where `ARM` is what its arm was called when it began."""
+        return f"{self.folder}/{self.tuning.trials}-{self.key}"
+
+    @property
     def winner_file(self) -> Path:
-        return self._study.best_trial(self.arm, f"{self.tuning.trials}-{self.key}")
+        return self._study.best_trial(*self.name.split("/"))
 
     @cached_property
     def winner(self) -> BestTrial | None:
@@ -207,12 +181,6 @@ class Search:
                 f"a multiple of {stride:,} steps. Raise it, or let updates be shorter."
             )
         return stride
-
-
-def _hashed(values: Range | list[Any]) -> Any:
-    if not isinstance(values, Range):
-        return values
-    return values.model_dump(exclude=set() if values.integer else {"integer"})
 
 
 def combined(runs: list[TrialRecord]) -> TrialRecord:

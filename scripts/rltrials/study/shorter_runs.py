@@ -1,8 +1,6 @@
 """The finished runs that differ from a planned one only in a smaller budget."""
 
-from collections import defaultdict
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
 
 from rltrials.errors import UserError
 from rltrials.plan.arms import snapshot_steps
@@ -25,33 +23,34 @@ class ShorterRun:
 
 
 class ShorterRuns:
-    """Lists each arm's folder once, and reads no checkpoint."""
+    """Reads no checkpoint."""
 
     def __init__(self, grid: Grid) -> None:
         self._grid = grid
-        self._folders = cache(self._list)
 
     def best(self, run: Run) -> ShorterRun | None:
         """The longest that it can go on from, or else the longest."""
         grid, found = self._grid, []
-        for name in self._folders(run.arm.name).get(run.key.stem, ()):
+        for name in self._candidates(run):
             paths = grid.paths.run(name)
             if name == run.name or not (snapshots := _snapshots(paths)):
                 continue
-            identity = grid.naming.named_as(run.arm) | {"snapshots": snapshots}
-            if (
-                snapshots[-1] < run.arm.steps
-                and grid.naming.run_paths(run.arm, run.seed, identity).name == name
+            shorter = replace(run.arm, snapshots=tuple(snapshots))
+            if shorter.steps < run.arm.steps and name.endswith(
+                grid.naming.run_hash(shorter, run.seed)
             ):
                 step = max(checkpoint_steps(paths), snapshots[-1])
                 found.append(ShorterRun(paths, step, self._obstacle(run, paths, snapshots)))
         return max(found, key=lambda it: (not it.obstacle, it.step), default=None)
 
-    def _list(self, arm: str) -> dict[str, list[str]]:
-        names = defaultdict(list)
-        for folder in glob(self._grid.paths.run(f"runs/{arm}/*").folder):
-            names[folder.name.rpartition("-")[0]].append(self._grid.paths.relative(folder))
-        return names
+    def _candidates(self, run: Run) -> list[str]:
+        """The folders of its seed that its arm or its key has had."""
+        naming, study = self._grid.naming, self._grid.paths
+        stored = naming.aliases.runs_under(naming.named(run.arm).alias.key)
+        names = {*stored, *map(study.relative, glob(run.paths.folder.with_name("*")))}
+        return sorted(
+            name for name in names if (key := study.run(name).key) and key.seed == run.seed
+        )
 
     def _obstacle(self, run: Run, shorter: RunPaths, snapshots: list[int]) -> str | None:
         learner, search = run.arm.learner, self._grid.searches.get(run.arm.name)

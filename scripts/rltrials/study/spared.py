@@ -6,6 +6,7 @@ Snakemake has their jobs already, so these leave placeholders for their outputs.
 from collections.abc import Sequence
 
 from rltrials.storage.copies import same_runs
+from rltrials.storage.paths import RunKey
 from rltrials.storage.runs import CopiesRecord, EvaluationRecord
 from rltrials.study.grid import Grid
 from rltrials.study.runs import Run
@@ -18,8 +19,7 @@ def note_copies(grid: Grid, run: Run) -> None:
     """After a run's evaluation. A seed that differs takes the note back."""
     if len(grid.plan.seeds) <= WITNESSES:
         return
-    siblings = {it.seed: it for it in grid.runs.values() if str(it.arm) == str(run.arm)}
-    witnesses = [siblings[seed] for seed in grid.plan.seeds[:WITNESSES]]
+    witnesses = [grid.by_key[run.arm.run_key(seed)] for seed in grid.plan.seeds[:WITNESSES]]
     note = witnesses[0].paths.copies(grid.evaluation_key)
     runs = {it.name: it for it in (*witnesses, run)}
     if len(runs) > WITNESSES and not note.exists():
@@ -40,13 +40,14 @@ def spared(grid: Grid, runs: Sequence[Run]) -> set[str]:
     """The names of those to leave out. An arm keeps each seed that it has on all tasks."""
     plan, key = grid.plan, grid.evaluation_key
     sources = {arm.source.name for arm in grid.arms.values() if arm.source}
+    names = {run.arm.name for run in runs} - sources
+    firsts = (grid.by_key.get(RunKey(n, plan.seeds[0], task)) for n in names for task in plan.tasks)
     repeating = {
         run.arm.name
-        for run in grid.runs.values()
-        if run.seed == plan.seeds[0]
-        and (note := run.paths.copies(key)).exists()
+        for run in filter(None, firsts)
+        if (note := run.paths.copies(key)).exists()
         and CopiesRecord.read(note).seeds == list(plan.seeds[:WITNESSES])
-    } - sources
+    }
     if not repeating:
         return set()
     needed = {*plan.seeds[:WITNESSES], *plan.only_seeds, *(run.seed for run in grid.replayed())}

@@ -27,8 +27,9 @@ from rltrials.study.grid import Grid
 from rltrials.study.loading import build_grid
 from rltrials.study.looks import Looks
 from rltrials.study.outline import outline_of
-from rltrials.study.protocol import design_key
+from rltrials.study.protocol import design_key, protocol
 from rltrials.study.runs import Run
+from rltrials.study.search import Search
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ class Study:
             "analysis": ANALYSIS_VERSION,
             "question": self.plan.question,
             "registration": self.registration and self.registration.model_dump(),
-            "edits": [edit.model_dump() for edit in self.grid.revisions.record.edits],
+            "edits": [edit.model_dump() for edit in self.grid.edits],
         }
         return digest(content)
 
@@ -104,7 +105,8 @@ class Study:
         added = {key: getattr(self.plan, key) for key in plugins.plan_keys()} | dict(keys or {})
         added = {key: it.expanduser() if isinstance(it, Path) else it for key, it in added.items()}
         gpus = 0 if self.plan.device in ("cpu", "mps") else math.ceil(gpus)
-        return Site(self.paths.inputs, device, threads, gpus, added)
+        aliases = tuple(self.grid.naming.inputs.items())
+        return Site(self.paths.inputs, device, threads, gpus, added, aliases=aliases)
 
     def run(self, name: str) -> Run:
         """With the settings that it trains with, also if tuning ended after the grid was built."""
@@ -121,10 +123,15 @@ class Study:
             )
         return run
 
+    def search(self, name: str) -> Search:
+        for search in self.grid.searches.values():
+            if search.name == name:
+                return search
+        raise UserError(f"{name} is not a search of this plan. Start the workflow again.")
+
     def trained_run(self, key: RunKey) -> Run:
-        for run in self.grid.runs.values():
-            if run.key == key and run.arm.trained:
-                return self.run(run.name)
+        if (run := self.grid.by_key.get(key)) and run.arm.trained:
+            return self.run(run.name)
         suite = self.plan.suite
         raise UserError(
             f"The plan trains no run {key}. Its arms are {', '.join(self.grid.arms)}, and its "
@@ -156,8 +163,9 @@ class Study:
             set_aside_misread(runs, self.grid.evaluation_key, self.looks.file(1))
 
     def freeze(self) -> Path:
-        self.grid.remember()
         outline = outline_of(self.grid, self.looks.key, self.protocol_key)
+        protocol(self.grid)  # It notes the files that an older registration holds.
+        self.grid.remember()
         self._frozen.model_copy(update={"outline": outline}).write(self.frozen_file)
         return self.frozen_file
 

@@ -19,14 +19,15 @@ from rltrials.verify.findings import Findings, differences
 def check_plan(inputs: SummaryInputs, study: Study) -> None:
     """A run's name is a hash of its settings, its code and its data."""
     grid, name = study.grid, study.plan_file
-    if others := [run for run in inputs.runs if run not in grid.runs]:
+    keys = {name: run.key for name, run in grid.runs.items()}
+    if others := [run.name for run in inputs.scored_runs() if keys.get(run.name) != run.key]:
         raise UserError(
             f"{name} does not give the runs {listing(others, 3)}. Its settings, its overlays, its "
             "code or its data differ from those that were run."
         )
-    if grid.revisions.record.edits != inputs.edits:
+    if grid.edits != inputs.edits:
         raise UserError(
-            f"{grid.paths.revisions} lists other edits than the summaries do. Run the study again."
+            f"{grid.paths.aliases} lists other edits than the summaries do. Run the study again."
         )
     if grid.evaluation_key != inputs.evaluation_key:
         raise UserError(f"{name} evaluates with other settings than those that were run.")

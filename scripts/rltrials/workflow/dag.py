@@ -195,7 +195,9 @@ class StudyDag:
         asked = getattr(self.study.plan.resources, stage)
 
         def gpus(wildcards: Wildcards) -> float:
-            if not self.grid.every_arm()[wildcards.arm].needs_device(stage):
+            names = (f"{it}/{wildcards.arm}/{wildcards.run}" for it in ("runs", "baselines"))
+            run = next(filter(None, map(self.grid.runs.get, names)), None)
+            if run and not run.arm.needs_device(stage):  # A trial always does.
                 return 0
             return self.study.plan.gpus(stage, offered=bool(self.snakemake.offered_gpus))
 

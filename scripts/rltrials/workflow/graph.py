@@ -23,7 +23,7 @@ def needs(study: Study, job: str, target: str) -> list[Node]:
     if job == "prepare":
         return []
     if job == "winner":
-        search = study.grid.searches[target]
+        search = study.search(target)
         return _trials(study, search, range(search.tuning.trials))
     if job == "look":
         number = int(target)
@@ -50,7 +50,7 @@ def _earlier_work(study: Study, job: str, run: Run) -> list[Node]:
     if search and job == "trial":  # Trials run in rounds, and each waits for the one before.
         earlier = search.known_to(search.number(run.seed))
         return _trials(study, search, earlier[-search.tuning.parallel :])
-    winner = [Node("winner", search.arm, search.winner_file)] if search else []
+    winner = [Node("winner", search.name, search.winner_file)] if search else []
     return winner + ([_training(run.source)] if run.source else [])
 
 

@@ -2,7 +2,6 @@
 
 import os
 import sys
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -34,9 +33,6 @@ def load_study(snakemake: Snakemake, config: dict[str, Any]) -> Study:
         command = reproducing(plan_file, files, config)
     study = Study(plan_file, grid, binding_registration(plan_file, grid), command)
     check_components(study, bool(snakemake.offered_gpus))
-    if grid.has_begun():  # A study may be older than its record, and have no job left to start.
-        with suppress(OSError):  # A dry run needs no right to write.
-            grid.remember()
     for line in advice(study):
         if line.startswith("Warning: "):
             warn(line.removeprefix("Warning: "))

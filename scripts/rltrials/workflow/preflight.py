@@ -118,7 +118,7 @@ def advice(study: Study) -> Iterator[str]:
             f"Warning: {edited}. The results are those of the earlier content. List it under "
             "`data_files` to make it part of the protocol, or restore it."
         )
-    for baseline, arm in grid.borrowed.items():
+    for baseline, arm in grid.untrained.borrowed.items():
         yield f"Note: {baseline} is played with the learner's settings of {arm}."
     for sentence in too_few_seeds(grid) + comparability_warnings(grid):
         yield f"Warning: {sentence}"

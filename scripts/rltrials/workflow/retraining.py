@@ -5,12 +5,10 @@ import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cache
 
-from rltrials.provenance.revisions import changes, tuning_of
 from rltrials.storage.attempts import Attempt
 from rltrials.storage.checkpoints import checkpoint_steps
-from rltrials.storage.paths import RunPaths, glob
+from rltrials.storage.paths import RunKey, RunPaths, glob
 from rltrials.storage.runs import TrainedRecord
 from rltrials.study.grid import Grid
 from rltrials.study.runs import Run
@@ -100,12 +98,17 @@ class _EarlierRuns:
 
     def __init__(self, grid: Grid) -> None:
         self._grid = grid
-        self._by_stem, self._changes = cache(self._list), cache(self._compare)
+        self._names: dict[tuple[str, str, str], list[str]] = defaultdict(list)
+        for name, owner in grid.naming.aliases.table.owners.items():
+            self._names[_place(name, owner)].append(name)
         self.saw_edited_files = False
 
     def names(self, run: Run) -> list[str]:
-        folder, _, name = run.name.rpartition("/")
-        return self._by_stem(folder).get(name.rpartition("-")[0], [])
+        names = self._names[_place(run.name, self._owner(run))]
+        return [name for name in names if self._grid.paths.run(name).attempts.exists()]
+
+    def _owner(self, run: Run) -> RunKey:
+        return self._grid.naming.aliases.table.owners[run.name]
 
     def latest(self, run: Run) -> list[Attempt]:
         """The attempts of the one that finished last, or of this very run if that did."""
@@ -121,30 +124,26 @@ class _EarlierRuns:
         """Why the run of this name does not stand for the planned one."""
         if name == run.name:
             return "their finished folders were deleted, which the report will state"
-        is_trial, trained = run.name in self._grid.trials, self._grid.paths.run(name).trained
-        subject = tuning_of(run.arm.name) if is_trial else str(run.arm)
-        history = self._grid.revisions.history(subject)
-        index = next((index for index, it in enumerate(history) if name in it.runs), None)
-        found = [] if index is None else list(self._changes(subject, index))
+        naming, trained = self._grid.naming, self._grid.paths.run(name).trained
+        is_trial = run.name in self._grid.trials
+        now = naming.searches[run.arm.name] if is_trial else naming.named(run.arm)
+        history = naming.aliases.history(now.alias.kind, self._owner(run))
+        earlier = next((alias for alias in history if name in alias.runs), None)
+        changes = now.identity.changes(earlier.identity) if earlier else []
+        self.saw_edited_files |= any(change.values is None for change in changes)
+        found = ["their tuning" if it.name == "learner.search" else str(it) for it in changes]
         if trained.exists():
-            before, now = TrainedRecord.read(trained).snapshots, run.arm.snapshots
-            if before[-1] != now[-1]:
-                found.append(f"the budget ({before[-1]:,} -> {now[-1]:,})")
-            elif tuple(before) != now:
+            before, steps = TrainedRecord.read(trained).snapshots, run.arm.snapshots
+            if before[-1] != steps[-1]:
+                found.append(f"the budget ({before[-1]:,} -> {steps[-1]:,})")
+            elif tuple(before) != steps:
                 found.append("the steps of the snapshots")
-        if index is None:
+        if earlier is None:
             found.append("something in their settings or code")
         shown = found if len(found) <= MAX_NAMED else [*found[:MAX_NAMED], "more"]
         return f"{listing(shown or ['the run that they start from'])} changed"
 
-    def _compare(self, subject: str, index: int) -> list[str]:
-        revisions = self._grid.revisions
-        found = changes(revisions.history(subject)[index], revisions.current[subject])
-        self.saw_edited_files |= any(change.values is None for change in found)
-        return ["their tuning" if it.name == "learner.search" else str(it) for it in found]
 
-    def _list(self, folder: str) -> dict[str, list[str]]:
-        names = defaultdict(list)
-        for path in glob(self._grid.paths.run(folder).attempts / "*"):
-            names[path.name.rpartition("-")[0]].append(f"{folder}/{path.name}")
-        return names
+def _place(name: str, owner: RunKey) -> tuple[str, str, str]:
+    group, _, leaf = name.split("/")
+    return group, owner.arm, leaf.rpartition("-")[0]

@@ -49,7 +49,7 @@ def test_a_nested_key_may_be_a_metric(gym, site):
 
 def test_they_are_hashed_and_leave_arms_comparable(gym):
     plain, aided = gym("CartPole-v1"), gym("CartPole-v1", training_wrappers=[LIVES])
-    assert plain.identity()["settings"] == {"kind": "gymnasium", "id": "CartPole-v1"}
+    assert plain.changed() == {"kind": "gymnasium", "id": "CartPole-v1"}
     assert "small_envs" in aided.as_trained().identity()["sources"]
     assert plain.scoring("return") == aided.scoring("return")
 

@@ -2,11 +2,12 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
+from rltrials.api.settings.trees import Keys
 from rltrials.errors import UserError, suggest
 
 # What stands under these keys goes to other people's code, to which `M` and `m` are two names.
@@ -48,8 +49,33 @@ class Settings(BaseModel):
         return matched
 
     def changed(self) -> dict[str, Any]:
-        """The settings that differ from their defaults, so a new option alters no old hash."""
+        """The settings that differ from their defaults."""
         return self.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+
+
+def resolved(settings: Settings) -> dict[str, Any]:
+    """Every setting as JSON data, the same in every process."""
+    dumped = settings.model_dump(mode="json", by_alias=True)
+    for name, field in type(settings).model_fields.items():
+        if isinstance(getattr(settings, name), Set) and (key := field.alias or name) in dumped:
+            dumped[key] = sorted(dumped[key], key=json.dumps)
+    return dumped
+
+
+def at_default(value: Any, keys: Keys = ()) -> Iterator[Keys]:
+    """The places in `resolved` of the settings that are at their defaults, at any depth."""
+    if isinstance(value, BaseModel):
+        changed = value.model_dump(exclude_defaults=True, by_alias=True)
+        for name, field in type(value).model_fields.items():
+            if (key := field.alias or name) not in changed:
+                yield (*keys, key)
+            yield from at_default(getattr(value, name), (*keys, key))
+    elif isinstance(value, Mapping):
+        for key, inner in value.items():
+            yield from at_default(inner, (*keys, str(key)))
+    elif isinstance(value, list | tuple):
+        for index, inner in enumerate(value):
+            yield from at_default(inner, (*keys, index))
 
 
 class MissingKeys(UserError):

@@ -24,6 +24,16 @@ def flatten(tree: Mapping[Any, Any]) -> dict[str, Any]:
     return {".".join(map(str, keys)): value for keys, value in leaves(tree)}
 
 
+def without(tree: Any, unwanted: frozenset[Keys], keys: Keys = ()) -> Any:
+    """A copy that lacks some keys of its mappings, also of those within lists."""
+    if isinstance(tree, list):
+        return [without(item, unwanted, (*keys, index)) for index, item in enumerate(tree)]
+    if isinstance(tree, dict):
+        kept = (key for key in tree if (*keys, key) not in unwanted)
+        return {key: without(tree[key], unwanted, (*keys, key)) for key in kept}
+    return tree
+
+
 class Mismatch(NamedTuple):
     """A place where two trees differ. A tree that lacks it counts as having None there."""
 

@@ -9,7 +9,6 @@ from pathlib import Path
 from statistics import fmean
 
 from rltrials.api import plugins
-from rltrials.api.settings.base import digest
 from rltrials.plan.monitoring import Event
 from rltrials.storage import curves
 from rltrials.storage.attempts import Attempt, read_attempts
@@ -33,8 +32,7 @@ class AlertDetector:
         self._study = study
         self._runs = [run for run in study.grid.selected() if run.arm.trained]
         self._arms = {
-            str(arm): digest([arm.name, study.grid.naming.named_as(arm)])
-            for arm in study.grid.trained_arms()
+            str(arm): study.grid.naming.run_hash(arm, None) for arm in study.grid.trained_arms()
         }
         self._rewards: dict[str, _RewardWindows] = {}
 

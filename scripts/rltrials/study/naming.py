@@ -1,0 +1,140 @@
+"""Gives a plan's runs, searches, evaluations and inputs the names that they are stored under."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from rltrials.api.settings.base import digest
+from rltrials.migration.names import OldNames
+from rltrials.plan.arms import Arm
+from rltrials.plan.model import Plan
+from rltrials.provenance import identity as identities
+from rltrials.provenance.aliases import Aliases
+from rltrials.provenance.identity import Identity, Parts
+from rltrials.storage.aliases import Alias, Kind
+from rltrials.storage.paths import RunKey, StudyPaths
+from rltrials.storage.plans import Registration
+from rltrials.study.runs import Run
+from rltrials.study.search import Search
+
+
+class Named(NamedTuple):
+    """An arm or a search as it is now, and what it is stored under."""
+
+    identity: Identity
+    alias: Alias
+
+
+class Naming:
+    def __init__(self, plan: Plan, paths: StudyPaths, registration: Registration | None) -> None:
+        self._plan, self._paths = plan, paths
+        self.old = OldNames(paths, registration)
+        self.aliases = Aliases(paths, self.old.table)
+        self.project = identities.project_parts(plan)
+        self.inputs: dict[str, str] = {}
+        """By a recipe's key, the name of its folder."""
+        self.arms: dict[RunKey, Named] = {}
+        self.searches: dict[str, Named] = {}
+        self._searches: Mapping[str, Search] = {}
+
+    def name_searches(self, searches: Mapping[str, Search]) -> None:
+        self._searches, wanted = searches, {}
+        for name, search in searches.items():
+            self._name_inputs(search.arms.values())
+            identity = search.identity(self.project, self.inputs)
+            found = self.aliases.find("trials", identity, name)
+            alias = self.aliases.use(
+                "trials", identity, self.old.search(search.arms, identity, found)
+            )
+            self.searches[name], search.key = Named(identity, alias), alias.key
+            wanted[RunKey(name, None)] = search.trial(0, min(search.arms, key=str)).name
+        for key, first in self.aliases.folders(wanted).items():
+            search = searches[key.arm]
+            search.folder = first.split("/")[1]
+            self.searches[key.arm].alias.runs |= {run.name: "" for run in search.runs()}
+
+    def name_runs(self, seeds: Sequence[tuple[Arm, Sequence[int | None]]]) -> dict[str, Run]:
+        """By folder, the run of each arm and baseline on each of its seeds."""
+        arms = {arm.run_key(seed): arm for arm, own in seeds for seed in own}
+        wanted = {
+            key: self._paths.planned_run(_kind(arm), key, self.run_hash(arm, key.seed)).name
+            for key, arm in arms.items()
+        }
+        folders = self.aliases.folders(wanted)
+
+        def run(arm: Arm, seed: int | None) -> Run:
+            paths = self._paths.run(folders[arm.run_key(seed)])
+            return Run(arm, seed, paths, arm.source and run(arm.source, seed))
+
+        for key, name in folders.items():
+            self.named(arms[key]).alias.runs[name] = ""
+        trials = {
+            it.name: RunKey(arm, None) for arm, s in self._searches.items() for it in s.runs()
+        }
+        self.aliases.assign(trials | {name: key for key, name in folders.items()})
+        return {folders[key]: run(arm, key.seed) for key, arm in arms.items()}
+
+    def named(self, arm: Arm) -> Named:
+        if (key := arm.run_key(None)) not in self.arms:
+            self._name_inputs([arm])
+            search = self._searches.get(arm.name)
+            tuned = search and {"search": search.key, "trials": search.tuning.trials}
+            identity = identities.of_training(arm, self.project, self.inputs, tuned)
+            found = self.aliases.find(_kind(arm), identity, arm.name)
+            found = self.old.arm(arm, identity, found, self._lineage(arm.source), self._plan.seeds)
+            self.arms[key] = Named(identity, self.aliases.use(_kind(arm), identity, found))
+        return self.arms[key]
+
+    def run_hash(self, arm: Arm, seed: int | None) -> str:
+        return identities.run_hash(self._lineage(arm), seed)
+
+    def _lineage(self, arm: Arm | None) -> list[tuple[Parts, Sequence[int]]]:
+        aliases = [(self.named(each).alias, each) for each in arm.lineage] if arm else []
+        return [(it.basis or {"key": it.key}, each.snapshots) for it, each in aliases]
+
+    def _name_inputs(self, arms: Iterable[Arm]) -> None:
+        for recipe in (recipe for arm in arms for recipe in arm.recipes()):
+            if (key := recipe.key) not in self.inputs:
+                identity = Identity.of(name=recipe.name, recipe=identities.of_component(recipe))
+                found = self.aliases.find("inputs", identity) or self.old.input(recipe, identity)
+                name = f"{recipe.name}-{identity.hash}"
+                self.inputs[key] = self.aliases.use("inputs", identity, found, name).key
+
+    def evaluation_key(self, runs: Iterable[Run]) -> str:
+        """One for all runs. An arm that is added or taken out has no other evaluated again."""
+        played: dict[RunKey, tuple[Arm, Identity, Alias, dict[str, str]]] = {}
+        hashes: dict[RunKey, str] = {}
+        for run in runs:
+            if (key := run.arm.run_key(None)) not in played:
+                identity, alias = self.named(run.arm)
+                played[key] = run.arm, identity, alias, {}
+                hashes[key] = digest(
+                    [identities.scoring(run.arm, self.inputs), alias.evaluated_since]
+                )
+            played[key][3][run.name] = hashes[key]
+        identity = identities.of_evaluation(self._plan.evaluation)
+        each = sorted((self.arms[key].alias.key, scoring) for key, scoring in hashes.items())
+        return self.aliases.evaluation(
+            identity,
+            {name: scoring for *_, own in played.values() for name, scoring in own.items()},
+            digest([identity.hash, each], length=8),
+            self.old.evaluation(self._plan.evaluation, played.values()),
+        ).key
+
+    def looks_key(self, protocol: Parts, chosen: Parts, runs: list[str], evaluation: str) -> str:
+        """`chosen` is the protocol without its defaults."""
+        identity = identities.of_looks(protocol, chosen, runs, evaluation)
+        if not self._plan.stages:  # Only summaries go by it then, which are quickly made again.
+            return identity.hash
+        found = self.aliases.find("looks", identity)
+        found = found or self.old.looks(identity, chosen, runs, evaluation)
+        return self.aliases.use("looks", identity, found).key
+
+    def likeness(self, arm: Arm) -> str:
+        if search := self._searches.get(arm.name):
+            arm = replace(arm, learner=search.arms[arm.task].learner)
+        return identities.likeness(arm, arm.source and self.likeness(arm.source))
+
+
+def _kind(arm: Arm) -> Kind:
+    return "runs" if arm.trained else "baselines"
