@@ -8,8 +8,8 @@ from contextlib import chdir
 from pathlib import Path
 
 from rltrials.jobs.train import prepare
+from rltrials.provenance.machine import instruction_set
 from rltrials.storage.attempts import read_attempts
-from rltrials.storage.instruction_sets import instruction_set
 from rltrials.study.loading import load_grid
 from rltrials.study.study import Study
 

@@ -17,7 +17,7 @@ _MODULES = {
     "Diverged": "errors",
     "Environment": "api.environment",
     "Learner": "api.learner",
-    "LiveState": "storage.live_state",
+    "LiveState": "storage.runs",
     "LocalPath": "api.settings.types",
     "Metric": "api.environment",
     "MetricsFigure": "api.figures.metrics",

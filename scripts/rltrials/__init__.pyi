@@ -31,8 +31,8 @@ from rltrials.errors import suggest as suggest
 from rltrials.export.load_policy import load_policy as load_policy
 from rltrials.export.results import load as load
 from rltrials.jobs.saved_run import load_run as load_run
-from rltrials.storage.live_state import LiveState as LiveState
 from rltrials.storage.records import Record as Record
+from rltrials.storage.runs import LiveState as LiveState
 from rltrials.workflow.bundle import snakefile as snakefile
 
 __version__: str

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from rltrials.plan.decision_rule import Analysis
-from rltrials.storage.copies import is_telling
+from rltrials.study.same_runs import is_telling
 
 BEATS = {"arm": "a", "beats": "b"}
 

@@ -8,8 +8,8 @@ import pytest
 from rltrials.jobs import context
 from rltrials.jobs.train import train
 from rltrials.storage.attempts import read_attempts
-from rltrials.storage.live_state import LiveState, latest_live_state, write_live_state
 from rltrials.storage.paths import RunPaths
+from rltrials.storage.runs import LiveState, latest_live_state, write_live_state
 from rltrials.study.study import Study
 
 

@@ -11,10 +11,10 @@ from rltrials.api.settings.yaml_reader import parse_yaml, split_setting
 from rltrials.errors import UserError, warn_once
 from rltrials.jobs import summaries
 from rltrials.jobs.train import train
+from rltrials.report.ledger import write_ledger
+from rltrials.report.problems import Problem
 from rltrials.report.redaction import redact
 from rltrials.storage.attempts import read_attempts
-from rltrials.storage.ledger import write_ledger
-from rltrials.storage.problems import Problem
 from rltrials.storage.secrets import blank_files, blank_secrets, find_secrets
 from rltrials.study import loading, registration
 from rltrials.study.kept_edits import keep_runs

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from rltrials.analysis.score_tables import read_score_table
 from rltrials.analysis.scores import ScoreTable
 from rltrials.cli.analyze import analyze
+from rltrials.report.ledger import write_ledger
 from rltrials.storage.attempts import Attempt
 from rltrials.storage.escaping import csv_text, unescape_cell
-from rltrials.storage.ledger import write_ledger
 from rltrials.storage.paths import StudyPaths
 from rltrials.storage.stats import Stats
 

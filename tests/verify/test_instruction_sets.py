@@ -5,9 +5,9 @@ import sys
 import pytest
 
 from rltrials.errors import UserError
-from rltrials.storage import instruction_sets
+from rltrials.provenance import machine as instruction_sets
+from rltrials.provenance.machine import hold_children, instruction_set
 from rltrials.storage.attempts import read_attempts
-from rltrials.storage.instruction_sets import hold_children, instruction_set
 
 # An environment that notes what NumPy may use in the job that trains in it.
 NOTE = """

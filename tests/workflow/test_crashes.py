@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from rltrials.jobs.fail import count_as_failed
+from rltrials.report.ledger import write_ledger
 from rltrials.storage.attempts import read_attempts
-from rltrials.storage.ledger import write_ledger
 from rltrials.watch.alerts.detector import AlertDetector
 from rltrials.watch.dashboard import markup
 from rltrials.watch.dashboard.study_state import read_state

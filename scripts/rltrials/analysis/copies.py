@@ -9,7 +9,7 @@ import numpy as np
 
 from rltrials.analysis.design import Design, RunName
 from rltrials.analysis.scores import ArmScores, ScoreTable
-from rltrials.storage.copies import is_telling, shared
+from rltrials.study.same_runs import is_telling, shared
 
 Arms = Mapping[str, ArmScores]
 

@@ -8,10 +8,10 @@ from statistics import fmean
 from rltrials.analysis.design import RunName
 from rltrials.analysis.summary_inputs import ScoredRun, SummaryInputs
 from rltrials.errors import UserError
-from rltrials.storage.copies import same_runs
 from rltrials.storage.paths import RunKey, StudyPaths
 from rltrials.storage.runs import EvaluationRecord, Failure, TaskResult
 from rltrials.study.runs import Run
+from rltrials.study.same_runs import same_runs
 from rltrials.study.study import Study
 
 Evaluated = Sequence[tuple[ScoredRun, EvaluationRecord]]

@@ -9,9 +9,9 @@ import gymnasium
 import numpy as np
 
 from rltrials.api.component import Policy
+from rltrials.api.stalls import note_progress
 from rltrials.api.text import Answer, Prompt
 from rltrials.errors import Diverged, UserError
-from rltrials.storage.stalls import note_progress
 
 
 @dataclass

@@ -15,8 +15,8 @@ from rltrials.api.component import Component, Policy, Site
 from rltrials.api.environment import Environment
 from rltrials.errors import UserError
 from rltrials.storage.checkpoints import STATE
-from rltrials.storage.live_state import LiveState
 from rltrials.storage.paths import training_answers
+from rltrials.storage.runs import LiveState
 
 
 class TrainingContext(Protocol):

@@ -16,9 +16,9 @@ from rltrials.cli.options import Config, Files, Task, open_grid
 from rltrials.errors import UserError
 from rltrials.jobs.devices import LOCAL_GPUS, lease_folder, lease_gpus, local_pool
 from rltrials.migration.folder import migrate
+from rltrials.provenance.machine import hold_process
 from rltrials.report.own_files import require_room, update_ledger
 from rltrials.report.terminal import print_table
-from rltrials.storage.instruction_sets import hold_process
 from rltrials.storage.paths import RunKey
 from rltrials.study.loading import names_a_study
 from rltrials.study.study import Study

@@ -7,7 +7,7 @@ import typer
 
 from rltrials.cli.options import Config, open_grid
 from rltrials.errors import UserError
-from rltrials.storage.instruction_sets import hold_process
+from rltrials.provenance.machine import hold_process
 from rltrials.study.grid import Grid
 from rltrials.study.study import Study
 

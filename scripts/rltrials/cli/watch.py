@@ -9,11 +9,11 @@ import typer
 
 from rltrials.cli.options import Config, Files, open_grid, study_place
 from rltrials.errors import UserError, require_extra
+from rltrials.report.problems import describe
 from rltrials.report.terminal import print_table
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.locks import lock
 from rltrials.storage.paths import StudyPaths
-from rltrials.storage.problems import describe
 from rltrials.study.looks import Looks
 from rltrials.study.outline import StoredGrid
 from rltrials.study.study import Study

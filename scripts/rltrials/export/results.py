@@ -13,10 +13,10 @@ from rltrials.errors import UserError
 from rltrials.export.load_policy import CallablePolicy
 from rltrials.migration.folder import readable
 from rltrials.migration.pickles import old_classes
+from rltrials.report.ledger import COLUMNS
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.curves import read_curve
 from rltrials.storage.files import text_sha256
-from rltrials.storage.ledger import COLUMNS
 from rltrials.storage.paths import RunKey, StudyPaths
 from rltrials.storage.plans import ProtocolRecord
 from rltrials.study.runs import Run

@@ -18,18 +18,23 @@ import psutil
 
 from rltrials.api import plugins
 from rltrials.api.component import Site
+from rltrials.api.stalls import StallDetector
 from rltrials.errors import Diverged, Stopped, UserError, explain, listing, warn
 from rltrials.jobs.devices import claim_device, device_for, gpu_name, local_pool
 from rltrials.jobs.files_read import files_read, opened_by_user, watch_files
 from rltrials.migration.folder import was_migrated
 from rltrials.migration.pickles import old_classes
+from rltrials.provenance.machine import (
+    git_state,
+    instruction_set,
+    package_versions,
+    processor,
+    utc_now,
+)
 from rltrials.storage.attempts import Attempt
-from rltrials.storage.instruction_sets import instruction_set
 from rltrials.storage.paths import RunKey, RunPaths, registration_file
-from rltrials.storage.provenance import git_state, package_versions, processor, utc_now
 from rltrials.storage.runs import Failure
 from rltrials.storage.secrets import blank_files, blank_secrets, withhold, without_secrets
-from rltrials.storage.stalls import StallDetector
 from rltrials.study.runs import Run
 from rltrials.study.study import Study
 

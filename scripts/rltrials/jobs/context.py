@@ -20,8 +20,7 @@ from rltrials.storage.checkpoints import (
 )
 from rltrials.storage.curves import CurveWriter, read_curve
 from rltrials.storage.files import atomic_folder
-from rltrials.storage.live_state import LiveState, write_live_state
-from rltrials.storage.runs import NoCheckpoint
+from rltrials.storage.runs import LiveState, NoCheckpoint, write_live_state
 from rltrials.study.runs import Run
 
 LIVE_STATE_SECONDS = 10

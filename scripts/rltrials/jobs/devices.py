@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import IO
 
 from rltrials.errors import UserError
+from rltrials.provenance.machine import command_output
 from rltrials.storage.locks import lock
-from rltrials.storage.provenance import command_output
 
 # Set for local jobs alone: the GPUs that they share among themselves, as `0,1`.
 LOCAL_GPUS = "RLTRIALS_LOCAL_GPUS"

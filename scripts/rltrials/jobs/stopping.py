@@ -11,7 +11,7 @@ import time
 from types import FrameType
 
 from rltrials.jobs.devices import LOCAL_GPUS
-from rltrials.storage.provenance import command_output
+from rltrials.provenance.machine import command_output
 
 MARGIN_SECONDS = 20
 

@@ -11,13 +11,12 @@ import yaml
 from rltrials.analysis.evaluations import mean_over_tasks
 from rltrials.api.component import Recipe
 from rltrials.plan.arms import Arm
-from rltrials.report import tables
+from rltrials.report import ledger, tables
 from rltrials.report.redaction import redact, redact_text
 from rltrials.report.text import methods
 from rltrials.report.text.arms import settings
 from rltrials.report.text.wording import metric_label
 from rltrials.report.text_table import Cell, TextTable
-from rltrials.storage import ledger
 from rltrials.storage.attempts import Attempt, read_attempts
 from rltrials.storage.escaping import escape_markdown
 from rltrials.storage.files import write_text

@@ -28,7 +28,7 @@ from rltrials.analysis.evaluations import (
 from rltrials.api.figures.base import Figure
 from rltrials.api.figures.palette import arm_styles
 from rltrials.api.figures.style import COLUMN_INCHES
-from rltrials.report import tables
+from rltrials.report import ledger, tables
 from rltrials.report.contents import Contents
 from rltrials.report.redaction import redact, redact_command, redact_text
 from rltrials.report.text import methods, statistics, wording
@@ -36,7 +36,6 @@ from rltrials.report.text.answer import answer, limitations
 from rltrials.report.text.arms import arm_descriptions
 from rltrials.report.text.glossary import terms
 from rltrials.report.text_table import Cell, TextTable
-from rltrials.storage import ledger
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.files import write_bytes, write_text
 from rltrials.storage.paths import SummaryPaths

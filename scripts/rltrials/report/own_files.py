@@ -4,8 +4,8 @@ from os.path import lexists
 from pathlib import Path
 
 from rltrials.report.figures.catalog import study_figures
+from rltrials.report.ledger import write_ledger
 from rltrials.report.own_summaries import OwnSummaries, refuse
-from rltrials.storage.ledger import write_ledger
 from rltrials.storage.manifest import RUN
 from rltrials.study.study import Study
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from rltrials.analysis.evaluations import final_mean
 from rltrials.api.environment import Metric
+from rltrials.report import ledger
 from rltrials.report.redaction import redact
 from rltrials.report.text.arms import settings, varied_settings
 from rltrials.report.text.wording import (
@@ -17,7 +18,6 @@ from rltrials.report.text.wording import (
     tuned_value,
 )
 from rltrials.report.text_table import Cell, Numeral, TextTable, numeral, numeral_if_number
-from rltrials.storage import ledger
 from rltrials.storage.attempts import Attempt
 from rltrials.storage.runs import TaskResult
 from rltrials.storage.stats import ArmStats, Comparison, Stats

@@ -123,5 +123,5 @@ def read_attempts(study: StudyPaths) -> list[Attempt]:
 
 
 def _is_alive(run: RunPaths, attempt: Attempt) -> bool:
-    superseded = run.attempt(attempt.job, attempt.attempt + 1).exists()
-    return not superseded and is_held(run.lock(attempt.job))
+    has_successor = run.attempt(attempt.job, attempt.attempt + 1).exists()
+    return not has_successor and is_held(run.lock(attempt.job))

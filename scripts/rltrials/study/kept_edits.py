@@ -7,10 +7,10 @@ from typing import NamedTuple
 from rltrials.errors import UserError, listing
 from rltrials.provenance.aliases import tuning_of
 from rltrials.provenance.identity import Change, Identity
+from rltrials.provenance.machine import git_state, utc_now
 from rltrials.storage.aliases import Alias, KeptEdit
 from rltrials.storage.paths import RunKey, RunPaths, StudyPaths, glob, registration_file
 from rltrials.storage.plans import Difference
-from rltrials.storage.provenance import git_state, utc_now
 from rltrials.study.grid import Grid
 from rltrials.study.naming import Named
 from rltrials.study.registration import amend, check_results, read_registration

@@ -8,10 +8,10 @@ from typing import Any
 
 from rltrials.api.settings.base import digest
 from rltrials.errors import UserError
+from rltrials.provenance.machine import git_state, utc_now
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.paths import RunKey, registration_file
 from rltrials.storage.plans import Deviation, Difference, Registration
-from rltrials.storage.provenance import git_state, utc_now
 from rltrials.study.grid import Grid
 from rltrials.study.other_results import other_results
 from rltrials.study.protocol import differences, protocol, to_register

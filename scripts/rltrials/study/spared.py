@@ -5,11 +5,11 @@ Snakemake has their jobs already, so these leave placeholders for their outputs.
 
 from collections.abc import Sequence
 
-from rltrials.storage.copies import same_runs
 from rltrials.storage.paths import RunKey
 from rltrials.storage.runs import CopiesRecord, EvaluationRecord
 from rltrials.study.grid import Grid
 from rltrials.study.runs import Run
+from rltrials.study.same_runs import same_runs
 
 WITNESSES = 3
 """Two would also be equal where a script halves its seed."""

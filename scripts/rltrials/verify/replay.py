@@ -9,7 +9,7 @@ from rltrials.api.user_code import user_code_errors
 from rltrials.errors import UserError, listing
 from rltrials.jobs.devices import claim_device, device_for
 from rltrials.migration.pickles import old_classes
-from rltrials.storage.instruction_sets import instruction_set
+from rltrials.provenance.machine import instruction_set
 from rltrials.storage.paths import StudyPaths
 from rltrials.study.runs import Run
 from rltrials.study.study import Study

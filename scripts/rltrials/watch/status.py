@@ -7,9 +7,9 @@ from pathlib import Path
 from statistics import fmean, median
 
 from rltrials.plan.arms import Arm
+from rltrials.report.problems import Problem
 from rltrials.storage.attempts import SUMMARY_JOB, Attempt, read_attempts
 from rltrials.storage.checkpoints import checkpoint_steps
-from rltrials.storage.problems import Problem
 from rltrials.storage.runs import Failure
 from rltrials.study.grid import Grid
 from rltrials.study.looks import Looks

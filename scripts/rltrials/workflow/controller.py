@@ -16,6 +16,7 @@ from rltrials.jobs.devices import LOCAL_GPUS
 from rltrials.jobs.processes.client import ADDRESS
 from rltrials.jobs.processes.fork_server import ForkServer
 from rltrials.migration.folder import is_old, mark
+from rltrials.provenance.machine import hold_children
 from rltrials.report.own_files import (
     own_summaries,
     remove_outdated_summaries,
@@ -24,12 +25,11 @@ from rltrials.report.own_files import (
     update_ledger,
 )
 from rltrials.report.paper.destination import outdated_copies
+from rltrials.report.problems import describe
 from rltrials.report.terminal import print_results
 from rltrials.report.text.wording import registration_status
 from rltrials.storage.attempts import read_attempts
-from rltrials.storage.instruction_sets import hold_children
 from rltrials.storage.locks import lock
-from rltrials.storage.problems import describe
 from rltrials.study.other_results import remember_folder
 from rltrials.study.registration import bind_results
 from rltrials.study.spared import remove_placeholders

@@ -11,8 +11,8 @@ from playwright.sync_api import expect
 from rltrials.errors import UserError
 from rltrials.jobs.attempt import AttemptRecorder
 from rltrials.storage.curves import CurveWriter
-from rltrials.storage.live_state import LiveState, write_live_state
 from rltrials.storage.paths import RunKey
+from rltrials.storage.runs import LiveState, write_live_state
 from rltrials.study.study import Study
 
 pytestmark = pytest.mark.slow

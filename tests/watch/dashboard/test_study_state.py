@@ -18,9 +18,9 @@ from rltrials.cli.watch import _place
 from rltrials.errors import UserError
 from rltrials.jobs.attempt import AttemptRecorder
 from rltrials.storage.curves import CurveWriter
-from rltrials.storage.live_state import LiveState, write_live_state
 from rltrials.storage.locks import exclusive
 from rltrials.storage.paths import RunKey
+from rltrials.storage.runs import LiveState, write_live_state
 from rltrials.study.registration import binding_registration, register
 from rltrials.study.study import Study
 from rltrials.watch.dashboard import markup

@@ -8,10 +8,9 @@ import pytest
 from rltrials.errors import UserError
 from rltrials.jobs.attempt import AttemptRecorder
 from rltrials.storage.curves import CurveWriter
-from rltrials.storage.live_state import LiveState, write_live_state
 from rltrials.storage.locks import exclusive
 from rltrials.storage.paths import StudyPaths
-from rltrials.storage.runs import BestTrial
+from rltrials.storage.runs import BestTrial, LiveState, write_live_state
 from rltrials.study.study import Study
 from rltrials.watch.alerts.channels import Channel, connect, create_cursor
 from rltrials.watch.alerts.detector import AlertDetector

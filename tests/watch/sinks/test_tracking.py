@@ -9,9 +9,15 @@ import wandb
 from rltrials.cli.watch import track
 from rltrials.errors import UserError
 from rltrials.storage.curves import CurveWriter
-from rltrials.storage.live_state import LiveState, write_live_state
 from rltrials.storage.locks import lock
-from rltrials.storage.runs import BestTrial, EpisodeResult, EvaluationRecord, TaskResult
+from rltrials.storage.runs import (
+    BestTrial,
+    EpisodeResult,
+    EvaluationRecord,
+    LiveState,
+    TaskResult,
+    write_live_state,
+)
 from rltrials.study.study import Study
 from rltrials.watch.trackers.sync import TrackerSync
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from rltrials.api import stalls
 from rltrials.api.component import Site
 from rltrials.api.learner import TrainingContext
 from rltrials.errors import UserError, describe_exit
@@ -15,7 +16,6 @@ from rltrials.importers.curve import Curve
 from rltrials.integrations.command import scores
 from rltrials.integrations.command.process import Process, running
 from rltrials.integrations.command.settings import CommandSettings, fill
-from rltrials.storage import stalls
 
 POLL_SECONDS = 0.2
 GRACE_SECONDS = 15

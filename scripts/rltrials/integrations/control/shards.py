@@ -20,7 +20,7 @@ import numpy as np
 from rltrials.api.component import Site
 from rltrials.api.environment import Environment, training_seed
 from rltrials.errors import UserError, explain
-from rltrials.storage.live_state import LiveState
+from rltrials.storage.runs import LiveState
 
 Scores = dict[str, float | None]
 

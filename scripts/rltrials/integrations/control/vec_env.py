@@ -17,7 +17,7 @@ from rltrials.api.component import Site
 from rltrials.api.environment import Environment
 from rltrials.errors import UserError
 from rltrials.integrations.control.shards import EnvShard, Scores, ShardWorker, Step
-from rltrials.storage.live_state import LiveState
+from rltrials.storage.runs import LiveState
 
 
 class Adapter(Protocol):

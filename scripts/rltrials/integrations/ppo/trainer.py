@@ -20,8 +20,8 @@ from rltrials.integrations.ppo.rnd import RNDBonus
 from rltrials.integrations.ppo.settings import ActorCriticSettings
 from rltrials.integrations.ppo.spaces import SpaceAdapter
 from rltrials.integrations.ppo.vec_wrappers import FiniteCheck, Normalizer
-from rltrials.storage.live_state import LiveState
 from rltrials.storage.records import check_format
+from rltrials.storage.runs import LiveState
 
 FORMAT = 1
 

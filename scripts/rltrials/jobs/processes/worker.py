@@ -18,8 +18,8 @@ from rltrials.jobs.attempt import AttemptRecorder, charge_start_up, for_log, sav
 from rltrials.jobs.files_read import watch_files
 from rltrials.jobs.processes.job import FAILED, STOPPED, Job
 from rltrials.jobs.stopping import requeue
+from rltrials.provenance.machine import hold_process
 from rltrials.storage.attempts import SUMMARY_JOB, Attempt
-from rltrials.storage.instruction_sets import hold_process
 from rltrials.storage.locks import lock
 from rltrials.storage.plans import FrozenPlan
 from rltrials.storage.secrets import without_secrets

@@ -6,11 +6,11 @@ from typing import Any
 
 from rltrials.analysis.design import Design
 from rltrials.plan.tuning import Range
+from rltrials.report import ledger
 from rltrials.report.redaction import redact, redact_text
 from rltrials.report.text.arms import settings_sentences
 from rltrials.report.text.statistics import statistics
 from rltrials.report.text.wording import timing, tuned_value
-from rltrials.storage import ledger
 from rltrials.storage.attempts import Attempt
 from rltrials.storage.plans import Difference, RegistrationSummary
 from rltrials.storage.stats import Stats

@@ -10,14 +10,14 @@ from statistics import fmean
 
 from rltrials.api import plugins
 from rltrials.plan.monitoring import Event
+from rltrials.report.problems import Problem
 from rltrials.storage import curves
 from rltrials.storage.attempts import Attempt, read_attempts
-from rltrials.storage.jsonl_reader import JsonlReader
-from rltrials.storage.live_state import latest_live_state
-from rltrials.storage.problems import Problem
+from rltrials.storage.runs import latest_live_state
 from rltrials.study.runs import Run
 from rltrials.study.study import Study
 from rltrials.watch.alerts.log import Alert
+from rltrials.watch.jsonl_reader import JsonlReader
 
 # Someone is waiting at the terminal for these.
 INTERACTIVE_JOBS = ("look", "probe")

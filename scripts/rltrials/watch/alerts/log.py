@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 
 from rltrials.plan.monitoring import Alerts
-from rltrials.storage.jsonl_reader import JsonlReader
+from rltrials.provenance.machine import utc_now
 from rltrials.storage.paths import StudyPaths
-from rltrials.storage.provenance import utc_now
 from rltrials.storage.records import Record
+from rltrials.watch.jsonl_reader import JsonlReader
 
 FORMAT = 1
 URGENT = ("crash", "stall", "finished")

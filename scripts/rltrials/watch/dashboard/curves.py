@@ -12,8 +12,8 @@ import pandas as pd
 from pydantic_core import from_json
 
 from rltrials.storage.curves import FORMAT
-from rltrials.storage.jsonl_reader import JsonlReader
 from rltrials.storage.records import check_format
+from rltrials.watch.jsonl_reader import JsonlReader
 
 Frames = Mapping[str, Mapping[int, pd.DataFrame]]
 """By arm and seed, a curve whose index is the step."""

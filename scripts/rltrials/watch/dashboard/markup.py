@@ -11,7 +11,7 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from rltrials.storage.problems import Problem
+from rltrials.report.problems import Problem
 from rltrials.units import duration
 from rltrials.watch.dashboard.study_state import StudyState, WatchedRun
 from rltrials.watch.progress import TimeLeft, progress

@@ -14,9 +14,9 @@ from PIL import Image
 from rltrials.api.figures.palette import ArmStyle, arm_styles
 from rltrials.errors import UserError, explain
 from rltrials.storage.attempts import Attempt, read_attempts
-from rltrials.storage.live_state import LiveRecord
 from rltrials.storage.paths import RESULTS_FOLDERS, RunKey, RunPaths, StudyPaths, glob
 from rltrials.storage.plans import ResultsFolders
+from rltrials.storage.runs import LiveRecord
 from rltrials.study.looks import Looks
 from rltrials.study.outline import StoredGrid, modified
 from rltrials.watch.dashboard.curves import Frames, RecordedCurve, cached_curve

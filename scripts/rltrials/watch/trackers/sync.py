@@ -12,13 +12,12 @@ from pydantic import Field
 
 from rltrials.errors import explain
 from rltrials.storage import curves
-from rltrials.storage.jsonl_reader import JsonlReader
-from rltrials.storage.live_state import latest_live_state
 from rltrials.storage.records import Fields
-from rltrials.storage.runs import EvaluationRecord
+from rltrials.storage.runs import EvaluationRecord, latest_live_state
 from rltrials.storage.secrets import without_secrets
 from rltrials.study.runs import Run
 from rltrials.study.study import Study
+from rltrials.watch.jsonl_reader import JsonlReader
 
 # Named by path, since each imports an optional package.
 TRACKERS = {

@@ -90,5 +90,7 @@ def _next_step(attempt: Attempt) -> str:
             f"Raise resources.{stage}.mem_mb, which also lets fewer jobs run at once, and run the "
             "same command."
         )
-    seed = " If this seed always crashes, `rltrials fail` counts it as failed."
-    return "Fix the cause, and run the same command." + seed * attempt.run.startswith("runs/")
+    advice = "Fix the cause, and run the same command."
+    if attempt.run.startswith("runs/"):
+        return f"{advice} If this seed always crashes, `rltrials fail` counts it as failed."
+    return advice

@@ -6,10 +6,10 @@ from zipfile import ZipFile
 import numpy as np
 import pytest
 
-from rltrials.storage.copies import same_runs
 from rltrials.storage.files import file_sha256
 from rltrials.storage.paths import RunPaths
 from rltrials.storage.runs import EvaluationRecord, TaskResult
+from rltrials.study.same_runs import same_runs
 
 
 def weights(seed):

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Sequence
 from textwrap import indent
 from typing import Any
 
+from rltrials.report.problems import Problem
 from rltrials.storage.attempts import Attempt, read_attempts
 from rltrials.storage.escaping import csv_text, escape_markdown
 from rltrials.storage.files import write_text
 from rltrials.storage.paths import StudyPaths
-from rltrials.storage.problems import Problem
 
 COLUMNS = (
     *("run", "arm", "seed", "attempt", "status", "started_utc", "steps", "wall_seconds"),

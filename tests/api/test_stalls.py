@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from rltrials.storage.stalls import StallDetector
+from rltrials.api.stalls import StallDetector
 
 
 def first_stall(moments, busy):
