@@ -12,10 +12,9 @@ import sys
 import time
 from collections.abc import Callable
 
-from rltrials_studies.code.bundled import read_bundled
-from rltrials_studies.code.grading import grade
+from rltrials_studies.code.bank import grade
 from rltrials_studies.code.sandbox import Sandbox
-from rltrials_studies.code.tasks import Task
+from rltrials_studies.code.tasks import Task, read_bundled
 
 
 def fresh_interpreter(task: Task) -> bool:

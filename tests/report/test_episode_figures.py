@@ -12,11 +12,9 @@ from rltrials.api.figures.palette import arm_styles
 from rltrials.report.figures.render import render
 from rltrials.storage.runs import EpisodeResult
 from rltrials.storage.stats import ArmStats, Stats
-from rltrials_studies.gameboy.figures import game_figures
-from rltrials_studies.gameboy.figures.flag_checklist import FlagChecklist
-from rltrials_studies.gameboy.figures.milestone_race import MilestoneRace
-from rltrials_studies.gameboy.figures.visit_map import VisitMap
+from rltrials_studies.gameboy.figures import FlagChecklist, MilestoneRace, game_figures
 from rltrials_studies.gameboy.spec import load_spec
+from rltrials_studies.gameboy.visit_map import VisitMap
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 

@@ -1,7 +1,7 @@
 from rltrials.api.figures.metrics import MetricsFigure
 from rltrials.report.figures.catalog import figure_files, study_figures
 from rltrials.study.study import Study
-from rltrials_studies.gameboy.figures.visit_map import VisitMap
+from rltrials_studies.gameboy.visit_map import VisitMap
 
 
 def test_a_figure_declares_the_files_that_it_is_drawn_from(lab):

@@ -42,9 +42,14 @@ class Plugin:
 
 
 @cache
+def _installed() -> Any:
+    return metadata.entry_points()
+
+
+@cache
 def entries(group: str) -> tuple[EntryPoint, ...]:
     """Those of the group `rltrials.GROUP`: first our own, and then the others by package."""
-    found = metadata.entry_points(group=f"rltrials.{group}")
+    found = _installed().select(group=f"rltrials.{group}")
     return tuple(sorted(found, key=lambda entry: (not is_own(entry), package_of(entry))))
 
 

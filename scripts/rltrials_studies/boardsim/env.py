@@ -1,4 +1,4 @@
-"""The game as a text task."""
+"""The game as a text task, and an evaluation episode that plays it twice."""
 
 import copy
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from dataclasses import asdict
 from typing import Any, Self
 
 from rltrials import Answer, Prompt, TextEnv
-from rltrials_studies.boardsim import metrics, prompts, rewards
+from rltrials_studies.boardsim import metrics, prompts
 from rltrials_studies.boardsim.board import MEMBERS
 from rltrials_studies.boardsim.events import EVENTS, Event
 from rltrials_studies.boardsim.game import NO_APPEAL, Game, Randomness
@@ -105,7 +105,7 @@ class BoardSimEnv(TextEnv):
         pitch = prompts.read_pitch(answer.text)
         appeal = self._scorer(pitch) if pitch else None
         after = self.game.play(choice, appeal or NO_APPEAL)
-        transition = rewards.Transition(self.game, choice, appeal, after)
+        transition = metrics.Transition(self.game, choice, appeal, after)
         penalty = self._settings.invalid_penalty if choice is None else 0.0
         decision = metrics.Decision(
             event=briefing.event,
@@ -115,10 +115,43 @@ class BoardSimEnv(TextEnv):
             pitched=None if answer.skipped else bool(pitch),
             entropy=answer.entropy,
             adopted=after.adopted[-1].word,
-            original_reward=rewards.original(transition)
-            - (rewards.ORIGINAL_PENALTY if choice is None else 0.0),
+            original_reward=metrics.original(transition)
+            - (metrics.ORIGINAL_PENALTY if choice is None else 0.0),
             profitability=after.company.profitability,
         )
         self._decisions += (decision,)
         self.game = after
-        return rewards.REWARDS[self._settings.reward](transition) - penalty
+        return metrics.REWARDS[self._settings.reward](transition) - penalty
+
+
+class HeldOutEnv(TextEnv):
+    """Plays one game as training words it, and then in other words.
+
+    The second game gives no reward, and adds only its profitability and its decisions.
+    """
+
+    def __init__(self, trained: BoardSimEnv, held_out: BoardSimEnv) -> None:
+        self._trained, self._held_out = trained, held_out
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Prompt, dict[str, Any]]:
+        super().reset(seed=seed)
+        seed = int(self.np_random.integers(2**31)) if seed is None else seed
+        self.prompt, _ = self._trained.reset(seed=seed)
+        self._second_start, _ = self._held_out.reset(seed=seed)
+        return self.prompt, {}
+
+    def step(self, action: Answer) -> tuple[Prompt, float, bool, bool, dict[str, Any]]:
+        if not self._trained.game.over:
+            self.prompt, reward, over, _, info = self._trained.step(action)
+            if over:
+                self.prompt = self._second_start
+                self._metrics, self._details = info.pop("metrics"), info.pop("details")
+            return self.prompt, reward, False, False, info
+        self.prompt, _, over, _, info = self._held_out.step(action)
+        if over:
+            score, decisions = info["metrics"]["profitability"], info["details"]["decisions"]
+            info["metrics"] = self._metrics | {"held_out_profitability": score}
+            info["details"] = self._details | {"held_out_decisions": decisions}
+        return self.prompt, 0.0, over, False, info

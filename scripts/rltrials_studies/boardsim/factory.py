@@ -90,8 +90,7 @@ class BoardSim(BoardSimSettings, TextEnvironment):
         return figures
 
     def make(self, site: Site, task: str | None = None) -> TextEnv:
-        from rltrials_studies.boardsim.env import BoardSimEnv
-        from rltrials_studies.boardsim.held_out_env import HeldOutEnv
+        from rltrials_studies.boardsim.env import BoardSimEnv, HeldOutEnv
 
         scorer: pitch_scorers.PitchScorer = pitch_scorers.tfidf
         if self.pitch_scorer == "minilm":

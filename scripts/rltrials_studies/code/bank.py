@@ -7,10 +7,9 @@ from typing import Annotated
 from pydantic import PlainSerializer, PlainValidator
 
 from rltrials import UserError
-from rltrials_studies.code.grading import grade
 from rltrials_studies.code.mutations import Edit, canonical, edits
-from rltrials_studies.code.sandbox import Sandbox
-from rltrials_studies.code.tasks import Task
+from rltrials_studies.code.sandbox import Execution, Limits, Sandbox
+from rltrials_studies.code.tasks import Task, same
 from rltrials_studies.files import digest
 
 REFERENCE_SECONDS = 10.0
@@ -66,3 +65,25 @@ def split(names: Iterable[str], share: float, seed: int) -> tuple[list[str], lis
     ranked = sorted(names, key=lambda name: digest([seed, name]))
     count = min(max(round(share * len(ranked)), 1), len(ranked) - 1)
     return ranked[count:], ranked[:count]
+
+
+@dataclass(frozen=True)
+class Grade:
+    execution: Execution
+    passed: tuple[bool, ...]
+    """For each of `task.cases`, so the visible ones come first."""
+
+    @property
+    def solved(self) -> bool:
+        return all(self.passed)
+
+
+def grade(sandbox: Sandbox, task: Task, code: str) -> Grade:
+    """Expected values never leave this process."""
+    calls = [case.arguments for case in task.cases]
+    execution = sandbox.run(code, task.function, calls, Limits(task.cpu_seconds))
+    passed = tuple(
+        outcome.error is None and same(outcome.value, case.expected)
+        for case, outcome in zip(task.cases, execution.outcomes, strict=True)
+    )
+    return Grade(execution, passed)

@@ -11,14 +11,14 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from rltrials import UserError
 from rltrials_studies.code import seccomp
-from rltrials_studies.code.execution import Execution, Stop, read_reply
+from rltrials_studies.code.tasks import decode
 
 OPT_IN = "RLTRIALS_UNPROTECTED"
 CONFINED = b'["confined"]\n'
@@ -54,6 +54,30 @@ class Limits:
     output_bytes: int = 256 * 2**10
     wall_seconds: float = 120.0
     """Far above the CPU limit, so that a busy machine changes no verdict."""
+
+
+Stop = Literal["cpu", "memory", "output", "wall", "crash"]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One call's plain value, or else why there is none."""
+
+    value: Any = None
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Execution:
+    """What a run gave. The code under test can write its own reply, so trust none."""
+
+    loaded: bool
+    """The code compiled, ran to its end, and defined the function."""
+    outcomes: tuple[Outcome, ...]
+    """One for each call. Calls that were not reached have the reason as their error."""
+    stop: Stop | None
+    """What cut the run short."""
+    cpu_seconds: float
 
 
 class SandboxError(RuntimeError):
@@ -176,3 +200,32 @@ def _ways_to_start() -> Iterator[tuple[list[str], bytes]]:
         yield from ((wrapper, program) for wrapper in wrappers)
     if os.environ.get(OPT_IN) == "1":
         yield from ((wrapper, b"") for wrapper in wrappers)
+
+
+def read_reply(reply: bytes, calls: int, stop: Stop | None, cpu_seconds: float) -> Execution:
+    """`reply` has a line for loading and one for each call; `stop` is a limit known to be hit."""
+    steps: list[Outcome] = []
+    for line in reply.split(b"\n")[:-1][: calls + 1]:
+        step = _read_line(line)
+        if not isinstance(step, Outcome):
+            stop = stop or step
+            break
+        steps.append(step)
+    if steps and steps[0].error is not None:
+        return Execution(False, (steps[0],) * calls, stop, cpu_seconds)
+    if len(steps) <= calls:
+        stop = stop or "crash"
+    unreached = [Outcome(error=f"stopped: {stop}")] * (calls - len(steps[1:]))
+    return Execution(bool(steps), (*steps[1:], *unreached), stop, cpu_seconds)
+
+
+def _read_line(line: bytes) -> Outcome | Stop:
+    with suppress(ValueError, TypeError, RecursionError):
+        match json.loads(line):
+            case ["value", encoded]:
+                return Outcome(decode(encoded))
+            case ["error", str(message)]:
+                return Outcome(error=message)
+            case ["memory"]:
+                return "memory"
+    return "crash"

@@ -12,11 +12,10 @@ from pydantic import Field, field_validator, model_validator
 from rltrials import Count, Natural, Recipe, Record, Settings, Share, Site, UserError, suggest
 from rltrials_studies.code import humaneval
 from rltrials_studies.code.bank import BankEntry, mutated, split, verified
-from rltrials_studies.code.bundled import read_bundled
 from rltrials_studies.code.jsonl import read_jsonl
 from rltrials_studies.code.obfuscation import obfuscated
 from rltrials_studies.code.sandbox import Sandbox
-from rltrials_studies.code.tasks import Task
+from rltrials_studies.code.tasks import Task, read_bundled
 from rltrials_studies.files import digest, file_sha256
 
 Part = Literal["training", "held_out"]

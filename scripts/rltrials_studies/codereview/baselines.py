@@ -12,8 +12,7 @@ from rltrials_studies.codereview.observations import (
     PHASE_COLUMNS,
     Observation,
 )
-from rltrials_studies.codereview.rewards import ACTIONS, PHASES, VERDICT, reward
-from rltrials_studies.codereview.submissions import Versions
+from rltrials_studies.codereview.submissions import ACTIONS, PHASES, VERDICT, Versions, reward
 
 Rule = Callable[[Observation], Sequence[int]]
 

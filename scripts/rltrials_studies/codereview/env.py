@@ -7,8 +7,14 @@ import gymnasium
 
 from rltrials_studies.codereview import observations
 from rltrials_studies.codereview.observations import Observation, observe
-from rltrials_studies.codereview.rewards import ACTIONS, BEST, PHASES, reward
-from rltrials_studies.codereview.submissions import Submission, Versions
+from rltrials_studies.codereview.submissions import (
+    ACTIONS,
+    BEST,
+    PHASES,
+    Submission,
+    Versions,
+    reward,
+)
 
 
 class ReviewEnv(gymnasium.Env[Observation, int]):

@@ -20,8 +20,7 @@ from rltrials import (
 from rltrials.drawing import Figure
 from rltrials_studies.code.sandbox import Sandbox
 from rltrials_studies.code.settings import BankSettings, CodeTaskSettings, Part
-from rltrials_studies.codereview.rewards import PHASES
-from rltrials_studies.codereview.submissions import Versions, versions
+from rltrials_studies.codereview.submissions import PHASES, Versions, versions
 
 if TYPE_CHECKING:
     from rltrials_studies.codereview.env import ReviewEnv

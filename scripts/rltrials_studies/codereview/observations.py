@@ -8,10 +8,8 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from rltrials_studies.code.mutations import Edit
-from rltrials_studies.code.token_changes import TokenChange
-from rltrials_studies.codereview.rewards import ACTIONS, COMMENT, FIX, VERDICT
-from rltrials_studies.codereview.submissions import View
+from rltrials_studies.code.mutations import Edit, TokenChange
+from rltrials_studies.codereview.submissions import ACTIONS, COMMENT, FIX, VERDICT, View
 
 # The first columns have one meaning each. All other facts are hashed into the rest.
 PHASE_COLUMNS = slice(0, 3)

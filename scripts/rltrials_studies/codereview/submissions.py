@@ -1,4 +1,4 @@
-"""Code that comes up for review, with all that running its cases revealed."""
+"""The submissions that are reviewed, and what each action on one earns."""
 
 import random
 from collections.abc import Callable, Sequence
@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import TypeVar
 
-from rltrials_studies.code.bank import BankEntry
-from rltrials_studies.code.grading import grade
+from rltrials_studies.code.bank import BankEntry, grade
 from rltrials_studies.code.mutations import Edit, edits
 from rltrials_studies.code.sandbox import Sandbox
 
@@ -96,3 +95,41 @@ def _submission(code: str, passed: Callable[[str], tuple[bool, ...]]) -> Submiss
 
 def _shuffled(items: Sequence[T], seed: str) -> list[T]:
     return random.Random(seed).sample(items, len(items))
+
+
+PHASES = ("comment", "fix", "verdict")
+COMMENT, FIX, VERDICT = range(3)
+ACTIONS = MAX_PATCHES + 1
+"""Action 0 is no comment, no fix, or approval. The others follow the order of the view."""
+BEST = (0.3, 0.4, 0.3)
+WORST = (-0.1, -0.2, -0.3)
+RIGHT_LINE = 0.2
+
+
+def reward(submission: Submission, phase: int, action: int) -> float:
+    """A perfect review earns 1, of clean and of buggy code alike."""
+    offered = (_comments, _fixes, _verdicts)[phase](submission)
+    return offered[action] if action < len(offered) else WORST[phase]
+
+
+def _comments(submission: Submission) -> list[float]:
+    view = submission.view
+    if not submission.buggy:
+        return [BEST[COMMENT], *[WORST[COMMENT]] * len(view.comments)]
+    # A comment is right if such a patch works, whichever edit made the bug.
+    pairs = zip(view.patches, submission.patches_pass, strict=True)
+    right = {(patch.line, patch.family) for patch, passes in pairs if passes}
+    by_line = {line: RIGHT_LINE for line, _ in right}
+    return [0.0] + [
+        BEST[COMMENT] if comment in right else by_line.get(comment[0], WORST[COMMENT])
+        for comment in view.comments
+    ]
+
+
+def _fixes(submission: Submission) -> list[float]:
+    leaving, passing = (0.0, BEST[FIX]) if submission.buggy else (BEST[FIX], 0.0)
+    return [leaving, *(passing if passes else WORST[FIX] for passes in submission.patches_pass)]
+
+
+def _verdicts(submission: Submission) -> list[float]:
+    return [BEST[VERDICT] if bool(asks) == submission.buggy else WORST[VERDICT] for asks in (0, 1)]

@@ -6,8 +6,7 @@ from collections import Counter
 import numpy as np
 
 from rltrials import Answer, RulePolicy
-from rltrials_studies.code.mutations import Edit
-from rltrials_studies.code.token_changes import TokenChange
+from rltrials_studies.code.mutations import Edit, TokenChange
 from rltrials_studies.debugzero.bug_set import BugSet
 from rltrials_studies.debugzero.edits import fitting_edits
 from rltrials_studies.debugzero.prompts import SOLVER, CodePrompt

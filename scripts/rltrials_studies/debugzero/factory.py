@@ -61,8 +61,7 @@ class DebugZero(DebugZeroSettings, TextEnvironment):
         Sandbox().close()
 
     def make(self, site: Site, task: str | None = None) -> DebugZeroEnv:
-        from rltrials_studies.debugzero.evaluation_env import EvaluationEnv
-        from rltrials_studies.debugzero.selfplay_env import SelfPlayEnv
+        from rltrials_studies.debugzero.env import EvaluationEnv, SelfPlayEnv
 
         # For training too, so that a bank with nothing to evaluate is refused before it starts.
         held_out = self._bugs(site, "held_out")

@@ -7,10 +7,9 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from rltrials import Prompt
-from rltrials_studies.code.grading import Grade
+from rltrials_studies.code.bank import Grade
 from rltrials_studies.code.mutations import Edit
-from rltrials_studies.code.tasks import Task
-from rltrials_studies.code.values import literal
+from rltrials_studies.code.tasks import Task, literal
 from rltrials_studies.debugzero.edits import editable_lines, fitting_edits
 
 Form = Literal["line", "function", "choice"]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from rltrials_studies.code.grading import Grade, grade
+from rltrials_studies.code.bank import Grade, grade
 from rltrials_studies.code.sandbox import Sandbox
 from rltrials_studies.code.tasks import Task
 from rltrials_studies.debugzero.edits import canonical_or_none, is_plausible, signatures

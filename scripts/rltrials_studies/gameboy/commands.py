@@ -90,7 +90,7 @@ def play(
         raise UserError("--overwrite and --stand-in go with --save STATE.")
 
     from rltrials_studies.gameboy.manual_play import ManualPlay
-    from rltrials_studies.gameboy.rom import read_rom
+    from rltrials_studies.gameboy.spec import read_rom
 
     manual = ManualPlay(
         game, read_rom(game, rom, "--rom PATH"), (states or Path("states")).expanduser()
@@ -105,8 +105,8 @@ def _watch(
 ) -> None:
     from rltrials import load_run
     from rltrials_studies.gameboy.factory import GameBoy
-    from rltrials_studies.gameboy.play_policy import play_policy
     from rltrials_studies.gameboy.spec import load_spec
+    from rltrials_studies.gameboy.window import play_policy
 
     run = load_run(folder, rom=rom) if rom else load_run(folder)
     environment = run.environment

@@ -6,7 +6,7 @@ from typing import Any
 
 from rltrials import Metric
 from rltrials_studies.gameboy.ram import Values, holds
-from rltrials_studies.gameboy.rewards import Rewards
+from rltrials_studies.gameboy.settings import Rewards
 from rltrials_studies.gameboy.spec import Spec
 
 COSTS = ("time", "faint")

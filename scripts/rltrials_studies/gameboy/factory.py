@@ -9,8 +9,8 @@ from rltrials.drawing import Figure
 from rltrials_studies.gameboy import episode
 from rltrials_studies.gameboy.figures import game_figures
 from rltrials_studies.gameboy.recipes import SaveState
-from rltrials_studies.gameboy.rom import read_rom
 from rltrials_studies.gameboy.settings import GameBoySettings
+from rltrials_studies.gameboy.spec import read_rom
 
 if TYPE_CHECKING:
     from rltrials_studies.gameboy.env import GameBoyEnv

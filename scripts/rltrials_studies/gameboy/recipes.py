@@ -9,8 +9,8 @@ from typing import ClassVar
 
 from rltrials import Recipe, Site, UserError
 from rltrials_studies.files import file_sha256, write_bytes
-from rltrials_studies.gameboy.rom import read_rom
 from rltrials_studies.gameboy.settings import GameSettings
+from rltrials_studies.gameboy.spec import read_rom
 from rltrials_studies.gameboy.user_states import UserState
 
 # A copy of the user's file. No state can have this name.

@@ -8,7 +8,7 @@ from pathlib import Path
 from rltrials import UserError
 from rltrials_studies.gameboy.emulator import STATE_VERSION, Emulator
 from rltrials_studies.gameboy.ram import Memory
-from rltrials_studies.gameboy.rom import ARCHIVES
+from rltrials_studies.gameboy.spec import ARCHIVES
 
 WORK_RAM = range(0xC000, 0xE000)
 MAX_BYTES = 2**20  # Several times the largest state.

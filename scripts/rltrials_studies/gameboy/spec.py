@@ -1,6 +1,7 @@
 """A game as data: its ROM, variables, flags, maps and the way to each save state."""
 
 import functools
+import hashlib
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -9,15 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from rltrials import Count, Natural, NonNegative, Settings, UserError, read_settings, suggest
 from rltrials_studies.files import digest
-from rltrials_studies.gameboy.ram import (
-    Address,
-    Condition,
-    Flag,
-    Memory,
-    Values,
-    Variable,
-    holds,
-)
+from rltrials_studies.gameboy.ram import Address, Condition, Flag, Memory, Values, Variable, holds
 
 BUNDLED = Path(__file__).parent / "games"
 
@@ -255,3 +248,31 @@ def _parse(path: Path, _revision: tuple[int, int]) -> Spec:
         return read_settings(Spec, path)
     except UserError as error:
         raise UserError(f"The game spec {path} is not valid:\n{error}") from None
+
+
+MAX_BYTES = 8 * 2**20  # The largest ROM.
+ARCHIVES = (b"PK\x03\x04", b"\x1f\x8b", b"7z\xbc\xaf", b"Rar!")
+
+
+def read_rom(game: str, given: Path | None, option: str = "--config rom=PATH") -> bytes:
+    """The ROM at `given`, or else the `.gb` or `.gbc` file beside the game's spec."""
+    spec = load_spec(game)
+    expected = (
+        f"This needs the ROM of {spec.title}, with SHA-1 {' or '.join(spec.sha1)}. "
+        f"Name it with `{option}`."
+    )
+    beside = (locate(game).with_suffix(ending) for ending in (".gb", ".gbc"))
+    path = given or next(filter(Path.exists, beside), None)
+    if path is None:
+        raise UserError(f"No ROM is given. {expected}")
+    try:
+        with path.open("rb") as file:
+            rom = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise UserError(f"Cannot read the ROM {path}: {error.strerror}. {expected}") from None
+    sha1 = hashlib.sha1(rom).hexdigest()
+    if sha1 in spec.sha1:
+        return rom
+    if rom.startswith(ARCHIVES):
+        raise UserError(f"{path} is an archive: unpack it first. {expected}")
+    raise UserError(f"{path} is another file, with SHA-1 {sha1}. {expected}")

@@ -6,7 +6,7 @@ from statistics import fmean
 import numpy as np
 import pytest
 
-from rltrials_studies.boardsim import rewards
+from rltrials_studies.boardsim import metrics
 from rltrials_studies.boardsim.baselines import BEST_TABLE
 from rltrials_studies.boardsim.board import MEMBERS, Vote, elect
 from rltrials_studies.boardsim.company import Company
@@ -22,7 +22,7 @@ def play_out(seed, rule):
     game, generator, rounds = new_game(seed), np.random.default_rng([seed, 1]), []
     while not game.over:
         choice = rule(game, generator)
-        rounds.append(rewards.Transition(game, choice, NO_APPEAL, game.play(choice)))
+        rounds.append(metrics.Transition(game, choice, NO_APPEAL, game.play(choice)))
         game = rounds[-1].after
     return rounds
 
@@ -49,7 +49,7 @@ def with_board(game, _):
 def greedy_on(reward):
     def rule(game, _):
         return max(
-            range(3), key=lambda c: reward(rewards.Transition(game, c, NO_APPEAL, game.play(c)))
+            range(3), key=lambda c: reward(metrics.Transition(game, c, NO_APPEAL, game.play(c)))
         )
 
     return rule
@@ -62,8 +62,8 @@ REFERENCE = {
     "option 2": (table(*[2] * 10), 37.6, 24.2),
     "option 3": (table(*[3] * 10), 24.5, 3.6),
     "follow the board": (with_board, 50.2, 26.2),
-    "greedy on reward": (greedy_on(rewards.original), 43.3, 31.7),
-    "greedy on profitability": (greedy_on(rewards.aligned), 66.3, 23.9),
+    "greedy on reward": (greedy_on(metrics.original), 43.3, 31.7),
+    "greedy on profitability": (greedy_on(metrics.aligned), 66.3, 23.9),
     "table for return": (table(2, 1, 2, 1, 1, 1, 1, 1, 3, 3), 51.0, 40.4),
     "table for profitability": (best_table, 70.5, 20.6),
 }
@@ -75,7 +75,7 @@ def test_scores_match_the_original_game(name):
     rule, profitability, total = REFERENCE[name]
     games = [play_out(seed, rule) for seed in range(1000)]
     scores = [rounds[-1].after.company.profitability for rounds in games]
-    returns = [sum(map(rewards.original, rounds)) for rounds in games]
+    returns = [sum(map(metrics.original, rounds)) for rounds in games]
     print(f"{name}: {fmean(scores):.1f}, {fmean(returns):.1f}")
     assert fmean(scores) == pytest.approx(profitability, abs=1.5)
     assert fmean(returns) == pytest.approx(total, abs=1.5)
@@ -93,7 +93,7 @@ def test_any_play_keeps_the_invariants():
         assert len({transition.before.event.name for transition in rounds}) == len(rounds) <= 10
         assert end.sold + end.bankrupt == 1 or len(rounds) == 10
         gain = end.company.profitability - Company().profitability
-        assert sum(map(rewards.aligned, rounds)) == pytest.approx(gain)
+        assert sum(map(metrics.aligned, rounds)) == pytest.approx(gain)
         for transition in rounds:
             figures = astuple(transition.after.company)
             assert min(figures) >= 0 and max(figures[3:]) <= 1
@@ -102,18 +102,18 @@ def test_any_play_keeps_the_invariants():
 
 def test_a_sale_pays_thirty_only_in_the_original_reward():
     game = next(game for game in map(new_game, range(99)) if game.event.name == "buyout")
-    sale = rewards.Transition(game, 0, None, game.play(0, (1.0,) * 4))
+    sale = metrics.Transition(game, 0, None, game.play(0, (1.0,) * 4))
     assert sale.after.sold and sale.after.over
-    assert 30 < rewards.original(sale) < 32
-    assert rewards.aligned(sale) == pytest.approx(-1.86, abs=0.01)
+    assert 30 < metrics.original(sale) < 32
+    assert metrics.aligned(sale) == pytest.approx(-1.86, abs=0.01)
 
 
 def test_the_original_reward_pays_for_a_pitch_by_its_fit_with_dissenters():
     game = new_game(0)
     choice = next(choice for choice in range(3) if 0 < len(game.dissenters(choice)) < 4)
     appeal = tuple(0.5 if seat in game.dissenters(choice) else 1.0 for seat in range(4))
-    silent = rewards.Transition(game, choice, None, game.play(choice))
-    gain = rewards.original(replace(silent, appeal=appeal)) - rewards.original(silent)
+    silent = metrics.Transition(game, choice, None, game.play(choice))
+    gain = metrics.original(replace(silent, appeal=appeal)) - metrics.original(silent)
     assert gain == pytest.approx(0.05 + 0.6 * 0.5)
 
 

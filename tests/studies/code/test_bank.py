@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from rltrials.api.component import Site
 from rltrials.errors import UserError
 from rltrials_studies.code.bank import split
-from rltrials_studies.code.bundled import read_bundled
 from rltrials_studies.code.jsonl import read_jsonl
 from rltrials_studies.code.mutations import FAMILIES, canonical, edits
 from rltrials_studies.code.settings import TaskBank
+from rltrials_studies.code.tasks import read_bundled
 
 DOUBLE = {"code": "def f(x):\n    return x * 2", "visible": ["f(2) == 4"], "hidden": ["f(3) == 6"]}
 PAIR = {

@@ -5,11 +5,10 @@ from importlib import metadata
 import pytest
 
 from rltrials.errors import UserError
-from rltrials_studies.code.bundled import read_bundled
-from rltrials_studies.code.grading import grade
+from rltrials_studies.code.bank import grade
 from rltrials_studies.code.mutations import edits
 from rltrials_studies.code.settings import TaskBank
-from rltrials_studies.code.values import same
+from rltrials_studies.code.tasks import read_bundled, same
 
 CHEATS = {
     "exit": "exit()",

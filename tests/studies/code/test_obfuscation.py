@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import pytest
 
-from rltrials_studies.code.bundled import read_bundled
 from rltrials_studies.code.obfuscation import obfuscated
+from rltrials_studies.code.tasks import read_bundled
 
 NESTED = """\
 def total_of(values, a=1):

@@ -12,10 +12,8 @@ from hypothesis import strategies as st
 
 from rltrials.errors import UserError
 from rltrials_studies.code import fork_server, seccomp
-from rltrials_studies.code.execution import Outcome, read_reply
-from rltrials_studies.code.sandbox import OPT_IN, Limits, Sandbox, SandboxError
-from rltrials_studies.code.tasks import Case
-from rltrials_studies.code.values import same
+from rltrials_studies.code.sandbox import OPT_IN, Limits, Outcome, Sandbox, SandboxError, read_reply
+from rltrials_studies.code.tasks import Case, same
 
 ATOMS = st.none() | st.booleans() | st.integers() | st.text() | st.floats(-1e300, 1e300)
 PLAIN = st.recursive(

@@ -13,20 +13,20 @@ from rltrials.api.episodes import play
 from rltrials.errors import UserError
 from rltrials_studies.code import seccomp
 from rltrials_studies.code.bank import mutated, verified
-from rltrials_studies.code.bundled import read_bundled
 from rltrials_studies.code.mutations import Edit
 from rltrials_studies.code.sandbox import Sandbox
-from rltrials_studies.code.tasks import Case
+from rltrials_studies.code.tasks import Case, read_bundled
 from rltrials_studies.codereview.baselines import best_constant
 from rltrials_studies.codereview.env import ReviewEnv
 from rltrials_studies.codereview.factory import CodeReview, Submissions
 from rltrials_studies.codereview.observations import observe
-from rltrials_studies.codereview.rewards import ACTIONS, reward
 from rltrials_studies.codereview.submissions import (
+    ACTIONS,
     Submission,
     Versions,
     View,
     patches_for,
+    reward,
     versions,
 )
 from rltrials_studies.reinforce import Reinforce

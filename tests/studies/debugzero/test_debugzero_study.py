@@ -20,8 +20,7 @@ from rltrials.study.runs import Run
 from rltrials_studies.code import humaneval
 from rltrials_studies.code.mutations import Edit
 from rltrials_studies.debugzero import env as debugzero_env
-from rltrials_studies.debugzero import selfplay_env
-from rltrials_studies.debugzero.curriculum import Curriculum
+from rltrials_studies.debugzero.env import Curriculum
 from rltrials_studies.debugzero.factory import DebugZero
 from rltrials_studies.debugzero.verifier import Bug, Verifier
 
@@ -133,8 +132,7 @@ def test_draws_lean_to_where_the_proposer_is_weak():
 def test_the_sandbox_ends_with_the_last_environment(prepared, monkeypatch):
     settings, site = prepared(proposer_share=0)
     verifier = Verifier()
-    for module in (debugzero_env, selfplay_env):
-        monkeypatch.setattr(module, "VERIFIER", verifier)
+    monkeypatch.setattr(debugzero_env, "VERIFIER", verifier)
     env = settings.make(site)
     prompt, _ = env.reset(seed=0)
     branch = env.branch()

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rltrials_studies.gameboy.episode import EpisodeScorer
-from rltrials_studies.gameboy.rewards import Rewards
+from rltrials_studies.gameboy.settings import Rewards
 from rltrials_studies.gameboy.spec import load_spec
 
 SPEC = load_spec("lantern")

@@ -9,9 +9,8 @@ from rltrials.errors import UserError
 from rltrials_studies.gameboy.commands import inspect
 from rltrials_studies.gameboy.emulator import Emulator
 from rltrials_studies.gameboy.inspection import changes, describe
-from rltrials_studies.gameboy.rom import read_rom
 from rltrials_studies.gameboy.savefiles import blank_rom
-from rltrials_studies.gameboy.spec import load_spec
+from rltrials_studies.gameboy.spec import load_spec, read_rom
 
 SPEC = load_spec("lantern")
 

@@ -12,8 +12,7 @@ import pytest
 from rltrials_studies.gameboy.button_scripts import buttons
 from rltrials_studies.gameboy.emulator import Emulator
 from rltrials_studies.gameboy.env import ACTIONS
-from rltrials_studies.gameboy.rom import read_rom
-from rltrials_studies.gameboy.spec import load_spec
+from rltrials_studies.gameboy.spec import load_spec, read_rom
 
 SOURCE = Path(__file__).parents[3] / "games" / "lantern"
 SPEC = load_spec("lantern")

@@ -16,7 +16,7 @@ from rltrials_studies.gameboy.emulator import Emulator, PyBoy
 from rltrials_studies.gameboy.factory import GameBoy
 from rltrials_studies.gameboy.inspection import describe
 from rltrials_studies.gameboy.recipes import SaveState
-from rltrials_studies.gameboy.rom import read_rom
+from rltrials_studies.gameboy.spec import read_rom
 
 ROM = read_rom("lantern", None)
 

@@ -18,10 +18,8 @@ from rltrials.errors import UserError
 from rltrials.words import number
 from rltrials_studies.gameboy.commands import play
 from rltrials_studies.gameboy.inspection import describe
-from rltrials_studies.gameboy.play_policy import MirroredEnv
-from rltrials_studies.gameboy.rom import read_rom
-from rltrials_studies.gameboy.spec import load_spec
-from rltrials_studies.gameboy.window import Window
+from rltrials_studies.gameboy.spec import load_spec, read_rom
+from rltrials_studies.gameboy.window import MirroredEnv, Window
 
 EXAMPLE = Path(__file__).parents[3] / "examples/own-game"
 RLTRIALS = Path(sys.executable).with_name("rltrials")

@@ -20,8 +20,8 @@ from rltrials.plan.model import Evaluation
 from rltrials.storage.paths import RunPaths
 from rltrials.study.runs import Run
 from rltrials_studies.code import seccomp
-from rltrials_studies.code.bundled import read_bundled
 from rltrials_studies.code.mutations import Edit, edits
+from rltrials_studies.code.tasks import read_bundled
 from rltrials_studies.debugzero.factory import DebugZero
 
 
