@@ -97,8 +97,8 @@ def decision_rule(design: Design, stats: Stats) -> Iterator[str]:
     yield f"The level was {rule.alpha:g}{together}."
     if (stages := design.stages) and stats.stages:
         yield from _stages(stages, stats.stages.looks_taken, bool(design.hypotheses))
-    note = registration_note(stats.registered, rule.version)
-    yield note or f"This is version {rule.version} of the decision rule of rltrials."
+    note = registration_note(stats.registered, stats.analysis.version)
+    yield note or f"This is version {stats.analysis.version} of the decision rule of rltrials."
     yield from stats.corrections
 
 
