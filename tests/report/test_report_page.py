@@ -115,7 +115,6 @@ def test_transcripts_stand_side_by_side_as_text(text, browse):
 @pytest.mark.slow
 def test_a_replay_is_an_attempt_and_is_played_once(text):
     (run,) = text.grid.replayed()
-    replay_file(text.grid, run).unlink()
     replay(text, run.name, 1, 0)
     (attempt,) = (a for a in read_attempts(text.paths) if a.job == "replay")
     assert (attempt.status, attempt.evaluation_steps) == ("done", 2 * TURNS)
