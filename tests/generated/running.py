@@ -66,7 +66,11 @@ class InProcess:
             stack.callback(signal.signal, signal.SIGINT, signal.getsignal(signal.SIGINT))
             # Both are slow, and have no part in any result.
             stack.enter_context(mock.patch("os.fsync", lambda _: None))
-            stack.enter_context(mock.patch.object(attempt, "package_versions", _versions))
+            stack.enter_context(
+                mock.patch.object(
+                    attempt, "package_versions", lambda names: _versions(tuple(names))
+                )
+            )
             _refusing(controller.start)
             if not drawn:
                 stack.enter_context(mock.patch.object(render, "render", _blank))
