@@ -1,4 +1,4 @@
-"""Copying into a folder that is someone else's, and leaving out what is local."""
+"""Copying into a folder that is someone else's."""
 
 import hashlib
 
@@ -6,7 +6,6 @@ import pytest
 
 from rltrials.report.own_files import remove_outdated_summaries
 from rltrials.report.paper.destination import outdated_copies
-from rltrials.report.redaction import redact, redact_command, redact_text
 from rltrials.storage.files import write_text
 from rltrials.storage.manifest import MANIFEST, Manifest, sync_folder
 from rltrials.study.study import Study
@@ -73,28 +72,6 @@ def test_nothing_outside_the_folder_is_touched(send, target, tmp_path):
     Manifest(owner="study", files=dict.fromkeys(names, digest)).write(target / MANIFEST)
     assert "OUT OF DATE" in send({"figures/b": "2"})
     assert content(outside) == {"a": "1"}
-
-
-def test_settings_lose_paths_addresses_and_credentials():
-    kept = {"model": "user/name", "max_new_tokens": 8, "id": "ALE/Pong-v5", "lead": "/no_think"}
-    local = {"game": "/home/ada b/game.yaml", "files": ["~/x/y.jsonl"], "at": "ws://lab-7:80/a"}
-    options = {"api_key": "s3cret", "host": "lab-7"}
-    assert redact(kept | local | {"options": options}) == kept | {
-        "game": "game.yaml",
-        "files": ["y.jsonl"],
-        "at": "(withheld)",
-        "options": {"api_key": "(withheld)", "host": "(withheld)"},
-    }
-    prose = "Moved /data/ada/a.gb and/or (~/b/c.gb) to http://me:pw@lab-7/x, 1/2 done."
-    assert redact_text(prose) == "Moved a.gb and/or (c.gb) to (withheld), 1/2 done."
-
-
-def test_a_command_keeps_its_plan_and_loses_its_secrets():
-    start = ["rltrials", "run", "studies/my/plan.yaml", "--config", "seeds=[1, 2]", "study=a"]
-    given = 'environment={"options": {"api_key": "s3cret", "data": "/home/ada/d.csv"}}'
-    shared = 'environment={"options": {"api_key": "(withheld)", "data": "d.csv"}}'
-    assert redact_command([*start, given]) == [*start, shared]
-    assert redact_command(start[:3]) == start[:3]
 
 
 def test_a_change_of_protocol_takes_exports_back_and_names_a_papers_copy(lab, target, capsys):

@@ -12,8 +12,12 @@ import pytest
 from rltrials.cli.analyze import analyze
 from rltrials.cli.new import write_starter
 from rltrials.errors import UserError
-from rltrials.report.own_files import remove_outdated_summaries, require_room, summary_files
-from rltrials.report.own_summaries import OwnSummaries
+from rltrials.report.own_files import (
+    OwnSummaries,
+    remove_outdated_summaries,
+    require_room,
+    summary_files,
+)
 from rltrials.report.paper.destination import destination
 from rltrials.storage.checkpoints import checkpoint_steps, new_checkpoint, remove_checkpoints
 from rltrials.storage.files import write_text

@@ -13,7 +13,7 @@ from rltrials.report.contents import Contents
 from rltrials.report.figures.catalog import score_figures
 from rltrials.report.figures.render import save_figure
 from rltrials.report.html import write_report
-from rltrials.report.own_summaries import OwnSummaries, refuse
+from rltrials.report.own_files import OwnSummaries, refuse
 from rltrials.report.paper.documents import write_paper
 from rltrials.storage.manifest import ANALYZE, require_outside_studies, sync_folder
 from rltrials.storage.paths import SummaryPaths, folder_name

@@ -22,9 +22,11 @@ from rltrials.api.figures.fonts import fallback_style
 from rltrials.api.figures.metrics import MetricsFigure
 from rltrials.api.figures.palette import arm_styles
 from rltrials.importers.source import LogFlags
-from rltrials.report.figures.catalog import score_figures
+from rltrials.report.figures.catalog import figure_files, score_figures, study_figures
 from rltrials.report.figures.render import render, save_figure
 from rltrials.storage.paths import FIGURE_FORMATS, RunKey, SummaryPaths
+from rltrials.study.study import Study
+from rltrials_studies.gameboy.visit_map import VisitMap
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 
@@ -198,3 +200,15 @@ def test_no_line_spans_the_steps_that_a_run_lacks(tmp_path):
 def test_the_run_that_logs_first_and_last_does_not_bend_the_trend():
     often, seldom = pd.Series(3.0, range(1, 101)), pd.Series(1.0, range(4, 100, 4))
     assert set(_trend([often, seldom])) == {2}
+
+
+def test_a_figure_declares_the_files_that_it_is_drawn_from(lab):
+    grid = lab.grid()
+    study, figures = Study(lab.plan_file, grid, None, ()), study_figures(grid)
+    stats, runs = study.summaries.stats, grid.runs.values()
+    trained = [run.paths.trained for run in runs if run.arm.trained]
+    assert len(trained) == 4
+    assert figure_files(study, figures["aggregate_iqm"], runs) == [stats]
+    assert figure_files(study, figures["training_return"], runs) == [stats, *trained]
+    assert figure_files(study, MetricsFigure((), "", ""), runs) == [stats, study.summaries.scores]
+    assert figure_files(study, VisitMap(), runs) == [stats, *map(grid.evaluation_file, runs)]
