@@ -66,7 +66,7 @@ def killed_at(write, paths):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
-@pytest.mark.parametrize("archive", ["format-1/finished", "format-1/table", "format-2/overshoot"])
+@pytest.mark.parametrize("archive", ["format-1/finished", "format-1/table", "format-2/finished"])
 def test_a_kill_at_any_write_changes_nothing_in_the_end(archive, tmp_path, monkeypatch):
     monkeypatch.setattr(os, "fsync", lambda _: None)
     original = stored(archive, tmp_path).folder
@@ -165,6 +165,17 @@ def test_an_edited_evaluation_gets_no_hash(tmp_path, change):
     with pytest.raises(rltrials.UserError, match="was edited"):
         migrate(paths)
     assert "sha256" not in file.read_text() and is_old(paths)
+
+
+@pytest.mark.parametrize("edited", [False, True])
+def test_summaries_of_format_2_still_vouch_for_evaluations_of_format_1(tmp_path, edited):
+    paths = stored("format-2/finished", tmp_path)
+    file = paths.folder / EVALUATION
+    if edited:  # In a way that nothing but their hash of it shows.
+        file.with_name(f".{file.stem}").unlink()
+        edit(file, lambda content: content["evaluations"][0].update(distinct_episodes=99))
+    migrate(paths)
+    assert f"{file} was changed" in faults(paths) if edited else not faults(paths)
 
 
 def pass_for_format_1(content):

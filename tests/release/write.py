@@ -20,7 +20,18 @@ from pathlib import Path
 from string import ascii_lowercase, ascii_uppercase
 
 import yaml
-from common import COMMAND, ENVIRONMENT, HERE, actions, budget_of, cli, names, summaries, table
+from common import (
+    COMMAND,
+    ENVIRONMENT,
+    HERE,
+    actions,
+    budget_of,
+    cli,
+    names,
+    summaries,
+    table,
+    unpack,
+)
 
 import rltrials
 
@@ -172,6 +183,11 @@ def staged(name):
     finish(folder, "all", "paper")
 
 
+def upgraded(name):
+    """A study of format 1 that this release has summarised again."""
+    finish(unpack(f"format-1/{name}", WORK / name))
+
+
 def kill(folder, run, step):
     def saved():
         return sorted((folder / run).glob("*/[0-9]*.ckpt"), key=lambda file: int(file.stem))
@@ -244,6 +260,7 @@ PARTS = {
     2: {
         "names": bundled,
         "staged": staged,
+        "finished": upgraded,
         "imported": partial(registered, inputs=their_logs),
         "dataset": partial(registered, inputs=questions),
         "diverged": lambda name: registered(name, "all"),

@@ -4,7 +4,7 @@ Each step replaces whole files, leaves today's alone, and can be repeated. The f
 written last, so after a kill the next call finishes the work.
 """
 
-import os
+import re
 import sys
 import tempfile
 from itertools import chain
@@ -21,8 +21,10 @@ from rltrials.storage.plans import FolderFormat
 
 _copies: list[tempfile.TemporaryDirectory[str]] = []
 """They last as long as the process, since tables and policies are read when first used."""
-_UNCHANGED = ("snapshots", "work")
-"""No step looks into these folders of a run, which hold most of a study's files."""
+_WRITTEN = re.compile(
+    r"exploratory|stages(/[^/]+)?|(runs|baselines|trials)(/[^/]+(/[^/]+(/checkpoints(/[^/]+)?)?)?)?"
+)
+"""The folders in which a step may write."""
 
 
 def migrate(paths: StudyPaths) -> None:
@@ -82,12 +84,11 @@ def _migrate(paths: StudyPaths) -> None:
     FolderFormat(migrated=True).write(paths.format)
 
 
-def _link_files(source: Path, target: Path) -> None:
+def _link_files(source: Path, target: Path, within: str = "") -> None:
     """A step replaces or deletes a link, and never writes through it."""
     target.mkdir()
-    for entry in os.scandir(source):
-        is_whole = entry.name in _UNCHANGED and (source / "attempts").is_dir()
-        if entry.is_dir() and not is_whole:
-            _link_files(source / entry.name, target / entry.name)
+    for path in source.iterdir():
+        if path.is_dir() and _WRITTEN.fullmatch(name := within + path.name):
+            _link_files(path, target / path.name, f"{name}/")
         else:
-            (target / entry.name).symlink_to(entry.path)
+            (target / path.name).symlink_to(path)
