@@ -1,5 +1,6 @@
 """Packages that add to rltrials: the guide's example, faulty ones, and the bundled studies."""
 
+import json
 import os
 import re
 import shutil
@@ -10,6 +11,9 @@ from pathlib import Path
 import pytest
 
 import rltrials
+from rltrials.api.user_code import forget_modules
+from rltrials.storage.attempts import read_attempts
+from rltrials.storage.paths import StudyPaths
 
 ROOT = Path(__file__).parents[1]
 SMALL = ("--config", "seeds=[1]", "snapshots=1", "hypotheses=[]", "baselines=[]")
@@ -17,6 +21,26 @@ NAMES = """
 from pathlib import Path
 from rltrials.study.loading import load_grid
 print(*load_grid([Path("levers.yaml")], {}, Path())[1].runs)
+"""
+DEALT = """
+from levers import Levers
+from rltrials import Environment, Recipe
+
+class Chance(Recipe):
+    name = "chance"
+
+    def build(self, site):
+        (site.folder(self) / "chance.txt").write_text("0")
+        return {}
+
+class Dealt(Environment):
+    interface = "control"
+
+    def recipes(self):
+        return [Chance()]
+
+    def make(self, site, task=None):
+        return Levers([float((site.folder(Chance()) / "chance.txt").read_text())] * 2)
 """
 
 
@@ -67,16 +91,8 @@ def test_the_example_gives_a_starter_a_kind_and_a_command(bandit):
     assert "learning pulls lever 2." in bandit.cli("pulls", "results/levers", "learning")
     results = rltrials.load(bandit.folder / "results/levers")
     assert results.scores["return"].iloc[-1] > 0.7
-    assert all(packages["rltrials-bandit"] == "1.0" for packages in ledger_packages(bandit))
-
-
-def ledger_packages(lab):
-    from rltrials.storage.attempts import read_attempts
-    from rltrials.storage.paths import StudyPaths
-
-    attempts = read_attempts(StudyPaths(lab.folder / "results/levers"))
-    assert attempts
-    return [attempt.packages for attempt in attempts]
+    attempts = read_attempts(StudyPaths(bandit.folder / "results/levers"))
+    assert {attempt.packages["rltrials-bandit"] for attempt in attempts} == {"1.0"}
 
 
 def test_a_new_version_or_new_code_of_a_package_gives_new_runs(bandit, packages):
@@ -88,6 +104,23 @@ def test_a_new_version_or_new_code_of_a_package_gives_new_runs(bandit, packages)
     upgraded = names()
     edit(packages / "rltrials_bandit/environment.py", "random() <", "random() >")
     assert len(first | upgraded | names()) == 3 * len(first) > 0
+
+
+def test_a_recipe_of_ones_own_is_built_again_once_its_code_changes(lab, play_out):
+    (lab.folder / "dealt.py").write_text(DEALT)
+    shutil.copy(ROOT / "examples/package/rltrials_bandit/environment.py", lab.folder / "levers.py")
+    lab.write_one_run(environment={"kind": "dealt:Dealt"}, learner={"kind": "reinforce"}, budget=1)
+
+    def score():
+        study = play_out(lab.study())
+        (run,) = study.grid.runs.values()
+        evaluation = json.loads(study.grid.evaluation_file(run).read_text())
+        return evaluation["evaluations"][-1]["scores"]["return"]
+
+    assert score() == 0
+    edit(lab.folder / "dealt.py", 'write_text("0")', 'write_text("1.0")')
+    forget_modules()
+    assert score() == 1
 
 
 def test_a_conda_job_finds_every_package_without_the_installation(bandit):

@@ -25,6 +25,7 @@ PRIVATE = {
     "Hashed": "identity",
     "Located": "plan_folder",
     "Component": "identity",
+    "Recipe": "identity",
     "PretrainedModel": "name local sources check build commit",
     "RulePolicy": "begin act",
     "EpisodeFigure": "notes",

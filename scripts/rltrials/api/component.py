@@ -17,7 +17,7 @@ from rltrials.api import plugins
 from rltrials.api.figures.base import Figure
 from rltrials.api.settings.base import Settings, at_default, digest, resolved
 from rltrials.api.settings.trees import without
-from rltrials.api.source_hashes import source_hashes
+from rltrials.api.source_hashes import class_hashes, source_hashes
 from rltrials.api.user_code import Located
 from rltrials.storage.paths import PREPARED
 from rltrials.storage.runs import PreparedRecord
@@ -99,9 +99,16 @@ class Hashed(Settings, ABC):
         """Hashes of what the settings only point to, such as a file's content, by name."""
         return {}
 
+    def used_sources(self) -> dict[str, str]:
+        """Those that name its folder. Narrow a hash here if only a part of a file is read.
+
+        A registration holds the `sources` themselves.
+        """
+        return self.sources()
+
     def identity(self) -> dict[str, Any]:
         settings = {key: value for key, value in resolved(self).items() if key not in self.unhashed}
-        return {"settings": settings, "version": self.version, "sources": self.sources()}
+        return {"settings": settings, "version": self.version, "sources": self.used_sources()}
 
 
 class Recipe(Hashed):
@@ -119,6 +126,10 @@ class Recipe(Hashed):
         # A new setting of its class leaves it alone, so another recipe may hold it as a source.
         chosen = without(self.identity(), frozenset(at_default(self, ("settings",))))
         return f"{self.name}-{digest(chosen)}"
+
+    def identity(self) -> dict[str, Any]:
+        own = super().identity()
+        return own | {"sources": class_hashes(type(self)) | own["sources"]}
 
     def check(self, site: Site) -> None:
         """Raise a UserError, quickly and before any job starts, if a user's file is wrong."""

@@ -6,7 +6,7 @@ import hashlib
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -58,6 +58,14 @@ def source_hashes(folder: Path, *modules: str) -> dict[str, str]:
         if root and module.partition(".")[0] not in _LIBRARIES:
             hashes |= _module_hashes(module, root)
     return dict(sorted(hashes.items()))
+
+
+@cache
+def class_hashes(kind: type) -> dict[str, str]:
+    """`source_hashes` of the module that an imported class is from, and its package's version."""
+    module = kind.__module__
+    root = None if plugins.is_bundled(module) else root_of(module)
+    return _module_hashes(module, root) | plugins.release(module) if root else {}
 
 
 def _module_hashes(first: str, root: Path) -> dict[str, str]:

@@ -55,8 +55,10 @@ def build(model: Any, settings: Mapping[str, Any], where: str, folder: Path) -> 
 
 
 def _misdeclared(component: Environment | Learner) -> str | None:
-    if not Component.sources(component).items() <= component.sources().items():
-        return "`sources` must add to `super().sources()`, which holds the hashes of the code."
+    code = Component.sources(component)
+    for name in ("sources", "used_sources"):
+        if not code.items() <= getattr(component, name)().items():
+            return f"`{name}` must add to `super().{name}()`, which holds the hashes of the code."
     if not _maps_to(component.baselines(), Baseline):
         return "`baselines` must return a dict of names and rltrials.Baseline."
     if isinstance(component, Learner):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 from rltrials import Environment, Metric, Recipe, Site, UserError
 from rltrials.drawing import Figure
@@ -36,11 +36,11 @@ class GameBoy(GameBoySettings, Environment):
         tiles = {"tile_map": f"0x{self.spec.tile_map:X}"} if "tiles" in self.symbols else {}
         return super().sources() | tiles
 
-    def identity(self) -> dict[str, Any]:
+    def used_sources(self) -> dict[str, str]:
         """A registration holds the whole spec, and a run only the parts that it uses."""
         sees_features = self.observation != "pixel" and "features" in self.symbols
         used = self.spec.meaning(without=["states"] if sees_features else ["states", "symbolic"])
-        return super().identity() | {"sources": self.sources() | {"game": used}}
+        return self.sources() | {"game": used}
 
     def unused_settings(self) -> dict[str, str]:
         return {} if len(self.starts) > 1 else {"start_sampling": "it needs several `start` states"}
