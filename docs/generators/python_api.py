@@ -29,8 +29,6 @@ PRIVATE = {
     "PretrainedModel": "name local sources check build commit",
     "RulePolicy": "begin act",
     "EpisodeFigure": "notes",
-    "Environment": "as_trained with_metrics scoring",
-    "Learner": "snapshot_count self_reporting reported_score reported_files",
     "TrainingContext": "log_live_state accepts_checkpoint poll_stop",
     "Metric": "scored",
     "Figure": "survivors_only notes",

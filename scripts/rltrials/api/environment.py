@@ -88,10 +88,6 @@ class Environment(Component):
         """Sentences on flaws in its data, for the dry run and the report."""
         return []
 
-    def test_overlap(self, trained_on: Environment) -> str:
-        """Sentences on its questions that are among another's training data. This is not public."""
-        return ""
-
     def unused_settings(self) -> dict[str, str]:
         """The settings that can have no effect, given the others, each with the reason."""
         return {}
@@ -102,27 +98,6 @@ class Environment(Component):
         if self.interface == "text":
             how = "It picks one of a prompt's choices at random. With none, its answer is empty."
         return {"random": Baseline(seeded=True, description=how)}
-
-    def as_trained(self) -> Self:
-        """Without the settings that training never reads."""
-        fields = type(self).model_fields
-        return self.model_copy(update={key: fields[key].default for key in self.evaluation_only})
-
-    def with_metrics(self, names: Collection[str]) -> Self:
-        """Without the settings that only add other metrics than these. This is not public."""
-        return self
-
-    def scoring(self, metric: str) -> dict[str, Any]:
-        """The settings that can change a metric for one and the same behaviour."""
-        ignored = self.presentation
-        if metric in self.metrics() and not metric.startswith("reward"):
-            ignored += self.payment
-        return self.model_dump(mode="json", by_alias=True, exclude=set(ignored))
-
-    def unlike(self, other: Environment, metric: str) -> set[str]:
-        """The keys of `scoring` in which another differs from it. This is not public."""
-        own, theirs = self.scoring(metric), other.scoring(metric)
-        return {key for key in own | theirs if own.get(key) != theirs.get(key)}
 
     def check(self, site: Site) -> None:
         """Raise a UserError, before any job starts, if episodes could not be made here.
@@ -157,6 +132,34 @@ class Environment(Component):
             return RandomAnswers()
         with closing(self.make(site)) as env:
             return RandomPolicy(env.action_space)
+
+    # What a run's identity asks.
+
+    def as_trained(self) -> Self:
+        """Without the settings that training never reads. This is not public."""
+        fields = type(self).model_fields
+        return self.model_copy(update={key: fields[key].default for key in self.evaluation_only})
+
+    def with_metrics(self, names: Collection[str]) -> Self:
+        """Without the settings that only add other metrics than these. This is not public."""
+        return self
+
+    # What the comparison of arms asks.
+
+    def test_overlap(self, trained_on: Environment) -> str:
+        """Sentences on its questions that are among another's training data. This is not public."""
+        return ""
+
+    def unlike(self, other: Environment, metric: str) -> set[str]:
+        """The settings by which the two may score one behaviour unalike. This is not public."""
+        own, theirs = self._scoring(metric), other._scoring(metric)
+        return {key for key in own | theirs if own.get(key) != theirs.get(key)}
+
+    def _scoring(self, metric: str) -> dict[str, Any]:
+        ignored = self.presentation
+        if metric in self.metrics() and not metric.startswith("reward"):
+            ignored += self.payment
+        return self.model_dump(mode="json", by_alias=True, exclude=set(ignored))
 
 
 class TextEnvironment(Environment):

@@ -122,14 +122,6 @@ class Learner(Component):
         """The settings that cannot affect training, given the others, each with the reason."""
         return {}
 
-    def idle_settings(self, environment: Environment, site: Site) -> dict[str, str]:
-        """`unused_settings`, and by dotted key those of no effect there. This is not public."""
-        return self.unused_settings()
-
-    def effective_settings(self) -> dict[str, Any]:
-        """Its settings in one form for all ways to ask for the same. This is not public."""
-        return {key: value for key, value in self.changed().items() if key not in self.unhashed}
-
     def preloaded_modules(self) -> list[str]:
         """Installed modules that are slow to import, and that its jobs may be forked with."""
         return [name for name in ("torch", "stable_baselines3") if name in sys.modules]
@@ -145,32 +137,8 @@ class Learner(Component):
         """Whether a step is one prompt, however many answers it gets."""
         return False
 
-    def evaluation_sources(self) -> list[str]:
-        """The names of the `sources` that training never reads. This is not public."""
-        return []
-
-    def snapshot_count(self, planned: int) -> int:
-        """How many of the plan's snapshots it can give."""
-        return planned
-
-    def self_reporting(self) -> dict[str, Any] | None:
-        """If it reports its own scores and has no policy to evaluate, what decides those scores."""
-        return None
-
-    def reported_score(self, folder: Path, step: int, final: bool) -> float | None:
-        """At a snapshot, from what training left in its context's `folder`."""
-        raise NotImplementedError
-
-    def reported_files(self, folder: Path) -> list[Path]:
-        """The files in that folder that the scores are read from. The evaluation hashes them."""
-        return []
-
     def check(self, environment: Environment, site: Site) -> None:
         """Raise a UserError, before any job starts, if this cannot train there."""
-
-    def unlike_defaults(self, other: Learner) -> str | None:
-        """If mere defaults set it apart from `other`, sentences on which. This is not public."""
-        return None
 
     def check_warm_start(self, source: Learner) -> None:
         """Raise a UserError unless training can start from a snapshot that `source` wrote."""
@@ -216,10 +184,6 @@ class Learner(Component):
         `final` is false for a run's earlier snapshots, on which a learner may spend less.
         """
 
-    def ignores_greedy(self) -> str | None:
-        """Why `greedy` makes no difference to its `policy`, if so. This is not public."""
-        return None
-
     def sampling_at(self, temperature: float) -> Self:
         """This learner with a policy that samples at a temperature, for `evaluation.samples`."""
         raise UserError(
@@ -243,6 +207,46 @@ class Learner(Component):
     def usage(self, merged: bool) -> str:
         """Lines of Python that load what `export` wrote, for its model card."""
         return ""
+
+    # What the comparison of arms asks.
+
+    def idle_settings(self, environment: Environment, site: Site) -> dict[str, str]:
+        """`unused_settings`, and by dotted key those of no effect there. This is not public."""
+        return self.unused_settings()
+
+    def effective_settings(self) -> dict[str, Any]:
+        """Its settings in one form for all ways to ask for the same. This is not public."""
+        return {key: value for key, value in self.changed().items() if key not in self.unhashed}
+
+    def unlike_defaults(self, other: Learner) -> str | None:
+        """If mere defaults set it apart from `other`, sentences on which. This is not public."""
+        return None
+
+    def ignores_greedy(self) -> str | None:
+        """Why `greedy` makes no difference to its `policy`, if so. This is not public."""
+        return None
+
+    # What only a learner that `is_external` needs.
+
+    def evaluation_sources(self) -> list[str]:
+        """The names of the `sources` that training never reads. This is not public."""
+        return []
+
+    def snapshot_count(self, planned: int) -> int:
+        """How many of the plan's snapshots it can give. This is not public."""
+        return planned
+
+    def self_reporting(self) -> dict[str, Any] | None:
+        """If it scores itself and has no policy, what decides its scores. This is not public."""
+        return None
+
+    def reported_score(self, folder: Path, step: int, final: bool) -> float | None:
+        """At a snapshot, from what training left in its context's `folder`. This is not public."""
+        raise NotImplementedError
+
+    def reported_files(self, folder: Path) -> list[Path]:
+        """Those that the scores are read from, which evaluation hashes. This is not public."""
+        return []
 
 
 def owns_loop(learner: type[Learner]) -> bool:

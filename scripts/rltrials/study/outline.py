@@ -1,7 +1,7 @@
 """A grid as data, so that a study's progress can be read without importing its code."""
 
-from collections import defaultdict
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -99,14 +99,16 @@ def modified(path: Path) -> int:
 def _labels(grid: Grid) -> dict[str, CurveLabel]:
     """The metrics come first."""
     labels = {}
+    pairs = [
+        (first.environment, other.environment)
+        for arms in pairwise(grid.by_task[name] for name in grid.arms)
+        for first, other in zip(*arms, strict=True)
+    ]
     for name, metric in grid.metrics.items():
         notes = ["Lower is better."] if metric.lower_is_better else []
         if metric.censored_at is not None:
             notes.append("Only episodes that got there count.")
-        scorings = defaultdict(list)
-        for arm in grid.trained_arms():
-            scorings[arm.task].append(arm.environment.scoring(name))
-        if any(other != first for first, *others in scorings.values() for other in others):
+        if any(one.unlike(other, name) for one, other in pairs):
             notes.append("Each arm is measured in its own environment, and these differ.")
         labels[name] = CurveLabel(label=metric.label, note=" ".join(notes), metric=True)
     for figure in grid.figures().values():

@@ -51,7 +51,7 @@ def test_they_are_hashed_and_leave_arms_comparable(gym):
     plain, aided = gym("CartPole-v1"), gym("CartPole-v1", training_wrappers=[LIVES])
     assert plain.changed() == {"kind": "gymnasium", "id": "CartPole-v1"}
     assert "small_envs" in aided.as_trained().identity()["sources"]
-    assert plain.scoring("return") == aided.scoring("return")
+    assert not plain.unlike(aided, "return")
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,6 @@ import numpy as np
 from rltrials.api import plugins
 from rltrials.api.baselines import guess
 from rltrials.api.checks.spaces import fits
-from rltrials.api.environment import BOUNDARY
 from rltrials.api.text import Prompt, TextEnv
 from rltrials.api.user_code import defined_at
 from rltrials.errors import UserError
@@ -23,7 +22,7 @@ Env = gymnasium.Env[Any, Any]
 FEW_STEPS = 50
 MOST_STEPS = 1000
 # As large as evaluation's.
-SEED = BOUNDARY + 1
+SEED = 2**31 + 1
 
 
 class Step(NamedTuple):
