@@ -61,14 +61,9 @@ def find_copies(evaluated: Evaluated, paths: StudyPaths) -> list[list[RunName]]:
 
 def require_own(record: EvaluationRecord, path: Path, run: Run | ScoredRun) -> None:
     """Refuse a file that was copied from another run, or from another evaluation."""
-    if record.run:
-        is_own = record.run == run.name and path.stem == f"evaluation-{record.key}"
-    else:  # The folder has the name that its arm had when the run began.
-        is_own = record.seed == run.seed and record.arm in (run.arm.name, path.parents[1].name)
-    if not is_own:
-        origin = record.run or RunKey(record.arm, record.seed)
+    if record.run and (record.run != run.name or path.stem != f"evaluation-{record.key}"):
         raise UserError(
-            f"{path} is a copy of another evaluation, that of {origin}. Delete it, "
+            f"{path} is a copy of another evaluation, that of {record.run}. Delete it, "
             "and run the study again."
         )
 

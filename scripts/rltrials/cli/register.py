@@ -9,6 +9,7 @@ import typer
 from rltrials.analysis.disclosures import elsewhere
 from rltrials.cli.options import Config, Files, Task, open_grid
 from rltrials.errors import UserError
+from rltrials.migration.folder import migrate
 from rltrials.report.text.wording import timing
 from rltrials.storage.paths import RunKey, registration_file
 from rltrials.storage.plans import Deviation
@@ -100,6 +101,7 @@ def fail(
 
     study = Study(*open_grid(files, config), registration=None)
     run = study.trained_run(RunKey(arm, seed, task))
+    migrate(study.paths)
     failure, deviation = count_as_failed(study, run, why)
     print(f"{run.key} counts as failed, and scores the floor from step {failure.step:,} on.")
     if deviation:

@@ -9,6 +9,7 @@ import typer
 
 from rltrials.cli.options import Config, Files, open_grid, study_place
 from rltrials.errors import UserError, require_extra
+from rltrials.migration.folder import migrate
 from rltrials.report.problems import describe
 from rltrials.report.terminal import print_table
 from rltrials.storage.attempts import read_attempts
@@ -122,6 +123,7 @@ def track(files: Files = None, config: Config = None) -> None:
         raise UserError(
             f"No run of this plan has begun in {grid.paths.folder}. Run the study first."
         )
+    migrate(study.paths)
     problems = []
     for name in trackers:
         if not (held := lock(study.paths.sink("tracker", name, "lock"))):

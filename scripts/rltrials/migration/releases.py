@@ -23,7 +23,7 @@ def old_attempts(files: Iterable[Path]) -> Iterator[Attempt]:
 
 def trained_by_release(run: RunPaths) -> bool:
     """In part, at least. The ledger also has deleted runs, so the run's own records are read."""
-    files = glob(run.own_attempt("train", 1).with_stem("train-*"))
+    files = glob(run.own_attempt("train", "*"))
     if any(attempt.steps or attempt.finished for attempt in old_attempts(files)):
         return True
     shorter = {Attempt.read(file).continues for file in files}

@@ -87,7 +87,7 @@ class RunPaths:
         """The ledger's copy of an attempt's record, which outlives a deleted run folder."""
         return self.attempts / f"{job}-{number}.json"
 
-    def own_attempt(self, job: str, number: int) -> Path:
+    def own_attempt(self, job: str, number: int | str) -> Path:
         """The copy within the run's folder. The attempt's log lies beside it."""
         return self.folder / "attempts" / f"{job}-{number}.json"
 

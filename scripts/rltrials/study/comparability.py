@@ -142,8 +142,8 @@ def _old_runs(grid: Grid) -> dict[str, Flaw]:
     for run in grid.runs.values():
         each: Run | None = run
         while each and run.arm.name not in faults:
-            if fault := mistrained(each.arm, each.paths):
-                faults[run.arm.name] = fault
+            if found := mistrained(each.arm, each.paths):
+                faults[run.arm.name] = found
             each = each.source
     for name, (fault, sure) in faults.items():
         alike = _named({other: None for other in faults if faults[other] == faults[name]})
