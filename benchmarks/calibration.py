@@ -27,9 +27,8 @@ from rltrials.analysis.samples import Array, Sample
 from rltrials.analysis.scores import ArmScores
 from rltrials.analysis.steps_to_threshold import StepsToThreshold
 from rltrials.analysis.verdicts import decide, score_evidence, step_evidence
-from rltrials.plan.decision_rule import Analysis
+from rltrials.plan.decision_rule import Analysis, Stages
 from rltrials.plan.hypotheses import Hypothesis
-from rltrials.plan.stages import Stages
 
 RULE = Analysis()
 SEEDS = (5, 10, 20)

@@ -5,9 +5,8 @@ from rltrials.analysis.power import simulate
 from rltrials.analysis.samples import Sample
 from rltrials.analysis.verdicts import decide_at_look
 from rltrials.errors import UserError
-from rltrials.plan.decision_rule import Analysis
+from rltrials.plan.decision_rule import Analysis, Stages
 from rltrials.plan.hypotheses import Hypothesis
-from rltrials.plan.stages import Stages
 from rltrials.storage.stats import Evidence
 from rltrials.study.registration import binding_registration, register
 

@@ -35,6 +35,8 @@ class Case:
     """The plan that is run second, in the same folder."""
     weakened: str | None = None
     """The arm of which the amendment fails one more run."""
+    names: dict[str, str] = field(default_factory=dict)
+    """What the amendment calls each arm, if it renames them."""
     may_refuse: dict[str, str] = field(default_factory=dict)
     """By feature, a pattern of the error that is right for this plan. Any other is a fault."""
     unit: float = 1
@@ -636,3 +638,32 @@ def amended_budget(case):
     if not (plan := _amend(case)):
         return False
     plan["budget"] *= 2
+
+
+@feature(0.15, without=["crashed_seeds"])
+def renamed(case):
+    """The arms pass their names on, and arms, tasks and factors are listed backwards."""
+    if not (plan := _amend(case)):
+        return False
+    own = [name for name in plan["arms"] if name not in case.imported]
+    names = dict(zip(own, [*own[1:], "other"], strict=False))
+    plan["arms"] = {names.get(name, name): arm for name, arm in reversed(plan["arms"].items())}
+    if isinstance(plan.get("suite"), dict):
+        plan["suite"] = dict(reversed(plan["suite"].items()))
+    if "factors" in plan:
+        plan["factors"] = dict(reversed(plan["factors"].items()))
+    for name, (levels, _) in truth.arms(case.plan).items():
+        listed = [names[name.partition("-")[0]]] if own else []
+        case.names[name] = "-".join([*listed, *reversed(levels.values())])
+    for claim in plan.get("hypotheses", []):
+        for key in claim.keys() & {
+            "arm",
+            "beats",
+            "equivalent_to",
+            "non_inferior_to",
+            "faster_than",
+        }:
+            if "arm" in claim:
+                claim[key] = case.names.get(claim[key], claim[key])
+    if declared := plan["analysis"].get("deterministic"):
+        plan["analysis"]["deterministic"] = [case.names.get(name, name) for name in declared]

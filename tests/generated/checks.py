@@ -46,11 +46,14 @@ def _verdicts(case, user):
     results = _study(case, case.plan, user, user.register)
     assert not case.mistakes, "The plan was not refused"
     if case.amended:
+        done = _attempts()
         before, results = results, _study(case, case.amended, user, user.amend)
         if case.weakened:
             _check_no_gain(case.weakened, before, results)
         if case.has("one_more_copy"):
             _check_no_change(before, results)
+        if case.names:
+            _check_only_names_changed(case.names, before, results, _attempts() - done)
     _check_reading()
     return [comparison["verdict"] for comparison in results.stats["comparisons"]]
 
@@ -117,6 +120,21 @@ def _check_no_change(before, after):
         assert old["verdict"] == new["verdict"], f"A copy changed {old['sentence']}"
         for key in ("p", "p_adjusted", "difference", "difference_ci"):
             same(new[key] or 0, old[key] or 0, f"With a copy, {key} of {old['claim']}")
+
+
+def _check_only_names_changed(names, before, after, attempts):
+    """Rule: names and order do not matter. Another run may be replayed for the report."""
+    assert not [file for file in attempts if not file.name.startswith("replay")]
+    for name, arm in before.stats["arms"].items():
+        for key in ("n", "iqm", "iqm_ci", "mean", "mean_ci"):
+            same(
+                after.stats["arms"][names.get(name, name)][key] or 0,
+                arm[key] or 0,
+                f"{key} of {name}",
+            )
+    for key in ("p", "p_adjusted"):
+        old, new = (sorted(it[key] for it in r.stats["comparisons"]) for r in (before, after))
+        same(new, old, f"After a renaming, {key}")
 
 
 def _check_report(results):

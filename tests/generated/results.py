@@ -55,7 +55,9 @@ class Results:
         if "tuning" not in self.plan:
             return {}
         scores = defaultdict(list)
-        for file in (FOLDER / "trials" / arm).glob("*/trial.json"):
+        (protocol,) = FOLDER.glob("protocol-*.json")  # The folder may have an earlier name.
+        trials = json.loads(protocol.read_text())["searches"][arm]["trials"]
+        for file in (FOLDER / name for names in trials for name in names):
             trial = json.loads(file.read_text())
             values = tuple(trial["values"].items())
             for entry in trial["evaluations"]:

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from rltrials.errors import UserError
 from rltrials.study.comparability import check_hypotheses, withheld
-from rltrials.study.confounds import check_confounds
+from rltrials.study.effects import check_confounds
 
 LLM = {"model": "some/model", "learning_rate": 0}
 # By kind, what it needs, and a setting that kinds of other families have under other names.

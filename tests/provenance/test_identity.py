@@ -33,6 +33,13 @@ class Guess(dial.Guess):
     def check_warm_start(self, source):
         pass
 """
+LENDER = """
+import dial, rltrials
+
+class Guess(dial.Guess):
+    def baselines(self):
+        return {"untrained": rltrials.Baseline(seeded=False)}
+"""
 
 
 @pytest.fixture
@@ -150,6 +157,22 @@ def test_arms_that_differ_only_in_their_scoring_are_never_mixed_up(lab):
 
     files = set().union(*itertools.starmap(write, ["ab", "ba", "ca", "ac"]))
     assert len(dict(files)) == len(files)
+
+
+@pytest.mark.parametrize("registered", [False, True])
+def test_a_baseline_keeps_the_learner_that_it_borrowed(lab, registered):
+    def write(first, second):
+        learners = {first: {"kind": "lender:Guess", "mean": 1}, second: {"kind": "lender:Guess"}}
+        lab.write_dial(learners, learner={}, baselines=["untrained"])
+        return lab.grid()
+
+    (lab.folder / "lender.py").write_text(LENDER)
+    before = write("a", "b")
+    if registered:
+        register(lab.plan_file, before)
+    else:
+        before.remember()
+    assert write("b", "a").baselines["untrained"].learner.mean == 1
 
 
 def test_summaries_from_before_a_swap_do_not_verify_against_it(lab, finish):

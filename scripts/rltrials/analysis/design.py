@@ -6,11 +6,10 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from rltrials.api.environment import Metric
-from rltrials.plan.decision_rule import Analysis
+from rltrials.plan.decision_rule import Analysis, Stages
 from rltrials.plan.factors import Cells
 from rltrials.plan.hypotheses import Hypothesis
 from rltrials.plan.references import References
-from rltrials.plan.stages import Stages
 from rltrials.storage.stats import Interval, ScoreSource
 from rltrials.study.comparability import remarks, withheld
 from rltrials.study.study import Study

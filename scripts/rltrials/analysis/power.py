@@ -11,10 +11,9 @@ from rltrials.analysis.samples import Sample
 from rltrials.analysis.scores import ArmScores
 from rltrials.analysis.verdicts import decide, decide_at_look, score_evidence
 from rltrials.errors import UserError
-from rltrials.plan.decision_rule import Analysis
+from rltrials.plan.decision_rule import Analysis, Stages
 from rltrials.plan.factors import contrast
 from rltrials.plan.hypotheses import Hypothesis
-from rltrials.plan.stages import Stages
 from rltrials.storage.stats import Decision, Evidence
 
 SEED_COUNTS = (*range(3, 13), 14, 16, 18, 20, 25, 30, 40, 50)

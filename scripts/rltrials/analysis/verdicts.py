@@ -13,9 +13,8 @@ from rltrials.analysis.questions import QuestionSpread
 from rltrials.analysis.samples import Sample
 from rltrials.analysis.steps_to_threshold import StepsToThreshold, ratio_interval
 from rltrials.analysis.welch import Contrast, Weighted
-from rltrials.plan.decision_rule import Analysis, holm, least_p
+from rltrials.plan.decision_rule import Analysis, Stages, holm, least_p
 from rltrials.plan.hypotheses import Hypothesis
-from rltrials.plan.stages import Stages
 from rltrials.storage.stats import Decision, Evidence, Verdict
 
 

@@ -18,8 +18,7 @@ from rltrials.jobs.evaluator import Evaluator
 from rltrials.jobs.saved_policies import SavedPolicies
 from rltrials.jobs.stopping import StopRequest
 from rltrials.plan.arms import Arm
-from rltrials.plan.evaluation import Evaluation
-from rltrials.plan.questions import episode_seeds
+from rltrials.plan.evaluation import Evaluation, episode_seeds
 from rltrials.storage.attempts import Attempt
 from rltrials.storage.checkpoints import KEPT
 from rltrials.storage.locks import exclusive

@@ -14,8 +14,7 @@ from rltrials.api.episodes import Episode, play
 from rltrials.errors import Diverged
 from rltrials.jobs.recordings import TranscriptRecorder, VideoRecorder
 from rltrials.plan.arms import scored_metrics
-from rltrials.plan.evaluation import Evaluation, sampled_name
-from rltrials.plan.questions import episode_seeds
+from rltrials.plan.evaluation import Evaluation, episode_seeds, sampled_name
 from rltrials.storage.runs import EpisodeResult, ReplayedEpisode, TaskResult
 from rltrials.study.runs import Run
 

@@ -11,7 +11,7 @@ from rltrials.api.component import Policy, Site
 from rltrials.api.environment import Environment
 from rltrials.errors import UserError, suggest
 from rltrials.jobs.saved_policies import SavedPolicies
-from rltrials.plan.questions import episode_seeds
+from rltrials.plan.evaluation import episode_seeds
 from rltrials.study.study import Study
 
 

@@ -5,7 +5,8 @@ the code. Format 2 listed them in revisions.json. Format 1 did not, so its names
 from a plan and its code. They are looked for whenever a plan is read, since it may have been
 edited before the upgrade and put back after it.
 
-A release that changes the default of a setting must make `_settings` give the old one.
+The aliases made here take an absent setting to have had today's default. So a release that changes
+a default must write the old one into them.
 """
 
 import json

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
@@ -20,6 +21,8 @@ MAX_ARMS = 50
 MAX_SEEDS = 1000
 MAX_SCORES = 10_000
 """Seeds times tasks, in one arm."""
+# By the share of seeds that has run, the one-sided p-value above which a claim is given up.
+FUTILITY = {0: 1.0, 0.25: 0.70, 0.5: 0.35, 0.75: 0.15, 1: 0.05}
 
 
 class _OnMeans(Hypothesis):
@@ -142,3 +145,33 @@ def underpowered(
             f"{min(cases[0][i] for i in indices):.3g}, and the level is {analysis.alpha:g}. {fix}."
         )
     return sentences
+
+
+@dataclass(frozen=True)
+class Stages:
+    size: int
+    seeds: tuple[int, ...]
+    """In the order in which they are added."""
+
+    @property
+    def looks(self) -> int:
+        return self.look_at(len(self.seeds))
+
+    def seeds_at(self, look: int) -> tuple[int, ...]:
+        """Looks are counted from 1."""
+        return self.seeds[: look * self.size]
+
+    def look_at(self, seeds: int) -> int:
+        """The look that follows so many seeds."""
+        return math.ceil(seeds / self.size)
+
+    def multiplier(self, look: int) -> int:
+        """What a look's p-values are multiplied by. The reciprocals of all looks sum to 1."""
+        return 2 if look == self.looks else 2 * (self.looks - 1)
+
+    def futility(self, look: int) -> float:
+        share = len(self.seeds_at(look)) / len(self.seeds)
+        low = max(point for point in FUTILITY if point < share)
+        high = min(point for point in FUTILITY if point >= share)
+        slope = (FUTILITY[high] - FUTILITY[low]) / (high - low)
+        return round(FUTILITY[low] + slope * (share - low), 2)

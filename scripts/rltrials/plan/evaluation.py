@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 from pydantic import (
     AfterValidator,
     BeforeValidator,
@@ -12,7 +13,7 @@ from pydantic import (
     model_validator,
 )
 
-from rltrials.api.environment import Environment, Metric
+from rltrials.api.environment import Environment, Metric, evaluation_seeds
 from rltrials.api.settings.base import Settings, normalize_key
 from rltrials.api.settings.types import Count, Natural, Positive, as_list, without_duplicates
 
@@ -73,3 +74,12 @@ class Evaluation(Settings):
             for k in () if metric.lower_is_better else self.pass_at:
                 added[sampled_name(name, k)] = Metric(f"{metric.label}, pass@{k}", best=1, worst=0)
         return added
+
+
+def episode_seeds(environment: Environment, task: str, settings: Evaluation) -> list[int]:
+    """Those that evaluation plays. The seed of a question is its place in the list."""
+    if (groups := environment.questions(task)) is None:
+        assert settings.episodes != "all"
+        return evaluation_seeds(settings.seed, settings.episodes)
+    order = np.random.default_rng(settings.seed).permutation(len(groups)).tolist()
+    return sorted(order if settings.episodes == "all" else order[: settings.episodes])

@@ -31,13 +31,12 @@ from rltrials.api.settings.types import (
 from rltrials.api.user_code import Located
 from rltrials.errors import UserError, suggest
 from rltrials.importers.source import LogSource
-from rltrials.plan.decision_rule import MAX_ARMS, MAX_SCORES, MAX_SEEDS, Analysis
+from rltrials.plan.decision_rule import MAX_ARMS, MAX_SCORES, MAX_SEEDS, Analysis, Stages
 from rltrials.plan.evaluation import Evaluation
 from rltrials.plan.factors import Cells, cross
 from rltrials.plan.hypotheses import Hypothesis
 from rltrials.plan.monitoring import Alerts, Tracking
 from rltrials.plan.resources import Resources
-from rltrials.plan.stages import Stages
 from rltrials.plan.suite import Suite, TaskOverrides
 from rltrials.plan.tuning import ArmTuning, Tuning
 
@@ -220,9 +219,8 @@ class Plan(Located):
     def _is_whole(self) -> Self:
         for key, given in (("arms", self.crossed), ("seeds", self.seeds)):
             if not given:
-                raise ValueError(
-                    f"{key}: give at least one" + " that is run here" * bool(self.imported)
-                )
+                which = " that is run here" if self.imported else ""
+                raise ValueError(f"{key}: give at least one{which}")
         for name in self.imported:
             if others := sorted(self.arms[name].changed().keys() - {"logs", "budget"}):
                 raise ValueError(

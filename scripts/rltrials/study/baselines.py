@@ -1,6 +1,6 @@
 """The untrained policies that a plan asks for, and whose settings each of them plays with."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from rltrials.api.learner import Learner
@@ -15,8 +15,11 @@ from rltrials.plan.suite import on_task
 class Baselines:
     """Builds them, given by name each trained arm on each task."""
 
-    def __init__(self, plan: Plan, trained: Mapping[str, Sequence[Arm]]) -> None:
-        self._plan, self._trained = plan, trained
+    def __init__(
+        self, plan: Plan, trained: Mapping[str, Sequence[Arm]], is_known: Callable[[Arm], bool]
+    ) -> None:
+        """`is_known` tells whether the study has already settled on a baseline."""
+        self._plan, self._trained, self._is_known = plan, trained, is_known
         self.seeded_for_samples: set[str] = set()
         """Those that are constants, but for the metrics of `evaluation.samples`."""
         self.borrowed: dict[str, str] = {}
@@ -26,8 +29,8 @@ class Baselines:
         """A baseline, and whether it is played for each seed."""
         plan = self._plan
         environment, learner = kinds.environment_of(plan, None, task), shared_learner(plan, task)
-        if name not in environment.baselines():
-            learner = learner or self._borrowed_learner(name, task)
+        if not learner and name not in environment.baselines():
+            learner = self._borrowed_learner(Arm(name, environment, None, task=task))
         untrained = learner.baselines() if learner else {}
         offered = environment.baselines() | untrained
         if name not in offered:
@@ -45,7 +48,10 @@ class Baselines:
         if plan.evaluation.samples and not seeded:
             self.seeded_for_samples.add(name)
             seeded = True
-        return self._as_its_rivals(replace(arm, learner=learner)), seeded
+        arm = replace(arm, learner=learner)
+        if rival := self._rival_to_follow(arm):
+            self.borrowed[name] = rival.name
+        return self._as_its_rivals(arm), seeded
 
     def rivals(self, baseline: Arm) -> list[Arm]:
         """The arms that a learner's baseline is tested against, as their own untrained policy."""
@@ -57,14 +63,17 @@ class Baselines:
         ]
 
     def _as_its_rivals(self, baseline: Arm) -> Arm:
-        """A learner's baseline, playing as the arms that it stands for do, if they agree."""
+        rival = self._rival_to_follow(baseline)
+        return baseline.playing_as(rival, self._plan.evaluation) if rival else baseline
+
+    def _rival_to_follow(self, baseline: Arm) -> Arm | None:
+        """A learner's baseline plays as the arms that it stands for do, if they agree."""
         evaluation = self._plan.evaluation
         rivals = self.rivals(baseline) or self._offering(baseline)
         own, *others = (arm.playing(evaluation) for arm in (baseline, *rivals))
         if own in others or not others or any(other != others[0] for other in others):
-            return baseline
-        self.borrowed[baseline.name] = rivals[0].name
-        return baseline.playing_as(rivals[0], evaluation)
+            return None
+        return rivals[0]
 
     def _offering(self, baseline: Arm) -> list[Arm]:
         """The arms that have such an untrained policy."""
@@ -77,21 +86,26 @@ class Baselines:
             and baseline.name in arm.learner.baselines()
         ]
 
-    def _borrowed_learner(self, baseline: str, task: str | None) -> Learner | None:
-        """That of the first arm by name that offers a baseline, if all start from one model."""
-        plan = self._plan
+    def _borrowed_learner(self, baseline: Arm) -> Learner | None:
+        """That of an arm that offers a baseline, if all start from one model.
+
+        It is the first by name, unless the study has settled on another.
+        """
+        plan, name, task = self._plan, baseline.name, baseline.task
         learners = {arm: kinds.learner_of(plan, arm, task) for arm in sorted(plan.crossed)}
-        learners = {arm: own for arm, own in learners.items() if baseline in own.baselines()}
+        learners = {arm: own for arm, own in learners.items() if name in own.baselines()}
         inputs = {frozenset(recipe.key for recipe in own.recipes()) for own in learners.values()}
         if len(inputs) > 1:
             raise UserError(
-                f"baselines: the arms start from different models, so {baseline} could be any of "
+                f"baselines: the arms start from different models, so {name} could be any of "
                 "them. Name its model in a `learner` of the plan's own."
             )
         if not learners:
             return None
-        self.borrowed[baseline] = first = next(iter(learners))
-        return learners[first]
+        played = {arm: replace(baseline, learner=own) for arm, own in learners.items()}
+        known = (arm for arm, it in played.items() if self._is_known(self._as_its_rivals(it)))
+        self.borrowed[name] = lender = next(known, min(learners))
+        return learners[lender]
 
 
 def shared_learner(plan: Plan, task: str | None) -> Learner | None:

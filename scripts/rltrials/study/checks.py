@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterable
 from rltrials.api.settings.base import digest
 from rltrials.errors import UserError, suggest
 from rltrials.plan.decision_rule import NO_THRESHOLD, underpowered
+from rltrials.plan.evaluation import episode_seeds
 from rltrials.plan.factors import contrast
 from rltrials.plan.hypotheses import all_pairs
 from rltrials.plan.model import check_size
-from rltrials.plan.questions import episode_seeds
 from rltrials.provenance.identity import scoring
 from rltrials.study.grid import Grid
 

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from itertools import combinations, permutations
 from typing import NamedTuple
 
@@ -90,6 +90,7 @@ def _claims(grid: Grid) -> list[Hypothesis]:
     return [grid.plan.analysis.as_judged(claim) for claim in grid.plan.hypotheses or pairs]
 
 
+@lru_cache(maxsize=1)  # A summary asks three times.
 def _flaws(grid: Grid) -> dict[str, dict[Flaw, dict[str, None]]]:
     """By hypothesis and flaw, the arms that have it."""
     of_pair, same = cache(partial(_of_pair, grid)), set(map(frozenset, twins(grid)))
@@ -133,7 +134,7 @@ def _leaked(where: str, claims_new_questions: bool) -> Flaw:
         f"{where} Take such prompts out of the test file, which retrains nothing. To judge on "
         "these very questions, set `analysis.over: seeds`."
     )
-    return Flaw("are tested on prompts that were trained on", fix * claims_new_questions)
+    return Flaw("are tested on prompts that were trained on", fix if claims_new_questions else "")
 
 
 def _old_runs(grid: Grid) -> dict[str, Flaw]:

@@ -14,8 +14,8 @@ from rltrials.api.user_code import located
 from rltrials.errors import UserError
 from rltrials.plan import kinds
 from rltrials.plan.arms import Arm, snapshot_steps, trained_arm
+from rltrials.plan.evaluation import episode_seeds
 from rltrials.plan.model import Plan
-from rltrials.plan.questions import episode_seeds, with_question_defaults
 from rltrials.plan.references import plan_references
 from rltrials.plan.suite import on_task
 from rltrials.storage.aliases import KeptEdit
@@ -47,7 +47,7 @@ class Grid:
             self.environment = kinds.environment_of(plan, None, first)
             played = kinds.environment_of(plan, next(iter(plan.crossed)), first)
             if played.questions(played.tasks()[0]) is not None:
-                plan = with_question_defaults(plan)
+                plan = _with_question_defaults(plan)
         if "baselines" not in plan.model_fields_set and not can_play_random(plan):
             plan = plan.model_copy(update={"baselines": ()})
         self.plan, self.plan_folder = plan, plan_folder
@@ -66,7 +66,8 @@ class Grid:
         self.trials = {run.name: run for search in self.searches.values() for run in search.runs()}
         self.by_task: dict[str, list[Arm]] = {name: [] for name in [*plan.crossed, *plan.baselines]}
         """Each arm and baseline on each of `plan.tasks`."""
-        self.untrained = Baselines(plan, {name: self.by_task[name] for name in plan.crossed})
+        trained = {name: self.by_task[name] for name in plan.crossed}
+        self.untrained = Baselines(plan, trained, self.naming.is_known)
         self.runs = self.naming.name_runs(list(self._build_arms()))
         self.evaluation_key = self.naming.evaluation_key(self.runs.values())
         # In a suite, these are as on its first task.
@@ -240,6 +241,18 @@ class Grid:
         for other in others if self.plan.suite else ():
             shared = {name: _agreed(name, metric, other[name]) for name, metric in shared.items()}
         return shared
+
+
+def _with_question_defaults(plan: Plan) -> Plan:
+    """Every question is asked, and verdicts cover questions too, unless the plan says otherwise."""
+    changes: dict[str, object] = {}
+    if "episodes" not in plan.evaluation.model_fields_set:
+        changes["evaluation"] = plan.evaluation.model_copy(update={"episodes": "all"})
+    if "over" not in plan.analysis.model_fields_set:
+        changes["analysis"] = plan.analysis.model_copy(update={"over": "seeds_and_questions"})
+    if "baselines" not in plan.model_fields_set:  # A random policy would only stay silent.
+        changes["baselines"] = ()
+    return plan.model_copy(update=changes)
 
 
 def _agreed(name: str, metric: Metric, other: Metric) -> Metric:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from rltrials.plan.stages import Stages
+from rltrials.plan.decision_rule import Stages
 from rltrials.storage.stats import Look
 from rltrials.study.grid import Grid
 from rltrials.study.protocol import design_key

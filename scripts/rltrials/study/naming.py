@@ -27,7 +27,7 @@ class Named(NamedTuple):
 
 class Naming:
     def __init__(self, plan: Plan, paths: StudyPaths, registration: Registration | None) -> None:
-        self._plan, self._paths = plan, paths
+        self._plan, self._paths, self._registration = plan, paths, registration
         self.old = OldNames(paths, registration)
         self.aliases = Aliases(paths, self.old.table)
         self.project = identities.project_parts(plan)
@@ -84,6 +84,17 @@ class Naming:
             found = self.old.arm(arm, identity, found, self._lineage(arm.source), self._plan.seeds)
             self.arms[key] = Named(identity, self.aliases.use(_kind(arm), identity, found))
         return self.arms[key]
+
+    def is_known(self, baseline: Arm) -> bool:
+        """Whether the registration has this baseline's learner, or else the table of aliases."""
+        if not self._registration:
+            self._name_inputs([baseline])
+            identity = identities.of_training(baseline, self.project, self.inputs)
+            return bool(self.aliases.matching("baselines", identity))
+        frozen = self._registration.entries[-1].protocol["baselines"].get(baseline.name, {})
+        learner = frozen.get("suite", {}).get(baseline.task, frozen).get("learner", {})
+        now = baseline.settings()["learner"]
+        return bool(learner) and all(learner.get(key, it) == it for key, it in now.items())
 
     def run_hash(self, arm: Arm, seed: int | None) -> str:
         return identities.run_hash(self._lineage(arm), seed)

@@ -8,8 +8,8 @@ from rltrials.api.settings.trees import Mismatch, mismatches
 from rltrials.api.source_hashes import as_one_program
 from rltrials.migration.names import registered_settings
 from rltrials.plan.arms import Arm
+from rltrials.plan.decision_rule import Stages
 from rltrials.plan.evaluation import EVALUATION_VERSION
-from rltrials.plan.stages import Stages
 from rltrials.plan.tuning import nested
 from rltrials.storage.plans import Difference
 from rltrials.storage.secrets import withhold

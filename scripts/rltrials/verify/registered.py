@@ -6,9 +6,8 @@ from typing import Any
 from rltrials.analysis.summary_inputs import SummaryInputs
 from rltrials.api.settings.base import validate
 from rltrials.errors import UserError, listing
-from rltrials.plan.decision_rule import Analysis
+from rltrials.plan.decision_rule import Analysis, Stages
 from rltrials.plan.hypotheses import Hypothesis
-from rltrials.plan.stages import Stages
 from rltrials.storage.paths import RunKey, StudyPaths
 from rltrials.storage.stats import Look
 from rltrials.study.looks import seeds_opened

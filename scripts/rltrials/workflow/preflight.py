@@ -13,8 +13,7 @@ from rltrials.storage.attempts import read_attempts
 from rltrials.storage.files import file_sha256
 from rltrials.study.checks import too_few_seeds
 from rltrials.study.comparability import check_hypotheses, comparability_warnings, pooled_raw
-from rltrials.study.confounds import check_confounds
-from rltrials.study.effects import check_actions, check_effects
+from rltrials.study.effects import check_actions, check_confounds, check_effects
 from rltrials.study.grid import Grid
 from rltrials.study.imported import ImportedArm
 from rltrials.study.study import Study

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 from rltrials.analysis.design import Design
 from rltrials.migration.releases import registration_note
-from rltrials.plan.decision_rule import NO_THRESHOLD
+from rltrials.plan.decision_rule import NO_THRESHOLD, Stages
 from rltrials.plan.hypotheses import all_pairs
-from rltrials.plan.stages import Stages
 from rltrials.report.text.wording import failed_runs
 from rltrials.storage.stats import Stats
 from rltrials.words import counted, listing
