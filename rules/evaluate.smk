@@ -11,7 +11,7 @@ rule evaluate:
         study.conda("compute")
     threads: study.threads("evaluate")
     resources:
-        **study.resources("evaluate"),
+        **study.resources("evaluate", "runs"),
     params:
         job=study.job,
     shell:
@@ -31,7 +31,7 @@ rule baseline:
         study.conda("compute")
     threads: study.threads("evaluate")
     resources:
-        **study.resources("evaluate"),
+        **study.resources("evaluate", "baselines"),
     params:
         job=study.job,
     shell:

@@ -19,7 +19,7 @@ rule replay:
         study.conda("compute")
     threads: study.threads("evaluate")
     resources:
-        **study.resources("evaluate"),
+        **study.resources("evaluate", "{group}"),
     params:
         job=study.job,
     shell:

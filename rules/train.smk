@@ -12,7 +12,7 @@ rule train:
         study.conda("compute")
     threads: study.threads("train")
     resources:
-        **study.resources("train"),
+        **study.resources("train", "runs"),
     params:
         job=study.job,
     shell:

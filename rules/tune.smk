@@ -9,7 +9,7 @@ rule trial:
         study.conda("compute")
     threads: study.threads("train")
     resources:
-        **study.resources("train"),
+        **study.resources("train", "trials"),
     params:
         job=study.job,
     shell:

@@ -146,7 +146,7 @@ class StudyDag:
 
     def inputs(self, job: str, target: str) -> Callable[[Wildcards], list[Path]]:
         """`target` is as in the job's command, with wildcards."""
-        return lambda wildcards: self._needs(job, target.format_map(dict(wildcards.items())))
+        return lambda wildcards: self._needs(job, target.format(**wildcards))
 
     def prepared(self) -> Path:
         return self.paths.inputs / "{input}" / PREPARED
@@ -190,14 +190,12 @@ class StudyDag:
     def threads(self, stage: str) -> int:
         return getattr(self.study.plan.resources, stage).threads
 
-    def resources(self, stage: str) -> dict[str, Any]:
+    def resources(self, stage: str, group: str) -> dict[str, Any]:
         """A stage's resources, under the names that Snakemake and its SLURM plugin use."""
         asked = getattr(self.study.plan.resources, stage)
 
         def gpus(wildcards: Wildcards) -> float:
-            names = (f"{it}/{wildcards.arm}/{wildcards.run}" for it in ("runs", "baselines"))
-            run = next(filter(None, map(self.grid.runs.get, names)), None)
-            if run and not run.arm.needs_device(stage):  # A trial always does.
+            if not self._run(group, wildcards).arm.needs_device(stage):
                 return 0
             return self.study.plan.gpus(stage, offered=bool(self.snakemake.offered_gpus))
 
@@ -220,6 +218,7 @@ class StudyDag:
     def _needs(self, job: str, target: str) -> list[Path]:
         return [node.output for node in needs(self.study, job, target)]
 
-    @exit_on_user_error()
     def _run(self, group: str, wildcards: Wildcards) -> Run:
-        return self.study.run(f"{group}/{wildcards.arm}/{wildcards.run}")
+        """`group` may be a wildcard. `inputs` has by now refused a name that the plan lacks."""
+        name = f"{group}/{{arm}}/{{run}}".format(**wildcards)
+        return self.grid.runs.get(name) or self.grid.trials[name]
