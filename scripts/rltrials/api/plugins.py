@@ -10,16 +10,15 @@ from functools import cache
 from importlib import metadata
 from importlib.metadata import EntryPoint
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 from pydantic import create_model
 
-from rltrials.api.settings.base import Settings, normalize_key
+from rltrials.api.settings.base import S, Settings, normalize_key
 from rltrials.errors import UserError, explain, warn
 
 GROUPS = ("environments", "learners", "commands", "plugins")
 _PACKAGE = Path(__file__).parents[1]
-S = TypeVar("S", bound=type[Settings])
 
 
 @dataclass(frozen=True)
@@ -177,7 +176,7 @@ def _claims(plugin: Plugin) -> set[str]:
     }
 
 
-def with_plan_keys(plan: S) -> S:
+def with_plan_keys(plan: type[S]) -> type[S]:
     """A decorator that gives the plan's model the keys that packages add."""
     for package, plugin in list(plugins().items()):
         if taken := plugin.keys.model_fields.keys() & {*plan.model_fields, *dir(plan)}:
