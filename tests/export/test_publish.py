@@ -14,8 +14,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from gymnasium import spaces
+from typer.testing import CliRunner
 
 from rltrials.api.episodes import play
+from rltrials.cli import app
 from rltrials.cli.publish import publish
 from rltrials.errors import UserError
 from rltrials.export.load_policy import ExportRecord, load_policy
@@ -56,6 +58,19 @@ def game(new_lab, finish):
 
 def final_episodes(folder):
     return json.loads((folder / "evaluation.json").read_text())["evaluations"][-1]["episodes"]
+
+
+@pytest.mark.slow
+def test_a_rom_that_has_moved_is_named_to_publish_and_to_the_export(game, tmp_path):
+    rom, spec = game.folder / "mine.gb", str(game.folder / "mine.yaml")
+    moved = rom.rename(tmp_path / "moved.gb")
+    words = ["publish", str(game.run_folder()), "--out", str(tmp_path / "export")]
+    try:
+        assert "Cannot read the ROM" in str(CliRunner().invoke(app, words).exception)
+        assert CliRunner().invoke(app, [*words, "--rom", str(moved)]).exit_code == 0
+        load_policy(tmp_path / "export").make_environment(game=spec, rom=moved).close()
+    finally:
+        moved.rename(rom)
 
 
 @pytest.mark.slow

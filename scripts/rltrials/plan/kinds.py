@@ -13,8 +13,7 @@ from rltrials.api.learner import Learner
 from rltrials.api.settings.base import MissingKeys, merge, normalize_key, validate
 from rltrials.api.user_code import NO_PLAN, import_from, load, located
 from rltrials.errors import UserError, suggest
-from rltrials.integrations.environments import ENVIRONMENTS
-from rltrials.integrations.learners import LEARNERS
+from rltrials.integrations.registry import ENVIRONMENTS, LEARNERS
 from rltrials.plan import user_classes
 from rltrials.plan.model import Plan
 

@@ -1,4 +1,11 @@
-"""The built-in learners, by `kind`. Each is imported only when a plan names it."""
+"""The built-in environments and learners, by `kind`. Each is imported only when a plan names it."""
+
+ENVIRONMENTS = {
+    "dataset": "rltrials.integrations.dataset.factory:Dataset",
+    "external": "rltrials.integrations.external:External",
+    "gymnasium": "rltrials.integrations.gymnasium.factory:Gymnasium",
+    "openenv": "rltrials.integrations.openenv.factory:OpenEnv",
+}
 
 LEARNERS = {
     "a2c": "rltrials.integrations.ppo.factory:A2C",
