@@ -29,7 +29,7 @@ from rltrials.report.problems import describe
 from rltrials.report.terminal import print_results
 from rltrials.report.text.wording import registration_status
 from rltrials.storage.attempts import read_attempts
-from rltrials.storage.locks import lock
+from rltrials.storage.locks import is_held, lock
 from rltrials.study.other_results import remember_folder
 from rltrials.study.registration import bind_results
 from rltrials.study.spared import remove_placeholders
@@ -59,16 +59,19 @@ class Controller:
         dag.snakemake.replace_job_table(lambda: print(_job_summary(dag), file=sys.stderr))
         if dag.snakemake.is_controller:
             dag.snakemake.before_dag(self._guard_files)
-            dag.snakemake.before_dag(self._migrate)
+            dag.snakemake.before_dag(self._ready_folder)
         if dag.snakemake.is_module:
             dag.snakemake.add_handler("start", self.start)
             dag.snakemake.add_handler("success", self.succeed)
             dag.snakemake.add_handler("error", self.fail)
 
     @exit_on_user_error()
-    def _migrate(self) -> None:
+    def _ready_folder(self) -> None:
+        """A dry run changes nothing in it."""
         if self._snakemake.executes:
             self._study.migrate()
+            if not is_held(self._study.paths.controller_lock):
+                remove_placeholders(self._study.grid)  # Those of a workflow that was killed.
         elif is_old(self._study.paths):
             warn("The first real run migrates this study's folder, and may read its logs again.")
 

@@ -13,10 +13,8 @@ from rltrials.errors import IN_CONDA, UserError, exit_on_user_error
 from rltrials.jobs.devices import PARTS, visible_gpus
 from rltrials.report.figures.catalog import study_figures
 from rltrials.storage.attempts import read_attempts
-from rltrials.storage.locks import is_held
 from rltrials.storage.paths import FIGURE_FORMATS, PREPARED
 from rltrials.study.runs import Run
-from rltrials.study.spared import remove_placeholders
 from rltrials.workflow.bundle import packages_alone
 from rltrials.workflow.finished_work import outdated_rule
 from rltrials.workflow.graph import needs
@@ -34,10 +32,8 @@ class StudyDag:
         self.snakemake, self._checkpoints = Snakemake(workflow, rules), checkpoints
         with exit_on_user_error():
             self.study = load_study(self.snakemake, config)
-            if self.snakemake.is_controller:
-                if not is_held(self.study.paths.controller_lock):
-                    remove_placeholders(self.study.grid)
-                self.snakemake.before_dag(self._limit_jobs)
+        if self.snakemake.is_controller:
+            self.snakemake.before_dag(self._limit_jobs)
         self.grid, self.paths, self.summaries = (
             self.study.grid,
             self.study.paths,
