@@ -55,7 +55,7 @@ class _Revision(Fields):
     runs: list[str] = Field(default_factory=list)
 
     def alias(self, kind: Kind) -> Alias:
-        parts = {"data_files": {}} | self.essence
+        parts: Parts = {"data_files": {}} | self.essence
         return Alias(
             kind=kind,
             identity=_search(parts) if kind == "trials" else {"learner": None} | parts,
@@ -248,8 +248,8 @@ class OldNames:
         if listed := self._revisions.get(alias.key):
             own = [it for it in listed if it.kept_by == alias.kept_by]
             return (own or listed)[-1]
-        if alias.basis not in self._bases(arm, identity):  # Its first metrics are not known.
-            return None
+        if all(basis != alias.basis for basis in self._bases(arm, identity)):
+            return None  # Its first metrics are not known.
         return _Revision(essence={}, identity={}, metrics=_metrics(arm.environment.as_trained()))
 
     @cached_property

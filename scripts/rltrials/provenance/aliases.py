@@ -24,20 +24,29 @@ class Aliases:
 
     def __init__(self, paths: StudyPaths, table: AliasTable) -> None:
         self.paths, self.table = paths, table
-        self._stored: dict[Kind, list[tuple[Alias, Places]]] = defaultdict(list)
         self._used: dict[tuple[Kind, str, str], Alias] = {}
-        for alias in table.aliases:
-            self._stored[alias.kind].append((alias, places(alias.identity)))
+        self._places: dict[Kind, list[tuple[Alias, Places]]] = {}
+        self._exact: dict[tuple[Kind, str], list[Alias]] = defaultdict(list)
+        for alias in reversed(table.aliases):
+            self._exact[alias.kind, digest(alias.identity)].append(alias)
 
     def matching(self, kind: Kind, identity: Identity) -> list[Alias]:
         """The one that was last in use comes first."""
-        return [it for it, stored in reversed(self._stored[kind]) if identity.matches(stored)]
+        if kind not in self._places:
+            stored = (alias for alias in reversed(self.table.aliases) if alias.kind == kind)
+            self._places[kind] = [(alias, places(alias.identity)) for alias in stored]
+        return [alias for alias, stored in self._places[kind] if identity.matches(stored)]
 
     def find(self, kind: Kind, identity: Identity, arm: str = "") -> Alias | None:
         """Where two arms have stored one identity apart, each finds its own."""
+
+        def own(found: list[Alias]) -> Alias | None:
+            return next((it for it in found if arm in {key.arm for key in self.owners(it)}), None)
+
+        if alias := own(self._exact[kind, identity.hash]):  # As in every job, and much quicker.
+            return alias
         found = self.matching(kind, identity)
-        own = (it for it in found if any(owner.arm == arm for owner in self.owners(it)))
-        return next(own, found[0] if found else None)
+        return own(found) or next(iter(found), None)
 
     def use(self, kind: Kind, identity: Identity, alias: Alias | None, key: str = "") -> Alias:
         """Without a stored alias it makes one, whose key is by default the identity's hash."""
@@ -55,7 +64,7 @@ class Aliases:
             if all(alias.runs.get(run, scoring) == scoring for run, scoring in scorings.items())
         ]
         best = max(agreeing, key=lambda it: len(it.runs.keys() & scorings), default=None)
-        while any(alias.key == key for alias, _ in self._stored["evaluation"]):
+        while any(alias.key == key for alias in self.table.aliases):
             key = digest(key, length=len(key))
         alias = self.use("evaluation", identity, best, key)
         alias.runs |= scorings
@@ -77,9 +86,9 @@ class Aliases:
         for claim in claims:
             for key in sorted(wanted.keys() - found.keys(), key=str):
                 free = (name for name in stored[_slot(wanted[key])] if name not in taken)
-                if name := next((name for name in free if claim(key, name)), None):
-                    found[key] = name
-                    taken.add(name)
+                if own := next((name for name in free if claim(key, name)), None):
+                    found[key] = own
+                    taken.add(own)
         for key in wanted.keys() - found.keys():
             group, arm, leaf = wanted[key].split("/")
             names = (f"{group}/{arm}{'+' * number}/{leaf}" for number in count())

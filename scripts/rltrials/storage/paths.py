@@ -31,6 +31,10 @@ class RunKey(NamedTuple):
         seed = "constant" if self.seed is None else str(self.seed)
         return f"{folder_name(self.task)}+{seed}" if self.task else seed
 
+    def folder(self, group: str, digest: str) -> str:
+        """The name of a new run. `group` is `runs`, `baselines` or `trials`."""
+        return f"{group}/{self.arm}/{self.stem}-{digest}"
+
 
 class RunPaths:
     """The files of one run, baseline or trial. Its `name` is its folder within the study's."""
@@ -150,12 +154,8 @@ class StudyPaths:
     def run(self, name: str) -> RunPaths:
         return RunPaths(self.folder, name)
 
-    def planned_run(self, group: str, key: RunKey, digest: str) -> RunPaths:
-        """`group` is `runs`, `baselines` or `trials`."""
-        return self.run(f"{group}/{key.arm}/{key.stem}-{digest}")
-
     def trial(self, arm: str, index: int, task: str | None, digest: str) -> RunPaths:
-        return self.planned_run("trials", RunKey(arm, index, task), digest)
+        return self.run(RunKey(arm, index, task).folder("trials", digest))
 
     def best_trial(self, arm: str, search: str) -> Path:
         return self.folder / "trials" / arm / f"best-of-{search}.json"

@@ -57,14 +57,13 @@ class Naming:
         """By folder, the run of each arm and baseline on each of its seeds."""
         arms = {arm.run_key(seed): arm for arm, own in seeds for seed in own}
         wanted = {
-            key: self._paths.planned_run(_kind(arm), key, self.run_hash(arm, key.seed)).name
-            for key, arm in arms.items()
+            key: key.folder(_kind(arm), self.run_hash(arm, key.seed)) for key, arm in arms.items()
         }
         folders = self.aliases.folders(wanted)
 
         def run(arm: Arm, seed: int | None) -> Run:
             paths = self._paths.run(folders[arm.run_key(seed)])
-            return Run(arm, seed, paths, arm.source and run(arm.source, seed))
+            return Run(arm, seed, paths, run(arm.source, seed) if arm.source else None)
 
         for key, name in folders.items():
             self.named(arms[key]).alias.runs[name] = ""
@@ -78,7 +77,7 @@ class Naming:
         if (key := arm.run_key(None)) not in self.arms:
             self._name_inputs([arm])
             search = self._searches.get(arm.name)
-            tuned = search and {"search": search.key, "trials": search.tuning.trials}
+            tuned = {"search": search.key, "trials": search.tuning.trials} if search else None
             identity = identities.of_training(arm, self.project, self.inputs, tuned)
             found = self.aliases.find(_kind(arm), identity, arm.name)
             found = self.old.arm(arm, identity, found, self._lineage(arm.source), self._plan.seeds)
@@ -144,7 +143,7 @@ class Naming:
     def likeness(self, arm: Arm) -> str:
         if search := self._searches.get(arm.name):
             arm = replace(arm, learner=search.arms[arm.task].learner)
-        return identities.likeness(arm, arm.source and self.likeness(arm.source))
+        return identities.likeness(arm, self.likeness(arm.source) if arm.source else None)
 
 
 def _kind(arm: Arm) -> Kind:

@@ -127,7 +127,7 @@ def _from_ledger(plan: Plan, paths: StudyPaths) -> Outline:
     protocols = glob(paths.summaries(plan.exploratory).protocol("*"))
     scored = _Scored.read(protocols[0]).runs if protocols else []
     keys = (RunKey(a, seed, t) for a in plan.crossed for t in plan.tasks for seed in plan.seeds)
-    names = {key: paths.planned_run("runs", key, "waiting").name for key in keys}
+    names = {key: key.folder("runs", "waiting") for key in keys}
     for attempt in sorted(attempts, key=lambda attempt: attempt.run in scored):
         if attempt.job in ("train", "evaluate") and (
             attempt.key in names or attempt.arm in plan.baselines

@@ -216,6 +216,7 @@ def test_no_reward_counts_the_tokens_of_plain_text(sums):
 )
 def test_an_edited_file_is_a_change_to_the_registration(sums, file, source, retrains):
     register(sums.plan_file, before := sums.grid())
+    before.remember()
     key = before.evaluation_key
     with (sums.folder / file).open("a") as opened:
         opened.write(GOOD)
