@@ -8,13 +8,13 @@ from rltrials.api.component import Policy, Site
 from rltrials.api.environment import Environment
 from rltrials.api.figures.base import Figure
 from rltrials.api.figures.curve import CurveFigure
+from rltrials.api.interpreters import search_path
 from rltrials.api.learner import Learner, TrainingContext
 from rltrials.api.source_hashes import source_hashes
 from rltrials.api.user_code import import_from
 from rltrials.errors import Unsound, UserError, require_extra
 from rltrials.importers.finding import list_files
 from rltrials.integrations.command import policy, scores, training
-from rltrials.integrations.command.process import search_path
 from rltrials.integrations.command.settings import CommandSettings
 from rltrials.integrations.command.sources import check_switches, named_paths, script_sources
 

@@ -8,10 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-
-def search_path() -> str:
-    """`python` is the one that runs rltrials, activated or not."""
-    return os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])
+from rltrials.api.interpreters import search_path
 
 
 class Process:

@@ -1,0 +1,180 @@
+"""A Python interpreter, ours or a script's, and the packages that are installed for it."""
+
+import json
+import os
+import platform
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import PathDistribution
+from itertools import takewhile
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlparse
+
+_LAUNCHERS = ("conda", "mamba", "micromamba", "uv", "poetry", "pixi", "pdm", "pipenv", "hatch")
+_PYTHON = re.compile(r"(python|pypy)[\d.]*t?")
+_QUESTION = (
+    "import json, sys; print('\\nrltrials ' + "
+    "json.dumps([sys.executable, sys.prefix, sys.version.split()[0], sys.path]))"
+)
+
+
+@dataclass(frozen=True)
+class Package:
+    info: Path
+    """Its `.dist-info` or `.egg-info`."""
+
+    @property
+    def name(self) -> str:
+        return canonical(self.info.stem.partition("-")[0])
+
+    @property
+    def version(self) -> str:
+        """With its commit if it was installed from a repository, as many commits share a number."""
+        text = self._read("METADATA") or self._read("PKG-INFO")
+        found = re.search(r"^Version: *(\S+)", text, re.MULTILINE)
+        # The folder is gone if the package has been upgraded since.
+        version = found[1] if found else self.info.stem.partition("-")[2] or "unknown"
+        commit = self._origin().get("vcs_info", {}).get("commit_id")
+        return f"{version}@{commit[:12]}" if commit else version
+
+    @property
+    def editable(self) -> Path | None:
+        """The project that it runs from, if it was installed with `pip install -e`."""
+        origin = self._origin()
+        if origin.get("dir_info", {}).get("editable"):
+            return Path(unquote(urlparse(origin["url"]).path))
+        return None
+
+    def modules(self) -> set[str]:
+        """Those at the top level."""
+        files = self._read("top_level.txt") + "\n" + self._read("RECORD")
+        return {self.name.replace("-", "_"), *re.findall(r"^\w+(?=[/.]|$)", files, re.MULTILINE)}
+
+    def requires(self) -> set[str]:
+        """With the requirements of all its extras."""
+        lines = PathDistribution(self.info).requires or ()
+        return {canonical(re.split(r"[^\w.-]", line)[0]) for line in lines}
+
+    def _origin(self) -> dict[str, Any]:
+        with suppress(ValueError):
+            return json.loads(self._read("direct_url.json"))
+        return {}
+
+    def _read(self, name: str) -> str:
+        with suppress(OSError):
+            return (self.info / name).read_text(encoding="utf-8", errors="replace")
+        return ""
+
+
+@dataclass(frozen=True)
+class Interpreter:
+    executable: str
+    prefix: str
+    version: str
+    path: tuple[str, ...]
+    """Its `sys.path`, without the folder of the script."""
+
+    def packages(self) -> dict[str, Package]:
+        """By name, as they are on disk now."""
+        return by_name(it for folder in self.path for it in sorted(Path(folder).glob("*.*-info")))
+
+    def editable(self) -> dict[str, Path]:
+        """The folders of its editable installs, by name. Older ones are only in `path`."""
+        return {name: folder for name, it in self.packages().items() if (folder := it.editable)}
+
+    def versions(self) -> dict[str, str]:
+        return {"python": self.version} | {name: it.version for name, it in self.packages().items()}
+
+
+def canonical(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
+def by_name(infos: Iterable[Path]) -> dict[str, Package]:
+    """The first of a name hides the others, as it does from `import`."""
+    return {package.name: package for package in reversed(list(map(Package, infos)))}
+
+
+def own_interpreter() -> Interpreter:
+    path = tuple(filter(None, sys.path))
+    return Interpreter(sys.executable, sys.prefix, platform.python_version(), path)
+
+
+def search_path() -> str:
+    """For a script, `python` is the one that runs rltrials, activated or not."""
+    return os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])
+
+
+def interpreter_of(words: Sequence[str], plan_folder: Path) -> Interpreter | None:
+    """That of a command line, which is not run. None unless it is Python, and is on this machine.
+
+    `{plan}` is filled in. A process starts each interpreter once.
+    """
+    start = _starting_python([word.replace("{plan}", str(plan_folder)) for word in words])
+    if not start or any("{" in word for word in start):
+        return None
+    program = shutil.which(start[0], path=search_path())
+    return _ask((program, *start[1:]), os.environ.get("PYTHONPATH")) if program else None
+
+
+def _starting_python(words: list[str]) -> list[str] | None:
+    """The words that start the same interpreter, without a script."""
+    if not words:
+        return None
+    name = Path(words[0]).name
+    if _PYTHON.fullmatch(name):
+        return [words[0], *takewhile(re.compile(r"-[BEIOPSsu]+").fullmatch, words[1:])]
+    if name == "env":
+        # A variable that differs from run to run is taken to choose no interpreter.
+        variables = list(takewhile(re.compile(r"\w+=").match, words[1:]))
+        rest = _starting_python(words[1 + len(variables) :])
+        return rest and [words[0], *(it for it in variables if "{" not in it), *rest]
+    if name in _LAUNCHERS and "run" in words:
+        for index in range(after := words.index("run") + 1, len(words)):
+            is_python = _PYTHON.fullmatch(Path(words[index]).name)
+            if words[index - 1] not in ("-p", "--python") and (
+                is_python or words[index].endswith(".py") or words[index] == "-m"
+            ):
+                unchanged = ["--no-sync"] if name == "uv" else []  # To ask must install nothing.
+                python = words[index] if is_python else "python"
+                return [*words[:after], *unchanged, *words[after:index], python]
+        return None
+    return _starting_python(_shebang(words[0]))
+
+
+def _shebang(program: str) -> list[str]:
+    with suppress(OSError, ValueError):
+        with Path(shutil.which(program, path=search_path()) or program).open("rb") as file:
+            first, second, *_ = [*file.read(2048).decode(errors="replace").splitlines(), "", ""]
+        if second.startswith("'''exec' "):  # As pip writes a path that is long or has a space.
+            return shlex.split(second)[1:2]
+        if first.startswith("#!"):
+            return [word for word in first[2:].split() if word != "-S"]
+    return []
+
+
+@cache
+def _ask(start: tuple[str, ...], python_path: str | None) -> Interpreter | None:
+    with suppress(OSError, subprocess.SubprocessError, ValueError):
+        output = subprocess.run(
+            [*start, "-c", _QUESTION],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=60,
+            check=True,
+            cwd="/",  # A script runs in an empty folder, where a relative path finds nothing.
+            env=os.environ | {"PATH": search_path(), "PYTHONDONTWRITEBYTECODE": "1"},
+        ).stdout
+        if answer := re.search(r"^rltrials (.+)", output, re.MULTILINE):
+            executable, prefix, version, path = json.loads(answer[1])
+            return Interpreter(executable, prefix, version, tuple(it for it in path if it[1:]))
+    return None
