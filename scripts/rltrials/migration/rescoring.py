@@ -11,15 +11,17 @@ from rltrials.migration.releases import trained_by_release
 from rltrials.plan.arms import Arm
 from rltrials.storage.files import file_sha256
 from rltrials.storage.paths import RunPaths, StudyPaths
+from rltrials.storage.records import saved_so_far, unfinished
 from rltrials.storage.runs import EvaluationRecord
 
 
 def set_aside_misread(runs: Iterable[tuple[Arm, RunPaths]], key: str, first_look: Path) -> None:
     """The workflow then evaluates them again. A fault that this cannot put right is refused."""
     misread = [run for arm, run in runs if _is_misread(arm, run, key)]
-    if misread and first_look.exists():
+    finished = [run for run in misread if run.evaluation(key).exists()]
+    if finished and first_look.exists():
         raise UserError(
-            f"An earlier release stored scores of {misread[0].name} at the wrong step, and the "
+            f"An earlier release stored scores of {finished[0].name} at the wrong step, and the "
             f"looks rest on them. Delete {first_look.parent}, and the looks are taken again "
             "from the logs. No run is trained again."
         )
@@ -27,13 +29,14 @@ def set_aside_misread(runs: Iterable[tuple[Arm, RunPaths]], key: str, first_look
         place = StudyPaths(run.study).summaries().set_aside / run.name
         place.mkdir(parents=True, exist_ok=True)
         # The evaluation goes last, so that after a kill it is found again.
-        for file in filter(Path.exists, (run.evaluation_failure(key), run.evaluation(key))):
+        files = (run.evaluation_failure(key), unfinished(run.evaluation(key)), run.evaluation(key))
+        for file in filter(Path.exists, files):
             file.replace(place / f"{file.name}.old")
 
 
 def _is_misread(arm: Arm, run: RunPaths, key: str) -> bool:
     learner = arm.learner
-    if not (isinstance(learner, Command) and learner.scores and run.evaluation(key).exists()):
+    if not (isinstance(learner, Command) and learner.scores and run.trained.exists()):
         return False
     if run.failure.exists() or not run.work.exists() or not trained_by_release(run):
         return False
@@ -41,15 +44,15 @@ def _is_misread(arm: Arm, run: RunPaths, key: str) -> bool:
         files = learner.reported_files(run.work)
     except UserError:  # The log was deleted, so the evaluation stands for it.
         return False
-    record = EvaluationRecord.read(run.evaluation(key))
+    record = saved_so_far(run.evaluation(key), EvaluationRecord)
     hashes = {file.relative_to(run.folder).as_posix(): file_sha256(file) for file in files}
-    if arm.reported_metric and record.files and record.files != hashes:
+    if arm.reported_metric and not (record and record.files in ({}, hashes)):
         return False  # An edited log must not become a score. `verify` reports it.
     try:
         curve = scores.whole_curve(learner, run.work, arm.steps, warn=False)
     except UserError as error:
         raise UserError(f"{run.name}: {error}") from None
-    if not arm.reported_metric:
+    if not (arm.reported_metric and record):
         return False
     stored = {entry.step: entry.scores[arm.reported_metric] for entry in record.evaluations}
     for step in arm.snapshots:

@@ -159,7 +159,7 @@ class Study:
         """Before anything is written in its folder."""
         migrate(self.paths)
         if was_migrated(self.paths) and not is_held(self.paths.controller_lock):
-            runs = ((run.arm, run.paths) for run in self.looks.selected())
+            runs = ((run.arm, run.paths) for run in self.grid.runs.values())
             set_aside_misread(runs, self.grid.evaluation_key, self.looks.file(1))
 
     def freeze(self) -> Path:
