@@ -6,13 +6,19 @@ import random
 import pytest
 from pydantic import create_model
 
+import rltrials
 from rltrials.api.settings.base import merge
 from rltrials.errors import UserError
+from rltrials.importers.reading import read_logs
+from rltrials.importers.source import LogSource
 from rltrials.integrations.ppo.factory import PPO
+from rltrials.jobs.replay import replay
 from rltrials.provenance import identity
+from rltrials.report.html import _read_replays
 from rltrials.storage.attempts import read_attempts
 from rltrials.study.registration import amend, register
 from rltrials.verify.folder import verify
+from rltrials.watch.dashboard.study_state import read_state
 from rltrials.workflow.retraining import retraining
 
 SUITE = {
@@ -119,6 +125,28 @@ def test_an_old_name_may_go_to_a_new_arm(lab, finish):
     assert [it.arm for it in attempts] == ["b"] * len(done) + ["a"] * len(done)
 
 
+def test_every_view_has_the_new_names(lab, finish):
+    lab.write_dial({"first": {"mean": 50}, "second": {}})
+    for run in (study := finish(lab)).grid.replayed():
+        replay(study, run.name, 1, 0)
+    lab.write_dial({"second": {"mean": 50}, "third": {}})
+    finish(lab)
+
+    results = rltrials.load(lab.results)
+    assert results.policy("second", 1)(0) > 40
+    for table in (results.curves, results.ledger):
+        assert set(table.arm) == {"second", "third"}
+    assert {run.key.arm for run in read_state(lab.results).runs} == {"second", "third"}
+    curves, _ = read_logs(
+        LogSource(files=["runs/*/*/evaluation-*.json"], key="return"), lab.results
+    )
+    assert {(it.names["arm"], it.values[-1] > 40) for it in curves} == {
+        ("second", True),
+        ("third", False),
+    }
+    assert [it.arm for it in _read_replays(lab.study())] == ["second", "third"]
+
+
 def test_swapping_two_factors_keeps_every_run(lab):
     factors = {
         "rate": {"slow": {}, "fast": {"learner": {"learning_rate": 0.01}}},
@@ -132,14 +160,17 @@ def test_swapping_two_factors_keeps_every_run(lab):
     assert names(lab.grid()) == (swapped, key)
 
 
-def test_a_task_of_a_suite_may_be_renamed(lab, finish):
-    lab.write_dial({"a": {}}, suite=SUITE)
+@pytest.mark.parametrize("more", [{}, KINDS["tuned"]], ids=["plain", "tuned"])
+def test_a_task_of_a_suite_may_be_renamed(lab, finish, more):
+    lab.write_dial({"a": {}}, suite=SUITE, **more)
     finish(lab)
     done, scores = (
         work(lab),
         sorted(row["return"] for row in lab.table("scores.csv") if row["task"] == "low"),
     )
-    lab.write_dial({"a": {}}, suite={"high": SUITE["low"], "top": SUITE["high"]})
+    lab.write_dial(
+        {"a": {}}, suite=dict(zip(["high", "top", "low"], SUITE.values(), strict=True)), **more
+    )
     study = finish(lab)
     assert sorted(it["return"] for it in lab.table("scores.csv") if it["task"] == "high") == scores
     assert work(lab) == done

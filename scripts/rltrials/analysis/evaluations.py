@@ -30,8 +30,9 @@ def read_evaluation(path: Path, run: Run | ScoredRun) -> EvaluationRecord:
     empty = EvaluationRecord(arm=run.arm.name, seed=run.seed, settings={})
     record = EvaluationRecord.read(path) if path.exists() else empty
     require_own(record, path, run)
-    for entry in record.evaluations if run.arm.task else ():
-        entry.task = run.arm.task or entry.task  # It may have been renamed.
+    record.arm = run.arm.name  # It may have been renamed, and so may the task of a suite.
+    for entry in record.evaluations:
+        entry.task = run.arm.task or entry.task
     found = {(entry.step, entry.task): entry for entry in record.evaluations}
     end = record.failure.step if record.failure else math.inf
     tasks = run.arm.tasks

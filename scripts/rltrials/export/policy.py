@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from rltrials.analysis.evaluations import read_evaluation
 from rltrials.errors import UserError
 from rltrials.export.load_policy import DESCRIPTION, ExportRecord, spaces_of
 from rltrials.report.cards import ModelCards
 from rltrials.report.redaction import redact
 from rltrials.storage.files import write_text
 from rltrials.storage.manifest import MANIFEST, Manifest, require_outside_studies, sync_folder
-from rltrials.storage.runs import EvaluationRecord
 from rltrials.study.spared import is_placeholder
 from rltrials.study.study import Study
 
@@ -82,7 +82,7 @@ class PolicyExport:
             spaces=None if arm.text else spaces_of(arm.environment, self._site),
         ).write(folder / DESCRIPTION)
         # Numbers only: an episode's details can hold anything, such as a private task's text.
-        evaluation = EvaluationRecord.read(study.grid.evaluation_file(run))
+        evaluation = read_evaluation(study.grid.evaluation_file(run), run)
         details = {"evaluations": {"__all__": {"episodes": {"__all__": {"details"}}}}}
         evaluation.write(folder / "evaluation.json", exclude=details)
         write_text(folder / "README.md", ModelCards(study).card(run, self._merged))

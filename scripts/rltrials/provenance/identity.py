@@ -83,6 +83,10 @@ class Identity:
         """Without the settings that are at their defaults."""
         return without(self.parts, self.defaults)
 
+    def within(self, *keys: str) -> "Identity":
+        inner = (place[len(keys) :] for place in self.defaults if place[: len(keys)] == keys)
+        return Identity(_at(self.parts, keys), frozenset(inner))
+
     def matches(self, stored: Places) -> bool:
         return stored.items() <= self._places.items() and not any(self._added(stored))
 

@@ -8,7 +8,7 @@ from typing import Any
 import jinja2
 import yaml
 
-from rltrials.analysis.evaluations import mean_over_tasks
+from rltrials.analysis.evaluations import mean_over_tasks, read_evaluation
 from rltrials.api.component import Recipe
 from rltrials.plan.arms import Arm
 from rltrials.report import ledger, tables
@@ -20,7 +20,7 @@ from rltrials.report.text_table import Cell, TextTable
 from rltrials.storage.attempts import Attempt, read_attempts
 from rltrials.storage.escaping import escape_markdown
 from rltrials.storage.files import write_text
-from rltrials.storage.runs import EvaluationRecord, TaskResult
+from rltrials.storage.runs import TaskResult
 from rltrials.storage.stats import Stats
 from rltrials.study.runs import Run
 from rltrials.study.study import Study
@@ -56,7 +56,7 @@ class ModelCards:
     def card(self, run: Run, merged: bool = False) -> str:
         study, stats, arm = self._study, self._stats, run.arm
         assert arm.learner is not None
-        entries = EvaluationRecord.read(study.grid.evaluation_file(run)).evaluations
+        entries = read_evaluation(study.grid.evaluation_file(run), run).evaluations
         finals = [entry for entry in entries if entry.step == arm.steps]
         attempts = [attempt for attempt in self._attempts if attempt.run == run.name]
         base = self._base_model(run)

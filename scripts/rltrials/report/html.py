@@ -168,6 +168,9 @@ def _read_replays(study: Study) -> Iterator[Replay]:
     for run in study.grid.replayed():
         replay = Replay.read(file := run.paths.replay(study.grid.evaluation_key))
         replay.file = file.relative_to(study.paths.folder).as_posix()
+        replay.arm = run.arm.name  # It may have been renamed, and so may the task of a suite.
+        for episode in filter(None, (replay.final, replay.untrained)):
+            episode.task = run.arm.task or episode.task
         entries = read_evaluation(study.grid.evaluation_file(run), run).evaluations
         if replay.final and (finals := [e for e in entries if e.step == run.arm.steps]):
             evaluated = finals[0].episodes[0].metrics["return"] or 0.0

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from rltrials.storage.aliases import AliasTable
 from rltrials.storage.locks import is_held
-from rltrials.storage.paths import RunKey, RunPaths, StudyPaths, folder_name
+from rltrials.storage.paths import RunKey, RunPaths, StudyPaths
 from rltrials.storage.records import Record
 
 RESULT_JOBS = ("trial", "train", "evaluate", "look")
@@ -82,10 +82,8 @@ class Attempt(Record):
 
     def owned_by(self, owner: RunKey | None) -> Self:
         """Under the names that its arm and its task have now."""
-        if owner and self.arm:
-            self.arm = owner.arm
-            if owner.task and owner.task != folder_name(self.task or ""):
-                self.task = owner.task
+        if self.arm:
+            self.arm, _, self.task = self.key.owned_by(owner)
         return self
 
     @property

@@ -31,6 +31,14 @@ class RunKey(NamedTuple):
         seed = "constant" if self.seed is None else str(self.seed)
         return f"{folder_name(self.task)}+{seed}" if self.task else seed
 
+    def owned_by(self, owner: "RunKey | None") -> "RunKey":
+        """Under the names that its arm and its task have now."""
+        if owner is None:
+            return self
+        # An owner that was told from a folder's name has lost some characters of its task.
+        is_same = owner.task in (None, folder_name(self.task or ""))
+        return RunKey(owner.arm, self.seed, self.task if is_same else owner.task)
+
     def folder(self, group: str, digest: str) -> str:
         """The name of a new run. `group` is `runs`, `baselines` or `trials`."""
         return f"{group}/{self.arm}/{self.stem}-{digest}"

@@ -10,7 +10,7 @@ from rltrials.plan.arms import Arm
 from rltrials.plan.model import Plan
 from rltrials.provenance import identity as identities
 from rltrials.provenance.aliases import Aliases
-from rltrials.provenance.identity import Identity, Parts
+from rltrials.provenance.identity import Identity, Parts, places
 from rltrials.storage.aliases import Alias, Kind
 from rltrials.storage.paths import RunKey, StudyPaths
 from rltrials.storage.plans import Registration
@@ -41,17 +41,33 @@ class Naming:
         self._searches, wanted = searches, {}
         for name, search in searches.items():
             self._name_inputs(search.arms.values())
-            identity = search.identity(self.project, self.inputs)
+            search.stored_tasks = self._stored_tasks(search)
+            identity = search.identity(self.project, self.inputs, search.stored_tasks)
             found = self.aliases.find("trials", identity, name)
             alias = self.aliases.use(
                 "trials", identity, self.old.search(search.arms, identity, found)
             )
             self.searches[name], search.key = Named(identity, alias), alias.key
-            wanted[RunKey(name, None)] = search.trial(0, min(search.arms, key=str)).name
+            wanted[RunKey(name, None)] = min(search.trial(0, task).name for task in search.arms)
         for key, first in self.aliases.folders(wanted).items():
             search = searches[key.arm]
             search.folder = first.split("/")[1]
             self.searches[key.arm].alias.runs |= {run.name: "" for run in search.runs()}
+
+    def _stored_tasks(self, search: Search) -> dict[str | None, str]:
+        """If the search is stored with other names for its tasks, those."""
+        identity = search.identity(self.project, self.inputs, {})
+        if None in search.arms or self.aliases.find("trials", identity, search.arm):
+            return {}
+        own = {task: identity.within("tasks", task or "") for task in search.arms}
+        for alias in (it for it in self.aliases.table.aliases if it.kind == "trials"):
+            stored = {name: places(part) for name, part in alias.identity["tasks"].items()}
+            names = {task: n for task in own for n in stored if own[task].matches(stored[n])}
+            if len({*names.values()}) == len(own) and self.aliases.matching(
+                "trials", search.identity(self.project, self.inputs, names)
+            ):
+                return names
+        return {}
 
     def name_runs(self, seeds: Sequence[tuple[Arm, Sequence[int | None]]]) -> dict[str, Run]:
         """By folder, the run of each arm and baseline on each of its seeds."""

@@ -31,12 +31,13 @@ class Search:
     """In a suite, a trial trains on every task with the same values."""
 
     key: str
-    """What its trials are stored under. `Naming` sets it, and `folder` too."""
+    """What its trials are stored under. `Naming` sets it, and `folder` and `stored_tasks` too."""
 
     def __init__(
         self, plan: Plan, tuning: Tuning, arm: str, paths: StudyPaths, references: References
     ) -> None:
         self.tuning, self.arm, self.folder = tuning, arm, arm
+        self.stored_tasks: Mapping[str | None, str] = {}
         self._plan, self._study = plan, paths
         own = plan.overrides(arm).tuning
         self.space = own.space if own else tuning.space
@@ -95,10 +96,14 @@ class Search:
         first, *others = (learner.figures() for learner in self.corners[task])
         return {name: first[name] for name in first if all(name in other for other in others)}
 
-    def identity(self, project: Parts, inputs: Mapping[str, str]) -> Identity:
-        metric = self.metric, self.lower_is_better
-        judged = metric, self.evaluation, self.references
-        return of_search(self.arms, self.tuning, self.space, *judged, project, inputs)
+    def identity(
+        self, project: Parts, inputs: Mapping[str, str], tasks: Mapping[Any, Any]
+    ) -> Identity:
+        """`tasks` has the name that a task is stored under, if that is another than its own."""
+        arms = {tasks.get(task, task): arm for task, arm in self.arms.items()}
+        references = {tasks.get(task, task): ends for task, ends in self.references.items()}
+        judged = (self.metric, self.lower_is_better), self.evaluation, references
+        return of_search(arms, self.tuning, self.space, *judged, project, inputs)
 
     def runs(self) -> list[Run]:
         """Those of all trials."""
@@ -110,7 +115,7 @@ class Search:
 
     def trial(self, index: int, task: str | None = None) -> RunPaths:
         """The run that trains on `tuning.seeds[index]`."""
-        return self._study.trial(self.folder, index, task, self.key)
+        return self._study.trial(self.folder, index, self.stored_tasks.get(task, task), self.key)
 
     def number(self, seed: int | None) -> int:
         """The trial that a seed belongs to."""

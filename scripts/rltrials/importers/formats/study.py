@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,8 @@ from rltrials.importers.curve import Curve, MissingKey
 from rltrials.importers.files import LogFile
 from rltrials.importers.source import LogSource
 from rltrials.importers.tables.table import column_key
+from rltrials.storage.aliases import AliasTable
+from rltrials.storage.paths import RunKey, RunPaths, StudyPaths
 from rltrials.storage.runs import EvaluationRecord
 
 
@@ -42,8 +45,10 @@ def evaluations(folder: Path) -> list[Path]:
 def read(files: list[LogFile], source: LogSource) -> list[Curve]:
     curves = []
     origins: dict[tuple[str, ...], Path] = {}
+    owners = cache(lambda study: AliasTable.of(StudyPaths(study)).owners)
     for file in files:
-        for curve in _curves(file.path, source.key):
+        stored = RunPaths.at(file.path.parent)
+        for curve in _curves(file.path, source.key, owners(stored.study).get(stored.name)):
             # Outside a suite, one file holds all tasks of a run, so a second is outdated.
             run = curve.run if curve.run_per_task else curve.run[:2]
             if (first := origins.setdefault(run, file.path)) != file.path:
@@ -55,7 +60,7 @@ def read(files: list[LogFile], source: LogSource) -> list[Curve]:
     return curves
 
 
-def _curves(path: Path, key: str) -> Iterator[Curve]:
+def _curves(path: Path, key: str, owner: RunKey | None) -> Iterator[Curve]:
     """One for each task, with the episodes of the last snapshot."""
     record = _Evaluation.read(path)
     if record.failure or not record.evaluations:
@@ -66,7 +71,8 @@ def _curves(path: Path, key: str) -> Iterator[Curve]:
     seed = "" if record.seed is None else str(record.seed)
     in_suite = "+" in path.absolute().parent.name  # The folder is TASK+SEED-HASH.
     for task in dict.fromkeys(result.task for result in record.evaluations):
-        names = {"arm": record.arm, "seed": seed, "task": task}
+        run = RunKey(record.arm, record.seed, task).owned_by(owner)
+        names = {"arm": run.arm, "seed": seed, "task": run.task or task}
         results = [result for result in record.evaluations if result.task == task]
         steps = [result.step for result in results]
         scores = [_score(path, result.scores, key) for result in results]

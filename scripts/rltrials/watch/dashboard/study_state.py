@@ -13,6 +13,7 @@ from PIL import Image
 
 from rltrials.api.figures.palette import ArmStyle, arm_styles
 from rltrials.errors import UserError, explain
+from rltrials.storage.aliases import AliasTable
 from rltrials.storage.attempts import Attempt, read_attempts
 from rltrials.storage.paths import RESULTS_FOLDERS, RunKey, RunPaths, StudyPaths, glob
 from rltrials.storage.plans import ResultsFolders
@@ -113,7 +114,11 @@ def _planned_runs(state: StudyState, grid: StoredGrid) -> list[WatchedRun]:
 
 def _stored_runs(study: StudyPaths) -> list[WatchedRun]:
     """Without a plan: for each key, the run that wrote last."""
-    found = dict(sorted(study.stored_runs(), key=lambda run: modified(run[1].curve)))
+    runs = sorted(study.stored_runs(), key=lambda run: modified(run[1].curve))
+    owners = {}
+    with suppress(UserError):  # Without them, each run has the name of its folder.
+        owners = AliasTable.of(study).owners
+    found = {key.owned_by(owners.get(run.name)): run for key, run in runs}
     return [WatchedRun(key, found[key]) for key in sorted(found)]
 
 
