@@ -9,7 +9,7 @@ if [[ -f .venv/home && "$(cat .venv/home)" != "$PWD" ]]; then
 fi
 
 stamp=".venv/installed${1:+-$1}"
-wanted="$(cat pyproject.toml constraints.txt envs/openenv-server.txt | cksum)"
+wanted="$(cat pyproject.toml constraints.txt envs/*.txt | cksum)"
 if [[ -f "$stamp" && "$(cat "$stamp")" == "$wanted" ]]; then
     exit
 fi
@@ -33,6 +33,9 @@ install() {
 if [[ "${1:-}" == dev ]]; then
     "$python" -m venv .venv/openenv
     install .venv/openenv -r envs/openenv-server.txt
+    # Tests run scripts in an environment of their own, as users do.
+    "$python" -m venv .venv/script-libraries
+    install .venv/script-libraries -r envs/script-libraries.txt
 fi &
 install .venv -c constraints.txt -e ".${1:+[$1]}"
 wait $!

@@ -9,7 +9,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, closing
 from pathlib import Path
-from typing import Any, Protocol, Self, cast
+from typing import Any, ClassVar, Protocol, Self, cast
 
 from rltrials.api.component import Component, Policy, Site
 from rltrials.api.environment import Environment
@@ -101,6 +101,9 @@ class Learner(Component):
     Write either `stride` and `trainer`, for the default loop, or a loop of your own in
     `run_training`.
     """
+
+    dotted_options: ClassVar[bool] = False
+    """Whether its `options` are flat, with `a` beside `a.b`. This is not public."""
 
     @property
     def stride(self) -> int:

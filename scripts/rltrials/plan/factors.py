@@ -47,8 +47,21 @@ def _check_apart(axes: Mapping[str, Mapping[str, Overlay]]) -> None:
             if a[: len(b)] == b[: len(a)]:
                 raise UserError(
                     f"{first} and {second} both set {'.'.join(min(a, b))}, so one would undo the "
-                    "other where they are crossed. Set it in only one of them."
+                    f"other where they are crossed. {_advice(a, b)}"
                 )
+
+
+def _advice(a: tuple[str, ...], b: tuple[str, ...]) -> str:
+    if a == b == ("learner", "arguments"):
+        return (
+            "Lists replace each other, and mappings are merged. So write `options: {lr: 0.1}` in "
+            "place of `arguments`. That gives `--lr 0.1`, or `lr=0.1` if the plan's learner has "
+            '`option_format: "{key}={value}"`.'
+        )
+    if a != b and a[:2] == ("learner", "options"):
+        dotted = ".".join(max(a, b)[2:])
+        return f"Set it in only one of them, or for a script write the key {dotted} with its dots."
+    return "Set it in only one of them."
 
 
 def _settings(level: Overlay) -> Iterator[tuple[str, ...]]:

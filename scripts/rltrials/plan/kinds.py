@@ -11,6 +11,7 @@ from rltrials.api.component import Component
 from rltrials.api.environment import Environment
 from rltrials.api.learner import Learner
 from rltrials.api.settings.base import MissingKeys, merge, normalize_key, validate
+from rltrials.api.settings.trees import leaves
 from rltrials.api.user_code import NO_PLAN, import_from, load, located
 from rltrials.errors import UserError, suggest
 from rltrials.integrations.registry import ENVIRONMENTS, LEARNERS
@@ -109,6 +110,24 @@ def fields_of(model: type[Component]) -> set[str]:
     return {field.alias or name for name, field in model.model_fields.items()}
 
 
+def _dotted_options(layers: Sequence[Block], where: str) -> dict[Any, Any]:
+    """Each layer's are flattened first, so that tuning `algo.lr` keeps Hydra's `algo: ppo`."""
+    merged: dict[Any, Any] = {}
+    for given in (
+        it for layer in layers for k, it in layer.items() if normalize_key(k) == "options"
+    ):
+        if not isinstance(given, Mapping):
+            merged = {}
+            continue
+        own = {}
+        for keys, value in leaves(given, is_leaf=lambda mapping: not mapping):
+            if (key := ".".join(map(str, keys)) if keys[1:] else keys[0]) in own:
+                raise UserError(f"{where}.options: {key} is set twice. Set it in one place.")
+            own[key] = value
+        merged |= own
+    return merged
+
+
 def _build(
     role: str,
     layers: Sequence[Block],
@@ -139,6 +158,8 @@ def _build(
     fields = fields_of(model)
     kept = fields.union(*map(keys_of, layers[own:]))
     settings = {key: value for key, value in settings.items() if key in kept}
+    if getattr(model, "dotted_options", False) and isinstance(settings.get("options"), Mapping):
+        settings["options"] = _dotted_options(layers, where)
     if id and "id" in fields:
         settings["id"] = id
     settings["kind"] = kind

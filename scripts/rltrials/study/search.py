@@ -3,8 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterable, Mapping
-from functools import cached_property, reduce
-from operator import getitem
+from functools import cached_property
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -12,6 +11,7 @@ from typing import Any
 from rltrials.api.figures.base import Figure
 from rltrials.api.learner import Learner
 from rltrials.api.settings.base import normalize_key
+from rltrials.api.settings.trees import flatten
 from rltrials.errors import UserError
 from rltrials.plan import kinds
 from rltrials.plan.arms import Arm, snapshot_steps, trained_arm
@@ -61,16 +61,17 @@ class Search:
 
     def _add_task(self, task: str | None) -> None:
         plan, tuning, arm = self._plan, self.tuning, self.arm
+        learner = kinds.learner_of(plan, arm, task)
         for layer in plan.layers(arm, task):
             where = f"suite.{task}" if isinstance(layer, SuiteTask) else f"arms.{arm}"
             for (setting, _), tuned in itertools.product(dotted(layer.learner), self.space):
-                if overlap(setting, tuned):
+                if setting == tuned or (overlap(setting, tuned) and not learner.dotted_options):
                     raise UserError(
                         f"{where}.learner sets {setting}, which tuning would replace. Take it out "
                         f"there, or out of {self._where}."
                     )
         given = kinds.environment_of(plan, arm, task, tuning.environment, "tuning.environment")
-        _, given = kinds.pair(kinds.learner_of(plan, arm, task), given, f"arms.{arm}")
+        _, given = kinds.pair(learner, given, f"arms.{arm}")
         # No winner is chosen on the tasks that the study holds out.
         has_own_tasks = set(map(normalize_key, tuning.environment)) & set(given.evaluation_only)
         self.corners[task] = corners = self._every_corner(task)
@@ -89,7 +90,7 @@ class Search:
     def is_whole(self, setting: str) -> bool:
         """Whether a range is one of whole numbers."""
         settings = self.corners[self._plan.tasks[0]][0].model_dump(by_alias=True)
-        return isinstance(reduce(getitem, setting.split("."), settings), int)
+        return isinstance(flatten(settings)[setting], int)
 
     def figures(self, task: str | None) -> dict[str, Figure]:
         """Those that the learner has, whichever trial wins."""

@@ -29,6 +29,7 @@ class Command(CommandSettings, Learner):
 
     interface: ClassVar[Literal["control", "text"]] = "control"
     unhashed: ClassVar[tuple[str, ...]] = ("scores", "min_progress", "sources")
+    dotted_options: ClassVar[bool] = True
 
     def pair_with(self, environment: Environment) -> tuple[Self, Environment]:
         first, *others = environment.tasks()
@@ -47,7 +48,7 @@ class Command(CommandSettings, Learner):
 
     def effective_settings(self) -> dict[str, Any]:
         task = self.task if "task" in self.placeholders else None
-        return {"words": self.words, "task": task, "policy": self.policy_loader}
+        return {"words": self.line(), "task": task, "policy": self.policy_loader}
 
     def evaluation_sources(self) -> list[str]:
         """The loader's module, if the script is all Python and does not import it."""
@@ -87,7 +88,7 @@ class Command(CommandSettings, Learner):
         return {f"training_{column}".lower(): CurveFigure(column, self.scores.key, caption)}
 
     def dry_run_notes(self, environment: Environment, budget: int) -> list[str]:
-        notes = []
+        notes = [self.format_advice] if self.format_advice else []
         if "seed" not in self.placeholders:
             notes.append("the command has no {seed}, so its runs cannot be repeated.")
         if getattr(environment, "id", "main") != "main" and "task" not in self.placeholders:

@@ -2,14 +2,16 @@
 
 import re
 import shlex
-from typing import Annotated, Self
+from collections.abc import Callable
+from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, StrictBool, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_validator
 
 from rltrials.api.settings.base import Settings
 from rltrials.api.settings.types import Options, Share
 from rltrials.errors import suggest
 from rltrials.importers.source import LogSource, one_or_more
+from rltrials.integrations.command.options import FLAGS, OptionFormat, known_format, plain
 
 PLACEHOLDERS = ("plan", "task", "seed", "budget", "checkpoint", "device", "threads")
 # With doubled braces it stands for itself in single ones. Other braces, as in JSON, are left alone.
@@ -34,8 +36,12 @@ class CommandSettings(Settings):
     arguments: Words = ()
     """More words for the end of the line."""
     options: Options = Field(default={})
-    """More flags, as a mapping that arms, factors and tuning can each add to. `{lr: 0.1}` gives
-    `--lr 0.1`, `true` gives the flag alone, and `false` or `null` leaves it out."""
+    """The script's settings, as a mapping that arms, factors and tuning can each add to. Nested
+    keys are joined by dots."""
+    option_format: Annotated[str, AfterValidator(known_format)] = FLAGS
+    """How each option is written: `"{key}={value}"` for Hydra, `"--{key}={value}"` for absl,
+    `"--gin_bindings={key}={value}"` for gin, or `tyro`. In the default form, `true` gives the flag
+    alone, and `false` or `null` leaves it out."""
     scores: LogSource | None = None
     """The script's log, within its working folder. It gives the training curve, and the scores
     unless there is a `policy`."""
@@ -52,14 +58,48 @@ class CommandSettings(Settings):
     the budget. A script that ends sooner has failed."""
 
     @property
+    def form(self) -> OptionFormat:
+        return OptionFormat.of(self.option_format, self._given)
+
+    @property
     def words(self) -> list[str]:
-        """The whole line, with its placeholders."""
-        words = [*self.run, *self.arguments]
-        for key, value in sorted(self.options.items()):
-            if value is not None and value is not False:
-                words.append(key if key.startswith("-") else f"--{key}")
-                words += [] if value is True else value if isinstance(value, list) else [value]
-        return [str(word).lower() if isinstance(word, bool) else str(word) for word in words]
+        """All that the line says, with its placeholders, and with each value bare in a word."""
+        return self._given + OptionFormat.of(FLAGS, []).words(self._options)
+
+    def line(self, **values: object) -> list[str]:
+        """As the script gets it. Values are quoted only once their placeholders are filled in."""
+        if not values:
+            return self._given + self.form.words(self._options)
+
+        def filled(text: str) -> object:
+            alone = values.get(text[1:-1]) if PLACEHOLDER.fullmatch(text) else None
+            return alone if isinstance(alone, int) else fill(text, **values)
+
+        options = {fill(k, **values): _each_text(it, filled) for k, it in self._options.items()}
+        return [fill(word, **values) for word in self._given] + self.form.words(options)
+
+    @property
+    def format_advice(self) -> str | None:
+        """A script may take both forms, so this is no reason to refuse it."""
+        assigns = any(re.fullmatch(r"\+*[a-z][\w.]*=\{seed\}", word) for word in self._given)
+        flags = [key for key in self.options if not key.startswith("-")]
+        if not (assigns and flags) or "option_format" in self.model_fields_set:
+            return None
+        return (
+            f"the command has words like KEY=VALUE, but `options` gives flags like --{flags[0]}. "
+            'For Hydra, set `option_format: "{key}={value}"` under `learner`.'
+        )
+
+    @property
+    def _given(self) -> list[str]:
+        return list(map(plain, [*self.run, *self.arguments]))
+
+    @property
+    def _options(self) -> dict[str, Any]:
+        """Hydra's `${seed}` is no placeholder."""
+        if self.form.syntax != "hydra":
+            return self.options
+        return _each_text(self.options, lambda text: re.sub(r"\$(\{\w+\})", r"${\1}", text))
 
     @property
     def placeholders(self) -> set[str]:
@@ -78,15 +118,20 @@ class CommandSettings(Settings):
                 "scores needs `final`, which makes one score of a run's log. Give a share such as "
                 "`10%` for training episodes, or `last` for the script's own evaluations"
             )
-        if any(isinstance(value, dict) for value in self.options.values()):
-            raise ValueError("options: a flag takes a value or a list. Quote a mapping, as JSON")
+        for key, value in (
+            self.options.items() if self.form.syntax in ("flags", "tyro", "absl") else ()
+        ):
+            if any(isinstance(it, dict) for it in (value if isinstance(value, list) else [value])):
+                raise ValueError(
+                    f"options.{key}: a flag takes a value or a list. Quote a mapping, as JSON"
+                )
         if unknown := sorted(self.placeholders - set(PLACEHOLDERS)):
             name = unknown[0]
             raise ValueError(
                 f"the command has the unknown placeholder {{{name}}}. "
                 f"{suggest(name, PLACEHOLDERS)} To pass the braces on, write {{{{{name}}}}}"
             )
-        if syntax := [word for word in words if _SHELL_SYNTAX.fullmatch(word)]:
+        if syntax := [word for word in self.line() if _SHELL_SYNTAX.fullmatch(word)]:
             raise ValueError(
                 f"no shell reads the command, so {syntax[0]} would reach the script as a word. "
                 "Put the line in a file, and run that with `bash {plan}/FILE`"
@@ -94,6 +139,14 @@ class CommandSettings(Settings):
         if re.match(r"\w+=", words[0]):
             raise ValueError(f"no shell reads the command. Begin it with `env {words[0]}`")
         return self
+
+
+def _each_text(value: Any, change: Callable[[str], object]) -> Any:
+    if isinstance(value, dict):
+        return {key: _each_text(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_each_text(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
 
 
 def fill(word: str, **values: object) -> str:

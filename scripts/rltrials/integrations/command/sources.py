@@ -81,7 +81,7 @@ def _in_python_environment(path: Path) -> bool:
 def check_switches(settings: CommandSettings, folder: Path) -> None:
     """`false` leaves a flag out, which turns nothing off if a Python file has it on by default."""
     off = {_flag_name(key): key for key, value in settings.options.items() if value is False}
-    sources = script_sources(settings, folder) if off else {}
+    sources = script_sources(settings, folder) if off and settings.form.omits_false else {}
     for file in (name for name in sources if name.endswith(".py")):
         with suppress(SyntaxError, ValueError):  # It may be for another version of Python.
             tree = ast.parse((folder / file).read_bytes())
@@ -89,7 +89,8 @@ def check_switches(settings: CommandSettings, folder: Path) -> None:
                 raise Unsound(
                     f"learner.options.{key}: `false` only leaves the flag out, and {file} has it "
                     "on by default. Pass what turns it off, such as "
-                    f'`no-{key.lstrip("-")}: true` or `{key}: "False"`.'
+                    f'`no-{key.lstrip("-")}: true` or `{key}: "False"`. With '
+                    "`option_format: tyro`, `false` gives the flag that begins with `no-`."
                 )
 
 

@@ -15,7 +15,7 @@ from rltrials.errors import UserError, describe_exit
 from rltrials.importers.curve import Curve
 from rltrials.integrations.command import scores
 from rltrials.integrations.command.process import Process, running
-from rltrials.integrations.command.settings import CommandSettings, fill
+from rltrials.integrations.command.settings import CommandSettings
 
 POLL_SECONDS = 0.2
 GRACE_SECONDS = 15
@@ -73,7 +73,9 @@ class Attempt:
             self._note_progress()
             return False
         if status:
-            raise UserError(f"The script {describe_exit(status)}. Its output is in the log.")
+            failure = f"The script {describe_exit(status)}. Its output is in the log."
+            advice = self._settings.format_advice
+            raise UserError(f"{failure} Note that {advice}" if advice else failure)
         self._exited.touch()
         return True
 
@@ -87,7 +89,7 @@ class Attempt:
             "device": self._site.device,
             "threads": self._site.threads,
         }
-        return [fill(word, **values) for word in self._settings.words]
+        return self._settings.line(**values)
 
     def _follow(self, process: Process) -> int | None:
         """Its exit status, or None if it had to be killed."""
