@@ -63,9 +63,10 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     return f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(choices)}."
 
 
-def listing(items: Sequence[str], most: int = 5, separator: str = "; ") -> str:
-    """The first few items, and how many more there are."""
-    rest = [f"and {len(items) - most:,} more"] if len(items) > most else []
+def abridged(items: Sequence[str], most: int = 5, separator: str = "; ", total: int = 0) -> str:
+    """The first few items, and how many more there are, of a `total` if only some are given."""
+    more = max(total, len(items)) - most
+    rest = [f"and {more:,} more"] if more > 0 else []
     return separator.join([*items[:most], *rest])
 
 

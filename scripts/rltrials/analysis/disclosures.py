@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from rltrials import errors
 from rltrials.analysis.summary_inputs import SummaryInputs
+from rltrials.errors import abridged
 from rltrials.provenance.aliases import tuning_of
 from rltrials.storage.aliases import KeptEdit
 from rltrials.storage.attempts import Attempt
@@ -168,7 +168,7 @@ def _dropped(inputs: SummaryInputs, attempts: Sequence[Attempt]) -> Iterator[str
         if outcomes := [f"{key} {_outcome(last[key])}" for key in ordered]:
             yield (
                 f"An amendment dropped the {role} {value} after it had been run: "
-                f"{errors.listing(outcomes, MAX_NAMED)}."
+                f"{abridged(outcomes, MAX_NAMED)}."
             )
 
 

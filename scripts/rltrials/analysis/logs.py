@@ -11,7 +11,7 @@ import pandas as pd
 
 from rltrials.analysis.design import RANDOM
 from rltrials.analysis.scores import ScoreTable
-from rltrials.errors import UserError, listing
+from rltrials.errors import UserError, abridged
 from rltrials.importers import files
 from rltrials.importers.curve import Array, Curve
 from rltrials.importers.reading import read_logs
@@ -113,7 +113,7 @@ def _to_one_end(curves: list[Curve], source: LogSource, warnings: list[str]) -> 
         advice = f"Finish the shorter runs, or compare all at one step, with `--step {step}`."
     ends = [f"{run} ends at step {run.steps[-1]:,}" for run in short or [shortest]]
     raise UserError(
-        f"{listing(ends, 3)}, while {longest} goes on to step {end:,}, which alone can make them "
+        f"{abridged(ends, 3)}, while {longest} goes on to step {end:,}, which alone can make them "
         f"differ. {advice}"
     )
 
@@ -187,7 +187,7 @@ def _check_ends(curves: Sequence[Curve], source: LogSource, by_task: bool) -> No
             step = _common_step(arms) if isinstance(source, LogFlags) else None
             earlier = f" Or compare all runs earlier, with `--step {step}`." if step else ""
             raise UserError(
-                f"{listing(short, 3)}, while the arm goes on to step {end}. {advice}{earlier}"
+                f"{abridged(short, 3)}, while the arm goes on to step {end}. {advice}{earlier}"
             )
 
 
@@ -295,7 +295,7 @@ def _final_warnings(curves: Sequence[Curve], rule: str) -> list[str]:
     if rule != "last" or first != last:
         warnings.append(f"Each run counts with its {score}. The runs end at {span}.")
     if gaps := [str(curve) for curve in curves if not np.isfinite(curve.values).all()]:
-        warnings.append(f"Learning curves leave out values that are not finite: {listing(gaps)}.")
+        warnings.append(f"Learning curves leave out values that are not finite: {abridged(gaps)}.")
     return warnings
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 
 from rltrials.analysis.design import Design
 from rltrials.analysis.samples import Array, Sample
-from rltrials.errors import UserError
+from rltrials.errors import UserError, abridged
 from rltrials.plan.decision_rule import MAX_ARMS, MAX_SCORES, MAX_SEEDS
 from rltrials.storage.runs import RUN_FAILED, SCORE_MARKS
 from rltrials.storage.stats import Interval
@@ -144,14 +144,14 @@ def scores_by_arm(rows: ScoreTable, metric: str, design: Design) -> dict[str, Ar
             for row in faulty.head(5).itertuples()
         ]
         raise UserError(
-            f"{_listing(faults, len(faulty))}. No run is left out: rerun it or fix the score. "
-            "If a blank means that an event never came, the metric needs a censoring limit."
+            f"{abridged(faults, total=len(faulty))}. No run is left out: rerun it or fix the "
+            "score. If a blank means that an event never came, the metric needs a censoring limit."
         )
     tasks = sorted(frame.task.unique())
     # Summing in sorted order gives the same last digit whatever the order of the rows.
     arms = dict(iter(frame.sort_values("value").groupby("arm")))
     if absent := [name for name in design.names if name not in arms]:
-        raise UserError(f"There are no scores for {_listing(absent)}. Finish those runs first.")
+        raise UserError(f"There are no scores for {abridged(absent)}. Finish those runs first.")
     for name in arms.keys() & design.constants.get(metric, ()):
         arms[name] = arms[name][arms[name].seed == arms[name].seed.min()].assign(seed=CONSTANT)
     known = {} if design.is_normalized(metric) else design.limits
@@ -180,7 +180,7 @@ def _runs(
     if missing := [cell for cell in cells if cell not in ends]:
         names = [_run(arm, seed, task if len(tasks) > 1 else "") for seed, task in missing]
         raise UserError(
-            f"There is no score for {_listing(names)}. No run is left out: finish it, or check "
+            f"There is no score for {abridged(names)}. No run is left out: finish it, or check "
             f"the spelling of names ({arm!r} is first at {_first_location(frame)})."
         )
     apart = design.independent_tasks  # Then each task may have a budget of its own.
@@ -192,7 +192,7 @@ def _runs(
             for seed, task in short
         ]
         raise UserError(
-            f"{_listing(names)}, while the arm goes on to step {last[short[0][1]]}. Finish the "
+            f"{abridged(names)}, while the arm goes on to step {last[short[0][1]]}. Finish the "
             f"run, or compare all arms earlier with `rltrials analyze --step {min(ends.values())}`."
         )
     means = frame.groupby(["task", "step", "seed"]).value.mean().unstack("seed")[seeds]
@@ -260,8 +260,3 @@ def _first_location(frame: pd.DataFrame) -> str:
 
 def _run(arm: str, seed: str, task: str = "") -> str:
     return arm + (f" seed {seed}" if seed else "") + (f" on {task}" if task else "")
-
-
-def _listing(items: Sequence[str], total: int = 0) -> str:
-    rest = max(total, len(items)) - 5
-    return "; ".join(items[:5]) + (f"; and {rest:,} more" if rest > 0 else "")

@@ -14,7 +14,7 @@ from rltrials.analysis.paired import compare_episodes, reference_baseline
 from rltrials.analysis.proportions import profile, share_interval
 from rltrials.analysis.samples import Array, round_for_ties
 from rltrials.analysis.scores import ArmScores, ScoreTable
-from rltrials.errors import listing
+from rltrials.errors import abridged
 from rltrials.plan.decision_rule import ANALYSIS_VERSION, underpowered
 from rltrials.storage.stats import (
     ArmStats,
@@ -200,14 +200,14 @@ def _failures(arms: Mapping[str, ArmStats]) -> Iterator[str]:
 def _copies(arms: Mapping[str, ArmStats], design: Design) -> Iterator[str]:
     copied = {name: arm for name, arm in arms.items() if arm.copies and not arm.constant}
     groups = [
-        f"seeds {listing([first, *(s for s in arm.copies if arm.copies[s] == first)], 5, ', ')} "
+        f"seeds {abridged([first, *(s for s in arm.copies if arm.copies[s] == first)], 5, ', ')} "
         f"of {name}"
         for name, arm in copied.items()
         for first in dict.fromkeys(arm.copies.values())
     ]
     if groups:
         yield (
-            f"Runs with the same curve or weights count once: {listing(groups)}. Check that the "
+            f"Runs with the same curve or weights count once: {abridged(groups)}. Check that the "
             "seed reaches every random generator."
         ) + (
             " An arm's other seeds are not trained once its first three are one run. List an arm "
@@ -248,7 +248,7 @@ def _warnings(
             "go unseen in one study of twenty."
         )
     if gaps := {name: arm.unshared_steps for name, arm in runs.items() if arm.unshared_steps}:
-        each = listing([f"{count} of {name}" for name, count in gaps.items()], separator=", ")
+        each = abridged([f"{count} of {name}" for name, count in gaps.items()], separator=", ")
         warnings.append(f"A curve leaves out the steps that some of its runs lack: {each}.")
     counts = {
         name: len(runs[name].seeds)

@@ -22,8 +22,7 @@ from rltrials.report.terminal import print_table
 from rltrials.storage.paths import RunKey
 from rltrials.study.loading import names_a_study
 from rltrials.study.study import Study
-from rltrials.units import duration, size
-from rltrials.words import number
+from rltrials.words import duration, number, size
 from rltrials.workflow.bundle import BUNDLE
 from rltrials.workflow.machine import jobs_that_fit, local_gpus
 from rltrials.workflow.preflight import check_components

@@ -18,10 +18,9 @@ from rltrials.storage.paths import StudyPaths
 from rltrials.study.looks import Looks
 from rltrials.study.outline import StoredGrid
 from rltrials.study.study import Study
-from rltrials.units import duration
 from rltrials.watch.progress import TimeLeft
 from rltrials.watch.status import RunStatus, current_problems, study_status
-from rltrials.words import listing, number
+from rltrials.words import duration, listing, number
 
 
 def status(

@@ -18,7 +18,7 @@ from rltrials.api.environment import Environment
 from rltrials.api.episodes import action_seed
 from rltrials.api.settings.base import merge
 from rltrials.api.user_code import is_installed, root_of
-from rltrials.errors import UserError, listing
+from rltrials.errors import UserError, abridged
 from rltrials.export import spaces
 from rltrials.integrations.sb3 import names
 from rltrials.migration.pickles import old_classes
@@ -155,7 +155,7 @@ def _refuse_changed(folder: Path) -> None:
     ]:
         raise UserError(
             f"In {folder}, these files are missing, or not as its manifest says that they were "
-            f"exported: {listing(changed)}. Fetch or export the policy again."
+            f"exported: {abridged(changed)}. Fetch or export the policy again."
         )
 
 

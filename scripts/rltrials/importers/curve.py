@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from rltrials.errors import UserError, listing, suggest
+from rltrials.errors import UserError, abridged, suggest
 from rltrials.importers.patterns import EXAMPLE
 
 Array = NDArray[Any]
@@ -81,7 +81,7 @@ class MissingKey(UserError):
     def __init__(self, where: str, key: str, logged: Iterable[str], advice: str = "") -> None:
         self.logged = sorted(set(logged))
         self.advice = advice
-        holds = f"It holds {listing(self.logged, MAX_LISTED_KEYS, ', ')}."
+        holds = f"It holds {abridged(self.logged, MAX_LISTED_KEYS, ', ')}."
         close = suggest(key, self.logged)
         parts = [
             f"{where}: there is no metric {key!r}.",

@@ -4,7 +4,7 @@ import glob
 import re
 from pathlib import Path
 
-from rltrials.errors import UserError, listing, suggest
+from rltrials.errors import UserError, abridged, suggest
 
 NAMES = ("arm", "task", "seed")
 EXAMPLE = "{task}__{arm}__{seed}__*"
@@ -79,7 +79,7 @@ def match_paths(given: str, folder: Path, warnings: list[str]) -> dict[Path, dic
                     "or move its folder away if it never began."
                 )
         if empty:
-            places = listing(list(map(str, empty)))
+            places = abridged(list(map(str, empty)))
             warnings.append(f"Left out, as nothing in them matches {given}: {places}.")
     return found
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rltrials.errors import UserError, listing
+from rltrials.errors import UserError, abridged
 from rltrials.importers.curve import Curve, MissingKey, MissingNames
 from rltrials.importers.files import readable
 from rltrials.importers.finding import Log, find_logs, list_files
@@ -55,7 +55,7 @@ def read_logs(
             _check_same(curves.setdefault(curve.run, curve), curve)
     check_no_totals(list(curves.values()), source.wide)
     if unused:
-        warnings.append(f"Not used, as they hold no {source.key!r}: {listing(unused)}.")
+        warnings.append(f"Not used, as they hold no {source.key!r}: {abridged(unused)}.")
     warnings = [readable(warning) for warning in dict.fromkeys(warnings)]
     if len(warnings) > MAX_WARNINGS:
         more = len(warnings) - MAX_WARNINGS
@@ -76,7 +76,7 @@ def _read_owner(own: list[Log], source: LogSource, unused: list[str]) -> Iterato
     if not formats:
         if len(lacking) == 1:
             raise lacking[0][1]
-        places = listing([str(log.files[0].path) for log in own], 3)
+        places = abridged([str(log.files[0].path) for log in own], 3)
         logged = [key for _, error in lacking for key in error.logged]
         raise MissingKey(places, source.key, logged, lacking[0][1].advice)
     # One run's logs in other formats hold other things. Any other file may hold a whole arm.
@@ -179,7 +179,7 @@ class RunLog:
     def _read(self, growing: bool) -> tuple[Curve, list[str]]:
         curves, warnings = read_logs(self._source, self._folder, ONE_RUN, growing, self._resumed)
         if len(curves) > 1:
-            tasks = listing([curve.names.get("task", "") for curve in curves])
+            tasks = abridged([curve.names.get("task", "") for curve in curves])
             raise UserError(
                 f"{curves[0].where[0]}: one run's log holds several tasks ({tasks}). "
                 "Log each task under a key or in a file of its own."

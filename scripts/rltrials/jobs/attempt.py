@@ -19,7 +19,7 @@ import psutil
 from rltrials.api import plugins
 from rltrials.api.component import Site
 from rltrials.api.stalls import StallDetector
-from rltrials.errors import Diverged, Stopped, UserError, explain, listing, warn
+from rltrials.errors import Diverged, Stopped, UserError, abridged, explain, warn
 from rltrials.jobs.devices import claim_device, device_for, gpu_name, local_pool
 from rltrials.jobs.files_read import files_read, opened_by_user, watch_files
 from rltrials.migration.folder import was_migrated
@@ -145,7 +145,7 @@ class AttemptRecorder(logging.Handler):
         """Scripts save their flags or their environment, and a snapshot may be a copy of that."""
         run = self._run
         if left := [*blank_files(run.work), *blank_files(run.snapshots)]:
-            names = listing([str(path.relative_to(run.folder)) for path in left])
+            names = abridged([str(path.relative_to(run.folder)) for path in left])
             self.attempt.warnings.append(
                 message := f"The run wrote a secret of the environment into {names}, where it "
                 "cannot be blanked. Revoke it before you send the study's folder."

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field
 
 from rltrials.api.settings.base import Settings, normalize_key
 from rltrials.api.settings.types import Count, Natural, Real, Share
-from rltrials.errors import listing
+from rltrials.errors import abridged
 from rltrials.plan.factors import Cells, contrast
 from rltrials.plan.hypotheses import Hypothesis, all_pairs
 
@@ -138,7 +138,7 @@ def underpowered(
         fix = f"{count} seeds would do" if count else "Two constants cannot be tested"
         if count and tasks > strata:
             fix += f"; the {tasks} tasks do not count, since one run plays them all"
-        names = listing([claims[index].id for index in indices], separator=", ")
+        names = abridged([claims[index].id for index in indices], separator=", ")
         has, its = ("has", "its") if len(indices) == 1 else ("each have", "the")
         sentences.append(
             f"{names} {has} too few seeds: {its} adjusted p-value cannot fall below "

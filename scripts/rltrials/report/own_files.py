@@ -11,7 +11,7 @@ from itertools import count
 from os.path import lexists
 from pathlib import Path
 
-from rltrials.errors import UserError, listing, warn, warn_once
+from rltrials.errors import UserError, abridged, warn, warn_once
 from rltrials.migration.summaries import unlisted_summaries
 from rltrials.report.figures.catalog import study_figures
 from rltrials.report.ledger import write_ledger
@@ -113,7 +113,7 @@ def refuse(strangers: list[Path], otherwise: str) -> None:
     if strangers:
         raise UserError(
             "rltrials would have to replace files that it did not write: "
-            f"{listing(list(map(str, strangers)), separator=', ')}. Move them, or {otherwise}."
+            f"{abridged(list(map(str, strangers)), separator=', ')}. Move them, or {otherwise}."
         )
 
 

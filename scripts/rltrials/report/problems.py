@@ -10,7 +10,7 @@ from typing import Self
 from rltrials.storage.attempts import SUMMARY_JOB, Attempt
 from rltrials.storage.paths import StudyPaths
 from rltrials.storage.secrets import without_secrets
-from rltrials.units import duration
+from rltrials.words import duration
 
 TAIL_LINES, TAIL_BYTES, LINE_WIDTH = 8, 2**14, 200
 _ERROR = re.compile(r"^\S* ?[\w.]*(Error|Exception|error|ERROR)(:| in |$)")

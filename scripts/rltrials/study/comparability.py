@@ -7,7 +7,7 @@ from functools import cache, lru_cache, partial
 from itertools import combinations, permutations
 from typing import NamedTuple
 
-from rltrials.errors import UserError, listing
+from rltrials.errors import UserError, abridged
 from rltrials.migration.mistrained import mistrained
 from rltrials.plan.arms import Arm
 from rltrials.plan.factors import contrast
@@ -67,7 +67,7 @@ def comparability_warnings(grid: Grid) -> list[str]:
 
 
 def _named(names: dict[str, None]) -> str:
-    return " and ".join(names) if len(names) == 2 else listing(list(names), 12, ", ")
+    return " and ".join(names) if len(names) == 2 else abridged(list(names), 12, ", ")
 
 
 def _sentences(grid: Grid, fatal: bool) -> dict[str, str]:

@@ -8,7 +8,7 @@ from typing import Any
 from rltrials.api.component import Component, Site, users_module
 from rltrials.api.learner import Learner
 from rltrials.api.settings.base import digest
-from rltrials.errors import UserError, listing
+from rltrials.errors import UserError, abridged
 from rltrials.plan.arms import Arm
 from rltrials.plan.kinds import fields_of, keys_of
 from rltrials.plan.tuning import dotted, overlap
@@ -36,7 +36,7 @@ def check_effects(grid: Grid, site: Site, begun: Collection[str] = ()) -> None:
     for key, arms in setters.items():
         reasons = [idle[str(arm)].get(key) for arm in arms]
         if all(reasons) and any(arm.name not in begun for arm in arms):
-            names = listing(list(dict.fromkeys(arm.name for arm in arms)), separator=", ")
+            names = abridged(list(dict.fromkeys(arm.name for arm in arms)), separator=", ")
             raise UserError(f"{key} has no effect in {names}: {reasons[0]}. Otherwise take it out.")
 
 
@@ -44,7 +44,7 @@ def check_actions(grid: Grid) -> None:
     deaf = ignoring_actions(grid)
     if grid.plan.evaluation.actions == "sampled" and deaf.keys() == grid.arms.keys():
         raise UserError(
-            f"evaluation.actions has no effect in {listing(list(deaf), separator=', ')}: "
+            f"evaluation.actions has no effect in {abridged(list(deaf), separator=', ')}: "
             f"{next(iter(deaf.values()))}. Take it out."
         )
 

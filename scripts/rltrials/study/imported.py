@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from rltrials.api.settings.base import digest
-from rltrials.errors import UserError, listing, suggest
+from rltrials.errors import UserError, abridged, suggest
 from rltrials.importers.curve import Curve, MissingNames
 from rltrials.importers.finding import list_files
 from rltrials.importers.reading import Runs, read_logs
@@ -66,7 +66,7 @@ class ImportedArm:
         arms = sorted({curve.names["arm"] for curve in curves})
         if len(arms) > 1 and not wanted:
             raise UserError(
-                f"they hold several arms ({listing(arms, 10, ', ')}). Choose one, as with "
+                f"they hold several arms ({abridged(arms, 10, ', ')}). Choose one, as with "
                 f"{self.source.option('arm', arms[0])}."
             )
         if wanted:
@@ -95,7 +95,7 @@ class ImportedArm:
             if not exact and len(alike) != 1:
                 raise UserError(
                     f"they have no scores on {task}. Their tasks are "
-                    f"{listing(theirs, 10, ', ') or 'unnamed'}. Name each task as the plan does, "
+                    f"{abridged(theirs, 10, ', ') or 'unnamed'}. Name each task as the plan does, "
                     "in a column `task` or by {task} in the path."
                 )
             found = (exact or alike)[0]
@@ -109,6 +109,6 @@ class ImportedArm:
                 warnings.append(f"{found} was taken for {task}.")
         if unused := [name for name in theirs if name not in matched.values()]:
             warnings.append(
-                f"These tasks are not in the study, and were left out: {listing(unused)}."
+                f"These tasks are not in the study, and were left out: {abridged(unused)}."
             )
         return matched

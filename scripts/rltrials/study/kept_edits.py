@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from rltrials.errors import UserError, listing
+from rltrials.errors import UserError, abridged
 from rltrials.provenance.aliases import tuning_of
 from rltrials.provenance.identity import Change, Identity
 from rltrials.provenance.machine import git_state, utc_now
@@ -148,7 +148,7 @@ def _nothing_to_keep(edited: Sequence[_Edited], settings: Collection[str]) -> st
     unnamed = [change for it in edited for change in _unnamed(it.changes, settings)]
     if unnamed:
         return (
-            f"These settings changed: {listing(list(dict.fromkeys(map(str, unnamed))))}. If one "
+            f"These settings changed: {abridged(list(dict.fromkeys(map(str, unnamed))))}. If one "
             f"has no effect, name it, as in `--setting {unnamed[0].name}`."
         )
     return (

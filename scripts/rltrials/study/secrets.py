@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from rltrials.errors import UserError, listing, warn_once
+from rltrials.errors import UserError, abridged, warn_once
 from rltrials.storage.paths import StudyPaths, glob
 from rltrials.storage.secrets import find_secrets
 from rltrials.study.grid import Grid
@@ -25,7 +25,7 @@ def refuse_secrets(settings: Any, stored: Iterable[Path] = ()) -> None:
         return
     held = find_secrets([json.loads(file.read_bytes()) for file in stored if file.exists()])
     new = [value for value in found if value not in held]
-    places = listing(list(dict.fromkeys(found[value] for value in new or found)), 12)
+    places = abridged(list(dict.fromkeys(found[value] for value in new or found)), 12)
     if new:
         raise UserError(
             f"{places}: this looks like a secret, and would be stored with the study. {_ADVICE}"

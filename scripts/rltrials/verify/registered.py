@@ -5,7 +5,7 @@ from typing import Any
 
 from rltrials.analysis.summary_inputs import SummaryInputs
 from rltrials.api.settings.base import validate
-from rltrials.errors import UserError, listing
+from rltrials.errors import UserError, abridged
 from rltrials.plan.decision_rule import Analysis, Stages
 from rltrials.plan.hypotheses import Hypothesis
 from rltrials.storage.paths import RunKey, StudyPaths
@@ -43,7 +43,7 @@ def check_registration(inputs: SummaryInputs, paths: StudyPaths) -> None:
     if departures := compare_protocols(in_force, inputs.protocol, inputs.chosen):
         raise UserError(
             f"The summaries are of another protocol than {file}: "
-            f"{listing(list(map(str, departures)))}."
+            f"{abridged(list(map(str, departures)))}."
         )
 
 
@@ -80,4 +80,4 @@ def check_design(inputs: SummaryInputs, paths: StudyPaths, name: str) -> None:
     missing = {key for key in wanted - scored if key.arm not in repeating}
     for keys, fault in ((missing, "leave out"), (scored - wanted, "add to the protocol")):
         if keys:
-            raise UserError(f"{name}: the summaries {fault} {listing(sorted(map(str, keys)))}.")
+            raise UserError(f"{name}: the summaries {fault} {abridged(sorted(map(str, keys)))}.")

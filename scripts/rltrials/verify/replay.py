@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from rltrials.analysis.evaluations import read_evaluation
 from rltrials.analysis.summary_inputs import SummaryInputs
 from rltrials.api.user_code import user_code_errors
-from rltrials.errors import UserError, listing
+from rltrials.errors import UserError, abridged
 from rltrials.jobs.devices import claim_device, device_for
 from rltrials.migration.pickles import old_classes
 from rltrials.provenance.machine import instruction_set
@@ -22,7 +22,7 @@ def check_plan(inputs: SummaryInputs, study: Study) -> None:
     keys = {name: run.key for name, run in grid.runs.items()}
     if others := [run.name for run in inputs.scored_runs() if keys.get(run.name) != run.key]:
         raise UserError(
-            f"{name} does not give the runs {listing(others, 3)}. Its settings, its overlays, its "
+            f"{name} does not give the runs {abridged(others, 3)}. Its settings, its overlays, its "
             "code or its data differ from those that were run."
         )
     if grid.edits != inputs.edits:
@@ -43,7 +43,7 @@ def chosen_runs(study: Study, patterns: Sequence[str]) -> list[Run]:
         if not found:
             raise UserError(
                 f"--replay {pattern} matches no run. Name an arm, or one of "
-                f"{listing(list(runs), 5, ', ')}."
+                f"{abridged(list(runs), 5, ', ')}."
             )
         chosen |= {name: runs[name] for name in found}
     return list(chosen.values())
@@ -71,7 +71,7 @@ def replay(study: Study, run: Run, paths: StudyPaths, findings: Findings) -> Non
     scores = ({entry.task: entry.scores for entry in entries} for entries in (stored, played))
     if found := list(differences(next(scores), next(scores))):
         raise UserError(
-            f"{path} differs from a replay: {listing(found, 3)}. Other package versions or another "
-            f"instruction set ({instruction_set()} here) can cause this: see the ledger."
+            f"{path} differs from a replay: {abridged(found, 3)}. Other package versions or "
+            f"another instruction set ({instruction_set()} here) can cause this: see the ledger."
         )
     findings.passed.append(f"A replay of {run.key} gave the stored scores.")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from rltrials.analysis.evaluations import Evaluated, read_evaluation
 from rltrials.analysis.summary_inputs import ScoredRun, SummaryInputs
-from rltrials.errors import UserError, listing
+from rltrials.errors import UserError, abridged
 from rltrials.jobs.tune import best_of
 from rltrials.storage.files import file_sha256
 from rltrials.storage.paths import RunPaths, StudyPaths
@@ -32,7 +32,7 @@ def check_evaluations(inputs: SummaryInputs, paths: StudyPaths, findings: Findin
     recorded = {name.split("/", 1)[1].rpartition("/")[0] for name in inputs.attempts}
     if unknown := [str(run.key) for run in runs if run.name not in recorded]:
         findings.limits.append(
-            f"The ledger has no attempt at {listing(unknown)}, so it cannot show when or how "
+            f"The ledger has no attempt at {abridged(unknown)}, so it cannot show when or how "
             "often they ran."
         )
     return evaluated
@@ -65,7 +65,7 @@ def _check_scored_files(evaluated: Evaluated, paths: StudyPaths, findings: Findi
     if absent:
         findings.limits.append(
             "These policies or logs are absent, so their hashes were not checked: "
-            f"{listing(list(map(str, absent)), 3)}."
+            f"{abridged(list(map(str, absent)), 3)}."
         )
 
 

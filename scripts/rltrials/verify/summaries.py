@@ -10,7 +10,7 @@ from rltrials.analysis.evaluations import Evaluated
 from rltrials.analysis.score_tables import Rows, read_score_table
 from rltrials.analysis.summaries import Summaries
 from rltrials.analysis.summary_inputs import SummaryInputs
-from rltrials.errors import UserError, listing
+from rltrials.errors import UserError, abridged
 from rltrials.plan.decision_rule import ANALYSIS_VERSION
 from rltrials.report.html import is_page_of
 from rltrials.storage.escaping import csv_text
@@ -116,7 +116,7 @@ def _check_estimates(stored: Superseded, computed: Stats, path: Path) -> None:
     old = {name: stored.arms.get(name) for name in plain}
     new = {name: arm.model_dump(include={*(old[name] or ())}) for name, arm in plain.items()}
     if found := list(differences(old, new, where="arms")):
-        raise UserError(f"{path} does not follow from the evaluations: {listing(found, 3)}.")
+        raise UserError(f"{path} does not follow from the evaluations: {abridged(found, 3)}.")
 
 
 def _require_same(
@@ -126,4 +126,4 @@ def _require_same(
     words = ("claim", "sentence", "remarks", "withheld", "warnings", "disclosures")
     ignored = ("sha256", *(() if inputs.version == rltrials.__version__ else words))
     if found := list(differences(stored.model_dump(), computed.model_dump(), ignored)):
-        raise UserError(f"{path} does not follow from the evaluations: {listing(found, 3)}.")
+        raise UserError(f"{path} does not follow from the evaluations: {abridged(found, 3)}.")

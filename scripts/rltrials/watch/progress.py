@@ -12,8 +12,8 @@ from contextlib import suppress
 from rltrials.errors import UserError
 from rltrials.study.grid import Grid
 from rltrials.study.looks import Looks
-from rltrials.units import duration
 from rltrials.watch.status import RunStatus, share_trained, study_status
+from rltrials.words import duration
 
 SETTLING_SECONDS = 20
 

@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 from typing import IO
 
-from rltrials.errors import UserError, exit_on_user_error, explain, listing, warn
+from rltrials.errors import UserError, abridged, exit_on_user_error, explain, warn
 from rltrials.jobs.devices import LOCAL_GPUS
 from rltrials.jobs.processes.client import ADDRESS
 from rltrials.jobs.processes.fork_server import ForkServer
@@ -228,7 +228,7 @@ def _job_summary(dag: StudyDag) -> str:
     to_train = [run for run in runs if run.paths.trained in due and not run.is_trained()]
     kept = sum(run.is_trained() for run in runs)
     by_arm = [f"{arm} {n:,}" for arm, n in Counter(run.arm.name for run in to_train).items()]
-    arms = f" ({listing(by_arm, 8, ', ')})" if by_arm else ""
+    arms = f" ({abridged(by_arm, 8, ', ')})" if by_arm else ""
     lines = [f"Runs to train: {len(to_train):,}{arms}", f"Runs kept: {kept:,}"]
     if others := [f"{n:,} {rule}" for rule, n in jobs.items() if rule not in ("train", "all")]:
         lines.append(f"Other jobs: {', '.join(sorted(others, key=lambda o: o.split()[1]))}")

@@ -14,8 +14,7 @@ from rltrials.study.grid import Grid
 from rltrials.study.runs import Run
 from rltrials.study.shorter_runs import ShorterRuns
 from rltrials.study.study import Study
-from rltrials.units import duration
-from rltrials.words import counted, listing
+from rltrials.words import counted, duration, listing
 
 MAX_NAMED = 5
 _CONTINUED = "continued"

@@ -8,7 +8,7 @@ import zlib
 
 import numpy as np
 
-from rltrials.errors import UserError, listing
+from rltrials.errors import UserError, abridged
 from rltrials.importers.curve import Array, Curve, MissingKey
 from rltrials.importers.files import LogFile
 from rltrials.importers.formats import delimited
@@ -29,7 +29,7 @@ def read_monitors(files: list[LogFile], source: LogSource) -> list[Curve]:
     if len({re.sub(r"\d+", "0", file.name) for file in files}) > 1:
         raise UserError(
             f"The monitor files in {folder} are not numbered as parallel environments are "
-            f"({listing([file.path.name for file in files], 3, ', ')}). End the path with the "
+            f"({abridged([file.path.name for file in files], 3, ', ')}). End the path with the "
             "name of the right one, or with a pattern for the right ones."
         )
     # A resumed run appends to its files, and starts their clocks again.

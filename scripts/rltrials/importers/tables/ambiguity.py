@@ -8,7 +8,7 @@ from itertools import groupby
 
 import numpy as np
 
-from rltrials.errors import UserError, listing
+from rltrials.errors import UserError, abridged
 from rltrials.importers.curve import Array, Curve
 from rltrials.importers.number_parsing import is_word
 from rltrials.importers.source import LogSource
@@ -50,7 +50,7 @@ def check_unused_columns(
         if splitting:
             raise UserError(
                 f"{table.places[rows[0]]}: the rows of this run differ in "
-                f"{listing(splitting, 10, ', ')}. {_advice(table, roles, splitting, source)}"
+                f"{abridged(splitting, 10, ', ')}. {_advice(table, roles, splitting, source)}"
             )
     if runs and "step" not in roles:
         _check_without_steps(table, roles, others, runs, source)
@@ -68,7 +68,7 @@ def _names_kinds(table: LogTable, roles: Roles, name: str, cells: Array) -> bool
     if is_measure(name):
         raise UserError(
             f"{table.where}: a run has scores for each {name!r} "
-            f"({listing(sorted(words), 5, ', ')}). Keep only the rows of the one to compare. "
+            f"({abridged(sorted(words), 5, ', ')}). Keep only the rows of the one to compare. "
             "If they all measure the same, remove that column."
         )
     if "task" not in roles and column_key(name) in LIKELY_HEADINGS["task"]:

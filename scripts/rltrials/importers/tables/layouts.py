@@ -8,7 +8,7 @@ from itertools import count
 
 import numpy as np
 
-from rltrials.errors import UserError, listing
+from rltrials.errors import UserError, abridged
 from rltrials.importers.curve import Array, Curve, MissingKey, MissingNames
 from rltrials.importers.number_parsing import is_word
 from rltrials.importers.source import LogSource
@@ -83,7 +83,7 @@ def _check_states(table: LogTable) -> None:
         }:
             raise UserError(
                 f"{table.where}: these runs did not finish, so their scores are of an earlier "
-                f"step: {listing(sorted(unfinished))}. Finish them, or add a column {RUN_FAILED} "
+                f"step: {abridged(sorted(unfinished))}. Finish them, or add a column {RUN_FAILED} "
                 "with 1 for each run that failed and 0 for each that got to its end."
             )
 
@@ -132,7 +132,7 @@ def _row_numbers(table: LogTable, roles: Roles) -> list[str]:
             return labels
     elif any(labels) and not {"task", "step"} & set(roles):
         raise UserError(
-            f"{table.where}: the column with no heading holds {listing(labels, 3, ', ')}, which "
+            f"{table.where}: the column with no heading holds {abridged(labels, 3, ', ')}, which "
             "does not count the rows. Give it the heading `seed`, `task` or `step`."
         )
     counters: dict[str, count[int]] = defaultdict(lambda: count(1))

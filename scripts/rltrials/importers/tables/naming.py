@@ -4,7 +4,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
-from rltrials.errors import UserError, listing
+from rltrials.errors import UserError, abridged
 from rltrials.importers.curve import MissingNames
 from rltrials.importers.patterns import EXAMPLE, match_names
 from rltrials.importers.source import LogSource
@@ -41,7 +41,7 @@ def check_named(table: LogTable, roles: Roles, score: int, source: LogSource) ->
         option = source.with_columns(
             **dict.fromkeys(missing, "COLUMN") | likely_columns(missing, headings)
         )
-        advice = f"If its columns ({listing(headings, 20, ', ')}) do, add {option}. "
+        advice = f"If its columns ({abridged(headings, 20, ', ')}) do, add {option}. "
     if runs := roles.get("run") or [
         i for i, name in others.items() if column_key(name) in RUN_HEADINGS
     ]:
@@ -51,7 +51,7 @@ def check_named(table: LogTable, roles: Roles, score: int, source: LogSource) ->
 
 def pattern_advice(runs: Sequence[str], source: LogSource) -> str:
     return (
-        f"If the names of the runs ({listing(list(dict.fromkeys(runs)), 3)}) do, give their "
+        f"If the names of the runs ({abridged(list(dict.fromkeys(runs)), 3)}) do, give their "
         f"pattern, in the form {source.option('run_names', EXAMPLE)}. "
     )
 
@@ -76,7 +76,7 @@ def row_names(table: LogTable, roles: Roles, source: LogSource) -> dict[str, lis
             episodes = f" If they number episodes, add {source.with_columns(episode=column)}."
             raise UserError(
                 f"{table.where}: the path stands for one {role}, but the file holds several "
-                f"({listing(found, 3)}). If the path is a pattern, write * for its {{{role}}}."
+                f"({abridged(found, 3)}). If the path is a pattern, write * for its {{{role}}}."
                 + (episodes if column and role == "seed" else "")
             )
     if runs:

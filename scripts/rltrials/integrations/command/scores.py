@@ -4,7 +4,7 @@ import logging
 import math
 from pathlib import Path
 
-from rltrials.errors import Unsound, UserError, listing
+from rltrials.errors import Unsound, UserError, abridged
 from rltrials.importers.curve import Curve, MissingKey
 from rltrials.importers.finding import list_files
 from rltrials.importers.reading import RunLog
@@ -37,7 +37,7 @@ def whole_curve(settings: CommandSettings, work: Path, budget: int, warn: bool =
         )
         raise UserError(
             f"The script exited, but learner.scores.files finds no log. {error} "
-            f"The script wrote {listing(files, 20, ', ') or 'no file'} in {folder}."
+            f"The script wrote {abridged(files, 20, ', ') or 'no file'} in {folder}."
         ) from None
     try:
         whole, warnings = run_log(settings, work).read()

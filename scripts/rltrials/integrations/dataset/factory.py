@@ -11,7 +11,7 @@ from rltrials.api.component import Site
 from rltrials.api.environment import Environment, Metric, TextEnvironment
 from rltrials.api.source_hashes import data_hash, source_hashes
 from rltrials.api.user_code import beside_plan, import_from
-from rltrials.errors import UserError, listing
+from rltrials.errors import UserError, abridged
 from rltrials.integrations.dataset.settings import DatasetSettings, reward_name
 
 if TYPE_CHECKING:
@@ -88,7 +88,7 @@ class Dataset(DatasetSettings, TextEnvironment):
             if seen := [row.place for row in rows if question(row) in trained]:
                 sentences.append(
                     f"{len(seen):,} of the {len(rows):,} prompts of {Path(file).name} are also in "
-                    f"{Path(trained_on.train).name} ({listing(seen, 20, ', ')} of the test file)."
+                    f"{Path(trained_on.train).name} ({abridged(seen, 20, ', ')} of the test file)."
                 )
         return " ".join(sentences)
 

@@ -12,11 +12,10 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from rltrials.report.problems import Problem
-from rltrials.units import duration
 from rltrials.watch.dashboard.study_state import StudyState, WatchedRun
 from rltrials.watch.progress import TimeLeft, progress
 from rltrials.watch.status import current_problems
-from rltrials.words import number
+from rltrials.words import duration, number
 
 _templates = Environment(
     loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined
