@@ -152,6 +152,11 @@ def script_policy(case):
     case.plan["learner"]["policy"] = "subject:load"
 
 
+@feature(0.3, needs=["scripts"])
+def option_format(case):
+    case.plan["learner"]["option_format"] = case.rng.choice(["{key}={value}", "--{key}={value}"])
+
+
 @feature(0.7, needs=["scripts"], without=["script_policy"])
 def no_environment(case):
     case.plan["environment"] = {"kind": "external", "metrics": {}}
@@ -480,12 +485,14 @@ def main_effect(case):
     case.claim(factor="size", level=level, **{kind: other}, **margin)
 
 
-@feature(0.3, without=["no_environment", "script_beside_learner"])
+@feature(0.3)
 def second_metric(case):
-    if case.has("scripts") and not case.has("script_policy"):
-        return False
     arm, other = case.rng.sample(list(truth.arms(case.plan)), 2)
     metric = "return" if case.has("lower_is_better") else "cost"
+    if not case.has("script_policy"):
+        case.plan["environment"]["metrics"].setdefault("cost", {"lower_is_better": True})
+        for block in (case.plan, case.plan["arms"]["old"]):
+            block["learner"].get("scores", {})["metrics"] = [metric]
     kind = case.rng.choice([{"beats": other}, {"non_inferior_to": other, "margin": 6}])
     case.claim(arm=arm, metric=metric, **kind)
 
@@ -586,6 +593,7 @@ def script_without_task(case):
 @mistake
 def same_command(case):
     case.plan["arms"]["new"] = copy.deepcopy(case.plan["arms"]["old"])
+    case.plan["learner"].pop("option_format", None)
     case.options("new")["verbose"] = False
     case.may_refuse["same_command"] = "same"
 

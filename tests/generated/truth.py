@@ -81,10 +81,15 @@ class Trained:
             return None
         if not self.self_reporting:
             return _with_bonus(world.scores(self.options, self.task, seed, step), self.bonus)
-        key, rule = self.learner["scores"]["key"], self.learner["scores"]["final"]
+        log = self.learner["scores"]
         logged = (self.budget * (n + 1) // SCRIPT_POINTS for n in range(SCRIPT_POINTS))
-        points = {at: world.scores(self.options, self.task, seed, at)[key] for at in logged}
-        return {key: final_score({at: it for at, it in points.items() if at <= step}, rule)}
+        points = {
+            at: world.scores(self.options, self.task, seed, at) for at in logged if at <= step
+        }
+        return {
+            key: final_score({at: it[key] for at, it in points.items()}, log["final"])
+            for key in (log["key"], *log.get("metrics", ()))
+        }
 
 
 @dataclass

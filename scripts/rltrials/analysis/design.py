@@ -50,6 +50,8 @@ class Design:
     """By claim, why it gets no verdict."""
     remarks: Mapping[str, str] = field(default_factory=dict)
     """By claim, what else than the arms' methods its verdict is about."""
+    logged_metrics: Sequence[str] = ()
+    """Those that scripts report beside the plan's metric. Each gets estimates and a curve."""
     # These follow from the runs, and not from the plan.
     true_floors: Sequence[tuple[str, str]] = ()
     """The metrics and tasks on which failed runs score the least that a run can."""
@@ -88,6 +90,7 @@ class Design:
             withheld=withheld(grid),
             remarks=remarks(grid),
             stages=plan.staging,
+            logged_metrics=grid.logged_metrics(),
             limits={name: _limits(metric) for name, metric in grid.metrics.items()},
         )
 

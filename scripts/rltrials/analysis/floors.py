@@ -14,7 +14,7 @@ class Floor(NamedTuple):
 
 
 def floors(inputs: SummaryInputs, evaluated: Evaluated) -> dict[str, dict[str, Floor]]:
-    """On each task where a run failed, for the metrics that are judged or have a floor."""
+    """On each task where a run failed, for the metrics that are judged, logged or have a floor."""
     tasks = {task for run, record in evaluated if record.failure for task in run.arm.tasks}
     tasks |= {task for _, _, task, _, _, failed in inputs.imported if failed}
     design, found = inputs.design, {}
@@ -23,6 +23,7 @@ def floors(inputs: SummaryInputs, evaluated: Evaluated) -> dict[str, dict[str, F
         if (floor := inputs.protocol.get("suite", {}).get(task, {}).get("floor")) is not None:
             registered = registered | {design.metric: floor}
         judged = {design.metric, *(it.metric for it in design.hypotheses if it.metric), *registered}
+        judged.update(design.logged_metrics)
         found[task] = {m: _floor(inputs, evaluated, task, m, registered.get(m)) for m in judged}
     return found
 

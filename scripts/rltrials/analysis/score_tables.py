@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
 from rltrials.analysis.evaluations import Evaluated
-from rltrials.analysis.floors import Floor, floors
+from rltrials.analysis.floors import floors
 from rltrials.analysis.summary_inputs import SummaryInputs
 from rltrials.storage.escaping import unescape_cell
 from rltrials.storage.runs import RUN_FAILED, SCORE_MARKS
@@ -23,8 +23,14 @@ Rows = list[list[Any]]
 def score_rows(inputs: SummaryInputs, evaluated: Evaluated) -> Rows:
     """Each mark has a column, if any row has it."""
     lowest = floors(inputs, evaluated)
+    own = {arm.name: arm.metrics for arm in inputs.arms}
+
+    def floored(arm: str, task: str) -> dict[str, float]:
+        lacking = set(inputs.design.logged_metrics).difference(own.get(arm, ()))
+        return {metric: it.score for metric, it in lowest[task].items() if metric not in lacking}
+
     rows = [
-        (key, _scores(lowest[key[2]]) if failed else scores, failed)
+        (key, floored(key[0], key[2]) if failed else scores, failed)
         for key, scores, failed in (*_played(evaluated), *_imported(inputs))
     ]
     metrics, sources = inputs.design.metrics, inputs.design.sources
@@ -35,10 +41,6 @@ def score_rows(inputs: SummaryInputs, evaluated: Evaluated) -> Rows:
         for (key, scores, _), mark in zip(rows, marks, strict=True)
     )
     return [["arm", "seed", "task", "step", *metrics, *columns], *body]
-
-
-def _scores(lowest: Mapping[str, Floor]) -> dict[str, float]:
-    return {metric: floor.score for metric, floor in lowest.items()}
 
 
 def _played(evaluated: Evaluated) -> Iterator[Row]:
@@ -65,7 +67,7 @@ def _episodes(metrics: list[str], evaluated: Evaluated) -> Iterator[list[Any]]:
         own = run.arm.metrics
         for entry in record.evaluations:
             for episode in entry.episodes if entry.step == run.arm.steps else ():
-                values = [own[name].scored(episode.metrics[name]) for name in metrics]
+                values = [own[m].scored(episode.metrics[m]) if m in own else None for m in metrics]
                 yield [run.arm.name, run.seed, entry.task, episode.seed, *values]
 
 

@@ -137,6 +137,9 @@ def scores_by_arm(rows: ScoreTable, metric: str, design: Design) -> dict[str, Ar
         )
     frame = rows.of(metric)
     frame = frame[frame.arm.isin(design.names)]
+    if metric in design.logged_metrics:  # A log may have no point of it near an early snapshot.
+        ends = frame.groupby(["arm", "task"]).step.transform("max")
+        frame = frame[frame.value.notna() | (frame.step == ends)]
     faulty = frame[~np.isfinite(frame.value)]
     if len(faulty):
         faults = [

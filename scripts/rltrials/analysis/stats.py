@@ -1,7 +1,7 @@
 """The content of stats.json."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from rltrials.analysis.normalization import scale_warnings
 from rltrials.analysis.paired import compare_episodes, reference_baseline
 from rltrials.analysis.proportions import profile, share_interval
 from rltrials.analysis.samples import Array, round_for_ties
-from rltrials.analysis.scores import ArmScores, ScoreTable
+from rltrials.analysis.scores import ArmScores, ScoreTable, scores_by_arm
 from rltrials.errors import abridged
 from rltrials.plan.decision_rule import ANALYSIS_VERSION, underpowered
 from rltrials.storage.stats import (
@@ -76,6 +76,7 @@ def summarise(
             excluded=name in excluded,
             tasks={task: _task(raw[name].on_task(task), design, multiplier) for task in arm.tasks},
             curve=_curve(arm, design, multiplier),
+            metrics=dict(_logged(name, rows, design, multiplier)),
             profile=profile(ranked(arm.sample(sign)), sign * thresholds, multiplier),
         )
     comparisons = looks[-1].comparisons if looks else compare(scores, excluded)
@@ -141,6 +142,16 @@ def _even_indices(count: int, most: int = MAX_POINTS) -> Array:
     return np.linspace(0, count - 1, min(count, most)).round().astype(int)
 
 
+def _logged(
+    name: str, rows: ScoreTable, design: Design, multiplier: int
+) -> Iterator[tuple[str, TaskStats]]:
+    """On each of the logged metrics that all of this arm's runs end with a score on."""
+    only = replace(design, arms=[name], baselines=[])
+    for metric in design.logged_metrics:
+        if rows.keep(rows.keys.arm == name).final().values[metric].notna().all():
+            yield metric, _task(scores_by_arm(rows, metric, only)[name], design, multiplier)
+
+
 def _task(arm: ArmScores, design: Design, multiplier: int) -> TaskStats:
     iqm_ci, mean_ci = (
         interval(statistic, arm.sample(), design.analysis, arm.limits, multiplier)
@@ -151,7 +162,7 @@ def _task(arm: ArmScores, design: Design, multiplier: int) -> TaskStats:
         iqm_ci=iqm_ci,
         mean=mean(arm.final).item(),
         mean_ci=mean_ci,
-        scores=dict(zip(arm.seeds, arm.final[:, 0].tolist(), strict=True)),
+        scores=dict(zip(arm.seeds, arm.curves[:, -1].tolist(), strict=True)),
         failed=arm.failed_seeds,
         step=int(arm.steps[-1]),
         curve=_curve(arm, design, multiplier, MAX_POINTS // 5),
@@ -193,7 +204,8 @@ def _failures(arms: Mapping[str, ArmStats]) -> Iterator[str]:
     if counts:
         yield (
             f"{' '.join(counts)} A failed run ranks last and scores the floor, which the IQM can "
-            "hide. Figures and tables of episodes and of other metrics describe only the others."
+            "hide. Figures and tables of episodes and of other metrics describe only the others"
+            + (", unless they say otherwise." if any(it.metrics for it in arms.values()) else ".")
         )
 
 

@@ -243,11 +243,16 @@ class Learner(Component):
         """If it scores itself and has no policy, what decides its scores. This is not public."""
         return None
 
-    def reported_score(self, folder: Path, step: int, final: bool) -> float | None:
-        """At a snapshot, from what training left in its context's `folder`. This is not public."""
+    def reported_score(
+        self, folder: Path, step: int, final: bool, metric: Mapping[str, Any]
+    ) -> float | None:
+        """At a snapshot, from what training left in its context's `folder`. This is not public.
+
+        `metric` is one of the `metrics` in `self_reporting`, or empty for the plan's own.
+        """
         raise NotImplementedError
 
-    def reported_files(self, folder: Path) -> list[Path]:
+    def reported_files(self, folder: Path, metric: Mapping[str, Any]) -> list[Path]:
         """Those that the scores are read from, which evaluation hashes. This is not public."""
         return []
 

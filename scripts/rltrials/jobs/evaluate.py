@@ -68,7 +68,8 @@ def _evaluate(study: Study, run: Run, threads: int, gpus: float) -> None:
 def _scored_files(run: Run, step: int) -> list[Path]:
     """The policy that was played, or the log that a learner's own score was read from."""
     if run.arm.reported_metric and (learner := run.arm.learner):
-        return learner.reported_files(run.paths.work)
+        metrics = run.arm.reported.values()
+        return [file for it in metrics for file in learner.reported_files(run.paths.work, it)]
     return sorted(path for path in run.paths.snapshot(step).rglob("*") if path.is_file())
 
 

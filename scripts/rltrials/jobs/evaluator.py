@@ -34,7 +34,7 @@ class Evaluator:
     def evaluate(self, step: int, snapshot: Path | None) -> list[TaskResult]:
         """One entry of an evaluation file for each task."""
         if self._run.arm.reported_metric:
-            return self._reported(self._run.arm.reported_metric, step)
+            return self._reported(step)
         final, samples = step == self._run.arm.steps, self._settings.samples
         played = self._play(self._policy(snapshot, final))
         entries = [self._score(episodes, step, name) for name, episodes in played.items()]
@@ -66,19 +66,21 @@ class Evaluator:
             **recorder.recording(),
         )
 
-    def _reported(self, metric: str, step: int) -> list[TaskResult]:
-        """The learner's own score, which has no episodes."""
-        arm, learner = self._run.arm, self._run.arm.learner
+    def _reported(self, step: int) -> list[TaskResult]:
+        """The learner's own scores, which have no episodes."""
+        arm, learner, scores = self._run.arm, self._run.arm.learner, {}
         assert learner is not None
-        score = learner.reported_score(self._run.paths.work, step, step == arm.steps)
-        if score is not None and not math.isfinite(score):
-            raise Diverged(f"The score that the script logged by step {step:,} is {score}.")
+        for name, metric in arm.reported.items():
+            score = learner.reported_score(self._run.paths.work, step, step == arm.steps, metric)
+            if score is None and name == arm.reported_metric:
+                return []
+            if score is not None and not math.isfinite(score):
+                what = name if metric else "score"
+                raise Diverged(f"The {what} that the script logged by step {step:,} is {score}.")
+            scores[name] = score
         return [
-            TaskResult(
-                step=step, task=task, distinct_episodes=0, scores={metric: score}, episodes=[]
-            )
+            TaskResult(step=step, task=task, distinct_episodes=0, scores=scores, episodes=[])
             for task in arm.tasks
-            if score is not None
         ]
 
     def _play(self, policy: Policy, samples: int = 0) -> dict[str, list[Episode]]:

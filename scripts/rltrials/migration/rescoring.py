@@ -41,7 +41,7 @@ def _is_misread(arm: Arm, run: RunPaths, key: str) -> bool:
     if run.failure.exists() or not run.work.exists() or not trained_by_release(run):
         return False
     try:
-        files = learner.reported_files(run.work)
+        files = learner.reported_files(run.work, {})
     except UserError:  # The log was deleted, so the evaluation stands for it.
         return False
     record = saved_so_far(run.evaluation(key), EvaluationRecord)

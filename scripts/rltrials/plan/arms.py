@@ -1,6 +1,6 @@
 """An arm with its components built."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -31,6 +31,8 @@ class Arm:
     """The arm whose final policy it starts from."""
     sampled_metrics: Mapping[str, Metric] = field(default_factory=dict, kw_only=True)
     """Those that `evaluation.samples` adds."""
+    logged_metrics: Mapping[str, Mapping[str, Any]] = field(default_factory=dict, kw_only=True)
+    """Those that it reports beside the plan's metric, and how each is found in its log."""
 
     def __str__(self) -> str:
         return str(self.run_key(None))
@@ -64,9 +66,14 @@ class Arm:
     def metrics(self) -> dict[str, Metric]:
         """Those that it has scores on."""
         own = scored_metrics(self.environment)
-        if name := self.reported_metric:
-            return {name: own.get(name, Metric(name.replace("_", " ").capitalize()))}
+        if self.reported_metric:
+            return {n: own.get(n, Metric(n.replace("_", " ").capitalize())) for n in self.reported}
         return {**own, **self.sampled_metrics}
+
+    @property
+    def reported(self) -> dict[str, Mapping[str, Any]]:
+        """All that its learner reports, the plan's metric first."""
+        return {self.reported_metric: {}, **self.logged_metrics} if self.reported_metric else {}
 
     def with_samples(self, evaluation: Evaluation) -> "Arm":
         return replace(self, sampled_metrics=evaluation.sampled_metrics(self.environment))
@@ -78,7 +85,9 @@ class Arm:
     def reporting(self) -> dict[str, Any]:
         """What decides the scores that its learner reports."""
         own = self.learner and self.learner.self_reporting()
-        return {"metric": self.reported_metric, "scores": own}
+        scores = own and {key: value for key, value in own.items() if key != "metrics"}
+        further = {"metrics": self.logged_metrics} if self.logged_metrics else {}
+        return {"metric": self.reported_metric, "scores": scores, **further}
 
     def components(self) -> list[Environment | Learner]:
         return [self.environment, self.learner] if self.learner else [self.environment]
@@ -115,11 +124,23 @@ def trained_arm(
     learner: Learner,
     snapshots: tuple[int, ...],
     metric: str,
+    judged: Collection[str],
 ) -> Arm:
-    reports = learner.self_reporting() is not None
-    if reports and metric not in ("return", "length") and (fault := metric_name_fault(metric)):
+    """`judged` holds the metrics that the plan judges this arm on."""
+    if (reporting := learner.self_reporting()) is None:
+        return Arm(name, environment, learner, snapshots, task)
+    if metric not in ("return", "length") and (fault := metric_name_fault(metric)):
         raise UserError(f"metric: {fault} The key in the script's log goes under learner.scores.")
-    return Arm(name, environment, learner, snapshots, task, metric if reports else None)
+    if metric in (logged := reporting.get("metrics", {})):
+        raise UserError(
+            f"learner.scores.metrics: {metric} is the plan's `metric`, which is read from "
+            "learner.scores.key. Give its key there, and list only the others under `metrics`."
+        )
+    # An external environment's metrics can only be in the log, by default under their own names.
+    declared = environment.metrics().keys() - {metric} if environment.is_external() else set()
+    logged = {it: {"key": it} for it in declared.intersection(judged)} | logged
+    further = dict(sorted(logged.items()))
+    return Arm(name, environment, learner, snapshots, task, metric, logged_metrics=further)
 
 
 def snapshot_steps(budget: int, count: int, stride: int) -> tuple[int, ...]:

@@ -77,6 +77,16 @@ class ImportedLogs(LogSource):
     arm: str | None = None
     """If they hold several arms, the one to take."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _one_metric(cls, given: Any) -> Any:
+        if isinstance(given, dict) and "metrics" in map(normalize_key, given):
+            raise ValueError(
+                "`logs` give only the plan's metric, so they take no `metrics`. Compare logs on "
+                "another with `rltrials analyze --metric`, or in a plan with that `metric`"
+            )
+        return given
+
 
 class Overrides(Settings):
     """What an arm, or a level of a factor, changes."""

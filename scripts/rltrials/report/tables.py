@@ -91,6 +91,30 @@ def scores_by_task(stats: Stats, digits: int = 3, corner: str = "Task") -> TextT
     return TextTable.of([header, *rows], caption)
 
 
+def logged_metrics(stats: Stats) -> TextTable:
+    """Without rows, unless scripts log metrics beside the plan's."""
+    names = sorted({name for arm in stats.arms.values() for name in arm.metrics})
+
+    def cell(arm: ArmStats, name: str) -> Cell:
+        if not (own := arm.metrics.get(name)):
+            return Cell(NONE)
+        notes = [interval(own.iqm_ci)] if own.iqm_ci and not arm.constant else []
+        return Cell(numeral(own.iqm), notes)
+
+    header: Row = ["Arm", *(metric_label(stats.metrics[name]) for name in names)]
+    rows: list[Row] = [
+        [Cell(marked(name, arm), arm=name), *(cell(arm, metric) for metric in names)]
+        for name, arm in stats.arms.items()
+        if arm.metrics
+    ]
+    caption = "Further metrics at the end of training. Each is an IQM, with its 95% interval."
+    if len(stats.tasks) > 1:
+        caption += " The tasks' raw values are pooled."
+    if stats.any_failed:
+        caption += " A failed run scores the floor."
+    return TextTable.of([header, *rows], caption)
+
+
 def scores_by_seed(stats: Stats) -> TextTable:
     def cell(arm: ArmStats, seed: str) -> str:
         if seed in arm.copies:

@@ -53,7 +53,7 @@ class Profile(Fields):
 
 
 class TaskStats(Fields):
-    """An arm's raw scores on one task."""
+    """An arm's raw scores on one task, or on a further metric over all tasks."""
 
     iqm: float
     iqm_ci: Interval | None
@@ -96,6 +96,8 @@ class ArmStats(Fields):
     excluded: bool
     tasks: dict[str, TaskStats]
     curve: LearningCurve
+    metrics: dict[str, TaskStats] = Field(default_factory=dict, exclude_if=lambda it: not it)
+    """Those that scripts log beside the plan's metric."""
     profile: Profile
 
     @property

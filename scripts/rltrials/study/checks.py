@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 
 from rltrials.api.settings.base import digest
 from rltrials.errors import UserError, suggest
+from rltrials.plan.arms import Arm
 from rltrials.plan.decision_rule import NO_THRESHOLD, underpowered
 from rltrials.plan.evaluation import episode_seeds
 from rltrials.plan.factors import contrast
@@ -40,20 +41,16 @@ def _check_names(grid: Grid) -> None:
     _require("metric", "metric", [plan.metric], grid.metrics)
     for hypothesis in plan.hypotheses:
         where = f"hypothesis {hypothesis.id}"
-        _require(where, "metric", [hypothesis.metric or plan.metric], grid.metrics)
         for name in contrast(hypothesis, plan.cells):
             if name not in arms and name in offered:
                 raise UserError(f"{where}: {name!r} is not played. Add it to `baselines`.")
             _require(where, "arm", [name], [*arms, *grid.imported])
-            if name in grid.sources() and hypothesis.metric not in (None, plan.metric):
-                raise UserError(
-                    f"{where}: {name} has scores only on the plan's metric, {plan.metric}."
-                )
+            _require_scores(where, grid, name, hypothesis.metric or plan.metric)
             if hypothesis.faster_than and name in grid.baselines:
                 raise UserError(f"{where}: faster_than needs two trained arms, not {name!r}.")
     for search in grid.searches.values():
         for arm in search.arms.values():
-            _require("tuning.metric", "metric", [search.metric], arm.metrics)
+            _require_metric("tuning.metric", arm, search.metric)
     _require("analysis.floor", "metric", plan.analysis.floors(plan.metric), grid.metrics)
     trained = [*grid.arms, *grid.imported]
     _require("analysis.deterministic", "arm", plan.analysis.deterministic, trained)
@@ -66,10 +63,31 @@ def _check_names(grid: Grid) -> None:
         raise UserError("analysis.exclude_unstable needs `random` among the `baselines`.")
 
 
+def _require_scores(where: str, grid: Grid, name: str, metric: str) -> None:
+    if name in grid.imported and metric != grid.plan.metric:
+        raise UserError(
+            f"{where}: {name} has scores only on the plan's metric, {grid.plan.metric}."
+        )
+    for arm in grid.by_task.get(name, ()):
+        _require_metric(where, arm, metric)
+    _require(where, "metric", [metric], grid.metrics)
+
+
+def _require_metric(where: str, arm: Arm, metric: str) -> None:
+    if arm.reported_metric and metric not in arm.metrics:
+        raise UserError(
+            f"{where}: {arm.name} has scores only on {', '.join(arm.metrics)}. If its script logs "
+            f"{metric}, give the key as in `scores: {{metrics: {{{metric}: eval/{metric}}}}}`."
+        )
+    _require(where, "metric", [metric], arm.metrics)
+
+
 def _check_tasks(grid: Grid) -> None:
     for name in grid.arms:
         if len({arm.reported_metric for arm in grid.by_task[name]}) > 1:
             raise UserError(f"arms.{name}: it must report its own scores on all tasks, or on none.")
+        if len({tuple(arm.logged_metrics) for arm in grid.by_task[name]}) > 1:
+            raise UserError(f"arms.{name}: it must report the same metrics on all tasks.")
     if not grid.plan.suite:
         tasks = {name: sorted(arm.tasks) for name, arm in grid.every_arm().items()}
         if len(set(map(tuple, tasks.values()))) > 1:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
@@ -117,7 +118,8 @@ def _conduct(grid: Grid, arm: Arm, idle: dict[str, Idle]) -> Any:
             if not any(overlap(key, other) for other in idle[str(arm)])
         }
     # A script that scores itself learns of the environment only what its command says.
-    scored = arm.reporting() if arm.reported_metric else [environment, scoring(arm)]
+    reporting = replace(arm, logged_metrics={}).reporting()
+    scored = reporting if arm.reported_metric else [environment, scoring(arm)]
     return [learner, scored, arm.steps, arm.source and _conduct(grid, arm.source, idle)]
 
 

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial, reduce
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from rltrials.errors import UserError
 from rltrials.plan import kinds
 from rltrials.plan.arms import Arm, snapshot_steps, trained_arm
 from rltrials.plan.evaluation import episode_seeds
+from rltrials.plan.factors import contrast
 from rltrials.plan.model import Plan
 from rltrials.plan.references import plan_references
 from rltrials.plan.suite import on_task
@@ -104,6 +105,10 @@ class Grid:
             arm.name: "self_reported" for arm in self.trained_arms() if arm.reported_metric
         }
         return reported | dict.fromkeys(self.imported, "imported")
+
+    def logged_metrics(self) -> list[str]:
+        """Those that any script reports beside the plan's metric."""
+        return sorted({name for arm in self.trained_arms() for name in arm.logged_metrics})
 
     def is_selected(self, run: Run) -> bool:
         """Whether `only_arms`, `only_seeds` and `only_tasks` leave it."""
@@ -228,18 +233,23 @@ class Grid:
         stride = search.strides[task] if search else learner.stride
         count = learner.snapshot_count(plan.snapshots)
         snapshots = snapshot_steps(plan.budget_of(name, task), count, stride)
-        arm = trained_arm(name, task, environment, learner, snapshots, plan.metric)
+        claims = (it for it in plan.hypotheses if name in contrast(it, plan.cells))
+        judged = [it.metric or plan.metric for it in (*claims, search) if it]
+        arm = trained_arm(name, task, environment, learner, snapshots, plan.metric, judged)
         if source := self._source_arms.get(name):
             check_learners(arm := replace(arm, source=self._arm(source, task)))
         return arm
 
     def _shared_metrics(self) -> dict[str, Metric]:
-        """An arm that reports its own scores has only the plan's metric, and costs no other."""
+        """An arm that reports its own scores adds those that it logs, and costs no other."""
         arms = [arm for arms in self.by_task.values() for arm in arms]
         first, *others = (arm.metrics for arm in [a for a in arms if not a.reported_metric] or arms)
         shared = {name: first[name] for name in first if all(name in other for other in others)}
         for other in others if self.plan.suite else ():
             shared = {name: _agreed(name, metric, other[name]) for name, metric in shared.items()}
+        for name in (name for name in self.logged_metrics() if name not in shared):
+            meanings = (arm.metrics[name] for arm in arms if name in arm.metrics)
+            shared[name] = reduce(partial(_agreed, name), meanings)
         return shared
 
 

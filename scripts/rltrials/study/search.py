@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from statistics import fmean
@@ -78,8 +79,10 @@ class Search:
         self.strides[task] = stride = self._common_stride(task)
         steps = snapshot_steps(tuning.budget, 1, stride)
         environment = given if has_own_tasks else given.as_trained()
-        self.arms[task] = trained_arm(arm, task, environment, corners[0], steps, plan.metric)
-        self.arms[task] = self.arms[task].with_samples(self.evaluation)
+        tried = trained_arm(arm, task, environment, corners[0], steps, plan.metric, [self.metric])
+        # Trials read no metric that they are not judged by, so that adding one repeats none.
+        logged = {name: it for name, it in tried.logged_metrics.items() if name == self.metric}
+        self.arms[task] = replace(tried, logged_metrics=logged).with_samples(self.evaluation)
 
     def learner(self, values: Mapping[str, Any], task: str | None) -> Learner:
         """The arm's learner with these values of the space."""

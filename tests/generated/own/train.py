@@ -6,7 +6,8 @@ import world
 
 POINTS = 20
 
-options = {name[2:]: value for name, value in zip(sys.argv[1::2], sys.argv[2::2], strict=True)}
+words = [part for word in sys.argv[1:] for part in word.split("=", 1)]
+options = {name.lstrip("-"): value for name, value in zip(words[::2], words[1::2], strict=True)}
 task = world.task_of(options.pop("task", "main"))
 seed, budget = int(options.pop("seed", 0)), int(options.pop("budget"))
 rows = []

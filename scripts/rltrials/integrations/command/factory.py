@@ -1,6 +1,7 @@
 """The `command` learner."""
 
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
@@ -72,12 +73,15 @@ class Command(CommandSettings, Learner):
     def self_reporting(self) -> dict[str, Any] | None:
         return self.scores.changed() if self.scores and not self.policy_loader else None
 
-    def reported_score(self, folder: Path, step: int, final: bool) -> float | None:
-        return scores.reported_score(self, folder, step, final)
+    def reported_score(
+        self, folder: Path, step: int, final: bool, metric: Mapping[str, Any]
+    ) -> float | None:
+        return scores.reported_score(scores.reading(self, metric), folder, step, final)
 
-    def reported_files(self, folder: Path) -> list[Path]:
-        assert self.scores is not None
-        files = list_files(self.scores, scores.output_folder(folder))
+    def reported_files(self, folder: Path, metric: Mapping[str, Any]) -> list[Path]:
+        log = scores.reading(self, metric).scores
+        assert log is not None
+        files = list_files(log, scores.output_folder(folder))
         return [file for file in files if file.is_relative_to(folder)]
 
     def figures(self) -> dict[str, Figure]:

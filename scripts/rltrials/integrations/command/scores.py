@@ -2,7 +2,9 @@
 
 import logging
 import math
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from rltrials.errors import Unsound, UserError, abridged
 from rltrials.importers.curve import Curve, MissingKey
@@ -39,12 +41,7 @@ def whole_curve(settings: CommandSettings, work: Path, budget: int, warn: bool =
             f"The script exited, but learner.scores.files finds no log. {error} "
             f"The script wrote {abridged(files, 20, ', ') or 'no file'} in {folder}."
         ) from None
-    try:
-        whole, warnings = run_log(settings, work).read()
-    except MissingKey as error:
-        raise UserError(
-            f"{error} If you correct learner.scores.key, the script does not run again."
-        ) from None
+    whole, warnings = _read(settings, work)
     curve, last = ended_at(whole, budget), int(whole.steps[-1])
     if curve is not whole:
         past = f"The script ran to step {last:,}, past the budget of {budget:,}"
@@ -60,12 +57,22 @@ def whole_curve(settings: CommandSettings, work: Path, budget: int, warn: bool =
     elif not (diverged or reaches(curve.steps, budget, settings.min_progress)):
         raise UserError(
             f"The script exited, but its log of {key} ends at step {last:,} of the budget of "
-            f"{budget:,}. Check learner.scores.key, or lower learner.min_progress if the log "
+            f"{budget:,}. Check learner.scores, or lower learner.min_progress if the log "
             f"counts something else. To run it again, delete {folder.parents[1]}."
         )
     for warning in warnings if warn else ():
         log.warning("%s", warning)
     return curve
+
+
+def _read(settings: CommandSettings, work: Path) -> tuple[Curve, list[str]]:
+    try:
+        return run_log(settings, work).read()
+    except MissingKey as error:
+        raise UserError(
+            f"{error} If you correct learner.scores.key or learner.scores.metrics, the script "
+            "does not run again."
+        ) from None
 
 
 def require_budget(settings: CommandSettings, reason: str) -> None:
@@ -78,9 +85,18 @@ def require_budget(settings: CommandSettings, reason: str) -> None:
         )
 
 
+def reading(settings: CommandSettings, metric: Mapping[str, Any]) -> CommandSettings:
+    """With a further metric in the place of the scores, unless `metric` is empty."""
+    assert settings.scores is not None
+    if not metric:
+        return settings
+    source = settings.scores.model_copy(update={"censored_at": None, **metric})
+    return settings.model_copy(update={"scores": source})
+
+
 def reported_score(settings: CommandSettings, work: Path, step: int, final: bool) -> float | None:
     # The plan may name another key than it did in training.
-    curve = whole_curve(settings, work, step) if final else run_log(settings, work).read()[0]
+    curve = whole_curve(settings, work, step) if final else _read(settings, work)[0]
     return score_at(settings, curve, step, final)
 
 

@@ -7,10 +7,11 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_validator
 
-from rltrials.api.settings.base import Settings
-from rltrials.api.settings.types import Options, Share
+from rltrials.api.environment import metric_name_fault
+from rltrials.api.settings.base import Settings, normalize_key
+from rltrials.api.settings.types import Options, Real, Share
 from rltrials.errors import suggest
-from rltrials.importers.source import LogSource, one_or_more
+from rltrials.importers.source import FinalRule, LogSource, one_or_more
 from rltrials.integrations.command.options import FLAGS, OptionFormat, known_format, plain
 
 PLACEHOLDERS = ("plan", "task", "seed", "budget", "checkpoint", "device", "threads")
@@ -29,6 +30,49 @@ Words = Annotated[
 ]
 
 
+class LoggedMetric(Settings):
+    """A further metric in a script's log. It is read as the scores are, but for what it sets."""
+
+    key: Annotated[str, Field(min_length=1)]
+    """The column, key or tag that holds it."""
+    files: Annotated[
+        tuple[str, ...], BeforeValidator(one_or_more, json_schema_input_type=str | list[str])
+    ] = ()
+    """Its own files, if it is not logged with the scores."""
+    final: FinalRule | None = None
+    """Its own rule, if not that of the scores."""
+    censored_at: Real | None = None
+    """For a time to an event: the score of a blank or null."""
+
+
+def _by_name(given: object) -> object:
+    """A key stands for a metric that sets nothing else, and a list for metrics named as logged."""
+    given = one_or_more(given)
+    if isinstance(given, list) and all(isinstance(key, str) for key in given):
+        given = {key: key for key in given}
+    if not isinstance(given, dict):
+        return given
+    metrics = {}
+    for written, metric in given.items():
+        name = normalize_key(written)
+        if name not in ("return", "length") and (fault := metric_name_fault(name)):
+            raise ValueError(f"{fault} Give a name and then its key, as in {{cost: eval/cost}}")
+        metrics[name] = metric if isinstance(metric, dict) else {"key": metric or written}
+    return metrics
+
+
+class ScriptLog(LogSource):
+    """The log that a script writes."""
+
+    metrics: Annotated[
+        dict[str, LoggedMetric],
+        BeforeValidator(
+            _by_name, json_schema_input_type=dict[str, LoggedMetric | str | None] | list[str] | str
+        ),
+    ] = Field(default={})
+    """Further metrics by name, each with its key in the log, as in `{cost: eval/cost}`."""
+
+
 class CommandSettings(Settings):
     run: Annotated[Words, Field(min_length=1)]
     """The command line. It is split into words, and then `{plan}`, `{task}`, `{seed}`, `{budget}`,
@@ -42,7 +86,7 @@ class CommandSettings(Settings):
     """How each option is written: `"{key}={value}"` for Hydra, `"--{key}={value}"` for absl,
     `"--gin_bindings={key}={value}"` for gin, or `tyro`. In the default form, `true` gives the flag
     alone, and `false` or `null` leaves it out."""
-    scores: LogSource | None = None
+    scores: ScriptLog | None = None
     """The script's log, within its working folder. It gives the training curve, and the scores
     unless there is a `policy`."""
     policy_loader: str | None = Field(default=None, alias="policy", pattern=r"^[\w.]+:[\w.]+$")
@@ -118,10 +162,15 @@ class CommandSettings(Settings):
                 "scores needs `final`, which makes one score of a run's log. Give a share such as "
                 "`10%` for training episodes, or `last` for the script's own evaluations"
             )
-        for key, value in (
-            self.options.items() if self.form.syntax in ("flags", "tyro", "absl") else ()
-        ):
-            if any(isinstance(it, dict) for it in (value if isinstance(value, list) else [value])):
+        if self.scores and self.scores.metrics and self.policy_loader:
+            raise ValueError(
+                "scores.metrics would have no effect, since a `policy` is scored on the metrics "
+                "of the environment. Declare them there, and set `scores: {metrics: []}`"
+            )
+        nests = self.form.syntax in ("hydra", "python")
+        for key, value in self.options.items():
+            items = value if isinstance(value, list) else [value]
+            if not nests and any(isinstance(item, dict) for item in items):
                 raise ValueError(
                     f"options.{key}: a flag takes a value or a list. Quote a mapping, as JSON"
                 )

@@ -37,7 +37,11 @@ def score_figures(pairs: bool, tasks: bool, factors: bool = False) -> dict[str, 
 def study_figures(grid: Grid) -> dict[str, Figure]:
     """Those of its scores, and then those of its environments and learners."""
     pairs = bool(grid.baselines and grid.arms.keys() - grid.sources().keys())
-    return score_figures(pairs, len(grid.tasks) > 1, bool(grid.plan.factors)) | grid.figures()
+    figures = score_figures(pairs, len(grid.tasks) > 1, bool(grid.plan.factors))
+    for name in grid.logged_metrics():
+        caption = scores.sample_efficiency.caption.replace("the score", name.replace("_", " "))
+        figures[f"sample_efficiency_{name.replace('.', '__')}"] = scores.MetricCurve(name, caption)
+    return figures | grid.figures()
 
 
 def figure_files(study: Study, figure: Figure, runs: Sequence[Run]) -> list[Path]:

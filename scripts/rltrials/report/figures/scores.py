@@ -192,6 +192,31 @@ def sample_efficiency(stats: Stats, palette: Palette) -> Plot:
     return figure
 
 
+@dataclass(frozen=True)
+class MetricCurve(Figure):
+    """`sample_efficiency` on a metric that scripts log beside the plan's."""
+
+    metric: str
+    caption: str
+
+    category = "Scores"
+
+    def notes(self, stats: Stats) -> list[str]:
+        return [f"raw values of {len(stats.tasks)} tasks"] if len(stats.tasks) > 1 else []
+
+    def draw(self, data: FigureData) -> Plot:
+        arms = {
+            name: arm.model_copy(update=dict(arm.metrics[self.metric]))
+            for name, arm in data.stats.arms.items()
+            if self.metric in arm.metrics
+        }
+        stats = data.stats.model_copy(update={"metric": self.metric, "arms": arms})
+        if not style.included_arms(stats):
+            style.explain_empty((figure := style.new_figure(1.5)).subplots(), "No arm has it")
+            return figure
+        return sample_efficiency.plot(stats, data.styles)
+
+
 @score_figure(
     "IQM of the raw score on each task during training, with pointwise 95% bootstrap bands. "
     "Each faint line is one seed. Baselines are level lines."

@@ -33,7 +33,7 @@ def write_paper(contents: Contents, folder: Path) -> None:
     # Each is written even if it is empty, so that a paper which inputs it still compiles.
     texts = {
         "findings": _paragraph(findings) + _paragraph(stats.warnings),
-        "scores": _tables(name, scores=scores),
+        "scores": _tables(name, scores=scores, logged=tables.logged_metrics(stats)),
         "tasks": _tables(name, tasks=tables.scores_by_task(stats)),
         "hypotheses": _tables(name, hypotheses=_hypotheses(stats, named)),
         "seeds": _tables(name, seeds=tables.scores_by_seed(stats)),

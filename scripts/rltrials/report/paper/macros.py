@@ -109,6 +109,8 @@ def _arm(arm: ArmStats) -> Tree:
     }
     for task, own in arm.tasks.items():
         tree["task", task] = {"steps": _count(own.step), **estimates(own, ("iqm", "mean"))}
+    for metric, own in arm.metrics.items():
+        tree["metric", metric] = estimates(own, ("iqm", "mean"))
     if not arm.constant:
         tree["seed"] = {seed: numeral(score) for seed, score in arm.scores.items()}
         bands = zip(arm.curve.low, arm.curve.high, strict=True)

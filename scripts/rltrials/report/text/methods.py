@@ -78,9 +78,14 @@ def score_sources(study: Study) -> Iterator[str]:
     by_rule = defaultdict(list)
     for name, arm in study.grid.arms.items():
         if arm.reported_metric:
-            by_rule[_logged(arm.reporting()["scores"])].append(name)
+            source = arm.reporting()["scores"]
+            further = "".join(
+                f" The metric {metric.replace('_', ' ')} is {_logged(source | dict(own))}."
+                for metric, own in arm.logged_metrics.items()
+            )
+            by_rule[f"{_logged(source)} in a run's log.{further}"].append(name)
     for rule, arms in by_rule.items():
-        yield f"The scores of {listing(arms)} are self-reported: each is {rule} in a run's log."
+        yield f"The scores of {listing(arms)} are self-reported: each is {rule}"
     for name, imported in study.grid.imported.items():
         yield (
             f"{name} was not run here. Its scores are {_logged(imported.source.changed())} in "
