@@ -121,6 +121,23 @@ def test_a_fault_in_the_file_is_told_with_its_line(folder, old, new, message):
         folder.checked()
 
 
+@pytest.mark.filterwarnings("ignore:.*Overriding environment")
+@pytest.mark.parametrize("id", ["many:vector", "many:Parallel", "many:Agents-v0", "many:Batch-v0"])
+def test_the_refusal_of_many_agents_or_copies_points_to_scripts(folder, id):
+    folder.write(
+        "many.py",
+        "import gymnasium\n"
+        "def vector(): return gymnasium.make_vec('CartPole-v1', 2)\n"
+        "class Parallel: possible_agents = ['a', 'b']\n"
+        "gymnasium.register('Agents-v0', Parallel)\n"
+        "gymnasium.register('Batch-v0', vector_entry_point=vector)",
+    )
+    folder.lab.plan["environment"] = {"kind": "gymnasium", "id": id}
+    folder.lab.edit()
+    with pytest.raises(UserError, match=r"kind: command.*scripts\.md#other-kinds"):
+        folder.checked()
+
+
 def test_a_control_environment_may_be_a_kind_of_its_own(folder):
     folder.write(
         "port.py",

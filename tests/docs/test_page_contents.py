@@ -60,6 +60,11 @@ def test_the_files_that_a_guide_quotes_are_those_of_the_examples(blocks):
         assert quoted[heading] in (ROOT / "examples" / example / heading[2:]).read_text()
 
 
+def test_the_guide_quotes_the_whole_plan_of_the_hydra_example(blocks):
+    plan = (ROOT / "examples/hydra/plan.yaml").read_text()
+    assert ("yaml", plan) in blocks("guides/scripts.md") and len(plan.splitlines()) <= 20
+
+
 def test_the_pages_that_other_files_point_to_exist():
     """MkDocs checks the links within the manual."""
     patterns = ("*.md", "*.yaml", "scripts/**/*.py", "scripts/**/*.yaml", "scripts/**/*.j2")

@@ -29,6 +29,11 @@ from rltrials.api.text import TextEnv
 from rltrials.api.user_code import defined_at, user_code_errors
 from rltrials.errors import UserError
 
+ONE_AGENT = (
+    "A PettingZoo or vector environment comes in with the script that trains on it, as "
+    "`learner: {kind: command}`: see docs/guides/scripts.md#other-kinds-of-training."
+)
+
 
 def check_env(environment: Component, make: Callable[[], Env], metrics: Iterable[str]) -> None:
     """Try one of the environments that `environment` makes: for training, or for a task."""
@@ -36,7 +41,10 @@ def check_env(environment: Component, make: Callable[[], Env], metrics: Iterable
         env = make()
         wanted = TextEnv if environment.interface == "text" else gymnasium.Env
         if not isinstance(env, wanted):
-            refuse(environment, "make", f"must return a {wanted.__name__}, not {env!r:.80}.")
+            advice = "" if wanted is TextEnv else f" {ONE_AGENT}"
+            refuse(
+                environment, "make", f"must return a {wanted.__name__}, not {env!r:.80}.{advice}"
+            )
         with closing(env):
             check_layers(env)
             check_repeats(make)

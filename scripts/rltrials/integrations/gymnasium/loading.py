@@ -14,6 +14,7 @@ from typing import Any
 import gymnasium
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
+from rltrials.api.checks.environment import ONE_AGENT
 from rltrials.api.checks.random_play import Env, layers
 from rltrials.api.user_code import defined_at, load, load_module, user_code_errors
 from rltrials.errors import UserError, require_extra, suggest
@@ -156,7 +157,11 @@ def _call(factory: Callable[..., Any], id: str, key: str, options: Any, *inner: 
     with user_code_errors(f"Making {id}"):
         env = factory(*inner, **options)
     if not isinstance(env, gymnasium.Env):
-        raise UserError(f"{defined_at(factory)} must give a gymnasium.Env, not {env!r:.80}.")
+        raise UserError(
+            f"{defined_at(factory)} must give a gymnasium.Env, not {env!r:.80}. {ONE_AGENT}"
+        )
+    if getattr(env.unwrapped, "is_vector_env", False):
+        raise UserError(f"{id} steps many environments at once. {ONE_AGENT}")
     return env
 
 
@@ -165,6 +170,10 @@ def _make_registered(id: str, options: Mapping[str, Any], step_cap: int | None) 
     if ":" in id and isinstance(spec.entry_point, str):
         load(spec.entry_point)  # A fault there is told with its line.
     try:
+        maker = load_env_creator(it) if isinstance(it := spec.entry_point, str) else it
+        is_other = isinstance(maker, type) and not issubclass(maker, gymnasium.Env)
+        if maker is None or is_other or getattr(maker, "is_vector_env", False):
+            raise UserError(f"{id} is not registered as a single gymnasium.Env. {ONE_AGENT}")
         return gymnasium.make(spec, max_episode_steps=step_cap, disable_env_checker=True, **options)
     except (gymnasium.error.DependencyNotInstalled, ImportError) as error:
         raise UserError(f"{id} needs a package that is not installed: {error}") from None

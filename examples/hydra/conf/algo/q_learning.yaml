@@ -1,0 +1,2 @@
+on_policy: false
+lr: 0.5

@@ -1,0 +1,2 @@
+on_policy: true
+lr: 0.5
