@@ -107,7 +107,7 @@ class _Views:
             _html("notice", "No run has recorded an update yet.")
             return
         with self.side:
-            name = widgets.choose(st.selectbox, "RecordedCurve", list(known), f"{self.name}.curve")
+            name = widgets.choose(st.selectbox, "Curve", list(known), f"{self.name}.curve")
             options = widgets.curve_options()
             share = widgets.percent("Final window", "window", 1, 10)
         column = known[name]
