@@ -25,7 +25,7 @@ MOST_STEPS = 1000
 SEED = 2**31 + 1
 
 
-class Step(NamedTuple):
+class PlayedStep(NamedTuple):
     observation: Any
     reward: float
     over: bool
@@ -37,24 +37,24 @@ def layers(env: Env) -> list[Env]:
     return [*layers(env.env), env] if isinstance(env, gymnasium.Wrapper) else [env]
 
 
-def play(env: Env, steps: int, seed: int = SEED) -> list[Step]:
+def play(env: Env, steps: int, seed: int = SEED) -> list[PlayedStep]:
     """The reset and at most `steps` steps."""
     return list(islice(episode(env, seed), 1 + steps))
 
 
-def episode(env: Env, seed: int) -> Iterator[Step]:
+def episode(env: Env, seed: int) -> Iterator[PlayedStep]:
     """The reset and then each step of one episode, whose actions the seed decides."""
     result: Any = env.reset(seed=seed)
     if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
         refuse(env, "reset", f"must return (observation, info), not {result!r:.80}.")
-    yield (last := Step(_observed(env, "reset", result[0]), 0.0, False, result[1]))
+    yield (last := PlayedStep(_observed(env, "reset", result[0]), 0.0, False, result[1]))
     for turn in count(seed):
         if last.over:
             return
         yield (last := step(env, _action(env, last.observation, turn)))
 
 
-def step(env: Env, action: Any) -> Step:
+def step(env: Env, action: Any) -> PlayedStep:
     result: Any = env.step(action)
     if not (isinstance(result, tuple) and len(result) == 5 and isinstance(result[4], dict)):
         shape = "(observation, reward, terminated, truncated, info)"
@@ -63,7 +63,7 @@ def step(env: Env, action: Any) -> Step:
     if np.ndim(reward) or not hasattr(reward, "__float__") or not math.isfinite(reward):
         refuse(env, "step", f"must give a finite number as the reward, not {reward!r:.80}.")
     over = bool(terminated or truncated)
-    return Step(_observed(env, "step", observation), float(reward), over, info)
+    return PlayedStep(_observed(env, "step", observation), float(reward), over, info)
 
 
 def refuse(owner: object, method: str, fault: str) -> NoReturn:

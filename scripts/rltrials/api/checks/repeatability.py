@@ -17,7 +17,7 @@ from rltrials.api.checks.random_play import (
     MOST_STEPS,
     SEED,
     Env,
-    Step,
+    PlayedStep,
     episode,
     layers,
     play,
@@ -74,7 +74,7 @@ def _check_layer(make: Callable[[], Env], index: int, carries_over: bool) -> set
         return touched
 
 
-def _play_beside(env: Env, other: Env, steps: int, seed: int) -> list[Step]:
+def _play_beside(env: Env, other: Env, steps: int, seed: int) -> list[PlayedStep]:
     """As evaluation and training do, with a call of another environment after each of its own."""
     played, others = [], episode(other, _OTHER_SEED)
     for step in islice(episode(env, seed), 1 + steps):
@@ -84,7 +84,7 @@ def _play_beside(env: Env, other: Env, steps: int, seed: int) -> list[Step]:
     return played
 
 
-def _same(first: list[Step], second: list[Step]) -> bool:
+def _same(first: list[PlayedStep], second: list[PlayedStep]) -> bool:
     return data_equivalence([step[:3] for step in first], [step[:3] for step in second])
 
 

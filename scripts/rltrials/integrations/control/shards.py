@@ -34,7 +34,7 @@ class EpisodeEnd(NamedTuple):
     scores: Scores
 
 
-class Step(NamedTuple):
+class TrainingStep(NamedTuple):
     observation: Any
     """After an ending, the first of the next episode."""
     reward: float
@@ -57,17 +57,17 @@ class AutoResetEnv:
         self._return, self._length = 0.0, 0
         return self.env.reset(seed=training_seed(self._seeds))[0]
 
-    def step(self, action: Any) -> Step:
+    def step(self, action: Any) -> TrainingStep:
         observation, reward, terminated, truncated, info = self.env.step(action)
         kept = copy.deepcopy(dict(getattr(self.env, "own_info", info))) if self._with_info else {}
         self._return += float(reward)
         self._length += 1
         if not (terminated or truncated):
-            return Step(observation, float(reward), kept, None)
+            return TrainingStep(observation, float(reward), kept, None)
         # Where training wrappers change rewards or endings, the metrics hold the true totals.
         scores = {"return": self._return, "length": self._length, **info["metrics"]}
         ending = EpisodeEnd(copy.deepcopy(observation), not terminated, scores)
-        return Step(self.reset(), float(reward), kept, ending)
+        return TrainingStep(self.reset(), float(reward), kept, ending)
 
     def live_state(self, with_screen: bool) -> LiveState | UserError | None:
         """A fault is returned, since one that is raised ends a worker, and the run with it."""

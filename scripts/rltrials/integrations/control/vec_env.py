@@ -16,7 +16,7 @@ from stable_baselines3.common.vec_env import VecEnv
 from rltrials.api.component import Site
 from rltrials.api.environment import Environment
 from rltrials.errors import UserError
-from rltrials.integrations.control.shards import EnvShard, Scores, ShardWorker, Step
+from rltrials.integrations.control.shards import EnvShard, Scores, ShardWorker, TrainingStep
 from rltrials.storage.runs import LiveState
 
 
@@ -107,7 +107,7 @@ class TrainingEnvs(VecEnv):
         self._actions = self._adapter.actions(actions)
 
     def step_wait(self) -> tuple[Any, np.ndarray, np.ndarray, list[dict[str, Any]]]:
-        steps: list[Step] = self._call("step", self._actions)
+        steps: list[TrainingStep] = self._call("step", self._actions)
         observations, rewards, infos, endings = zip(*steps, strict=True)
         for info, ending in zip(infos, endings, strict=True):
             info["TimeLimit.truncated"] = bool(ending and ending.truncated)

@@ -11,7 +11,7 @@ from gymnasium.wrappers import AtariPreprocessing, FrameStackObservation, TimeLi
 
 from rltrials.api.checks.random_play import Env
 
-Step = tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]
+StepResult = tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]
 
 # Some games wait for the button, and others for the joystick.
 _STARTING_ACTIONS = (1, 2)
@@ -41,11 +41,11 @@ class FireToStart(gymnasium.Wrapper[Any, Any, Any, Any]):
         observation, *_, info = self._start((observation, 0.0, False, False, info))
         return observation, info
 
-    def step(self, action: Any) -> Step:
+    def step(self, action: Any) -> StepResult:
         lives, result = _ale(self).lives(), self.env.step(action)
         return self._start(result) if 0 < _ale(self).lives() < lives else result
 
-    def _start(self, result: Step) -> Step:
+    def _start(self, result: StepResult) -> StepResult:
         observation, reward, terminated, truncated, info = result
         for action in _STARTING_ACTIONS:
             if not (terminated or truncated):
@@ -65,7 +65,7 @@ class EpisodicLife(gymnasium.Wrapper[Any, Any, Any, Any]):
         paused, self._paused = self._paused, None
         return paused or self.env.reset(seed=seed, options=options)
 
-    def step(self, action: Any) -> Step:
+    def step(self, action: Any) -> StepResult:
         lives = _ale(self).lives()
         observation, reward, terminated, truncated, info = self.env.step(action)
         # Some games show no lives for a few frames before they end.
@@ -96,7 +96,7 @@ class ActionLog(gymnasium.Wrapper[Any, Any, Any, Any]):
         self._actions = []
         return self.env.reset(seed=self._seed, options=options)
 
-    def step(self, action: Any) -> Step:
+    def step(self, action: Any) -> StepResult:
         self._actions.append(int(action) if isinstance(action, np.integer) else copy.copy(action))
         return self.env.step(action)
 

@@ -13,7 +13,7 @@ import numpy as np
 from rltrials.api.checks.environment import read_metrics
 from rltrials.api.checks.random_play import Env, layers
 from rltrials.api.settings.base import normalize_key
-from rltrials.integrations.gymnasium.atari import ActionLog, Step
+from rltrials.integrations.gymnasium.atari import ActionLog, StepResult
 from rltrials.integrations.gymnasium.mujoco_envs import is_mujoco
 
 _PICKLE_HOOKS = ("__getstate__", "__setstate__", "__reduce__", "__reduce_ex__")
@@ -34,7 +34,7 @@ class Mixture(gymnasium.Env[Any, Any]):
         self.current = self._envs[int(self.np_random.integers(len(self._envs)))]
         return self.current.reset(seed=seed, options=options)
 
-    def step(self, action: Any) -> Step:
+    def step(self, action: Any) -> StepResult:
         return self.current.step(action)
 
     def close(self) -> None:
@@ -54,7 +54,7 @@ class PerEpisode(gymnasium.Wrapper[Any, Any, Any, Any]):
         self._values = {key: [] for key in self._rules}
         return self.env.reset(seed=seed, options=options)
 
-    def step(self, action: Any) -> Step:
+    def step(self, action: Any) -> StepResult:
         observation, reward, terminated, truncated, info = self.env.step(action)
         read = read_metrics(self._rules, info, "The info of a step")
         for values, value in zip(self._values.values(), read.values(), strict=True):
@@ -82,7 +82,7 @@ class Tally(gymnasium.Wrapper[Any, Any, Any, Any]):
             self._finish({})
         return self.env.reset(seed=seed, options=options)
 
-    def step(self, action: Any) -> Step:
+    def step(self, action: Any) -> StepResult:
         _, reward, terminated, truncated, info = result = self.env.step(action)
         self._return += float(reward)
         self._length += 1
@@ -109,7 +109,7 @@ class Scored(gymnasium.Wrapper[Any, Any, Any, Any]):
         super().__init__(env)
         self._keys = keys
 
-    def step(self, action: Any) -> Step:
+    def step(self, action: Any) -> StepResult:
         observation, reward, terminated, truncated, self.own_info = self.env.step(action)
         info = self._last_info(self.own_info) if terminated or truncated else {}
         return observation, reward, terminated, truncated, info

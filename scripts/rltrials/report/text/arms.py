@@ -18,7 +18,7 @@ MAX_VALUES = 3
 _ALWAYS = ("environment.kind", "learner.kind", "budget")
 _NO_SETTINGS = ("sources", "version")  # The protocol keeps these of a component's code.
 
-Settings = Mapping[str, Mapping[str | None, Mapping[str, str]]]
+ArmSettings = Mapping[str, Mapping[str | None, Mapping[str, str]]]
 """By arm, task and dotted key."""
 
 
@@ -83,7 +83,7 @@ def arm_descriptions(grid: Grid) -> dict[str, list[str]]:
     return lines
 
 
-def _by_arm_and_task(grid: Grid, frozen: Mapping[str, Any]) -> Settings:
+def _by_arm_and_task(grid: Grid, frozen: Mapping[str, Any]) -> ArmSettings:
     def of_run(arm: Arm, given: Mapping[str, Any]) -> dict[str, str]:
         flat = {
             key: value
@@ -104,7 +104,7 @@ def _by_arm_and_task(grid: Grid, frozen: Mapping[str, Any]) -> Settings:
     }
 
 
-def _varied(settings: Settings, chosen: Settings) -> list[str]:
+def _varied(settings: ArmSettings, chosen: ArmSettings) -> list[str]:
     """The keys in which two arms differ on a task, but for defaults that only one kind has."""
     given = dict.fromkeys([*_ALWAYS, *_keys(chosen)])
 
@@ -119,11 +119,11 @@ def _varied(settings: Settings, chosen: Settings) -> list[str]:
     return [key for key in given | _keys(settings) if any(differs(key, task) for task in tasks)]
 
 
-def _keys(settings: Settings) -> dict[str, None]:
+def _keys(settings: ArmSettings) -> dict[str, None]:
     return {key: None for arm in settings.values() for own in arm.values() for key in own}
 
 
-def _unshared(settings: Settings, name: str, arms: Iterable[str], keys: list[str]) -> list[str]:
+def _unshared(settings: ArmSettings, name: str, arms: Iterable[str], keys: list[str]) -> list[str]:
     """Those of the keys in which a baseline is like none of the arms."""
     unshared = {
         key

@@ -19,7 +19,7 @@ from rltrials.integrations.dataset.rewards import Reward
 from rltrials.integrations.dataset.rows import read_table
 from rltrials.integrations.llm.chat import Chat
 from rltrials.integrations.llm.trl import data, launch
-from rltrials.integrations.llm.trl.ranks import Job
+from rltrials.integrations.llm.trl.ranks import Assignment
 from rltrials.integrations.llm.trl.trainer import ServerSeeds, add_no_tokens, seeded_engine
 from rltrials.integrations.llm.trl.training import curve_row
 from rltrials.workflow.preflight import advice, check_components
@@ -218,7 +218,7 @@ def test_vllm_gets_a_stream_for_each_seed_rank_and_resume(write, monkeypatch):
     settings = learner_of(write({"a": {"options": {"use_vllm": True}}}))
 
     def seed(run, rank, resume):
-        with seeded_engine(Job(settings, None, None, run, 8, None, None, resume, False)):
+        with seeded_engine(Assignment(settings, None, None, run, 8, None, None, resume, False)):
             return vllm_generation.LLM(model="any", seed=rank)["seed"]
 
     cases = list(itertools.product((0, 1), (0, 1), (None, Path("4.ckpt"))))

@@ -18,7 +18,7 @@ from safetensors.torch import load_file, save_file
 
 from rltrials.errors import Stopped, UserError
 from rltrials.integrations.llm.trl import ranks, worker
-from rltrials.integrations.llm.trl.ranks import Job
+from rltrials.integrations.llm.trl.ranks import Assignment
 from rltrials.integrations.llm.trl.trainer import build_trainer
 from rltrials.jobs.evaluate import evaluate
 from rltrials.jobs.stopping import StopRequest
@@ -150,7 +150,7 @@ def test_all_weights_are_trained_evaluated_exported_and_started_from(
     learner, environment, snapshot = sft.arm.learner, sft.arm.environment, sft.snapshot(16)
     learner.export(environment, site, snapshot, tmp_path / "export", merged=False)
     exported = transformers.AutoModelForCausalLM.from_pretrained(tmp_path / "export").state_dict()
-    job = Job(grpo.arm.learner, environment, site, 1, 16, tmp_path, snapshot, None, False)
+    job = Assignment(grpo.arm.learner, environment, site, 1, 16, tmp_path, snapshot, None, False)
     trainer = build_trainer(job)
     for model in (trainer.model, trainer.ref_model):
         torch.testing.assert_close(model.state_dict(), exported, rtol=0, atol=0)
@@ -177,7 +177,9 @@ def test_a_warm_run_with_a_reference_adapter_resumes_to_the_same_weights(
 def trainer_of(study, folder, warm_start=None):
     *_, run = runs(study)
     arm = run.arm
-    job = Job(arm.learner, arm.environment, study.site(), 1, 2, folder, warm_start, None, False)
+    job = Assignment(
+        arm.learner, arm.environment, study.site(), 1, 2, folder, warm_start, None, False
+    )
     return build_trainer(job)
 
 

@@ -16,7 +16,7 @@ from rltrials.storage.runs import TrainingAnswers, Turn
 
 
 @dataclass
-class Sample:
+class Trajectory:
     """One answer, or all that one role wrote in a conversation."""
 
     completions: list[Completion]
@@ -31,9 +31,9 @@ class Sample:
         return sum(completion.decisions for completion in self.completions)
 
 
-def samples_of(branches: Sequence[Branch], settings: GRPOSettings) -> list[list[Sample]]:
+def samples_of(branches: Sequence[Branch], settings: GRPOSettings) -> list[list[Trajectory]]:
     """Each branch's samples. A role is compared only with itself in the group's other branches."""
-    samples: list[list[Sample]] = [[] for _ in branches]
+    samples: list[list[Trajectory]] = [[] for _ in branches]
     for role in dict.fromkeys(turn.prompt.role for branch in branches for turn in branch.trained):
         turns = [[it for it in branch.trained if it.prompt.role == role] for branch in branches]
         played = [index for index, own in enumerate(turns) if own]
@@ -43,7 +43,7 @@ def samples_of(branches: Sequence[Branch], settings: GRPOSettings) -> list[list[
         flat = bool(loss.is_flat(returns)[0])
         for index, advantage in zip(played, loss.advantages(returns, settings)[0], strict=True):
             written = [turn.completion for turn in turns[index] if turn.completion.decisions]
-            samples[index].append(Sample(written, float(advantage), flat))
+            samples[index].append(Trajectory(written, float(advantage), flat))
     return samples
 
 

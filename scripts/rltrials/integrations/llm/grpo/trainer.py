@@ -22,7 +22,7 @@ from rltrials.integrations.llm.grpo import loss
 from rltrials.integrations.llm.grpo.optimizer import Optimizer
 from rltrials.integrations.llm.grpo.rollouts import Branch, Rollouts, in_conversation
 from rltrials.integrations.llm.grpo.samples import (
-    Sample,
+    Trajectory,
     describe,
     logged,
     returns_of,
@@ -48,7 +48,7 @@ T = TypeVar("T")
 class Update:
     """What one update has gathered so far."""
 
-    minibatches: list[list[list[Sample]]]
+    minibatches: list[list[list[Trajectory]]]
     """Each minibatch's samples, in lists that go through the model together."""
     groups: list[list[Branch]] = field(default_factory=list)
     kl: list[torch.Tensor] = field(default_factory=list)
@@ -184,7 +184,7 @@ class GRPOTrainer:
         played, answers = len(update.groups), settings.stride * settings.group_size
         groups = self._play(forward)
         update.groups += groups
-        parts: list[list[Sample]] = [[] for _ in update.minibatches]
+        parts: list[list[Trajectory]] = [[] for _ in update.minibatches]
         by_branch = [own for group in groups for own in samples_of(group, settings)]
         for index, own in enumerate(by_branch, start=played * settings.group_size):
             parts[index * settings.minibatches // answers] += own
@@ -229,7 +229,7 @@ class GRPOTrainer:
 
         return self._rollouts.play(_batches(completions, size), respond, self._state)
 
-    def _kl(self, samples: Sequence[Sample]) -> list[torch.Tensor]:
+    def _kl(self, samples: Sequence[Trajectory]) -> list[torch.Tensor]:
         """Of each sample's tokens. It also keeps the reference that the loss needs."""
         with self._starting_adapter() if self._start else self.model.disable_adapter():
             references = self._log_probabilities(samples)
@@ -253,24 +253,24 @@ class GRPOTrainer:
                 weight.data = data
 
     @torch.no_grad()
-    def _log_probabilities(self, samples: Sequence[Sample]) -> list[torch.Tensor]:
+    def _log_probabilities(self, samples: Sequence[Trajectory]) -> list[torch.Tensor]:
         found: list[torch.Tensor] = []
         for batch in _batches(samples, self._settings.gradient_batch):
             scores = self._score(self._forward(), batch)
             found += scores.log_probabilities.split([sample.length for sample in batch])
         return found
 
-    def _score(self, forward: Forward, samples: Sequence[Sample]) -> Scores:
+    def _score(self, forward: Forward, samples: Sequence[Trajectory]) -> Scores:
         completions = [completion for sample in samples for completion in sample.completions]
         settings = self._settings
         return score(forward, completions, settings.temperature, settings.entropy_coef > 0)
 
-    def _with_gradient(self, samples: Sequence[Sample]) -> list[Sample]:
+    def _with_gradient(self, samples: Sequence[Trajectory]) -> list[Trajectory]:
         # A flat group has no advantages, but those two terms are what can make it vary again.
         regularised = self._settings.kl_coef > 0 or self._settings.entropy_coef > 0
         return [it for it in samples if it.completions and (regularised or not it.flat)]
 
-    def _backward(self, samples: Sequence[Sample], forward: Forward, update: Update) -> float:
+    def _backward(self, samples: Sequence[Trajectory], forward: Forward, update: Update) -> float:
         """Add the samples' gradients, and return their summed loss."""
         settings, total = self._settings, 0.0
         self.model.train(settings.gradient_checkpointing)  # It only acts in training mode.
@@ -294,7 +294,7 @@ class GRPOTrainer:
         self.model.eval()
         return total
 
-    def _step(self, minibatch: Sequence[Sequence[Sample]]) -> float | None:
+    def _step(self, minibatch: Sequence[Sequence[Trajectory]]) -> float | None:
         divisor = loss.divisor(_lengths(minibatch), self._settings)
         return self._optimizer.step(divisor, self._learning_rate)
 
@@ -318,7 +318,7 @@ def _batches(items: Sequence[T], size: int | None) -> list[Sequence[T]]:
     return [items[start : start + size] for start in range(0, len(items), size)]
 
 
-def _lengths(minibatch: Sequence[Sequence[Sample]]) -> list[int]:
+def _lengths(minibatch: Sequence[Sequence[Trajectory]]) -> list[int]:
     return [sample.length for samples in minibatch for sample in samples]
 
 

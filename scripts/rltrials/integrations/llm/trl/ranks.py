@@ -26,7 +26,7 @@ GRACE_SECONDS = 15
 
 
 @dataclass(frozen=True)
-class Job:
+class Assignment:
     """The first message to each rank."""
 
     settings: TRLSettings

@@ -19,10 +19,10 @@ from rltrials.integrations.llm import loading
 from rltrials.integrations.llm.chat import Chat, render
 from rltrials.integrations.llm.settings import DTYPES
 from rltrials.integrations.llm.trl import config, data
-from rltrials.integrations.llm.trl.ranks import Job
+from rltrials.integrations.llm.trl.ranks import Assignment
 
 
-def build_trainer(job: Job) -> Any:
+def build_trainer(job: Assignment) -> Any:
     settings = job.settings
     datasets.disable_progress_bars()
     rewards = job.environment.reward_functions()
@@ -53,7 +53,7 @@ def build_trainer(job: Job) -> Any:
     return trainer
 
 
-def _arguments(job: Job, weights: list[float]) -> Any:
+def _arguments(job: Assignment, weights: list[float]) -> Any:
     settings, cycle = job.settings, job.settings.cycle
     given = {"full_determinism": job.deterministic} | config.arguments(settings)
     given |= {
@@ -78,14 +78,14 @@ def _arguments(job: Job, weights: list[float]) -> Any:
     return config.trl_class(settings, "Config")(**given)
 
 
-def _model_options(job: Job) -> dict[str, Any]:
+def _model_options(job: Assignment) -> dict[str, Any]:
     settings = job.settings
     # Weights that are trained stay in 32 bits, where small updates are not rounded away.
     ours = {"dtype": DTYPES[settings.precision if settings.lora else "fp32"], "device_map": None}
     return ours | settings.options.get("model_init_kwargs", {})
 
 
-def _load(job: Job) -> tuple[Any, Any]:
+def _load(job: Assignment) -> tuple[Any, Any]:
     settings = job.settings
     whole = None if settings.lora else job.warm_start
     folder: Path = whole or settings.pretrained.fetched(job.site)
@@ -98,7 +98,7 @@ def add_no_tokens(tokenizer: Any) -> None:
         tokenizer.backend_tokenizer.post_processor = tokenizers.processors.Sequence([])
 
 
-def _dataset(job: Job, table: Table, chat: Chat, tokenizer: Any) -> Any:
+def _dataset(job: Assignment, table: Table, chat: Chat, tokenizer: Any) -> Any:
     settings = job.settings
     answers = [] if settings.samples else data.completions(table, settings.completion_column)
 
@@ -114,7 +114,7 @@ def _dataset(job: Job, table: Table, chat: Chat, tokenizer: Any) -> Any:
     return datasets.Dataset.from_list(list(map(example, numbers)))
 
 
-def seeded_engine(job: Job) -> AbstractContextManager[Any]:
+def seeded_engine(job: Assignment) -> AbstractContextManager[Any]:
     """Build the trainer within it. TRL seeds vLLM by rank alone, so all runs would draw alike."""
     if not job.settings.options.get("use_vllm"):
         return nullcontext()

@@ -13,7 +13,7 @@ from rltrials.api.learner import TrainingContext
 from rltrials.api.pretrained_model import ORIGIN
 from rltrials.errors import UserError
 from rltrials.integrations.dataset.factory import Dataset
-from rltrials.integrations.llm.trl.ranks import Job, Ranks, RanksEnded, launched
+from rltrials.integrations.llm.trl.ranks import Assignment, Ranks, RanksEnded, launched
 from rltrials.integrations.llm.trl.settings import TRLSettings
 from rltrials.storage.paths import PREPARED
 
@@ -36,7 +36,7 @@ def train(
         shutil.rmtree(unfinished)
     output.mkdir(parents=True, exist_ok=True)
     torch = sys.modules.get("torch")  # A job on a GPU has imported it, and set it up.
-    job = Job(
+    job = Assignment(
         settings,
         environment,
         site,
@@ -58,7 +58,7 @@ def train(
             raise
 
 
-def _follow(ranks: Ranks, job: Job, context: TrainingContext) -> None:
+def _follow(ranks: Ranks, job: Assignment, context: TrainingContext) -> None:
     step = context.start_step
     while step < context.budget and not context.should_stop():
         logs = ranks.ask(("train", None))
@@ -86,7 +86,7 @@ def curve_row(logs: dict[str, Any], settings: TRLSettings) -> dict[str, float]:
     return row
 
 
-def _keep_policy(saved: Path, folder: Path, job: Job) -> None:
+def _keep_policy(saved: Path, folder: Path, job: Assignment) -> None:
     """Without TRL's pickled arguments, its copy of the tokenizer and its reference adapter."""
     for file in [file for pattern in _POLICY_FILES for file in saved.glob(pattern)]:
         shutil.move(file, folder)
