@@ -1,7 +1,5 @@
 """The `ppo`, `recurrent_ppo` and `a2c` blocks of a plan. Names follow Stable-Baselines3."""
 
-import re
-from collections.abc import Collection, Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
@@ -10,13 +8,8 @@ from rltrials.api.settings.base import Settings, normalize_key
 from rltrials.api.settings.types import Count, NonNegative, Positive, Share
 
 Channels = Annotated[Count, Field(ge=4)]
-_ZOO_KEYS = {
-    "n_timesteps": "set the plan's `budget`",
-    "frame_stack": "add FrameStackObservation to environment.wrappers",
-    "env_wrapper": "use environment.wrappers, or environment.training_wrappers",
-    "policy": "write nothing, since the observations decide the network",
-    "policy_kwargs": "set `net_arch` and `activation_fn` directly",
-}
+# The keys with the nearest spelling, `normalize_advantage` and `n_steps`, mean something else.
+_ZOO_KEYS = ("n_timesteps", "normalize", "frame_stack", "env_wrapper", "policy", "policy_kwargs")
 
 
 class ActorCriticSettings(Settings):
@@ -85,8 +78,13 @@ class ActorCriticSettings(Settings):
     @model_validator(mode="before")
     @classmethod
     def _is_not_the_zoos(cls, given: Any) -> Any:
-        if isinstance(given, dict) and (advice := _zoo_advice(given, cls.model_fields)):
-            raise ValueError(advice)
+        for key, value in given.items() if isinstance(given, dict) else ():
+            if normalize_key(key) in _ZOO_KEYS or str(value).startswith("lin_"):
+                raise ValueError(
+                    f"`{key}: {value}` is a setting of the Zoo, which only `kind: sb3` takes. Here "
+                    "use `schedule`, `normalize_observations`, `normalize_rewards`, `net_arch`, "
+                    "environment.wrappers or the plan's `budget`."
+                )
         return given
 
     @model_validator(mode="after")
@@ -152,43 +150,3 @@ class RecurrentPPOSettings(PPOSettings):
     @property
     def recurrent(self) -> bool:
         return self.core == "lstm"
-
-
-def _zoo_advice(given: Mapping[Any, Any], known: Collection[str]) -> str:
-    """What to write for settings that were copied from RL Baselines3 Zoo, if there are any.
-
-    The key with the nearest spelling would mean something else: `normalize` is not
-    `normalize_advantage`, and `n_timesteps` is not `n_steps`.
-    """
-    settings = {normalize_key(key): value for key, value in given.items()}
-    sentences = [
-        f"For `{key}: {value}`, {advice}."
-        for key, value in settings.items()
-        if (advice := _scheduled(key, value) if key in known else _renamed(key, value))
-    ]
-    if not sentences:
-        return ""
-    return " ".join(
-        ["this learner does not take the Zoo's own settings, though `kind: sb3` does.", *sentences]
-    )
-
-
-def _scheduled(key: str, value: Any) -> str | None:
-    if not (isinstance(value, str) and value.startswith("lin_")):
-        return None
-    start = value.removeprefix("lin_")
-    if key == "learning_rate":
-        return f"write `learning_rate: {start}` and `schedule: linear`"
-    return f"there is no equivalent: `{key}: {start}` would stay constant, and not fall to zero"
-
-
-def _renamed(key: str, value: Any) -> str | None:
-    if key != "normalize":
-        return _ZOO_KEYS.get(key)
-    # True, false, or VecNormalize's arguments as a mapping or as Python text.
-    text = str(value).lower()
-    observations, rewards = (
-        str(text != "false" and not re.search(rf"{name}\W+false", text)).lower()
-        for name in ("norm_obs", "norm_reward")
-    )
-    return f"write `normalize_observations: {observations}` and `normalize_rewards: {rewards}`"
