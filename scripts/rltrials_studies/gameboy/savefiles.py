@@ -8,13 +8,16 @@ from pathlib import Path
 from rltrials import UserError
 from rltrials_studies.gameboy.emulator import STATE_VERSION, Emulator
 from rltrials_studies.gameboy.ram import Memory
-from rltrials_studies.gameboy.spec import ARCHIVES
 
 WORK_RAM = range(0xC000, 0xE000)
 MAX_BYTES = 2**20  # Several times the largest state.
 # Header codes, one for each layout that a ROM's hardware has in a state.
 CONTROLLERS = (0x13, 0x03, 0x1B, 0x10)  # MBC3 (as no controller, or MBC2), MBC1, MBC5, a clock
 RAM_SIZES = (0x03, 0x02, 0x05, 0x04)
+_CAUSES = (
+    "It may be cut short or damaged, an archive or a battery save, from another game, emulator or "
+    "newer PyBoy, or saved with another sound_sample_rate than PyBoy's default."
+)
 
 
 def read_file(path: Path) -> bytes:
@@ -26,16 +29,15 @@ def read_file(path: Path) -> bytes:
 
 
 def load_file(emulator: Emulator, path: Path) -> None:
-    content = read_file(path)
-    if not emulator.accepts(content):
-        raise UserError(f"{path} is no save state of this ROM: {_fault(content)}.")
+    if not emulator.accepts(read_file(path)):
+        raise UserError(f"{path} is no save state of this ROM. {_CAUSES}")
 
 
 @contextmanager
 def memory_in(path: Path) -> Iterator[Memory]:
     """The memory of a state, or of a dump, in which case it is plain bytes."""
     content = read_file(path)
-    if len(content) == len(WORK_RAM) and not content.startswith(ARCHIVES):
+    if len(content) == len(WORK_RAM):
         yield bytes(WORK_RAM.start) + content + bytes(0x10000 - WORK_RAM.stop)
         return
     # A state does not name its ROM, but only the right kind reads it to the last byte.
@@ -47,7 +49,7 @@ def memory_in(path: Path) -> Iterator[Memory]:
                 return
     raise UserError(
         f"{path} is neither a PyBoy save state nor a dump of work RAM ({len(WORK_RAM):,} bytes "
-        f"from 0xC000): {_fault(content)}."
+        f"from 0xC000). {_CAUSES}"
     )
 
 
@@ -58,20 +60,3 @@ def blank_rom(colour: bool, controller: int, ram_size: int) -> bytes:
     rom[0x143], rom[0x147], rom[0x149] = 0x80 * colour, controller, ram_size
     rom[0x14D] = -sum(byte + 1 for byte in rom[0x134:0x14D]) % 256
     return bytes(rom)
-
-
-def _fault(content: bytes) -> str:
-    if not content:
-        return "it is empty"
-    if content.startswith(ARCHIVES):
-        return "it is an archive, so unpack it first"
-    if len(content) == len(WORK_RAM):
-        return "it has the size of a dump of work RAM, which is too little to play from"
-    if len(content).bit_count() == 1 and len(content) >= 0x8000:
-        return "it has the size of a ROM or of a battery save (.sav, .ram)"
-    if content[0] > STATE_VERSION:
-        return f"it is another kind of file, or from a PyBoy newer than format {STATE_VERSION}"
-    return (
-        f"its {len(content):,} bytes are cut short, damaged, from another game or emulator, or "
-        "saved with another sound_sample_rate than PyBoy's default"
-    )

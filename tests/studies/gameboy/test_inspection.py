@@ -51,21 +51,23 @@ def test_a_state_of_any_kind_of_cartridge_is_read(cartridge, tmp_path):
 
 
 @pytest.mark.slow
-def test_files_that_are_not_states_are_refused_with_the_likely_cause(saved, tmp_path):
+def test_files_that_are_not_states_are_refused(saved, tmp_path):
     state = saved("post_intro").read_bytes()
-    for content, cause in [
-        (b"", "it is empty"),
-        (state[:5000], "5,000 bytes are cut short"),
-        (state[:-100], "cut short"),
-        (state[:1] + random.Random(0).randbytes(len(state) - 1), "damaged"),
-        (gzip.compress(state), "unpack it"),
-        (read_rom("lantern", None), "size of a ROM"),
-        (b"\x89PNG\r\n" + state, "another kind of file"),
-        (b"\xff" * 8192, "damaged, or not from Lantern Quest"),
+    for content in [
+        b"",
+        state[:5000],
+        state[:-100],
+        state[:1] + random.Random(0).randbytes(len(state) - 1),
+        gzip.compress(state),
+        read_rom("lantern", None),
+        b"\x89PNG\r\n" + state,
     ]:
         (tmp_path / "file").write_bytes(content)
-        with pytest.raises(UserError, match=f"file is .*{cause}"):
+        with pytest.raises(UserError, match="file is neither a PyBoy save state nor a dump"):
             describe(SPEC, tmp_path / "file")
+    (tmp_path / "file").write_bytes(b"\xff" * 8192)
+    with pytest.raises(UserError, match="damaged, or not from Lantern Quest"):
+        describe(SPEC, tmp_path / "file")
     with pytest.raises(UserError, match=r"Cannot read .*nothing: No such file"):
         describe(SPEC, tmp_path / "nothing")
 
