@@ -106,6 +106,16 @@ def beside_plan(path: Path, folder: Path) -> Path:
     return folder / path if (folder / path).is_file() else path
 
 
+def required_file(name: str, folder: Path, key: str) -> Path:
+    """`beside_plan`, for the file that the setting `key` names."""
+    if not (path := beside_plan(Path(name).expanduser(), folder)).is_file():
+        raise UserError(
+            f"{key}: there is no file {name}. Put it beside the plan ({folder}), or give its whole "
+            "path."
+        )
+    return path
+
+
 def _root(spec: Any) -> Path | None:
     if spec is None:
         return None

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 from rltrials.api.component import Site
 from rltrials.api.environment import Environment, Metric, TextEnvironment
 from rltrials.api.source_hashes import data_hash, source_hashes
-from rltrials.api.user_code import beside_plan, import_from
-from rltrials.errors import UserError, abridged
+from rltrials.api.user_code import import_from, required_file
+from rltrials.errors import abridged
 from rltrials.integrations.dataset.settings import DatasetSettings, reward_name
 
 if TYPE_CHECKING:
@@ -122,9 +122,4 @@ class Dataset(DatasetSettings, TextEnvironment):
         return read_table(self._found(file), self.prompt_column)
 
     def _found(self, file: str) -> Path:
-        if not (path := beside_plan(Path(file).expanduser(), self.plan_folder)).is_file():
-            raise UserError(
-                f"environment: there is no file {file}. Put it beside the plan "
-                f"({self.plan_folder}), or give its whole path."
-            )
-        return path
+        return required_file(file, self.plan_folder, "environment")

@@ -10,7 +10,7 @@ from typing import Any
 from rltrials.api.environment import Environment
 from rltrials.api.settings.base import validate
 from rltrials.api.settings.yaml_reader import read_yaml
-from rltrials.api.user_code import beside_plan
+from rltrials.api.user_code import required_file
 from rltrials.errors import UserError, suggest
 from rltrials.integrations.sb3.names import import_path
 from rltrials.integrations.sb3.settings import SB3Settings, read_mapping
@@ -87,13 +87,9 @@ def _env_kwargs(given: Any, where: str) -> dict[str, Any]:
 
 
 def _read(zoo: str, plan_folder: Path) -> dict[str, Any]:
-    path = beside_plan(Path(zoo).expanduser(), plan_folder)
-    if path.suffix == ".py":
+    if zoo.endswith(".py"):
         raise UserError(f"{zoo} is Python, which would have to be run. Name a YAML file.")
-    if not path.is_file():
-        raise UserError(
-            f"there is no file {zoo}, beside the plan or in {Path.cwd()}. Correct `zoo`."
-        )
+    path = required_file(zoo, plan_folder, "zoo")
     return _parsed(path, path.read_bytes())
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from rltrials.api.component import Site
 from rltrials.api.settings.base import digest
 from rltrials.api.settings.yaml_reader import read_yaml
-from rltrials.api.user_code import beside_plan
+from rltrials.api.user_code import required_file
 from rltrials.errors import Unsound, UserError
 from rltrials.integrations.llm.trl.settings import TRLSettings
 
@@ -33,12 +33,7 @@ def user_config(settings: TRLSettings) -> dict[str, Any]:
     """With the whole path of any DeepSpeed file that it names."""
     if not settings.accelerate:
         return {}
-    file = beside_plan(Path(settings.accelerate).expanduser(), settings.plan_folder)
-    if not file.is_file():
-        raise UserError(
-            f"learner.accelerate: there is no file {settings.accelerate}. Put it beside the plan "
-            f"({settings.plan_folder}), or give its whole path."
-        )
+    file = required_file(settings.accelerate, settings.plan_folder, "learner.accelerate")
     config = read_yaml(file)
     for key in ("fsdp_config", "deepspeed_config"):
         if not isinstance(config.setdefault(key, {}), dict):
