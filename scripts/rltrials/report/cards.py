@@ -18,7 +18,7 @@ from rltrials.report.text.arms import settings
 from rltrials.report.text.wording import metric_label
 from rltrials.report.text_table import Cell, TextTable
 from rltrials.storage.attempts import Attempt, read_attempts
-from rltrials.storage.escaping import escape_markdown
+from rltrials.storage.escaping import escape_markdown, markdown_table
 from rltrials.storage.files import write_text
 from rltrials.storage.runs import TaskResult
 from rltrials.storage.stats import Stats
@@ -128,11 +128,8 @@ class _Markdown(str):
 
 
 def _markdown(table: TextTable) -> _Markdown:
-    header, *rows = (
-        f"| {' | '.join(escape_markdown(cell.line) for cell in row)} |"
-        for row in [table.header, *table.rows]
-    )
-    return _Markdown("\n".join([header, "|" + "---|" * len(table.header), *rows]))
+    rows = [table.header, *table.rows]
+    return _Markdown(markdown_table([cell.line for cell in row] for row in rows))
 
 
 def _final_scores(arm: Arm, finals: Sequence[TaskResult]) -> TextTable:

@@ -6,7 +6,7 @@ from typing import Any
 
 from rltrials.report.problems import Problem
 from rltrials.storage.attempts import Attempt, read_attempts
-from rltrials.storage.escaping import csv_text, escape_markdown
+from rltrials.storage.escaping import csv_text, escape_markdown, markdown_table
 from rltrials.storage.files import write_text
 from rltrials.storage.paths import StudyPaths
 
@@ -23,7 +23,7 @@ def write_ledger(study: StudyPaths, exploratory: bool = False) -> None:
     summaries = study.summaries(exploratory)
     attempts = read_attempts(study)
     texts = {
-        summaries.ledger_csv: csv_text([COLUMNS, *_rows(attempts)]),
+        summaries.ledger_csv: csv_text(_rows(attempts)),
         summaries.ledger_md: _markdown(study, attempts),
     }
     for path, text in texts.items():
@@ -89,25 +89,18 @@ def remarks(attempts: Sequence[Attempt]) -> list[str]:
     ]
 
 
-def _rows(attempts: Sequence[Attempt]) -> list[list[Any]]:
-    return [[getattr(attempt, key) for key in COLUMNS] for attempt in attempts]
+def _rows(attempts: Sequence[Attempt]) -> list[Sequence[Any]]:
+    return [COLUMNS, *([getattr(attempt, key) for key in COLUMNS] for attempt in attempts)]
 
 
 def _markdown(study: StudyPaths, attempts: Sequence[Attempt]) -> str:
-    sections = {"Totals": _table(TOTALS, totals(attempts))}
+    sections = {"Totals": markdown_table([TOTALS, *totals(attempts)])}
     for title, lines in (provenance(attempts) | {"Errors and warnings": remarks(attempts)}).items():
         sections[title] = "\n".join(f"- {escape_markdown(line)}" for line in lines) or "None."
     last = {(attempt.run, attempt.job): attempt for attempt in attempts}.values()
     problems = [Problem.of(a, study) for a in last if a.status == "failed" or a.stalled_seconds]
     if problems:
         sections["Failed and stalled jobs"] = indent("\n\n".join(map(str, problems)), "    ")
-    sections["Attempts"] = _table(COLUMNS, _rows(attempts))
+    sections["Attempts"] = markdown_table(_rows(attempts))
     body = "".join(f"\n## {title}\n\n{text}\n" for title, text in sections.items())
     return f"# Compute ledger of {escape_markdown(study.folder.name)}\n{body}"
-
-
-def _table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
-    top, *body = (
-        ["" if cell is None else escape_markdown(cell) for cell in row] for row in [header, *rows]
-    )
-    return "\n".join(f"| {' | '.join(row)} |" for row in [top, ["---"] * len(top), *body])

@@ -17,6 +17,12 @@ def escape_markdown(value: object) -> str:
     return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
+def markdown_table(rows: Iterable[Iterable[object]]) -> str:
+    """The first row is the header. None is an empty cell."""
+    top, *body = (["" if cell is None else escape_markdown(cell) for cell in row] for row in rows)
+    return "\n".join(f"| {' | '.join(row)} |" for row in [top, ["---"] * len(top), *body])
+
+
 def csv_text(rows: Iterable[Iterable[object]]) -> str:
     """Text that a spreadsheet would compute gets an apostrophe before it. Numbers stay numbers."""
     text = io.StringIO()
