@@ -60,6 +60,8 @@ class BankSettings(Settings):
 class CodeTaskSettings(BankSettings):
     """What the environments that draw on a task bank have in common."""
 
+    evaluation_only: ClassVar[tuple[str, ...]] = ("episodes_per_function", "leave_out")
+
     episodes_per_function: Count | None = None
     """Evaluate on this many episodes of every held-out function. Verdicts then cover other
     functions of the same kind, as well as other seeds."""
@@ -77,6 +79,12 @@ class CodeTaskSettings(BankSettings):
                     f"leave_out: {name!r} is no held-out function. {suggest(name, held_out)}"
                 )
         return self
+
+    def tasks(self) -> list[str]:
+        return ["held_out"]
+
+    def questions(self, task: str) -> list[str] | None:
+        return self.evaluated_functions() if self.episodes_per_function else None
 
     def evaluated_functions(self, usable: Collection[str] | None = None) -> list[str]:
         """The function of each evaluation episode. Once the bank is built, all must be `usable`."""

@@ -74,7 +74,6 @@ class CodeReview(CodeTaskSettings, Environment):
     """Comment on a function that may have a bug, pick a patch or none, and give a verdict."""
 
     interface: ClassVar[Literal["control", "text"]] = "control"
-    evaluation_only: ClassVar[tuple[str, ...]] = ("episodes_per_function", "leave_out")
 
     kind: Literal["codereview"] = "codereview"
 
@@ -84,12 +83,6 @@ class CodeReview(CodeTaskSettings, Environment):
 
     def recipes(self) -> list[Recipe]:
         return [self.submissions]
-
-    def tasks(self) -> list[str]:
-        return ["held_out"]
-
-    def questions(self, task: str) -> list[str] | None:
-        return self.evaluated_functions() if self.episodes_per_function else None
 
     def metrics(self) -> dict[str, Metric]:
         names = (*PHASES, "all")

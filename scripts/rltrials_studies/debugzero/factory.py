@@ -29,18 +29,11 @@ class DebugZero(DebugZeroSettings, TextEnvironment):
 
     presentation = ("proposer_share", "pool_share", "pool_size", "trials", "focus")
     payment = ("penalty",)
-    evaluation_only = ("episodes_per_function", "leave_out")
 
     kind: Literal["debugzero"] = "debugzero"
 
     def recipes(self) -> list[Recipe]:
         return [self.bank]
-
-    def tasks(self) -> list[str]:
-        return ["held_out"]
-
-    def questions(self, task: str) -> list[str] | None:
-        return self.evaluated_functions() if self.episodes_per_function else None
 
     def metrics(self) -> dict[str, Metric]:
         return metrics.metrics(self._rates, sorted(self.bank.parts()["held_out"]))
