@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, Literal
 
 import gymnasium
 import numpy as np
@@ -36,7 +36,7 @@ FORMAT = 1
 class Reinforce(Learner):
     """REINFORCE on a linear softmax policy: one step of gradient ascent after each episode."""
 
-    interface: ClassVar[Literal["control", "text"]] = "control"
+    interface = "control"
 
     kind: Literal["reinforce"] = "reinforce"
     """Names this learner."""

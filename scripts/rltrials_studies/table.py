@@ -5,7 +5,7 @@ import pickle
 import re
 from contextlib import closing
 from pathlib import Path
-from typing import ClassVar, Literal, cast
+from typing import cast
 
 import numpy as np
 
@@ -30,7 +30,7 @@ SNAPSHOT = "table.json"
 class TableLearner(Learner):
     """The mean reward of each choice of each prompt, with no model; a step is one prompt."""
 
-    interface: ClassVar[Literal["control", "text"]] = "text"
+    interface = "text"
 
     def counts_prompts(self) -> bool:
         return True

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from contextlib import closing
 from os import PathLike
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Any
 
 import gymnasium
 import numpy as np
@@ -195,7 +195,7 @@ def _refuse_withheld(settings: dict[str, Any], role: str, call: str) -> None:
 class _SpacesOnly(Environment):
     """An environment of which only the spaces are known."""
 
-    interface: ClassVar[Literal["control", "text"]] = "control"
+    interface = "control"
 
     observations: dict[str, Any]
     actions: dict[str, Any]

@@ -1,6 +1,6 @@
 """The environment of a plan that names none, since its scripts make their own."""
 
-from typing import ClassVar, Literal, NoReturn
+from typing import NoReturn
 
 from pydantic import Field
 
@@ -13,9 +13,9 @@ from rltrials.integrations.reported_metrics import ReportedMetrics, declared
 class External(Environment):
     """A task that only a script knows. It is the default where a plan names no environment."""
 
-    interface: ClassVar[Literal["control", "text"]] = "control"
-    presentation: ClassVar[tuple[str, ...]] = ("reported",)
-    unhashed: ClassVar[tuple[str, ...]] = ("metrics",)
+    interface = "control"
+    presentation = ("reported",)
+    unhashed = ("metrics",)
 
     id: str = Field(default="main", min_length=1)
     """The task's name, which `{task}` stands for in a command."""

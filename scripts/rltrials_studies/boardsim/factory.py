@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import ClassVar
 
 from rltrials import (
     Baseline,
@@ -31,9 +30,9 @@ MINILM = PretrainedModel(
 class BoardSim(BoardSimSettings, TextEnvironment):
     """Ten rounds as a CEO, who picks one of three options and pitches it to a board."""
 
-    presentation: ClassVar[tuple[str, ...]] = ("prompt", "shuffle_options")
-    payment: ClassVar[tuple[str, ...]] = ("reward", "invalid_penalty")
-    evaluation_only: ClassVar[tuple[str, ...]] = ("held_out_wordings",)
+    presentation = ("prompt", "shuffle_options")
+    payment = ("reward", "invalid_penalty")
+    evaluation_only = ("held_out_wordings",)
 
     def recipes(self) -> list[Recipe]:
         return [MINILM] if self.pitch_scorer == "minilm" else []

@@ -73,7 +73,7 @@ def _read(path: Path, part: Part) -> tuple[Versions, ...]:
 class CodeReview(CodeTaskSettings, Environment):
     """Comment on a function that may have a bug, pick a patch or none, and give a verdict."""
 
-    interface: ClassVar[Literal["control", "text"]] = "control"
+    interface = "control"
 
     kind: Literal["codereview"] = "codereview"
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import TYPE_CHECKING, Literal
 
 from rltrials import Environment, Metric, Recipe, Site, UserError
 from rltrials.drawing import Figure
@@ -19,15 +19,15 @@ if TYPE_CHECKING:
 class GameBoy(GameBoySettings, Environment):
     """A Game Boy game, played with seven buttons from a save state."""
 
-    interface: ClassVar[Literal["control", "text"]] = "control"
-    presentation: ClassVar[tuple[str, ...]] = (
+    interface = "control"
+    presentation = (
         *("observation", "symbols", "frame_stack"),
         # A score is of one task, which names its own start, and all arms have the same tasks.
         *("start", "start_sampling", "evaluation_starts"),
     )
-    payment: ClassVar[tuple[str, ...]] = ("rewards",)
-    evaluation_only: ClassVar[tuple[str, ...]] = ("evaluation_starts",)
-    filmed: ClassVar[bool] = True
+    payment = ("rewards",)
+    evaluation_only = ("evaluation_starts",)
+    filmed = True
 
     kind: Literal["gameboy"] = "gameboy"
     """Selects this environment."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from operator import attrgetter
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from rltrials.api.component import Site
 from rltrials.api.environment import Environment, Metric, TextEnvironment
@@ -26,15 +26,10 @@ TRAIN = "train"
 class Dataset(DatasetSettings, TextEnvironment):
     """Files of prompts and reward functions; a step is one prompt."""
 
-    unhashed: ClassVar[tuple[str, ...]] = ("train", "test", "group_by")
-    presentation: ClassVar[tuple[str, ...]] = (
-        "train",
-        "training_rewards",
-        "prompt_column",
-        "group_by",
-    )
-    payment: ClassVar[tuple[str, ...]] = ("rewards",)
-    evaluation_only: ClassVar[tuple[str, ...]] = ("test",)
+    unhashed = ("train", "test", "group_by")
+    presentation = ("train", "training_rewards", "prompt_column", "group_by")
+    payment = ("rewards",)
+    evaluation_only = ("test",)
 
     kind: Literal["dataset"] = "dataset"
 

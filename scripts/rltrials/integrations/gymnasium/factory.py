@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from rltrials.api.component import Site
 from rltrials.api.environment import Environment, Metric
@@ -19,9 +19,9 @@ if TYPE_CHECKING:
 class Gymnasium(GymnasiumSettings, Environment):
     """An environment of Gymnasium's registry, or a class of your own."""
 
-    interface: ClassVar[Literal["control", "text"]] = "control"
-    presentation: ClassVar[tuple[str, ...]] = ("train_on", "reported", "training_wrappers")
-    filmed: ClassVar[bool] = True
+    interface = "control"
+    presentation = ("train_on", "reported", "training_wrappers")
+    filmed = True
 
     def as_trained(self) -> Self:
         seen = {n: task for n, task in self.variants.items() if n in (self.train_on or [n])}

@@ -1,7 +1,7 @@
 """What the language-model learners share: their model, policy, export and warm starts."""
 
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, Self
 
 from rltrials.api.component import Baseline, Policy, Recipe, Site
 from rltrials.api.environment import Environment
@@ -18,7 +18,7 @@ TRAINING_REWARD = CurveFigure(
 
 
 class LLMLearner(LLMSettings, Learner):
-    interface: ClassVar[Literal["control", "text"]] = "text"
+    interface = "text"
 
     def recipes(self) -> list[Recipe]:
         return [self.pretrained]

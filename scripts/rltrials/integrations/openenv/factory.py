@@ -21,15 +21,9 @@ class OpenEnv(OpenEnvSettings, TextEnvironment):
     """A text task on an OpenEnv server, whose episodes must follow from their seeds."""
 
     # They are also kept out of every dump, so no registration or stored result holds the address.
-    unhashed: ClassVar[tuple[str, ...]] = (
-        "url",
-        "token_variable",
-        "timeout",
-        "retries",
-        "patience",
-    )
-    presentation: ClassVar[tuple[str, ...]] = ("prompt", "system", "lead", "choices", "reported")
-    payment: ClassVar[tuple[str, ...]] = ("invalid_reward",)
+    unhashed = ("url", "token_variable", "timeout", "retries", "patience")
+    presentation = ("prompt", "system", "lead", "choices", "reported")
+    payment = ("invalid_reward",)
 
     def identity(self) -> dict[str, Any]:
         return unlabelled(super().identity())

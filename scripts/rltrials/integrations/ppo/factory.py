@@ -1,7 +1,7 @@
 """Makes the trainers and policies of PPO, RecurrentPPO and A2C."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import TYPE_CHECKING
 
 from rltrials.api.component import Policy, Site
 from rltrials.api.environment import Environment
@@ -35,7 +35,7 @@ def _adapter(environment: Environment, site: Site) -> "SpaceAdapter":
 
 
 class ActorCritic(ActorCriticSettings, Learner):
-    interface: ClassVar[Literal["control", "text"]] = "control"
+    interface = "control"
 
     def figures(self) -> dict[str, Figure]:
         caption = "Mean return of the training episodes that ended in each rollout."

@@ -1,7 +1,7 @@
 """The `sb3` learner."""
 
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, Self
 
 from rltrials.api.component import Policy, Site
 from rltrials.api.environment import Environment
@@ -21,8 +21,8 @@ _ONLY_LOGGED = ("verbose", "stats_window_size")
 class SB3(SB3Settings, Learner):
     """Any algorithm of Stable-Baselines3, sb3-contrib or SBX, with the library's own defaults."""
 
-    interface: ClassVar[Literal["control", "text"]] = "control"
-    unhashed: ClassVar[tuple[str, ...]] = ("zoo", "zoo_entry")
+    interface = "control"
+    unhashed = ("zoo", "zoo_entry")
 
     def pair_with(self, environment: Environment) -> tuple[Self, Environment]:
         """With the Zoo's entry written into the settings, which is how it enters the hash."""

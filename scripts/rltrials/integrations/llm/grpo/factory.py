@@ -2,7 +2,7 @@
 
 from contextlib import closing
 from pathlib import Path
-from typing import Any, ClassVar, Self, cast
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -22,7 +22,7 @@ _DRAWS = 16
 class GRPO(GRPOSettings, LLMLearner):
     """GRPO on a LoRA adapter of a language model; a step is one group of answers to one prompt."""
 
-    unhashed: ClassVar[tuple[str, ...]] = ("evaluation_batch", "gradient_batch")
+    unhashed = ("evaluation_batch", "gradient_batch")
 
     def pair_with(self, environment: Environment) -> tuple[Self, Environment]:
         if getattr(environment, "needs_constraint", False) and not self.constrain:

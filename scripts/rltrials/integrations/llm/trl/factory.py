@@ -1,7 +1,7 @@
 """The `trl` learner."""
 
 import importlib.util
-from typing import ClassVar, Self, cast
+from typing import Self, cast
 
 from rltrials.api.component import Site
 from rltrials.api.environment import Environment
@@ -19,7 +19,7 @@ from rltrials.integrations.llm.trl.settings import TRLSettings
 class TRL(TRLSettings, LLMLearner):
     """TRL's GRPO, RLOO or SFT on a data set, on one or more processes; a step is one prompt."""
 
-    unhashed: ClassVar[tuple[str, ...]] = ("evaluation_batch", "accelerate")
+    unhashed = ("evaluation_batch", "accelerate")
 
     def pair_with(self, environment: Environment) -> tuple[Self, Environment]:
         if not isinstance(environment, Dataset):
