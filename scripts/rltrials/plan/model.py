@@ -34,7 +34,7 @@ from rltrials.importers.source import LogSource
 from rltrials.plan.decision_rule import MAX_ARMS, MAX_SCORES, MAX_SEEDS, Analysis, Stages
 from rltrials.plan.evaluation import Evaluation
 from rltrials.plan.factors import Cells, cross
-from rltrials.plan.hypotheses import Hypothesis
+from rltrials.plan.hypotheses import CLAIMS, Hypothesis
 from rltrials.plan.monitoring import Alerts, Tracking
 from rltrials.plan.resources import Resources
 from rltrials.plan.suite import Suite, TaskOverrides
@@ -195,14 +195,13 @@ class Plan(Located):
             for key in ("arms", "baselines")
             for name in info.data.get(key, ())
         }
-        keys = ("arm", "beats", "equivalent_to", "non_inferior_to", "faster_than")
         return tuple(
             validate(
                 Hypothesis,
                 claim.changed()
                 | {
                     key: names.get(normalize_key(name), name)
-                    for key in keys
+                    for key in ("arm", *CLAIMS)
                     if claim.arm and (name := getattr(claim, key))
                 },
             )
