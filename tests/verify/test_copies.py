@@ -5,7 +5,6 @@ import random
 import re
 import shutil
 import time
-from pathlib import Path
 
 import pytest
 
@@ -131,13 +130,12 @@ def test_the_advice_on_a_moved_run_works(bandit, finish):
     before = finish(bandit, arms={"c": {"learner": {"epsilon": 0.3}}}).stats().arms["c"].scores
     (bandit.results / "runs/c").rename(bandit.results / "runs/d")
     bandit.edit(arms={"d": {"learner": {"epsilon": 0.3}}})
-    with pytest.raises(UserError, match="that of runs/c/1-") as refusal:
+    with pytest.raises(UserError, match=r"moved from \S+runs/c/1-.*Move it back"):
         finish(bandit)
-    for path in set(re.findall(r"/\S+evaluation-[\w.]+", str(refusal.value))):
-        Path(path).unlink()
+    (bandit.results / "runs/d").rename(bandit.results / "runs/c")
     study = finish(bandit)
     assert study.stats().arms["d"].scores == before
-    assert [a.arm for a in read_attempts(study.paths) if a.job == "train"] == ["a", "b", "c"]
+    assert [a.arm for a in read_attempts(study.paths) if a.job == "train"] == ["a", "b", "d"]
 
 
 def test_verdicts_never_come_from_a_table(finished):

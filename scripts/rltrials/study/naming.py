@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from rltrials.api.settings.base import digest
+from rltrials.errors import UserError
 from rltrials.migration.names import OldNames
 from rltrials.plan.arms import Arm
 from rltrials.plan.model import Plan
@@ -76,6 +77,13 @@ class Naming:
             key: key.folder(_kind(arm), self.run_hash(arm, key.seed)) for key, arm in arms.items()
         }
         folders = self.aliases.folders(wanted)
+        for key in (key for key in wanted if wanted[key] not in self.aliases.table.owners):
+            stored, moved = (self._paths.folder / it[key] for it in (folders, wanted))
+            if stored != moved and moved.exists() and not stored.exists():
+                raise UserError(
+                    f"{moved} was moved from {stored}. Move it back: a run keeps its folder when "
+                    "its arm or its task is renamed."
+                )
 
         def run(arm: Arm, seed: int | None) -> Run:
             paths = self._paths.run(folders[arm.run_key(seed)])
