@@ -4,6 +4,7 @@ import pytest
 
 from rltrials.errors import UserError
 from rltrials.storage.attempts import read_attempts
+from rltrials.study.registration import register
 from rltrials.verify.folder import verify
 
 SCRIPT = """
@@ -78,6 +79,14 @@ def test_adding_metrics_to_a_tuned_study_with_stages_trains_nothing(safe, finish
     ours = study.stats().arms["ours"].metrics
     assert ours["toll"].curve.steps == [100] and ours["toll"].iqm in (6, 7)
     assert ours["time"].scores == {"1": 1, "2": 2, "3": 3, "4": 4, "5": 5}
+
+
+def test_another_key_for_a_registered_metric_needs_an_amendment(safe):
+    log_also(safe, ["cost"])
+    register(safe.plan_file, safe.grid())
+    log_also(safe, {"cost": "late"})
+    with pytest.raises(UserError, match=r"scores\.metrics\.cost"):
+        safe.study()
 
 
 def test_tuning_goes_by_a_further_metric_in_its_direction(safe, finish):

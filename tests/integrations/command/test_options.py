@@ -198,6 +198,16 @@ def test_false_differs_from_the_default_only_where_it_is_passed(adder):
     check_components(adder.study())
 
 
+@pytest.mark.parametrize(("form", "false"), [("absl", False), ("argparse", "False")])
+def test_false_is_refused_where_argparse_would_read_it_as_true(adder, form, false):
+    (adder.folder / "train.py").write_text("parser.add_argument('--anneal', type=bool)")
+    adder.edit(learner={"option_format": form}, arms=levels("options", a={"anneal": false}))
+    with pytest.raises(UserError, match="any text is true"):
+        check_components(adder.study())
+    adder.edit(arms=levels("options", a={"anneal": ""}))
+    check_components(adder.study())
+
+
 def test_a_secret_is_refused_under_a_nested_key(adder):
     options = {"wandb": {"api_key": "hunter2Zq8xLm41Vt7Kp"}}
     adder.edit(learner={"option_format": "hydra"}, arms=levels("options", a=options))

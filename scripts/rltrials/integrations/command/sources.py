@@ -79,19 +79,37 @@ def _in_python_environment(path: Path) -> bool:
 
 
 def check_switches(settings: CommandSettings, folder: Path) -> None:
-    """`false` leaves a flag out, which turns nothing off if a Python file has it on by default."""
-    off = {_flag_name(key): key for key, value in settings.options.items() if value is False}
-    sources = script_sources(settings, folder) if off and settings.form.omits_false else {}
+    """Refuse a `false` that would turn nothing off, by what the script's Python files declare."""
+    options, form = settings.options, settings.form
+    off = {_flag_name(key): key for key in options if str(options[key]).lower() == "false"}
+    left_out = {
+        flag: key for flag, key in off.items() if form.omits_false and options[key] is False
+    }
+    spelt = {flag: key for flag, key in off.items() if form.syntax == "absl" or options[key]}
+    sources = script_sources(settings, folder) if left_out or spelt else {}
     for file in (name for name in sources if name.endswith(".py")):
         with suppress(SyntaxError, ValueError):  # It may be for another version of Python.
             tree = ast.parse((folder / file).read_bytes())
-            for key in filter(None, map(off.get, map(_flag_name, _on_by_default(tree)))):
+            for key in filter(None, map(left_out.get, map(_flag_name, _on_by_default(tree)))):
                 raise Unsound(
                     f"learner.options.{key}: `false` only leaves the flag out, and {file} has it "
                     "on by default. Pass what turns it off, such as "
                     f'`no-{key.lstrip("-")}: true` or `{key}: "False"`. With '
                     "`option_format: tyro`, `false` gives the flag that begins with `no-`."
                 )
+            for key in filter(None, map(spelt.get, map(_flag_name, _read_by_bool(tree)))):
+                raise Unsound(
+                    f"learner.options.{key}: {file} reads it with argparse's `type=bool`, to which "
+                    f'any text is true. Only `{key}: ""` turns it off.'
+                )
+
+
+def _read_by_bool(tree: ast.AST) -> Iterator[str]:
+    for node in ast.walk(tree):
+        match node:
+            case ast.Call(func=ast.Attribute(attr="add_argument"), args=flags, keywords=keywords):
+                if "type=bool" in map(ast.unparse, keywords):
+                    yield from (str(it.value) for it in flags if isinstance(it, ast.Constant))
 
 
 def _on_by_default(tree: ast.AST) -> Iterator[str]:

@@ -80,7 +80,7 @@ def score_sources(study: Study) -> Iterator[str]:
         if arm.reported_metric:
             source = arm.reporting()["scores"]
             further = "".join(
-                f" The metric {metric.replace('_', ' ')} is {_logged(source | dict(own))}."
+                f" Each value of {metric.replace('_', ' ')} is {_logged(source | dict(own))}."
                 for metric, own in arm.logged_metrics.items()
             )
             by_rule[f"{_logged(source)} in a run's log.{further}"].append(name)
