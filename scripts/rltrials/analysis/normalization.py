@@ -32,8 +32,6 @@ def reference_scores(rows: ScoreTable, design: Design) -> dict[str, Interval]:
 
 
 def normalized(rows: ScoreTable, references: Mapping[str, Interval], metric: str) -> ScoreTable:
-    if not references:
-        return rows
     low, high = np.array([references[task] for task in rows.keys.task]).reshape(-1, 2).T
     values = rows.values.assign(**{metric: (rows.values[metric] - low) / (high - low)})
     return replace(rows, values=values)
