@@ -124,8 +124,40 @@ def test_what_cannot_be_read_is_named(save, name, content, options, message):
         read(save(name, content), **options)
 
 
-def test_three_decimals_between_tabs_get_a_warning(save):
-    assert "read as a decimal" in read(save("s.csv", "arm\tseed\tscore\na\t1\t1.234\n"))[1]
+@pytest.mark.parametrize(
+    ("content", "options", "score"),
+    [
+        ("arm seed score\na 1 1.234\n", {}, None),
+        ("arm seed step score\na 1 5.000 1.234\n", {}, None),
+        ("arm seed layers score\na 1 64,64 1.234\n", {}, None),
+        ("a b\n1.234 2.345\n", {"wide": True}, None),
+        ("arm seed score\na 1 1.234\n", {"decimal": ","}, 1234),
+        ("arm seed rate score\na 1 0.001 1.234\n", {}, 1.234),
+        ("arm seed step score\na 1 5000 1.234\n", {}, 1.234),
+        ("step a b\n50 1.234 2.345\n", {"wide": True}, 1.234),
+    ],
+)
+def test_three_decimals_between_tabs_need_a_sign_of_a_program(save, content, options, score):
+    file = save("s.csv", content.replace(" ", "\t"))
+    if score is None:
+        with pytest.raises(UserError, match="could be a decimal"):
+            read(file, **options)
+    else:
+        assert read(file, **options)[0]["a", "1", ""][1] == [score]
+
+
+@pytest.mark.parametrize("rest", ["36.9,66.5", "12.3,22.17", "12.3,22.2\n2.1,3.1"])
+def test_a_row_of_totals_without_a_label_is_refused(save, rest):
+    content = f"a,b\n10.1,20.7\n14.3,25.7\n12.5,20.1\n\n{rest}\n"
+    with pytest.raises(UserError, match=r"line 6.* is the (sum|mean) of those above"):
+        read(save("s.csv", content), wide=True)
+
+
+@pytest.mark.parametrize(
+    "rows", ["1,4 2,5 3,9", "500,0 500,0 500,0", "0.8,0.1 1,0.3 0.9,0.2", "1.25,7 3.75,90 2.5,8"]
+)
+def test_a_run_that_is_average_by_chance_counts(save, rows):
+    assert len(read(save("s.csv", "\n".join(["a,b", *rows.split()])), wide=True)[0]) == 6
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from rltrials.errors import UserError
 from rltrials.importers.source import LogSource
@@ -24,9 +24,14 @@ def _plain(cell: str) -> str:
     return cell.translate(_TYPOGRAPHY).strip().lower()
 
 
-def is_number(cell: str) -> bool:
+def possible_marks(cell: str) -> list[str]:
+    """The decimal marks with which a cell is a number."""
     text = _plain(cell).rstrip("% ")
-    return any(notation.fullmatch(text) for notation in _NOTATION.values())
+    return [mark for mark, notation in _NOTATION.items() if notation.fullmatch(text)]
+
+
+def is_number(cell: str) -> bool:
+    return bool(possible_marks(cell))
 
 
 def is_word(cell: str) -> bool:
@@ -39,13 +44,14 @@ def decimal_mark(
     columns: Iterable[Iterable[tuple[str, str]]],
     delimiter: str,
     source: LogSource,
-    warnings: list[str],
+    by_program: Callable[[], bool],
 ) -> str:
     """The decimal mark of a file, from its numeric columns, whose cells are (where, text).
 
     The first cell that reads only one way settles it. If none does, `1,234` and `1.234` are
     taken as decimals only where the delimiter says so. Tabs, bars and spaces say little: there,
-    `1.234` beside `934` is in doubt, since a program would have written `934.000`.
+    `1.234` beside `934` is in doubt, since a program would have written `934.000`. Spreadsheets
+    write tabs in every language, so between those it is in doubt unless it is `by_program`.
     """
     if source.decimal:
         return source.decimal
@@ -57,26 +63,22 @@ def decimal_mark(
             if "," not in cell and "." not in cell:
                 bare = bare or bool(re.fullmatch(r"-?[1-9]\d{0,2}", cell))
                 continue
-            text = _plain(cell).rstrip("% ")
-            marks = [mark for mark, notation in _NOTATION.items() if notation.fullmatch(text)]
+            marks = possible_marks(cell)
             if len(marks) == 1:
                 return marks[0]
-            if marks and usual not in text:
+            if marks and usual not in cell:
                 doubtful = doubtful or (where, cell)
             elif marks and delimiter not in ",;":
                 grouped = grouped or (where, cell)
         doubtful = doubtful or (grouped if bare else None)
         either_way = either_way or grouped
-    point, comma = (source.option("decimal", mark) for mark in ".,")
+    if not doubtful and either_way and delimiter == "\t" and not by_program():
+        doubtful = either_way
     if doubtful:
+        point, comma = (source.option("decimal", mark) for mark in ".,")
         raise UserError(
             f"{doubtful[0]}: {doubtful[1]!r} could be a decimal or a number of thousands. "
             f"Say which mark is the decimal one, with {point} or {comma}."
-        )
-    if either_way and delimiter == "\t":
-        warnings.append(
-            f"{either_way[0]}: {either_way[1]!r} was read as a decimal. If the point marks "
-            f"thousands, add {comma}."
         )
     return usual
 

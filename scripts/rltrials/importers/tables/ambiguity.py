@@ -175,3 +175,29 @@ def _is_total(curve: Curve, others: Sequence[Curve]) -> bool:
         math.isclose(curve.values[-1], sum(values) / count, rel_tol=1e-4)
         for count in (1, len(values))
     )
+
+
+def check_unlabelled_totals(curves: Sequence[Curve]) -> None:
+    """Rows that are only counted can be told from a sum or a mean by their values alone."""
+    rows: dict[str, list[Curve]] = defaultdict(list)
+    for curve in curves:
+        rows[curve.names["seed"]].append(curve)
+    width = max(map(len, rows.values()))
+    full = [row for row in rows.values() if len(row) == width]
+    scores = np.array([[curve.values[-1] for curve in row] for row in full])
+    # Rows of spreads may follow it.
+    for index in range(max(2, len(full) - 3), len(full)):
+        for name, summary in {"sum": np.sum, "mean": np.mean}.items():
+            if _is_no_chance(scores[index], summary(scores[:index], axis=0), scores[:index]):
+                raise UserError(
+                    f"{full[index][0].where[0]}: each score in this row is the {name} of those "
+                    "above it. Remove the row. If it is a run, number the rows in a column `seed`."
+                )
+
+
+def _is_no_chance(row: Array, summary: Array, above: Array) -> bool:
+    """Whether they agree in every digit, as a run's scores would less than once in 100 tables."""
+    digits = next((n for n in range(4) if (row.round(n) == row).all()), 4)
+    unit = 10.0**-digits
+    chance = np.prod(unit / np.maximum(np.ptp(above, axis=0), unit))
+    return bool(chance < 0.01 and (abs(row - summary) <= 0.501 * unit).all())

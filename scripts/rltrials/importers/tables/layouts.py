@@ -12,7 +12,7 @@ from rltrials.errors import UserError, abridged
 from rltrials.importers.curve import Array, Curve, MissingKey, MissingNames
 from rltrials.importers.number_parsing import is_word
 from rltrials.importers.source import LogSource
-from rltrials.importers.tables.ambiguity import is_measure
+from rltrials.importers.tables.ambiguity import check_unlabelled_totals, is_measure
 from rltrials.importers.tables.long import to_curves
 from rltrials.importers.tables.naming import RUN_HEADINGS, check_named, pattern_advice
 from rltrials.importers.tables.table import (
@@ -109,7 +109,7 @@ def _read_wide(table: LogTable, source: LogSource) -> list[Curve]:
                 f"names tasks, add {source.with_columns(task=name)}, and if it names runs, add "
                 f"{source.with_columns(seed=name)}. Otherwise fix or remove it."
             )
-    if not seeded and "seed" not in roles:
+    if unlabelled := not seeded and "seed" not in roles:
         table = table.with_column(_row_numbers(table, roles))
         roles["seed"] = [len(table.header) - 1]
     kept = np.full((len(table.cells), len(columns)), True)
@@ -118,7 +118,10 @@ def _read_wide(table: LogTable, source: LogSource) -> list[Curve]:
         filled = table.cells[:, list(columns)] != ""
         kept[1:] = np.logical_or.accumulate(filled[::-1])[::-1][1:]
     source = source.model_copy(update={"run_names": pattern})
-    return to_curves(*_melt(table, roles, columns, kept), 0, source, sparse=True)
+    curves = to_curves(*_melt(table, roles, columns, kept), 0, source, sparse=True)
+    if unlabelled and set(roles) == {"seed"}:
+        check_unlabelled_totals(curves)
+    return curves
 
 
 def _row_numbers(table: LogTable, roles: Roles) -> list[str]:

@@ -11,7 +11,7 @@ import numpy as np
 from rltrials.errors import UserError, suggest
 from rltrials.importers.curve import Array
 from rltrials.importers.files import LogFile
-from rltrials.importers.number_parsing import decimal_mark, read_number
+from rltrials.importers.number_parsing import decimal_mark, possible_marks, read_number
 from rltrials.importers.source import LogSource
 
 Cell = str | float
@@ -110,11 +110,19 @@ class LogTable:
         """Each row's cells in these columns, joined."""
         return [" ".join(map(str, row)) for row in self.cells[:, columns].tolist()]
 
+    def _is_by_program(self, columns: Sequence[int]) -> bool:
+        """Whether it has plain steps, one run's scores alone, or a sure decimal point anywhere."""
+        if any(all(map(str.isdecimal, self.texts([index]))) for index in columns):
+            return True
+        if self.file.is_one_run and len(columns) == 1:
+            return True
+        return any(possible_marks(str(cell)) == ["."] for cell in self.cells.flat)
+
     def numbers(self, columns: Sequence[int], source: LogSource) -> list[Array]:
         """These columns as numbers, all with one decimal mark."""
         placed = [list(zip(self.places, self.cells[:, index], strict=True)) for index in columns]
         texts = ([pair for pair in pairs if isinstance(pair[1], str)] for pairs in placed)
-        mark = decimal_mark(texts, self.delimiter, source, self.file.warnings)
+        mark = decimal_mark(texts, self.delimiter, source, lambda: self._is_by_program(columns))
         numbers = []
         for index, pairs in zip(columns, placed, strict=True):
             label = f", column {self.header[index]}" if self.header[index] else ""
