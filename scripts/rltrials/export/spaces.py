@@ -40,8 +40,7 @@ def from_json(stored: dict[str, Any]) -> Space[Any]:
         case "Discrete":
             return spaces.Discrete(stored["n"], start=stored["start"])
         case "MultiDiscrete":
-            dtype = stored.get("dtype", "int64")
-            return spaces.MultiDiscrete(stored["nvec"], dtype, start=stored["start"])
+            return spaces.MultiDiscrete(**{key: it for key, it in stored.items() if key != "type"})
         case "MultiBinary":
             return spaces.MultiBinary(stored["n"])
         case "Tuple":
