@@ -675,3 +675,9 @@ def renamed(case):
                 claim[key] = case.names.get(claim[key], claim[key])
     if declared := plan["analysis"].get("deterministic"):
         plan["analysis"]["deterministic"] = [case.names.get(name, name) for name in declared]
+
+
+@feature(0.2, without=["crashed_seeds"])
+def upgraded_package(case):
+    """The plan stays as it is, and is run again after a package of its runs was upgraded."""
+    return not (case.amended or case.mistakes)

@@ -43,6 +43,8 @@ def check(case, folder, user):
 
 
 def _verdicts(case, user):
+    if case.has("upgraded_package"):
+        return _across_upgrade(case, user)
     results = _study(case, case.plan, user, user.register)
     assert not case.mistakes, "The plan was not refused"
     if case.amended:
@@ -56,6 +58,26 @@ def _verdicts(case, user):
             _check_only_names_changed(case.names, before, results, _attempts() - done)
     _check_reading()
     return [comparison["verdict"] for comparison in results.stats["comparisons"]]
+
+
+def _across_upgrade(case, user):
+    (info := Path("../site-packages/simulator-1.dist-info").resolve()).mkdir(parents=True)
+    (info / "top_level.txt").write_text("world")
+    path = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(info.parent)]))
+    with (
+        mock.patch.dict(os.environ, PYTHONPATH=path),
+        mock.patch.object(sys, "path", [*sys.path, str(info.parent)]),
+    ):
+        before, done = _study(case, case.plan, user, user.register), _attempts()
+        info.rename(info.with_name("simulator-2.dist-info"))
+        assert user.run(drawn=False)
+        user.verify(replay=False)
+    after = Results(case.plan, case.imported, True)
+    after.check()
+    trained = [sum(it.match("t*.json") for it in own) for own in (done, _attempts() - done)]
+    assert trained[0] == trained[1], "Not every run was trained again"
+    assert "simulator 2" in (FOLDER / "report.html").read_text()
+    return [comparison["verdict"] for comparison in before.stats["comparisons"]]
 
 
 def _study(case, plan, user, record):

@@ -5,7 +5,6 @@ import signal
 import subprocess
 import sys
 from contextlib import ExitStack
-from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
@@ -16,13 +15,12 @@ import typer
 from rltrials.api.figures import style
 from rltrials.cli import register, verify
 from rltrials.errors import UserError
-from rltrials.jobs import attempt, summaries
+from rltrials.jobs import summaries
 from rltrials.report.figures import render
 from rltrials.workflow.controller import Controller
 from rltrials.workflow.loading import load_study
 
 PLAN, FOLDER, TERMINAL = map(Path, ["plan.yaml", "results/made", "terminal.log"])
-_versions = cache(attempt.package_versions)
 
 
 class Refused(Exception):
@@ -64,13 +62,8 @@ class InProcess:
             # The lock and the handler last as long as the process, which here goes on.
             stack.callback(lambda: getattr(controller, "_lock", None) and controller._lock.close())
             stack.callback(signal.signal, signal.SIGINT, signal.getsignal(signal.SIGINT))
-            # Both are slow, and have no part in any result.
+            # It is slow, and has no part in any result.
             stack.enter_context(mock.patch("os.fsync", lambda _: None))
-            stack.enter_context(
-                mock.patch.object(
-                    attempt, "package_versions", lambda names: _versions(tuple(names))
-                )
-            )
             _refusing(controller.start)
             if not drawn:
                 stack.enter_context(mock.patch.object(render, "render", _blank))

@@ -5,7 +5,6 @@ import subprocess
 
 import pytest
 
-from rltrials.api import plugins
 from rltrials.errors import UserError
 from rltrials.jobs import attempt
 from rltrials.jobs.evaluate import evaluate
@@ -110,13 +109,10 @@ def test_a_look_stands_when_a_run_is_trained_again(lab, finish):
 
 
 def test_arms_on_unlike_machines_are_named(bandit, finish, monkeypatch):
-    versions = attempt.package_versions(plugins.libraries())
     with monkeypatch.context() as other:
         other.setattr(attempt, "processor", lambda: "Z80")
         other.setattr(attempt, "instruction_set", lambda: "z80")
-        other.setattr(attempt, "package_versions", lambda _: versions | {"numpy": "0.9"})
         train(bandit.study(), bandit.run_paths("b").name, 1, 0)
-    processor, instructions, numpy = finish(bandit).stats().disclosures
+    processor, instructions = finish(bandit).stats().disclosures
     assert "not all trained alike" in processor and processor.endswith("for a; Z80 for b.")
     assert "the instruction set" in instructions and instructions.endswith("z80 for b.")
-    assert f"the version of numpy: {versions['numpy']} for a; 0.9 for b." in numpy

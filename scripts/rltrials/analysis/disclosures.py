@@ -56,6 +56,7 @@ def disclosures(inputs: SummaryInputs, attempts: Sequence[Attempt]) -> list[str]
         *([STANDING_LOOKS] if repeated and inputs.looks else []),
         *_evaluated_again([own[-1] for own in rounds.values()]),
         *_dropped(inputs, attempts),
+        *inputs.versions,
         *_unlike(trained),
     ]
 

@@ -24,6 +24,7 @@ from rltrials.storage.stats import Superseded
 from rltrials.study.comparability import comparability_warnings
 from rltrials.study.protocol import compare_protocols, protocol
 from rltrials.study.study import Study
+from rltrials.study.versions import Versions
 
 ImportedRow = tuple[str, str, str, int, float, bool]
 """Arm, seed, task, step, score, and whether the run has failed by then."""
@@ -80,6 +81,8 @@ class SummaryInputs(ProtocolRecord):
     imported: list[ImportedRow] = Field(default_factory=list)
     other_results: list[OtherResults] = Field(default_factory=list)
     edits: list[KeptEdit] = Field(default_factory=list)
+    versions: list[str] = Field(default_factory=list)
+    """Sentences on packages that are unknown, or that had runs made again."""
     warnings: list[str] = Field(default_factory=list)
     same_runs: list[list[RunName]] | None = None
     """As found when the runs' curves and weights were at hand."""
@@ -96,6 +99,7 @@ class SummaryInputs(ProtocolRecord):
         seeds: dict[str, dict[str, int | None]] = {}
         for run in runs:
             seeds.setdefault(str(run.arm), {})[run.name] = run.seed
+        (versions := Versions(grid)).require_alike()
         imported, warnings = _imported(study)
         registration = study.registration
         frozen, chosen = protocol(grid), protocol(grid, defaults=False)
@@ -136,6 +140,7 @@ class SummaryInputs(ProtocolRecord):
             },
             imported=imported,
             edits=grid.edits,
+            versions=list(versions.disclosures()),
             superseded=_superseded(study, frozen, chosen),
             warnings=[*comparability_warnings(grid), *idle_training(runs), *warnings],
         )

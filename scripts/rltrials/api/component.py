@@ -176,6 +176,10 @@ class Component(Located, Hashed):
         """Whether it lies in a script, whose settings are unknown here. This is not public."""
         return False
 
+    def command_line(self) -> tuple[str, ...]:
+        """How its script is started, without options. This is not public."""
+        return ()
+
     def figures(self) -> dict[str, Figure]:
         """By file name, figures to draw beside the standard ones, such as a `CurveFigure`."""
         return {}

@@ -12,14 +12,16 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
-from importlib.metadata import PathDistribution
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlparse
 
+STARTUP = str(Path(__file__).parents[1] / "provenance" / "startup")
+"""On `PYTHONPATH`, it has an interpreter report its imports to the job that started it."""
 _LAUNCHERS = ("conda", "mamba", "micromamba", "uv", "poetry", "pixi", "pdm", "pipenv", "hatch")
 _PYTHON = re.compile(r"(python|pypy)[\d.]*t?")
+_CHOOSING = re.compile(r"PATH=|PYTHON(PATH|HOME|USERBASE|NOUSERSITE)|VIRTUAL_ENV|(UV|CONDA|MAMBA)_")
 _QUESTION = (
     "import json, sys; print('\\nrltrials ' + "
     "json.dumps([sys.executable, sys.prefix, sys.version.split()[0], sys.path]))"
@@ -53,15 +55,19 @@ class Package:
             return Path(unquote(urlparse(origin["url"]).path))
         return None
 
-    def modules(self) -> set[str]:
+    @cache  # noqa: B019 (an environment has few, and they are small)
+    def modules(self) -> frozenset[str]:
         """Those at the top level."""
-        files = self._read("top_level.txt") + "\n" + self._read("RECORD")
-        return {self.name.replace("-", "_"), *re.findall(r"^\w+(?=[/.]|$)", files, re.MULTILINE)}
+        files = self._read("top_level.txt") or self._read("RECORD")
+        found = re.findall(r"^\w+(?=[/.]|$)", files, re.MULTILINE)
+        return frozenset([self.name.replace("-", "_"), *found]) - {"__pycache__"}
 
-    def requires(self) -> set[str]:
-        """With the requirements of all its extras."""
-        lines = PathDistribution(self.info).requires or ()
-        return {canonical(re.split(r"[^\w.-]", line)[0]) for line in lines}
+    @cache  # noqa: B019
+    def requires(self, extras: bool = False) -> frozenset[str]:
+        found = re.findall(r"^Requires-Dist: *([\w.-]+)(.*)", self._read("METADATA"), re.MULTILINE)
+        return frozenset(
+            canonical(name) for name, rest in found if extras or "extra ==" not in rest
+        )
 
     def _origin(self) -> dict[str, Any]:
         with suppress(ValueError):
@@ -118,25 +124,35 @@ def interpreter_of(words: Sequence[str], plan_folder: Path) -> Interpreter | Non
 
     `{plan}` is filled in. A process starts each interpreter once.
     """
-    start = _starting_python([word.replace("{plan}", str(plan_folder)) for word in words])
-    if not start or any("{" in word for word in start):
-        return None
-    program = shutil.which(start[0], path=search_path())
+    start = launcher(words, plan_folder)
+    program = start and shutil.which(start[0], path=search_path())
     return _ask((program, *start[1:]), os.environ.get("PYTHONPATH")) if program else None
 
 
+def launcher(words: Sequence[str], plan_folder: Path) -> tuple[str, ...]:
+    """The words that start a command's interpreter without its script, if they can be told."""
+    start = _starting_python([word.replace("{plan}", str(plan_folder)) for word in words]) or ()
+    return () if any("{" in word for word in start) else tuple(start)
+
+
+def reporting(words: Sequence[str]) -> list[str]:
+    """A command line that sets `PYTHONPATH`, as `env` does, must leave `STARTUP` on it."""
+    if Path(words[0]).name != "env" or "RLTRIALS_IMPORTS" not in os.environ:
+        return list(words)
+    return [re.sub("^PYTHONPATH=", lambda it: it[0] + STARTUP + os.pathsep, word) for word in words]
+
+
 def _starting_python(words: list[str]) -> list[str] | None:
-    """The words that start the same interpreter, without a script."""
     if not words:
         return None
     name = Path(words[0]).name
     if _PYTHON.fullmatch(name):
         return [words[0], *takewhile(re.compile(r"-[BEIOPSsu]+").fullmatch, words[1:])]
     if name == "env":
-        # A variable that differs from run to run is taken to choose no interpreter.
         variables = list(takewhile(re.compile(r"\w+=").match, words[1:]))
         rest = _starting_python(words[1 + len(variables) :])
-        return rest and [words[0], *(it for it in variables if "{" not in it), *rest]
+        choosing = list(filter(_CHOOSING.match, variables))
+        return rest and ([words[0], *choosing, *rest] if choosing else rest)
     if name in _LAUNCHERS and "run" in words:
         for index in range(after := words.index("run") + 1, len(words)):
             is_python = _PYTHON.fullmatch(Path(words[index]).name)
@@ -172,7 +188,8 @@ def _ask(start: tuple[str, ...], python_path: str | None) -> Interpreter | None:
             timeout=60,
             check=True,
             cwd="/",  # A script runs in an empty folder, where a relative path finds nothing.
-            env=os.environ | {"PATH": search_path(), "PYTHONDONTWRITEBYTECODE": "1"},
+            env=os.environ
+            | {"PATH": search_path(), "PYTHONDONTWRITEBYTECODE": "1", "RLTRIALS_IMPORTS": ""},
         ).stdout
         if answer := re.search(r"^rltrials (.+)", output, re.MULTILINE):
             executable, prefix, version, path = json.loads(answer[1])

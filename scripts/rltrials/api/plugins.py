@@ -37,7 +37,7 @@ class Plugin:
     """Plans for `rltrials new --from`, by name. With a `plan.yaml` go the `.py` and `.jsonl` files
     beside it, and with any other file a folder beside it that has the starter's name."""
     libraries: tuple[str, ...] = ()
-    """Other distributions whose versions the ledger records."""
+    """Distributions that it computes with. Their versions count in every run that imports them."""
 
 
 @cache
@@ -126,12 +126,6 @@ def is_bundled(module: str) -> bool:
 
 def is_bundled_file(path: Path) -> bool:
     return any(path.is_relative_to(_PACKAGE.with_name(top)) for top in bundled_packages())
-
-
-def libraries() -> list[str]:
-    """The distributions that add to rltrials, and those that they ask to have recorded."""
-    adding = [_metadata(package)[0] for package in providers().values()]
-    return [*adding, *(name for plugin in plugins().values() for name in plugin.libraries)]
 
 
 @cache

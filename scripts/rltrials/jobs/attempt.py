@@ -16,8 +16,8 @@ from pathlib import Path
 
 import psutil
 
-from rltrials.api import plugins
-from rltrials.api.component import Site
+import rltrials
+from rltrials.api.component import Site, users_module
 from rltrials.api.stalls import StallDetector
 from rltrials.errors import Diverged, Stopped, UserError, abridged, explain, warn
 from rltrials.jobs.devices import claim_device, device_for, gpu_name, local_pool
@@ -27,16 +27,17 @@ from rltrials.migration.pickles import old_classes
 from rltrials.provenance.machine import (
     git_state,
     instruction_set,
-    package_versions,
     processor,
     utc_now,
 )
+from rltrials.provenance.packages import Imports
 from rltrials.storage.attempts import Attempt
-from rltrials.storage.paths import RunKey, RunPaths, registration_file
+from rltrials.storage.paths import RunKey, RunPaths, StudyPaths, registration_file
 from rltrials.storage.runs import Failure
 from rltrials.storage.secrets import blank_files, blank_secrets, withhold, without_secrets
 from rltrials.study.runs import Run
 from rltrials.study.study import Study
+from rltrials.study.versions import Versions, place, script_interpreter
 
 _start_up: list[tuple[float, float]] = []
 _blanked: dict[Path, int] = {}  # How far each log has been searched for secrets.
@@ -97,9 +98,11 @@ class AttemptRecorder(logging.Handler):
             gpus=gpus,
             visible_gpus=os.environ.get("CUDA_VISIBLE_DEVICES") if gpus else None,
             **git_state(Path()),
-            packages=package_versions(plugins.libraries()),
+            packages={"rltrials": rltrials.__version__},
             log=str(self.log.relative_to(run.study)),
         )
+        report = self.log.with_suffix(".imports")
+        self.imports = Imports(self.attempt, report, place(StudyPaths(run.study)))
 
     def emit(self, record: logging.LogRecord) -> None:
         warn(message := record.getMessage())
@@ -115,7 +118,7 @@ class AttemptRecorder(logging.Handler):
         heartbeat.start()
         logging.getLogger("rltrials").addHandler(self)
         try:
-            with _output_to(self.log):
+            with _output_to(self.log), self.imports.watching():
                 yield attempt
             attempt.status = "diverged" if attempt.error else "done"
         except (Stopped, KeyboardInterrupt) as stop:
@@ -173,6 +176,7 @@ class AttemptRecorder(logging.Handler):
         with self._saving:  # Or a slow heartbeat could replace a newer record.
             attempt, wall = self.attempt, time.monotonic() - self._began
             cpu, memory = _usage()
+            self.imports.update()
             attempt.heartbeat = time.time()
             attempt.wall_seconds = round(wall, 2)
             attempt.cpu_seconds = round(cpu - self._cpu_before, 2)
@@ -201,7 +205,14 @@ def start_attempt(
         recorder = AttemptRecorder(run.paths, job, run.key, threads, gpus, stall_seconds)
         recorder.attempt.evaluation = study.grid.evaluation_key if job == "evaluate" else None
         recorder.attempt.settings = study.grid.naming.likeness(run.arm)
+        if stage == "train" and learner and learner.is_external():
+            ran = (run.paths.work / "exited").exists()  # Only its log is read again.
+            recorder.imports.of_script(None if ran else script_interpreter(run.arm))
+        elif not run.arm.reported_metric:
+            parts = filter(None, (run.arm.environment, run.arm.learner))
+            recorder.imports.of_job(list(filter(None, map(users_module, parts))))
         attempt = stack.enter_context(recorder.running())
+        Versions(study.grid).require_like_others(run, attempt)
         if was_migrated(study.paths):  # Its checkpoints and snapshots may be loaded at any time.
             stack.enter_context(old_classes())
         watch_files(study.grid.plan_folder)

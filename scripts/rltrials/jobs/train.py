@@ -36,7 +36,9 @@ def prepare(study: Study, key: str) -> None:
     with exclusive(paths, "prepare"):
         if (folder / PREPARED).exists():
             return
-        with AttemptRecorder(paths, "prepare").running() as attempt:
+        recorder = AttemptRecorder(paths, "prepare")
+        recorder.imports.of_job([type(recipe).__module__])
+        with recorder.running() as attempt:
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir(parents=True)
             attempt.inputs = recipe.build(site)

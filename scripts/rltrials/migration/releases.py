@@ -7,8 +7,9 @@ from typing import Any
 
 from rltrials.errors import UserError
 from rltrials.storage.attempts import Attempt
-from rltrials.storage.paths import RunPaths, glob
+from rltrials.storage.paths import RunPaths, StudyPaths, glob
 from rltrials.storage.plans import RegistrationSummary
+from rltrials.storage.runs import TrainedRecord
 
 RELEASES = ("0.1.0", "0.2.0")
 """They wrote formats 1 and 2."""
@@ -28,6 +29,20 @@ def trained_by_release(run: RunPaths) -> bool:
         return True
     shorter = {Attempt.read(file).continues for file in files}
     return any(trained_by_release(RunPaths(run.study, name)) for name in shorter if name)
+
+
+def without_our_versions(attempts: Iterable[Attempt], study: StudyPaths) -> list[Attempt]:
+    """An earlier release recorded its own packages for a script."""
+
+    def ran_script(attempt: Attempt) -> bool:
+        if attempt.packages.get("rltrials") not in RELEASES:
+            return False
+        with suppress(OSError, UserError):
+            return TrainedRecord.read(study.run(attempt.run).trained).learner["kind"] == "command"
+        return (study.run(attempt.run).work / "output").is_dir()
+
+    blank = {"script": True, "packages": {}}
+    return [it.model_copy(update=blank) if ran_script(it) else it for it in attempts]
 
 
 # A registration is never rewritten, as its copies may be public.

@@ -8,21 +8,12 @@ import platform
 import re
 import subprocess
 import sys
-from collections.abc import Iterable
 from datetime import UTC, datetime
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-import rltrials
 from rltrials.errors import UserError
 
-_PACKAGES = (
-    *("numpy", "torch", "gymnasium", "stable-baselines3", "sb3-contrib"),
-    *("transformers", "peft", "bitsandbytes", "rliable", "scipy", "snakemake"),
-    *("mujoco", "box2d", "ale-py", "minigrid"),
-    *("sbx-rl", "jax", "trl", "accelerate", "deepspeed", "vllm"),
-)
 # Each library reads its variable once, when it is loaded.
 _AVX2 = {
     "ATEN_CPU_CAPABILITY": "avx2",
@@ -102,14 +93,6 @@ def git_state(folder: Path) -> dict[str, Any]:
     commit = command_output(*git, "rev-parse", "HEAD")
     changes = command_output(*git, "status", "--porcelain") if commit else None
     return {"commit": commit, "dirty": None if changes is None else bool(changes)}
-
-
-def package_versions(others: Iterable[str]) -> dict[str, str]:
-    versions = {"python": platform.python_version(), "rltrials": rltrials.__version__}
-    for name in (*_PACKAGES, *others):
-        for package in metadata.distributions(name=name):
-            versions.setdefault(name, package.version)
-    return versions
 
 
 def processor() -> str:

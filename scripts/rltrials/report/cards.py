@@ -24,6 +24,7 @@ from rltrials.storage.runs import TaskResult
 from rltrials.storage.stats import Stats
 from rltrials.study.runs import Run
 from rltrials.study.study import Study
+from rltrials.study.versions import Versions
 from rltrials.words import interval, number
 
 
@@ -38,6 +39,7 @@ def write_cards(study: Study, folder: Path) -> None:
 class ModelCards:
     def __init__(self, study: Study) -> None:
         self._study, self._attempts = study, read_attempts(study.grid.paths)
+        self._counted = Versions(study.grid).counted()
         self._stats = study.stats()
         templates = jinja2.Environment(
             loader=jinja2.PackageLoader("rltrials.report"),
@@ -79,7 +81,10 @@ class ModelCards:
             tuning=methods.tuning_sentence(study),
             settings=TextTable.of([("Setting", "Value"), *settings(arm).items()]),
             compute=TextTable.of([ledger.TOTALS[1:], ledger.totals(attempts)[-1][1:]]),
-            provenance=methods.provenance([*self._preparations(arm.recipes()), *attempts]),
+            provenance=methods.provenance(
+                [*self._preparations(arm.recipes()), *attempts],
+                [it for it in self._counted if it.run == run.name],
+            ),
         )
 
     def _preparations(self, recipes: Sequence[Recipe]) -> list[Attempt]:

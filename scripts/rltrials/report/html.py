@@ -42,6 +42,7 @@ from rltrials.storage.paths import SummaryPaths
 from rltrials.storage.runs import ReplayedEpisode, ReplayRecord, Turn
 from rltrials.study.protocol import protocol
 from rltrials.study.study import Study
+from rltrials.study.versions import Versions
 
 MAX_TURNS = 40
 MAX_CHARACTERS = 3000
@@ -125,6 +126,7 @@ def _of_study(study: Study) -> dict[str, Any]:
         "plan": plan,
         "grid": grid,
         "attempts": attempts,
+        "counted_attempts": Versions(grid).counted(),
         "learners": dict.fromkeys(arm.learner.kind for arm in arms if arm.learner),
         "environments": dict.fromkeys(a.environment.kind for a in arms if not a.reported_metric),
         "budgets": words.span(plan.budget_of(arm.name, arm.task) for arm in arms),

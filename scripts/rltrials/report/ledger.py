@@ -4,8 +4,9 @@ from collections.abc import Iterable, Sequence
 from textwrap import indent
 from typing import Any
 
+from rltrials.migration.releases import without_our_versions
 from rltrials.report.problems import Problem
-from rltrials.storage.attempts import Attempt, read_attempts
+from rltrials.storage.attempts import UNKNOWN, Attempt, read_attempts
 from rltrials.storage.escaping import csv_text, escape_markdown, markdown_table
 from rltrials.storage.files import write_text
 from rltrials.storage.paths import StudyPaths
@@ -56,17 +57,21 @@ def totals(attempts: Sequence[Attempt]) -> list[list[str]]:
     ]
 
 
-def provenance(attempts: Sequence[Attempt]) -> dict[str, list[str]]:
-    """Every commit, machine, input and package version that any attempt used."""
+def provenance(attempts: Sequence[Attempt], counted: Sequence[Attempt]) -> dict[str, list[str]]:
+    """Every commit, machine and input that any attempt used, and the packages of those counted."""
 
     def distinct(values: Iterable[str]) -> list[str]:
         return sorted(set(values))
 
-    def pairs(key: str) -> list[str]:
-        return distinct(
-            f"{name} {value}" for a in attempts for name, value in getattr(a, key).items()
-        )
+    def pairs(facts: Iterable[dict[str, str]]) -> list[str]:
+        return distinct(f"{name} {value}" for own in facts for name, value in own.items())
 
+    releases = ({"rltrials": a.packages["rltrials"]} for a in attempts if "rltrials" in a.packages)
+    ours = pairs([*releases, *(a.packages for a in counted if not a.script)])
+    scripts = distinct(line for a in counted if a.script for line in _script_packages(a))
+    packages = {"Packages": ours}
+    if scripts:
+        packages = {"Packages of the script": scripts, "Packages outside the script": ours}
     return {
         "Commits": distinct(
             (attempt.commit or "none") + (" with uncommitted changes" if attempt.dirty else "")
@@ -74,9 +79,17 @@ def provenance(attempts: Sequence[Attempt]) -> dict[str, list[str]]:
         ),
         "Hardware": distinct(attempt.hardware for attempt in attempts),
         "Instruction sets": distinct(a.instruction_set for a in attempts if a.instruction_set),
-        "Inputs": pairs("inputs"),
-        "Packages": pairs("packages"),
+        "Inputs": pairs(attempt.inputs for attempt in attempts),
+        **packages,
     }
+
+
+def _script_packages(attempt: Attempt) -> list[str]:
+    if attempt.installation:
+        return [f"{name} {it}" for name, it in attempt.packages.items() if name != "rltrials"]
+    if not attempt.steps:  # It may never have begun.
+        return []
+    return [UNKNOWN if attempt.packages else "not recorded"]
 
 
 def remarks(attempts: Sequence[Attempt]) -> list[str]:
@@ -95,7 +108,8 @@ def _rows(attempts: Sequence[Attempt]) -> list[Sequence[Any]]:
 
 def _markdown(study: StudyPaths, attempts: Sequence[Attempt]) -> str:
     sections = {"Totals": markdown_table([TOTALS, *totals(attempts)])}
-    for title, lines in (provenance(attempts) | {"Errors and warnings": remarks(attempts)}).items():
+    facts = provenance(attempts, without_our_versions(attempts, study))
+    for title, lines in (facts | {"Errors and warnings": remarks(attempts)}).items():
         sections[title] = "\n".join(f"- {escape_markdown(line)}" for line in lines) or "None."
     last = {(attempt.run, attempt.job): attempt for attempt in attempts}.values()
     problems = [Problem.of(a, study) for a in last if a.status == "failed" or a.stalled_seconds]

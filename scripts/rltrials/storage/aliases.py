@@ -23,8 +23,10 @@ class Alias(Fields):
     """The number of the edit, from 1, by which it has an earlier identity's key."""
     evaluated_since: int | None = None
     """The number of the last edit that kept its runs, but not their evaluations."""
+    generation: str = ""
+    """An upgrade of packages starts another, whose runs have other names."""
     runs: dict[str, str] = Field(default_factory=dict)
-    """By folder. An evaluation has a hash of how each is scored."""
+    """By folder, the generation of each. An evaluation has a hash of how each is scored."""
 
 
 class KeptEdit(Fields):
@@ -38,6 +40,8 @@ class KeptEdit(Fields):
     changed: list[str]
     """The files and settings, without their values, which may be secret."""
     evaluated_again: bool
+    versions: dict[str, list[str]] = Field(default_factory=dict)
+    """By package, those that count as one from now on."""
 
 
 class AliasTable(HashedRecord):
@@ -46,6 +50,8 @@ class AliasTable(HashedRecord):
     owners: dict[str, RunKey] = Field(default_factory=dict)
     """By a run's folder, what its arm and its task were last called. No key has a seed."""
     edits: list[KeptEdit] = Field(default_factory=list)
+    generation: int = 0
+    """How often an upgrade of packages has had the runs evaluated again."""
     inherited: list[str] = Field(default_factory=list)
     """For the migration: the folders that are older than this table."""
     inherited_code: dict[str, dict[str, str]] = Field(default_factory=dict)

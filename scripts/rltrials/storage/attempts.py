@@ -8,13 +8,26 @@ from pydantic import Field
 from rltrials.storage.aliases import AliasTable
 from rltrials.storage.locks import is_held
 from rltrials.storage.paths import RunKey, RunPaths, StudyPaths
-from rltrials.storage.records import Record
+from rltrials.storage.records import Fields, Record
 
 RESULT_JOBS = ("trial", "train", "evaluate", "look")
 """The jobs that show how well an arm does. A probe of its speed does not."""
 SUMMARY_JOB = "summary"
 _LONGEST_SILENCE = 900
 """Seconds. A hang that holds the interpreter's lock also stops the heartbeat."""
+
+
+UNKNOWN = "unknown"
+
+
+class Installation(Fields):
+    """Where an attempt's packages lay, so that an upgrade can be told from another machine."""
+
+    place: str
+    """A hash of the machine's name and the study's folder."""
+    layout: str
+    """A hash of all the folders that its interpreter has packages in."""
+    folders: dict[str, list[str]]
 
 
 class Attempt(Record):
@@ -51,6 +64,12 @@ class Attempt(Record):
     commit: str | None
     dirty: bool | None
     packages: dict[str, str]
+    """The versions of Python, of rltrials, and of what the work imported, as they were at first."""
+    script: bool = False
+    """Whether those are of a script's interpreter."""
+    installation: Installation | None = None
+    upgraded: dict[str, str] = Field(default_factory=dict)
+    """Other versions that it met: at its end, or when it refused to begin."""
     inputs: dict[str, str] = Field(default_factory=dict)
     """The hashes and revisions of what a `prepare` job made."""
     evaluation: str | None = None

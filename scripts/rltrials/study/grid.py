@@ -19,7 +19,7 @@ from rltrials.plan.factors import contrast
 from rltrials.plan.model import Plan
 from rltrials.plan.references import plan_references
 from rltrials.plan.suite import on_task
-from rltrials.storage.aliases import KeptEdit
+from rltrials.storage.aliases import AliasTable, KeptEdit
 from rltrials.storage.paths import RunKey, StudyPaths
 from rltrials.storage.plans import Registration
 from rltrials.storage.runs import Failure
@@ -41,8 +41,12 @@ class Grid:
         plan_folder: Path,
         folder: Path | None = None,
         registration: Registration | None = None,
+        table: AliasTable | None = None,
     ) -> None:
-        """`folder` is where the study lies now, if not where its plan says."""
+        """`folder` is where the study lies now, if not where its plan says.
+
+        `table` stands in for the stored aliases.
+        """
         plan = located(plan, plan_folder)
         with on_task(first := plan.tasks[0]):
             self.environment = kinds.environment_of(plan, None, first)
@@ -56,7 +60,7 @@ class Grid:
         with on_task(first):
             self.learner = shared_learner(plan, first)
         self.references = plan_references(plan, plan_folder)
-        self.naming = Naming(plan, self.paths, registration)
+        self.naming = Naming(plan, self.paths, registration, table)
         self._source_arms = source_arms(plan)
         self.searches = {
             name: Search(plan, plan.tuning, name, self.paths, self.references)

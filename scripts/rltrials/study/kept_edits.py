@@ -15,6 +15,7 @@ from rltrials.study.grid import Grid
 from rltrials.study.naming import Named
 from rltrials.study.registration import amend, check_results, read_registration
 from rltrials.study.secrets import reason
+from rltrials.study.versions import Versions
 
 
 class _Edited(NamedTuple):
@@ -72,6 +73,15 @@ def keep_runs(
         grid = record(covered)
     if evaluate_again and not edit.arms and (covered := list(_with_kept_scores(grid))):
         grid = record(covered)
+    arms, edit.versions = Versions(grid).to_keep(alone=not edit.arms)
+    if edit.versions:
+        edit.arms += [arm for arm in arms if arm not in edit.arms]
+        edit.changed += [f"{name} ({', '.join(own)})" for name, own in edit.versions.items()]
+        grid.naming.aliases.table.edits = [*edits, edit]
+        grid.naming.aliases.table.generation += evaluate_again
+        grid.naming.aliases.save([])
+        grid = Grid(grid.plan, grid.plan_folder, grid.paths.folder, registration)
+        grid, _ = Versions(grid).follow_upgrades(registration)
     if not edit.arms:
         raise UserError(_nothing_to_keep(edited, settings))
     grid.remember()

@@ -12,7 +12,7 @@ from rltrials.plan.model import Plan
 from rltrials.provenance import identity as identities
 from rltrials.provenance.aliases import Aliases
 from rltrials.provenance.identity import Identity, Parts, places
-from rltrials.storage.aliases import Alias, Kind
+from rltrials.storage.aliases import Alias, AliasTable, Kind
 from rltrials.storage.paths import RunKey, StudyPaths
 from rltrials.storage.plans import Registration
 from rltrials.study.runs import Run
@@ -27,10 +27,16 @@ class Named(NamedTuple):
 
 
 class Naming:
-    def __init__(self, plan: Plan, paths: StudyPaths, registration: Registration | None) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        paths: StudyPaths,
+        registration: Registration | None,
+        table: AliasTable | None = None,
+    ) -> None:
         self._plan, self._paths, self._registration = plan, paths, registration
         self.old = OldNames(paths, registration)
-        self.aliases = Aliases(paths, self.old.table)
+        self.aliases = Aliases(paths, table or self.old.table)
         self.project = identities.project_parts(plan)
         self.inputs: dict[str, str] = {}
         """By a recipe's key, the name of its folder."""
@@ -48,12 +54,14 @@ class Naming:
             alias = self.aliases.use(
                 "trials", identity, self.old.search(search.arms, identity, found)
             )
-            self.searches[name], search.key = Named(identity, alias), alias.key
+            self.searches[name] = Named(identity, alias)
+            search.key = digest([alias.key, alias.generation]) if alias.generation else alias.key
             wanted[RunKey(name, None)] = min(search.trial(0, task).name for task in search.arms)
         for key, first in self.aliases.folders(wanted).items():
             search = searches[key.arm]
             search.folder = first.split("/")[1]
-            self.searches[key.arm].alias.runs |= {run.name: "" for run in search.runs()}
+            alias = self.searches[key.arm].alias
+            alias.runs |= {run.name: alias.generation for run in search.runs()}
 
     def _stored_tasks(self, search: Search) -> dict[str | None, str]:
         """If the search is stored with other names for its tasks, those."""
@@ -90,7 +98,8 @@ class Naming:
             return Run(arm, seed, paths, run(arm.source, seed) if arm.source else None)
 
         for key, name in folders.items():
-            self.named(arms[key]).alias.runs[name] = ""
+            alias = self.named(arms[key]).alias
+            alias.runs[name] = alias.generation
         trials = {
             it.name: RunKey(arm, None) for arm, s in self._searches.items() for it in s.runs()
         }
@@ -124,7 +133,7 @@ class Naming:
 
     def _lineage(self, arm: Arm | None) -> list[tuple[Parts, Sequence[int]]]:
         aliases = [(self.named(each).alias, each) for each in arm.lineage] if arm else []
-        return [(it.basis or {"key": it.key}, each.snapshots) for it, each in aliases]
+        return [(_basis(it), each.snapshots) for it, each in aliases]
 
     def _name_inputs(self, arms: Iterable[Arm]) -> None:
         for recipe in (recipe for arm in arms for recipe in arm.recipes()):
@@ -138,12 +147,13 @@ class Naming:
         """One for all runs. An arm that is added or taken out has no other evaluated again."""
         played: dict[RunKey, tuple[Arm, Identity, Alias, dict[str, str]]] = {}
         hashes: dict[RunKey, str] = {}
+        later = [generation] if (generation := self.aliases.table.generation) else []
         for run in runs:
             if (key := run.arm.run_key(None)) not in played:
                 identity, alias = self.named(run.arm)
                 played[key] = run.arm, identity, alias, {}
                 hashes[key] = digest(
-                    [identities.scoring(run.arm, self.inputs), alias.evaluated_since]
+                    [identities.scoring(run.arm, self.inputs), alias.evaluated_since, *later]
                 )
             played[key][3][run.name] = hashes[key]
         identity = identities.of_evaluation(self._plan.evaluation)
@@ -168,6 +178,11 @@ class Naming:
         if search := self._searches.get(arm.name):
             arm = replace(arm, learner=search.arms[arm.task].learner)
         return identities.likeness(arm, self.likeness(arm.source) if arm.source else None)
+
+
+def _basis(alias: Alias) -> Parts:
+    later = {"generation": alias.generation} if alias.generation else {}
+    return (alias.basis or {"key": alias.key}) | later
 
 
 def _kind(arm: Arm) -> Kind:

@@ -11,6 +11,7 @@ from rltrials.study.grid import Grid
 from rltrials.study.loading import build_grid, load_grid, names_a_study, reproducing
 from rltrials.study.registration import binding_registration
 from rltrials.study.study import Study
+from rltrials.study.versions import Versions
 from rltrials.workflow.bundle import BUNDLE
 from rltrials.workflow.preflight import advice, check_components
 from rltrials.workflow.snakemake_adapter import Snakemake
@@ -31,9 +32,11 @@ def load_study(snakemake: Snakemake, config: dict[str, Any]) -> Study:
         config = retyped(config)
         plan_file, grid = load_grid(files, config, DEFAULT_PLAN)
         command = reproducing(plan_file, files, config)
-    study = Study(plan_file, grid, binding_registration(plan_file, grid), command)
+    registration = binding_registration(plan_file, grid)
+    grid, upgrades = Versions(grid).follow_upgrades(registration)
+    study = Study(plan_file, grid, registration, command)
     check_components(study, bool(snakemake.offered_gpus))
-    for line in advice(study):
+    for line in (*advice(study), *upgrades):
         if line.startswith("Warning: "):
             warn(line.removeprefix("Warning: "))
         else:

@@ -131,6 +131,8 @@ class _EarlierRuns:
         changes = now.identity.changes(earlier.identity) if earlier else []
         self.saw_edited_files |= any(change.values is None for change in changes)
         found = ["their tuning" if it.name == "learner.search" else str(it) for it in changes]
+        if earlier and earlier.runs[name] != now.alias.generation and not changes:
+            found.append("their packages")
         if trained.exists():
             before, steps = TrainedRecord.read(trained).snapshots, run.arm.snapshots
             if before[-1] != steps[-1]:

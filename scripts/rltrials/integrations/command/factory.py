@@ -67,6 +67,9 @@ class Command(CommandSettings, Learner):
     def is_external(self) -> bool:
         return True
 
+    def command_line(self) -> tuple[str, ...]:
+        return tuple(map(str, self.run))
+
     def snapshot_count(self, planned: int) -> int:
         return 1 if self.policy_loader else planned
 
@@ -120,7 +123,7 @@ class Command(CommandSettings, Learner):
     def check(self, environment: Environment, site: Site) -> None:
         program = self.words[0].replace("{plan}", str(self.plan_folder))
         if "{" not in program and not shutil.which(program, path=search_path()):
-            raise UserError(
+            raise Unsound(  # A study whose runs are finished needs it no longer.
                 f"learner.run: {program} is not a program that can be run here. Check its path, "
                 "make it executable, or put its interpreter before it."
             )

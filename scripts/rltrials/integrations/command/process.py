@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from rltrials.api.interpreters import search_path
+from rltrials.api.interpreters import reporting, search_path
 
 
 class Process:
@@ -36,7 +36,7 @@ def running(
     variables = os.environ | {"PATH": search_path(), "PYTHONUNBUFFERED": "1", "PWD": str(folder)}
     variables.pop("PYTHONSAFEPATH", None)  # Jobs set it, and it would hide a script's neighbours.
     with subprocess.Popen(
-        [sys.executable, "-P", str(Path(__file__).with_name("supervisor.py")), *words],
+        [sys.executable, "-P", str(Path(__file__).with_name("supervisor.py")), *reporting(words)],
         cwd=folder,
         env=variables | dict(more_variables or {}),
         stdin=subprocess.PIPE,

@@ -43,7 +43,8 @@ def named_paths(settings: CommandSettings, folder: Path) -> Iterator[Path]:
             )
         for name in re.findall(r"(?<!\{)\{plan\}/(.+?)(?=[:,]\{plan\}|$)", word):
             paths = _matches(glob.escape(f"{folder}/") + fill(glob.escape(name), **values))
-            if not paths:
+            # A finished study is also read where its script's environment was never made.
+            if not paths and not _in_absent_environment(folder / name):
                 raise UserError(
                     f"The command names {{plan}}/{name}, but there is no such file in {folder}. "
                     "If the script writes it, leave out {plan}/, as each run has its own folder."
@@ -72,6 +73,10 @@ def _files(path: Path) -> list[Path]:
         return [path] if "__pycache__" not in path.parts else []
     inner = (child for child in sorted(path.iterdir()) if not child.name.startswith("."))
     return [file for child in inner for file in _files(child)]
+
+
+def _in_absent_environment(path: Path) -> bool:
+    return path.parent.name == "bin" and not path.parent.parent.exists()
 
 
 def _in_python_environment(path: Path) -> bool:

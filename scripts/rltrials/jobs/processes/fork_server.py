@@ -61,6 +61,9 @@ class ForkServer:
 
 
 def _serve(listener: socket.socket, learner_modules: Sequence[str]) -> None:
+    from rltrials.provenance.packages import before_preloading  # The controller needs none of it.
+
+    before_preloading()
     while sys.stdin not in select.select([listener, sys.stdin], [], [])[0]:
         _reap(os.WNOHANG)
         with listener.accept()[0] as client:

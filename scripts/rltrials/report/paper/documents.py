@@ -19,6 +19,7 @@ from rltrials.report.text_table import TextTable
 from rltrials.storage.attempts import Attempt, read_attempts
 from rltrials.storage.files import write_text
 from rltrials.storage.stats import Stats
+from rltrials.study.versions import Versions
 from rltrials.words import counted
 
 
@@ -48,7 +49,8 @@ def write_paper(contents: Contents, folder: Path) -> None:
             "metrics": _tables(name, metrics=tables.means(stats, study.grid.metrics, finals)),
             "settings": _tables(name, arms=arms, settings=shared),
             "tuning": _tables(name, tuning=tables.tuning(study)),
-            "compute": _compute(named, attempts) + _tables(name, compute=tables.hours(attempts)),
+            "compute": _compute(named, attempts, Versions(study.grid).counted())
+            + _tables(name, compute=tables.hours(attempts)),
         }
     else:
         named["question",] = ""
@@ -111,7 +113,7 @@ def _figure(name: str, caption: str, label: str) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _compute(named: Values, attempts: Sequence[Attempt]) -> str:
+def _compute(named: Values, attempts: Sequence[Attempt], made: Sequence[Attempt]) -> str:
     wall, cpu, gpu = (named["compute", "total", f"{clock}_h"] for clock in ("wall", "cpu", "gpu"))
     unfinished = named["compute", "total", "unfinished"]
     summary = (
@@ -121,6 +123,8 @@ def _compute(named: Values, attempts: Sequence[Attempt]) -> str:
         "name, also of runs that were later dropped from the plan."
     )
     facts = (
-        f"{title}: {'; '.join(found)}." for title, found in provenance(attempts).items() if found
+        f"{title}: {'; '.join(found)}."
+        for title, found in provenance(attempts, made).items()
+        if found
     )
     return _paragraph([summary]) + "".join(_paragraph([fact]) for fact in facts)

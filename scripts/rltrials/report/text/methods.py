@@ -129,11 +129,11 @@ def describe_change(difference: Difference) -> str:
     return str(Difference(setting=difference.setting, before=before, after=after))
 
 
-def provenance(attempts: Sequence[Attempt]) -> dict[str, list[str]]:
+def provenance(attempts: Sequence[Attempt], counted: Sequence[Attempt]) -> dict[str, list[str]]:
     """The ledger's, with the facts of each input kept together, and without local paths."""
     made = (redact(attempt.inputs) for attempt in attempts if attempt.inputs)
     inputs = {", ".join(f"{name} {fact}" for name, fact in facts.items()) for facts in made}
-    return ledger.provenance(attempts) | {"Inputs": sorted(inputs)}
+    return ledger.provenance(attempts, counted) | {"Inputs": sorted(inputs)}
 
 
 def rerun(attempts: Sequence[Attempt]) -> str:

@@ -1,0 +1,363 @@
+"""Runs that were made with unlike versions of a package are never pooled.
+
+Only a job knows what it runs on, so versions are in no identity, and in no registration. Each
+attempt records its own. Packages that were upgraded where the runs were made start a new generation
+of those runs. Anywhere else the runs stand, and no job may add to them with other versions.
+"""
+
+import socket
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
+from itertools import islice
+from typing import NamedTuple
+
+from rltrials.api.interpreters import Interpreter, interpreter_of, launcher, own_interpreter
+from rltrials.api.settings.base import digest
+from rltrials.errors import UserError
+from rltrials.plan.arms import Arm
+from rltrials.provenance.packages import installed_now, layout, libraries
+from rltrials.storage.aliases import Alias
+from rltrials.storage.attempts import UNKNOWN, Attempt
+from rltrials.storage.paths import RunPaths, StudyPaths, glob
+from rltrials.storage.plans import Registration
+from rltrials.study.grid import Grid
+from rltrials.study.looks import Looks
+from rltrials.study.runs import Run
+from rltrials.words import counted, listing
+
+MAX_NAMED = 5
+KEEP = "If the change alters no result, say so with `rltrials keep PLAN --why TEXT`."
+_REMEDIES = (
+    "Give all jobs the same versions, and run the study again. If the packages were upgraded on "
+    "this machine, that trains the earlier runs again. Otherwise delete the folders of the runs "
+    f"that are to be redone. {KEEP}"
+)
+# Every attempt names the first, and older ones the others too, though they decide no result.
+_IDLE = ("rltrials", "snakemake", "rliable")
+
+Changes = dict[str, tuple[str, str]]
+"""By package, its version before and after."""
+
+
+class _Work(NamedTuple):
+    """The training of an arm or a search on all its seeds, or the evaluation of an arm."""
+
+    arm: Arm
+    job: str
+    runs: Sequence[str]
+    alias: Alias | None = None
+
+    @property
+    def script(self) -> tuple[str, ...]:
+        learner = self.arm.learner
+        return learner.command_line() if learner and self.job != "evaluate" else ()
+
+    @property
+    def group(self) -> object:
+        """Arms may name unlike interpreters, and evaluation may have machines of its own."""
+        if self.script and self.arm.learner:
+            return launcher(self.script, self.arm.learner.plan_folder) or self.script
+        return self.job == "evaluate"
+
+
+def place(paths: StudyPaths) -> str:
+    return digest([socket.gethostname(), str(paths.folder.resolve())])
+
+
+def script_interpreter(arm: Arm) -> Interpreter | None:
+    assert arm.learner is not None
+    return interpreter_of(arm.learner.command_line(), arm.learner.plan_folder)
+
+
+def described(changes: Changes) -> str:
+    named = [f"{name} ({before} -> {after})" for name, (before, after) in sorted(changes.items())]
+    return listing(named if len(named) <= MAX_NAMED else [*named[:MAX_NAMED], "more"])
+
+
+class Versions:
+    """What a grid's runs were made with, against what is installed here."""
+
+    def __init__(self, grid: Grid) -> None:
+        self._grid, self._place = grid, place(grid.paths)
+        self._seen: dict[object, tuple[str | None, dict[str, str]]] = {}
+        self._alike: dict[tuple[str, str], set[str]] = {}
+        for name, kept in (it for edit in grid.edits for it in edit.versions.items()):
+            joined = set(kept).union(*(self._alike.get((name, it), ()) for it in kept))
+            self._alike |= {(name, it): joined for it in joined}
+
+    def counted(self) -> list[Attempt]:
+        """The attempts that the plan's results came from."""
+        planned = self._grid.runs.keys() | self._grid.trials.keys()
+        works = (it._replace(runs=[n for n in it.runs if n in planned]) for it in self._works())
+        return [attempt for work in works for attempt in self._attempts(work)]
+
+    def follow_upgrades(self, registration: Registration | None) -> tuple[Grid, list[str]]:
+        """The grid that is to run here, and what its user must be told. Nothing is written."""
+        grid, told = self._grid, dict[str, str]()
+        for job in ("trial", "train", "evaluate"):  # Each decides the names of those after it.
+            if Versions(grid)._follow(job, told):
+                table = grid.naming.aliases.table
+                table.generation += job == "evaluate"
+                grid = Grid(grid.plan, grid.plan_folder, grid.paths.folder, registration, table)
+        return grid, list(told.values())
+
+    def _follow(self, job: str, told: dict[str, str]) -> bool:
+        """Whether any such work changes its generation. Each change of packages is told once."""
+        arms, moved, done = defaultdict(list), False, cache(lambda: self._is_done(job))
+        for work in (it for it in self._works() if it.job == job):
+            changes, in_place = self._changes(work)
+            stale = in_place and not (_is_bundled(work.arm, changes) and done())
+            if stale or not changes:
+                moved |= self._move(work, stale)
+            if changes:
+                arms[described(changes), stale].append(work.arm.name)
+        for (named, stale), own in arms.items():
+            verb = "evaluated" if job == "evaluate" else "trained"
+            runs = f"runs of {listing(dict.fromkeys(own))} were {verb}"
+            fact = f"{runs} with other packages than are installed here: {named}."
+            if stale:
+                advice = f"Warning: {fact} They no longer count, unless you restore those. {KEEP}"
+            elif done():
+                advice = f"Note: {fact} They stand, and the report names their versions."
+            else:
+                advice = f"Note: {fact} A job with these versions will not add to them. {KEEP}"
+            told.setdefault(named + advice.partition(":")[0], advice)
+        return moved
+
+    def require_like_others(self, run: Run, attempt: Attempt) -> None:
+        """Before a job begins its work."""
+        works = list(self._works())
+        mine = next((it for it in works if run.name in it.runs and it.job == attempt.job), None)
+        if mine is None:
+            return
+        # One attempt stands for an arm, or each job would read the records of all runs.
+        alike = [it for it in works if it.group == mine.group]
+        earlier = [
+            *self._attempts(mine._replace(runs=[run.name])),
+            *(it for work in alike for it in islice(self._others(work, run.name), 1)),
+        ]
+        for other in earlier:
+            if (other.run, other.attempt) == (attempt.run, attempt.attempt):
+                continue
+            if changes := self._unlike(other, self._now(mine, other)[0]):
+                attempt.upgraded = {name: after for name, (_, after) in changes.items()}
+                raise UserError(
+                    f"This job has other packages than {other.run} had: {described(changes)}. "
+                    f"Runs on unlike versions are not pooled. {_REMEDIES}"
+                )
+
+    def require_alike(self) -> None:
+        """Before any scores are pooled. Jobs that ran side by side could not see each other."""
+        for first, second, changes in self._conflicts():
+            how = f"{first.run} and {second.run} were made with unlike packages"
+            if first is second:
+                how = f"Packages changed while {first.run} was running"
+            raise UserError(
+                f"{how}: {described(changes)}. Their scores are not pooled. {_REMEDIES}"
+            )
+
+    def to_keep(self, alone: bool) -> tuple[list[str], dict[str, list[str]]]:
+        """The arms that unlike packages hold up, and by package the versions in question.
+
+        What merely differs on this machine is included if there is nothing else to keep.
+        """
+        found = [(second.arm, changes) for _, second, changes in self._conflicts()]
+        here: list[tuple[str | None, Changes]] = []
+        works = list(self._works())
+        for work in works:
+            changes, in_place = self._changes(work)
+            (found if in_place else here).append((work.arm.name, changes))
+            found += [(work.arm.name, it) for it in self._set_aside(work)]
+            refused = [it.upgraded for it in self._attempts(work, refused=True) if it.upgraded][-1:]
+            for other in (it for it in works if refused and it.group == work.group):
+                found += [(work.arm.name, self._unlike(a, *refused)) for a in self._attempts(other)]
+        found = [it for it in found if it[1]] or [it for it in here if it[1] and alone]
+        versions: dict[str, set[str]] = defaultdict(set)
+        for name, pair in (it for _, changes in found for it in changes.items()):
+            versions[name].update(pair)
+        arms = list(dict.fromkeys(arm for arm, _ in found if arm))
+        return arms, {name: sorted(versions[name]) for name in sorted(versions)}
+
+    def disclosures(self) -> Iterator[str]:
+        arms: dict[str, dict[str, None]] = defaultdict(dict)
+        for work in (it for it in self._works() if it.job != "evaluate"):
+            for attempt in self._attempts(work):
+                if attempt.packages.get("python", UNKNOWN) == UNKNOWN:
+                    known = "are unknown" if attempt.packages else "were not recorded"
+                    arms[
+                        f"The package versions of the script of {{}} {known}, so they may differ "
+                        "between its runs."
+                    ][work.arm.name] = None
+            now = self._union(self._attempts(work))
+            for generation in _generations(work)[1:]:
+                earlier = list(self._attempts(generation))
+                changes = {k: v for it in earlier for k, v in self._unlike(it, now).items()}
+                if changes and (done := len({it.run for it in earlier if it.finished})):
+                    arms[
+                        f"For {{}}, {counted(done, 'other run')} had finished with other packages, "
+                        f"and did not count: {described(changes)}."
+                    ][work.arm.name] = None
+        return (sentence.replace("{}", listing(own)) for sentence, own in arms.items())
+
+    def _works(self) -> Iterator[_Work]:
+        grid = self._grid
+        for name, search in grid.searches.items():
+            alias = grid.naming.searches[name].alias
+            for task, arm in search.arms.items():
+                own = [it.name for it in search.runs() if it.arm.task == task]
+                yield _Work(arm, "trial", own, alias)
+        runs = defaultdict(list)
+        for run in grid.runs.values():
+            runs[run.arm.name, run.arm.task].append(run.name)
+        for arm in (arm for arms in grid.by_task.values() for arm in arms):
+            if arm.trained:  # With the shorter runs that its own may go on from.
+                alias = grid.naming.named(arm).alias
+                own = runs[arm.name, arm.task]
+                yield _Work(arm, "train", [*own, *self._shorter(own, alias)], alias)
+            if not arm.reported_metric:
+                yield _Work(arm, "evaluate", runs[arm.name, arm.task])
+
+    def _shorter(self, planned: Sequence[str], alias: Alias) -> list[str]:
+        """A plan may continue the other runs of its generation, or ask for them again."""
+        runs = alias.runs.items()
+        return [name for name, it in runs if it == alias.generation and name not in planned]
+
+    def _attempts(self, work: _Work, refused: bool = False) -> Iterator[Attempt]:
+        """Those that left work behind, from the runs' own folders, as a deleted run is no more."""
+        key = self._grid.evaluation_key if work.job == "evaluate" else None
+        for run in map(self._grid.paths.run, work.runs):
+            own = [it for it in _readable(run, work.job) if it.evaluation == key]
+            for attempt in (it for it in own if work.script and not it.script):
+                attempt.script, attempt.packages = True, {}  # It recorded ours.
+            working = [it for it in own if it.steps or it.evaluation_steps or it.status != "failed"]
+            if refused:
+                yield from (it for it in own[-1:] if it not in working)
+            elif (ran := [it for it in own if it.installation]) and work.script:
+                # An attempt that only read the script's log again has no packages of its own.
+                reread = ran[-1:] if any(it.finished for it in working) else []
+                yield from [it for it in ran if it in working] or reread
+                yield from (it for it in working if not it.packages)
+            else:
+                yield from (it for it in working if it.steps or not work.script)
+
+    def _others(self, work: _Work, run: str) -> Iterator[Attempt]:
+        others = work._replace(runs=[name for name in work.runs if name != run])
+        return (it for it in self._attempts(others) if it.steps or it.finished)
+
+    def _now(self, work: _Work, attempt: Attempt) -> tuple[dict[str, str], bool]:
+        """What it would run on here, and whether that is the very environment that it had."""
+        if work.group not in self._seen:
+            here = script_interpreter(work.arm) if work.script else own_interpreter()
+            self._seen[work.group] = (
+                (layout(here.packages()), here.versions()) if here else (None, {})
+            )
+        own_layout, versions = self._seen[work.group]
+        if not (then := attempt.installation) or own_layout not in (None, then.layout):
+            return versions, False
+        if (key := digest(then.folders)) not in self._seen:
+            self._seen[key] = None, installed_now(then)
+        python = {name: it for name, it in versions.items() if name == "python"}
+        return python | self._seen[key][1], then.place == self._place
+
+    def _changes(self, work: _Work) -> tuple[Changes, bool]:
+        """Since its runs were made, and whether they came by an upgrade in place."""
+        found: dict[bool, Changes] = {True: {}, False: {}}
+        for attempt in self._attempts(work):
+            now, in_place = self._now(work, attempt)
+            found[in_place] |= self._unlike(attempt, now)
+        return found[True] or found[False], bool(found[True])
+
+    def _unlike(self, attempt: Attempt, now: Mapping[str, str]) -> Changes:
+        """Only what both have is compared, as runs differ in what they come to import."""
+        return {
+            name: (before, after)
+            for name, before in (*attempt.upgraded.items(), *attempt.packages.items())
+            if name not in _IDLE
+            and UNKNOWN not in (before, after := now.get(name, UNKNOWN))
+            and _release(name, before) != _release(name, after)
+            and after not in self._alike.get((name, before), ())
+        }
+
+    def _union(self, attempts: Iterable[Attempt]) -> dict[str, str]:
+        return {name: it for attempt in attempts for name, it in attempt.packages.items()}
+
+    def _move(self, work: _Work, stale: bool) -> bool:
+        """To the generation that fits this machine and has got furthest. Returns whether it did."""
+        if not (alias := work.alias):
+            return stale
+        generations = _generations(work)
+        if not stale and len(generations) == 1:
+            return False
+        fitting = [it for it in generations[stale:] if not self._changes(it)[0]]
+        best = max(fitting, key=self._progress, default=None)
+        if best is generations[0]:
+            return False
+        if best and self._progress(best):
+            alias.generation = alias.runs[best.runs[0]]
+        else:
+            alias.generation = str(1 + max(int(it or 0) for it in alias.runs.values()))
+        return True
+
+    def _progress(self, work: _Work) -> int:
+        return sum(attempt.steps for attempt in self._attempts(work))
+
+    def _set_aside(self, work: _Work) -> Iterator[Changes]:
+        """What stands between a work and an earlier generation that got further."""
+        best = max(_generations(work), key=self._progress)
+        if best is not work:
+            yield self._changes(best)[0]
+
+    def _conflicts(self) -> Iterator[tuple[Attempt, Attempt, Changes]]:
+        """What only earlier releases made stays pooled, and is disclosed."""
+        planned = self._grid.runs.keys() | self._grid.trials.keys()
+        distinct: dict[object, dict[str, Attempt]] = defaultdict(dict)
+        for work in self._works():
+            attempts = list(self._attempts(work))
+            names = {*planned, *(it.continues for it in attempts)}
+            for attempt in (it for it in attempts if it.run in names):
+                key = digest([attempt.packages, attempt.upgraded, not attempt.installation])
+                distinct[work.group].setdefault(key, attempt)
+        for attempts in (list(group.values()) for group in distinct.values()):
+            for index, first in enumerate(attempts):
+                for second in attempts[index:]:
+                    now = second.packages | second.upgraded
+                    if (first.installation or second.installation) and (
+                        changes := self._unlike(first, now)
+                    ):
+                        yield first, second, changes
+
+    def _is_done(self, job: str) -> bool:
+        looks = Looks(self._grid)
+        if job == "evaluate":
+            return all(self._grid.evaluation_file(run).exists() for run in looks.runs())
+        trained = (run.paths.trained.exists() for run in looks.runs() if run.arm.trained)
+        return not looks.pending and all(trained)
+
+
+def _generations(work: _Work) -> list[_Work]:
+    """It comes first, and then those that upgrades have set aside."""
+    others = defaultdict(list)
+    for name, generation in work.alias.runs.items() if work.alias else ():
+        if work.alias and generation != work.alias.generation and name not in work.runs:
+            others[generation].append(name)
+    return [work, *(work._replace(runs=names) for names in others.values())]
+
+
+def _readable(run: RunPaths, job: str) -> Iterator[Attempt]:
+    for file in sorted(glob(run.own_attempt(job, "*")), key=lambda it: (len(it.name), it.name)):
+        try:
+            yield Attempt.read(file)
+        except UserError:  # The ledger's copy serves as well.
+            yield Attempt.read(run.attempts / file.name)
+
+
+def _release(name: str, version: str) -> str:
+    """A system's updates bring Python's bug fixes unasked."""
+    return ".".join(version.split(".")[:2]) if name == "python" else version
+
+
+def _is_bundled(arm: Arm, changes: Changes) -> bool:
+    """Upgrading rltrials may upgrade torch, and that must not undo a finished study."""
+    parts = filter(None, (arm.environment, arm.learner))
+    return changes.keys() <= {"python", *libraries()} and not any(it.sources() for it in parts)
