@@ -5,6 +5,7 @@ import pytest
 
 from rltrials.errors import UserError
 from rltrials.jobs.sampler import propose
+from rltrials.storage.paths import RunKey
 from rltrials.storage.runs import BestTrial, TrialRecord
 from rltrials.study.registration import binding_registration, register
 
@@ -161,6 +162,19 @@ def test_every_arm_gets_the_same_effort(lab, arms, tuning, message):
     lab.write(arms=arms, hypotheses=[], tuning=tuning)
     with pytest.raises(UserError, match=message):
         lab.grid()
+
+
+def test_deleted_results_of_a_search_are_made_again_and_its_runs_keep_their_values(lab, finish):
+    space = {"mean": {"low": 100, "high": 900}}
+    lab.write_dial({"flat": {}}, seeds=[1], tuning={"trials": 2, "budget": 1, "space": space})
+    grid = finish(lab).grid
+    search, scores = grid.searches["flat"], lab.table("scores.csv")
+    for file in (search.winner_file, search.trial(0).trial, lab.results / "scores.csv"):
+        file.unlink()
+    run = lab.study().trained_run(RunKey("flat", 1, None))
+    assert run.arm.learner.mean == search.winner.values["mean"]
+    lab.scores()
+    assert lab.table("scores.csv") == scores and len(lab.ledger("train")) == 1
 
 
 @pytest.mark.slow

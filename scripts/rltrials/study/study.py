@@ -21,7 +21,7 @@ from rltrials.plan.model import Plan
 from rltrials.storage.locks import is_held
 from rltrials.storage.paths import RunKey, RunPaths, StudyPaths, SummaryPaths, glob
 from rltrials.storage.plans import FrozenPlan, Registration
-from rltrials.storage.runs import BestTrial
+from rltrials.storage.runs import BestTrial, TunedRecord
 from rltrials.storage.stats import Stats
 from rltrials.study.grid import Grid
 from rltrials.study.loading import build_grid
@@ -117,11 +117,15 @@ class Study:
                 "while the study ran, start the workflow again."
             )
         search = self.grid.searches.get(run.arm.name) if name in self.grid.runs else None
-        if search and not search.winner and search.winner_file.exists():
-            return run.with_learner(
-                search.learner(BestTrial.read(search.winner_file).values, run.arm.task)
-            )
-        return run
+        if not search or search.winner:
+            return run
+        if search.winner_file.exists():
+            values = BestTrial.read(search.winner_file).values
+        elif run.paths.tuned.exists():  # The winner's file was deleted.
+            values = TunedRecord.read(run.paths.tuned).values
+        else:
+            return run
+        return run.with_learner(search.learner(values, run.arm.task))
 
     def search(self, name: str) -> Search:
         for search in self.grid.searches.values():

@@ -134,7 +134,10 @@ class StudyDag:
         if rule := outdated_rule(self.study):
             self.snakemake.force(rule)
         looks, evaluations = self.study.looks, list(map(self.grid.evaluation_file, self.runs()))
-        return [*evaluations, *(looks.file(look.number) for look in looks.taken())]
+        # Snakemake makes a deleted file again only if a job that it needs names it.
+        tuning = [run.paths.trial for run in self.grid.trials.values()]
+        tuning += [search.winner_file for search in self.grid.searches.values()]
+        return [*evaluations, *tuning, *(looks.file(look.number) for look in looks.taken())]
 
     def figures(self) -> list[Path]:
         names = self.figure_names
