@@ -128,6 +128,13 @@ def test_an_old_run_that_is_copied_in_later_is_migrated_too(tmp_path):
     assert json.loads((paths.folder / EVALUATION).read_text())["sha256"]
 
 
+def test_summaries_that_an_old_release_writes_later_are_migrated_too(tmp_path):
+    paths, other = (stored("format-2/suite", tmp_path / name) for name in "ab")
+    migrate(paths)
+    shutil.copy(other.summaries().protocols()[0], paths.folder)
+    assert not faults(paths)
+
+
 def raise_score(content):
     content["evaluations"][-1]["scores"]["return"] = 9.0
 

@@ -58,9 +58,11 @@ def readable(paths: StudyPaths) -> StudyPaths:
 
 def is_old(paths: StudyPaths) -> bool:
     """Whether it holds files of an earlier release. A folder of a later one is refused."""
-    if not FolderFormat.of(paths):
-        attempts = chain(paths.attempt_files(), paths.own_attempt_files())
-        return any(old_protocols(paths)) or any(old_attempts(attempts))
+    marked = FolderFormat.of(paths)
+    if any(old_protocols(paths)):  # An earlier release knows no mark, and may have run since.
+        return True
+    if not marked:
+        return any(old_attempts(chain(paths.attempt_files(), paths.own_attempt_files())))
     # A run that was copied in by itself is not in the ledger yet, and may be of any age.
     strays = (run for run in paths.run_folders() if not run.attempts.exists())
     return any(any(old_attempts(glob(run.own_attempt("*", "*")))) for run in strays)
