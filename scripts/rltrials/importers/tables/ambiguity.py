@@ -187,8 +187,9 @@ def check_unlabelled_totals(curves: Sequence[Curve]) -> None:
     scores = np.array([[curve.values[-1] for curve in row] for row in full])
     # Rows of spreads may follow it.
     for index in range(max(2, len(full) - 3), len(full)):
-        for name, summary in {"sum": np.sum, "mean": np.mean}.items():
-            if _is_no_chance(scores[index], summary(scores[:index], axis=0), scores[:index]):
+        above = scores[:index]
+        for name, summary in {"sum": above.sum(axis=0), "mean": above.mean(axis=0)}.items():
+            if _is_no_chance(scores[index], summary, above):
                 raise UserError(
                     f"{full[index][0].where[0]}: each score in this row is the {name} of those "
                     "above it. Remove the row. If it is a run, number the rows in a column `seed`."
