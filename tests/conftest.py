@@ -315,7 +315,9 @@ def play_out():
                 job = Job(study.frozen_file, node.job, node.target)
                 job.function(study, *job.arguments)
                 if node.job == "winner":  # The next job would read the plan anew.
-                    study = replace(study, grid=Grid(study.plan, study.grid.plan_folder))
+                    code = study.tree and study.tree.code
+                    grid = Grid(study.plan, study.grid.plan_folder, code=code)
+                    study = replace(study, grid=grid)
 
         for number in itertools.count(len(study.looks.taken()) + 1):
             for evaluation in graph.evaluations(study, study.looks.runs()):

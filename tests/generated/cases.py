@@ -543,6 +543,14 @@ def own_files(case):
         case.files[f"results/made/{name}"] = "mine"
 
 
+@feature(0.3)
+def cluttered_project(case):
+    """Some of these count and are frozen, and one is too large for that."""
+    case.files |= {"conf/unused.yaml": "a: 1", "README.md": "Mine.", "plot.py": "import pylab"}
+    case.files |= {"large.bin": " " * 3 * 2**20, "scratch/old.csv": "1", "STOP": ""}
+    case.plan["ignore_files"] = ["scratch/"]
+
+
 @feature(0.1)
 def replayed(case):
     """`verify` also plays every policy again."""

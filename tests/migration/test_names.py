@@ -7,8 +7,9 @@ import pytest
 import yaml
 
 from rltrials.api.user_code import forget_modules
+from rltrials.report.text.methods import unrecorded
 from rltrials.study.kept_edits import keep_runs
-from rltrials.study.registration import amend
+from rltrials.study.registration import amend, binding_registration
 from rltrials.study.study import Study
 from rltrials.workflow.retraining import retraining
 
@@ -100,3 +101,16 @@ def test_reading_a_plan_writes_nothing(lab, released):
     before = set(lab.folder.rglob("*.json"))
     assert found(lab.study())
     assert set(lab.folder.rglob("*.json")) == before
+
+
+@pytest.mark.parametrize("archive", ARCHIVES)
+def test_the_files_of_a_project_count_from_the_upgrade_on(lab, released, archive):
+    work = released(archive)
+    (lab.folder / "settings.json").write_text("1")
+    assert found(study := upgrade(lab)) == work
+    assert binding_registration(lab.plan_file, study.grid)
+    assert "did not record the configs" in next(unrecorded(study.grid))
+    (lab.folder / "settings.json").write_text("2")
+    assert all(name.startswith("baselines/") for name in found(upgrade(lab)))
+    (lab.folder / "settings.json").write_text("1")
+    assert found(upgrade(lab)) == work

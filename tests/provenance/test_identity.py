@@ -256,11 +256,11 @@ def test_a_new_setting_keeps_the_runs_but_a_new_default_does_not(lab, release):
 
 def test_a_part_that_was_not_recorded_is_no_difference(lab, monkeypatch):
     (before := lab.grid()).remember()
-    parts = identity.project_parts
-    monkeypatch.setattr(identity, "project_parts", lambda plan: parts(plan) | {"more": {"a": "1"}})
+    parts, more = identity.Dependencies.of, {"more": {"a": "1"}}
+    monkeypatch.setattr(identity.Dependencies, "of", lambda *a, **k: parts(*a, **k) | more)
     assert names(lab.grid()) == names(before)
     (other := lab.grid(learner={"gamma": 0.5})).remember()
-    monkeypatch.setattr(identity, "project_parts", lambda plan: parts(plan) | {"more": {"a": "2"}})
+    more["more"] = {"a": "2"}
     assert names(lab.grid(learner={"gamma": 0.5})) != names(other)
 
 

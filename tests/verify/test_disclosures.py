@@ -1,7 +1,7 @@
 """What the report says of runs that were repeated, dropped or unlike one another."""
 
 import shutil
-import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -12,34 +12,32 @@ from rltrials.jobs.train import train
 from rltrials.report.text.methods import methods
 from rltrials.study.registration import amend, binding_registration, register
 from rltrials.verify.folder import verify
-from rltrials.workflow.preflight import advice
 
 pytestmark = pytest.mark.slow
 
 
-def change_pay(lab):
-    """In another process, since a file that a job writes itself is not its data."""
-    subprocess.run("echo '[5, 5]' > pay.json", shell=True, cwd=lab.folder, check=True)
+def change_pay(monkeypatch):
+    """In a way that no hash can see."""
+    read = Path.read_text
+    monkeypatch.setattr(
+        Path, "read_text", lambda it, **k: "[5, 5]" if it.name == "pay.json" else read(it, **k)
+    )
 
 
-def test_runs_that_were_trained_again_are_named_with_what_differed(finished, finish):
+def test_runs_that_were_trained_again_are_named_with_their_scores(finished, finish, monkeypatch):
     before = finished.study().stats()
     assert before.disclosures == [] and before.comparisons[0].verdict == "better"
-    assert not any("pay.json" in line for line in advice(finished.study()))
-    change_pay(finished)
-    assert any("pay.json has changed since runs" in line for line in advice(finished.study()))
+    change_pay(monkeypatch)
     for seed in (1, 2):
         shutil.rmtree(finished.run_folder("b", seed))
     study = finish(finished, report=True)
     stats = study.stats()
     assert stats.comparisons[0].verdict != "better"
-    *again, unlike = stats.disclosures
+    again = stats.disclosures
     for seed, sentence in zip("12", again, strict=True):
         old, new = (f"{s.arms['b'].scores[seed]:.3f}"[:4] for s in (before, stats))
         assert sentence.startswith(f"b seed {seed} was trained again after it had finished")
         assert f"scored {old}" in sentence and f"and then scored {new}" in sentence
-        assert sentence.endswith("The trainings differed in the content of pay.json.")
-    assert "differed in the content of pay.json" in unlike and "for a and b" in unlike
     assert again[0] in study.summaries.report.read_text() and again[0] in methods(study, stats)
     assert '"box registration registered warning"' in study.summaries.report.read_text()
     findings = verify(finished.results)
@@ -50,7 +48,7 @@ def test_a_named_data_file_is_frozen_and_names_the_runs(bandit):
     unnamed = bandit.grid()
     bandit.edit(data_files=["pay.*"])
     register(bandit.plan_file, before := bandit.grid())
-    change_pay(bandit)
+    (bandit.folder / "pay.json").write_text("[5, 5]")
     assert len({*unnamed.runs, *before.runs, *bandit.grid().runs}) == 3 * len(before.runs)
     with pytest.raises(UserError, match=r"data_files\.pay\.json: \w+ -> \w+"):
         binding_registration(bandit.plan_file, bandit.grid())
@@ -59,7 +57,7 @@ def test_a_named_data_file_is_frozen_and_names_the_runs(bandit):
     (bandit.folder / "maps/deep").mkdir(parents=True)
     for name in ("maps/deep/one.txt", "maps/.DS_Store"):
         (bandit.folder / name).touch()
-    assert list(bandit.grid(data_files=["maps"]).data["data_files"]) == ["maps/deep/one.txt"]
+    assert list(bandit.grid(data_files=["maps"]).naming.project.data) == ["maps/deep/one.txt"]
 
 
 def test_a_dropped_seed_is_named_with_its_error(lab, finish):
@@ -89,9 +87,9 @@ def test_a_dropped_seed_that_diverged_is_not_called_finished(lab, finish):
     assert "after it had been run: b seed 2 diverged (" in sentence
 
 
-def test_a_run_that_was_replaced_by_a_copy_was_trained_again(bandit, finish):
+def test_a_run_that_was_replaced_by_a_copy_was_trained_again(bandit, finish, monkeypatch):
     finish(bandit)
-    change_pay(bandit)
+    change_pay(monkeypatch)
     other = finish(bandit, results="far/away").grid.paths.folder / bandit.run_paths("b").name
     shutil.rmtree(bandit.run_folder("b"))
     other.rename(bandit.run_folder("b"))

@@ -50,7 +50,7 @@ def judged(lab, play_out):
 
 
 def starts(lab, mean):
-    lines = (lab.folder / "started.txt").read_text().splitlines()
+    lines = [it for file in lab.folder.rglob("started.txt") for it in file.read_text().splitlines()]
     return sorted(int(line.split()[1]) for line in lines if float(line.split()[0]) == mean)
 
 

@@ -43,9 +43,9 @@ def reads(source: bytes) -> Reads:
         nodes = list(ast.walk(ast.parse(source)))
     except (SyntaxError, ValueError):
         return Reads.TEXT
-    calls = (node for node in nodes if isinstance(node, ast.Call) and _name(node.func) in _HELP)
+    calls = (node for node in nodes if isinstance(node, ast.Call) and name_of(node.func) in _HELP)
     shown = {node for call in calls for text in _help_texts(call) for node in _docstrings(text)}
-    used = (_READERS.get(_name(node), Reads.CODE) for node in nodes if node not in shown)
+    used = (_READERS.get(name_of(node), Reads.CODE) for node in nodes if node not in shown)
     return max(used, default=Reads.CODE)
 
 
@@ -60,20 +60,20 @@ def fingerprint(source: bytes, read: Reads) -> str:
 
 
 def _help_texts(call: ast.Call) -> list[ast.expr]:
-    if _name(call.func) == "cli":  # Any program may have a function of this name.
+    if name_of(call.func) == "cli":  # Any program may have a function of this name.
         return [given.value for given in call.keywords if given.arg == "description"]
     return [*call.args, *(given.value for given in call.keywords)]
 
 
 def _docstrings(node: ast.AST) -> Iterator[ast.AST]:
     """The uses of `__doc__` in an expression, except those that are passed to a function."""
-    if _name(node) == "__doc__":
+    if name_of(node) == "__doc__":
         yield node
     for child in [node.func] if isinstance(node, ast.Call) else ast.iter_child_nodes(node):
         yield from _docstrings(child)
 
 
-def _name(node: ast.AST) -> str:
+def name_of(node: ast.AST) -> str:
     match node:
         case ast.Name(id=name) | ast.Attribute(attr=name) | ast.alias(name=name):
             return name

@@ -6,6 +6,7 @@ import hashlib
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -20,21 +21,28 @@ from rltrials.api.user_code import (
     user_code_errors,
 )
 from rltrials.errors import UserError, warn_once
-from rltrials.storage.files import file_sha256
+from rltrials.storage.files import cache_folder, file_sha256, is_settled, stamp, write_text
 
 # Their code stands where Python itself does.
 _LIBRARIES = {"gymnasium", *sys.stdlib_module_names}
+_WORTH_STORING = 2**18
 
 
-class Code(str):
+class Source(str):
+    """The hash of a `file`."""
+
+    file: Path
+
+
+class Code(Source):
     """The fingerprint of a user's Python file. It holds on to the `text` that it is of."""
 
     text: bytes
 
     @classmethod
-    def of(cls, text: bytes, read: Reads) -> Self:
+    def of(cls, file: Path, text: bytes, read: Reads) -> Self:
         code = cls(fingerprint(text, read))
-        code.text = text
+        code.file, code.text = file, text
         return code
 
 
@@ -86,7 +94,7 @@ def script_hashes(files: Iterable[Path], folder: Path) -> dict[str, str]:
         try:
             names = _imports(source, module)
         except UserError as error:
-            warn_once(f"{error}. What it imports is not hashed, so list that under `sources`.")
+            warn_once(f"{error}. So all Python files of the project count for its runs.")
             return
         for name in names:
             for root in dict.fromkeys([module.root, folder]):
@@ -98,9 +106,9 @@ def script_hashes(files: Iterable[Path], folder: Path) -> dict[str, str]:
 
 def as_one_program(hashes: Mapping[str, str]) -> dict[str, str]:
     """Any of its files may read the docstrings of another, and then they count in all."""
-    texts = {name: it.text for name, it in hashes.items() if isinstance(it, Code)}
-    read = max(map(reads, texts.values()), default=Reads.CODE)
-    return {**hashes, **{name: Code.of(text, read) for name, text in texts.items()}}
+    codes = {name: it for name, it in hashes.items() if isinstance(it, Code)}
+    read = max((reads(it.text) for it in codes.values()), default=Reads.CODE)
+    return {**hashes, **{name: Code.of(it.file, it.text, read) for name, it in codes.items()}}
 
 
 def verbatim(hashes: Mapping[str, str]) -> dict[str, str]:
@@ -124,24 +132,34 @@ def _walk(
         if file.suffix != ".py":
             yield module, data_hash(file)
             continue
-        source = _source(file)
+        source = python_text(file)
         # Nobody edits an installed package, and its files may be many.
-        yield module, _sha(source) if is_installed(file) else Code.of(source, reads(source))
+        yield module, _sha(source) if is_installed(file) else Code.of(file, source, reads(source))
         queue += imported(module, source)
 
 
-def data_hash(file: Path) -> str:
-    status = file.stat()
-    return _data_hash(file.absolute(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+def data_hash(file: Path) -> Source:
+    file, now = file.absolute(), stamp(file)
+    hash = Source(_remembered(file, *now) if is_settled(now) else file_sha256(file)[:16])
+    hash.file = file
+    return hash
 
 
 @lru_cache(maxsize=4096)
-def _data_hash(file: Path, *stamp: int) -> str:
-    """A data set may be large, and every arm and task asks for it."""
-    return file_sha256(file)[:16]
+def _remembered(file: Path, size: int, *stamp: int) -> str:
+    """A data set may be large, and every arm, task and job asks for it."""
+    if size < _WORTH_STORING:
+        return file_sha256(file)[:16]
+    stored = cache_folder() / "hashes" / _sha(repr((size, stamp)).encode())
+    with suppress(OSError):
+        return stored.read_text()
+    hash = file_sha256(file)[:16]
+    with suppress(OSError):  # A home folder may be full or read-only.
+        write_text(stored, hash)
+    return hash
 
 
-def _source(file: Path) -> bytes:
+def python_text(file: Path) -> bytes:
     # Git may change line endings on checkout, and Python reads them all alike.
     return b"\n".join(file.read_bytes().removeprefix(codecs.BOM_UTF8).splitlines())
 

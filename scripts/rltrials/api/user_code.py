@@ -6,7 +6,7 @@ import inspect
 import sys
 import sysconfig
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import reduce
 from pathlib import Path
@@ -27,27 +27,39 @@ class _Imports:
     def __init__(self) -> None:
         self.folder = NO_PLAN
         self.set_aside: dict[Path, dict[str, ModuleType]] = {}
-        self._earlier: set[str] | None = None  # Imported before we added the folder, if we did.
+        self.added: list[str] = []
+        self._replaced: dict[str, Path] = {}
+        self._earlier: set[str] = set()  # Imported before we added the folder.
 
     def switch_to(self, folder: Path) -> None:
-        if self._earlier is not None:
-            sys.path[:] = [entry for entry in sys.path if entry != str(self.folder)]
-            self.set_aside[self.folder] = self._take_modules(self._earlier)
-        self.folder, self._earlier = folder, None
+        if self.added:
+            back = {str(frozen): entry for entry, frozen in self._replaced.items()}
+            sys.path[:] = [
+                back.get(it, it) for it in sys.path if it in back or it not in self.added
+            ]
+            self.set_aside[self.folder] = self._take_modules()
+        self.folder, self.added, self._replaced = folder, [], {}
         if folder != NO_PLAN and str(folder) not in sys.path:
-            sys.path.append(str(folder))  # Last, so that it hides nothing.
+            moved = _copies.get(folder, {folder: folder})
+            places = {entry: Path(entry).resolve() for entry in sys.path if entry}
+            self._replaced = {it: moved[place] for it, place in places.items() if place in moved}
+            sys.path[:] = [str(self._replaced.get(entry, entry)) for entry in sys.path]
+            self.added = list(map(str, moved.values()))
+            # Last, so that it hides nothing. That is still before an editable install's finder.
+            sys.path += [entry for entry in self.added if entry not in sys.path]
             self._earlier = set(sys.modules)
             sys.modules.update(self.set_aside.pop(folder, {}) | sys.modules)
 
-    def _take_modules(self, earlier: set[str]) -> dict[str, ModuleType]:
-        tops = {name.partition(".")[0] for name in list(sys.modules)} - earlier
+    def _take_modules(self) -> dict[str, ModuleType]:
+        tops = {name.partition(".")[0] for name in list(sys.modules)} - self._earlier
         specs = {top: getattr(sys.modules.get(top), "__spec__", None) for top in tops}
-        own = {top for top, spec in specs.items() if _root(spec) == self.folder}
+        own = {top for top, spec in specs.items() if str(_root(spec)) in self.added}
         names = [name for name in list(sys.modules) if name.partition(".")[0] in own]
         return {name: sys.modules.pop(name) for name in names}
 
 
 _imports = _Imports()
+_copies: dict[Path, dict[Path, Path]] = {}
 
 
 def import_from(folder: Path) -> None:
@@ -101,9 +113,24 @@ def _place(settings: L, folder: Path) -> L:
     return settings
 
 
+def stand_in(frozen: Path, folder: Path, roots: Mapping[Path, Path]) -> None:
+    """Make a frozen copy of a plan's folder known, and those of other folders on `sys.path`."""
+    _copies[frozen] = {folder: frozen, **roots}
+
+
+def origin(folder: Path) -> Path:
+    """The plan's real folder, where this is the frozen copy that a job runs in."""
+    return next(iter(_copies.get(folder, [folder])))
+
+
+def given_path() -> list[str]:
+    """`sys.path` without the folders that we have put there."""
+    return [entry for entry in sys.path if entry and entry not in _imports.added]
+
+
 def beside_plan(path: Path, folder: Path) -> Path:
     """A file that a plan names: the one in the plan's folder, or else that in the working one."""
-    return folder / path if (folder / path).is_file() else path
+    return next((it / path for it in (folder, origin(folder)) if (it / path).is_file()), path)
 
 
 def required_file(name: str, folder: Path, key: str) -> Path:
@@ -133,7 +160,7 @@ def root_of(module: str) -> Path | None:
         root = _root(importlib.util.find_spec(top))
     except ValueError:  # It was made at run time, as `__main__` is.
         return None
-    if (folder := _imports.folder) not in (NO_PLAN, root):
+    if (folder := _imports.folder) not in (NO_PLAN, root) and root != origin(folder):
         for file in (folder / f"{top}.py", folder / top / "__init__.py"):
             if file.is_file():
                 place = root or "Python itself"

@@ -21,7 +21,7 @@ from rltrials.api.component import Site, users_module
 from rltrials.api.stalls import StallDetector
 from rltrials.errors import Diverged, Stopped, UserError, abridged, explain, warn
 from rltrials.jobs.devices import claim_device, device_for, gpu_name, local_pool
-from rltrials.jobs.files_read import files_read, opened_by_user, watch_files
+from rltrials.jobs.watching import held_to
 from rltrials.migration.folder import was_migrated
 from rltrials.migration.pickles import old_classes
 from rltrials.provenance.machine import (
@@ -32,7 +32,7 @@ from rltrials.provenance.machine import (
 )
 from rltrials.provenance.packages import Imports
 from rltrials.storage.attempts import Attempt
-from rltrials.storage.paths import RunKey, RunPaths, StudyPaths, registration_file
+from rltrials.storage.paths import RunKey, RunPaths, StudyPaths
 from rltrials.storage.runs import Failure
 from rltrials.storage.secrets import blank_files, blank_secrets, withhold, without_secrets
 from rltrials.study.runs import Run
@@ -215,8 +215,9 @@ def start_attempt(
         Versions(study.grid).require_like_others(run, attempt)
         if was_migrated(study.paths):  # Its checkpoints and snapshots may be loaded at any time.
             stack.enter_context(old_classes())
-        watch_files(study.grid.plan_folder)
-        stack.callback(_note_files, study, attempt)
+        if study.tree:
+            attempt.code = study.tree.code.key
+            stack.enter_context(held_to(study.tree, run.paths, job))
         attempt.device = device = device_for(plan.device, gpus) if learner else "cpu"
         # A script brings its own libraries, so our torch need not see the device.
         external = learner and stage == "train" and learner.is_external()
@@ -227,15 +228,6 @@ def start_attempt(
         ):
             attempt.hardware += f" + {accelerator}"
         yield study.site(device, threads, gpus), recorder
-
-
-def _note_files(study: Study, attempt: Attempt) -> None:
-    plan_file = study.plan_file
-    ours = (study.paths.folder, plan_file, registration_file(plan_file, study.plan.study))
-    attempt.files_read = files_read(apart_from=ours)
-    own = [name for name in attempt.files_read if opened_by_user(name)]
-    named = study.grid.naming.project["data_files"]
-    attempt.unhashed = [name for name in own if name not in named]
 
 
 def for_log(error: BaseException) -> str:

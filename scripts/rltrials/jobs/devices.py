@@ -11,6 +11,7 @@ from typing import IO
 
 from rltrials.errors import UserError
 from rltrials.provenance.machine import command_output
+from rltrials.storage.files import cache_folder
 from rltrials.storage.locks import lock
 
 # Set for local jobs alone: the GPUs that they share among themselves, as `0,1`.
@@ -77,8 +78,7 @@ def local_pool() -> list[str] | None:
 def lease_folder() -> Path:
     """One for all of a user's studies on a host. Each SLURM allocation numbers its GPUs anew."""
     machine = "-".join(filter(None, [socket.gethostname(), os.environ.get("SLURM_JOB_ID")]))
-    cache = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-    return Path(cache, "rltrials/gpus", machine)
+    return cache_folder() / "gpus" / machine
 
 
 @contextmanager

@@ -26,6 +26,7 @@ from rltrials.errors import UserError
 from rltrials.plan.arms import Arm
 from rltrials.plan.evaluation import Evaluation
 from rltrials.provenance.identity import (
+    FILES,
     Identity,
     Parts,
     of_component,
@@ -174,7 +175,13 @@ class OldNames:
     ) -> Alias | None:
         """Runs may have been made anew while an edit of a comment hid the old ones."""
         for alias, hashes in candidates:
-            if hashes & self._unclaimed and not (found and found.key == alias.key):
+            # Once the table has its key, it also has the project's files as they were then.
+            is_edited = any(
+                it.key == alias.key
+                and it.identity.get(FILES) not in (None, alias.identity.get(FILES))
+                for it in self.table.aliases
+            )
+            if hashes & self._unclaimed and not (is_edited or (found and found.key == alias.key)):
                 old = [it for it in self.table.inherited if it.rpartition("-")[2] in hashes]
                 new = found.runs if found else ()
                 if len(old) >= sum(self._paths.run(name).folder.exists() for name in new):

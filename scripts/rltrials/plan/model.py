@@ -152,8 +152,11 @@ class Plan(Located):
     analysis: Analysis = Analysis()
     tuning: Tuning | None = None
     data_files: Names = ()
-    """Files, folders or patterns beside the plan that your code reads. Their hashes enter every
-    run's name and the registration."""
+    """Files, folders or patterns outside the project that your code reads. Their hashes enter
+    every run's name and the registration."""
+    ignore_files: Names = ()
+    """Files in the project that no run reads, as lines of a `.gitignore`. Jobs do not see them,
+    and an edit of them retrains nothing."""
 
     # From here on, the keys say where and how it runs. They are no part of the protocol.
     results: OutputPath = Path("results")

@@ -5,7 +5,8 @@ An identity holds resolved settings, code and data. No name or order of arms is 
 
 import glob
 import json
-from collections.abc import Iterator, Mapping, Sequence
+import os
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -21,10 +22,14 @@ from rltrials.plan.arms import Arm
 from rltrials.plan.evaluation import EVALUATION_VERSION, Evaluation
 from rltrials.plan.model import Plan
 from rltrials.plan.tuning import Range, Tuning
+from rltrials.provenance.project import Project, Start, merged
+from rltrials.storage.plans import FrozenCode
 from rltrials.storage.secrets import withhold
 
 # Raise it with any change of how trials are proposed or the winner is chosen.
 SEARCH_VERSION = 1
+FILES = "files"
+"""The part of an identity, and of a protocol, that has the other files of a project."""
 
 Parts = dict[str, Any]
 Places = dict[Keys, str]
@@ -91,8 +96,11 @@ class Identity:
         return stored.items() <= self._places.items() and not any(self._added(stored))
 
     def completed(self, stored: Parts) -> Parts:
-        """A matching one, with the defaults of today. A part that it lacks stays unrecorded."""
-        return {name: self.parts[name] for name in stored}
+        """A matching one, with the defaults of today. A part that it lacks stays unrecorded.
+
+        But a project's files are taken as they are now, so that the next edit is noticed.
+        """
+        return {name: it for name, it in self.parts.items() if name in stored or name == FILES}
 
     def changes(self, stored: Parts) -> list[Change]:
         before, now = places(stored), self._places
@@ -137,8 +145,8 @@ def _at(tree: Any, keys: Keys) -> Any:
 
 def _described(keys: Keys, before: Any, after: Any) -> Change:
     match keys[2:] if keys[0] == "tasks" and len(keys) > 2 else keys:
-        case ["data_files", name]:
-            return Change(f"the file {name}")
+        case ["data_files" | "files", str(name)]:
+            return Change(f"a file in {name}" if name.endswith("/") else f"the file {name}")
         case ["steps"]:
             return Change("tuning.budget", (before, after))
         case [role, "sources", name]:
@@ -163,14 +171,45 @@ def of_component(component: Hashed, inputs: Mapping[str, str] | None = None) -> 
     return Identity(parts, frozenset(at_default(component, ("settings",))))
 
 
-def project_parts(plan: Plan) -> Parts:
-    """The code and data that all of a plan's runs depend on, beyond their components' `sources`.
+class Dependencies:
+    """What runs depend on beyond their components' `sources`. A job has it from `frozen`."""
 
-    Each entry is a part of the identity of every run and search, and of the protocol.
-    """
-    folder = plan.plan_folder
-    files = [file for pattern in plan.data_files for file in _data_files(pattern, folder)]
-    return {"data_files": verbatim(script_hashes(files, folder))}
+    def __init__(self, plan: Plan, frozen: FrozenCode | None = None) -> None:
+        self.project, self._frozen = Project(plan), frozen
+        self.data_files: list[str] = []
+        if not frozen:
+            folder = plan.plan_folder
+            files = [file for pattern in plan.data_files for file in _data_files(pattern, folder)]
+            hashes = script_hashes(files, folder)
+            self.data_files = [os.path.normpath(folder / name) for name in hashes]
+            self.project.selections["data_files"] = verbatim(hashes)
+        self.data = (frozen or self.project).selections["data_files"]
+        self.uses_code = False
+
+    def of(self, *components: Component | None, loaders: Collection[str] = ()) -> Parts:
+        """Parts of an identity. With none of the user's code, there are no `files`."""
+        starts = [start for it in components if it and (start := Start.of(it, loaders))]
+        self.uses_code |= bool(starts)
+        files = {FILES: merged(map(self._hashes, starts))} if starts else {}
+        return {"data_files": self.data} | files
+
+    def _hashes(self, start: Start) -> dict[str, str]:
+        if not self._frozen:
+            return self.project.hashes(start)
+        if start.key not in self._frozen.selections:
+            raise UserError(
+                "Code outside the project was edited while the study ran. Start the workflow again."
+            )
+        return self._frozen.selections[start.key]
+
+    def of_training(self, arm: Arm) -> Parts:
+        loaders = arm.learner.evaluation_sources() if arm.learner else []
+        return self.of(_bare(arm.environment), arm.learner, loaders=loaders)
+
+    def of_scoring(self, arm: Arm) -> dict[str, str]:
+        trained = self.of_training(arm).get(FILES, {})
+        whole = self.of(arm.environment, arm.learner).get(FILES, {})
+        return {name: hash for name, hash in whole.items() if trained.get(name) != hash}
 
 
 def _data_files(pattern: str, folder: Path) -> list[Path]:
@@ -222,16 +261,19 @@ def of_search(
     metric: tuple[str, bool],
     evaluation: Evaluation,
     references: Mapping[str, Any],
-    project: Parts,
+    dependencies: Dependencies,
     inputs: Mapping[str, str],
 ) -> Identity:
     """What decides each trial, so more trials keep the earlier ones. `arms` are by task."""
 
+    def scored(arm: Arm) -> Environment:
+        names = [name for name in arm.environment.metrics() if metric[0].startswith(name)]
+        return arm.environment.with_metrics(names)
+
     def played(arm: Arm) -> Parts:
         assert arm.learner is not None
-        scored = [name for name in arm.environment.metrics() if metric[0].startswith(name)]
         return {
-            "environment": of_component(arm.environment.with_metrics(scored), inputs),
+            "environment": of_component(scored(arm), inputs),
             "learner": of_component(arm.learner, inputs),
             "steps": arm.steps,
             "reported": arm.reporting() if arm.reported_metric else None,
@@ -245,7 +287,7 @@ def of_search(
         metric=metric,
         evaluation=of_evaluation(evaluation),
         version=SEARCH_VERSION,
-        **project,
+        **dependencies.of(*(it for arm in arms.values() for it in (scored(arm), arm.learner))),
     )
 
 

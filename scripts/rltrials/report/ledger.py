@@ -72,11 +72,13 @@ def provenance(attempts: Sequence[Attempt], counted: Sequence[Attempt]) -> dict[
     packages = {"Packages": ours}
     if scripts:
         packages = {"Packages of the script": scripts, "Packages outside the script": ours}
+    code = distinct(f"code/{attempt.code}" for attempt in attempts if attempt.code)
     return {
         "Commits": distinct(
             (attempt.commit or "none") + (" with uncommitted changes" if attempt.dirty else "")
             for attempt in attempts
         ),
+        **({"Frozen code": code} if code else {}),
         "Hardware": distinct(attempt.hardware for attempt in attempts),
         "Instruction sets": distinct(a.instruction_set for a in attempts if a.instruction_set),
         "Inputs": pairs(attempt.inputs for attempt in attempts),

@@ -76,10 +76,10 @@ class Attempt(Record):
     """The hash of the settings that an `evaluate` job played."""
     settings: str | None = None
     """A hash of the run's settings without the hashes of code, so no edited comment alters it."""
+    code: str | None = None
+    """The key of the frozen code that it ran."""
     files_read: dict[str, str] = Field(default_factory=dict)
-    """The hashes of the data files beside the plan that it opened."""
-    unhashed: list[str] = Field(default_factory=list)
-    """Those of them that a user's code opened, and that the plan does not name."""
+    """In older records, the hashes of the data files beside the plan that it opened."""
     scores: dict[str, float] = Field(default_factory=dict)
     """What an `evaluate` job gave the final policy on the plan's metric, as a mean over tasks."""
     log: str

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import shutil
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,13 +11,14 @@ from pathlib import Path
 
 
 @contextmanager
-def atomic(path: Path) -> Iterator[Path]:
+def atomic(path: Path, sync: bool = True) -> Iterator[Path]:
     """Yield a scratch path to write, which takes the place of `path` once it is on disk."""
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
     try:
         yield scratch
-        _sync(scratch)
+        if sync:
+            _sync(scratch)
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
@@ -34,6 +36,22 @@ def write_text(path: Path, text: str) -> None:
 def file_sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def stamp(file: str | Path) -> list[int]:
+    """What any write changes. Unlike the time of modification, that of change cannot be set."""
+    status = os.stat(file)  # noqa: PTH116 (it runs for every file of a project)
+    return [status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns]
+
+
+def is_settled(stamp: list[int]) -> bool:
+    """Whether a later write must change it. Some file systems count whole seconds."""
+    changed = stamp[-1]
+    return time.time_ns() - changed > (0.02e9 if changed % 10**9 else 2e9)
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "rltrials")
 
 
 def text_sha256(path: Path) -> str:

@@ -8,6 +8,8 @@ from typing import NamedTuple, Self
 FIGURE_FORMATS = ("pdf", "svg", "png")
 PREPARED = "prepared.json"
 """In an input's folder, once that is complete."""
+TREES = ".trees"
+"""Beside the folders of studies, since it links to large data and secrets."""
 RESULTS_FOLDERS = Path(".snakemake/rltrials-results.json")
 """In the working folder, since it must be found whatever a plan's `results` says."""
 
@@ -188,6 +190,15 @@ class StudyPaths:
 
     def frozen_plan(self, digest: str) -> Path:
         return self.frozen_plans / f"{digest}.json"
+
+    def code(self, key: str) -> Path:
+        return self.folder / "code" / key
+
+    def code_record(self, key: str) -> Path:
+        return self.folder / "code" / f"{key}.json"
+
+    def tree(self, key: str) -> Path:
+        return self.folder.absolute().parent / TREES / f"{self.folder.name}-{key}"
 
     def tracker(self, name: str) -> Path:
         return self.folder / name

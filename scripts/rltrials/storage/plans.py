@@ -100,6 +100,29 @@ class Outline(Fields):
     """By the column of a training curve."""
 
 
+class CodeRecord(HashedRecord):
+    """One version of a project's code. Paths start from the folder that holds all of it."""
+
+    files: dict[str, str]
+    """The hashes of those that are frozen."""
+    withheld: list[str] = Field(default_factory=list)
+    """Those of them that the study's folder lacks, as git ignores them or they hold a secret."""
+    in_place: dict[str, str]
+    """The hashes of those that jobs read where they are, such as large data and libraries."""
+    links: list[str]
+    """What a job finds through a link: large data, Python environments and files of secrets."""
+
+
+class FrozenCode(Fields):
+    key: str
+    plan_folder: str
+    homes: list[str]
+    """The folders of the plan and of its scripts."""
+    import_roots: list[str]
+    selections: dict[str, dict[str, str]]
+    """What counts for each environment and learner, so that no job has to look."""
+
+
 class FrozenPlan(Record):
     plan_file: str
     plan_nearby: str
@@ -107,6 +130,7 @@ class FrozenPlan(Record):
     plan: dict[str, Any]
     registration: Registration | None
     command: list[str]
+    code: FrozenCode | None = None
     outline: Outline | None = None
     """As of the last workflow that ran it. It is no part of the file's name."""
 

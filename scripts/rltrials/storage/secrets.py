@@ -66,6 +66,10 @@ _WELL_KNOWN = re.compile(
     r"|AKIA|ASIA|AIza|eyJ)[\w-]{12}))(?P<value>[\w.+/=:~-]*[\w=])"
 )
 _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY-----\s*(?P<value>[\w+/=\s]+)")
+_SUSPECT = re.compile(
+    r"(?i:key|token|pass|pwd|secret|auth|credential|bearer)|://|wandb|hf_|sk-|gh._|github_pat_"
+    r"|glpat-|xox|gsk_|xai-|AKIA|ASIA|AIza|eyJ"
+)
 
 
 def map_texts(setting: Any, change: Callable[[str, str], str], key: str = "") -> Any:
@@ -104,6 +108,20 @@ def find_secrets(setting: Any) -> dict[str, str]:
         for start, end, name in _spans(text, key):
             found[text[start:end]] = f"{key} ({name})" if name else key
     return found
+
+
+def holds_secret(text: str, is_code: bool) -> bool:
+    """In a file's text. In code, only what stands in quotes is a value."""
+    if any(len(value) >= 12 and value in text for value in _of_environment()):
+        return True
+    for line in (line[:2000] for line in text.splitlines() if _SUSPECT.search(line)):
+        pairs = re.findall(r"""([\w.-]+)["'\]]*(?:: *str)? *[:=] *(["']?)([^\s"',]+)""", line)
+        if any(_is_secret(name, value) for name, quote, value in pairs if quote or not is_code):
+            return True
+        parts = re.findall(r"""["'#]([^"']+)""", line) if is_code else [line]
+        if "PRIVATE KEY-----" in line or any(any(_spans(part, "")) for part in parts):
+            return True
+    return False
 
 
 def without_secrets(text: str, key: str = "", settings: Any = None) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 from rltrials.api.component import Recipe
 from rltrials.api.environment import Metric
 from rltrials.api.figures.base import Figure
-from rltrials.api.user_code import located
+from rltrials.api.user_code import located, origin
 from rltrials.errors import UserError
 from rltrials.plan import kinds
 from rltrials.plan.arms import Arm, snapshot_steps, trained_arm
@@ -21,7 +21,7 @@ from rltrials.plan.references import plan_references
 from rltrials.plan.suite import on_task
 from rltrials.storage.aliases import AliasTable, KeptEdit
 from rltrials.storage.paths import RunKey, StudyPaths
-from rltrials.storage.plans import Registration
+from rltrials.storage.plans import FrozenCode, Registration
 from rltrials.storage.runs import Failure
 from rltrials.storage.stats import ScoreSource
 from rltrials.study.baselines import Baselines, can_play_random, shared_learner
@@ -42,10 +42,11 @@ class Grid:
         folder: Path | None = None,
         registration: Registration | None = None,
         table: AliasTable | None = None,
+        code: FrozenCode | None = None,
     ) -> None:
         """`folder` is where the study lies now, if not where its plan says.
 
-        `table` stands in for the stored aliases.
+        `table` stands in for the stored aliases. With `code`, the plan's folder is a frozen copy.
         """
         plan = located(plan, plan_folder)
         with on_task(first := plan.tasks[0]):
@@ -60,7 +61,7 @@ class Grid:
         with on_task(first):
             self.learner = shared_learner(plan, first)
         self.references = plan_references(plan, plan_folder)
-        self.naming = Naming(plan, self.paths, registration, table)
+        self.naming = Naming(plan, self.paths, registration, table, code)
         self._source_arms = source_arms(plan)
         self.searches = {
             name: Search(plan, plan.tuning, name, self.paths, self.references)
@@ -87,7 +88,7 @@ class Grid:
         self.tasks = list(tasks)
         """Those that have scores."""
         self.imported = {
-            name: ImportedArm(name, logs, tasks, plan, plan_folder)
+            name: ImportedArm(name, logs, tasks, plan, origin(plan_folder))
             for name, logs in plan.imported.items()
         }
 

@@ -15,6 +15,7 @@ from rltrials.api.settings.yaml_reader import read_yaml
 from rltrials.errors import UserError
 from rltrials.migration.releases import registered_defaults
 from rltrials.plan.model import SITE_KEYS, Plan
+from rltrials.provenance.frozen_code import Tree
 from rltrials.storage.paths import registration_file
 from rltrials.storage.plans import Registration
 from rltrials.storage.secrets import without_secrets
@@ -71,6 +72,7 @@ def build_grid(
     sources: Sequence[str],
     folder: Path | None = None,
     frozen: bool = False,
+    tree: Tree | None = None,
 ) -> Grid:
     """`frozen` is whether the settings are those that a study has stored."""
     with _faults_of(settings, sources):
@@ -78,7 +80,8 @@ def build_grid(
         path = registration_file(plan_file, plan.study)
         if registration := Registration.read(path) if path.exists() else None:
             plan = validate(Plan, merge(registered_defaults(registration), settings))
-        grid = Grid(plan, plan_file.resolve().parent, folder, registration)
+        plan_folder = tree.plan_folder if tree else plan_file.resolve().parent
+        grid = Grid(plan, plan_folder, folder, registration, code=tree.code if tree else None)
         if not frozen:
             refuse_secrets(stored_settings(grid), chain([path], files_of_settings(grid.paths)))
         check_grid(grid)

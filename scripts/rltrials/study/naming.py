@@ -14,7 +14,7 @@ from rltrials.provenance.aliases import Aliases
 from rltrials.provenance.identity import Identity, Parts, places
 from rltrials.storage.aliases import Alias, AliasTable, Kind
 from rltrials.storage.paths import RunKey, StudyPaths
-from rltrials.storage.plans import Registration
+from rltrials.storage.plans import FrozenCode, Registration
 from rltrials.study.runs import Run
 from rltrials.study.search import Search
 
@@ -33,11 +33,12 @@ class Naming:
         paths: StudyPaths,
         registration: Registration | None,
         table: AliasTable | None = None,
+        code: FrozenCode | None = None,
     ) -> None:
         self._plan, self._paths, self._registration = plan, paths, registration
         self.old = OldNames(paths, registration)
         self.aliases = Aliases(paths, table or self.old.table)
-        self.project = identities.project_parts(plan)
+        self.project = identities.Dependencies(plan, code)
         self.inputs: dict[str, str] = {}
         """By a recipe's key, the name of its folder."""
         self.arms: dict[RunKey, Named] = {}
@@ -111,7 +112,8 @@ class Naming:
             self._name_inputs([arm])
             search = self._searches.get(arm.name)
             tuned = {"search": search.key, "trials": search.tuning.trials} if search else None
-            identity = identities.of_training(arm, self.project, self.inputs, tuned)
+            files = self.project.of_training(self._untuned(arm))
+            identity = identities.of_training(arm, files, self.inputs, tuned)
             found = self.aliases.find(_kind(arm), identity, arm.name)
             found = self.old.arm(arm, identity, found, self._lineage(arm.source), self._plan.seeds)
             self.arms[key] = Named(identity, self.aliases.use(_kind(arm), identity, found))
@@ -121,7 +123,9 @@ class Naming:
         """Whether the registration has this baseline's learner, or else the table of aliases."""
         if not self._registration:
             self._name_inputs([baseline])
-            identity = identities.of_training(baseline, self.project, self.inputs)
+            identity = identities.of_training(
+                baseline, self.project.of_training(baseline), self.inputs
+            )
             return bool(self.aliases.matching("baselines", identity))
         frozen = self._registration.entries[-1].protocol["baselines"].get(baseline.name, {})
         learner = frozen.get("suite", {}).get(baseline.task, frozen).get("learner", {})
@@ -152,9 +156,10 @@ class Naming:
             if (key := run.arm.run_key(None)) not in played:
                 identity, alias = self.named(run.arm)
                 played[key] = run.arm, identity, alias, {}
-                hashes[key] = digest(
-                    [identities.scoring(run.arm, self.inputs), alias.evaluated_since, *later]
-                )
+                scoring = identities.scoring(run.arm, self.inputs)
+                if files := self.project.of_scoring(self._untuned(run.arm)):
+                    scoring[identities.FILES] = files
+                hashes[key] = digest([scoring, alias.evaluated_since, *later])
             played[key][3][run.name] = hashes[key]
         identity = identities.of_evaluation(self._plan.evaluation)
         each = sorted((self.arms[key].alias.key, scoring) for key, scoring in hashes.items())
@@ -174,10 +179,19 @@ class Naming:
         found = found or self.old.looks(identity, chosen, runs, evaluation)
         return self.aliases.use("looks", identity, found).key
 
+    def files(self, arms: Iterable[Arm]) -> dict[str, str]:
+        """All that count for these arms, besides their `sources`."""
+        parts = (it for arm in map(self._untuned, arms) for it in (arm.environment, arm.learner))
+        return self.project.of(*parts).get(identities.FILES, {})
+
+    def _untuned(self, arm: Arm) -> Arm:
+        search = self._searches.get(arm.name)
+        return replace(arm, learner=search.arms[arm.task].learner) if search else arm
+
     def likeness(self, arm: Arm) -> str:
-        if search := self._searches.get(arm.name):
-            arm = replace(arm, learner=search.arms[arm.task].learner)
-        return identities.likeness(arm, self.likeness(arm.source) if arm.source else None)
+        return identities.likeness(
+            self._untuned(arm), self.likeness(arm.source) if arm.source else None
+        )
 
 
 def _basis(alias: Alias) -> Parts:

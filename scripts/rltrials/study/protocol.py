@@ -11,6 +11,7 @@ from rltrials.plan.arms import Arm
 from rltrials.plan.decision_rule import Stages
 from rltrials.plan.evaluation import EVALUATION_VERSION
 from rltrials.plan.tuning import nested
+from rltrials.provenance.identity import FILES
 from rltrials.storage.plans import Difference
 from rltrials.storage.secrets import withhold
 from rltrials.study.grid import Grid
@@ -51,13 +52,15 @@ def to_register(grid: Grid, defaults: bool = True) -> dict[str, Any]:
         tuning = {"tuning": own.model_dump(**options)} if own else {}
         return by_task.get(None, {"suite": by_task}) | tuning
 
+    played = [arm for arms in grid.by_task.values() for arm in arms]
     return plan.model_dump(include=_FROZEN, **options) | {
         **({"evaluation_version": EVALUATION_VERSION} if _raised(EVALUATION_VERSION) else {}),
         **({"tuning": plan.tuning.model_dump(**options)} if plan.tuning else {}),
         **({"stages": _stages(plan.staging)} if plan.staging else {}),
         **({"factors": plan.cells} if plan.factors else {}),
         **({"suite": _suite(grid)} if plan.suite else {}),
-        **{name: part for name, part in grid.naming.project.items() if part},
+        **({"data_files": data} if (data := grid.naming.project.data) else {}),
+        **({FILES: grid.naming.files(played)} if grid.naming.project.uses_code else {}),
         "seeds": sorted(plan.seeds),
         "hypotheses": {claim.id: claim.model_dump(**options) for claim in plan.hypotheses},
         "arms": {name: on_all_tasks(name) for name in grid.arms}
@@ -74,9 +77,13 @@ def design_key(grid: Grid) -> str:
     """A hash of the protocol and of the evaluations that it judges."""
     if isinstance(grid, StoredGrid):
         return grid.outline.design_key
-    return grid.naming.looks_key(
-        to_register(grid), to_register(grid, defaults=False), list(grid.runs), grid.evaluation_key
-    )
+    # The names of the runs and of their evaluations stand for the project's files.
+    whole, chosen = (_without_files(to_register(grid, defaults)) for defaults in (True, False))
+    return grid.naming.looks_key(whole, chosen, list(grid.runs), grid.evaluation_key)
+
+
+def _without_files(protocol: dict[str, Any]) -> dict[str, Any]:
+    return {key: part for key, part in protocol.items() if key != FILES}
 
 
 def _suite(grid: Grid) -> dict[str, Any]:
@@ -107,6 +114,8 @@ def compare_protocols(
 ) -> list[Difference]:
     """`chosen` is `actual` without the settings that are at their defaults."""
     settings = registered_settings(registered)
+    if FILES not in registered:  # An earlier release did not record them.
+        actual, chosen = _without_files(actual), _without_files(chosen)
     changed = [it for it in mismatches(settings, actual) if not it.added]
     # A later release's option is no departure while it is left at its default.
     added = [it for it in mismatches(settings, chosen) if it.added]

@@ -17,6 +17,8 @@ from rltrials.study.other_results import other_results
 from rltrials.study.protocol import differences, protocol, to_register
 from rltrials.study.secrets import reason, refuse_secrets, stored_settings
 
+_UNUSED = " If no run reads one of those `files`, list it under `ignore_files`."
+
 
 def register(plan_file: Path, grid: Grid) -> Registration:
     path = registration_file(plan_file, grid.plan.study)
@@ -87,6 +89,7 @@ def _require_unchanged(plan_file: Path, grid: Grid, registration: Registration) 
             f"`rltrials amend {_typed(plan_file)} --why TEXT`; or try it with "
             "`--config exploratory=true`. An amendment retrains only what the change affects. To "
             "keep even those runs, because it changes no result, use `rltrials keep` instead."
+            + (_UNUSED if any(it.setting.startswith("files.") for it in changes) else "")
         )
 
 

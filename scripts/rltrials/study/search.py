@@ -20,7 +20,7 @@ from rltrials.plan.model import Plan
 from rltrials.plan.references import References
 from rltrials.plan.suite import SuiteTask, on_task
 from rltrials.plan.tuning import Range, Tuning, dotted, nested, overlap
-from rltrials.provenance.identity import Identity, Parts, of_search
+from rltrials.provenance.identity import Dependencies, Identity, of_search
 from rltrials.storage.paths import RunPaths, StudyPaths
 from rltrials.storage.runs import BestTrial, TrialRecord
 from rltrials.study.runs import Run
@@ -101,7 +101,7 @@ class Search:
         return {name: first[name] for name in first if all(name in other for other in others)}
 
     def identity(
-        self, project: Parts, inputs: Mapping[str, str], tasks: Mapping[Any, Any]
+        self, project: Dependencies, inputs: Mapping[str, str], tasks: Mapping[Any, Any]
     ) -> Identity:
         """`tasks` has the name that a task is stored under, if that is another than its own."""
         arms = {tasks.get(task, task): arm for task, arm in self.arms.items()}

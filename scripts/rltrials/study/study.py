@@ -18,9 +18,17 @@ from rltrials.migration.releases import registered_defaults
 from rltrials.migration.rescoring import set_aside_misread
 from rltrials.plan.decision_rule import ANALYSIS_VERSION
 from rltrials.plan.model import Plan
+from rltrials.provenance.frozen_code import Freezer, Tree
 from rltrials.storage.locks import is_held
-from rltrials.storage.paths import RunKey, RunPaths, StudyPaths, SummaryPaths, glob
-from rltrials.storage.plans import FrozenPlan, Registration
+from rltrials.storage.paths import (
+    RunKey,
+    RunPaths,
+    StudyPaths,
+    SummaryPaths,
+    glob,
+    registration_file,
+)
+from rltrials.storage.plans import FrozenCode, FrozenPlan, Registration
 from rltrials.storage.runs import BestTrial, TunedRecord
 from rltrials.storage.stats import Stats
 from rltrials.study.grid import Grid
@@ -39,6 +47,8 @@ class Study:
     registration: Registration | None
     command: tuple[str, ...] = ()
     """The words that reproduce it."""
+    tree: Tree | None = None
+    """The frozen code that it was built from, as in a job."""
 
     @property
     def plan(self) -> Plan:
@@ -113,7 +123,7 @@ class Study:
         run = self.grid.runs.get(name) or self.grid.trials.get(name)
         if run is None:
             raise UserError(
-                f"{name} is not a run of this plan. If a file that the plan names was edited "
+                f"{name} is not a run of this plan. If a file outside the project was edited "
                 "while the study ran, start the workflow again."
             )
         search = self.grid.searches.get(run.arm.name) if name in self.grid.runs else None
@@ -151,7 +161,24 @@ class Study:
             plan=self.plan.model_dump(mode="json", by_alias=True, exclude_unset=True),
             registration=self.registration,
             command=list(self.command),
+            code=self.code,
         )
+
+    @property
+    def code(self) -> FrozenCode | None:
+        """None if no arm has code of the user's."""
+        if self.tree:
+            return self.tree.code
+        return self._freezer.frozen if self._freezer else None
+
+    @cached_property
+    def _freezer(self) -> Freezer | None:
+        dependencies = self.grid.naming.project
+        if self.tree or not dependencies.uses_code:
+            return None
+        parts = (it for arm in self.grid.played_arms() for it in (arm.environment, arm.learner))
+        sources = (source for it in parts if it for source in it.sources().values())
+        return Freezer(dependencies.project, sources, dependencies.data_files)
 
     @cached_property
     def frozen_file(self) -> Path:
@@ -170,6 +197,10 @@ class Study:
         outline = outline_of(self.grid, self.looks.key, self.protocol_key)
         protocol(self.grid)  # It notes the files that an older registration holds.
         self.grid.remember()
+        if self._freezer:
+            overlays = (Path(word) for word in self.command if word.endswith((".yaml", ".yml")))
+            registered = registration_file(self.plan_file, self.plan.study)
+            self._freezer.store(self.paths, [self.plan_file, registered, *overlays])
         self._frozen.model_copy(update={"outline": outline}).write(self.frozen_file)
         return self.frozen_file
 
@@ -185,8 +216,13 @@ class Study:
         frozen = FrozenPlan.read(path)
         plan_file = frozen.find_plan(path)
         defaults = registered_defaults(frozen.registration)
-        grid = build_grid(plan_file, merge(defaults, frozen.plan), [str(path)], folder, frozen=True)
-        return cls(plan_file, grid, frozen.registration, tuple(frozen.command))
+        paths = StudyPaths(folder or path.absolute().parents[1])
+        tree = Tree.of(frozen.code, paths, plan_file.resolve().parent) if frozen.code else None
+        if tree:
+            tree.enter()
+        settings = merge(defaults, frozen.plan)
+        grid = build_grid(plan_file, settings, [str(path)], folder, frozen=True, tree=tree)
+        return cls(plan_file, grid, frozen.registration, tuple(frozen.command), tree)
 
     @classmethod
     def stored(cls, folder: Path) -> Iterator[Self]:

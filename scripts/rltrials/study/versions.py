@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from rltrials.api.interpreters import Interpreter, interpreter_of, launcher, own_interpreter
 from rltrials.api.settings.base import digest
+from rltrials.api.user_code import origin
 from rltrials.errors import UserError
 from rltrials.plan.arms import Arm
 from rltrials.provenance.packages import installed_now, layout, libraries
@@ -57,7 +58,7 @@ class _Work(NamedTuple):
     def group(self) -> object:
         """Arms may name unlike interpreters, and evaluation may have machines of its own."""
         if self.script and self.arm.learner:
-            return launcher(self.script, self.arm.learner.plan_folder) or self.script
+            return launcher(self.script, origin(self.arm.learner.plan_folder)) or self.script
         return self.job == "evaluate"
 
 
@@ -67,7 +68,7 @@ def place(paths: StudyPaths) -> str:
 
 def script_interpreter(arm: Arm) -> Interpreter | None:
     assert arm.learner is not None
-    return interpreter_of(arm.learner.command_line(), arm.learner.plan_folder)
+    return interpreter_of(arm.learner.command_line(), origin(arm.learner.plan_folder))
 
 
 def described(changes: Changes) -> str:

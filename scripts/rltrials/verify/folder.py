@@ -9,8 +9,9 @@ from rltrials.analysis.summary_inputs import SummaryInputs
 from rltrials.errors import UserError
 from rltrials.migration.folder import readable
 from rltrials.plan.decision_rule import ANALYSIS_VERSION
+from rltrials.provenance.frozen_code import check_stored
 from rltrials.report.text.wording import registration_status
-from rltrials.storage.paths import StudyPaths, SummaryPaths
+from rltrials.storage.paths import StudyPaths, SummaryPaths, glob
 from rltrials.storage.plans import changed_files
 from rltrials.storage.stats import Comparison
 from rltrials.study.study import Study
@@ -77,6 +78,10 @@ def _check_protocol(
             registered.check_registration(inputs, paths)
     with findings.check("The analysis took the protocol's runs, hypotheses and decision rule."):
         registered.check_design(inputs, paths, str(file))
+    if records := sorted(glob(paths.code_record("*"))):
+        with findings.check("The stored code matches its hashes."):
+            for record in records:
+                check_stored(paths, record.stem)
     for arm in inputs.searches:
         with findings.check(f"The runs of {arm} took the values of its best trial."):
             runs.check_tuning(inputs, paths, arm)

@@ -3,14 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 
 from rltrials.api.environment import Environment, Metric
 from rltrials.errors import Unsound, UserError, warn_once
 from rltrials.plan.arms import Arm
 from rltrials.report.text.methods import step_meaning
-from rltrials.storage.attempts import read_attempts
-from rltrials.storage.files import file_sha256
 from rltrials.study.checks import too_few_seeds
 from rltrials.study.comparability import check_hypotheses, comparability_warnings, pooled_raw
 from rltrials.study.effects import check_actions, check_confounds, check_effects
@@ -45,12 +42,6 @@ def check_components(study: Study, gpus_offered: bool = False) -> None:
     if not begun:
         check_actions(grid)
         check_hypotheses(grid)
-    edited = _edited_data(grid)
-    if edited and not all(grid.evaluation_file(run).exists() for run in study.looks.selected()):
-        raise UserError(
-            f"{edited}, so new runs would not be like them. Restore what they read, or list it "
-            "under `data_files`, which trains all runs again."
-        )
     if study.plan.stages and (
         later := set(study.plan.only_seeds) - {r.seed for r in study.looks.runs()}
     ):
@@ -112,11 +103,6 @@ def advice(study: Study) -> Iterator[str]:
     )
     yield from _notes(grid)
     yield from retraining(study)
-    if edited := _edited_data(grid):
-        yield (
-            f"Warning: {edited}. The results are those of the earlier content. List it under "
-            "`data_files` to make it part of the protocol, or restore it."
-        )
     for baseline, arm in grid.untrained.borrowed.items():
         yield f"Note: {baseline} is played with the learner's settings of {arm}."
     for sentence in too_few_seeds(grid) + comparability_warnings(grid):
@@ -126,25 +112,6 @@ def advice(study: Study) -> Iterator[str]:
             "Warning: the tasks' raw scores will be pooled, so those with large numbers will "
             "decide the IQM and the mean. Give each a `low` and `high`, or set `reference_scores`."
         )
-
-
-def _edited_data(grid: Grid) -> str:
-    """A clause on any files that no hash covers, so that an edit redoes nothing."""
-    last = {
-        (attempt.run, attempt.job): attempt
-        for attempt in read_attempts(grid.paths)
-        if attempt.run in grid.runs
-        and attempt.evaluation in (None, grid.evaluation_key)
-        and grid.runs[attempt.run].paths.folder.exists()
-    }
-    read = {(name, it.files_read[name]) for it in last.values() for name in it.unhashed}
-    names = sorted({name for name, hash in read if _is_edited(grid.plan_folder / name, hash)})
-    verb = "has" if len(names) == 1 else "have"
-    return f"{listing(names)} {verb} changed since runs were made" if names else ""
-
-
-def _is_edited(path: Path, hash: str) -> bool:
-    return path.is_file() and not file_sha256(path).startswith(hash)
 
 
 def _notes(grid: Grid) -> Iterator[str]:

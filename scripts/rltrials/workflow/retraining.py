@@ -74,7 +74,10 @@ def retraining(study: Study) -> Iterator[str]:
         yield f"Warning: {own} will be trained again from the start, as {reason}. {own.cost}"
     if earlier.saw_edited_files:
         plan = shlex.quote(os.path.relpath(study.plan_file))
-        yield f"Note: if an edit changes no result, say so with `rltrials keep {plan} --why TEXT`."
+        yield (
+            f"Note: if an edit changes no result, say so with `rltrials keep {plan} --why TEXT`. "
+            "List any file that no run reads under `ignore_files`."
+        )
 
 
 def _has_begun(run: Run) -> bool:

@@ -223,9 +223,12 @@ def test_a_module_that_is_run_by_name_is_hashed_and_a_script_that_is_not_gets_a_
     script.edit(learner={"run": "env PYTHONPATH={plan} python -m code.walk --seed {seed}"})
     sources = script.grid().arms["slow"].learner.sources()
     assert sources.keys() == {"code/walk.py", "code/neighbour.py"}
-    assert "is hashed" not in "".join(advice(script.study()))
+    assert "names no file" not in "".join(advice(script.study()))
     script.edit(learner={"run": "make -C {plan} SEED={seed}"})
-    assert "no file of the script is hashed" in "".join(advice(script.study()))
+    (script.folder / "Makefile").write_text("all:\n\tpython code/walk.py")
+    grid = script.grid()
+    assert {"Makefile", "code/neighbour.py"} <= grid.naming.files(grid.trained_arms()).keys()
+    assert "names no file in the project" in "".join(advice(script.study()))
 
 
 def test_a_script_that_stops_at_a_nan_has_diverged(script, play_out):

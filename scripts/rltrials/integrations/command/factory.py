@@ -17,7 +17,7 @@ from rltrials.errors import Unsound, UserError, require_extra
 from rltrials.importers.finding import list_files
 from rltrials.integrations.command import policy, scores, training
 from rltrials.integrations.command.settings import CommandSettings
-from rltrials.integrations.command.sources import check_switches, named_paths, script_sources
+from rltrials.integrations.command.sources import check_switches, script_sources
 
 _NO_POLICY = (
     "The script reports its own scores, so rltrials has no policy of it. Name a function that "
@@ -52,14 +52,9 @@ class Command(CommandSettings, Learner):
         return {"words": self.line(), "task": task, "policy": self.policy_loader}
 
     def evaluation_sources(self) -> list[str]:
-        """The loader's module, if the script is all Python and does not import it."""
-        if not self.policy_loader:
-            return []
-        module = self.policy_loader.partition(":")[0]
-        own = script_sources(self, self.plan_folder)
-        in_python = any(name.endswith(".py") for name in own) and "python" in self.words[0]
-        hashed = self.sources().get(module)
-        return [module] if in_python and hashed and hashed not in own.values() else []
+        """The loader's modules, unless the script has them too."""
+        own = script_sources(self, self.plan_folder) if self.policy_loader else self.sources()
+        return [name for name, hash in self.sources().items() if hash not in own.values()]
 
     def depends_on_budget(self) -> str | None:
         return "a script may do anything with its budget"
@@ -102,15 +97,10 @@ class Command(CommandSettings, Learner):
             notes.append("the command has no {task}, so the script must know its task.")
         if settings := _not_given(environment):
             notes.append(f"{settings} applies to the evaluation, and not to the script's training.")
-        notes += [
-            f"the files in {{plan}}/{path.name} are hashed only as far as `sources` lists them."
-            for path in named_paths(self, self.plan_folder)
-            if path.is_dir() and not self.more_sources
-        ]
         if not script_sources(self, self.plan_folder):
             notes.append(
-                "no file of the script is hashed, so an edit will not retrain it. List its files "
-                "under `sources`."
+                "the command names no file in the project, so an edit of a program outside it will "
+                "not retrain it. List its files under `sources`."
             )
         return notes
 

@@ -94,7 +94,7 @@ class CommandSettings(Settings):
     more_sources: Annotated[
         tuple[str, ...], BeforeValidator(one_or_more, json_schema_input_type=str | list[str])
     ] = Field((), alias="sources")
-    """More files, folders or patterns beside the plan whose content decides the results."""
+    """Files, folders or patterns outside the project whose content decides the results."""
     task: str | None = None
     """What `{task}` stands for. By default it is the environment's id."""
     min_progress: Share = 0.9

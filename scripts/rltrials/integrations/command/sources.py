@@ -9,6 +9,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from rltrials.api.source_hashes import script_hashes
+from rltrials.api.user_code import origin
 from rltrials.errors import Unsound, UserError
 from rltrials.integrations.command.settings import PLACEHOLDERS, CommandSettings, fill
 
@@ -30,7 +31,7 @@ def named_paths(settings: CommandSettings, folder: Path) -> Iterator[Path]:
     # A path that differs from run to run, as by its seed, stands for all that it could be.
     values = dict.fromkeys(PLACEHOLDERS, "*") | {"task": glob.escape(settings.task or "")}
     for index, word in enumerate(settings.words):
-        word = word.replace(f"{folder}/", "{plan}/")
+        word = word.replace(f"{origin(folder)}/", "{plan}/")
         value = word.rpartition("=")[2]
         is_path = (
             bool(Path(value).suffix) and not Path(value).is_absolute() and (index or "/" in value)

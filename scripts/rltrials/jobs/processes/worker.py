@@ -15,13 +15,11 @@ from typing import NoReturn
 
 from rltrials.errors import Stopped, UserError, explain, signal_name
 from rltrials.jobs.attempt import AttemptRecorder, charge_start_up, for_log, save_attempt
-from rltrials.jobs.files_read import watch_files
 from rltrials.jobs.processes.job import FAILED, STOPPED, Job
 from rltrials.jobs.stopping import requeue
 from rltrials.provenance.machine import hold_process
 from rltrials.storage.attempts import SUMMARY_JOB, Attempt
 from rltrials.storage.locks import lock
-from rltrials.storage.plans import FrozenPlan
 from rltrials.storage.secrets import without_secrets
 from rltrials.study.study import Study
 
@@ -36,8 +34,6 @@ def work(job: Job, began: float, cpu_seconds: float) -> str | int:
             "rltrials module in it: see docs/guides/clusters.md."
         )
     try:
-        plan_file = FrozenPlan.read(job.frozen_plan).find_plan(job.frozen_plan)
-        watch_files(plan_file.resolve().parent)  # A module may read its data as it is imported.
         study = Study.thaw(job.frozen_plan)
         if job.plays:
             hold_process(study.plan.instruction_set)

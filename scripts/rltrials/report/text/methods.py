@@ -6,6 +6,7 @@ from typing import Any
 
 from rltrials.analysis.design import Design
 from rltrials.plan.tuning import Range
+from rltrials.provenance.identity import FILES
 from rltrials.report import ledger
 from rltrials.report.redaction import redact, redact_text
 from rltrials.report.text.arms import settings_sentences
@@ -29,11 +30,25 @@ def methods(study: Study, stats: Stats) -> list[str]:
         redact_text(tuning_sentence(study)),
         evaluation(study, study.grid.tasks),
         *score_sources(study),
+        *unrecorded(study.grid),
         *statistics(Design.of(study), stats),
         *registration(stats.registered),
         *(redact_text(sentence, secrets) for sentence in stats.disclosures),
     ]
     return [sentence for sentence in sentences if sentence]
+
+
+def unrecorded(grid: Grid) -> Iterator[str]:
+    inherited = set(grid.naming.aliases.table.inherited)
+    runs = (run for run in grid.runs.values() if run.name in inherited)
+    if arms := sorted(
+        {it.arm.name for it in runs if FILES in grid.naming.named(it.arm).identity.parts}
+    ):
+        yield (
+            f"Runs of {listing(arms)} were made by an earlier release of rltrials, which kept no "
+            "copy of their code, and did not record the configs, data and libraries that it read. "
+            "They are taken to be those of the time of the upgrade."
+        )
 
 
 def evaluation(study: Study, tasks: Sequence[str]) -> str:

@@ -1,0 +1,138 @@
+"""Holds a job to the frozen code: a run that saw a file change is not kept."""
+
+import json
+import os
+import shutil
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from rltrials.api.source_hashes import data_hash
+from rltrials.errors import UserError
+from rltrials.provenance.frozen_code import Tree
+from rltrials.provenance.layout import SIGNALS
+from rltrials.storage.files import stamp, write_text
+from rltrials.storage.paths import RunPaths
+from rltrials.words import listing
+
+SIGNAL_SECONDS = 0.5
+Stamps = dict[str, list[int] | None]
+
+
+@contextmanager
+def held_to(tree: Tree, run: RunPaths, job: str) -> Iterator[None]:
+    """Around all that an attempt computes. Stamps show even an edit that was undone."""
+    record = run.attempts / f".{job}.stamps"
+    if record.exists() and _changed(json.loads(record.read_bytes())):  # Its attempt was killed.
+        _discard(run, job)
+    in_place = {str(file): _stamp(file) for file in map(tree.live.joinpath, tree.record.in_place)}
+    if edited := [str(file) for file in tree.changed_in_place()]:
+        raise UserError(
+            f"{listing(edited)} changed after the workflow started, and could not be frozen. "
+            "Restore it, or start the workflow again."
+        )
+    frozen = {(file := f"{tree.root}/{name}"): _stamp(file) for name in tree.record.files}
+    write_text(record, json.dumps(in_place))
+    try:
+        with _passing_signals(tree), _importing_from(tree):
+            yield
+    finally:
+        opened = tree.opened()
+        edited = _changed(in_place | {f"{tree.live}/{name}": it for name, it in opened.items()})
+        edited = edited or [
+            name for name in opened if data_hash(tree.live / name) != tree.record.files[name]
+        ]
+        tree.opened()  # Hashing has opened them again.
+        written = [os.path.relpath(file, tree.plan_folder) for file in _changed(frozen)]
+        if edited or written:
+            _discard(run, job)
+        record.unlink(missing_ok=True)
+        if edited:
+            raise UserError(
+                f"{listing(edited)} changed while this job used it, so its work is not kept. Start "
+                "the workflow again."
+            )
+        if written:
+            raise UserError(
+                f"A run changed {listing(written)}, which runs may also read, so this job's work "
+                "is not kept. If it is an output, delete it from the project, or list it under "
+                "`ignore_files`."
+            )
+
+
+def _stamp(file: str | Path) -> list[int] | None:
+    with suppress(OSError):
+        return stamp(file)
+    return None
+
+
+def _changed(stamps: Stamps) -> list[str]:
+    return [file for file, before in stamps.items() if _stamp(file) != before]
+
+
+def _discard(run: RunPaths, job: str) -> None:
+    if job in ("train", "trial"):
+        for folder in (run.checkpoints, run.snapshots, run.work):
+            shutil.rmtree(folder, ignore_errors=True)
+        for file in (run.curve, run.failure, run.continued):
+            file.unlink(missing_ok=True)
+    elif job == "evaluate":
+        for file in run.folder.glob("unfinished-evaluation-*.json"):
+            key = file.stem.rpartition("-")[2]
+            run.evaluation_failure(key).unlink(missing_ok=True)
+            file.unlink()
+
+
+@contextmanager
+def _importing_from(tree: Tree) -> Iterator[None]:
+    """PYTHONPATH precedes an editable install. `uv run` would point that at the tree for good."""
+    path = os.pathsep.join(filter(None, [*tree.import_path, os.environ.get("PYTHONPATH")]))
+    given = {"PYTHONPATH": path} if path else {}
+    given |= {"UV_NO_SYNC": "1"} if any(it.endswith(".venv") for it in tree.record.links) else {}
+    before = {name: os.environ[name] for name in given if name in os.environ}
+    os.environ.update(given)
+    try:
+        yield
+    finally:
+        for name in given:
+            os.environ.pop(name, None)
+        os.environ.update(before)
+
+
+@contextmanager
+def _passing_signals(tree: Tree) -> Iterator[None]:
+    """An empty file such as `STOP` reaches a running script, and the script's reach the user."""
+    pairs = [(tree.live / home, tree.root / home) for home in tree.code.homes]
+    shared: set[Path] = set()
+    ended = threading.Event()
+
+    def signals(folder: Path) -> set[str]:
+        names = filter(SIGNALS.fullmatch, (it.name for it in folder.iterdir()))
+        return {it for it in names if (folder / it).is_file() and not (folder / it).stat().st_size}
+
+    def exchange() -> None:
+        for live, frozen in pairs:
+            with suppress(OSError):  # Other jobs do the same.
+                for name in signals(live) | signals(frozen):
+                    theirs, ours = live / name, frozen / name
+                    if ours in shared and not os.path.lexists(ours):  # The script took it away.
+                        theirs.unlink()
+                    elif not os.path.lexists(ours):
+                        ours.symlink_to(theirs)
+                    elif not ours.is_symlink() and not theirs.exists():
+                        ours.unlink() if ours in shared else theirs.touch()
+                    (shared.add if os.path.lexists(ours) else shared.discard)(ours)
+
+    def keep_exchanging() -> None:
+        while not ended.wait(SIGNAL_SECONDS):
+            exchange()
+
+    exchange()
+    (thread := threading.Thread(target=keep_exchanging, daemon=True)).start()
+    try:
+        yield
+    finally:
+        ended.set()
+        thread.join()
+        exchange()

@@ -1,0 +1,396 @@
+"""A result belongs to the code that made it: which files count, and the frozen copy."""
+
+import json
+import os
+import random
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from rltrials.api.user_code import forget_modules
+from rltrials.errors import UserError
+from rltrials.provenance import layout
+from rltrials.storage.attempts import read_attempts
+from rltrials.storage.runs import EvaluationRecord
+from rltrials.study.kept_edits import keep_runs
+from rltrials.study.registration import register
+from rltrials.study.study import Study
+from rltrials.verify.folder import verify
+from rltrials.workflow.preflight import advice
+
+HEAD = "import json, os, pathlib, subprocess, sys\nHERE = pathlib.Path(__file__).parent\n"
+LOG = "open('log.csv', 'w').write(f'step,ret\\n10,{level}\\n')\n"
+# A test's own edits come in the middle of a run, from outside the project.
+MEANWHILE = "os.system(os.environ.get('MEANWHILE', ''))\n"
+AFTERWARDS = "os.system(os.environ.get('AFTERWARDS', ''))\n"
+LARGE = " " * 3 * 2**20
+
+# By name: the code that gives `level`, the file that decides it, and any other files.
+WAYS = {
+    "config": ("level = json.load(open(HERE / 'conf/a.json'))", {"conf/a.json": "1"}),
+    "unnamed": ("level = int((HERE / 'tad.p'[::-1]).read_text())", {"p.dat": "1"}),
+    "child": ("level = int(subprocess.check_output(['cat', HERE / 'm.xml']))", {"m.xml": "1"}),
+    "picture": ("level = int(next((HERE / 'art').iterdir()).read_text())", {"art/a.png": "1"}),
+    "prompt": ("level = int((HERE / f'{chr(97)}.md').read_text())", {"a.md": "1"}),
+    "large": ("level = int((HERE / 'big.bin').read_text())", {"big.bin": "1" + LARGE}),
+    "ignored": (
+        "level = int((HERE / 'data' / 'x.npy').read_text())",
+        {"data/x.npy": "1", ".gitignore": "/data/\n"},
+    ),
+    "expert": (
+        "level = 'art' and int((HERE / 'checkpoints/expert.pt').read_text())",
+        {"checkpoints/expert.pt": "1", "checkpoints/mine.pt": "7"},
+    ),
+    "src": (
+        "sys.path.insert(0, str(HERE / 'src'))\nfrom pkg import level",
+        {"src/pkg/inner.py": "level = 1", "src/pkg/__init__.py": "from .inner import level"},
+    ),
+    "dynamic": (
+        "import importlib\nlevel = importlib.import_module('algos.' + chr(97)).level",
+        {"algos/a.py": "level = 1"},
+    ),
+    "target": (
+        "from pydoc import locate as find\nlevel = find(open(HERE / 'n.yaml').read()[10:])",
+        {"nets.py": "width = 1", "n.yaml": "_target_: nets.width"},
+    ),
+    "shell": (
+        "level = int(subprocess.check_output(['sh', HERE / 'go.sh']))",
+        {
+            "deep.py": "L = 1",
+            "go.sh": 'python -S "$(dirname "$0")/inner.py"',
+            "inner.py": "import deep\nprint(deep.L)",
+        },
+    ),
+    "above": ("level = int((HERE / '../shared/b.txt').read_text())", {"../shared/b.txt": "1"}),
+}
+BYSTANDERS = {
+    "README.md": "1",
+    "notes.md": "1",
+    "look.ipynb": "1",
+    "plot.py": "import matplotlib\nx = 1",
+    "curve.png": "1",
+    "other.yaml": "study: other1\narms: {a: {learner: {run: 'python {plan}/o.py {plan}/o.json'}}}",
+    "o.py": "x = 1",
+    "o.json": "1",
+    "cluster.yaml": "resources: {train: {threads: 1}}",
+    "submit.sh": "python plot.py 1",
+    "slurm-12.out": "1",
+    "run.log": "1",
+    "log.csv": "1",
+    "outputs/today/.hydra/a.json": "1",
+    "checkpoints/art/latest.pt": "1",
+    "wandb/run/files/n.yaml": "1",
+    "tests/test_it.py": "x = 1",
+    ".venv/pyvenv.cfg": "1",
+    "pyproject.toml": "version = 1\nreadme = 'README.md'",
+}
+
+
+@pytest.fixture(autouse=True)
+def as_a_new_process(monkeypatch, tmp_path):
+    forget_modules()
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    yield
+    forget_modules()
+
+
+def write(lab, files):
+    for name, text in files.items():
+        (lab.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (lab.folder / name).write_text(text)
+
+
+def raise_level(file):
+    file.write_text(file.read_text().replace("1", "50", 1))
+
+
+def script(lab, code, files=(), run="python -S {plan}/train.py", **more):
+    write(lab, {"train.py": f"{HEAD}{MEANWHILE}{code}\n{AFTERWARDS}{LOG}", **dict(files)})
+    scores = {"files": "log.csv", "key": "ret", "final": "last"}
+    lab.plan = {"study": "tiny", "arms": {"a": {}}, "seeds": [1], "budget": 10, "snapshots": 1}
+    lab.edit(learner={"kind": "command", "run": f"{run} {{seed}} {{budget}}", "scores": scores})
+    lab.edit(**more)
+
+
+@pytest.fixture
+def scores(play_out):
+    """Runs a study as its jobs would, on the frozen code."""
+
+    def run(lab, after_freezing=lambda: None):
+        forget_modules()
+        frozen = lab.study().freeze()
+        after_freezing()
+        grid = play_out(Study.thaw(frozen)).grid
+        records = (EvaluationRecord.read(grid.evaluation_file(it)) for it in grid.runs.values())
+        return [record.evaluations[-1].scores["return"] for record in records]
+
+    return run
+
+
+def names(lab):
+    forget_modules()
+    return set(lab.grid().runs)
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_a_file_counts_however_it_is_read_and_bystanders_do_not(lab, scores, way):
+    code, files = WAYS[way]
+    script(lab, code, files)
+    assert scores(lab) == [1]
+    before = names(lab)
+    write(lab, BYSTANDERS)
+    assert names(lab) == before
+    raise_level(lab.folder / (name := next(iter(files))))
+    assert any(f"the file {name} changed" in line for line in advice(lab.study()))
+    assert scores(lab) == [50]
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_after_any_edit_the_scores_are_those_of_the_named_code(lab, scores, monkeypatch, seed):
+    rng, files, code = random.Random(seed), {}, "total = 0\n"
+    for way in rng.sample(sorted(WAYS), 4) + ["large"] * (seed % 4 == 0):
+        code += f"{WAYS[way][0]}\ntotal = total * 100 + level\n"
+        files |= WAYS[way][1]
+    script(lab, code + "level = total", files | dict(rng.sample(sorted(BYSTANDERS.items()), 4)))
+    pristine = shutil.copytree(lab.folder.parent, lab.folder.parent.with_suffix(".copy"))
+    edited = lab.folder / rng.choice([name for name in files if "1" in files[name]] + ["plot.py"])
+    edited = lab.folder / "big.bin" if seed % 8 == 0 else edited
+    edited.touch()
+
+    def by_hand(folder):
+        (empty := pristine / f"empty{rng.random()}").mkdir()
+        subprocess.run([sys.executable, "-S", folder / "train.py"], cwd=empty, check=True)
+        return [float((empty / "log.csv").read_text().split(",")[-1])]
+
+    if seed % 2:
+        scores(lab)
+        raise_level(edited)
+        assert scores(lab) == by_hand(lab.folder)
+        return
+    with monkeypatch.context() as during:
+        during.setenv("MEANWHILE", f"sed -i.bak s/1/50/ {edited}")
+        during.setenv("AFTERWARDS", f"mv {edited}.bak {edited}" if rng.random() < 0.7 else "")
+        try:
+            got = scores(lab)
+        except UserError as error:
+            assert "big.bin changed while" in str(error)
+            got = None
+    if got is None:
+        assert scores(lab) == by_hand(lab.folder)
+        return
+    key = read_attempts(lab.grid().paths)[0].code
+    stored = lab.results / "code" / key
+    named = next(stored.rglob("train.py")).parent
+    for name in ("big.bin", "data/x.npy"):  # A reviewer is sent these apart.
+        if name in files:
+            assert not (named / name).exists()
+            (named / name).parent.mkdir(exist_ok=True)
+            shutil.copy(pristine / "lab" / name, named / name)
+    assert got == by_hand(named) == by_hand(pristine / "lab")
+
+
+def test_each_arm_has_its_own_script_and_config(lab):
+    arms = {name: {"learner": {"arguments": f"{{plan}}/conf/{name}1.json"}} for name in "ab"}
+    files = {"conf/a1.json": "1", "conf/b1.json": "1"}
+    script(lab, "level = json.load(open(sys.argv[-1]))", files, arms=arms)
+    before = names(lab)
+    raise_level(lab.folder / "conf/b1.json")
+    write(lab, {"conf/c1.json": "1"})
+    lab.edit(arms={"c": {"learner": {"arguments": "{plan}/conf/c1.json"}}})
+    assert [name.split("/")[1] for name in before & names(lab)] == ["a"]
+
+
+def test_a_registration_names_the_file_holds_in_a_clone_and_can_keep(lab, new_lab, scores):
+    script(lab, *WAYS["config"])
+    register(lab.plan_file, lab.grid())
+    shutil.copytree(lab.folder, (clone := new_lab("elsewhere")).folder, dirs_exist_ok=True)
+    write(lab, BYSTANDERS)
+    assert scores(lab) == [1] and clone.study().registration
+    before = names(lab)
+    write(lab, {"table.csv": "1"})
+    with pytest.raises(UserError, match=r"(?s)files\.table\.csv.*ignore_files"):
+        lab.study()
+    lab.edit(ignore_files=["*.csv"])
+    assert set(lab.study().grid.runs) == before
+    write(lab, {"conf/a.json": "1\n"})
+    keep_runs(lab.plan_file, lab.grid(), "A line break.", [], False)
+    assert set(lab.study().grid.runs) == before
+
+
+def test_a_file_that_does_not_count_is_not_there(lab, scores):
+    script(lab, *WAYS["unnamed"], ignore_files=["p.dat"])
+    with pytest.raises(UserError, match="The script"):
+        scores(lab)
+
+
+def test_the_folder_holds_the_code_and_no_ignored_file_secret_or_large_data(lab, scores, finish):
+    files = {
+        "conf/a.json": "1",
+        "conf/logger.yaml": "api_key: q7Zx01kfLm29Xw\n",
+        "conf/local.yaml": "private: 1",
+        "conf/big.bin": LARGE,
+        "client.py": "def connect(key):\n    return dict(api_key=key)\n",
+        "keys.py": "API_KEY = 'q7Zx01kfLm29Xw'\n",
+        ".gitignore": "local.*\n",
+        ".env": "A=1",
+    }
+    code = "import client, keys\nlevel = len(os.listdir(HERE / 'conf')) + (HERE / '.env').exists()"
+    script(lab, code, files)
+    assert scores(lab) == [5]
+    (stored,) = (lab.results / "code").glob("*/")
+    held = {str(it.relative_to(stored)) for it in stored.rglob("*") if not it.is_dir()}
+    assert held == {"plan.yaml", "train.py", "client.py", "conf/a.json"}
+    finish(lab)
+    assert not verify(lab.results).faults
+    raise_level(stored / "conf/a.json")
+    assert "a.json" in " ".join(verify(lab.results).faults)
+
+
+@pytest.mark.parametrize("how", ["{plan}/../train.py", "-m repo.train"])
+def test_a_plan_in_a_folder_of_an_installed_repository(lab, scores, monkeypatch, how):
+    root = lab.folder.parent
+    code = f"{HEAD}from repo.core import level\n{LOG}"
+    package = {"../src/repo/__init__.py": "", "../src/repo/core.py": "level = 1"}
+    files = {"../pyproject.toml": "", "../train.py": code, "../src/repo/train.py": code}
+    script(lab, "", package | files, run=f"python {how}")
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", root / ".venv"], check=True)
+    (next(root.glob(".venv/lib/*/site-packages")) / "repo.pth").write_text(str(root / "src"))
+    lab.edit(learner={"run": f"{{plan}}/../.venv/bin/python {how} {{seed}} {{budget}}"})
+    assert scores(lab, lambda: raise_level(root / "src/repo/core.py")) == [1]
+    assert scores(lab) == [50]
+
+
+WORLD = """
+import json, pathlib, gymnasium, physics
+class World(gymnasium.Env):
+    observation_space = action_space = gymnasium.spaces.Discrete(2)
+    def reset(self, *, seed=None, options=None):
+        return 0, {}
+    def step(self, action):
+        return 0, physics.SCALE * json.load(open(%s)), True, False, {}
+"""
+
+
+@pytest.fixture
+def world(lab, monkeypatch):
+    def make(path="pathlib.Path(__file__).with_name('pay.json')"):
+        lab.write_dial({"a": {}}, seeds=[1], environment={"kind": "gymnasium", "id": "world:World"})
+        lab.edit(environment={"max_episode_steps": 1})
+        write(lab, {"world.py": WORLD % path, "pay.json": "1", "../lib/physics.py": "SCALE = 1"})
+        sys.path.append(str(lab.folder.parent / "lib"))
+        monkeypatch.chdir(lab.folder)
+
+    yield make
+    sys.modules.pop("physics", None)
+
+
+def test_an_environment_has_its_data_frozen_and_its_library_watched(lab, world, scores):
+    world()
+    assert scores(lab, lambda: raise_level(lab.folder / "pay.json")) == [1]
+    assert scores(lab) == [50]
+    before = names(lab)
+    lab.edit(seeds=[1, 2])
+    with pytest.raises(UserError, match=r"physics\.py changed after the workflow started"):
+        scores(lab, lambda: raise_level(lab.folder / "../lib/physics.py"))
+    assert not names(lab) & before
+
+
+def test_a_file_that_is_read_from_the_working_folder_is_watched(lab, world, scores):
+    world("__file__ and 'pay.json'")
+    with pytest.raises(UserError, match=r"pay\.json changed"):
+        scores(lab, lambda: raise_level(lab.folder / "pay.json"))
+    assert scores(lab) == [50]
+
+
+def test_a_loader_and_its_helper_only_evaluate_again(lab):
+    files = {"loader.py": "import act\nload = act.load", "act.py": "load = lambda folder: 1"}
+    script(lab, WAYS["config"][0], WAYS["config"][1] | files)
+    lab.edit(
+        environment={"kind": "gymnasium", "id": "CartPole-v1"}, learner={"policy": "loader:load"}
+    )
+    before = lab.grid()
+    raise_level(lab.folder / "act.py")
+    assert names(lab) == set(before.runs) and lab.grid().evaluation_key != before.evaluation_key
+
+
+def test_what_a_script_writes_beside_itself_stays_and_spoils_nothing(lab, scores):
+    script(lab, "open(HERE / 'calls.txt', 'a').write('x')\nlevel = 1", seeds=[1, 2])
+    before = names(lab)
+    assert scores(lab) == [1, 1] and names(lab) == before
+    assert [it.read_text() for it in lab.folder.rglob("calls.txt")] == ["xx"]
+    script(lab, "file = HERE / 'n.txt'\nlevel = file.read_text()\nfile.write_text('2')")
+    write(lab, {"n.txt": "1"})
+    with pytest.raises(UserError, match=r"A run changed n\.txt.*ignore_files"):
+        scores(lab)
+    assert [it.read_text() for it in lab.results.rglob("n.txt")] == ["1"]
+
+
+def test_a_killed_run_that_saw_an_edit_loses_its_checkpoint(lab, scores, monkeypatch):
+    code = (
+        "saved = pathlib.Path(sys.argv[1], 'level')\n"
+        "saved.exists() or saved.write_text((HERE / 'big.bin').read_text().strip())\n"
+        "level = saved.read_text()"
+    )
+    script(lab, code, {"big.bin": "1" + LARGE}, run="python -S {plan}/train.py {checkpoint}")
+    study = lab.study()
+    job = [sys.executable, "-m", "rltrials.jobs", study.freeze(), "train", *study.grid.runs]
+    pid, big = lab.folder.parent / "pid", lab.folder / "big.bin"
+    variables = {
+        "MEANWHILE": f"sed -i.bak s/1/50/ {big}",
+        "AFTERWARDS": f"mv {big}.bak {big}; touch {pid}; sleep 600",
+    }
+    with subprocess.Popen(job, env=os.environ | variables, start_new_session=True) as process:
+        while not pid.exists():
+            assert process.poll() is None
+        os.kill(read_attempts(study.paths)[0].process, 9)
+    assert scores(lab) == [1]
+
+
+def test_editing_disturbs_no_job_of_a_running_workflow_and_signals_pass(lab):
+    code = (
+        "import time\n(HERE / 'started').touch()\n"
+        "while (HERE / 'hold').exists(): time.sleep(.1)\n"
+        "from helper import level\n"
+        "level += json.load(open(HERE / 'conf/a.json')) + int(sys.argv[1])"
+    )
+    script(lab, code, {"helper.py": "level = 1", "conf/a.json": "1", "hold": ""}, seeds=[1, 2])
+    process = lab.start("--cores", "1")
+    lab.wait_for((lab.folder / "started").exists)
+    write(lab, {"helper.py": "level = 50", "conf/a.json": "50"})
+    (lab.folder / "train.py").unlink()
+    (lab.folder / "hold").unlink()
+    assert process.wait() == 0, (lab.folder / "started.log").read_text()
+    assert [float(row["return"]) for row in lab.table("scores.csv")] == [3, 4]
+    (stored,) = (lab.results / "code").glob("*/")
+    assert f"code/{stored.name}" in (lab.results / "report.html").read_text()
+
+
+def test_only_a_plan_with_code_reads_its_folder_and_a_huge_one_is_refused(lab, monkeypatch):
+    monkeypatch.setattr(layout, "MAX_FILES", 3)
+    write(lab, BYSTANDERS)
+    assert lab.study().code is None
+    script(lab, "level = 1")
+    with pytest.raises(UserError, match="more than 3 files"):
+        lab.grid()
+
+
+def test_many_files_are_recorded_by_folder_and_read_once(lab, monkeypatch):
+    script(lab, "level = 1", {f"maps/{number}.txt": "1" for number in range(300)})
+    register(lab.plan_file, lab.grid())
+    assert list(json.loads(next(lab.folder.glob("*.json")).read_text())["protocol"]["files"]) == [
+        "maps/"
+    ]
+    lab.grid()
+    opened, plain = [], Path.open
+    monkeypatch.setattr(Path, "open", lambda it, *a, **k: opened.append(it) or plain(it, *a, **k))
+    lab.study()
+    assert not [file for file in opened if file.suffix == ".txt"]
+    raise_level(lab.folder / "maps/7.txt")
+    with pytest.raises(UserError, match=r"files\.maps/"):
+        lab.study()
