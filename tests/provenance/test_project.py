@@ -126,6 +126,7 @@ def scores(play_out):
         forget_modules()
         frozen = lab.study().freeze()
         after_freezing()
+        sys.modules.pop("physics", None)
         grid = play_out(Study.thaw(frozen)).grid
         records = (EvaluationRecord.read(grid.evaluation_file(it)) for it in grid.runs.values())
         return [record.evaluations[-1].scores["return"] for record in records]
@@ -299,6 +300,29 @@ def test_an_environment_has_its_data_frozen_and_its_library_watched(lab, world, 
     with pytest.raises(UserError, match=r"physics\.py changed after the workflow started"):
         scores(lab, lambda: raise_level(lab.folder / "../lib/physics.py"))
     assert not names(lab) & before
+
+
+def test_an_environment_imports_an_installed_project_from_the_frozen_code(lab, world, scores):
+    world()
+    write(lab, {"../pyproject.toml": ""})
+    assert scores(lab, lambda: raise_level(lab.folder / "../lib/physics.py")) == [1]
+    assert scores(lab) == [50]
+
+
+@pytest.mark.parametrize("name", ["helper.py", "conf/a.json"])
+def test_what_a_whole_path_leads_to_is_watched(lab, scores, monkeypatch, name):
+    code = "from helper import level\nlevel += json.load(open(HERE / 'conf/a.json'))"
+    files = {"helper.py": "level = 1", "conf/a.json": "1"}
+    script(lab, code, files, run=f"python -S {lab.folder}/train.py")
+    assert scores(lab) == [2]
+    lab.edit(seeds=[2])
+    monkeypatch.setenv("MEANWHILE", f"sed -i.bak s/1/50/ {lab.folder / name}")
+    monkeypatch.setenv("AFTERWARDS", f"mv {lab.folder / name}.bak {lab.folder / name}")
+    with pytest.raises(UserError, match=f"{name} changed while"):
+        scores(lab)
+    monkeypatch.delenv("MEANWHILE")
+    monkeypatch.delenv("AFTERWARDS")
+    assert scores(lab) == [2]
 
 
 def test_a_file_that_is_read_from_the_working_folder_is_watched(lab, world, scores):

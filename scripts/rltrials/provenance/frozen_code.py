@@ -69,6 +69,8 @@ class Freezer:
         large = _large(self._own)
         hashes = {file: project.reader.hash(file) for file in sorted(counted | self._own)}
         unfrozen = (project.unfrozen & counted) | large | (counted - self._own)
+        # Nothing shows by which path a user's code reaches these.
+        unfrozen |= {file for file in data_files if not is_within(file, layout.repository)}
         self.record = CodeRecord(
             files=self._named(hashes, self._own - large),
             in_place={self._place(it): hashes[it] for it in hashes if it in unfrozen},

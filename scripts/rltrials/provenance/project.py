@@ -36,6 +36,7 @@ from rltrials.storage.secrets import texts
 
 MAX_NAMED = 200
 """In an identity. Beyond it, the largest folders stand for their files."""
+_FINDS_REPOSITORY = {".git", "--show-toplevel"}
 Hashes = dict[str, str]
 
 
@@ -168,7 +169,7 @@ class Project:
             self._learn(self.folder, words, max((it.up for it in told), default=0), search)
             search.unlocated |= words
             self._follow(code, search)
-            self._note(search, own, roots, in_process=not start.command)
+            self._note(search, own, roots, start.command)
             found.append((words, _folded(self._hashes(search, own))))
             self.reader.save()
         return next(hashes for earlier, hashes in found if self._mean_the_same(words, earlier))
@@ -351,15 +352,22 @@ class Project:
         return draws and not in_package
 
     def _note(
-        self, search: _Search, own: Collection[str], roots: set[str], in_process: bool
+        self, search: _Search, own: Collection[str], roots: set[str], command: tuple[str, ...]
     ) -> None:
         self.files |= search.files | set(own)
         self.import_roots |= roots & {root for root, _ in search.resolved}
         self.homes |= {it for it, reach in search.folders.items() if reach is not _Reach.NAMED}
         paths = (word[len(ABSOLUTE) :] for word in search.words if word.startswith(ABSOLUTE))
         starts = tuple(it for it in paths if is_within(it, self.layout.repository))
-        self.unfrozen |= {file for file in search.files if starts and file.startswith(starts)}
-        if in_process:  # A job keeps the working folder, from which C code may read.
+        direct = {file for file in search.files if file.startswith(starts)}
+        direct |= {file for file in own if any(file in word for word in command)}
+        # What is opened by its whole path finds its neighbours there too.
+        if any(it.endswith((".py", ".sh")) for it in direct) or search.words & _FINDS_REPOSITORY:
+            self.unfrozen |= search.files
+        elif folders := tuple({f"{dirname(file)}/" for file in direct}):
+            near = (file for file in search.files if file.startswith(folders))
+            self.unfrozen |= {file for file in near if not file.endswith(".py")}
+        if not command:  # A job keeps the working folder, from which C code may read.
             data = (file for file in search.files if not file.endswith(".py"))
             self.unfrozen |= {
                 file
