@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from rltrials.analysis.summary_inputs import SummaryInputs
 from rltrials.errors import abridged
-from rltrials.provenance.aliases import tuning_of
+from rltrials.provenance.renaming import taken_name, tuning_of
 from rltrials.storage.aliases import KeptEdit
 from rltrials.storage.attempts import Attempt
 from rltrials.storage.paths import RunKey
@@ -148,15 +148,22 @@ def _dropped(inputs: SummaryInputs, attempts: Sequence[Attempt]) -> Iterator[str
     """What had become of the runs that an amendment took out."""
     protocol, registration = inputs.protocol, inputs.registration
     dropped: dict[tuple[str, object], None] = {}
-    for change in (
-        (c for d in registration.deviations for c in d.differences) if registration else ()
-    ):
+    changes = [c for d in registration.deviations for c in d.differences] if registration else []
+    for change in changes:
         section, _, name = change.setting.partition(".")
         if change.setting == "seeds":
             dropped |= {("seed", s): None for s in change.before if s not in protocol["seeds"]}
         elif section in ("arms", "suite") and change.after is None:
             gone = isinstance(change.before, dict) and name not in protocol.get(section, {})
             dropped |= {("arm" if section == "arms" else "task", name): None} if gone else {}
+    # Its name is still in the plan, but is now another's.
+    amended = [f"{change.setting}." for change in changes if change.before is not None]
+    for role, section in (("arm", "arms"), ("task", "suite")):
+        for name in dict.fromkeys(getattr(attempt, role) for attempt in attempts):
+            if (taken := taken_name(name)) and any(
+                f".{section}.{taken}." in f".{it}" for it in amended
+            ):
+                dropped[role, name] = None
     for role, value in dropped:
         runs: dict[RunKey, list[Attempt]] = defaultdict(list)
         for attempt in attempts:

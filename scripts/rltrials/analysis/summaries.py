@@ -61,7 +61,7 @@ class Summaries:
     def stats(self) -> Stats:
         inputs, folder = self._inputs, self._paths.folder
         looks = self.corrected([Look.read(folder / name) for name in inputs.looks])
-        owners = {run.name: run.key for run in inputs.scored_runs()}
+        owners = inputs.owners | {run.name: run.key for run in inputs.scored_runs()}
         stored = (Attempt.read(folder / name) for name in inputs.attempts)
         attempts = [attempt.owned_by(owners.get(attempt.run)) for attempt in stored]
         attempts.sort(key=lambda attempt: (attempt.started, attempt.run))

@@ -109,6 +109,7 @@ class SummaryInputs(ProtocolRecord):
             chosen=chosen,
             registration=registration and registration.summary(),
             runs=[run.name for run in runs],
+            owners=grid.owners,
             evaluation_key=grid.evaluation_key,
             design=Design.of(study, stage),
             arms=[

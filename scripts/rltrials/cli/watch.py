@@ -41,7 +41,7 @@ def status(
     if not (given or StudyPaths(folder).frozen_plans.is_dir()):
         raise UserError(f"{folder} holds no stored plan. Name results/STUDY, or the study's plan.")
     grid = StoredGrid(folder, given)
-    attempts = read_attempts(grid.paths)
+    attempts = read_attempts(grid.paths, grid.owners)
     statuses = study_status(grid, attempts)
     header = ["Arm", "Seed", "State", "Steps", "Steps/s", "Time left", "Log"]
     print_table(header, (_row(status, status.run.name in grid.trials) for status in statuses))

@@ -14,7 +14,7 @@ from rltrials.export.load_policy import CallablePolicy
 from rltrials.migration.folder import readable
 from rltrials.migration.pickles import old_classes
 from rltrials.report.ledger import COLUMNS
-from rltrials.storage.attempts import read_attempts
+from rltrials.storage.attempts import Attempt, read_attempts
 from rltrials.storage.curves import read_curve
 from rltrials.storage.files import text_sha256
 from rltrials.storage.paths import RunKey, StudyPaths
@@ -68,7 +68,7 @@ class Results:
     @cached_property
     def ledger(self) -> pd.DataFrame:
         """A row for each attempt at a job."""
-        attempts = [attempt.model_dump() for attempt in read_attempts(self._paths)]
+        attempts = [attempt.model_dump() for attempt in self._attempts()]
         return pd.DataFrame(attempts, columns=list(COLUMNS)).astype({"seed": "Int64"})
 
     def policy(self, arm: str, seed: int, task: str | None = None) -> "RunPolicy":
@@ -87,9 +87,13 @@ class Results:
         scored = set(record.runs) if (record := self._protocol) else None
         return {
             RunKey(attempt.arm, attempt.seed, attempt.task): attempt.run
-            for attempt in read_attempts(self._paths)
+            for attempt in self._attempts()
             if attempt.job == "train" and attempt.arm and (scored is None or attempt.run in scored)
         }
+
+    def _attempts(self) -> list[Attempt]:
+        """Under the names that the scores have, though a later plan may have changed them."""
+        return read_attempts(self._paths, record.owners if (record := self._protocol) else None)
 
     @property
     def _protocol(self) -> ProtocolRecord | None:

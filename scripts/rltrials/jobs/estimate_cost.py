@@ -46,7 +46,8 @@ class Cost:
 def estimate_cost(study: Study, arm: Arm, seconds: float) -> Cost:
     plan = study.plan
     # Other seeds than the plan's, and the scores are dropped: a probe gives away no result.
-    run = Run(arm, max(plan.seeds) + 1, study.paths.cost_estimate(arm.name, arm.task))
+    first = next(name for name, it in study.grid.runs.items() if str(it.arm) == str(arm))
+    run = Run(arm, max(plan.seeds) + 1, study.paths.cost_estimate(first))
     episodes, most = _episodes(arm, plan.evaluation), min(*study.grid.episode_counts(), EPISODES)
     few = plan.evaluation.model_copy(update={"episodes": most, "seed": run.seed})
     external = arm.learner is not None and arm.learner.is_external()

@@ -4,27 +4,36 @@ An identity that the table lacks is stored under its own hash, and under its arm
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import count
 
 from rltrials.api.settings.base import digest
 from rltrials.provenance.identity import Identity, Places, places
+from rltrials.provenance.renaming import find_renaming
 from rltrials.storage.aliases import Alias, AliasTable, Kind
+from rltrials.storage.locks import in_turn
 from rltrials.storage.paths import RunKey, StudyPaths
 
-
-def tuning_of(arm: str) -> str:
-    """What a kept edit calls an arm's search."""
-    return f"the tuning of {arm}"
+_Entry = tuple[Kind, str, str]
 
 
 class Aliases:
     """A study's table, with all that a plan adds to it. Only `save` writes."""
 
-    def __init__(self, paths: StudyPaths, table: AliasTable) -> None:
-        self.paths, self.table = paths, table
-        self._used: dict[tuple[Kind, str, str], Alias] = {}
+    def __init__(
+        self,
+        paths: StudyPaths,
+        stored: AliasTable,
+        exploratory: bool,
+        table: AliasTable | None = None,
+    ) -> None:
+        """`table` stands in for the `stored` one, if this command has changed that already."""
+        self.paths, self._exploratory = paths, exploratory
+        self._as_read, self._read = stored.model_copy(), set(map(_entry, stored.aliases))
+        self.table = table = table or stored
+        self._planned: dict[str, RunKey] = {}
+        self._used: dict[_Entry, Alias] = {}
         self._places: dict[Kind, list[tuple[Alias, Places]]] = {}
         self._exact: dict[tuple[Kind, str], list[Alias]] = defaultdict(list)
         for alias in reversed(table.aliases):
@@ -95,21 +104,22 @@ class Aliases:
             found[key] = next(name for name in names if name not in taken)
         return {key: found[key] for key in wanted}
 
-    def assign(self, runs: Mapping[str, RunKey]) -> None:
-        """Give the plan's runs their owners. An arm that was renamed takes its past along."""
-        table = self.table
-        moves = {(it.arm, key.arm) for n, key in runs.items() if (it := table.owners.get(n))}
-        # An arm that has runs under its own name is no other's successor, whatever it takes over.
-        staying = {old for old, new in moves if old == new}
-        renamed = {old: new for old, new in sorted(moves) if not staying & {old, new}}
-        subjects = {tuning_of(old): tuning_of(new) for old, new in renamed.items()}
-        for name, owner in table.owners.items():
-            if owner.arm in renamed:
-                table.owners[name] = owner._replace(arm=renamed[owner.arm])
-                subjects[str(owner)] = str(table.owners[name])
-        table.owners |= {name: key._replace(seed=None) for name, key in runs.items()}
-        for edit in table.edits:
-            edit.arms = [subjects.get(subject, subject) for subject in edit.arms]
+    def assign(self, runs: Mapping[str, RunKey], likeness: Mapping[str, str]) -> None:
+        """Give the plan's runs their owners. What was renamed takes its past along."""
+        self._planned = {name: key._replace(seed=None) for name, key in runs.items()}
+        self.table.likeness = {**self.table.likeness, **likeness}
+        self._rename(self.table)
+
+    def _rename(self, table: AliasTable) -> None:
+        renaming, owners = find_renaming(table, self._planned, self.table.likeness), table.owners
+        table.edits = [renaming.of_edit(edit, set(owners.values())) for edit in table.edits]
+        # Kept runs may also go to another arm, while their own goes on with new settings.
+        for alias in table.aliases:
+            if alias.kept_by and alias.kind == "runs":
+                edit = table.edits[alias.kept_by - 1]
+                runs = self._planned.keys() & self.runs_under(alias.key)
+                edit.arms += sorted({str(self._planned[name]) for name in runs} - {*edit.arms})
+        table.owners = {name: renaming(key) for name, key in owners.items()} | self._planned
 
     def owners(self, alias: Alias) -> set[RunKey]:
         return {self.table.owners[name] for name in alias.runs if name in self.table.owners}
@@ -130,17 +140,45 @@ class Aliases:
         return histories
 
     def save(self, kept: Iterable[Alias] | None = None) -> None:
-        """With the aliases that the plan uses, or else with only these new ones."""
+        """With the aliases that the plan uses, or else with only those that the last edit keeps.
+
+        What another command has stored meanwhile stays in the table.
+        """
         latest = self._used if kept is None else {_entry(alias): alias for alias in kept}
-        earlier = [alias for alias in self.table.aliases if _entry(alias) not in latest]
-        table = self.table.model_copy(update={"aliases": [*earlier, *latest.values()]})
-        if table.model_dump(exclude={"sha256"}) != AliasTable.of(self.paths).model_dump(
-            exclude={"sha256"}
-        ):
-            table.write(self.paths.aliases)
+        with in_turn(self.paths.aliases_lock):
+            stored = AliasTable.of(self.paths)
+            table = (stored if self.paths.aliases.exists() else self._as_read).model_copy()
+            self._name(table, with_last_edit=kept is not None)
+            table.aliases = self._merged(stored.aliases, latest)
+            table.likeness = table.likeness | self.table.likeness
+            table.generation = max(table.generation, self.table.generation)
+            table.inherited_code = table.inherited_code | self.table.inherited_code
+            if table.model_dump(exclude={"sha256"}) != stored.model_dump(exclude={"sha256"}):
+                table.write(self.paths.aliases)
+
+    def _name(self, table: AliasTable, with_last_edit: bool) -> None:
+        edits = self.table.edits[-1:] if with_last_edit else []
+        if self._exploratory:  # Its names are not the study's.
+            back = find_renaming(table, self._planned, self.table.likeness).undone()
+            new = {name: back(key) for name, key in self._planned.items()}
+            table.owners = new | table.owners
+            edits = [back.of_edit(edit, set(self._planned.values())) for edit in edits]
+        else:
+            self._rename(table)
+        if edits:
+            table.edits = [*table.edits[: len(self.table.edits) - 1], *edits]
+
+    def _merged(self, stored: Sequence[Alias], latest: Mapping[_Entry, Alias]) -> list[Alias]:
+        merged = {_entry(it): it for it in self.table.aliases if _entry(it) not in latest}
+        for alias in stored:
+            if own := latest.get(entry := _entry(alias)) or merged.get(entry):
+                own.runs = alias.runs | own.runs
+            elif entry not in self._read:
+                merged[entry] = alias
+        return [*merged.values(), *latest.values()]
 
 
-def _entry(alias: Alias) -> tuple[Kind, str, str]:
+def _entry(alias: Alias) -> _Entry:
     return alias.kind, alias.key, digest(alias.identity)
 
 

@@ -38,7 +38,7 @@ def write_cards(study: Study, folder: Path) -> None:
 
 class ModelCards:
     def __init__(self, study: Study) -> None:
-        self._study, self._attempts = study, read_attempts(study.grid.paths)
+        self._study, self._attempts = study, read_attempts(study.paths, study.grid.owners)
         self._counted = Versions(study.grid).counted()
         self._stats = study.stats()
         templates = jinja2.Environment(

@@ -1,6 +1,6 @@
 """The compute ledger: every attempt, and the totals."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from textwrap import indent
 from typing import Any
 
@@ -9,7 +9,7 @@ from rltrials.report.problems import Problem
 from rltrials.storage.attempts import UNKNOWN, Attempt, read_attempts
 from rltrials.storage.escaping import csv_text, escape_markdown, markdown_table
 from rltrials.storage.files import write_text
-from rltrials.storage.paths import StudyPaths
+from rltrials.storage.paths import RunKey, StudyPaths
 
 COLUMNS = (
     *("run", "arm", "seed", "attempt", "status", "started_utc", "steps", "wall_seconds"),
@@ -19,10 +19,12 @@ COLUMNS = (
 TOTALS = ("Arm", "Attempts", "Unfinished", "Training steps", "Wall h", "CPU h", "GPU h", "Peak MB")
 
 
-def write_ledger(study: StudyPaths, exploratory: bool = False) -> None:
+def write_ledger(
+    study: StudyPaths, exploratory: bool = False, owners: Mapping[str, RunKey] | None = None
+) -> None:
     """Write a study's ledger.csv and ledger.md, unless they are up to date."""
     summaries = study.summaries(exploratory)
-    attempts = read_attempts(study)
+    attempts = read_attempts(study, owners)
     texts = {
         summaries.ledger_csv: csv_text(_rows(attempts)),
         summaries.ledger_md: _markdown(study, attempts),

@@ -163,4 +163,4 @@ def remove_outdated_summaries(study: Study) -> None:
 def update_ledger(study: Study, exploratory: bool = False) -> None:
     own = own_summaries(study, exploratory)
     with own.writing(*own.paths.ledgers):
-        write_ledger(study.paths, exploratory)
+        write_ledger(study.paths, exploratory, study.grid.owners if exploratory else None)

@@ -49,6 +49,8 @@ class AliasTable(HashedRecord):
     """Those that were last in use come last."""
     owners: dict[str, RunKey] = Field(default_factory=dict)
     """By a run's folder, what its arm and its task were last called. No key has a seed."""
+    likeness: dict[str, str] = Field(default_factory=dict)
+    """By a trained run's folder, a hash of its settings that no edit of code or budget alters."""
     edits: list[KeptEdit] = Field(default_factory=list)
     generation: int = 0
     """How often an upgrade of packages has had the runs evaluated again."""

@@ -1,13 +1,14 @@
 """One record for each time that a costly job starts, however it ends."""
 
 import time
+from collections.abc import Mapping
 from typing import Self
 
 from pydantic import Field
 
 from rltrials.storage.aliases import AliasTable
 from rltrials.storage.locks import is_held
-from rltrials.storage.paths import RunKey, RunPaths, StudyPaths
+from rltrials.storage.paths import PROBES, RunKey, RunPaths, StudyPaths
 from rltrials.storage.records import Fields, Record
 
 RESULT_JOBS = ("trial", "train", "evaluate", "look")
@@ -126,16 +127,19 @@ class Attempt(Record):
         return silence if silence > _LONGEST_SILENCE else None
 
 
-def read_attempts(study: StudyPaths) -> list[Attempt]:
-    """Every attempt of a study, oldest first. One that died without a word is `killed`."""
-    attempts, owners = [], AliasTable.of(study).owners
+def read_attempts(study: StudyPaths, owners: Mapping[str, RunKey] | None = None) -> list[Attempt]:
+    """Every attempt of a study, oldest first. One that died without a word is `killed`.
+
+    `owners` has one plan's names by folder, which may be others than the study last had.
+    """
+    attempts, owners = [], {**AliasTable.of(study).owners, **(owners or {})}
     for path in study.attempt_files():
         attempt = Attempt.read(path)
         if attempt.status == "running" and not _is_alive(study.run(attempt.run), attempt):
             attempt = Attempt.read(path)  # It may have ended well just now.
             if attempt.status == "running":
                 attempt.status = "killed"
-        attempts.append(attempt.owned_by(owners.get(attempt.run)))
+        attempts.append(attempt.owned_by(owners.get(attempt.run.removeprefix(PROBES))))
     return sorted(attempts, key=lambda attempt: (attempt.started, attempt.run))
 
 

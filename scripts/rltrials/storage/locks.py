@@ -60,6 +60,15 @@ def exclusive(run: RunPaths, job: str) -> Iterator[None]:
         time.sleep(0.3)
 
 
+@contextmanager
+def in_turn(path: Path) -> Iterator[None]:
+    """Wait for a lock that nobody holds for long."""
+    while not (held := lock(path)):
+        time.sleep(0.05)
+    with held:
+        yield
+
+
 def is_held(path: Path) -> bool:
     """Whether some process has a lock. Looking needs no right to write."""
     try:

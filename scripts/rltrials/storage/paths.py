@@ -10,6 +10,7 @@ PREPARED = "prepared.json"
 """In an input's folder, once that is complete."""
 TREES = ".trees"
 """Beside the folders of studies, since it links to large data and secrets."""
+PROBES = "probes/"
 RESULTS_FOLDERS = Path(".snakemake/rltrials-results.json")
 """In the working folder, since it must be found whatever a plan's `results` says."""
 
@@ -156,7 +157,7 @@ class StudyPaths:
         self.controller_lock, self.manifest_lock = folder / ".controller", folder / ".manifest"
         self.other_results = folder / "other-results.json"
         self.format = folder / "rltrials-format.json"
-        self.aliases = folder / "aliases.json"
+        self.aliases, self.aliases_lock = folder / "aliases.json", folder / ".aliases"
 
     def relative(self, path: Path) -> str:
         return path.relative_to(self.folder).as_posix()
@@ -182,8 +183,9 @@ class StudyPaths:
         """Where the attempts at a summary are recorded, once one has failed."""
         return self.run(f"summaries/{name}")
 
-    def cost_estimate(self, arm: str, task: str | None) -> RunPaths:
-        return self.run(f"probes/{arm}" + (f"/{folder_name(task)}" if task else ""))
+    def cost_estimate(self, run: str) -> RunPaths:
+        """Where the probes of an arm are recorded. It is named by one of that arm's runs."""
+        return self.run(PROBES + run)
 
     def summaries(self, exploratory: bool = False) -> SummaryPaths:
         return SummaryPaths(self.folder / "exploratory" if exploratory else self.folder)

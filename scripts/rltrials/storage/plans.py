@@ -144,6 +144,8 @@ class ProtocolRecord(HashedRecord):
     format: int = 3
     protocol: dict[str, Any]
     runs: list[str]
+    owners: dict[str, RunKey] = Field(default_factory=dict)
+    """By folder, what this protocol calls the arm and the task of any run, scored or not."""
     files: dict[str, str] = Field(default_factory=dict)
     """The SHA-256 of both tables and of all that they rest on, by path in the study's folder."""
     basis: str | None = None

@@ -178,6 +178,11 @@ class Grid:
     def edits(self) -> list[KeptEdit]:
         return self.naming.aliases.table.edits
 
+    @property
+    def owners(self) -> dict[str, RunKey]:
+        """By folder, what this plan calls the arm and the task of each run that there has been."""
+        return self.naming.aliases.table.owners
+
     @cached_property
     def by_key(self) -> dict[RunKey, Run]:
         return {run.key: run for run in self.runs.values()}

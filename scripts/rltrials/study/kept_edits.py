@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rltrials.errors import UserError, abridged
-from rltrials.provenance.aliases import tuning_of
 from rltrials.provenance.identity import Change, Identity
 from rltrials.provenance.machine import git_state, utc_now
+from rltrials.provenance.renaming import tuning_of
 from rltrials.storage.aliases import Alias, KeptEdit
 from rltrials.storage.paths import RunKey, RunPaths, StudyPaths, glob, registration_file
 from rltrials.storage.plans import Difference
@@ -163,6 +163,6 @@ def _nothing_to_keep(edited: Sequence[_Edited], settings: Collection[str]) -> st
         )
     return (
         "No edit would train a recorded run again, so there is nothing to keep. To record a change "
-        "of a registered plan, use `rltrials amend`. If an arm was also renamed, or its runs are "
-        "from an earlier release, undo the edit, run the study, and edit again."
+        "of a registered plan, use `rltrials amend`. If the runs are from an earlier release, "
+        "undo the edit, run the study, and edit again."
     )

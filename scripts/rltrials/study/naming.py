@@ -37,8 +37,8 @@ class Naming:
     ) -> None:
         self._plan, self._paths, self._registration = plan, paths, registration
         self.old = OldNames(paths, registration)
-        self.aliases = Aliases(paths, table or self.old.table)
         self.project = identities.Dependencies(plan, code)
+        self.aliases = Aliases(paths, self.old.table, plan.exploratory, table)
         self.inputs: dict[str, str] = {}
         """By a recipe's key, the name of its folder."""
         self.arms: dict[RunKey, Named] = {}
@@ -65,11 +65,16 @@ class Naming:
             alias.runs |= {run.name: alias.generation for run in search.runs()}
 
     def _stored_tasks(self, search: Search) -> dict[str | None, str]:
-        """If the search is stored with other names for its tasks, those."""
+        """If the search is stored with other names for its tasks, those.
+
+        It has them after an edit of code too, so that `keep` finds that nothing else differs.
+        """
         identity = search.identity(self.project, self.inputs, {})
         if None in search.arms or self.aliases.find("trials", identity, search.arm):
             return {}
         own = {task: identity.within("tasks", task or "") for task in search.arms}
+        settings = {task: _without_files(it.parts) for task, it in own.items()}
+        edited: dict[str | None, str] = {}
         for alias in (it for it in self.aliases.table.aliases if it.kind == "trials"):
             stored = {name: places(part) for name, part in alias.identity["tasks"].items()}
             names = {task: n for task in own for n in stored if own[task].matches(stored[n])}
@@ -77,7 +82,10 @@ class Naming:
                 "trials", search.identity(self.project, self.inputs, names)
             ):
                 return names
-        return {}
+            alike = {_without_files(part): name for name, part in alias.identity["tasks"].items()}
+            if sorted(alike) == sorted(settings.values()):
+                edited = {task: alike[it] for task, it in settings.items()}
+        return edited
 
     def name_runs(self, seeds: Sequence[tuple[Arm, Sequence[int | None]]]) -> dict[str, Run]:
         """By folder, the run of each arm and baseline on each of its seeds."""
@@ -104,7 +112,14 @@ class Naming:
         trials = {
             it.name: RunKey(arm, None) for arm, s in self._searches.items() for it in s.runs()
         }
-        self.aliases.assign(trials | {name: key for key, name in folders.items()})
+        known = self.aliases.table.likeness
+        new = {name: arms[key] for key, name in folders.items() if name not in known}
+        alike = {str(arm): arm for arm in new.values() if arm.trained}
+        hashes = {subject: self.likeness(arm) for subject, arm in alike.items()}
+        self.aliases.assign(
+            trials | {name: key for key, name in folders.items()},
+            {name: hashes[str(arm)] for name, arm in new.items() if arm.trained},
+        )
         return {folders[key]: run(arm, key.seed) for key, arm in arms.items()}
 
     def named(self, arm: Arm) -> Named:
@@ -197,6 +212,11 @@ class Naming:
 def _basis(alias: Alias) -> Parts:
     later = {"generation": alias.generation} if alias.generation else {}
     return (alias.basis or {"key": alias.key}) | later
+
+
+def _without_files(task: Parts) -> str:
+    """A hash of what a search has set for one of its tasks."""
+    return digest([task["environment"]["settings"], task["learner"]["settings"], task["steps"]])
 
 
 def _kind(arm: Arm) -> Kind:

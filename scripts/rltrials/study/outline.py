@@ -81,6 +81,10 @@ class StoredGrid(Grid):
         )
         return [key for key, setting in merge(own, given).items() if setting != own.get(key)]
 
+    @property
+    def owners(self) -> dict[str, RunKey]:
+        return {name: run.key._replace(seed=None) for name, run in self.outline.runs.items()}
+
     def recipes(self) -> dict[str, Any]:
         return dict.fromkeys(self.outline.inputs)
 

@@ -108,7 +108,7 @@ def study_status(grid: Grid, records: Sequence[Attempt] | None = None) -> list[R
     key = grid.evaluation_key
     attempts = [
         attempt
-        for attempt in (read_attempts(grid.paths) if records is None else records)
+        for attempt in (read_attempts(grid.paths, grid.owners) if records is None else records)
         if (attempt.run in grid.runs or attempt.run in grid.trials)
         and (attempt.job in ("train", "trial") or _may_evaluate(attempt, key))
     ]

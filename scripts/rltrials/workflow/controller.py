@@ -142,7 +142,8 @@ class Controller:
 
     def _fail(self) -> None:
         self._end(succeeded=False)
-        grid, attempts = self._dag.grid, read_attempts(self._study.paths)
+        grid = self._dag.grid
+        attempts = read_attempts(grid.paths, grid.owners)
         problems = current_problems(grid, study_status(grid, attempts), attempts)
         lines = [describe(problems), ""] if problems else []
         if self._snakemake.on_cluster:

@@ -101,7 +101,7 @@ class _EarlierRuns:
     def __init__(self, grid: Grid) -> None:
         self._grid = grid
         self._names: dict[tuple[str, str, str], list[str]] = defaultdict(list)
-        for name, owner in grid.naming.aliases.table.owners.items():
+        for name, owner in grid.owners.items():
             self._names[_place(name, owner)].append(name)
         self.saw_edited_files = False
 
@@ -110,7 +110,7 @@ class _EarlierRuns:
         return [name for name in names if self._grid.paths.run(name).attempts.exists()]
 
     def _owner(self, run: Run) -> RunKey:
-        return self._grid.naming.aliases.table.owners[run.name]
+        return self._grid.owners[run.name]
 
     def latest(self, run: Run) -> list[Attempt]:
         """The attempts of the one that finished last, or of this very run if that did."""

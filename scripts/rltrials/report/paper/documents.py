@@ -41,7 +41,7 @@ def write_paper(contents: Contents, folder: Path) -> None:
         "paired": _tables(name, paired=tables.paired(stats, tests=False)),
     }
     if study:
-        attempts, finals = read_attempts(study.paths), final_entries(study)
+        attempts, finals = read_attempts(study.paths, study.grid.owners), final_entries(study)
         named |= study_values(study, attempts, finals)
         arms, shared = tables.arm_settings(study, stats), tables.shared_settings(study)
         texts |= {

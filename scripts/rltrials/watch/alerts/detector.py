@@ -48,7 +48,7 @@ class AlertDetector:
             raise faults[0]
 
     def _problems(self) -> Iterator[Alert]:
-        for attempt in read_attempts(self._study.paths):
+        for attempt in read_attempts(self._study.paths, self._study.grid.owners):
             if attempt.job in INTERACTIVE_JOBS:
                 continue
             if attempt.status in ("failed", "killed", "diverged"):

@@ -96,7 +96,7 @@ def read_state(folder: Path) -> StudyState:
     files = state.paths.summaries(bool(state.grid and state.grid.plan.exploratory))
     if state.grid:
         with state.reading("An attempt's record", "there is no status"):
-            state.attempts = read_attempts(state.paths)
+            state.attempts = read_attempts(state.paths, state.grid.owners)
             state.statuses = study_status(state.grid, state.attempts)
     protocol = files.protocol(state.grid.outline.protocol_key if state.grid else "*")
     state.report = files.report if files.report.exists() and glob(protocol) else None
