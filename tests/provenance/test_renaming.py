@@ -1,5 +1,6 @@
 """An arm's past goes with it: its costs, its failures and what the report discloses."""
 
+import shutil
 
 import pytest
 
@@ -158,3 +159,18 @@ def test_without_the_table_the_runs_are_found_under_their_new_names(lab, run):
     run({"b": LOW, "a": HIGH}, seeds=[1, 2])
     assert scored(lab) == {("a", True), ("b", False)}
     assert len(read_attempts(study.paths)) == done
+
+
+def test_a_renaming_does_not_overturn_a_look(lab, run, monkeypatch):
+    def staged(new):
+        claim = {"id": "H1", "arm": new, "non_inferior_to": "b", "margin": 1}
+        return run({new: HIGH, "b": LOW}, seeds=[1, 2, 3, 4, 5], stages=4, hypotheses=[claim])
+
+    shutil.rmtree(staged("a").grid.by_key["a", 1, None].paths.folder)
+    monkeypatch.setattr(
+        "dial.Fixed.act", lambda self, episodes, _: [self.action * 0 - 99] * len(episodes)
+    )
+    staged("a")
+    with pytest.raises(UserError, match="c seed 1 has had two scores"):
+        staged("c")
+    assert staged("a").stats().comparisons[0].verdict == "non_inferior"

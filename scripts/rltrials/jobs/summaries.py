@@ -121,6 +121,7 @@ def look(study: Study, target: str) -> None:
         return
     summaries = Summaries(SummaryInputs.of(study, number), study.paths)
     decided = summaries.look(summaries.corrected(looks.taken(number - 1)))
+    looks.require_standing(decided)
     decided.write(looks.file(number))
     decisions = "; ".join(
         f"{entry.name}: {look_cell(decision)}"

@@ -63,6 +63,9 @@ class Aliases:
         alias.identity = identity.completed(alias.identity)
         return self._used.setdefault(_entry(alias), alias)
 
+    def used(self, kind: Kind, key: str) -> Alias:
+        return next(it for it in self._used.values() if (it.kind, it.key) == (kind, key))
+
     def evaluation(
         self, identity: Identity, scorings: Mapping[str, str], key: str, inherited: Alias | None
     ) -> Alias:

@@ -205,9 +205,9 @@ class StudyPaths:
     def tracker(self, name: str) -> Path:
         return self.folder / name
 
-    def tensorboard_files(self, run: RunPaths) -> tuple[Path, Path]:
-        """A run's event file, and the cursor of what it holds."""
-        folder = self.tracker("tensorboard") / run.name.partition("/")[2]
+    def tensorboard_files(self, run: str, key: RunKey) -> tuple[Path, Path]:
+        """A run's event file, and the cursor of what it holds. TensorBoard shows their folder."""
+        folder = self.tracker("tensorboard") / key.arm / f"{key.stem}-{run.rpartition('-')[2]}"
         return folder / "events.out.tfevents.rltrials", folder / "sent.json"
 
     def wandb_cursor(self, run: RunPaths, destination: str) -> Path:

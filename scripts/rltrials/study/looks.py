@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from rltrials.errors import UserError
 from rltrials.plan.decision_rule import Stages
+from rltrials.storage.attempts import read_attempts
 from rltrials.storage.stats import Look
 from rltrials.study.grid import Grid
 from rltrials.study.protocol import design_key
@@ -17,6 +19,10 @@ def seeds_opened(
     """By arm, the seeds of the first stage and of those that these looks have opened for it."""
     reached = {arm: look.number + 1 for look in looks for arm in look.continuing}
     return {arm: stages.seeds_at(reached.get(arm, 1)) for arm in arms}
+
+
+def _outcome(look: Look) -> list[tuple[str, str]]:
+    return sorted((it.verdict, it.status or "") for it in look.decisions)
 
 
 class Looks:
@@ -36,6 +42,24 @@ class Looks:
                 break
             looks.append(Look.read(self.file(number)))
         return looks
+
+    def require_standing(self, look: Look) -> None:
+        """After a renaming or a kept edit a look is taken again, and must decide as it did."""
+        grid = self._grid
+        files = (grid.paths.look(key, look.number) for key in grid.naming.renamed_looks(self.key))
+        if all(_outcome(Look.read(file)) == _outcome(look) for file in files if file.exists()):
+            return
+        first: dict[str, dict[str, float]] = {}
+        for attempt in read_attempts(grid.paths, grid.owners):
+            is_own = attempt.run in grid.runs and attempt.evaluation == grid.evaluation_key
+            if is_own and attempt.scores:
+                before = first.setdefault(attempt.run, attempt.scores)
+                if any(before.get(name, it) != it for name, it in attempt.scores.items()):
+                    raise UserError(
+                        f"Look {look.number} was taken before, and would now decide otherwise, as "
+                        f"{attempt.key} has had two scores. Its decision stands, so undo the "
+                        "renaming or the edit."
+                    )
 
     def runs(self, stage: int | None = None) -> list[Run]:
         """Those of the stages up to this one, or else of all that the looks have opened."""

@@ -203,6 +203,21 @@ class Naming:
         search = self._searches.get(arm.name)
         return replace(arm, learner=search.arms[arm.task].learner) if search else arm
 
+    def renamed_looks(self, key: str) -> list[str]:
+        """The keys of the looks at the same evaluations, whose arms had other names or code."""
+        now = self.aliases.used("looks", key).identity
+
+        def seen(parts: Parts) -> tuple[object, object]:
+            return parts.get("runs"), parts.get("evaluation")
+
+        return [
+            alias.key
+            for alias in self.aliases.table.aliases
+            if alias.kind == "looks"
+            and seen(alias.identity) == seen(now)
+            and alias.identity["protocol"]["arms"] != now["protocol"]["arms"]
+        ]
+
     def likeness(self, arm: Arm) -> str:
         return identities.likeness(
             self._untuned(arm), self.likeness(arm.source) if arm.source else None

@@ -65,6 +65,18 @@ def events(lab, read_tensorboard):
     return lambda: read_tensorboard(lab.results / "tensorboard/slow" / lab.run_folder().name)
 
 
+def test_tensorboard_shows_a_renamed_arm_by_its_new_name(lab, study):
+    study.grid.remember()
+    train(lab, STEPS)
+    sync(study, "tensorboard")
+    (before,) = lab.results.glob("tensorboard/*/*/events*")
+    sent = before.read_bytes()
+    lab.write_one_run(arms={"new": {}})
+    sync(lab.study(), "tensorboard")
+    (after,) = lab.results.glob("tensorboard/*/*/events*")
+    assert (after.parents[1].name, after.read_bytes()) == ("new", sent)
+
+
 @pytest.fixture(params=["tensorboard", "wandb"])
 def tracker(request):
     return request.param

@@ -72,6 +72,8 @@ class TrackerSync:
     def __init__(self, study: Study, tracker: str) -> None:
         self._study = study
         self._open = pkgutil.resolve_name(TRACKERS[tracker])
+        if tracker == "tensorboard":
+            self._open.follow_renamings(study)
         self._waiting = [run.name for run in study.grid.selected()]
         self._open_runs: dict[str, tuple[TrackedRun, JsonlReader]] = {}
 

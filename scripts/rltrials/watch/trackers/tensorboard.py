@@ -29,8 +29,24 @@ class _Cursor(Record):
 
 
 class TensorBoardRun:
+    @staticmethod
+    def follow_renamings(study: Study) -> None:
+        """Move each run's files to the names that its arm and its task have now."""
+        paths = study.paths
+        wanted = {
+            paths.tensorboard_files(name, owner._replace(seed=key.seed))[0].parent
+            for name, owner in study.grid.owners.items()
+            if (key := paths.run(name).key) and not name.startswith("trials/")
+        }
+        stored = set(paths.tracker("tensorboard").glob("*/*/"))
+        strays = {folder.name.rpartition("+")[2]: folder for folder in stored - wanted}
+        for folder in sorted(wanted - stored):
+            if stray := strays.pop(folder.name.rpartition("+")[2], None):
+                folder.parent.mkdir(exist_ok=True)
+                stray.rename(folder)
+
     def __init__(self, study: Study, run: Run) -> None:
-        self._events, self._cursor = study.paths.tensorboard_files(run.paths)
+        self._events, self._cursor = study.paths.tensorboard_files(run.name, run.key)
         self._size, self.sent = 0, SyncState()
         self._unwritten = io.BytesIO()
         if self._cursor.exists() and self._events.exists():
