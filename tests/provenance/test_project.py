@@ -77,6 +77,8 @@ BYSTANDERS = {
     "o.json": "1",
     "cluster.yaml": "resources: {train: {threads: 1}}",
     "submit.sh": "python plot.py 1",
+    "Snakefile": "rule count1:\n    output:\n        'count.csv'",
+    "count.csv": "1",
     "slurm-12.out": "1",
     "run.log": "1",
     "log.csv": "1",

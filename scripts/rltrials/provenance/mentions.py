@@ -20,7 +20,7 @@ IMPORT, MODULE, WRITES, ABSOLUTE = "import/", "module/", "writes/", "absolute/"
 END = "end/"
 """Before the last two parts of a path."""
 
-_VERSION = 1
+_VERSION = 2
 _READS = {"make": "Makefile", "snakemake": "Snakefile", "just": "justfile"}
 _MAX_TEXT = 2**20
 _TABLES = (".csv", ".tsv", ".jsonl", ".txt", ".md")
@@ -32,6 +32,7 @@ _TRAITS = {
     "__file__": LOCATES,
 }
 _SAVERS = re.compile(r"save\w*|imsave|imwrite|mimsave|to_(csv|json|parquet|pickle)")
+_PATH_MAKERS = {"Path", "join", "joinpath", "with_name", "str"}
 _PLOTTERS = {"matplotlib", "seaborn", "plotly", "altair", "bokeh", "pylab", "rliable"}
 
 
@@ -129,7 +130,8 @@ class _Python(ast.NodeVisitor):
         self.up = max(self.up, self._height(node))
         outer = self._prefix
         for child in (node.func, *given):
-            self._prefix = WRITES if child in written else "" if child in given else outer
+            within = outer if name in _PATH_MAKERS or child is node.func else ""
+            self._prefix = WRITES if child in written else within
             self.visit(child)
         self._prefix = outer
 

@@ -130,6 +130,11 @@ class Project:
         for file in layout.plans():
             with suppress(UserError):
                 layout.claim(dirname(file), read_yaml(Path(file)))
+        for name in layout.entries(self.folder):
+            if name == "Snakefile" or name.endswith(".smk"):  # It may build on the study.
+                rules = Path(self.folder, name).read_text(errors="replace")
+                outputs = re.findall(r"(?m)^\s+(?:output|log):([^:]*)", rules)
+                layout.claim(self.folder, re.findall(r"""["']([^"'\n]+)["']""", "".join(outputs)))
         return layout
 
     def hashes(self, start: Start) -> Hashes:
