@@ -1,5 +1,6 @@
 """An arm's past goes with it: its costs, its failures and what the report discloses."""
 
+import random
 import shutil
 
 import pytest
@@ -8,6 +9,7 @@ import rltrials
 from rltrials.api.user_code import forget_modules
 from rltrials.errors import UserError
 from rltrials.jobs import summaries
+from rltrials.storage.aliases import AliasTable
 from rltrials.storage.attempts import read_attempts
 from rltrials.study.kept_edits import keep_runs
 from rltrials.study.registration import amend, bind_results, register
@@ -174,3 +176,27 @@ def test_a_renaming_does_not_overturn_a_look(lab, run, monkeypatch):
     with pytest.raises(UserError, match="c seed 1 has had two scores"):
         staged("c")
     assert staged("a").stats().comparisons[0].verdict == "non_inferior"
+
+
+@pytest.mark.parametrize("tuning", [None, TUNING], ids=["plain", "tuned"])
+def test_every_folder_stays_with_its_arm_through_any_series_of_plans(lab, tuning):
+    rng, meant, called = random.Random(0), {}, {}
+    for turn in range(10):
+        exploratory = turn > 0 and rng.random() < 0.3
+        arms = dict(zip(rng.sample("abcd", 3), (1, 2, 3), strict=True))
+        tasks = rng.sample("xyz", 2)
+        lab.write_dial(
+            {name: {"mean": mean} for name, mean in arms.items()},
+            suite=suite(*tasks),
+            seeds=rng.sample(range(1, 5), 2),
+            budget=rng.choice([2, 4, 6]),
+            tuning=tuning,
+        )
+        (grid := lab.grid(exploratory=exploratory)).remember()
+        for name, it in grid.runs.items():
+            own = arms[it.arm.name], tasks.index(it.arm.task)
+            assert meant.setdefault(name, own) == own
+            called |= {} if exploratory else {own: it.arm.run_key(None)}
+        owners = AliasTable.of(grid.paths).owners
+        assert {name: owners[name] for name in meant} == {n: called[meant[n]] for n in meant}
+        assert lab.grid(exploratory=exploratory).runs.keys() == grid.runs.keys()

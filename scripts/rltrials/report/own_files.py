@@ -4,7 +4,6 @@ Unlike an export, a summary cannot stay as it was edited, since others are made 
 """
 
 import shutil
-import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from itertools import count
@@ -16,7 +15,7 @@ from rltrials.migration.summaries import unlisted_summaries
 from rltrials.report.figures.catalog import study_figures
 from rltrials.report.ledger import write_ledger
 from rltrials.storage.files import file_sha256, text_sha256
-from rltrials.storage.locks import lock
+from rltrials.storage.locks import in_turn
 from rltrials.storage.manifest import MANIFEST, RUN, Manifest, remove_exported
 from rltrials.storage.paths import SummaryPaths
 from rltrials.study.study import Study
@@ -96,10 +95,7 @@ class OwnSummaries:
 
     @contextmanager
     def _changing(self) -> Iterator[dict[Path, str]]:
-        held = None
-        while self._lock_file and not (held := lock(self._lock_file)):
-            time.sleep(0.01)
-        with held or nullcontext():
+        with in_turn(self._lock_file) if self._lock_file else nullcontext():
             files = dict(before := self.listed())
             yield files
             if files != before:

@@ -64,7 +64,7 @@ def exclusive(run: RunPaths, job: str) -> Iterator[None]:
 def in_turn(path: Path) -> Iterator[None]:
     """Wait for a lock that nobody holds for long."""
     while not (held := lock(path)):
-        time.sleep(0.05)
+        time.sleep(0.01)
     with held:
         yield
 
