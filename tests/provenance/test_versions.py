@@ -1,12 +1,14 @@
 """A run's packages: what is recorded, what an upgrade repeats, and what is never pooled."""
 
 import csv
+import json
 import shutil
 import sys
 import venv
 
 import pytest
 
+from rltrials.api import interpreters
 from rltrials.errors import UserError
 from rltrials.jobs import summaries
 from rltrials.jobs.train import train
@@ -64,6 +66,7 @@ def run(finish):
     """As the workflow does it. Returns the study, and what its user was told."""
 
     def run(lab):
+        interpreters._ask.cache_clear()
         study = lab.study()
         grid, told = Versions(study.grid).follow_upgrades(study.registration)
         grid.remember()
@@ -138,6 +141,89 @@ def test_where_imports_cannot_be_seen_every_package_counts(script, run):
     assert "plots 1" in named(run(script)[0])["Packages of the script"]
     install(site_of(script), "plots", 2)
     assert trainings(run(script)[0]) == 2
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It needs /proc.")
+@pytest.mark.parametrize("path", [".", ".:$PYTHONPATH"])
+def test_a_shell_script_cannot_hide_its_interpreter(script, run, path):
+    (script.folder / "sitecustomize.py").write_text("")
+    (script.folder / "train.py").write_text(SCRIPT + "import time; time.sleep(2.5)")
+    wrapper = f'out=$PWD; cd "$(dirname "$0")"; PYTHONPATH={path} .venv/bin/python train.py $1 $out'
+    (script.folder / "run.sh").write_text(wrapper)
+    source = (script.folder / "train.py").read_text()
+    (script.folder / "train.py").write_text(source.replace('"log.csv"', 'sys.argv[2] + "/log.csv"'))
+    script.edit(learner={"run": "sh {plan}/run.sh {seed}"})
+    assert "physics 1" in named(run(script)[0])["Packages of the script"]
+    install(site_of(script), "physics", 2)
+    assert "physics (1 -> 2)" in " ".join(Versions(script.grid()).follow_upgrades(None)[1])
+
+
+def test_a_script_may_start_another_interpreter_than_its_own(script, run):
+    install(site_of(script), "numpy", 1)
+    (script.folder / "train.py").write_text("import numpy" + SCRIPT)
+    (script.folder / "launch.py").write_text(
+        "import subprocess, sys; at = sys.path[0]\n"
+        "subprocess.run([f'{at}/.venv/bin/python', f'{at}/train.py', sys.argv[1]])"
+    )
+    script.edit(seeds=[1, 2], learner={"run": "python {plan}/launch.py {seed}"})
+    assert scores(run(script)[0]) == [1.1, 1.2]
+    install(site_of(script), "physics", 2)
+    assert scores(run(script)[0]) == [2.1, 2.2]
+
+
+def test_a_launcher_that_finds_the_project_from_its_folder(script, run, tmp_path_factory):
+    (uv := tmp_path_factory.mktemp("bin") / "uv").write_text(
+        """#!/bin/sh
+        while [ "$1" != python ]; do shift; done; shift; at=$PWD
+        while [ "$at" != / ] && [ ! -d "$at/.venv" ]; do at=$(dirname "$at"); done
+        [ "$at" = / ] && exec python "$@" || exec "$at/.venv/bin/python" "$@"
+        """
+    )
+    uv.chmod(0o755)
+    script.edit(learner={"run": f"{uv} run python {{plan}}/train.py {{seed}}"})
+    assert "physics" in versions.script_interpreter(script.grid().arms["slow"]).packages()
+    run(script)
+    install(site_of(script), "physics", 2)
+    assert scores(run(script)[0]) == [2.1]
+
+
+def test_a_package_from_a_folder_is_known_by_its_content(script, run):
+    def reinstall(level, folder):
+        install(site := site_of(script), "physics", 1, f"LEVEL = {level}")
+        origin = {"url": f"file:///{folder}", "dir_info": {}}
+        (site / "physics-1.dist-info/direct_url.json").write_text(json.dumps(origin))
+        own = f"physics.py,sha256={level},9\nphysics-1.dist-info/direct_url.json,sha256={folder},9"
+        (site / "physics-1.dist-info/RECORD").write_text(own)
+
+    reinstall(1, "clone")
+    run(script)
+    reinstall(1, "moved")
+    assert trainings(run(script)[0]) == 1
+    reinstall(2, "moved")
+    assert scores(run(script)[0]) == [2.1]
+
+
+@pytest.mark.parametrize("line", [OWN, "env DEBUG=1 " + OWN], ids=["venv", "env"])
+def test_an_environment_that_is_deleted_and_made_again(script, run, line):
+    script.edit(learner={"run": line})
+    run(script)
+    shutil.rmtree(script.folder / ".venv")
+    assert trainings(run(script)[0]) == 1
+    script.edit(seeds=[1, 2])
+    with pytest.raises(UserError, match="not a program that can be run"):
+        check_components(script.study())
+    venv.create(script.folder / ".venv", symlinks=True)
+    install(site_of(script), "physics", 1)
+    assert trainings(run(script)[0]) == 2
+
+
+def test_an_upgrade_is_seen_in_the_folder_of_another_python(script, run):
+    (script.folder / "run.sh").write_text(OWN.format(plan=script.folder, seed="$1"))
+    script.edit(learner={"run": "sh {plan}/run.sh {seed}"})
+    run(script)
+    install(site_of(script), "physics", 2)
+    (old := site_of(script).parent).rename(old.with_name("python3.99"))
+    assert "physics (1 -> 2)" in " ".join(Versions(script.grid()).follow_upgrades(None)[1])
 
 
 def test_a_script_in_another_language_has_unknown_versions(script, run):

@@ -8,7 +8,7 @@ import shlex
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -17,13 +17,17 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlparse
 
+import psutil
+
+from rltrials.api.settings.base import digest
+
 STARTUP = str(Path(__file__).parents[1] / "provenance" / "startup")
 """On `PYTHONPATH`, it has an interpreter report its imports to the job that started it."""
 _LAUNCHERS = ("conda", "mamba", "micromamba", "uv", "poetry", "pixi", "pdm", "pipenv", "hatch")
 _PYTHON = re.compile(r"(python|pypy)[\d.]*t?")
 _CHOOSING = re.compile(r"PATH=|PYTHON(PATH|HOME|USERBASE|NOUSERSITE)|VIRTUAL_ENV|(UV|CONDA|MAMBA)_")
 _QUESTION = (
-    "import json, sys; print('\\nrltrials ' + "
+    "import sys; sys.path[:] = filter(None, sys.path); import json; print('\\nrltrials ' + "
     "json.dumps([sys.executable, sys.prefix, sys.version.split()[0], sys.path]))"
 )
 
@@ -39,13 +43,21 @@ class Package:
 
     @property
     def version(self) -> str:
-        """With its commit if it was installed from a repository, as many commits share a number."""
+        """Many commits share a number, so one that is from no index has its commit or a hash."""
         text = self._read("METADATA") or self._read("PKG-INFO")
         found = re.search(r"^Version: *(\S+)", text, re.MULTILINE)
         # The folder is gone if the package has been upgraded since.
         version = found[1] if found else self.info.stem.partition("-")[2] or "unknown"
-        commit = self._origin().get("vcs_info", {}).get("commit_id")
-        return f"{version}@{commit[:12]}" if commit else version
+        origin = self._origin()
+        if commit := origin.get("vcs_info", {}).get("commit_id"):
+            return f"{version}@{commit[:12]}"
+        # All of conda's packages name the folder that they were built in.
+        if not origin or self.editable or self._read("INSTALLER").startswith("conda"):
+            return version
+        files = re.findall(
+            r"^(?!\.\./|[^/\n]*\.dist-info/).*,sha256=.*", self._read("RECORD"), re.M
+        )
+        return f"{version}@{digest(sorted(it for it in files if '__pycache__' not in it))}"
 
     @property
     def editable(self) -> Path | None:
@@ -88,6 +100,11 @@ class Interpreter:
     path: tuple[str, ...]
     """Its `sys.path`, without the folder of the script."""
 
+    @property
+    def key(self) -> str:
+        """Tells its environment from others, even if that is made again with another Python."""
+        return digest(str(Path(self.prefix).resolve()))
+
     def packages(self) -> dict[str, Package]:
         """By name, as they are on disk now."""
         return by_name(it for folder in self.path for it in sorted(Path(folder).glob("*.*-info")))
@@ -126,7 +143,38 @@ def interpreter_of(words: Sequence[str], plan_folder: Path) -> Interpreter | Non
     """
     start = launcher(words, plan_folder)
     program = start and shutil.which(start[0], path=search_path())
-    return _ask((program, *start[1:]), os.environ.get("PYTHONPATH")) if program else None
+    # A script runs in an empty folder, where a relative path finds nothing. But uv and its like
+    # go up from there to the project.
+    folder = str(plan_folder) if "run" in start else "/"
+    return _ask((program, *start[1:]), folder, os.environ.get("PYTHONPATH")) if program else None
+
+
+def unreporting() -> Iterator[Interpreter]:
+    """Those that run below this process now, with a `PYTHONPATH` that drops or hides `STARTUP`."""
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error, OSError):
+            program, first, *_ = *process.cmdline(), "", ""
+            if not _PYTHON.fullmatch(Path(program).name) or Path(first).name in _LAUNCHERS:
+                continue
+            variables, folder = process.environ(), Path(process.cwd())
+            before, ours, _ = variables.get("PYTHONPATH", "").partition(STARTUP)
+            hiding = (folder / it / "sitecustomize.py" for it in before.split(os.pathsep)[:-1])
+            if "RLTRIALS_IMPORTS" not in variables or (ours and not any(map(Path.exists, hiding))):
+                continue
+            if "/" not in program:
+                program = shutil.which(program, path=variables.get("PATH")) or program
+            # In a container, the same path leads to another program.
+            is_ours = (path := folder / program).samefile(f"/proc/{process.pid}/exe")
+            if is_ours and (found := _ask((str(path),), "/", None)):
+                yield found
+
+
+def missing_program(words: Sequence[str], plan_folder: Path) -> str | None:
+    """The first word of a command line, or a program in the plan's folder, that cannot be run."""
+    own = (word for word in words if re.fullmatch(r"\{plan\}/.+/bin/python[\d.]*", word))
+    programs = (word.replace("{plan}", str(plan_folder)) for word in (*words[:1], *own))
+    missing = (it for it in programs if "{" not in it and not shutil.which(it, path=search_path()))
+    return next(missing, None)
 
 
 def launcher(words: Sequence[str], plan_folder: Path) -> tuple[str, ...]:
@@ -178,7 +226,7 @@ def _shebang(program: str) -> list[str]:
 
 
 @cache
-def _ask(start: tuple[str, ...], python_path: str | None) -> Interpreter | None:
+def _ask(start: tuple[str, ...], folder: str, python_path: str | None) -> Interpreter | None:
     with suppress(OSError, subprocess.SubprocessError, ValueError):
         output = subprocess.run(
             [*start, "-c", _QUESTION],
@@ -187,7 +235,7 @@ def _ask(start: tuple[str, ...], python_path: str | None) -> Interpreter | None:
             text=True,
             timeout=60,
             check=True,
-            cwd="/",  # A script runs in an empty folder, where a relative path finds nothing.
+            cwd=folder,
             env=os.environ
             | {"PATH": search_path(), "PYTHONDONTWRITEBYTECODE": "1", "RLTRIALS_IMPORTS": ""},
         ).stdout

@@ -4,7 +4,7 @@ import ast
 import os
 import sys
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -19,8 +19,8 @@ from rltrials.api.interpreters import (
     by_name,
     canonical,
     own_interpreter,
+    unreporting,
 )
-from rltrials.api.settings.base import digest
 from rltrials.api.user_code import is_installed
 from rltrials.storage.attempts import UNKNOWN, Attempt, Installation
 
@@ -41,21 +41,16 @@ def libraries() -> set[str]:
     return _LIBRARIES | set(map(canonical, asked))
 
 
-def layout(packages: Mapping[str, Package]) -> str:
-    """Tells an environment from others by its folders, whatever is installed in them."""
-    infos = (it.info for it in packages.values() if it.info.suffix == ".dist-info")
-    return digest(sorted({str(info.parent.resolve()) for info in infos}))
-
-
 class _Start(NamedTuple):
     """An interpreter as it was when it began."""
 
+    key: str
     packages: dict[str, Package]
     versions: dict[str, str]
 
     @classmethod
     def of(cls, interpreter: Interpreter) -> Self:
-        return cls(interpreter.packages(), interpreter.versions())
+        return cls(interpreter.key, interpreter.packages(), interpreter.versions())
 
     def providing(self, modules: Collection[str]) -> set[str]:
         return {name for name, it in self.packages.items() if not it.modules().isdisjoint(modules)}
@@ -88,7 +83,8 @@ class Imports:
         self._named: Collection[str] = ()
         self._expected: _Start | None = None
         self._children: dict[str, _Start] = {}
-        self._size: tuple[int, int] | None = None
+        self._silent: dict[str, _Start] = {}
+        self._size: tuple[int, int, int] | None = None
 
     def of_job(self, modules: Collection[str]) -> None:
         """The work is done in this process. `modules` are those of the classes in the plan."""
@@ -117,8 +113,11 @@ class Imports:
             self._report.unlink(missing_ok=True)
 
     def update(self, last: bool = False) -> None:
+        for interpreter in unreporting() if self._attempt.script else ():
+            if interpreter.key not in self._silent:
+                self._silent[interpreter.key] = _Start.of(interpreter)
         try:
-            size = self._report.stat().st_size, len(sys.modules)
+            size = self._report.stat().st_size, len(sys.modules), len(self._silent)
         except OSError:  # It is not watching.
             return
         if size == self._size and not last:
@@ -135,8 +134,12 @@ class Imports:
             return
         attempt.packages = versions | {"rltrials": rltrials.__version__}
         if used:
-            main = layout(used[0][0].packages)
-            attempt.installation = Installation(place=self._place, layout=main, folders=folders)
+            main, named = used[0][0].key, self._own or self._expected
+            attempt.installation = Installation(
+                place=self._place,
+                interpreter=main if named and named.key == main else None,
+                folders=folders,
+            )
             if last:
                 now = installed_now(attempt.installation)
                 upgraded = {name: it for name, it in now.items() if it != versions[name]}
@@ -150,6 +153,7 @@ class Imports:
         others = [
             (self._children[it], self._children[it].providing(imported[it])) for it in imported
         ]
+        others += [(start, set(start.packages)) for start in self._silent.values()]
         yield from sorted(others, key=lambda pair: -len(pair[1]))
         if self._expected and ended and not others:
             yield self._expected, set(self._expected.packages)
@@ -164,7 +168,8 @@ class Imports:
                 if prefix not in self._children:
                     packages = by_name(map(Path, infos[:-1]))
                     versions = {name: it.version for name, it in packages.items()}
-                    self._children[prefix] = _Start(packages, versions | {"python": word})
+                    key = Interpreter("", prefix, word, ()).key
+                    self._children[prefix] = _Start(key, packages, versions | {"python": word})
             elif prefix in imported:
                 imported[prefix].add(word)
         return imported
@@ -175,9 +180,17 @@ def installed_now(installation: Installation) -> dict[str, str]:
     return {
         name: package.version
         for folder, names in installation.folders.items()
-        for name, package in by_name(sorted(Path(folder).glob("*.*-info"))).items()
+        for name, package in by_name(sorted(_today(folder).glob("*.*-info"))).items()
         if name in names
     }
+
+
+def _today(folder: str) -> Path:
+    """An environment that is made again with another Python has another folder in its place."""
+    path = Path(folder)
+    if path.exists() or not path.match("lib/python3*/site-packages"):
+        return path
+    return max(path.parents[1].glob("python3*/site-packages"), default=path)
 
 
 def _own_packages(start: _Start, in_workers: Iterable[str], named: Iterable[str]) -> set[str]:

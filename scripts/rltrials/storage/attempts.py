@@ -26,8 +26,8 @@ class Installation(Fields):
 
     place: str
     """A hash of the machine's name and the study's folder."""
-    layout: str
-    """A hash of all the folders that its interpreter has packages in."""
+    interpreter: str | None = None
+    """Its `Interpreter.key`, unless the command line does not show which one it is."""
     folders: dict[str, list[str]]
 
 

@@ -5,11 +5,13 @@ attempt records its own. Packages that were upgraded where the runs were made st
 of those runs. Anywhere else the runs stand, and no job may add to them with other versions.
 """
 
+import os
 import socket
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cache
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache, cached_property
 from itertools import islice
+from pathlib import Path
 from typing import NamedTuple
 
 from rltrials.api.interpreters import Interpreter, interpreter_of, launcher, own_interpreter
@@ -17,10 +19,10 @@ from rltrials.api.settings.base import digest
 from rltrials.api.user_code import origin
 from rltrials.errors import UserError
 from rltrials.plan.arms import Arm
-from rltrials.provenance.packages import installed_now, layout, libraries
+from rltrials.provenance.packages import installed_now, libraries
 from rltrials.storage.aliases import Alias
 from rltrials.storage.attempts import UNKNOWN, Attempt
-from rltrials.storage.paths import RunPaths, StudyPaths, glob
+from rltrials.storage.paths import StudyPaths, glob
 from rltrials.storage.plans import Registration
 from rltrials.study.grid import Grid
 from rltrials.study.looks import Looks
@@ -47,19 +49,17 @@ class _Work(NamedTuple):
     arm: Arm
     job: str
     runs: Sequence[str]
-    alias: Alias | None = None
+    alias: Alias | None
+    script: bool
+    group: object
+    """Arms may name unlike interpreters, and evaluation may have machines of its own."""
 
-    @property
-    def script(self) -> tuple[str, ...]:
-        learner = self.arm.learner
-        return learner.command_line() if learner and self.job != "evaluate" else ()
-
-    @property
-    def group(self) -> object:
-        """Arms may name unlike interpreters, and evaluation may have machines of its own."""
-        if self.script and self.arm.learner:
-            return launcher(self.script, origin(self.arm.learner.plan_folder)) or self.script
-        return self.job == "evaluate"
+    @classmethod
+    def of(cls, arm: Arm, job: str, runs: Sequence[str], alias: Alias | None = None) -> "_Work":
+        if job == "evaluate" or not arm.learner or not (line := arm.learner.command_line()):
+            return cls(arm, job, runs, alias, False, job == "evaluate")
+        group = launcher(line, origin(arm.learner.plan_folder)) or line
+        return cls(arm, job, runs, alias, True, group)
 
 
 def place(paths: StudyPaths) -> str:
@@ -81,7 +81,9 @@ class Versions:
 
     def __init__(self, grid: Grid) -> None:
         self._grid, self._place = grid, place(grid.paths)
-        self._seen: dict[object, tuple[str | None, dict[str, str]]] = {}
+        self._interpreters: dict[object, tuple[str | None, dict[str, str]]] = {}
+        self._installed: dict[str, dict[str, str]] = {}
+        self._stored, self._listed = cache(_readable), cache(_names_in)
         self._alike: dict[tuple[str, str], set[str]] = {}
         for name, kept in (it for edit in grid.edits for it in edit.versions.items()):
             joined = set(kept).union(*(self._alike.get((name, it), ()) for it in kept))
@@ -90,23 +92,25 @@ class Versions:
     def counted(self) -> list[Attempt]:
         """The attempts that the plan's results came from."""
         planned = self._grid.runs.keys() | self._grid.trials.keys()
-        works = (it._replace(runs=[n for n in it.runs if n in planned]) for it in self._works())
+        works = (it._replace(runs=[n for n in it.runs if n in planned]) for it in self._works)
         return [attempt for work in works for attempt in self._attempts(work)]
 
     def follow_upgrades(self, registration: Registration | None) -> tuple[Grid, list[str]]:
         """The grid that is to run here, and what its user must be told. Nothing is written."""
-        grid, told = self._grid, dict[str, str]()
+        versions, told = self, dict[str, str]()
         for job in ("trial", "train", "evaluate"):  # Each decides the names of those after it.
-            if Versions(grid)._follow(job, told):
+            if versions._follow(job, told):
+                grid = versions._grid
                 table = grid.naming.aliases.table
                 table.generation += job == "evaluate"
-                grid = Grid(grid.plan, grid.plan_folder, grid.paths.folder, registration, table)
-        return grid, list(told.values())
+                folders = grid.plan_folder, grid.paths.folder
+                versions = Versions(Grid(grid.plan, *folders, registration, table))
+        return versions._grid, list(told.values())
 
     def _follow(self, job: str, told: dict[str, str]) -> bool:
         """Whether any such work changes its generation. Each change of packages is told once."""
         arms, moved, done = defaultdict(list), False, cache(lambda: self._is_done(job))
-        for work in (it for it in self._works() if it.job == job):
+        for work in (it for it in self._works if it.job == job):
             changes, in_place = self._changes(work)
             stale = in_place and not (_is_bundled(work.arm, changes) and done())
             if stale or not changes:
@@ -128,12 +132,13 @@ class Versions:
 
     def require_like_others(self, run: Run, attempt: Attempt) -> None:
         """Before a job begins its work."""
-        works = list(self._works())
-        mine = next((it for it in works if run.name in it.runs and it.job == attempt.job), None)
+        mine = next(
+            (it for it in self._works if it.job == attempt.job and run.name in it.runs), None
+        )
         if mine is None:
             return
         # One attempt stands for an arm, or each job would read the records of all runs.
-        alike = [it for it in works if it.group == mine.group]
+        alike = [it for it in self._works if it.group == mine.group]
         earlier = [
             *self._attempts(mine._replace(runs=[run.name])),
             *(it for work in alike for it in islice(self._others(work, run.name), 1)),
@@ -165,13 +170,12 @@ class Versions:
         """
         found = [(second.arm, changes) for _, second, changes in self._conflicts()]
         here: list[tuple[str | None, Changes]] = []
-        works = list(self._works())
-        for work in works:
+        for work in self._works:
             changes, in_place = self._changes(work)
             (found if in_place else here).append((work.arm.name, changes))
             found += [(work.arm.name, it) for it in self._set_aside(work)]
             refused = [it.upgraded for it in self._attempts(work, refused=True) if it.upgraded][-1:]
-            for other in (it for it in works if refused and it.group == work.group):
+            for other in (it for it in self._works if refused and it.group == work.group):
                 found += [(work.arm.name, self._unlike(a, *refused)) for a in self._attempts(other)]
         found = [it for it in found if it[1]] or [it for it in here if it[1] and alone]
         versions: dict[str, set[str]] = defaultdict(set)
@@ -181,54 +185,68 @@ class Versions:
         return arms, {name: sorted(versions[name]) for name in sorted(versions)}
 
     def disclosures(self) -> Iterator[str]:
-        arms: dict[str, dict[str, None]] = defaultdict(dict)
-        for work in (it for it in self._works() if it.job != "evaluate"):
+        unknown, upgraded = defaultdict(list), defaultdict(dict[str, str])
+        for work in (it for it in self._works if it.job != "evaluate"):
+            now: dict[str, str] = {}
             for attempt in self._attempts(work):
+                now |= attempt.packages
                 if attempt.packages.get("python", UNKNOWN) == UNKNOWN:
                     known = "are unknown" if attempt.packages else "were not recorded"
-                    arms[
-                        f"The package versions of the script of {{}} {known}, so they may differ "
-                        "between its runs."
-                    ][work.arm.name] = None
-            now = self._union(self._attempts(work))
+                    unknown[known].append(work.arm.name)
             for generation in _generations(work)[1:]:
                 earlier = list(self._attempts(generation))
                 changes = {k: v for it in earlier for k, v in self._unlike(it, now).items()}
-                if changes and (done := len({it.run for it in earlier if it.finished})):
-                    arms[
-                        f"For {{}}, {counted(done, 'other run')} had finished with other packages, "
-                        f"and did not count: {described(changes)}."
-                    ][work.arm.name] = None
-        return (sentence.replace("{}", listing(own)) for sentence, own in arms.items())
+                for attempt in (it for it in earlier if changes and it.finished):
+                    upgraded[described(changes)][attempt.run] = work.arm.name
+        for known, arms in unknown.items():
+            yield (
+                f"The package versions of the script of {listing(dict.fromkeys(arms))} {known}, "
+                "so they may differ between its runs."
+            )
+        for named, runs in upgraded.items():
+            yield (
+                f"For {listing(dict.fromkeys(runs.values()))}, {counted(len(runs), 'other run')} "
+                f"had finished with other packages, and did not count: {named}."
+            )
 
-    def _works(self) -> Iterator[_Work]:
-        grid = self._grid
+    @cached_property
+    def _works(self) -> list[_Work]:
+        grid, works = self._grid, []
         for name, search in grid.searches.items():
+            trials = defaultdict(list)
+            for trial in search.runs():
+                trials[trial.arm.task].append(trial.name)
             alias = grid.naming.searches[name].alias
-            for task, arm in search.arms.items():
-                own = [it.name for it in search.runs() if it.arm.task == task]
-                yield _Work(arm, "trial", own, alias)
+            works += [
+                _Work.of(it, "trial", trials[task], alias) for task, it in search.arms.items()
+            ]
         runs = defaultdict(list)
         for run in grid.runs.values():
             runs[run.arm.name, run.arm.task].append(run.name)
         for arm in (arm for arms in grid.by_task.values() for arm in arms):
-            if arm.trained:  # With the shorter runs that its own may go on from.
+            own = runs[arm.name, arm.task]
+            if (
+                arm.trained
+            ):  # A plan may continue the other runs of its generation, or ask for them.
                 alias = grid.naming.named(arm).alias
-                own = runs[arm.name, arm.task]
-                yield _Work(arm, "train", [*own, *self._shorter(own, alias)], alias)
+                others = (name for name, it in alias.runs.items() if it == alias.generation)
+                works.append(_Work.of(arm, "train", list(dict.fromkeys([*own, *others])), alias))
             if not arm.reported_metric:
-                yield _Work(arm, "evaluate", runs[arm.name, arm.task])
-
-    def _shorter(self, planned: Sequence[str], alias: Alias) -> list[str]:
-        """A plan may continue the other runs of its generation, or ask for them again."""
-        runs = alias.runs.items()
-        return [name for name, it in runs if it == alias.generation and name not in planned]
+                works.append(_Work.of(arm, "evaluate", own))
+        return works
 
     def _attempts(self, work: _Work, refused: bool = False) -> Iterator[Attempt]:
         """Those that left work behind, from the runs' own folders, as a deleted run is no more."""
         key = self._grid.evaluation_key if work.job == "evaluate" else None
-        for run in map(self._grid.paths.run, work.runs):
-            own = [it for it in _readable(run, work.job) if it.evaluation == key]
+        for name in work.runs:
+            arm, _, leaf = name.rpartition("/")
+            if leaf not in self._listed(self._grid.paths.folder, arm):
+                continue
+            own = [
+                it
+                for it in self._stored(self._grid.paths.folder, name, work.job)
+                if it.evaluation == key
+            ]
             for attempt in (it for it in own if work.script and not it.script):
                 attempt.script, attempt.packages = True, {}  # It recorded ours.
             working = [it for it in own if it.steps or it.evaluation_steps or it.status != "failed"]
@@ -248,18 +266,19 @@ class Versions:
 
     def _now(self, work: _Work, attempt: Attempt) -> tuple[dict[str, str], bool]:
         """What it would run on here, and whether that is the very environment that it had."""
-        if work.group not in self._seen:
+        then = attempt.installation
+        if then and (key := str(then.folders)) not in self._installed:
+            self._installed[key] = installed_now(then)
+        if then and not then.interpreter:  # One that the command starts, and that cannot be asked.
+            return self._installed[key], then.place == self._place
+        if work.group not in self._interpreters:
             here = script_interpreter(work.arm) if work.script else own_interpreter()
-            self._seen[work.group] = (
-                (layout(here.packages()), here.versions()) if here else (None, {})
-            )
-        own_layout, versions = self._seen[work.group]
-        if not (then := attempt.installation) or own_layout not in (None, then.layout):
+            self._interpreters[work.group] = (here.key, here.versions()) if here else (None, {})
+        interpreter, versions = self._interpreters[work.group]
+        if not then or interpreter not in (None, then.interpreter):
             return versions, False
-        if (key := digest(then.folders)) not in self._seen:
-            self._seen[key] = None, installed_now(then)
-        python = {name: it for name, it in versions.items() if name == "python"}
-        return python | self._seen[key][1], then.place == self._place
+        python = {"python": versions.get("python", UNKNOWN)}
+        return python | self._installed[key], then.place == self._place
 
     def _changes(self, work: _Work) -> tuple[Changes, bool]:
         """Since its runs were made, and whether they came by an upgrade in place."""
@@ -279,9 +298,6 @@ class Versions:
             and _release(name, before) != _release(name, after)
             and after not in self._alike.get((name, before), ())
         }
-
-    def _union(self, attempts: Iterable[Attempt]) -> dict[str, str]:
-        return {name: it for attempt in attempts for name, it in attempt.packages.items()}
 
     def _move(self, work: _Work, stale: bool) -> bool:
         """To the generation that fits this machine and has got furthest. Returns whether it did."""
@@ -313,7 +329,7 @@ class Versions:
         """What only earlier releases made stays pooled, and is disclosed."""
         planned = self._grid.runs.keys() | self._grid.trials.keys()
         distinct: dict[object, dict[str, Attempt]] = defaultdict(dict)
-        for work in self._works():
+        for work in self._works:
             attempts = list(self._attempts(work))
             names = {*planned, *(it.continues for it in attempts)}
             for attempt in (it for it in attempts if it.run in names):
@@ -338,19 +354,26 @@ class Versions:
 
 def _generations(work: _Work) -> list[_Work]:
     """It comes first, and then those that upgrades have set aside."""
-    others = defaultdict(list)
+    others, own = defaultdict(list), set(work.runs)
     for name, generation in work.alias.runs.items() if work.alias else ():
-        if work.alias and generation != work.alias.generation and name not in work.runs:
+        if work.alias and generation != work.alias.generation and name not in own:
             others[generation].append(name)
     return [work, *(work._replace(runs=names) for names in others.values())]
 
 
-def _readable(run: RunPaths, job: str) -> Iterator[Attempt]:
+def _names_in(study: Path, folder: str) -> set[str]:
+    """One look at an arm's folder spares a look at each run that has not begun."""
+    return set(os.listdir(path)) if (path := study / folder).is_dir() else set()  # noqa: PTH208
+
+
+def _readable(study: Path, name: str, job: str) -> list[Attempt]:
+    run, attempts = StudyPaths(study).run(name), []
     for file in sorted(glob(run.own_attempt(job, "*")), key=lambda it: (len(it.name), it.name)):
         try:
-            yield Attempt.read(file)
+            attempts.append(Attempt.read(file))
         except UserError:  # The ledger's copy serves as well.
-            yield Attempt.read(run.attempts / file.name)
+            attempts.append(Attempt.read(run.attempts / file.name))
+    return attempts
 
 
 def _release(name: str, version: str) -> str:

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from rltrials.api.environment import Environment, Metric
+from rltrials.api.interpreters import missing_program
+from rltrials.api.user_code import origin
 from rltrials.errors import Unsound, UserError, warn_once
 from rltrials.plan.arms import Arm
 from rltrials.report.text.methods import step_meaning
@@ -13,6 +15,7 @@ from rltrials.study.comparability import check_hypotheses, comparability_warning
 from rltrials.study.effects import check_actions, check_confounds, check_effects
 from rltrials.study.grid import Grid
 from rltrials.study.imported import ImportedArm
+from rltrials.study.runs import Run
 from rltrials.study.study import Study
 from rltrials.study.warm_starts import check_spaces
 from rltrials.words import listing, span
@@ -27,6 +30,7 @@ def check_components(study: Study, gpus_offered: bool = False) -> None:
     runs = [run for run in (grid.trials | grid.runs).values() if run.paths.folder.exists()]
     begun = {run.arm.name for run in runs}
     scored = any(grid.evaluation_file(run).exists() for run in runs)
+    _require_programs(study)
     for arm in grid.played_arms():
         if arm.environment not in (earlier := checked[arm.task or ""]):
             earlier.append(arm.environment)
@@ -50,6 +54,25 @@ def check_components(study: Study, gpus_offered: bool = False) -> None:
         )
     for imported in study.grid.imported.values():
         _check_imported(study, imported)
+
+
+def _require_programs(study: Study) -> None:
+    """Only for runs that are left to train, as a finished study is also read on other machines."""
+    checked = set()
+    for run in (*study.looks.selected(), *study.looks.later()):
+        line = run.arm.learner.command_line() if run.arm.trained and run.arm.learner else ()
+        if line and line not in checked and not _has_run(study.grid, run):
+            checked.add(line)
+            if program := missing_program(line, origin(study.grid.plan_folder)):
+                raise UserError(
+                    f"Arm {run.arm}: learner.run: {program} is not a program that can be run here. "
+                    "Check its path, make it executable, or put its interpreter before it."
+                )
+
+
+def _has_run(grid: Grid, run: Run) -> bool:
+    ended = (run.paths.trained, run.paths.work / "exited")  # Its log may still have to be read.
+    return any(path.exists() for path in ended) or bool(grid.failure(run))
 
 
 @contextmanager

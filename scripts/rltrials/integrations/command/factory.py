@@ -1,6 +1,5 @@
 """The `command` learner."""
 
-import shutil
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
@@ -9,7 +8,6 @@ from rltrials.api.component import Policy, Site
 from rltrials.api.environment import Environment
 from rltrials.api.figures.base import Figure
 from rltrials.api.figures.curve import CurveFigure
-from rltrials.api.interpreters import search_path
 from rltrials.api.learner import Learner, TrainingContext
 from rltrials.api.source_hashes import source_hashes
 from rltrials.api.user_code import import_from
@@ -111,12 +109,6 @@ class Command(CommandSettings, Learner):
         return None
 
     def check(self, environment: Environment, site: Site) -> None:
-        program = self.words[0].replace("{plan}", str(self.plan_folder))
-        if "{" not in program and not shutil.which(program, path=search_path()):
-            raise Unsound(  # A study whose runs are finished needs it no longer.
-                f"learner.run: {program} is not a program that can be run here. Check its path, "
-                "make it executable, or put its interpreter before it."
-            )
         if self.scores and any("events" in pattern for pattern in self.scores.files):
             require_extra("tensorboard", "Reading TensorBoard's event files")
         if self.policy_loader:
