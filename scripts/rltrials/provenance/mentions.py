@@ -20,7 +20,7 @@ IMPORT, MODULE, WRITES, ABSOLUTE = "import/", "module/", "writes/", "absolute/"
 END = "end/"
 """Before the last two parts of a path."""
 
-_VERSION = 2
+_VERSION = 3
 _READS = {"make": "Makefile", "snakemake": "Snakefile", "just": "justfile"}
 _MAX_TEXT = 2**20
 _TABLES = (".csv", ".tsv", ".jsonl", ".txt", ".md")
@@ -60,6 +60,10 @@ def in_text(text: str, bare: bool = True) -> Mentions:
         words |= set(text.split("/"))
     modules = re.findall(r"(?<![\w./-])[^\W\d]\w*(?:[.:][^\W\d]\w*)+", text)
     words |= {IMPORT + name.partition(":")[0] if ":" in name else MODULE + name for name in modules}
+    if "import" in text:  # As in `python -c`.
+        for package, names in re.findall(r"(?:\bfrom +([\w.]+) +)?\bimport +([\w., ]+)", text):
+            listed = re.findall(r"[\w.]+", names)
+            words |= {IMPORT + f"{package}.{name}".lstrip(".") for name in listed}
     words |= {END + "/".join(it.strip("/").split("/")[-2:]) for it in found if "/" in it}
     words |= {
         file
