@@ -340,6 +340,19 @@ def test_a_users_environment_depends_on_what_it_imports(lab, site, run):
     assert second.grid.evaluation_key != first.grid.evaluation_key  # The baseline plays again.
 
 
+def test_a_warm_start_follows_its_source_there_and_back(lab, site, run):
+    (lab.folder / "pole.py").write_text(
+        "import physics\nfrom gymnasium.envs.classic_control import CartPoleEnv\n"
+        "class Pole(CartPoleEnv): pass"
+    )
+    lab.write_one_run(budget=32, snapshots=1, arms={"a": {}, "b": {"start_from": "a"}})
+    lab.edit(environment={"id": "pole:Pole", "max_episode_steps": 20})
+    for version, trained in ((1, 2), (2, 4), (1, 4)):
+        install(site, "physics", version)
+        assert trainings(study := run(lab)[0]) == trained
+    assert "For a and b, 2 other runs" in " ".join(study.stats().disclosures)
+
+
 def test_a_finished_study_of_bundled_parts_outlives_an_upgrade_of_torch(lab, site, run):
     def upgrade_torch(version):
         install(site, "torch", version)

@@ -109,12 +109,13 @@ class Versions:
 
     def _follow(self, job: str, told: dict[str, str]) -> bool:
         """Whether any such work changes its generation. Each change of packages is told once."""
-        arms, moved, done = defaultdict(list), False, cache(lambda: self._is_done(job))
+        arms, done = defaultdict(list), cache(lambda: self._is_done(job))
+        moved: set[int] = set()  # A warm start may share an alias with its source.
         for work in (it for it in self._works if it.job == job):
             changes, in_place = self._changes(work)
             stale = in_place and not (_is_bundled(work.arm, changes) and done())
-            if stale or not changes:
-                moved |= self._move(work, stale)
+            if (stale or not changes) and id(work.alias) not in moved and self._move(work, stale):
+                moved.add(id(work.alias))
             if changes:
                 arms[described(changes), stale].append(work.arm.name)
         for (named, stale), own in arms.items():
@@ -128,7 +129,7 @@ class Versions:
             else:
                 advice = f"Note: {fact} A job with these versions will not add to them. {KEEP}"
             told.setdefault(named + advice.partition(":")[0], advice)
-        return moved
+        return bool(moved)
 
     def require_like_others(self, run: Run, attempt: Attempt) -> None:
         """Before a job begins its work."""
@@ -186,6 +187,7 @@ class Versions:
 
     def disclosures(self) -> Iterator[str]:
         unknown, upgraded = defaultdict(list), defaultdict(dict[str, str])
+        owners = self._grid.naming.aliases.table.owners
         for work in (it for it in self._works if it.job != "evaluate"):
             now: dict[str, str] = {}
             for attempt in self._attempts(work):
@@ -197,7 +199,7 @@ class Versions:
                 earlier = list(self._attempts(generation))
                 changes = {k: v for it in earlier for k, v in self._unlike(it, now).items()}
                 for attempt in (it for it in earlier if changes and it.finished):
-                    upgraded[described(changes)][attempt.run] = work.arm.name
+                    upgraded[described(changes)][attempt.run] = owners[attempt.run].arm
         for known, arms in unknown.items():
             yield (
                 f"The package versions of the script of {listing(dict.fromkeys(arms))} {known}, "
