@@ -50,6 +50,9 @@ def _final_rule(rule: str) -> str:
 
 
 FinalRule = Annotated[str, AfterValidator(_final_rule)]
+Columns = Annotated[
+    dict[str, str], BeforeValidator(_pairs, json_schema_input_type=str | dict[str, str])
+]
 Pattern = Annotated[str, Field(min_length=1), AfterValidator(check_pattern)]
 
 
@@ -64,9 +67,7 @@ class LogSource(Settings):
     """Files, folders or path patterns, which may hold `*`, `**`, `{arm}`, `{task}` and `{seed}`."""
     key: Annotated[str, Field(min_length=1)]
     """The column, key or tag that holds the score."""
-    columns: Annotated[
-        dict[str, str], BeforeValidator(_pairs, json_schema_input_type=str | dict[str, str])
-    ] = Field(default_factory=dict)
+    columns: Columns = Field(default_factory=dict)
     """The columns that hold the `arm`, `seed`, `task`, `step`, `episode` or `run` name."""
     final: FinalRule | None = None
     """A run's score: its `last` value, or its mean over a last share of its steps, as `10%`."""

@@ -107,6 +107,31 @@ def test_a_failed_run_scores_the_floor_of_every_metric(safe, finish, key):
     assert ours.metrics["cost"].scores == {"1": (6 + 99) / 2, "2": 12}
 
 
+ROWS = """
+import json, sys
+seed, log = int(sys.argv[1][5:]), open("log.jsonl", "w")
+for step in range(1, 101):
+    score = float("nan") if (seed, step) == (1, 30) else step
+    print(json.dumps({"step": step, "return": score}), file=log)
+    if score != score:
+        sys.exit()
+    if step % (40 + 10 * (seed % 2)) == 0 or step == 100:
+        for file in (log, open("eval.jsonl", "a")):
+            print(json.dumps({"eval_step": step, "cost": step + seed}), file=file)
+"""
+
+
+@pytest.mark.parametrize("files", ["log.jsonl", "eval.jsonl"])
+def test_a_metric_has_its_own_steps_and_a_run_may_diverge_before_them(safe, finish, files):
+    (safe.folder / "train.py").write_text(ROWS)
+    cost = {"key": "cost", "files": files, "columns": {"step": "eval_step"}}
+    safe.edit(learner={"scores": {"files": "log.jsonl", "metrics": {"cost": cost}}})
+    safe.edit(seeds=[1, 2, 3], snapshots=4, analysis={"floor": {"cost": 999}})
+    ours = (study := finish(safe)).stats().arms["ours"]
+    assert ours.failed == [1] and ours.metrics["cost"].scores == {"1": 999, "2": 102, "3": 103}
+    assert not verify(study.paths.folder).faults
+
+
 def test_arms_without_the_metric_stand_beside_those_with_it(safe, finish, write_up):
     (safe.folder / "old.csv").write_text("seed,score\n1,3\n2,4\n")
     safe.edit(environment={"kind": "gymnasium", "id": "CartPole-v1", "metrics": []})

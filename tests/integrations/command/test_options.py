@@ -12,7 +12,7 @@ from rltrials.workflow.preflight import advice, check_components
 SCORES = {"files": "eval.csv", "key": "score", "final": "last"}
 TEXTS = [
     *("plain", "a b", "a,b", "it's", 'say "so"', "a=b", "[1]", "x|y", "naïve", "CartPole-v1"),
-    *("true", "null", "None", "1e-3", "007", "inf", "1.2.3", "a:b", "back\\slash\\", "a\\'b", ""),
+    *("true", "null", "(a)", "1e-3", "007", "inf", "1.2.3", "a:b", "back\\slash\\", "a\\'b", ""),
 ]
 TYPED = {
     **{"on": True, "off": False, "count": -3, "rate": 1e-5, "low": -1e-5, "large": 1e20},
@@ -78,7 +78,7 @@ for key, value in wrong.items():
     how = {"type": type(value)}
     how = {"type": type(value[0]), "nargs": "*"} if isinstance(value, list) else how
     how = {"action": argparse.BooleanOptionalAction} if isinstance(value, bool) else how
-    parser.add_argument(f"--{key}", default=value, **how)
+    parser.add_argument(f"--algo.{key}", dest=key, default=value, **how)
 print(json.dumps(vars(parser.parse_args())))
 """,
 }
@@ -112,7 +112,7 @@ def received(libraries, folder, library, words):
 )
 def test_a_library_reads_what_the_plan_says(libraries, tmp_path, library, form, run, more):
     options = TYPED | more
-    words = line(form, options if library == "argparse" else {"algo": options}, run)
+    words = line(form, {"algo": options}, run)
     assert received(libraries, tmp_path, library, words) == json.dumps(options, sort_keys=True)
 
 
@@ -206,6 +206,22 @@ def test_false_is_refused_where_argparse_would_read_it_as_true(adder, form, fals
         check_components(adder.study())
     adder.edit(arms=levels("options", a={"anneal": ""}))
     check_components(adder.study())
+
+
+def test_off_is_refused_for_a_switch_of_hydras_and_stays_text_elsewhere(adder):
+    (adder.folder / "config.yaml").write_text("explore:\n  anneal: true\n  mode: online\n")
+    adder.edit(learner={"option_format": "hydra", "options": {"explore.mode": "off"}})
+    adder.edit(arms={"a": {}})
+    check_components(adder.study())
+    adder.edit(learner={"options": {"explore.anneal": "off"}})
+    with pytest.raises(UserError, match="counts as true"):
+        check_components(adder.study())
+
+
+def test_gin_gets_none_and_tuples_as_python_writes_them(libraries, tmp_path):
+    words = line("--gin_bindings={key}={value}", {"algo": {"clip": "None", "sizes": "(64, 32)"}})
+    found = json.loads(received(libraries, tmp_path, "gin", words))
+    assert found == {"clip": None, "sizes": [64, 32]}
 
 
 def test_a_secret_is_refused_under_a_nested_key(adder):

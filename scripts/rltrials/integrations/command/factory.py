@@ -12,7 +12,6 @@ from rltrials.api.learner import Learner, TrainingContext
 from rltrials.api.source_hashes import source_hashes
 from rltrials.api.user_code import import_from
 from rltrials.errors import Unsound, UserError, require_extra
-from rltrials.importers.finding import list_files
 from rltrials.integrations.command import policy, scores, training
 from rltrials.integrations.command.settings import CommandSettings
 from rltrials.integrations.command.sources import check_switches, script_sources
@@ -72,13 +71,10 @@ class Command(CommandSettings, Learner):
     def reported_score(
         self, folder: Path, step: int, final: bool, metric: Mapping[str, Any]
     ) -> float | None:
-        return scores.reported_score(scores.reading(self, metric), folder, step, final)
+        return scores.reported_score(self, folder, step, final, metric)
 
     def reported_files(self, folder: Path, metric: Mapping[str, Any]) -> list[Path]:
-        log = scores.reading(self, metric).scores
-        assert log is not None
-        files = list_files(log, scores.output_folder(folder))
-        return [file for file in files if file.is_relative_to(folder)]
+        return scores.reported_files(self, folder, metric)
 
     def figures(self) -> dict[str, Figure]:
         if not self.scores:

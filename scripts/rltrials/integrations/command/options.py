@@ -1,10 +1,12 @@
 """Options as words of a command line, in the syntax of the library that will read them."""
 
+import ast
 import csv
 import io
 import re
 import shlex
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any, Literal, NamedTuple
 
@@ -73,7 +75,8 @@ class OptionFormat(NamedTuple):
         if value is False and self.syntax in ("flags", "tyro"):
             if self.omits_false:
                 return
-            key = re.sub(r"^(-*(?:.*\.)?)", r"\1no-", key)
+            # tyro negates the last part of a nested key, and argparse the whole.
+            key = re.sub(r"^-*(.*\.)?" if self.syntax == "tyro" else "^-*", r"\g<0>no-", key)
         values = self._values(value)
         for word in self.template:
             if word == "{value}":
@@ -136,6 +139,13 @@ def _reads_as_text(word: str) -> bool:
     return bool(re.fullmatch(r"[\w./:@+-]+", word, re.A)) and not re.fullmatch(other, word, re.I)
 
 
+def _is_literal(text: str) -> bool:
+    """Python's `None` and its tuples, which YAML takes for text."""
+    with suppress(SyntaxError, ValueError):
+        return text == "None" or (text[:1] == "(" and isinstance(ast.literal_eval(text), tuple))
+    return False
+
+
 def _python(value: Any) -> str:
     match value:
         case list():
@@ -144,4 +154,6 @@ def _python(value: Any) -> str:
             return "{" + ", ".join(f"{key!r}: {_python(it)}" for key, it in value.items()) + "}"
         case str() if re.fullmatch(r"@[A-Za-z_][\w./]*(\(\))?|%[A-Za-z_][\w./]*", value):
             return value  # One of gin's references or macros.
+        case str() if _is_literal(value):
+            return value
     return repr(value)

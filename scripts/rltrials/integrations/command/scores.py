@@ -2,7 +2,8 @@
 
 import logging
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -94,10 +95,35 @@ def reading(settings: CommandSettings, metric: Mapping[str, Any]) -> CommandSett
     return settings.model_copy(update={"scores": source})
 
 
-def reported_score(settings: CommandSettings, work: Path, step: int, final: bool) -> float | None:
-    # The plan may name another key than it did in training.
-    curve = whole_curve(settings, work, step) if final else _read(settings, work)[0]
-    return score_at(settings, curve, step, final)
+def reported_score(
+    settings: CommandSettings, work: Path, step: int, final: bool, metric: Mapping[str, Any]
+) -> float | None:
+    own = reading(settings, metric)
+    with _unless_diverged(settings, work, metric):
+        # The plan may name another key than it did in training.
+        curve = whole_curve(own, work, step) if final else _read(own, work)[0]
+        return score_at(own, curve, step, final)
+    return None
+
+
+def reported_files(settings: CommandSettings, work: Path, metric: Mapping[str, Any]) -> list[Path]:
+    source = reading(settings, metric).scores
+    assert source is not None
+    with _unless_diverged(settings, work, metric):
+        return [it for it in list_files(source, output_folder(work)) if it.is_relative_to(work)]
+    return []
+
+
+@contextmanager
+def _unless_diverged(
+    settings: CommandSettings, work: Path, metric: Mapping[str, Any]
+) -> Iterator[None]:
+    """A script that stops at a NaN may not have got as far as logging a further metric."""
+    try:
+        yield
+    except UserError:
+        if not metric or math.isfinite(_read(settings, work)[0].values[-1]):
+            raise
 
 
 def score_at(settings: CommandSettings, curve: Curve, step: int, final: bool) -> float | None:

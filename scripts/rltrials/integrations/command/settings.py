@@ -11,7 +11,7 @@ from rltrials.api.environment import metric_name_fault
 from rltrials.api.settings.base import Settings, normalize_key
 from rltrials.api.settings.types import Options, Real, Share
 from rltrials.errors import suggest
-from rltrials.importers.source import FinalRule, LogSource, one_or_more
+from rltrials.importers.source import Columns, FinalRule, LogSource, one_or_more
 from rltrials.integrations.command.options import FLAGS, OptionFormat, known_format, plain
 
 PLACEHOLDERS = ("plan", "task", "seed", "budget", "checkpoint", "device", "threads")
@@ -39,6 +39,8 @@ class LoggedMetric(Settings):
         tuple[str, ...], BeforeValidator(one_or_more, json_schema_input_type=str | list[str])
     ] = ()
     """Its own files, if it is not logged with the scores."""
+    columns: Columns = Field(default_factory=dict)
+    """Its own, such as `{step: eval_step}`, if not those of the scores."""
     final: FinalRule | None = None
     """Its own rule, if not that of the scores."""
     censored_at: Real | None = None

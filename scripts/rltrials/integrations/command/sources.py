@@ -2,16 +2,20 @@
 
 import ast
 import glob
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 from rltrials.api.source_hashes import script_hashes
 from rltrials.api.user_code import origin
 from rltrials.errors import Unsound, UserError
 from rltrials.integrations.command.settings import PLACEHOLDERS, CommandSettings, fill
+
+_WORDS_FOR_FALSE = ("no", "No", "off", "Off", "false", "False")
 
 
 def script_sources(settings: CommandSettings, folder: Path) -> dict[str, str]:
@@ -87,6 +91,8 @@ def _in_python_environment(path: Path) -> bool:
 def check_switches(settings: CommandSettings, folder: Path) -> None:
     """Refuse a `false` that would turn nothing off, by what the script's Python files declare."""
     options, form = settings.options, settings.form
+    if form.syntax in ("hydra", "python"):
+        _check_words_for_false(options, folder)
     off = {_flag_name(key): key for key in options if str(options[key]).lower() == "false"}
     left_out = {
         flag: key for flag, key in off.items() if form.omits_false and options[key] is False
@@ -108,6 +114,30 @@ def check_switches(settings: CommandSettings, folder: Path) -> None:
                     f"learner.options.{key}: {file} reads it with argparse's `type=bool`, to which "
                     f'any text is true. Only `{key}: ""` turns it off.'
                 )
+
+
+def _check_words_for_false(options: Mapping[str, Any], folder: Path) -> None:
+    """A plan keeps `no` and `off` as text, which is true where the script expects a boolean."""
+    for key in (key for key, it in options.items() if it in _WORDS_FOR_FALSE):
+        name = re.escape(key.rpartition(".")[2].lstrip("+"))
+        switch = re.compile(rf"(?im)^ *([\w./]+\.)?{name} *(: *bool *)?[:=] *(true|false) *(#.*)?$")
+        for file in _declaring(folder):
+            if switch.search(file.read_text(errors="replace")):
+                raise UserError(
+                    f"learner.options.{key}: the script would get the text {options[key]!r}, which "
+                    f"counts as true, and {file.name} has a switch of that name. Write `false`, "
+                    "without quotes. If you mean the text, pass it under `arguments`."
+                )
+
+
+def _declaring(folder: Path) -> Iterator[Path]:
+    """The files that may hold a script's defaults."""
+    for parent, folders, files in os.walk(folder):
+        if {"pyvenv.cfg", "conda-meta", "aliases.json"} & {*files, *folders}:
+            folders.clear()
+        folders[:] = sorted(it for it in folders if not it.startswith("."))
+        own = (Path(parent, it) for it in files if it.endswith((".yaml", ".yml", ".gin", ".py")))
+        yield from filter(Path.is_file, own)
 
 
 def _read_by_bool(tree: ast.AST) -> Iterator[str]:
