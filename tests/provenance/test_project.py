@@ -198,6 +198,72 @@ def test_after_any_edit_the_scores_are_those_of_the_named_code(lab, scores, monk
     assert got == by_hand(named) == by_hand(pristine / "lab")
 
 
+TOTAL = "level = sum(int(it.read_text()) for it in %s)"
+# A listing misses no file, and a whole path or the repository's top leads past the frozen copy.
+QUIET_WAYS = {
+    "tests": (TOTAL % "(HERE / 'tests').glob('*.json')", "tests/a.json"),
+    "docs": (TOTAL % "(HERE / 'docs').rglob('*.md')", "docs/x/a.md"),
+    "opponents": ("pool = HERE / 'checkpoints'\n" + TOTAL % "pool.iterdir()", "checkpoints/a.pt"),
+    "answers": (TOTAL % "(HERE / 'problems').glob('*.out')", "problems/a.out"),
+    "programs": (TOTAL % "(HERE / 'bugs').glob('*.py')", "bugs/test_a.py"),
+    "seeded": ("level = open(HERE / f'runs/seed{sys.argv[1]}/w.pt').read()", "runs/seed1/w.pt"),
+    "study": ("level = (HERE / 'results/old/ledger.csv').read_text()", "results/old/ledger.csv"),
+    "notes": ("level = (HERE / 'nosj.seton'[::-1]).read_text()", "notes.json"),
+    "whole": ("level = open('ABOVE/data/x.csv').read()", "../data/x.csv"),
+    "top": (
+        "top = next(it for it in HERE.parents if (it / 'pyproject.toml').exists())\n"
+        "level = (top / 'data/x.csv').read_text()",
+        "../data/x.csv",
+    ),
+}
+
+
+@pytest.mark.parametrize("way", QUIET_WAYS)
+def test_what_code_plainly_reads_counts_whatever_it_is_called(lab, scores, way):
+    code, name = QUIET_WAYS[way]
+    files = {name: "1", "../pyproject.toml": ""}
+    script(lab, code.replace("ABOVE", str(lab.folder.parent)), files)
+    assert scores(lab) == [1]
+    raise_level(lab.folder / name)
+    assert scores(lab) == [50]
+
+
+@pytest.mark.parametrize("mark", ["../pyproject.toml", "pyproject.toml"])
+def test_a_folder_that_is_put_on_the_path_by_its_whole_name_counts(lab, scores, mark):
+    code = f"sys.path.insert(0, '{lab.folder.parent}/lib')\nfrom physics import level"
+    script(lab, code, {"../lib/physics.py": "level = 1", mark: ""})
+    assert scores(lab) == [1]
+    raise_level(lab.folder / "../lib/physics.py")
+    assert scores(lab) == [50]
+
+
+def test_a_script_finds_its_output_folders_and_secrets_and_outputs_do_not_count(lab, scores):
+    code = (
+        "out = HERE / 'saved' / 'model.pt'\nopen(out, 'w')\nprint(out)\n"
+        "open(HERE / 'logs/ppo/x.txt', 'w')\n"
+        "def table(): return list((HERE / 'results').glob('*/ledger.csv'))\n"
+        "level = (HERE / 'conf/secrets.yaml').read_text()"
+    )
+    files = {"saved/.gitkeep": "", "logs/ppo/old.txt": "", "conf/secrets.yaml": "1", "conf/a": "1"}
+    script(lab, code, files)
+    assert scores(lab) == [1]
+    assert not list(lab.results.rglob("secrets.yaml"))
+    before = names(lab)
+    write(lab, {"saved/model.pt": "1", "results/other/ledger.csv": "1", "paper.qmd": "1"})
+    assert names(lab) == before
+
+
+def test_what_lies_above_the_plan_may_be_ignored_or_another_studys(lab):
+    script(lab, "", {"../train.py": "", "../pyproject.toml": ""}, run="python {plan}/../train.py")
+    lab.edit(ignore_files=["*.xlsx", "../scratch/"])
+    before = names(lab)
+    other = {"../b/plan.yaml": BYSTANDERS["other.yaml"], "../b/o.json": "1"}
+    write(lab, {"../table.xlsx": "1", "../scratch/a.csv": "1", **other})
+    assert names(lab) == before
+    write(lab, {"../table.csv": "1"})
+    assert names(lab) != before
+
+
 def test_each_arm_has_its_own_script_and_config(lab):
     arms = {name: {"learner": {"arguments": f"{{plan}}/conf/{name}1.json"}} for name in "ab"}
     files = {"conf/a1.json": "1", "conf/b1.json": "1"}
@@ -261,11 +327,14 @@ def test_a_plan_in_a_folder_of_an_installed_repository(lab, scores, monkeypatch,
     code = f"{HEAD}from repo.core import level\n{LOG}"
     package = {"../src/repo/__init__.py": "", "../src/repo/core.py": "level = 1"}
     files = {"../pyproject.toml": "", "../train.py": code, "../src/repo/train.py": code}
+    files |= {"../setup.py": "", "../README.md": ""}
     script(lab, "", package | files, run=f"python {how}")
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", root / ".venv"], check=True)
     (next(root.glob(".venv/lib/*/site-packages")) / "repo.pth").write_text(str(root / "src"))
     lab.edit(learner={"run": f"{{plan}}/../.venv/bin/python {how} {{seed}} {{budget}}"})
     assert scores(lab, lambda: raise_level(root / "src/repo/core.py")) == [1]
+    stored = {it.name for it in lab.results.glob("code/*/*")}
+    assert stored >= {"pyproject.toml", "setup.py", "README.md"}  # For `pip install -e`.
     assert scores(lab) == [50]
 
 
@@ -331,6 +400,15 @@ def test_a_file_that_is_read_from_the_working_folder_is_watched(lab, world, scor
     world("__file__ and 'pay.json'")
     with pytest.raises(UserError, match=r"pay\.json changed"):
         scores(lab, lambda: raise_level(lab.folder / "pay.json"))
+    assert scores(lab) == [50]
+
+
+def test_an_environment_may_read_from_the_top_of_the_repository(lab, world, scores, monkeypatch):
+    world("'data/pay.json'")
+    write(lab, {"../data/pay.json": "1", "../pyproject.toml": ""})
+    monkeypatch.chdir(lab.folder.parent)
+    assert scores(lab) == [1]
+    raise_level(lab.folder / "../data/pay.json")
     assert scores(lab) == [50]
 
 

@@ -34,6 +34,7 @@ MAX_FOLDER = 10 * 2**20
 MAX_TOTAL = 50 * 2**20
 """In bytes. What is larger is data, and stays where it is."""
 _SMALL = 2**14
+_BUILT = re.compile(r"setup\.py|(README|LICEN[CS]E)(\.(md|rst|txt))?")
 _FROZEN_TIME = 10**9
 """Of every file in a tree, so that a write to one shows."""
 _originals: set[str] = set()
@@ -65,6 +66,10 @@ class Freezer:
         self._own |= {it for it in near if PACKAGING.fullmatch(basename(it)) and Path(it).is_file()}
         links = [it for it in near if SECRET_FILES.fullmatch(basename(it)) or is_environment(it)]
         links += project.environments
+        for folder in set(map(dirname, self._own)) - project.homes:  # As `conf/secrets.yaml`.
+            links += (
+                f"{folder}/{it}" for it in layout.entries(folder) if SECRET_FILES.fullmatch(it)
+            )
         self._root = os.path.commonpath([*project.homes, *map(dirname, (*self._own, *links))])
         large = _large(self._own)
         hashes = {file: project.reader.hash(file) for file in sorted(counted | self._own)}
@@ -95,6 +100,7 @@ class Freezer:
             key=digest(self.record.model_dump(include={"files", "in_place", "links"})),
             plan_folder=self._name(project.folder),
             homes=sorted(map(self._name, project.homes)),
+            folders=sorted(self._name(it) for it in project.folders if is_within(it, self._root)),
             import_roots=sorted(self._name(it) for it in roots if is_within(it, self._root)),
             selections=project.selections,
         )
@@ -114,10 +120,24 @@ class Freezer:
                 else:
                     _copy(source, paths.code(key) / name)
             record.write(paths.code_record(key))
-        for plan in (it.resolve() for it in plans if it.is_file()):
+        for plan in (it.resolve() for it in (*plans, *self._for_installing()) if it.is_file()):
             name = self._name(str(plan)) if plan.is_relative_to(self._root) else plan.name
             if name not in record.files and not _is_secret(plan):
                 _copy(plan, paths.code(key) / name)
+
+    def _for_installing(self) -> list[Path]:
+        """What `pip install -e` reads. No run does, so an edit of it makes no new key."""
+        layout = self._project.layout
+        if not (self.frozen.import_roots and is_within(top := layout.repository, self._root)):
+            return []
+        names = (
+            it for it in layout.entries(top) if PACKAGING.fullmatch(it) or _BUILT.fullmatch(it)
+        )
+        files = {name: f"{top}/{name}" for name in names}
+        ignored = _ignored_by_git(top, files)
+        return [
+            Path(it) for name, it in files.items() if not (name in ignored or layout.is_ignored(it))
+        ]
 
 
 class Tree:
@@ -161,8 +181,9 @@ class Tree:
         """Make the tree, or put back what a script has changed. What it has added stays."""
         if not (marker := self.root.parent / ".gitignore").exists():
             write_text(marker, "*\n")
-        for home in self.code.homes:
-            (self.root / home).mkdir(parents=True, exist_ok=True)
+        for folder in (*self.code.homes, *self.code.folders):
+            if not any(is_within(folder, link) for link in self.record.links):
+                (self.root / folder).mkdir(parents=True, exist_ok=True)
         for name, hash in self.record.files.items():
             with suppress(OSError):
                 if os.stat(f"{self.root}/{name}").st_mtime == _FROZEN_TIME:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from enum import Enum, auto
 from functools import cache
-from os.path import dirname, exists, join, normpath
+from os.path import basename, dirname, exists, join, normpath
 from pathlib import Path
 from typing import Any
 
@@ -52,12 +52,15 @@ PACKAGING = _any_of(
 )
 SIGNALS = _any_of(r"[\w-]+(\.(flag|stop|done|lock))?")
 """If such a file is empty, it is a signal to or from a running script."""
+_LITTER = _any_of(r".*\.(pyc|swp|swo|bak|orig|tmp|registration\.json)|.*~|#.*#|\._.*|\.DS_Store")
 _NEVER = _any_of(
-    r".*\.(log|out|err|pyc|swp|swo|bak|orig|tmp|registration\.json)|.*~|#.*#|\._.*|\.DS_Store",
-    r".*\.[oe]\d+|events\.out\..*|(.*[_-])?(log|out|output|stdout|stderr)\d*\.txt|core\.\d+",
+    _LITTER.pattern,
+    r".*\.(log|out|err|[oe]\d+)|events\.out\..*|(.*[_-])?(log|out|output|stdout|stderr)\d*\.txt|core\.\d+",
 )
 _BY_NAME = _any_of(
-    r"(README|LICEN[CS]E|COPYING|NOTICE|CHANGELOG|CONTRIBUTING|CITATION|AUTHORS|TODO|NOTES)\b.*",
+    r"(README|LICEN[CS]E|COPYING|NOTICE|CHANGELOG|CONTRIBUTING|CITATION|AUTHORS|TODO|NOTES)"
+    r"(-[\w-]+)?(\.(\w+\.)?(md|rst|txt|org|cff))?",
+    r".*\.(qmd|rmd|code-workspace)|plot.*\.(r|jl|m|gp)",
     r"Makefile|Dockerfile.*|Snakefile|justfile|MANIFEST\.in|mkdocs\.yml|tox\.ini|pytest\.ini|\..*",
     r".*\.(ipynb|sh|bash|slurm|sbatch|smk|tex|bib|sty|bst|cls|aux|bbl|blg|docx?|pptx?|mplstyle)",
     PACKAGING.pattern,
@@ -83,6 +86,10 @@ def is_environment(folder: str) -> bool:
     return any(exists(join(folder, mark)) for mark in ("pyvenv.cfg", "conda-meta", "envs/default"))
 
 
+def _is_study(folder: str) -> bool:
+    return any(exists(join(folder, mark)) for mark in _STUDY_MARKS)
+
+
 class _Rules:
     """Those of one `.gitignore`."""
 
@@ -104,7 +111,7 @@ class Layout:
         self.repository = next(roots, self._folder)
         self.claimed: set[str] = set()
         """What a plan names is meant for its own arms, and counts for others if they name it."""
-        self._unwanted = _Rules(self._folder, list(plan.ignore_files))
+        self._unwanted = _Rules("/", list(plan.ignore_files))
         self._study = str((plan.results.expanduser() / plan.study).resolve())
         given = texts(plan.model_dump(mode="json", exclude_unset=True))
         self._logs = {Path(it).name for it, key in given if key.endswith("scores.files")}
@@ -166,17 +173,38 @@ class Layout:
             is_within(os.path.realpath(above), os.path.realpath(path))
             for above in Path(path).parents
         )
-        if loops or path == self._study or _TOOLS.fullmatch(name) or self._is_unwanted(f"{path}/"):
-            return Kind.NEVER
-        if is_environment(path) or any(exists(join(path, mark)) for mark in _STUDY_MARKS):
+        if loops or self._is_barred(path) or _is_study(path):
             return Kind.NEVER
         if _OUTPUTS.fullmatch(name) and not exists(join(path, "__init__.py")):
             return Kind.OUTPUTS
         closed = name[0] == "." or self._is_ignored(path) or exists(join(path, MANIFEST))
         return Kind.CLOSED if closed else Kind.FOLDER
 
+    def matches(self, folder: str, pattern: str) -> Iterator[str]:
+        """The files that code reads by a pattern, even logs, or those of a study that it names."""
+        for name in glob.glob(pattern, root_dir=folder, recursive=True):
+            path = normpath(join(folder, name))
+            above = [str(Path(folder, it)) for it in Path(name).parents[:-1]]
+            unnamed = (it for it in (*above, path) if basename(it) not in pattern.split("/"))
+            if any(map(self._is_barred, [*above, path])) or any(map(_is_study, unnamed)):
+                continue
+            if os.path.isfile(path):
+                base = basename(path)
+                barred = _LITTER.fullmatch(base) or SECRET_FILES.fullmatch(base)
+                if not (barred or self._is_unwanted(path)):
+                    yield path
+            elif "*" not in basename(pattern):  # A folder is loaded whole, as a model is.
+                yield from self.matches(path, "**")
+
+    def _is_barred(self, folder: str) -> bool:
+        is_tool = _TOOLS.fullmatch(basename(folder)) or is_environment(folder)
+        return bool(is_tool) or folder == self._study or self._is_unwanted(f"{folder}/")
+
     def _is_unwanted(self, path: str) -> bool:
-        return is_within(path, self._folder) and bool(self._unwanted.ignores(path))
+        if path.startswith(f"{self._folder}/"):
+            return bool(self._unwanted.ignores(path[len(self._folder) :]))
+        end = "/" if path.endswith("/") else ""
+        return bool(self._unwanted.ignores(f"/{os.path.relpath(path, self._folder)}{end}"))
 
     @staticmethod
     def is_signal(file: str) -> bool:
@@ -215,6 +243,10 @@ class Layout:
             text = Path(folder, ".gitignore").read_text(errors="replace")
             return [_Rules(folder, text.splitlines()), *rules]
         return rules
+
+    def has_plan(self, folder: str) -> bool:
+        named = (name for name, kind in self.entries(folder).items() if kind is Kind.BY_NAME)
+        return any(self._is_plan(f"{folder}/{name}") for name in named)
 
     def plans(self, folder: str = "") -> Iterator[str]:
         """The files of all plans in the plan's folder and below it."""

@@ -12,11 +12,18 @@ from typing import Any, NamedTuple
 from rltrials.api.fingerprints import Reads, fingerprint, name_of, reads
 from rltrials.api.settings.base import digest
 from rltrials.api.source_hashes import data_hash, python_text
+from rltrials.provenance.accesses import PATH_MAKERS, Accesses, output_names, written_by
 from rltrials.storage.files import cache_folder, is_settled, stamp, write_text
 
 # Besides names, a file's words hold these, which no file is called.
 DYNAMIC, SEARCHES, LOCATES, PLOTS = "/dynamic", "/sys.path", "/__file__", "/plots"
+CLIMBS = "/parents"
+"""It looks for the top of its repository."""
 IMPORT, MODULE, WRITES, ABSOLUTE = "import/", "module/", "writes/", "absolute/"
+READS = "reads/"
+"""Before a pattern of `Accesses`."""
+FIRST = "first/"
+"""Before the first part of a relative path."""
 END = "end/"
 """Before the last two parts of a path."""
 
@@ -29,10 +36,9 @@ _TRAITS = {
     **dict.fromkeys(("spec_from_file_location", "SourceFileLoader", "load_source"), DYNAMIC),
     **dict.fromkeys(("iter_modules", "walk_packages", "resolve_name", "locate", "exec"), DYNAMIC),
     **dict.fromkeys(("addsitedir", "setup_root"), SEARCHES),
+    **dict.fromkeys(("find_root", "rootutils", "pyrootutils", "working_tree_dir"), CLIMBS),
     "__file__": LOCATES,
 }
-_SAVERS = re.compile(r"save\w*|imsave|imwrite|mimsave|to_(csv|json|parquet|pickle)")
-_PATH_MAKERS = {"Path", "join", "joinpath", "with_name", "str"}
 _PLOTTERS = {"matplotlib", "seaborn", "plotly", "altair", "bokeh", "pylab", "rliable"}
 
 
@@ -65,13 +71,15 @@ def in_text(text: str, bare: bool = True) -> Mentions:
             listed = re.findall(r"[\w.]+", names)
             words |= {IMPORT + f"{package}.{name}".lstrip(".") for name in listed}
     words |= {END + "/".join(it.strip("/").split("/")[-2:]) for it in found if "/" in it}
+    words |= {FIRST + it.removeprefix("./").partition("/")[0] for it in found if "/" in it[1:]}
     words |= {
         file
         for program, file in _READS.items()
         if program in found[:1] or (bare and program in found)
     }
     words |= {f"{MODULE}{name}.__main__" for name in re.findall(r"-m\s+([\w.]+)", text)}
-    words |= {ABSOLUTE + path for path in re.findall(r"(?<![\w.})/:])/[\w.+-]+/[\w.+/-]+", text)}
+    whole = re.findall(r"(?<![\w.})/:~])(?:~|/[\w.+-]+)/[\w.+/-]+", text)
+    words |= {ABSOLUTE + path for path in whole}
     words |= {SEARCHES} if "PYTHONPATH" in text else set()
     words |= {DYNAMIC} if re.search(r"(?<![\w-])[_-]?\.py\b|-m\s+[\"']?\$", plain + text) else set()
     return Mentions(frozenset(words), max((it.split("/").count("..") for it in found), default=0))
@@ -83,6 +91,22 @@ class _Python(ast.NodeVisitor):
         self.up = 0
         self._heights: dict[str, int] = {"__file__": -1}
         self._prefix = ""
+        self._accesses = Accesses()
+        self._outputs: set[str] = set()
+
+    def visit_Module(self, node: ast.Module) -> None:
+        self._outputs = output_names(node)
+        self.generic_visit(node)
+        for pattern in self._accesses.read:
+            self.words |= {READS + pattern, FIRST + pattern.partition("/")[0]}
+        self.words |= {WRITES + READS + pattern for pattern in self._accesses.written}
+
+    def visit_comprehension(self, node: ast.comprehension | ast.For) -> None:
+        if any(name_of(it) == "parents" for it in ast.walk(node.iter) if isinstance(it, ast.expr)):
+            self.words.add(CLIMBS)
+        self.generic_visit(node)
+
+    visit_For = visit_comprehension
 
     def visit_Expr(self, node: ast.Expr) -> None:
         if not isinstance(node.value, ast.Constant):  # A docstring opens nothing.
@@ -114,9 +138,18 @@ class _Python(ast.NodeVisitor):
             self.words.add(f"{MODULE}{name!s}.__main__" if name else DYNAMIC)
         self.generic_visit(node)
 
-    def visit_Assign(self, node: ast.Assign) -> None:
+    def visit_Assign(self, node: ast.Assign | ast.AnnAssign) -> None:
+        targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+        is_output = all(isinstance(it, ast.Name) and it.id in self._outputs for it in targets)
+        self._prefix = WRITES if is_output else ""
         self.generic_visit(node)
-        self._heights |= {name_of(target): self._height(node.value) for target in node.targets}
+        self._prefix = ""
+        if node.value:
+            for target in targets:
+                self._heights[name_of(target)] = self._height(node.value)
+                self._accesses.assign(target, node.value)
+
+    visit_AnnAssign = visit_Assign
 
     def visit_Call(self, node: ast.Call) -> None:
         name = name_of(node.func)
@@ -124,17 +157,12 @@ class _Python(ast.NodeVisitor):
             case [ast.Constant(str(module))] if name in ("import_module", "__import__"):
                 return self._imports([module])
         given = [*node.args, *(it.value for it in node.keywords)]
-        modes = {it.value for it in given if isinstance(it, ast.Constant)}
-        if name in ("write_text", "write_bytes", "touch"):
-            written: list[ast.expr] = [node.func]
-        elif name == "open" and modes & {"w", "wb", "a", "ab"}:
-            written = [node.func, *node.args[:1]]
-        else:
-            written = node.args if _SAVERS.fullmatch(name) else []
+        written = written_by(node)
+        self._accesses.call(node)
         self.up = max(self.up, self._height(node))
         outer = self._prefix
         for child in (node.func, *given):
-            within = outer if name in _PATH_MAKERS or child is node.func else ""
+            within = outer if name in PATH_MAKERS else ""
             self._prefix = WRITES if child in written else within
             self.visit(child)
         self._prefix = outer

@@ -31,7 +31,17 @@ from rltrials.errors import UserError
 from rltrials.plan.model import Plan
 from rltrials.provenance import mentions
 from rltrials.provenance.layout import Kind, Layout, is_environment, is_within
-from rltrials.provenance.mentions import ABSOLUTE, DYNAMIC, END, IMPORT, MODULE, WRITES, Reader
+from rltrials.provenance.mentions import (
+    ABSOLUTE,
+    DYNAMIC,
+    END,
+    FIRST,
+    IMPORT,
+    MODULE,
+    READS,
+    WRITES,
+    Reader,
+)
 from rltrials.storage.secrets import texts
 
 MAX_NAMED = 200
@@ -91,11 +101,15 @@ class _Search:
     folders: dict[str, _Reach]
     roots: set[str]
     """Those that modules are imported from."""
+    is_script: bool
+    """Otherwise it runs in the user's working folder."""
     files: set[str] = field(default_factory=set)
     words: set[str] = field(default_factory=set)
     imports: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     """By the top-level package."""
     resolved: set[tuple[str, str]] = field(default_factory=set)
+    libraries: set[str] = field(default_factory=set)
+    """The roots that it adds to `sys.path` by their whole path, outside the repository."""
     unlocated: set[str] = field(default_factory=set)
     """The words of code that does not know where it lies, and so reads from the working folder."""
 
@@ -115,6 +129,8 @@ class Project:
         self.settings = texts(plan.model_dump(mode="json", exclude_unset=True))
         self.homes = {self.folder}
         """The folders of the plan and its scripts, and those that it names."""
+        self.folders: set[str] = set()
+        """Those that the code names, and so may write to."""
         self.environments: set[str] = set()
         """Those of Python that a command names."""
         self._found: dict[Any, list[tuple[set[str], Hashes]]] = {}
@@ -167,7 +183,7 @@ class Project:
         # Arms and tasks mostly differ in words that name nothing, and then share one search.
         found = self._found.setdefault(key, [])
         if not any(self._mean_the_same(words, earlier) for earlier, _ in found):
-            search = _Search({self.folder: _Reach.HOME}, {self.folder, *roots})
+            search = _Search({self.folder: _Reach.HOME}, {self.folder, *roots}, bool(start.command))
             search.folders |= dict.fromkeys(folders, _Reach.NAMED)
             for file in code if start.command else ():
                 self._come_from(file, search)
@@ -183,7 +199,7 @@ class Project:
         """`others` have been followed, so every folder in which a word could count is listed."""
 
         def is_idle(word: str) -> bool:
-            name = re.sub(f"^({MODULE}|{IMPORT}|{END}.*/)", "", word).partition(".")[0]
+            name = re.sub(f"^({MODULE}|{IMPORT}|{FIRST}|{END}.*/)", "", word).partition(".")[0]
             return "/" not in name and bool(name) and name not in self.layout.stems
 
         return all(map(is_idle, words ^ others))
@@ -229,14 +245,55 @@ class Project:
                 search.files.update(fresh)
                 queue = [module for file in fresh for module in self._read(file, search)]
                 queue += self._imported(search.roots, search)
+            self._widen(search)
             elsewhere: set[str] = set()
             endings = tuple(it for it in search.words if it[:1] in "._-" and "." in it[:-1])
             for folder, reach in list(search.folders.items()):
                 queue += self._walk(folder, reach, search, endings, elsewhere)
+                queue += self._matched(folder, search)
             queue += self._imported(search.roots, search)
             queue += self._imported(elsewhere, search, only_missing=True)
             if not (queue := [file for file in queue if file not in search.files]):
                 return
+
+    def _widen(self, search: _Search) -> None:
+        """Follow whole paths and the working folder, which lead past the frozen copy."""
+        top = self.layout.repository
+        paths = [it for it in _whole_paths(search) if not _in_environment(it)]
+        if mentions.SEARCHES in search.words:
+            afar = (it for it in paths if not is_within(it, top) and os.path.isdir(it))
+            search.libraries |= {
+                it for it in afar if not (is_installed(Path(it)) or _is_pythons(Path(it)))
+            }
+            search.roots |= search.libraries
+        leads_there = (
+            search.words & {*_FINDS_REPOSITORY, mentions.CLIMBS}
+            or any(is_within(it, top) and not is_within(it, self.folder) for it in paths)
+            or (not search.is_script and self._opens_from(top, search))
+        )
+        if leads_there and Path(top) != Path.home():
+            search.folders.setdefault(top, _Reach.PASSED)
+            search.roots.add(top)
+
+    def _opens_from(self, folder: str, search: _Search) -> bool:
+        """Whether a relative path of the code would lead somewhere from that working folder."""
+        return any(
+            FIRST + name in search.words or (kind is Kind.DATA and name in search.unlocated)
+            for name, kind in self.layout.entries(folder).items()
+            if name not in self.layout.entries(self.folder)
+        )
+
+    def _matched(self, folder: str, search: _Search) -> Iterator[str]:
+        """What the code plainly reads or lists counts, whatever it is called.
+
+        A listing would not miss a file that was left out. A script's working folder is its own.
+        """
+        for pattern in [it[len(READS) :] for it in search.words if it.startswith(READS)]:
+            is_there = pattern[0] == "/" or not search.is_script
+            is_input = is_there and WRITES + READS + pattern not in search.words
+            if is_input and (folder, READS + pattern) not in search.resolved:
+                search.resolved.add((folder, READS + pattern))
+                yield from self.layout.matches(folder, pattern.lstrip("/"))
 
     def _read(self, file: str, search: _Search) -> Iterator[str]:
         """Take in its words. Yields the modules that it imports relative to itself."""
@@ -320,10 +377,12 @@ class Project:
             if (path := f"{folder}/{name}") in search.files:
                 continue
             named, is_open = name in words, bool(_UNNAMED[reach])
-            if claimed := path in self.layout.claimed:
+            has_plan = is_open and kind is Kind.FOLDER and self.layout.has_plan(path)
+            if claimed := has_plan or path in self.layout.claimed:
                 named = named or (kind is Kind.DATA and name.partition(".")[0] in words)
                 kind = {Kind.DATA: Kind.ASIDE, Kind.FOLDER: Kind.CLOSED}.get(kind, kind)
             if kind in (Kind.FOLDER, Kind.CLOSED, Kind.OUTPUTS):
+                self._keep_named(path, words)
                 if is_within(self.folder, path) or search.folders.get(path) is _Reach.NAMED:
                     continue
                 if named:
@@ -348,22 +407,30 @@ class Project:
                 if named or by_ending or (kind in _UNNAMED[reach] and WRITES + name not in words):
                     yield path
 
+    def _keep_named(self, folder: str, words: set[str]) -> None:
+        if words & {(name := basename(folder)), WRITES + name}:
+            self.folders.add(folder)
+            for name, kind in self.layout.entries(folder).items():
+                if kind in (Kind.FOLDER, Kind.CLOSED, Kind.OUTPUTS):
+                    self._keep_named(f"{folder}/{name}", words)
+
     def _stands_alone(self, file: str) -> bool:
         """Whether it is plainly a test or a script that draws results, which nothing loads."""
         if re.fullmatch(r"test_.*|.*_test\.py|conftest\.py|setup\.py", name := basename(file)):
             return True
         in_package = "__init__.py" in self.layout.entries(dirname(file))
-        draws = name.startswith("plot") or mentions.PLOTS in self.reader.mentions(file).words
+        by_name = re.match(r"plot|analy[sz]|visuali[sz]", name)
+        draws = bool(by_name) or mentions.PLOTS in self.reader.mentions(file).words
         return draws and not in_package
 
     def _note(
         self, search: _Search, own: Collection[str], roots: set[str], command: tuple[str, ...]
     ) -> None:
         self.files |= search.files | set(own)
-        self.import_roots |= roots & {root for root, _ in search.resolved}
+        used = {root for root, word in search.resolved if not word.startswith(READS)}
+        self.import_roots |= (roots | search.libraries) & used
         self.homes |= {it for it, reach in search.folders.items() if reach is not _Reach.NAMED}
-        paths = (word[len(ABSOLUTE) :] for word in search.words if word.startswith(ABSOLUTE))
-        starts = tuple(it for it in paths if is_within(it, self.layout.repository))
+        starts = tuple(it for it in _whole_paths(search) if is_within(it, self.layout.repository))
         direct = {file for file in search.files if file.startswith(starts)}
         direct |= {file for file in own if any(file in word for word in command)}
         # What is opened by its whole path finds its neighbours there too.
@@ -401,6 +468,15 @@ class Project:
             else:
                 hashes[os.path.relpath(file, self.folder)] = hash
         return hashes
+
+
+def _whole_paths(search: _Search) -> set[str]:
+    paths = (word[len(ABSOLUTE) :] for word in search.words if word.startswith(ABSOLUTE))
+    return {normpath(os.path.expanduser(it)) for it in paths}
+
+
+def _in_environment(path: str) -> bool:
+    return path.endswith(("/python", "/python3", "/activate")) or "/site-packages" in path
 
 
 @cache

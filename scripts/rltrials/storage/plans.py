@@ -118,6 +118,8 @@ class FrozenCode(Fields):
     plan_folder: str
     homes: list[str]
     """The folders of the plan and of its scripts."""
+    folders: list[str] = Field(default_factory=list)
+    """Those that the code names. It may write to one in which no file counts."""
     import_roots: list[str]
     selections: dict[str, dict[str, str]]
     """What counts for each environment and learner, so that no job has to look."""
