@@ -15,7 +15,7 @@ from rltrials.jobs.train import train
 from rltrials.provenance import packages
 from rltrials.report import ledger
 from rltrials.report.own_files import remove_outdated_summaries
-from rltrials.storage.attempts import read_attempts
+from rltrials.storage.attempts import Attempt, read_attempts
 from rltrials.study import versions
 from rltrials.study.kept_edits import keep_runs
 from rltrials.study.registration import bind_results, register
@@ -301,6 +301,22 @@ if pathlib.Path({old!r}).exists():
     assert "physics 2" in named(run(script)[0])["Packages of the script"]
 
 
+def test_what_was_not_recorded_is_no_other_version(script, run):
+    script.edit(learner={"scores": {"key": "wrong"}})
+    with pytest.raises(UserError, match="no metric"):
+        run(script)
+    script.edit(seeds=[1, 2], learner={"scores": {"key": "ret"}})  # The log is only read again.
+    study, _ = run(script)
+    assert not study.stats().disclosures
+    for file in study.paths.folder.glob("**/2-*/**/train-1.json"):
+        ours = {"rltrials": "0.2.0", "python": "3.9.1"}
+        old = {"packages": ours, "script": False, "installation": None}
+        Attempt.read(file).model_copy(update=old).write(file)
+    script.edit(seeds=[1, 2, 3])
+    said = " ".join(run(script)[0].stats().disclosures)
+    assert "were not recorded" in said and "3.9.1" not in said
+
+
 def test_arms_may_compare_two_environments(script, run):
     venv.create(script.folder / ".newer", symlinks=True)
     install(next(script.folder.glob(".newer/lib/*/site-packages")), "physics", 2)
@@ -351,6 +367,20 @@ def test_a_warm_start_follows_its_source_there_and_back(lab, site, run):
         install(site, "physics", version)
         assert trainings(study := run(lab)[0]) == trained
     assert "For a and b, 2 other runs" in " ".join(study.stats().disclosures)
+
+
+def test_a_run_that_recorded_no_commit_gets_company_of_the_same_number(lab, site, run):
+    install(site, "physics", 1)
+    (site / "physics-1.dist-info/direct_url.json").write_text('{"vcs_info": {"commit_id": "abc"}}')
+    lab.write_dial({"a": {}}, seeds=[2])
+    with (lab.folder / "dial.py").open("a") as file:
+        file.write("\nimport physics\n")
+    assert "physics 1@abc" in named(run(lab)[0])["Packages"]
+    for file in lab.results.glob("runs/**/train-1.json"):
+        old = {"packages": {"physics": "1"}, "installation": None}
+        Attempt.read(file).model_copy(update=old).write(file)
+    lab.edit(seeds=[1, 2])
+    assert trainings(run(lab)[0]) == 2
 
 
 def test_a_finished_study_of_bundled_parts_outlives_an_upgrade_of_torch(lab, site, run):

@@ -7,7 +7,7 @@ from rltrials.analysis.summary_inputs import SummaryInputs
 from rltrials.errors import abridged
 from rltrials.provenance.renaming import taken_name, tuning_of
 from rltrials.storage.aliases import KeptEdit
-from rltrials.storage.attempts import Attempt
+from rltrials.storage.attempts import UNKNOWN, Attempt
 from rltrials.storage.paths import RunKey
 from rltrials.storage.plans import OtherResults, RegistrationSummary
 from rltrials.words import counted, listing, moment, number
@@ -227,4 +227,4 @@ def _facts(attempt: Attempt) -> Mapping[str, str]:
         **{f"the version of {n}": v for n, v in attempt.packages.items() if n != "snakemake"},
         **{f"the content of {name}": hash for name, hash in attempt.files_read.items()},
     }
-    return {name: value for name, value in facts.items() if value}
+    return {name: value for name, value in facts.items() if value and value != UNKNOWN}

@@ -13,6 +13,7 @@ from rltrials.analysis.score_tables import Rows, episode_rows, score_rows
 from rltrials.analysis.scores import ScoreTable
 from rltrials.analysis.stats import summarise
 from rltrials.analysis.summary_inputs import SummaryInputs
+from rltrials.migration.releases import without_our_versions
 from rltrials.plan.decision_rule import ANALYSIS_VERSION
 from rltrials.storage.attempts import Attempt
 from rltrials.storage.paths import StudyPaths
@@ -68,7 +69,7 @@ class Summaries:
         stats = summarise(*self._tables(), self._design(), looks)
         stats.warnings += inputs.warnings
         stats.registered = with_timing(inputs, attempts)
-        stats.disclosures = disclosures(inputs, attempts)
+        stats.disclosures = disclosures(inputs, without_our_versions(attempts, self._paths))
         stats.corrections = list(inputs.superseded.corrections(stats)) if inputs.superseded else []
         stats.basis = inputs.basis
         return stats

@@ -240,15 +240,12 @@ class Versions:
     def _attempts(self, work: _Work, refused: bool = False) -> Iterator[Attempt]:
         """Those that left work behind, from the runs' own folders, as a deleted run is no more."""
         key = self._grid.evaluation_key if work.job == "evaluate" else None
+        study = self._grid.paths.folder
         for name in work.runs:
             arm, _, leaf = name.rpartition("/")
-            if leaf not in self._listed(self._grid.paths.folder, arm):
+            if leaf not in self._listed(study, arm):
                 continue
-            own = [
-                it
-                for it in self._stored(self._grid.paths.folder, name, work.job)
-                if it.evaluation == key
-            ]
+            own = [it for it in self._stored(study, name, work.job) if it.evaluation == key]
             for attempt in (it for it in own if work.script and not it.script):
                 attempt.script, attempt.packages = True, {}  # It recorded ours.
             working = [it for it in own if it.steps or it.evaluation_steps or it.status != "failed"]
@@ -292,6 +289,8 @@ class Versions:
 
     def _unlike(self, attempt: Attempt, now: Mapping[str, str]) -> Changes:
         """Only what both have is compared, as runs differ in what they come to import."""
+        if not attempt.installation:  # It has recorded no commits and no hashes.
+            now = {name: version.partition("@")[0] for name, version in now.items()}
         return {
             name: (before, after)
             for name, before in (*attempt.upgraded.items(), *attempt.packages.items())
@@ -337,13 +336,12 @@ class Versions:
             for attempt in (it for it in attempts if it.run in names):
                 key = digest([attempt.packages, attempt.upgraded, not attempt.installation])
                 distinct[work.group].setdefault(key, attempt)
-        for attempts in (list(group.values()) for group in distinct.values()):
+        for group in distinct.values():
+            attempts = sorted(group.values(), key=lambda it: bool(it.installation))
             for index, first in enumerate(attempts):
                 for second in attempts[index:]:
                     now = second.packages | second.upgraded
-                    if (first.installation or second.installation) and (
-                        changes := self._unlike(first, now)
-                    ):
+                    if second.installation and (changes := self._unlike(first, now)):
                         yield first, second, changes
 
     def _is_done(self, job: str) -> bool:
