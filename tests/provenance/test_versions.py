@@ -158,6 +158,16 @@ def test_a_shell_script_cannot_hide_its_interpreter(script, run, path):
     assert "physics (1 -> 2)" in " ".join(Versions(script.grid()).follow_upgrades(None)[1])
 
 
+def test_a_projects_own_sitecustomize_runs_and_hides_nothing(script):
+    (own := script.folder / "src").mkdir()
+    (own / "sitecustomize.py").write_text("import builtins; builtins.CUSTOMIZED = True")
+    (script.folder / "train.py").write_text("import sitecustomize; CUSTOMIZED" + SCRIPT)
+    (site_of(script) / "own.pth").write_text(str(own))
+    script.run()
+    recorded = named(script.study())["Packages of the script"]
+    assert [line.split()[0] for line in recorded] == ["physics", "python"]
+
+
 def test_a_script_may_start_another_interpreter_than_its_own(script, run):
     install(site_of(script), "numpy", 1)
     (script.folder / "train.py").write_text("import numpy" + SCRIPT)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from rltrials.api.interpreters import STARTUP
 from rltrials.api.source_hashes import data_hash
 from rltrials.errors import UserError
 from rltrials.provenance.frozen_code import Tree
@@ -87,8 +88,8 @@ def _discard(run: RunPaths, job: str) -> None:
 @contextmanager
 def _importing_from(tree: Tree) -> Iterator[None]:
     """PYTHONPATH precedes an editable install. `uv run` would point that at the tree for good."""
-    path = os.pathsep.join(filter(None, [*tree.import_path, os.environ.get("PYTHONPATH")]))
-    given = {"PYTHONPATH": path} if path else {}
+    path = [STARTUP, *tree.import_path, os.environ.get("PYTHONPATH")]  # No root may hide the first.
+    given = {"PYTHONPATH": os.pathsep.join(filter(None, path))}
     given |= {"UV_NO_SYNC": "1"} if any(it.endswith(".venv") for it in tree.record.links) else {}
     before = {name: os.environ[name] for name in given if name in os.environ}
     os.environ.update(given)

@@ -186,7 +186,8 @@ class Versions:
         return arms, {name: sorted(versions[name]) for name in sorted(versions)}
 
     def disclosures(self) -> Iterator[str]:
-        unknown, upgraded = defaultdict(list), defaultdict(dict[str, str])
+        unknown: dict[str, list[str]] = defaultdict(list)
+        upgraded: dict[str, dict[str, str]] = defaultdict(dict)
         owners = self._grid.naming.aliases.table.owners
         for work in (it for it in self._works if it.job != "evaluate"):
             now: dict[str, str] = {}
