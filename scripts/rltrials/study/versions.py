@@ -193,7 +193,7 @@ class Versions:
             now: dict[str, str] = {}
             for attempt in self._attempts(work):
                 now |= attempt.packages
-                if attempt.packages.get("python", UNKNOWN) == UNKNOWN:
+                if work.script and attempt.packages.get("python", UNKNOWN) == UNKNOWN:
                     known = "are unknown" if attempt.packages else "were not recorded"
                     unknown[known].append(work.arm.name)
             for generation in _generations(work)[1:]:
