@@ -228,6 +228,38 @@ def test_what_code_plainly_reads_counts_whatever_it_is_called(lab, scores, way):
     assert scores(lab) == [50]
 
 
+@pytest.mark.parametrize("path", ["checkpoints/*.pt", "results/old/ledger.csv", "data"])
+def test_what_a_config_leads_to_counts(lab, scores, path):
+    name = {"data": "data/tests/a.json"}.get(path, path.replace("*", "a"))
+    code = TOTAL % "HERE.glob(json.load(open(HERE / 'c.json')).replace('data', 'data/*/*'))"
+    script(lab, code, {name: "1", "c.json": json.dumps(path)})
+    assert scores(lab) == [1]
+    raise_level(lab.folder / name)
+    assert scores(lab) == [50]
+
+
+@pytest.mark.parametrize("how", ["link", "PYTHONPATH"])
+def test_a_script_elsewhere_finds_its_neighbours(lab, scores, how):
+    files = {"../go.py": f"from helper import level\n{LOG}", "../helper.py": "level = 1"}
+    runs = {
+        "link": "python {plan}/linked.py",
+        "PYTHONPATH": "env PYTHONPATH={plan}/.. python -m go",
+    }
+    script(lab, "", files, run=runs[how])
+    (lab.folder / "linked.py").symlink_to("../go.py")
+    assert scores(lab) == [1]
+    raise_level(lab.folder / "../helper.py")
+    assert scores(lab) == [50]
+
+
+def test_a_name_that_cannot_be_recorded_is_refused(lab):
+    script(lab, "level = 1", {"caf\udce9.dat": "1"})
+    with pytest.raises(UserError, match=r"caf.\.dat is not in UTF-8"):
+        lab.grid()
+    lab.edit(ignore_files=["caf*"])
+    assert lab.study().freeze()
+
+
 @pytest.mark.parametrize("mark", ["../pyproject.toml", "pyproject.toml"])
 def test_a_folder_that_is_put_on_the_path_by_its_whole_name_counts(lab, scores, mark):
     code = f"sys.path.insert(0, '{lab.folder.parent}/lib')\nfrom physics import level"

@@ -71,7 +71,7 @@ class Freezer:
                 f"{folder}/{it}" for it in layout.entries(folder) if SECRET_FILES.fullmatch(it)
             )
         self._root = os.path.commonpath([*project.homes, *map(dirname, (*self._own, *links))])
-        large = _large(self._own)
+        large = _large(self._own) | (project.linked & self._own)
         hashes = {file: project.reader.hash(file) for file in sorted(counted | self._own)}
         unfrozen = (project.unfrozen & counted) | large | (counted - self._own)
         # Nothing shows by which path a user's code reaches these.

@@ -27,9 +27,12 @@ FIRST = "first/"
 END = "end/"
 """Before the last two parts of a path."""
 
-_VERSION = 3
+_VERSION = 4
 _READS = {"make": "Makefile", "snakemake": "Snakefile", "just": "justfile"}
 _MAX_TEXT = 2**20
+_CONFIGS = (".yaml", ".yml", ".json", ".toml", ".gin", ".ini", ".cfg", ".sh")
+_MAX_PATHS = 100
+"""A file with more is an index of data."""
 _TABLES = (".csv", ".tsv", ".jsonl", ".txt", ".md")
 _TRAITS = {
     **dict.fromkeys(("import_module", "__import__", "run_module", "run_path"), DYNAMIC),
@@ -83,6 +86,14 @@ def in_text(text: str, bare: bool = True) -> Mentions:
     words |= {SEARCHES} if "PYTHONPATH" in text else set()
     words |= {DYNAMIC} if re.search(r"(?<![\w-])[_-]?\.py\b|-m\s+[\"']?\$", plain + text) else set()
     return Mentions(frozenset(words), max((it.split("/").count("..") for it in found), default=0))
+
+
+def paths_in(text: str) -> set[str]:
+    """Words for the files that a config names with their folder, as in `maps/*.png`."""
+    plain = re.sub(r"""(?m)^\s*rm .*|(\$\w+|[})"])/|(?<![\w/])(\.\.?/)+""", " ", text)
+    found = set(re.findall(r"(?<![\w./*~+-])[\w+-][\w.+-]*(?:/[\w.*+=-]+)+", plain))
+    inputs = {it for it in found if re.search(r"\.(?!(log|out|err)$)\w+$", it)}
+    return {f"{READS}/{it}" for it in inputs} if len(inputs) <= _MAX_PATHS else set()
 
 
 class _Python(ast.NodeVisitor):
@@ -212,7 +223,8 @@ def _in_file(path: Path) -> Mentions:
         with suppress(SyntaxError, ValueError, RecursionError):
             (reader := _Python()).visit(ast.parse(content))
             return Mentions(frozenset(reader.words), reader.up)
-    return in_text(text, bare=path.suffix not in _TABLES)
+    words, up = in_text(text, bare=path.suffix not in _TABLES)
+    return Mentions(words | paths_in(text) if path.suffix in _CONFIGS else words, up)
 
 
 class Reader:

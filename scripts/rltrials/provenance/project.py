@@ -125,6 +125,8 @@ class Project:
         """All that counts for any component, and the `sources` of each."""
         self.unfrozen: set[str] = set()
         """Those of them that a job may read where they are."""
+        self.linked: set[str] = set()
+        """Scripts that are links, and have to stay so."""
         self.import_roots: set[str] = set()
         self.settings = texts(plan.model_dump(mode="json", exclude_unset=True))
         self.homes = {self.folder}
@@ -170,6 +172,9 @@ class Project:
         told = [mentions.in_text(self._untold(text), bare=" " not in text) for text in start.texts]
         words = {word for it in told for word in it.words}
         words |= self._launched(start.command)
+        words |= set() if start.command else mentions.paths_in("\n".join(start.texts))
+        above_plan = re.findall(r"\{plan\}((?:/\.\.)+)/?(?![^\s:,;\"'])", " ".join(start.command))
+        up = max([0, *(it.up for it in told), *(it.count("..") for it in above_plan)])
         named = {path for text in start.texts for path in self.layout.named(self.folder, text)}
         folders = {it for it in named if os.path.isdir(it)}
         self.homes |= folders
@@ -178,8 +183,15 @@ class Project:
             above = (it for it in map(str, (path, *path.parents)) if not is_within(self.folder, it))
             self.environments.update(filter(is_environment, above))
         roots = self._interpreters_roots(start.command)
+        if any("PYTHONPATH={plan}" in word for word in start.command):  # That leads to no library.
+            reached = {*folders, *map(str, Path(self.folder).parents[:up])}
+            roots -= {it for it in reached if not is_within(it, self.layout.repository)}
         code = [file for file, it in own.items() if start.command or isinstance(it, Code)]
-        key = (*map(frozenset, (own.items(), folders, roots)), bool(start.command))
+        if start.command:  # Python looks for a linked script's modules beside the original.
+            linked = {it for it in code if it.endswith(".py") and os.path.islink(it)}
+            self.linked |= linked
+            code += map(os.path.realpath, sorted(linked))
+        key = (*map(frozenset, (own.items(), folders, roots)), bool(start.command), up)
         # Arms and tasks mostly differ in words that name nothing, and then share one search.
         found = self._found.setdefault(key, [])
         if not any(self._mean_the_same(words, earlier) for earlier, _ in found):
@@ -187,7 +199,7 @@ class Project:
             search.folders |= dict.fromkeys(folders, _Reach.NAMED)
             for file in code if start.command else ():
                 self._come_from(file, search)
-            self._learn(self.folder, words, max((it.up for it in told), default=0), search)
+            self._learn(self.folder, words, up, search)
             search.unlocated |= words
             self._follow(code, search)
             self._note(search, own, roots, start.command)
@@ -393,7 +405,9 @@ class Project:
                     inner = _Reach.NAMED if whole and kind is not Kind.OUTPUTS else _Reach.OUTPUTS
                     yield from self._walk(path, inner, search, ends, roots)
                 elif (kind, is_open) == (Kind.FOLDER, True) or (
-                    (kind, reach) == (Kind.CLOSED, _Reach.NAMED) and name[0] != "."
+                    reach is _Reach.NAMED
+                    and name[0] != "."
+                    and (kind is Kind.CLOSED or not self.layout.modules(folder))  # `data/tests`
                 ):
                     yield from self._walk(path, reach, search, ends, roots)
             elif kind is Kind.PYTHON:
@@ -433,6 +447,7 @@ class Project:
         starts = tuple(it for it in _whole_paths(search) if is_within(it, self.layout.repository))
         direct = {file for file in search.files if file.startswith(starts)}
         direct |= {file for file in own if any(file in word for word in command)}
+        direct |= self.linked & search.files
         # What is opened by its whole path finds its neighbours there too.
         if any(it.endswith((".py", ".sh")) for it in direct) or search.words & _FINDS_REPOSITORY:
             self.unfrozen |= search.files
@@ -458,6 +473,11 @@ class Project:
         read = max(map(self.reader.reads, python), default=Reads.CODE)
         hashes = {}
         for file in search.files:
+            if re.search("[\udc80-\udcff]", file):
+                raise UserError(
+                    f"The name of {os.fsencode(file).decode(errors='replace')} is not in UTF-8. "
+                    "Rename it, or list it under `ignore_files` if no run needs it."
+                )
             hash = self.reader.fingerprint(file, read) if file in python else self.reader.hash(file)
             if hash == own.get(file) or (file in own and file not in python):
                 continue
