@@ -65,6 +65,14 @@ def test_a_declared_metric_that_a_claim_names_is_read_under_its_name(safe, finis
     assert verify(files.folder, study, ()).faults
 
 
+def test_an_edited_log_is_noticed_in_a_study_that_was_run_from_its_folder(safe):
+    log_also(safe, {"time": {"key": "time", "files": "last.csv"}})
+    safe.edit(seeds=[1])
+    safe.run()
+    next(safe.results.glob("runs/ours/*/work/output/last.csv")).write_text("step,time\n100,0\n")
+    assert "last.csv" in " ".join(verify(safe.results).faults)
+
+
 def test_adding_metrics_to_a_tuned_study_with_stages_trains_nothing(safe, finish):
     tuning = {"trials": 1, "budget": 10, "space": {"options.toll": [1, 2]}}
     safe.edit(

@@ -110,7 +110,8 @@ def reported_files(settings: CommandSettings, work: Path, metric: Mapping[str, A
     source = reading(settings, metric).scores
     assert source is not None
     with _unless_diverged(settings, work, metric):
-        return [it for it in list_files(source, output_folder(work)) if it.is_relative_to(work)]
+        files, whole = list_files(source, output_folder(work)), work.absolute()
+        return [work / it.relative_to(whole) for it in files if it.is_relative_to(whole)]
     return []
 
 
