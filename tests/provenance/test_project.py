@@ -444,6 +444,29 @@ def test_an_environment_may_read_from_the_top_of_the_repository(lab, world, scor
     assert scores(lab) == [50]
 
 
+def test_what_a_file_of_the_working_folder_includes_is_watched(lab, world, scores):
+    world()
+    code = WORLD.replace("json.load(open(%s))", "int(subprocess.getoutput('sh assets/model.xml'))")
+    files = {"assets/model.xml": "cat parts/body.xml", "parts/body.xml": "1"}
+    write(lab, {"world.py": f"import subprocess{code}", **files})
+    with pytest.raises(UserError, match=r"body\.xml changed"):
+        scores(lab, lambda: raise_level(lab.folder / "parts/body.xml"))
+    assert scores(lab) == [50]
+
+
+def test_the_settings_in_dot_env_count_and_its_secrets_do_not(lab, scores):
+    code = "level = (HERE / '.env').read_text().split()[0][6:]"
+    script(lab, code, {".env": "LEVEL=1\nAPI_KEY=q7Zx02kfLm29Xw\n"})
+    assert scores(lab) == [1]
+    before = names(lab)
+    write(lab, {".env": "LEVEL=1\nAPI_KEY=z9Yw73hgKn48Vu\nWANDB_MODE=offline\n"})
+    assert names(lab) == before and not list(lab.results.rglob(".env"))
+    lab.edit(seeds=[1, 2])
+    with pytest.raises(UserError, match=r"\.env changed"):
+        scores(lab, lambda: raise_level(lab.folder / ".env"))
+    assert scores(lab) == [50, 50]
+
+
 def test_a_loader_and_its_helper_only_evaluate_again(lab):
     files = {"loader.py": "import act\nload = act.load", "act.py": "load = lambda folder: 1"}
     script(lab, WAYS["config"][0], WAYS["config"][1] | files)

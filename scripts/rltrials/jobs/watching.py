@@ -52,7 +52,7 @@ def held_to(tree: Tree, run: RunPaths, job: str) -> Iterator[None]:
         if edited:
             raise UserError(
                 f"{listing(edited)} changed while this job used it, so its work is not kept. Start "
-                "the workflow again."
+                "the workflow again. If a run wrote it, list it under `ignore_files`."
             )
         if written:
             raise UserError(

@@ -78,7 +78,8 @@ class Freezer:
         unfrozen |= {file for file in data_files if not is_within(file, layout.repository)}
         self.record = CodeRecord(
             files=self._named(hashes, self._own - large),
-            in_place={self._place(it): hashes[it] for it in hashes if it in unfrozen},
+            in_place={self._place(it): hashes[it] for it in hashes if it in unfrozen}
+            | {self._name(it): project.reader.hash(it) for it in sorted(project.variable_files)},
             links=sorted(map(self._name, {*large, *links} - (self._own - large))),
         )
         project.reader.save()

@@ -42,11 +42,14 @@ from rltrials.provenance.mentions import (
     WRITES,
     Reader,
 )
-from rltrials.storage.secrets import texts
+from rltrials.storage.secrets import holds_secret, texts
 
 MAX_NAMED = 200
 """In an identity. Beyond it, the largest folders stand for their files."""
 _FINDS_REPOSITORY = {".git", "--show-toplevel"}
+_LOADS_VARIABLES = {".env", "--env-file", "dotenv", "decouple", "environs", "pydantic_settings"}
+_LOADS_VARIABLES |= {"rootutils", "pyrootutils", "pipenv"}
+_OF_TOOLS = re.compile(r"(WANDB|HF|MLFLOW|COMET|NEPTUNE|AWS|SLACK|CUDA_VISIBLE)_")
 Hashes = dict[str, str]
 
 
@@ -127,6 +130,8 @@ class Project:
         """Those of them that a job may read where they are."""
         self.linked: set[str] = set()
         """Scripts that are links, and have to stay so."""
+        self.variable_files: set[str] = set()
+        """Those like `.env` in which a setting counts. They are never copied."""
         self.import_roots: set[str] = set()
         self.settings = texts(plan.model_dump(mode="json", exclude_unset=True))
         self.homes = {self.folder}
@@ -455,12 +460,32 @@ class Project:
             near = (file for file in search.files if file.startswith(folders))
             self.unfrozen |= {file for file in near if not file.endswith(".py")}
         if not command:  # A job keeps the working folder, from which C code may read.
-            data = (file for file in search.files if not file.endswith(".py"))
-            self.unfrozen |= {
-                file
-                for file in data
-                if search.unlocated.intersection(file.removeprefix(self.folder).split("/")[1:])
-            }
+            self.unfrozen |= self._from_working_folder(search)
+
+    def _from_working_folder(self, search: _Search) -> set[str]:
+        """With what those files name in turn, as a model does its includes."""
+        relative = (it[len(READS) :] for it in search.words if re.match(f"{READS}[^/]", it))
+        words = search.unlocated.union(*(it.split("/") for it in relative))
+        rest, found = {file for file in search.files if not file.endswith(".py")}, set[str]()
+        while fresh := {
+            it for it in rest if words.intersection(it.removeprefix(self.folder).split("/")[1:])
+        }:
+            found, rest = found | fresh, rest - fresh
+            words = words.union(*(self.reader.mentions(file).words for file in fresh))
+        return found
+
+    def _variables(self, search: _Search) -> Hashes:
+        """The settings in a `.env` file that the code may load. Secrets are in no hash."""
+        if not (_LOADS_VARIABLES & {*search.words, *search.imports}):
+            return {}
+        hashes = {}
+        for folder in (it for it, reach in search.folders.items() if reach is not _Reach.NAMED):
+            for name in self.layout.entries(folder):
+                is_loaded = name == ".env" or (name in search.words and ".env" in name)
+                if is_loaded and (settings := _settings_in(Path(folder, name))):
+                    self.variable_files.add(file := f"{folder}/{name}")
+                    hashes[os.path.relpath(file, self.folder)] = digest(settings, length=16)
+        return hashes
 
     def library_of(self, file: str) -> str | None:
         """The folder that it is imported from, if that is no part of the project."""
@@ -471,7 +496,7 @@ class Project:
     def _hashes(self, search: _Search, own: dict[str, Source]) -> Hashes:
         python = {file for file in search.files if file.endswith(".py")}
         read = max(map(self.reader.reads, python), default=Reads.CODE)
-        hashes = {}
+        hashes = self._variables(search)
         for file in search.files:
             if re.search("[\udc80-\udcff]", file):
                 raise UserError(
@@ -493,6 +518,16 @@ class Project:
 def _whole_paths(search: _Search) -> set[str]:
     paths = (word[len(ABSOLUTE) :] for word in search.words if word.startswith(ABSOLUTE))
     return {normpath(os.path.expanduser(it)) for it in paths}
+
+
+def _settings_in(file: Path) -> dict[str, str]:
+    text = file.read_text(errors="replace") if file.is_file() else ""
+    pairs = re.findall(r"(?m)^\s*(?:export +)?(\w+) *= *(.*?)(?: +#.*)?\s*?$", text)
+    return {
+        name: value
+        for name, value in pairs
+        if value and not (_OF_TOOLS.match(name) or holds_secret(f"{name}={value}", is_code=False))
+    }
 
 
 def _in_environment(path: str) -> bool:
