@@ -7,19 +7,16 @@ read unnoticed.
 import os
 import re
 import shutil
-import sys
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from enum import Enum, auto
+from dataclasses import replace
 from functools import cache, cached_property
 from itertools import pairwise
-from os.path import basename, dirname, join, normpath
+from os.path import dirname, join, normpath
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rltrials.api import plugins
 from rltrials.api.component import Component
 from rltrials.api.fingerprints import Reads
 from rltrials.api.interpreters import Interpreter, interpreter_of, own_interpreter, search_path
@@ -30,44 +27,24 @@ from rltrials.api.user_code import given_path, is_installed
 from rltrials.errors import UserError
 from rltrials.plan.model import Plan
 from rltrials.provenance import mentions
-from rltrials.provenance.layout import Kind, Layout, is_environment, is_within
+from rltrials.provenance.layout import Layout, is_environment, is_within
 from rltrials.provenance.mentions import (
-    ABSOLUTE,
-    DYNAMIC,
     END,
     FIRST,
     IMPORT,
     MODULE,
     READS,
-    WRITES,
     Reader,
 )
+from rltrials.provenance.reach import FINDS_REPOSITORY, Reach, Search, is_pythons
 from rltrials.storage.secrets import holds_secret, texts
 
 MAX_NAMED = 200
 """In an identity. Beyond it, the largest folders stand for their files."""
-_FINDS_REPOSITORY = {".git", "--show-toplevel"}
 _LOADS_VARIABLES = {".env", "--env-file", "dotenv", "decouple", "environs", "pydantic_settings"}
 _LOADS_VARIABLES |= {"rootutils", "pyrootutils", "pipenv"}
 _OF_TOOLS = re.compile(r"(WANDB|HF|MLFLOW|COMET|NEPTUNE|AWS|SLACK|CUDA_VISIBLE)_")
 Hashes = dict[str, str]
-
-
-class _Reach(Enum):
-    """How a folder was come to, which decides what counts in it without being named."""
-
-    HOME = auto()
-    NAMED = auto()
-    PASSED = auto()
-    OUTPUTS = auto()
-
-
-_UNNAMED = {
-    _Reach.HOME: {Kind.DATA},
-    _Reach.NAMED: {Kind.DATA, Kind.ASIDE},
-    _Reach.PASSED: set(),
-    _Reach.OUTPUTS: set(),
-}
 
 
 class Start(NamedTuple):
@@ -95,26 +72,6 @@ class Start(NamedTuple):
     @property
     def key(self) -> str:
         return digest([sorted(self.sources), self.texts])
-
-
-@dataclass
-class _Search:
-    """All that one component reaches."""
-
-    folders: dict[str, _Reach]
-    roots: set[str]
-    """Those that modules are imported from."""
-    is_script: bool
-    """Otherwise it runs in the user's working folder."""
-    files: set[str] = field(default_factory=set)
-    words: set[str] = field(default_factory=set)
-    imports: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
-    """By the top-level package."""
-    resolved: set[tuple[str, str]] = field(default_factory=set)
-    libraries: set[str] = field(default_factory=set)
-    """The roots that it adds to `sys.path` by their whole path, outside the repository."""
-    unlocated: set[str] = field(default_factory=set)
-    """The words of code that does not know where it lies, and so reads from the working folder."""
 
 
 class Project:
@@ -200,13 +157,20 @@ class Project:
         # Arms and tasks mostly differ in words that name nothing, and then share one search.
         found = self._found.setdefault(key, [])
         if not any(self._mean_the_same(words, earlier) for earlier, _ in found):
-            search = _Search({self.folder: _Reach.HOME}, {self.folder, *roots}, bool(start.command))
-            search.folders |= dict.fromkeys(folders, _Reach.NAMED)
+            search = Search(
+                self.layout,
+                self.reader,
+                self.folder,
+                {self.folder: Reach.HOME},
+                {self.folder, *roots},
+                bool(start.command),
+            )
+            search.folders |= dict.fromkeys(folders, Reach.NAMED)
             for file in code if start.command else ():
-                self._come_from(file, search)
-            self._learn(self.folder, words, up, search)
+                search.come_from(file)
+            search.learn(self.folder, words, up)
             search.unlocated |= words
-            self._follow(code, search)
+            search.follow(code)
             self._note(search, own, roots, start.command)
             found.append((words, _folded(self._hashes(search, own))))
             self.reader.save()
@@ -243,243 +207,37 @@ class Project:
         return {
             str(path.resolve())
             for path in paths
-            if path.is_dir() and not is_installed(path) and not _is_pythons(path)
+            if path.is_dir() and not is_installed(path) and not is_pythons(path)
         }
 
-    def _come_from(self, script: str, search: _Search) -> None:
-        """The folder of a script is a project too."""
-        if script.endswith((".py", ".sh")):
-            search.roots.add(folder := dirname(script))
-            self.homes.add(folder)
-            if not is_within(folder, self.folder):
-                search.folders.setdefault(folder, _Reach.HOME)
-
-    def _follow(self, queue: list[str], search: _Search) -> None:
-        """Until no file names another."""
-        while True:
-            while queue:
-                fresh = sorted(set(queue) - search.files)
-                search.files.update(fresh)
-                queue = [module for file in fresh for module in self._read(file, search)]
-                queue += self._imported(search.roots, search)
-            self._widen(search)
-            elsewhere: set[str] = set()
-            endings = tuple(it for it in search.words if it[:1] in "._-" and "." in it[:-1])
-            for folder, reach in list(search.folders.items()):
-                queue += self._walk(folder, reach, search, endings, elsewhere)
-                queue += self._matched(folder, search)
-            queue += self._imported(search.roots, search)
-            queue += self._imported(elsewhere, search, only_missing=True)
-            if not (queue := [file for file in queue if file not in search.files]):
-                return
-
-    def _widen(self, search: _Search) -> None:
-        """Follow whole paths and the working folder, which lead past the frozen copy."""
-        top = self.layout.repository
-        paths = [it for it in _whole_paths(search) if not _in_environment(it)]
-        if mentions.SEARCHES in search.words:
-            afar = (it for it in paths if not is_within(it, top) and os.path.isdir(it))
-            search.libraries |= {
-                it for it in afar if not (is_installed(Path(it)) or _is_pythons(Path(it)))
-            }
-            search.roots |= search.libraries
-        leads_there = (
-            search.words & {*_FINDS_REPOSITORY, mentions.CLIMBS}
-            or any(is_within(it, top) and not is_within(it, self.folder) for it in paths)
-            or (not search.is_script and self._opens_from(top, search))
-        )
-        if leads_there and Path(top) != Path.home():
-            search.folders.setdefault(top, _Reach.PASSED)
-            search.roots.add(top)
-
-    def _opens_from(self, folder: str, search: _Search) -> bool:
-        """Whether a relative path of the code would lead somewhere from that working folder."""
-        return any(
-            FIRST + name in search.words or (kind is Kind.DATA and name in search.unlocated)
-            for name, kind in self.layout.entries(folder).items()
-            if name not in self.layout.entries(self.folder)
-        )
-
-    def _matched(self, folder: str, search: _Search) -> Iterator[str]:
-        """What the code plainly reads or lists counts, whatever it is called.
-
-        A listing would not miss a file that was left out. A script's working folder is its own.
-        """
-        for pattern in [it[len(READS) :] for it in search.words if it.startswith(READS)]:
-            is_there = pattern[0] == "/" or not search.is_script
-            is_input = is_there and WRITES + READS + pattern not in search.words
-            if is_input and (folder, READS + pattern) not in search.resolved:
-                search.resolved.add((folder, READS + pattern))
-                yield from self.layout.matches(folder, pattern.lstrip("/"))
-
-    def _read(self, file: str, search: _Search) -> Iterator[str]:
-        """Take in its words. Yields the modules that it imports relative to itself."""
-        words, up = self.reader.mentions(file)
-        folder = dirname(file)
-        self._learn(folder, words, up, search)
-        if file.endswith(".py"):
-            if mentions.LOCATES not in words:
-                search.unlocated |= words
-            if "__init__.py" not in self.layout.entries(folder):
-                search.roots.add(folder)
-        for name in (word[len(IMPORT) :] for word in words if word.startswith(f"{IMPORT}.")):
-            package = normpath(join(folder, *[".."] * (len(name) - len(name.lstrip(".")) - 1)))
-            yield from self._modules(package, "__init__", search)
-            yield from self._modules(package, name.lstrip("."), search)
-
-    def _learn(self, folder: str, words: Collection[str], up: int, search: _Search) -> None:
-        for word in set(words) - search.words:
-            if word.startswith((IMPORT, MODULE)):
-                search.imports[word.partition("/")[2].partition(".")[0]].add(word)
-        search.words.update(words)
-        for above in map(str, Path(folder).parents[:up]):
-            if not is_within(above, self.folder) and is_within(self.folder, above):
-                search.folders.setdefault(above, _Reach.PASSED)
-                search.roots.add(above)
-
-    def _imported(
-        self, roots: Collection[str], search: _Search, only_missing: bool = False
-    ) -> list[str]:
-        """With `only_missing`, these are folders that only an edit of `sys.path` could add."""
-        tops = {top for top in search.imports if top and not plugins.is_bundled(top)}
-        if only_missing:
-            tops -= sys.stdlib_module_names
-            if mentions.SEARCHES not in search.words:
-                tops = tops.difference(*map(self.layout.importable, search.roots))
-        found: list[str] = []
-        for root in list(roots):
-            for top in tops & self.layout.importable(root):
-                for word in search.imports[top]:
-                    if (root, word) not in search.resolved:
-                        search.resolved.add((root, word))
-                        kind, _, name = word.partition("/")
-                        found += self._modules(root, name, search, f"{kind}/" == MODULE)
-        return found
-
-    def _modules(self, root: str, name: str, search: _Search, guessed: bool = False) -> list[str]:
-        """A module and its packages. A text like `eval.steps` names one only if that has it."""
-        found, folder, parts = [], root, name.split(".")
-        for part, inner in zip(parts, [*parts[1:], "__main__"], strict=True):
-            entries = self.layout.entries(folder)
-            package = entries.get(part) in (Kind.FOLDER, Kind.CLOSED, Kind.OUTPUTS)
-            if package and "__init__.py" in self.layout.entries(join(folder, part)):
-                found.append(join(folder, part, "__init__.py"))
-            elif files := self.layout.modules(folder).get(part):
-                found += files
-                break
-            if not package:
-                inner = part
-                break
-            folder = join(folder, part)
-        else:
-            inner = "__main__"
-        if guessed and found and inner != "__main__" and not _defines(found[-1], inner):
-            return []
-        if (
-            found
-            and basename(found[0]) == "__init__.py"
-            and not is_within(self.folder, dirname(found[0]))
-        ):
-            search.folders.setdefault(dirname(found[0]), _Reach.NAMED)  # Its data goes with it.
-        return found
-
-    def _walk(
-        self, folder: str, reach: _Reach, search: _Search, ends: tuple[str, ...], roots: set[str]
-    ) -> Iterator[str]:
-        """The files that count by the words so far. It adds possible `roots`."""
-        words, entries = search.words, self.layout.entries(folder)
-        if "__init__.py" not in entries:
-            roots.add(folder)
-        for name, kind in entries.items():
-            if (path := f"{folder}/{name}") in search.files:
-                continue
-            named, is_open = name in words, bool(_UNNAMED[reach])
-            has_plan = is_open and kind is Kind.FOLDER and self.layout.has_plan(path)
-            if claimed := has_plan or path in self.layout.claimed:
-                named = named or (kind is Kind.DATA and name.partition(".")[0] in words)
-                kind = {Kind.DATA: Kind.ASIDE, Kind.FOLDER: Kind.CLOSED}.get(kind, kind)
-            if kind in (Kind.FOLDER, Kind.CLOSED, Kind.OUTPUTS):
-                self._keep_named(path, words)
-                if is_within(self.folder, path) or search.folders.get(path) is _Reach.NAMED:
-                    continue
-                if named:
-                    # `logs/ppo` is written to, though `ppo` is a word of the code.
-                    whole = (
-                        reach is not _Reach.OUTPUTS or f"{END}{basename(folder)}/{name}" in words
-                    )
-                    inner = _Reach.NAMED if whole and kind is not Kind.OUTPUTS else _Reach.OUTPUTS
-                    yield from self._walk(path, inner, search, ends, roots)
-                elif (kind, is_open) == (Kind.FOLDER, True) or (
-                    reach is _Reach.NAMED
-                    and name[0] != "."
-                    and (kind is Kind.CLOSED or not self.layout.modules(folder))  # `data/tests`
-                ):
-                    yield from self._walk(path, reach, search, ends, roots)
-            elif kind is Kind.PYTHON:
-                loaded = DYNAMIC in words and (
-                    name[:-3] in words or (is_open and not (claimed or self._stands_alone(path)))
-                )
-                if named or loaded:
-                    yield path
-            elif kind is not Kind.NEVER:
-                by_ending = is_open and kind is Kind.ASIDE and name.endswith(ends)
-                if named or by_ending or (kind in _UNNAMED[reach] and WRITES + name not in words):
-                    yield path
-
-    def _keep_named(self, folder: str, words: set[str]) -> None:
-        if words & {(name := basename(folder)), WRITES + name}:
-            self.folders.add(folder)
-            for name, kind in self.layout.entries(folder).items():
-                if kind in (Kind.FOLDER, Kind.CLOSED, Kind.OUTPUTS):
-                    self._keep_named(f"{folder}/{name}", words)
-
-    def _stands_alone(self, file: str) -> bool:
-        """Whether it is plainly a test or a script that draws results, which nothing loads."""
-        if re.fullmatch(r"test_.*|.*_test\.py|conftest\.py|setup\.py", name := basename(file)):
-            return True
-        in_package = "__init__.py" in self.layout.entries(dirname(file))
-        by_name = re.match(r"plot|analy[sz]|visuali[sz]", name)
-        draws = bool(by_name) or mentions.PLOTS in self.reader.mentions(file).words
-        return draws and not in_package
-
     def _note(
-        self, search: _Search, own: Collection[str], roots: set[str], command: tuple[str, ...]
+        self, search: Search, own: Collection[str], roots: set[str], command: tuple[str, ...]
     ) -> None:
         self.files |= search.files | set(own)
+        self.folders |= search.named_folders
+        self.homes |= search.homes
         used = {root for root, word in search.resolved if not word.startswith(READS)}
         self.import_roots |= (roots | search.libraries) & used
-        self.homes |= {it for it, reach in search.folders.items() if reach is not _Reach.NAMED}
-        starts = tuple(it for it in _whole_paths(search) if is_within(it, self.layout.repository))
+        self.homes |= {it for it, reach in search.folders.items() if reach is not Reach.NAMED}
+        starts = tuple(it for it in search.whole_paths if is_within(it, self.layout.repository))
         direct = {file for file in search.files if file.startswith(starts)}
         direct |= {file for file in own if any(file in word for word in command)}
         direct |= self.linked & search.files
         # What is opened by its whole path finds its neighbours there too.
-        if any(it.endswith((".py", ".sh")) for it in direct) or search.words & _FINDS_REPOSITORY:
+        if any(it.endswith((".py", ".sh")) for it in direct) or search.words & FINDS_REPOSITORY:
             self.unfrozen |= search.files
         elif folders := tuple({f"{dirname(file)}/" for file in direct}):
             near = (file for file in search.files if file.startswith(folders))
             self.unfrozen |= {file for file in near if not file.endswith(".py")}
         if not command:  # A job keeps the working folder, from which C code may read.
-            self.unfrozen |= self._from_working_folder(search)
+            self.unfrozen |= search.from_working_folder()
 
-    def _from_working_folder(self, search: _Search) -> set[str]:
-        """With what those files name in turn, as a model does its includes."""
-        relative = (it[len(READS) :] for it in search.words if re.match(f"{READS}[^/]", it))
-        words = search.unlocated.union(*(it.split("/") for it in relative))
-        rest, found = {file for file in search.files if not file.endswith(".py")}, set[str]()
-        while fresh := {
-            it for it in rest if words.intersection(it.removeprefix(self.folder).split("/")[1:])
-        }:
-            found, rest = found | fresh, rest - fresh
-            words = words.union(*(self.reader.mentions(file).words for file in fresh))
-        return found
-
-    def _variables(self, search: _Search) -> Hashes:
+    def _variables(self, search: Search) -> Hashes:
         """The settings in a `.env` file that the code may load. Secrets are in no hash."""
         if not (_LOADS_VARIABLES & {*search.words, *search.imports}):
             return {}
         hashes = {}
-        for folder in (it for it, reach in search.folders.items() if reach is not _Reach.NAMED):
+        for folder in (it for it, reach in search.folders.items() if reach is not Reach.NAMED):
             for name in self.layout.entries(folder):
                 is_loaded = name == ".env" or (name in search.words and ".env" in name)
                 if is_loaded and (settings := _settings_in(Path(folder, name))):
@@ -493,7 +251,7 @@ class Project:
             return None
         return max((it for it in self.import_roots if is_within(file, it)), key=len, default=None)
 
-    def _hashes(self, search: _Search, own: dict[str, Source]) -> Hashes:
+    def _hashes(self, search: Search, own: dict[str, Source]) -> Hashes:
         python = {file for file in search.files if file.endswith(".py")}
         read = max(map(self.reader.reads, python), default=Reads.CODE)
         hashes = self._variables(search)
@@ -515,11 +273,6 @@ class Project:
         return hashes
 
 
-def _whole_paths(search: _Search) -> set[str]:
-    paths = (word[len(ABSOLUTE) :] for word in search.words if word.startswith(ABSOLUTE))
-    return {normpath(os.path.expanduser(it)) for it in paths}
-
-
 def _settings_in(file: Path) -> dict[str, str]:
     text = file.read_text(errors="replace") if file.is_file() else ""
     pairs = re.findall(r"(?m)^\s*(?:export +)?(\w+) *= *(.*?)(?: +#.*)?\s*?$", text)
@@ -530,22 +283,9 @@ def _settings_in(file: Path) -> dict[str, str]:
     }
 
 
-def _in_environment(path: str) -> bool:
-    return path.endswith(("/python", "/python3", "/activate")) or "/site-packages" in path
-
-
 @cache
 def _editable(python: Interpreter) -> list[Path]:
     return [folder for name, folder in python.editable().items() if name != "rltrials"]
-
-
-def _is_pythons(path: Path) -> bool:
-    return (path / "os.py").exists() or path.name == "lib-dynload"
-
-
-def _defines(file: str, name: str) -> bool:
-    pattern = rf"(?m)(^|\b(def|class|import .*|as) *|^ +(?=\w+,$)){re.escape(name)}\b|import \*"
-    return not file.endswith(".py") or bool(re.search(pattern.encode(), Path(file).read_bytes()))
 
 
 def _folded(hashes: Hashes) -> Hashes:
