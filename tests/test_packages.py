@@ -92,7 +92,8 @@ def test_the_example_gives_a_starter_a_kind_and_a_command(bandit):
     results = rltrials.load(bandit.folder / "results/levers")
     assert results.scores["return"].iloc[-1] > 0.7
     attempts = read_attempts(StudyPaths(bandit.folder / "results/levers"))
-    assert {attempt.packages["rltrials-bandit"] for attempt in attempts} == {"1.0"}
+    (version,) = {attempt.packages["rltrials-bandit"] for attempt in attempts}
+    assert re.fullmatch(r"1\.0@\w{12}", version)  # Installed from a folder, so by its content.
 
 
 def test_a_new_version_or_new_code_of_a_package_gives_new_runs(bandit, packages):

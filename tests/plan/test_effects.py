@@ -261,14 +261,16 @@ def test_no_run_is_added_to_those_that_read_other_data(lab):
     code, data = lab.folder / "dial.py", lab.folder / "gain.txt"
     reads = "float(Path(__file__).with_name('gain.txt').read_text())"
     code.write_text(code.read_text().replace("self.gain = gain", f"self.gain = {reads}"))
-    lab.call(["sh", "-c", f"echo 1 > {data}"])  # A file that this process writes is no data.
+    data.write_text("1")
     for job in (train, evaluate):
         job(lab.study(), next(iter(lab.grid().runs)), 1, 0)
-    check_components(lab.study(seeds=[1, 2]))
+
+    def trained():
+        return [run.paths.trained.exists() for run in lab.grid(seeds=[1, 2]).runs.values()]
+
+    assert trained() == [True, False]
     data.write_text("2")
-    check_components(lab.study())
-    with pytest.raises(UserError, match=r"gain\.txt has changed since runs were made, so new"):
-        check_components(lab.study(seeds=[1, 2]))
+    assert trained() == [False, False]
 
 
 @pytest.mark.parametrize(
