@@ -467,6 +467,26 @@ def test_the_settings_in_dot_env_count_and_its_secrets_do_not(lab, scores):
     assert scores(lab) == [50, 50]
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("answers.key", "LEVEL=1"),
+        ("tasks/maze.env", "LEVEL=1"),
+        ("tasks/maze.env", "LEVEL=1\nAPI_KEY=q7Zx02kfLm29Xw"),
+    ],
+)
+def test_data_that_is_named_like_a_secret_counts_and_secrets_do_not(lab, scores, name, text):
+    code = f"(HERE / 'keys/judge.key').read_text()\nlevel = open(HERE / '{name}').readline()[6:]"
+    script(lab, code, {name: text, "keys/judge.key": "q7Zx02kfLm29Xw\n"})
+    assert scores(lab) == [1]
+    assert not any(b"q7Zx" in it.read_bytes() for it in lab.results.rglob("*") if it.is_file())
+    before = names(lab)
+    write(lab, {name: text.replace("q7Zx", "z9Yw"), "keys/judge.key": "z9Yw73hgKn48Vu"})
+    assert names(lab) == before
+    raise_level(lab.folder / name)
+    assert scores(lab) == [50]
+
+
 def test_a_loader_and_its_helper_only_evaluate_again(lab):
     files = {"loader.py": "import act\nload = act.load", "act.py": "load = lambda folder: 1"}
     script(lab, WAYS["config"][0], WAYS["config"][1] | files)

@@ -22,7 +22,13 @@ from rltrials.api.settings.base import digest
 from rltrials.api.source_hashes import Source, data_hash
 from rltrials.api.user_code import is_installed, stand_in
 from rltrials.errors import UserError
-from rltrials.provenance.layout import PACKAGING, SECRET_FILES, is_environment, is_within
+from rltrials.provenance.layout import (
+    PACKAGING,
+    SECRET_FILES,
+    is_environment,
+    is_secret_file,
+    is_within,
+)
 from rltrials.provenance.project import Project
 from rltrials.storage.files import atomic, file_sha256, stamp, text_sha256, write_text
 from rltrials.storage.paths import StudyPaths
@@ -64,12 +70,10 @@ class Freezer:
         near = [it for it in beside if is_within(it, layout.repository)]
         # These are for launchers such as `uv run`, and for a reviewer.
         self._own |= {it for it in near if PACKAGING.fullmatch(basename(it)) and Path(it).is_file()}
-        links = [it for it in near if SECRET_FILES.fullmatch(basename(it)) or is_environment(it)]
-        links += project.environments
+        links = [it for it in near if is_secret_file(it) or is_environment(it)]
+        links += project.environments | project.secrets
         for folder in set(map(dirname, self._own)) - project.homes:  # As `conf/secrets.yaml`.
-            links += (
-                f"{folder}/{it}" for it in layout.entries(folder) if SECRET_FILES.fullmatch(it)
-            )
+            links += filter(is_secret_file, (f"{folder}/{it}" for it in layout.entries(folder)))
         self._root = os.path.commonpath([*project.homes, *map(dirname, (*self._own, *links))])
         large = _large(self._own) | (project.linked & self._own)
         hashes = {file: project.reader.hash(file) for file in sorted(counted | self._own)}

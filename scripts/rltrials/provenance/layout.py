@@ -16,7 +16,7 @@ from rltrials.plan.model import Plan
 from rltrials.provenance.mentions import Reader, ignore_rules
 from rltrials.storage.manifest import MANIFEST
 from rltrials.storage.paths import TREES, StudyPaths
-from rltrials.storage.secrets import texts
+from rltrials.storage.secrets import holds_secret, texts
 
 MAX_FILES = 200_000
 
@@ -46,6 +46,8 @@ SECRET_FILES = _any_of(
     r"\.env(\..*)?|.*\.(env|pem|key|p12|pfx)|\.netrc|id_(rsa|ecdsa|ed25519)",
     r"\.?(secrets?|credentials?)(\.(json|ya?ml|toml|txt|ini))?|.*(api|wandb|hf)_?(key|token)(\.txt)?",
 )
+_MAY_BE_DATA = _any_of(r"(?!(api|wandb|hf|secret|private)\.).+\.(env|key)|secrets?\.txt")
+_BARE_KEY = re.compile(r"(?=.*\d)(?=.*[A-Za-z])\S{8,200}")
 PACKAGING = _any_of(
     r"pyproject\.toml|setup\.cfg|(uv|poetry|pixi|pdm|Pipfile)\.lock|pixi\.toml|Pipfile",
     r"(requirements|constraints).*\.(txt|in)|environment.*\.ya?ml|\.python-version",
@@ -84,6 +86,19 @@ def is_within(path: str, folder: str) -> bool:
 
 def is_environment(folder: str) -> bool:
     return any(exists(join(folder, mark)) for mark in ("pyvenv.cfg", "conda-meta", "envs/default"))
+
+
+def is_secret_file(file: str) -> bool:
+    """By its name, or by its content where data has such names too, as `answers.key` does."""
+    if not SECRET_FILES.fullmatch(name := basename(file)):
+        return False
+    if not (_MAY_BE_DATA.fullmatch(name) and os.path.isfile(file)):
+        return not os.path.isdir(file) or not _MAY_BE_DATA.fullmatch(name)
+    with suppress(OSError), Path(file).open(errors="replace") as opened:
+        text = opened.read(2**16).strip()
+        is_bare = "=" not in text.rstrip("=") and _BARE_KEY.fullmatch(text)
+        return bool(is_bare) or holds_secret(text, is_code=False)
+    return True
 
 
 def _is_study(folder: str) -> bool:
@@ -160,7 +175,7 @@ class Layout:
             return Kind.PYTHON
         if name == "a.out":
             return Kind.BY_NAME
-        if name in self._logs or _NEVER.fullmatch(name) or SECRET_FILES.fullmatch(name):
+        if name in self._logs or _NEVER.fullmatch(name) or is_secret_file(path):
             return Kind.NEVER
         if _BY_NAME.fullmatch(name) or self.is_signal(path) or self._is_plan(path):
             return Kind.BY_NAME
@@ -189,8 +204,7 @@ class Layout:
             if any(map(self._is_barred, [*above, path])) or any(map(_is_study, unnamed)):
                 continue
             if os.path.isfile(path):
-                base = basename(path)
-                barred = _LITTER.fullmatch(base) or SECRET_FILES.fullmatch(base)
+                barred = _LITTER.fullmatch(basename(path)) or is_secret_file(path)
                 if not (barred or self._is_unwanted(path)):
                     yield path
             elif "*" not in basename(pattern):  # A folder is loaded whole, as a model is.

@@ -89,6 +89,8 @@ class Project:
         """Scripts that are links, and have to stay so."""
         self.variable_files: set[str] = set()
         """Those like `.env` in which a setting counts. They are never copied."""
+        self.secrets: set[str] = set()
+        """Files of secrets that a job finds through a link."""
         self.import_roots: set[str] = set()
         self.settings = texts(plan.model_dump(mode="json", exclude_unset=True))
         self.homes = {self.folder}
@@ -218,6 +220,7 @@ class Project:
         self.homes |= search.homes
         used = {root for root, word in search.resolved if not word.startswith(READS)}
         self.import_roots |= (roots | search.libraries) & used
+        self.secrets |= {it for it in search.secrets if not self.library_of(it)}
         self.homes |= {it for it, reach in search.folders.items() if reach is not Reach.NAMED}
         starts = tuple(it for it in search.whole_paths if is_within(it, self.layout.repository))
         direct = {file for file in search.files if file.startswith(starts)}
@@ -234,15 +237,14 @@ class Project:
 
     def _variables(self, search: Search) -> Hashes:
         """The settings in a `.env` file that the code may load. Secrets are in no hash."""
-        if not (_LOADS_VARIABLES & {*search.words, *search.imports}):
-            return {}
+        files = {it for it in search.secrets if ".env" in os.path.basename(it)}
+        if _LOADS_VARIABLES & {*search.words, *search.imports}:
+            files |= {f"{it}/.env" for it, how in search.folders.items() if how is not Reach.NAMED}
         hashes = {}
-        for folder in (it for it, reach in search.folders.items() if reach is not Reach.NAMED):
-            for name in self.layout.entries(folder):
-                is_loaded = name == ".env" or (name in search.words and ".env" in name)
-                if is_loaded and (settings := _settings_in(Path(folder, name))):
-                    self.variable_files.add(file := f"{folder}/{name}")
-                    hashes[os.path.relpath(file, self.folder)] = digest(settings, length=16)
+        for file in files:
+            if not self.library_of(file) and (settings := _settings_in(Path(file))):
+                self.variable_files.add(file)
+                hashes[os.path.relpath(file, self.folder)] = digest(settings, length=16)
         return hashes
 
     def library_of(self, file: str) -> str | None:

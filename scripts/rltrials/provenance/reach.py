@@ -13,7 +13,7 @@ from pathlib import Path
 from rltrials.api import plugins
 from rltrials.api.user_code import is_installed
 from rltrials.provenance import mentions
-from rltrials.provenance.layout import Kind, Layout, is_within
+from rltrials.provenance.layout import Kind, Layout, is_secret_file, is_within
 from rltrials.provenance.mentions import (
     ABSOLUTE,
     DYNAMIC,
@@ -71,6 +71,8 @@ class Search:
     homes: set[str] = field(default_factory=set)
     """The folders of its scripts."""
     named_folders: set[str] = field(default_factory=set)
+    secrets: set[str] = field(default_factory=set)
+    """The files of secrets that it names, or whose folder it names."""
 
     def come_from(self, script: str) -> None:
         """The folder of a script is a project too."""
@@ -247,6 +249,8 @@ class Search:
                 by_ending = is_open and kind is Kind.ASIDE and name.endswith(ends)
                 if named or by_ending or (kind in _UNNAMED[reach] and WRITES + name not in words):
                     yield path
+            elif (named or reach is Reach.NAMED) and is_secret_file(path):
+                self.secrets.add(path)
 
     def _keep_named(self, folder: str, words: set[str]) -> None:
         if words & {(name := basename(folder)), WRITES + name}:
