@@ -307,6 +307,72 @@ def test_each_arm_has_its_own_script_and_config(lab):
     assert [name.split("/")[1] for name in before & names(lab)] == ["a"]
 
 
+@pytest.mark.parametrize(
+    ("read", "name"),
+    [
+        ("open(HERE / 'nosj.1b'[::-1]).read()", "b1.json"),
+        ("subprocess.check_output(['cat', HERE / 'nosj.1b'[::-1]])", "b1.json"),
+        ("getattr(__builtins__, '__import__')('1b'[::-1]).level", "b1.py"),
+    ],
+)
+def test_an_arm_cannot_read_another_arms_file_unseen(lab, scores, read, name):
+    arms = {"a": {}, "b": {"learner": {"arguments": f"{{plan}}/{name}"}}}
+    code = f"try: level = int({read})\nexcept Exception: level = 0"
+    files = {name: "level = 1" if name.endswith(".py") else "1"}
+    script(lab, code, files, run="python {plan}/train.py", arms=arms)
+    with pytest.raises(UserError, match=f"read {name}, which counts only for other.*data_files"):
+        scores(lab)
+    lab.edit(data_files=[name])
+    assert scores(lab) == [1, 1]
+
+
+@pytest.mark.parametrize("folder", ["checkpoints", ".cache/demos", "ignored"])
+def test_a_listing_cannot_miss_files_unseen(lab, scores, monkeypatch, folder):
+    monkeypatch.setenv("POOL", folder)
+    code = TOTAL % "(HERE / os.environ['POOL']).glob('*')"
+    files = {f"{folder}/a.pt": "1", ".gitignore": "ignored/"}
+    script(lab, f"os.listdir(HERE)\n{code}", files, run="python {plan}/train.py")
+    with pytest.raises(UserError, match=f"lacks files of it, such as {folder}/a.pt.*data_files"):
+        scores(lab)
+    lab.edit(ignore_files=[f"{folder}/"])
+    assert scores(lab) == [0]
+    lab.edit(ignore_files=[], data_files=[folder])
+    assert scores(lab) == [1]
+
+
+def test_a_real_hydra_target_counts(lab, scores, needs):
+    python = Path(sys.prefix, "script-libraries/bin/python")
+    needs(python.exists(), "Hydra in .venv/script-libraries (scripts/install.sh dev)")
+    code = (
+        "import hydra\nwith hydra.initialize(config_path='conf', version_base=None):\n"
+        "    level = hydra.utils.instantiate(hydra.compose('config').net)"
+    )
+    files = {
+        "conf/config.yaml": "defaults: [{net: small}]",
+        "conf/net/small.yaml": "_target_: nets.mlp.width",
+        "nets/mlp.py": "def width(): return 1",
+    }
+    script(lab, code, files, run=f"{python} {{plan}}/train.py")
+    assert scores(lab, lambda: raise_level(lab.folder / "nets/mlp.py")) == [1]
+    assert scores(lab) == [50]
+
+
+def test_the_file_beside_a_reward_function_counts(lab, scores):
+    shutil.copy(Path(__file__).parents[1] / "integrations/dataset/pupil.py", lab.folder)
+    wage = f"{HEAD}def paid(completions, **_):\n    pay = json.load(open(HERE / 'pay.json'))\n"
+    files = {"pay.json": "1", "wage.py": f"{wage}    return [pay] * len(completions)"}
+    for name, first in (("train", 0), ("test", 5)):
+        rows = ({"prompt": f"{a}+1", "answer": a + 1, "first": a} for a in range(first, first + 4))
+        files[f"{name}.jsonl"] = "\n".join(map(json.dumps, rows))
+    write(lab, files)
+    data = {"train": "train.jsonl", "test": "test.jsonl", "rewards": {"wage:paid": 1}}
+    lab.plan = {"study": "tiny", "arms": {"a": {}}, "seeds": [1], "budget": 4, "snapshots": 1}
+    lab.edit(environment={"kind": "dataset", **data}, learner={"kind": "pupil:Pupil"})
+    before = names(lab)
+    assert scores(lab, lambda: raise_level(lab.folder / "pay.json")) == [1]
+    assert scores(lab) == [50] and not names(lab) & before
+
+
 def test_a_registration_names_the_file_holds_in_a_clone_and_can_keep(lab, new_lab, scores):
     script(lab, *WAYS["config"])
     register(lab.plan_file, lab.grid())
@@ -433,6 +499,31 @@ def test_a_file_that_is_read_from_the_working_folder_is_watched(lab, world, scor
     with pytest.raises(UserError, match=r"pay\.json changed"):
         scores(lab, lambda: raise_level(lab.folder / "pay.json"))
     assert scores(lab) == [50]
+
+
+def test_an_environment_cannot_read_another_arms_file_or_miss_files_unseen(lab, world, scores):
+    world("pathlib.Path(__file__).with_name('nosj.1b'[::-1])")
+    write(lab, {"b1.json": "1", "other.py": WORLD % "'b1.json'", "checkpoints/a": "1"})
+    lab.edit(arms={"b": {"environment": {"id": "other:World"}}})
+    lab.edit(environment={"tasks": {"main": {}}})
+    write(lab, {".gitignore": "b1.json"})
+    with pytest.raises(UserError, match=r"read b1\.json, which counts only for other arms"):
+        scores(lab)
+    world("next(pathlib.Path(__file__).with_name('stniopkcehc'[::-1]).iterdir())")
+    with pytest.raises(UserError, match="such as checkpoints/a"):
+        scores(lab)
+
+
+def test_a_computed_import_may_reach_the_module_of_another_arm(lab, world, scores):
+    world()
+    computed = "__import__('rehto'[::-1]).PAY"
+    code = WORLD.replace("json.load(open(%s))", computed)
+    write(lab, {"world.py": code, "other.py": "PAY = 1" + WORLD % "'pay.json'"})
+    lab.edit(arms={"b": {"environment": {"id": "other:World"}}})
+    lab.edit(environment={"tasks": {"main": {}}})
+    assert scores(lab) == [1, 1]
+    raise_level(lab.folder / "other.py")
+    assert scores(lab) == [50, 1]
 
 
 def test_an_environment_may_read_from_the_top_of_the_repository(lab, world, scores, monkeypatch):

@@ -21,7 +21,7 @@ from rltrials.api.component import Site, users_module
 from rltrials.api.stalls import StallDetector
 from rltrials.errors import Diverged, Stopped, UserError, abridged, explain, warn
 from rltrials.jobs.devices import claim_device, device_for, gpu_name, local_pool
-from rltrials.jobs.watching import held_to
+from rltrials.jobs.watching import guarded, held_to
 from rltrials.migration.folder import was_migrated
 from rltrials.migration.pickles import old_classes
 from rltrials.provenance.machine import (
@@ -218,6 +218,7 @@ def start_attempt(
         if study.tree:
             attempt.code = study.tree.code.key
             stack.enter_context(held_to(study.tree, run.paths, job))
+            stack.enter_context(guarded(study.tree, study.grid, run, job))
         attempt.device = device = device_for(plan.device, gpus) if learner else "cpu"
         # A script brings its own libraries, so our torch need not see the device.
         external = learner and stage == "train" and learner.is_external()

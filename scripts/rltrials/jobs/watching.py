@@ -3,22 +3,32 @@
 import json
 import os
 import shutil
+import sys
+import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 from rltrials.api.interpreters import STARTUP
-from rltrials.api.source_hashes import data_hash
+from rltrials.api.source_hashes import Source, data_hash
 from rltrials.errors import UserError
 from rltrials.provenance.frozen_code import Tree
-from rltrials.provenance.layout import SIGNALS
+from rltrials.provenance.layout import IDLE, OUTPUTS, SIGNALS
+from rltrials.provenance.mentions import ignore_rules
+from rltrials.provenance.project import Start
+from rltrials.provenance.startup.rltrials_guard import VARIABLE, Guard
 from rltrials.storage.files import stamp, write_text
 from rltrials.storage.paths import RunPaths
+from rltrials.study.grid import Grid
+from rltrials.study.runs import Run
 from rltrials.words import listing
 
 SIGNAL_SECONDS = 0.5
 Stamps = dict[str, list[int] | None]
+_guards: list[Guard] = []
 
 
 @contextmanager
@@ -60,6 +70,62 @@ def held_to(tree: Tree, run: RunPaths, job: str) -> Iterator[None]:
                 "is not kept. If it is an output, delete it from the project, or list it under "
                 "`ignore_files`."
             )
+
+
+@contextmanager
+def guarded(tree: Tree, grid: Grid, run: Run, job: str) -> Iterator[None]:
+    """The tree has the files of all arms and lacks those of outputs, and neither may go unseen."""
+    folders = {str(it) for name in tree.record.files for it in Path(name).parents}
+    with tempfile.TemporaryDirectory(prefix="rltrials-") as scratch:
+        file, findings = Path(scratch, "rules.json"), Path(scratch, "findings")
+        rules = {
+            "tree": str(tree.root),
+            "live": str(tree.live),
+            "study": str(grid.paths.folder.resolve()),
+            "plan_folder": tree.code.plan_folder,
+            "foreign": sorted(_foreign(tree, grid, run)),
+            "folders": sorted({*folders, *tree.code.homes}),
+            "outputs": OUTPUTS,
+            "idle": IDLE,
+            "unwanted": list(ignore_rules(list(grid.plan.ignore_files))),
+            "findings": str(findings),
+        }
+        file.write_text(json.dumps(rules))
+        _hook_guards()
+        _guards.append(Guard(str(file), only_users_code=True))
+        os.environ[VARIABLE] = str(file)
+        try:
+            yield
+        finally:
+            _guards.pop()
+            os.environ.pop(VARIABLE, None)
+            if findings.exists():
+                _discard(run.paths, job)
+                raise UserError(findings.read_text().splitlines()[0])
+
+
+@cache
+def _hook_guards() -> None:
+    def hook(event: str, arguments: tuple[Any, ...]) -> None:
+        for guard in _guards:
+            guard(event, arguments)
+
+    sys.addaudithook(hook)  # It can never be removed.
+
+
+def _foreign(tree: Tree, grid: Grid, run: Run) -> set[str]:
+    """The files that count neither for a run's arm, nor for any that it starts from."""
+    own = (run.arm.name, run.arm.task)
+    arms = [run.arm, *(it for it in grid.played_arms() if (it.name, it.task) == own)]
+    for arm in arms:
+        if arm.source:
+            arms.append(arm.source)
+    parts = [it for arm in arms for it in (arm.environment, arm.learner) if it]
+    keys = {start.key for start in map(Start.of, parts) if start} & tree.code.foreign.keys()
+    sources = (it for part in parts for it in part.sources().values() if isinstance(it, Source))
+    named = {os.path.relpath(it.file, root) for it in sources for root in (tree.root, tree.live)}
+    others = [set(tree.code.foreign[key]) for key in keys]
+    return set.intersection(*others) - named if others else set()
 
 
 def _stamp(file: str | Path) -> list[int] | None:

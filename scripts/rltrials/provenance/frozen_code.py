@@ -66,6 +66,7 @@ class Freezer:
             if file.startswith(whole) and not is_within(file, project.folder)
         }
         self._own = {file for file in counted - afar if not project.library_of(file)}
+        self._of_some = (self._own & project.files) - set(data_files)
         beside = [f"{home}/{name}" for home in project.homes for name in layout.entries(home)]
         near = [it for it in beside if is_within(it, layout.repository)]
         # These are for launchers such as `uv run`, and for a reviewer.
@@ -108,6 +109,10 @@ class Freezer:
             folders=sorted(self._name(it) for it in project.folders if is_within(it, self._root)),
             import_roots=sorted(self._name(it) for it in roots if is_within(it, self._root)),
             selections=project.selections,
+            foreign={
+                key: sorted(map(self._name, self._of_some - files))
+                for key, files in project.reached.items()
+            },
         )
 
     def store(self, paths: StudyPaths, plans: Iterable[Path]) -> None:

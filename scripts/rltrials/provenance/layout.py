@@ -69,13 +69,17 @@ _BY_NAME = _any_of(
 )
 _ASIDE = _any_of(r".*\.(md|rst|html|pdf|png|jpe?g|gif|svg|eps|mp4|webm|zip|tar|tgz|tar\.\w+|sif)")
 _TOOLS = _any_of(
-    r"\.(git|hg|svn|snakemake|idea|vscode|tox|nox|ipynb_checkpoints|cache|\w+_cache)|__pycache__",
+    r"\.(git|hg|svn|snakemake|idea|vscode|tox|nox|ipynb_checkpoints|\w+_cache)|__pycache__",
     rf"node_modules|.*\.egg-info|site-packages|{re.escape(TREES)}",
 )
 _OUTPUTS = _any_of(
     r"results?|outputs?|out|multirun|wandb|mlruns|runs|(\w+_)?logs?|logdir|tensorboard|tb",
     r"checkpoints?|ckpts?|videos?|figures?|figs|plots?|papers?|docs?|notebooks?|tests?|build|dist",
+    r"\.cache",
 )
+OUTPUTS = _OUTPUTS.pattern
+IDLE = "|".join(it.pattern for it in (_NEVER, _BY_NAME, _TOOLS, SECRET_FILES))
+"""The names that no listing is taken to miss."""
 _STUDY = StudyPaths(Path())
 _STUDY_MARKS = (_STUDY.format, _STUDY.frozen_plans, _STUDY.aliases, "ledger.csv")
 
@@ -126,6 +130,8 @@ class Layout:
         self.repository = next(roots, self._folder)
         self.claimed: set[str] = set()
         """What a plan names is meant for its own arms, and counts for others if they name it."""
+        self.ours: set[str] = set()
+        """What this plan claims."""
         self._unwanted = _Rules("/", list(plan.ignore_files))
         self._study = str((plan.results.expanduser() / plan.study).resolve())
         given = texts(plan.model_dump(mode="json", exclude_unset=True))

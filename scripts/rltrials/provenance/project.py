@@ -81,6 +81,8 @@ class Project:
         self._plan, self.folder = plan, str(plan.plan_folder.resolve())
         self.selections: dict[str, Hashes] = {}
         """By the key of a `Start`."""
+        self.reached: dict[str, set[str]] = {}
+        """By the same key, the whole paths of those files and of its `sources`."""
         self.files: set[str] = set()
         """All that counts for any component, and the `sources` of each."""
         self.unfrozen: set[str] = set()
@@ -99,7 +101,7 @@ class Project:
         """Those that the code names, and so may write to."""
         self.environments: set[str] = set()
         """Those of Python that a command names."""
-        self._found: dict[Any, list[tuple[set[str], Hashes]]] = {}
+        self._found: dict[Any, list[tuple[set[str], Hashes, set[str]]]] = {}
 
     @cached_property
     def reader(self) -> Reader:
@@ -109,6 +111,7 @@ class Project:
     def layout(self) -> Layout:
         layout = Layout(self._plan, self.reader)
         layout.claim(self.folder, self._plan.model_dump(mode="json", exclude_unset=True))
+        layout.ours = set(layout.claimed)
         for file in layout.plans():
             with suppress(UserError):
                 layout.claim(dirname(file), read_yaml(Path(file)))
@@ -158,7 +161,7 @@ class Project:
         key = (*map(frozenset, (own.items(), folders, roots)), bool(start.command), up)
         # Arms and tasks mostly differ in words that name nothing, and then share one search.
         found = self._found.setdefault(key, [])
-        if not any(self._mean_the_same(words, earlier) for earlier, _ in found):
+        if not any(self._mean_the_same(words, earlier) for earlier, *_ in found):
             search = Search(
                 self.layout,
                 self.reader,
@@ -174,9 +177,11 @@ class Project:
             search.unlocated |= words
             search.follow(code)
             self._note(search, own, roots, start.command)
-            found.append((words, _folded(self._hashes(search, own))))
+            found.append((words, _folded(self._hashes(search, own)), search.files | set(own)))
             self.reader.save()
-        return next(hashes for earlier, hashes in found if self._mean_the_same(words, earlier))
+        _, hashes, files = next(it for it in found if self._mean_the_same(words, it[0]))
+        self.reached[start.key] = files
+        return hashes
 
     def _mean_the_same(self, words: set[str], others: set[str]) -> bool:
         """`others` have been followed, so every folder in which a word could count is listed."""

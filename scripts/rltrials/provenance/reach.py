@@ -240,6 +240,8 @@ class Search:
                 ):
                     yield from self._walk(path, reach, ends, roots)
             elif kind is Kind.PYTHON:
+                # A job has imported the modules of all arms, so no import would show there.
+                claimed = claimed and (self.is_script or path not in self.layout.ours)
                 loaded = DYNAMIC in words and (
                     name[:-3] in words or (is_open and not (claimed or self._stands_alone(path)))
                 )

@@ -123,6 +123,8 @@ class FrozenCode(Fields):
     import_roots: list[str]
     selections: dict[str, dict[str, str]]
     """What counts for each environment and learner, so that no job has to look."""
+    foreign: dict[str, list[str]] = Field(default_factory=dict)
+    """By the same keys, the files that count only for the others."""
 
 
 class FrozenPlan(Record):

@@ -35,9 +35,12 @@ class _Reporter:
 
 def _start() -> None:
     here = os.path.dirname(__file__)
-    sys.path[:] = [folder for folder in sys.path if folder != here]
     program = getattr(sys, "argv", [""])[0]
     is_ours = program.startswith(os.path.dirname(os.path.dirname(here)) + "/")
+    rules = os.environ.get("RLTRIALS_GUARD", "")
+    if os.access(rules, os.R_OK) and hasattr(sys, "addaudithook"):
+        sys.addaudithook(__import__("rltrials_guard").Guard(rules, only_users_code=is_ours))
+    sys.path[:] = [folder for folder in sys.path if folder != here]
     file = os.environ.get("RLTRIALS_IMPORTS")
     if file and not is_ours and os.path.basename(program) not in _LAUNCHERS:
         sys.meta_path.insert(0, _Reporter(file))
