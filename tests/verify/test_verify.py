@@ -240,12 +240,12 @@ def test_exploring_leaves_both_folders_whole(finished, finish, monkeypatch):
     assert ended.value.exit_code == 0
 
 
-def test_a_replay_shows_what_no_hash_can(finished):
+def test_a_replay_shows_what_no_hash_can(finished, monkeypatch):
     ages = finished.ages()
     findings = verify(finished.results, finished.study(), ["a/1", "b"])
     assert not findings.faults and sum("A replay" in text for text in findings.passed) == 5
     assert finished.ages() == ages
-    (finished.folder / "pay.json").write_text("[0, 2]")
+    monkeypatch.setenv("WORLD_BONUS", "1")
     (fault,) = verify(finished.results, finished.study(), ["a/1"]).faults
     assert "differs from a replay" in fault and "return is" in fault
     with pytest.raises(UserError, match="--replay c matches no run"):

@@ -15,7 +15,7 @@ from rltrials.errors import UserError
 from rltrials.plan.model import Plan
 from rltrials.provenance.mentions import Reader, ignore_rules
 from rltrials.storage.manifest import MANIFEST
-from rltrials.storage.paths import TREES, StudyPaths
+from rltrials.storage.paths import TREES, RunPaths, StudyPaths
 from rltrials.storage.secrets import holds_secret, texts
 
 MAX_FILES = 200_000
@@ -82,6 +82,8 @@ IDLE = "|".join(it.pattern for it in (_NEVER, _BY_NAME, _TOOLS, SECRET_FILES))
 """The names that no listing is taken to miss."""
 _STUDY = StudyPaths(Path())
 _STUDY_MARKS = (_STUDY.format, _STUDY.frozen_plans, _STUDY.aliases, "ledger.csv")
+# A run's folder may have been fetched from another machine without its study.
+_RUN_MARKS = tuple(RunPaths(Path()).own_attempt(job, 1) for job in ("train", "evaluate"))
 
 
 def is_within(path: str, folder: str) -> bool:
@@ -106,7 +108,7 @@ def is_secret_file(file: str) -> bool:
 
 
 def _is_study(folder: str) -> bool:
-    return any(exists(join(folder, mark)) for mark in _STUDY_MARKS)
+    return any(exists(join(folder, mark)) for mark in (*_STUDY_MARKS, *_RUN_MARKS))
 
 
 class _Rules:
