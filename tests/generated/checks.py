@@ -61,7 +61,8 @@ def _verdicts(case, user):
 
 
 def _across_upgrade(case, user):
-    (info := Path("../site-packages/simulator-1.dist-info").resolve()).mkdir(parents=True)
+    packages = Path(f"../environment-{case.seed}/site-packages").resolve()
+    (info := packages / "simulator-1.dist-info").mkdir(parents=True)
     (info / "top_level.txt").write_text("world")
     path = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(info.parent)]))
     with (

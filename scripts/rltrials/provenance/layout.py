@@ -81,7 +81,7 @@ OUTPUTS = _OUTPUTS.pattern
 IDLE = "|".join(it.pattern for it in (_NEVER, _BY_NAME, _TOOLS, SECRET_FILES))
 """The names that no listing is taken to miss."""
 _STUDY = StudyPaths(Path())
-_STUDY_MARKS = (_STUDY.format, _STUDY.frozen_plans, _STUDY.aliases, "ledger.csv")
+_STUDY_MARKS = (_STUDY.format, _STUDY.frozen_plans, _STUDY.aliases, Path("ledger.csv"))
 # A run's folder may have been fetched from another machine without its study.
 _RUN_MARKS = tuple(RunPaths(Path()).own_attempt(job, 1) for job in ("train", "evaluate"))
 
