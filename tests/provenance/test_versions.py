@@ -5,10 +5,12 @@ import json
 import shutil
 import sys
 import venv
+from pathlib import Path
 
 import pytest
 
 from rltrials.api import interpreters
+from rltrials.api.user_code import is_installed
 from rltrials.errors import UserError
 from rltrials.jobs import summaries
 from rltrials.jobs.train import train
@@ -347,7 +349,13 @@ def site(tmp_path_factory, monkeypatch):
         sys.modules.pop(name, None)
 
 
-def test_a_users_environment_depends_on_what_it_imports(lab, site, run):
+def test_a_users_environment_depends_on_what_it_imports(lab, site, run, monkeypatch):
+    # The other tests' modules would pass for the user's, and no real job has them.
+    for name, module in list(sys.modules.items()):
+        file = getattr(module, "__dict__", {}).get("__file__") or ""
+        kept = name.startswith(("rltrials", "__main__")) or file.startswith(sys.base_prefix)
+        if file and not (kept or is_installed(Path(file))):
+            monkeypatch.delitem(sys.modules, name)
     install(site, "solver", 1)
     install(site, "physics", 1, "import solver", requires=["solver"])
     install(site, "plots", 1)

@@ -16,7 +16,7 @@ def letters(prompts, completions, number, trainer_state, **kwargs):
     """The share of letters. It notes who asked what, and waits at step 3 while `hold` exists."""
     if hasattr(trainer_state, "save_to_json"):  # TRL's own.
         step = trainer_state.global_step
-        with (HERE / f"asked-{os.environ.get('RANK', 0)}.txt").open("a") as file:
+        with Path(os.environ["ASKED"], os.environ.get("RANK", "0")).open("a") as file:
             print(os.getpid(), step, *number, json.dumps(completions), file=file)
         while step == 3 and (HERE / "hold").exists():
             (HERE / "waiting").touch()
@@ -31,10 +31,11 @@ def fragile(completions, trainer_state, **kwargs):
 
 
 @pytest.fixture
-def write(lab, model_folder):
+def write(lab, model_folder, monkeypatch, tmp_path_factory):
     """Writes a plan with these learner settings by arm, on five rows that are answered `aaa`."""
     handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
     (lab.folder / "rewards.py").write_text(REWARDS)
+    monkeypatch.setenv("ASKED", str(tmp_path_factory.mktemp("asked")))
     for name, numbers in (("train", range(5)), ("test", range(5, 8))):
         rows = ({"prompt": f"Say {n}.", "number": n, "completion": "aaa"} for n in numbers)
         (lab.folder / f"{name}.jsonl").write_text("\n".join(map(json.dumps, rows)))

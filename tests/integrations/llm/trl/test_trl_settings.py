@@ -99,7 +99,9 @@ def test_the_accelerate_file_is_hashed_by_what_it_says(write, lab):
         }
         (lab.folder / file).write_text(f"# {file}\n{yaml.safe_dump(config)}")
         (lab.folder / "ds.json").write_text(json.dumps({"zero_optimization": {"stage": stage}}))
-        return next(iter(write({"a": {"accelerate": file}}).grid.runs))
+        (run,) = write({"a": {"accelerate": file}}).grid.runs
+        (lab.folder / file).unlink()  # A stray file would count as data.
+        return run
 
     assert name("one.yaml", 2) == name("two.yaml", 2) != name("two.yaml", 1)
 

@@ -5,6 +5,7 @@ import sys
 import threading
 import time
 from contextlib import contextmanager
+from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
 
@@ -91,7 +92,7 @@ def test_two_processes_that_are_killed_midway_resume_and_are_evaluated(write, la
     train(study, run.name, 2, 0)
 
     asked = [
-        [line.split() for line in (lab.folder / f"asked-{rank}.txt").read_text().splitlines()]
+        [line.split() for line in Path(os.environ["ASKED"], str(rank)).read_text().splitlines()]
         for rank in (0, 1)
     ]
     assert len({line[0] for lines in asked for line in lines}) == 4
