@@ -352,7 +352,7 @@ def test_a_real_hydra_target_counts(lab, scores, needs):
         "conf/net/small.yaml": "_target_: nets.mlp.width",
         "nets/mlp.py": "def width(): return 1",
     }
-    script(lab, code, files, run=f"{python} {{plan}}/train.py")
+    script(lab, code, files, run=f"'{python}' {{plan}}/train.py")
     assert scores(lab, lambda: raise_level(lab.folder / "nets/mlp.py")) == [1]
     assert scores(lab) == [50]
 
