@@ -16,7 +16,8 @@ from rltrials.jobs.saved_run import SavedRun
 
 CLASSES = (
     *("Environment", "Metric", "Baseline", "TextEnvironment", "TextEnv", "Prompt", "Answer"),
-    *("Learner", "Trainer", "TrainingContext", "Policy", "Site", "CurveFigure", "MetricsFigure"),
+    *("Learner", "Trainer", "TrainingContext", "Batching", "BatchMember", "BatchTrainer"),
+    *("Policy", "Site", "CurveFigure", "MetricsFigure"),
 )
 """Those that are read in this order. The other names follow by the alphabet."""
 RETURNED = {"load": (Results, RunPolicy), "load_policy": (ExportedPolicy,), "load_run": (SavedRun,)}

@@ -12,6 +12,9 @@ __version__ = "0.3.0"
 _MODULES = {
     "Answer": "api.text",
     "Baseline": "api.component",
+    "BatchMember": "api.learner",
+    "BatchTrainer": "api.learner",
+    "Batching": "api.learner",
     "Count": "api.settings.types",
     "CurveFigure": "api.figures.curve",
     "Diverged": "errors",

@@ -10,6 +10,9 @@ from rltrials.api.environment import TextEnvironment as TextEnvironment
 from rltrials.api.environment import training_seed as training_seed
 from rltrials.api.figures.curve import CurveFigure as CurveFigure
 from rltrials.api.figures.metrics import MetricsFigure as MetricsFigure
+from rltrials.api.learner import Batching as Batching
+from rltrials.api.learner import BatchMember as BatchMember
+from rltrials.api.learner import BatchTrainer as BatchTrainer
 from rltrials.api.learner import Learner as Learner
 from rltrials.api.learner import Trainer as Trainer
 from rltrials.api.learner import TrainingContext as TrainingContext

@@ -6,10 +6,11 @@ import json
 import shutil
 import sys
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import AbstractContextManager, closing
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Protocol, Self, cast
+from typing import Any, ClassVar, Protocol, Self
 
 from rltrials.api.component import Component, Policy, Site
 from rltrials.api.environment import Environment
@@ -64,6 +65,12 @@ class TrainingContext(Protocol):
     def should_stop(self) -> bool:
         """Whether to return now, on Ctrl-C or before a time limit. The run will resume later."""
 
+    def fail(self, error: Exception) -> None:
+        """End this run with an error, such as `Diverged`, and let the rest of its batch go on.
+
+        Use the context no more afterwards. For a run that trains alone, this raises the error.
+        """
+
     def poll_stop(self) -> str | None:
         """Why to stop now, for a learner that waits on another program. This is not public."""
 
@@ -95,11 +102,54 @@ class Trainer(Protocol):
         """Close its environments."""
 
 
+@dataclass(frozen=True)
+class Batching:
+    """How a run can be trained together with others, in one job."""
+
+    key: Hashable
+    """Runs share a batch only if their keys are equal, and their learners are of one class."""
+    mb_per_run: float = 0
+    """The memory that each further run adds to a job, its environments included."""
+    most: int | None = None
+    """The most runs in a batch, unless the plan sets `seeds_per_job`."""
+
+
+@dataclass(frozen=True)
+class BatchMember:
+    """A run of a batch. Members may differ in their budgets, and may resume at different steps."""
+
+    learner: Learner
+    """Its own learner, with the settings of its arm or its trial."""
+    environment: Environment
+    """Its own environment."""
+    seed: int
+    """Its seed, which a member of another arm may have too."""
+    budget: int
+    """The step at which it ends."""
+
+
+class BatchTrainer(Protocol):
+    """Several runs in progress, which the default training loop drives."""
+
+    runs: Sequence[Any]
+    """For each member, an object with the methods of a `Trainer`, but for `update` and `close`."""
+
+    def update(self, going: Sequence[int]) -> Sequence[dict[str, float] | Exception]:
+        """Train the members with these indices for one `stride`, and return a row for each.
+
+        An exception in place of a row ends that run alone. A run that is left out has ended.
+        """
+
+    def close(self) -> None:
+        """Close the environments of all its runs."""
+
+
 class Learner(Component):
     """Trains to a budget, and loads a snapshot as a policy.
 
     Write either `stride` and `trainer`, for the default loop, or a loop of your own in
-    `run_training`.
+    `run_training`. To train several runs at once, write `batched_as`, and `batch_trainer` or
+    `run_batch` in place of those.
     """
 
     dotted_options: ClassVar[bool] = False
@@ -156,27 +206,31 @@ class Learner(Component):
 
     def run_training(self, environment: Environment, site: Site, context: TrainingContext) -> None:
         """Train from `context.start_step` until the budget is spent, or until told to stop."""
-        with closing(self.trainer(environment, site, context.seed, context.budget)) as trainer:
-            if context.warm_start_folder:
-                cast(Any, trainer).warm_start(context.warm_start_folder)
-            if context.resume_folder:
-                trainer.restore((context.resume_folder / STATE).read_bytes())
-            step = context.start_step
-            while step < context.budget and not context.should_stop():
-                step += self.stride
-                context.log(step, trainer.update())
-                if hasattr(trainer, "live_state"):
-                    context.log_live_state(trainer.live_state)
-                wanted = step == self.stride or context.due_snapshots()
-                if wanted and hasattr(trainer, "training_answers"):
-                    trainer.training_answers().write(training_answers(context.folder, step))
-                for due in context.due_snapshots():
-                    with context.snapshot(due) as folder:
-                        trainer.snapshot(folder)
-                saves = getattr(trainer, "saves_environments", None)
-                if context.should_checkpoint() and context.accepts_checkpoint(saves):
-                    with context.checkpoint() as folder:
-                        (folder / STATE).write_bytes(trainer.state())
+        member = BatchMember(self, environment, context.seed, context.budget)
+        self.run_batch([member], site, [context])
+
+    def batched_as(self, environment: Environment, site: Site) -> Batching | None:
+        """Which runs can be trained together with a run of this learner, or None if it needs a job.
+
+        It is asked before any job, when recipes may not be built yet, and again by the job.
+        """
+        return None
+
+    def batch_trainer(self, members: Sequence[BatchMember], site: Site) -> BatchTrainer:
+        """For the default loop, a `BatchTrainer` with every member at step 0."""
+        (member,) = members
+        return _Alone(self.trainer(member.environment, site, member.seed, member.budget))
+
+    def run_batch(
+        self, members: Sequence[BatchMember], site: Site, contexts: Sequence[TrainingContext]
+    ) -> None:
+        """`run_training` for one or more runs, each with its context. `self` is the first's.
+
+        Give an error of one run to its `context.fail`. After any other error, or if the process
+        dies, the unfinished runs resume in smaller batches until the one at fault is alone.
+        """
+        with closing(self.batch_trainer(members, site)) as trainer:
+            _train(trainer, [member.learner.stride for member in members], contexts)
 
     @abstractmethod
     def policy(
@@ -257,8 +311,72 @@ class Learner(Component):
         return []
 
 
+class _Alone:
+    """A `Trainer` as a batch of one."""
+
+    def __init__(self, trainer: Trainer) -> None:
+        self.runs: Sequence[Trainer] = [trainer]
+
+    def update(self, going: Sequence[int]) -> list[dict[str, float]]:
+        return [self.runs[0].update()]
+
+    def close(self) -> None:
+        self.runs[0].close()
+
+
+def _train(trainer: BatchTrainer, strides: list[int], contexts: Sequence[TrainingContext]) -> None:
+    """The default loop."""
+    steps = {}  # Of the runs that have not failed.
+    for index, context in enumerate(contexts):
+        try:
+            _load(trainer.runs[index], context)
+            steps[index] = context.start_step
+        except Exception as error:  # noqa: BLE001 (it is raised for that run)
+            context.fail(error)
+    while going := [
+        index
+        for index, step in steps.items()
+        if step < contexts[index].budget and not contexts[index].should_stop()
+    ]:
+        for index, row in zip(going, trainer.update(going), strict=True):
+            steps[index] += strides[index]
+            try:
+                if isinstance(row, Exception):
+                    raise row
+                _store(trainer.runs[index], contexts[index], steps[index], strides[index], row)
+            except Exception as error:  # noqa: BLE001 (it is raised for that run)
+                del steps[index]
+                contexts[index].fail(error)
+
+
+def _load(run: Any, context: TrainingContext) -> None:
+    if context.warm_start_folder:
+        run.warm_start(context.warm_start_folder)
+    if context.resume_folder:
+        run.restore((context.resume_folder / STATE).read_bytes())
+
+
+def _store(
+    run: Any, context: TrainingContext, step: int, stride: int, row: dict[str, float]
+) -> None:
+    """All that is due after an update."""
+    context.log(step, row)
+    if hasattr(run, "live_state"):
+        context.log_live_state(run.live_state)
+    wanted = step == stride or context.due_snapshots()
+    if wanted and hasattr(run, "training_answers"):
+        run.training_answers().write(training_answers(context.folder, step))
+    for due in context.due_snapshots():
+        with context.snapshot(due) as folder:
+            run.snapshot(folder)
+    saves = getattr(run, "saves_environments", None)
+    if context.should_checkpoint() and context.accepts_checkpoint(saves):
+        with context.checkpoint() as folder:
+            (folder / STATE).write_bytes(run.state())
+
+
 def owns_loop(learner: type[Learner]) -> bool:
-    return learner.run_training is not Learner.run_training
+    return (learner.run_training, learner.run_batch) != (Learner.run_training, Learner.run_batch)
 
 
 def require_alike(own: Mapping[str, Any], source: Mapping[str, Any]) -> None:

@@ -199,6 +199,9 @@ class RunContext:
                 self._began = self._saved = time.monotonic()
         return self._stop_reason is not None
 
+    def fail(self, error: Exception) -> None:
+        raise error
+
     def poll_stop(self) -> str | None:
         self._stop_reason = self._stop_reason or self._stop.reason()
         return self._stop_reason

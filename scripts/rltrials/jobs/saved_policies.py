@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from rltrials.api.component import Site
-from rltrials.api.learner import owns_loop
+from rltrials.api.learner import BatchMember, owns_loop
 from rltrials.errors import UserError
 from rltrials.jobs.attempt import start_attempt
 from rltrials.jobs.evaluator import Evaluator
@@ -41,7 +41,9 @@ class SavedPolicies:
         arm, seed = self._run.arm, self._run.seed
         assert arm.learner is not None and seed is not None
         with tempfile.TemporaryDirectory(dir=scratch_in, prefix=".snapshot") as scratch:
-            with closing(arm.learner.trainer(arm.environment, site, seed, arm.steps)) as trainer:
+            member = BatchMember(arm.learner, arm.environment, seed, arm.steps)
+            with closing(arm.learner.batch_trainer([member], site)) as batch:
+                (trainer,) = batch.runs
                 with old_classes():
                     trainer.restore(self._states[step])
                 trainer.snapshot(Path(scratch))

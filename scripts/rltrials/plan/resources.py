@@ -36,6 +36,8 @@ class Stage(Settings):
     """The kind of GPU to ask SLURM for, such as `a100`."""
     gres: Annotated[str, Field(pattern=r"^\w+(:[\w.]+){0,2}$")] | None = None
     """For clusters that want `--gres`, such as `gpu:a100:1`, in place of `gpu` and `gpu_model`."""
+    seeds_per_job: Count | None = None
+    """The most runs that one job takes. Left out, batches fill the cores and fit the memory."""
 
     def gpus(self, default: int) -> float:
         if self.gres and self.gres.startswith("gpu"):

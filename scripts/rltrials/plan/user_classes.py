@@ -31,7 +31,9 @@ def _fault(model: Any, base: type[Component]) -> str | None:
         return fault
     missing = set(model.__abstractmethods__)
     if issubclass(model, Learner) and not owns_loop(model):
-        missing |= {key for key in ("stride", "trainer") if getattr(model, key) is vars(base)[key]}
+        batched = model.batch_trainer is not Learner.batch_trainer
+        needed = ["stride"] if batched else ["stride", "trainer"]
+        missing |= {key for key in needed if getattr(model, key) is vars(base)[key]}
     if missing:
         return f"must define {', '.join(sorted(missing))}."
     if getattr(model, "interface", None) not in ("control", "text"):
