@@ -123,14 +123,21 @@ class StepRatio(Fields):
 
 
 class Effect(Fields):
-    """What a test of final scores is about. That of a claim of speed is its `StepRatio`."""
+    """What a claim's test is about, with the interval that agrees with its verdict."""
 
-    of: Literal["probability_of_improvement", "mean_difference"]
-    value: float
-    ci: Interval | None
+    of: Literal[
+        "median_difference", "probability_of_improvement", "mean_difference", "mean", "step_ratio"
+    ]
+    value: float | None
+    """None for a ratio of steps that censored runs leave unknown."""
+    ci: tuple[float | None, float | None] | None
+    """None for an end that is unbounded, or for the whole if the seeds bound neither."""
     level: float = 0.95
+    """That of the test, after the correction for other hypotheses and for looks."""
+    thresholds: list[float] = Field(default_factory=list)
+    """The values that the verdict holds the interval against."""
     by: float = 0
-    """The least effect that was taken off before the scores were ranked."""
+    """Of a probability: the least effect that was taken off before the scores were ranked."""
 
 
 class Comparison(Fields):
@@ -206,6 +213,8 @@ class Evidence:
     failed_losers: tuple[str, ...] = ()
     """The arms with failed runs that the verdict would favour, and those that it would not."""
     withheld: bool = False
+    sides: int = 2
+    """1 if `p` is one-sided, as at a margin."""
 
 
 @dataclass(frozen=True)
