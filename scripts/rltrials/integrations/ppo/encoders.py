@@ -5,7 +5,6 @@ from typing import ClassVar
 
 import torch
 from gymnasium import spaces
-from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import nn
 
 from rltrials.integrations.ppo import layer_sizes
@@ -20,7 +19,7 @@ class TileCodes(nn.Embedding):
         return codes.flatten(3).permute(0, 3, 1, 2)
 
 
-class Encoder(BaseFeaturesExtractor):
+class Encoder(nn.Module):
     """Joins the features of each part of an observation."""
 
     first_convolution: ClassVar[type[nn.Conv2d]] = nn.Conv2d
@@ -37,7 +36,8 @@ class Encoder(BaseFeaturesExtractor):
         shapes = {key: part.shape or () for key, part in space.items()}
         raw = shapes.pop(VECTOR)[0] if vector_encoder == "none" and VECTOR in shapes else 0
         outputs, width = layer_sizes.lay_out(shapes, channels, features_dim, match_size)
-        super().__init__(space, raw + sum(outputs.values()))
+        super().__init__()
+        self.features_dim = raw + sum(outputs.values())
         self.parts = nn.ModuleDict({key: nn.Sequential() for key in space})
         for key, shape in shapes.items():
             if key == VECTOR:
@@ -80,5 +80,8 @@ class Encoder(BaseFeaturesExtractor):
             layers += [nn.Linear(before, after), nn.ReLU(self.in_place)]
         return layers
 
+    def encode(self, key: str, batch: torch.Tensor) -> torch.Tensor:
+        return self.parts[key](batch)
+
     def forward(self, observations: dict[str, torch.Tensor]) -> torch.Tensor:
-        return torch.cat([part(observations[key]) for key, part in self.parts.items()], dim=1)
+        return torch.cat([self.encode(key, observations[key]) for key in self.parts], dim=1)
