@@ -11,16 +11,17 @@ from generators.markdown import bullets, code
 from rltrials import drawing
 from rltrials.api.component import Component
 from rltrials.export.load_policy import ExportedPolicy
-from rltrials.export.results import Results, RunPolicy
+from rltrials.export.results import RunPolicy
 from rltrials.jobs.saved_run import SavedRun
 
 CLASSES = (
+    *("analyze", "run", "Results", "load"),
     *("Environment", "Metric", "Baseline", "TextEnvironment", "TextEnv", "Prompt", "Answer"),
     *("Learner", "Trainer", "TrainingContext", "Batching", "BatchMember", "BatchTrainer"),
     *("Policy", "Site", "CurveFigure", "MetricsFigure"),
 )
 """Those that are read in this order. The other names follow by the alphabet."""
-RETURNED = {"load": (Results, RunPolicy), "load_policy": (ExportedPolicy,), "load_run": (SavedRun,)}
+RETURNED = {"load": (RunPolicy,), "load_policy": (ExportedPolicy,), "load_run": (SavedRun,)}
 PRIVATE = {
     "Settings": "model_config changed",
     "Hashed": "identity",

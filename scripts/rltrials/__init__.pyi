@@ -32,8 +32,11 @@ from rltrials.errors import Diverged as Diverged
 from rltrials.errors import UserError as UserError
 from rltrials.errors import suggest as suggest
 from rltrials.export.load_policy import load_policy as load_policy
-from rltrials.export.results import load as load
 from rltrials.jobs.saved_run import load_run as load_run
+from rltrials.notebook.analyzing import analyze as analyze
+from rltrials.notebook.results import Results as Results
+from rltrials.notebook.results import load as load
+from rltrials.notebook.running import run as run
 from rltrials.storage.records import Record as Record
 from rltrials.storage.runs import LiveState as LiveState
 from rltrials.workflow.bundle import snakefile as snakefile

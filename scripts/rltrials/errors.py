@@ -6,6 +6,7 @@ import importlib.util
 import os
 import shlex
 import sys
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
@@ -85,6 +86,18 @@ def warnings_last() -> Iterator[None]:
     finally:
         for message in _held_warnings.pop():
             warn(message)
+
+
+@contextmanager
+def warnings_raised() -> Iterator[None]:
+    """For a call from Python, whose caller decides what is printed."""
+    warn_once.cache_clear()
+    _held_warnings.append([])
+    try:
+        yield
+    finally:
+        for message in _held_warnings.pop():
+            warnings.warn(message, stacklevel=4)
 
 
 @cache

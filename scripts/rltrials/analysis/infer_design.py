@@ -1,24 +1,46 @@
 """With no plan, the design is inferred from the scores."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from rltrials.analysis.design import RANDOM, Design
 from rltrials.analysis.scores import CONSTANT, ScoreTable
 from rltrials.api.environment import Metric
+from rltrials.api.settings.base import normalize_key, validate
 from rltrials.errors import UserError, suggest
+from rltrials.importers.formats.arrays import as_numbers
+from rltrials.importers.source import LogSource
 from rltrials.plan.decision_rule import Analysis
+from rltrials.plan.factors import contrast
+from rltrials.plan.hypotheses import Hypothesis
+from rltrials.plan.references import BUNDLED, References, ReferenceTable
 
 
 def infer_design(
-    rows: ScoreTable, metric: Metric, baselines: Sequence[str] = (), independent_tasks: bool = False
+    rows: ScoreTable,
+    metric: Metric,
+    baselines: Sequence[str] = (),
+    independent_tasks: bool = False,
+    ordered: bool = False,
 ) -> Design:
-    """Besides those named, baselines are `random`, constants, and arms that never leave step 0."""
+    """Besides those named, baselines are `random`, constants, and arms that never leave step 0.
+
+    The arms follow the alphabet, unless the rows are `ordered` as the user wants them.
+    """
     keys = rows.keys
-    names = sorted(keys.arm.unique(), key=lambda name: (name.casefold(), name))
+    names = list(keys.arm.unique())
+    if not ordered:
+        names.sort(key=lambda name: (name.casefold(), name))
     spellings = {name.casefold(): name for name in names}
     for name in baselines:
         if name.casefold() not in spellings:
-            raise UserError(f"--baseline: there is no arm {name!r}. {suggest(name, names)}")
+            raise UserError(f"The baseline {name!r} is none of the arms. {suggest(name, names)}")
     named = [spellings[name.casefold()] for name in baselines]
     seeded = set(keys.arm[keys.seed != CONSTANT])
     trained = set(keys.arm[keys.step > 0]) or set(names)
@@ -36,3 +58,98 @@ def infer_design(
         registration="exploratory",
         independent_tasks=independent_tasks,
     )
+
+
+def with_questions(
+    design: Design, hypotheses: Sequence[Mapping[str, Any]], analysis: Mapping[str, Any]
+) -> Design:
+    """With these blocks of a plan. What cannot take effect on scores alone is refused."""
+    listed = [hypotheses] if isinstance(hypotheses, Mapping) else hypotheses
+    claims = [_claim(given, f"hypotheses.{i}", design) for i, given in enumerate(listed)]
+    ids = [claim.id for claim in claims]
+    if repeated := [name for name in ids if ids.count(name) > 1]:
+        raise UserError(f"hypotheses: the id {repeated[0]!r} is used twice.")
+    rule = validate(Analysis, analysis, "analysis")
+    for name in rule.deterministic:
+        _require_arm("analysis.deterministic", name, design)
+    for metric in rule.floors(design.metric):
+        _require_metric("analysis.floor", metric, design)
+    if rule.over_questions:
+        raise UserError("analysis.over: only a study knows its questions. Leave this key out.")
+    if rule.exclude_unstable and RANDOM not in map(str.casefold, design.baselines):
+        raise UserError("analysis.exclude_unstable needs the scores of an arm named `random`.")
+    return replace(design, hypotheses=claims, analysis=rule)
+
+
+def _claim(given: Mapping[str, Any], where: str, design: Design) -> Hypothesis:
+    claim = validate(Hypothesis, given, where)
+    where = f"hypothesis {claim.id}"
+    for name in contrast(claim, design.cells):
+        _require_arm(where, name, design)
+        if claim.faster_than and name in design.baselines:
+            raise UserError(f"{where}: faster_than needs two trained arms, not {name!r}.")
+    _require_metric(where, claim.metric or design.metric, design)
+    return claim.model_copy(update={"metric": None})  # A column need not be in lower case.
+
+
+def _require_arm(where: str, name: str, design: Design) -> None:
+    if name not in design.names:
+        raise UserError(f"{where}: unknown arm {name!r}. {suggest(name, design.names)}")
+
+
+def _require_metric(where: str, metric: str, design: Design) -> None:
+    if normalize_key(metric) != normalize_key(design.metric):
+        raise UserError(
+            f"{where}: an analysis has one metric, and here that is {design.metric!r}. Analyse "
+            f"{metric!r} by itself."
+        )
+
+
+def references(given: Any, rows: ScoreTable, source: LogSource) -> References:
+    """From a file, the name of a bundled one, or a dict of each task's low and high."""
+    tasks = sorted(rows.keys.task.unique())
+    if "" in tasks:
+        raise UserError(
+            "Reference scores need the task of each score. Name it with "
+            f"{source.with_columns(task='COLUMN')}, with {{task}} in a path pattern, or for arrays "
+            "with `tasks=`."
+        )
+    if isinstance(given, str | PathLike):
+        table = ReferenceTable(BUNDLED.get(str(given), Path(given).expanduser()))
+        return {task: table.find(task) for task in tasks}
+    if not isinstance(given, Mapping):
+        raise UserError("reference_scores: give a file, 'atari', or {task: (low, high)}.")
+    named, found = {str(task): ends for task, ends in given.items()}, {}
+    for task in tasks:
+        if task not in named:
+            raise UserError(f"reference_scores has no task {task!r}. {suggest(task, named)}")
+        ends = as_numbers(named[task], where := f"reference_scores[{task!r}]")
+        if ends.shape != (2,) or not -math.inf < ends[0] < ends[1] < math.inf:
+            raise UserError(f"{where}: give a low score and a higher one, not {named[task]}.")
+        found[task] = float(ends[0]), float(ends[1])
+    return found
+
+
+def floored(rows: ScoreTable, design: Design) -> tuple[ScoreTable, Design]:
+    """As in a study, a failed run scores the floor, or else the worst that was seen on its task."""
+    if "failed" not in rows.keys:
+        return rows, design
+    metric, sign = design.metric, design.sign(design.metric)
+    meaning, failed = design.metrics[metric], rows.keys.failed.to_numpy(bool)
+    never = meaning.censored_at if meaning.lower_is_better else None
+    known = next(iter(design.analysis.floors(metric).values()), never)
+    scores, true_floors = sign * rows.values[metric].to_numpy(), []
+    final = rows.keys.index.isin(rows.final().keys.index) & ~rows.keys.arm.isin(design.baselines)
+    for task in rows.keys.task[failed].unique():
+        here = (rows.keys.task == task).to_numpy()
+        seen = here & np.isfinite(scores)
+        if known is not None:  # Failing must not score better than finishing.
+            floor = scores[seen & final & ~failed].min(initial=sign * known)
+            true_floors += [(metric, task)] if floor == sign * known else []
+        elif seen.any():  # A study's table has its floor already, which may be above early scores.
+            floor = scores[seen & (final | failed) if (seen & failed).any() else seen].min()
+        else:
+            continue
+        scores[here & failed] = floor
+    values = rows.values.assign(**{metric: sign * scores})
+    return replace(rows, values=values), replace(design, true_floors=true_floors)

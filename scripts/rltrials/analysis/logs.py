@@ -14,7 +14,7 @@ from rltrials.analysis.scores import ScoreTable
 from rltrials.errors import UserError, abridged
 from rltrials.importers import files
 from rltrials.importers.curve import Array, Curve
-from rltrials.importers.reading import read_logs
+from rltrials.importers.reading import Runs, read_logs
 from rltrials.importers.source import LogFlags, LogSource
 from rltrials.importers.steps import NEAR, SAME, ended_at, final_score, final_window, reaches, until
 from rltrials.study.imported import ImportedArm
@@ -37,8 +37,14 @@ def import_scores(
     step: int | None = None,
     independent_tasks: bool = False,
 ) -> ImportedScores:
+    return tabulate(read_logs(source, folder), source, step, independent_tasks)
+
+
+def tabulate(
+    runs: Runs, source: LogSource, step: int | None = None, independent_tasks: bool = False
+) -> ImportedScores:
     """The scores up to `step`, and no further than all runs got."""
-    curves, warnings = read_logs(source, folder)
+    curves, warnings = runs
     patterns = any("{task}" in given for given in source.files)
     independent = patterns or any(curve.run_per_task for curve in curves)
     independent = independent or independent_tasks
@@ -110,7 +116,8 @@ def _to_one_end(curves: list[Curve], source: LogSource, warnings: list[str]) -> 
         return [cut.get(curve.run, curve) for curve in curves]
     advice = "Finish the shorter runs."
     if step := _common_step(arms, near=source.final is not None):
-        advice = f"Finish the shorter runs, or compare all at one step, with `--step {step}`."
+        option = source.option("step", step)
+        advice = f"Finish the shorter runs, or compare all at one step, with {option}."
     ends = [f"{run} ends at step {run.steps[-1]:,}" for run in short or [shortest]]
     raise UserError(
         f"{abridged(ends, 3)}, while {longest} goes on to step {end:,}, which alone can make them "
@@ -159,7 +166,7 @@ def _rows(
 
 def _until(curve: Curve, step: int) -> Curve:
     if curve.steps[0] > step:
-        raise UserError(f"{curve} has no score until step {curve.steps[0]}. Raise --step.")
+        raise UserError(f"{curve} has no score until step {curve.steps[0]}. Choose a later one.")
     return until(curve, step)
 
 
@@ -185,7 +192,8 @@ def _check_ends(curves: Sequence[Curve], source: LogSource, by_task: bool) -> No
         short = [f"{run} ends at step {run.steps[-1]}" for run in runs if run.steps[-1] < end]
         if short:
             step = _common_step(arms) if isinstance(source, LogFlags) else None
-            earlier = f" Or compare all runs earlier, with `--step {step}`." if step else ""
+            option = source.option("step", step)
+            earlier = f" Or compare all runs earlier, with {option}." if step else ""
             raise UserError(
                 f"{abridged(short, 3)}, while the arm goes on to step {end}. {advice}{earlier}"
             )

@@ -4,8 +4,6 @@ from typing import Annotated
 
 from typer import Option
 
-from rltrials.api.settings.base import validate
-from rltrials.importers.files import readable
 from rltrials.importers.source import LogFlags
 
 Columns = Annotated[
@@ -32,11 +30,4 @@ Decimal = Annotated[str | None, Option(help="The decimal mark of a table that le
 
 def log_flags(paths: list[str], columns: list[str] | None, **options: object) -> LogFlags:
     options["columns"] = ",".join(columns) if columns else None
-    given = {
-        name: readable(value) if isinstance(value, str) else value
-        for name, value in options.items()
-        if value is not None
-    }
-    source = validate(LogFlags, {"files": [readable(str(path)) for path in paths], **given})
-    # A path must reach the system as it came, whatever its bytes and its spaces.
-    return source.model_copy(update={"files": tuple(map(str, paths))})
+    return LogFlags.of(paths, **options)

@@ -5,13 +5,11 @@ import shutil
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import takewhile
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from rltrials.api.settings.yaml_reader import read_yaml
 from rltrials.cli.options import Config, Files, Task, open_grid
 from rltrials.errors import UserError
 from rltrials.jobs.devices import LOCAL_GPUS, lease_folder, lease_gpus, local_pool
@@ -20,14 +18,11 @@ from rltrials.provenance.machine import hold_process
 from rltrials.report.own_files import require_room, update_ledger
 from rltrials.report.terminal import print_table
 from rltrials.storage.paths import RunKey
-from rltrials.study.loading import names_a_study
 from rltrials.study.study import Study
 from rltrials.words import duration, number, size
-from rltrials.workflow.bundle import BUNDLE
+from rltrials.workflow.launching import run_arguments
 from rltrials.workflow.machine import jobs_that_fit, local_gpus
 from rltrials.workflow.preflight import check_components
-
-SLURM_PROFILE = "profiles/slurm"
 
 
 def run(
@@ -46,19 +41,7 @@ def run(
 
     if str(plan).startswith("-"):
         raise UserError(f"Put the plan first, and {plan} after it.")
-    if not names_a_study(read_yaml(plan)):
-        raise UserError(f"{plan} names no `study`, so it is an overlay. Name the plan first.")
-    given = arguments or []
-    overlays = list(
-        takewhile(lambda word: word.endswith((".yaml", ".yml")) and word[0] != "-", given)
-    )
-    rest = given[len(overlays) :]
-    if slurm:
-        rest += ["--profile", SLURM_PROFILE]
-    if slurm or not Path(SLURM_PROFILE).exists():
-        rest = [str(BUNDLE / word) if word == SLURM_PROFILE else word for word in rest]
-    targets = list(takewhile(lambda word: not word.startswith("-"), rest))
-    main([*targets, "--configfile", str(plan), *overlays, *rest[len(targets) :]])
+    main(run_arguments(plan, arguments or [], slurm))
 
 
 def estimate(

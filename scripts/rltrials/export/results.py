@@ -1,62 +1,67 @@
-"""A study's results as tables and policies, for a notebook."""
+"""The results in a folder, as statistics, tables and policies."""
 
 from functools import cached_property
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from rltrials.analysis.score_tables import read_score_table
+from rltrials.analysis.summary_inputs import SummaryInputs
 from rltrials.api.user_code import import_from
 from rltrials.errors import UserError
 from rltrials.export.load_policy import CallablePolicy
 from rltrials.migration.folder import readable
 from rltrials.migration.pickles import old_classes
+from rltrials.plan.decision_rule import ANALYSIS_VERSION
 from rltrials.report.ledger import COLUMNS
 from rltrials.storage.attempts import Attempt, read_attempts
 from rltrials.storage.curves import read_curve
 from rltrials.storage.files import text_sha256
-from rltrials.storage.paths import RunKey, StudyPaths
+from rltrials.storage.paths import RunKey, StudyPaths, SummaryPaths
 from rltrials.storage.plans import ProtocolRecord
+from rltrials.storage.stats import Stats
 from rltrials.study.runs import Run
 from rltrials.study.study import Study
 
 
-def load(folder: str | PathLike[str]) -> "Results":
-    """The results in a study's folder, such as `results/STUDY` or its `exploratory` folder."""
-    return Results(Path(folder).expanduser())
-
-
-class Results:
-    """Each table is read when it is first used. Only `policy` needs the code that a plan names.
-
-    A `scores.csv` or `episodes.csv` that was edited is refused.
-    """
+class StoredResults:
+    """A table is read when it is asked for. Only `policy` needs the code that a plan names."""
 
     def __init__(self, folder: Path) -> None:
-        self._paths = StudyPaths(folder)
-        if (parent := StudyPaths(folder.parent)).summaries(exploratory=True).folder == folder:
-            self._paths = parent if any(parent.attempt_files()) else self._paths
-        if not any(self._paths.attempt_files()):
+        self._folder, place = folder, folder.absolute()  # A notebook may move to another.
+        self._paths = StudyPaths(place)
+        if (parent := StudyPaths(place.parent)).summaries(exploratory=True).folder == place:
+            self._paths = parent if _is_study(parent) else self._paths
+        self.is_study = _is_study(self._paths)
+        """Otherwise it is a saved analysis."""
+        if not (self.is_study or SummaryPaths(place).stats.exists()):
             raise UserError(f"No study has run in {folder}. Name a folder such as results/STUDY.")
-        self._folder, exploratory = folder, self._paths.folder != folder
+        self._place, exploratory = place, self._paths.folder != place
         self._paths = readable(self._paths)
-        self._summaries = self._paths.summaries(exploratory)
+        self.files = self._paths.summaries(exploratory)
+        self.notes: list[str] = []
+        self._protocols = self.files.protocols()
 
     @cached_property
+    def stats(self) -> Stats:
+        """Those of an earlier decision rule are computed again, by today's."""
+        file = self._existing(self.files.stats)
+        if not (inputs := self._outdated()):
+            return self._current(Stats.read(file))
+        from rltrials.analysis.summaries import Summaries
+
+        for doubt in inputs.doubts.values():
+            raise UserError(f"There are no verdicts until the study is run again, as {doubt}.")
+        return Summaries(inputs, self._paths).stats()
+
     def scores(self) -> pd.DataFrame:
-        """A row for each arm, seed, task and snapshot, with raw scores."""
-        return self._table(self._summaries.scores)
+        return self._table(self.files.scores)
 
-    @cached_property
     def episodes(self) -> pd.DataFrame:
-        """A row for each evaluation episode of the final policies."""
-        return self._table(self._summaries.episodes).astype({"episode": int})
+        return self._table(self.files.episodes)
 
-    @cached_property
     def curves(self) -> pd.DataFrame:
-        """A row for each update of each run. `task` is missing where a run plays all tasks."""
         rows = [
             key._asdict() | row
             for key, name in self._runs.items()
@@ -65,14 +70,42 @@ class Results:
         ]
         return pd.DataFrame(rows, columns=None if rows else [*RunKey._fields, "step"])
 
-    @cached_property
     def ledger(self) -> pd.DataFrame:
-        """A row for each attempt at a job."""
         attempts = [attempt.model_dump() for attempt in self._attempts()]
         return pd.DataFrame(attempts, columns=list(COLUMNS)).astype({"seed": "Int64"})
 
+    def write(self, target: SummaryPaths) -> None:
+        """A study's report is copied, since making it anew would take the plan's code."""
+        from rltrials.report.html import is_page_of
+        from rltrials.report.without_plan import copy_summaries
+
+        stats, files = self.stats, self.files
+        if target.folder.resolve() == self._place.resolve():
+            raise UserError(f"These results are in {target.folder} already. Name another folder.")
+        if self._outdated() or not is_page_of(self._existing(files.report), stats.sha256):
+            raise UserError(
+                f"{self._folder / files.report.name} was edited, or is of other statistics. Make "
+                "it again with rltrials.run or rltrials.analyze. That trains nothing."
+            )
+        design = SummaryInputs.read(self._protocols[0]).design if self._protocols else None
+        copy_summaries(files, target, stats, design)
+
+    def _current(self, stats: Stats) -> Stats:
+        record = self._protocol
+        if stats.analysis.version != ANALYSIS_VERSION or (record and record.basis != stats.basis):
+            raise UserError(
+                f"{self._folder / self.files.stats.name} is of other scores, or of another "
+                "decision rule. Make it again with rltrials.run or rltrials.analyze. That trains "
+                "nothing."
+            )
+        return stats
+
+    def _outdated(self) -> SummaryInputs | None:
+        """What the statistics are made from, if an earlier decision rule made the stored ones."""
+        inputs = SummaryInputs.read(self._protocols[0]) if self._protocol else None
+        return inputs if inputs and inputs.rule < ANALYSIS_VERSION else None
+
     def policy(self, arm: str, seed: int, task: str | None = None) -> "RunPolicy":
-        """The final policy of a run."""
         if (key := RunKey(arm, seed, task)) not in self._runs:
             arms, seeds, tasks = (dict.fromkeys(k[i] for k in self._runs) for i in range(3))
             raise UserError(
@@ -97,24 +130,35 @@ class Results:
 
     @property
     def _protocol(self) -> ProtocolRecord | None:
-        protocols = self._summaries.protocols()
+        protocols = self.files.protocols()
+        if self._protocols not in ([], protocols):
+            raise UserError(
+                f"The study in {self._folder} was run with another plan since these results were "
+                "loaded. Load it again. To keep both, give each plan a `study` of its own."
+            )
+        self._protocols = protocols
         return ProtocolRecord.read(protocols[0]) if protocols else None
 
-    def _table(self, path: Path) -> pd.DataFrame:
-        named = self._folder / path.name
+    def _existing(self, path: Path) -> Path:
         if not path.exists():
-            raise UserError(f"{named} is missing, as the study is unfinished. Run it to its end.")
+            cause = "the study is unfinished. Run it to its end"
+            cause = cause if self.is_study else "this is an analysis, which was saved without it"
+            raise UserError(f"{self._folder / path.name} is missing, as {cause}.")
+        return path
+
+    def _table(self, path: Path) -> pd.DataFrame:
+        named = self._folder / self._existing(path).name
         hashes = record.files if (record := self._protocol) else {}
         if hashes.get(self._paths.relative(path)) not in (None, text_sha256(path)):
             raise UserError(
                 f"{named} was edited, so it may not follow from the evaluations. Run the study "
                 "again, which rebuilds it and trains nothing."
             )
-        table = read_score_table(path)
-        if not table.seed.str.fullmatch(r"\d*").all():  # Imported logs may name their runs.
-            return table
-        seeds = pd.array([int(seed) if seed else None for seed in table.seed], dtype="Int64")
-        return table.assign(seed=seeds)
+        return read_score_table(path)
+
+
+def _is_study(paths: StudyPaths) -> bool:
+    return any(paths.attempt_files()) or bool(paths.summaries().protocols())
 
 
 class RunPolicy(CallablePolicy):

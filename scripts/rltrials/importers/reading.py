@@ -40,8 +40,16 @@ def read_logs(
     If runs were `resumed`, a log that gets further replaces the others from its first step on.
     """
     warnings: list[str] = []
+    logs = find_logs(source, folder, warnings, names, growing, resumed)
+    return read_found(logs, source, warnings, resumed)
+
+
+def read_found(
+    logs: list[Log], source: LogSource, warnings: list[str], resumed: bool = False
+) -> Runs:
+    """The runs in these logs, whose readers add to the `warnings`."""
     owners: dict[Hashable, list[Log]] = defaultdict(list)
-    for log in find_logs(source, folder, warnings, names, growing, resumed):
+    for log in logs:
         owners[log.owner].append(log)
     curves: dict[tuple[str, str, str], Curve] = {}
     unused: list[str] = []

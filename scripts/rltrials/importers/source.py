@@ -3,13 +3,15 @@
 import json
 import re
 import shlex
-from typing import Annotated, Any, Literal
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from rltrials.api.settings.base import Settings, normalize_key
+from rltrials.api.settings.base import Settings, normalize_key, validate
 from rltrials.api.settings.types import Real
 from rltrials.errors import suggest
+from rltrials.importers.files import readable
 from rltrials.importers.patterns import check_pattern
 
 ROLES = ("arm", "seed", "task", "step", "episode", "run")
@@ -93,8 +95,27 @@ class LogSource(Settings):
 class LogFlags(LogSource):
     """The same options from a command line, where advice names flags."""
 
+    @classmethod
+    def of(cls, paths: Sequence[str], **options: object) -> Self:
+        """An option that is None was not given."""
+        given = {
+            name: readable(value) if isinstance(value, str) else value
+            for name, value in options.items()
+            if value is not None
+        }
+        source = validate(cls, {"files": [readable(str(path)) for path in paths], **given})
+        # A path must reach the system as it came, whatever its bytes and its spaces.
+        return source.model_copy(update={"files": tuple(map(str, paths))})
+
     def option(self, name: str, value: Any) -> str:
         flag = "--" + name.replace("_", "-")
         if isinstance(value, dict):
             value = ",".join(f"{role}={column}" for role, column in value.items())
         return f"`{flag}`" if value is True else f"`{flag} {shlex.quote(str(value))}`"
+
+
+class LogKeywords(LogFlags):
+    """The same options from Python, where advice names keywords."""
+
+    def option(self, name: str, value: Any) -> str:
+        return f"`{name}={value!r}`"

@@ -1,6 +1,8 @@
 """Tables for the terminal."""
 
+import io
 from collections.abc import Iterable, Sequence
+from typing import IO, Any
 
 from rich import box
 from rich.console import Console
@@ -12,28 +14,48 @@ from rltrials.storage.stats import Stats
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    table = Table(*header, box=box.SIMPLE_HEAD)
-    for row in rows:
-        table.add_row(*row)
-    # Wide enough that no path is ever cut short.
-    Console(markup=False, highlight=False, emoji=False, width=1000).print(table)
+    _console().print(_table(header, rows))
 
 
 def print_results(stats: Stats) -> None:
+    _print_results(_console(), stats, [*stats.corrections, *stats.disclosures, *stats.warnings])
+
+
+def results_text(stats: Stats, warnings: Sequence[str]) -> str:
+    _print_results(_console(text := io.StringIO()), stats, warnings)
+    return text.getvalue().rstrip()
+
+
+def _console(file: IO[str] | None = None) -> Console:
+    # Wide enough that no path is ever cut short.
+    plain: dict[str, Any] = {"file": file, "color_system": None} if file else {}
+    return Console(
+        markup=False, highlight=False, emoji=False, width=1000, force_jupyter=False, **plain
+    )
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
+    table = Table(*header, box=box.SIMPLE_HEAD)
+    for row in rows:
+        table.add_row(*row)
+    return table
+
+
+def _print_results(console: Console, stats: Stats, warnings: Sequence[str]) -> None:
     metric = f"normalised {stats.metric}" if stats.references else stats.metric
     scores = tables.scores(stats, digits=4, iqm_title=f"IQM of {metric}")
-    _print(scores.without(*tables.DETAILS))
+    _print(console, scores.without(*tables.DETAILS))
     if stats.independent_tasks:
-        _print(tables.scores_by_task(stats, digits=4, corner=f"Mean {stats.metric}"))
+        _print(console, tables.scores_by_task(stats, digits=4, corner=f"Mean {stats.metric}"))
     for comparison in stats.comparisons:
         label = f"{comparison.id} " if comparison.id else ""
-        print(f"{label}{comparison.verdict}: {comparison.sentence}")
-    for warning in [*stats.corrections, *stats.disclosures, *stats.warnings]:
-        print(f"Warning: {warning}")
+        print(f"{label}{comparison.verdict}: {comparison.sentence}", file=console.file)
+    for warning in warnings:
+        print(f"Warning: {warning}", file=console.file)
 
 
-def _print(table: TextTable) -> None:
+def _print(console: Console, table: TextTable) -> None:
     """Without the notes on its values, which would make the lines too long."""
     if table.rows:
         rows = ([cell.text for cell in row] for row in table.rows)
-        print_table([cell.line for cell in table.header], rows)
+        console.print(_table([cell.line for cell in table.header], rows))

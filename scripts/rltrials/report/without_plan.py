@@ -1,22 +1,26 @@
-"""The statistics, the figures, the report and the paper's files of scores from elsewhere."""
+"""The statistics, the figures, the report and the paper's files, where no plan is at hand."""
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from rltrials.analysis.design import Design
 from rltrials.api.figures.base import FigureData
 from rltrials.api.settings.base import digest
-from rltrials.errors import warn
+from rltrials.errors import UserError, warn
 from rltrials.importers.files import readable
 from rltrials.report.contents import Contents
 from rltrials.report.figures.catalog import score_figures
+from rltrials.report.figures.gallery import Gallery
 from rltrials.report.figures.render import save_figure
 from rltrials.report.html import write_report
 from rltrials.report.own_files import OwnSummaries, refuse
 from rltrials.report.paper.documents import write_paper
-from rltrials.storage.manifest import ANALYZE, require_outside_studies, sync_folder
-from rltrials.storage.paths import SummaryPaths, folder_name
+from rltrials.storage.files import write_bytes
+from rltrials.storage.manifest import ANALYZE, Manifest, require_outside_studies, sync_folder
+from rltrials.storage.paths import SummaryPaths, folder_name, glob
 from rltrials.storage.stats import Stats
 
 
@@ -28,24 +32,81 @@ def write_analysis(
     wanted = [summaries.stats]
     if draw:
         wanted += [summaries.report, *summaries.figure_files(figures)]
-    require_outside_studies(summaries.folder)
-    own = OwnSummaries(summaries, ANALYZE)
-    refuse(own.strangers(wanted), "choose another --out")
-    own.adopt(wanted)
-    own.clear()
-    with own.writing(*wanted):
+    with _replacing(summaries, wanted):
         stats.write(summaries.stats)
         if draw:
             name = folder_name(readable(summaries.folder.resolve().name)) or "analysis"
-            _draw(Contents(name, summaries, design, stats, figures, command))
+            contents = Contents(name, summaries, design, stats, figures, command)
+            for stem, figure in figures.items():
+                save_figure(figure, FigureData(stats), summaries, stem)
+            write_report(contents)
+            _deliver_paper(contents.name, summaries, stats, partial(write_paper, contents))
 
 
-def _draw(contents: Contents) -> None:
-    for name, figure in contents.figures.items():
-        save_figure(figure, FigureData(contents.stats), contents.files, name)
-    write_report(contents)
-    key = digest(contents.stats.model_dump())
+def copy_summaries(
+    source: SummaryPaths, target: SummaryPaths, stats: Stats, design: Design | None
+) -> None:
+    """Those of a study, or with no `design` those of an analysis.
+
+    If the study has no files for a paper, it gets those that need none of the plan's code.
+    """
+    names = [svg.stem for svg in glob(source.figure("*", "svg"))]
+    copies = {
+        copy: file
+        for file, copy in zip(
+            *([it.stats, it.report, *it.figure_files(names)] for it in (source, target)),
+            strict=True,
+        )
+        if _is_within(file, source)
+    }
+    paper = Manifest.of(source.paper)
+    exported = [name for name in paper.files if _is_within(source.paper / name, source)]
+    current = paper.protocol and (not design or source.protocol(paper.protocol).exists())
+    name = paper.owner or folder_name(readable(source.folder.name))
+
+    def fill(folder: Path) -> None:
+        if design and not current:
+            drawn = {n: it for n, it in Gallery(stats, source).figures.items() if n in names}
+            write_paper(Contents(name, target, design, stats, drawn, ()), folder)
+            return
+        for relative in exported:
+            write_bytes(folder / relative, (source.paper / relative).read_bytes())
+
+    with _replacing(target, list(copies)):
+        for copy, file in copies.items():
+            write_bytes(copy, file.read_bytes())
+        _deliver_paper(name, target, stats, fill)
+
+
+def _is_within(file: Path, source: SummaryPaths) -> bool:
+    """A link or a name in a stranger's study must not bring another file into a paper."""
+    return file.is_file() and file.resolve() == source.folder.resolve() / file.relative_to(
+        source.folder
+    )
+
+
+@contextmanager
+def _replacing(summaries: SummaryPaths, wanted: Sequence[Path]) -> Iterator[None]:
+    """In place of what was written there before, and of nothing else."""
+    try:
+        require_outside_studies(summaries.folder)
+        own = OwnSummaries(summaries, ANALYZE)
+        refuse(own.strangers(wanted), "choose another folder")
+        own.adopt(wanted)
+        own.clear()
+        with own.writing(*wanted):
+            yield
+    except OSError as error:
+        raise UserError(
+            f"Cannot write to {summaries.folder}: {error.strerror}. Choose another folder."
+        ) from None
+
+
+def _deliver_paper(
+    name: str, summaries: SummaryPaths, stats: Stats, fill: Callable[[Path], None]
+) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        write_paper(contents, Path(scratch))
-        for warning in sync_folder(Path(scratch), contents.files.paper, contents.name, key):
+        fill(Path(scratch))
+        key = digest(stats.model_dump())
+        for warning in sync_folder(Path(scratch), summaries.paper, name, key):
             warn(warning)

@@ -45,7 +45,7 @@ def require_outside_studies(out: Path) -> None:
         within = (files.figures, files.paper, files.cards, study.summaries(True).folder)
         if (place == study.folder or any(map(place.is_relative_to, within))) and study.has_begun():
             raise UserError(
-                f"--out {out} is where the study in {study.folder} keeps its results. "
+                f"{out} is where the study in {study.folder} keeps its results. "
                 "Name another folder."
             )
 

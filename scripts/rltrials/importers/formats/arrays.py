@@ -62,11 +62,10 @@ def to_curves(
     names: Mapping[str, str],
     axes: Sequence[str] = AXES,
     labels: Labels | None = None,
-    failed: Array | None = None,
 ) -> list[Curve]:
     """The runs in an array, which may lack the last of the `axes`. These keep the order of AXES.
 
-    `names` holds what all runs have in common. `failed` marks scores, in the array's shape.
+    `names` holds what all runs have in common.
     """
     labels = labels or {}
     _check_shape(scores.shape, where, axes, labels)
@@ -80,7 +79,6 @@ def to_curves(
             steps,
             np.atleast_1d(scores[run]),
             f"{where}{list(run) or ''}",
-            failed=None if failed is None else np.atleast_1d(failed[run]),
             has_steps=stepped,
         )
         for run in np.ndindex(*sizes.values())

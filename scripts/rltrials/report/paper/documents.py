@@ -54,7 +54,9 @@ def write_paper(contents: Contents, folder: Path) -> None:
         }
     else:
         named["question",] = ""
-        texts["methods"] = _paragraph([*statistics(contents.design, stats), *registration(None)])
+        texts["methods"] = _paragraph(
+            [*statistics(contents.design, stats), *registration(stats.registered)]
+        )
     macros = [f"\\rldefine{{{key([name, *parts])}}}{{{tex(named[parts])}}}\n" for parts in named]
     texts["macros"] = _template("commands.tex") + "".join(macros)
     main = jinja2.Template(_template("main.tex.j2"), "<%", "%>", "<<", ">>", "<#", trim_blocks=True)

@@ -1,0 +1,1 @@
+"""`analyze`, `run` and `load`, and the results that all three return."""

@@ -1,0 +1,143 @@
+"""`rltrials.analyze`: from scores in any form to results, with no plan."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from os import PathLike, fspath
+from os.path import expanduser
+from typing import Any
+
+import pandas as pd
+
+from rltrials.analysis.infer_design import floored, infer_design, references, with_questions
+from rltrials.analysis.logs import tabulate
+from rltrials.analysis.stats import summarise
+from rltrials.api.environment import Metric
+from rltrials.errors import UserError, suggest
+from rltrials.importers.curve import MissingKey
+from rltrials.importers.files import readable
+from rltrials.importers.given import Failed, read_arrays, read_frame
+from rltrials.importers.reading import Runs, read_logs
+from rltrials.importers.source import LogKeywords, LogSource
+from rltrials.notebook.analysed import Analysed
+from rltrials.notebook.results import Results
+from rltrials.storage.runs import SCORE_MARKS
+
+FOR_ARRAYS = {"final", "censored_at"}
+"""The options of logs that are not about reading a table."""
+
+
+def analyze(
+    scores: Any,
+    metric: str | None = None,
+    *,
+    tasks: Sequence[str] | None = None,
+    steps: Any = None,
+    failed: Failed | None = None,
+    hypotheses: Sequence[Mapping[str, Any]] = (),
+    analysis: Mapping[str, Any] | None = None,
+    baseline: str | Sequence[str] = (),
+    lower_is_better: bool = False,
+    best: float | None = None,
+    step: int | None = None,
+    independent_tasks: bool = False,
+    reference_scores: Any = None,
+    **options: Any,
+) -> Results:
+    """The estimates and verdicts of scores from anywhere, as [`Results`](#results).
+
+    `scores` is a dict with an array for each arm, a DataFrame in the form of `scores.csv`, or one
+    or more files, folders or patterns. `metric` names the column to compare, unless that is
+    `return` or the only one.
+
+    An array has the shape (seeds,), (seeds, tasks) or (seeds, tasks, steps), whose entries `tasks`
+    and `steps` name. With `steps` alone, it may be (seeds, steps). `steps` may be a dict by arm,
+    and an arm may be a dict with an array for each task. `failed` lists by arm the rows of the
+    runs that failed, or pairs of a row and a task.
+
+    `hypotheses` and `analysis` are as in a [plan](plan.md). `reference_scores` may also be a dict
+    with each task's low and high score. All other options are those of
+    [`rltrials analyze`](commands.md#analyze), with `_` in place of `-`.
+    """
+    baselines = [
+        readable(str(it)) for it in ([baseline] if isinstance(baseline, str) else baseline)
+    ]
+    best = (0.0 if lower_is_better else 1.0) if best is None else best
+    given = {"tasks": tasks, "steps": steps, "failed": failed}
+    source, read = _reader(scores, metric, options, given, baselines)
+    if not math.isfinite(best):
+        raise UserError(f"{source.option('best', best)} must be a finite number.")
+    source, runs = (source, read(source)) if metric else _of_plain_metric(source, read)
+    rows, episodes, run_per_task = tabulate(runs, source, step, independent_tasks)
+    meaning = Metric(source.key.replace("_", " "), lower_is_better, best, source.censored_at)
+    design = infer_design(rows, meaning, baselines, run_per_task, isinstance(scores, Mapping))
+    design = with_questions(design, hypotheses, analysis or {})
+    if reference_scores is not None:
+        design = replace(design, references=references(reference_scores, rows, source))
+    rows, design = floored(rows, design)
+    stats = summarise(rows, episodes, design)
+    notes, option = [], source.option("independent_tasks", True).strip("`")
+    if run_per_task and not independent_tasks:
+        notes.append(f"Each task has runs of its own here, which implies {option}.")
+    elif len(stats.tasks) > 1 and not stats.independent_tasks:
+        notes.append(
+            "Each seed counted once, as one run that played every task. If each task had its own "
+            f"training runs, add {option}."
+        )
+    return Results(Analysed(design, stats, rows, episodes, notes))
+
+
+def _reader(
+    scores: Any,
+    metric: str | None,
+    options: Mapping[str, Any],
+    of_arrays: Mapping[str, Any],
+    baselines: Sequence[str],
+) -> tuple[LogSource, Callable[[LogSource], Runs]]:
+    """The options as settings, and the function that reads these scores by them."""
+    if isinstance(scores, Mapping):
+        source = _source(["the arrays"], metric or "score", options)
+        if idle := sorted(source.changed().keys() - {"files", "key", *FOR_ARRAYS}):
+            raise UserError(f"`{idle[0]}` says how to read a table, but the scores are arrays.")
+        return source, partial(read_arrays, scores, **of_arrays, baselines=baselines)
+    if named := [name for name, value in of_arrays.items() if value is not None]:
+        raise UserError(
+            f"`{named[0]}` goes with a dict of arrays, such as {{'new': a, 'old': b}}. A table has "
+            "the columns `task`, `step` and `run_failed` instead."
+        )
+    if isinstance(scores, LogSource):  # From the command line, whose advice names flags.
+        return scores, read_logs
+    if isinstance(scores, pd.DataFrame):
+        return _source(["the DataFrame"], metric, options), partial(read_frame, scores)
+    paths = [scores] if isinstance(scores, str | PathLike) else scores
+    with suppress(TypeError):
+        paths = [expanduser(fspath(path)) for path in paths]  # noqa: PTH111 (it may be a pattern)
+        return _source(paths, metric, options), read_logs
+    raise UserError(
+        "The scores must be a dict with an array for each arm, such as {'new': a, 'old': b}, a "
+        f"DataFrame, or paths. These are of the type {type(scores).__name__}."
+    )
+
+
+def _source(files: Sequence[str], metric: str | None, options: Mapping[str, Any]) -> LogSource:
+    known = LogKeywords.model_fields.keys() - {"files", "key"}
+    for name in sorted(options.keys() - known):
+        advice = suggest(name, sorted({*known, *(analyze.__kwdefaults__ or ())}))
+        raise UserError(f"analyze has no option {name!r}. {advice}")
+    return LogKeywords.of(files, key=metric or "return", **options)
+
+
+def _of_plain_metric(
+    source: LogSource, read: Callable[[LogSource], Runs]
+) -> tuple[LogSource, Runs]:
+    """The source's own, or else the only one that there is."""
+    try:
+        return source, read(source)
+    except MissingKey as error:
+        keys = [key for key in error.logged if key not in SCORE_MARKS]
+        if len(keys) != 1:
+            raise UserError(f"{error} Name the one to compare with `metric=`.") from None
+    source = source.model_copy(update={"key": keys[0]})
+    return source, read(source)
