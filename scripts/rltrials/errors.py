@@ -71,6 +71,15 @@ def abridged(items: Sequence[str], most: int = 5, separator: str = "; ", total: 
     return separator.join([*items[:most], *rest])
 
 
+@contextmanager
+def about(subject: str) -> Iterator[None]:
+    """Begin any error with the key or the hypothesis that it is about."""
+    try:
+        yield
+    except UserError as error:
+        raise UserError(f"{subject}: {error}") from None
+
+
 def warn(message: str) -> None:
     if _held_warnings:
         _held_warnings[-1].append(message)

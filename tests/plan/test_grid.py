@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rltrials.errors import UserError
-from rltrials.plan.arms import snapshot_steps
+from rltrials.plan.snapshots import snapshot_steps
 from rltrials.study.comparability import comparability_warnings
 from rltrials.study.loading import load_grid
 

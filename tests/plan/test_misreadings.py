@@ -5,7 +5,7 @@ import pytest
 from rltrials.api.settings.yaml_reader import split_setting
 from rltrials.errors import UserError
 from rltrials.jobs import summaries
-from rltrials.plan.arms import snapshot_steps
+from rltrials.plan.snapshots import snapshot_steps
 
 
 def retype(lab, old, new):

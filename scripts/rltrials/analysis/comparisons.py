@@ -7,10 +7,12 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from rltrials.analysis import estimates, proportions
+from rltrials.analysis.area import areas
 from rltrials.analysis.bootstrap import TAIL, Statistic, stretched_interval
-from rltrials.analysis.copies import counting_once, without_repeats
+from rltrials.analysis.copies import counting_once, same_on, without_repeats
 from rltrials.analysis.design import Design
 from rltrials.analysis.failures import ranked
+from rltrials.analysis.limits import limit_interval
 from rltrials.analysis.normalization import normalized, reference_scores
 from rltrials.analysis.questions import QuestionSpread
 from rltrials.analysis.samples import Sample, wins
@@ -35,6 +37,14 @@ from rltrials.words import listing
 Arms = Mapping[str, ArmScores]
 
 
+class Measured(NamedTuple):
+    arms: Arms
+    snapshots: int | None
+    """Those that an area is the mean over."""
+    fault: str
+    """Why the arms' scores are not alike, if so."""
+
+
 class Counted(NamedTuple):
     """A study's scores as they count: each run once, and normalised if the plan says so."""
 
@@ -43,8 +53,9 @@ class Counted(NamedTuple):
     """The final ones, which verdicts over questions need."""
     design: Design
     runs: Arms
-    """On the plan's own metric. Any other is taken from `rows`."""
+    """On the plan's own metric and the pooled tasks. Any others are taken from `rows`."""
     raw: Arms
+    """On all tasks."""
     references: dict[str, Interval]
 
     @classmethod
@@ -55,12 +66,37 @@ class Counted(NamedTuple):
             rows = without_repeats(rows, design)
             episodes = episodes and without_repeats(episodes, design)
             raw = scores_by_arm(rows, design.metric, design.raw())
-        if not (references := reference_scores(rows, design)):
-            return cls(rows, episodes, design, raw, raw, references)
-        rows = normalized(rows, references, design.metric)
-        episodes = episodes and normalized(episodes, references, design.metric)
-        runs = scores_by_arm(rows, design.metric, design)
+        if references := reference_scores(rows, design):
+            rows = normalized(rows, references, design.metric)
+            episodes = episodes and normalized(episodes, references, design.metric)
+        runs, tasks = raw, raw[design.names[0]].tasks
+        if (pooled := design.pooled_tasks(tasks)) != tasks or references:
+            runs = scores_by_arm(rows.on_tasks(pooled), design.metric, design)
         return cls(rows, episodes, design, runs, raw, references)
+
+    @property
+    def tasks(self) -> list[str]:
+        return self.raw[self.design.names[0]].tasks
+
+    @property
+    def pooled_tasks(self) -> list[str]:
+        return self.runs[self.design.names[0]].tasks
+
+    def of_claim(self, claim: Hypothesis) -> Measured:
+        """What a claim is judged on: its metric, its tasks, and each run's score on these."""
+        design, names = self.design, list(contrast(claim, self.design.cells))
+        metric, tasks = claim.metric or design.metric, design.tasks_of(claim, self.tasks)
+        arms = {name: self.runs[name] for name in names}
+        if (metric, tasks) != (design.metric, self.pooled_tasks):
+            # Another metric need only exist for these arms, at the steps that the claim uses.
+            rows = self.rows.on_tasks(tasks)
+            rows = rows if claim.faster_than or claim.score == "area" else rows.final()
+            arms = scores_by_arm(rows, metric, replace(design, arms=names, baselines=[]))
+        fault = next(same_on(arms, tasks, design), "") if tasks != self.tasks else ""
+        if claim.score != "area":
+            return Measured(arms, None, fault)
+        arms, snapshots, unlike = areas(arms, design.sign(metric), design)
+        return Measured(arms, snapshots, fault or unlike)
 
 
 def compare(scores: Counted, excluded: Collection[str]) -> list[Comparison]:
@@ -134,7 +170,7 @@ def _judged(
     design: Design,
 ) -> list[Comparison]:
     for hypothesis, entry, decision in zip(hypotheses, entries, decisions, strict=True):
-        entry.claim = hypothesis.claim(design.in_words(entry.metric))
+        entry.claim = hypothesis.claim(design.measure(entry))
         entry.p, entry.p_adjusted = decision.evidence.p, decision.p_adjusted
         entry.verdict, entry.look, entry.status = decision.verdict, decision.look, decision.status
         entry.p_look = decision.evidence.look
@@ -174,6 +210,10 @@ def _obstacles(
         yield f"The plan leaves out unstable arms ({', '.join(entry.excluded)})."
     yield from _about(entry, design.withheld)
     yield from (reason for arms, reason in design.entangled if set(arms) <= entry.weights.keys())
+    if entry.withheld:
+        yield entry.withheld
+    if entry.limit is not None and any(entry.failed_runs):
+        yield f"Runs of {entry.a} failed, and a failed run keeps to no limit."
     unfloored = [name for name in entry.unfloored if name in favoured]
     if unfloored and hypothesis.on_means and evidence.verdict_if_significant != "inconclusive":
         yield (
@@ -191,22 +231,28 @@ def _about(entry: Comparison, sentences: Mapping[str, str]) -> list[str]:
 def _measure(
     hypothesis: Hypothesis, scores: Counted, multiplier: int
 ) -> tuple[Comparison, Evidence]:
-    rows, episodes, design, runs, *_ = scores
+    episodes, design = scores.episodes, scores.design
     metric, weights = hypothesis.metric or design.metric, contrast(hypothesis, design.cells)
-    if metric != design.metric:
-        # Another metric need only exist for these arms, at the steps that the claim uses.
-        only = replace(design, arms=list(weights), baselines=[])
-        runs = scores_by_arm(rows if hypothesis.faster_than else rows.final(), metric, only)
-    arms, sign = [runs[name] for name in weights], design.sign(metric)
+    runs, snapshots, fault = scores.of_claim(hypothesis)
+    arms, sign = [runs[name] for name in weights], hypothesis.sign(design.sign(metric))
     if weights.keys() & set(design.linked):
         arms = [replace(arm, independent_tasks=False) for arm in arms]
     questions = None
     if design.analysis.over_questions and hypothesis.on_means:
         assert episodes is not None
         seeds = {name: len(runs[name].seeds) for name in weights}
-        questions = QuestionSpread.of(episodes, metric, weights, seeds, design)
+        questions = QuestionSpread.of(
+            episodes.on_tasks(arms[0].tasks), metric, weights, seeds, design
+        )
     entry = _differences(hypothesis, weights, arms, design, multiplier, questions)
+    entry.score, entry.snapshots, entry.withheld = hypothesis.score or "final", snapshots, fault
+    entry.tasks = arms[0].tasks
+    entry.scope = design.held_out.in_words(entry.tasks, len(scores.tasks), weights)
     weighted = [(w, arm.sample(sign)) for w, arm in zip(weights.values(), arms, strict=True)]
+    if hypothesis.limit is not None:
+        _from_limit(entry, hypothesis.limit, arms[0], design.analysis.alpha / multiplier, questions)
+        entry.effect.level = 1 - 2 * design.analysis.alpha
+        return entry, score_evidence(hypothesis, weighted, design.analysis, questions)
     if hypothesis.arm:
         a, b = (ranked(sample) for _, sample in weighted)
         entry.iqm = estimates.iqm(arms[0].final).item(), estimates.iqm(arms[1].final).item()
@@ -232,6 +278,19 @@ def _measure(
         censored=[int(np.isinf(arm.steps).sum()) for arm in (first, second)],
     )
     return entry, step_evidence(hypothesis, first, second, design.analysis, multiplier)
+
+
+def _from_limit(
+    entry: Comparison, limit: float, arm: ArmScores, tail: float, questions: QuestionSpread | None
+) -> None:
+    """With one arm, the differences so far are its own means."""
+    ends = None if arm.count in (1, None) else limit_interval(arm.sample(), tail, questions)
+    ends = estimates.clipped(ends, arm.limits)
+    entry.effect = Effect(of="mean", value=entry.mean_difference, ci=ends, thresholds=[limit])
+    entry.limit = limit
+    entry.difference = entry.mean_difference = entry.mean_difference - limit
+    entry.difference_ci = entry.mean_difference_ci = ends and (ends[0] - limit, ends[1] - limit)
+    entry.task_differences = {task: it - limit for task, it in entry.task_differences.items()}
 
 
 def _effect(

@@ -1,7 +1,7 @@
 """A copy is no evidence: runs that are the same run count once."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations
 
@@ -38,6 +38,7 @@ def counting_once(runs: Arms, design: Design) -> Design:
     entangled = [([arm], reason) for arm, reason in twice.items() if arm not in linked]
     return replace(
         design,
+        same_runs=groups,
         linked=linked,
         repeats=repeats,
         constants={
@@ -45,6 +46,14 @@ def counting_once(runs: Arms, design: Design) -> Design:
         },
         entangled=[*entangled, *_across_arms(runs, groups)],
     )
+
+
+def same_on(runs: Arms, tasks: Collection[str], design: Design) -> Iterator[str]:
+    """Why arms that differ on other tasks cannot be compared on these, if so."""
+    groups = [
+        [run for run in group if run[0] in runs and run[2] in tasks] for group in design.same_runs
+    ]
+    return (reason for _, reason in _across_arms(runs, groups))
 
 
 def without_repeats(rows: ScoreTable, design: Design) -> ScoreTable:

@@ -1,16 +1,18 @@
 """What the analysis needs to know about a study."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
 from rltrials.api.environment import Metric
+from rltrials.errors import about
 from rltrials.plan.decision_rule import Analysis, Stages
-from rltrials.plan.factors import Cells
+from rltrials.plan.factors import Cells, contrast
 from rltrials.plan.hypotheses import Hypothesis
 from rltrials.plan.references import References
-from rltrials.storage.stats import Interval, ScoreSource
+from rltrials.plan.task_choice import HeldOut
+from rltrials.storage.stats import Comparison, Interval, ScoreSource
 from rltrials.study.comparability import remarks, withheld
 from rltrials.study.study import Study
 
@@ -52,6 +54,7 @@ class Design:
     """By claim, what else than the arms' methods its verdict is about."""
     logged_metrics: Sequence[str] = ()
     """Those that scripts report beside the plan's metric. Each gets estimates and a curve."""
+    held_out: HeldOut = field(default_factory=HeldOut)
     # These follow from the runs, and not from the plan.
     true_floors: Sequence[tuple[str, str]] = ()
     """The metrics and tasks on which failed runs score the least that a run can."""
@@ -90,6 +93,7 @@ class Design:
             withheld=withheld(grid),
             remarks=remarks(grid),
             stages=plan.staging,
+            held_out=grid.held_out,
             logged_metrics=grid.logged_metrics(),
             limits={name: _limits(metric) for name, metric in grid.metrics.items()},
         )
@@ -118,6 +122,22 @@ class Design:
     def in_words(self, metric: str) -> str:
         words = metric.replace("_", " ")
         return f"normalised {words}" if self.is_normalized(metric) else words
+
+    def measure(self, entry: Comparison, note: str = "") -> str:
+        """What a comparison is judged on, in words. A `note` follows the name of its metric."""
+        words = self.in_words(entry.metric)
+        words = f"area under the {words} curve" if entry.score == "area" else words
+        return words + note + (f" in {entry.scope}" if entry.scope else "")
+
+    def pooled_tasks(self, tasks: Collection[str]) -> list[str]:
+        """Those of all `tasks` that each arm's estimates cover."""
+        with about("tasks"):
+            return self.held_out.chosen(self.analysis.tasks, tasks)
+
+    def tasks_of(self, claim: Hypothesis, tasks: Collection[str]) -> list[str]:
+        arms = contrast(claim, self.cells)
+        with about(f"hypothesis {claim.id}"):
+            return self.held_out.chosen(claim.tasks or self.analysis.tasks, tasks, arms)
 
     def raw(self) -> Self:
         return replace(self, references={})

@@ -70,13 +70,14 @@ def require_own(record: EvaluationRecord, path: Path, run: Run | ScoredRun) -> N
 
 
 def final_entries(study: Study) -> dict[str, list[TaskResult]]:
-    """The entries of the final policies, by arm. A run that failed has none."""
+    """The entries of the final policies, by arm, on the pooled tasks. A failed run has none."""
     finals: dict[str, list[TaskResult]] = {
         name: [] for name in [*study.grid.every_arm(), *study.grid.imported]
     }
+    pooled = study.grid.pooled_tasks()
     for run in study.looks.runs():
-        record = read_evaluation(study.grid.evaluation_file(run), run)
-        finals[run.arm.name] += [e for e in record.evaluations if e.step == run.arm.steps]
+        entries = read_evaluation(study.grid.evaluation_file(run), run).evaluations
+        finals[run.arm.name] += [e for e in entries if e.step == run.arm.steps and e.task in pooled]
     return finals
 
 

@@ -43,7 +43,7 @@ class QuestionSpread:
             design.questions[task][int(episode)]
             for task, episode in zip(table.task, table.episode, strict=True)
         ]
-        return cls._clustered(table, metric, len(design.questions))
+        return cls._clustered(table, metric, episodes.keys.task.nunique())
 
     @classmethod
     def _clustered(cls, table: pd.DataFrame, metric: str, tasks: int) -> Self:

@@ -53,6 +53,9 @@ class ScoreTable:
     def keep(self, wanted: pd.Series) -> "ScoreTable":
         return ScoreTable(self.keys[wanted], self.values[wanted], self.warnings)
 
+    def on_tasks(self, tasks: Collection[str]) -> "ScoreTable":
+        return self.keep(self.keys.task.isin(list(tasks)))
+
     def final(self) -> "ScoreTable":
         """The rows at each arm's last step on each task."""
         return self.keep(self.keys.step == self.keys.groupby(["arm", "task"]).step.transform("max"))
@@ -137,7 +140,7 @@ def scores_by_arm(rows: ScoreTable, metric: str, design: Design) -> dict[str, Ar
         )
     frame = rows.of(metric)
     frame = frame[frame.arm.isin(design.names)]
-    if metric in design.logged_metrics:  # A log may have no point of it near an early snapshot.
+    if metric != design.metric:  # An early snapshot may have no value of it, as in a log.
         ends = frame.groupby(["arm", "task"]).step.transform("max")
         frame = frame[frame.value.notna() | (frame.step == ends)]
     faulty = frame[~np.isfinite(frame.value)]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from rltrials.analysis.design import Design
 from rltrials.plan.hypotheses import Hypothesis
 from rltrials.storage.stats import Comparison, Interval
-from rltrials.words import listing, number
+from rltrials.words import counted, listing, number
 
 
 def sentence(hypothesis: Hypothesis, entry: Comparison, design: Design) -> str:
@@ -18,9 +18,10 @@ def sentence(hypothesis: Hypothesis, entry: Comparison, design: Design) -> str:
     facts = [
         *(_steps(entry) if hypothesis.faster_than else _scores(entry, alpha)),
         "Holm-adjusted p " + ("< 0.001" if p < 0.001 <= alpha else f"= {p:.{digits}f}"),
+        *([f"mean over {counted(entry.snapshots, 'snapshot')}"] if entry.snapshots else []),
         _seeds(entry) + _questions(entry) + (f", at look {entry.look}" if entry.look else ""),
     ]
-    found = finding(hypothesis, entry, design.in_words(entry.metric))
+    found = finding(hypothesis, entry, design.measure(entry))
     return " ".join([f"{found} ({'; '.join(facts)}).", *caveats(hypothesis, entry, design)])
 
 
@@ -33,6 +34,10 @@ def finding(hypothesis: Hypothesis, entry: Comparison, metric: str) -> str:
         return f"The study did not establish whether {hypothesis.claim(metric)}"
     if verdict == "interaction":
         return f"The effect of {a} on {metric} depended on {b}"
+    if hypothesis.limit is not None:
+        below = (verdict == "within_limit") == (hypothesis.at_most is not None)
+        side = ("at most", "at least") if verdict == "within_limit" else ("less than", "more than")
+        return f"{a} had a mean {metric} of {side[not below]} {b}"
     if verdict in ("equivalent", "non_inferior"):
         word = verdict.replace("_", "-")
         return f"{a} was {word} to {b} within {hypothesis.margin:g} on mean {metric}"
@@ -59,6 +64,8 @@ def _seeds(entry: Comparison) -> str:
     if len(set(counts)) > 1:
         return f"{listing(counts)} seeds"
     seeds = "1 seed" if counts[:1] == [1] else f"{counts[0] if counts else 'no'} seeds"
+    if len(entry.n) == 1:
+        return seeds
     if len(counts) < len(entry.n):
         return f"{seeds} against a constant"
     return f"{seeds} each" if len(counts) == 2 else f"{seeds} in each of {len(counts)} arms"
@@ -76,6 +83,8 @@ def _scores(entry: Comparison, alpha: float) -> list[str]:
     def within(ends: Interval | None, level: float = 0.95) -> str:
         return f", {100 * level:g}% interval {number(ends[0])} to {number(ends[1])}" if ends else ""
 
+    if entry.limit is not None and entry.effect:
+        return [f"mean {number(entry.effect.value)}{within(entry.effect.ci, entry.effect.level)}"]
     difference = number(entry.difference) + within(entry.difference_ci)
     if entry.margin_ci:
         difference = number(entry.difference) + within(entry.margin_ci, 1 - 2 * alpha)
@@ -117,6 +126,8 @@ def caveats(hypothesis: Hypothesis, entry: Comparison, design: Design) -> Iterat
         if (widest := max(gaps, key=gaps.__getitem__)) and gaps[widest] > hypothesis.margin:
             gap = number(entry.task_differences[widest])
             yield f"On {widest} alone the difference was {gap}, which is beyond the margin."
+    if entry.verdict == "within_limit":
+        yield from _tasks_beyond(hypothesis, entry)
     for source, words in (
         ("self_reported", "are self-reported"),
         ("imported", "were not measured here"),
@@ -144,6 +155,14 @@ def caveats(hypothesis: Hypothesis, entry: Comparison, design: Design) -> Iterat
         yield "It stopped early, which tends to exaggerate a result."
 
 
+def _tasks_beyond(hypothesis: Hypothesis, entry: Comparison) -> Iterator[str]:
+    assert entry.limit is not None
+    side, gaps = hypothesis.sign(1), entry.task_differences
+    if side * gaps[worst := min(gaps, key=lambda task: side * gaps[task])] < 0 and len(gaps) > 1:
+        mean = number(gaps[worst] + entry.limit)
+        yield f"On {worst} alone the mean was {mean}, which is beyond the limit."
+
+
 def _size_caveats(hypothesis: Hypothesis, entry: Comparison, sign: int) -> Iterator[str]:
     """Ranks ignore sizes, so the sizes can tell another story."""
     side, least = (sign, hypothesis.by) if entry.verdict == "better" else (-sign, 0)
@@ -165,7 +184,7 @@ def _size_caveats(hypothesis: Hypothesis, entry: Comparison, sign: int) -> Itera
 def _looks_decided(hypothesis: Hypothesis, entry: Comparison, sign: int) -> bool:
     """Whether a printed interval lies wholly on one side of what the claim is tested against."""
     ends = entry.margin_ci or entry.difference_ci
-    if hypothesis.faster_than or ends is None:
+    if hypothesis.faster_than or entry.limit is not None or ends is None:
         return False
     low, high = sorted(sign * end for end in ends)
     if margin := hypothesis.margin:

@@ -41,6 +41,8 @@ def summarise(
     In a study with stages, the comparisons are those that its `looks` have stored.
     """
     rows, episodes, design, runs, raw, references = scores = Counted.of(rows, episodes, design)
+    pooled, held_out = scores.pooled_tasks, design.held_out
+    rows, episodes = rows.on_tasks(pooled), episodes and episodes.on_tasks(pooled)
     unstable = _unstable(runs, design)
     excluded = set(unstable) if design.analysis.exclude_unstable else set()
     thresholds = _thresholds(runs)
@@ -74,7 +76,9 @@ def summarise(
             constant=arm.constant,
             unstable=name in unstable,
             excluded=name in excluded,
-            tasks={task: _task(raw[name].on_task(task), design, multiplier) for task in arm.tasks},
+            tasks={
+                task: _task(raw[name].on_task(task), design, multiplier) for task in scores.tasks
+            },
             curve=_curve(arm, design, multiplier),
             metrics=dict(_logged(name, rows, design, multiplier)),
             profile=profile(ranked(arm.sample(sign)), sign * thresholds, multiplier),
@@ -86,7 +90,7 @@ def summarise(
         *_failures(arms),
         *_copies(arms, design),
         *scale_warnings(runs, design),
-        *_warnings(runs, unstable, design),
+        *_warnings(runs, unstable, design, scores.tasks),
     ]
     if episodes is not None:
         kept = [name for name in design.arms if name not in excluded]
@@ -108,7 +112,11 @@ def summarise(
         )
         if stages
         else None,
-        tasks=runs[design.names[0]].tasks,
+        tasks=scores.tasks,
+        pooled_tasks=pooled,
+        held_out={
+            task: held_out.mark(task) for task in scores.tasks if held_out.arms_without(task)
+        },
         independent_tasks=design.independent_tasks,
         arms=arms,
         profile_thresholds=thresholds.tolist(),
@@ -233,7 +241,10 @@ def _copies(arms: Mapping[str, ArmStats], design: Design) -> Iterator[str]:
 
 
 def _warnings(
-    runs: Mapping[str, ArmScores], unstable: Mapping[str, list[str]], design: Design
+    runs: Mapping[str, ArmScores],
+    unstable: Mapping[str, list[str]],
+    design: Design,
+    tasks: Sequence[str],
 ) -> list[str]:
     fate = "left out, as the plan says" if design.analysis.exclude_unstable else "kept"
     unstable_arms = [
@@ -276,10 +287,13 @@ def _warnings(
         each = ", ".join(f"{name} at {step:,}" for name, step in ends.items())
         steps = "steps (means over tasks)" if uneven else "steps"
         warnings.append(f"The arms end at different {steps}: {each}.")
-    tasks = len(runs[design.names[0]].tasks)
     if not design.stages:
-        strata = tasks if design.independent_tasks else 1
         warnings += underpowered(
-            design.hypotheses, design.analysis, seeds, design.cells, tasks, strata
+            design.hypotheses,
+            design.analysis,
+            seeds,
+            design.cells,
+            lambda claim: design.tasks_of(claim, tasks),
+            design.independent_tasks,
         )
     return warnings

@@ -7,6 +7,7 @@ from functools import cache
 import numpy as np
 
 from rltrials.analysis.failures import LAST, brunner_munzel_p, lowest_ranks, ranked, welch_p
+from rltrials.analysis.limits import judge_limit
 from rltrials.analysis.permutation import p_greater
 from rltrials.analysis.proportions import improvement
 from rltrials.analysis.questions import QuestionSpread
@@ -32,7 +33,10 @@ def score_evidence(
     """
     samples = [sample for _, sample in weighted]
     least = least_p(hypothesis, [sample.seeds for sample in samples], samples[0].strata)
-    if hypothesis.on_means:
+    if hypothesis.limit is not None:
+        bound = hypothesis.sign(1) * hypothesis.limit
+        verdict, p, p_claim = judge_limit(samples[0], bound, questions)
+    elif hypothesis.on_means:
         verdict, p, p_claim = _test_means(hypothesis, weighted, questions)
     else:
         verdict, p, p_claim = _test_ranks(samples[0], samples[1], hypothesis.by, analysis)

@@ -73,6 +73,10 @@ class Environment(Component):
         """The names of the tasks that a policy is evaluated on."""
         return [self.kind]
 
+    def held_out_tasks(self) -> list[str]:
+        """Those of `self.tasks()` that training never meets. They are marked and judged apart."""
+        return []
+
     def metrics(self) -> dict[str, Metric]:
         """What evaluation scores, besides `return` and `length`."""
         return {}

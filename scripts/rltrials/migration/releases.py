@@ -8,7 +8,7 @@ from typing import Any
 from rltrials.errors import UserError
 from rltrials.storage.attempts import Attempt
 from rltrials.storage.paths import RunPaths, StudyPaths, glob
-from rltrials.storage.plans import RegistrationSummary
+from rltrials.storage.plans import Registration, RegistrationSummary
 from rltrials.storage.runs import TrainedRecord
 
 RELEASES = ("0.1.0", "0.2.0")
@@ -49,6 +49,11 @@ def without_our_versions(attempts: Iterable[Attempt], study: StudyPaths) -> list
 def registered_defaults(registration: RegistrationSummary | None) -> dict[str, Any]:
     """The settings whose defaults were others when a study was registered."""
     return {"analysis": {"improvement": 0.75}} if _is_first(registration) else {}
+
+
+def pools_held_out(registration: Registration | None) -> bool:
+    """Whether it was made when every claim was about all tasks. No amendment alters that."""
+    return registration is not None and "tasks" not in registration.protocol["analysis"]
 
 
 def registration_note(registration: RegistrationSummary | None, rule: int) -> str:

@@ -11,8 +11,6 @@ from rltrials.errors import UserError
 from rltrials.plan.evaluation import Evaluation
 from rltrials.storage.paths import RunKey
 
-MAX_SNAPSHOTS = 10_000
-
 
 @dataclass(frozen=True)
 class Arm:
@@ -44,6 +42,13 @@ class Arm:
     def tasks(self) -> dict[str, str]:
         """What it is evaluated on: by the study's name for each task, the environment's."""
         return {self.task or task: task for task in self.environment.tasks()}
+
+    @property
+    def held_out(self) -> list[str]:
+        """The tasks that neither it nor an arm that it starts from ever trains on."""
+        unseen = self.environment.held_out_tasks()
+        own = [task for task, id in self.tasks.items() if id in unseen]
+        return [task for task in own if not self.source or task in self.source.held_out]
 
     @property
     def steps(self) -> int:
@@ -141,17 +146,6 @@ def trained_arm(
     logged = {it: {"key": it} for it in declared.intersection(judged)} | logged
     further = dict(sorted(logged.items()))
     return Arm(name, environment, learner, snapshots, task, metric, logged_metrics=further)
-
-
-def snapshot_steps(budget: int, count: int, stride: int) -> tuple[int, ...]:
-    """Evenly spaced steps up to the budget, each rounded up to a whole update."""
-    if (count := min(count, -(-budget // stride))) > MAX_SNAPSHOTS:
-        raise UserError(
-            f"snapshots: each run would keep and evaluate {count:,} policies, and the limit is "
-            f"{MAX_SNAPSHOTS:,}. It is their number, and not the steps between them."
-        )
-    updates = {-(-budget * share // (count * stride)) for share in range(1, count + 1)}
-    return tuple(stride * update for update in sorted(updates))
 
 
 def scored_metrics(environment: Environment) -> dict[str, Metric]:

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
@@ -12,7 +12,8 @@ from rltrials.api.settings.base import Settings, normalize_key
 from rltrials.api.settings.types import Count, Natural, Real, Share
 from rltrials.errors import abridged
 from rltrials.plan.factors import Cells, contrast
-from rltrials.plan.hypotheses import Hypothesis, all_pairs
+from rltrials.plan.hypotheses import Hypothesis, Score, all_pairs
+from rltrials.plan.task_choice import TaskChoice
 
 # Raise it with any correction of the statistics, so that stored summaries are made again.
 ANALYSIS_VERSION = 3
@@ -41,6 +42,12 @@ class Analysis(Settings):
     over: Literal["seeds", "seeds_and_questions"] = "seeds"
     """What a verdict generalises over. With `seeds`, it holds only for the episodes that were
     played. For a data set the default is `seeds_and_questions`."""
+    tasks: TaskChoice | None = None
+    """The tasks that each arm's estimates pool, and that a hypothesis covers unless it chooses: a
+    list, or `training`, `held_out` or `all`. The default is `training`, but a study that was
+    registered before rltrials 0.3.0 keeps `all`."""
+    score: Score = "final"
+    """What a run scores in a comparison that does not choose: `final` or `area`."""
     improvement: Annotated[Share, Field(ge=0.5, lt=1)] = NO_THRESHOLD
     """The probability of improvement that a win must exceed. A study that was registered with
     rltrials 0.1.0 keeps that release's default of 0.75."""
@@ -62,7 +69,10 @@ class Analysis(Settings):
         return self.over == "seeds_and_questions"
 
     def as_judged(self, hypothesis: Hypothesis) -> Hypothesis:
-        return _OnMeans.model_validate(hypothesis.changed()) if self.over_questions else hypothesis
+        """With the rule's choices, where it makes none."""
+        defaults = {"tasks": self.tasks} | ({} if hypothesis.faster_than else {"score": self.score})
+        kind = _OnMeans if self.over_questions else Hypothesis
+        return kind.model_validate(defaults | hypothesis.changed())
 
     def floors(self, metric: str) -> dict[str, float]:
         """By metric, given the plan's own."""
@@ -77,6 +87,8 @@ def least_p(hypothesis: Hypothesis, seeds: Sequence[int | None], strata: int = 1
     None stands for a constant. `strata` counts the tasks that have training runs of their own.
     """
     strata = 1 if hypothesis.faster_than else strata  # It is judged on means over tasks.
+    if is_limit := hypothesis.limit is not None:
+        seeds = [*seeds, None]
     pairs = zip(seeds[::2], seeds[1::2], strict=True)
     arrangements = math.prod(
         math.comb(a + b, a) if a and b else 2 ** (a or b or 0) for a, b in pairs
@@ -84,7 +96,7 @@ def least_p(hypothesis: Hypothesis, seeds: Sequence[int | None], strata: int = 1
     # A t test needs two seeds for a variance.
     if 1 in seeds and hypothesis.on_means:
         return 1.0
-    return min(1.0, (1 if hypothesis.margin else 2) / arrangements**strata)
+    return min(1.0, (1 if hypothesis.margin or is_limit else 2) / arrangements**strata)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -103,24 +115,26 @@ def underpowered(
     analysis: Analysis,
     seeds: Mapping[str, int | None],
     cells: Cells,
-    tasks: int = 1,
-    strata: int = 1,
+    tasks_of: Callable[[Hypothesis], Sequence[str]] = lambda claim: [""],
+    independent_tasks: bool = False,
     multiplier: int = 1,
 ) -> list[str]:
     """Sentences on the claims whose verdict will be `too_few_seeds`, whatever the scores.
 
-    `seeds` counts the seeds of every arm and baseline, with None for a constant. `strata` is as
-    for `least_p`, and `multiplier` is that of the last look of a study with stages.
+    `seeds` counts the seeds of every arm and baseline, with None for a constant. `multiplier` is
+    that of the last look of a study with stages.
     """
     claims = [analysis.as_judged(claim) for claim in hypotheses or all_pairs(seeds)]
     compared = [contrast(claim, cells) for claim in claims]
+    tasks = [len(tasks_of(claim)) for claim in claims]
+    strata = tasks if independent_tasks else [1] * len(claims)
 
     def best_case(at_least: int) -> list[float]:
         counts = {arm: count and max(count, at_least) for arm, count in seeds.items()}
         return holm(
             [
-                multiplier * least_p(claim, [counts[arm] for arm in arms], strata)
-                for claim, arms in zip(claims, compared, strict=True)
+                multiplier * least_p(claim, [counts[arm] for arm in arms], own)
+                for claim, arms, own in zip(claims, compared, strata, strict=True)
             ]
         )
 
@@ -136,8 +150,8 @@ def underpowered(
     sentences = []
     for count, indices in groups.items():
         fix = f"{count} seeds would do" if count else "Two constants cannot be tested"
-        if count and tasks > strata:
-            fix += f"; the {tasks} tasks do not count, since one run plays them all"
+        if count and not independent_tasks and (most := max(tasks[i] for i in indices)) > 1:
+            fix += f"; the {most} tasks do not count, since one run plays them all"
         names = abridged([claims[index].id for index in indices], separator=", ")
         has, its = ("has", "its") if len(indices) == 1 else ("each have", "the")
         sentences.append(

@@ -76,6 +76,8 @@ def contrast(hypothesis: Hypothesis, cells: Cells) -> dict[str, float]:
 
     A main effect is averaged over the other factors. An interaction is a difference of effects.
     """
+    if hypothesis.limit is not None:
+        return {hypothesis.arm: 1.0}
     if hypothesis.arm:
         return {hypothesis.arm: 1.0, hypothesis.other: -1.0}
     pairs = compared_levels(hypothesis, cells)

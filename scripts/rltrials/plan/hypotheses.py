@@ -2,12 +2,13 @@
 
 import itertools
 from collections.abc import Mapping
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, model_validator
+from pydantic import AfterValidator, BeforeValidator, model_validator
 
 from rltrials.api.settings.base import Settings, normalize_key
 from rltrials.api.settings.types import NonNegative, Positive, Real
+from rltrials.plan.task_choice import TaskChoice
 from rltrials.storage.stats import Verdict
 
 # Each kind of claim, with the keys that go with it.
@@ -16,8 +17,14 @@ CLAIMS = {
     "equivalent_to": ("margin",),
     "non_inferior_to": ("margin",),
     "faster_than": ("reaches", "step_share"),
+    "at_most": (),
+    "at_least": (),
     "interaction": (),
 }
+RIVALS = ("beats", "equivalent_to", "non_inferior_to", "faster_than")
+"""The claims that name another arm or level."""
+
+Score = Annotated[Literal["final", "area"], BeforeValidator(normalize_key)]
 
 
 class Hypothesis(Settings):
@@ -33,6 +40,12 @@ class Hypothesis(Settings):
     """With `factor`: the level that the claim is about."""
     metric: Annotated[str, AfterValidator(normalize_key)] | None = None
     """The metric of this claim, if it is not the plan's."""
+    tasks: TaskChoice | None = None
+    """The tasks of this claim: a list, or `training`, `held_out` or `all`. By default, those of
+    `analysis.tasks`."""
+    score: Score | None = None
+    """What a run scores: its `final` policy's score, or the `area` under its curve, which is the
+    mean of its scores over its snapshots. By default, that of `analysis.score`."""
     beats: str | None = None
     """An arm, baseline or level that this one scores better than."""
     by: NonNegative = 0.0
@@ -49,6 +62,10 @@ class Hypothesis(Settings):
     """With `faster_than`: the score to reach."""
     step_share: Positive | None = None
     """With `faster_than`: `arm` needs at most this share of the other arm's steps."""
+    at_most: Real | None = None
+    """A limit that the arm's mean stays below, such as that of a cost."""
+    at_least: Real | None = None
+    """A limit that the arm's mean stays above."""
     interaction: tuple[str, ...] | dict[str, tuple[str, str]] = ()
     """Factors whose effects depend on each other. For one with more than two levels, name the two
     to compare, as in `{norm: [raw, scaled], rate: [low, high]}`."""
@@ -62,14 +79,27 @@ class Hypothesis(Settings):
         return self.beats or self.equivalent_to or self.non_inferior_to or self.faster_than or ""
 
     @property
+    def limit(self) -> float | None:
+        """That of a claim about one arm alone."""
+        return self.at_least if self.at_most is None else self.at_most
+
+    def sign(self, of_metric: int) -> int:
+        """The factor that makes higher scores speak for it, given the metric's own."""
+        if self.limit is None:
+            return of_metric
+        return 1 if self.at_most is None else -1
+
+    @property
     def on_means(self) -> bool:
         """Whether it is judged on means. A claim that one arm beats another is judged on ranks."""
-        return self.margin is not None or not self.arm
+        return self.margin is not None or self.limit is not None or not self.arm
 
     @property
     def supported_by(self) -> Verdict:
         if self.interaction:
             return "interaction"
+        if self.limit is not None:
+            return "within_limit"
         if self.margin:
             return "equivalent" if self.equivalent_to else "non_inferior"
         return "better"
@@ -80,6 +110,8 @@ class Hypothesis(Settings):
         if self.interaction:
             first, *others = self.interaction
             return first, " and ".join(others)
+        if self.limit is not None:
+            return self.arm, f"{self.limit:g}"
         prefix = f"{self.factor}=" if self.factor else ""
         return prefix + self.subject, prefix + self.other
 
@@ -90,10 +122,14 @@ class Hypothesis(Settings):
         return "no more steps than" if share == 1 else f"at most {share:g} times the steps of"
 
     def claim(self, metric: str) -> str:
-        """The hypothesis in words, given the name of its metric."""
+        """The hypothesis in words, given the words for what it measures."""
         a, b = self.names
         if self.interaction:
             return f"the effect of {a} on {metric} depends on {b}"
+        if self.limit is not None:
+            return (
+                f"{a} has a mean {metric} of at {'least' if self.at_most is None else 'most'} {b}"
+            )
         if self.equivalent_to:
             return f"{a} is equivalent to {b} within {self.margin:g} on {metric}"
         if self.non_inferior_to:
@@ -105,7 +141,7 @@ class Hypothesis(Settings):
 
     @model_validator(mode="after")
     def _is_one_claim(self) -> Self:
-        claims = [claim for claim in CLAIMS if getattr(self, claim)]
+        claims = [claim for claim in CLAIMS if getattr(self, claim) not in (None, "", (), {})]
         if len(claims) != 1:
             raise ValueError(f"{self.id} needs exactly one of {', '.join(CLAIMS)}")
         for key in CLAIMS[claims[0]]:
@@ -116,6 +152,8 @@ class Hypothesis(Settings):
                 raise ValueError(
                     f"{self.id} sets {key}, which only goes with {' or '.join(fitting)}"
                 )
+        if self.faster_than and self.score:
+            raise ValueError(f"{self.id} uses faster_than, which counts steps. Take `score` out")
         return self
 
     @model_validator(mode="after")
@@ -133,6 +171,8 @@ class Hypothesis(Settings):
             raise ValueError(f"{self.id} compares {self.subject!r} with itself")
         elif self.factor and self.faster_than:
             raise ValueError(f"{self.id} uses faster_than, which compares two arms, not levels")
+        elif self.factor and self.limit is not None:
+            raise ValueError(f"{self.id} sets a limit, which is about one `arm`, not a level")
         return self
 
 

@@ -34,7 +34,7 @@ from rltrials.importers.source import LogSource
 from rltrials.plan.decision_rule import MAX_ARMS, MAX_SCORES, MAX_SEEDS, Analysis, Stages
 from rltrials.plan.evaluation import Evaluation
 from rltrials.plan.factors import Cells, cross
-from rltrials.plan.hypotheses import CLAIMS, Hypothesis
+from rltrials.plan.hypotheses import RIVALS, Hypothesis
 from rltrials.plan.monitoring import Alerts, Tracking
 from rltrials.plan.resources import Resources
 from rltrials.plan.suite import Suite, TaskOverrides
@@ -204,7 +204,7 @@ class Plan(Located):
                 claim.changed()
                 | {
                     key: names.get(normalize_key(name), name)
-                    for key in ("arm", *CLAIMS)
+                    for key in ("arm", *RIVALS)
                     if claim.arm and (name := getattr(claim, key))
                 },
             )

@@ -1,5 +1,6 @@
 """Model cards: a page for each run that left a final policy, filled from its results."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -138,7 +139,8 @@ def _markdown(table: TextTable) -> _Markdown:
 
 
 def _final_scores(arm: Arm, finals: Sequence[TaskResult]) -> TextTable:
-    rows = [["Metric", *(entry.task for entry in finals)]]
+    marks = dict.fromkeys(arm.held_out, " (held out)")
+    rows = [["Metric", *(entry.task + marks.get(entry.task, "") for entry in finals)]]
     for name, metric in arm.metrics.items():
         rows.append([metric_label(metric), *(number(entry.scores[name]) for entry in finals)])
     rows.append(["Distinct episodes", *(str(entry.distinct_episodes) for entry in finals)])
@@ -146,8 +148,18 @@ def _final_scores(arm: Arm, finals: Sequence[TaskResult]) -> TextTable:
 
 
 def _progress(arm: Arm, entries: Sequence[TaskResult], metric: str) -> TextTable:
-    rows = ([f"{step:,}", number(mean_over_tasks(entries, step, metric))] for step in arm.snapshots)
-    return TextTable.of([["Training steps", arm.metrics[metric].label], *rows])
+    """Held-out tasks have a column of their own."""
+    label, columns = arm.metrics[metric].label, defaultdict(list)
+    for entry in entries:
+        columns[f"{label} (held out)" if entry.task in arm.held_out else label].append(entry)
+    rows = (
+        [
+            f"{step:,}",
+            *(number(mean_over_tasks(columns[it], step, metric)) for it in sorted(columns)),
+        ]
+        for step in arm.snapshots
+    )
+    return TextTable.of([["Training steps", *sorted(columns)], *rows])
 
 
 def _arms(stats: Stats, own: Arm) -> TextTable:

@@ -12,8 +12,11 @@ from rltrials.report.text.wording import (
     failed_runs,
     look_cell,
     marked,
+    marked_task,
     memory,
     metric_label,
+    pooled_words,
+    scope,
     tested_effect,
     tuned_value,
 )
@@ -42,7 +45,7 @@ def scores(
         "95% interval": lambda arm: "" if arm.constant else Numeral(interval(arm.iqm_ci, digits)),
         "Mean": lambda arm: numeral(arm.mean, digits),
     }
-    if len(stats.tasks) > 1:
+    if len(stats.pooled_tasks) > 1:
         columns["Median over tasks"] = lambda arm: numeral(arm.median, digits)
     if stats.falls_short:
         columns["Optimality gap"] = lambda arm: numeral(arm.optimality_gap, digits)
@@ -58,8 +61,8 @@ def scores(
             row.append(numeral(distinct.get(name)))
     metric = metric_label(stats.metrics[stats.metric])
     caption = (
-        f"{metric} at the end of training. IQM is the interquartile mean over seeds, "
-        "with its bootstrap interval."
+        f"{metric} at the end of training{pooled_words(stats)}. IQM is the interquartile mean "
+        "over seeds, with its bootstrap interval."
     )
     if stats.any_failed:
         caption += " A failed run scores the floor."
@@ -87,7 +90,9 @@ def scores_by_task(stats: Stats, digits: int = 3, corner: str = "Task") -> TextT
     if len(stats.tasks) > 1 or stats.references:
         for task in stats.tasks:
             ends = (numeral(end, 5) for end in stats.references.get(task, ()))
-            rows.append([task, *(cell(arm, task) for arm in stats.arms.values()), *ends])
+            rows.append(
+                [_task(task, stats), *(cell(arm, task) for arm in stats.arms.values()), *ends]
+            )
     return TextTable.of([header, *rows], caption)
 
 
@@ -107,8 +112,9 @@ def logged_metrics(stats: Stats) -> TextTable:
         for name, arm in stats.arms.items()
         if arm.metrics
     ]
-    caption = "Further metrics at the end of training. Each is an IQM, with its 95% interval."
-    if len(stats.tasks) > 1:
+    caption = f"Further metrics at the end of training{pooled_words(stats)}."
+    caption += " Each is an IQM, with its 95% interval."
+    if len(stats.pooled_tasks) > 1:
         caption += " The tasks' raw values are pooled."
     if stats.any_failed:
         caption += " A failed run scores the floor."
@@ -125,8 +131,8 @@ def scores_by_seed(stats: Stats) -> TextTable:
     arms = {name: arm for name, arm in stats.arms.items() if not arm.constant}
     rows: list[Row] = [[seed, *(cell(arm, seed) for arm in arms.values())] for seed in stats.seeds]
     metric = metric_label(stats.metrics[stats.metric])
-    caption = f"{metric} at the end of training, by training seed."
-    if len(stats.tasks) > 1:
+    caption = f"{metric} at the end of training{pooled_words(stats)}, by training seed."
+    if len(stats.pooled_tasks) > 1:
         caption += " Each is a mean over the tasks."
     return TextTable.of([["Seed", *_headings(arms)], *rows], caption)
 
@@ -138,8 +144,9 @@ def means(
         [metric.label, *(numeral(final_mean(finals[arm], name)) for arm in stats.arms)]
         for name, metric in metrics.items()
     ]
-    units = "seeds and tasks" if len(stats.tasks) > 1 else "seeds"
-    caption = f"Every metric of the final policies. These raw means over {units} test nothing."
+    units = "seeds and tasks" if len(stats.pooled_tasks) > 1 else "seeds"
+    caption = f"Every metric of the final policies{pooled_words(stats)}."
+    caption += f" These raw means over {units} test nothing."
     if stats.any_failed:
         caption += " They leave out the runs that failed."
     if any(metric.censored_at is not None for metric in metrics.values()):
@@ -160,10 +167,10 @@ def paired(stats: Stats, tests: bool = True) -> TextTable:
         for pair in stats.paired
     ]
     caption = (
-        f"Each arm minus each baseline on the same episodes, in {stats.metric}. Cohen's d is the "
-        "mean difference over its standard deviation, and the win rate is the share of episodes "
-        "in which the arm did better. These count episodes, so they describe these particular "
-        "policies, and are no part of any verdict."
+        f"Each arm minus each baseline on the same episodes{pooled_words(stats)}, in "
+        f"{stats.metric}. Cohen's d is the mean difference over its standard deviation, and the "
+        "win rate is the share of episodes in which the arm did better. These count episodes, so "
+        "they describe these particular policies, and are no part of any verdict."
     )
     if tests:
         header += ["p, paired t", "p, Wilcoxon", "p, Mann-Whitney"]
@@ -179,14 +186,18 @@ def effects(stats: Stats) -> TextTable:
     rows: list[Row] = []
     for entry in _tested(stats):
         effect, estimate, ends = tested_effect(entry)
-        cells = Cell(effect, [stats.metrics[entry.metric].label]), Cell(estimate, [ends])
+        measure = filter(None, [stats.metrics[entry.metric].label, scope(entry, stats)])
+        cells = Cell(effect, [", ".join(measure)]), Cell(estimate, [ends])
         rows.append([_name(entry), *cells, number(entry.p_adjusted, 2)])
     return TextTable.of([header, *rows])
 
 
 def differences_by_task(stats: Stats) -> TextTable:
     entries = [entry for entry in _tested(stats) if not entry.step_ratio]
-    rows = ([task, *(number(it.task_differences[task]) for it in entries)] for task in stats.tasks)
+    rows: list[Row] = [
+        [_task(task, stats), *(number(it.task_differences.get(task)) for it in entries)]
+        for task in stats.tasks
+    ]
     return TextTable.of([["Task", *map(_name, entries)], *rows])
 
 
@@ -263,6 +274,10 @@ def hours(attempts: Sequence[Attempt]) -> TextTable:
 
 def _tested(stats: Stats) -> list[Comparison]:
     return [entry for entry in stats.comparisons if entry.tested]
+
+
+def _task(task: str, stats: Stats) -> Cell:
+    return Cell(marked_task(task, stats))
 
 
 def _name(entry: Comparison) -> str:

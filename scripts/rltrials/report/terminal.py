@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.table import Table
 
 from rltrials.report import tables
+from rltrials.report.text.wording import pooled_words
 from rltrials.report.text_table import TextTable
 from rltrials.storage.stats import Stats
 
@@ -43,9 +44,9 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
 
 def _print_results(console: Console, stats: Stats, warnings: Sequence[str]) -> None:
     metric = f"normalised {stats.metric}" if stats.references else stats.metric
-    scores = tables.scores(stats, digits=4, iqm_title=f"IQM of {metric}")
+    scores = tables.scores(stats, digits=4, iqm_title=f"IQM of {metric}{pooled_words(stats)}")
     _print(console, scores.without(*tables.DETAILS))
-    if stats.independent_tasks:
+    if stats.independent_tasks or stats.held_out or stats.pooled_tasks != stats.tasks:
         _print(console, tables.scores_by_task(stats, digits=4, corner=f"Mean {stats.metric}"))
     for comparison in stats.comparisons:
         label = f"{comparison.id} " if comparison.id else ""

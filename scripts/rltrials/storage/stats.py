@@ -11,7 +11,15 @@ from rltrials.storage.records import Fields, HashedRecord, Record
 
 Interval = tuple[float, float]
 Verdict = Literal[
-    "better", "worse", "equivalent", "non_inferior", "interaction", "inconclusive", "too_few_seeds"
+    "better",
+    "worse",
+    "equivalent",
+    "non_inferior",
+    "interaction",
+    "within_limit",
+    "beyond_limit",
+    "inconclusive",
+    "too_few_seeds",
 ]
 ScoreSource = Literal["evaluated", "self_reported", "imported"]
 Status = Literal["open", "decided", "futile", "out_of_seeds"]
@@ -29,6 +37,8 @@ class DecisionRule(Fields):
     version: int
     alpha: float
     over: Literal["seeds", "seeds_and_questions"] = "seeds"
+    tasks: str | tuple[str, ...] | None = None
+    score: Literal["final", "area"] = "final"
     improvement: float
     resamples: int
     seed: int
@@ -150,6 +160,14 @@ class Comparison(Fields):
     a: str
     b: str
     metric: str
+    score: Literal["final", "area"] = "final"
+    snapshots: int | None = None
+    """Those that an area is the mean over."""
+    tasks: list[str] = Field(default_factory=list)
+    scope: str = ""
+    """Those tasks in words, unless they are all of the study's, and alike."""
+    limit: float | None = None
+    """That of a claim about one arm. Its differences are from this."""
     weights: dict[str, float]
     """By arm. A difference is the sum of the arms' estimates times these."""
     n: tuple[int | None, ...]
@@ -278,6 +296,10 @@ class Stats(HashedRecord):
     analysis: DecisionRule
     stages: StageStats | None
     tasks: list[str]
+    pooled_tasks: list[str] = Field(default_factory=list)
+    """Those that each arm's estimates, curve and profile cover, and the paired comparisons."""
+    held_out: dict[str, str] = Field(default_factory=dict)
+    """The tasks that an arm never trains on, each with the words that stand beside its name."""
     independent_tasks: bool
     arms: dict[str, ArmStats]
     profile_thresholds: list[float]
@@ -296,6 +318,10 @@ class Stats(HashedRecord):
     @property
     def baselines(self) -> list[str]:
         return [name for name, arm in self.arms.items() if arm.baseline]
+
+    def task_marks(self, task: str) -> list[str]:
+        """What must stand beside its name wherever its scores are shown."""
+        return [self.held_out[task]] if task in self.held_out else []
 
     @property
     def falls_short(self) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 
 from rltrials.api.settings.base import digest
-from rltrials.errors import UserError, suggest
+from rltrials.errors import UserError, about, suggest
 from rltrials.plan.arms import Arm
 from rltrials.plan.decision_rule import NO_THRESHOLD, underpowered
 from rltrials.plan.evaluation import episode_seeds
@@ -18,6 +18,7 @@ def check_grid(grid: Grid) -> None:
     check_size(len(grid.by_task) + len(grid.imported), len(grid.plan.seeds), len(grid.tasks))
     _check_names(grid)
     _check_tasks(grid)
+    _check_choices(grid)
     _check_questions(grid)
     _check_stages(grid)
 
@@ -27,12 +28,16 @@ def too_few_seeds(grid: Grid, multiplier: int = 1) -> list[str]:
     return underpowered(
         plan.hypotheses,
         plan.analysis,
-        grid.seed_counts() | dict.fromkeys(plan.analysis.deterministic),
+        _seed_counts(grid),
         plan.cells,
-        len(grid.tasks),
-        len(plan.tasks),
+        grid.tasks_of,
+        bool(plan.suite),
         multiplier,
     )
+
+
+def _seed_counts(grid: Grid) -> dict[str, int | None]:
+    return grid.seed_counts() | dict.fromkeys(grid.plan.analysis.deterministic)
 
 
 def _check_names(grid: Grid) -> None:
@@ -113,6 +118,16 @@ def _check_tasks(grid: Grid) -> None:
             )
 
 
+def _check_choices(grid: Grid) -> None:
+    with about("analysis.tasks"):
+        grid.pooled_tasks()
+    for claim in grid.plan.hypotheses:
+        with about(f"hypothesis {claim.id}"):
+            grid.tasks_of(claim)
+            if claim.limit is not None and _seed_counts(grid)[claim.arm] is None:
+                raise UserError(f"{claim.arm} is a constant, so there is no limit to test.")
+
+
 def _check_questions(grid: Grid) -> None:
     plan, first = grid.plan, min(grid.arms)
     evaluation, asked = plan.evaluation, grid.questions()
@@ -151,6 +166,12 @@ def _check_verdicts_over_questions(grid: Grid) -> None:
     advice = "To judge on these very questions, set `analysis.over: seeds`."
     if sources := grid.sources():
         raise UserError(f"arms.{min(sources)}: it has no score for each question. {advice}")
+    claims = [plan.analysis.as_judged(claim) for claim in plan.hypotheses] or [plan.analysis]
+    if any(claim.score == "area" for claim in claims):
+        raise UserError(
+            f"`score: area` covers seeds alone, as only final policies are compared question by "
+            f"question. {advice}"
+        )
     if plan.analysis.improvement > NO_THRESHOLD:
         raise UserError(
             f"analysis.improvement applies to ranks of seeds, but over questions a verdict is on "

@@ -12,6 +12,7 @@ from rltrials.migration.mistrained import mistrained
 from rltrials.plan.arms import Arm
 from rltrials.plan.factors import contrast
 from rltrials.plan.hypotheses import Hypothesis, all_pairs
+from rltrials.plan.snapshots import unlike_curves
 from rltrials.study.effects import twins
 from rltrials.study.grid import Grid
 from rltrials.study.runs import Run
@@ -93,13 +94,15 @@ def _claims(grid: Grid) -> list[Hypothesis]:
 @lru_cache(maxsize=1)  # A summary asks three times.
 def _flaws(grid: Grid) -> dict[str, dict[Flaw, dict[str, None]]]:
     """By hypothesis and flaw, the arms that have it."""
-    of_pair, same = cache(partial(_of_pair, grid)), set(map(frozenset, twins(grid)))
+    of_pair = cache(partial(_of_pair, grid))
+    same = cache(lambda tasks: set(map(frozenset, twins(grid, tasks=tasks))))
     leaks, faults = _leaks(grid), _old_runs(grid)
     found: dict[str, dict[Flaw, dict[str, None]]] = defaultdict(lambda: defaultdict(dict))
     for claim in _claims(grid):
         metric, names = claim.metric or grid.plan.metric, contrast(claim, grid.plan.cells)
+        tasks = tuple(grid.tasks_of(claim))
         pairs = {
-            pair: [_SAME] if frozenset(pair) in same else of_pair(*pair, metric)
+            pair: [_SAME] if frozenset(pair) in same(tasks) else of_pair(*pair, metric, tasks)
             for pair in combinations([name for name in names if name in grid.by_task], 2)
         }
         unlike = {pair for pair, flaws in pairs.items() if any(flaw.fix for flaw in flaws)}
@@ -113,10 +116,21 @@ def _flaws(grid: Grid) -> dict[str, dict[Flaw, dict[str, None]]]:
                 found[claim.id][_leaked(leaks[name], new)] |= dict.fromkeys(names)
             if name in faults:
                 found[claim.id][faults[name]] |= dict.fromkeys(names)
-        if (claim.on_means or claim.by or claim.faster_than) and pooled_raw(grid, metric):
+        for flaw in _unlike_curves(grid, names, tasks) if claim.score == "area" else ():
+            found[claim.id][flaw] |= dict.fromkeys(names)
+        sizes_count = claim.on_means or claim.by or claim.faster_than
+        if sizes_count and len(tasks) > 1 and pooled_raw(grid, metric):
             flaw = Flaw("are judged on raw scores, in which tasks with large numbers weigh most")
             found[claim.id][flaw] |= dict.fromkeys(names)
     return found
+
+
+def _unlike_curves(grid: Grid, names: Collection[str], tasks: Collection[str]) -> Iterator[Flaw]:
+    trained = [grid.on_tasks(name, tasks) for name in names if name in grid.arms]
+    for arms in zip(*trained, strict=True):
+        if unlike := unlike_curves([arm.snapshots for arm in arms]):
+            yield Flaw(*unlike)
+            return
 
 
 def _leaks(grid: Grid) -> dict[str, str]:
@@ -161,8 +175,8 @@ def pooled_raw(grid: Grid, metric: str) -> bool:
     return len(grid.plan.suite) > 1 and not (shared_scale or normalized)
 
 
-def _of_pair(grid: Grid, a: str, b: str, metric: str) -> list[Flaw]:
-    pairs = list(zip(grid.by_task[a], grid.by_task[b], strict=True))
+def _of_pair(grid: Grid, a: str, b: str, metric: str, tasks: Collection[str]) -> list[Flaw]:
+    pairs = list(zip(grid.on_tasks(a, tasks), grid.on_tasks(b, tasks), strict=True))
     unasked = (flaw for pair in pairs for flaw in _unasked(grid, *pair))
     return [*_unlike_scoring(pairs, metric), *_unequal_training(grid, pairs), *unasked]
 

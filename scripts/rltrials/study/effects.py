@@ -56,11 +56,16 @@ def ignoring_actions(grid: Grid) -> dict[str, str]:
     return {name: why for name, it in learners.items() if (why := it.ignores_greedy())}
 
 
-def twins(grid: Grid, idle: dict[str, Idle] | None = None) -> list[tuple[str, str]]:
-    """The pairs of arms that do the very same. Without `idle`, no library is asked."""
+def twins(
+    grid: Grid, idle: dict[str, Idle] | None = None, tasks: Collection[str] | None = None
+) -> list[tuple[str, str]]:
+    """The pairs of arms that do the very same on these tasks, or on all.
+
+    Without `idle`, no library is asked.
+    """
     idle = idle or {str(arm): _idle(grid, arm, None) for arm in grid.trained_arms()}
     conduct = {
-        name: digest([_conduct(grid, arm, idle) for arm in grid.by_task[name]])
+        name: digest([_conduct(grid, arm, idle) for arm in grid.on_tasks(name, tasks)])
         for name in grid.arms
     }
     return [(a, b) for a, b in combinations(conduct, 2) if conduct[a] == conduct[b]]

@@ -1,7 +1,7 @@
 """The arms, baselines and runs that a plan asks for."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial, reduce
 from pathlib import Path
@@ -12,13 +12,17 @@ from rltrials.api.environment import Metric
 from rltrials.api.figures.base import Figure
 from rltrials.api.user_code import located, origin
 from rltrials.errors import UserError
+from rltrials.migration.releases import pools_held_out
 from rltrials.plan import kinds
-from rltrials.plan.arms import Arm, snapshot_steps, trained_arm
+from rltrials.plan.arms import Arm, trained_arm
 from rltrials.plan.evaluation import episode_seeds
 from rltrials.plan.factors import contrast
+from rltrials.plan.hypotheses import Hypothesis
 from rltrials.plan.model import Plan
 from rltrials.plan.references import plan_references
+from rltrials.plan.snapshots import snapshot_steps
 from rltrials.plan.suite import on_task
+from rltrials.plan.task_choice import HeldOut
 from rltrials.storage.aliases import AliasTable, KeptEdit
 from rltrials.storage.paths import RunKey, StudyPaths
 from rltrials.storage.plans import FrozenCode, Registration
@@ -87,6 +91,10 @@ class Grid:
         }
         self.tasks = list(tasks)
         """Those that have scores."""
+        self.held_out = HeldOut(
+            {name: sorted(t for arm in trained[name] for t in arm.held_out) for name in trained},
+            pools_held_out(registration),
+        )
         self.imported = {
             name: ImportedArm(name, logs, tasks, plan, origin(plan_folder))
             for name, logs in plan.imported.items()
@@ -94,6 +102,18 @@ class Grid:
 
     def every_arm(self) -> dict[str, Arm]:
         return self.arms | self.baselines
+
+    def pooled_tasks(self) -> list[str]:
+        """Those that each arm's estimates cover."""
+        return self.held_out.chosen(self.plan.analysis.tasks, self.tasks)
+
+    def tasks_of(self, claim: Hypothesis) -> list[str]:
+        choice = claim.tasks or self.plan.analysis.tasks
+        return self.held_out.chosen(choice, self.tasks, contrast(claim, self.plan.cells))
+
+    def on_tasks(self, name: str, tasks: Collection[str] | None) -> list[Arm]:
+        """An arm or a baseline, on those of `plan.tasks` that give its scores on these."""
+        return [arm for arm in self.by_task[name] if tasks is None or arm.tasks.keys() & tasks]
 
     def trained_arms(self) -> list[Arm]:
         """Each arm on each task."""

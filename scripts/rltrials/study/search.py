@@ -15,9 +15,10 @@ from rltrials.api.settings.base import normalize_key
 from rltrials.api.settings.trees import flatten
 from rltrials.errors import UserError
 from rltrials.plan import kinds
-from rltrials.plan.arms import Arm, snapshot_steps, trained_arm
+from rltrials.plan.arms import Arm, trained_arm
 from rltrials.plan.model import Plan
 from rltrials.plan.references import References
+from rltrials.plan.snapshots import snapshot_steps
 from rltrials.plan.suite import SuiteTask, on_task
 from rltrials.plan.tuning import Range, Tuning, dotted, nested, overlap
 from rltrials.provenance.identity import Dependencies, Identity, of_search

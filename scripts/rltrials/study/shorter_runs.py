@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from rltrials.errors import UserError
-from rltrials.plan.arms import snapshot_steps
+from rltrials.plan.snapshots import snapshot_steps
 from rltrials.storage.checkpoints import checkpoint_steps
 from rltrials.storage.paths import RunPaths, glob
 from rltrials.storage.runs import NoCheckpoint, TrainedRecord, TunedRecord

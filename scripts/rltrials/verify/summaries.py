@@ -123,7 +123,7 @@ def _require_same(
     path: Path, stored: Look | Stats, computed: Look | Stats, inputs: SummaryInputs
 ) -> None:
     # Another release may word its sentences differently.
-    words = ("claim", "sentence", "remarks", "withheld", "warnings", "disclosures")
+    words = ("claim", "scope", "sentence", "remarks", "withheld", "warnings", "disclosures")
     ignored = ("sha256", *(() if inputs.version == rltrials.__version__ else words))
     if found := list(differences(stored.model_dump(), computed.model_dump(), ignored)):
         raise UserError(f"{path} does not follow from the evaluations: {abridged(found, 3)}.")

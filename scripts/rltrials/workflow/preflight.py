@@ -1,7 +1,7 @@
 """Checks and advice that come before any job."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from rltrials.api.environment import Environment, Metric
@@ -9,6 +9,8 @@ from rltrials.api.interpreters import missing_program
 from rltrials.api.user_code import origin
 from rltrials.errors import Unsound, UserError, warn_once
 from rltrials.plan.arms import Arm
+from rltrials.plan.hypotheses import Hypothesis
+from rltrials.plan.snapshots import LEAST_SHARE_OF_LOGS, Steps, unlike_curves
 from rltrials.report.text.methods import step_meaning
 from rltrials.study.checks import too_few_seeds
 from rltrials.study.comparability import check_hypotheses, comparability_warnings, pooled_raw
@@ -93,15 +95,31 @@ def _check_imported(study: Study, arm: ImportedArm) -> None:
 
     rows, key = imported_rows(arm), arm.source.key
     try:
-        scores_by_arm(rows, key, infer_design(rows, Metric(key), (), bool(study.plan.suite)))
+        design = infer_design(rows, Metric(key), (), bool(study.plan.suite))
+        scores = scores_by_arm(rows, key, design)[arm.name]
     except UserError as error:
         raise UserError(f"arms.{arm.name}.logs: {error}") from None
+    for claim in map(study.plan.analysis.as_judged, study.plan.hypotheses):
+        if claim.score == "area" and arm.name in (claim.arm, claim.other):
+            steps = dict(
+                zip(scores.tasks, (it.tolist() for it, _ in scores.task_curves), strict=True)
+            )
+            _check_area(study.grid, claim, steps)
     if arm.seed_count is None:
         for claim in study.plan.hypotheses:
             if claim.faster_than and arm.name in (claim.arm, claim.other):
                 raise UserError(
                     f"hypothesis {claim.id}: faster_than needs runs, but {arm.name} is a constant."
                 )
+
+
+def _check_area(grid: Grid, claim: Hypothesis, imported: Mapping[str, Steps]) -> None:
+    """Given the steps of its imported arm, by task."""
+    trained = [name for name in (claim.arm, claim.other) if name in grid.arms]
+    for task in grid.tasks_of(claim):
+        planned = [arm.snapshots for name in trained for arm in grid.on_tasks(name, [task])]
+        if unlike := unlike_curves([imported[task], *planned], LEAST_SHARE_OF_LOGS):
+            raise UserError(f"hypothesis {claim.id}: its arms {unlike[0]}. {unlike[1]}")
 
 
 def advice(study: Study) -> Iterator[str]:

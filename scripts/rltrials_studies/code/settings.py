@@ -83,6 +83,9 @@ class CodeTaskSettings(BankSettings):
     def tasks(self) -> list[str]:
         return ["held_out"]
 
+    def held_out_tasks(self) -> list[str]:
+        return self.tasks()
+
     def questions(self, task: str) -> list[str] | None:
         return self.evaluated_functions() if self.episodes_per_function else None
 

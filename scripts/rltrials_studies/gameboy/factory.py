@@ -59,6 +59,9 @@ class GameBoy(GameBoySettings, Environment):
     def tasks(self) -> list[str]:
         return list(self.evaluation_starts or self.starts)
 
+    def held_out_tasks(self) -> list[str]:
+        return [task for task in self.tasks() if task not in self.starts]
+
     def metrics(self) -> dict[str, Metric]:
         return episode.metrics(self.spec, self.max_steps)
 

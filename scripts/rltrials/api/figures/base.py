@@ -74,4 +74,4 @@ class EpisodeFigure(Figure):
     inputs = ("episodes",)
 
     def notes(self, stats: Stats) -> list[str]:
-        return [f"{len(stats.tasks)} tasks together"] if len(stats.tasks) > 1 else []
+        return [f"{len(stats.pooled_tasks)} tasks together"] if len(stats.pooled_tasks) > 1 else []

@@ -24,7 +24,11 @@ class MetricsFigure(Figure):
     inputs = ("scores",)
 
     def notes(self, stats: Stats) -> list[str]:
-        return [f"raw means over {len(stats.tasks)} tasks"] if len(stats.tasks) > 1 else []
+        return (
+            [f"raw means over {len(stats.pooled_tasks)} tasks"]
+            if len(stats.pooled_tasks) > 1
+            else []
+        )
 
     def draw(self, data: FigureData) -> Plot:
         """A row for each metric, with a bar for each arm's mean and a dot for each seed."""

@@ -39,6 +39,9 @@ class Dataset(DatasetSettings, TextEnvironment):
     def tasks(self) -> list[str]:
         return list(self.test_files()) or [TRAIN]
 
+    def held_out_tasks(self) -> list[str]:
+        return list(self.test_files())
+
     def metrics(self) -> dict[str, Metric]:
         names = map(reward_name, self.rewards)
         return {name: Metric(name.replace("_", " ").capitalize()) for name in names}

@@ -9,7 +9,7 @@ from rltrials.analysis.design import Design
 from rltrials.analysis.sentences import caveats, finding, measured, ratio_span
 from rltrials.plan.factors import compared_levels
 from rltrials.plan.hypotheses import Hypothesis, pair
-from rltrials.report.text.wording import Result, result
+from rltrials.report.text.wording import Result, marked_task, pooled_words, result
 from rltrials.storage.stats import Comparison, Stats
 from rltrials.study.grid import Grid
 from rltrials.words import counted, interval, listing, number, plural
@@ -55,9 +55,10 @@ def _summary(design: Design, stats: Stats) -> str:
             f"{number(arm.iqm)}{_within(None if arm.constant else arm.iqm_ci)} for {name}"
             for name, arm in stats.arms.items()
         )
+        metric = design.in_words(design.metric) + _direction(design, design.metric)
         return (
             "There is no comparison to test. The interquartile mean of "
-            f"{_metric(design, design.metric)} was {listing(scores)}."
+            f"{metric}{pooled_words(stats)} was {listing(scores)}."
         )
     results = list(map(result, entries))
     counts = {kind: results.count(kind) for kind in _VERBS if kind in results}
@@ -88,7 +89,7 @@ def _finding(design: Design, entry: Comparison) -> Finding:
         return Finding(title, kind, entry.sentence)
     # No probability of improvement is shown here, so none needs a caveat.
     shown = entry.model_copy(update={"probability_of_improvement_ci": None})
-    found = f"{finding(claim, entry, _metric(design, entry.metric))}."
+    found = f"{finding(claim, entry, design.measure(entry, _direction(design, entry.metric)))}."
     if kind == "refuted":
         found = f"It claimed that {entry.claim}. Instead, {found}"
     sentences = [found, _size(design, claim, entry), *caveats(claim, shown, design)]
@@ -101,6 +102,8 @@ def _size(design: Design, claim: Hypothesis, entry: Comparison) -> str:
             f"The ratio of their median steps was {ratio_span(*ratio.bounds)} "
             f"(95% interval {ratio_span(*ratio.ci)})."
         )
+    if entry.limit is not None and (mean := entry.effect):
+        return f"Its mean was {number(mean.value)}{_within(mean.ci, mean.level)}."
     difference = number(entry.difference) + (
         _within(entry.margin_ci, 1 - 2 * design.analysis.alpha) or _within(entry.difference_ci)
     )
@@ -125,15 +128,16 @@ def _size(design: Design, claim: Hypothesis, entry: Comparison) -> str:
 
 def _by_winner(design: Design, stats: Stats) -> Iterator[Finding]:
     """Those that beat the most arms come first."""
-    beaten: dict[str, dict[str, str]] = defaultdict(dict)
+    beaten: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
     for entry in stats.comparisons:
         if result(entry) == "decided":
             sign = 1 if entry.verdict == "better" else -1
             winner, loser = (entry.a, entry.b)[::sign]
             ends = entry.difference_ci and sorted(sign * end for end in entry.difference_ci)
-            beaten[winner][loser] = f"{number(sign * entry.difference)}{_within(ends)}"
-    sense = measured(_metric(design, design.metric), design.analysis.over_questions)
-    for winner, gaps in sorted(beaten.items(), key=lambda item: -len(item[1])):
+            measure = design.measure(entry, _direction(design, entry.metric))
+            beaten[winner, measure][loser] = f"{number(sign * entry.difference)}{_within(ends)}"
+    for (winner, measure), gaps in sorted(beaten.items(), key=lambda item: -len(item[1])):
+        sense = measured(measure, design.analysis.over_questions)
         sizes = listing(f"{gap} against {loser}" for loser, gap in gaps.items())
         text = f"{winner} scored better than {listing(gaps)} {sense}. The difference was {sizes}."
         yield Finding("", "decided", text)
@@ -165,9 +169,8 @@ def _cautions(design: Design, stats: Stats) -> Iterator[str]:
         yield "The records of the runs call for further caution, as listed below."
 
 
-def _metric(design: Design, metric: str) -> str:
-    words = design.in_words(metric)
-    return f"{words} (lower is better)" if design.metrics[metric].lower_is_better else words
+def _direction(design: Design, metric: str) -> str:
+    return " (lower is better)" if design.metrics[metric].lower_is_better else ""
 
 
 def _within(ends: Sequence[float] | None, level: float = 0.95) -> str:
@@ -228,8 +231,12 @@ def _tasks(stats: Stats) -> Iterator[str]:
         yield "The scores say nothing of other tasks."
         return
     yield f"The scores cover {len(stats.tasks)} tasks, and say nothing of others."
-    if stats.comparisons:
-        yield "Each verdict is about all of them together, and need not hold on each."
+    judged = {task for entry in stats.comparisons for task in entry.tasks}
+    if judged and (others := [marked_task(it, stats) for it in stats.tasks if it not in judged]):
+        named = f"{len(others)} of them" if len(others) > MAX_NAMED else listing(others, "or")
+        yield f"No verdict covers {named}."
+    if any(len(entry.tasks) > 1 for entry in stats.comparisons):
+        yield "A verdict is about all of its tasks together, and need not hold on each."
 
 
 def _origin(design: Design, grid: Grid | None) -> Iterator[str]:

@@ -37,7 +37,7 @@ def _of_answer(design: Design, stats: Stats) -> Terms:
         "The mean of the runs' scores without the best and the worst quarter, so that outliers "
         "sway it little."
     )
-    if any(arm.n * len(stats.tasks) < 4 for arm in stats.arms.values() if not arm.constant):
+    if any(arm.n * len(stats.pooled_tasks) < 4 for arm in stats.arms.values() if not arm.constant):
         meaning += " Of fewer than four scores, none is left out."
     yield "Interquartile mean (IQM)", meaning
     units = "seeds and, for a difference, questions" if design.analysis.over_questions else "seeds"
@@ -52,7 +52,11 @@ def _of_answer(design: Design, stats: Stats) -> Terms:
         yield "Equivalent within a margin", "The two means differ by less than that margin."
     if any(claim.non_inferior_to for claim in design.hypotheses):
         yield "Non-inferior within a margin", "The first mean is worse by at most that margin."
-    if stats.comparisons:
+    if any(entry.score == "area" for entry in stats.comparisons):
+        yield "Area under the curve", "The mean of a run's scores over its snapshots."
+    if stats.held_out and len(stats.tasks) > 1:
+        yield "Held-out task", "One that a policy is evaluated on, but never trained on."
+    if any(entry.limit is None for entry in stats.comparisons):
         yield "Difference", "The score of the one named first, minus that of the other."
     if stats.stages:
         yield (
@@ -100,7 +104,7 @@ def _of_verdicts(design: Design, stats: Stats) -> Terms:
 
 
 def _of_scores(stats: Stats, played: bool) -> Terms:
-    if len(stats.tasks) > 1:
+    if len(stats.pooled_tasks) > 1:
         yield "Median over tasks", "The middle one of the tasks' mean scores."
     if stats.falls_short:
         best = stats.metrics[stats.metric].best

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from rltrials.analysis.design import Design
+from rltrials.analysis.limits import REACH
 from rltrials.migration.releases import registration_note
 from rltrials.plan.decision_rule import NO_THRESHOLD, Stages
 from rltrials.plan.hypotheses import all_pairs
-from rltrials.report.text.wording import failed_runs
+from rltrials.report.text.wording import failed_runs, pooled_words
 from rltrials.storage.stats import Stats
 from rltrials.words import counted, listing
 
@@ -23,9 +24,10 @@ def statistics(design: Design, stats: Stats) -> Iterator[str]:
         "the usual degrees of freedom, to a normal one. Intervals of the probability of "
         "improvement are Newcombe's, or against a constant Clopper and Pearson's."
     )
+    yield from _held_out(stats)
     if design.references:
         yield _normalization(design)
-    elif stats.independent_tasks and len(stats.tasks) > 1:
+    elif stats.independent_tasks and len(stats.pooled_tasks) > 1:
         yield "Raw scores were pooled over the tasks."
     if metric.censored_at is not None:
         yield f"An episode that ended without the event was scored at {metric.censored_at:g}."
@@ -81,9 +83,20 @@ def decision_rule(design: Design, stats: Stats) -> Iterator[str]:
         yield "Equivalence required two one-sided Welch tests on means, at both ends of the margin."
     if any(claim.non_inferior_to for claim in claims):
         yield "Non-inferiority required a one-sided Welch test on means at the margin."
+    if any(claim.limit is not None for claim in claims):
+        yield (
+            "A limit required a one-sided t test on the mean, with half the usual degrees of "
+            f"freedom, and with one imagined run that lay {REACH:g} times the range of the runs "
+            "beyond the worst. An arm with a failed run kept to no limit."
+        )
+    if any(claim.score == "area" for claim in claims):
+        yield (
+            "The area under a curve was the mean of a run's scores over the snapshots that the "
+            "compared arms had in common."
+        ) + (" That of a failed run was the floor." if stats.any_failed else "")
     if any(not claim.arm for claim in claims):
         yield "Main effects and interactions were contrasts of the arms' means, with Welch's test."
-    if any(claim.on_means for claim in claims):
+    if any(claim.on_means and claim.limit is None for claim in claims):
         yield "Welch tests and their intervals had half the usual degrees of freedom."
     if any(claim.faster_than for claim in claims):
         yield (
@@ -99,6 +112,15 @@ def decision_rule(design: Design, stats: Stats) -> Iterator[str]:
     note = registration_note(stats.registered, stats.analysis.version)
     yield note or f"This is version {stats.analysis.version} of the decision rule of rltrials."
     yield from stats.corrections
+
+
+def _held_out(stats: Stats) -> Iterator[str]:
+    for mark in dict.fromkeys(stats.held_out.values()):
+        tasks = [task for task, own in stats.held_out.items() if own == mark]
+        subject = "The task {} was" if len(tasks) == 1 else "The tasks {} were"
+        yield f"{subject.format(listing(tasks))} {mark.replace('out', 'out of training', 1)}."
+    if pooled := pooled_words(stats):
+        yield f"Scores are{pooled}, unless others are named."
 
 
 def _normalization(design: Design) -> str:

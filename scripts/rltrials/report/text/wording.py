@@ -4,9 +4,10 @@ from typing import Any, Literal
 
 from rltrials.analysis.sentences import ratio_span
 from rltrials.api.environment import Metric
+from rltrials.plan.task_choice import MAX_NAMED
 from rltrials.storage.plans import RegistrationEntry
 from rltrials.storage.stats import ArmStats, Comparison, Decision, MetricInfo, Stats
-from rltrials.words import NONE, counted, interval, moment, number, plural, span
+from rltrials.words import NONE, counted, interval, listing, moment, number, plural, span
 
 Result = Literal["held", "refuted", "decided", "open", "untested"]
 _CLOSED = {"futile": "stopped for futility", "out_of_seeds": "inconclusive"}
@@ -65,15 +66,37 @@ def tested_effect(entry: Comparison) -> tuple[str, str, str]:
         return "Ratio of median steps", bounds, ends
     effect = entry.effect
     assert effect is not None
-    if effect.of == "mean_difference":
+    if effect.of in ("mean_difference", "mean"):
         ends = interval(effect.ci)
         if effect.ci and effect.level != 0.95:
             ends += f" ({100 * effect.level:g}%)"
-        return "Difference of means", number(effect.value), ends
+        return "Mean" if effect.of == "mean" else "Difference of means", number(effect.value), ends
     name = "Probability of improvement"
     if effect.by:
         name += f" by {effect.by:g}"
     return name, f"{effect.value:.2f}", " to ".join(f"{end:.2f}" for end in effect.ci or ())
+
+
+def scope(entry: Comparison, stats: Stats) -> str:
+    """A short label for how a comparison's score and tasks depart from the arms' estimates."""
+    area = ["area under the curve"] if entry.score == "area" else []
+    tasks = [entry.scope or "all tasks"] if entry.tasks != stats.pooled_tasks else []
+    return ", ".join([*area, *(words.removeprefix("the ") for words in tasks)])
+
+
+def pooled_words(stats: Stats) -> str:
+    """Such as " on the task calm", if the arms' estimates leave a task out."""
+    pooled = stats.pooled_tasks
+    if pooled == stats.tasks:
+        mixed = stats.held_out and set(map(stats.held_out.get, pooled)) != {"held out"}
+        return " on all tasks, held-out ones included" if mixed and len(pooled) > 1 else ""
+    if len(pooled) > MAX_NAMED:
+        return f" on {len(pooled)} of the {len(stats.tasks)} tasks"
+    return f" on the {plural(len(pooled), 'task')} {listing(marked_task(t, stats) for t in pooled)}"
+
+
+def marked_task(task: str, stats: Stats) -> str:
+    return " ".join([task, *(f"({mark})" for mark in stats.task_marks(task))])
 
 
 def compute_time(seconds: float) -> str:

@@ -1,0 +1,67 @@
+"""The steps at which a run is scored, and those at which the curves of several arms line up."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+
+from rltrials.errors import UserError
+
+MAX_SNAPSHOTS = 10_000
+NEAR = 0.02
+"""Two snapshots stand for one step if they are at most this share of the budget apart."""
+LEAST_SHARE_OF_LOGS = 0.5
+"""A log may begin late or have gaps, so an area may leave out some snapshots."""
+
+Steps = Sequence[int]
+
+
+def snapshot_steps(budget: int, count: int, stride: int) -> tuple[int, ...]:
+    """Evenly spaced steps up to the budget, each rounded up to a whole update."""
+    if (count := min(count, -(-budget // stride))) > MAX_SNAPSHOTS:
+        raise UserError(
+            f"snapshots: each run would keep and evaluate {count:,} policies, and the limit is "
+            f"{MAX_SNAPSHOTS:,}. It is their number, and not the steps between them."
+        )
+    updates = {-(-budget * share // (count * stride)) for share in range(1, count + 1)}
+    return tuple(stride * update for update in sorted(updates))
+
+
+def shared_snapshots(curves: Sequence[Steps]) -> list[list[int]]:
+    """For each snapshot of the coarsest curve that all of them have, its index in each."""
+    coarsest = min(curves, key=lambda steps: (len(steps), list(steps)))
+    shared = []
+    for step in coarsest:
+        indices = [_nearest(steps, step) for steps in curves]
+        found = [steps[index] for steps, index in zip(curves, indices, strict=True)]
+        if max(found) - min(found) <= NEAR * coarsest[-1]:
+            shared.append(indices)
+    return shared
+
+
+def unlike_curves(curves: Sequence[Steps], least_share: float = 1) -> tuple[str, str] | None:
+    """A clause on why their areas cannot be compared, and the fix.
+
+    They must have the `least_share` of the coarsest one's snapshots in common.
+    """
+    ends, fewest = [steps[-1] for steps in curves], min(map(len, curves))
+    if fewest < 2:
+        return (
+            "have no curve to take the area under, as one of them is scored only once",
+            "Give each several `snapshots`, or logs with steps.",
+        )
+    if max(ends) - min(ends) > NEAR * min(ends):
+        return (
+            f"end at different steps ({min(ends):,} and {max(ends):,}), so their areas differ",
+            "Give them one budget, which their updates divide.",
+        )
+    if len(shared_snapshots(curves)) < max(2, least_share * fewest):
+        return (
+            "are scored at different steps, so their areas differ",
+            "Choose `budget` and `snapshots` so that each snapshot ends an update of every arm, "
+            "and falls on a step of any log.",
+        )
+    return None
+
+
+def _nearest(steps: Steps, step: int) -> int:
+    after = min(bisect_left(steps, step), len(steps) - 1)
+    return min(max(after - 1, 0), after, key=lambda index: abs(steps[index] - step))

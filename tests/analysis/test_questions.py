@@ -1,0 +1,267 @@
+"""A hypothesis chooses its metric, its tasks and how a run is scored."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from rltrials.analysis.design import Design
+from rltrials.analysis.scores import ScoreTable
+from rltrials.analysis.stats import summarise
+from rltrials.api.environment import Metric
+from rltrials.api.settings.base import digest
+from rltrials.errors import UserError
+from rltrials.plan.decision_rule import Analysis
+from rltrials.plan.hypotheses import Hypothesis
+from rltrials.report.terminal import print_results
+from rltrials.study.registration import amend, bind_results, register
+from rltrials.verify.folder import verify
+from rltrials.workflow.preflight import check_components
+
+AREA = {"arm": "a", "beats": "b", "score": "area"}
+EARLY = [[8 + seed / 10, 9 + seed / 10, 10 + seed / 10] for seed in range(5)]
+LATE = [[1 + seed / 10, 2 + seed / 10, 12 + seed / 10] for seed in range(5)]
+
+
+def judge(curves, *claims, failed=(), floor=None, lower=False):
+    """`curves` has the steps and each seed's scores, by arm. `failed` has (arm, seed, step)."""
+    lowest = min(np.min(own) for _, own in curves.values()) if floor is None else floor
+    rows = [
+        (arm, str(seed), step, lost, (-1 if lower else 1) * (lowest if lost else score))
+        for arm, (steps, own) in curves.items()
+        for seed, curve in enumerate(own)
+        for step, score in zip(steps, curve, strict=True)
+        for lost in [any(run[:2] == (arm, seed) and step >= run[2] for run in failed)]
+    ]
+    table = pd.DataFrame(rows, columns=["arm", "seed", "step", "failed", "score"])
+    design = Design(
+        metric="score",
+        metrics={"score": Metric("Score", lower)},
+        arms=list(curves),
+        baselines=[],
+        seeds={arm: range(len(own)) for arm, (_, own) in curves.items()},
+        hypotheses=[Hypothesis(id=f"H{n}", **claim) for n, claim in enumerate(claims, 1)],
+        analysis=Analysis(resamples=100),
+        registration="registered",
+        true_floors=[] if floor is None else [("score", "")],
+    )
+    keys = table.drop(columns="score").assign(where="", episode="", task="")
+    return summarise(ScoreTable(keys, table[["score"]]), None, design).comparisons
+
+
+def test_an_arm_that_learns_sooner_wins_on_area_and_loses_at_the_end(study):
+    arms = {"a": EARLY, "b": LATE, "random": 1.0}
+    final, area, level = study(
+        arms, {"arm": "a", "beats": "b"}, AREA, AREA | {"beats": "random"}
+    ).comparisons
+    assert (final.verdict, final.mean_difference) == ("worse", pytest.approx(-2))
+    assert (area.verdict, area.mean_difference, area.snapshots) == ("better", pytest.approx(4), 3)
+    assert "area under the score curve" in area.claim
+    assert level.mean_difference == pytest.approx(8.2)
+    (pair,) = study(
+        {"a": EARLY, "b": LATE}, lower=True, analysis=Analysis(score="area")
+    ).comparisons
+    assert (pair.verdict, pair.mean_difference) == ("worse", pytest.approx(4))
+
+
+def test_areas_are_over_the_snapshots_that_both_arms_have():
+    fine = np.arange(1, 13) * 25
+    same = [fine + seed for seed in range(5)]
+    coarse = [[100 + seed, 200 + seed, 300 + seed] for seed in range(5)]
+    (entry,) = judge({"a": ([100, 200, 300], coarse), "b": (fine, same)}, AREA)
+    assert (entry.mean_difference, entry.snapshots) == (0, 3)
+
+
+@pytest.mark.parametrize(
+    ("steps", "reason"),
+    [([200, 400, 600], "end at different steps"), ([10, 20, 300], "scored at different steps")],
+)
+def test_unlike_curves_get_no_verdict(steps, reason):
+    (entry,) = judge({"a": (steps, EARLY), "b": ([100, 200, 300], LATE)}, AREA)
+    assert entry.verdict == "inconclusive" and reason in entry.withheld
+
+
+@pytest.mark.parametrize("lower", [False, True])
+def test_a_failure_never_helps_an_area_or_a_limit(lower):
+    random, sign, steps, gained = np.random.default_rng(0), -1 if lower else 1, [1, 2, 3], 0
+    for _ in range(12):
+        curves = {
+            arm: (steps, random.normal(mean, 1, (7, 3))) for arm, mean in (("a", 9), ("b", 7))
+        }
+        curves["a"][1][0, 0] = random.choice([-30, 9, 30])
+        bound = sign * random.uniform(0, 8)
+        claims = [
+            AREA,
+            {"arm": "a", "non_inferior_to": "b", "margin": random.uniform(1, 6), "score": "area"},
+            {"arm": "a", "at_most" if lower else "at_least": bound, "score": "area"},
+            {"arm": "a", "at_least" if lower else "at_most": sign * random.uniform(10, 16)},
+        ]
+        options = {"floor": random.choice([None, 3.0]), "lower": lower}
+        before = judge(curves, *claims, **options)
+        after = judge(curves, *claims, failed=[("a", 0, random.integers(1, 4))], **options)
+        assert not any(
+            new.supported > old.supported for old, new in zip(before, after, strict=True)
+        )
+        assert not any(entry.supported for entry in after[2:])
+        gained += sum(entry.supported for entry in before)
+    assert gained > 12
+
+
+def test_a_good_start_does_not_make_up_for_diverging():
+    curves = {"a": ([1, 2, 3], EARLY), "b": ([1, 2, 3], LATE)}
+    (entry,) = judge(curves, AREA, failed=[("a", seed, 3) for seed in range(5)], floor=0)
+    assert (entry.verdict, entry.mean_difference) == ("worse", pytest.approx(-5.2))
+
+
+@pytest.mark.parametrize(
+    ("costs", "claim", "verdict"),
+    [
+        ([6, 7, 8, 9, 10], {"at_most": 25}, "within_limit"),
+        ([6, 7, 8, 9, 10], {"at_most": 10}, "inconclusive"),
+        ([0, 0, 0, 0, 0], {"at_most": 0}, "within_limit"),
+        ([1] * 9 + [200], {"at_most": 25}, "inconclusive"),
+        ([46, 47, 48, 49, 50, 51], {"at_most": 25}, "beyond_limit"),
+        ([46, 47, 48, 49, 50], {"at_least": 25}, "within_limit"),
+        ([6, 7, 8, 9, 10, 11], {"at_least": 25}, "beyond_limit"),
+        ([6, 7, 8, 9], {"at_most": 25}, "too_few_seeds"),
+    ],
+)
+@pytest.mark.parametrize("metric", ["cost", "score"])
+def test_a_limit_holds_in_its_own_direction(study, costs, claim, verdict, metric):
+    (entry,) = study({"a": costs}, {"arm": "a", "metric": metric} | claim).comparisons
+    ((key, limit),) = claim.items()
+    assert (entry.verdict, entry.supported) == (verdict, verdict == "within_limit")
+    assert entry.mean_difference == pytest.approx(np.mean(costs) - limit)
+    assert entry.effect.value == pytest.approx(np.mean(costs))
+    if verdict != "too_few_seeds":
+        low, high = entry.effect.ci
+        assert entry.supported == (high <= limit if key == "at_most" else low >= limit)
+
+
+def test_copies_do_not_meet_a_limit(study):
+    (entry,) = study({"a": [np.pi] * 6}, {"arm": "a", "at_most": 25}).comparisons
+    assert (entry.verdict, entry.n) == ("too_few_seeds", (1,))
+
+
+# `near` wins on the task that it trains on, and loses by more on the two that are held out.
+TASKS = {"seen": {}, "far": {"options": {"gain": -2}}, "wild": {"options": {"gain": -4}}}
+WIN = {"arm": "near", "beats": "other"}
+
+
+@pytest.fixture
+def transfer(lab):
+    lab.write_dial({"near": {"mean": 20}, "other": {"mean": 10}}, seeds=[1, 2, 3, 4, 5, 6])
+    lab.edit(environment={"tasks": TASKS, "train_on": ["seen"]}, analysis={"resamples": 100})
+    lab.edit(hypotheses=[{"id": "H1"} | WIN], evaluation={"episodes": 1})
+    return lab
+
+
+def test_held_out_tasks_are_marked_and_judged_apart(transfer, finish, write_up, capsys):
+    choices = {"default": None, "out": "held_out", "all": "all", "listed": ["wild", "seen"]}
+    claims = [{"id": id, "tasks": tasks} | WIN for id, tasks in choices.items()]
+    limit = {"id": "limit", "arm": "near", "at_most": -10, "tasks": "far", "score": "area"}
+    transfer.edit(hypotheses=[*claims, limit], baselines=["random"])
+    register(transfer.plan_file, transfer.grid())
+    bind_results(transfer.grid(), transfer.study().registration)
+    write_up(study := finish(transfer))
+    stats, files = study.stats(), study.summaries
+    gap = stats.arms["near"].mean - stats.arms["other"].mean
+    assert gap == pytest.approx(10, abs=2) and stats.pooled_tasks == ["seen"]
+    differences = [entry.mean_difference / gap for entry in stats.comparisons[:4]]
+    assert differences == pytest.approx([1, -3, -5 / 3, -1.5])
+    verdicts = [entry.verdict for entry in stats.comparisons]
+    assert verdicts == ["better", "worse", "worse", "inconclusive", "within_limit"]
+    assert "the held-out tasks far and wild" in stats.comparisons[1].sentence
+    assert "seen and wild (held out)" in stats.comparisons[3].sentence
+    print_results(stats)
+    card = next(files.folder.glob("**/near/*.md"))
+    written = (files.report, files.paper / "tasks.tex", card)
+    for text in (capsys.readouterr().out, *(file.read_text() for file in written)):
+        assert "far (held out)" in text.replace("\\", "") and "seen (held out)" not in text
+    assert not verify(files.folder, study).faults
+
+
+def test_a_study_that_an_earlier_release_registered_keeps_its_question(transfer, finish):
+    register(transfer.plan_file, transfer.grid())
+    record = json.loads((file := transfer.folder / "tiny.registration.json").read_text())
+    del record["protocol"]["analysis"]["tasks"]
+    file.write_text(json.dumps(record | {"hash": digest(record["protocol"], length=64)}))
+    transfer.edit(analysis={"alpha": 0.04})
+    amend(transfer.plan_file, transfer.grid(), "Another level.")
+    (entry,) = finish(transfer).stats().comparisons
+    assert entry.verdict == "worse" and "held-out ones included" in entry.sentence
+    transfer.edit(analysis={"tasks": "training"})
+    amend(transfer.plan_file, transfer.grid(), "Judge the training task alone.")
+    assert finish(transfer).stats().comparisons[0].verdict == "better"
+
+
+def test_an_arm_that_trains_on_every_task_changes_no_other_claim(transfer):
+    transfer.edit(arms={"oracle": {"environment": {"train_on": []}}})
+    grid = transfer.grid()
+    claim = Hypothesis(id="H", tasks="held_out", **WIN)
+    assert (grid.tasks_of(claim), grid.pooled_tasks()) == (["far", "wild"], ["seen"])
+    assert grid.held_out.mark("far") == "held out for near and other"
+
+
+def test_stages_and_factors_take_the_tasks_of_a_normalised_suite(lab, finish):
+    levels = {"low": {"learner": {"mean": 10}}, "high": {"learner": {"mean": 30}}}
+    suite = {
+        name: {"environment": {"options": {"gain": gain}}, "low": 0, "high": 100}
+        for name, gain in {"plain": 1, "double": 2, "reversed": -9}.items()
+    }
+    effect = {"factor": "dial", "level": "high", "beats": "low", "score": "area"}
+    claims = [
+        {"id": "H1", "tasks": ["plain", "double"]} | effect,
+        {"id": "H2", "arm": "high", "at_least": 0.1, "tasks": ["plain", "double"]},
+    ]
+    lab.write_dial({}, factors={"dial": levels}, suite=suite, hypotheses=claims, stages=4)
+    lab.edit(seeds=list(range(8)), evaluation={"episodes": 1}, analysis={"resamples": 100})
+    study = finish(lab)
+    area, limit = study.stats().comparisons
+    assert (area.verdict, area.look, limit.verdict, limit.look) == ("better", 1, "within_limit", 1)
+    assert area.mean_difference == pytest.approx(0.3, abs=0.03)
+    assert not verify(study.paths.folder).faults
+
+
+@pytest.mark.parametrize(
+    ("claim", "overlay", "cause"),
+    [
+        (WIN | {"tasks": ["fra"]}, {}, "unknown task 'fra'. Did you mean 'far'"),
+        (WIN | {"tasks": []}, {}, "give a list of tasks"),
+        (WIN | {"tasks": ["far", "far"]}, {}, "duplicate"),
+        (WIN | {"tasks": "held_out"}, {"environment": {"train_on": []}}, "no task is held out"),
+        (WIN, {"analysis": {"tasks": "nowhere"}}, "analysis.tasks: unknown task"),
+        (WIN | {"score": "area"}, {"snapshots": 1}, "no curve"),
+        (WIN | {"score": "area"}, {"arms": {"near": {"budget": 4}}}, "end at different steps"),
+        (WIN | {"at_most": 0}, {}, "exactly one of"),
+        ({"arm": "near", "at_most": 1, "by": 1}, {}, "only goes with beats"),
+        ({"arm": "near", "at_most": 1}, {"analysis": {"deterministic": ["near"]}}, "a constant"),
+        ({"factor": "f", "level": "x", "at_least": 1}, {}, "about one `arm`"),
+        (
+            {"arm": "near", "faster_than": "other", "reaches": 1, "step_share": 1, "score": "area"},
+            {},
+            "Take `score` out",
+        ),
+    ],
+)
+def test_a_question_that_cannot_be_answered_is_refused(transfer, claim, overlay, cause):
+    transfer.edit(hypotheses=[{"id": "H1"} | claim], **overlay)
+    with pytest.raises(UserError, match=cause):
+        check_components(transfer.study())
+
+
+def test_an_imported_curve_is_read_at_the_snapshots_and_a_final_score_is_refused(lab, finish):
+    rows = "".join(f"{seed},{step},{step + seed}\n" for seed in range(5) for step in range(1, 9))
+    (lab.folder / "old.csv").write_text(f"seed,step,reward\n{rows}")
+    claim = {"id": "H1", "arm": "new", "beats": "old", "score": "area"}
+    lab.write_dial({"new": {"mean": 50}}, budget=8, seeds=[1, 2, 3, 4], hypotheses=[claim])
+    lab.edit(arms={"old": {"logs": {"files": "old.csv", "key": "reward"}}})
+    check_components(lab.study())
+    stats = finish(lab).stats()
+    (entry,) = stats.comparisons
+    assert entry.verdict == "better"
+    assert entry.mean_difference == pytest.approx(stats.arms["new"].mean - (6 + 2))
+    (lab.folder / "old.csv").write_text("seed,reward\n1,3\n2,4\n3,5\n4,6\n")
+    with pytest.raises(UserError, match="no curve"):
+        check_components(lab.study())
