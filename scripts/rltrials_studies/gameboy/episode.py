@@ -5,7 +5,7 @@ from itertools import groupby
 from typing import Any
 
 from rltrials import Metric
-from rltrials_studies.gameboy.ram import Values, holds
+from rltrials_studies.gameboy.ram import Memo, Values, holds
 from rltrials_studies.gameboy.settings import Rewards
 from rltrials_studies.gameboy.spec import Spec
 
@@ -45,13 +45,17 @@ class EpisodeScorer:
         self._weights = [(term, -size if term in COSTS else size) for term, size in weights]
         self._rewarded = sorted(spec.rewards)
         self._weights += [(f"gain_{name}", spec.rewards[name]) for name in self._rewarded]
-        self._terms = terms(spec)
+        self._nothing = dict.fromkeys(terms(spec), 0.0)
+        self._time = dict(self._weights)["time"]
+        self._record: EpisodeState | None = None
+        self._met = Memo()
+        """The moments that this record has met, and whether the party had fainted in each."""
 
     def begin(self, values: Values) -> EpisodeState:
         record = EpisodeState(
             highest={name: values[name] for name in self._rewarded},
             gains=dict.fromkeys(self._rewarded, 0),
-            earned=dict.fromkeys(self._terms, 0.0),
+            earned=self._nothing.copy(),
         )
         self._note(record, values)
         return record
@@ -59,9 +63,17 @@ class EpisodeScorer:
     def step(self, record: EpisodeState, values: Values) -> dict[str, float]:
         """Note one more step, and return its reward, term by term."""
         record.steps += 1
+        rewards, moment = self._nothing.copy(), tuple(values.values())
+        if record is not self._record:
+            self._record, self._met = record, Memo()
+        # Only time and fainting count more than once.
+        if self._met.get(moment) == record.fainted:
+            rewards["time"] = self._time
+            record.earned["time"] += self._time
+            return rewards
         events = self._note(record, values)
+        self._met.keep(moment, record.fainted)
         record.badges_won += int(events["badge"])
-        rewards = dict.fromkeys(self._terms, 0.0)
         for term, weight in self._weights:
             if events[term]:
                 rewards[term] = weight * events[term]

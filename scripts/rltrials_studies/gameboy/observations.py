@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from rltrials_studies.gameboy.emulator import Emulator
 from rltrials_studies.gameboy.episode import EpisodeState
-from rltrials_studies.gameboy.ram import Values, holds
+from rltrials_studies.gameboy.ram import Memo, Values, holds
 from rltrials_studies.gameboy.settings import GameBoySettings
 from rltrials_studies.gameboy.spec import Feature, Spec
 
@@ -72,19 +72,26 @@ class StateVector:
         self._maps = len(spec.maps) or 256
         self.size = sum(len(feature.values or [0]) for feature in features)
         self.size += len(self._flags) + 3 * self._counts
+        self._known = Memo()
 
     def __call__(self, values: Values, record: EpisodeState) -> NDArray[np.float32]:
+        moment = tuple(values.values())
+        if (known := self._known.get(moment)) is None:
+            known = self._known.keep(moment, self._of_memory(values))
+        vector = known.copy()
+        if self._counts:
+            vector[-3] = min(len(record.tiles) / self._max_steps, 1.0)
+            vector[-2] = min(len(record.maps) / self._maps, 1.0)
+            vector[-1] = min(record.steps / self._max_steps, 1.0)
+        return vector
+
+    def _of_memory(self, values: Values) -> NDArray[np.float32]:
+        """With room for the counts."""
         numbers: list[float] = []
         for encode in self._features:
             numbers += encode(values)
         numbers += [values[name] for name in self._flags]
-        if self._counts:
-            numbers += (
-                min(len(record.tiles) / self._max_steps, 1.0),
-                min(len(record.maps) / self._maps, 1.0),
-                min(record.steps / self._max_steps, 1.0),
-            )
-        return np.array(numbers, np.float32)
+        return np.array(numbers + [0] * 3 * self._counts, np.float32)
 
 
 def _encoder(feature: Feature) -> Callable[[Values], list[float]]:

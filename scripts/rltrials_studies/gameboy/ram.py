@@ -1,7 +1,7 @@
 """Named numbers in a game's memory, and conditions on them."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import Annotated, Any, Literal, Protocol, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -29,6 +29,16 @@ class Memory(Protocol):
 
 
 Reader = Callable[[Memory], int]
+
+
+class Memo(dict[Hashable, Any]):
+    """Results by what they depend on. An agent keeps meeting the same few moments of a game."""
+
+    def keep(self, key: Hashable, result: Any) -> Any:
+        if len(self) == 2048:
+            self.clear()
+        self[key] = result
+        return result
 
 
 class Variable(Settings):
@@ -134,7 +144,10 @@ Condition = dict[str, Expected]
 
 
 def holds(condition: Mapping[str, Expected], values: Values) -> bool:
-    return all(expected.allows(values[name]) for name, expected in condition.items())
+    for name, expected in condition.items():  # noqa: SIM110 (`all` takes twice as long)
+        if not expected.allows(values[name]):
+            return False
+    return True
 
 
 def mismatches(condition: Mapping[str, Expected], values: Values) -> str:

@@ -3,6 +3,7 @@
 import functools
 import hashlib
 from collections.abc import Callable, Collection, Iterator
+from operator import itemgetter
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -10,7 +11,16 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from rltrials import Count, Natural, NonNegative, Settings, UserError, read_settings, suggest
 from rltrials_studies.files import digest
-from rltrials_studies.gameboy.ram import Address, Condition, Flag, Memory, Values, Variable, holds
+from rltrials_studies.gameboy.ram import (
+    Address,
+    Condition,
+    Flag,
+    Memo,
+    Memory,
+    Values,
+    Variable,
+    holds,
+)
 
 BUNDLED = Path(__file__).parent / "games"
 
@@ -213,7 +223,19 @@ class Spec(Settings):
     def reader(self) -> Callable[[Memory], Values]:
         readers = [(name, part.reader()) for name, part in self.variables.items()]
         readers += [(name, flag.reader()) for name, flag in self.flags.items()]
-        return lambda memory: {name: read(memory) for name, read in readers}
+        spans = (range(part.address, part.address + part.size) for part in self.variables.values())
+        addresses = {flag.address for flag in self.flags.values()}.union(*spans)
+        # With two bytes of the ROM, since an itemgetter of fewer gives no tuple.
+        fetch, known = itemgetter(0, 1, *addresses), Memo()
+
+        def read_all(memory: Memory) -> Values:
+            raw = bytes(fetch(memory))
+            values = known.get(raw) or known.keep(
+                raw, {name: read(memory) for name, read in readers}
+            )
+            return values.copy()
+
+        return read_all
 
     def meaning(self, without: Collection[str] = ()) -> str:
         """A hash that comments, layout, labels and the file's place do not change."""
