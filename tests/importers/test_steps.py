@@ -188,10 +188,12 @@ def test_a_row_of_numbers_is_no_header(save):
 def test_rows_of_several_metrics_are_never_pooled(save, analyze, arm):
     rows = "".join(f"a,{seed},return,9,{seed}\na,{seed},success,9,0.5\n" for seed in (1, 2))
     save("s.csv", f"{arm},seed,metric,step,value\n{rows}")
-    with pytest.raises(UserError, match=r"line 1: .*Keep only the rows whose 'metric' is 'return'"):
+    with pytest.raises(UserError, match=r"line 1: .*`--where metric=return`.*`--metric value`"):
         analyze("s.csv --metric return")
-    with pytest.raises(UserError, match=r"for each 'metric' \(return, success\)\. Keep only"):
+    with pytest.raises(UserError, match="`--where metric=return`, `--where metric=success`"):
         analyze(f"s.csv --metric value --columns arm={arm}")
+    stats = analyze(f"s.csv --metric value --columns arm={arm} --where metric=return")
+    assert stats.arms["a"].scores == {"1": 1, "2": 2}
 
 
 def test_the_filters_of_lm_eval_are_never_pooled(save, analyze):
@@ -204,10 +206,10 @@ def test_the_filters_of_lm_eval_are_never_pooled(save, analyze):
         save("big/0/samples.jsonl", "\n".join(map(json.dumps, rows)))
 
     write(strict=0, flexible=6)
-    with pytest.raises(UserError, match=r"\(flexible, strict\)\. Keep only[^`]*$"):
-        read("big/0/samples.jsonl", "exact_match")
-    write(flexible=6)
     line = "{arm}/{seed}/samples.jsonl --metric exact_match"
+    with pytest.raises(UserError, match="`--where filter=flexible`, `--where filter=strict`"):
+        analyze(line)
+    line += " --where filter=flexible"
     with pytest.raises(UserError, match="`--columns episode=doc_id`"):
         analyze(line)
     assert analyze(f"{line} --columns episode=doc_id").arms["big"].mean == 0.6

@@ -115,7 +115,7 @@ def test_one_set_of_curves_in_every_form(save, name, content, options):
         ("s.csv", "arm,seed,step,game,score\na,1,1,x,1\na,1,2,y,1\n", {}, "task=game"),
         ("s.csv", ",a,b\npong,1,2\ngo,3,4\n", {"wide": True}, "no heading holds pong, go"),
         ("s.csv", "arm,seed,run,step,score\na,1,7,1,1\na,1,7,2,1\na,1,8,2,5\n", {}, "in run"),
-        ("s.npz", "no archive", {}, "cannot be read as arrays"),
+        ("s.npz", "no archive", {}, "is no NumPy file"),
     ],
     ids=lambda value: value[:25] if isinstance(value, str) else "",
 )

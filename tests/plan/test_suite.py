@@ -99,6 +99,36 @@ def test_the_bundled_atari_scores_are_found_by_any_id(id):
     assert ReferenceTable(BUNDLED["atari"]).find(id) == (307.3, 6951.6)
 
 
+@pytest.mark.parametrize(
+    ("name", "text", "encoding"),
+    [
+        ("r.csv", "Reference scores;;\r\n\r\nTask;Low;High\r\nPong;-20,7;1.014,6\r\n", "cp1252"),
+        ("r.txt", "Table 1\ngame\trandom\thuman\nPong\t\u221220.7\t1,014.6\n", "utf-16"),
+        ("r.csv", 'Low and high\ngame,random,human,ours\nPong,-20.7,"1,014.6",3\n', "utf-8-sig"),
+        ("r.md", "| task | low | high |\n|---|---|---|\n| Pong | -20.7 | **1014.6** |\n", "utf-8"),
+        ("r.json", '[{"task": "Pong", "low": -20.7, "high": 1014.6}]', "utf-8"),
+    ],
+)
+def test_reference_scores_are_read_as_any_table_is(tmp_path, name, text, encoding):
+    (tmp_path / name).write_bytes(text.encode(encoding))
+    assert ReferenceTable(tmp_path / name).find("ALE/Pong-v5") == (-20.7, 1014.6)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("task;low;high\nPong;0;1.014\n", "line 2: '1.014' could be a decimal.*Write thousands"),
+        ("Pong,0,1\n", "names its columns `task`, `low` and `high`"),
+        ("task,low,best\nPong,0,1\n", "these are task, low, best"),
+        ("task,low,high\nPong,0,\n", r"line 2: low \(0\) must be below high"),
+    ],
+)
+def test_doubtful_reference_scores_are_refused(tmp_path, text, message):
+    (tmp_path / "r.csv").write_text(text)
+    with pytest.raises(UserError, match=message):
+        ReferenceTable(tmp_path / "r.csv")
+
+
 def test_a_file_of_reference_scores_fills_in_and_is_registered_by_value(suite):
     file = suite.folder / "scores.csv"
     file.write_text("\ufeffTask, Low, High\r\nAcrobot-v1,-500,-80\r\nCartPole-v1,20,400\r\n")

@@ -13,6 +13,17 @@ Columns = Annotated[
         help="Columns with other names than usual, as arm=agent,step=frame.",
     ),
 ]
+Where = Annotated[
+    list[str] | None,
+    Option(metavar="COLUMN=VALUE", help="Use only such rows, as split=test. May be repeated."),
+]
+Header = Annotated[
+    str | None,
+    Option(
+        metavar="NAME,...",
+        help="Names for the columns of a table without any, or the levels of an array or of JSON.",
+    ),
+]
 Final = Annotated[
     str | None,
     Option(help="A run's score: its `last` value, or its mean over the last `10%` of steps."),

@@ -9,9 +9,17 @@ from typing import NamedTuple
 from rltrials.errors import UserError
 from rltrials.importers.curve import Curve
 from rltrials.importers.files import LogFile, readable
-from rltrials.importers.formats import delimited, json_records, sb3, study, tensorboard_events
+from rltrials.importers.formats import (
+    delimited,
+    json_records,
+    numpy_files,
+    sb3,
+    study,
+    tensorboard_events,
+)
 from rltrials.importers.patterns import match_paths
 from rltrials.importers.source import LogSource
+from rltrials.importers.tables.selection import is_selected
 from rltrials.importers.tables.table import plain_number
 
 MAX_FILES = 50_000
@@ -22,22 +30,24 @@ class Format(NamedTuple):
     read: Callable[[list[LogFile], LogSource], list[Curve]]
     joins: bool = False
     """A run may write several such files to its folder. Otherwise `read` is given one file."""
+    has_tables: bool = True
+    """Otherwise the options that name and select columns do not apply to it."""
 
 
 def _named(*patterns: str) -> Callable[[LogFile], bool]:
     return lambda file: any(fnmatchcase(file.name, pattern) for pattern in patterns)
 
 
-STUDY = Format(study.accepts, study.read, joins=True)
-RESULT = Format(_named("*.json"), json_records.read_result)
+STUDY = Format(study.accepts, study.read, joins=True, has_tables=False)
+RESULT = Format(_named("*.json"), json_records.read_result, has_tables=False)
 """One run's scores, in a folder of `ARM/SEED.json`."""
 # The first format that accepts a file reads it.
 FORMATS = [
     STUDY,
-    Format(_named("*.json", "*.jsonl", "*.ndjson"), json_records.read),
-    Format(_named("*.md", "*.markdown"), delimited.read_markdown),
-    Format(_named("*.npz"), sb3.read_evaluations),
-    Format(tensorboard_events.accepts, tensorboard_events.read, joins=True),
+    Format(lambda file: file.name.endswith(json_records.SUFFIXES), json_records.read),
+    Format(lambda file: file.name.endswith(delimited.MARKDOWN), delimited.read_markdown),
+    Format(_named("*.npy", "*.npz"), numpy_files.read),
+    Format(tensorboard_events.accepts, tensorboard_events.read, joins=True, has_tables=False),
     Format(sb3.is_monitor, sb3.read_monitors, joins=True),
     Format(_named("*"), delimited.read),
 ]
@@ -45,6 +55,7 @@ FORMATS = [
 IN_FOLDERS = [
     _named("*tfevents*", "*monitor.csv", "evaluations.npz", "progress.csv", "progress.json"),
     _named("*.csv", "*.tsv", "*.json", "*.jsonl", "*.ndjson"),
+    _named("*.npy", "*.npz"),
 ]
 
 
@@ -77,6 +88,8 @@ def find_logs(
             known = {role: readable(name) for role, name in found.items()}
             if "seed" in known:
                 known["seed"] = plain_number(known["seed"])
+            if not is_selected(known, source):
+                continue
             match = LogFile(path, {**known, **(names or {})}, warnings, growing, resumed)
             run = frozenset(match.names.items()) if match.is_one_run else None
             for file, form in _files(match):

@@ -75,10 +75,9 @@ def decimal_mark(
     if not doubtful and either_way and delimiter == "\t" and not by_program():
         doubtful = either_way
     if doubtful:
-        point, comma = (source.option("decimal", mark) for mark in ".,")
         raise UserError(
             f"{doubtful[0]}: {doubtful[1]!r} could be a decimal or a number of thousands. "
-            f"Say which mark is the decimal one, with {point} or {comma}."
+            + source.decimal_advice()
         )
     return usual
 
@@ -98,6 +97,8 @@ def read_number(cell: str, mark: str, where: str) -> float:
         return _TRUTH[text]
     if text.lstrip("+-") in _INFINITY:
         return float(text)
+    if not is_number(cell):
+        raise UserError(f"{where}: {cell[:40]!r} is not a number. Fix the cell.")
     raise UserError(
         f"{where}: {cell[:40]!r} is not a number with {mark!r} as its decimal mark, "
         "which is how this file is read. Fix the cell."

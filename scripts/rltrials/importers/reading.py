@@ -17,6 +17,7 @@ from rltrials.importers.finding import Log, find_logs, list_files
 from rltrials.importers.source import LogSource
 from rltrials.importers.steps import without_gaps
 from rltrials.importers.tables.ambiguity import check_no_totals
+from rltrials.importers.tables.selection import refuse_table_options, select_runs
 
 MAX_WARNINGS = 20
 ONE_RUN = {"arm": "", "seed": ""}
@@ -54,6 +55,8 @@ def read_found(
     curves: dict[tuple[str, str, str], Curve] = {}
     unused: list[str] = []
     found = [c for own in owners.values() for c in _read_owner(own, source, unused)]
+    if source.where:
+        found = select_runs(found, source)
     if resumed:
         # Not by their first steps: of two attempts from one checkpoint, either may log first.
         for curve in sorted(found, key=lambda curve: (curve.steps[-1], curve.steps[0])):
@@ -97,6 +100,8 @@ def _read_owner(own: list[Log], source: LogSource, unused: list[str]) -> Iterato
 
 def _read(log: Log, source: LogSource) -> Iterator[Curve]:
     for curve in log.format.read(log.files, source):
+        if not log.format.has_tables:
+            refuse_table_options(log.files[0], source)
         names = {**curve.names, **log.files[0].names}
         if missing := [role for role in ("arm", "seed") if role not in names]:
             raise MissingNames(str(log.files[0].path), missing)

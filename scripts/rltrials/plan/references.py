@@ -1,6 +1,5 @@
 """Reference scores, by which each task's scores are normalised: (score - low) / (high - low)."""
 
-import csv
 import math
 import re
 from collections.abc import Collection, Mapping
@@ -8,7 +7,11 @@ from pathlib import Path
 
 from rltrials.api.settings.base import normalize_key
 from rltrials.api.user_code import beside_plan
-from rltrials.errors import UserError, suggest
+from rltrials.errors import UserError, abridged, suggest
+from rltrials.importers.files import LogFile
+from rltrials.importers.formats import delimited, json_records
+from rltrials.importers.source import LogSource
+from rltrials.importers.tables.table import LogTable
 from rltrials.plan.model import Plan
 
 References = Mapping[str, tuple[float | str, float | str]]
@@ -18,43 +21,40 @@ BUNDLED = {"atari": Path(__file__).with_name("atari.csv")}
 _COLUMNS = (("task", "game"), ("low", "random"), ("high", "human"))
 
 
+class _Source(LogSource):
+    """A file of reference scores takes no options, so its advice is to change the file."""
+
+    def header_advice(self, names: list[str]) -> str:
+        return "It needs a line that names its columns `task`, `low` and `high`."
+
+    def decimal_advice(self) -> str:
+        return "Write thousands without a mark, or give one of the numbers another decimal place."
+
+
 class ReferenceTable:
-    """A CSV file with the columns `task`, `low` and `high`."""
+    """A table with the columns `task`, `low` and `high`, in any form that one of scores has."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._scores: dict[str, tuple[float, float]] = {}
-        try:
-            lines = path.read_text(encoding="utf-8-sig").splitlines()
-        except (OSError, UnicodeError) as error:
+        if not path.exists():
             raise UserError(
-                f"Cannot read the reference scores in {path} ({error}). Name a CSV file in UTF-8, "
-                f"or one of these: {', '.join(BUNDLED)}."
-            ) from None
-        rows = (
-            (number, [cell.strip() for cell in row])
-            for number, row in enumerate(csv.reader(lines, skipinitialspace=True), start=1)
-            if "".join(row).strip() and not row[0].startswith("#")
-        )
-        header = list(map(normalize_key, next(rows, (0, []))[1]))
-        columns = [header.index(name) for names in _COLUMNS for name in names if name in header]
-        if len(columns) != len(_COLUMNS):
-            raise UserError(
-                f"{path} must begin with the line `task,low,high`, with commas between its cells."
+                f"Cannot read the reference scores in {path}, as there is no such file. Name a "
+                f"table, or one of these: {', '.join(BUNDLED)}."
             )
-        for number, row in rows:
-            if len(row) != len(header):
-                raise UserError(
-                    f"{path}, line {number}: {len(row)} cells, but the header has {len(header)}. "
-                    "Write numbers like 7127.7."
-                )
-            self._add(f"{path}, line {number}", *(row[column] for column in columns))
+        source = _Source(files=(str(path),), key="low")
+        table = _read_table(LogFile(path), source)
+        task, low, high = (table.find(*names) for names in _COLUMNS)
+        if task is None or low is None or high is None:
+            raise UserError(
+                f"{table.where}: reference scores need the columns `task`, `low` and `high`, and "
+                f"these are {abridged(table.header, 10, ', ')}. Rename them."
+            )
+        self._scores: dict[str, tuple[float, float]] = {}
+        ends = (scores.tolist() for scores in table.numbers([low, high], source))
+        for row in zip(table.places, table.texts([task]), *ends, strict=True):
+            self._add(*row)
 
-    def _add(self, where: str, task: str, *cells: str) -> None:
-        try:
-            low, high = map(float, cells)
-        except ValueError:
-            raise UserError(f"{where}: {' or '.join(cells)} is no number like 7127.7.") from None
+    def _add(self, where: str, task: str, low: float, high: float) -> None:
         if not -math.inf < low < high < math.inf:
             raise UserError(f"{where}: low ({low:g}) must be below high ({high:g}).")
         if self._scores.setdefault(task, (low, high)) != (low, high):
@@ -72,6 +72,15 @@ class ReferenceTable:
                 return row
         advice = suggest(names[0], self._scores)
         raise UserError(f"{self.path.name} has no reference scores for {names[0]}. {advice}")
+
+
+def _read_table(file: LogFile, source: LogSource) -> LogTable:
+    if file.name.endswith(json_records.SUFFIXES):
+        return json_records.parse(file)
+    parse = delimited.parse_markdown if file.name.endswith(delimited.MARKDOWN) else delimited.parse
+    text = file.read_text()
+    tables = (parse(file, text, key, source) for key in _COLUMNS[1])
+    return max(tables, key=lambda table: table.find(*_COLUMNS[1]) is not None)
 
 
 _VERSION = re.compile(r"(NoFrameskip|Deterministic)?-v\d+$")

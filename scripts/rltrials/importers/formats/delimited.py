@@ -19,6 +19,7 @@ from rltrials.importers.tables.layouts import read_table
 from rltrials.importers.tables.table import LogTable, Row, column_key
 
 MAX_TITLE_LINES = 100
+MARKDOWN = (".md", ".markdown")
 DELIMITERS = ",;\t| "
 _NO_ROW = re.compile(rf'[{DELIMITERS}"\n]*|(?=.*---)[-:|+ \n]+')
 """A blank line, or the rule that printed tables draw under the header."""
@@ -26,43 +27,96 @@ _NO_ROW = re.compile(rf'[{DELIMITERS}"\n]*|(?=.*---)[-:|+ \n]+')
 
 def read(files: list[LogFile], source: LogSource) -> list[Curve]:
     (file,) = files
-    return read_table(parse(file, file.read_text(), _score_heading(source)), source)
+    return read_table(parse(file, file.read_text(), _score_heading(source), source), source)
 
 
 def read_markdown(files: list[LogFile], source: LogSource) -> list[Curve]:
     (file,) = files
-    text, key = file.read_text(), _score_heading(source)
+    return read_table(
+        parse_markdown(file, file.read_text(), _score_heading(source), source), source
+    )
+
+
+def parse_markdown(file: LogFile, text: str, key: str | None, source: LogSource) -> LogTable:
     # Without a line of dashes under its header, a table is just cells between delimiters.
-    tables = list(_markdown_tables(file, text)) or [parse(file, text, key)]
+    if source.header or not (tables := list(_markdown_tables(file, text))):
+        return parse(file, text, key, source)
     wanted = [table for table in tables if key is None or table.find(key) is not None]
     if len(wanted) > 1:
         raise UserError(
             f"{wanted[0].where} and {wanted[1].where} each begin a table of scores. "
             "Join them into one table, or give each a file of its own."
         )
-    return read_table((wanted or tables)[0], source)
+    return (wanted or tables)[0]
 
 
 def _score_heading(source: LogSource) -> str | None:
     return None if source.wide else source.key
 
 
-def parse(file: LogFile, text: str, key: str | None, example: str = "") -> LogTable:
+def parse(
+    file: LogFile, text: str, key: str | None, source: LogSource, example: str = ""
+) -> LogTable:
     """The table in a text. `key` heads its scores, unless it is wide."""
     lines = io.StringIO(text, newline=None).readlines()
-    headers = list(_headers(lines[: MAX_TITLE_LINES + 1], key))
-    if not headers:
-        example = example or ("step,score" if file.is_one_run else "arm,seed,score")
-        raise UserError(
-            f"{file.path} has no header in lines 1 to {MAX_TITLE_LINES}. It needs a line that "
-            f"names its columns, such as `{example}`."
+    top = lines[: MAX_TITLE_LINES + 1]
+    if source.header:
+        names = list(source.header)
+        line, delimiter = _first_row(file, top, source)
+    elif headers := list(_headers(top, key)):
+        # The first that holds the key, or else the first of all. A title has spaces too.
+        line, delimiter, names = min(
+            headers, key=lambda it: (not _holds(it[2], key), it[1] == " ", it[0], -len(it[2]))
         )
-    # The first that holds the key, or else the first of all. A title has spaces too.
-    line, delimiter, names = min(
-        headers, key=lambda it: (not _holds(it[2], key), it[1] == " ", it[0], -len(it[2]))
-    )
+    else:
+        raise UserError(
+            f"{file.path} has no header in lines 1 to {MAX_TITLE_LINES}. "
+            + source.header_advice(example.split(",") if example else _example(file, top, source))
+        )
     rows = _rows(str(file.path), lines, line, delimiter, names)
-    return LogTable.of(file, f"{file.path}, line {line}", names, rows, delimiter)
+    where = str(file.path) if source.header else f"{file.path}, line {line}"
+    return LogTable.of(file, where, names, rows, delimiter)
+
+
+def _example(file: LogFile, lines: list[str], source: LogSource) -> list[str]:
+    """Names for the columns, where the first of two counts up. Otherwise nothing shows them."""
+    rows = [_split(line, _delimiter(lines)) for line in lines if not _NO_ROW.fullmatch(line)]
+    steps = [int(row[0]) for row in rows if len(row) == 2 and row[0].isdecimal()]
+    if file.is_one_run and len(steps) == len(rows) and steps == sorted(steps):
+        return ["step", source.key]
+    return ["NAME"] * max(map(len, rows), default=1)
+
+
+def _delimiter(lines: list[str], width: int | None = None) -> str:
+    """The one that gives the most numbers, in rows of this width if it is known."""
+    if width == 1:
+        return "|"  # It says nothing about the decimal mark.
+
+    def numbers(delimiter: str) -> int:
+        rows = (_split(line, delimiter) for line in lines)
+        return sum(sum(map(is_number, row)) for row in rows if len(row) <= (width or len(row)))
+
+    return max(DELIMITERS, key=numbers)
+
+
+def _first_row(file: LogFile, lines: list[str], source: LogSource) -> tuple[int, str]:
+    """How many lines stand above the rows of a table without a header, and its delimiter."""
+    delimiter, given = _delimiter(lines, len(source.header)), [*map(column_key, source.header)]
+    for above, line in enumerate(lines):
+        cells = _split(line, delimiter)
+        if line.startswith("#") or [*map(column_key, cells)] == given:
+            continue
+        if any(cell and not is_word(cell) for cell in cells):
+            return above, delimiter
+        if len(cells) == len(given) and all(cells):
+            raise UserError(
+                f"{file.path}, line {above + 1}: it has a header of its own ({', '.join(cells)}). "
+                f"Leave out {source.option('header', source.header)}, or remove that line."
+            )
+    raise UserError(
+        f"{file.path} has no row of numbers for {source.option('header', source.header)} in lines "
+        f"1 to {MAX_TITLE_LINES}. Give a name for each of its columns."
+    )
 
 
 def _headers(lines: list[str], key: str | None) -> Iterator[tuple[int, str, list[str]]]:
@@ -113,7 +167,7 @@ def _rows(path: str, lines: list[str], top: int, delimiter: str, names: list[str
                 continue
             if len(row) < width or any(row[width:]):
                 raise UserError(
-                    f"{where}: {len(row)} cells, but the header in line {top} has {width}. Remove "
+                    f"{where}: {len(row)} cells, but the header has {width}. Remove "
                     f"notes, close quotes, and quote any cell that holds {delimiter!r}."
                 )
             yield where, row[:width]

@@ -3,37 +3,65 @@
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import zip_longest
 from typing import Any
 
 from rltrials.errors import UserError
 from rltrials.importers.curve import Curve, MissingKey
 from rltrials.importers.files import LogFile
+from rltrials.importers.formats import nested
 from rltrials.importers.source import LogSource
 from rltrials.importers.tables.layouts import read_table
 from rltrials.importers.tables.table import Cell, LogTable, Row, column_key
 
+SUFFIXES = (".json", ".jsonl", ".ndjson")
 MAX_DEPTH = 8
 _SPACE = re.compile(r"[\s\ufeff\x1a]*")
-Record = dict[str, Any]
+Record = nested.Record
 
 
 def read(files: list[LogFile], source: LogSource) -> list[Curve]:
     (file,) = files
-    records = [
-        record
-        for where, value in _values(file)
-        for record in _records(where, value, {}, source.key, MAX_DEPTH)
-    ]
+    return read_values(file, list(_values(file)), source)
+
+
+def read_values(file: LogFile, values: list[tuple[str, Any]], source: LogSource) -> list[Curve]:
+    """From what a file holds, each with its place."""
+    advice = ""
+    if len(values) == 1:
+        source = nested.usual_form(file, values[0][1], source)
+        advice = "" if source.header else nested.header_advice(values[0][1], source)
+    if source.header:
+        values = [it for where, value in values for it in nested.records(where, value, source)]
+    try:
+        records = [it for value in values for it in _records(*value, {}, source.key, MAX_DEPTH)]
+    except UserError:
+        if advice:
+            raise UserError(f"{file.path}: nothing says what its numbers are. {advice}") from None
+        raise
     header = list(dict.fromkeys(key for _, record in records for key in record))
     head = LogTable.of(file, str(file.path), header, [])
     score, step = head.find(source.key), head.roles(source).get("step", [None])[0]
     rows = (row for record in records for row in _rows(*record, header, score, step, source.wide))
-    curves = read_table(LogTable.of(file, head.where, header, rows), source)
+    try:
+        curves = read_table(LogTable.of(file, head.where, header, rows), source)
+    except MissingKey as error:
+        advice = f"{error.advice} {advice}".strip()
+        raise MissingKey(head.where, source.key, error.logged, advice) from None
     if step is not None:
         whole = {where for where, record in records if isinstance(record.get(header[step]), list)}
         _check_one_each(curves, whole, source)
-    return curves
+    own_runs = source.header == nested.MARL_EVAL
+    return [replace(curve, run_per_task=True) for curve in curves] if own_runs else curves
+
+
+def parse(file: LogFile) -> LogTable:
+    """A plain table, with a row for each object."""
+    records = [it for value in _values(file) for it in _records(*value, {}, "", MAX_DEPTH)]
+    header = list(dict.fromkeys(key for _, record in records for key in record))
+    rows = (row for record in records for row in _rows(*record, header, None, None, False))
+    return LogTable.of(file, str(file.path), header, rows)
 
 
 def read_result(files: list[LogFile], source: LogSource) -> list[Curve]:
@@ -56,7 +84,7 @@ def read_result(files: list[LogFile], source: LogSource) -> list[Curve]:
 def _values(file: LogFile) -> Iterator[tuple[str, Any]]:
     """Each value with its place. A file named `.json` may hold lines too."""
     text = file.read_text()
-    decoder = json.JSONDecoder(object_pairs_hook=_unique)
+    decoder = json.JSONDecoder(object_pairs_hook=_object)
     line, counted, end = 1, 0, 0
     while (space := _SPACE.match(text, end)) and (start := space.end()) < len(text):
         line, counted = line + text.count("\n", counted, start), start
@@ -78,12 +106,14 @@ def _values(file: LogFile) -> Iterator[tuple[str, Any]]:
         yield f"{file.path}, line {line}", value
 
 
-def _unique(pairs: list[tuple[str, Any]]) -> Record:
+def _object(pairs: list[tuple[str, Any]]) -> Any:
     content = dict(pairs)
     if len(content) < len(pairs):
         keys = [key for key, _ in pairs]
         raise ValueError(f"the key {max(keys, key=keys.count)!r} is given twice")
-    return content
+    # Sacred, through jsonpickle, writes a NumPy number as an object.
+    is_number = str(content.get("py/object")).startswith("numpy.") and "value" in content
+    return content["value"] if is_number else content
 
 
 def _records(

@@ -1,10 +1,7 @@
-"""Stable-Baselines3's `monitor.csv` and `evaluations.npz`. Its `progress.csv` is a plain table."""
+"""Stable-Baselines3's `monitor.csv`. Its `progress.csv` is a plain table."""
 
-import io
 import json
 import re
-import zipfile
-import zlib
 
 import numpy as np
 
@@ -13,18 +10,24 @@ from rltrials.importers.curve import Array, Curve, MissingKey
 from rltrials.importers.files import LogFile
 from rltrials.importers.formats import delimited
 from rltrials.importers.source import LogSource
+from rltrials.importers.tables.selection import refuse_table_options
 
 
 def is_monitor(file: LogFile) -> bool:
-    return bool(re.search(rb"#\{.*t_start", file.head().replace(b"\0", b"")))
+    """A monitor that is told to append writes no header, even to a new file."""
+    head = file.head().replace(b"\0", b"")
+    bare = file.name.endswith("monitor.csv") and re.match(rb"[-\d.e]+,\d+,[\d.e-]+[,\r\n]", head)
+    return bool(bare or re.search(rb"#\{.*t_start", head))
 
 
 def read_monitors(files: list[LogFile], source: LogSource) -> list[Curve]:
     """Each parallel environment has a file of episodes, whose lengths `l` add up to the step."""
-    parts = [_episodes(file, source, timed=len(files) > 1) for file in files]
+    timed = len(files) > 1 and any(b"#{" in file.head().replace(b"\0", b"") for file in files)
+    parts = [_episodes(file, source, timed) for file in files]
     values, lengths, times, places = map(np.concatenate, zip(*parts, strict=True))
     if not len(values):
         raise MissingKey(str(files[0].path), source.key, [])
+    refuse_table_options(files[0], source, takes_header=True)
     folder = files[0].path.parent
     if len({re.sub(r"\d+", "0", file.name) for file in files}) > 1:
         raise UserError(
@@ -45,7 +48,7 @@ def read_monitors(files: list[LogFile], source: LogSource) -> list[Curve]:
 
 def _episodes(file: LogFile, source: LogSource, timed: bool) -> tuple[Array, Array, Array, Array]:
     text = file.read_text()
-    table = delimited.parse(file, text, "r", example="r,l,t")
+    table = delimited.parse(file, text, "r", source, example="r,l,t")
     score, length, time = (table.find(name) for name in (source.key, "l", "t"))
     if score is None:
         advice = "An episode's return is r."
@@ -64,35 +67,3 @@ def _start(file: LogFile, text: str) -> float:
             f"{file.path}, line 1: t_start cannot be read, and it orders the episodes of parallel "
             "environments. Use the file as Stable-Baselines3 wrote it."
         ) from None
-
-
-def read_evaluations(files: list[LogFile], source: LogSource) -> list[Curve]:
-    """It holds `timesteps`, and arrays of (evaluations, episodes)."""
-    (file,) = files
-    path, step = str(file.path), source.columns.get("step", "timesteps")
-    raw = io.BytesIO(file.read_bytes())
-    try:
-        with zipfile.ZipFile(raw) as archive:
-            file.check_size(sum(member.file_size for member in archive.infolist()))
-        raw.seek(0)
-        with np.load(raw, allow_pickle=False) as arrays:
-            if source.key not in arrays:
-                advice = "The episodes' returns are results." if "results" in arrays else ""
-                raise MissingKey(path, source.key, set(arrays) - {step}, advice)
-            if step not in arrays:
-                raise UserError(
-                    f"{path} has no array {step!r}. Name the one that holds the steps "
-                    f"({', '.join(arrays)}) with {source.with_columns(step='ARRAY')}."
-                )
-            file.check_rows(np.size(values := arrays[source.key]))
-            steps, values = np.asarray(arrays[step], float), np.asarray(values, float)
-    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, MemoryError) as error:
-        raise UserError(
-            f"{path} cannot be read as arrays of numbers ({error}). Copy or save it again."
-        ) from None
-    if steps.ndim != 1 or values.shape[:1] != steps.shape or not values.size:
-        raise UserError(
-            f"{path}: {source.key} has the shape {values.shape}, and {step} {steps.shape}. "
-            "Save a row of scores for each step."
-        )
-    return [Curve.of({}, steps.repeat(values.size // len(steps)), values.ravel(), path)]

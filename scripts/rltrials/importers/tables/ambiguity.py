@@ -44,13 +44,19 @@ def check_unused_columns(
         splitting = [
             name
             for index, name in others.items()
-            if _names_kinds(table, roles, name, table.cells[rows, index])
+            if _names_kinds(table, roles, name, table.cells[rows, index], source)
             or _tells_apart(name, table.cells[:, index], points.values())
         ]
         if splitting:
+            counters = [
+                name
+                for i, name in others.items()
+                if name in splitting and _rises(table.cells[rows, i])
+            ]
+            advice = _advice(table, roles, splitting, counters, source)
             raise UserError(
                 f"{table.places[rows[0]]}: the rows of this run differ in "
-                f"{abridged(splitting, 10, ', ')}. {_advice(table, roles, splitting, source)}"
+                f"{abridged(splitting, 10, ', ')}. {advice}"
             )
     if runs and "step" not in roles:
         _check_without_steps(table, roles, others, runs, source)
@@ -61,15 +67,15 @@ def _words(cells: Array) -> set[str]:
     return {c for c in set(cells) if isinstance(c, str) and c[:1].isalpha() and is_word(c)}
 
 
-def _names_kinds(table: LogTable, roles: Roles, name: str, cells: Array) -> bool:
+def _names_kinds(table: LogTable, roles: Roles, name: str, cells: Array, source: LogSource) -> bool:
     """Whether a run's words name tasks, or take turns as those of training and evaluation do."""
     if len(words := _words(cells)) < 2:
         return False
     if is_measure(name):
+        choices = [source.with_where(name, word) for word in sorted(words)]
         raise UserError(
-            f"{table.where}: a run has scores for each {name!r} "
-            f"({abridged(sorted(words), 5, ', ')}). Keep only the rows of the one to compare. "
-            "If they all measure the same, remove that column."
+            f"{table.where}: a run has scores for each {name!r}. Choose the one to compare: "
+            f"{abridged(choices, 5, ', ')}. If they all measure the same, remove that column."
         )
     if "task" not in roles and column_key(name) in LIKELY_HEADINGS["task"]:
         return True
@@ -93,19 +99,28 @@ def _tells_apart(name: str, column: Array, points: Collection[list[int]]) -> boo
     return named or max(varied.values()) > 0.8 * len(points)
 
 
-def _advice(table: LogTable, roles: Roles, names: list[str], source: LogSource) -> str:
+def _advice(
+    table: LogTable, roles: Roles, names: list[str], counters: list[str], source: LogSource
+) -> str:
     def joined(role: str, more: list[str]) -> str:
         columns = [*(table.header[index] for index in roles.get(role, [])), *more]
         return source.with_columns(**{role: "+".join(columns)})
 
-    if likely := likely_columns([role for role in ("task", "step") if role not in roles], names):
+    unnamed = [role for role in ("task", "step", "episode") if role not in roles]
+    likely = likely_columns(unnamed, names)
+    if not likely and counters and "step" in unnamed:
+        likely = {"step": counters[0]}
+    if likely:
         meaning = " and ".join(f"{name!r} is the {role}" for role, name in likely.items())
         advice = f"If {meaning}, add {source.with_columns(**likely)}."
     else:
         task = source.with_columns(task=names[0])
         advice = f"If one is the task, the step or the seed, say so, as with {task}."
+    advice += f" To keep one of its values, add {source.with_where(names[0], 'VALUE')}."
     if "arm" in roles:
         advice += f" For an arm of each value, add {joined('arm', names[:1])}."
+    if "episode" in likely and len(names) == 1:
+        return advice
     return f"{advice} To average the rows as episodes, add {joined('episode', names)}."
 
 
@@ -124,7 +139,8 @@ def _check_without_steps(
             f"{table.where}: {source.option('final', source.final)} needs the step of each row. "
             f"Name the column that orders them, as with {as_step}."
         )
-    if episode and "episode" not in source.columns and (counter or table.file.is_one_run):
+    is_said = "episode" in source.columns or source.header == ("episode",)
+    if episode and not is_said and (counter or table.file.is_one_run):
         raise UserError(
             f"{table.where}: its episodes have no step. If they are those of training, add "
             f"{as_step} and {source.option('final', '10%')}. If they evaluate one policy, add "

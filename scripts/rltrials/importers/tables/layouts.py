@@ -10,11 +10,12 @@ import numpy as np
 
 from rltrials.errors import UserError, abridged
 from rltrials.importers.curve import Array, Curve, MissingKey, MissingNames
-from rltrials.importers.number_parsing import is_word
+from rltrials.importers.number_parsing import is_number, is_word
 from rltrials.importers.source import LogSource
-from rltrials.importers.tables.ambiguity import check_unlabelled_totals, is_measure
+from rltrials.importers.tables.ambiguity import check_unlabelled_totals
 from rltrials.importers.tables.long import to_curves
 from rltrials.importers.tables.naming import RUN_HEADINGS, check_named, pattern_advice
+from rltrials.importers.tables.selection import select_rows
 from rltrials.importers.tables.table import (
     HEADINGS,
     LogTable,
@@ -30,6 +31,12 @@ _RANGE = ("__MIN", "__MAX")
 
 
 def read_table(table: LogTable, source: LogSource) -> list[Curve]:
+    # A run's other logs lack the metric, and with it the columns to select by.
+    is_other_log = table.file.is_one_run and not source.wide and table.find(source.key) is None
+    if source.where and len(table.cells) and not is_other_log:
+        table = select_rows(table, source)
+        if not len(table.cells):
+            return []
     ranged = any(name.endswith(_RANGE) and " - " in name for name in table.header)
     if ranged and table.find("seed") is None:
         return _read_chart(table, source)
@@ -65,10 +72,12 @@ def _missing_key(table: LogTable, source: LogSource) -> MissingKey:
     if "arm" not in {**table.file.names, **source.columns} and table.find(*HEADINGS["arm"]) is None:
         advice = f"If each of these is an arm, add {source.option('wide', True)}."
     for index, name in others.items():
-        if is_measure(name) and source.key in table.cells[:, index]:
+        if len(rows := table.cells[table.cells[:, index] == source.key]):
+            numeric = [it for i, it in others.items() if is_number(str(rows[0, i]))]
+            scores = source.option("key", numeric[0] if len(numeric) == 1 else "COLUMN")
             advice = (
-                f"Keep only the rows whose {name!r} is {source.key!r}, and give their column of "
-                "values that name."
+                f"It is a value of the column {name!r}. Select those rows with "
+                f"{source.with_where(name, source.key)}, and their scores with {scores}."
             )
     return MissingKey(table.where, source.key, others.values(), advice)
 

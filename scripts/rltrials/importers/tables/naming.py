@@ -18,6 +18,7 @@ LIKELY_HEADINGS = {
     "seed": ("randomseed", "config.seed", "trial", "replicate", "rep", "runid", "run", "id"),
     "task": ("env", "envid", "envname", "environment", "game", "taskname", "dataset", "benchmark"),
     "step": ("globalstep", "timestep", "timesteps", "frame", "frames", "iteration", "epoch"),
+    "episode": ("docid", "questionid", "problemid", "sampleid", "episodeid"),
 }
 
 

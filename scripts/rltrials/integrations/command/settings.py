@@ -9,9 +9,9 @@ from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_v
 
 from rltrials.api.environment import metric_name_fault
 from rltrials.api.settings.base import Settings, normalize_key
-from rltrials.api.settings.types import Options, Real, Share
+from rltrials.api.settings.types import Names, Options, Real, Share
 from rltrials.errors import suggest
-from rltrials.importers.source import Columns, FinalRule, LogSource, one_or_more
+from rltrials.importers.source import Columns, FinalRule, LogSource, Where, one_or_more
 from rltrials.integrations.command.options import FLAGS, OptionFormat, known_format, plain
 
 PLACEHOLDERS = ("plan", "task", "seed", "budget", "checkpoint", "device", "threads")
@@ -41,6 +41,10 @@ class LoggedMetric(Settings):
     """Its own files, if it is not logged with the scores."""
     columns: Columns = Field(default_factory=dict)
     """Its own, such as `{step: eval_step}`, if not those of the scores."""
+    where: Where = Field(default_factory=dict)
+    """Its own rows, such as `{metric: cost}`, if not those of the scores."""
+    header: Names = ()
+    """The names of the columns in its own files, if they have none."""
     final: FinalRule | None = None
     """Its own rule, if not that of the scores."""
     censored_at: Real | None = None
