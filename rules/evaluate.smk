@@ -14,9 +14,10 @@ rule evaluate:
         **study.resources("evaluate", "runs"),
     params:
         job=study.job,
+        others=study.others("evaluate"),
     shell:
         "{params.job} evaluate runs/{wildcards.arm:q}/{wildcards.run:q}"
-        " {threads} {resources.gpu}.{resources.gpu_permille:03} > {log:q}"
+        " {threads} {resources.gpu}.{resources.gpu_permille:03} {params.others} > {log:q}"
 
 
 rule baseline:
@@ -34,6 +35,7 @@ rule baseline:
         **study.resources("evaluate", "baselines"),
     params:
         job=study.job,
+        others=study.others("baseline"),
     shell:
         "{params.job} evaluate baselines/{wildcards.arm:q}/{wildcards.run:q}"
-        " {threads} {resources.gpu}.{resources.gpu_permille:03} > {log:q}"
+        " {threads} {resources.gpu}.{resources.gpu_permille:03} {params.others} > {log:q}"

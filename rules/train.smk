@@ -1,5 +1,6 @@
 # Checkpoints and snapshots lie beside the output, undeclared, so that Snakemake never deletes them.
 # A job that Snakemake repeats finds its work there, and redoes none of it.
+# One job may take `others` along, whose own jobs are then held back: see workflow/batches.py.
 rule train:
     input:
         study.inputs("train", "runs/{arm}/{run}"),
@@ -12,9 +13,10 @@ rule train:
         study.conda("compute")
     threads: study.threads("train")
     resources:
-        **study.resources("train", "runs"),
+        **study.resources("train", "runs", "train"),
     params:
         job=study.job,
+        others=study.others("train"),
     shell:
         "{params.job} train runs/{wildcards.arm:q}/{wildcards.run:q}"
-        " {threads} {resources.gpu}.{resources.gpu_permille:03} > {log:q}"
+        " {threads} {resources.gpu}.{resources.gpu_permille:03} {params.others} > {log:q}"

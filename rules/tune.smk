@@ -9,12 +9,13 @@ rule trial:
         study.conda("compute")
     threads: study.threads("train")
     resources:
-        **study.resources("train", "trials"),
+        **study.resources("train", "trials", "trial"),
     params:
         job=study.job,
+        others=study.others("trial"),
     shell:
         "{params.job} trial trials/{wildcards.arm:q}/{wildcards.run:q}"
-        " {threads} {resources.gpu}.{resources.gpu_permille:03} > {log:q}"
+        " {threads} {resources.gpu}.{resources.gpu_permille:03} {params.others} > {log:q}"
 
 
 rule winner:

@@ -1,4 +1,7 @@
-"""`python -m rltrials.jobs FROZEN_PLAN JOB [TARGET [THREADS GPUS]]`, as rules call it."""
+"""`python -m rltrials.jobs FROZEN_PLAN JOB [TARGET [THREADS GPUS [OTHER]...]]`, as rules call it.
+
+Other targets share the first's process, and those after the word `then` get a fresh one.
+"""
 
 import os
 import sys

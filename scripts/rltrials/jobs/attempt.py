@@ -1,26 +1,26 @@
-"""One attempt at a costly job: its device, its log, and the time and memory that it uses."""
+"""Attempts at a costly job: their device, their logs, and the time and memory that they use."""
 
 import faulthandler
 import logging
 import math
 import os
-import resource
 import socket
 import sys
+import tempfile
 import threading
 import time
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-
-import psutil
+from typing import IO
 
 import rltrials
 from rltrials.api.component import Site, users_module
 from rltrials.api.stalls import StallDetector
 from rltrials.errors import Diverged, Stopped, UserError, abridged, explain, warn
 from rltrials.jobs.devices import claim_device, device_for, gpu_name, local_pool
+from rltrials.jobs.meter import Meter
 from rltrials.jobs.watching import guarded, held_to
 from rltrials.migration.folder import was_migrated
 from rltrials.migration.pickles import old_classes
@@ -39,13 +39,7 @@ from rltrials.study.runs import Run
 from rltrials.study.study import Study
 from rltrials.study.versions import Versions, place, script_interpreter
 
-_start_up: list[tuple[float, float]] = []
 _blanked: dict[Path, int] = {}  # How far each log has been searched for secrets.
-
-
-def charge_start_up(wall_seconds: float, cpu_seconds: float) -> None:
-    """Count what a job has spent so far towards its next attempt."""
-    _start_up[:] = [(wall_seconds, cpu_seconds)]
 
 
 def save_attempt(attempt: Attempt, run: RunPaths) -> None:
@@ -57,30 +51,23 @@ def save_attempt(attempt: Attempt, run: RunPaths) -> None:
     attempt.write(run.own_attempt(attempt.job, attempt.attempt))
 
 
-class AttemptRecorder(logging.Handler):
-    """Keeps an attempt's record fresh while it runs. Hold `exclusive` around it.
+class AttemptRecorder:
+    """The record and the log of one run's attempt. Hold `exclusive` around it.
 
-    The job puts its progress in `attempt`, and a divergence in its `error`. Warnings
-    that rltrials logs are added to it. It calls `save` before it stores any work, since no later
-    attempt will repeat that work and count it.
+    The job puts its progress in `attempt`. It calls `save` before it stores any work, since no
+    later attempt will repeat that work and count it.
     """
 
+    session: "Session"
+
     def __init__(
-        self,
-        run: RunPaths,
-        job: str,
-        key: RunKey | None = None,
-        threads: int = 1,
-        gpus: float = 0,
-        stall_seconds: float = math.inf,
+        self, run: RunPaths, job: str, key: RunKey | None = None, threads: int = 1, gpus: float = 0
     ) -> None:
-        super().__init__(logging.WARNING)
-        self._run, number = run, 1 + run.attempt_count(job)
+        self.run, number = run, 1 + run.attempt_count(job)
         self.log = run.own_attempt(job, number).with_suffix(".log")
-        wall, cpu = _start_up.pop() if _start_up else (0, 0)
-        self._began, self._cpu_before = time.monotonic() - wall, _usage()[0] - cpu
-        self._stalls = StallDetector(stall_seconds)
-        self._ended, self._saving = threading.Event(), threading.Lock()
+        self.at_work = True
+        """False once its run needs no more of its batch's time."""
+        self._wall = self._cpu = 0.0
         self.attempt = Attempt(
             run=run.name,
             job=job,
@@ -104,49 +91,59 @@ class AttemptRecorder(logging.Handler):
         report = self.log.with_suffix(".imports")
         self.imports = Imports(self.attempt, report, place(StudyPaths(run.study)))
 
-    def emit(self, record: logging.LogRecord) -> None:
-        warn(message := record.getMessage())
+    @contextmanager
+    def running(self) -> Iterator[Attempt]:
+        """As the only attempt of its process."""
+        with Session([self]).running():
+            yield self.attempt
+
+    def save(self) -> None:
+        self.session.save([self])
+
+    def warn(self, message: str) -> None:
         if message not in self.attempt.warnings:
             self.attempt.warnings.append(message)
 
-    @contextmanager
-    def running(self) -> Iterator[Attempt]:
-        """Send all output to the log, and turn any fault into a UserError that names the log."""
-        attempt = self.attempt
+    def rest(self) -> None:
+        """The time from now on is that of the others in its batch."""
         self.save()
-        heartbeat = threading.Thread(target=self._beat, daemon=True)
-        heartbeat.start()
-        logging.getLogger("rltrials").addHandler(self)
-        try:
-            with _output_to(self.log), self.imports.watching():
-                yield attempt
-            attempt.status = "diverged" if attempt.error else "done"
-        except (Stopped, KeyboardInterrupt) as stop:
-            attempt.status = getattr(stop, "status", "interrupted")
-            raise
-        except (Exception, SystemExit) as error:
-            attempt.status, attempt.error = "failed", without_secrets(explain(error))
-            raise UserError(
-                f"{attempt.run} ({attempt.job}): {attempt.error}\nLog: {self.log}"
-            ) from error
-        finally:
-            logging.getLogger("rltrials").removeHandler(self)
-            self._ended.set()
-            heartbeat.join()
-            if attempt.job not in ("evaluate", "replay"):
-                self._blank_work()
-            with suppress(OSError):  # On a full disk the last heartbeat stands.
-                self.save()
+        self.at_work = False
 
     def diverged(self, error: Diverged, step: int) -> Failure:
         """`step` is the first snapshot that it spoils."""
         self.attempt.error = str(error)
-        self.save()
+        self.rest()
         return Failure(cause="diverged", step=step, reason=str(error))
 
-    def _blank_work(self) -> None:
+    def fail(self, error: Exception) -> None:
+        """End this attempt, and no other. The only one of its process raises the error."""
+        if self.attempt.batch == 1:
+            raise error
+        self.save()  # With the output that led up to it.
+        self.end("failed", error)
+        self.rest()
+
+    def end(self, status: str, error: BaseException | None = None) -> None:
+        self.attempt.status = status
+        if error:
+            with suppress(OSError), self.log.open("a") as file:
+                file.write(for_log(error))
+        if error and status == "failed":
+            self.attempt.error = without_secrets(explain(error))
+
+    def complaint(self) -> str:
+        return f"{self.attempt.run} ({self.attempt.job}): {self.attempt.error}\nLog: {self.log}"
+
+    def charge(self, wall_seconds: float, cpu_seconds: float) -> None:
+        self._wall += wall_seconds
+        self._cpu += cpu_seconds
+        attempt = self.attempt
+        attempt.wall_seconds, attempt.cpu_seconds = round(self._wall, 2), round(self._cpu, 2)
+        attempt.gpu_seconds = round(self._wall * attempt.gpus, 2)
+
+    def blank_work(self) -> None:
         """Scripts save their flags or their environment, and a snapshot may be a copy of that."""
-        run = self._run
+        run = self.run
         if left := [*blank_files(run.work), *blank_files(run.snapshots)]:
             names = abridged([str(path.relative_to(run.folder)) for path in left])
             self.attempt.warnings.append(
@@ -155,42 +152,169 @@ class AttemptRecorder(logging.Handler):
             )
             warn(f"{run.name}: {message}")
 
+
+class Session(logging.Handler):
+    """Keeps the records of the attempts in this process fresh, and divides its time among them.
+
+    They share its output, its packages, and the warnings that rltrials logs.
+    """
+
+    def __init__(self, recorders: Sequence[AttemptRecorder], stall_seconds: float = math.inf):
+        super().__init__(logging.WARNING)
+        self._recorders, self._first = recorders, recorders[0]
+        self._meter, self._stalls = Meter(), StallDetector(stall_seconds)
+        self._ended, self._saving = threading.Event(), threading.Lock()
+        self._shared_output: IO[bytes] | None = None
+        self._relayed = 0
+        for recorder in recorders:
+            recorder.session, recorder.attempt.batch = self, len(recorders)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        warn(message := record.getMessage())
+        for recorder in self._at_work():
+            recorder.warn(message)
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Send all output to the logs, and turn any fault into a UserError that names a log."""
+        first, alone = self._first, len(self._recorders) == 1
+        self.save()
+        heartbeat = threading.Thread(target=self._beat, daemon=True)
+        heartbeat.start()
+        logging.getLogger("rltrials").addHandler(self)
+        try:
+            with self._logging(), first.imports.watching():
+                yield
+            self._end("done")
+        except (Stopped, KeyboardInterrupt) as stop:
+            self._end(getattr(stop, "status", "interrupted"))
+            raise
+        except (Exception, SystemExit) as error:
+            self._end("failed" if alone else "interrupted", error)
+            raise UserError(
+                first.complaint()
+                if alone
+                else f"{lost_batch(first.attempt)} {without_secrets(explain(error))}"
+            ) from error
+        finally:
+            logging.getLogger("rltrials").removeHandler(self)
+            self._ended.set()
+            heartbeat.join()
+            for recorder in self._recorders:
+                if recorder.attempt.job not in ("evaluate", "replay"):
+                    recorder.blank_work()
+            with suppress(OSError):  # On a full disk the last heartbeat stands.
+                self.save()
+
+    def save(self, recorders: Sequence[AttemptRecorder] = ()) -> None:
+        """These, or all."""
+        with self._saving:  # Or a slow heartbeat could replace a newer record.
+            wall, cpu = self._meter.read()
+            for recorder in (sharing := self._at_work()):
+                recorder.charge(wall / len(sharing), cpu / len(sharing))
+            self._relay()
+            self._first.imports.update()
+            first = self._first.attempt
+            for recorder in recorders or self._recorders:
+                attempt = recorder.attempt
+                attempt.packages, attempt.installation = first.packages, first.installation
+                attempt.script, attempt.upgraded = first.script, first.upgraded | attempt.upgraded
+                attempt.heartbeat, attempt.peak_memory_mb = time.time(), self._meter.peak_memory_mb
+                save_attempt(attempt, recorder.run)
+
+    def _at_work(self) -> Sequence[AttemptRecorder]:
+        return [recorder for recorder in self._recorders if recorder.at_work] or self._recorders
+
+    def _end(self, status: str, error: BaseException | None = None) -> None:
+        """A run that had ended before its batch did keeps its own outcome."""
+        for recorder in self._recorders:
+            attempt = recorder.attempt
+            if status != "done" and (recorder.at_work or attempt.batch == 1):
+                recorder.end(status, error)
+            elif attempt.status == "running":
+                recorder.end("diverged" if attempt.error else "done")
+
+    @contextmanager
+    def _logging(self) -> Iterator[None]:
+        log = self._first.log
+        if len(self._recorders) == 1:
+            with log.open("ab") as file, _output_to(file):
+                yield
+            return
+        with tempfile.TemporaryFile("a+b", dir=log.parent) as self._shared_output:
+            try:
+                with _output_to(self._shared_output):
+                    names = ", ".join(str(it.attempt.key) for it in self._recorders)
+                    print(f"One process trains {names}. This is the output of all.")
+                    yield
+            finally:
+                with self._saving, suppress(OSError):
+                    shared, self._shared_output = self._shared_output, None
+                    self._copy_to_logs(shared)
+
+    def _relay(self) -> None:
+        if self._shared_output:
+            self._copy_to_logs(self._shared_output)
+
+    def _copy_to_logs(self, output: IO[bytes]) -> None:
+        """The log of a run that has failed ends with its error."""
+        while block := os.pread(output.fileno(), 2**20, self._relayed):
+            self._relayed += len(block)
+            for recorder in self._recorders:
+                if recorder.attempt.status == "running":
+                    with recorder.log.open("ab") as file:
+                        file.write(block)
+
     def _beat(self) -> None:
         # A killed attempt is undercounted by at most one pause.
-        while not self._ended.wait(min(max((time.monotonic() - self._began) / 20, 1), 30)):
+        while not self._ended.wait(min(max(self._meter.wall_seconds / 20, 1), 30)):
             with suppress(OSError):
                 self._look_for_stall()
                 self.save()
 
     def _look_for_stall(self) -> None:
-        attempt = self.attempt
-        since = self._stalls.stalled_since(attempt, now := time.monotonic())
-        if since and not attempt.stalled_since:
-            attempt.warnings.append(f"It stalled after {attempt.steps:,} training steps.")
-            with self.log.open("a") as file:
-                print("The job has stalled. Its threads are here:", file=file, flush=True)
-                faulthandler.dump_traceback(file)
-        attempt.stalled_since = since and time.time() - (now - since)
+        """A batch stalls as a whole, since a script may train its seeds one after another."""
+        attempts = [recorder.attempt for recorder in self._recorders]
+        totals = {
+            name: sum(getattr(attempt, name) for attempt in attempts)
+            for name in ("steps", "evaluation_steps", "cpu_seconds")
+        }
+        now = time.monotonic()
+        since = self._stalls.stalled_since(attempts[0].model_copy(update=totals), now)
+        for recorder, attempt in zip(self._recorders, attempts, strict=True):
+            stalled = since if recorder in self._at_work() else None
+            if stalled and not attempt.stalled_since:
+                attempt.warnings.append(f"It stalled after {attempt.steps:,} training steps.")
+                with recorder.log.open("a") as file:
+                    print("The job has stalled. Its threads are here:", file=file, flush=True)
+                    faulthandler.dump_traceback(file)
+            attempt.stalled_since = stalled and time.time() - (now - stalled)
 
-    def save(self) -> None:
-        with self._saving:  # Or a slow heartbeat could replace a newer record.
-            attempt, wall = self.attempt, time.monotonic() - self._began
-            cpu, memory = _usage()
-            self.imports.update()
-            attempt.heartbeat = time.time()
-            attempt.wall_seconds = round(wall, 2)
-            attempt.cpu_seconds = round(cpu - self._cpu_before, 2)
-            attempt.gpu_seconds = round(wall * attempt.gpus, 2)
-            attempt.peak_memory_mb = max(attempt.peak_memory_mb, round(memory / 1e6))
-            save_attempt(attempt, self._run)
+
+def lost_batch(attempt: Attempt) -> str:
+    return (
+        f"A batch of {attempt.batch} runs with {attempt.run} ended early, so they go on in smaller "
+        "batches."
+    )
 
 
 @contextmanager
 def start_attempt(
     study: Study, run: Run, job: str, threads: int, gpus: float = 0
 ) -> Iterator[tuple[Site, AttemptRecorder]]:
-    """The job gets the plan's GPUs, or more if it was granted more. The caller has leased them."""
-    plan = study.plan
+    with start_attempts(study, [run], job, threads, gpus) as (site, (recorder,)):
+        yield site, recorder
+
+
+@contextmanager
+def start_attempts(
+    study: Study, runs: Sequence[Run], job: str, threads: int, gpus: float = 0
+) -> Iterator[tuple[Site, list[AttemptRecorder]]]:
+    """The job gets the plan's GPUs, or more if it was granted more. The caller has leased them.
+
+    The runs of a batch have one class of learner and the same code, so the first stands for all.
+    """
+    plan, run = study.plan, runs[0]
     stage = "train" if job in ("train", "trial", "probe") else "evaluate"
     if local_pool() is None and not (gpus or plan.gpus(stage)):
         os.environ["CUDA_VISIBLE_DEVICES"] = ""  # Not every cluster hides those of other jobs.
@@ -201,25 +325,31 @@ def start_attempt(
     if learner and plan.device == "mps":  # Which nobody hands out, and which counts all the same.
         gpus = gpus or 1
     with ExitStack() as stack:
-        stall_seconds = plan.alerts.stall_seconds
-        recorder = AttemptRecorder(run.paths, job, run.key, threads, gpus, stall_seconds)
-        recorder.attempt.evaluation = study.grid.evaluation_key if job == "evaluate" else None
-        recorder.attempt.settings = study.grid.naming.likeness(run.arm)
+        recorders = [AttemptRecorder(it.paths, job, it.key, threads, gpus) for it in runs]
+        attempts, imports = [it.attempt for it in recorders], recorders[0].imports
+        session = Session(recorders, plan.alerts.stall_seconds)
+        for each, attempt in zip(runs, attempts, strict=True):
+            attempt.evaluation = study.grid.evaluation_key if job == "evaluate" else None
+            attempt.settings = study.grid.naming.likeness(each.arm)
         if stage == "train" and learner and learner.is_external():
-            ran = (run.paths.work / "exited").exists()  # Only its log is read again.
-            recorder.imports.of_script(None if ran else script_interpreter(run.arm))
+            ran = all((it.paths.work / "exited").exists() for it in runs)  # Only logs are read.
+            imports.of_script(None if ran else script_interpreter(run.arm))
         elif not run.arm.reported_metric:
             parts = filter(None, (run.arm.environment, run.arm.learner))
-            recorder.imports.of_job(list(filter(None, map(users_module, parts))))
-        attempt = stack.enter_context(recorder.running())
-        Versions(study.grid).require_like_others(run, attempt)
+            imports.of_job(list(filter(None, map(users_module, parts))))
+        stack.enter_context(session.running())
+        versions = Versions(study.grid)
+        for each, attempt in zip(runs, attempts, strict=True):
+            versions.require_like_others(each, attempt)
+            attempt.code = study.tree.code.key if study.tree else None
         if was_migrated(study.paths):  # Its checkpoints and snapshots may be loaded at any time.
             stack.enter_context(old_classes())
         if study.tree:
-            attempt.code = study.tree.code.key
-            stack.enter_context(held_to(study.tree, run.paths, job))
-            stack.enter_context(guarded(study.tree, study.grid, run, job))
-        attempt.device = device = device_for(plan.device, gpus) if learner else "cpu"
+            stack.enter_context(held_to(study.tree, [it.paths for it in runs], job))
+            stack.enter_context(guarded(study.tree, study.grid, runs, job))
+        device = device_for(plan.device, gpus) if learner else "cpu"
+        for attempt in attempts:
+            attempt.device = device
         # A script brings its own libraries, so our torch need not see the device.
         external = learner and stage == "train" and learner.is_external()
         if (
@@ -227,8 +357,9 @@ def start_attempt(
             if external
             else claim_device(device, plan.deterministic)
         ):
-            attempt.hardware += f" + {accelerator}"
-        yield study.site(device, threads, gpus), recorder
+            for attempt in attempts:
+                attempt.hardware += f" + {accelerator}"
+        yield study.site(device, threads, gpus), recorders
 
 
 def for_log(error: BaseException) -> str:
@@ -238,34 +369,16 @@ def for_log(error: BaseException) -> str:
     return f"{for_log(error.__cause__) if error.__cause__ else ''}Error: {error}\n"
 
 
-def _usage() -> tuple[float, float]:
-    """CPU seconds and peak bytes of this process and all that it has started."""
-    cpu = sum(os.times()[:4])
-    unit = 1 if sys.platform == "darwin" else 1024
-    memory = unit * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    for child in psutil.Process().children(recursive=True):
-        with suppress(psutil.Error):
-            cpu += sum(child.cpu_times()[:4])
-            memory += child.memory_info().rss
-    # A child may have come and gone between two looks.
-    return cpu, max(memory, unit * resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-
-
 @contextmanager
-def _output_to(log: Path) -> Iterator[None]:
+def _output_to(file: IO[bytes]) -> Iterator[None]:
     """Redirect the descriptors themselves, to catch what C libraries and workers print."""
     streams = {1: sys.stdout, 2: sys.stderr}
     originals = {descriptor: os.dup(descriptor) for descriptor in streams}
-    with log.open("ab") as file:
-        for descriptor, stream in streams.items():
-            stream.flush()
-            os.dup2(file.fileno(), descriptor)
+    for descriptor, stream in streams.items():
+        stream.flush()
+        os.dup2(file.fileno(), descriptor)
     try:
         yield
-    except (Exception, SystemExit) as error:
-        with suppress(OSError), log.open("a") as file:
-            file.write(for_log(error))
-        raise
     finally:
         for descriptor, stream in streams.items():
             with suppress(OSError):

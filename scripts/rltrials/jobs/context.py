@@ -5,10 +5,11 @@ import math
 import re
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from rltrials.api.component import Site
+from rltrials.api.learner import BatchMember
 from rltrials.errors import Diverged, Stopped, UserError, explain
 from rltrials.jobs.attempt import AttemptRecorder
 from rltrials.jobs.stopping import StopRequest
@@ -26,10 +27,13 @@ from rltrials.study.runs import Run
 LIVE_STATE_SECONDS = 10
 # Of the episodes that ended in an update, so they have no value in an update without any.
 EPISODE_PREFIXES = ("episode", "ep_")
+SYMPTOMS_OF_NAN = (ArithmeticError, IndexError, RuntimeError, ValueError, AssertionError)
 
 
 class RunContext:
     """The `TrainingContext` that writes into a run's folder, and counts steps in its attempt."""
+
+    _curve: CurveWriter
 
     def __init__(
         self,
@@ -38,8 +42,12 @@ class RunContext:
         checkpoint_seconds: float,
         stop: StopRequest,
         keep_mb: float = 0,
+        on_divergence: Callable[[Diverged, int], None] | None = None,
     ) -> None:
-        """`keep_mb` is the largest last checkpoint to keep for a longer run."""
+        """`keep_mb` is the largest last checkpoint to keep for a longer run.
+
+        `on_divergence` gets the error and the first snapshot that it spoils. Else it is a fault.
+        """
         assert run.seed is not None, "a baseline is not trained"
         self._run, self._recorder, self._stop = run, recorder, stop
         self._attempt = recorder.attempt
@@ -58,34 +66,60 @@ class RunContext:
         self._stop_reason: str | None = None
         self._began = self._saved = time.monotonic()
         self._shown = -math.inf
-        self._diverged_at = math.inf
-
-    def train(self, site: Site) -> None:
-        """Have the learner train to the last snapshot. Raises `Stopped` or `Diverged`."""
-        arm = self._run.arm
-        assert arm.learner is not None
+        self._diverged_at, self._on_divergence = math.inf, on_divergence
         self._unwritten = [step for step in self.snapshot_steps if step > self.start_step]
-        with closing(CurveWriter(self._run.paths.curve, self._curve_position)) as self._curve:
-            try:
-                arm.learner.run_training(arm.environment, site, self)
-            except (ArithmeticError, IndexError, RuntimeError, ValueError, AssertionError) as error:
-                self._check_finite()  # Such errors often follow from a NaN.
-                if reports_nan(error):
-                    raise Diverged(f"Training diverged: {str(error).splitlines()[0]}") from error
-                raise
-        if self._unwritten and self._stop_reason:
-            raise Stopped(self._stop_reason)
-        if self._unwritten:
-            raise UserError(
-                f"`run_training` of {arm.learner.kind} returned at step {self._step:,} without the "
-                f"snapshot of step {self._unwritten[0]:,}. Train to `context.budget`, and write "
-                "each of `context.due_snapshots()`."
+        self._has_begun = self._has_failed = False
+
+    @staticmethod
+    def train(contexts: Sequence["RunContext"], site: Site) -> None:
+        """Have one learner train these runs to their last snapshots, or raise `Stopped`.
+
+        An error of one run ends its own attempt. Any other is raised.
+        """
+        members = [context._member() for context in contexts]
+        learner, environment = members[0].learner, members[0].environment
+        with ExitStack() as stack:
+            for context in contexts:
+                context._curve = CurveWriter(context._run.paths.curve, context._curve_position)
+                stack.enter_context(closing(context._curve))
+            if len(contexts) > 1:
+                learner.run_batch(members, site, contexts)
+            else:
+                try:
+                    learner.run_training(environment, site, contexts[0])
+                except Exception as error:  # noqa: BLE001 (it is raised again, unless it diverged)
+                    contexts[0]._end(error)
+        unfinished = [it for it in contexts if it._unwritten and not it._has_failed]
+        if unfinished and (reason := next(filter(None, (c._stop_reason for c in contexts)), None)):
+            raise Stopped(reason)
+        for context in unfinished:
+            method = "run_batch" if len(contexts) > 1 else "run_training"
+            context._end(
+                UserError(
+                    f"`{method}` of {learner.kind} returned at step {context._step:,} without the "
+                    f"snapshot of step {context._unwritten[0]:,}. Train to `context.budget`, and "
+                    "write each of `context.due_snapshots()`."
+                )
             )
 
-    def first_failed_snapshot(self) -> int:
-        """After `train` has raised `Diverged`."""
-        spoilt = [step for step in self.snapshot_steps if step >= self._diverged_at]
-        return min([*spoilt, *self._unwritten, self.budget])
+    def _member(self) -> BatchMember:
+        environment, learner = self._run.arm.components()
+        return BatchMember(learner, environment, self.seed, self.budget)
+
+    def _end(self, error: Exception) -> None:
+        self._has_failed = True
+        if isinstance(error, SYMPTOMS_OF_NAN):
+            try:
+                self._check_finite()
+                if reports_nan(error):
+                    raise Diverged(f"Training diverged: {str(error).splitlines()[0]}")
+            except Diverged as diverged:
+                diverged.__cause__, error = error, diverged
+        if isinstance(error, Diverged) and self._on_divergence:
+            spoilt = [step for step in self.snapshot_steps if step >= self._diverged_at]
+            self._on_divergence(error, min([*spoilt, *self._unwritten, self.budget]))
+        else:
+            self._recorder.fail(error)
 
     def _check_finite(self) -> None:
         arm = self._run.arm
@@ -154,6 +188,7 @@ class RunContext:
             yield folder
             self._recorder.save()
         self._unwritten.remove(step)
+        self._recorder.at_work = bool(self._unwritten)
 
     def should_checkpoint(self) -> bool:
         if self._step >= self.budget:
@@ -195,12 +230,15 @@ class RunContext:
         # A learner that never asks is stopped by the first Ctrl-C, as is one that is still loading.
         if not self._stop.deferring:
             self._stop.defer_signals()
-            if self._step == self.start_step:
-                self._began = self._saved = time.monotonic()
+        if not self._has_begun and self._step == self.start_step:
+            self._began = self._saved = time.monotonic()
+        self._has_begun = True
         return self._stop_reason is not None
 
     def fail(self, error: Exception) -> None:
-        raise error
+        if self._attempt.batch == 1:
+            raise error
+        self._end(error)
 
     def poll_stop(self) -> str | None:
         self._stop_reason = self._stop_reason or self._stop.reason()

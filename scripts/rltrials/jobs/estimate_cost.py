@@ -138,7 +138,7 @@ def _train_briefly(
     snapshots = tuple(sorted({arm.learner.stride, arm.steps}))
     run = Run(replace(arm, snapshots=snapshots), run.seed, RunPaths(scratch))
     with suppress(Stopped):
-        RunContext(run, recorder, math.inf, timer).train(site)
+        RunContext.train([RunContext(run, recorder, math.inf, timer)], site)
     if not attempt.steps_per_second:
         raise UserError(
             f"{arm} logged no step in time, so its speed is unknown. Raise --seconds, and check "

@@ -1,10 +1,13 @@
-"""Prepare the inputs of a run, and train it."""
+"""Prepare the inputs of a study, and train its runs."""
 
 import shutil
 import sys
+from collections.abc import Sequence
 
+from rltrials.api.component import Site
 from rltrials.errors import Diverged, UserError
-from rltrials.jobs.attempt import AttemptRecorder, start_attempt
+from rltrials.jobs.attempt import AttemptRecorder, start_attempts
+from rltrials.jobs.batch import batches_of, held, raise_failures
 from rltrials.jobs.context import RunContext
 from rltrials.jobs.stopping import StopRequest, slurm_deadline
 from rltrials.storage.checkpoints import (
@@ -45,35 +48,63 @@ def prepare(study: Study, key: str) -> None:
             PreparedRecord(**recipe.identity(), made=attempt.inputs).write(folder / PREPARED)
 
 
-def train(study: Study, name: str, threads: int, gpus: float) -> None:
-    run = study.run(name)
-    arm, resources = run.arm, study.plan.resources
-    with exclusive(run.paths, "train"):
-        if search := study.grid.searches.get(arm.name):
-            keep_to_winner(search, run)
-        if run.source and run.source.paths.failure.exists():
-            _fail_with_source(run, run.source)
-        if not run.is_trained() and name in spared(study.grid, [run]):
-            print(
-                f"{run.key} is not trained, as its arm's first seeds are one run.", file=sys.stderr
-            )
-            return leave_placeholder(run)
-        if not run.is_trained():
-            with start_attempt(study, run, "train", threads, gpus) as (site, recorder):
-                check_spaces(arm, site)
-                recorder.attempt.continues = _go_on_from_shorter_run(study, run)
-                interval, stop = resources.checkpoint_seconds, StopRequest(slurm_deadline())
-                context = RunContext(run, recorder, interval, stop, resources.keep_checkpoint_mb)
-                try:
-                    context.train(site)
-                except Diverged as error:
-                    step = context.first_failed_snapshot()
-                    recorder.diverged(error, step).write(run.paths.failure)
-        keep_last_checkpoint(run.paths, arm.steps)
-        record = TrainedRecord(
-            arm=arm.name, seed=run.seed, snapshots=list(arm.snapshots), **arm.settings()
-        )
-        record.write(run.paths.trained)
+def train(study: Study, name: str, threads: int, gpus: float, *others: str) -> None:
+    """With `others`, those runs that can are trained together."""
+    stop = StopRequest(slurm_deadline())
+    with held(study, [name, *others], "train") as runs:
+        for batch in batches_of(study, [run for run in runs if _is_due(study, run)]):
+            recorders = _train(study, batch, threads, gpus, stop)
+            for run, recorder in zip(batch, recorders, strict=True):
+                if recorder.attempt.finished:
+                    _finish(run)
+            raise_failures(recorders)
+
+
+def _is_due(study: Study, run: Run) -> bool:
+    """Otherwise its output is written."""
+    if search := study.grid.searches.get(run.arm.name):
+        keep_to_winner(search, run)
+    if run.source and run.source.paths.failure.exists():
+        _fail_with_source(run, run.source)
+    if run.is_trained():
+        _finish(run)
+    elif run.name in spared(study.grid, [run]):
+        print(f"{run.key} is not trained, as its arm's first seeds are one run.", file=sys.stderr)
+        leave_placeholder(run)
+    else:
+        return True
+    return False
+
+
+def _train(
+    study: Study, runs: Sequence[Run], threads: int, gpus: float, stop: StopRequest
+) -> list[AttemptRecorder]:
+    with start_attempts(study, runs, "train", threads, gpus) as (site, recorders):
+        pairs = zip(runs, recorders, strict=True)
+        RunContext.train([_context(study, *pair, site, stop) for pair in pairs], site)
+    return recorders
+
+
+def _context(
+    study: Study, run: Run, recorder: AttemptRecorder, site: Site, stop: StopRequest
+) -> RunContext:
+    def on_divergence(error: Diverged, step: int) -> None:
+        recorder.diverged(error, step).write(run.paths.failure)
+
+    check_spaces(run.arm, site)
+    recorder.attempt.continues = _go_on_from_shorter_run(study, run)
+    resources = study.plan.resources
+    interval, keep_mb = resources.checkpoint_seconds, resources.keep_checkpoint_mb
+    return RunContext(run, recorder, interval, stop, keep_mb, on_divergence)
+
+
+def _finish(run: Run) -> None:
+    arm = run.arm
+    keep_last_checkpoint(run.paths, arm.steps)
+    record = TrainedRecord(
+        arm=arm.name, seed=run.seed, snapshots=list(arm.snapshots), **arm.settings()
+    )
+    record.write(run.paths.trained)
 
 
 def _go_on_from_shorter_run(study: Study, run: Run) -> str | None:

@@ -1,44 +1,68 @@
 """A trial of a search, and the choice of its winner."""
 
-import logging
 from collections.abc import Sequence
+from functools import partial
 from statistics import fmean
 
-from rltrials.errors import Diverged, UserError
-from rltrials.jobs.attempt import start_attempt
+from rltrials.errors import Diverged, UserError, warn
+from rltrials.jobs.attempt import AttemptRecorder, start_attempts
+from rltrials.jobs.batch import batches_of, held, raise_failures
 from rltrials.jobs.context import RunContext
 from rltrials.jobs.evaluator import Evaluator
 from rltrials.jobs.stopping import StopRequest, slurm_deadline
 from rltrials.plan.references import require_ordered
 from rltrials.storage.checkpoints import remove_checkpoints
-from rltrials.storage.locks import exclusive
-from rltrials.storage.records import job_output
+from rltrials.storage.records import job_output, saved_so_far, unfinished
 from rltrials.storage.runs import BestTrial, TaskResult, TrialRecord
 from rltrials.study.runs import Run
 from rltrials.study.search import Search
 from rltrials.study.study import Study
 
 
-def trial(study: Study, name: str, threads: int, gpus: float) -> None:
+def trial(study: Study, name: str, threads: int, gpus: float, *others: str) -> None:
+    """With `others`, those trials that can are trained together."""
+    stop = StopRequest(slurm_deadline())
+    with held(study, [name, *others], "trial") as runs:
+        due = [tuned for run in runs if (tuned := _with_values(study, run))]
+        for batch in batches_of(study, due):
+            played, recorders = _train_and_evaluate(study, batch, threads, gpus, stop)
+            for run, recorder in zip(batch, recorders, strict=True):
+                if recorder.attempt.finished:
+                    _finish(study, run, played.get(run.name, []))
+            raise_failures(recorders)
+
+
+def _with_values(study: Study, run: Run) -> Run | None:
+    """The run with the learner that it tries, unless it has been scored."""
     from rltrials.jobs.sampler import propose
 
-    run = study.run(name)
     search = study.grid.searches[run.arm.name]
-    number = search.number(run.seed)
-    empty = TrialRecord(number=number, seed=run.seed, values={})
-    with exclusive(run.paths, "trial"), job_output(run.paths.trial, empty) as (record, save):
-        if not record.values:  # Saved first, so that a trial resumes with those that it began with.
-            record.values = propose(search, number, search.results(search.known_to(number)))
-            save()
-        if record.diverged is None:
-            run = run.with_learner(search.learner(record.values, run.arm.task))
-            played = _train_and_evaluate(study, search, run, threads, gpus)
-            record.evaluations, record.diverged = played, not played
-            record.score = trial_score(search, played)
-            if record.score is not None and search.references:
-                low, high = _references(study, search, run)
-                record.score = (record.score - low) / (high - low)
-            save()
+    record = _record(search, run)
+    if not record.values:  # Saved first, so that a trial resumes with those that it began with.
+        earlier = search.results(search.known_to(record.number))
+        record.values = propose(search, record.number, earlier)
+        record.write(unfinished(run.paths.trial))
+    if record.diverged is None:
+        return run.with_learner(search.learner(record.values, run.arm.task))
+    with job_output(run.paths.trial, record):
+        remove_checkpoints(run.paths)
+    return None
+
+
+def _record(search: Search, run: Run) -> TrialRecord:
+    empty = TrialRecord(number=search.number(run.seed), seed=run.seed, values={})
+    return saved_so_far(run.paths.trial, TrialRecord) or empty
+
+
+def _finish(study: Study, run: Run, played: list[TaskResult]) -> None:
+    search = study.grid.searches[run.arm.name]
+    with job_output(run.paths.trial, _record(search, run)) as (record, save):
+        record.evaluations, record.diverged = played, not played
+        record.score = trial_score(search, played)
+        if record.score is not None and search.references:
+            low, high = _references(study, search, run)
+            record.score = (record.score - low) / (high - low)
+        save()
         remove_checkpoints(run.paths)
 
 
@@ -48,20 +72,39 @@ def winner(study: Study, name: str) -> None:
 
 
 def _train_and_evaluate(
-    study: Study, search: Search, run: Run, threads: int, gpus: float
-) -> list[TaskResult]:
-    """Nothing, if training diverged."""
-    snapshot, interval = run.paths.snapshot(run.arm.steps), study.plan.resources.checkpoint_seconds
-    with start_attempt(study, run, "trial", threads, gpus) as (site, recorder):
-        try:
-            if not snapshot.exists():
-                RunContext(run, recorder, interval, StopRequest(slurm_deadline())).train(site)
-            played = Evaluator(run, search.evaluation, site).evaluate(run.arm.steps, snapshot)
-        except Diverged as error:
-            logging.getLogger(__name__).warning("The trial counts as the worst. %s", error)
-            return []
-        recorder.attempt.evaluation_steps = sum(entry.steps_played for entry in played)
-    return played
+    study: Study, runs: Sequence[Run], threads: int, gpus: float, stop: StopRequest
+) -> tuple[dict[str, list[TaskResult]], list[AttemptRecorder]]:
+    """By name, what each run played that neither diverged nor failed."""
+    interval, played, diverged = study.plan.resources.checkpoint_seconds, {}, set()
+
+    def count_as_worst(recorder: AttemptRecorder, error: Diverged, step: int = 0) -> None:
+        warn(message := f"The trial counts as the worst. {error}")
+        recorder.warn(message)
+        recorder.rest()
+        diverged.add(recorder)
+
+    with start_attempts(study, runs, "trial", threads, gpus) as (site, recorders):
+        pairs = list(zip(runs, recorders, strict=True))
+        if contexts := [
+            RunContext(run, recorder, interval, stop, 0, partial(count_as_worst, recorder))
+            for run, recorder in pairs
+            if not run.paths.snapshot(run.arm.steps).exists()
+        ]:
+            RunContext.train(contexts, site)
+        for run, recorder in pairs:
+            if recorder in diverged or recorder.attempt.error:
+                continue
+            recorder.at_work, steps = True, run.arm.steps
+            try:
+                evaluator = Evaluator(run, study.grid.searches[run.arm.name].evaluation, site)
+                played[run.name] = own = evaluator.evaluate(steps, run.paths.snapshot(steps))
+                recorder.attempt.evaluation_steps = sum(entry.steps_played for entry in own)
+                recorder.rest()
+            except Diverged as error:
+                count_as_worst(recorder, error)
+            except Exception as error:  # noqa: BLE001 (it is raised for that run)
+                recorder.fail(error)
+    return played, recorders
 
 
 def _references(study: Study, search: Search, run: Run) -> tuple[float, float]:

@@ -6,7 +6,7 @@ import shutil
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -31,12 +31,23 @@ Stamps = dict[str, list[int] | None]
 _guards: list[Guard] = []
 
 
-@contextmanager
-def held_to(tree: Tree, run: RunPaths, job: str) -> Iterator[None]:
-    """Around all that an attempt computes. Stamps show even an edit that was undone."""
-    record = run.attempts / f".{job}.stamps"
-    if record.exists() and _changed(json.loads(record.read_bytes())):  # Its attempt was killed.
+def discard_spoilt(run: RunPaths, job: str) -> None:
+    """The work of a killed attempt, if a file changed that it had no chance to look at again."""
+    record = _stamps_file(run, job)
+    if record.exists() and _changed(json.loads(record.read_bytes())):
         _discard(run, job)
+    record.unlink(missing_ok=True)
+
+
+def _stamps_file(run: RunPaths, job: str) -> Path:
+    return run.attempts / f".{job}.stamps"
+
+
+@contextmanager
+def held_to(tree: Tree, runs: Sequence[RunPaths], job: str) -> Iterator[None]:
+    """Around all that an attempt computes. Stamps show even an edit that was undone."""
+    for run in runs:
+        discard_spoilt(run, job)
     in_place = {str(file): _stamp(file) for file in map(tree.live.joinpath, tree.record.in_place)}
     if edited := [str(file) for file in tree.changed_in_place()]:
         raise UserError(
@@ -44,7 +55,8 @@ def held_to(tree: Tree, run: RunPaths, job: str) -> Iterator[None]:
             "Restore it, or start the workflow again."
         )
     frozen = {(file := f"{tree.root}/{name}"): _stamp(file) for name in tree.record.files}
-    write_text(record, json.dumps(in_place))
+    for run in runs:
+        write_text(_stamps_file(run, job), json.dumps(in_place))
     try:
         with _passing_signals(tree), _importing_from(tree):
             yield
@@ -56,9 +68,10 @@ def held_to(tree: Tree, run: RunPaths, job: str) -> Iterator[None]:
         ]
         tree.opened()  # Hashing has opened them again.
         written = [os.path.relpath(file, tree.plan_folder) for file in _changed(frozen)]
-        if edited or written:
-            _discard(run, job)
-        record.unlink(missing_ok=True)
+        for run in runs:
+            if edited or written:
+                _discard(run, job)
+            _stamps_file(run, job).unlink(missing_ok=True)
         if edited:
             raise UserError(
                 f"{listing(edited)} changed while this job used it, so its work is not kept. Start "
@@ -73,7 +86,7 @@ def held_to(tree: Tree, run: RunPaths, job: str) -> Iterator[None]:
 
 
 @contextmanager
-def guarded(tree: Tree, grid: Grid, run: Run, job: str) -> Iterator[None]:
+def guarded(tree: Tree, grid: Grid, runs: Sequence[Run], job: str) -> Iterator[None]:
     """The tree has the files of all arms and lacks those of outputs, and neither may go unseen."""
     folders = {str(it) for name in tree.record.files for it in Path(name).parents}
     with tempfile.TemporaryDirectory(prefix="rltrials-") as scratch:
@@ -83,7 +96,7 @@ def guarded(tree: Tree, grid: Grid, run: Run, job: str) -> Iterator[None]:
             "live": str(tree.live),
             "study": str(grid.paths.folder.resolve()),
             "plan_folder": tree.code.plan_folder,
-            "foreign": sorted(_foreign(tree, grid, run)),
+            "foreign": sorted(_foreign(tree, grid, runs[0])),
             "folders": sorted({*folders, *tree.code.homes}),
             "outputs": OUTPUTS,
             "idle": IDLE,
@@ -100,7 +113,8 @@ def guarded(tree: Tree, grid: Grid, run: Run, job: str) -> Iterator[None]:
             _guards.pop()
             os.environ.pop(VARIABLE, None)
             if findings.exists():
-                _discard(run.paths, job)
+                for run in runs:
+                    _discard(run.paths, job)
                 raise UserError(findings.read_text().splitlines()[0])
 
 

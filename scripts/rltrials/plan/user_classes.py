@@ -31,9 +31,10 @@ def _fault(model: Any, base: type[Component]) -> str | None:
         return fault
     missing = set(model.__abstractmethods__)
     if issubclass(model, Learner) and not owns_loop(model):
-        batched = model.batch_trainer is not Learner.batch_trainer
-        needed = ["stride"] if batched else ["stride", "trainer"]
-        missing |= {key for key in needed if getattr(model, key) is vars(base)[key]}
+        missing |= set() if _writes(model, "stride") else {"stride"}
+        missing |= set() if _writes(model, "trainer", "batch_trainer") else {"trainer"}
+    if issubclass(model, Learner) and _writes(model, "batched_as"):
+        missing |= set() if _writes(model, "run_batch", "batch_trainer") else {"batch_trainer"}
     if missing:
         return f"must define {', '.join(sorted(missing))}."
     if getattr(model, "interface", None) not in ("control", "text"):
@@ -44,6 +45,11 @@ def _fault(model: Any, base: type[Component]) -> str | None:
         if name != name.lower():
             return f"has a setting {name!r}. Name it in lower case, as a plan's keys are read."
     return None
+
+
+def _writes(model: type[Learner], *names: str) -> bool:
+    """Whether it has its own form of any of these members."""
+    return any(getattr(model, name) is not vars(Learner)[name] for name in names)
 
 
 def build(model: Any, settings: Mapping[str, Any], where: str, folder: Path) -> Any:

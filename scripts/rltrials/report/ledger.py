@@ -14,7 +14,7 @@ from rltrials.storage.paths import RunKey, StudyPaths
 COLUMNS = (
     *("run", "arm", "seed", "attempt", "status", "started_utc", "steps", "wall_seconds"),
     *("cpu_seconds", "gpu_seconds", "peak_memory_mb", "hardware", "commit"),
-    *("dirty", "job", "evaluation_steps", "task", "instruction_set", "signal"),
+    *("dirty", "job", "evaluation_steps", "task", "instruction_set", "signal", "batch"),
 )
 TOTALS = ("Arm", "Attempts", "Unfinished", "Training steps", "Wall h", "CPU h", "GPU h", "Peak MB")
 

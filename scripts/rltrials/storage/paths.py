@@ -193,6 +193,10 @@ class StudyPaths:
     def frozen_plan(self, digest: str) -> Path:
         return self.frozen_plans / f"{digest}.json"
 
+    def batches(self, digest: str) -> Path:
+        """Where the cluster jobs of a frozen plan find the other runs that they are to take."""
+        return self.frozen_plans / f"{digest}-batches"
+
     def code(self, key: str) -> Path:
         return self.folder / "code" / key
 

@@ -114,6 +114,8 @@ class Controller:
             if self._monitor:
                 self._monitor.start(frozen)
             self._start_fork_server()
+            if self._lock:
+                self._dag.batches.start()
         if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
             with suppress(ValueError):  # A program may run Snakemake in another thread.
                 signal.signal(signal.SIGINT, _on_first_interrupt)

@@ -15,6 +15,7 @@ from rltrials.report.figures.catalog import study_figures
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.paths import FIGURE_FORMATS, PREPARED
 from rltrials.study.runs import Run
+from rltrials.workflow.batches import Batches
 from rltrials.workflow.bundle import packages_alone
 from rltrials.workflow.finished_work import outdated_rule
 from rltrials.workflow.graph import needs
@@ -40,6 +41,7 @@ class StudyDag:
             self.study.summaries,
         )
         self.evaluation_key, self.protocol = self.grid.evaluation_key, self.study.protocol_file
+        self.batches = Batches(self.study, self.snakemake)
         self.figure_names = list(study_figures(self.grid))
         # With wildcards, for the rules.
         self.run, self.baseline, self.trial, self.either = (
@@ -95,6 +97,10 @@ class StudyDag:
         python = "python" if self.snakemake.uses_conda else sys.executable
         frozen = self.study.frozen_file if self.snakemake.is_controller else os.environ[FROZEN_PLAN]
         return shlex.join([python, "-P", "-m", "rltrials.jobs", str(frozen)])
+
+    def others(self, rule: str) -> Callable[[Wildcards, Any], str]:
+        """How the command of a job ends that takes several runs. As for `job`, it has `output`."""
+        return lambda wildcards, output: self.batches.words(rule, wildcards)
 
     def everything(self, wildcards: Wildcards) -> list[Path]:
         summaries = self.summaries
@@ -189,8 +195,11 @@ class StudyDag:
     def threads(self, stage: str) -> int:
         return getattr(self.study.plan.resources, stage).threads
 
-    def resources(self, stage: str, group: str) -> dict[str, Any]:
-        """A stage's resources, under the names that Snakemake and its SLURM plugin use."""
+    def resources(self, stage: str, group: str, rule: str = "") -> dict[str, Any]:
+        """A stage's resources, under the names that Snakemake and its SLURM plugin use.
+
+        Those of a `rule` that trains batches have the memory of the further runs.
+        """
         asked = getattr(self.study.plan.resources, stage)
 
         def gpus(wildcards: Wildcards) -> float:
@@ -200,7 +209,9 @@ class StudyDag:
 
         model = None if asked.gres else asked.gpu_model
         resources = {
-            "mem_mb": asked.mem_mb,
+            "mem_mb": (lambda w: asked.mem_mb + self.batches.extra_mb(rule, w))
+            if rule
+            else asked.mem_mb,
             "runtime": asked.runtime,
             "slurm_partition": asked.partition,
             "slurm_account": asked.account,

@@ -12,6 +12,7 @@ from rltrials.plan.arms import Arm
 from rltrials.plan.hypotheses import Hypothesis
 from rltrials.plan.snapshots import LEAST_SHARE_OF_LOGS, Steps, unlike_curves
 from rltrials.report.text.methods import step_meaning
+from rltrials.study.batches import batching
 from rltrials.study.checks import too_few_seeds
 from rltrials.study.comparability import check_hypotheses, comparability_warnings, pooled_raw
 from rltrials.study.effects import check_actions, check_confounds, check_effects
@@ -41,6 +42,8 @@ def check_components(study: Study, gpus_offered: bool = False) -> None:
         if arm.learner:
             with _checking(arm, under_way=arm.name in begun):
                 arm.learner.check(arm.environment, site)
+            if arm.trained:
+                batching(study, arm)
         # An environment with inputs cannot be made yet. Training meets the same check.
         if not any(each.environment.recipes() for each in arm.lineage[:2]):
             check_spaces(arm, site)

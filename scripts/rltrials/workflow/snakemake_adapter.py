@@ -5,7 +5,7 @@ import math
 import sys
 from argparse import Namespace
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,8 @@ from snakemake.io import _IOFile, flag, is_flagged
 from snakemake.jobs import Job
 from snakemake.logging import logger
 from snakemake_interface_logger_plugins.common import LogEvent
+
+from rltrials.workflow.snakemake_batches import Policy, SharedJobs
 
 # The functions that narrate Snakemake's routine, for which we show our own progress instead.
 _NARRATORS = {
@@ -118,6 +120,11 @@ class Snakemake:
     def replace_job_table(self, summary: Callable[[], None]) -> None:
         """Where `run_snakemake` is quiet."""
         _summaries[:] = [summary]
+
+    def share_jobs(self, names: Iterable[str], policy: Policy) -> None:
+        """From the `onstart` handler on, one job of these rules may do the work of several."""
+        rules = {getattr(self._rules, name).rule: name for name in names}
+        SharedJobs(self._workflow, rules, policy).install()
 
     def force(self, name: str) -> None:
         self._workflow.dag.forcerules.add(getattr(self._rules, name).rule)

@@ -17,7 +17,7 @@ def run_on_server(words: list[str]) -> int | None:
 
     Libraries read the number of threads, and may look for GPUs, as they are imported.
     """
-    address, needs = os.environ.pop(ADDRESS, None), words[3:]
+    address, needs = os.environ.pop(ADDRESS, None), words[3:5]
     if not address or (needs and list(map(float, needs)) != [1, 0]):
         return None
     signal.signal(signal.SIGINT, signal.SIG_DFL)

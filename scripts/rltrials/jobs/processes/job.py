@@ -1,7 +1,8 @@
 """A job's command line, and the function that it stands for."""
 
 import pkgutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -9,6 +10,8 @@ from rltrials.storage.paths import RunPaths, StudyPaths
 
 FAILED, STOPPED = 70, 130
 """The exit statuses of a job that has itself told of its end."""
+THEN = "then"
+"""Among the further runs of a job, the word that begins another process."""
 # Named by path, so that a job imports only what it needs.
 FUNCTIONS = {
     "prepare": "rltrials.jobs.train:prepare",
@@ -34,12 +37,25 @@ class Job(NamedTuple):
     target: str = ""
     threads: int = 1
     gpus: float = 0
+    others: tuple[str, ...] = ()
+    """More targets."""
 
     @classmethod
     def parse(cls, words: list[str]) -> Self:
-        plan, name, target, threads, gpus = words + ["", "1", "0"][len(words) - 2 :]
-        count = float(gpus)
-        return cls(Path(plan), name, target, int(threads), count if 0 < count < 1 else int(count))
+        plan, name, target, threads, given, *others = words + ["", "1", "0"][len(words) - 2 :]
+        gpus = count if 0 < (count := float(given)) < 1 else int(count)
+        return cls(Path(plan), name, target, int(threads), gpus, tuple(others))
+
+    def turns(self) -> Iterator[Self]:
+        """A job for each process that it takes."""
+        for between, words in groupby((self.target, *self.others), THEN.__eq__):
+            if not between:
+                target, *others = words
+                yield self._replace(target=target, others=tuple(others))
+
+    def members(self) -> list[Self]:
+        """Of one turn, a job for each target."""
+        return [self._replace(target=it, others=()) for it in (self.target, *self.others)]
 
     @property
     def plays(self) -> bool:
@@ -58,7 +74,7 @@ class Job(NamedTuple):
     def arguments(self) -> tuple[str | float, ...]:
         """Those of its function, after the study."""
         if self.plays:
-            return self.target, self.threads, self.gpus
+            return self.target, self.threads, self.gpus, *self.others
         return (self.target,) if self.target else ()
 
     @property

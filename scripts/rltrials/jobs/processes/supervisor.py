@@ -7,7 +7,9 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import psutil
 
@@ -15,7 +17,11 @@ from rltrials.jobs.devices import lease_folder, lease_gpus, local_pool
 from rltrials.jobs.processes.job import FAILED, STOPPED, Job
 from rltrials.storage.secrets import blank_secrets
 
+if TYPE_CHECKING:
+    from rltrials.storage.attempts import Attempt
+
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+HANDLED = (signal.SIGINT, signal.SIGTERM, signal.SIGALRM)
 GRACE_SECONDS = 5
 PR_SET_PDEATHSIG = 1
 
@@ -27,23 +33,37 @@ def supervise(
     pool = local_pool()
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     with nullcontext() if pool is None else lease_gpus(pool, job.gpus, lease_folder()):
-        began = time.time() - waited
-        if not (worker := os.fork()):
-            if sys.platform == "linux":  # To kill a job's command must kill the job.
-                ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
-            from rltrials.jobs.processes.worker import leave, work
-
-            signal.signal(signal.SIGINT, signal.default_int_handler)
-            sys.argv[1:] = [job.name, *map(str, job.arguments)]
-            leave(work(job, began, cpu_seconds))
         received: list[int] = []
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGALRM):
-            signal.signal(number, lambda number, _: _on_signal(worker, number, received))
-        on_start()
-        status = os.waitstatus_to_exitcode(os.waitpid(worker, 0)[1])
-        signal.alarm(0)
+        for turn in job.turns():
+            began = time.time() - waited
+            worker = _start(turn, began, cpu_seconds)
+            for number in HANDLED:
+                signal.signal(number, partial(_on_signal, worker, received))
+            on_start()
+            status = os.waitstatus_to_exitcode(os.waitpid(worker, 0)[1])
+            signal.alarm(0)
+            if status or received:  # The controller finds which runs are left.
+                break
+            cpu_seconds, waited, on_start = 0, 0, lambda: None
     _blank_log(job)
-    return _judge(job, worker, began, -signal.SIGINT if signal.SIGALRM in received else status)
+    if not status and turn != list(job.turns())[-1]:
+        return STOPPED
+    return _judge(turn, worker, began, -signal.SIGINT if signal.SIGALRM in received else status)
+
+
+def _start(job: Job, began: float, cpu_seconds: float) -> int:
+    """Returns the worker's process number."""
+    if worker := os.fork():
+        return worker
+    if sys.platform == "linux":  # To kill a job's command must kill the job.
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+    for number in HANDLED:
+        signal.signal(number, signal.SIG_DFL)
+    from rltrials.jobs.processes.worker import leave, work
+
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    sys.argv[1:] = [job.name, *map(str, job.arguments)]
+    leave(work(job, began, cpu_seconds))
 
 
 def _blank_log(job: Job) -> None:
@@ -54,7 +74,7 @@ def _blank_log(job: Job) -> None:
                 blank_secrets(path)
 
 
-def _on_signal(worker: int, number: int, received: list[int]) -> None:
+def _on_signal(worker: int, received: list[int], number: int, frame: object) -> None:
     """The terminal sends Ctrl-C to the worker too, but one that hangs in C code ignores it."""
     received.append(number)
     if number != signal.SIGINT:
@@ -68,23 +88,32 @@ def _judge(job: Job, worker: int, began: float, status: int) -> int:
     if status in (0, FAILED, STOPPED):
         return status
     # Only now, since a Mac cannot fork a process that has loaded numerical libraries.
-    from rltrials.errors import signal_name
-    from rltrials.jobs.attempt import save_attempt
+    from rltrials.jobs.attempt import lost_batch, save_attempt
     from rltrials.jobs.processes.worker import own_attempt, record_failure
 
-    attempt = own_attempt(job, worker, began)
-    if -status in STOP_SIGNALS:
-        if attempt and attempt.status == "running":
-            attempt.status = "interrupted"
-            save_attempt(attempt, job.paths)
-        return STOPPED
-    if status > 0:
-        error = f"Its process exited with status {status} in the middle of its work."
-    elif status == -signal.SIGKILL:
-        error = "Its process got SIGKILL, which the system sends when it runs out of memory."
-        error += f" It held {attempt.peak_memory_mb:,} MB when last measured." if attempt else ""
-    else:
-        error = f"Its process crashed with {signal_name(-status)} ({signal.strsignal(-status)})."
-    record_failure(job, worker, began, error, f"{error}\n", status)
-    print(f"Error: {job.paths.name} ({job.name}): {error}", file=sys.stderr)
+    own = {member: own_attempt(member, worker, began) for member in job.members()}
+    running = {member: it for member, it in own.items() if it and it.status == "running"}
+    attempt = next(iter(running.values()), own.get(job))
+    stopped, error = -status in STOP_SIGNALS, _cause(status, attempt)
+    if stopped or (attempt and attempt.batch > 1):  # No one run is to blame.
+        for member, interrupted in running.items():
+            interrupted.status = "interrupted"
+            save_attempt(interrupted, member.paths)
+        if attempt and not stopped:
+            print(f"Warning: {lost_batch(attempt)} {error}", file=sys.stderr)
+        return STOPPED if stopped else FAILED
+    if (guilty := next(iter(running), job)) in own:
+        record_failure(guilty, worker, began, error, f"{error}\n", status)
+    print(f"Error: {guilty.paths.name} ({job.name}): {error}", file=sys.stderr)
     return FAILED
+
+
+def _cause(status: int, attempt: "Attempt | None") -> str:
+    from rltrials.errors import signal_name
+
+    if status > 0:
+        return f"Its process exited with status {status} in the middle of its work."
+    if status != -signal.SIGKILL:
+        return f"Its process crashed with {signal_name(-status)} ({signal.strsignal(-status)})."
+    held = f" It held {attempt.peak_memory_mb:,} MB when last measured." if attempt else ""
+    return f"Its process got SIGKILL, which the system sends when it runs out of memory.{held}"

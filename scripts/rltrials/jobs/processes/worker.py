@@ -14,7 +14,8 @@ from contextlib import suppress
 from typing import NoReturn
 
 from rltrials.errors import Stopped, UserError, explain, signal_name
-from rltrials.jobs.attempt import AttemptRecorder, charge_start_up, for_log, save_attempt
+from rltrials.jobs.attempt import AttemptRecorder, for_log, save_attempt
+from rltrials.jobs.meter import charge_start_up
 from rltrials.jobs.processes.job import FAILED, STOPPED, Job
 from rltrials.jobs.stopping import requeue
 from rltrials.provenance.machine import hold_process
@@ -48,7 +49,10 @@ def work(job: Job, began: float, cpu_seconds: float) -> str | int:
             return "SLURM refused to requeue this job, so its next allocation costs a retry."
         return STOPPED
     except (Exception, SystemExit) as error:  # noqa: BLE001 (whatever it is, the ledger must have it)
-        recorded = record_failure(job, os.getpid(), began, explain(error), for_log(error))
+        # Of several runs, one that is at fault has recorded that itself, or will once it is alone.
+        recorded = job.others or record_failure(
+            job, os.getpid(), began, explain(error), for_log(error)
+        )
         if not (recorded or isinstance(error, UserError | OSError)):
             traceback.print_exc(file=sys.stderr)
         return f"Error: {without_secrets(explain(error))}"

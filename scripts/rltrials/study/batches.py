@@ -1,0 +1,94 @@
+"""Which runs can share a job, and how many of them should."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+from typing import TypeVar
+
+from rltrials.api.learner import Batching, Learner
+from rltrials.api.user_code import user_code_errors
+from rltrials.errors import UserError
+from rltrials.plan.arms import Arm
+from rltrials.plan.resources import Stage
+from rltrials.provenance.project import Start
+from rltrials.study.study import Study
+
+MOST = 32
+"""Runs in a job by default. Beyond that, one more saves little, and a crash repeats more."""
+T = TypeVar("T")
+
+
+def may_batch(learner: Learner | None) -> bool:
+    return learner is not None and type(learner).batched_as is not Learner.batched_as
+
+
+def batching(study: Study, arm: Arm) -> Batching | None:
+    """The learner's answer, with a key that is equal for just those arms that can share a batch.
+
+    These must also have the same code, as a process is watched for the files of other arms.
+    """
+    if not (arm.learner and may_batch(arm.learner)):
+        return None
+    plan = study.plan
+    site = study.site("cpu", plan.resources.train.threads, plan.gpus("train"))
+    with user_code_errors(f"Arm {arm}: {arm.learner.kind}"):
+        own = arm.learner.batched_as(arm.environment, site)
+        if own is None:
+            return None
+        if not isinstance(own, Batching):
+            raise UserError(f"Arm {arm}: `batched_as` must return a rltrials.Batching, or None.")
+        hash(own.key)
+    parts = (part for each in arm.lineage for part in each.components())
+    code = frozenset(start.key for start in map(Start.of, parts) if start)
+    return replace(own, key=(type(arm.learner), own.key, code))
+
+
+class Room:
+    """What the jobs of one stage may use."""
+
+    def __init__(self, stage: Stage, slots: int, total_mb: int | None) -> None:
+        """`slots` is how many jobs could run side by side, if memory were no limit.
+
+        A cluster has no `total_mb`. There a batch may ask for twice as much as one run.
+        """
+        self.job_mb, self.seeds_per_job, self.total_mb = stage.mem_mb, stage.seeds_per_job, total_mb
+        self.slots = max(min(slots, total_mb // stage.mem_mb), 1) if total_mb else slots
+
+    def most(self, batching: Batching) -> int:
+        """The runs in a job, if the cores had no say."""
+        if self.seeds_per_job:
+            return self.seeds_per_job
+        most = batching.most or MOST
+        if not batching.mb_per_run:
+            return most
+
+        def fitting(slots: int) -> int:
+            memory = self.total_mb // slots if self.total_mb else 2 * self.job_mb
+            return min(1 + max(int((memory - self.job_mb) / batching.mb_per_run), 0), most)
+
+        # Where single runs just fill the memory, one job less may leave room for many more runs.
+        fewer = max(self.slots - 1, 1)
+        gains = fewer * fitting(fewer) >= 2 * self.slots * fitting(self.slots)
+        return fitting(fewer if gains else self.slots)
+
+    def split(
+        self, groups: Sequence[tuple[Sequence[T], Batching]], running: Sequence[int] = ()
+    ) -> list[Sequence[T]]:
+        """Even batches of each group of like runs. `running` has the sizes of those under way."""
+        share = math.ceil((sum(len(runs) for runs, _ in groups) + sum(running)) / self.slots)
+        batches = []
+        for runs, batching in groups:
+            size = self.seeds_per_job or min(share, self.most(batching))
+            batches += _evenly(runs, math.ceil(len(runs) / size))
+        # A last round of too few batches would leave cores idle.
+        rounds, last = divmod(len(batches) + len(running), self.slots)
+        if rounds and last and not self.seeds_per_job:
+            parts = (_evenly(batch, self.slots // last) for batch in batches[-last:])
+            batches[-last:] = [batch for part in parts for batch in part]
+        return batches
+
+
+def _evenly(runs: Sequence[T], count: int) -> list[Sequence[T]]:
+    bounds = (math.ceil(len(runs) * number / count) for number in range(count + 1))
+    return [runs[start:end] for start, end in pairwise(bounds) if start < end]
