@@ -21,6 +21,7 @@ from playwright.sync_api import sync_playwright
 
 from rltrials.api.settings.base import merge
 from rltrials.api.user_code import forget_modules
+from rltrials.errors import UserError
 from rltrials.jobs import summaries
 from rltrials.jobs.processes.job import Job
 from rltrials.jobs.replay import replay
@@ -304,7 +305,24 @@ def play_out():
     def run(study):
         handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
         study.grid.remember()
-        done = set()
+        done, batched = set(), set()
+
+        def batch_with(node):
+            """With `seeds_per_job`, other runs that are ready."""
+            most = study.plan.resources.train.seeds_per_job
+            if not most or node.job not in ("train", "trial"):
+                return []
+            runs = study.looks.runs() if node.job == "train" else study.grid.trials.values()
+            ready = [
+                run.name
+                for run in sorted(runs, key=lambda run: run.seed or 0)
+                if run.arm.trained
+                and run.name not in batched | {node.target}
+                and all(it.output.exists() for it in graph.needs(study, node.job, run.name))
+            ]
+            others = [] if node.target in batched else ready[: most - 1]
+            batched.update([node.target, *others])
+            return others
 
         def make(node):
             nonlocal study
@@ -313,6 +331,9 @@ def play_out():
                 for need in graph.needs(study, node.job, node.target):
                     make(need)
                 job = Job(study.frozen_file, node.job, node.target)
+                if others := batch_with(node):
+                    with suppress(UserError):  # Each is made again, alone if need be.
+                        job.function(study, *job.arguments, *others)
                 job.function(study, *job.arguments)
                 if node.job == "winner":  # The next job would read the plan anew.
                     code = study.tree and study.tree.code

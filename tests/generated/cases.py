@@ -254,6 +254,13 @@ def tuning(case):
     case.plan["tuning"]["space"] = {"options.skill_tuned": space}
 
 
+@feature(0.35)
+def batches(case):
+    case.plan["resources"]["train"] = {"seeds_per_job": case.rng.choice([2, 3, 20])}
+    if not case.has("scripts"):
+        case.plan["learner"]["kind"] = "subject:ToldTogether"
+
+
 @feature(1)
 def seeds(case):
     cells = len(truth.arms(case.plan)) * len(case.plan.get("suite", [0]))

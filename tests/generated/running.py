@@ -55,7 +55,7 @@ class InProcess:
         snakemake.command_line.return_value = [PLAN], {}
         study = _refusing(load_study, snakemake, {})
         dag = SimpleNamespace(study=study, grid=study.grid, snakemake=snakemake)
-        dag.asks_only_for_ledger = lambda: False
+        dag.asks_only_for_ledger, dag.batches = lambda: False, mock.Mock()
         snakemake.before_dag = _refusing
         controller = Controller(dag)
         with ExitStack() as stack:

@@ -79,3 +79,15 @@ class Told(rltrials.Learner):
 
     def policy(self, environment, site, snapshot, greedy, final):
         return Fixed(snapshot)
+
+
+class ToldTogether(Told):
+    def batched_as(self, environment, site):
+        return rltrials.Batching(None)
+
+    def run_batch(self, members, site, contexts):
+        for member, context in zip(members, contexts, strict=True):
+            try:
+                member.learner.run_training(member.environment, site, context)
+            except (KeyError, rltrials.Diverged) as error:
+                context.fail(error)
