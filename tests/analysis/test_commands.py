@@ -79,6 +79,7 @@ def test_power_against_a_constant_is_the_chance_that_all_six_seeds_clear_it():
             {"effect": 50, "stages": 5},
             "10 seeds per arm reach 80% power, in stages of 5 that use 5.0",
         ),
+        ({"effect": 50, "limit": True}, "5 seeds per arm reach"),
         ({"effect": 0.3, "improvement": 0.75}, "an effect of 0.954"),
     ],
 )
@@ -94,6 +95,29 @@ def test_power_takes_the_spread_from_a_pilots_trained_arms(tmp_path, capsys):
     assert "standard deviation is 1.41" in capsys.readouterr().out
     with pytest.raises(UserError, match="either --sd or --pilot"):
         power(effect=1, sd=1, pilot=pilot)
+
+
+def test_logs_are_scored_on_the_chosen_tasks_and_area(tmp_path, capsys):
+    rows = [
+        f"{arm},{seed},{task},{step},{gain * seed * step + lead},{int(task == 'far')}"
+        for arm, lead in (("a", 100), ("b", 0))
+        for seed in (0, 1, 2)
+        for task, gain in (("near", 1), ("far", 10), ("odd", 100))
+        for step in (1, 3)
+    ]
+    pilot = tmp_path / "s.csv"
+    pilot.write_text("\n".join(["arm,seed,task,step,score,task_held_out", *rows]))
+    for sd, options in {
+        3: {"held_out": ["odd"]},
+        30: {"tasks": "held_out"},
+        20: {"tasks": "far", "score": "area"},
+    }.items():
+        power(effect=1e4, pilot=pilot, metric="score", trials=20, **options)
+        assert f"standard deviation is {sd} " in capsys.readouterr().out
+    analyze([pilot], "score", tmp_path / "out", figures=False, held_out=["odd"], score="area")
+    stats = json.loads((tmp_path / "out/stats.json").read_text())
+    assert (stats["pooled_tasks"], list(stats["held_out"])) == (["near"], ["far", "odd"])
+    assert stats["comparisons"][0]["iqm"] == [102, 2]
 
 
 def test_raw_scores_of_unlike_scales_get_a_warning_and_reference_scores_end_it(tmp_path):

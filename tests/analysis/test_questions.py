@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import rltrials
 from rltrials.analysis.design import Design
 from rltrials.analysis.scores import ScoreTable
 from rltrials.analysis.stats import summarise
@@ -180,6 +181,8 @@ def test_held_out_tasks_are_marked_and_judged_apart(transfer, finish, write_up, 
     for text in (capsys.readouterr().out, *(file.read_text() for file in written)):
         assert "far (held out)" in text.replace("\\", "") and "seen (held out)" not in text
     assert not verify(files.folder, study).faults
+    again = rltrials.analyze(files.scores)
+    assert again.arms["mean"]["near"] == pytest.approx(stats.arms["near"].mean)
 
 
 def test_a_study_that_an_earlier_release_registered_keeps_its_question(transfer, finish):

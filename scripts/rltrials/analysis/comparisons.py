@@ -82,6 +82,14 @@ class Counted(NamedTuple):
     def pooled_tasks(self) -> list[str]:
         return self.runs[self.design.names[0]].tasks
 
+    def of_arm(self, name: str) -> ArmScores:
+        """As a claim on that arm alone has it."""
+        claim = self.design.analysis.as_judged(Hypothesis(id=name, arm=name, at_least=0))
+        arms, _, fault = self.of_claim(claim)
+        if fault:
+            raise UserError(fault)
+        return arms[name]
+
     def of_claim(self, claim: Hypothesis) -> Measured:
         """What a claim is judged on: its metric, its tasks, and each run's score on these."""
         design, names = self.design, list(contrast(claim, self.design.cells))

@@ -20,6 +20,7 @@ from rltrials.plan.decision_rule import Analysis
 from rltrials.plan.factors import contrast
 from rltrials.plan.hypotheses import Hypothesis
 from rltrials.plan.references import BUNDLED, References, ReferenceTable
+from rltrials.plan.task_choice import HeldOut
 
 
 def infer_design(
@@ -79,6 +80,19 @@ def with_questions(
     if rule.exclude_unstable and RANDOM not in map(str.casefold, design.baselines):
         raise UserError("analysis.exclude_unstable needs the scores of an arm named `random`.")
     return replace(design, hypotheses=claims, analysis=rule)
+
+
+def with_held_out(design: Design, rows: ScoreTable, named: Sequence[str]) -> Design:
+    """The tasks that are named are held out of every arm, beside those that a table marks."""
+    tasks = sorted(rows.keys.task.unique())
+    for task in (task for task in named if task not in tasks):
+        advice = suggest(task, tasks) if any(tasks) else "The scores name no tasks."
+        raise UserError(f"The held-out task {task!r} is none of the tasks. {advice}")
+    by_arm = {
+        name: sorted({*named, *(task for arm, task in rows.held_out if arm == name)})
+        for name in design.arms
+    }
+    return replace(design, held_out=HeldOut(by_arm))
 
 
 def _claim(given: Mapping[str, Any], where: str, design: Design) -> Hypothesis:

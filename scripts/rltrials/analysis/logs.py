@@ -56,8 +56,9 @@ def tabulate(
     groups = _groups(curves, independent)
     curves = [curve for group in groups for curve in _to_one_end(group, source, warnings)]
     episodes = _final_episodes(curves, source.final)
+    held_out = {curve.run[::2] for curve in curves if curve.held_out}
     return ImportedScores(
-        _rows(curves, source, warnings, independent),
+        replace(_rows(curves, source, warnings, independent), held_out=held_out),
         _table(episodes, source.key, []) if episodes else None,
         independent,
     )

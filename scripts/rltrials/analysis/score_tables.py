@@ -9,7 +9,7 @@ from rltrials.analysis.evaluations import Evaluated
 from rltrials.analysis.floors import floors
 from rltrials.analysis.summary_inputs import SummaryInputs
 from rltrials.storage.escaping import unescape_cell
-from rltrials.storage.runs import RUN_FAILED, SCORE_MARKS
+from rltrials.storage.runs import RUN_FAILED, SCORE_MARKS, TASK_HELD_OUT
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,7 +34,17 @@ def score_rows(inputs: SummaryInputs, evaluated: Evaluated) -> Rows:
         for key, scores, failed in (*_played(evaluated), *_imported(inputs))
     ]
     metrics, sources = inputs.design.metrics, inputs.design.sources
-    marks = [{sources.get(key[0]): True, RUN_FAILED: failed} for key, _, failed in rows]
+    # Where every task is held out, as the test files of a data set are, none stands apart.
+    tasks, held_out = {key[2] for key, *_ in rows}, inputs.design.held_out
+    apart = not all(map(held_out.is_held_out, tasks))
+    marks = [
+        {
+            sources.get(arm): True,
+            TASK_HELD_OUT: apart and bool(held_out.arms_without(task, [arm])),
+            RUN_FAILED: failed,
+        }
+        for (arm, _, task, _), _, failed in rows
+    ]
     columns = [name for name in SCORE_MARKS if any(mark.get(name) for mark in marks)]
     body = (
         [*key, *map(scores.get, metrics), *(int(mark.get(name, 0)) for name in columns)]

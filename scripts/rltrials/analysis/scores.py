@@ -32,6 +32,8 @@ class ScoreTable:
     values: pd.DataFrame
     """A column per metric, with NaN for no value."""
     warnings: list[str] = field(default_factory=list)
+    held_out: Collection[tuple[str, str]] = ()
+    """Each arm and task that its logs mark as held out."""
 
     @classmethod
     def from_study(cls, table: Sequence[Sequence[Any]], path: Path) -> Self:
@@ -51,7 +53,7 @@ class ScoreTable:
         return self.keys.assign(value=self.values[metric])
 
     def keep(self, wanted: pd.Series) -> "ScoreTable":
-        return ScoreTable(self.keys[wanted], self.values[wanted], self.warnings)
+        return replace(self, keys=self.keys[wanted], values=self.values[wanted])
 
     def on_tasks(self, tasks: Collection[str]) -> "ScoreTable":
         return self.keep(self.keys.task.isin(list(tasks)))

@@ -56,6 +56,9 @@ def analyze(
             help="A claim as in a plan, like '{id: H1, arm: new, beats: old}'. May be repeated."
         ),
     ] = None,
+    score: log_options.Score = None,
+    tasks: log_options.Tasks = None,
+    held_out: log_options.HeldOutTasks = None,
     figures: Annotated[bool, Option(help="Write the figures, the report and paper/.")] = True,
 ) -> None:
     """Compare the arms in anyone's logs or scores, and write a report."""
@@ -79,7 +82,9 @@ def analyze(
         source,
         source.key,
         hypotheses=[_hypothesis(text) for text in hypothesis or ()],
+        analysis=log_options.choices(score, tasks),
         baseline=baseline or (),
+        held_out=held_out or (),
         lower_is_better=lower_is_better,
         best=best,
         step=step,

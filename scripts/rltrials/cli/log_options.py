@@ -37,6 +37,22 @@ CensoredAt = Annotated[
 ]
 Step = Annotated[int | None, Option(min=0, help="Use no scores after this step.")]
 Decimal = Annotated[str | None, Option(help="The decimal mark of a table that leaves it in doubt.")]
+Score = Annotated[
+    str | None, Option(help="`area` scores a run by the mean of its curve, and not by its end.")
+]
+Tasks = Annotated[
+    str | None,
+    Option(metavar="TASK,...", help="The tasks to pool: names, `training`, `held_out` or `all`."),
+]
+HeldOutTasks = Annotated[
+    list[str] | None,
+    Option(metavar="TASK", help="A task that no run trained on. May be repeated."),
+]
+
+
+def choices(score: str | None, tasks: str | None) -> dict[str, str]:
+    """As keys of a plan's `analysis`."""
+    return {key: given for key, given in {"score": score, "tasks": tasks}.items() if given}
 
 
 def log_flags(paths: list[str], columns: list[str] | None, **options: object) -> LogFlags:

@@ -21,6 +21,9 @@ def power(
     non_inferior: Annotated[
         bool, Option("--non-inferior", help="With --margin, claim non-inferiority instead.")
     ] = False,
+    limit: Annotated[
+        bool, Option("--limit", help="Claim `at_most` or `at_least`, with --effect to spare.")
+    ] = False,
     stages: Annotated[
         int | None, Option(min=3, max=100, help="Add this many seeds at a time.")
     ] = None,
@@ -39,6 +42,9 @@ def power(
     censored_at: log_options.CensoredAt = None,
     step: log_options.Step = None,
     decimal: log_options.Decimal = None,
+    score: log_options.Score = None,
+    tasks: log_options.Tasks = None,
+    held_out: log_options.HeldOutTasks = None,
 ) -> None:
     """Find the seeds that an effect needs, by simulating the rule that gives the verdict."""
     _check_finite(effect=effect, sd=sd, target=target)
@@ -46,6 +52,13 @@ def power(
         raise UserError("Give the spread between seeds with either --sd or --pilot.")
     if sd is not None and sd <= 0:
         raise UserError(f"--sd must be above 0, got {sd:g}.")
+    if pilot is None and (score or tasks or held_out):
+        raise UserError(
+            "--score, --tasks and --held-out say how to read a --pilot. With --sd, give the spread "
+            "of the score that the claim is about."
+        )
+    if limit and (by or margin is not None or constant):
+        raise UserError("--limit is about one arm, so it takes no --by, --margin or --constant.")
     if non_inferior and margin is None:
         raise UserError("--non-inferior needs --margin, the largest loss that does not matter.")
     if margin is None and effect <= by:
@@ -76,10 +89,11 @@ def power(
             decimal=decimal,
             censored_at=censored_at,
         )
-        sd = _pilot_sd(source, step)
+        sd = _pilot_sd(source, step, log_options.choices(score, tasks), held_out or [])
     assert sd is not None
     kind = "non_inferior_to" if non_inferior else "equivalent_to"
     claim = {"beats": "b", "by": by} if margin is None else {kind: "b", "margin": margin}
+    claim = {"at_least": 0} if limit else claim
     scenario = Scenario(
         validate(Hypothesis, {"id": "the claim", "arm": "a", **claim}),
         effect,
@@ -98,7 +112,7 @@ def power(
         typer.echo(f"{seeds} seeds per arm reach {target:.0%} power{staged}.")
         return
     typer.echo(f"Even {seeds} seeds per arm fall short of {target:.0%} power.")
-    if margin is None and improvement > 0.5:
+    if margin is None and not limit and improvement > 0.5:
         typer.echo(
             f"A win needs a probability of improvement above {improvement:g}, which at this "
             f"spread is an effect of {scenario.least_winning_effect:.3g}. Near or below that, more "
@@ -106,9 +120,11 @@ def power(
         )
 
 
-def _pilot_sd(source: LogFlags, step: int | None) -> float:
+def _pilot_sd(
+    source: LogFlags, step: int | None, choices: dict[str, str], held_out: list[str]
+) -> float:
     from rltrials.analysis.comparisons import Counted
-    from rltrials.analysis.infer_design import infer_design
+    from rltrials.analysis.infer_design import infer_design, with_held_out, with_questions
     from rltrials.analysis.logs import import_scores
     from rltrials.analysis.power import pooled_sd
     from rltrials.api.environment import Metric
@@ -117,8 +133,9 @@ def _pilot_sd(source: LogFlags, step: int | None) -> float:
     for warning in rows.warnings:
         warn(warning)
     design = infer_design(rows, Metric(source.key), (), run_per_task)
-    runs = Counted.of(rows, None, design).runs
-    sd, low, high = pooled_sd(runs[name] for name in design.arms)
+    design = with_held_out(with_questions(design, [], choices), rows, held_out)
+    scores = Counted.of(rows, None, design)
+    sd, low, high = pooled_sd(scores.of_arm(name) for name in design.arms)
     typer.echo(
         f"The pilot's standard deviation is {sd:.3g} (95% interval {low:.3g} to {high:.3g})."
     )

@@ -35,6 +35,8 @@ class Curve:
     run_per_task: bool = False
     """The log shows that the run trained on this task alone."""
     has_steps: bool = True
+    held_out: bool = False
+    """From a column `task_held_out`."""
 
     @classmethod
     def of(

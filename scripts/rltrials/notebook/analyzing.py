@@ -11,7 +11,13 @@ from typing import Any
 
 import pandas as pd
 
-from rltrials.analysis.infer_design import floored, infer_design, references, with_questions
+from rltrials.analysis.infer_design import (
+    floored,
+    infer_design,
+    references,
+    with_held_out,
+    with_questions,
+)
 from rltrials.analysis.logs import tabulate
 from rltrials.analysis.stats import summarise
 from rltrials.api.environment import Metric
@@ -39,6 +45,7 @@ def analyze(
     hypotheses: Sequence[Mapping[str, Any]] = (),
     analysis: Mapping[str, Any] | None = None,
     baseline: str | Sequence[str] = (),
+    held_out: str | Sequence[str] = (),
     lower_is_better: bool = False,
     best: float | None = None,
     step: int | None = None,
@@ -57,13 +64,12 @@ def analyze(
     and an arm may be a dict with an array for each task. `failed` lists by arm the rows of the
     runs that failed, or pairs of a row and a task.
 
-    `hypotheses` and `analysis` are as in a [plan](plan.md). `reference_scores` may also be a dict
-    with each task's low and high score. All other options are those of
+    `hypotheses` and `analysis` are as in a [plan](plan.md), and `analysis` takes the command's
+    `score` and `tasks`. `reference_scores` may also be a dict with each task's low and high score.
+    All other options are those of
     [`rltrials analyze`](commands.md#analyze), with `_` in place of `-`.
     """
-    baselines = [
-        readable(str(it)) for it in ([baseline] if isinstance(baseline, str) else baseline)
-    ]
+    baselines = _names(baseline)
     best = (0.0 if lower_is_better else 1.0) if best is None else best
     given = {"tasks": tasks, "steps": steps, "failed": failed}
     source, read = _reader(scores, metric, options, given, baselines)
@@ -74,6 +80,7 @@ def analyze(
     meaning = Metric(source.key.replace("_", " "), lower_is_better, best, source.censored_at)
     design = infer_design(rows, meaning, baselines, run_per_task, isinstance(scores, Mapping))
     design = with_questions(design, hypotheses, analysis or {})
+    design = with_held_out(design, rows, _names(held_out))
     if reference_scores is not None:
         design = replace(design, references=references(reference_scores, rows, source))
     rows, design = floored(rows, design)
@@ -87,6 +94,10 @@ def analyze(
             f"training runs, add {option}."
         )
     return Results(Analysed(design, stats, rows, episodes, notes))
+
+
+def _names(given: str | Sequence[str]) -> list[str]:
+    return [readable(str(name)) for name in ([given] if isinstance(given, str) else given)]
 
 
 def _reader(

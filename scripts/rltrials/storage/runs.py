@@ -12,7 +12,8 @@ from rltrials.storage.paths import RunPaths
 from rltrials.storage.records import Fields, HashedRecord, Record
 
 RUN_FAILED = "run_failed"
-SCORE_MARKS = ("self_reported", "imported", RUN_FAILED)
+TASK_HELD_OUT = "task_held_out"
+SCORE_MARKS = ("self_reported", "imported", TASK_HELD_OUT, RUN_FAILED)
 """The last columns of scores.csv, which hold 0 or 1. Each is there only if some row has a 1."""
 
 

@@ -37,6 +37,7 @@ class MetricsFigure(Figure):
         arms, palette = style.included_arms(stats), data.styles
         metrics = [metric for metric in self.metrics if metric in stats.metrics]  # Of every arm.
         final = scores[scores.step == scores.groupby(["arm", "task"]).step.transform("max")]
+        final = final[final.task.isin(stats.pooled_tasks)]
         if RUN_FAILED in final:
             final = final[final[RUN_FAILED] == 0]
         means = final.groupby(["arm", "seed"])[metrics].mean()

@@ -13,7 +13,7 @@ from rltrials.importers.steps import after_restarts
 from rltrials.importers.tables.ambiguity import check_unused_columns
 from rltrials.importers.tables.naming import row_names
 from rltrials.importers.tables.table import LogTable, Roles
-from rltrials.storage.runs import RUN_FAILED
+from rltrials.storage.runs import RUN_FAILED, TASK_HELD_OUT
 
 Runs = dict[tuple[str, ...], list[int]]
 """The rows of each."""
@@ -38,8 +38,9 @@ def to_curves(
     more = {"where": table.places}
     if "episode" in names:
         more["episodes"] = np.array(names["episode"], dtype=object)
-    if (failed := table.find(RUN_FAILED)) is not None:
-        more["failed"] = _failed(table, failed)
+    if (failed := _marks(table, RUN_FAILED)) is not None:
+        more["failed"] = failed
+    held_out = _marks(table, TASK_HELD_OUT)
     check_unused_columns(table, roles, score, runs.values(), source)
     if _is_in_logged_order(table, runs.values(), steps, more.get("episodes")):
         for rows in runs.values():
@@ -52,6 +53,7 @@ def to_curves(
             values[rows],
             run_per_task="{task}" in (source.run_names or ""),
             has_steps=bool(stepped),
+            held_out=held_out is not None and bool(held_out[rows].any()),
             **{name: array[rows] for name, array in more.items()},
         )
         for run, rows in runs.items()
@@ -117,10 +119,12 @@ def _check_blanks(table: LogTable, rows: list[int], names: Mapping[str, list[str
             raise UserError(f"{place}: the {role} is blank. Fix or remove the row.")
 
 
-def _failed(table: LogTable, column: int) -> Array:
+def _marks(table: LogTable, name: str) -> Array | None:
+    if (column := table.find(name)) is None:
+        return None
     meanings = {"": False, "0": False, "false": False, "1": True, "true": True}
     words = [text.lower().removesuffix(".0") for text in table.texts([column])]
     for where, word in zip(table.places, words, strict=True):
         if word not in meanings:
-            raise UserError(f"{where}: {RUN_FAILED} is {word!r}. Write 0 or 1, or rename it.")
+            raise UserError(f"{where}: {name} is {word!r}. Write 0 or 1, or rename it.")
     return np.array([meanings[word] for word in words])
