@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from rltrials.analysis.bootstrap import bootstrap_indices, resample, stretched_interval
-from rltrials.analysis.estimates import aggregates, interval, iqm, mean
+from rltrials.analysis.bootstrap import bootstrap_indices, difference_interval
+from rltrials.analysis.estimates import aggregates, band, interval, iqm, mean, median
 from rltrials.analysis.proportions import (
     improvement,
     improvement_interval,
@@ -105,7 +105,7 @@ def test_the_stored_interval_agrees_with_rliable_on_its_own_draws():
     assert [low, high] == pytest.approx(expected, abs=0.05 * (high - low))
 
 
-@pytest.mark.parametrize(("seeds", "factor"), [(3, 7.94), (5, 2.45), (10, 1.43), (20, 1.17)])
+@pytest.mark.parametrize(("seeds", "factor"), [(5, 2.45), (10, 1.43), (20, 1.17)])
 def test_the_percentile_interval_is_stretched_by_a_t_factor(seeds, factor):
     found = aggregates(Sample(np.arange(seeds)[:, None] ** 2.0), Metric(""), RULE)
     ours, plain = np.subtract([found["mean_ci"], found["rliable_ci"]["mean"]], found["mean"])
@@ -114,10 +114,28 @@ def test_the_percentile_interval_is_stretched_by_a_t_factor(seeds, factor):
 
 def test_a_seed_is_resampled_with_all_its_tasks_unless_they_had_their_own_runs():
     twins = np.arange(6.0)[:, None] * [1, 1]
-    linked, apart = (resample(Sample(twins, independent_tasks=i), RULE) for i in (False, True))
-    assert np.array_equal(linked[..., 0], linked[..., 1])
-    assert not np.array_equal(apart[..., 0], apart[..., 1])
-    assert interval(mean, Sample(twins), RULE) == interval(mean, Sample(twins[:, :1]), RULE)
+    linked, apart = (
+        interval(mean, Sample(twins, independent_tasks=i), RULE) for i in (False, True)
+    )
+    assert linked == pytest.approx(interval(mean, Sample(twins[:, :1]), RULE))
+    assert np.ptp(apart) < 0.75 * np.ptp(linked)
+
+
+@pytest.mark.parametrize("statistic", [iqm, mean, median])
+def test_too_few_runs_for_an_interval_get_their_range(statistic):
+    assert interval(statistic, Sample(np.array([[4.0], [1], [9], [2]])), RULE) == (1, 9)
+
+
+def test_five_seeds_on_one_task_give_an_iqm_no_more_than_their_range():
+    assert interval(iqm, Sample(np.array([[20.0], [120], [35], [118], [60]])), RULE) == (20, 120)
+
+
+@pytest.mark.parametrize("statistic", [iqm, mean, median])
+@pytest.mark.parametrize(("tasks", "separate"), [(1, False), (3, False), (3, True)])
+def test_a_band_is_the_interval_of_each_of_its_points(statistic, tasks, separate):
+    curve = np.random.default_rng(0).exponential(size=(4, 7, tasks))
+    each = [interval(statistic, Sample(point, False, separate), RULE) for point in curve]
+    assert pytest.approx(np.array(each)) == band(statistic, curve, separate, RULE).T
 
 
 @pytest.mark.parametrize("statistic", [iqm, mean])
@@ -130,7 +148,10 @@ def test_intervals_cover_on_linked_tasks(statistic):
 
 def test_one_seed_has_no_interval_and_none_leaves_the_metrics_range():
     assert interval(iqm, Sample(np.ones((1, 3))), RULE) is None
-    assert interval(mean, Sample(np.array([[0.1], [0.9]])), RULE, limits=(0, 1)) == (0, 1)
+    assert interval(mean, Sample(np.array([[0.0], [0], [0.5], [1], [1]])), RULE, limits=(0, 1)) == (
+        0,
+        1,
+    )
 
 
 def test_five_seeds_that_all_win_leave_doubt():
@@ -152,7 +173,7 @@ def test_swapping_arms_mirrors_the_intervals_and_seed_order_changes_nothing(seed
     shuffled = replace(a, scores=random.permutation(a.scores))
 
     def difference(first, second):
-        return stretched_interval(iqm, [(1, first), (-1, second)], RULE)
+        return difference_interval(iqm, [(1, first), (-1, second)], RULE)
 
     low, high = difference(a, b)
     assert difference(b, a) == pytest.approx((-high, -low))

@@ -128,7 +128,7 @@ def test_each_row_of_the_table_has_the_effect_of_its_own_test():
     (table,) = page_parts(effects(judge(scores, claims)))
     assert [[cell.text for cell in row[1:3]] for row in table.rows] == [
         ["Ratio of median steps", "0.25"],
-        ["Probability of improvement by 146", "0.50"],
+        ["Median difference", "146"],
         ["Difference of means", "146"],
     ]
-    assert table.rows[2][2].notes[0].endswith("(90%)")
+    assert table.rows[2][2].notes[0].endswith("(96.7%)")  # One-sided, at a third of the level.

@@ -174,9 +174,8 @@ def test_sentence(study):
     low, high = result.difference_ci
     assert 0 < low < 10 < high
     assert result.sentence == (
-        "a scored better than b on score more often than not (probability of improvement 1.00, "
-        "95% interval 0.64 to 1.00; IQM 13 against 3, a difference of 10, 95% interval "
-        f"{low:.3g} to {high:.3g}; Holm-adjusted p = 0.008; 5 seeds each)."
+        "a scored better than b on score more often than not (median difference 10, 95% interval "
+        "7 to 13; IQM 13 against 3; Holm-adjusted p = 0.008; 5 seeds each)."
     )
 
 

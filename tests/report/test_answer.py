@@ -59,13 +59,13 @@ def test_each_kind_of_claim_is_answered_with_its_size(analysed):
     assert summary == "Of the study's 5 hypotheses, 3 held, 1 did not hold and 1 stays open."
     assert [finding.result for finding in findings] == ["held", "held", "refuted", "open", "held"]
     win, same, worse, unknown, fast = (finding.text for finding in findings)
-    low, high = stats.comparisons[0].difference_ci
+    low, high = stats.comparisons[0].effect.ci
     assert win == (
         "a scored better than b by at least 5 on score more often than not. "
         "Their interquartile means were "
-        f"20 and 10, a difference of 10 (95% interval {low:.3g} to {high:.3g})."
+        f"20 and 10, and the median difference was 10 (97.5% interval {low:.3g} to {high:.3g})."
     )
-    assert "equivalent to c within 3 on mean score" in same and "-0.1 (90% interval" in same
+    assert "equivalent to c within 3 on mean score" in same and "-0.1 (95% interval" in same
     assert "It claimed that b is non-inferior to a within 3" in worse and "b scored worse" in worse
     assert unknown.startswith("The study did not establish whether c beats b on score.")
     for finding, entry in zip(findings, stats.comparisons, strict=True):
@@ -103,8 +103,8 @@ def test_many_pairs_are_listed_by_their_winners(analysed):
     summary, (first, second), _ = answer(*analysed(means, lower_is_better=True))
     assert summary.endswith("Of these 10 comparisons, 7 showed a difference and 3 stay open.")
     assert first.text.startswith(
-        "e scored better than a, b, c and d on score (lower is better) more often than not. "
-        "The difference was -20 (95% interval -2"
+        "e scored better than a, b, c and d on score (lower is better) more often than not "
+        "(against a, median difference -20, 98.8% interval -2"
     )
     assert second.text.startswith("d scored better than a, b and c ") and " e " not in second.text
 

@@ -1,25 +1,42 @@
 """The bootstrap over seeds, with percentile intervals that are stretched until they cover.
 
 With few seeds the percentile interval is too narrow. Each end's distance from the estimate is
-therefore multiplied by the ratio of a t interval's width to that of a normal one. The degrees of
-freedom are halved, to allow for skew. benchmarks/calibration.py measures the coverage.
+therefore multiplied by the ratio of a t interval's width to that of a normal one, with fewer
+degrees of freedom than usual, to allow for skew. benchmarks/calibration.py measures the coverage.
+
+A resample is stored as the number of times that it takes each run, so that most statistics of all
+resamples are one product of matrices. Scores have the shape (points, seeds, tasks), where the
+points are, for instance, the steps of a curve.
 """
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from rltrials.analysis.samples import Array, Sample, welch_df
+from rltrials.analysis.samples import Array, Sample, round_for_ties, welch_df
 from rltrials.plan.decision_rule import Analysis
 from rltrials.storage.stats import Interval
 
 TAIL = 0.025
-Statistic = Callable[[Array], Array]
-"""From scores of the shape (..., seeds, tasks) to a number for each leading index."""
+
+
+@dataclass(frozen=True)
+class Statistic:
+    of: Callable[[Array], Array]
+    """From scores of the shape (..., seeds, tasks) to a number for each leading index."""
+    deviations: Callable[[Array, Array], Array]
+    """From `in_order` scores and `counts` to each resample's change in it: (points, resamples)"""
+    freedom: float = 1 / 2
+    """The share of the usual degrees of freedom that its intervals have."""
+    central: bool = False
+    """Its true value is so near the median that five runs mostly lie on both sides of it."""
+
+    def __call__(self, scores: Array) -> Array:
+        return self.of(scores)
 
 
 @lru_cache(maxsize=8)
@@ -29,51 +46,94 @@ def bootstrap_indices(shape: tuple[int, ...], resamples: int, seed: int, stream:
     return generator.integers(shape[0], size=(resamples, *shape), dtype=np.int16)
 
 
-def resample(sample: Sample, analysis: Analysis, stream: int = 0) -> Array:
-    """Runs drawn with replacement: (resamples, seeds, tasks).
-
-    They are sorted first, so an interval does not depend on what the seeds are called.
-    """
-    scores = sample.scores
-    shape = (len(scores), sample.strata)
-    chosen = bootstrap_indices(shape, analysis.resamples, analysis.seed, stream)
-    if sample.independent_tasks:
-        return np.sort(scores, axis=0)[chosen, np.arange(scores.shape[1])]
-    return scores[np.lexsort(scores.T)][chosen[:, :, 0]]
+@lru_cache(maxsize=8)
+def _counts(seeds: int, strata: int, resamples: int, seed: int, stream: int) -> Array:
+    chosen = bootstrap_indices((seeds, strata), resamples, seed, stream).astype(np.intp)
+    cells = (chosen * strata + np.arange(strata)) * resamples + np.arange(resamples)[:, None, None]
+    found = np.bincount(cells.ravel(), minlength=cells.size)
+    return found.reshape(seeds, strata, resamples).astype(np.int16)
 
 
-def percentile_interval(replicates: Array) -> list[Any]:
-    """The plain 95% interval along the first axis."""
-    return np.percentile(replicates, [100 * TAIL, 100 * (1 - TAIL)], axis=0).tolist()
+def counts(seeds: int, strata: int, analysis: Analysis, stream: int = 0) -> Array:
+    """How often each resample takes each run: (seeds, strata, resamples)"""
+    return _counts(seeds, strata, analysis.resamples, analysis.seed, stream)
 
 
-def stretched_interval(
+def in_order(scores: Array, independent_tasks: bool) -> Array:
+    """Seeds and tasks in an order that the scores alone decide, so that no name moves a draw."""
+    if scores.shape[-1] == 1:
+        return np.sort(scores, axis=-2)
+    by_task = np.sort(scores, axis=-2)
+    columns = _order(-np.swapaxes(by_task, -1, -2))[..., None, :]
+    if independent_tasks:
+        return np.take_along_axis(by_task, columns, axis=-1)
+    scores = np.take_along_axis(scores, columns, axis=-1)
+    # Seeds with the same scores on different tasks are told apart by what others scored there.
+    keys, overlap = [np.sort(scores, axis=-1)], np.ones((*scores.shape[:-1], 1))
+    for _ in range(2):
+        overlap = scores @ (np.swapaxes(scores, -1, -2) @ overlap)
+        keys.append(round_for_ties(overlap))
+    rows = _order(np.concatenate([*keys, scores], axis=-1))
+    return np.take_along_axis(scores, rows[..., None], axis=-2)
+
+
+def _order(rows: Array) -> Array:
+    """The order of a dictionary."""
+    return np.lexsort(np.moveaxis(rows, -1, 0)[::-1])
+
+
+def percentiles(replicates: Array) -> Array:
+    """The ends of the plain 95% interval of the last axis, along a new first one."""
+    ordered = np.sort(replicates, axis=-1)  # Several times as fast as np.percentile.
+    part, below = np.modf(np.array([TAIL, 1 - TAIL]) * (ordered.shape[-1] - 1))
+    low, high = ordered[..., below.astype(int)], ordered[..., below.astype(int) + 1]
+    return np.moveaxis(low + part * (high - low), -1, 0)
+
+
+def degrees_of_freedom(scores: Array, independent_tasks: bool) -> Array:
+    """Those of the seeds, or Welch's over tasks that have runs of their own."""
+    freedom = np.full(len(scores), scores.shape[1] - 1.0)
+    if not independent_tasks:
+        return freedom
+    variances = (scores - scores[:, :1]).var(axis=1)
+    total = variances.sum(axis=1, keepdims=True)
+    shares = np.divide(variances, total, out=np.ones_like(variances), where=total > 0)
+    return freedom / (shares**2).sum(axis=1).clip(max=1)
+
+
+def stretched(deviations: Array, seeds: int, freedom: Array | float, multiplier: int) -> Array:
+    """How far each end lies from the estimate. A look's `multiplier` divides each tail's share."""
+    t = stdtrit(freedom, 1 - TAIL / multiplier)
+    low, high = math.sqrt(seeds / (seeds - 1)) * t / ndtri(1 - TAIL) * percentiles(deviations)
+    return np.array([np.minimum(low, 0), np.maximum(high, 0)])
+
+
+def difference_interval(
     statistic: Statistic,
     weighted: Sequence[tuple[float, Sample]],
     analysis: Analysis,
     multiplier: int = 1,
 ) -> Interval | None:
-    """The 95% interval of a weighted sum of the samples' statistics, or None with a single seed.
-
-    The `multiplier` of a look divides the share that each tail leaves out.
-    """
+    """The 95% interval of a weighted sum of the samples' statistics, or None with a single seed."""
     if any(sample.seeds == 1 for _, sample in weighted):
         return None
-    value = sum(weight * float(statistic(sample.scores)) for weight, sample in weighted)
-    deviations, terms = np.zeros(analysis.resamples), []
-    # The scores choose the streams, so that swapping two arms mirrors the interval exactly.
-    varying = [pair for pair in weighted if np.ptp(pair[1].scores, axis=0).any()]
-    varying.sort(key=lambda pair: sorted(pair[1].scores.tolist()))
-    for stream, (weight, sample) in enumerate(varying):
-        replicates = statistic(resample(sample, analysis, stream)) - statistic(sample.scores)
-        deviations += weight * replicates
-        count = len(sample.scores)
-        variance = weight**2 * replicates.var() * count / (count - 1)
-        terms.append((variance, welch_df(sample.mean_variances())))
-    if not terms:
+    value = math.fsum(weight * float(statistic(sample.scores)) for weight, sample in weighted)
+    varying = [
+        (in_order(sample.scores[None], sample.independent_tasks), weight, sample)
+        for weight, sample in weighted
+        if np.ptp(sample.scores, axis=0).any()
+    ]
+    if not varying:
         return value, value
-    fewest = min(len(sample.scores) for _, sample in varying)
-    t = stdtrit(welch_df(terms) / 2, 1 - TAIL / multiplier)
-    factor = float(math.sqrt(fewest / (fewest - 1)) * t / ndtri(1 - TAIL))
-    low, high = percentile_interval(deviations)
-    return value + factor * min(low, 0), value + factor * max(high, 0)
+    # The scores choose the streams, so that swapping two arms mirrors the interval exactly.
+    varying.sort(key=lambda it: it[0].tolist())
+    total, terms = np.zeros(analysis.resamples), []
+    for stream, (scores, weight, sample) in enumerate(varying):
+        seeds = len(sample.scores)
+        drawn = counts(seeds, sample.strata, analysis, stream)
+        total += (own := weight * statistic.deviations(scores, drawn)[0])
+        freedom = degrees_of_freedom(scores, sample.independent_tasks).item()
+        terms.append((own.var() * seeds / (seeds - 1), freedom))
+    fewest = min(len(sample.scores) for *_, sample in varying)
+    low, high = value + stretched(total, fewest, statistic.freedom * welch_df(terms), multiplier)
+    return float(low), float(high)

@@ -1,37 +1,46 @@
 """The `comparisons` of stats.json: each hypothesis with its evidence, verdict and sentence."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+import math
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from rltrials.analysis import estimates, proportions
+from rltrials.analysis import effects, estimates, proportions
 from rltrials.analysis.area import areas
-from rltrials.analysis.bootstrap import TAIL, Statistic, stretched_interval
+from rltrials.analysis.bootstrap import TAIL, Statistic, difference_interval
 from rltrials.analysis.copies import counting_once, same_on, without_repeats
 from rltrials.analysis.design import Design
 from rltrials.analysis.failures import ranked
-from rltrials.analysis.limits import limit_interval
 from rltrials.analysis.normalization import normalized, reference_scores
 from rltrials.analysis.questions import QuestionSpread
-from rltrials.analysis.samples import Sample, wins
+from rltrials.analysis.samples import wins
 from rltrials.analysis.scores import ArmScores, ScoreTable, scores_by_arm
 from rltrials.analysis.sentences import sentence
-from rltrials.analysis.steps_to_threshold import StepsToThreshold, ratio_bounds, ratio_interval
+from rltrials.analysis.steps_to_threshold import StepsToThreshold, ratio_bounds
 from rltrials.analysis.verdicts import (
+    LENIENCE,
     decide,
     decide_at_look,
+    holm_divisors,
     score_evidence,
     step_evidence,
-    to_beat,
 )
 from rltrials.analysis.welch import Contrast
 from rltrials.errors import UserError
 from rltrials.plan.decision_rule import ANALYSIS_VERSION
 from rltrials.plan.factors import contrast
 from rltrials.plan.hypotheses import Hypothesis, all_pairs, pair
-from rltrials.storage.stats import Comparison, Decision, Effect, Evidence, Interval, Look, StepRatio
+from rltrials.storage.stats import (
+    Comparison,
+    Decision,
+    Evidence,
+    Interval,
+    Look,
+    Matched,
+    StepRatio,
+)
 from rltrials.words import listing
 
 Arms = Mapping[str, ArmScores]
@@ -107,12 +116,23 @@ class Counted(NamedTuple):
         return Measured(arms, snapshots, fault or unlike)
 
 
+class Weighed(NamedTuple):
+    entry: Comparison
+    evidence: Evidence
+    match: Callable[[float], Matched]
+    """Given the largest p-value with which the claim passes."""
+
+
 def compare(scores: Counted, excluded: Collection[str]) -> list[Comparison]:
     design = scores.design
     hypotheses = _hypotheses(scores.runs, design)
     weighed = [_weigh(hypothesis, scores, excluded) for hypothesis in hypotheses]
-    decisions = decide([evidence for _, evidence in weighed], design.analysis)
-    return _judged(hypotheses, [entry for entry, _ in weighed], decisions, design)
+    family, alpha = [it.evidence for it in weighed], design.analysis.alpha
+    for (entry, _, match), divisor in zip(weighed, holm_divisors(family, alpha), strict=True):
+        if entry.tested:
+            _show(entry, match(alpha / divisor))
+    decisions = decide(family, design.analysis)
+    return _judged(hypotheses, [it.entry for it in weighed], decisions, design)
 
 
 def take_look(
@@ -130,16 +150,14 @@ def take_look(
     stages, number = design.stages, earlier.number + 1 if earlier else 1
     scores, last = Counted.of(rows, episodes, design), earlier or stored
     hypotheses = _as_before(last, design) if last else _hypotheses(scores.runs, design)
-    entries = []
-    found: list[Evidence | None] = []
-    for index, hypothesis in enumerate(hypotheses):
-        if earlier and earlier.decisions[index].status != "open":
-            entry, evidence = earlier.comparisons[index].model_copy(), None
-        else:
-            entry, evidence = _weigh(hypothesis, scores, (), stages.multiplier(number))
-        entries.append(entry)
-        found.append(evidence)
-    before = earlier.decisions if earlier else []
+    before, multiplier = earlier.decisions if earlier else [], stages.multiplier(number)
+    weighed = [
+        _weigh(hypothesis, scores, (), multiplier)
+        if not before or before[index].status == "open"
+        else None
+        for index, hypothesis in enumerate(hypotheses)
+    ]
+    found = [it.evidence if it else None for it in weighed]
     # A comparison of all pairs claims no direction, so nothing can make it look futile.
     decisions = decide_at_look(
         found, before, stages, number, design.analysis, bool(design.hypotheses)
@@ -147,6 +165,20 @@ def take_look(
     for index, then in enumerate(stored.decisions if stored else ()):
         if decisions[index].status == "open" != then.status:
             decisions[index] = replace(decisions[index], status="out_of_seeds")
+    entries, shown, alpha = [], earlier.comparisons if earlier else [], design.analysis.alpha
+    for index, divisor in enumerate(holm_divisors([it.evidence for it in decisions], alpha)):
+        new, decision = weighed[index], decisions[index]
+        kept, passed = decision.evidence, decision.status == "decided"
+        entries.append(entry := new.entry if new else shown[index].model_copy())
+        if passed and kept.if_passed:
+            _show(entry, kept.if_passed)
+        elif new and entry.tested:
+            _show(entry, new.match(alpha / divisor / multiplier))
+        if new and kept.look == number and not passed and kept.p <= alpha:
+            # A later look has other scores, so this one leaves the widest interval that can pass.
+            step = min(divisor, math.floor(alpha * LENIENCE / max(kept.p, 1e-300)))
+            kept = replace(kept, if_passed=new.match(alpha / step / multiplier))
+            decisions[index] = replace(decision, evidence=kept)
     entries = _judged(hypotheses, entries, decisions, design)
     needed = {name for entry in entries if entry.status == "open" for name in entry.weights}
     return Look(
@@ -171,6 +203,21 @@ def _as_before(look: Look, design: Design) -> Sequence[Hypothesis]:
     return list(map(design.analysis.as_judged, claims))
 
 
+def _show(entry: Comparison, matched: Matched) -> None:
+    entry.effect = effect = matched.effect
+    if matched.probability_of_improvement_ci:
+        entry.probability_of_improvement_ci = matched.probability_of_improvement_ci
+    low, high = effect.ci or (None, None)
+    if entry.step_ratio:
+        entry.step_ratio = entry.step_ratio.model_copy(update={"ci": [low, high]})
+    elif low is None or high is None:
+        return
+    elif entry.limit is not None:
+        entry.difference_ci = entry.mean_difference_ci = low - entry.limit, high - entry.limit
+    elif effect.of == "mean_difference" and 0 not in effect.thresholds:
+        entry.margin_ci = low, high
+
+
 def _judged(
     hypotheses: Sequence[Hypothesis],
     entries: list[Comparison],
@@ -189,8 +236,8 @@ def _judged(
 
 def _weigh(
     hypothesis: Hypothesis, scores: Counted, excluded: Collection[str], multiplier: int = 1
-) -> tuple[Comparison, Evidence]:
-    entry, evidence = _measure(hypothesis, scores, multiplier)
+) -> Weighed:
+    entry, evidence, match = _measure(hypothesis, scores, multiplier)
     entry.excluded = [name for name in entry.weights if name in excluded]
     entry.remarks = _about(entry, scores.design.remarks)
     if copied := [name for name in entry.weights if name in scores.design.repeats]:
@@ -199,12 +246,15 @@ def _weigh(
     favoured = [name for name, weight in entry.weights.items() if weight * side >= 0]
     entry.withheld = next(_obstacles(hypothesis, entry, evidence, favoured, scores.design), "")
     if entry.withheld:  # It keeps its place in the family, so that it eases no other test.
-        return entry, Evidence(1.0, evidence.least_p, "inconclusive", 1.0, withheld=True)
+        return Weighed(
+            entry, Evidence(1.0, evidence.least_p, "inconclusive", 1.0, withheld=True), match
+        )
     failed = [name for name, count in zip(entry.weights, entry.failed_runs, strict=True) if count]
     winners = failed if evidence.verdict_if_significant != "inconclusive" else []
     winners = [name for name in winners if name in favoured]
     losers = [name for name in failed if name not in winners]
-    return entry, replace(evidence, failed_winners=tuple(winners), failed_losers=tuple(losers))
+    evidence = replace(evidence, failed_winners=tuple(winners), failed_losers=tuple(losers))
+    return Weighed(entry, evidence, match)
 
 
 def _obstacles(
@@ -236,9 +286,7 @@ def _about(entry: Comparison, sentences: Mapping[str, str]) -> list[str]:
     return [sentences[name] for name in names if name in sentences]
 
 
-def _measure(
-    hypothesis: Hypothesis, scores: Counted, multiplier: int
-) -> tuple[Comparison, Evidence]:
+def _measure(hypothesis: Hypothesis, scores: Counted, multiplier: int) -> Weighed:
     episodes, design = scores.episodes, scores.design
     metric, weights = hypothesis.metric or design.metric, contrast(hypothesis, design.cells)
     runs, snapshots, fault = scores.of_claim(hypothesis)
@@ -258,20 +306,28 @@ def _measure(
     entry.scope = design.held_out.in_words(entry.tasks, len(scores.tasks), weights)
     weighted = [(w, arm.sample(sign)) for w, arm in zip(weights.values(), arms, strict=True)]
     if hypothesis.limit is not None:
-        _from_limit(entry, hypothesis.limit, arms[0], design.analysis.alpha / multiplier, questions)
-        entry.effect.level = 1 - 2 * design.analysis.alpha
-        return entry, score_evidence(hypothesis, weighted, design.analysis, questions)
-    if hypothesis.arm:
+        _from_limit(entry, hypothesis.limit)
+    elif hypothesis.arm:
         a, b = (ranked(sample) for _, sample in weighted)
         entry.iqm = estimates.iqm(arms[0].final).item(), estimates.iqm(arms[1].final).item()
         entry.probability_of_improvement = proportions.improvement(a, b)
-        entry.probability_of_improvement_ci = proportions.improvement_interval(a, b, multiplier)
+        entry.probability_of_improvement_ci = proportions.improvement_interval(
+            a, b, TAIL / multiplier
+        )
         low, high = proportions.rliable_improvement_interval(a, b, design.analysis)
         entry.rliable_ci = {"probability_of_improvement": (low, high)}
         entry.improvement_by_seed = wins(a.scores, b.scores).mean(axis=(0, 2)).tolist()
     if hypothesis.reaches is None:
-        entry.effect = _effect(hypothesis, entry, [it for _, it in weighted], design, multiplier)
-        return entry, score_evidence(hypothesis, weighted, design.analysis, questions)
+        evidence = score_evidence(hypothesis, weighted, design.analysis, questions)
+
+        def match(allowed: float) -> Matched:
+            found = effects.of_scores(
+                hypothesis, weighted, questions, design.analysis, evidence, allowed
+            )
+            found.effect = effects.in_units(found.effect, sign, _possible(weights, arms[0]))
+            return found
+
+        return Weighed(entry, evidence, match)
 
     if untrained := [name for name in weights if name in design.baselines]:
         raise UserError(
@@ -280,48 +336,31 @@ def _measure(
         )
     first, second = (StepsToThreshold.at(hypothesis.reaches, arm, sign) for arm in arms)
     entry.step_ratio = StepRatio(
-        bounds=_finite(ratio_bounds(first, second)),
-        ci=_finite(ratio_interval(first, second, design.analysis, multiplier)),
-        steps=[_finite(arm.steps) for arm in (first, second)],
+        bounds=list(map(effects.finite, ratio_bounds(first, second))),
+        ci=[0, None],
+        steps=[list(map(effects.finite, arm.steps)) for arm in (first, second)],
         censored=[int(np.isinf(arm.steps).sum()) for arm in (first, second)],
     )
-    return entry, step_evidence(hypothesis, first, second, design.analysis, multiplier)
+    test = hypothesis, first, second, design.analysis, multiplier
+    return Weighed(
+        entry,
+        step_evidence(*test),
+        lambda allowed: Matched(effect=effects.of_steps(*test, allowed)),
+    )
 
 
-def _from_limit(
-    entry: Comparison, limit: float, arm: ArmScores, tail: float, questions: QuestionSpread | None
-) -> None:
+def _from_limit(entry: Comparison, limit: float) -> None:
     """With one arm, the differences so far are its own means."""
-    ends = None if arm.count in (1, None) else limit_interval(arm.sample(), tail, questions)
-    ends = estimates.clipped(ends, arm.limits)
-    entry.effect = Effect(of="mean", value=entry.mean_difference, ci=ends, thresholds=[limit])
     entry.limit = limit
     entry.difference = entry.mean_difference = entry.mean_difference - limit
-    entry.difference_ci = entry.mean_difference_ci = ends and (ends[0] - limit, ends[1] - limit)
+    entry.difference_ci = entry.mean_difference_ci = None
     entry.task_differences = {task: it - limit for task, it in entry.task_differences.items()}
 
 
-def _effect(
-    hypothesis: Hypothesis,
-    entry: Comparison,
-    samples: Sequence[Sample],
-    design: Design,
-    multiplier: int,
-) -> Effect:
-    if hypothesis.on_means:
-        level = 1 - 2 * (design.analysis.alpha if hypothesis.margin else TAIL)
-        ends = entry.margin_ci if hypothesis.margin else entry.difference_ci
-        return Effect(of="mean_difference", value=entry.difference, ci=ends, level=level)
-    a, by = ranked(samples[0]), hypothesis.by
-    if proportions.improvement(a, ranked(samples[1])) < 0.5:
-        by = 0  # Then the test is of `worse`, which takes nothing off.
-    b = to_beat(samples[1], by)
-    return Effect(
-        of="probability_of_improvement",
-        value=proportions.improvement(a, b),
-        ci=proportions.improvement_interval(a, b, multiplier),
-        by=by,
-    )
+def _possible(weights: Mapping[str, float], arm: ArmScores) -> Interval:
+    """What a weighted sum of such scores can be."""
+    ends = [sorted(weight * limit for limit in arm.limits) for weight in weights.values() if weight]
+    return sum(low for low, _ in ends), sum(high for _, high in ends)
 
 
 def _differences(
@@ -335,18 +374,15 @@ def _differences(
     """In the metric's own units and direction."""
     weighted = [(weight, arm.sample()) for weight, arm in zip(weights.values(), arms, strict=True)]
     means, has_spread = Contrast.of(weighted, questions), all(arm.count != 1 for arm in arms)
-    reach = sum(map(abs, weights.values())) / 2 * (arms[0].limits[1] - arms[0].limits[0])
+    possible = _possible(weights, arms[0])
 
     def bootstrapped(statistic: Statistic) -> Interval | None:
-        ends = stretched_interval(statistic, weighted, design.analysis, multiplier)
-        return estimates.clipped(ends, (-reach, reach))
-
-    def as_tested(tail: float) -> Interval | None:
-        ends = means.interval(tail / multiplier) if has_spread else None
-        return estimates.clipped(ends, (-reach, reach))
+        ends = difference_interval(statistic, weighted, design.analysis, multiplier)
+        return estimates.clipped(ends, possible)
 
     if hypothesis.on_means:
-        difference, ends = means.value, as_tested(TAIL)
+        ends = means.interval(TAIL / multiplier) if has_spread else None
+        difference, ends = means.value, estimates.clipped(ends, possible)
     else:
         difference = sum(weight * estimates.iqm(arm.scores).item() for weight, arm in weighted)
         ends = bootstrapped(estimates.iqm)
@@ -367,11 +403,5 @@ def _differences(
         difference_ci=ends,
         mean_difference=means.value,
         mean_difference_ci=ends if hypothesis.on_means else bootstrapped(estimates.mean),
-        margin_ci=as_tested(design.analysis.alpha) if hypothesis.margin else None,
         task_differences=dict(zip(arms[0].tasks, np.asarray(by_task).tolist(), strict=True)),
     )
-
-
-def _finite(values: Iterable[float]) -> list[float | None]:
-    """JSON has no infinity."""
-    return [float(value) if np.isfinite(value) else None for value in values]

@@ -1,26 +1,27 @@
-"""rliable's estimates (Agarwal et al., 2021), each with an interval that covers and with rliable's.
-
-The statistics take scores of the shape (..., seeds, tasks), so a whole bootstrap is one call.
-"""
+"""rliable's estimates (Agarwal et al., 2021), with intervals that cover and with rliable's."""
 
 import math
-from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
-from rliable import metrics
 
-from rltrials.analysis.bootstrap import Statistic, percentile_interval, resample, stretched_interval
+from rltrials.analysis.bootstrap import (
+    Statistic,
+    counts,
+    degrees_of_freedom,
+    in_order,
+    percentiles,
+    stretched,
+)
 from rltrials.analysis.samples import Array, Sample
 from rltrials.api.environment import Metric
 from rltrials.plan.decision_rule import Analysis
-from rltrials.storage.stats import Interval
+from rltrials.storage.stats import FEWEST_FOR_INTERVAL, Interval
 
 UNBOUNDED = (-math.inf, math.inf)
 
 
-def iqm(scores: Array) -> Array:
+def _iqm(scores: Array) -> Array:
     pooled = np.sort(scores.reshape(*scores.shape[:-2], -1), axis=-1)
     cut = pooled.shape[-1] // 4
     middle = pooled[..., cut : pooled.shape[-1] - cut]
@@ -28,21 +29,83 @@ def iqm(scores: Array) -> Array:
     return np.clip(middle.mean(axis=-1), middle[..., 0], middle[..., -1])
 
 
-def mean(scores: Array) -> Array:
-    return _task_means(scores).mean(axis=-1)
+def _iqm_deviations(scores: Array, drawn: Array) -> Array:
+    points, seeds, tasks = scores.shape
+    centred = scores.reshape(points, -1) - _iqm(scores)[:, None]
+    drawn = np.broadcast_to(drawn, (seeds, tasks, drawn.shape[-1])).reshape(seeds * tasks, -1)
+    if tasks == 1:  # They are sorted already, at every point.
+        return centred @ _middle_shares(drawn)
+    orders = np.argsort(centred, axis=1, kind="stable")
+    pairs = zip(centred, orders, strict=True)
+    return np.array([own[order] @ _middle_shares(drawn[order]) for own, order in pairs])
 
 
-def median(scores: Array) -> Array:
-    return np.median(_task_means(scores), axis=-1)
-
-
-def optimality_gap(scores: Array, best: float, sign: int) -> Array:
-    return mean(np.maximum(sign * (best - scores), 0))
+def _middle_shares(drawn: Array) -> Array:
+    """Each sorted score's weight in each resample's IQM, given how often it was drawn."""
+    size, cut = len(drawn), len(drawn) // 4
+    below = np.zeros((size + 1, drawn.shape[1]), drawn.dtype)
+    for rank, row in enumerate(drawn):  # np.cumsum is far slower along this axis.
+        np.add(below[rank], row, out=below[rank + 1])
+    return np.diff(below.clip(cut, size - cut), axis=0) * (1 / (size - 2 * cut))
 
 
 def _task_means(scores: Array) -> Array:
-    """Those of real scores are summed in sorted order, so the order of seeds changes no digit."""
-    return (np.sort(scores, axis=0) if scores.ndim == 2 else scores).mean(axis=-2)
+    """Sorted before each sum, so that the order of seeds and of tasks changes no digit."""
+    return np.sort(np.ascontiguousarray(np.sort(scores, axis=-2)).mean(axis=-2), axis=-1)
+
+
+def _mean_deviations(scores: Array, drawn: Array) -> Array:
+    centred = (scores - scores[:, :1]) / scores[0].size
+    runs = centred if drawn.shape[1] > 1 else centred.sum(axis=2)
+    return runs.reshape(len(scores), -1) @ (drawn - 1.0).reshape(-1, drawn.shape[-1])
+
+
+def _median_deviations(scores: Array, drawn: Array) -> Array:
+    centred = (scores - scores[:, :1]) / scores.shape[1]
+    changes = centred.transpose(2, 0, 1) @ (drawn - 1.0).transpose(1, 0, 2)
+    means = scores.mean(axis=1).T[..., None]
+    return np.median(means + changes, axis=0) - np.median(means, axis=0)
+
+
+iqm = Statistic(_iqm, _iqm_deviations, freedom=2 / 3, central=True)
+mean = Statistic(lambda scores: _task_means(scores).mean(axis=-1), _mean_deviations)
+median = Statistic(lambda scores: np.median(_task_means(scores), axis=-1), _median_deviations)
+
+
+def optimality_gap(best: float, sign: int) -> Statistic:
+    def shortfalls(scores: Array) -> Array:
+        return np.maximum(sign * (best - scores), 0)
+
+    return Statistic(
+        lambda scores: mean(shortfalls(scores)),
+        lambda scores, drawn: _mean_deviations(shortfalls(scores), drawn),
+    )
+
+
+def band(
+    statistic: Statistic,
+    scores: Array,
+    independent_tasks: bool,
+    analysis: Analysis,
+    limits: Interval = UNBOUNDED,
+    multiplier: int = 1,
+) -> Array:
+    """The lows and the highs of the intervals of (points, seeds, tasks), from two seeds on.
+
+    Too few runs for an interval get their range.
+    """
+    scores = in_order(scores, independent_tasks)
+    seeds, strata = scores.shape[1], scores.shape[2] if independent_tasks else 1
+    value = statistic(scores)
+    if seeds * strata < FEWEST_FOR_INTERVAL:
+        each = np.column_stack([value, statistic(scores[:, :, None])])
+        return np.array([each.min(axis=1), each.max(axis=1)]).clip(*limits)
+    deviations = statistic.deviations(scores, counts(seeds, strata, analysis))
+    freedom = statistic.freedom * degrees_of_freedom(scores, independent_tasks)
+    ends = value + stretched(deviations, seeds, freedom, multiplier)
+    if statistic.central:
+        ends = ends.clip(scores.min(axis=(1, 2)), scores.max(axis=(1, 2)))
+    return ends.clip(*limits)
 
 
 def interval(
@@ -52,11 +115,26 @@ def interval(
     limits: Interval = UNBOUNDED,
     multiplier: int = 1,
 ) -> Interval | None:
-    return clipped(stretched_interval(statistic, [(1, sample)], analysis, multiplier), limits)
+    """A single seed has none."""
+    if sample.seeds == 1:
+        return None
+    if sample.constant:
+        return (float(statistic(sample.scores)),) * 2
+    ends = band(
+        statistic, sample.scores[None], sample.independent_tasks, analysis, limits, multiplier
+    )
+    return ends[0].item(), ends[1].item()
 
 
 def clipped(ends: Interval | None, limits: Interval) -> Interval | None:
     return ends and (max(ends[0], limits[0]), min(ends[1], limits[1]))
+
+
+def rliable_band(statistic: Statistic, scores: Array, analysis: Analysis) -> Array:
+    """The stratified percentile intervals that papers report, of (points, seeds, tasks)."""
+    scores = in_order(scores, independent_tasks=True)
+    drawn = counts(*scores.shape[1:], analysis)
+    return statistic(scores) + percentiles(statistic.deviations(scores, drawn))
 
 
 def aggregates(
@@ -67,23 +145,14 @@ def aggregates(
     multiplier: int = 1,
 ) -> dict[str, Any]:
     """IQM, mean, median and optimality gap, with intervals under `NAME_ci` and `rliable_ci`."""
-    scores = np.sort(sample.scores, axis=0)
-    estimates: dict[str, tuple[float, Statistic, Interval]] = {
-        "iqm": (iqm(scores).item(), iqm, limits),
-        "mean": (metrics.aggregate_mean(scores), mean, limits),
-        "median": (metrics.aggregate_median(scores), median, limits),
-    }
+    estimates = {"iqm": (iqm, limits), "mean": (mean, limits), "median": (median, limits)}
     if metric.best is not None:
-        sign = -1 if metric.lower_is_better else 1
-        estimates["optimality_gap"] = (
-            max(0.0, metrics.aggregate_optimality_gap(sign * scores, sign * metric.best)),
-            partial(optimality_gap, best=metric.best, sign=sign),
-            (0, limits[1] - limits[0]),
-        )
-    stratified = resample(replace(sample, independent_tasks=True), analysis)
+        gap = optimality_gap(metric.best, -1 if metric.lower_is_better else 1)
+        estimates["optimality_gap"] = gap, (0, limits[1] - limits[0])
     found: dict[str, Any] = {"rliable_ci": {}}
-    for name, (value, statistic, bounds) in estimates.items():
-        found[name] = float(value)
+    for name, (statistic, bounds) in estimates.items():
+        found[name] = float(statistic(sample.scores))
         found[f"{name}_ci"] = interval(statistic, sample, analysis, bounds, multiplier)
-        found["rliable_ci"][name] = percentile_interval(statistic(stratified))
+        plain = rliable_band(statistic, sample.scores[None], analysis)
+        found["rliable_ci"][name] = plain[:, 0].tolist()
     return found

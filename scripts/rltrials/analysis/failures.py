@@ -48,7 +48,8 @@ def brunner_munzel_p(a: Sample, b: Sample) -> float:
         ends += list(np.quantile(ranked(a).scores, [0.5, 0.75, 1], axis=0, method="higher"))
     cases = (replace(a, scores=np.where(a.lost, end, a.scores)) for end in ends)
     contrasts = [improvement_contrast(case, b) for case in cases if a.seeds and b.seeds]
-    return _largest_p([contrast for contrast in contrasts if contrast.error > 1e-12], 0.5)
+    varying = _with_least_df([contrast for contrast in contrasts if contrast.error > 1e-12])
+    return max((contrast.p_above(0.5) for contrast in varying), default=0.0)
 
 
 def welch_p(
@@ -58,10 +59,23 @@ def welch_p(
 
     That favours the arms with a positive weight, or all of them if it is half of a claim.
     """
+    return max((it.p_above(bound) for it in _cases(weighted, questions, two_sided)), default=1.0)
+
+
+def welch_low(
+    weighted: Weighted, tail: float, questions: QuestionSpread | None, two_sided: bool = False
+) -> float:
+    """The bound at which `welch_p` equals `tail`."""
+    lows = (it.interval(tail)[0] for it in _cases(weighted, questions, two_sided))
+    return min(lows, default=-math.inf)
+
+
+def _cases(weighted: Weighted, questions: QuestionSpread | None, two_sided: bool) -> list[Contrast]:
+    """Each way in which the failed runs must be tried, or none if their floor is unknown."""
     failed = [i for i, (w, it) in enumerate(weighted) if (w > 0 or two_sided) and it.lost.any()]
     samples = [weighted[index][1] for index in failed]
     if not all(sample.true_floor for sample in samples):
-        return 1.0
+        return []
     seen = np.concatenate([sample.scores for _, sample in weighted])
     # With no best possible score, the top is as far above the best seen as the floor is below.
     best = weighted[0][1].best
@@ -77,20 +91,19 @@ def welch_p(
                 replace(sample, scores=np.where(raised, top, sample.scores)),
             )
         contrasts.append(Contrast.of(case, questions))
-    return _largest_p(contrasts, bound)
+    return _with_least_df(contrasts)
 
 
 def _one_more(sample: Sample) -> Sample:
     """With its best run failed too, on each task that has a failure."""
-    scores = sample.scores
-    runs = scores if sample.independent_tasks else scores.mean(axis=1, keepdims=True)
+    scores, runs = sample.scores, sample.runs
     best = np.arange(len(runs))[:, None] == runs.argmax(axis=0)
     return replace(sample, scores=np.where(best & sample.lost.any(0), scores.min(axis=0), scores))
 
 
-def _largest_p(contrasts: Sequence[Contrast], bound: float) -> float:
+def _with_least_df(contrasts: Sequence[Contrast]) -> list[Contrast]:
     df = min((contrast.df for contrast in contrasts), default=1)
-    return max((replace(contrast, df=df).p_above(bound) for contrast in contrasts), default=0.0)
+    return [replace(contrast, df=df) for contrast in contrasts]
 
 
 def _raised(samples: Sequence[Sample]) -> Iterator[list[Array]]:

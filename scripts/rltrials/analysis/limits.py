@@ -22,9 +22,7 @@ REACH = 1.5
 
 def wary_mean(sample: Sample, side: int, questions: QuestionSpread | None = None) -> Contrast:
     """The mean with one more run, which lies above the others if `side` is 1, and below if -1."""
-    scores = sample.scores
-    runs = scores if sample.independent_tasks else scores.mean(axis=1, keepdims=True)
-    runs = np.sort(side * runs, axis=0)
+    scores, runs = sample.scores, np.sort(side * sample.runs, axis=0)
     distance = runs[-1] - runs.mean(axis=0) + REACH * (runs[-1] - runs[0])
     # Tasks with runs of their own share that run, as they would not all go wrong at once.
     imagined = np.sort(scores, axis=0).mean(axis=0) + side * distance / math.sqrt(sample.strata)

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from rltrials.analysis.bootstrap import TAIL
 from rltrials.analysis.design import Design
@@ -65,18 +64,24 @@ def _by_episode(rows: pd.DataFrame) -> pd.DataFrame | None:
 
 def paired_statistics(after: Array, before: Array, sign: int) -> dict[str, Any]:
     """Differences are `after - before`. Wins follow `sign`, which is -1 if lower is better."""
+    from scipy import stats  # It takes longer to import than a small table takes to analyse.
+
     tied = round_for_ties(after) == round_for_ties(before)
     differences = np.where(tied, 0.0, after - before)
     count = len(differences)
     sample = Sample(differences[:, None])
     varies = np.ptp(differences) > 1e-10 * np.abs(differences).max()
     distinct = np.ptp(round_for_ties(np.concatenate([after, before]))) > 0
+    # SciPy refuses a single difference, which has one sign or the other and so a p-value of 1.
+    p_wilcoxon = None if tied.all() else 1.0
+    if len(untied := round_for_ties(differences[~tied])) > 1:
+        p_wilcoxon = float(stats.wilcoxon(untied).pvalue)
     return {
         "episodes": count,
         "mean_difference": float(differences.mean()),
         "ci": Contrast.of([(1, sample)]).interval(TAIL) if count > 1 else None,
         "p_t": float(stats.ttest_1samp(differences, 0).pvalue) if varies else None,
-        "p_wilcoxon": _wilcoxon(differences[~tied]) if not tied.all() else None,
+        "p_wilcoxon": p_wilcoxon,
         "p_mann_whitney": (
             float(stats.mannwhitneyu(round_for_ties(after), round_for_ties(before)).pvalue)
             if distinct
@@ -86,10 +91,3 @@ def paired_statistics(after: Array, before: Array, sign: int) -> dict[str, Any]:
         "win_rate": float(np.mean(sign * differences > 0)),
         "tie_rate": float(tied.mean()),
     }
-
-
-def _wilcoxon(differences: Array) -> float:
-    # SciPy refuses a single difference, which has one sign or the other and so a p-value of 1.
-    return (
-        float(stats.wilcoxon(round_for_ties(differences)).pvalue) if len(differences) > 1 else 1.0
-    )

@@ -52,8 +52,13 @@ def _rank_sum_p(ranks: Array, chosen: int) -> float:
         expected = chosen * ranks.mean(axis=1).sum()
         variance = chosen * (seeds - chosen) / (seeds - 1) * ranks.var(axis=1).sum()
         return float(ndtr((expected + 1 - observed) / np.sqrt(variance)))
-    strata = [_subset_sums(tuple(sorted(row)), chosen) for row in ranks.tolist()]
-    return min(1.0, float(reduce(np.convolve, strata)[observed:].sum()))
+    strata = tuple(sorted(map(tuple, np.sort(ranks, axis=1).tolist())))
+    return min(1.0, float(_total_sums(strata, chosen)[observed:].sum()))
+
+
+@lru_cache(maxsize=16)
+def _total_sums(strata: tuple[tuple[int, ...], ...], chosen: int) -> Array:
+    return reduce(np.convolve, (_subset_sums(ranks, chosen) for ranks in strata))
 
 
 @lru_cache(maxsize=1024)

@@ -1,10 +1,9 @@
 """Shares of runs: failures, performance profiles, and the probability of improvement."""
 
 import numpy as np
-from scipy.optimize import brentq
 from scipy.special import betaincinv, ndtri
 
-from rltrials.analysis.bootstrap import TAIL, bootstrap_indices, percentile_interval
+from rltrials.analysis.bootstrap import TAIL, counts, percentiles
 from rltrials.analysis.samples import Array, Sample, wins
 from rltrials.analysis.welch import improvement_contrast
 from rltrials.plan.decision_rule import Analysis
@@ -18,8 +17,8 @@ def clopper_pearson(share: Array | float, runs: int, tail: float = TAIL) -> tupl
     return low, np.where(count < runs, betaincinv(count + 1, runs - count, 1 - tail), 1.0)
 
 
-def share_interval(share: float, runs: int, multiplier: int = 1) -> Interval:
-    low, high = clopper_pearson(share, runs, TAIL / multiplier)
+def share_interval(share: float, runs: int, tail: float = TAIL) -> Interval:
+    low, high = clopper_pearson(share, runs, tail)
     return float(low), float(high)
 
 
@@ -37,20 +36,24 @@ def improvement(a: Sample, b: Sample) -> float:
     return float(wins(a.scores, b.scores).mean())
 
 
-def improvement_interval(a: Sample, b: Sample, multiplier: int = 1) -> Interval:
+def improvement_interval(a: Sample, b: Sample, tail: float = TAIL) -> Interval:
     """Newcombe's (2006) interval, which has a width even when every run of one arm wins."""
     estimate, n, m = improvement(a, b), a.seeds, b.seeds
     if not (n and m):
         runs = (n or m or 0) * a.strata
-        return share_interval(estimate, runs, multiplier) if runs else (estimate, estimate)
-    z = ndtri(1 - TAIL / multiplier)
+        return share_interval(estimate, runs, tail) if runs else (estimate, estimate)
+    z = float(ndtri(1 - tail))
 
     def excess(p: float, observed: float) -> float:
         spread = 1 + ((n + m) / 2 - 1) * ((1 - p) / (2 - p) + p / (1 + p))
         return (observed - p) ** 2 - z**2 * p * (1 - p) * spread / (n * m * a.strata)
 
     def lower_end(observed: float) -> float:
-        return observed and brentq(excess, 0, observed * (1 - 1e-12), args=(observed,))
+        low, high = 0.0, observed
+        while high - low > 1e-13:  # Importing scipy.optimize would take far longer.
+            middle = (low + high) / 2
+            low, high = (middle, high) if excess(middle, observed) > 0 else (low, middle)
+        return low
 
     low, high = lower_end(estimate), 1 - lower_end(1 - estimate)
     if a.strata == 1:
@@ -62,18 +65,15 @@ def improvement_interval(a: Sample, b: Sample, multiplier: int = 1) -> Interval:
 
 def rliable_improvement_interval(a: Sample, b: Sample, analysis: Analysis) -> list[float]:
     """The stratified percentile interval that papers report."""
-    left, right = np.sort(a.scores, axis=0), np.sort(b.scores, axis=0)
-    # The scores choose the streams, so that swapping the arms mirrors the interval exactly.
-    stream = int(left.tolist() > right.tolist())
-    won = wins(left, right)
-    rows, columns = _counts(left, analysis, stream), _counts(right, analysis, 1 - stream)
-    return percentile_interval(np.einsum("trj,trj->r", rows @ won, columns) / won.size)
-
-
-def _counts(scores: Array, analysis: Analysis, stream: int) -> Array:
-    """How often each resample takes each seed: (tasks, resamples, seeds)."""
-    (seeds, tasks), resamples = scores.shape, analysis.resamples
-    rows = np.arange(tasks * resamples).reshape(tasks, resamples, 1) * seeds
-    chosen = bootstrap_indices(scores.shape, resamples, analysis.seed, stream)
-    cells = rows + chosen.transpose(2, 0, 1)
-    return np.bincount(cells.ravel(), minlength=cells.size).reshape(cells.shape).astype(float)
+    arms = [np.sort(sample.scores, axis=0) for sample in (a, b)]
+    # The scores choose the streams and the order of tasks, so that names move no draw.
+    swapped = sorted(arms[0].T.tolist()) > sorted(arms[1].T.tolist())
+    first, second = arms[::-1] if swapped else arms
+    tasks = np.lexsort(-np.concatenate([first, second])[::-1])
+    won = wins(first[:, tasks], second[:, tasks])
+    rows, columns = (
+        counts(*scores.shape, analysis, stream).transpose(1, 0, 2).astype(float)
+        for stream, scores in enumerate((first, second))
+    )
+    shares = np.einsum("tir,tir->r", rows, won @ columns) / won.size
+    return percentiles(1 - shares if swapped else shares).tolist()

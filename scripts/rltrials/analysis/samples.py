@@ -38,6 +38,13 @@ class Sample:
         """The runs of each seed."""
         return self.scores.shape[1] if self.independent_tasks else 1
 
+    @property
+    def runs(self) -> Array:
+        """The score of each: (seeds, strata)"""
+        if self.independent_tasks:
+            return self.scores
+        return np.ascontiguousarray(np.sort(self.scores, axis=1)).mean(axis=1, keepdims=True)
+
     def first(self, seeds: int | None) -> Self:
         return replace(self, scores=self.scores[:seeds], failed=self.lost[:seeds])
 
@@ -49,16 +56,15 @@ class Sample:
         count = len(self.scores)
         if count < 2:
             return []
-        runs = self.scores if self.independent_tasks else self.scores.mean(axis=1, keepdims=True)
-        # Sorted and centred, so that neither the order of seeds nor rounding error adds a digit.
-        runs = np.sort(runs, axis=0)
+        # Sorted and centred, so that neither an order nor rounding error adds a digit.
+        runs = np.ascontiguousarray(np.sort(self.runs, axis=0))
         variances = (runs - runs[0]).var(axis=0, ddof=1) / (count * self.strata**2)
-        return [(variance, count - 1) for variance in variances.tolist()]
+        return [(variance, count - 1) for variance in sorted(variances.tolist())]
 
 
 def welch_df(terms: Iterable[tuple[float, float]]) -> float:
     """The Welch-Satterthwaite degrees of freedom of a sum of variances, each given with its own."""
-    variances, dfs = np.array(list(terms)).T
+    variances, dfs = np.array(sorted(terms)).T
     if not variances.any():
         return float(dfs.sum())
     shares = variances / variances.sum()

@@ -130,7 +130,7 @@ class ArmScores:
     @property
     def curves(self) -> Array:
         """(seeds, steps), averaged over tasks."""
-        return self.values.mean(axis=1)
+        return np.ascontiguousarray(np.sort(self.values, axis=1)).mean(axis=1)
 
 
 def scores_by_arm(rows: ScoreTable, metric: str, design: Design) -> dict[str, ArmScores]:

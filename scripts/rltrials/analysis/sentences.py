@@ -1,11 +1,35 @@
 """A verdict in words that could stand in a paper, and that never contradict its numbers."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from rltrials.analysis.design import Design
 from rltrials.plan.hypotheses import Hypothesis
-from rltrials.storage.stats import Comparison, Interval
+from rltrials.storage.stats import Comparison, Effect
 from rltrials.words import counted, listing, number
+
+EFFECTS = {
+    "median_difference": "median difference",
+    "probability_of_improvement": "probability of improvement",
+    "mean_difference": "difference of means",
+    "mean": "mean",
+    "step_ratio": "ratio of median steps",
+}
+
+
+class StatedEffect(NamedTuple):
+    name: str
+    value: str
+    level: str
+    ends: str
+    """Empty if there is no interval."""
+
+    @property
+    def interval(self) -> str:
+        return f"{self.level} interval {self.ends}" if self.ends else f"no {self.level} interval"
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.value}, {self.interval}"
 
 
 def sentence(hypothesis: Hypothesis, entry: Comparison, design: Design) -> str:
@@ -16,7 +40,8 @@ def sentence(hypothesis: Hypothesis, entry: Comparison, design: Design) -> str:
     # Rounding must not carry a p-value across the level.
     digits = next(n for n in range(3, 16) if (round(p, n) <= alpha) == (p <= alpha))
     facts = [
-        *(_steps(entry) if hypothesis.faster_than else _scores(entry, alpha)),
+        str(stated_effect(entry)),
+        *_context(entry),
         "Holm-adjusted p " + ("< 0.001" if p < 0.001 <= alpha else f"= {p:.{digits}f}"),
         *([f"mean over {counted(entry.snapshots, 'snapshot')}"] if entry.snapshots else []),
         _seeds(entry) + _questions(entry) + (f", at look {entry.look}" if entry.look else ""),
@@ -79,24 +104,54 @@ def _questions(entry: Comparison) -> str:
     return f", and {entry.questions:,} questions in {entry.question_groups:,} groups"
 
 
-def _scores(entry: Comparison, alpha: float) -> list[str]:
-    def within(ends: Interval | None, level: float = 0.95) -> str:
-        return f", {100 * level:g}% interval {number(ends[0])} to {number(ends[1])}" if ends else ""
+def stated_effect(entry: Comparison) -> StatedEffect:
+    """What the test of a comparison is about."""
+    effect = entry.effect
+    assert effect is not None
+    name = EFFECTS[effect.of] + (f" (by {effect.by:g})" if effect.by else "")
+    low, high = (None if end is None else _end(end, effect) for end in effect.ci or (None, None))
+    if ratio := entry.step_ratio:
+        value = ratio_span(*ratio.bounds)
+        low = "infinite" if low is None else None if low == "0" else low
+    else:
+        value = _end(effect.value or 0, effect)
+    if low and high:
+        ends = f"{low} to {high}"
+    elif low:
+        ends = low if low == "infinite" else f"at least {low}"
+    else:
+        ends = f"at most {high}" if high else ""
+    return StatedEffect(name, value, percent(effect.level), ends)
 
-    if entry.limit is not None and entry.effect:
-        return [f"mean {number(entry.effect.value)}{within(entry.effect.ci, entry.effect.level)}"]
-    difference = number(entry.difference) + within(entry.difference_ci)
-    if entry.margin_ci:
-        difference = number(entry.difference) + within(entry.margin_ci, 1 - 2 * alpha)
-    if entry.difference_of == "mean":
-        return [f"difference of means {difference}"]
-    assert entry.iqm and entry.probability_of_improvement_ci
-    low, high = entry.probability_of_improvement_ci
-    return [
-        f"probability of improvement {entry.probability_of_improvement:.2f}, "
-        f"95% interval {low:.2f} to {high:.2f}",
-        f"IQM {number(entry.iqm[0])} against {number(entry.iqm[1])}, a difference of {difference}",
-    ]
+
+def _end(value: float, effect: Effect) -> str:
+    """With as many digits as keep it on its side of each threshold."""
+    for digits in range(3, 8):
+        share = effect.of == "probability_of_improvement"
+        text = f"{value:.{digits - 1}f}" if share else number(value, digits)
+        shown = float(text.replace(",", ""))
+        crossed = [
+            it for it in effect.thresholds if (shown > it, shown < it) != (value > it, value < it)
+        ]
+        if not crossed:
+            return text
+    if value == crossed[0]:
+        return f"{value:.15g}"
+    return f"just {'above' if value > crossed[0] else 'below'} {crossed[0]:g}"
+
+
+def percent(level: float) -> str:
+    """98.3%, or 99.97% where fewer digits would hide what is left out."""
+    decimals = next(n for n in range(1, 15) if 100 * (1 - level) * 10**n >= 2.999)
+    return f"{100 * level:.{decimals}f}".rstrip("0").rstrip(".") + "%"
+
+
+def _context(entry: Comparison) -> Iterator[str]:
+    if ratio := entry.step_ratio:
+        a, b = ((n or 1) - censored for n, censored in zip(entry.n, ratio.censored, strict=True))
+        yield f"{a} and {b} runs got there"
+    elif entry.iqm and entry.difference_of == "iqm":
+        yield f"IQM {number(entry.iqm[0])} against {number(entry.iqm[1])}"
 
 
 def caveats(hypothesis: Hypothesis, entry: Comparison, design: Design) -> Iterator[str]:
@@ -110,13 +165,6 @@ def caveats(hypothesis: Hypothesis, entry: Comparison, design: Design) -> Iterat
             if hypothesis.faster_than
             else f"The study's rule also asks for a probability above {rule.improvement:g} that "
             "one arm clears the other."
-        )
-    elif entry.verdict in ("inconclusive", "too_few_seeds") and _looks_decided(
-        hypothesis, entry, sign
-    ):
-        yield (
-            "At least one of these intervals would suggest an answer, but the verdict rests on the "
-            "corrected test, which is stricter."
         )
     if entry.verdict in ("equivalent", "non_inferior") and hypothesis.margin:
         gaps = {
@@ -146,8 +194,8 @@ def caveats(hypothesis: Hypothesis, entry: Comparison, design: Design) -> Iterat
         )
     if entry.status == "decided" and entry.p_look != entry.look:
         yield (
-            f"The verdict and its p-value are from look {entry.p_look}, and passed only once "
-            "another hypothesis had closed. The later figures need not agree with them."
+            f"The verdict, its effect and its p-value are from look {entry.p_look}, and passed "
+            "only once another hypothesis had closed. The other figures are from later scores."
         )
     if entry.status == "futile":
         yield "It was stopped for futility, as more seeds were unlikely to support the claim."
@@ -174,34 +222,6 @@ def _size_caveats(hypothesis: Hypothesis, entry: Comparison, sign: int) -> Itera
             "The sizes of the scores do not agree: the difference of "
             f"{', and that of '.join(against)}."
         )
-    elif entry.difference_ci and min(side * end for end in entry.difference_ci) <= least:
-        yield "The verdict rests on ranks, and the size of the difference is uncertain."
-    low, high = entry.probability_of_improvement_ci or (0, 0)
-    if low <= 0.5 <= high:
-        yield "The probability's interval includes 0.5, since it is more cautious than the test."
-
-
-def _looks_decided(hypothesis: Hypothesis, entry: Comparison, sign: int) -> bool:
-    """Whether a printed interval lies wholly on one side of what the claim is tested against."""
-    ends = entry.margin_ci or entry.difference_ci
-    if hypothesis.faster_than or entry.limit is not None or ends is None:
-        return False
-    low, high = sorted(sign * end for end in ends)
-    if margin := hypothesis.margin:
-        bounds = [-margin, margin] if hypothesis.equivalent_to else [-margin]
-        return not any(low <= bound <= high for bound in bounds)
-    least, most = entry.probability_of_improvement_ci or (0, 1)
-    return low > hypothesis.by or high < 0 or most < 0.5 or (least > 0.5 and not hypothesis.by)
-
-
-def _steps(entry: Comparison) -> list[str]:
-    ratio = entry.step_ratio
-    assert ratio is not None
-    arrived = [(n or 1) - censored for n, censored in zip(entry.n, ratio.censored, strict=True)]
-    return [
-        f"ratio of median steps {ratio_span(*ratio.bounds)}, 95% interval {ratio_span(*ratio.ci)}",
-        f"{arrived[0]} and {arrived[1]} runs got there",
-    ]
 
 
 def ratio_span(low: float | None, high: float | None) -> str:

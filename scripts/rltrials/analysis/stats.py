@@ -5,9 +5,10 @@ from dataclasses import asdict, replace
 
 import numpy as np
 
+from rltrials.analysis.bootstrap import TAIL
 from rltrials.analysis.comparisons import Counted, compare
 from rltrials.analysis.design import RANDOM, Design
-from rltrials.analysis.estimates import aggregates, interval, iqm, mean
+from rltrials.analysis.estimates import aggregates, band, interval, iqm, mean
 from rltrials.analysis.failures import ranked
 from rltrials.analysis.normalization import scale_warnings
 from rltrials.analysis.paired import compare_episodes, reference_baseline
@@ -65,7 +66,7 @@ def summarise(
             copies=copies,
             runs=count,
             failed_runs=arm.failed_runs,
-            failure_rate_ci=share_interval(arm.failed_runs / count, count, multiplier)
+            failure_rate_ci=share_interval(arm.failed_runs / count, count, TAIL / multiplier)
             if trained and failures_known and (source != "imported" or arm.failed_runs)
             else None,
             source=source,
@@ -181,15 +182,19 @@ def _curve(
     arm: ArmScores, design: Design, multiplier: int, most: int = MAX_POINTS
 ) -> LearningCurve:
     shown = _even_indices(len(arm.steps), most)
-    samples = [arm.sample(point=point) for point in shown]
-    bands = [interval(iqm, sample, design.analysis, arm.limits, multiplier) for sample in samples]
+    scores = arm.values[:, :, shown].transpose(2, 0, 1)
+    middle = iqm(scores).tolist()
+    low = high = middle if arm.constant else []
+    if len(arm.seeds) > 1:
+        rule = design.analysis
+        low, high = band(iqm, scores, arm.independent_tasks, rule, arm.limits, multiplier).tolist()
     # Over many tasks a seed's mean can lie far from the arm's IQM, so a seed shows its own IQM.
     seeds = iqm(arm.values[:, :, shown].transpose(0, 2, 1)[..., None])
     return LearningCurve(
         steps=arm.steps[shown].tolist(),
-        iqm=[iqm(sample.scores).item() for sample in samples],
-        low=[band[0] for band in bands if band],
-        high=[band[1] for band in bands if band],
+        iqm=middle,
+        low=low,
+        high=high,
         seeds=dict(zip(arm.seeds, seeds.tolist(), strict=True)),
     )
 
@@ -260,10 +265,7 @@ def _warnings(
             f"A single seed ({', '.join(single)}) shows no spread, so it has no interval."
         )
     if two := [name for name, count in seeds.items() if count == 2]:
-        warnings.append(
-            f"Two seeds ({', '.join(two)}) say little about the spread. Their intervals can be "
-            "lopsided, have no width, or reach far beyond any possible score."
-        )
+        warnings.append(f"Two seeds ({', '.join(two)}) say little about the spread.")
     if (fewest := min((len(runs[name].seeds) for name in design.arms), default=0)) > 1:
         warnings.append(
             "No interval covers a failure mode that no seed has shown. With "

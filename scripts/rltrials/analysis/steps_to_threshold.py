@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from rltrials.analysis.bootstrap import TAIL, resample
-from rltrials.analysis.samples import Array, Sample, round_for_ties
+from rltrials.analysis.bootstrap import TAIL, bootstrap_indices
+from rltrials.analysis.samples import Array, round_for_ties
 from rltrials.analysis.scores import ArmScores
 from rltrials.plan.decision_rule import Analysis
 
@@ -50,7 +50,8 @@ def ratio_interval(
     """A 95% bootstrap interval whose ends each assume the worst of the censored runs."""
 
     def medians(steps: Array, stream: int) -> Array:
-        return np.median(resample(Sample(steps[:, None]), analysis, stream)[:, :, 0], axis=1)
+        chosen = bootstrap_indices((len(steps), 1), analysis.resamples, analysis.seed, stream)
+        return np.median(np.sort(steps)[chosen[:, :, 0]], axis=1)
 
     least = _ratio(medians(a.lower_bounds, 0), medians(b.steps, 1), unknown=0)
     most = _ratio(medians(a.steps, 0), medians(b.lower_bounds, 1), unknown=np.inf)

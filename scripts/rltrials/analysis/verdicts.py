@@ -1,5 +1,6 @@
 """The decision rule. Studies, `rltrials power` and the calibration benchmark all call this."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
@@ -16,7 +17,10 @@ from rltrials.analysis.steps_to_threshold import StepsToThreshold, ratio_interva
 from rltrials.analysis.welch import Contrast, Weighted
 from rltrials.plan.decision_rule import Analysis, Stages, holm, least_p
 from rltrials.plan.hypotheses import Hypothesis
-from rltrials.storage.stats import Decision, Evidence, Verdict
+from rltrials.storage.stats import Decision, Evidence, Interval, Verdict
+
+LENIENCE = 1 + 1e-12
+"""An exact p-value can land on the level itself, where Holm's correction passes it too."""
 
 
 def score_evidence(
@@ -34,21 +38,30 @@ def score_evidence(
     samples = [sample for _, sample in weighted]
     least = least_p(hypothesis, [sample.seeds for sample in samples], samples[0].strata)
     if hypothesis.limit is not None:
-        bound = hypothesis.sign(1) * hypothesis.limit
-        verdict, p, p_claim = judge_limit(samples[0], bound, questions)
+        verdict, p, p_claim = judge_limit(samples[0], zone(hypothesis)[0], questions)
     elif hypothesis.on_means:
         verdict, p, p_claim = _test_means(hypothesis, weighted, questions)
     else:
         verdict, p, p_claim = _test_ranks(samples[0], samples[1], hypothesis.by, analysis)
+    sides = 1 if verdict in ("equivalent", "non_inferior", "within_limit") else 2
     # Seeds that happen to agree leave a t test no spread, so it may not outdo a permutation test.
-    return Evidence(min(max(p, least), 1.0), least, verdict, p_claim)
+    return Evidence(min(max(p, least), 1.0), least, verdict, p_claim, sides=sides)
+
+
+def zone(hypothesis: Hypothesis) -> Interval:
+    """What a claim's effect must lie below to be worse, and above to be better."""
+    if hypothesis.limit is not None:
+        return (hypothesis.sign(1) * hypothesis.limit,) * 2
+    if margin := hypothesis.margin:
+        return -margin, math.inf if hypothesis.non_inferior_to else margin
+    return 0, hypothesis.by
 
 
 def _test_ranks(
     a: Sample, b: Sample, by: float, analysis: Analysis
 ) -> tuple[Verdict, float, float]:
     top = to_beat(b, by)
-    p_claim = _guarded_p(a, top)
+    p_claim = guarded_p(a, top)
     if (probability := improvement(ranked(a), top)) > 0.5:
         return (
             "better" if probability > analysis.improvement else "inconclusive",
@@ -56,7 +69,7 @@ def _test_ranks(
             p_claim,
         )
     if (probability := improvement(ranked(b), ranked(a))) > 0.5:
-        p = 2 * _guarded_p(b, ranked(a))
+        p = 2 * guarded_p(b, ranked(a))
         return "worse" if probability > analysis.improvement else "inconclusive", p, p_claim
     return "inconclusive", 1.0, p_claim
 
@@ -66,7 +79,7 @@ def to_beat(sample: Sample, by: float) -> Sample:
     return sample.shifted(by) if by else ranked(sample)
 
 
-def _guarded_p(a: Sample, b: Sample) -> float:
+def guarded_p(a: Sample, b: Sample) -> float:
     """The permutation test is exact only if the arms have equal spreads, so both must pass."""
     return max(brunner_munzel_p(a, b), *(p_greater(case, b) for case in lowest_ranks(a)))
 
@@ -86,7 +99,7 @@ def _test_means(
         one_sided = min(p_above(0, two_sided=True), p_below(0, two_sided=True))
         return "interaction", 2 * one_sided, one_sided
     margin, value = hypothesis.margin, Contrast.of(weighted).value
-    bottom, top = (-margin, margin) if margin else (0, hypothesis.by)
+    bottom, top = zone(hypothesis)
     if hypothesis.non_inferior_to:
         p_claim = p_above(bottom)
     elif hypothesis.equivalent_to:
@@ -95,7 +108,7 @@ def _test_means(
         p_claim = p_above(top)
     if value < bottom:
         return "worse", 2 * p_below(bottom), p_claim
-    if value > top and not hypothesis.non_inferior_to:
+    if value > top:
         return "better", 2 * p_above(top), p_claim
     return (hypothesis.supported_by, p_claim, p_claim) if margin else ("inconclusive", 1.0, p_claim)
 
@@ -115,7 +128,7 @@ def step_evidence(
     assert hypothesis.step_share is not None
     share, slower = hypothesis.step_share, max(1.0, hypothesis.step_share)
     least = least_p(hypothesis, [None if arm.constant else len(arm.steps) for arm in (a, b)])
-    p_better, p_worse = _p_sooner(a, b, share), _p_sooner(b, a, 1 / slower)
+    p_better, p_worse = p_sooner(a, b, share), p_sooner(b, a, 1 / slower)
     p = min(1.0, 2 * p_better, 2 * p_worse)
     verdict: Verdict = "inconclusive"
     if p <= analysis.alpha:  # Otherwise no correction can save it, so spare the bootstrap.
@@ -127,21 +140,35 @@ def step_evidence(
     return Evidence(p, least, verdict, p_better)
 
 
-def _p_sooner(arm: StepsToThreshold, other: StepsToThreshold, share: float) -> float:
+def p_sooner(arm: StepsToThreshold, other: StepsToThreshold, share: float) -> float:
     failed = np.broadcast_to(arm.failed, arm.steps.shape)[:, None]
     speed = Sample(np.maximum(-arm.steps[:, None], LAST), arm.constant, failed=failed)
     limit = Sample(-share * other.lower_bounds[:, None], other.constant)
     return max(p_greater(case, limit) for case in lowest_ranks(speed))
 
 
+def _seen_by(family: Sequence[Evidence], winners: tuple[str, ...]) -> list[float]:
+    """An arm's losses by failure ease Holm's correction of none of its own claims."""
+    return [1.0 if set(winners) & set(it.failed_losers) else it.p for it in family]
+
+
 def _adjusted(family: Sequence[Evidence]) -> list[float]:
-    """Holm's correction, in which an arm's losses by failure ease none of its own claims."""
+    adjusted = cache(lambda winners: holm(_seen_by(family, winners)))
+    return [adjusted(evidence.failed_winners)[index] for index, evidence in enumerate(family)]
 
-    @cache
-    def ignoring(arms: tuple[str, ...]) -> list[float]:
-        return holm([1.0 if set(arms) & set(it.failed_losers) else it.p for it in family])
 
-    return [ignoring(evidence.failed_winners)[index] for index, evidence in enumerate(family)]
+def holm_divisors(family: Sequence[Evidence], alpha: float) -> list[int]:
+    """A claim passes Holm's correction just if its p-value is at most alpha over its divisor.
+
+    That counts the claim itself, and the others that do not pass without its help.
+    """
+    seen, size = cache(lambda winners: _seen_by(family, winners)), len(family)
+    divisors = []
+    for index, evidence in enumerate(family):
+        others = np.sort(np.delete(seen(evidence.failed_winners), index))
+        passing = np.cumprod(others * np.arange(size, 1, -1) <= alpha * LENIENCE)
+        divisors.append(size - int(passing.sum()))
+    return divisors
 
 
 def decide(family: Sequence[Evidence], analysis: Analysis) -> list[Decision]:

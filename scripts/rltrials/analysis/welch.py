@@ -36,7 +36,7 @@ class Contrast:
         terms += [(questions.variance, questions.df)] if questions else []
         size = max(abs(weight) * np.abs(sample.scores).max() for weight, sample in weighted)
         value = 0.0 if abs(value) < 1e-12 * size else value  # Rounding error is no effect.
-        error = math.sqrt(sum(variance for variance, _ in terms))
+        error = math.sqrt(math.fsum(variance for variance, _ in terms))
         return cls(value, error, welch_df(terms) / 2 if terms else 1)
 
     def p_above(self, bound: float) -> float:

@@ -10,12 +10,14 @@ from rltrials.report.text.arms import settings, varied_settings
 from rltrials.report.text.wording import (
     compute_time,
     failed_runs,
+    interval_name,
     look_cell,
     marked,
     marked_task,
     memory,
     metric_label,
     pooled_words,
+    range_note,
     scope,
     tested_effect,
     tuned_value,
@@ -42,7 +44,9 @@ def scores(
     columns: dict[str, Callable[[ArmStats], str]] = {
         "Seeds": lambda arm: "constant" if arm.constant else Numeral(arm.n),
         iqm_title: lambda arm: numeral(arm.iqm, digits),
-        "95% interval": lambda arm: "" if arm.constant else Numeral(interval(arm.iqm_ci, digits)),
+        interval_name(stats).capitalize(): lambda arm: (
+            "" if arm.constant else Numeral(interval(arm.iqm_ci, digits))
+        ),
         "Mean": lambda arm: numeral(arm.mean, digits),
     }
     if len(stats.pooled_tasks) > 1:
@@ -62,8 +66,8 @@ def scores(
     metric = metric_label(stats.metrics[stats.metric])
     caption = (
         f"{metric} at the end of training{pooled_words(stats)}. IQM is the interquartile mean "
-        "over seeds, with its bootstrap interval."
-    )
+        f"over seeds, with its {interval_name(stats)}. {range_note(stats)}"
+    ).strip()
     if stats.any_failed:
         caption += " A failed run scores the floor."
     if any(arm.constant for arm in stats.arms.values()):
@@ -82,16 +86,17 @@ def scores_by_task(stats: Stats, digits: int = 3, corner: str = "Task") -> TextT
         return Cell(numeral(own.mean, digits), notes)
 
     header: Row = [corner, *_headings(stats.arms)]
-    caption = f"{stats.raw_label} by task, raw. Each is a mean over seeds, with its 95% interval."
+    ends = interval_name(stats, by_task=True)
+    caption = f"{stats.raw_label} by task, raw. Each is a mean over seeds, with its {ends}."
     if stats.references:
         header += ["Low", "High"]
         caption += " Pooled scores are normalised so that low is 0 and high is 1."
     rows: list[Row] = []
     if len(stats.tasks) > 1 or stats.references:
         for task in stats.tasks:
-            ends = (numeral(end, 5) for end in stats.references.get(task, ()))
+            scale = (numeral(end, 5) for end in stats.references.get(task, ()))
             rows.append(
-                [_task(task, stats), *(cell(arm, task) for arm in stats.arms.values()), *ends]
+                [_task(task, stats), *(cell(arm, task) for arm in stats.arms.values()), *scale]
             )
     return TextTable.of([header, *rows], caption)
 
@@ -113,7 +118,7 @@ def logged_metrics(stats: Stats) -> TextTable:
         if arm.metrics
     ]
     caption = f"Further metrics at the end of training{pooled_words(stats)}."
-    caption += " Each is an IQM, with its 95% interval."
+    caption += f" Each is an IQM, with its {interval_name(stats)}."
     if len(stats.pooled_tasks) > 1:
         caption += " The tasks' raw values are pooled."
     if stats.any_failed:

@@ -23,6 +23,8 @@ Verdict = Literal[
 ]
 ScoreSource = Literal["evaluated", "self_reported", "imported"]
 Status = Literal["open", "decided", "futile", "out_of_seeds"]
+FEWEST_FOR_INTERVAL = 5
+"""Fewer independent runs than this have their range in place of an interval."""
 
 
 class MetricInfo(Fields):
@@ -76,7 +78,7 @@ class TaskStats(Fields):
 
 
 class ArmStats(Fields):
-    """A single seed has no intervals."""
+    """A single seed has no intervals, and two to four `runs` have their range instead."""
 
     n: int
     iqm: float
@@ -150,6 +152,14 @@ class Effect(Fields):
     """Of a probability: the least effect that was taken off before the scores were ranked."""
 
 
+class Matched(Fields):
+    """What a comparison shows at the level that its test had."""
+
+    effect: Effect
+    probability_of_improvement_ci: Interval | None = None
+    """For a test of ranks."""
+
+
 class Comparison(Fields):
     """A claim about levels of factors has no IQMs and no probability of improvement.
 
@@ -182,7 +192,7 @@ class Comparison(Fields):
     mean_difference: float
     mean_difference_ci: Interval | None
     margin_ci: Interval | None = None
-    """The interval that the one-sided tests at a margin correspond to."""
+    """That of the `effect`, for a claim with a margin."""
     task_differences: dict[str, float]
     iqm: tuple[float, float] | None = None
     probability_of_improvement: float | None = None
@@ -233,6 +243,8 @@ class Evidence:
     withheld: bool = False
     sides: int = 2
     """1 if `p` is one-sided, as at a margin."""
+    if_passed: Matched | None = None
+    """With stages: what is shown if it passes only later, once other claims have."""
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,16 @@
 """The answer that opens the report, and what was not tested, for a reader from outside."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import combinations
 from typing import NamedTuple
 
 from rltrials.analysis.design import Design
-from rltrials.analysis.sentences import caveats, finding, measured, ratio_span
+from rltrials.analysis.sentences import caveats, finding, measured, stated_effect
 from rltrials.plan.factors import compared_levels
 from rltrials.plan.hypotheses import Hypothesis, pair
-from rltrials.report.text.wording import Result, marked_task, pooled_words, result
-from rltrials.storage.stats import Comparison, Stats
+from rltrials.report.text.wording import Result, has_range, marked_task, pooled_words, result
+from rltrials.storage.stats import ArmStats, Comparison, Stats
 from rltrials.study.grid import Grid
 from rltrials.words import counted, interval, listing, number, plural
 
@@ -51,10 +51,7 @@ def answer(design: Design, stats: Stats) -> ShortAnswer:
 
 def _summary(design: Design, stats: Stats) -> str:
     if not (entries := stats.comparisons):
-        scores = (
-            f"{number(arm.iqm)}{_within(None if arm.constant else arm.iqm_ci)} for {name}"
-            for name, arm in stats.arms.items()
-        )
+        scores = (f"{number(arm.iqm)}{_within(arm)} for {name}" for name, arm in stats.arms.items())
         metric = design.in_words(design.metric) + _direction(design, design.metric)
         return (
             "There is no comparison to test. The interquartile mean of "
@@ -87,26 +84,20 @@ def _finding(design: Design, entry: Comparison) -> Finding:
     title = f"{entry.id} {_VERBS[kind][0]}." if entry.id else ""
     if not entry.tested:
         return Finding(title, kind, entry.sentence)
-    # No probability of improvement is shown here, so none needs a caveat.
-    shown = entry.model_copy(update={"probability_of_improvement_ci": None})
     found = f"{finding(claim, entry, design.measure(entry, _direction(design, entry.metric)))}."
     if kind == "refuted":
         found = f"It claimed that {entry.claim}. Instead, {found}"
-    sentences = [found, _size(design, claim, entry), *caveats(claim, shown, design)]
+    sentences = [found, _size(design, claim, entry), *caveats(claim, entry, design)]
     return Finding(title, kind, " ".join(sentences))
 
 
 def _size(design: Design, claim: Hypothesis, entry: Comparison) -> str:
-    if ratio := entry.step_ratio:
-        return (
-            f"The ratio of their median steps was {ratio_span(*ratio.bounds)} "
-            f"(95% interval {ratio_span(*ratio.ci)})."
-        )
-    if entry.limit is not None and (mean := entry.effect):
-        return f"Its mean was {number(mean.value)}{_within(mean.ci, mean.level)}."
-    difference = number(entry.difference) + (
-        _within(entry.margin_ci, 1 - 2 * design.analysis.alpha) or _within(entry.difference_ci)
-    )
+    effect = stated_effect(entry)
+    difference = f"{effect.value} ({effect.interval})"
+    if entry.step_ratio:
+        return f"The ratio of their median steps was {difference}."
+    if entry.limit is not None:
+        return f"Its mean was {difference}."
     if claim.interaction:
         (_, (old, new)), *others = compared_levels(claim, design.cells).items()
         if len(others) > 1:
@@ -120,10 +111,8 @@ def _size(design: Design, claim: Hypothesis, entry: Comparison) -> str:
         pooled = ", averaged over the arms with each level," if len(entry.weights) > 2 else ""
         return f"The difference of their means{pooled} was {difference}."
     assert entry.iqm
-    return (
-        f"Their interquartile means were {listing(map(number, entry.iqm))}, a difference of "
-        f"{difference}."
-    )
+    means = f"Their interquartile means were {listing(map(number, entry.iqm))}"
+    return f"{means}, and the {effect.name} was {difference}."
 
 
 def _by_winner(design: Design, stats: Stats) -> Iterator[Finding]:
@@ -133,23 +122,30 @@ def _by_winner(design: Design, stats: Stats) -> Iterator[Finding]:
         if result(entry) == "decided":
             sign = 1 if entry.verdict == "better" else -1
             winner, loser = (entry.a, entry.b)[::sign]
-            ends = entry.difference_ci and sorted(sign * end for end in entry.difference_ci)
             measure = design.measure(entry, _direction(design, entry.metric))
-            beaten[winner, measure][loser] = f"{number(sign * entry.difference)}{_within(ends)}"
+            effect = stated_effect(entry if sign > 0 else _mirrored(entry))
+            beaten[winner, measure][loser] = str(effect)
     for (winner, measure), gaps in sorted(beaten.items(), key=lambda item: -len(item[1])):
         sense = measured(measure, design.analysis.over_questions)
-        sizes = listing(f"{gap} against {loser}" for loser, gap in gaps.items())
-        text = f"{winner} scored better than {listing(gaps)} {sense}. The difference was {sizes}."
+        sizes = "; ".join(f"against {loser}, {effect}" for loser, effect in gaps.items())
+        text = f"{winner} scored better than {listing(gaps)} {sense} ({sizes})."
         yield Finding("", "decided", text)
+
+
+def _mirrored(entry: Comparison) -> Comparison:
+    """With the effect of the second arm against the first."""
+    effect = entry.effect
+    assert effect and effect.ci and effect.value is not None
+    whole = 1 if effect.of == "probability_of_improvement" else 0
+    ends = tuple(None if end is None else whole - end for end in reversed(effect.ci))
+    effect = effect.model_copy(update={"value": whole - effect.value, "ci": ends})
+    return entry.model_copy(update={"effect": effect})
 
 
 def _cautions(design: Design, stats: Stats) -> Iterator[str]:
     entries = stats.comparisons
     yield from stats.corrections
     if not design.hypotheses and len(entries) > MAX_PAIRS:
-        if "decided" in map(result, entries):
-            means = "means" if design.analysis.over_questions else "interquartile means"
-            yield f"These are differences of {means}."
         yield "The section Verdicts has every pair, each with its caveats."
     if "open" in map(result, entries):
         yield (
@@ -173,8 +169,9 @@ def _direction(design: Design, metric: str) -> str:
     return " (lower is better)" if design.metrics[metric].lower_is_better else ""
 
 
-def _within(ends: Sequence[float] | None, level: float = 0.95) -> str:
-    return f" ({100 * level:g}% interval {interval(ends)})" if ends else ""
+def _within(arm: ArmStats) -> str:
+    name = "range" if has_range(arm) else "95% interval"
+    return f" ({name} {interval(arm.iqm_ci)})" if arm.n > 1 else ""
 
 
 def limitations(design: Design, stats: Stats, grid: Grid | None) -> list[str]:

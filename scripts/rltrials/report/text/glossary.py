@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from rltrials.analysis.design import Design
+from rltrials.analysis.sentences import percent
 from rltrials.storage.stats import Stats
 
 Terms = Iterator[tuple[str, str]]
@@ -45,9 +46,22 @@ def _of_answer(design: Design, stats: Stats) -> Terms:
         f"The range of true values that fit the scores, given how they vary over {units}. It is "
         "made to hold the true value in 95 of 100 studies."
     )
-    if any(entry.margin_ci for entry in stats.comparisons):
-        meaning += " A claim with a margin has the narrower interval that matches its test."
+    effects = [entry.effect for entry in stats.comparisons if entry.effect]
+    if any(percent(effect.level) != "95%" for effect in effects):
+        meaning += " Beside a verdict it has the level of the test, so that the two agree."
     yield "95% interval", meaning
+    task = " on the same task" if len(stats.tasks) > 1 else ""
+    if any(effect.of == "median_difference" for effect in effects):
+        yield (
+            "Median difference",
+            f"The middle one of all differences between a run of each arm{task}.",
+        )
+    if any(entry.iqm for entry in stats.comparisons):
+        yield (
+            "Probability of improvement",
+            f"The chance that a run of the first arm scores better than a run of the second{task}. "
+            "A tie counts half, and 0.5 means that neither is ahead.",
+        )
     if any(claim.equivalent_to for claim in design.hypotheses):
         yield "Equivalent within a margin", "The two means differ by less than that margin."
     if any(claim.non_inferior_to for claim in design.hypotheses):
@@ -86,13 +100,6 @@ def _meaning(design: Design, metric: str) -> Iterator[str]:
 
 
 def _of_verdicts(design: Design, stats: Stats) -> Terms:
-    if any(entry.iqm for entry in stats.comparisons):
-        task = " on the same task" if len(stats.tasks) > 1 else ""
-        yield (
-            "Probability of improvement",
-            f"The chance that a run of the first arm scores better than a run of the second{task}. "
-            "A tie counts half, and 0.5 means that neither is ahead.",
-        )
     if stats.comparisons:
         yield (
             "Holm-adjusted p",

@@ -7,7 +7,7 @@ from rltrials.analysis.limits import REACH
 from rltrials.migration.releases import registration_note
 from rltrials.plan.decision_rule import NO_THRESHOLD, Stages
 from rltrials.plan.hypotheses import all_pairs
-from rltrials.report.text.wording import failed_runs, pooled_words
+from rltrials.report.text.wording import failed_runs, pooled_words, range_note
 from rltrials.storage.stats import Stats
 from rltrials.words import counted, listing
 
@@ -20,10 +20,9 @@ def statistics(design: Design, stats: Stats) -> Iterator[str]:
         f"The metric was {design.metric} ({'lower' if metric.lower_is_better else 'higher'} is "
         f"better) at the end of training, and the unit of analysis was the {units}. We report "
         f"interquartile means (IQM) with 95% bootstrap intervals from {rule.resamples:,} resamples "
-        f"of {unit}. Each percentile interval was widened by the ratio of a t interval, with half "
-        "the usual degrees of freedom, to a normal one. Intervals of the probability of "
-        "improvement are Newcombe's, or against a constant Clopper and Pearson's."
-    )
+        f"of {unit}, widened for few seeds as a t interval is and cut to the range of the scores. "
+        f"{range_note(stats, by_task=True)}"
+    ).strip()
     yield from _held_out(stats)
     if design.references:
         yield _normalization(design)
@@ -107,6 +106,11 @@ def decision_rule(design: Design, stats: Stats) -> Iterator[str]:
         )
     together = f" for all {count} comparisons together, by Holm's correction" if count > 1 else ""
     yield f"The level was {rule.alpha:g}{together}."
+    size = " (for ranks, the Hodges-Lehmann median difference)" if ranked else ""
+    yield (
+        f"Each verdict is given with the effect that was tested{size}, and with the interval of "
+        f"the values that its test does not reject{' at the corrected level' if together else ''}."
+    )
     if (stages := design.stages) and stats.stages:
         yield from _stages(stages, stats.stages.looks_taken, bool(design.hypotheses))
     note = registration_note(stats.registered, stats.analysis.version)

@@ -2,12 +2,19 @@
 
 from typing import Any, Literal
 
-from rltrials.analysis.sentences import ratio_span
+from rltrials.analysis.sentences import stated_effect
 from rltrials.api.environment import Metric
 from rltrials.plan.task_choice import MAX_NAMED
 from rltrials.storage.plans import RegistrationEntry
-from rltrials.storage.stats import ArmStats, Comparison, Decision, MetricInfo, Stats
-from rltrials.words import NONE, counted, interval, listing, moment, number, plural, span
+from rltrials.storage.stats import (
+    FEWEST_FOR_INTERVAL,
+    ArmStats,
+    Comparison,
+    Decision,
+    MetricInfo,
+    Stats,
+)
+from rltrials.words import NONE, counted, listing, moment, number, plural, span
 
 Result = Literal["held", "refuted", "decided", "open", "untested"]
 _CLOSED = {"futile": "stopped for futility", "out_of_seeds": "inconclusive"}
@@ -61,20 +68,29 @@ def look_cell(decision: Decision) -> str:
 
 def tested_effect(entry: Comparison) -> tuple[str, str, str]:
     """The name, the estimate and the interval of what a comparison's test is about."""
-    if ratio := entry.step_ratio:
-        bounds, ends = ratio_span(*ratio.bounds), ratio_span(*ratio.ci)
-        return "Ratio of median steps", bounds, ends
-    effect = entry.effect
-    assert effect is not None
-    if effect.of in ("mean_difference", "mean"):
-        ends = interval(effect.ci)
-        if effect.ci and effect.level != 0.95:
-            ends += f" ({100 * effect.level:g}%)"
-        return "Mean" if effect.of == "mean" else "Difference of means", number(effect.value), ends
-    name = "Probability of improvement"
-    if effect.by:
-        name += f" by {effect.by:g}"
-    return name, f"{effect.value:.2f}", " to ".join(f"{end:.2f}" for end in effect.ci or ())
+    name, value, level, ends = stated_effect(entry)
+    ends = ends or NONE
+    return name.capitalize(), value, ends if level == "95%" else f"{ends} ({level})"
+
+
+def has_range(arm: ArmStats, by_task: bool = False) -> bool:
+    """Whether its runs are too few for an interval, so that it has their range."""
+    return arm.n > 1 and (arm.n if by_task else arm.runs) < FEWEST_FOR_INTERVAL
+
+
+def interval_name(stats: Stats, by_task: bool = False) -> str:
+    """What the ends beside the arms' estimates are."""
+    ranges = {has_range(arm, by_task) for arm in stats.arms.values() if arm.n > 1}
+    if True not in ranges:
+        return "95% interval"
+    return "95% interval or range" if False in ranges else "range"
+
+
+def range_note(stats: Stats, by_task: bool = False) -> str:
+    """For a caption that speaks of intervals."""
+    if not any(has_range(arm, by_task) for arm in stats.arms.values()):
+        return ""
+    return "With fewer than five seeds, their range stands in place of an interval."
 
 
 def scope(entry: Comparison, stats: Stats) -> str:

@@ -1,0 +1,1 @@
+"""The simulated studies of calibration.py, and the rows of its tables."""
