@@ -8,7 +8,6 @@ import numpy as np
 
 from rltrials.analysis.copies import counting_once
 from rltrials.analysis.design import Design
-from rltrials.analysis.estimates import UNBOUNDED
 from rltrials.analysis.samples import Sample
 from rltrials.analysis.scores import ArmScores
 from rltrials.plan.hypotheses import Hypothesis
@@ -49,7 +48,7 @@ def copied(sample: Sample, runs: int | None = None) -> Sample:
     names, step, fine = list(map(str, range(seeds))), np.ones(1), np.zeros((seeds, tasks), bool)
     curves = [(step, scores[:, [task]]) for task in range(tasks)]
     arm = ArmScores(
-        names, [], step, scores[..., None], curves, 0, fine, fine, False, UNBOUNDED, False
+        names, [], step, scores[..., None], curves, 0, fine, fine, False, {}, False
     )
     repeats = counting_once({"a": arm}, TABLE).repeats.get("a", {})
     return replace(sample, scores=scores[[name not in repeats for name in names]])

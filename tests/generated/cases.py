@@ -343,6 +343,11 @@ def worst_value(case):
     case.plan["environment"]["metrics"]["cost"] |= {"worst": 200, "best": -200}
 
 
+@feature(0.2, without=["floor"])
+def bounded_return(case):
+    case.plan["environment"]["metrics"]["return"] = {"worst": -1000, "best": 1000}
+
+
 @feature(0.15, without=[*TIES, "failed_seeds"])
 def copied_seeds(case):
     first, *others = case.rng.sample(case.plan["seeds"], case.rng.choice([2, 2, 3]))

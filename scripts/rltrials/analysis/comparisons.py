@@ -76,6 +76,7 @@ class Counted(NamedTuple):
             episodes = episodes and without_repeats(episodes, design)
             raw = scores_by_arm(rows, design.metric, design.raw())
         if references := reference_scores(rows, design):
+            design = replace(design, references=references)  # With numbers for baselines' names.
             rows = normalized(rows, references, design.metric)
             episodes = episodes and normalized(episodes, references, design.metric)
         runs, tasks = raw, raw[design.names[0]].tasks

@@ -14,6 +14,7 @@ from rltrials.plan.references import References
 from rltrials.plan.task_choice import HeldOut
 from rltrials.storage.stats import Comparison, Interval, ScoreSource
 from rltrials.study.comparability import remarks, withheld
+from rltrials.study.grid import Grid
 from rltrials.study.study import Study
 
 RANDOM = "random"
@@ -40,6 +41,8 @@ class Design:
     stages: Stages | None = None
     limits: Mapping[str, Interval] = field(default_factory=dict)
     """By metric, the least and the most that a score can be, as far as that is known."""
+    task_limits: Mapping[str, Mapping[str, Interval]] = field(default_factory=dict)
+    """By metric and task, where the tasks of a suite have limits that they do not share."""
     references: References = field(default_factory=dict)
     """What the plan's own metric is normalised by. Other metrics stay raw."""
     sources: Mapping[str, ScoreSource] = field(default_factory=dict)
@@ -96,6 +99,7 @@ class Design:
             held_out=grid.held_out,
             logged_metrics=grid.logged_metrics(),
             limits={name: _limits(metric) for name, metric in grid.metrics.items()},
+            task_limits=_task_limits(grid),
         )
 
     @property
@@ -139,12 +143,27 @@ class Design:
         with about(f"hypothesis {claim.id}"):
             return self.held_out.chosen(claim.tasks or self.analysis.tasks, tasks, arms)
 
+    def limits_on(self, metric: str, task: str) -> Interval:
+        """Of raw scores."""
+        shared = self.limits.get(metric, (-math.inf, math.inf))
+        return self.task_limits.get(metric, {}).get(task, shared)
+
     def raw(self) -> Self:
         return replace(self, references={})
 
     def sign(self, metric: str) -> int:
         """The factor that makes higher better."""
         return -1 if self.metrics[metric].lower_is_better else 1
+
+
+def _task_limits(grid: Grid) -> dict[str, dict[str, Interval]]:
+    found: dict[str, dict[str, Interval]] = {}
+    for arm in (arm for arm in grid.trained_arms() if arm.task):
+        for name, shared in grid.metrics.items():
+            if name in arm.metrics and (own := _limits(arm.metrics[name])) != _limits(shared):
+                low, high = found.setdefault(name, {}).get(arm.task or "", own)
+                found[name][arm.task or ""] = min(low, own[0]), max(high, own[1])
+    return found
 
 
 def _limits(metric: Metric) -> Interval:

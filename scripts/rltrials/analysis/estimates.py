@@ -147,8 +147,9 @@ def aggregates(
     """IQM, mean, median and optimality gap, with intervals under `NAME_ci` and `rliable_ci`."""
     estimates = {"iqm": (iqm, limits), "mean": (mean, limits), "median": (median, limits)}
     if metric.best is not None:
-        gap = optimality_gap(metric.best, -1 if metric.lower_is_better else 1)
-        estimates["optimality_gap"] = gap, (0, limits[1] - limits[0])
+        sign = -1 if metric.lower_is_better else 1
+        widest = max(0, *(sign * (metric.best - limit) for limit in limits))
+        estimates["optimality_gap"] = optimality_gap(metric.best, sign), (0, widest)
     found: dict[str, Any] = {"rliable_ci": {}}
     for name, (statistic, bounds) in estimates.items():
         found[name] = float(statistic(sample.scores))

@@ -40,7 +40,7 @@ def normalized(rows: ScoreTable, references: Mapping[str, Interval], metric: str
 def scale_warnings(runs: Mapping[str, ArmScores], design: Design) -> list[str]:
     """If raw scores of very different sizes are pooled."""
     first = next(iter(runs.values()))
-    if design.references or np.isfinite(first.limits).all():
+    if design.references or np.isfinite(design.limits.get(design.metric, np.inf)).all():
         return []
     scores = np.concatenate([arm.final for arm in runs.values()])
     sizes, lows, highs = np.abs(scores).max(axis=0), scores.min(axis=0), scores.max(axis=0)

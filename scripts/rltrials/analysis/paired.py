@@ -7,10 +7,11 @@ import pandas as pd
 
 from rltrials.analysis.bootstrap import TAIL
 from rltrials.analysis.design import Design
+from rltrials.analysis.estimates import clipped
 from rltrials.analysis.samples import Array, Sample, round_for_ties
 from rltrials.analysis.scores import ScoreTable
 from rltrials.analysis.welch import Contrast
-from rltrials.storage.stats import PairedComparison
+from rltrials.storage.stats import Interval, PairedComparison
 
 
 def reference_baseline(design: Design) -> str | None:
@@ -21,14 +22,14 @@ def reference_baseline(design: Design) -> str | None:
 
 
 def compare_episodes(
-    episodes: ScoreTable, arms: list[str], design: Design
+    episodes: ScoreTable, arms: list[str], design: Design, limits: Interval
 ) -> tuple[list[PairedComparison], list[str]]:
     """An entry for each arm and baseline, and warnings about those that cannot be paired."""
     frame = episodes.of(design.metric)
     if (limit := design.metrics[design.metric].censored_at) is not None:
         frame = frame.fillna({"value": limit})
     tables = {name: _by_episode(rows) for name, rows in frame.groupby("arm")}
-    entries, warnings = [], []
+    entries, warnings, (low, high) = [], [], limits
     for baseline in (name for name in design.baselines if name not in design.sources):
         for arm in (name for name in arms if name not in design.sources):
             after, before = tables.get(arm), tables.get(baseline)
@@ -40,6 +41,7 @@ def compare_episodes(
                 continue
             ours, theirs = after.mean(axis=1).to_numpy(), before.mean(axis=1).to_numpy()
             entry = paired_statistics(ours, theirs, design.sign(design.metric))
+            entry["ci"] = clipped(entry["ci"], (low - high, high - low))
             if baseline == reference_baseline(design):
                 entry |= {
                     "before": theirs.tolist(),

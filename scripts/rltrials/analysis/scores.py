@@ -82,7 +82,7 @@ class ArmScores:
     floored: Array
     """Whether a run of a seed has failed by each step: (seeds, steps)"""
     independent_tasks: bool
-    limits: Interval
+    task_limits: dict[str, Interval]
     """What no interval reaches past."""
     true_floor: bool
     """Its failed runs score the least that a run can."""
@@ -90,6 +90,11 @@ class ArmScores:
     @property
     def constant(self) -> bool:
         return self.seeds == [CONSTANT]
+
+    @property
+    def limits(self) -> Interval:
+        lows, highs = zip(*(self.task_limits[task] for task in self.tasks), strict=True)
+        return min(lows), max(highs)
 
     @property
     def count(self) -> int | None:
@@ -162,18 +167,24 @@ def scores_by_arm(rows: ScoreTable, metric: str, design: Design) -> dict[str, Ar
         raise UserError(f"There are no scores for {abridged(absent)}. Finish those runs first.")
     for name in arms.keys() & design.constants.get(metric, ()):
         arms[name] = arms[name][arms[name].seed == arms[name].seed.min()].assign(seed=CONSTANT)
-    known = {} if design.is_normalized(metric) else design.limits
-    low, high = known.get(metric, (-math.inf, math.inf))
-    # A score beyond what was declared possible shows that this is no limit.
-    limits = (
-        low if frame.value.min() >= low else -math.inf,
-        high if frame.value.max() <= high else math.inf,
-    )
+    limits = {}
+    for task, least, most in frame.groupby("task").value.agg(["min", "max"]).itertuples():
+        low, high = design.limits_on(metric, task)
+        if design.is_normalized(metric):
+            zero, one = map(float, design.references[task])
+            low, high = (low - zero) / (one - zero), (high - zero) / (one - zero)
+        # A score beyond what was declared possible shows that this is no limit.
+        limits[task] = low if least >= low else -math.inf, high if most <= high else math.inf
     return {name: _runs(name, arms[name], tasks, metric, design, limits) for name in design.names}
 
 
 def _runs(
-    arm: str, frame: pd.DataFrame, tasks: list[str], metric: str, design: Design, limits: Interval
+    arm: str,
+    frame: pd.DataFrame,
+    tasks: list[str],
+    metric: str,
+    design: Design,
+    limits: dict[str, Interval],
 ) -> ArmScores:
     seeds = _seeds(arm, frame, design.seeds.get(arm) if design.seeds else None)
     seeds = [seed for seed in seeds if seed not in design.repeats.get(arm, ())]

@@ -95,7 +95,7 @@ def summarise(
     ]
     if episodes is not None:
         kept = [name for name in design.arms if name not in excluded]
-        paired, unpaired = compare_episodes(episodes, kept, design)
+        paired, unpaired = compare_episodes(episodes, kept, design, runs[design.names[0]].limits)
         warnings += unpaired
     return Stats(
         metric=design.metric,

@@ -81,6 +81,10 @@ class Environment(Component):
         """What evaluation scores, besides `return` and `length`."""
         return {}
 
+    def built_in_metrics(self) -> dict[str, Metric]:
+        """`return` and `length`. Extend `super()`'s to give one its `worst` and `best` values."""
+        return {"return": Metric("Return"), "length": Metric("Episode length")}
+
     def questions(self, task: str) -> list[str] | None:
         """If a task is a fixed list of questions, the group of each. Related ones share a group.
 

@@ -7,7 +7,7 @@ from pydantic import Field
 from rltrials.api.component import Baseline, Site
 from rltrials.api.environment import Environment, Metric
 from rltrials.errors import UserError
-from rltrials.integrations.reported_metrics import ReportedMetrics, declared
+from rltrials.integrations.reported_metrics import ReportedMetrics, declared, described
 
 
 class External(Environment):
@@ -30,6 +30,9 @@ class External(Environment):
 
     def metrics(self) -> dict[str, Metric]:
         return declared(self.reported)
+
+    def built_in_metrics(self) -> dict[str, Metric]:
+        return described(super().built_in_metrics(), self.reported)
 
     def baselines(self) -> dict[str, Baseline]:
         return {}

@@ -1,6 +1,7 @@
 """Metrics that an environment reports at the end of an episode, as a plan declares them."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -8,6 +9,9 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from rltrials.api.environment import Metric, metric_name_fault
 from rltrials.api.settings.base import Settings, normalize_key
 from rltrials.api.settings.types import Real
+
+BUILT_IN = ("return", "length")
+"""Every episode has these, so a plan only says how they are shown and judged."""
 
 
 class Reported(Settings):
@@ -41,10 +45,22 @@ def _by_key(given: object) -> object:
 
 
 def _well_named(metrics: dict[str, Reported]) -> dict[str, Reported]:
-    for key in metrics:
-        if fault := metric_name_fault(normalize_key(key)):
+    for key, metric in metrics.items():
+        if normalize_key(key) in BUILT_IN:
+            _check_built_in(key, metric)
+        elif fault := metric_name_fault(normalize_key(key)):
             raise ValueError(fault)
     return metrics
+
+
+def _check_built_in(key: str, metric: Reported) -> None:
+    if idle := sorted(metric.changed().keys() & {"censored_at", "per_episode"}):
+        raise ValueError(f"{key}: every episode has one {key}. Take `{idle[0]}` out")
+    if metric.best is None or metric.worst is None:
+        return
+    if (metric.best < metric.worst) != metric.lower_is_better:
+        better = "lower" if metric.lower_is_better else "higher"
+        raise ValueError(f"{key}: {better} is better, so `best` must be {better} than `worst`")
 
 
 def _of_whole_episodes(metrics: dict[str, Reported]) -> dict[str, Reported]:
@@ -61,11 +77,22 @@ StepwiseMetrics = Annotated[
 ReportedMetrics = Annotated[StepwiseMetrics, AfterValidator(_of_whole_episodes)]
 
 
+def measured(reported: Mapping[str, Reported]) -> dict[str, Reported]:
+    """Those that the environment must give."""
+    return {key: it for key, it in reported.items() if normalize_key(key) not in BUILT_IN}
+
+
+def described(built_in: dict[str, Metric], reported: Mapping[str, Reported]) -> dict[str, Metric]:
+    """`return` and `length`, with what the plan says of them."""
+    said = {normalize_key(key): metric.changed() for key, metric in reported.items()}
+    return {name: replace(metric, **said.get(name, {})) for name, metric in built_in.items()}
+
+
 def declared(reported: Mapping[str, Reported]) -> dict[str, Metric]:
     own = {"label", "per_episode"}
     return {
         normalize_key(key): Metric(metric.label or key, **metric.model_dump(exclude=own))
-        for key, metric in sorted(reported.items())
+        for key, metric in sorted(measured(reported).items())
     }
 
 
@@ -76,12 +103,14 @@ def only(reported: Mapping[str, Reported], names: Collection[str]) -> dict[str, 
 def unlabelled(identity: dict[str, Any]) -> dict[str, Any]:
     """An environment's identity, less what only says how its metrics are shown and judged."""
     settings = identity["settings"]
+    if not (given := settings.get("metrics")):
+        return identity
     metrics = {
         key: {
             name: value
             for name, value in metric.items()
             if name == "censored_at" or (name == "per_episode" and value != "last")
         }
-        for key, metric in settings.get("metrics", {}).items()
+        for key, metric in measured(given).items()
     }
-    return identity | {"settings": settings | {"metrics": metrics}} if metrics else identity
+    return identity | {"settings": settings | {"metrics": metrics}}

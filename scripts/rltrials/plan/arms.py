@@ -156,4 +156,4 @@ def scored_metrics(environment: Environment) -> dict[str, Metric]:
         for name, metric in own.items()
         if metric.censored_at is not None
     }
-    return own | reached | {"return": Metric("Return"), "length": Metric("Episode length")}
+    return own | reached | environment.built_in_metrics()

@@ -15,7 +15,7 @@ from rltrials.api.settings.base import normalize_key
 from rltrials.api.settings.trees import flatten
 from rltrials.errors import UserError
 from rltrials.plan import kinds
-from rltrials.plan.arms import Arm, trained_arm
+from rltrials.plan.arms import Arm, scored_metrics, trained_arm
 from rltrials.plan.model import Plan
 from rltrials.plan.references import References
 from rltrials.plan.snapshots import snapshot_steps
@@ -58,7 +58,7 @@ class Search:
             with on_task(task):
                 self._add_task(task)
         first = self.arms[plan.tasks[0]]
-        judged = {**first.environment.metrics(), **first.sampled_metrics}.get(self.metric)
+        judged = (scored_metrics(first.environment) | dict(first.sampled_metrics)).get(self.metric)
         self.lower_is_better = bool(judged and judged.lower_is_better)
 
     def _add_task(self, task: str | None) -> None:

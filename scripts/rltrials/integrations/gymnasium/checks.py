@@ -18,7 +18,7 @@ from rltrials.errors import Unsound, UserError
 from rltrials.integrations.gymnasium.loading import evaluated, for_training, wrapper_named
 from rltrials.integrations.gymnasium.settings import GymnasiumSettings
 from rltrials.integrations.gymnasium.wrappers import Scored
-from rltrials.integrations.reported_metrics import Reported
+from rltrials.integrations.reported_metrics import Reported, measured
 
 _SPACES = ("observation_space", "action_space")
 _PASS_SCORES_ON = ("FrameStackObservation", "TimeAwareObservation", "RecordEpisodeStatistics")
@@ -33,8 +33,8 @@ def check(settings: GymnasiumSettings) -> None:
                 check_layers(env)
                 if _is_deterministic(env):
                     check_repeats(partial(evaluated, settings, task))
-            if settings.reported:
-                play(Scored(env, list(settings.reported)), MOST_STEPS)
+            if measured(settings.reported):
+                play(Scored(env, list(measured(settings.reported))), MOST_STEPS)
             if settings.training_wrappers and task in settings.training_tasks():
                 _check_training_wrappers(settings, task, env)
         for name in _SPACES:
@@ -45,7 +45,7 @@ def check(settings: GymnasiumSettings) -> None:
                     f"environment.tasks: one policy plays all tasks, so they need the same "
                     f"{name}, but they have {spaces}. Wrap them, or make a study of each."
                 )
-        unsaid = {key: it for key, it in settings.reported.items() if not it.per_episode}
+        unsaid = {key: it for key, it in measured(settings.reported).items() if not it.per_episode}
         for env in envs.values():
             _require_last_values(env, unsaid)
 

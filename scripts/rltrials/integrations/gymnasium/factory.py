@@ -10,7 +10,7 @@ from rltrials.api.environment import Environment, Metric
 from rltrials.api.source_hashes import source_hashes
 from rltrials.api.user_code import import_from
 from rltrials.integrations.gymnasium.settings import GymnasiumSettings, is_import_path
-from rltrials.integrations.reported_metrics import declared, only, unlabelled
+from rltrials.integrations.reported_metrics import declared, described, measured, only, unlabelled
 
 if TYPE_CHECKING:
     from rltrials.api.checks.random_play import Env
@@ -35,6 +35,9 @@ class Gymnasium(GymnasiumSettings, Environment):
 
     def metrics(self) -> dict[str, Metric]:
         return declared(self.reported)
+
+    def built_in_metrics(self) -> dict[str, Metric]:
+        return described(super().built_in_metrics(), self.reported)
 
     def with_metrics(self, names: Collection[str]) -> Self:
         return self.model_copy(update={"reported": only(self.reported, names)})
@@ -84,4 +87,6 @@ class Gymnasium(GymnasiumSettings, Environment):
             # With no reset, since a training wrapper may go on with the episode that one began.
             resumable &= all(wrappers.pickles_exactly(env, reset=False) for env in envs)
         outermost = wrappers.Resumable if resumable else wrappers.Scored
-        return outermost(wrappers.Mixture(envs) if len(envs) > 1 else envs[0], list(self.reported))
+        return outermost(
+            wrappers.Mixture(envs) if len(envs) > 1 else envs[0], list(measured(self.reported))
+        )

@@ -20,6 +20,7 @@ from rltrials.api.user_code import defined_at, load, load_module, user_code_erro
 from rltrials.errors import UserError, require_extra, suggest
 from rltrials.integrations.gymnasium import atari, mujoco_envs, wrappers
 from rltrials.integrations.gymnasium.settings import GymnasiumSettings, is_import_path
+from rltrials.integrations.reported_metrics import measured
 
 # A learner's own normalisation is saved with the policy. These would start afresh in evaluation.
 _FORGETFUL = {
@@ -42,14 +43,14 @@ def evaluated(settings: GymnasiumSettings, name: str, rendering: bool = False) -
         env = _wrap(env, wrapper.id, deepcopy(wrapper.options), "wrappers")
     rules = {
         key: rule
-        for key, metric in settings.reported.items()
+        for key, metric in measured(settings.reported).items()
         if (rule := metric.per_episode) and rule != "last"
     }
     return wrappers.PerEpisode(env, rules) if rules else env
 
 
 def for_training(settings: GymnasiumSettings, env: Env) -> Env:
-    env = wrappers.Tally(env, list(settings.reported))
+    env = wrappers.Tally(env, list(measured(settings.reported)))
     if settings.preset:
         env = atari.SignOfReward(atari.EpisodicLife(env))
     for wrapper in settings.training_wrappers:

@@ -75,7 +75,7 @@ class GymnasiumSettings(Settings):
     """The tasks that training draws each episode from, with equal chances. By default, all."""
     reported: StepwiseMetrics = Field(default={}, alias="metrics")
     """Keys of a step's `info` to score, besides `return` and `length`. A dot leads into a
-    nested dict, as in `episode.r`."""
+    nested dict, as in `episode.r`. Name `return` here to give it bounds."""
 
     @model_validator(mode="after")
     def _trains_on_its_tasks(self) -> Self:

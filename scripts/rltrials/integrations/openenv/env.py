@@ -11,6 +11,7 @@ from rltrials.api.text import Answer, Prompt, TextEnv
 from rltrials.errors import UserError
 from rltrials.integrations.openenv.session import Message, Refused, shared_session
 from rltrials.integrations.openenv.settings import OpenEnvSettings
+from rltrials.integrations.reported_metrics import measured
 
 _ENDED = Prompt("The episode has ended.")
 _FINGERPRINT_SEEDS = (0, 1, BOUNDARY + 1)
@@ -133,7 +134,9 @@ class RemoteEnv(TextEnv):
 
     def _ending(self, valid: bool) -> dict[str, Any]:
         fields = (self._observation.get("metadata") or {}) | self._observation
-        metrics = read_metrics(self._settings.reported, fields, "The server's last observation")
+        metrics = read_metrics(
+            measured(self._settings.reported), fields, "The server's last observation"
+        )
         actions = [message["data"] for message in self._messages[1:]]
         return {"valid": valid, "metrics": metrics, "details": {"actions": actions}}
 

@@ -9,7 +9,7 @@ from rltrials.api.component import Baseline, Recipe, Site
 from rltrials.api.environment import Metric, TextEnvironment
 from rltrials.errors import UserError, require_extra
 from rltrials.integrations.openenv.settings import OpenEnvSettings
-from rltrials.integrations.reported_metrics import declared, only, unlabelled
+from rltrials.integrations.reported_metrics import declared, described, only, unlabelled
 from rltrials.storage.paths import PREPARED
 from rltrials.storage.runs import PreparedRecord
 
@@ -33,6 +33,9 @@ class OpenEnv(OpenEnvSettings, TextEnvironment):
 
     def metrics(self) -> dict[str, Metric]:
         return declared(self.reported)
+
+    def built_in_metrics(self) -> dict[str, Metric]:
+        return described(super().built_in_metrics(), self.reported)
 
     def with_metrics(self, names: Collection[str]) -> Self:
         return self.model_copy(update={"reported": only(self.reported, names)})
@@ -61,7 +64,8 @@ class Server(Recipe):
     environment: OpenEnv
 
     def identity(self) -> dict[str, Any]:
-        return unlabelled(super().identity() | {"settings": self.environment.changed()})
+        scored = self.environment.with_metrics(self.environment.metrics())
+        return unlabelled(super().identity() | {"settings": scored.changed()})
 
     def check(self, site: Site) -> None:
         now, own = self.build(site), self.identity()["settings"] | {"metrics": None}
