@@ -52,3 +52,8 @@ def duration(seconds: float | None) -> str:
 def size(count: float) -> str:
     """Of that many bytes."""
     return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{count / 1e6:,.1f} MB"
+
+
+def in_sentence(label: str) -> str:
+    """Without its first capital, unless it begins with a name like IQM."""
+    return label[:1].lower() + label[1:] if label[1:2].islower() else label

@@ -12,7 +12,7 @@ from unittest import mock
 import pytest
 import typer
 
-from rltrials.api.figures import style
+from rltrials.api.figures.canvas import Canvas
 from rltrials.cli import register, verify
 from rltrials.errors import UserError
 from rltrials.jobs import summaries
@@ -83,7 +83,9 @@ class InProcess:
 
 
 def _blank(figure, data):
-    return style.new_figure(0.1)
+    (canvas := Canvas()).axes(0.1).set_axis_off()
+    canvas.figure.set_layout_engine("none")
+    return canvas.figure
 
 
 def _refusing(function, *arguments):

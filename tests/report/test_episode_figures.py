@@ -1,14 +1,13 @@
 """The figures of what agents did, from a small game up to one the size of Pokemon."""
 
-import matplotlib.style
 import numpy as np
 import pytest
 from matplotlib.colors import to_rgb
 from matplotlib.text import Text
 
-from rltrials.api.figures import style
 from rltrials.api.figures.base import FigureData
 from rltrials.api.figures.palette import arm_styles
+from rltrials.api.figures.style_sheets import styled
 from rltrials.report.figures.render import render
 from rltrials.storage.runs import EpisodeResult
 from rltrials.storage.stats import ArmStats, Stats
@@ -28,8 +27,10 @@ def drawn(figure, episodes, tasks=1):
         )
         for name in episodes
     }
-    stats = Stats.model_construct(arms=arms, registration="registered", tasks=["task"] * tasks)
-    with matplotlib.style.context(["default", style.STYLE]):
+    stats = Stats.model_construct(
+        arms=arms, registration="registered", pooled_tasks=["task"] * tasks
+    )
+    with styled({}):
         plot = render(figure, FigureData(stats, episodes=episodes))
     return plot, arm_styles(arms, stats.baselines)
 
@@ -83,7 +84,9 @@ def test_a_large_game_fits_one_column_of_one_page(kind):
     box, page = figure.get_tightbbox(), figure.bbox_inches.padded(0.01)
     assert page.contains(*box.min) and page.contains(*box.max)
     assert figure.get_figheight() < 9
-    assert figure.get_suptitle() == "3 tasks together"
+    assert figures[kind].notes(Stats.model_construct(pooled_tasks="abc")) == [
+        "It shows 3 tasks together."
+    ]
     assert ("less visited maps" in " ".join(" ".join(texts(figure)).split())) == (kind == "map")
 
 
@@ -92,6 +95,7 @@ def test_the_scale_of_a_small_map_is_not_cut_off(arms):
     tiles = {f"a long name {n}": f"0,0 {x},6" for n, x in enumerate([5, 7, 7, 7, 3, 7, 5])}
     episodes = {f"arm{n}": [episode(tiles=tiles)] for n in range(arms)}
     figure, _ = drawn(VisitMap(), episodes)
+    figure.draw_without_rendering()
     (scale,) = figure.axes[0].child_axes
     assert scale.xaxis.label.get_window_extent().y0 >= 0
 

@@ -4,7 +4,6 @@ import subprocess
 import sys
 from dataclasses import FrozenInstanceError
 
-import matplotlib.style
 import numpy as np
 import pandas as pd
 import pytest
@@ -15,12 +14,13 @@ from rltrials.analysis.logs import import_scores
 from rltrials.analysis.score_tables import read_score_table
 from rltrials.analysis.stats import summarise
 from rltrials.api.environment import Metric
-from rltrials.api.figures import style
+from rltrials.api.figures import marks
 from rltrials.api.figures.base import FigureData
 from rltrials.api.figures.curve import CurveFigure, _trend
 from rltrials.api.figures.fonts import fallback_style
 from rltrials.api.figures.metrics import MetricsFigure
 from rltrials.api.figures.palette import arm_styles
+from rltrials.api.figures.style_sheets import styled
 from rltrials.importers.source import LogFlags
 from rltrials.report.figures.catalog import figure_files, score_figures, study_figures
 from rltrials.report.figures.render import render, save_figure
@@ -66,7 +66,7 @@ def studies(tmp_path_factory):
 
 
 def composed(name, data):
-    with matplotlib.style.context(["default", style.STYLE]):
+    with styled({}):
         return render(FIGURES[name], data)
 
 
@@ -82,13 +82,14 @@ def test_a_figure_fits_its_column_and_says_what_it_is(studies, name, shape):
     figure = composed(name, studies[shape])
     drawn, page = figure.get_tightbbox(), figure.bbox_inches.padded(0.01)
     assert page.contains(*drawn.min) and page.contains(*drawn.max)
-    assert figure.axes[0].get_xlabel() or figure.get_supxlabel()
-    assert "exploratory" in words(figure)
-    assert ("training data" in words(figure)) == (name == "loss")
+    assert any(axes.get_xlabel() for axes in figure.axes) or name == "before_after"
+    caption = FIGURES[name].describe(studies[shape].stats)
+    assert "exploratory" in caption and "exploratory" not in words(figure)
+    assert ("training data" in caption) == (name == "loss")
     assert shape != "plain" or ODD in words(figure)
 
 
-@pytest.mark.parametrize("name", ["aggregate_iqm", "performance_profiles", "before_after"])
+@pytest.mark.parametrize("name", ["aggregate_iqm", "before_after"])
 def test_every_seed_is_a_dot_in_its_arms_colour(studies, name):
     stats = studies["plain"].stats
     lines = [line for axes in composed(name, studies["plain"]).axes for line in axes.lines]
@@ -110,7 +111,7 @@ def test_an_excluded_arm_is_named_but_not_drawn(studies):
     stats = studies["plain"].stats.model_copy(deep=True)
     stats.arms["b"].excluded, stats.registration = True, "amended"
     figure = composed("aggregate_iqm", FigureData(stats))
-    assert figure.get_suptitle() == "left out as unstable: b"
+    assert FIGURES["aggregate_iqm"].describe(stats).endswith("Left out as unstable: b.")
     assert len(figure.axes[0].get_yticks()) == 2
 
 
@@ -177,13 +178,13 @@ def test_five_baselines_can_be_told_apart():
 
 
 def test_a_long_name_breaks_between_its_parts():
-    assert style.wrap("hybrid_long_horizon vs b", 12).split("\n") == [
+    assert marks.wrap("hybrid_long_horizon vs b", 12).split("\n") == [
         "hybrid_long_",
         "horizon",
         "vs b",
     ]
-    assert style.wrap("x" * 9, 4) == "xxxx\nxxxx\nx"
-    assert style.wrap("学习率很高", 4) == "学习\n率很\n高"
+    assert marks.wrap("x" * 9, 4) == "xxxx\nxxxx\nx"
+    assert marks.wrap("学习率很高", 4) == "学习\n率很\n高"
 
 
 def test_no_line_spans_the_steps_that_a_run_lacks(tmp_path):
@@ -191,9 +192,8 @@ def test_no_line_spans_the_steps_that_a_run_lacks(tmp_path):
     rows = [f"a,{seed},{step},{step + seed}" for seed in steps for step in steps[seed]]
     (tmp_path / "s.csv").write_text("\n".join(["arm,seed,step,score", *rows]))
     scores, *_ = import_scores(LogFlags(files=str(tmp_path / "s.csv"), key="score"))
-    curve = summarise(scores, None, infer_design(scores, Metric("Score"))).arms["a"].curve
-    axes = style.new_figure(2).subplots()
-    style.learning_curve(axes, curve, arm_styles(["a"], [])["a"], band=0.1, markers=8)
+    stats = summarise(scores, None, infer_design(scores, Metric("Score")))
+    (axes,) = composed("sample_efficiency", FigureData(stats)).axes
     assert {tuple(line.get_xdata()) for line in axes.lines} == {(10, 20, 30, 40), (100,)}
 
 

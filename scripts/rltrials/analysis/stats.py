@@ -1,5 +1,6 @@
 """The content of stats.json."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 
@@ -81,7 +82,7 @@ def summarise(
                 task: _task(raw[name].on_task(task), design, multiplier) for task in scores.tasks
             },
             curve=_curve(arm, design, multiplier),
-            metrics=dict(_logged(name, rows, design, multiplier)),
+            metrics=dict(_further(name, rows, design, multiplier)),
             profile=profile(ranked(arm.sample(sign)), sign * thresholds, multiplier),
         )
     comparisons = looks[-1].comparisons if looks else compare(scores, excluded)
@@ -151,14 +152,17 @@ def _even_indices(count: int, most: int = MAX_POINTS) -> Array:
     return np.linspace(0, count - 1, min(count, most)).round().astype(int)
 
 
-def _logged(
+def _further(
     name: str, rows: ScoreTable, design: Design, multiplier: int
 ) -> Iterator[tuple[str, TaskStats]]:
-    """On each of the logged metrics that all of this arm's runs end with a score on."""
+    """On each further metric that all of this arm's runs end with a score on."""
     only = replace(design, arms=[name], baselines=[])
-    for metric in design.logged_metrics:
-        if rows.keep(rows.keys.arm == name).final().values[metric].notna().all():
-            yield metric, _task(scores_by_arm(rows, metric, only)[name], design, multiplier)
+    own = rows.keep(rows.keys.arm == name)
+    final = own.final().values
+    for metric in sorted(design.metrics):
+        if metric != design.metric and metric in final and np.isfinite(final[metric]).all():
+            valued = own.keep(np.isfinite(own.values[metric]))
+            yield metric, _task(scores_by_arm(valued, metric, only)[name], design, multiplier)
 
 
 def _task(arm: ArmScores, design: Design, multiplier: int) -> TaskStats:
@@ -196,6 +200,12 @@ def _curve(
         low=low,
         high=high,
         seeds=dict(zip(arm.seeds, seeds.tolist(), strict=True)),
+        mean=[mean(point).item() for point in scores],
+        standard_error=[
+            math.sqrt(math.fsum(term for term, _ in arm.sample(point=point).mean_variances()))
+            for point in shown
+            if len(arm.seeds) > 1
+        ],
     )
 
 

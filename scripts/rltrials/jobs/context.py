@@ -66,6 +66,7 @@ class RunContext:
         self._stop_reason: str | None = None
         self._began = self._saved = time.monotonic()
         self._shown = -math.inf
+        self._attempt.clock, self._marked = [], math.inf
         self._diverged_at, self._on_divergence = math.inf, on_divergence
         self._unwritten = [step for step in self.snapshot_steps if step > self.start_step]
         self._has_begun = self._has_failed = False
@@ -233,7 +234,16 @@ class RunContext:
         if not self._has_begun and self._step == self.start_step:
             self._began = self._saved = time.monotonic()
         self._has_begun = True
+        self._mark_time()
         return self._stop_reason is not None
+
+    def _mark_time(self) -> None:
+        """A learner asks after each update, and a script after each part of its log has come."""
+        clock = self._attempt.clock
+        assert clock is not None
+        if not clock or (self._step > clock[-1][0] and len(self._unwritten) < self._marked):
+            self._marked = len(self._unwritten) if clock else math.inf
+            clock.append((self._step, round(time.monotonic() - self._began, 3)))
 
     def fail(self, error: Exception) -> None:
         if self._attempt.batch == 1:
@@ -241,6 +251,7 @@ class RunContext:
         self._end(error)
 
     def poll_stop(self) -> str | None:
+        self._mark_time()
         self._stop_reason = self._stop_reason or self._stop.reason()
         return self._stop_reason
 

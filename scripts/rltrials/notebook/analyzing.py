@@ -30,6 +30,7 @@ from rltrials.importers.source import LogKeywords, LogSource
 from rltrials.notebook.analysed import Analysed
 from rltrials.notebook.results import Results
 from rltrials.storage.runs import SCORE_MARKS
+from rltrials.study.presentation import with_presentation
 
 FOR_ARRAYS = {"final", "censored_at"}
 """The options of logs that are not about reading a table."""
@@ -51,6 +52,8 @@ def analyze(
     step: int | None = None,
     independent_tasks: bool = False,
     reference_scores: Any = None,
+    labels: Mapping[str, str] | None = None,
+    figures: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> Results:
     """The estimates and verdicts of scores from anywhere, as [`Results`](#results).
@@ -64,7 +67,8 @@ def analyze(
     and an arm may be a dict with an array for each task. `failed` lists by arm the rows of the
     runs that failed, or pairs of a row and a task.
 
-    `hypotheses` and `analysis` are as in a [plan](plan.md), and `analysis` takes the command's
+    `hypotheses`, `analysis`, `labels` and `figures` are as in
+    a [plan](plan.md), and `analysis` takes the command's
     `score` and `tasks`. `reference_scores` may also be a dict with each task's low and high score.
     All other options are those of
     [`rltrials analyze`](commands.md#analyze), with `_` in place of `-`.
@@ -85,6 +89,8 @@ def analyze(
         design = replace(design, references=references(reference_scores, rows, source))
     rows, design = floored(rows, design)
     stats = summarise(rows, episodes, design)
+    if labels or figures:
+        stats = with_presentation(stats, labels, figures)
     notes, option = [], source.option("independent_tasks", True).strip("`")
     if run_per_task and not independent_tasks:
         notes.append(f"Each task has runs of its own here, which implies {option}.")

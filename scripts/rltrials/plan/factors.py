@@ -7,6 +7,7 @@ from typing import Any
 
 from rltrials.api.settings.base import merge, normalize_keys
 from rltrials.api.settings.trees import leaves
+from rltrials.api.settings.types import number_meant
 from rltrials.errors import UserError, suggest
 from rltrials.plan.hypotheses import Hypothesis
 
@@ -35,6 +36,28 @@ def cross(
         for levels, part in zip(axes.values(), parts, strict=True):
             overrides = merge(overrides, levels[part])
         yield "-".join(parts), dict(zip(factors, parts[bool(arms) :], strict=True)), overrides
+
+
+def crossed_from(arm: str, levels: Mapping[str, str]) -> str:
+    """Which of the plan's own `arms` it was made from. It is empty if the plan lists none."""
+    return arm.removesuffix("-".join(levels.values())).removesuffix("-") if levels else arm
+
+
+def numeric_factors(cells: Cells) -> list[str]:
+    """Those whose levels are named by different numbers, the one with the most levels first."""
+    crossed = list(filter(None, cells.values()))
+    found = {}
+    for factor in crossed[0] if crossed else ():
+        levels = {levels[factor] for levels in crossed}
+        if len({level_number(level) for level in levels} - {None}) == len(levels):
+            found[factor] = len(levels)
+    return sorted(found, key=lambda factor: (-found[factor], factor))
+
+
+def level_number(level: str) -> float | None:
+    """Of a name like `3e-4`, `0.99` or `10k`."""
+    number = number_meant(level)
+    return None if isinstance(number, str) or not abs(number) < 1e300 else float(number)
 
 
 def _check_apart(axes: Mapping[str, Mapping[str, Overlay]]) -> None:

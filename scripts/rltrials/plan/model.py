@@ -34,6 +34,7 @@ from rltrials.importers.source import LogSource
 from rltrials.plan.decision_rule import MAX_ARMS, MAX_SCORES, MAX_SEEDS, Analysis, Stages
 from rltrials.plan.evaluation import Evaluation
 from rltrials.plan.factors import Cells, cross
+from rltrials.plan.figures import Figures, Labels
 from rltrials.plan.hypotheses import RIVALS, Hypothesis
 from rltrials.plan.monitoring import Alerts, Tracking
 from rltrials.plan.resources import Resources
@@ -158,11 +159,14 @@ class Plan(Located):
     """Files in the project that no run reads, as lines of a `.gitignore`. Jobs do not see them,
     and an edit of them retrains nothing."""
 
-    # From here on, the keys say where and how it runs. They are no part of the protocol.
+    # From here on, the keys say how it runs and looks. They are no part of the protocol.
     results: OutputPath = Path("results")
     """The folder that holds the study's folder."""
     paper: LocalPath | None = None
     """A folder that the target `paper` also copies its files into."""
+    labels: Labels = Field(default_factory=dict)
+    """By the name of an arm, task, metric, factor or level, what figures and tables call it."""
+    figures: Figures = Figures()
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
     """`auto` is the CPU, unless GPUs are declared or offered with `--resources gpu=N`."""
     deterministic: bool = False
@@ -338,8 +342,11 @@ class Plan(Located):
         return getattr(self.resources, stage).gpus(default=int(wanted))
 
 
-# The keys that say where a study runs, and not what it is.
+LOOK_KEYS = ("labels", "figures")
+"""Their texts name no file that a run could read."""
+# The keys that say where a study runs or how it looks, and not what it is.
 SITE_KEYS = (
+    *LOOK_KEYS,
     *("results", *plugins.plan_keys(), "paper", "device", "deterministic", "resources"),
     *("tracking", "alerts", "only_arms", "only_seeds", "only_tasks", "instruction_set"),
 )

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from rltrials.errors import UserError
-from rltrials.plan.model import Plan
+from rltrials.plan.model import LOOK_KEYS, Plan
 from rltrials.provenance.mentions import Reader, ignore_rules
 from rltrials.storage.manifest import MANIFEST
 from rltrials.storage.paths import TREES, RunPaths, StudyPaths
@@ -282,7 +282,7 @@ class Layout:
         """`folder` is that plan's. One below ours belongs to that study."""
         self.claimed.add(folder)
         for text, key in texts(plan):
-            if key not in ("study", "question") and not key.startswith("hypotheses"):
+            if key not in ("study", "question") and not key.startswith(("hypotheses", *LOOK_KEYS)):
                 self.claimed.update(self.named(folder, text))
 
     def named(self, folder: str, text: str) -> Iterator[str]:

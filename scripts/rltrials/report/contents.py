@@ -6,7 +6,7 @@ from typing import Self
 
 from rltrials.analysis.design import Design
 from rltrials.api.figures.base import Figure
-from rltrials.report.figures.catalog import study_figures
+from rltrials.report.figures.catalog import shown_stats, study_figures
 from rltrials.storage.paths import SummaryPaths
 from rltrials.storage.stats import Stats
 from rltrials.study.study import Study
@@ -27,5 +27,5 @@ class Contents:
     @classmethod
     def of(cls, study: Study) -> Self:
         files, figures = study.summaries, study_figures(study.grid)
-        design, stats = Design.of(study), Stats.read(files.stats)
+        design, stats = Design.of(study), shown_stats(study)
         return cls(study.plan.study, files, design, stats, figures, study.command, study)

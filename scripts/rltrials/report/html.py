@@ -6,7 +6,7 @@ import math
 import re
 import shlex
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import zip_longest
 from pathlib import Path
@@ -25,9 +25,8 @@ from rltrials.analysis.evaluations import (
     final_entries,
     read_evaluation,
 )
-from rltrials.api.figures.base import Figure
+from rltrials.api.figures.canvas import COLUMN
 from rltrials.api.figures.palette import arm_styles
-from rltrials.api.figures.style import COLUMN_INCHES
 from rltrials.report import ledger, tables
 from rltrials.report.contents import Contents
 from rltrials.report.redaction import redact, redact_command, redact_text
@@ -38,7 +37,6 @@ from rltrials.report.text.glossary import terms
 from rltrials.report.text_table import Cell, TextTable
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.files import write_bytes, write_text
-from rltrials.storage.paths import SummaryPaths
 from rltrials.storage.runs import ReplayedEpisode, ReplayRecord, Turn
 from rltrials.study.protocol import protocol
 from rltrials.study.study import Study
@@ -77,8 +75,8 @@ def write_report(contents: Contents) -> None:
         limitations=limitations(design, stats, study.grid if study else None),
         terms=terms(design, stats, any(distinct.values())),
         decision_rule=list(statistics.decision_rule(design, stats)),
-        styles=arm_styles(stats.arms, stats.baselines),
-        figures=_by_category(contents.figures, contents.files),
+        styles=arm_styles(stats.arms, stats.baselines, stats.presentation),
+        figures=_by_category(contents),
         command=shlex.join(redact_command(contents.command)),
     )
     write_text(contents.files.report, _with_hash(page, stats.sha256))
@@ -141,19 +139,17 @@ def _of_study(study: Study) -> dict[str, Any]:
     }
 
 
-def _by_category(
-    figures: Mapping[str, Figure], folder: SummaryPaths
-) -> dict[str, list[dict[str, Any]]]:
+def _by_category(contents: Contents) -> dict[str, list[dict[str, Any]]]:
     found: dict[str, list[dict[str, Any]]] = defaultdict(list)
-    for name, figure in figures.items():
-        svg = folder.figure(name, "svg").read_bytes()
+    for name, figure in contents.figures.items():
+        svg = contents.files.figure(name, "svg").read_bytes()
         points = float(ElementTree.fromstring(svg).attrib["width"].removesuffix("pt"))
         found[figure.category].append(
             {
                 "name": name,
-                "caption": figure.caption,
+                "caption": figure.describe(contents.stats),
                 "image": base64.b64encode(svg).decode(),
-                "wide": points > 1.5 * 72 * COLUMN_INCHES,
+                "wide": points > 1.5 * 72 * COLUMN,
             }
         )
     return found

@@ -5,7 +5,7 @@ Unlike an export, a summary cannot stay as it was edited, since others are made 
 
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from itertools import count
 from os.path import lexists
 from pathlib import Path
@@ -18,6 +18,7 @@ from rltrials.storage.files import file_sha256, text_sha256
 from rltrials.storage.locks import in_turn
 from rltrials.storage.manifest import MANIFEST, RUN, Manifest, remove_exported
 from rltrials.storage.paths import SummaryPaths
+from rltrials.storage.presentation import Presentation
 from rltrials.study.study import Study
 
 UNKNOWN = ""
@@ -131,7 +132,7 @@ def clips(study: Study) -> list[Path]:
 def summary_files(study: Study) -> list[Path]:
     """All that this protocol's jobs write, but the ledger."""
     files = study.summaries
-    tables = [study.protocol_file, files.scores, files.episodes, files.stats]
+    tables = [study.protocol_file, files.scores, files.episodes, files.stats, files.presentation]
     return [*tables, files.report, *files.figure_files(study_figures(study.grid)), *clips(study)]
 
 
@@ -154,6 +155,21 @@ def remove_outdated_summaries(study: Study) -> None:
     own.adopt(summary_files(study))
     if not study.protocol_file.exists():
         own.clear()
+
+
+def is_drawn_as(study: Study, presentation: Presentation) -> bool:
+    with suppress(UserError, OSError):
+        return Presentation.read(study.summaries.presentation) == presentation
+    return False
+
+
+def store_presentation(study: Study, presentation: Presentation) -> None:
+    """What was drawn otherwise goes first, so that no kill leaves it to pass for current."""
+    if not is_drawn_as(study, presentation):
+        own, files = own_summaries(study), study.summaries
+        own.remove(*(it for it in own.listed() if it == files.report or it.parent == files.figures))
+        with own.writing(files.presentation):
+            presentation.write(files.presentation)
 
 
 def update_ledger(study: Study, exploratory: bool = False) -> None:

@@ -12,7 +12,7 @@ from rltrials.api.settings.base import digest
 from rltrials.errors import UserError, warn
 from rltrials.importers.files import readable
 from rltrials.report.contents import Contents
-from rltrials.report.figures.catalog import score_figures
+from rltrials.report.figures.catalog import stats_figures
 from rltrials.report.figures.gallery import Gallery
 from rltrials.report.figures.render import save_figure
 from rltrials.report.html import write_report
@@ -21,6 +21,7 @@ from rltrials.report.paper.documents import write_paper
 from rltrials.storage.files import write_bytes
 from rltrials.storage.manifest import ANALYZE, Manifest, require_outside_studies, sync_folder
 from rltrials.storage.paths import SummaryPaths, folder_name, glob
+from rltrials.storage.presentation import Presentation
 from rltrials.storage.stats import Stats
 
 
@@ -28,12 +29,15 @@ def write_analysis(
     summaries: SummaryPaths, design: Design, stats: Stats, command: Sequence[str], draw: bool
 ) -> None:
     """Takes the place of any earlier analysis. Without `draw`, there is only stats.json."""
-    figures = score_figures(bool(stats.paired), len(stats.tasks) > 1)
-    wanted = [summaries.stats]
+    figures = stats_figures(stats)
+    is_styled = stats.presentation != Presentation()
+    wanted = [summaries.stats, *([summaries.presentation] if is_styled else [])]
     if draw:
         wanted += [summaries.report, *summaries.figure_files(figures)]
     with _replacing(summaries, wanted):
         stats.write(summaries.stats)
+        if is_styled:
+            stats.presentation.write(summaries.presentation)
         if draw:
             name = folder_name(readable(summaries.folder.resolve().name)) or "analysis"
             contents = Contents(name, summaries, design, stats, figures, command)
@@ -54,7 +58,10 @@ def copy_summaries(
     copies = {
         copy: file
         for file, copy in zip(
-            *([it.stats, it.report, *it.figure_files(names)] for it in (source, target)),
+            *(
+                [it.stats, it.presentation, it.report, *it.figure_files(names)]
+                for it in (source, target)
+            ),
             strict=True,
         )
         if _is_within(file, source)
@@ -66,8 +73,9 @@ def copy_summaries(
 
     def fill(folder: Path) -> None:
         if design and not current:
-            drawn = {n: it for n, it in Gallery(stats, source).figures.items() if n in names}
-            write_paper(Contents(name, target, design, stats, drawn, ()), folder)
+            gallery = Gallery(stats, source)
+            drawn = {n: it for n, it in gallery.figures.items() if n in names}
+            write_paper(Contents(name, target, design, gallery.shown, drawn, ()), folder)
             return
         for relative in exported:
             write_bytes(folder / relative, (source.paper / relative).read_bytes())

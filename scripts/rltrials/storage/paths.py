@@ -127,6 +127,7 @@ class SummaryPaths:
         self.ledger_csv, self.ledger_md = folder / "ledger.csv", folder / "ledger.md"
         self.ledgers = (self.ledger_csv, self.ledger_md)
         self.figures, self.clips = folder / "figures", folder / "clips"
+        self.presentation = folder / "presentation.json"
         self.paper, self.cards = folder / "paper", folder / "cards"
         self.superseded, self.set_aside = folder / "superseded.json", folder / "set-aside"
 

@@ -1,13 +1,15 @@
 """The content of stats.json. docs/reference/files.md says what each figure means."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, PrivateAttr
 
 from rltrials.storage.plans import RegistrationSummary
+from rltrials.storage.presentation import Presentation
 from rltrials.storage.records import Fields, HashedRecord, Record
+from rltrials.words import in_sentence
 
 Interval = tuple[float, float]
 Verdict = Literal[
@@ -56,6 +58,8 @@ class LearningCurve(Fields):
     high: list[float]
     """These two are empty for a single seed."""
     seeds: dict[str, list[float]]
+    mean: list[float] = Field(default_factory=list)
+    standard_error: list[float] = Field(default_factory=list)
 
 
 class Profile(Fields):
@@ -109,7 +113,7 @@ class ArmStats(Fields):
     tasks: dict[str, TaskStats]
     curve: LearningCurve
     metrics: dict[str, TaskStats] = Field(default_factory=dict, exclude_if=lambda it: not it)
-    """Those that scripts log beside the plan's metric."""
+    """All but the plan's own, as far as every run of the arm ends with a value."""
     profile: Profile
 
     @property
@@ -326,6 +330,38 @@ class Stats(HashedRecord):
     """The verdicts that an earlier version of the decision rule gave otherwise."""
     basis: str | None = None
     """In a study, a hash of the protocol and of the tables that it summarises."""
+    _presentation: Presentation = PrivateAttr(default_factory=Presentation)
+
+    @property
+    def presentation(self) -> Presentation:
+        return self._presentation
+
+    def shown(self, presentation: Presentation) -> Self:
+        """A copy for readers, in the plan's order and with its labels. Names stay the keys."""
+        labels = presentation.labels
+        metrics = {
+            name: info.model_copy(update={"label": labels.get(name, info.label)})
+            for name, info in self.metrics.items()
+        }
+        if self.references and self.metric in labels:
+            metrics[self.metric].label = f"Normalised {in_sentence(labels[self.metric])}"
+        changes = {
+            "arms": {name: self.arms[name] for name in _ordered(self.arms, presentation.arms)},
+            "tasks": _ordered(self.tasks, presentation.tasks),
+            "pooled_tasks": _ordered(self.pooled_tasks, presentation.tasks),
+            "metrics": metrics,
+            "raw_label": labels.get(self.metric, self.raw_label),
+        }
+        copy = self.model_copy(update=changes)
+        copy._presentation = presentation
+        return copy
+
+    def label(self, name: str) -> str:
+        """What readers are shown for an arm, a task, a factor or a level."""
+        return self._presentation.label(name)
+
+    def task_label(self, task: str) -> str:
+        return " ".join([self.label(task), *(f"({mark})" for mark in self.task_marks(task))])
 
     @property
     def baselines(self) -> list[str]:
@@ -378,6 +414,11 @@ class Superseded(Record):
                     f"An earlier version of rltrials gave {entry.name} the verdict {_spelt(old)}. "
                     f"Its decision rule has been corrected, and now gives {_spelt(entry.verdict)}."
                 )
+
+
+def _ordered(names: Iterable[str], order: list[str]) -> list[str]:
+    places = {name: place for place, name in enumerate(order)}
+    return sorted(names, key=lambda name: places.get(name, len(order)))
 
 
 def _spelt(verdict: str) -> str:

@@ -12,6 +12,7 @@ from rltrials.plan.hypotheses import all_pairs
 from rltrials.plan.model import check_size
 from rltrials.provenance.identity import scoring
 from rltrials.study.grid import Grid
+from rltrials.study.presentation import check_presentation
 
 
 def check_grid(grid: Grid) -> None:
@@ -21,6 +22,7 @@ def check_grid(grid: Grid) -> None:
     _check_choices(grid)
     _check_questions(grid)
     _check_stages(grid)
+    check_presentation(grid)
 
 
 def too_few_seeds(grid: Grid, multiplier: int = 1) -> list[str]:

@@ -7,7 +7,7 @@ import sys
 import time
 from collections import Counter
 from contextlib import suppress
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import IO
 
@@ -18,9 +18,11 @@ from rltrials.jobs.processes.fork_server import ForkServer
 from rltrials.migration.folder import is_old, mark
 from rltrials.provenance.machine import hold_children
 from rltrials.report.own_files import (
+    is_drawn_as,
     own_summaries,
     remove_outdated_summaries,
     require_room,
+    store_presentation,
     summary_files,
     update_ledger,
 )
@@ -30,7 +32,9 @@ from rltrials.report.terminal import print_results
 from rltrials.report.text.wording import registration_status
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.locks import is_held, lock
+from rltrials.storage.presentation import Presentation
 from rltrials.study.other_results import remember_folder
+from rltrials.study.presentation import study_presentation
 from rltrials.study.registration import bind_results
 from rltrials.study.spared import remove_placeholders
 from rltrials.watch.monitor import Monitor
@@ -65,6 +69,10 @@ class Controller:
             dag.snakemake.add_handler("success", self.succeed)
             dag.snakemake.add_handler("error", self.fail)
 
+    @cached_property
+    def _presentation(self) -> Presentation:
+        return study_presentation(self._study.grid)
+
     @exit_on_user_error()
     def _ready_folder(self) -> None:
         """A dry run changes nothing in it."""
@@ -82,6 +90,8 @@ class Controller:
         outputs = {*summary_files(self._study), *own.paths.ledgers}
         if any(path in outputs and path.parent == own.paths.figures for path in own.edited()):
             self._snakemake.force("figure")  # The report and the paper would take it for ours.
+        if not is_drawn_as(self._study, self._presentation):
+            self._snakemake.force("figure")
 
         def save_edit(path: Path) -> None:
             if path in outputs:
@@ -100,6 +110,7 @@ class Controller:
                 bind_results(self._study.grid, self._study.registration)
                 remember_folder(self._study.grid)
                 remove_outdated_summaries(self._study)
+                store_presentation(self._study, self._presentation)
                 if self._snakemake.on_cluster:
                     self._wait_for_orphans()
                     fail_lost_slurm_jobs()

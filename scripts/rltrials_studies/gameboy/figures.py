@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from rltrials import MetricsFigure, drawing
-from rltrials.drawing import EpisodeFigure, Figure, FigureData
+from rltrials.drawing import Canvas, EpisodeFigure, Figure, FigureData
 from rltrials_studies.gameboy import episode
 from rltrials_studies.gameboy.spec import Spec
 from rltrials_studies.gameboy.visit_map import VisitMap
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure as Plot
 
 
 def game_figures(spec: Spec, max_steps: int) -> dict[str, Figure]:
@@ -45,12 +41,12 @@ class FlagChecklist(EpisodeFigure):
         "episodes. A flag that the start state already holds cannot be gained."
     )
 
-    def draw(self, data: FigureData) -> Plot:
+    def draw(self, data: FigureData, canvas: Canvas) -> None:
         """A row for each flag and a column for each arm, shaded in the arm's colour."""
         arms = data.arms
         palette = data.styles
-        labels = [drawing.wrap(flag.replace("_", " "), 20) for flag in self.items]
-        figure, axes = drawing.labelled_rows(labels, 0.18)
+        labels = [flag.replace("_", " ") for flag in self.items]
+        axes = canvas.rows(labels, 0.18)
         shares = np.array(
             [[_share(data.episodes[name], flag) for name in arms] for flag in self.items]
         )
@@ -65,8 +61,9 @@ class FlagChecklist(EpisodeFigure):
             dark = cells[row, column] @ (0.3, 0.59, 0.11) < 0.5
             ink = "white" if dark else "black" if share else "#777777"
             axes.text(column, row, _percent(share), ha="center", va="center", size=size, color=ink)
-        upright = len(arms) * (max(map(len, arms)) + 1) > 38
-        names = [drawing.wrap(name, max(20, int(len(name) / 1.5))) for name in arms]
+        names = list(map(data.label, arms))
+        upright = len(arms) * (max(map(len, names)) + 1) > 0.7 * canvas.letters
+        names = [drawing.wrap(name, max(20, int(len(name) / 1.5))) for name in names]
         axes.set_xticks(
             range(len(arms)), names, rotation=90 if upright else 0, size=size, linespacing=0.9
         )
@@ -76,8 +73,7 @@ class FlagChecklist(EpisodeFigure):
         axes.set_xlabel("Episodes that gained the flag (%)")
         if upright:
             longest = max(len(line) for name in names for line in name.splitlines())
-            figure.set_figheight(figure.get_figheight() + 0.055 * longest)
-        return figure
+            canvas.grow(0.055 * longest)
 
 
 def _share(episodes: Sequence[Any], flag: str) -> float:
@@ -100,18 +96,15 @@ class MilestoneRace(EpisodeFigure):
         "reached each milestone by each step."
     )
 
-    def draw(self, data: FigureData) -> Plot:
+    def draw(self, data: FigureData, canvas: Canvas) -> None:
         """A panel for each milestone, and in it a rising line for each arm."""
         from matplotlib.ticker import EngFormatter, PercentFormatter
 
         arms = data.arms
         palette = data.styles
-        columns = 3 if len(self.events) > 8 else min(len(self.events), 2)
-        rows = math.ceil(len(self.events) / columns)
-        figure = drawing.new_figure(0.7 + rows * (1.7, 1.15, 1.15)[columns - 1])
-        panels = figure.subplots(rows, columns, sharey=True, squeeze=False).ravel()
+        panels = canvas.panels(list(self.events.values()), share_y=True)
         end = max(each.metrics["length"] or 0 for name in arms for each in data.episodes[name])
-        for axes, (metric, title) in zip(panels, self.events.items(), strict=False):
+        for axes, metric in zip(panels, self.events, strict=True):
             for place, name in enumerate(arms):
                 times = [episode.metrics.get(metric) for episode in data.episodes[name]]
                 reached = np.sort([time for time in times if time is not None])
@@ -125,16 +118,9 @@ class MilestoneRace(EpisodeFigure):
                 look = palette[name]
                 axes.step(steps, shares, where="post", c=look.colour, ls=look.line, lw=1)
                 drawing.seed_dots(axes, marked, marked_shares, look)
-            axes.set_title(drawing.wrap(title, 42 // columns), size=7, pad=3)
             axes.set(xlim=(0, end), ylim=(-0.05, 1.05), yticks=[0, 0.5, 1])
             axes.yaxis.set_major_formatter(PercentFormatter(1))
-            axes.locator_params(axis="x", nbins=6 - columns, integer=True, steps=[1, 2, 5, 10])
+            axes.locator_params(axis="x", nbins=3, integer=True, steps=[1, 2, 5, 10])
             axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-            axes.grid(axis="y")
-        for axes in panels[len(self.events) :]:
-            axes.set_axis_off()
-        for axes in panels[len(self.events) - columns : len(self.events)]:
-            axes.set_xlabel("Episode step")
-        figure.supylabel("Episodes that reached it", size=8)
-        drawing.add_legend(figure, palette, arms)
-        return figure
+        canvas.name_axes("Episode step", "Episodes that reached it")
+        canvas.legend(data.legend(arms))

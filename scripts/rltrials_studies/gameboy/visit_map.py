@@ -11,11 +11,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from rltrials import drawing
-from rltrials.drawing import ArmStyle, EpisodeFigure, FigureData
+from rltrials.drawing import ArmStyle, Canvas, EpisodeFigure, FigureData
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from matplotlib.figure import Figure as Plot
 
 MAX_MAPS = 48
 MAX_COLUMNS = 4
@@ -57,7 +56,7 @@ class VisitMap(EpisodeFigure):
         "Each box is a map, as far as any arm saw it, the most visited first."
     )
 
-    def draw(self, data: FigureData) -> Plot:
+    def draw(self, data: FigureData, canvas: Canvas) -> None:
         arms = data.arms
         palette = data.styles
         everyone = [episode for name in arms for episode in data.episodes[name]]
@@ -67,15 +66,13 @@ class VisitMap(EpisodeFigure):
             name: _box(visits[name]) for name, _ in entered.most_common(MAX_MAPS) if visits[name]
         }
         if not boxes:
-            figure = drawing.new_figure(1.5)
-            drawing.explain_empty(figure.subplots(), "No episode recorded tiles")
-            return figure
+            drawing.explain_empty(canvas.axes(1.5), "No episode recorded tiles")
+            return
         width, height = _pack(list(boxes.values()))
         square = min(WIDTH / width, MAX_SQUARE)
 
         # Laid out by hand, since only a known scale tells which names fit.
-        figure = drawing.new_figure(1)
-        axes = figure.subplots()
+        axes = canvas.axes(1)
         axes.set_axis_off()
         _draw(axes, boxes, _shares(boxes, visits, len(everyone)), KEY, (0, 2 * LINE), square)
         y = 2 * LINE + height * square + GAP
@@ -88,7 +85,8 @@ class VisitMap(EpisodeFigure):
         pitch = (WIDTH + GAP) / columns
         square = min(square, (pitch - GAP) / width)
         for start in range(0, len(arms), columns):
-            titles = {name: drawing.wrap(name, 54 // columns) for name in [*arms][start:][:columns]}
+            row = arms[start : start + columns]
+            titles = {name: drawing.wrap(data.label(name), 54 // columns) for name in row}
             y += LINE * max(len(title.splitlines()) for title in titles.values()) + 0.02
             for column, (name, title) in enumerate(titles.items()):
                 axes.text(column * pitch, y - 0.02, title, va="bottom", size=7)
@@ -96,10 +94,9 @@ class VisitMap(EpisodeFigure):
                 _draw(axes, boxes, shares, palette[name], (column * pitch, y), square)
             y += height * square + GAP
 
-        _add_scale(figure, axes, y)
+        _add_scale(axes, y)
         axes.set(xlim=(-0.01, WIDTH + 0.01), ylim=(y + 0.5, 0), aspect="equal")
-        figure.set_figheight(y + 0.75)
-        return figure
+        canvas.grow((y + 0.6) * canvas.figure.get_figwidth() / (WIDTH + GAP) - 1)
 
 
 def _tiles(episode: Any) -> dict[str, str]:
@@ -196,14 +193,14 @@ def _name_maps(axes: Axes, boxes: Mapping[str, Box], square: float, left_out: in
     return drawing.wrap(", ".join(entry.replace(" ", "\xa0") for entry in entries), 70)
 
 
-def _add_scale(figure: Plot, axes: Axes, y: float) -> None:
+def _add_scale(axes: Axes, y: float) -> None:
     from matplotlib.cm import ScalarMappable
     from matplotlib.colors import ListedColormap
     from matplotlib.ticker import PercentFormatter
 
     colours = ListedColormap(drawing.heatmap_colours(KEY, np.linspace(0, 1, 101)))
     place = axes.inset_axes((0.2 * WIDTH, y, 0.6 * WIDTH, 0.07), transform=axes.transData)
-    scale = figure.colorbar(
+    scale = axes.figure.colorbar(
         ScalarMappable(cmap=colours), place, orientation="horizontal", format=PercentFormatter(1)
     )
     place.set_in_layout(False)  # The axes hold room for it: a fixed aspect misleads the layout.

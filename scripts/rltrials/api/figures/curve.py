@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from rltrials.api.figures import style
-from rltrials.api.figures.base import Figure, FigureData, Plot
+from rltrials.api.figures import marks
+from rltrials.api.figures.base import Figure, FigureData, first_panels
+from rltrials.api.figures.canvas import MAX_PANELS, Canvas
 from rltrials.storage.stats import Stats
 
 if TYPE_CHECKING:
@@ -34,44 +35,44 @@ class CurveFigure(Figure):
     category = "Training"
     inputs = ("curves",)
 
-    def notes(self, stats: Stats) -> list[str]:
-        return ["training data, smoothed"]
+    def notes(self, stats: Stats) -> Iterator[str]:
+        yield "It shows training data, smoothed."
+        yield from first_panels(len(stats.tasks), "tasks") if stats.independent_tasks else ()
 
-    def draw(self, data: FigureData) -> Plot:
+    def draw(self, data: FigureData, canvas: Canvas) -> None:
         """With a panel for each task of a suite."""
-        panels: Mapping[Any, Axes]
-        if tasks := sorted({key.task for key in data.curves if key.task}):
-            figure, panels = style.task_panels(tasks, self.label)
-        else:
-            figure = style.new_figure(2.4)
-            panels = {None: figure.subplots(subplot_kw={"ylabel": style.wrap(self.label, 30)})}
-            style.step_axis(panels[None])
-        palette = data.styles
-        drawn = {arm for task, axes in panels.items() for arm in self._panel(axes, data, task)}
-        style.add_legend(figure, palette, [name for name in data.arms if name in drawn])
-        return figure
+        trained = {key.task for key in data.curves}
+        tasks: list[Any] = [task for task in data.stats.tasks if task in trained][:MAX_PANELS]
+        panels = canvas.panels(list(map(data.stats.task_label, tasks)) or [""])
+        drawn = set()
+        for axes, task in zip(panels, tasks or [None], strict=True):
+            drawn |= self._panel(axes, data, task)
+            marks.step_axis(axes, 3 if tasks[1:] else 5)
+        canvas.name_axes("Training steps", self.label)
+        canvas.legend(data.legend(name for name in data.arms if name in drawn))
 
-    def _panel(self, axes: Axes, data: FigureData, task: str | None) -> list[str]:
+    def _panel(self, axes: Axes, data: FigureData, task: str | None) -> set[str]:
         """Returns the arms that have a line in it."""
-        palette, drawn = data.styles, []
-        for name in data.arms:
+        palette, arms, drawn = data.styles, data.arms, set()
+        for place, name in enumerate(arms):
             keys = sorted(key for key in data.curves if (key.arm, key.task) == (name, task))
             runs = [_points(data.curves[key], self.column) for key in keys]
             runs = [run for run in runs if len(run)]
             if not runs:
                 continue
-            drawn.append(name)
-            colour, marker, _ = palette[name]
+            drawn.add(name)
+            look = palette[name]
+            # Many runs would hide the trends.
+            faint = max(0.06, min(0.3, 3 / (len(runs) * len(arms))))
             for run in runs:
                 dot = "." if len(run) == 1 else ""
-                axes.plot(run.index, run, color=colour, lw=0.4, alpha=0.3, marker=dot)
+                axes.plot(run.index, run, color=look.colour, lw=0.4, alpha=faint, marker=dot)
             trend = _trend(runs)
-            spacing = 1 + len(trend) // 8
-            every = (len(drawn) % spacing, spacing)  # Staggered, so that arms on one line all show.
-            axes.plot(trend.index, trend, color=colour, marker=marker, markevery=every, zorder=3)
+            marked: dict[str, Any] = {"markevery": marks.staggered(place, len(arms), len(trend))}
+            marked |= marks.marker_options(look)
+            axes.plot(trend.index, trend, label=data.label(name), zorder=3, **marked)
         if not drawn:
-            style.explain_empty(axes, "Not recorded" if task else f"No run recorded {self.column}")
-        axes.set_xlim(left=0)
+            marks.explain_empty(axes, "Not recorded" if task else f"No run recorded {self.column}")
         return drawn
 
 

@@ -8,10 +8,10 @@ from typing import Any
 from matplotlib import font_manager
 from matplotlib.ft2font import FT2Font
 
-from rltrials.api.figures.style import FONT
+from rltrials.api.figures.style_sheets import FONT
 
 
-def fallback_style(text: str) -> dict[str, Any]:
+def fallback_style(text: str, font: str = FONT) -> dict[str, Any]:
     """The settings that draw this text. They are empty if no system font is needed, or helps."""
     own = font_manager.get_font(font_manager.findfont(FONT))
     missing = {c for c in text if c.isprintable() and not own.get_char_index(ord(c))}
@@ -27,7 +27,8 @@ def fallback_style(text: str) -> dict[str, Any]:
         return {}
     # Matplotlib would embed PostScript outlines as if they were TrueType, which spoils the PDF.
     outlines = {} if all(map(_is_truetype, chosen)) else {"pdf.fonttype": 3}
-    return {"font.family": [FONT, *(font.family_name for font in chosen)], **outlines}
+    families = dict.fromkeys([font, FONT, *(it.family_name for it in chosen)])
+    return {"font.family": list(families), **outlines}
 
 
 def _system_fonts() -> Iterator[FT2Font]:

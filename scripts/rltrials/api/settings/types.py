@@ -45,7 +45,7 @@ def without_duplicates(items: Iterable[Any]) -> Any:
     return items
 
 
-def _number(value: object) -> object:
+def number_meant(value: object) -> Any:
     """Read `1e-4`, `10_000` and `10M` as the number meant; `--config` sends them as text."""
     if isinstance(value, bool):
         raise ValueError(f"expected a number, got {str(value).lower()}")
@@ -67,7 +67,7 @@ def _whole_number(value: object) -> object:
     written = f"{value:.3f}" if isinstance(value, PointedFloat) else value
     if isinstance(written, str) and THOUSANDS.fullmatch(written.strip()):
         raise ValueError(thousands_fault(written.strip()))
-    return _number(value)
+    return number_meant(value)
 
 
 def _expanded(path: Path) -> Path:
@@ -104,10 +104,10 @@ Options = Annotated[dict[Any, Any], AfterValidator(_as_written)]
 Integer = Annotated[int, BeforeValidator(_whole_number)]
 Count = Annotated[int, Field(ge=1), BeforeValidator(_whole_number)]
 Natural = Annotated[int, Field(ge=0), BeforeValidator(_whole_number)]
-Real = Annotated[float, BeforeValidator(_number)]
-Positive = Annotated[float, Field(gt=0), BeforeValidator(_number)]
-NonNegative = Annotated[float, Field(ge=0), BeforeValidator(_number)]
-Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_number)]
+Real = Annotated[float, BeforeValidator(number_meant)]
+Positive = Annotated[float, Field(gt=0), BeforeValidator(number_meant)]
+NonNegative = Annotated[float, Field(ge=0), BeforeValidator(number_meant)]
+Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(number_meant)]
 LocalPath = Annotated[Path, AfterValidator(_expanded)]
 OutputPath = Annotated[LocalPath, AfterValidator(_no_wildcard)]
 Name = Annotated[str, AfterValidator(_folder_name)]

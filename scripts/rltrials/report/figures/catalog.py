@@ -1,73 +1,121 @@
 """The figures that a study has, and the files that each is drawn from."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from rltrials.analysis.evaluations import final_entries
 from rltrials.analysis.score_tables import read_score_table
+from rltrials.analysis.training_time import training_seconds
 from rltrials.api.figures.base import Figure, FigureData
-from rltrials.report.figures import paired, scores
+from rltrials.plan.factors import Cells, numeric_factors
+from rltrials.report.figures import curves, factors, paired, scores
 from rltrials.storage.curves import read_curve
+from rltrials.storage.paths import RunKey, RunPaths, SummaryPaths
+from rltrials.storage.presentation import Presentation
 from rltrials.storage.stats import Stats
 from rltrials.study.grid import Grid
+from rltrials.study.presentation import study_presentation
 from rltrials.study.runs import Run
 from rltrials.study.study import Study
 
+MAX_METRICS = 6
+"""With more further metrics than this, those that no claim is about share one figure."""
 
-def score_figures(pairs: bool, tasks: bool, factors: bool = False) -> dict[str, Figure]:
+
+def score_figures(
+    pairs: bool, tasks: bool, cells: Cells | None = None, metrics: Iterable[str] = ()
+) -> dict[str, Figure]:
     """By file name, in the report's order.
 
-    The flags say whether there are arms to pair with a baseline, several tasks, and factors.
+    The flags say whether there are arms to pair with a baseline, and several tasks.
     """
     figures = [
         scores.aggregate_iqm,
+        *([scores.aggregates] if tasks else []),
         scores.performance_profiles,
         scores.probability_of_improvement,
-        scores.sample_efficiency,
+        curves.sample_efficiency,
     ]
     if pairs:
         figures += [paired.before_after, paired.sorted_differences]
     if tasks:
-        figures.append(scores.task_curves)
-    if factors:
-        figures.append(scores.interaction)
-    return {figure.plot.__name__: figure for figure in figures}
+        figures.append(curves.task_curves)
+    if cells and numeric_factors(cells):
+        figures.append(factors.sensitivity)
+    if cells and any(cells.values()):
+        figures.append(factors.interaction)
+    return {figure.plot.__name__: figure for figure in figures} | {
+        f"sample_efficiency_{name.replace('.', '__')}": curves.metric_curve(name)
+        for name in metrics
+    }
+
+
+def stats_figures(stats: Stats) -> dict[str, Figure]:
+    """All that need nothing but the statistics."""
+    cells = {name: arm.levels for name, arm in stats.arms.items()}
+    further = [
+        name for name in stats.metrics if any(name in it.metrics for it in stats.arms.values())
+    ]
+    figures = score_figures(bool(stats.paired), len(stats.tasks) > 1, cells, further)
+    return figures | ({"metric_curves": curves.metric_curves} if further[1:] else {})
 
 
 def study_figures(grid: Grid) -> dict[str, Figure]:
     """Those of its scores, and then those of its environments and learners."""
-    pairs = bool(grid.baselines and grid.arms.keys() - grid.sources().keys())
-    figures = score_figures(pairs, len(grid.tasks) > 1, bool(grid.plan.factors))
-    for name in grid.logged_metrics():
-        caption = scores.sample_efficiency.caption.replace("the score", name.replace("_", " "))
-        figures[f"sample_efficiency_{name.replace('.', '__')}"] = scores.MetricCurve(name, caption)
-    return figures | grid.figures()
+    plan, pairs = grid.plan, bool(grid.baselines and grid.arms.keys() - grid.sources().keys())
+    further = [name for name in grid.metrics if name != plan.metric]
+    named = {*grid.logged_metrics(), *(claim.metric for claim in plan.hypotheses)}
+    own = [name for name in further if len(further) <= MAX_METRICS or name in named]
+    figures = score_figures(pairs, len(grid.tasks) > 1, plan.cells, own)
+    if own != further:
+        figures["metric_curves"] = curves.metric_curves
+    return figures | {"training_time": curves.TrainingTime()} | grid.figures()
+
+
+def shown_stats(study: Study) -> Stats:
+    """The controller has stored the presentation, so no job needs the style's file."""
+    file = study.summaries.presentation
+    stored = Presentation.read(file) if file.exists() else study_presentation(study.grid)
+    return Stats.read(study.summaries.stats).shown(stored)
 
 
 def figure_files(study: Study, figure: Figure, runs: Sequence[Run]) -> list[Path]:
-    """What `figure_data` needs. A curve is no rule's output, so trained.json stands for it."""
+    """What `figure_data` needs. trained.json stands for a curve and a time, which no rule names."""
+    trained = [run.paths.trained for run in runs if run.arm.trained]
     files = {
         "scores": [study.summaries.scores],
-        "curves": [run.paths.trained for run in runs if run.arm.trained],
+        "curves": trained,
+        "seconds": trained,
         "episodes": [study.grid.evaluation_file(run) for run in runs],
     }
     return [study.summaries.stats, *(path for name in figure.inputs for path in files[name])]
 
 
 def figure_data(study: Study, figure: Figure) -> FigureData:
-    data = FigureData(Stats.read(study.summaries.stats))
-    if "scores" in figure.inputs:
-        data.scores = read_score_table(study.summaries.scores)
-    if "curves" in figure.inputs:
-        data.curves = {
-            run.key: read_curve(run.paths.curve)
-            for run in study.looks.runs()
-            # A run may have crashed before its first update.
-            if run.arm.trained and (run.paths.curve.exists() or not run.paths.failure.exists())
-        }
+    runs = {run.key: run.paths for run in study.looks.runs() if run.arm.trained}
+    data = stored_data(figure, shown_stats(study), study.summaries, runs)
     if "episodes" in figure.inputs:
         data.episodes = {
             arm: [episode for entry in entries for episode in entry.episodes]
             for arm, entries in final_entries(study).items()
         }
+    return data
+
+
+def stored_data(
+    figure: Figure, stats: Stats, files: SummaryPaths, runs: dict[RunKey, RunPaths]
+) -> FigureData:
+    """All inputs but the episodes. `runs` are the trained ones."""
+    data = FigureData(stats)
+    if "scores" in figure.inputs:
+        data.scores = read_score_table(files.scores)
+    if "curves" in figure.inputs:
+        data.curves = {
+            key: read_curve(run.curve)
+            for key, run in runs.items()
+            # A run may have crashed before its first update.
+            if run.curve.exists() or not run.failure.exists()
+        }
+    if "seconds" in figure.inputs:
+        data.seconds = training_seconds(stats, runs)
     return data

@@ -2,32 +2,39 @@
 
 from __future__ import annotations
 
-import math
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rltrials.api.figures import style
-from rltrials.report.figures.scores import Palette, score_figure
+from rltrials.api.figures import marks
+from rltrials.api.figures.base import FigureData, first_panels
+from rltrials.api.figures.canvas import MAX_PANELS, Canvas
+from rltrials.report.figures.score_figure import metric_title, score_figure
+from rltrials.report.text.wording import pooled_words
 from rltrials.storage.stats import PairedComparison, Stats
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from matplotlib.figure import Figure as Plot
 
-MAX_COLUMNS = 3
+
+def _notes(stats: Stats) -> Iterator[str]:
+    if stats.paired_baseline:
+        yield f"The baseline is {stats.label(stats.paired_baseline)}{pooled_words(stats)}."
+    yield from first_panels(len(_entries(stats)), "arms")
 
 
 @score_figure(
     "The baseline and each arm on the same episodes. Each faint line is one episode, averaged over"
     " seeds; the heavy line joins the means, and each dot is one seed's mean.",
+    _notes,
     paired=True,
 )
-def before_after(stats: Stats, palette: Palette) -> Plot:
+def before_after(data: FigureData, canvas: Canvas) -> None:
     from matplotlib.collections import LineCollection
 
-    figure, panels = _panels(stats, style.metric_label(stats, width=28))
-    for axes, entry in panels:
+    stats, palette = data.stats, data.styles
+    for axes, entry in _panels(stats, canvas):
         arm, baseline = entry.arm, entry.baseline
         colour = palette[arm].colour
         lines = [[(0, a), (1, b)] for a, b in zip(entry.before, entry.after, strict=True)]
@@ -37,21 +44,20 @@ def before_after(stats: Stats, palette: Palette) -> Plot:
         for position, name in ((-0.2, baseline), (1.2, arm)):
             failed = set(map(str, stats.arms[name].failed))
             seeds = [s for seed, s in stats.arms[name].scores.items() if seed not in failed]
-            style.seed_dots(axes, position + style.jitter(len(seeds), 0.26), seeds, palette[name])
+            marks.seed_dots(axes, position + marks.jitter(len(seeds), 0.26), seeds, palette[name])
         axes.set_xlim(-0.42, 1.42)
-        axes.set_xticks([0, 1], ["baseline", "trained"], fontsize=6.5)
-    figure.supxlabel(style.wrap(f"Same episodes; baseline: {stats.paired_baseline}", 48), size=8)
-    return figure
+        axes.set_xticks([0, 1], ["baseline", "trained"])
+    canvas.name_axes(y=metric_title(stats))
 
 
 @score_figure(
     "Each arm's score minus the baseline's on the same episode, sorted. Bars are averages over "
     "seeds, dots are single seeds, and the dashed line is the mean difference.",
+    _notes,
     paired=True,
 )
-def sorted_differences(stats: Stats, palette: Palette) -> Plot:
-    label = style.metric_label(stats, "{} minus baseline", 28)
-    figure, panels = _panels(stats, label)
+def sorted_differences(data: FigureData, canvas: Canvas) -> None:
+    palette, panels = data.styles, _panels(data.stats, canvas)
     for axes, entry in panels:
         colour = palette[entry.arm].colour
         differences = np.subtract(entry.after, entry.before)
@@ -79,27 +85,18 @@ def sorted_differences(stats: Stats, palette: Palette) -> Plot:
         axes.set_xticks(sorted({1, len(order)}))
     if panels and np.ptp(panels[0][0].get_ylim()) < 1e-12:  # All are zero, but for rounding.
         panels[0][0].set_ylim(-0.05, 0.05)
-    text = f"Episodes, sorted; baseline: {stats.paired_baseline}"
-    figure.supxlabel(style.wrap(text, 48), size=8)
-    return figure
+    canvas.name_axes("Episodes, sorted", metric_title(data.stats, form="{} minus baseline"))
 
 
-def _panels(stats: Stats, label: str) -> tuple[Plot, list[tuple[Axes, PairedComparison]]]:
+def _entries(stats: Stats) -> list[PairedComparison]:
+    found = {entry.arm: entry for entry in stats.paired if entry.baseline == stats.paired_baseline}
+    return [found[name] for name in stats.arms if name in found]
+
+
+def _panels(stats: Stats, canvas: Canvas) -> list[tuple[Axes, PairedComparison]]:
     """A titled panel for each arm that has a paired comparison, all on one scale."""
-    entries = [entry for entry in stats.paired if entry.baseline == stats.paired_baseline]
-    rows = max(1, math.ceil(len(entries) / MAX_COLUMNS))
-    columns = max(1, math.ceil(len(entries) / rows))
-    titles = [style.wrap(entry.arm, 40 // columns) for entry in entries]
-    lines = [title.count("\n") for title in titles]
-    wrapped = sum(max(lines[start : start + columns]) for start in range(0, len(lines), columns))
-    figure = style.new_figure(1.1 + 1.2 * rows + 0.14 * wrapped)
-    grid = figure.subplots(rows, columns, sharey=True, squeeze=False).ravel()
-    for axes, title in zip(grid, titles, strict=False):
-        axes.set_title(title)
-        axes.grid(axis="y")
-    for axes in grid[len(entries) :]:
-        axes.set_axis_off()
+    entries = _entries(stats)[:MAX_PANELS]
+    panels = canvas.panels([stats.label(entry.arm) for entry in entries] or [""], share_y=True)
     if not entries:
-        style.explain_empty(grid[0], "No arm can be paired with a baseline")
-    figure.supylabel(label, size=8, multialignment="center")
-    return figure, list(zip(grid, entries, strict=False))
+        marks.explain_empty(panels[0], "No arm can be paired with a baseline")
+    return list(zip(panels, entries, strict=False))

@@ -1,300 +1,237 @@
-"""The figures of scores: those that Agarwal et al. (2021) recommend, and by task and factor."""
+"""The figures of final scores that Agarwal et al. (2021) recommend."""
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Literal
 
-from rltrials.api.figures import style
-from rltrials.api.figures.base import Figure, FigureData
-from rltrials.api.figures.palette import ArmStyle, arm_styles
-from rltrials.storage.stats import ArmStats, LearningCurve, Stats
+import numpy as np
+
+from rltrials.api.figures import marks
+from rltrials.api.figures.base import FigureData
+from rltrials.api.figures.canvas import Canvas
+from rltrials.api.figures.palette import ArmStyle
+from rltrials.report.figures.curves import MAX_BANDS, band_alpha
+from rltrials.report.figures.score_figure import (
+    final_scores,
+    included_arms,
+    interval_words,
+    keep_in_view,
+    metric_title,
+    sample_size,
+    score_figure,
+)
+from rltrials.report.text.wording import scope
+from rltrials.storage.stats import Comparison, Stats
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from matplotlib.figure import Figure as Plot
 
-Palette = Mapping[str, ArmStyle]
-
-
-@dataclass(frozen=True)
-class ScoreFigure(Figure):
-    """It is drawn from the statistics alone."""
-
-    caption: str
-    plot: Callable[[Stats, Palette], Plot]
-    paired: bool
-    """Whether it sets arms beside a baseline on the same episodes."""
-
-    category = "Scores"
-
-    def draw(self, data: FigureData) -> Plot:
-        return self.plot(data.stats, arm_styles(data.stats.arms, data.stats.baselines))
-
-    @property
-    def survivors_only(self) -> bool:
-        return self.paired
+MAX_PAIRS = 21
+"""The pairs of seven arms. More are shown as a matrix."""
 
 
-def score_figure(
-    caption: str, paired: bool = False
-) -> Callable[[Callable[[Stats, Palette], Plot]], ScoreFigure]:
-    return lambda plot: ScoreFigure(caption, plot, paired)
+def _estimate_notes(stats: Stats) -> Iterator[str]:
+    yield f"Each arm has {sample_size(stats)}, and bars are {interval_words(stats)}."
 
 
-@score_figure(
-    "Interquartile mean (IQM) of the final scores, with its 95% bootstrap interval. "
-    "Each dot is one seed (with several tasks, its IQM over them)."
-)
-def aggregate_iqm(stats: Stats, palette: Palette) -> Plot:
-    arms = style.included_arms(stats)
-    labels = []
+def _dot_notes(stats: Stats) -> Iterator[str]:
+    yield from _estimate_notes(stats)
+    yield "Each dot is one seed" + ("'s IQM over the tasks." if stats.pooled_tasks[1:] else ".")
+
+
+@score_figure("Interquartile mean (IQM) of the final scores.", _dot_notes)
+def aggregate_iqm(data: FigureData, canvas: Canvas) -> None:
+    arms, palette = included_arms(data.stats), data.styles
+    axes = canvas.rows(_row_labels(data))
+    for row, (name, arm) in enumerate(arms.items()):
+        _interval_row(axes, row, arm.iqm, arm.iqm_ci, final_scores(arm), palette[name])
+    keep_in_view(axes, "x", [score for arm in arms.values() for score in final_scores(arm)])
+    canvas.name_axes(metric_title(data.stats, form="{}, IQM"))
+
+
+@score_figure("Aggregates of the final scores.", _estimate_notes)
+def aggregates(data: FigureData, canvas: Canvas) -> None:
+    titles = {"median": "Median", "iqm": "IQM", "mean": "Mean"}
+    if data.stats.falls_short:
+        titles["optimality_gap"] = "Optimality gap"
+    panels = canvas.row_panels(list(titles.values()), _row_labels(data), 0.17)
+    palette = data.styles
+    for axes, key in zip(panels, titles, strict=True):
+        for row, (name, arm) in enumerate(included_arms(data.stats).items()):
+            value, ends = getattr(arm, key), getattr(arm, f"{key}_ci")
+            _interval_row(axes, row, value, ends, [], palette[name])
+    canvas.name_axes(metric_title(data.stats))
+
+
+def _row_labels(data: FigureData) -> list[str]:
+    """With what sets an arm's runs apart from the others'."""
+    arms, labels = included_arms(data.stats), []
+    unequal = len({arm.n for arm in arms.values() if not arm.constant}) > 1
     for name, arm in arms.items():
-        marks = ["constant" if arm.constant else f"n = {arm.n}"]
+        notes = [f"n = {arm.n}"] if unequal and not arm.constant else []
         if arm.failed:
-            marks.append(f"{len(arm.failed)} failed")
+            notes.append(f"{len(arm.failed)} failed")
         if arm.unstable:
-            marks.append("unstable")
-        labels.append("\n".join(style.wrap(line, 20) for line in (name, f"({', '.join(marks)})")))
-    figure, axes = style.labelled_rows(labels)
-    for row, (name, arm) in enumerate(arms.items()):
-        seeds = _final_scores(arm)
-        style.interval_row(axes, row, arm.iqm, arm.iqm_ci, seeds, palette[name])
-    style.keep_scores_in_view(axes, "x", [s for arm in arms.values() for s in _final_scores(arm)])
-    axes.set_xlabel(style.metric_label(stats, "{}, IQM"))
-    return figure
+            notes.append("unstable")
+        labels.append(f"{data.label(name)} ({', '.join(notes)})" if notes else data.label(name))
+    return labels
+
+
+def _interval_row(
+    axes: Axes,
+    row: int,
+    value: float,
+    ends: Sequence[float] | None,
+    seeds: Sequence[float],
+    look: ArmStyle,
+) -> None:
+    """A bar for the interval, a stroke for the estimate and a dot for each seed."""
+    low, high = ends or (value, value)
+    depth = 0.3 if seeds else 0.7
+    axes.fill_betweenx([row - 0.3, row + 0.3], low, high, color=look.colour, alpha=depth, lw=0)
+    marks.seed_dots(axes, seeds, row + marks.jitter(len(seeds), 0.5), look)
+    axes.plot([value] * 2, [row - 0.36, row + 0.36], color="#222222", lw=1, solid_capstyle="butt")
+
+
+def _has_bands(stats: Stats) -> bool:
+    """A share of a few runs has so wide an interval that three such bands fill the axes."""
+    arms = [arm for arm in included_arms(stats).values() if not arm.constant]
+    most = MAX_BANDS if all(arm.runs >= 20 for arm in arms) else 2
+    return stats.presentation.band not in ("seeds", "none") and len(arms) <= most
+
+
+def _profile_notes(stats: Stats) -> Iterator[str]:
+    yield f"Each arm has {sample_size(stats)}."
+    if _has_bands(stats):
+        yield "Bands are pointwise 95% Clopper-Pearson intervals."
+    else:
+        yield "No intervals are drawn."
 
 
 @score_figure(
-    "The share of runs whose final score is better than each threshold, with pointwise 95% "
-    "Clopper-Pearson bands. Each dot below the curves is one seed."
+    "Performance profiles: the share of runs whose final score is better than each threshold.",
+    _profile_notes,
 )
-def performance_profiles(stats: Stats, palette: Palette) -> Plot:
-    arms = style.included_arms(stats)
+def performance_profiles(data: FigureData, canvas: Canvas) -> None:
+    stats, palette, axes = data.stats, data.styles, canvas.axes()
+    arms, thresholds = included_arms(stats), np.array(stats.profile_thresholds)
     lower = stats.metrics[stats.metric].lower_is_better
-    thresholds = stats.profile_thresholds
-    rug = max(0.035, 0.1 / len(arms))
-    figure = style.new_figure(2.3 + 1.4 * rug * len(arms))
-    axes = figure.subplots()
-    for row, (name, arm) in enumerate(arms.items()):
-        colour, _, line = palette[name]
-        profile = arm.profile
-        axes.fill_between(
-            thresholds,
-            profile.low,
-            profile.high,
-            step="pre" if lower else "post",
-            color=colour,
-            alpha=min(0.15, 0.6 / len(arms)),
-            lw=0,
+    side: Literal["pre", "post"] = "pre" if lower else "post"
+    for place, (name, arm) in enumerate(arms.items()):
+        look, profile = palette[name], arm.profile
+        if _has_bands(stats) and not arm.constant:
+            band = {"color": look.colour, "alpha": band_alpha(len(arms)), "lw": 0}
+            axes.fill_between(thresholds, profile.low, profile.high, step=side, **band)
+        # Markers stand where the line falls, since all lines meet at the top and the bottom.
+        falls = np.flatnonzero(np.diff(profile.share)) + (not lower)
+        first, spacing = marks.staggered(place, len(arms), len(falls), 3)
+        marked = {"markevery": falls[first::spacing].tolist(), **marks.marker_options(look)}
+        axes.step(
+            thresholds, profile.share, where=side, ls=look.line, label=data.label(name), **marked
         )
-        axes.step(thresholds, profile.share, where="pre" if lower else "post", c=colour, ls=line)
-        seeds = _final_scores(arm)
-        style.seed_dots(axes, seeds, [-0.06 - rug * row] * len(seeds), palette[name])
-    axes.set_xlim(thresholds[0], thresholds[-1])
-    axes.set_yticks([0, 0.25, 0.5, 0.75, 1])
-    axes.locator_params(axis="x", nbins=5)
-    axes.grid(axis="y")
-    axes.set_xlabel(style.metric_label(stats, "{} threshold", 46))
-    axes.set_ylabel(f"Share of runs {'below' if lower else 'above'} threshold")
-    style.add_legend(figure, palette, arms)
-    return figure
+    axes.set(xlim=_profile_limits(stats), ylim=(-0.03, 1.03), yticks=[0, 0.25, 0.5, 0.75, 1])
+    axes.locator_params(axis="x", nbins=5, steps=[1, 2, 2.5, 5, 10])
+    x = metric_title(stats, form="{} threshold")
+    canvas.name_axes(x, f"Share of runs {'below' if lower else 'above'} threshold")
+    canvas.legend(data.legend(arms))
+
+
+def _profile_limits(stats: Stats) -> tuple[float, float]:
+    """Without a long tail, such as one game on which every arm is far above the human score."""
+    thresholds = np.array(stats.profile_thresholds)
+    shares = np.array([arm.profile.share for arm in included_arms(stats).values()])
+    busy = thresholds[(shares.max(axis=0) > 0.1) & (shares.min(axis=0) < 0.9)]
+    reach = np.ptp(busy) / 2 if len(busy) > 20 else np.inf
+    return max(thresholds[0], min(busy, default=0) - reach), min(
+        thresholds[-1], max(busy, default=0) + reach
+    )
+
+
+def _pairs(stats: Stats) -> list[Comparison]:
+    """Each once, and those that no hypothesis names in the plan's order."""
+    found = {
+        (entry.a, entry.b, entry.metric, entry.score, *entry.tasks): entry
+        for entry in stats.comparisons
+        if entry.probability_of_improvement is not None and not entry.excluded
+    }
+    places = {name: place for place, name in enumerate(stats.arms)}
+    return sorted(
+        found.values(), key=lambda it: () if it.id else sorted([places[it.a], places[it.b]])
+    )
+
+
+def _is_matrix(stats: Stats) -> bool:
+    return len(pairs := _pairs(stats)) > MAX_PAIRS and not any(entry.id for entry in pairs)
+
+
+def _improvement_notes(stats: Stats) -> Iterator[str]:
+    if _is_matrix(stats):
+        yield "The first arm is a cell's row. The table of comparisons has the intervals."
+        return
+    yield "Each bar is a 95% interval, and each dot is one seed of the first arm."
+    if stats.analysis.improvement > 0.5:
+        yield "A win needs a test over seeds, and must also pass the right-hand dashed line."
 
 
 @score_figure(
-    "The chance that a run of the first arm ends better than a run of the second, with its 95% "
-    "interval. Each dot is one seed of the first arm. A win needs a test over seeds, and must also "
-    "pass the right-hand dashed line if the study has such a threshold."
+    "The probability that a run of the first arm ends better than a run of the second.",
+    _improvement_notes,
 )
-def probability_of_improvement(stats: Stats, palette: Palette) -> Plot:
-    pairs = {
-        (entry.a, entry.b, entry.metric): entry
-        for entry in stats.comparisons
-        if entry.iqm and not entry.excluded
-    }
-    labels = []
-    for a, b, metric in pairs:
-        parts = [a, f"vs {b}"]
-        if metric != stats.metric:
-            parts.append(f"({stats.metrics[metric].label})")
-        joined = " ".join(parts)
-        labels.append(joined if len(joined) <= 22 else "\n".join(style.wrap(p, 22) for p in parts))
-    figure, axes = style.labelled_rows(labels, 0.3 if len(pairs) <= 15 else 0.18)
+def probability_of_improvement(data: FigureData, canvas: Canvas) -> None:
+    stats, pairs, palette = data.stats, _pairs(data.stats), data.styles
+    if _is_matrix(stats):
+        return _matrix(data, canvas, pairs)
+    axes = canvas.rows([_pair_label(entry, stats) for entry in pairs])
     threshold = stats.analysis.improvement
     axes.axvline(0.5, color="#444444", lw=0.6)
     for end in (1 - threshold, threshold) if threshold > 0.5 else ():
         axes.axvline(end, color="#444444", lw=0.6, ls="--")
-    for row, entry in enumerate(pairs.values()):
-        style.interval_row(
-            axes,
-            row,
-            entry.probability_of_improvement or 0,
-            entry.probability_of_improvement_ci,
-            entry.improvement_by_seed,
-            palette[entry.a],
-        )
+    for row, entry in enumerate(pairs):
+        value, ends = entry.probability_of_improvement or 0, entry.probability_of_improvement_ci
+        _interval_row(axes, row, value, ends, entry.improvement_by_seed, palette[entry.a])
     if not pairs:
-        style.explain_empty(axes, "No two arms to compare")
+        marks.explain_empty(axes, "No two arms to compare")
     axes.set_xlim(-0.04, 1.04)
     axes.set_xticks([0, 0.25, 0.5, 0.75, 1], ["0", "0.25", "0.5", "0.75", "1"])
-    axes.set_xlabel("Probability of improvement")
-    return figure
+    return canvas.name_axes("Probability of improvement")
 
 
-@score_figure(
-    "IQM of the score in the course of training, with pointwise 95% bootstrap bands. Each faint "
-    "line is one seed. Baselines are level lines."
-)
-def sample_efficiency(stats: Stats, palette: Palette) -> Plot:
-    arms = style.included_arms(stats)
-    figure = style.new_figure(2.4)
-    axes = figure.subplots()
-    band = min(0.18, 0.7 / len(arms))
-    last = max(arm.step for arm in arms.values())
-    # Lone snapshots at one step would hide each other, so they stand side by side.
-    lone = [name for name, arm in arms.items() if not arm.baseline and _is_lone(arm)]
-    offsets = dict(zip(lone, style.jitter(len(lone), min(0.4, 0.05 * len(lone))), strict=True))
-    for name, arm in arms.items():
-        colour, _, line = palette[name]
-        if arm.baseline:
-            axes.axhspan(*arm.iqm_ci or [arm.iqm] * 2, color=colour, alpha=band, lw=0)
-            for score in _final_scores(arm):
-                axes.axhline(score, color=colour, lw=0.4, alpha=0.3)
-            axes.axhline(arm.iqm, color=colour, ls=line, lw=1.1)
-            # Staggered, so that baselines at one level all show.
-            across = 0.05 + 0.6 * [*arms].index(name) / len(arms)
-            level = axes.get_yaxis_transform()
-            axes.plot(
-                across, arm.iqm, transform=level, zorder=3, **style.marker_options(palette[name])
-            )
-        elif name in lone:
-            step = arm.step + offsets[name] * (last or 1)
-            ends = arm.iqm_ci or [arm.iqm] * 2
-            axes.plot([step] * 2, ends, c=colour, lw=6, alpha=0.25, solid_capstyle="butt")
-            style.seed_dots(axes, [step] * arm.n, _final_scores(arm), palette[name])
-            axes.plot(step, arm.iqm, marker="_", ms=8, mew=1.4, color=colour)
-        else:
-            style.learning_curve(axes, arm.curve, palette[name], band, markers=12, zorder=3)
-    style.step_axis(axes)
-    _keep_curves_in_view(axes, (arm.curve for arm in arms.values()))
-    if all(_is_lone(arm) for arm in arms.values()):
-        axes.set_xticks(sorted({arms[name].step for name in lone} if last else []))
-        axes.set_xlim((0, 1.25 * last) if last else (-0.25, 0.25))
-        axes.set_xlabel("Training steps (one snapshot)" if last else "Final score (no steps given)")
-    else:
-        axes.set_xlim(left=0)
-        if any(len({task.step for task in arm.tasks.values()}) > 1 for arm in arms.values()):
-            axes.set_xlabel("Training steps, mean over tasks")
-    axes.set_ylabel(style.metric_label(stats, "{}, IQM", 30))
-    style.add_legend(figure, palette, arms)
-    return figure
+def _pair_label(entry: Comparison, stats: Stats) -> str:
+    metric = stats.metrics[entry.metric].label if entry.metric != stats.metric else ""
+    measure = ", ".join(filter(None, [metric, scope(entry, stats)]))
+    pair = f"{stats.label(entry.a)} vs {stats.label(entry.b)}"
+    return f"{pair} ({measure})" if measure else pair
 
 
-@dataclass(frozen=True)
-class MetricCurve(Figure):
-    """`sample_efficiency` on a metric that scripts log beside the plan's."""
-
-    metric: str
-    caption: str
-
-    category = "Scores"
-
-    def notes(self, stats: Stats) -> list[str]:
-        return [f"raw values of {len(stats.tasks)} tasks"] if len(stats.tasks) > 1 else []
-
-    def draw(self, data: FigureData) -> Plot:
-        arms = {
-            name: arm.model_copy(update=dict(arm.metrics[self.metric]))
-            for name, arm in data.stats.arms.items()
-            if self.metric in arm.metrics
-        }
-        stats = data.stats.model_copy(update={"metric": self.metric, "arms": arms})
-        if not style.included_arms(stats):
-            style.explain_empty((figure := style.new_figure(1.5)).subplots(), "No arm has it")
-            return figure
-        return sample_efficiency.plot(stats, data.styles)
-
-
-@score_figure(
-    "IQM of the raw score on each task during training, with pointwise 95% bootstrap bands. "
-    "Each faint line is one seed. Baselines are level lines."
-)
-def task_curves(stats: Stats, palette: Palette) -> Plot:
-    arms = style.included_arms(stats)
-    figure, panels = style.task_panels(stats.tasks, stats.raw_label)
-    for task, axes in panels.items():
-        for name, arm in arms.items():
-            own, look = arm.tasks[task], palette[name]
-            if arm.baseline:
-                axes.axhline(own.iqm, color=look.colour, ls=look.line, lw=1)
-            else:
-                style.learning_curve(axes, own.curve, look, 0.15, markers=8, lw=1.1)
-        _keep_curves_in_view(axes, (arm.tasks[task].curve for arm in arms.values()))
-        axes.set_xlim(left=0)
-    style.add_legend(figure, palette, arms)
-    return figure
-
-
-@score_figure(
-    "Each arm's mean final score with its 95% interval, and a dot for each seed. A line joins "
-    "the arms that differ only in the factor below it. Where the lines are not parallel, the "
-    "effect of that factor depends on the others."
-)
-def interaction(stats: Stats, palette: Palette) -> Plot:
-    arms = [name for name, arm in style.included_arms(stats).items() if arm.levels]
-    factors = list(next(arm.levels for arm in stats.arms.values() if arm.levels))
-    # The panels of the others already show each pair of factors that includes the last.
-    shown = factors[:-1] or factors
-    figure = style.new_figure(0.4 + 1.9 * len(shown))
-    panels = figure.subplots(len(shown), squeeze=False).ravel()
-    for axes, factor in zip(panels, shown, strict=True):
-        _factor_panel(axes, stats, palette, arms, factor)
-    style.add_legend(figure, palette, arms)
-    return figure
-
-
-def _factor_panel(axes: Axes, stats: Stats, palette: Palette, arms: list[str], factor: str) -> None:
-    levels = list(dict.fromkeys(stats.arms[name].levels[factor] for name in arms))
-    lines = _alike_but_for(factor, stats, arms)
-    for names, offset in zip(lines, style.jitter(len(lines), 0.4), strict=True):
-        places = [levels.index(stats.arms[name].levels[factor]) + offset for name in names]
-        axes.plot(places, [stats.arms[name].mean for name in names], color="#777777", lw=0.8)
-        for name, x in zip(names, places, strict=True):
-            arm, colour = stats.arms[name], palette[name].colour
-            ends = arm.mean_ci or [arm.mean] * 2
-            axes.plot([x] * 2, ends, color=colour, lw=6, alpha=0.25, solid_capstyle="butt")
-            axes.plot(x, arm.mean, marker="_", ms=10, mew=1.6, color=colour)
-            style.seed_dots(axes, [x] * arm.n, list(arm.scores.values()), palette[name])
-    scores = [score for name in arms for score in stats.arms[name].scores.values()]
-    style.keep_scores_in_view(axes, "y", scores)
-    axes.set_xticks(range(len(levels)), [style.wrap(level, 36 // len(levels)) for level in levels])
-    axes.set(xlim=(-0.4, len(levels) - 0.6), xlabel=style.wrap(factor, 40))
-    axes.set_ylabel(style.metric_label(stats, "{}, mean", 26))
-    axes.grid(axis="y")
-
-
-def _alike_but_for(factor: str, stats: Stats, arms: list[str]) -> list[list[str]]:
-    groups, seen = defaultdict(list), Counter[tuple[str, ...]]()
-    for name, arm in stats.arms.items():
-        # A combination of levels comes once for each of the plan's own `arms`, in their order.
-        seen[cell := tuple(arm.levels.values())] += 1
-        if name in arms:
-            others = tuple(level for key, level in arm.levels.items() if key != factor)
-            groups[others, seen[cell]].append(name)
-    return list(groups.values())
-
-
-def _keep_curves_in_view(axes: Axes, curves: Iterable[LearningCurve]) -> None:
-    scores = [score for curve in curves for seed in curve.seeds.values() for score in seed]
-    style.keep_scores_in_view(axes, "y", scores)
-
-
-def _final_scores(arm: ArmStats) -> list[float]:
-    """Each seed's IQM over tasks."""
-    return [scores[-1] for scores in arm.curve.seeds.values()]
-
-
-def _is_lone(arm: ArmStats) -> bool:
-    return len(arm.curve.steps) == 1
+def _matrix(data: FigureData, canvas: Canvas, pairs: Sequence[Comparison]) -> None:
+    """The columns have the numbers of the rows, since names would have to stand upright."""
+    arms = {name: place for place, name in enumerate(data.arms)}
+    count, cells = len(arms), np.full((len(arms), len(arms)), np.nan)
+    for entry in pairs:
+        a, b, value = arms[entry.a], arms[entry.b], entry.probability_of_improvement or 0
+        cells[a, b], cells[b, a] = value, 1 - value
+    axes = canvas.rows(
+        [
+            f"{data.label(name)}\N{NO-BREAK SPACE}\N{MIDDLE DOT}\N{NO-BREAK SPACE}{n + 1}"
+            for name, n in arms.items()
+        ],
+        0.15,
+    )
+    edges, shades = np.arange(count + 1) - 0.5, {"cmap": "RdBu", "vmin": -0.2, "vmax": 1.2}
+    mesh = axes.pcolormesh(edges, edges, cells, rasterized=count > 30, **shades)
+    ticks = range(0, count, 1 + 4 * count // canvas.letters)
+    axes.set_xticks(ticks, [str(tick + 1) for tick in ticks])
+    axes.tick_params(length=0)
+    axes.spines[:].set_visible(False)
+    axes.grid(False)
+    if canvas.letters < 4 * count + 10:
+        scale = axes.figure.colorbar(mesh, ax=axes, aspect=30, pad=0.02)
+        scale.ax.set(ylim=(0, 1), ylabel="Probability of improvement")
+        scale.ax.spines[:].set_visible(False)
+        return canvas.name_axes("Second arm")
+    for (row, column), value in np.ndenumerate(cells):
+        if not np.isnan(value):
+            ink = {"color": "white" if abs(value - 0.5) > 0.42 else "black", "size": "x-small"}
+            axes.text(column, row, f"{100 * value:.0f}", ha="center", va="center", **ink)
+    return canvas.name_axes("Probability of improvement (%)")

@@ -65,7 +65,7 @@ def write_paper(contents: Contents, folder: Path) -> None:
     for stem, text in texts.items():
         write_text(folder / f"{stem}.tex", text)
     for stem, figure in figures.items():
-        text = _figure(stem, figure.caption, f"fig:{key([name, stem])}")
+        text = _figure(stem, figure.describe(stats), f"fig:{key([name, stem])}")
         write_text(folder / f"figures/{stem}.tex", text)
         shutil.copyfile(contents.files.figure(stem, "pdf"), folder / f"figures/{stem}.pdf")
 

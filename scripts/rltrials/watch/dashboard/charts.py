@@ -1,20 +1,19 @@
 """The curves as Vega-Lite for the page, which draws every name as plain text, and as files."""
 
 import io
-import math
 import textwrap
 import threading
 from collections.abc import Mapping
 from typing import Any
 
-import matplotlib.style
 import pandas as pd
 from matplotlib.axes import Axes
 
-from rltrials.api.figures import style
+from rltrials.api.figures import marks
+from rltrials.api.figures.canvas import PAGE, Canvas
 from rltrials.api.figures.fonts import fallback_style
 from rltrials.api.figures.palette import ArmStyle
-from rltrials.report.figures.render import add_note
+from rltrials.api.figures.style_sheets import styled
 from rltrials.watch.dashboard.curves import FinalWindow, Lines
 
 Spec = dict[str, Any]
@@ -72,7 +71,7 @@ def curve_chart(
 
 def window_chart(window: FinalWindow, label: str, styles: Mapping[str, ArmStyle]) -> Spec:
     """A row for each arm, with a dot for each seed and a stroke for their mean."""
-    names = {arm: style.wrap(arm, 18) for arm, means in window.means.items() if means}
+    names = {arm: marks.wrap(arm, 18) for arm, means in window.means.items() if means}
     rows = [(arm, names[arm], *seed) for arm in names for seed in window.means[arm].items()]
     seeds = pd.DataFrame(rows, columns=["arm", "row", "seed", "value"])
     arms = seeds.groupby(["arm", "row"], sort=False)["value"].mean().reset_index()
@@ -120,19 +119,20 @@ def figure_file(
     panels: Mapping[str, Lines], styles: Mapping[str, ArmStyle], seeds: bool, note: str, suffix: str
 ) -> bytes:
     """A panel for each label: one is a column wide, and several take two columns."""
-    columns = min(len(panels), 3)
-    rows = math.ceil(len(panels) / columns)
     drawn = {arm for lines in panels.values() for arm in lines.arms["arm"]}
-    fonts = fallback_style("".join([*drawn, *panels, note]))
-    with _drawing, matplotlib.style.context(["default", style.STYLE, fonts]):
-        figure = style.new_figure(0.9 + 1.6 * rows)
-        figure.set_figwidth(style.COLUMN_INCHES * min(columns, 2))
-        for place, (label, lines) in enumerate(panels.items(), start=1):
-            axes = figure.add_subplot(rows, columns, place)
+    with _drawing, styled({}, **fallback_style("".join([*drawn, *panels, note]))):
+        canvas = Canvas(PAGE if len(panels) > 1 else None)
+        for axes, (label, lines) in zip(
+            canvas.panels([""] * len(panels)), panels.items(), strict=True
+        ):
             _draw(axes, lines, styles, seeds)
-            axes.set_ylabel(style.wrap(label, 24))
-        style.add_legend(figure, styles, [arm for arm in styles if arm in drawn])
-        add_note(figure, note, min(columns, 2))
+            axes.set_ylabel(marks.wrap(label, 24))
+        canvas.name_axes("Training steps")
+        canvas.legend({arm: look for arm, look in styles.items() if arm in drawn})
+        # A download has no caption to say this.
+        note = marks.wrap(note, int(16 * canvas.figure.get_figwidth()))
+        canvas.figure.suptitle(note, x=0.99, ha="right", size=7, style="italic", color="#555555")
+        figure = canvas.finish()
         figure.savefig(file := io.BytesIO(), format=suffix)
     return file.getvalue()
 
@@ -144,7 +144,6 @@ def _draw(axes: Axes, lines: Lines, styles: Mapping[str, ArmStyle], seeds: bool)
         colour, marker, steps = styles[arm].colour, styles[arm].marker, line["step"]
         axes.fill_between(steps, line["low"], line["high"], color=colour, alpha=0.15, lw=0)
         axes.plot(steps, line["mean"], color=colour, marker=marker, markevery=1 + len(line) // 8)
-    style.step_axis(axes)
-    axes.set_xlim(left=0)
+    marks.step_axis(axes)
     if lines.flat_limits:
         axes.set_ylim(lines.flat_limits)
