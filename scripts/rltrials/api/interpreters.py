@@ -1,5 +1,6 @@
 """A Python interpreter, ours or a script's, and the packages that are installed for it."""
 
+import ast
 import json
 import os
 import platform
@@ -11,7 +12,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ from urllib.parse import unquote, urlparse
 import psutil
 
 from rltrials.api.settings.base import digest
+from rltrials.storage.files import is_settled, stamp
 
 STARTUP = str(Path(__file__).parents[1] / "provenance" / "startup")
 """On `PYTHONPATH`, it has an interpreter report its imports to the job that started it."""
@@ -27,9 +29,10 @@ _LAUNCHERS = ("conda", "mamba", "micromamba", "uv", "poetry", "pixi", "pdm", "pi
 _PYTHON = re.compile(r"(python|pypy)[\d.]*t?")
 _CHOOSING = re.compile(r"PATH=|PYTHON(PATH|HOME|USERBASE|NOUSERSITE)|VIRTUAL_ENV|(UV|CONDA|MAMBA)_")
 _QUESTION = (
-    "import sys; sys.path[:] = filter(None, sys.path); import json; print('\\nrltrials ' + "
-    "json.dumps([sys.executable, sys.prefix, sys.version.split()[0], sys.path]))"
+    "import sys; print('\\nrltrials ' + "
+    "ascii([sys.executable, sys.prefix, sys.version.split()[0], list(map(str, sys.path))]))"
 )
+_versions: dict[Path, tuple[list[list[int]], str]] = {}
 
 
 @dataclass(frozen=True)
@@ -37,13 +40,23 @@ class Package:
     info: Path
     """Its `.dist-info` or `.egg-info`."""
 
-    @property
+    @cached_property
     def name(self) -> str:
         return canonical(self.info.stem.partition("-")[0])
 
     @property
     def version(self) -> str:
         """Many commits share a number, so one that is from no index has its commit or a hash."""
+        try:
+            now = [stamp(f"{self.info}/{name}") for name in ("METADATA", "")]
+        except OSError:
+            return self._read_version()
+        # A job asks several times for each of some hundred packages.
+        if self.info not in _versions or _versions[self.info][0] != now:
+            _versions[self.info] = now if all(map(is_settled, now)) else [], self._read_version()
+        return _versions[self.info][1]
+
+    def _read_version(self) -> str:
         text = self._read("METADATA") or self._read("PKG-INFO")
         found = re.search(r"^Version: *(\S+)", text, re.MULTILINE)
         # The folder is gone if the package has been upgraded since.
@@ -107,7 +120,7 @@ class Interpreter:
 
     def packages(self) -> dict[str, Package]:
         """By name, as they are on disk now."""
-        return by_name(it for folder in self.path for it in sorted(Path(folder).glob("*.*-info")))
+        return by_name(info for folder in self.path for info in infos_in(folder))
 
     def editable(self) -> dict[str, Path]:
         """The folders of its editable installs, by name. Older ones are only in `path`."""
@@ -121,9 +134,23 @@ def canonical(name: str) -> str:
     return re.sub(r"[-_.]+", "-", name).lower()
 
 
-def by_name(infos: Iterable[Path]) -> dict[str, Package]:
+def infos_in(folder: str | Path) -> list[str]:
+    """The `.dist-info` and `.egg-info` of each package there."""
+    try:
+        names = sorted(os.listdir(folder))  # noqa: PTH208 (it takes a tenth of the time)
+    except OSError:
+        return []
+    return [f"{folder}/{name}" for name in names if name.endswith("-info") and "." in name]
+
+
+def by_name(infos: Iterable[str]) -> dict[str, Package]:
     """The first of a name hides the others, as it does from `import`."""
-    return {package.name: package for package in reversed(list(map(Package, infos)))}
+    return {package.name: package for package in reversed(list(map(_package, infos)))}
+
+
+@cache
+def _package(info: str) -> Package:
+    return Package(Path(info))
 
 
 def own_interpreter() -> Interpreter:
@@ -146,12 +173,23 @@ def interpreter_of(words: Sequence[str], plan_folder: Path) -> Interpreter | Non
     # A script runs in an empty folder, where a relative path finds nothing. But uv and its like
     # go up from there to the project.
     folder = str(plan_folder) if "run" in start else "/"
-    return _ask((program, *start[1:]), folder, os.environ.get("PYTHONPATH")) if program else None
+    path = [it for it in os.environ.get("PYTHONPATH", "").split(os.pathsep) if it and it != STARTUP]
+    return _ask((program, *start[1:]), folder, os.pathsep.join(path)) if program else None
+
+
+def descendants() -> list[psutil.Process]:
+    """Of this process. To find them, psutil looks at every process of the machine."""
+    if sys.platform == "linux":
+        try:
+            os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+        except ChildProcessError:
+            return []
+    return psutil.Process().children(recursive=True)
 
 
 def unreporting() -> Iterator[Interpreter]:
     """Those that run below this process now, with a `PYTHONPATH` that drops or hides `STARTUP`."""
-    for process in psutil.Process().children(recursive=True):
+    for process in descendants():
         with suppress(psutil.Error, OSError):
             program, first, *_ = *process.cmdline(), "", ""
             if not _PYTHON.fullmatch(Path(program).name) or Path(first).name in _LAUNCHERS:
@@ -227,7 +265,7 @@ def _shebang(program: str) -> list[str]:
 
 @cache
 def _ask(start: tuple[str, ...], folder: str, python_path: str | None) -> Interpreter | None:
-    with suppress(OSError, subprocess.SubprocessError, ValueError):
+    with suppress(OSError, subprocess.SubprocessError, SyntaxError, ValueError):
         output = subprocess.run(
             [*start, "-c", _QUESTION],
             stdin=subprocess.DEVNULL,
@@ -240,6 +278,6 @@ def _ask(start: tuple[str, ...], folder: str, python_path: str | None) -> Interp
             | {"PATH": search_path(), "PYTHONDONTWRITEBYTECODE": "1", "RLTRIALS_IMPORTS": ""},
         ).stdout
         if answer := re.search(r"^rltrials (.+)", output, re.MULTILINE):
-            executable, prefix, version, path = json.loads(answer[1])
+            executable, prefix, version, path = ast.literal_eval(answer[1])
             return Interpreter(executable, prefix, version, tuple(it for it in path if it[1:]))
     return None

@@ -69,11 +69,13 @@ class LogFile:
         return raw
 
     def read_text(self) -> str:
-        from charset_normalizer import from_bytes
-
         raw = self.read_bytes()
         if self.growing:
             raw = raw[: raw.rfind(b"\n") + 1]
+        if raw.isascii() and b"\0" not in raw:
+            return raw.decode()
+        from charset_normalizer import from_bytes
+
         # Ranking encodings by a sample misreads short files. With none, the first to fit is taken.
         match = from_bytes(
             raw, cp_isolation=ENCODINGS, steps=1, chunk_size=0, preemptive_behaviour=False

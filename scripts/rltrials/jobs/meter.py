@@ -8,6 +8,8 @@ from contextlib import suppress
 
 import psutil
 
+from rltrials.api.interpreters import descendants
+
 _start_up: list[tuple[float, float]] = []
 
 
@@ -39,7 +41,7 @@ def _usage() -> tuple[float, float]:
     cpu = sum(os.times()[:4])
     unit = 1 if sys.platform == "darwin" else 1024
     memory = unit * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    for child in psutil.Process().children(recursive=True):
+    for child in descendants():
         with suppress(psutil.Error):
             cpu += sum(child.cpu_times()[:4])
             memory += child.memory_info().rss

@@ -113,7 +113,7 @@ def _references(study: Study, search: Search, run: Run) -> tuple[float, float]:
     def score(end: float | str) -> float:
         if not isinstance(end, str):
             return end
-        (arm,) = (arm for arm in study.grid.by_task[end] if arm.task == run.arm.task)
+        arm = study.grid.arm(end, run.arm.task)
         baseline = Evaluator(
             Run(arm, search.tuning.seed, run.paths), search.evaluation, study.site()
         )

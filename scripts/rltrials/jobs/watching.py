@@ -129,8 +129,9 @@ def _hook_guards() -> None:
 
 def _foreign(tree: Tree, grid: Grid, run: Run) -> set[str]:
     """The files that count neither for a run's arm, nor for any that it starts from."""
-    own = (run.arm.name, run.arm.task)
-    arms = [run.arm, *(it for it in grid.played_arms() if (it.name, it.task) == own)]
+    arms = [run.arm, grid.arm(run.arm.name, run.arm.task)]
+    if search := grid.searches.get(run.arm.name):
+        arms.append(search.arms[run.arm.task])
     for arm in arms:
         if arm.source:
             arms.append(arm.source)

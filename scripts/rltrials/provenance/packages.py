@@ -18,6 +18,7 @@ from rltrials.api.interpreters import (
     Package,
     by_name,
     canonical,
+    infos_in,
     own_interpreter,
     unreporting,
 )
@@ -166,7 +167,7 @@ class Imports:
             if word[:1].isdigit():
                 imported.setdefault(prefix, set())
                 if prefix not in self._children:
-                    packages = by_name(map(Path, infos[:-1]))
+                    packages = by_name(infos[:-1])
                     versions = {name: it.version for name, it in packages.items()}
                     key = Interpreter("", prefix, word, ()).key
                     self._children[prefix] = _Start(key, packages, versions | {"python": word})
@@ -180,7 +181,7 @@ def installed_now(installation: Installation) -> dict[str, str]:
     return {
         name: package.version
         for folder, names in installation.folders.items()
-        for name, package in by_name(sorted(_today(folder).glob("*.*-info"))).items()
+        for name, package in by_name(infos_in(_today(folder))).items()
         if name in names
     }
 

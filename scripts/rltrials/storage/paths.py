@@ -1,5 +1,6 @@
 """Every path within a study's folder. docs/reference/files.md says what each one holds."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -159,6 +160,11 @@ class StudyPaths:
         self.other_results = folder / "other-results.json"
         self.format = folder / "rltrials-format.json"
         self.aliases, self.aliases_lock = folder / "aliases.json", folder / ".aliases"
+
+    def names_in(self, folder: str) -> set[str]:
+        """One look at an arm's folder spares a look at each run that has not begun."""
+        path = self.folder / folder
+        return set(os.listdir(path)) if path.is_dir() else set()  # noqa: PTH208
 
     def relative(self, path: Path) -> str:
         return path.relative_to(self.folder).as_posix()

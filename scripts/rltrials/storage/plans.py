@@ -95,6 +95,8 @@ class Outline(Fields):
     design_key: str
     protocol_key: str
     inputs: list[str] = Field(default_factory=list)
+    importing: list[RunKey] = Field(default_factory=list)
+    """Arms that between them name all the modules that the plan does."""
     replayed: list[str] = Field(default_factory=list)
     labels: dict[str, CurveLabel] = Field(default_factory=dict)
     """By the column of a training curve."""

@@ -3,14 +3,16 @@
 import hashlib
 import json
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, ClassVar, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from rltrials.errors import UserError
-from rltrials.storage.files import write_text
+from rltrials.storage.files import is_settled, stamp, write_text
+
+_read_ahead: dict[Path, tuple[list[int], Any]] = {}
 
 
 class Fields(BaseModel):
@@ -28,6 +30,9 @@ class Record(Fields):
     @classmethod
     def read(cls, path: Path) -> Self:
         """Raise a UserError if the file is damaged, or of a newer format."""
+        ahead = _read_ahead.pop(path, None)
+        if ahead and type(ahead[1]) is cls and ahead[0] == stamp(path):
+            return ahead[1]
         try:
             content = json.loads(path.read_text(encoding="utf-8-sig"))
             check_format(content, path, cls.model_fields["format"].default)
@@ -89,6 +94,15 @@ def json_text(content: dict[str, Any]) -> str:
 
 
 R = TypeVar("R", bound=Record)
+
+
+def read_ahead(kind: type[R], path: Path) -> R | None:
+    """Spare each process that is forked from this one its first reading of a large file."""
+    with suppress(OSError, UserError):  # They meet the same fault.
+        if is_settled(before := stamp(path)):
+            _read_ahead[path] = before, (record := kind.read(path))
+            return record
+    return None
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """The arms, baselines and runs that a plan asks for."""
 
 import itertools
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial, reduce
 from pathlib import Path
@@ -60,29 +60,19 @@ class Grid:
                 plan = _with_question_defaults(plan)
         if "baselines" not in plan.model_fields_set and not can_play_random(plan):
             plan = plan.model_copy(update={"baselines": ()})
-        self.plan, self.plan_folder = plan, plan_folder
-        self.paths = StudyPaths(folder or plan.results.expanduser() / plan.study)
         with on_task(first):
             self.learner = shared_learner(plan, first)
-        self.references = plan_references(plan, plan_folder)
-        self.naming = Naming(plan, self.paths, registration, table, code)
-        self._source_arms = source_arms(plan)
-        self.searches = {
-            name: Search(plan, plan.tuning, name, self.paths, self.references)
-            for name in plan.crossed
-            if plan.tuning
-        }
-        self.naming.name_searches(self.searches)
-        self.trials = {run.name: run for search in self.searches.values() for run in search.runs()}
-        self.by_task: dict[str, list[Arm]] = {name: [] for name in [*plan.crossed, *plan.baselines]}
+        self._begin(plan, folder, registration, table, code)
+        names = [*plan.crossed, *plan.baselines]
+        self.by_task: Mapping[str, list[Arm]] = {name: [] for name in names}
         """Each arm and baseline on each of `plan.tasks`."""
         trained = {name: self.by_task[name] for name in plan.crossed}
         self.untrained = Baselines(plan, trained, self.naming.is_known)
-        self.runs = self.naming.name_runs(list(self._build_arms()))
+        self.runs: Mapping[str, Run] = self.naming.name_runs(list(self._build_arms()))
         self.evaluation_key = self.naming.evaluation_key(self.runs.values())
         # In a suite, these are as on its first task.
-        self.arms = {name: self.by_task[name][0] for name in plan.crossed}
-        self.baselines = {name: self.by_task[name][0] for name in plan.baselines}
+        self.arms: Mapping[str, Arm] = {name: self.arm(name, first) for name in plan.crossed}
+        self.baselines: Mapping[str, Arm] = {name: self.arm(name, first) for name in plan.baselines}
         self.metrics = self._shared_metrics()
         tasks = {
             name: own
@@ -100,8 +90,34 @@ class Grid:
             for name, logs in plan.imported.items()
         }
 
+    def _begin(
+        self,
+        plan: Plan,
+        folder: Path | None,
+        registration: Registration | None,
+        table: AliasTable | None,
+        code: FrozenCode | None,
+    ) -> None:
+        """All that an arm is built from."""
+        self.plan, self.plan_folder = plan, plan.plan_folder
+        self.paths = StudyPaths(folder or plan.results.expanduser() / plan.study)
+        self.references = plan_references(plan, plan.plan_folder)
+        self.naming = Naming(plan, self.paths, registration, table, code)
+        self._source_arms = source_arms(plan)
+        self.searches = {
+            name: Search(plan, plan.tuning, name, self.paths, self.references)
+            for name in plan.crossed
+            if plan.tuning
+        }
+        self.naming.name_searches(self.searches)
+        self.trials = {run.name: run for search in self.searches.values() for run in search.runs()}
+
+    def arm(self, name: str, task: str | None) -> Arm:
+        """An arm or a baseline on one of `plan.tasks`."""
+        return self.by_task[name][self.plan.tasks.index(task)]
+
     def every_arm(self) -> dict[str, Arm]:
-        return self.arms | self.baselines
+        return {**self.arms, **self.baselines}
 
     def pooled_tasks(self) -> list[str]:
         """Those that each arm's estimates cover."""
@@ -204,8 +220,13 @@ class Grid:
         return self.naming.aliases.table.owners
 
     @cached_property
-    def by_key(self) -> dict[RunKey, Run]:
+    def by_key(self) -> Mapping[RunKey, Run]:
         return {run.key: run for run in self.runs.values()}
+
+    @cached_property
+    def folders(self) -> dict[RunKey, str]:
+        """The name of each run, for which a job need not build its arm."""
+        return {run.key: name for name, run in self.runs.items()}
 
     def remember(self) -> None:
         """Record what the plan's results are stored under."""
@@ -242,15 +263,19 @@ class Grid:
         plan = self.plan
         for names, trained in ((plan.crossed, True), (plan.baselines, False)):
             for name, task in itertools.product(names, plan.tasks):
-                with on_task(task):
-                    arm, seeded = (
-                        (self._arm(name, task), True)
-                        if trained
-                        else self.untrained.build(name, task)
-                    )
-                    self.by_task[name].append(arm := arm.with_samples(plan.evaluation))
-                    self.naming.named(arm)  # A source that is missing is told with its task.
+                arm, seeded = self._build_arm(name, task, trained)
+                self.by_task[name].append(arm)
                 yield arm, sorted(plan.seeds) if seeded else [None]
+
+    def _build_arm(self, name: str, task: str | None, trained: bool) -> tuple[Arm, bool]:
+        """With whether it is played for each seed."""
+        with on_task(task):
+            arm, seeded = (
+                (self._arm(name, task), True) if trained else self.untrained.build(name, task)
+            )
+            arm = arm.with_samples(self.plan.evaluation)
+            self.naming.named(arm)  # A source that is missing is told with its task.
+        return arm, seeded
 
     def _arm(self, name: str, task: str | None) -> Arm:
         plan, search = self.plan, self.searches.get(name)

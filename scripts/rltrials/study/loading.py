@@ -17,10 +17,11 @@ from rltrials.migration.releases import registered_defaults
 from rltrials.plan.model import SITE_KEYS, Plan
 from rltrials.provenance.frozen_code import Tree
 from rltrials.storage.paths import registration_file
-from rltrials.storage.plans import Registration
+from rltrials.storage.plans import Outline, Registration
 from rltrials.storage.secrets import without_secrets
 from rltrials.study.checks import check_grid
 from rltrials.study.grid import Grid
+from rltrials.study.job_grid import JobGrid
 from rltrials.study.secrets import files_of_settings, refuse_secrets, stored_settings
 
 
@@ -73,15 +74,22 @@ def build_grid(
     folder: Path | None = None,
     frozen: bool = False,
     tree: Tree | None = None,
+    outline: Outline | None = None,
 ) -> Grid:
-    """`frozen` is whether the settings are those that a study has stored."""
+    """`frozen` is whether the settings are those that a study has stored.
+
+    With the `outline` that it stored beside them, the grid is a `JobGrid`.
+    """
     with _faults_of(settings, sources):
         plan = validate(Plan, settings)
         path = registration_file(plan_file, plan.study)
         if registration := Registration.read(path) if path.exists() else None:
             plan = validate(Plan, merge(registered_defaults(registration), settings))
         plan_folder = tree.plan_folder if tree else plan_file.resolve().parent
-        grid = Grid(plan, plan_folder, folder, registration, code=tree.code if tree else None)
+        code = tree.code if tree else None
+        if outline:
+            return JobGrid(plan, plan_folder, folder, registration, code, outline)
+        grid = Grid(plan, plan_folder, folder, registration, code=code)
         if not frozen:
             refuse_secrets(stored_settings(grid), chain([path], files_of_settings(grid.paths)))
         check_grid(grid)

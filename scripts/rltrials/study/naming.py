@@ -101,11 +101,6 @@ class Naming:
                     f"{moved} was moved from {stored}. Move it back: a run keeps its folder when "
                     "its arm or its task is renamed."
                 )
-
-        def run(arm: Arm, seed: int | None) -> Run:
-            paths = self._paths.run(folders[arm.run_key(seed)])
-            return Run(arm, seed, paths, run(arm.source, seed) if arm.source else None)
-
         for key, name in folders.items():
             alias = self.named(arms[key]).alias
             alias.runs[name] = alias.generation
@@ -120,7 +115,21 @@ class Naming:
             trials | {name: key for key, name in folders.items()},
             {name: hashes[str(arm)] for name, arm in new.items() if arm.trained},
         )
-        return {folders[key]: run(arm, key.seed) for key, arm in arms.items()}
+        return {folders[key]: self.run(arm, key.seed, folders) for key, arm in arms.items()}
+
+    def run(self, arm: Arm, seed: int | None, folders: Mapping[RunKey, str]) -> Run:
+        source = self.run(arm.source, seed, folders) if arm.source else None
+        return Run(arm, seed, self._paths.run(folders[arm.run_key(seed)]), source)
+
+    def is_stored_as(self, run: Run, evaluation_key: str) -> bool:
+        """Whether its folder, and the evaluation of this key, are those of its arm as it is now."""
+        evaluations = self.aliases.matching(
+            "evaluation", identities.of_evaluation(self._plan.evaluation)
+        )
+        scoring = self._scoring(run.arm)
+        return run.name.endswith(self.run_hash(run.arm, run.seed)) and any(
+            it.key == evaluation_key and it.runs.get(run.name) == scoring for it in evaluations
+        )
 
     def named(self, arm: Arm) -> Named:
         if (key := arm.run_key(None)) not in self.arms:
@@ -166,15 +175,10 @@ class Naming:
         """One for all runs. An arm that is added or taken out has no other evaluated again."""
         played: dict[RunKey, tuple[Arm, Identity, Alias, dict[str, str]]] = {}
         hashes: dict[RunKey, str] = {}
-        later = [generation] if (generation := self.aliases.table.generation) else []
         for run in runs:
             if (key := run.arm.run_key(None)) not in played:
-                identity, alias = self.named(run.arm)
-                played[key] = run.arm, identity, alias, {}
-                scoring = identities.scoring(run.arm, self.inputs)
-                if files := self.project.of_scoring(self._untuned(run.arm)):
-                    scoring[identities.FILES] = files
-                hashes[key] = digest([scoring, alias.evaluated_since, *later])
+                played[key] = run.arm, *self.named(run.arm), {}
+                hashes[key] = self._scoring(run.arm)
             played[key][3][run.name] = hashes[key]
         identity = identities.of_evaluation(self._plan.evaluation)
         each = sorted((self.arms[key].alias.key, scoring) for key, scoring in hashes.items())
@@ -184,6 +188,14 @@ class Naming:
             digest([identity.hash, each], length=8),
             self.old.evaluation(self._plan.evaluation, played.values()),
         ).key
+
+    def _scoring(self, arm: Arm) -> str:
+        """A hash of how its runs are scored."""
+        later = [generation] if (generation := self.aliases.table.generation) else []
+        scoring = identities.scoring(arm, self.inputs)
+        if files := self.project.of_scoring(self._untuned(arm)):
+            scoring[identities.FILES] = files
+        return digest([scoring, self.named(arm).alias.evaluated_since, *later])
 
     def looks_key(self, protocol: Parts, chosen: Parts, runs: list[str], evaluation: str) -> str:
         """`chosen` is the protocol without its defaults."""

@@ -35,12 +35,13 @@ def outline_of(grid: Grid, design_key: str, protocol_key: str) -> Outline:
                 reported_metric=run.arm.reported_metric,
                 source=run.source.name if run.source else None,
             )
-            for name, run in (grid.trials | grid.runs).items()
+            for name, run in {**grid.trials, **grid.runs}.items()
         },
         evaluation_key=grid.evaluation_key,
         design_key=design_key,
         protocol_key=protocol_key,
         inputs=list(grid.recipes()),
+        importing=_importing(grid),
         replayed=[run.name for run in grid.replayed()],
         labels=_labels(grid),
     )
@@ -98,6 +99,15 @@ def modified(path: Path) -> int:
         return path.stat().st_mtime_ns
     except OSError:
         return 0
+
+
+def _importing(grid: Grid) -> list[RunKey]:
+    first: dict[str, RunKey] = {}
+    for arm in (arm for arms in grid.by_task.values() for arm in arms):
+        parts = (it for it in (arm.environment, arm.learner) if it and not it.is_external())
+        for source in (source for part in parts for source in part.sources()):
+            first.setdefault(source, arm.run_key(None))
+    return list(dict.fromkeys(first.values()))
 
 
 def _labels(grid: Grid) -> dict[str, CurveLabel]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from rltrials.errors import UserError
 from rltrials.plan.snapshots import snapshot_steps
 from rltrials.storage.checkpoints import checkpoint_steps
-from rltrials.storage.paths import RunPaths, glob
+from rltrials.storage.paths import RunPaths
 from rltrials.storage.runs import NoCheckpoint, TrainedRecord, TunedRecord
 from rltrials.study.grid import Grid
 from rltrials.study.runs import Run
@@ -47,7 +47,10 @@ class ShorterRuns:
         """The folders of its seed that its arm or its key has had."""
         naming, study = self._grid.naming, self._grid.paths
         stored = naming.aliases.runs_under(naming.named(run.arm).alias.key)
-        names = {*stored, *map(study.relative, glob(run.paths.folder.with_name("*")))}
+        folder = run.name.rpartition("/")[0]
+        beside = (f"{folder}/{leaf}" for leaf in study.names_in(folder))
+        # An arm may have thousands, and the first test is far quicker than the second.
+        names = {name for name in (*stored, *beside) if f"{run.seed}-" in name}
         return sorted(
             name for name in names if (key := study.run(name).key) and key.seed == run.seed
         )

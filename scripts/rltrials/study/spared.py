@@ -10,6 +10,7 @@ from rltrials.storage.runs import CopiesRecord, EvaluationRecord
 from rltrials.study.grid import Grid
 from rltrials.study.runs import Run
 from rltrials.study.same_runs import same_runs
+from rltrials.study.warm_starts import source_arms
 
 WITNESSES = 3
 """Two would also be equal where a script halves its seed."""
@@ -39,13 +40,13 @@ def note_copies(grid: Grid, run: Run) -> None:
 def spared(grid: Grid, runs: Sequence[Run]) -> set[str]:
     """The names of those to leave out. An arm keeps each seed that it has on all tasks."""
     plan, key = grid.plan, grid.evaluation_key
-    sources = {arm.source.name for arm in grid.arms.values() if arm.source}
-    names = {run.arm.name for run in runs} - sources
-    firsts = (grid.by_key.get(RunKey(n, plan.seeds[0], task)) for n in names for task in plan.tasks)
+    names = {run.arm.name for run in runs} - {*source_arms(plan).values()}
+    firsts = (RunKey(name, plan.seeds[0], task) for name in names for task in plan.tasks)
     repeating = {
-        run.arm.name
-        for run in filter(None, firsts)
-        if (note := run.paths.copies(key)).exists()
+        first.arm
+        for first in firsts
+        if first in grid.folders
+        and (note := grid.paths.run(grid.folders[first]).copies(key)).exists()
         and CopiesRecord.read(note).seeds == list(plan.seeds[:WITNESSES])
     }
     if not repeating:

@@ -2,9 +2,9 @@
 
 import math
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Self
 
@@ -32,6 +32,7 @@ from rltrials.storage.plans import FrozenCode, FrozenPlan, Registration
 from rltrials.storage.runs import BestTrial, TunedRecord
 from rltrials.storage.stats import Stats
 from rltrials.study.grid import Grid
+from rltrials.study.job_grid import JobGrid
 from rltrials.study.loading import build_grid
 from rltrials.study.looks import Looks
 from rltrials.study.outline import outline_of
@@ -211,8 +212,11 @@ class Study:
         return {Path(folder).expanduser() for folder in folders if folder}
 
     @classmethod
-    def thaw(cls, path: Path, folder: Path | None = None) -> Self:
-        """The study in a `frozen_file`. `folder` is the study's, if it may have been moved."""
+    def thaw(cls, path: Path, folder: Path | None = None, runs: Sequence[str] = ()) -> Self:
+        """The study in a `frozen_file`. `folder` is the study's, if it may have been moved.
+
+        A job that names its `runs` is spared the building of all others.
+        """
         frozen = FrozenPlan.read(path)
         plan_file = frozen.find_plan(path)
         defaults = registered_defaults(frozen.registration)
@@ -221,7 +225,10 @@ class Study:
         if tree:
             tree.enter()
         settings = merge(defaults, frozen.plan)
-        grid = build_grid(plan_file, settings, [str(path)], folder, frozen=True, tree=tree)
+        build = partial(build_grid, plan_file, settings, [str(path)], folder, True, tree)
+        grid = build(frozen.outline if runs else None)
+        if isinstance(grid, JobGrid) and not all(map(grid.agrees_on, runs)):
+            grid = build()
         return cls(plan_file, grid, frozen.registration, tuple(frozen.command), tree)
 
     @classmethod

@@ -5,12 +5,11 @@ attempt records its own. Packages that were upgraded where the runs were made st
 of those runs. Anywhere else the runs stand, and no job may add to them with other versions.
 """
 
-import os
 import socket
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, cached_property
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,7 +21,7 @@ from rltrials.plan.arms import Arm
 from rltrials.provenance.packages import installed_now, libraries
 from rltrials.storage.aliases import Alias
 from rltrials.storage.attempts import UNKNOWN, Attempt
-from rltrials.storage.paths import StudyPaths, glob
+from rltrials.storage.paths import RunKey, StudyPaths, glob
 from rltrials.storage.plans import Registration
 from rltrials.study.grid import Grid
 from rltrials.study.looks import Looks
@@ -83,7 +82,7 @@ class Versions:
         self._grid, self._place = grid, place(grid.paths)
         self._interpreters: dict[object, tuple[str | None, dict[str, str]]] = {}
         self._installed: dict[str, dict[str, str]] = {}
-        self._stored, self._listed = cache(_readable), cache(_names_in)
+        self._stored, self._listed = cache(_readable), cache(grid.paths.names_in)
         self._alike: dict[tuple[str, str], set[str]] = {}
         for name, kept in (it for edit in grid.edits for it in edit.versions.items()):
             joined = set(kept).union(*(self._alike.get((name, it), ()) for it in kept))
@@ -133,26 +132,47 @@ class Versions:
 
     def require_like_others(self, run: Run, attempt: Attempt) -> None:
         """Before a job begins its work."""
-        mine = next(
-            (it for it in self._works if it.job == attempt.job and run.name in it.runs), None
-        )
+        works = self._works_of(run.arm.name, run.arm.task)
+        mine = next((it for it in works if it.job == attempt.job and run.name in it.runs), None)
         if mine is None:
             return
-        # One attempt stands for an arm, or each job would read the records of all runs.
-        alike = [it for it in self._works if it.group == mine.group]
-        earlier = [
-            *self._attempts(mine._replace(runs=[run.name])),
-            *(it for work in alike for it in islice(self._others(work, run.name), 1)),
-        ]
-        for other in earlier:
-            if (other.run, other.attempt) == (attempt.run, attempt.attempt):
-                continue
-            if changes := self._unlike(other, self._now(mine, other)[0]):
-                attempt.upgraded = {name: after for name, (_, after) in changes.items()}
-                raise UserError(
-                    f"This job has other packages than {other.run} had: {described(changes)}. "
-                    f"Runs on unlike versions are not pooled. {_REMEDIES}"
-                )
+        own = self._attempts(mine._replace(runs=[run.name]))
+        for other in (*own, *islice(self._others(mine, run.name), 1)):
+            if (other.run, other.attempt) != (attempt.run, attempt.attempt):
+                self._require_like(mine, attempt, other)
+        for key, other in self._one_of_each_arm(mine, run.name):
+            # Only an arm that differs is worth building.
+            if self._unlike(other, self._now(mine, other)[0]) and any(
+                (it.job, it.group) == (other.job, mine.group)
+                for it in self._works_of(key.arm, key.task)
+            ):
+                self._require_like(mine, attempt, other)
+
+    def _require_like(self, work: _Work, attempt: Attempt, other: Attempt) -> None:
+        if changes := self._unlike(other, self._now(work, other)[0]):
+            attempt.upgraded = {name: after for name, (_, after) in changes.items()}
+            raise UserError(
+                f"This job has other packages than {other.run} had: {described(changes)}. "
+                f"Runs on unlike versions are not pooled. {_REMEDIES}"
+            )
+
+    def _one_of_each_arm(self, mine: _Work, run: str) -> Iterator[tuple[RunKey, Attempt]]:
+        """One attempt stands for an arm, or each job would read the records of all runs.
+
+        It is on this work's task if it can be, as tasks differ in the packages that they import.
+        """
+        grid, evaluates = self._grid, mine.job == "evaluate"
+        keys = {name: key for key, name in grid.folders.items()}
+        keys |= {name: trial.key for name, trial in grid.trials.items() if not evaluates}
+        arms: dict[tuple[str, str], deque[str]] = defaultdict(deque)
+        for name, key in keys.items():
+            job = "evaluate" if evaluates else "trial" if name in grid.trials else "train"
+            if evaluates or key.arm in grid.plan.crossed:
+                runs = arms[key.arm, job]
+                runs.appendleft(name) if key.task == mine.arm.task else runs.append(name)
+        for (_, job), runs in arms.items():
+            for other in islice(self._others(mine._replace(job=job, runs=runs), run), 1):
+                yield keys.get(other.run, other.key), other
 
     def require_alike(self) -> None:
         """Before any scores are pooled. Jobs that ran side by side could not see each other."""
@@ -214,29 +234,24 @@ class Versions:
 
     @cached_property
     def _works(self) -> list[_Work]:
-        grid, works = self._grid, []
-        for name, search in grid.searches.items():
-            trials = defaultdict(list)
-            for trial in search.runs():
-                trials[trial.arm.task].append(trial.name)
-            alias = grid.naming.searches[name].alias
-            works += [
-                _Work.of(it, "trial", trials[task], alias) for task, it in search.arms.items()
-            ]
-        runs = defaultdict(list)
-        for run in grid.runs.values():
-            runs[run.arm.name, run.arm.task].append(run.name)
-        for arm in (arm for arms in grid.by_task.values() for arm in arms):
-            own = runs[arm.name, arm.task]
-            if (
-                arm.trained
-            ):  # A plan may continue the other runs of its generation, or ask for them.
-                alias = grid.naming.named(arm).alias
-                others = (name for name, it in alias.runs.items() if it == alias.generation)
-                works.append(_Work.of(arm, "train", list(dict.fromkeys([*own, *others])), alias))
-            if not arm.reported_metric:
-                works.append(_Work.of(arm, "evaluate", own))
-        return works
+        places = product(self._grid.by_task, self._grid.plan.tasks)
+        works = (work for name, task in places for work in self._works_of(name, task))
+        return sorted(works, key=lambda work: work.job != "trial")
+
+    def _works_of(self, name: str, task: str | None) -> Iterator[_Work]:
+        grid = self._grid
+        if search := grid.searches.get(name):
+            trials = [search.trial(it, task).name for it in range(len(search.tuning.seeds))]
+            yield _Work.of(search.arms[task], "trial", trials, grid.naming.searches[name].alias)
+        arm = grid.arm(name, task)
+        keys = map(arm.run_key, (None, *sorted(grid.plan.seeds)))
+        own = [grid.folders[key] for key in keys if key in grid.folders]
+        if arm.trained:  # A plan may continue the other runs of its generation, or ask for them.
+            alias = grid.naming.named(arm).alias
+            others = (name for name, it in alias.runs.items() if it == alias.generation)
+            yield _Work.of(arm, "train", list(dict.fromkeys([*own, *others])), alias)
+        if not arm.reported_metric:
+            yield _Work.of(arm, "evaluate", own)
 
     def _attempts(self, work: _Work, refused: bool = False) -> Iterator[Attempt]:
         """Those that left work behind, from the runs' own folders, as a deleted run is no more."""
@@ -244,7 +259,7 @@ class Versions:
         study = self._grid.paths.folder
         for name in work.runs:
             arm, _, leaf = name.rpartition("/")
-            if leaf not in self._listed(study, arm):
+            if leaf not in self._listed(arm):
                 continue
             own = [it for it in self._stored(study, name, work.job) if it.evaluation == key]
             for attempt in (it for it in own if work.script and not it.script):
@@ -360,11 +375,6 @@ def _generations(work: _Work) -> list[_Work]:
         if work.alias and generation != work.alias.generation and name not in own:
             others[generation].append(name)
     return [work, *(work._replace(runs=names) for names in others.values())]
-
-
-def _names_in(study: Path, folder: str) -> set[str]:
-    """One look at an arm's folder spares a look at each run that has not begun."""
-    return set(os.listdir(path)) if (path := study / folder).is_dir() else set()  # noqa: PTH208
 
 
 def _readable(study: Path, name: str, job: str) -> list[Attempt]:

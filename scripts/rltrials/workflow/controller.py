@@ -11,6 +11,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import IO
 
+from rltrials.api.learner import Learner
 from rltrials.errors import UserError, abridged, exit_on_user_error, explain, warn
 from rltrials.jobs.devices import LOCAL_GPUS
 from rltrials.jobs.processes.client import ADDRESS
@@ -127,6 +128,7 @@ class Controller:
             self._start_fork_server()
             if self._lock:
                 self._dag.batches.start()
+            self._snakemake.shorten_rounds()
         if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
             with suppress(ValueError):  # A program may run Snakemake in another thread.
                 signal.signal(signal.SIGINT, _on_first_interrupt)
@@ -136,8 +138,11 @@ class Controller:
         os.environ.pop(ADDRESS, None)
         elsewhere = self._snakemake.uses_conda or self._snakemake.on_cluster
         if self._study.plan.resources.preload and sys.platform == "linux" and not elsewhere:
-            learners = (arm.learner for arm in self._dag.grid.trained_arms() if arm.learner)
-            modules = (name for it in learners for name in it.preloaded_modules())
+            parts = [part for arm in self._dag.grid.trained_arms() for part in arm.components()]
+            modules = [type(it).__module__ for it in parts]
+            modules = [name for name in modules if name.startswith("rltrials.")]
+            learners = (it for it in parts if isinstance(it, Learner))
+            modules += [name for it in learners for name in it.preloaded_modules()]
             self._fork_server = ForkServer(list(dict.fromkeys(modules)))
 
     def _succeed(self) -> None:

@@ -30,7 +30,7 @@ def check_components(study: Study, gpus_offered: bool = False) -> None:
     site = study.site("cpu", plan.resources.train.threads, plan.gpus("train", gpus_offered))
     checked: dict[str, list[Environment]] = defaultdict(list)
     check_confounds(grid := study.grid)
-    runs = [run for run in (grid.trials | grid.runs).values() if run.paths.folder.exists()]
+    runs = [run for run in {**grid.trials, **grid.runs}.values() if run.paths.folder.exists()]
     begun = {run.arm.name for run in runs}
     scored = any(grid.evaluation_file(run).exists() for run in runs)
     _require_programs(study)

@@ -18,6 +18,7 @@ from snakemake.logging import logger
 from snakemake_interface_logger_plugins.common import LogEvent
 
 from rltrials.workflow.snakemake_batches import Policy, SharedJobs
+from rltrials.workflow.snakemake_rounds import ShortRounds
 
 # The functions that narrate Snakemake's routine, for which we show our own progress instead.
 _NARRATORS = {
@@ -125,6 +126,10 @@ class Snakemake:
         """From the `onstart` handler on, one job of these rules may do the work of several."""
         rules = {getattr(self._rules, name).rule: name for name in names}
         SharedJobs(self._workflow, rules, policy).install()
+
+    def shorten_rounds(self) -> None:
+        """Once jobs are about to run."""
+        ShortRounds(self._workflow.scheduler).install()
 
     def force(self, name: str) -> None:
         self._workflow.dag.forcerules.add(getattr(self._rules, name).rule)

@@ -13,8 +13,6 @@ import sys
 import time
 from contextlib import suppress
 
-import psutil
-
 PR_SET_CHILD_SUBREAPER = 36
 LEFTOVER_SECONDS = 3
 """What the processes that a script leaves behind get to end in, as a logger may still flush."""
@@ -52,6 +50,13 @@ def main(words: list[str]) -> int:
 
 def _signal_tree(number: int) -> int:
     """Returns how many processes it has."""
+    if sys.platform == "linux":
+        try:
+            os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+        except ChildProcessError:
+            return 0
+    import psutil  # Only now, as that takes longer than a short script.
+
     tree = psutil.Process().children(recursive=True)
     for process in tree:
         with suppress(psutil.Error):

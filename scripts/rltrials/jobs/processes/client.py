@@ -1,15 +1,17 @@
-"""Hands a job to the fork server. Every job runs this, so it imports next to nothing."""
+"""Hands a job to the fork server. Every job runs this, so it imports next to nothing.
 
-import json
+`socket`, `signal` and `json` would double the time that Python takes to start.
+"""
+
+import _signal  # type: ignore[import-not-found]
+import _socket
+import marshal
 import os
-import signal
-import socket
-import struct
-from contextlib import suppress
+import sys
 
 ADDRESS = "RLTRIALS_FORK_SERVER"
 STARTED = b"."
-_CREDENTIALS = struct.Struct("iII")
+_INT = 4  # Bytes, of a descriptor and of a user's number.
 
 
 def run_on_server(words: list[str]) -> int | None:
@@ -20,24 +22,33 @@ def run_on_server(words: list[str]) -> int | None:
     address, needs = os.environ.pop(ADDRESS, None), words[3:5]
     if not address or (needs and list(map(float, needs)) != [1, 0]):
         return None
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    _signal.signal(_signal.SIGINT, _signal.SIG_DFL)
     request = {"words": words, "folder": os.getcwd(), "variables": dict(os.environ)}  # noqa: PTH109
-    with socket.socket(socket.AF_UNIX) as server:
-        started = False
-        with suppress(ConnectionError):  # The server may be gone, as its controller was killed.
-            server.connect(f"\0{address}")
-            if is_own_user(server):
-                socket.send_fds(server, [b" "], [0, 1, 2])
-                server.sendall(json.dumps(request).encode() + b"\n")
-                started = server.recv(1) == STARTED
-        if not started:
+    server = _socket.socket(_socket.AF_UNIX)
+    try:
+        if not _start(server, address, marshal.dumps(request)):
             return None
-        signal.signal(signal.SIGINT, signal.SIG_IGN)  # The job saves first.
+        _signal.signal(_signal.SIGINT, _signal.SIG_IGN)  # The job saves first.
         status = server.recv(1)
+    finally:
+        server.close()
     return status[0] if status else 1
 
 
-def is_own_user(connection: socket.socket) -> bool:
+def _start(server: _socket.socket, address: str, request: bytes) -> bool:
+    streams = b"".join(number.to_bytes(_INT, sys.byteorder) for number in range(3))
+    try:
+        server.connect(f"\0{address}")
+        if not is_own_user(server):
+            return False
+        server.sendmsg([b" "], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, streams)])
+        server.sendall(request)
+        return server.recv(1) == STARTED
+    except ConnectionError:  # The server may be gone, as its controller was killed.
+        return False
+
+
+def is_own_user(connection: _socket.socket) -> bool:
     """An abstract socket has no file whose permissions could keep others out."""
-    peer = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
-    return _CREDENTIALS.unpack(peer)[1] == os.geteuid()
+    peer = connection.getsockopt(_socket.SOL_SOCKET, _socket.SO_PEERCRED, 3 * _INT)
+    return int.from_bytes(peer[_INT : 2 * _INT], sys.byteorder) == os.geteuid()

@@ -1,11 +1,11 @@
 """Imports the libraries of small local jobs once, and forks a fresh process for each job.
 
-It never reads a plan or imports a user's code, so no job sees what another one did.
+It never imports a user's code, so no job sees what another one did.
 """
 
 import gc
 import importlib
-import json
+import marshal
 import os
 import secrets
 import select
@@ -23,6 +23,7 @@ from typing import Any
 from rltrials.jobs.processes.client import ADDRESS, STARTED, is_own_user
 from rltrials.jobs.processes.job import FUNCTIONS, Job
 from rltrials.jobs.processes.supervisor import supervise
+from rltrials.storage.paths import StudyPaths
 
 # As Snakemake sets them for a job with one thread. A pool of threads would not survive a fork.
 ONE_THREAD = {
@@ -70,8 +71,8 @@ def _serve(listener: socket.socket, learner_modules: Sequence[str]) -> None:
             if not is_own_user(client):
                 continue
             streams = socket.recv_fds(client, 1, 3)[1]
-            if (line := client.makefile("rb").readline()).endswith(b"\n"):
-                request, began, cpu = json.loads(line), time.time(), time.process_time()
+            if request := _request(client):
+                began, cpu = time.time(), time.process_time()
                 job = Job.parse(request["words"])
                 _preload(job, learner_modules)
                 cpu = time.process_time() - cpu  # The job that first needs a library pays for it.
@@ -83,6 +84,13 @@ def _serve(listener: socket.socket, learner_modules: Sequence[str]) -> None:
                 os.close(stream)
     listener.close()
     _reap(0)
+
+
+def _request(client: socket.socket) -> dict[str, Any] | None:
+    """None if the client was killed before it had sent all."""
+    with suppress(EOFError, ConnectionError), client.makefile("rb") as stream:
+        return marshal.load(stream)
+    return None
 
 
 def _reap(options: int) -> None:
@@ -100,8 +108,34 @@ def _preload(job: Job, learner_modules: Sequence[str]) -> None:
     for name in names:
         with suppress(Exception):  # The job meets the same fault, and records it.
             importlib.import_module(name)
+    _build_models()
+    _read_study(job)
     gc.freeze()  # A collection in a child would otherwise copy every page.
     gc.enable()
+
+
+def _build_models() -> None:
+    """Pydantic would build each when a job first uses it, which costs more than a small job."""
+    from rltrials.api.settings.base import Settings
+    from rltrials.storage.records import Fields
+
+    models: list[Any] = [Settings, Fields]
+    for model in models:
+        models += model.__subclasses__()
+        with suppress(Exception):
+            model.model_rebuild()  # It builds none twice.
+
+
+def _read_study(job: Job) -> None:
+    """The files that grow with a study, and that every job reads."""
+    from rltrials.storage.aliases import AliasTable
+    from rltrials.storage.plans import CodeRecord, FrozenPlan
+    from rltrials.storage.records import read_ahead
+
+    study = StudyPaths(job.paths.study)
+    read_ahead(AliasTable, study.aliases)
+    if (frozen := read_ahead(FrozenPlan, job.frozen_plan)) and frozen.code:
+        read_ahead(CodeRecord, study.code_record(frozen.code.key))
 
 
 def _take_place_of_client(request: dict[str, Any], streams: Sequence[int]) -> None:

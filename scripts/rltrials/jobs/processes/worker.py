@@ -35,7 +35,8 @@ def work(job: Job, began: float, cpu_seconds: float) -> str | int:
             "rltrials module in it: see docs/guides/clusters.md."
         )
     try:
-        study = Study.thaw(job.frozen_plan)
+        runs = [member.target for member in job.members() if job.plays]
+        study = Study.thaw(job.frozen_plan, runs=runs)
         if job.plays:
             hold_process(study.plan.instruction_set)
         function = job.function
