@@ -47,9 +47,7 @@ def copied(sample: Sample, runs: int | None = None) -> Sample:
     scores = sample.scores[chance(sample).integers(runs or seeds // 2, size=seeds)]
     names, step, fine = list(map(str, range(seeds))), np.ones(1), np.zeros((seeds, tasks), bool)
     curves = [(step, scores[:, [task]]) for task in range(tasks)]
-    arm = ArmScores(
-        names, [], step, scores[..., None], curves, 0, fine, fine, False, {}, False
-    )
+    arm = ArmScores(names, [], step, scores[..., None], curves, 0, fine, fine, False, {}, False)
     repeats = counting_once({"a": arm}, TABLE).repeats.get("a", {})
     return replace(sample, scores=scores[[name not in repeats for name in names]])
 

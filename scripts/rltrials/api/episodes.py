@@ -13,6 +13,8 @@ from rltrials.api.stalls import note_progress
 from rltrials.api.text import Answer, Prompt
 from rltrials.errors import Diverged, UserError
 
+_MAY_BE_NAN = (float, np.floating, np.ndarray)
+
 
 @dataclass
 class Episode:
@@ -49,6 +51,13 @@ def _has_nan(action: Any) -> bool:
     return np.asarray(action).dtype.kind == "f" and bool(np.isnan(action).any())
 
 
+def _traced(action: Any, reward: Any) -> bytes:
+    """To print an array takes longer than a step of a robot."""
+    if isinstance(action, np.ndarray) and action.ndim and action.dtype.kind in "biuf":
+        return action.tobytes() + f" {reward};".encode()
+    return f"{action} {reward};".encode()
+
+
 def _as_answer(given: object, prompt: Prompt) -> Answer:
     if isinstance(given, str):
         return Answer(prompt.lead + given.removeprefix(prompt.lead))
@@ -72,17 +81,17 @@ def _play_batch(
         note_progress()
         indices = list(active)
         for index, action in zip(indices, policy.act(indices, list(active.values())), strict=True):
-            if isinstance(action, float | np.floating | np.ndarray) and _has_nan(action):
+            if isinstance(action, _MAY_BE_NAN) and _has_nan(action):
                 raise Diverged(f"The policy chose the action {action}, which is not a number.")
             if isinstance(prompt := active[index], Prompt):
                 action = _as_answer(action, prompt)
-            active[index], reward, terminated, truncated, info = envs[index].step(action)
-            episode = episodes[index]
+            observation, reward, terminated, truncated, info = envs[index].step(action)
+            active[index], episode = observation, episodes[index]
             episode.metrics["return"] += float(reward)
             episode.metrics["length"] += 1
-            episode.trace.update(f"{action} {reward};".encode())
-            if isinstance(active[index], np.ndarray) and active[index].dtype.kind == "f":
-                episode.trace.update(active[index].tobytes())
+            episode.trace.update(_traced(action, reward))
+            if isinstance(observation, np.ndarray) and observation.dtype.kind == "f":
+                episode.trace.update(observation.tobytes())
             if terminated or truncated:
                 episode.metrics = info.get("metrics", {}) | episode.metrics
                 episode.details = info.get("details")

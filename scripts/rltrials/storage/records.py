@@ -30,7 +30,7 @@ class Record(Fields):
     @classmethod
     def read(cls, path: Path) -> Self:
         """Raise a UserError if the file is damaged, or of a newer format."""
-        ahead = _read_ahead.pop(path, None)
+        ahead = _read_ahead.pop(path.absolute(), None) if _read_ahead else None
         if ahead and type(ahead[1]) is cls and ahead[0] == stamp(path):
             return ahead[1]
         try:
@@ -100,7 +100,7 @@ def read_ahead(kind: type[R], path: Path) -> R | None:
     """Spare each process that is forked from this one its first reading of a large file."""
     with suppress(OSError, UserError):  # They meet the same fault.
         if is_settled(before := stamp(path)):
-            _read_ahead[path] = before, (record := kind.read(path))
+            _read_ahead[path.absolute()] = before, (record := kind.read(path))
             return record
     return None
 
