@@ -2,8 +2,9 @@
 
 python benchmarks/soak.py [--kills 100] [--seed 0]
 
-The study has a suite, stages and an off-policy arm. Half the kills strike the whole workflow, and
-half the process of one job, which Snakemake then starts again.
+The study has a suite, stages, an arm that trains in batches and an off-policy arm. Half the kills
+strike the whole workflow, and half the process of one job, which Snakemake then starts again. The
+undisturbed study trains each run alone.
 """
 
 import argparse
@@ -68,12 +69,16 @@ def finish(workflow: subprocess.Popen[bytes], folder: Path) -> str:
 
 
 def attempts_open(workflow: subprocess.Popen[bytes]) -> dict[Path, psutil.Process]:
-    """The logs that its jobs have open, as the operating system sees it."""
+    """The logs of the attempts that its jobs are at, as the operating system sees it."""
     found = {}
     with suppress(psutil.NoSuchProcess):
         for job in psutil.Process(workflow.pid).children(recursive=True):
             with suppress(psutil.Error):
                 found |= {Path(file.path): job for file in job.open_files()}
+    # A batch opens its logs only now and then, but each run's curve all the time.
+    for curve, job in [(file, job) for file, job in found.items() if file.name == "curve.jsonl"]:
+        logs = curve.parent.glob("attempts/train-*.log")
+        found |= dict.fromkeys(sorted(logs, key=lambda log: (len(log.name), log))[-1:], job)
     return {log: job for log, job in found.items() if log.match("attempts/*.log")}
 
 
@@ -95,11 +100,10 @@ def kill(workflow: subprocess.Popen[bytes], whole: bool) -> set[Path]:
         os.killpg(workflow.pid, signal.SIGKILL)
         workflow.wait()
         return set(jobs)
-    victims = sorted(jobs)[:1]
-    for log in victims:
-        jobs[log].kill()
+    if victim := jobs and jobs[min(jobs)]:
+        victim.kill()
     os.killpg(workflow.pid, signal.SIGCONT)
-    return set(victims)
+    return {log for log, job in jobs.items() if job == victim}
 
 
 def check_ledger(folder: Path, seen: set[Path], budget: int) -> Counter[str]:
@@ -108,20 +112,23 @@ def check_ledger(folder: Path, seen: set[Path], budget: int) -> Counter[str]:
         rows = list(csv.DictReader(file))
     listed = {study / row["run"] / f"attempts/{row['job']}-{row['attempt']}.log" for row in rows}
     assert seen | set(study.rglob("attempts/*.log")) <= listed, "an attempt is not in the ledger"
-    ends = {(row["status"], row["signal"]) for row in rows}
+    spared = [row for row in rows if row["status"] == "interrupted" and row["batch"] != "1"]
+    ends = {(row["status"], row["signal"]) for row in rows if row not in spared}
     assert ends <= {("done", ""), ("killed", ""), ("failed", "SIGKILL")}
     steps: Counter[str] = Counter()
     for row in rows:
         if row["job"] == "train":
             steps[row["run"]] += int(row["steps"])
     assert min(steps.values()) >= budget, "the ledger lacks steps that were trained"
-    return Counter(f"{row['job']} {row['status']}" for row in rows)
+    jobs = (row["job"] if row["batch"] == "1" else "batched" for row in rows)
+    return Counter(f"{job} {row['status']}" for job, row in zip(jobs, rows, strict=True))
 
 
 def soak(scratch: Path, kills: int, seed: int, size: dict[str, Any]) -> dict[str, int]:
     plan, moments = PLAN | size, random.Random(seed)
     calm = scratch / "calm"
-    expected = finish(start(calm, plan), calm)
+    alone = {"resources": plan["resources"] | {"train": {"seeds_per_job": 1}}}
+    expected = finish(start(calm, plan | alone), calm)
     assert not plan["stages"] or any(calm.rglob("look-2.json")), "the study had only one stage"
     attempts = (json.loads(path.read_text()) for path in calm.glob("results/*/attempts/**/*.json"))
     # So that the kills are spread over the whole study.

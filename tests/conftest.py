@@ -93,6 +93,11 @@ class Lab:
         }
         self.write(**plan | replaced)
 
+    def write_walkers(self, arms, **replaced):
+        """The same with a learner that trains batches."""
+        shutil.copy(ROOT / "tests/workflow/walkers.py", self.folder)
+        self.write_dial(arms, **{"learner": {"kind": "walkers:Walker"}, "budget": 6} | replaced)
+
     def write_two_stages(self):
         """Three seeds of two arms are too few for the claim, and a fourth decides it."""
         claim = {"id": "H1", "arm": "a", "non_inferior_to": "b", "margin": 50}

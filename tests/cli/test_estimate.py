@@ -16,3 +16,15 @@ def test_an_estimate_scales_with_the_plan_and_trains_none_of_it(lab):
     assert not (lab.results / "runs").exists()
     (probe,) = lab.table("ledger.csv")
     assert (probe["job"], probe["status"], probe["seed"]) == ("probe", "done", "11")
+
+
+def test_an_estimate_probes_the_batches_that_the_plan_will_train(lab):
+    tuning = {"trials": 4, "parallel": 2, "budget": 6, "space": {"drift": [0, 1]}}
+    lab.write_walkers({"a": {}}, seeds=list(range(1, 13)), budget="10000M", tuning=tuning)
+    output = lab.cli("estimate", "plan.yaml", "--seconds", "0.1", "--jobs", "2")
+    rate, batch = re.search(r" a +12 +([\d,.]+) +(\d+)", f" {output}".replace("\n", "\n ")).groups()
+    assert (batch, re.search(r"trials\) +4 +[\d,.]+ +(\d+)", output)[1]) == ("6", "1")
+    work, unit = re.search(r"The whole plan: ([\d.]+) (days|h) of jobs", output).groups()
+    hours = float(work) * (24 if unit == "days" else 1)
+    assert abs(hours / (12 * 1e10 / float(rate.replace(",", "")) / 3600) - 1) < 0.05
+    assert int(lab.table("ledger.csv")[0]["steps"]) > 0

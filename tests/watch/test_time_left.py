@@ -18,7 +18,9 @@ def statuses(second):
         done = min(max(second - start, 0), 20)
         running = 0 < done < 19 - number % 2
         state = "running" if running else "done" if done == 20 else "waiting"
-        yield SimpleNamespace(state=state, seconds_left=20 - done)
+        yield SimpleNamespace(
+            state=state, seconds_left=20 - done, job_seconds=20 - done, process=None
+        )
 
 
 def test_the_time_left_does_not_jump_between_jobs(lab):
@@ -56,6 +58,17 @@ def test_the_first_speed_gives_an_estimate_that_says_what_it_lacks(lab):
     # Two at a time: 8 s and 16 s, and then 13 s and 23 s.
     both = training(lab, "a", 10), training(lab, "b", 5)
     assert sentence(lab, *both) == "About 39 s left, plus evaluation."
+
+
+def test_a_batch_takes_one_core_and_the_runs_that_wait_will_share_one(lab):
+    lab.write_dial({"a": {}}, budget=100, seeds=list(range(1, 9)))
+    # Each is 20 steps in, after 4 s of start-up, and has a quarter of the 6 s so far.
+    progress = {"first_step": 0, "steps": 20, "steps_per_second": 10, "wall_seconds": 1.5}
+    made = (AttemptRecorder(lab.run_paths("a", n), "train", RunKey("a", n)) for n in range(1, 5))
+    batch = [it.attempt.model_copy(update=progress | {"batch": 4}) for it in made]
+    assert sentence(lab, *batch) == "About 22 s left, plus evaluation."
+    left = [status.seconds_left for status in study_status(lab.grid(), batch)]
+    assert left == [8] * 4 + [14] * 4
 
 
 def test_a_baseline_tells_what_the_evaluation_of_a_snapshot_costs(lab):

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from collections import defaultdict
 from pathlib import Path
 
 import psutil
@@ -123,3 +124,22 @@ def test_each_stage_is_submitted_after_the_look_before_it(lab, on_cluster):
     assert len({attempt.slurm_job for attempt in attempts} - {None}) == 3 * 2
     first_look = looks.file(1).stat().st_mtime
     assert all((attempt.started > first_look) == (attempt.seed == 4) for attempt in attempts)
+
+
+def test_a_batch_is_one_allocation_and_its_crash_costs_the_others_no_retry(lab, on_cluster):
+    resources = {"train": {"mem_mb": 200, "seeds_per_job": 3}}
+    resources["evaluate"] = {"mem_mb": 200, "seeds_per_job": 3}
+    lab.write_walkers(
+        {"a": {"faults": {"seed1": "segfault"}}}, seeds=[1, 2, 3], resources=resources
+    )
+    assert "SIGSEGV" in lab.run(*THROUGH_SLURM, *POLL_OFTEN, "--retries", 0, succeeds=False)
+    jobs = defaultdict(list)
+    for attempt in read_attempts(lab.grid().paths):
+        jobs[attempt.slurm_job].append((attempt.job, attempt.seed, attempt.status))
+    assert sorted(map(sorted, jobs.values())) == [
+        [("evaluate", 2, "done"), ("evaluate", 3, "done")],
+        [("train", 1, "failed")],
+        [("train", seed, "interrupted") for seed in (1, 2, 3)],
+        [("train", 2, "done"), ("train", 3, "done")],
+    ]
+    assert "mem=220M" in lab.call([*lab.prefix, "scontrol", "show", "job", min(jobs, key=int)])

@@ -18,10 +18,11 @@ from rltrials.provenance.machine import hold_process
 from rltrials.report.own_files import require_room, update_ledger
 from rltrials.report.terminal import print_table
 from rltrials.storage.paths import RunKey
+from rltrials.study.batches import Room, batch_sizes
 from rltrials.study.study import Study
 from rltrials.words import duration, number, size
 from rltrials.workflow.launching import run_arguments
-from rltrials.workflow.machine import jobs_that_fit, local_gpus
+from rltrials.workflow.machine import jobs_that_fit, local_gpus, memory_mb
 from rltrials.workflow.preflight import check_components
 
 
@@ -57,20 +58,30 @@ def estimate(
 
     with _ready_study(files, config, "train") as study:
         plan, grid = study.plan, study.grid
-        arms = [arm for arms in grid.by_task.values() for arm in arms]
-        costs = {str(arm): estimate_cost(study, arm, seconds) for arm in arms}
-    runs = Counter(str(run.arm) for run in grid.runs.values())
-    for arm in grid.trained_arms() if plan.tuning else ():
-        runs[f"{arm} (trials)"] = len(grid.searches[arm.name].tuning.seeds)
-        costs[f"{arm} (trials)"] = trial_cost(study, arm, costs[str(arm)])
+        total_mb = None if jobs else memory_mb()  # So many jobs may be meant for a cluster.
+        jobs = jobs or jobs_that_fit(plan, len(local_pool() or ()))
+        room = Room(plan.resources.train, jobs, total_mb)
+        sizes, runs = batch_sizes(study, room), Counter(str(run.arm) for run in grid.runs.values())
+        costs = {
+            str(arm): estimate_cost(study, arm, seconds, sizes.get(str(arm), 1))
+            for arms in grid.by_task.values()
+            for arm in arms
+        }
+        sizes = batch_sizes(study, room, trials=True)
+        for arm in grid.trained_arms() if plan.tuning else ():
+            if (cost := costs[str(arm)]).batch != sizes[str(arm)]:
+                cost = estimate_cost(study, arm, seconds, sizes[str(arm)])
+            runs[f"{arm} (trials)"] = len(grid.searches[arm.name].tuning.seeds)
+            costs[f"{arm} (trials)"] = trial_cost(study, arm, cost)
     update_ledger(study)
     print_table(
-        ["Arm", "Runs", "Steps/s", "Training", "Evaluation", "Disk"],
+        ["Arm", "Runs", "Steps/s", "Batch", "Training", "Evaluation", "Disk"],
         (
             [
                 name,
                 str(runs[name]),
                 number(cost.rate) if cost.rate else "",
+                str(cost.batch) if cost.rate else "",
                 duration(runs[name] * cost.training_seconds),
                 duration(runs[name] * cost.evaluation_seconds),
                 size(runs[name] * cost.kept_bytes),
@@ -78,17 +89,19 @@ def estimate(
             for name, cost in costs.items()
         ),
     )
-    jobs = jobs or jobs_that_fit(plan, len(local_pool() or ()))
     times = {name: c.training_seconds + c.evaluation_seconds for name, c in costs.items()}
     work = sum(runs[name] * time for name, time in times.items())
-    # A run waits for the one that it starts from.
+    # A run waits for its batch, and for that of the run that it starts from.
+    batches = {name: cost.batch * cost.training_seconds for name, cost in costs.items()}
     waits = {
-        str(arm): sum(costs[str(source)].training_seconds for source in arm.lineage[1:])
+        str(arm): sum(batches[str(source)] for source in arm.lineage[1:])
         for arm in grid.trained_arms()
     }
-    longest = max(time + waits.get(name, 0) for name, time in times.items())
+    longest = max(
+        waits.get(name, 0) + batches[name] + cost.evaluation_seconds for name, cost in costs.items()
+    )
     disk = sum(runs[name] * cost.kept_bytes for name, cost in costs.items())
-    disk += min(jobs, runs.total()) * max(cost.checkpoint_bytes for cost in costs.values())
+    disk += max(min(jobs * it.batch, runs.total()) * it.checkpoint_bytes for it in costs.values())
     print(
         f"The whole plan: {duration(work)} of jobs, about "
         f"{duration(max(work / jobs, longest))} with {jobs} at a time, and {size(disk)} "

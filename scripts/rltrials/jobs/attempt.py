@@ -242,10 +242,11 @@ class Session(logging.Handler):
                 yield
             return
         with tempfile.TemporaryFile("a+b", dir=log.parent) as self._shared_output:
+            names = ", ".join(str(it.attempt.key) for it in self._recorders)
+            heading = f"One process trains {names}. This is the output of all.\n"
+            os.write(self._shared_output.fileno(), heading.encode())
             try:
                 with _output_to(self._shared_output):
-                    names = ", ".join(str(it.attempt.key) for it in self._recorders)
-                    print(f"One process trains {names}. This is the output of all.")
                     yield
             finally:
                 with self._saving, suppress(OSError):

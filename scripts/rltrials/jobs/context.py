@@ -71,6 +71,11 @@ class RunContext:
         self._unwritten = [step for step in self.snapshot_steps if step > self.start_step]
         self._has_begun = self._has_failed = False
 
+    @property
+    def step(self) -> int:
+        """That of the last row."""
+        return self._step
+
     @staticmethod
     def train(contexts: Sequence["RunContext"], site: Site) -> None:
         """Have one learner train these runs to their last snapshots, or raise `Stopped`.

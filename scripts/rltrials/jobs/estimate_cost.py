@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import cache
@@ -19,7 +20,6 @@ from rltrials.jobs.saved_policies import SavedPolicies
 from rltrials.jobs.stopping import StopRequest
 from rltrials.plan.arms import Arm
 from rltrials.plan.evaluation import Evaluation, episode_seeds
-from rltrials.storage.attempts import Attempt
 from rltrials.storage.checkpoints import KEPT
 from rltrials.storage.locks import exclusive
 from rltrials.storage.paths import RunPaths
@@ -33,9 +33,11 @@ SILENT_SECONDS = 120
 
 @dataclass
 class Cost:
-    """Of one whole run."""
+    """Of one whole run, with its share of the training of its batch."""
 
+    batch: int = 1
     rate: float | None = None
+    """The steps per second of the whole batch."""
     training_seconds: float = 0
     evaluation_seconds: float = 0
     kept_bytes: float = 0
@@ -43,7 +45,7 @@ class Cost:
     """Held only while the run trains."""
 
 
-def estimate_cost(study: Study, arm: Arm, seconds: float) -> Cost:
+def estimate_cost(study: Study, arm: Arm, seconds: float, batch: int = 1) -> Cost:
     plan = study.plan
     # Other seeds than the plan's, and the scores are dropped: a probe gives away no result.
     first = next(name for name, it in study.grid.runs.items() if str(it.arm) == str(arm))
@@ -54,7 +56,9 @@ def estimate_cost(study: Study, arm: Arm, seconds: float) -> Cost:
     start_up = _start_up_seconds(
         "import torch" if arm.learner and not external else "import gymnasium"
     )
-    cost = Cost(training_seconds=start_up if arm.trained else 0, evaluation_seconds=start_up)
+    cost = Cost(
+        batch, training_seconds=start_up / batch if arm.trained else 0, evaluation_seconds=start_up
+    )
     with (
         exclusive(run.paths, "probe"),
         start_attempt(study, run, "probe", plan.resources.train.threads) as (site, recorder),
@@ -65,7 +69,8 @@ def estimate_cost(study: Study, arm: Arm, seconds: float) -> Cost:
         if arm.trained:
             brief = _train_briefly(run, Path(scratch), site, seconds, recorder, cost)
             if external:  # It has no policy before its end, so evaluation cannot be measured.
-                cost.kept_bytes += _size(brief.paths.work) * arm.steps / recorder.attempt.steps
+                work = sum(map(_size, Path(scratch).glob(f"*/{brief.paths.work.name}")))
+                cost.kept_bytes += work * arm.steps / recorder.attempt.steps
                 return cost
             last = cost.checkpoint_bytes / (KEPT + 1)
             fits = last <= plan.resources.keep_checkpoint_mb * 1e6
@@ -103,11 +108,11 @@ def _episodes(arm: Arm, settings: Evaluation) -> int:
 
 
 class _Timer(StopRequest):
-    """Notes when the steps of an attempt rise, and stops training after some seconds."""
+    """Notes when the steps rise, and stops training after some seconds."""
 
-    def __init__(self, seconds: float, attempt: Attempt) -> None:
+    def __init__(self, seconds: float, steps: Callable[[], int]) -> None:
         super().__init__()
-        self._seconds, self._attempt, self._began = seconds, attempt, time.monotonic()
+        self._seconds, self._steps, self._began = seconds, steps, time.monotonic()
         self.times: dict[int, float] = {}
 
     def defer_signals(self) -> None:
@@ -115,8 +120,8 @@ class _Timer(StopRequest):
 
     def reason(self) -> str | None:
         now = time.monotonic()
-        if self._attempt.steps:
-            self.times.setdefault(self._attempt.steps, now)
+        if steps := self._steps():
+            self.times.setdefault(steps, now)
         patience = self._seconds if self.times else max(self._seconds, SILENT_SECONDS)
         return "done" if now - self._began >= patience else None
 
@@ -131,24 +136,37 @@ class _Timer(StopRequest):
 def _train_briefly(
     run: Run, scratch: Path, site: Site, seconds: float, recorder: AttemptRecorder, cost: Cost
 ) -> Run:
-    arm, attempt = run.arm, recorder.attempt
-    timer = _Timer(seconds, attempt)
-    assert arm.learner is not None
+    """One batch of the arm, of which this returns the first run."""
+    arm, attempt, learner = run.arm, recorder.attempt, run.arm.learner
+    assert learner is not None and run.seed is not None
+
+    def steps() -> int:
+        """Those of whole updates. A script's seeds need not keep pace with each other."""
+        reached = [context.step for context in contexts]
+        return sum(reached) if learner.is_external() else len(reached) * min(reached)
+
     # An early snapshot, in case the learner's checkpoint cannot be played.
-    snapshots = tuple(sorted({arm.learner.stride, arm.steps}))
-    run = Run(replace(arm, snapshots=snapshots), run.seed, RunPaths(scratch))
+    early = replace(arm, snapshots=tuple(sorted({learner.stride, arm.steps})))
+    runs = [Run(early, run.seed + n, RunPaths(scratch / str(n))) for n in range(cost.batch)]
+    for each in runs:
+        each.paths.folder.mkdir()
+    timer = _Timer(seconds, steps)
+    contexts = [RunContext(each, recorder, math.inf, timer) for each in runs]
     with suppress(Stopped):
-        RunContext.train([RunContext(run, recorder, math.inf, timer)], site)
+        RunContext.train(contexts, site)
     if not attempt.steps_per_second:
         raise UserError(
             f"{arm} logged no step in time, so its speed is unknown. Raise --seconds, and check "
             "learner.scores."
         )
-    cost.rate = timer.warm_rate() or attempt.steps_per_second
+    elapsed = attempt.steps / attempt.steps_per_second
+    attempt.steps = sum(context.step for context in contexts)
+    cost.rate = timer.warm_rate() or attempt.steps / elapsed
     cost.training_seconds += arm.steps / cost.rate
-    cost.checkpoint_bytes = (KEPT + 1) * _size(run.paths.checkpoints)
-    cost.kept_bytes += run.paths.curve.stat().st_size * arm.steps / attempt.steps
-    return run
+    cost.checkpoint_bytes = (KEPT + 1) * _size(runs[0].paths.checkpoints)
+    curves = sum(each.paths.curve.stat().st_size for each in runs)
+    cost.kept_bytes += curves * arm.steps / attempt.steps
+    return runs[0]
 
 
 def _size(folder: Path) -> int:

@@ -37,7 +37,8 @@ class Stage(Settings):
     gres: Annotated[str, Field(pattern=r"^\w+(:[\w.]+){0,2}$")] | None = None
     """For clusters that want `--gres`, such as `gpu:a100:1`, in place of `gpu` and `gpu_model`."""
     seeds_per_job: Count | None = None
-    """The most runs that one job takes. Left out, batches fill the cores and fit the memory."""
+    """The most runs that one job takes: together if the learner can, or else one after another.
+    Left out, batches fill the cores and fit the memory."""
 
     def gpus(self, default: int) -> float:
         if self.gres and self.gres.startswith("gpu"):

@@ -1,9 +1,11 @@
 """Which runs can share a job, and how many of them should."""
 
 import math
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from itertools import pairwise
+from statistics import fmean
 from typing import TypeVar
 
 from rltrials.api.learner import Batching, Learner
@@ -12,6 +14,7 @@ from rltrials.errors import UserError
 from rltrials.plan.arms import Arm
 from rltrials.plan.resources import Stage
 from rltrials.provenance.project import Start
+from rltrials.study.runs import Run
 from rltrials.study.study import Study
 
 MOST = 32
@@ -55,10 +58,8 @@ class Room:
         self.job_mb, self.seeds_per_job, self.total_mb = stage.mem_mb, stage.seeds_per_job, total_mb
         self.slots = max(min(slots, total_mb // stage.mem_mb), 1) if total_mb else slots
 
-    def most(self, batching: Batching) -> int:
+    def _most(self, batching: Batching) -> int:
         """The runs in a job, if the cores had no say."""
-        if self.seeds_per_job:
-            return self.seeds_per_job
         most = batching.most or MOST
         if not batching.mb_per_run:
             return most
@@ -73,20 +74,48 @@ class Room:
         return fitting(fewer if gains else self.slots)
 
     def split(
-        self, groups: Sequence[tuple[Sequence[T], Batching]], running: Sequence[int] = ()
+        self, waiting: Sequence[tuple[T, Batching]], running: Sequence[int] = ()
     ) -> list[Sequence[T]]:
-        """Even batches of each group of like runs. `running` has the sizes of those under way."""
-        share = math.ceil((sum(len(runs) for runs, _ in groups) + sum(running)) / self.slots)
+        """Even batches of runs with one key. `running` has the sizes of those under way."""
+        groups: dict[Hashable, list[tuple[T, Batching]]] = defaultdict(list)
+        for run, shared in waiting:
+            groups[shared.key].append((run, shared))
+        share = math.ceil((len(waiting) + sum(running)) / self.slots)
         batches = []
-        for runs, batching in groups:
-            size = self.seeds_per_job or min(share, self.most(batching))
-            batches += _evenly(runs, math.ceil(len(runs) / size))
+        for group in groups.values():
+            size = self.seeds_per_job or min(share, *(self._most(it) for _, it in group))
+            batches += _evenly([run for run, _ in group], math.ceil(len(group) / size))
         # A last round of too few batches would leave cores idle.
         rounds, last = divmod(len(batches) + len(running), self.slots)
         if rounds and last and not self.seeds_per_job:
             parts = (_evenly(batch, self.slots // last) for batch in batches[-last:])
             batches[-last:] = [batch for part in parts for batch in part]
         return batches
+
+
+def batch_sizes(study: Study, room: Room, trials: bool = False) -> dict[str, int]:
+    """By arm on its task, the mean size of the batches of its runs, or of its trials."""
+    grid, stages = study.grid, study.looks.stages
+
+    def wave(run: Run) -> Hashable:
+        """Equal for those that can begin at one time."""
+        if trials:
+            search = grid.searches[run.arm.name]
+            return search.number(run.seed) // search.tuning.parallel
+        return stages and stages.look_at(stages.seeds.index(run.seed) + 1), len(run.arm.lineage)
+
+    ready, arms = defaultdict(list), {}
+    for run in (grid.trials if trials else grid.runs).values():
+        if run.arm.trained:
+            ready[wave(run)].append(str(run.arm))
+            arms[str(run.arm)] = run.arm
+    shared = {name: own for name, arm in arms.items() if (own := batching(study, arm))}
+    sizes = defaultdict(list)
+    for names in ready.values():
+        for batch in room.split([(name, shared[name]) for name in names if name in shared]):
+            for name in batch:
+                sizes[name].append(len(batch))
+    return {name: round(fmean(sizes[name] or [1])) for name in arms}
 
 
 def _evenly(runs: Sequence[T], count: int) -> list[Sequence[T]]:

@@ -5,7 +5,7 @@ import math
 import sys
 import threading
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
@@ -27,10 +27,12 @@ class TimeLeft:
         self._left: float | None = None
 
     def update(self, statuses: Sequence[RunStatus], now: float) -> float | None:
+        running = _running_jobs(statuses)
         # Between two jobs a slot is empty for a moment, which says nothing of the time left.
-        self._slots = max(self._slots, sum(status.state == "running" for status in statuses))
-        running_first = sorted(statuses, key=lambda status: status.state != "running")
-        jobs = [status.seconds_left for status in running_first if status.state != "failed"]
+        self._slots = max(self._slots, len(running))
+        jobs = running + [
+            it.job_seconds for it in statuses if it.state not in ("running", "failed")
+        ]
         estimate, passed = _side_by_side(jobs, self._slots), now - self._asked
         if not self._left:
             self._left, self._began = estimate, now
@@ -50,7 +52,8 @@ class TimeLeft:
         text = f"About {duration(left)} left"
         paces = {str(s.run.arm): s.pace for s in statuses}
         if later := Looks(self._grid).later():
-            jobs = (paces[str(run.arm)].seconds(run.arm) for run in later if str(run.arm) in paces)
+            known = ((run.arm, paces[str(run.arm)]) for run in later if str(run.arm) in paces)
+            jobs = (pace.share(arm, pace.seconds(arm)) for arm, pace in known)
             if (more := _side_by_side(jobs, self._slots)) is not None:
                 text += f" in this stage, and {duration(left + more)} if all stages run"
         due = [s.pace for s in statuses if s.run.arm.trained and not s.finished]
@@ -59,6 +62,22 @@ class TimeLeft:
         if any(pace.borrowed for pace in due):
             text += ", if the arms that have yet to start are as fast"
         return text + "."
+
+
+def _running_jobs(statuses: Sequence[RunStatus]) -> list[float | None]:
+    """The seconds left of each. A batch ends with its last run, and then all are evaluated."""
+    running = [status for status in statuses if status.state == "running"]
+    batches: dict[object, list[RunStatus]] = defaultdict(list)
+    for status in running:
+        if status.process:
+            batches[status.process].append(status)
+    jobs = [status.seconds_left for status in running if not status.process]
+    for batch in batches.values():
+        evaluations = [it.pace.evaluation_seconds(it.run.arm) for it in batch]
+        pairs = zip(batch, evaluations, strict=True)
+        trainings = [it.seconds_left - own for it, own in pairs if it.seconds_left is not None]
+        jobs.append(max(trainings) + sum(evaluations) if len(trainings) == len(batch) else None)
+    return jobs
 
 
 def _side_by_side(jobs: Iterable[float | None], slots: int) -> float | None:

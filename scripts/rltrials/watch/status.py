@@ -26,12 +26,22 @@ class Pace:
     """What a training job spends besides its steps."""
     snapshot_seconds: float | None
     """The time to evaluate one snapshot."""
+    batch: float = 1
+    """The runs that train together at that rate."""
+
+    def evaluation_seconds(self, arm: Arm) -> float:
+        return len(arm.snapshots) * (self.snapshot_seconds or 0)
+
+    def share(self, arm: Arm, seconds: float | None, batch: float | None = None) -> float | None:
+        """Of a run's `seconds`, what it adds to a job: the training is that of its whole batch."""
+        training = max((seconds or 0) - self.evaluation_seconds(arm), 0)
+        return seconds and seconds - training + training / (batch or self.batch)
 
     def seconds(
         self, arm: Arm, steps: int = 0, rate: float | None = None, started: bool = False
     ) -> float | None:
         """To train a run from that step, at its own `rate` if it has one, and to evaluate it."""
-        evaluation = len(arm.snapshots) * (self.snapshot_seconds or 0)
+        evaluation = self.evaluation_seconds(arm)
         if steps >= arm.steps:
             return evaluation
         if not (rate := rate or self.rate):
@@ -53,12 +63,14 @@ class Paces:
         if str(arm) not in self._known:
             trained = _closest(arm, self._trained)
             rates = [a.steps_per_second for a in trained if a.steps_per_second]
-            rest = [a.wall_seconds - a.steps / rate for a, rate in zip(trained, rates, strict=True)]
+            pairs = zip(trained, rates, strict=True)
+            rest = [a.batch * a.wall_seconds - a.steps / rate for a, rate in pairs]
             self._known[str(arm)] = Pace(
                 rate=fmean(rates) if rates else None,
                 borrowed=not any((a.arm, a.task) == (arm.name, arm.task) for a in trained),
                 start_up_seconds=max(median(rest), 0) if rest else 0,
                 snapshot_seconds=self._snapshot_seconds(arm),
+                batch=fmean([a.batch for a in trained], rates) if rates else 1,
             )
         return self._known[str(arm)]
 
@@ -94,6 +106,10 @@ class RunStatus:
     log: Path | None
     failure: Failure | None
     """Why the run counts as failed, and scores the floor."""
+    job_seconds: float | None
+    """Its share of `seconds_left`, which it spends together with its batch."""
+    process: tuple[str, int | None] | None
+    """The host and the process of the batch that it is training in now, if any."""
 
     @property
     def finished(self) -> bool:
@@ -184,8 +200,8 @@ def _status(grid: Grid, run: Run, attempts: Sequence[Attempt], pace: Pace) -> Ru
     else:
         steps = checkpoint_steps(run.paths)
 
-    rates = [attempt.steps_per_second for attempt in attempts if attempt.steps_per_second]
-    rate = rates[-1] if rates else None
+    timed = next((attempt for attempt in reversed(attempts) if attempt.steps_per_second), None)
+    rate = timed.steps_per_second if timed else None
     left: float | None = 0.0
     if state != "done" and not failure:
         training = any(attempt.job != "evaluate" for attempt in running)
@@ -193,4 +209,8 @@ def _status(grid: Grid, run: Run, attempts: Sequence[Attempt], pace: Pace) -> Ru
         left = pace.seconds(run.arm, steps, rate, training)
         left = left and max(left - evaluating, 0)
     log = grid.paths.folder / last.log if last else None
-    return RunStatus(run, state, last, steps, rate, left, pace, log, failure)
+    batch = next((attempt for attempt in running if attempt.batch > 1), None)
+    sized = running[-1] if running else timed
+    share = pace.share(run.arm, left, sized.batch if sized else None)
+    process = (batch.host, batch.process) if batch else None
+    return RunStatus(run, state, last, steps, rate, left, pace, log, failure, share, process)

@@ -4,9 +4,9 @@ import itertools
 import os
 import shlex
 import shutil
-from collections import defaultdict
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -83,19 +83,16 @@ class Batches:
     def form(
         self, rule: str, waiting: Sequence[str], running: Sequence[int], slots: int
     ) -> list[Sequence[str]]:
-        groups: dict[Hashable, list[str]] = defaultdict(list)
         shared: dict[str, Batching] = {}
         for name in waiting:
             self._forget(rule, name)
             if own := self._batching_of(rule, name):
-                shared[name] = own
-                groups[own.key, self._halves.get((rule, name))].append(name)
+                shared[name] = replace(own, key=(own.key, self._halves.get((rule, name))))
         stage = getattr(self._study.plan.resources, RULES[rule].stage)
         # The importer of a module need not have given Snakemake a total.
         local = not self._snakemake.on_cluster
         room = Room(stage, slots, self._snakemake.total("mem_mb") or memory_mb() if local else None)
-        dearest = (max(map(shared.__getitem__, it), key=_size) for it in groups.values())
-        batches = room.split(list(zip(groups.values(), dearest, strict=True)), running)
+        batches = room.split(list(shared.items()), running)
         for first, *others in (batch for batch in batches if len(batch) > 1):
             in_turn = isinstance(shared[first], _InTurn)
             words = shlex.join(word for it in others for word in ([THEN, it] if in_turn else [it]))
@@ -153,7 +150,3 @@ class Batches:
 
 def _name(rule: str, wildcards: Any) -> str:
     return f"{RULES[rule].group}/{wildcards.arm}/{wildcards.run}"
-
-
-def _size(batching: Batching) -> float:
-    return batching.mb_per_run
