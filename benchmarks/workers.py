@@ -10,6 +10,7 @@ from statistics import median
 from typing import Any
 
 from rltrials.api.component import Site
+from rltrials.api.learner import BatchMember
 from rltrials.plan.kinds import build_environment, build_learner
 
 GAME = {"kind": "gameboy", "max_steps": 256, "frames_per_action": 12, "frames_held": 4}
@@ -33,12 +34,13 @@ def speeds(inputs: Path, case: str, threads: int, rounds: int) -> list[tuple[flo
     def speed(trainer: Any) -> float:
         began = time.monotonic()
         for _ in range(4):
-            trainer.update()
+            trainer.update([0])
         return 4 * learner.stride / (time.monotonic() - began)
 
+    members = [BatchMember(learner, environment, 1, 10**6)]
     with (
-        closing(learner.trainer(environment, Site(inputs), 1, 10**6)) as alone,
-        closing(learner.trainer(environment, Site(inputs, threads=threads), 1, 10**6)) as spread,
+        closing(learner.batch_trainer(members, Site(inputs))) as alone,
+        closing(learner.batch_trainer(members, Site(inputs, threads=threads))) as spread,
     ):
         return [(speed(alone), speed(spread)) for _ in range(1 + rounds)][1:]
 

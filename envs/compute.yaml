@@ -94,6 +94,7 @@ dependencies:
       - statsmodels==0.15.0
       - sympy==1.14.0
       - termcolor==3.4.0
+      - threadpoolctl==3.8.0
       - tokenizers==0.23.3
       - tomlkit==0.15.3
       - torch==2.13.0

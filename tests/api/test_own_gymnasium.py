@@ -4,6 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from rltrials.api.learner import BatchMember
 from rltrials.errors import UserError
 from rltrials.jobs.evaluator import Evaluator
 from rltrials.workflow.preflight import advice
@@ -29,9 +30,10 @@ def test_continuous_actions_are_learnt_with_a_worker_and_beat_random(folder, tmp
     study = folder.study(budget=6144, seeds=[1], evaluation={"episodes": 5})
     runs = {run.arm.name: run for run in study.grid.runs.values()}
     far, site = runs["far"], replace(study.site(), threads=2)
-    with closing(far.arm.learner.trainer(far.arm.environment, site, 1, far.arm.steps)) as trainer:
-        rows = [trainer.update() for _ in range(far.arm.steps // far.arm.learner.stride)]
-        trainer.snapshot(tmp_path)
+    member = BatchMember(far.arm.learner, far.arm.environment, 1, far.arm.steps)
+    with closing(far.arm.learner.batch_trainer([member], site)) as trainer:
+        rows = [trainer.update([0])[0] for _ in range(far.arm.steps // far.arm.learner.stride)]
+        trainer.runs[0].snapshot(tmp_path)
     assert {"docked", "action_std"} <= rows[-1].keys()
     trained = Evaluator(far, study.plan.evaluation, study.site()).evaluate(far.arm.steps, tmp_path)
     random = Evaluator(runs["random"], study.plan.evaluation, study.site()).evaluate(0, None)

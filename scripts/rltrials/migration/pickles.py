@@ -19,6 +19,8 @@ from unittest.mock import patch
 
 from rltrials.api.settings.base import Settings
 from rltrials.integrations.control.shards import ShardWorker
+from rltrials.integrations.ppo import checkpoints
+from rltrials.migration.actor_critics import or_released
 
 State = dict[str, Any]
 Moves = dict[str, str | Callable[[State], State]]
@@ -43,8 +45,7 @@ MOVED: Moves = {
     "rltrials.figures": "rltrials.api.figures",
     "rltrials.learners": "rltrials.integrations",
     "rltrials.learners.on_policy": "rltrials.integrations.ppo",
-    "rltrials.learners.on_policy.fast.policy": "rltrials.integrations.ppo.fast.recurrent",
-    "rltrials.learners.on_policy.vec_normalize": "rltrials.integrations.ppo.vec_wrappers",
+    "rltrials.learners.on_policy.vec_normalize": "rltrials.integrations.ppo.normalization",
     "rltrials.settings": "rltrials.api.settings",
     # Format 1
     "rltrials.environments.baselines": "rltrials.api.baselines",
@@ -77,6 +78,7 @@ def old_classes() -> Iterator[None]:
         finder = _OldPaths(moves, undo)
         undo.enter_context(patch.object(Settings, "__setstate__", _with_defaults, create=True))
         undo.enter_context(patch.object(ShardWorker, "context", f"{__name__}:old_classes"))
+        undo.enter_context(patch.object(checkpoints, "loads", or_released(checkpoints.loads)))
         sys.meta_path.append(finder)  # Last, so it is asked only for modules that are gone.
         undo.callback(sys.meta_path.remove, finder)
         for path, target in moves.items():

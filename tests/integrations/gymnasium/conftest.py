@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from rltrials.api.component import Site
+from rltrials.api.learner import BatchMember
 from rltrials.errors import warn_once
 from rltrials.plan.kinds import build_environment, build_learner
 
@@ -39,7 +40,11 @@ def first_row(site):
     def train(learner, environment):
         environment.check(site)
         learner.check(environment, site)
-        with closing(learner.trainer(environment, site, 1, learner.stride)) as trainer:
-            return trainer.update()
+        member = BatchMember(learner, environment, 1, learner.stride)
+        with closing(learner.batch_trainer([member], site)) as trainer:
+            (row,) = trainer.update([0])
+        if isinstance(row, Exception):
+            raise row
+        return row
 
     return train

@@ -4,6 +4,7 @@ from contextlib import closing
 
 import pytest
 
+from rltrials.api.learner import BatchMember
 from rltrials.errors import UserError
 from rltrials.plan.kinds import build_learner
 
@@ -90,10 +91,10 @@ def test_a_vector_that_a_cast_would_change_is_refused_only_where_it_is_cast(gym,
 def test_a_picture_that_goes_wrong_later_stops_training(gym, ppo, site):
     environment = gym("small_envs:Shows", options=PICTURE | {"value": 300, "since": 5})
     with (
-        closing(ppo.trainer(environment, site, 1, ppo.stride)) as trainer,
+        closing(ppo.batch_trainer([BatchMember(ppo, environment, 1, ppo.stride)], site)) as trainer,
         pytest.raises(UserError, match="picture with the value 300"),
     ):
-        trainer.update()
+        trainer.update([0])
 
 
 @pytest.mark.parametrize("kind", ["ppo", "reinforce"])

@@ -3,13 +3,14 @@
 import os
 import sys
 import time
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 import gymnasium
 import numpy as np
 from gymnasium import spaces
 
 from rltrials.api.environment import Environment
+from rltrials.api.learner import BatchMember
 from rltrials.errors import UserError
 from rltrials.integrations.gymnasium.factory import Gymnasium
 from rltrials.plan.kinds import build_learner
@@ -38,12 +39,36 @@ def gym(id="CartPole-v1", **given):
     return Gymnasium(kind="gymnasium", id=id, **given)
 
 
+def stacked(environment, site, *runs, updates=4):
+    """Each run is a learner and a seed."""
+    members = [BatchMember(it, environment, seed, updates * it.stride) for it, seed in runs]
+    return closing(members[0].learner.batch_trainer(members, site))
+
+
+class Alone:
+    """A batch of one, with the methods of its run."""
+
+    def __init__(self, batch):
+        self.batch = batch
+
+    def __getattr__(self, name):
+        return getattr(self.batch.runs[0], name)
+
+    def update(self):
+        (row,) = self.batch.update([0])
+        if isinstance(row, Exception):
+            raise row
+        return row
+
+
+@contextmanager
 def running(settings, environment, site, seed=1, updates=4):
-    return closing(settings.trainer(environment, site, seed, updates * settings.stride))
+    with stacked(environment, site, (settings, seed), updates=updates) as batch:
+        yield Alone(batch)
 
 
-def weights(trainer):
-    return np.concatenate([w.detach().numpy().ravel() for w in trainer.model.policy.parameters()])
+def weights(run):
+    return np.concatenate([weight.ravel() for weight in run.weights().values()])
 
 
 class Stagger(gymnasium.Wrapper):

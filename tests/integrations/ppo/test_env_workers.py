@@ -11,8 +11,7 @@ import pytest
 from ppo_cases import NORMALIZED, Counter, CounterEnv, UnseeableGame, learner, running, weights
 
 from rltrials.errors import UserError
-from rltrials.integrations.control.vec_env import TrainingEnvs
-from rltrials.integrations.ppo.spaces import SpaceAdapter
+from rltrials.integrations.control.pool import EnvPool
 from rltrials_studies.gameboy.factory import GameBoy
 
 
@@ -31,11 +30,9 @@ def test_the_number_of_workers_changes_no_result(site):
 
 def play(environment, site):
     seeds = np.random.SeedSequence(0).spawn(4)
-    with closing(TrainingEnvs(environment, site, seeds, SpaceAdapter, processes=2)) as pool:
-        pool.reset()
-        for _ in range(5):
-            pool.step(np.zeros(4, int))
-        return pool.scores
+    with closing(EnvPool(environment, site, seeds, processes=2)) as pool:
+        pool.call("reset")
+        return [ending.scores for *_, ending in [pool.step([3] * 4) for _ in range(5)][-1]]
 
 
 def test_a_worker_plays_several_environments_without_torch(site):

@@ -8,8 +8,8 @@ from ppo_cases import NORMALIZED, TREATED, StaggeredGame, gym, learner, running,
 
 from rltrials.errors import UserError
 from rltrials.integrations.ppo.encoders import Encoder
+from rltrials.integrations.ppo.network import Network
 from rltrials.integrations.ppo.rnd import RNDNetworks
-from rltrials.integrations.ppo.snapshots import _blank_network
 from rltrials.integrations.ppo.spaces import SpaceAdapter
 from rltrials.jobs.evaluator import Evaluator
 from rltrials.plan.arms import Arm
@@ -36,7 +36,7 @@ def size(module):
 def test_matched_networks_are_as_large_as_the_pixel_arms(scale, frame_stack):
     def network(observation, symbols, **given):
         seen = adapter(observation=observation, frame_stack=frame_stack, **symbols)
-        return _blank_network(learner(**scale, **given), seen)
+        return Network(learner(**scale, **given), seen.observation_space, 7, blank=True)
 
     pixel = network("pixel", {})
     assert size(network("pixel", {}, match_size=True)) == size(pixel)
@@ -48,7 +48,7 @@ def test_matched_networks_are_as_large_as_the_pixel_arms(scale, frame_stack):
         assert size(network("hybrid", symbols)) > 1.5 * size(pixel)
         matched = network("hybrid", symbols, match_size=True)
         assert size(matched) == pytest.approx(size(pixel), rel=0.005)
-        assert matched.features_dim == pixel.features_dim
+        assert matched.features_extractor.features_dim == pixel.features_extractor.features_dim
 
 
 def test_sizes_that_cannot_be_matched_are_refused():
@@ -79,7 +79,8 @@ def test_tiles_are_not_normalized(site):
     game = GameBoy(observation="symbolic", symbols=TREATED.symbols)
     with running(learner("ppo", **NORMALIZED), game, site) as trainer, game.make(site) as env:
         first = env.reset(seed=0)[0]
-        seen = trainer.model.env.reset()
+        trainer.begin_episodes()
+        seen = trainer.observations
     assert np.array_equal(seen["tiles0"][0], first["tile_map"])
     assert not np.array_equal(seen["vector"][0], first["game_state"])
 
@@ -129,20 +130,6 @@ def test_the_bonus_moves_the_policy_and_stays_out_of_the_return(site, kind):
     assert paid["return"] == plain["return"]
     assert paid["rnd_bonus"] == pytest.approx(2 * first_update(1)[0]["rnd_bonus"])
     assert not np.array_equal(paid_weights, plain_weights)
-
-
-def test_advantages_are_those_of_the_rewards_with_the_bonus(site):
-    with running(learner("ppo", rnd_coef=1), StaggeredGame(), site) as trainer:
-        trainer.collect()
-        model, buffer = trainer.model, trainer.model.rollout_buffer
-        unpaid = buffer.rewards.copy()
-        trainer.rnd.add_bonus(buffer)
-    assert (buffer.rewards > unpaid).all()
-    assert buffer.episode_starts[1:].any()
-    ours = np.array([buffer.advantages, buffer.returns])
-    values = model.policy.predict_values(model.policy.obs_to_tensor(model._last_obs)[0])
-    buffer.compute_returns_and_advantage(values.detach(), model._last_episode_starts)
-    assert ours == pytest.approx(np.array([buffer.advantages, buffer.returns]), abs=1e-5)
 
 
 @pytest.mark.parametrize(

@@ -1,15 +1,12 @@
-import io
 import pickle
 import pickletools
 import subprocess
 import sys
-import zipfile
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 from ppo_cases import NORMALIZED, TREATED, Counter, gym, learner, running, weights
 
 from rltrials.errors import UserError
@@ -106,15 +103,12 @@ def test_episodes_that_cannot_be_saved_restart_with_a_warning(site, caplog):
 def test_a_state_names_none_of_our_classes(site):
     with running(*CASES["treated"], site) as trainer:
         trainer.update()
-        archive = zipfile.ZipFile(io.BytesIO(trainer.state()))
-    operations = pickletools.genops(archive.read("archive/data.pkl"))
+        operations = pickletools.genops(trainer.state())
     words = {word.split(".")[0] for _, word, _ in operations if isinstance(word, str)}
-    assert "torch" in words
+    assert "numpy" in words
     assert not words & {"rltrials", "stable_baselines3", "sb3_contrib"}
 
 
 def test_a_state_from_a_later_release_is_refused(site):
-    later = io.BytesIO()
-    torch.save({"format": 99}, later)
     with running(learner(), gym(), site) as trainer, pytest.raises(UserError, match="format 99"):
-        trainer.restore(later.getvalue())
+        trainer.restore(pickle.dumps({"format": 99}))

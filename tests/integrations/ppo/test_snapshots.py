@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from oracles import Spaces, oracle
 from ppo_cases import NORMALIZED, gym, learner, running
 
 from rltrials.integrations.ppo.spaces import SpaceAdapter
@@ -14,19 +15,20 @@ def trained(settings, environment, site, folder):
     with running(settings, environment, site) as trainer:
         trainer.update()
         trainer.snapshot(folder)
-        return trainer.model
+        return trainer
 
 
 @pytest.mark.parametrize("given", [{"kind": "ppo"}, {}, {"implementation": "stock"}])
 def test_greedy_play_is_the_trained_model_on_normalized_observations(site, tmp_path, given):
     settings = learner(**given, **NORMALIZED)
-    model = trained(settings, PENDULUM, site, tmp_path)
+    run = trained(settings, PENDULUM, site, tmp_path)
+    model = oracle(run, Spaces(run))
     policy = settings.policy(PENDULUM, site, tmp_path, greedy=True, final=True)
     for _ in range(2):  # The second episode must not remember the first.
         policy.begin([1])
         memory = None
         for observation in OBSERVATIONS:
-            seen = model.env.moments["vector"].standardize({"vector": observation})
+            seen = {"vector": run.moments["vector"].standardize(observation)}
             expected, memory = model.predict(seen, memory, deterministic=True)
             assert policy.act([0], [observation])[0] == pytest.approx(expected, abs=1e-7)
 

@@ -1,16 +1,14 @@
 import math
-from contextlib import closing
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 from ppo_cases import NORMALIZED, Counter, gym, learner, running, weights
-from stable_baselines3.common.vec_env import VecNormalize
 
 from rltrials.api.environment import BOUNDARY
 from rltrials.errors import UserError
-from rltrials.integrations.control.vec_env import TrainingEnvs
-from rltrials.integrations.ppo.spaces import SpaceAdapter
-from rltrials.integrations.ppo.vec_wrappers import Normalizer
 
 KINDS = ["ppo", "recurrent_ppo", "a2c"]
 
@@ -41,10 +39,7 @@ def test_the_rate_follows_the_budget(site, schedule, rates):
     with running(learner(learning_rate=4e-4, schedule=schedule), gym(), site) as trainer:
         for rate in rates:
             assert trainer.update()["learning_rate"] == pytest.approx(rate * 1e-4)
-            assert trainer.model.policy.optimizer.param_groups[0]["lr"] == pytest.approx(
-                rate * 1e-4
-            )
-        assert trainer.model.num_timesteps == 4 * 48
+        assert trainer.steps == 4 * 48
 
 
 def test_a_row_holds_the_raw_means_of_the_episodes_that_ended(site):
@@ -70,20 +65,14 @@ def test_numbers_that_are_not_finite_stop_the_run(site, kind, fault, message):
         trainer.update()
 
 
-def test_normalization_is_that_of_stable_baselines3(site):
-    def pool():
-        seeds = np.random.SeedSequence(0).spawn(3)
-        return TrainingEnvs(gym(max_episode_steps=12), site, seeds, SpaceAdapter)
-
-    ours = Normalizer(pool(), learner(gamma=0.9, **NORMALIZED))
-    with closing(ours), closing(VecNormalize(pool(), gamma=0.9)) as theirs:
-        assert ours.reset()["vector"] == pytest.approx(theirs.reset()["vector"], abs=1e-4)
-        for actions in np.random.default_rng(0).integers(2, size=(40, 3)):
-            got, expected = ours.step(actions), theirs.step(actions)
-            assert got[0]["vector"] == pytest.approx(expected[0]["vector"], abs=1e-4)
-            assert got[1] == pytest.approx(expected[1], abs=1e-4)
-            for index in np.flatnonzero(expected[2]):
-                last = [
-                    step[3][index]["terminal_observation"]["vector"] for step in (got, expected)
-                ]
-                assert last[0] == pytest.approx(last[1], abs=1e-4)
+@pytest.mark.slow
+def test_training_imports_neither_torchs_compiler_nor_stable_baselines3():
+    code = (
+        "import sys, ppo_cases as c, rltrials.api.component as p\n"
+        "for kind in ('recurrent_ppo', 'ppo', 'a2c'):\n"
+        "    with c.running(c.learner(kind, rnd_coef=1), c.gym(), p.Site(None)) as run:\n"
+        "        run.update()\n"
+        "print({'torch._dynamo', 'stable_baselines3', 'pandas'} & set(sys.modules))"
+    )
+    output = subprocess.check_output([sys.executable, "-c", code], cwd=Path(__file__).parent)
+    assert output == b"set()\n"

@@ -11,15 +11,18 @@ import threading
 import traceback
 from collections.abc import Sequence
 from contextlib import closing
+from functools import partial
 from multiprocessing.connection import Connection
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
+import gymnasium
 import numpy as np
 
 from rltrials.api.component import Site
 from rltrials.api.environment import Environment, training_seed
 from rltrials.errors import UserError, explain
+from rltrials.integrations.control.generators import GlobalGenerators, may_draw_globally
 from rltrials.storage.runs import LiveState
 
 Scores = dict[str, float | None]
@@ -34,21 +37,17 @@ class EpisodeEnd(NamedTuple):
     scores: Scores
 
 
-class TrainingStep(NamedTuple):
-    observation: Any
-    """After an ending, the first of the next episode."""
-    reward: float
-    info: dict[str, Any]
-    ending: EpisodeEnd | None
+TrainingStep = tuple[Any, float, dict[str, Any], EpisodeEnd | None]
+"""The observation, reward, info and any ending. After one, it observes the next episode."""
 
 
 class AutoResetEnv:
     """One environment that plays episode after episode, from its own stream of seeds."""
 
     def __init__(
-        self, environment: Environment, site: Site, seed: np.random.SeedSequence, with_info: bool
+        self, env: gymnasium.Env[Any, Any], seed: np.random.SeedSequence, with_info: bool
     ) -> None:
-        self.env = environment.make(site)
+        self.env = env
         self._seeds = np.random.default_rng(seed)
         self._return, self._length = 0.0, 0
         self._with_info = with_info
@@ -60,14 +59,15 @@ class AutoResetEnv:
     def step(self, action: Any) -> TrainingStep:
         observation, reward, terminated, truncated, info = self.env.step(action)
         kept = copy.deepcopy(dict(getattr(self.env, "own_info", info))) if self._with_info else {}
-        self._return += float(reward)
+        reward = float(reward)
+        self._return += reward
         self._length += 1
         if not (terminated or truncated):
-            return TrainingStep(observation, float(reward), kept, None)
+            return observation, reward, kept, None
         # Where training wrappers change rewards or endings, the metrics hold the true totals.
         scores = {"return": self._return, "length": self._length, **info["metrics"]}
         ending = EpisodeEnd(copy.deepcopy(observation), not terminated, scores)
-        return TrainingStep(self.reset(), float(reward), kept, ending)
+        return AutoResetEnv.reset(self), reward, kept, ending
 
     def live_state(self, with_screen: bool) -> LiveState | UserError | None:
         """A fault is returned, since one that is raised ends a worker, and the run with it."""
@@ -94,6 +94,31 @@ class AutoResetEnv:
         return state["env"] is not None
 
 
+class IsolatedEnv(AutoResetEnv):
+    """One whose draws from global generators depend on its seed alone."""
+
+    def __init__(
+        self, env: gymnasium.Env[Any, Any], seed: np.random.SeedSequence, with_info: bool
+    ) -> None:
+        super().__init__(env, seed, with_info)
+        self._generators = GlobalGenerators(seed)
+
+    def reset(self) -> Any:
+        return self._generators.call(super().reset)
+
+    def step(self, action: Any) -> TrainingStep:
+        return self._generators.call(super().step, action)
+
+    def state(self) -> dict[str, Any]:
+        return super().state() | {"generators": self._generators.state()}
+
+    def restore(self, state: dict[str, Any]) -> bool:
+        goes_on = super().restore(state)
+        if "generators" in state:
+            self._generators.restore(state["generators"])
+        return goes_on
+
+
 class EnvShard:
     """Answers each request with one result for each of its environments."""
 
@@ -103,8 +128,16 @@ class EnvShard:
         site: Site,
         seeds: Sequence[np.random.SeedSequence],
         with_info: bool = False,
+        isolated: bool = False,
     ) -> None:
-        self.envs = [AutoResetEnv(environment, site, seed, with_info) for seed in seeds]
+        self.envs: list[AutoResetEnv] = []
+        for seed in seeds:
+            make = partial(environment.make, site)
+            env = GlobalGenerators(seed).call(make) if isolated else make()
+            if isolated and may_draw_globally(environment, env):
+                self.envs.append(IsolatedEnv(env, seed, with_info))
+            else:
+                self.envs.append(AutoResetEnv(env, seed, with_info))
 
     def call(self, method: str, arguments: Sequence[tuple[Any, ...]]) -> list[Any]:
         pairs = zip(self.envs, arguments, strict=True)

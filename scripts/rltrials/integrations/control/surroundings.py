@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from rltrials.integrations.control.pool import RESTARTED
 from rltrials.integrations.control.vec_env import TrainingEnvs
 
 
@@ -19,12 +20,12 @@ def state(model: Any, envs: TrainingEnvs) -> dict[str, Any]:
     }
     if (device := model.device).type != "cpu":
         generators[device.type] = torch.get_device_module(device).get_rng_state(device).numpy()
-    return {"environments": envs.state(), "generators": generators}
+    return {"environments": envs.pool.state(), "generators": generators}
 
 
 def restore(model: Any, envs: TrainingEnvs, saved: dict[str, Any]) -> None:
     """After the model's own state, since episodes that cannot go on change it."""
-    if not envs.restore(saved["environments"]):
+    if not envs.pool.restore(saved["environments"]):
         _restart_episodes(model)
     generators, device = saved["generators"], model.device
     random.setstate(generators["python"])
@@ -37,11 +38,7 @@ def restore(model: Any, envs: TrainingEnvs, saved: dict[str, Any]) -> None:
 
 
 def _restart_episodes(model: Any) -> None:
-    logging.getLogger(__name__).warning(
-        "This environment's state cannot be saved, so its episodes restart at step %d. "
-        "The run will differ from one that was never interrupted.",
-        model.num_timesteps,
-    )
+    logging.getLogger(__name__).warning(RESTARTED, model.num_timesteps)
     # Neither a hindsight goal nor an n-step return may reach across the restart.
     buffer: Any = getattr(model, "replay_buffer", None)
     if hasattr(buffer, "truncate_last_trajectory"):

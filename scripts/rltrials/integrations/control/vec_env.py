@@ -1,55 +1,17 @@
 """All of a run's environments, as the one vectorised environment that Stable-Baselines3 takes."""
 
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from copy import deepcopy
-from dataclasses import replace
-from itertools import pairwise
-from statistics import fmean
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
-from gymnasium import Space, spaces
+from gymnasium import spaces
 from stable_baselines3.common.env_util import is_wrapped
 from stable_baselines3.common.vec_env import VecEnv
 
 from rltrials.api.component import Site
 from rltrials.api.environment import Environment
-from rltrials.errors import UserError
-from rltrials.integrations.control.shards import EnvShard, Scores, ShardWorker, TrainingStep
-from rltrials.storage.runs import LiveState
-
-
-class Adapter(Protocol):
-    """Between an environment's spaces and a model's."""
-
-    observation_space: Any
-    action_space: Any
-
-    def observations(self, given: Sequence[Any]) -> Any:
-        """A batch, in new memory: an environment may write its next observation over the last."""
-
-    def last_observation(self, given: Any) -> Any: ...
-
-    def actions(self, chosen: np.ndarray) -> list[Any]: ...
-
-
-class DeclaredSpaces:
-    """The adapter that does what the library's DummyVecEnv does."""
-
-    def __init__(self, observations: Space[Any], actions: Space[Any]) -> None:
-        # An algorithm samples from the action space, and VecNormalize alters the other.
-        self.observation_space, self.action_space = deepcopy(observations), deepcopy(actions)
-        self._declared = observations
-
-    def observations(self, given: Sequence[Any]) -> Any:
-        return stacked(given, self._declared)
-
-    def last_observation(self, given: Any) -> Any:
-        return given
-
-    def actions(self, chosen: np.ndarray) -> list[Any]:
-        return list(chosen)
+from rltrials.integrations.control.pool import EnvPool
 
 
 def stacked(rows: Sequence[Any], space: Any) -> Any:
@@ -60,96 +22,39 @@ def stacked(rows: Sequence[Any], space: Any) -> Any:
 
 
 class TrainingEnvs(VecEnv):
-    """This process steps the first shard of the environments, and a worker each other shard.
-
-    Seeds and state belong to an environment, not to a shard, so the split changes no result.
-    """
-
     def __init__(
         self,
         environment: Environment,
         site: Site,
         seeds: Sequence[np.random.SeedSequence],
-        adapter: Callable[[Space[Any], Space[Any]], Adapter] = DeclaredSpaces,
-        processes: int = 1,
         with_info: bool = False,
     ) -> None:
-        """A step's info is copied, which is slow, and so it is passed on only `with_info`."""
-        processes = min(processes, len(seeds))
-        edges = [len(seeds) * index // processes for index in range(processes + 1)]
-        self._own, *others = (slice(*pair) for pair in pairwise(edges))
-        self._workers = [
-            (ShardWorker(environment, site, seeds[shard], with_info), shard) for shard in others
-        ]
-        self._shard = EnvShard(environment, site, seeds[self._own], with_info)
-        self.envs = [played.env for played in self._shard.envs]
-        """Those of this process. No others are reached by `get_attr` and its like."""
-        self.scores: list[Scores] = []
-        """Of the episodes that have ended since `take_means`."""
-        self._adapter = adapter(self.envs[0].observation_space, self.envs[0].action_space)
+        self.pool = EnvPool(environment, site, seeds, with_info=with_info)
+        self.envs = self.pool.envs
         self._actions: list[Any] = []
-        super().__init__(len(seeds), self._adapter.observation_space, self._adapter.action_space)
-
-    def _call(self, method: str, values: Sequence[Any] | None = None) -> list[Any]:
-        """Call a method of every environment, each with its own value if there are any."""
-        arguments = [()] * self.num_envs if values is None else list(zip(values))
-        for worker, shard in self._workers:
-            worker.send(method, arguments[shard])
-        results = self._shard.call(method, arguments[self._own])
-        for worker, _ in self._workers:
-            results += worker.receive()
-        return results
+        self._declared, actions = self.envs[0].observation_space, self.envs[0].action_space
+        # An algorithm samples from the action space, and VecNormalize alters the other.
+        super().__init__(len(seeds), deepcopy(self._declared), deepcopy(actions))
 
     def reset(self) -> Any:
-        return self._adapter.observations(self._call("reset"))
+        return stacked(self.pool.call("reset"), self._declared)
 
     def step_async(self, actions: np.ndarray) -> None:
-        self._actions = self._adapter.actions(actions)
+        self._actions = list(actions)
 
     def step_wait(self) -> tuple[Any, np.ndarray, np.ndarray, list[dict[str, Any]]]:
-        steps: list[TrainingStep] = self._call("step", self._actions)
-        observations, rewards, infos, endings = zip(*steps, strict=True)
+        observations, rewards, infos, endings = zip(*self.pool.step(self._actions), strict=True)
         for info, ending in zip(infos, endings, strict=True):
             info["TimeLimit.truncated"] = bool(ending and ending.truncated)
             if ending:
-                info["terminal_observation"] = self._adapter.last_observation(ending.observation)
-                self.scores.append(ending.scores)
-        batch = self._adapter.observations(observations)
+                info["terminal_observation"] = ending.observation
+                self.pool.scores.append(ending.scores)
+        batch = stacked(observations, self._declared)
         dones = np.array([ending is not None for ending in endings])
         return batch, np.array(rewards, np.float32), dones, list(infos)
 
-    def take_means(self) -> dict[str, float]:
-        """Each score's mean over the episodes that have ended since the last call."""
-        columns = defaultdict(list)
-        for scores in self.scores:
-            for name, value in scores.items():
-                if value is not None:
-                    columns[name].append(value)
-        self.scores = []
-        return {name: fmean(values) for name, values in columns.items()}
-
-    def live_state(self) -> LiveState | None:
-        """That of the first environment, with what all of them have reached."""
-        first, *others = self._call("live_state", [index == 0 for index in range(self.num_envs)])
-        if faults := [seen for seen in (first, *others) if isinstance(seen, UserError)]:
-            raise faults[0]
-        reached = (other.reached for other in others if other)
-        return first and replace(first, reached=first.reached.union(*reached))
-
-    def state(self) -> list[dict[str, Any]]:
-        return self._call("state")
-
-    def can_be_saved(self) -> bool:
-        return all(state["env"] is not None for state in self.state())
-
-    def restore(self, states: Sequence[dict[str, Any]]) -> bool:
-        """Whether the episodes go on. If not, they need a `reset`."""
-        return all(self._call("restore", states))
-
     def close(self) -> None:
-        for worker, _ in self._workers:
-            worker.close()
-        self._shard.close()
+        self.pool.close()
 
     def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
         return [env.get_wrapper_attr(attr_name) for env in self._chosen(indices)]

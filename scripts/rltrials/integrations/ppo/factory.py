@@ -1,5 +1,7 @@
 """Makes the trainers and policies of PPO, RecurrentPPO and A2C."""
 
+from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -7,7 +9,7 @@ from rltrials.api.component import Policy, Site
 from rltrials.api.environment import Environment
 from rltrials.api.figures.base import Figure
 from rltrials.api.figures.curve import CurveFigure
-from rltrials.api.learner import Learner, Trainer, require_alike
+from rltrials.api.learner import Batching, BatchMember, BatchTrainer, Learner, require_alike
 from rltrials.api.settings.base import digest
 from rltrials.errors import UserError, warn_once
 from rltrials.integrations.ppo.layer_sizes import IMAGE, VECTOR, lay_out
@@ -20,6 +22,9 @@ from rltrials.integrations.ppo.settings import (
 
 if TYPE_CHECKING:
     from rltrials.integrations.ppo.spaces import SpaceAdapter
+
+_LARGEST_STACK = 20
+_MB_PER_ENVIRONMENT = 4  # A MuJoCo robot takes about that.
 
 # Arms share their environments, and so do the thousands of learners that tuning may try.
 _adapters: dict[str, "SpaceAdapter"] = {}
@@ -105,10 +110,28 @@ class ActorCritic(ActorCriticSettings, Learner):
             )
         require_alike(self.network, source.network)
 
-    def trainer(self, environment: Environment, site: Site, seed: int, steps: int) -> Trainer:
+    def batched_as(self, environment: Environment, site: Site) -> Batching | None:
+        # A job with more threads spends them on the environments of one run.
+        if not self.can_be_stacked or site.threads > 1:
+            return None
+        if any(site.made(recipe) is None for recipe in environment.recipes()):
+            return None
+        if not (adapter := _adapter(environment, site)).is_vector:
+            return None
+        key = digest([self.shape, environment.kind, environment.identity()])
+        return Batching(key, self._megabytes(adapter.vector_size), _LARGEST_STACK)
+
+    def _megabytes(self, inputs: int) -> float:
+        """Of a run in a stack: its weights and moments, a minibatch, a rollout and environments."""
+        widths = [*self.encoder_widths(inputs), *self.hidden_layers]
+        weights = 2 * sum(before * after for before, after in pairwise(widths))
+        floats = 8 * weights + 6 * sum(widths) * self.minibatch + (3 * inputs + 64) * self.stride
+        return 4 * floats / 1e6 + _MB_PER_ENVIRONMENT * self.n_envs
+
+    def batch_trainer(self, members: Sequence[BatchMember], site: Site) -> BatchTrainer:
         from rltrials.integrations.ppo.trainer import OnPolicyTrainer
 
-        return OnPolicyTrainer(self, environment, site, seed, steps)
+        return OnPolicyTrainer(members, site)
 
     def policy(
         self, environment: Environment, site: Site, snapshot: Path | None, greedy: bool, final: bool

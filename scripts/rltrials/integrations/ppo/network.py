@@ -16,7 +16,7 @@ from rltrials.integrations.ppo.encoders import Encoder
 from rltrials.integrations.ppo.fast.encoder import FastEncoder
 from rltrials.integrations.ppo.fast.minibatches import Minibatches
 from rltrials.integrations.ppo.fast.rollout import Rollout, Timeout
-from rltrials.integrations.ppo.layer_sizes import IMAGE, lstm_stand_in
+from rltrials.integrations.ppo.layer_sizes import IMAGE
 from rltrials.integrations.ppo.settings import ActorCriticSettings, RecurrentPPOSettings
 from rltrials.integrations.ppo.spaces import Arrays
 
@@ -42,14 +42,12 @@ class Network(nn.Module):
         """A `blank` network awaits stored weights, and saves the cost of orthogonal ones."""
         super().__init__()
         encoder: type[Encoder] = FastEncoder
-        hidden, units = list(settings.net_arch), 0
+        hidden, units = settings.hidden_layers, 0
         if isinstance(settings, RecurrentPPOSettings):
             if settings.implementation == "stock":
                 encoder = ScalingEncoder
             if settings.recurrent:
                 units = settings.lstm_hidden_size
-            else:
-                hidden = [*lstm_stand_in(settings.lstm_hidden_size), *hidden]
         self.features_extractor = encoder(space, **settings.encoder)
         features = self.features_extractor.features_dim
         widths, activation = [units or features, *hidden], _ACTIVATIONS[settings.activation_fn]

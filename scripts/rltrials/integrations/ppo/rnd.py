@@ -8,16 +8,15 @@ from typing import Any
 
 import numpy as np
 import torch
-from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
-from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 from torch import nn
 
+from rltrials.integrations.ppo.backend import Backend, to_numpy
 from rltrials.integrations.ppo.encoders import Encoder
-from rltrials.integrations.ppo.fast.adam import FusedAdam
 from rltrials.integrations.ppo.layer_sizes import TILES
+from rltrials.integrations.ppo.normalization import RunningMeanStd
+from rltrials.integrations.ppo.optimizer import WEIGHTS, Optimizer
 from rltrials.integrations.ppo.settings import ActorCriticSettings
 from rltrials.integrations.ppo.spaces import Arrays
-from rltrials.integrations.ppo.vec_wrappers import RunningMeanStd
 
 _CLIP = 5.0
 """Of a whitened input, as in the paper."""
@@ -35,7 +34,14 @@ class RNDNetworks:
         self._networks = networks.to(device)
         self._target, self._predictor = networks
         self._target.requires_grad_(False)
-        self._optimizer = FusedAdam(self._predictor.parameters(), settings.learning_rate, 1e-8)
+        self._backend = backend = Backend(device)
+        self._weights = list(self._predictor.parameters())
+        row = nn.utils.parameters_to_vector(self._weights).detach()
+        self._parameters = backend.zeros(3, 1, len(row))
+        self._parameters[WEIGHTS, 0] = backend.array(row)
+        nn.utils.vector_to_parameters(torch.as_tensor(self._parameters[WEIGHTS, 0]), self._weights)
+        self._optimizer = Optimizer(self._parameters, True, None, backend, epsilon=1e-8)
+        self._rate, self._count = settings.learning_rate, 0
         # Unwhitened, a random network gives nearly the same output for every screen.
         self._moments = {key: RunningMeanStd() for key in space if not key.startswith(TILES)}
 
@@ -55,20 +61,26 @@ class RNDNetworks:
         return (self._predictor(inputs) - self._target(inputs)).square().mean(dim=1)
 
     def learn(self, batch: Arrays) -> None:
-        self._optimizer.zero_grad()
-        self.errors(batch).mean().backward()
-        self._optimizer.step()
+        gradients = torch.autograd.grad(self.errors(batch).mean(), self._weights)
+        row = torch.cat([gradient.reshape(-1) for gradient in gradients])
+        self._optimizer.gradients[0] = self._backend.array(row)
+        self._count += 1
+        self._optimizer.step([self._rate], [self._count], np.ones(1, bool))
 
     def state(self) -> dict[str, Any]:
         return {
-            "weights": self._networks.state_dict(),
-            "optimizer": self._optimizer.state_dict(),
+            "target": {name: to_numpy(it) for name, it in self._target.state_dict().items()},
+            "predictor": to_numpy(self._parameters[:, 0]),
+            "gradient_steps": self._count,
             "moments": {key: moments.to_json() for key, moments in self._moments.items()},
         }
 
     def restore(self, state: dict[str, Any]) -> None:
-        self._networks.load_state_dict(state["weights"])
-        self._optimizer.load_state_dict(state["optimizer"])
+        self._target.load_state_dict(
+            {name: torch.tensor(it) for name, it in state["target"].items()}
+        )
+        self._parameters[:, 0] = self._backend.array(state["predictor"])
+        self._count = state["gradient_steps"]
         self._moments = {
             key: RunningMeanStd.from_json(fields) for key, fields in state["moments"].items()
         }
@@ -87,59 +99,31 @@ def _network(space: Any, settings: ActorCriticSettings) -> nn.Module:
     return network
 
 
-class RNDBonus(VecEnvWrapper):
-    """Keeps the observation that each step leads to, and adds their bonuses after the rollout."""
-
+class RNDBonus:
     def __init__(
-        self, envs: VecEnv, settings: ActorCriticSettings, device: str, seed: np.random.SeedSequence
+        self, space: Any, settings: ActorCriticSettings, device: str, seed: np.random.SeedSequence
     ) -> None:
-        super().__init__(envs)
         self._settings = settings
         self._generator = np.random.default_rng(seed)
         first = int(self._generator.integers(2**63))
-        self.networks = RNDNetworks(envs.observation_space, settings, device, first)
-        self._seen: list[Arrays] = []
-        self._returns = np.zeros(self.num_envs)
+        self.networks = RNDNetworks(space, settings, device, first)
+        self._returns = np.zeros(settings.n_envs)
         self._moments = RunningMeanStd()
 
-    def reset(self) -> Any:
-        return self.venv.reset()
-
-    def step_wait(self) -> VecEnvStepReturn:
-        observations, rewards, dones, infos = self.venv.step_wait()
-        seen: Any = observations
-        if dones.any():
-            seen = {key: batch.copy() for key, batch in seen.items()}
-            for env in np.flatnonzero(dones):
-                for key, last in infos[env]["terminal_observation"].items():
-                    seen[key][env] = last
-        self._seen.append(seen)
-        return observations, rewards, dones, infos
-
-    def add_bonus(self, buffer: Any) -> dict[str, float]:
-        """Add the bonus to a finished rollout, learn its observations, and return what to log."""
+    def bonuses(self, seen: list[Arrays]) -> tuple[np.ndarray, dict[str, float]]:
+        """For the observations that a rollout's steps led to, which it learns; and what to log."""
         settings = self._settings
-        errors = self._score_and_learn()
+        errors = self._score_and_learn(seen)
         returns = np.empty_like(errors)
         for step, error in enumerate(errors):
             returns[step] = self._returns = self._returns * settings.gamma + error
         self._moments.update(returns.ravel())
         bonuses = settings.rnd_coef * self._moments.scale(errors)
-        buffer.rewards += bonuses
-        # Advantages are linear in the rewards, so the bonus's part can be added to them.
-        ahead = 0.0
-        for step in reversed(range(len(bonuses))):
-            gain = bonuses[step] + ahead
-            buffer.advantages[step] += gain
-            buffer.returns[step] += gain
-            ahead = settings.gamma * settings.gae_lambda * gain * (1 - buffer.episode_starts[step])
-        return {"rnd_bonus": float(bonuses.mean()), "rnd_error": float(errors.mean())}
+        return bonuses, {"rnd_bonus": float(bonuses.mean()), "rnd_error": float(errors.mean())}
 
-    def _score_and_learn(self) -> np.ndarray:
+    def _score_and_learn(self, seen: list[Arrays]) -> np.ndarray:
         """The error at each (step, environment), taken before one pass of training on them."""
-        seen, self._seen = self._seen, []
-        size = getattr(self._settings, "batch_size", self._settings.stride)
-        count = min(self._settings.stride // size, len(seen))
+        count = min(self._settings.stride // self._settings.minibatch, len(seen))
         batches = np.array_split(self._generator.permutation(len(seen)), count)
 
         def gather(steps: Sequence[int] | np.ndarray) -> Arrays:
@@ -147,7 +131,7 @@ class RNDBonus(VecEnvWrapper):
 
         # A sample, since the moments of every pixel of a long rollout would cost seconds.
         self.networks.calibrate(gather(batches[0]))
-        errors = np.empty((len(seen), self.num_envs))
+        errors = np.empty((len(seen), self._settings.n_envs))
         with torch.no_grad():
             for steps in batches:
                 scored = self.networks.errors(gather(steps))

@@ -6,10 +6,15 @@ from pydantic import Field, model_validator
 
 from rltrials.api.settings.base import Settings, normalize_key
 from rltrials.api.settings.types import Count, NonNegative, Positive, Share
+from rltrials.integrations.ppo.layer_sizes import VECTOR, lay_out, lstm_stand_in
 
 Channels = Annotated[Count, Field(ge=4)]
 # The keys with the nearest spelling, `normalize_advantage` and `n_steps`, mean something else.
 _ZOO_KEYS = ("n_timesteps", "normalize", "frame_stack", "env_wrapper", "policy", "policy_kwargs")
+_OF_EACH_RUN = {
+    *("learning_rate", "schedule", "gamma", "gae_lambda", "ent_coef", "vf_coef"),
+    *("max_grad_norm", "rnd_coef", "clip_range", "target_kl"),
+}
 
 
 class ActorCriticSettings(Settings):
@@ -61,8 +66,27 @@ class ActorCriticSettings(Settings):
         return self.n_envs * self.n_steps
 
     @property
+    def minibatch(self) -> int:
+        return getattr(self, "batch_size", self.stride)
+
+    @property
     def recurrent(self) -> bool:
         return False
+
+    @property
+    def can_be_stacked(self) -> bool:
+        """On vector observations."""
+        return not self.recurrent and getattr(self, "implementation", "fast") == "fast"
+
+    @property
+    def hidden_layers(self) -> list[int]:
+        """Of each head."""
+        return list(self.net_arch)
+
+    @property
+    def shape(self) -> dict[str, Any]:
+        """The settings that the runs of a stack must share."""
+        return self.model_dump(mode="json", exclude=_OF_EACH_RUN)
 
     @property
     def encoder(self) -> dict[str, Any]:
@@ -74,6 +98,13 @@ class ActorCriticSettings(Settings):
         """The settings that decide what its weights mean."""
         others = {"net_arch", "activation_fn", "normalize_observations", "core", "lstm_hidden_size"}
         return self.encoder | self.model_dump(include=others)
+
+    def encoder_widths(self, inputs: int) -> list[int]:
+        """For a vector alone: its own length, and the outputs of each layer."""
+        if self.vector_encoder == "none":
+            return [inputs]
+        outputs, width = lay_out({VECTOR: [inputs]}, self.channels, self.features_dim)
+        return [inputs, width, width, outputs[VECTOR]]
 
     @model_validator(mode="before")
     @classmethod
@@ -98,7 +129,7 @@ class ActorCriticSettings(Settings):
 
     @model_validator(mode="after")
     def _has_advantages_to_normalize(self) -> Self:
-        if self.normalize_advantage and getattr(self, "batch_size", self.stride) == 1:
+        if self.normalize_advantage and self.minibatch == 1:
             raise ValueError(
                 "normalize_advantage needs at least 2 steps in a batch, and there is 1. "
                 "Use larger batches, or turn it off."
@@ -145,8 +176,13 @@ class RecurrentPPOSettings(PPOSettings):
     core: Literal["lstm", "mlp"] = "lstm"
     """`mlp` swaps each LSTM for two layers with as many parameters and outputs, and no memory."""
     implementation: Literal["fast", "stock"] = "fast"
-    """`stock` is sb3-contrib's own code. Both compute the same update, up to rounding."""
+    """`stock` uses torch's plain layers. Both compute the same update, up to rounding."""
 
     @property
     def recurrent(self) -> bool:
         return self.core == "lstm"
+
+    @property
+    def hidden_layers(self) -> list[int]:
+        stand_in = [] if self.recurrent else lstm_stand_in(self.lstm_hidden_size)
+        return [*stand_in, *self.net_arch]

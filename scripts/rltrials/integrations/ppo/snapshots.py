@@ -7,29 +7,33 @@ from typing import Any
 
 import numpy as np
 import torch
-from gymnasium import spaces
-from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
-from stable_baselines3.common.policies import ActorCriticPolicy
-from stable_baselines3.common.utils import ConstantSchedule, obs_as_tensor
 
 from rltrials.api.component import Site
 from rltrials.api.environment import Environment
-from rltrials.integrations.ppo import algorithms
+from rltrials.integrations.ppo.backend import Backend, to_numpy, use_threads
+from rltrials.integrations.ppo.dense import ACTOR, DenseStack
+from rltrials.integrations.ppo.distributions import distribution_of
 from rltrials.integrations.ppo.layer_sizes import VECTOR
+from rltrials.integrations.ppo.model import to_row
+from rltrials.integrations.ppo.network import Network
+from rltrials.integrations.ppo.normalization import RunningMeanStd
 from rltrials.integrations.ppo.settings import ActorCriticSettings
-from rltrials.integrations.ppo.spaces import SpaceAdapter, choose
-from rltrials.integrations.ppo.vec_wrappers import RunningMeanStd
+from rltrials.integrations.ppo.spaces import Arrays, SpaceAdapter
 from rltrials.storage.records import check_format
 
-FORMAT = 1
+FORMAT = 2
 FILE = "policy.pt"
 
+Memories = dict[int, torch.Tensor]
 
-def write(folder: Path, network: ActorCriticPolicy, moments: dict[str, Any]) -> None:
-    weights = {name: weight.cpu() for name, weight in network.state_dict().items()}
+
+def write(
+    folder: Path, weights: dict[str, np.ndarray], moments: dict[str, Any], stacked: bool
+) -> None:
+    tensors = {name: torch.from_numpy(weight.copy()) for name, weight in weights.items()}
+    saved = {"format": FORMAT, "weights": tensors, "moments": moments, "stacked": stacked}
     # Through memory, since torch's own writer turns a full disk into an obscure RuntimeError.
-    buffer = io.BytesIO()
-    torch.save({"format": FORMAT, "weights": weights, "moments": moments}, buffer)
+    torch.save(saved, buffer := io.BytesIO())
     (folder / FILE).write_bytes(buffer.getvalue())
 
 
@@ -40,7 +44,10 @@ def read(folder: Path) -> dict[str, Any]:
 
 
 class SnapshotPolicy:
-    """Plays a batch of episodes, each with its own LSTM state and its own generator."""
+    """Plays a batch of episodes, each with its own memory and its own generator.
+
+    A network plays with the library that it acted with in training, since their rounding differs.
+    """
 
     def __init__(
         self,
@@ -50,13 +57,21 @@ class SnapshotPolicy:
         folder: Path,
         greedy: bool,
     ) -> None:
-        torch.set_num_threads(1)  # So that scores do not depend on the cores of the job.
+        use_threads(1)  # So that scores do not depend on the cores of the job.
         saved = read(folder)
         with environment.make(site) as env:
-            self._adapter = SpaceAdapter(env.observation_space, env.action_space)
-        self._network = _blank_network(settings, self._adapter)
-        self._network.load_state_dict(saved["weights"])
-        self._network.to(site.device).set_training_mode(False)
+            self._adapter = adapter = SpaceAdapter(env.observation_space, env.action_space)
+        self._distribution = distribution_of(adapter.action_space)
+        weights = saved["weights"]
+        self._std = to_numpy(weights["log_std"].exp()) if "log_std" in weights else None
+        outputs = self._distribution.outputs
+        self._actor: _DenseActor | _ModuleActor
+        if saved.get("stacked"):
+            self._actor = _DenseActor(settings, adapter, outputs, weights)
+        else:
+            with torch.random.fork_rng(devices=[]):
+                network = Network(settings, adapter.observation_space, outputs, blank=True)
+            self._actor = _ModuleActor(network.to(site.device), weights)
         moments = saved["moments"].get(VECTOR)
         self._moments = RunningMeanStd.from_json(moments) if moments else None
         self._greedy = greedy
@@ -65,46 +80,42 @@ class SnapshotPolicy:
     def begin(self, seeds: Sequence[int]) -> None:
         # A child stream, since the environment may seed the very same generator with this seed.
         self._generators = [np.random.default_rng(seed).spawn(1)[0] for seed in seeds]
-        units = getattr(self._network, "lstm_output_dim", 0)
-        self._memory = torch.zeros(2, len(seeds), units, device=self._network.device)
+        self._memories: Memories = {}
+
+    def act(self, episodes: Sequence[int], observations: Sequence[Any]) -> list[Any]:
+        batch, distribution = self._adapter.observations(observations), self._distribution
+        if self._moments:
+            batch[VECTOR] = self._moments.standardize(batch[VECTOR])
+        outputs = self._actor(batch, episodes, self._memories)
+        if not self._greedy:
+            generators = (self._generators[episode] for episode in episodes)
+            outputs = outputs + [distribution.noise(it, (), self._std) for it in generators]
+        return self._adapter.actions(distribution.choose(outputs))
+
+
+class _DenseActor:
+    def __init__(
+        self, settings: ActorCriticSettings, adapter: SpaceAdapter, outputs: int, weights: Any
+    ) -> None:
+        stack = DenseStack(settings, adapter.vector_size, outputs, Backend("cpu"))
+        self._head = stack.head(to_row(stack.named, stack.size, weights)[None], ACTOR)
+
+    def __call__(self, batch: Arrays, episodes: Sequence[int], memories: Memories) -> np.ndarray:
+        return self._head(batch[VECTOR][None])[0]
+
+
+class _ModuleActor:
+    def __init__(self, network: Network, weights: Any) -> None:
+        network.load_state_dict({name: weights[name] for name in network.state_dict()})
+        self._network = network
 
     @torch.inference_mode()
-    def act(self, episodes: Sequence[int], observations: Sequence[Any]) -> list[Any]:
-        outputs = self._outputs(list(episodes), observations).cpu().numpy()
-        generators = [self._generators[episode] for episode in episodes]
-        size, space = outputs.shape[1], self._adapter.action_space
-        if not isinstance(space, spaces.Box):
-            if not self._greedy:  # The largest of logits plus Gumbel noise is a softmax sample.
-                outputs = outputs + [generator.gumbel(size=size) for generator in generators]
-            if isinstance(space, spaces.MultiDiscrete):
-                return self._adapter.actions(np.stack(choose(space, outputs), axis=1))
-            return self._adapter.actions(outputs.argmax(axis=1))
-        if not self._greedy:
-            noise = np.array([generator.standard_normal(size) for generator in generators])
-            outputs = outputs + noise * self._network.log_std.exp().cpu().numpy()
-        return self._adapter.actions(outputs)
-
-    def _outputs(self, episodes: list[int], observations: Sequence[Any]) -> torch.Tensor:
-        """The logits of discrete actions, or the means of continuous ones."""
-        network = self._network
-        batch = self._adapter.observations(observations)
-        if self._moments:
-            batch = self._moments.standardize(batch)
-        latent: Any = network.extract_features(obs_as_tensor(batch, network.device))
-        if isinstance(network, RecurrentActorCriticPolicy):
-            hidden, cell = self._memory[:, episodes]
-            weights = network.lstm_actor.all_weights[0]
-            latent, cell = torch.lstm_cell(latent, (hidden, cell), *weights)
-            self._memory[:, episodes] = torch.stack((latent, cell))
-        return network.action_net(network.mlp_extractor.forward_actor(latent))
-
-
-def _blank_network(settings: ActorCriticSettings, adapter: SpaceAdapter) -> ActorCriticPolicy:
-    """Without the costly parts: orthogonal weights, and an optimiser, which imports a compiler."""
-    _, network = algorithms.classes(settings)
-    arguments = algorithms.network_arguments(settings)
-    arguments |= {"ortho_init": False, "optimizer_class": lambda *_, **__: None}
-    with torch.random.fork_rng(devices=[]):
-        return network(
-            adapter.observation_space, adapter.action_space, ConstantSchedule(0), **arguments
-        )
+    def __call__(self, batch: Arrays, episodes: Sequence[int], memories: Memories) -> np.ndarray:
+        known = [memories[episode] for episode in episodes if episode in memories]
+        if known:
+            blank = torch.zeros_like(known[0])
+            known = [memories.get(episode, blank) for episode in episodes]
+        outputs, memory = self._network.play(batch, torch.stack(known, 1) if known else None)
+        if memory is not None:
+            memories.update(zip(episodes, memory.unbind(1), strict=True))
+        return to_numpy(outputs)

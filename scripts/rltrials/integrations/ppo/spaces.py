@@ -37,13 +37,16 @@ class SpaceAdapter:
             shape = np.take(np.array(parts[key].shape), axes).tolist()
             seen[f"{IMAGE}{index}"] = spaces.Box(0, 255, shape, np.uint8)
         for index, key in enumerate(self._tiles):
-            # Stable-Baselines3 would take bytes for an image, and scale them.
             seen[f"{TILES}{index}"] = spaces.Box(0, TILE_KINDS - 1, parts[key].shape, np.int16)
         if self.vector_size:
             seen[VECTOR] = spaces.Box(-np.inf, np.inf, (self.vector_size,), np.float32)
         self.observation_space = spaces.Dict(seen)
+        self.is_vector = seen.keys() == {VECTOR}
+        self._is_box = self.is_vector and isinstance(observations, spaces.Box)
 
     def observations(self, given: Sequence[Any]) -> Arrays:
+        if self._is_box:
+            return {VECTOR: np.array(given, np.float32).reshape(len(given), -1)}
         rows = given if self._is_dict else [{"": observation} for observation in given]
         batch = {
             f"{IMAGE}{index}": _as_bytes(np.array([row[key].transpose(axes) for row in rows]))
@@ -66,7 +69,7 @@ class SpaceAdapter:
         space: Any = self._actions
         if isinstance(space, spaces.Box):
             shaped = chosen.reshape(-1, *space.shape).astype(space.dtype)
-            return list(np.clip(shaped, space.low, space.high))
+            return list(np.minimum(np.maximum(shaped, space.low), space.high))
         shaped = chosen.reshape(-1, *space.shape) + getattr(space, "start", 0)
         return list(shaped.astype(space.dtype))
 
@@ -89,12 +92,6 @@ class SpaceAdapter:
                 f"{shape} and the type {part.dtype}, but it is read as a flat vector. The image "
                 f"encoder needs uint8 with three axes: height, width and channels. {advice}"
             )
-
-
-def choose(space: spaces.MultiDiscrete, logits: Any) -> list[Any]:
-    """For each part of an action, the index of its largest logit in each row of a batch."""
-    edges = [0, *np.cumsum(space.nvec).tolist()]
-    return [logits[:, start:end].argmax(1) for start, end in pairwise(edges)]
 
 
 def _as_bytes(pictures: np.ndarray) -> np.ndarray:
@@ -132,9 +129,7 @@ def _network_actions(space: Space[Any]) -> Space[Any]:
     if isinstance(space, spaces.MultiBinary):
         return spaces.MultiDiscrete([2] * spaces.flatdim(space))
     if isinstance(space, spaces.Box) and space.dtype.kind == "f":
-        # Stable-Baselines3 wants finite bounds, which ClipAction takes away.
-        low, high = np.nan_to_num(np.array([space.low.ravel(), space.high.ravel()], np.float32))
-        return spaces.Box(low, high)
+        return spaces.Box(-np.inf, np.inf, (spaces.flatdim(space),))
     raise UserError(
         "This learner needs Discrete, MultiDiscrete or MultiBinary actions, or a Box of floats, "
         f"and got {space}. Wrap the environment so that it takes one of these."

@@ -1,157 +1,92 @@
-"""One run of PPO, RecurrentPPO or A2C, an update at a time."""
+"""One or more runs of PPO, recurrent PPO or A2C, an update at a time."""
 
-import io
 import math
-from pathlib import Path
-from typing import Any
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import cast
 
 import numpy as np
-import torch
-from sb3_contrib.common.recurrent.type_aliases import RNNStates
-from stable_baselines3.common.logger import Logger
 
 from rltrials.api.component import Site
-from rltrials.api.environment import Environment
+from rltrials.api.learner import BatchMember
 from rltrials.errors import Diverged
-from rltrials.integrations.control import surroundings
-from rltrials.integrations.control.vec_env import TrainingEnvs
-from rltrials.integrations.ppo import algorithms, snapshots
-from rltrials.integrations.ppo.rnd import RNDBonus
+from rltrials.integrations.ppo.backend import use_threads
+from rltrials.integrations.ppo.rollouts import Collector, Experience
+from rltrials.integrations.ppo.run import Run
 from rltrials.integrations.ppo.settings import ActorCriticSettings
-from rltrials.integrations.ppo.spaces import SpaceAdapter
-from rltrials.integrations.ppo.vec_wrappers import FiniteCheck, Normalizer
-from rltrials.storage.records import check_format
-from rltrials.storage.runs import LiveState
+from rltrials.integrations.ppo.update import Stack
 
-FORMAT = 1
-
-# What Stable-Baselines3 logs, and its column in the training curve.
-_COLUMNS = {
-    "train/policy_loss": "policy_loss",
-    "train/policy_gradient_loss": "policy_loss",
-    "train/value_loss": "value_loss",
-    "train/entropy_loss": "entropy_loss",
-    "train/approx_kl": "approx_kl",
-    "train/clip_fraction": "clip_fraction",
-    "train/std": "action_std",
-    "train/learning_rate": "learning_rate",
-}
+Row = dict[str, float]
 
 
 class OnPolicyTrainer:
-    """Drives the two halves of `learn()` itself, so that it can stop between any two updates."""
+    """A `BatchTrainer`. Its members have one environment, and settings of one `shape`."""
 
-    def __init__(
-        self,
-        settings: ActorCriticSettings,
-        environment: Environment,
-        site: Site,
-        seed: int,
-        steps: int,
-    ) -> None:
-        torch.set_num_threads(settings.torch_threads)
-        # These checks are slow, and would meet a NaN first, with a page of numbers.
-        torch.distributions.Distribution.set_default_validate_args(False)
-        model_seed, *env_seeds, bonus_seed = np.random.SeedSequence(seed).spawn(2 + settings.n_envs)
-        self._settings, self._steps = settings, steps
-        self._vec_env = TrainingEnvs(environment, site, env_seeds, SpaceAdapter, site.threads)
-        self._envs = Normalizer(FiniteCheck(self._vec_env), settings)
-        self.rnd = (
-            RNDBonus(self._envs, settings, site.device, bonus_seed) if settings.rnd_coef else None
-        )
-        self.model: Any = algorithms.build(
-            settings, self.rnd or self._envs, site.device, int(model_seed.generate_state(1)[0])
-        )
-        self.model.set_logger(Logger(folder=None, output_formats=[]))
-        _, self._callback = self.model._setup_learn(steps)
+    def __init__(self, members: Sequence[BatchMember], site: Site) -> None:
+        each = [cast(ActorCriticSettings, member.learner) for member in members]
+        use_threads(each[0].torch_threads)
+        self.runs: list[Run] = []
+        self._stack: Stack | None = None
+        with ExitStack() as opened:
+            for settings, member in zip(each, members, strict=True):
+                model = self.runs[0].model if self.runs else None
+                run = Run(settings, member.environment, site, member.seed, member.budget, model)
+                self.runs.append(run)
+                opened.callback(run.pool.close)
+            self._opened = opened.pop_all()
 
-    def update(self) -> dict[str, float]:
-        self.collect()
-        return self.learn()
+    def update(self, going: Sequence[int]) -> list[Row | Exception]:
+        results: dict[int, Row | Exception] = {}
+        for index in going:
+            try:
+                if not self.runs[index].observations:
+                    self.runs[index].begin_episodes()
+            except Exception as error:  # noqa: BLE001 (it is raised for that run)
+                results[index] = error
+        if ready := [index for index in going if index not in results]:
+            with np.errstate(all="ignore"):  # Divergence is reported with advice.
+                rows = self._update([self.runs[index] for index in ready])
+            results |= zip(ready, rows, strict=True)
+        return [results[index] for index in going]
 
-    def collect(self) -> None:
-        model = self.model
-        # Before the rollout, or a linear schedule would spend the last update at a rate of zero.
-        model._update_current_progress_remaining(model.num_timesteps, self._steps)
-        model.collect_rollouts(model.env, self._callback, model.rollout_buffer, model.n_steps)
-
-    def learn(self) -> dict[str, float]:
-        model = self.model
-        with np.errstate(all="ignore"):  # Divergence is reported below, with advice.
-            bonus = self.rnd.add_bonus(model.rollout_buffer) if self.rnd else {}
-            model.train()
-        logged = model.logger.name_to_value
-        row = {column: float(logged[key]) for key, column in _COLUMNS.items() if key in logged}
-        row |= bonus
-        self._require_finite(row)
-        # Undefined when all of a rollout's returns are equal.
-        if math.isfinite(explained := logged["train/explained_variance"]):
-            row["explained_variance"] = float(explained)
-        return row | self._vec_env.take_means()
-
-    def _require_finite(self, row: dict[str, float]) -> None:
-        faults = [f"{name} is {value}" for name, value in row.items() if not math.isfinite(value)]
-        weights = torch.stack([weight.detach().sum() for weight in self.model.policy.parameters()])
-        if faults or not weights.isfinite().all():
-            raise Diverged(
-                f"Training diverged at step {self.model.num_timesteps:,}: "
-                f"{', '.join(faults) or 'the weights are not finite'}. Lower learner.learning_rate "
-                f"(now {self._settings.learning_rate:g}), or set normalize_rewards and "
-                "normalize_observations."
-            )
-
-    def state(self) -> bytes:
-        model = self.model
-        state = {
-            "format": FORMAT,
-            "steps": model.num_timesteps,
-            "weights": model.policy.state_dict(),
-            "optimizer": model.policy.optimizer.state_dict(),
-            "normalization": self._envs.state(),
-            "observations": model._last_obs,
-            "episode_starts": model._last_episode_starts,
-            **surroundings.state(model, self._vec_env),
-        }
-        if self.rnd:
-            state["novelty"] = self.rnd.state()
-        if self._settings.recurrent:
-            state["lstm"] = [list(pair) for pair in model._last_lstm_states]
-        buffer = io.BytesIO()
-        torch.save(state, buffer, pickle_protocol=4)
-        return buffer.getvalue()
-
-    def saves_environments(self) -> bool:
-        return self._vec_env.can_be_saved()
-
-    def restore(self, state: bytes) -> None:
-        # Not `weights_only`, which refuses numpy's arrays. A run reads only its own checkpoints.
-        saved: dict[str, Any] = torch.load(io.BytesIO(state), "cpu", weights_only=False)
-        check_format(saved, Path("The checkpoint"), FORMAT)
-        model = self.model
-        model.num_timesteps = saved["steps"]
-        model.policy.load_state_dict(saved["weights"])
-        model.policy.optimizer.load_state_dict(saved["optimizer"])
-        self._envs.restore(saved["normalization"])
-        if self.rnd:
-            self.rnd.restore(saved["novelty"])
-        if self._settings.recurrent:
-            pairs = (tuple(part.to(model.device) for part in pair) for pair in saved["lstm"])
-            model._last_lstm_states = RNNStates(*pairs)
-        model._last_obs, model._last_episode_starts = saved["observations"], saved["episode_starts"]
-        surroundings.restore(model, self._vec_env, saved)
-
-    def warm_start(self, snapshot: Path) -> None:
-        saved = snapshots.read(snapshot)
-        self.model.policy.load_state_dict(saved["weights"])
-        self._envs.take_moments(saved["moments"])
-        # The first observations were standardised with the statistics that have just gone.
-        self.model._last_obs = self.model.env.reset()
-
-    def live_state(self) -> LiveState | None:
-        return self._vec_env.live_state()
-
-    def snapshot(self, folder: Path) -> None:
-        snapshots.write(folder, self.model.policy, self._envs.state()["moments"])
+    def _update(self, runs: list[Run]) -> list[Row | Exception]:
+        if not self._stack or self._stack.runs != runs:
+            self._stack = Stack(runs)
+        stack, faults = self._stack, dict[int, Exception]()
+        collector = Collector(runs, faults)
+        if not (experience := collector.collect(stack.log_stds())):
+            return [faults[index] for index in range(len(runs))]
+        columns = stack.learn(experience)
+        if (log_stds := stack.log_stds()).size:
+            columns["action_std"] = np.exp(log_stds).mean(1)
+        losses = np.array(list(columns.values())).T.tolist()
+        explained, finite = _explained_variances(experience), stack.finite()
+        results: list[Row | Exception] = []
+        for index, run in enumerate(runs):
+            row = dict(zip(columns, losses[index], strict=True))
+            row |= {"learning_rate": run.learning_rate, **collector.logs[index]}
+            run.steps += run.settings.stride
+            if index not in faults and not (finite[index] and math.isfinite(sum(row.values()))):
+                faults[index] = _divergence(run, row)
+            if math.isfinite(explained[index]):  # Undefined when all returns are equal.
+                row["explained_variance"] = explained[index]
+            results.append(faults.get(index) or row | run.pool.take_means())
+        return results
 
     def close(self) -> None:
-        self._vec_env.close()
+        self._opened.close()
+
+
+def _explained_variances(experience: Experience) -> list[float]:
+    errors, values = experience.advantages[:, 0], experience.values[:, 0]
+    return (1 - errors.var(1) / (errors + values).var(1)).tolist()
+
+
+def _divergence(run: Run, row: Row) -> Diverged:
+    faults = [f"{name} is {value}" for name, value in row.items() if not math.isfinite(value)]
+    return Diverged(
+        f"Training diverged at step {run.steps:,}: "
+        f"{', '.join(faults) or 'the weights are not finite'}. Lower learner.learning_rate "
+        f"(now {run.settings.learning_rate:g}), or set normalize_rewards and "
+        "normalize_observations."
+    )

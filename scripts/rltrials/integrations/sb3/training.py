@@ -105,8 +105,8 @@ class _Attempt:
             )
         if step // self._row_steps > self._logged // self._row_steps or self._reached_snapshot():
             self._logged = step
-            context.log(step, self._logger.take_row() | self._envs.take_means())
-            context.log_live_state(self._envs.live_state)
+            context.log(step, self._logger.take_row() | self._envs.pool.take_means())
+            context.log_live_state(self._envs.pool.live_state)
             for due in context.due_snapshots():
                 with context.snapshot(due) as folder:
                     snapshots.write(folder, self._model, exclude=[self._turn])
@@ -126,7 +126,7 @@ class _Attempt:
         is_last = self._model.num_timesteps >= self._context.budget
         if is_large and too_soon and not (is_last or self._context.should_stop()):
             return
-        if not self._context.accepts_checkpoint(self._envs.can_be_saved, size):
+        if not self._context.accepts_checkpoint(self._envs.pool.can_be_saved, size):
             return
         with self._context.checkpoint() as folder:
             self._state.save(folder)

@@ -1,36 +1,10 @@
 """The stock encoder's weights and function, on frames that stay bytes for as long as they can."""
 
-from typing import Any, NamedTuple
-
-import numpy as np
 import torch
 from torch import nn
 from torch.nn import functional
 
 from rltrials.integrations.ppo.encoders import Encoder
-from rltrials.integrations.ppo.spaces import Arrays
-
-
-class Frames(NamedTuple):
-    """A batch of images, `distinct[picks]`, with each different one listed once."""
-
-    distinct: torch.Tensor
-    picks: torch.Tensor
-
-
-class Factored(NamedTuple):
-    """A batch of features: `rows @ basis`, or just `rows` if there is no basis."""
-
-    rows: torch.Tensor
-    basis: torch.Tensor | None
-
-    @property
-    def width(self) -> int:
-        return (self.rows if self.basis is None else self.basis).shape[1]
-
-    def absorb(self, weights: torch.Tensor) -> torch.Tensor:
-        """Weights that do to `rows` what the given ones do to the features."""
-        return weights if self.basis is None else weights @ self.basis.T
 
 
 class ByteConvolution(nn.Conv2d):
@@ -58,45 +32,3 @@ class FastEncoder(Encoder):
 
     first_convolution = ByteConvolution
     in_place = True
-
-    def factored(self, observations: dict[str, Any]) -> list[Factored]:
-        """The features of each part of a minibatch, encoding only the distinct `Frames`."""
-        return [_factor(part, observations[key]) for key, part in self.parts.items()]
-
-
-class RolloutEncoder:
-    """Encodes each frame of a rollout once, since the weights do not change until its end."""
-
-    def __init__(self, encoder: FastEncoder, device: torch.device) -> None:
-        self._parts, self._device = dict(encoder.parts.items()), device
-        self._known: dict[str, list[torch.Tensor]] = {key: [] for key in self._parts}
-
-    def __call__(self, observations: Arrays, numbers: dict[str, list[int]]) -> torch.Tensor:
-        """`numbers` names the frames of each image part, counting up as new ones appear."""
-        features = [
-            self._recall(key, observations[key], numbers[key])
-            if key in numbers
-            else self._encode(key, observations[key])
-            for key in self._parts
-        ]
-        return torch.cat(features, dim=1)
-
-    def _recall(self, key: str, frames: np.ndarray, numbers: list[int]) -> torch.Tensor:
-        known = self._known[key]
-        if new := [numbers.index(number) for number in range(len(known), max(numbers) + 1)]:
-            known.extend(self._encode(key, frames[new]).unbind())
-        return torch.stack([known[number] for number in numbers])
-
-    def _encode(self, key: str, batch: np.ndarray) -> torch.Tensor:
-        return self._parts[key](torch.from_numpy(batch).to(self._device))
-
-
-def _factor(encode: nn.Module, given: torch.Tensor | Frames) -> Factored:
-    if not isinstance(given, Frames):
-        return Factored(encode(given), None)
-    features = encode(given.distinct)
-    count, width = features.shape
-    # Factors help only if they are much narrower, and cuDNN wants an LSTM's weights left in place.
-    if 2 * count <= width and features.is_cpu:
-        return Factored(torch.eye(count)[given.picks], features)
-    return Factored(features.index_select(0, given.picks), None)
