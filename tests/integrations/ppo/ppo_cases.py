@@ -1,6 +1,7 @@
 """Environments and short cuts for these tests. Workers import this, so it imports no torch."""
 
 import os
+import random
 import sys
 import time
 from contextlib import closing, contextmanager
@@ -162,6 +163,33 @@ class Knobs(gymnasium.Env):
 
 def knobs(binary=False):
     return gym("ppo_cases:Knobs", options={"binary": binary}, max_episode_steps=3)
+
+
+class Careless(gymnasium.Env):
+    """Draws from the global generators, and never seeds them."""
+
+    observation_space, action_space = spaces.Box(-9, 9, (3,)), spaces.Box(-1, 1, (9,))
+
+    def __init__(self):
+        import torch  # noqa: F401
+
+        self.fault = ""
+
+    def observe(self):
+        drawn = [random.gauss(), np.random.normal(), sys.modules["torch"].rand(()).item()]
+        return np.float32(drawn) * (np.nan if self.fault == "observation" else 1)
+
+    def reset(self, *, seed=None, options=None):
+        if self.fault == "reset":
+            raise KeyError("a slip")
+        return self.observe(), {}
+
+    def step(self, action):
+        if self.fault == "step":
+            raise KeyError("a slip")
+        assert action in self.action_space
+        reward = np.nan if self.fault == "reward" else np.random.random() + action.sum()
+        return self.observe(), reward, random.random() < 0.1, False, {}
 
 
 class Counter(Environment):

@@ -22,8 +22,11 @@ VECTOR_FLOATS = 16
 class Backend:
     def __init__(self, device: str) -> None:
         self.device = device
-        self.xp: Any = np if device == "cpu" else torch
+
+    @property
+    def xp(self) -> Any:
         """The module whose functions take its arrays."""
+        return np if self.device == "cpu" else torch
 
     def zeros(self, *shape: int) -> Array:
         if self.xp is torch:
