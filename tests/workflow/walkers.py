@@ -22,7 +22,7 @@ class Walk:
     def update(self):
         learner = self.learner
         self.step += 1
-        self.place += self.generator.normal(learner.drift, 0.1)
+        self.place += self.generator.normal(learner.drift, 0.1 * learner.shape)
         while self.step == 3 and Path("hold").exists():
             time.sleep(0.05)
         fault = learner.faults.get(f"seed{self.seed}") if self.step >= 3 else None
