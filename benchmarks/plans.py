@@ -69,7 +69,7 @@ def main() -> None:
     print(f"A plan took {sum(os.times()[2:4]) / len(seeds):.1f} CPU seconds.")
     if said["failed"]:
         sys.exit(1)
-    scratch.rmdir()
+    shutil.rmtree(scratch)
 
 
 if __name__ == "__main__":

@@ -418,6 +418,16 @@ def imported_resumed(case):
     """Each run went back to a checkpoint, and its log holds the points that were outdated."""
 
 
+@feature(0.3, needs=["imported_logs"])
+def imported_selection(case):
+    """One table holds the scores of training too."""
+
+
+@feature(0.3, needs=["imported_logs"])
+def imported_without_header(case):
+    """Its table has no line of names."""
+
+
 @feature(0.08)
 def published_constant(case):
     case.imported["published"] = truth.Imported({"tag": "p", "skill": -2}, [""])
@@ -427,7 +437,7 @@ def published_constant(case):
 def write_imported(case):
     plan, metric = case.plan, case.plan.get("metric", "return")
     for name, arm in case.imported.items():
-        runs = {}
+        runs, options = {}, {"final": arm.final} if arm.final else {}
         for (task, (trained, _)), seed in itertools.product(truth.tasks(plan).items(), arm.seeds):
             points = list(arm.points(plan, task, seed).items())
             if seed and case.has("imported_resumed"):
@@ -448,9 +458,15 @@ def write_imported(case):
                 for (task, seed), own in runs.items()
                 for it in own
             ]
-            case.files[files := f"{name}.csv"] = _table([rows[0], *map(dict.values, rows)])
-        final = {"final": arm.final} if arm.final else {}
-        plan["arms"][name] = {"logs": {"files": files, "key": metric, **final}}
+            if case.has("imported_selection"):
+                splits = ({"split": "train", metric: 77}, {"split": "test"})
+                rows = [row | split for row in rows for split in splits]
+                options["where"] = {"split": "test"}
+            lines = [list(rows[0]), *map(dict.values, rows)]
+            if case.has("imported_without_header"):
+                options["header"] = lines.pop(0)
+            case.files[files := f"{name}.csv"] = _table(lines)
+        plan["arms"][name] = {"logs": {"files": files, "key": metric, **options}}
 
 
 def _table(rows):

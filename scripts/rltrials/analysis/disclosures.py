@@ -97,8 +97,18 @@ def _continued(runs: Sequence[str]) -> Iterator[str]:
 def _imported(inputs: SummaryInputs) -> Iterator[str]:
     design = inputs.design
     names = [name for name in design.arms if design.sources.get(name) == "imported"]
-    if names and inputs.registration:
-        yield f"The scores of {listing(names)} were imported, so they preceded their registration."
+    if not inputs.registration:
+        return
+    if old := [name for name in names if name not in inputs.awaited]:
+        yield f"The scores of {listing(old)} were imported, so they preceded their registration."
+    if inputs.awaited:
+        yield (
+            f"The runs of {listing(inputs.awaited)} were made elsewhere, and their logs were not "
+            "at the plan's paths when it was registered. The logs hold exactly the registered "
+            "seeds, and the registered rule judged them. This does not prove that no result had "
+            "been seen before, that no run was repeated or edited, or which code and settings "
+            "made the logs."
+        )
 
 
 def _rounds(attempts: Sequence[Attempt]) -> list[list[Attempt]]:

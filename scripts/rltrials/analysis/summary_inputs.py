@@ -79,6 +79,8 @@ class SummaryInputs(ProtocolRecord):
     looks: list[str] = Field(default_factory=list)
     searches: dict[str, SearchFiles] = Field(default_factory=dict)
     imported: list[ImportedRow] = Field(default_factory=list)
+    awaited: list[str] = Field(default_factory=list)
+    """The arms that were registered ahead of their logs."""
     other_results: list[OtherResults] = Field(default_factory=list)
     edits: list[KeptEdit] = Field(default_factory=list)
     versions: list[str] = Field(default_factory=list)
@@ -140,6 +142,7 @@ class SummaryInputs(ProtocolRecord):
                 for arm, search in grid.searches.items()
             },
             imported=imported,
+            awaited=[name for name, arm in grid.imported.items() if arm.is_awaited],
             edits=grid.edits,
             versions=list(versions.disclosures()),
             superseded=_superseded(study, frozen, chosen),

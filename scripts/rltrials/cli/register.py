@@ -77,7 +77,7 @@ def _checked(files: list[Path], config: list[str] | None) -> tuple[Path, Grid]:
     plan_file, grid = open_grid(files, config)
     if plan_file not in files:
         raise UserError(f"{files[0]} names no `study`, so it is an overlay. Name the plan first.")
-    check_components(Study(plan_file, grid, None))
+    check_components(Study(plan_file, grid, None), registering=True)
     return plan_file, grid
 
 

@@ -58,6 +58,8 @@ def estimate(
 
     with _ready_study(files, config, "train") as study:
         plan, grid = study.plan, study.grid
+        if not grid.runs:
+            raise UserError("Every arm has `logs`, so nothing is run here, and there is no cost.")
         total_mb = None if jobs else memory_mb()  # So many jobs may be meant for a cluster.
         jobs = jobs or jobs_that_fit(plan, len(local_pool() or ()))
         room = Room(plan.resources.train, jobs, total_mb)

@@ -42,7 +42,9 @@ def status(
         raise UserError(f"{folder} holds no stored plan. Name results/STUDY, or the study's plan.")
     grid = StoredGrid(folder, given)
     attempts = read_attempts(grid.paths, grid.owners)
-    statuses = study_status(grid, attempts)
+    if not (statuses := study_status(grid, attempts)) and not grid.plan.crossed:
+        print("Every arm has `logs`, so nothing is run here. Run the plan to get its report.")
+        return
     header = ["Arm", "Seed", "State", "Steps", "Steps/s", "Time left", "Log"]
     print_table(header, (_row(status, status.run.name in grid.trials) for status in statuses))
     for status in statuses:

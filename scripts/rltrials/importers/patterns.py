@@ -11,6 +11,10 @@ EXAMPLE = "{task}__{arm}__{seed}__*"
 _SPECIAL = re.compile(r"(\{\w*\}|\*\*/|\*+|\?)")
 
 
+class NoFiles(UserError):
+    """A path or a pattern names nothing that exists."""
+
+
 def check_pattern(pattern: str) -> str:
     for name in re.findall(r"\{(\w*)\}", pattern):
         if name not in NAMES:
@@ -66,7 +70,7 @@ def match_paths(given: str, folder: Path, warnings: list[str]) -> dict[Path, dic
     found = _glob(pattern, folder, only_folders=given.endswith("/"))
     if not found:
         fault = "Nothing matches" if _SPECIAL.search(pattern) else "There is no file or folder"
-        raise UserError(f"{fault} {folder / path}. Check the path.")
+        raise NoFiles(f"{fault} {folder / path}. Check the path.")
     # A run that crashed before it logged leaves a folder, and must not pass unnoticed.
     if named := re.fullmatch(r"(.*\{\w+\}[^/]*)/.*", pattern):
         used = {parent for match in found for parent in match.parents}

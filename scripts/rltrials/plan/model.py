@@ -233,10 +233,12 @@ class Plan(Located):
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
-        for key, given in (("arms", self.crossed), ("seeds", self.seeds)):
+        for key, given in (("arms", self.arms or self.factors), ("seeds", self.seeds)):
             if not given:
-                which = " that is run here" if self.imported else ""
-                raise ValueError(f"{key}: give at least one{which}")
+                raise ValueError(f"{key}: give at least one")
+        for key in () if self.crossed else ("stages", "tuning", "learner"):
+            if getattr(self, key):
+                raise ValueError(f"{key}: every arm has `logs`, so nothing is trained. Take it out")
         for name in self.imported:
             if others := sorted(self.arms[name].changed().keys() - {"logs", "budget"}):
                 raise ValueError(

@@ -127,11 +127,11 @@ def _of_study(study: Study) -> dict[str, Any]:
         "counted_attempts": Versions(grid).counted(),
         "learners": dict.fromkeys(arm.learner.kind for arm in arms if arm.learner),
         "environments": dict.fromkeys(a.environment.kind for a in arms if not a.reported_metric),
-        "budgets": words.span(plan.budget_of(arm.name, arm.task) for arm in arms),
+        "budgets": words.span(grid.budgets()),
         "descriptions": arm_descriptions(grid),
         "failures": failures(study),
         "tuning": tables.tuning(study) if plan.tuning else None,
-        "rerun": methods.rerun(current),
+        "rerun": methods.rerun(current) if grid.runs else "",
         "remarks": ledger.remarks(current),
         "protocol": yaml.safe_dump(
             settings, sort_keys=False, default_flow_style=None, allow_unicode=True

@@ -236,8 +236,9 @@ def tuning(study: Study) -> TextTable:
 
 
 def shared_settings(study: Study) -> TextTable:
-    varied, arm = varied_settings(study), next(iter(study.grid.arms.values()))
-    rows = [[key, value] for key, value in settings(arm).items() if key not in varied]
+    varied, arm = varied_settings(study), next(iter(study.grid.arms.values()), None)
+    given = settings(arm) if arm else {}
+    rows = [[key, value] for key, value in given.items() if key not in varied]
     caption = "Settings of all arms. Defaults are included."
     return TextTable.of([["Setting", "Value"], *rows], caption)
 

@@ -110,7 +110,7 @@ def _check_tasks(grid: Grid) -> None:
                 "of a suite has one score. Make each of them a task of the suite."
             )
     seen: dict[str, str] = {}
-    for index, task in enumerate(grid.plan.suite):
+    for index, task in enumerate(grid.plan.suite if grid.arms else ()):
         arms = [grid.by_task[name][index] for name in grid.arms]
         key = digest([[grid.naming.run_hash(arm, None), scoring(arm)] for arm in arms])
         if (first := seen.setdefault(key, task)) != task:
@@ -131,7 +131,7 @@ def _check_choices(grid: Grid) -> None:
 
 
 def _check_questions(grid: Grid) -> None:
-    plan, first = grid.plan, min(grid.arms)
+    plan, first = grid.plan, min(grid.arms, default="")
     evaluation, asked = plan.evaluation, grid.questions()
     needs = {
         "evaluation.episodes: all": evaluation.episodes == "all",
@@ -140,6 +140,8 @@ def _check_questions(grid: Grid) -> None:
     }
     if not (need := next((key for key, given in needs.items() if given), None)):
         return
+    if not grid.arms:
+        raise UserError(f"`{need}` needs an arm that is run here. Take it out.")
     for name in grid.every_arm():
         own = grid.questions(name)
         if others := [task for task in grid.tasks if task not in own]:

@@ -265,7 +265,7 @@ def _unequal_training(grid: Grid, pairs: list[tuple[Arm, Arm]]) -> Iterator[Flaw
 def _other_sources(grid: Grid) -> Iterator[str]:
     """A verdict names such arms too."""
     sources = grid.sources()
-    if grid.imported:
+    if grid.imported and grid.by_task:
         yield (
             f"The scores of {', '.join(grid.imported)} are taken from files, so the environment, "
             "budget and evaluation behind them may differ from those of the other arms."

@@ -55,7 +55,7 @@ class Grid:
         plan = located(plan, plan_folder)
         with on_task(first := plan.tasks[0]):
             self.environment = kinds.environment_of(plan, None, first)
-            played = kinds.environment_of(plan, next(iter(plan.crossed)), first)
+            played = kinds.environment_of(plan, next(iter(plan.crossed), None), first)
             if played.questions(played.tasks()[0]) is not None:
                 plan = _with_question_defaults(plan)
         if "baselines" not in plan.model_fields_set and not can_play_random(plan):
@@ -73,12 +73,9 @@ class Grid:
         # In a suite, these are as on its first task.
         self.arms: Mapping[str, Arm] = {name: self.arm(name, first) for name in plan.crossed}
         self.baselines: Mapping[str, Arm] = {name: self.arm(name, first) for name in plan.baselines}
-        self.metrics = self._shared_metrics()
-        tasks = {
-            name: own
-            for arm in next(iter(self.by_task.values()))
-            for name, own in arm.tasks.items()
-        }
+        scored = [*self.by_task.values()] or [[self._run_elsewhere(task) for task in plan.tasks]]
+        self.metrics = self._shared_metrics([arm for arms in scored for arm in arms])
+        tasks = {name: own for arm in scored[0] for name, own in arm.tasks.items()}
         self.tasks = list(tasks)
         """Those that have scores."""
         self.held_out = HeldOut(
@@ -86,7 +83,7 @@ class Grid:
             pools_held_out(registration),
         )
         self.imported = {
-            name: ImportedArm(name, logs, tasks, plan, origin(plan_folder))
+            name: ImportedArm(name, logs, tasks, plan, origin(plan_folder), registration)
             for name, logs in plan.imported.items()
         }
 
@@ -134,6 +131,11 @@ class Grid:
     def trained_arms(self) -> list[Arm]:
         """Each arm on each task."""
         return [arm for name in self.arms for arm in self.by_task[name]]
+
+    def budgets(self) -> list[int]:
+        """Those of the arms that are trained, or else the steps at which logs are read."""
+        own = [self.plan.budget_of(arm.name, arm.task) for arm in self.trained_arms()]
+        return own or [arm.budget(task) for arm in self.imported.values() for task in self.tasks]
 
     def played_arms(self) -> list[Arm]:
         """Arms and baselines on each task, and each arm again as its trials play it."""
@@ -183,7 +185,7 @@ class Grid:
         """By task, the group of each question of an arm, if the tasks are lists of questions."""
         return {
             task: groups
-            for arm in self.by_task[name or min(self.arms)]
+            for arm in self.by_task.get(name or min(self.arms, default=""), ())
             for task, own in arm.tasks.items()
             if (groups := arm.environment.questions(own)) is not None
         }
@@ -192,7 +194,7 @@ class Grid:
         """Those that a policy plays on each task, besides any samples."""
         return [
             len(episode_seeds(arm.environment, task, self.plan.evaluation))
-            for arm in self.by_task[min(self.arms)]
+            for arm in self.by_task[min(self.arms or self.baselines)]
             for task in arm.tasks.values()
         ]
 
@@ -295,9 +297,14 @@ class Grid:
             check_learners(arm := replace(arm, source=self._arm(source, task)))
         return arm
 
-    def _shared_metrics(self) -> dict[str, Metric]:
+    def _run_elsewhere(self, task: str | None) -> Arm:
+        """It stands for the arms of a plan that has only `logs`, with their tasks and metric."""
+        with on_task(task):
+            environment = kinds.environment_of(self.plan, None, task)
+        return Arm("", environment, None, task=task, reported_metric=self.plan.metric)
+
+    def _shared_metrics(self, arms: Sequence[Arm]) -> dict[str, Metric]:
         """An arm that reports its own scores adds those that it logs, and costs no other."""
-        arms = [arm for arms in self.by_task.values() for arm in arms]
         first, *others = (arm.metrics for arm in [a for a in arms if not a.reported_metric] or arms)
         shared = {name: first[name] for name in first if all(name in other for other in others)}
         for other in others if self.plan.suite else ():

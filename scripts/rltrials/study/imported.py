@@ -2,29 +2,39 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 from rltrials.api.settings.base import digest
-from rltrials.errors import UserError, abridged, suggest
+from rltrials.errors import UserError, about, abridged, suggest
 from rltrials.importers.curve import Curve, MissingNames
 from rltrials.importers.finding import list_files
+from rltrials.importers.patterns import NoFiles, match_paths
 from rltrials.importers.reading import Runs, read_logs
 from rltrials.plan.model import ImportedLogs, Plan
 from rltrials.plan.references import plain_task_name
 from rltrials.storage.files import file_sha256
+from rltrials.storage.plans import Registration
+from rltrials.storage.runs import RUN_FAILED
 
 
 class ImportedArm:
     """Its files are read only when they are needed, which no training job does."""
 
     def __init__(
-        self, name: str, source: ImportedLogs, tasks: Mapping[str, str], plan: Plan, folder: Path
+        self,
+        name: str,
+        source: ImportedLogs,
+        tasks: Mapping[str, str],
+        plan: Plan,
+        folder: Path,
+        registration: Registration | None = None,
     ) -> None:
         """`tasks` holds the environment's name for each of the study's. `folder` is the plan's."""
         self.name, self.source, self._tasks, self._folder = name, source, tasks, folder
-        self._plan = plan
+        self._plan, self._registration = plan, registration
 
     def budget(self, task: str) -> int:
         """The step at which its logs are read."""
@@ -33,27 +43,61 @@ class ImportedArm:
         return plan.arms[self.name].budget or of_task or plan.budget
 
     @cached_property
-    def files_hash(self) -> str:
-        """Of the names and contents of its files."""
-        try:
+    def exists(self) -> bool:
+        """Whether any of its paths names a file yet."""
+        with about(f"arms.{self.name}.logs"):
+            for given in self.source.files:
+                with suppress(NoFiles):
+                    return bool(match_paths(given, self._folder, []))
+        return False
+
+    @cached_property
+    def is_awaited(self) -> bool:
+        """Whether it is registered ahead of its files. Then only the seeds bind them."""
+        arms = self._registration.entries[-1].protocol["arms"] if self._registration else {}
+        logs = arms.get(self.name, {}).get("logs", {})
+        is_registered = logs.get("files") == list(self.source.files)
+        return logs["sha256"] is None if is_registered else not self.exists
+
+    @cached_property
+    def files_hash(self) -> str | None:
+        """Of the names and contents of its files, once there are any."""
+        if self.is_awaited and not self.exists:
+            return None
+        with about(f"arms.{self.name}.logs"):
             files = list_files(self.source, self._folder)
-        except UserError as error:
-            raise UserError(f"arms.{self.name}.logs: {error}") from None
         names = [Path(os.path.relpath(file, self._folder)).as_posix() for file in files]
         return digest(dict(zip(names, map(file_sha256, files), strict=True)), length=32)
 
     @property
     def seed_count(self) -> int | None:
         """None for a constant, such as a published mean."""
+        if self.is_awaited:
+            return len(self._plan.seeds)
         return len({curve.names["seed"] for curve in self.runs.curves} - {""}) or None
 
     @cached_property
     def runs(self) -> Runs:
         """Under the study's names for the arm and its tasks."""
-        try:
-            return self._read()
-        except UserError as error:
-            raise UserError(f"arms.{self.name}.logs: {error}") from None
+        with about(f"arms.{self.name}.logs"):
+            runs = self._read()
+            if self.is_awaited:
+                self._check_seeds(runs.curves)
+        return runs
+
+    def _check_seeds(self, curves: list[Curve]) -> None:
+        """To drop a bad run, or to add runs until a test passes, would void the registration."""
+        found = {curve.run for curve in curves}
+        wanted = {(self.name, str(s), task) for s in self._plan.seeds for task in self._tasks}
+        faults = {
+            "they lack {}. Finish every registered run. One that failed for good needs a row with "
+            f"1 in a column {RUN_FAILED}.": wanted - found,
+            "they hold {}, which the registration does not list. Move those logs away, or amend "
+            "`seeds`.": found - wanted,
+        }
+        for fault, runs in faults.items():
+            if names := [f"seed {seed or '(blank)'} on {task}" for _, seed, task in sorted(runs)]:
+                raise UserError(fault.format(abridged(names)))
 
     def _read(self) -> Runs:
         wanted = self.source.arm

@@ -116,10 +116,15 @@ def compare_protocols(
     settings = registered_settings(registered)
     if FILES not in registered:  # An earlier release did not record them.
         actual, chosen = _without_files(actual), _without_files(chosen)
-    changed = [it for it in mismatches(settings, actual) if not it.added]
+    changed = [it for it in mismatches(settings, actual) if not (it.added or _arrived(it))]
     # A later release's option is no departure while it is left at its default.
     added = [it for it in mismatches(settings, chosen) if it.added]
     return [_withheld(it) for it in sorted(changed + added, key=lambda it: it.keys)]
+
+
+def _arrived(mismatch: Mismatch) -> bool:
+    """Logs that were registered before they existed have no hash to keep to."""
+    return mismatch.keys[2:] == ("logs", "sha256") and mismatch.before is None
 
 
 def _withheld(mismatch: Mismatch) -> Difference:

@@ -124,6 +124,8 @@ def _history(registration: Registration) -> list[tuple[str, str]]:
 def _entry(plan_file: Path, grid: Grid) -> dict[str, Any]:
     path = registration_file(plan_file, grid.plan.study)
     frozen = protocol(grid) if path.exists() else to_register(grid)
+    for name in (name for name, arm in grid.imported.items() if arm.is_awaited):
+        frozen["arms"][name]["logs"]["sha256"] = None  # More of its runs may be on their way.
     # One that only the study's folder holds so far must not reach the file that is published.
     refuse_secrets(stored_settings(grid), [path])
     return {
@@ -137,7 +139,11 @@ def _entry(plan_file: Path, grid: Grid) -> dict[str, Any]:
 
 def _results_exist(grid: Grid) -> bool:
     """The ledger remembers the runs whose folders were deleted."""
-    if any(claim.arm in grid.imported for claim in grid.plan.hypotheses):
+    judged = {claim.arm for claim in grid.plan.hypotheses} or (() if grid.arms else grid.imported)
+    # Old logs may be what a new arm is compared with, but logs that were awaited are results.
+    if any(
+        arm.exists and (arm.is_awaited or name in judged) for name, arm in grid.imported.items()
+    ):
         return True
     attempted = any(attempt.gave_results for attempt in read_attempts(grid.paths))
     return attempted or grid.paths.has_results() or bool(other_results(grid))

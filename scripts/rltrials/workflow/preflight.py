@@ -25,7 +25,7 @@ from rltrials.words import listing, span
 from rltrials.workflow.retraining import retraining
 
 
-def check_components(study: Study, gpus_offered: bool = False) -> None:
+def check_components(study: Study, gpus_offered: bool = False, registering: bool = False) -> None:
     plan = study.plan
     site = study.site("cpu", plan.resources.train.threads, plan.gpus("train", gpus_offered))
     checked: dict[str, list[Environment]] = defaultdict(list)
@@ -58,7 +58,8 @@ def check_components(study: Study, gpus_offered: bool = False) -> None:
             f"only_seeds: the stage of seed {min(later)} has not been opened by a look."
         )
     for imported in study.grid.imported.values():
-        _check_imported(study, imported)
+        if not (registering and imported.is_awaited):
+            _check_imported(study, imported)
 
 
 def _require_programs(study: Study) -> None:
@@ -132,11 +133,16 @@ def advice(study: Study) -> Iterator[str]:
     if plan.stages:
         seeds = f"{plan.stages} to {len(plan.seeds)} seeds in stages of {plan.stages}"
     tasks = f"{len(plan.suite)} task(s) x " if plan.suite else ""
-    budgets = span(plan.budget_of(arm.name, arm.task) for arm in grid.trained_arms())
+    arms = len(grid.arms or grid.imported)
     yield (
-        f"Study {plan.study} ({study.registration_status}): {len(grid.arms)} arm(s) x "
-        f"{tasks}{seeds}, {budgets} steps each."
+        f"Study {plan.study} ({study.registration_status}): {arms} arm(s) x "
+        f"{tasks}{seeds}, {span(grid.budgets())} steps each."
     )
+    if awaited := [name for name, arm in grid.imported.items() if not arm.exists]:
+        yield (
+            f"The logs of {listing(awaited)} do not exist yet. Once they hold every seed of the "
+            "plan, run it to get the report."
+        )
     yield from step_meaning(grid)
     if tuning := plan.tuning:
         yield f"Tuning comes first: {tuning.trials} trials an arm, {tuning.budget:,} steps each."

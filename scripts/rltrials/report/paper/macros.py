@@ -40,10 +40,11 @@ def study_values(
     plan, grid = study.plan, study.grid
     tree: Tree = {
         "question": plan.question,
-        "budget": Numeral(span(plan.budget_of(arm.name, arm.task) for arm in grid.trained_arms())),
-        "episodes": Numeral(span(grid.episode_counts())),
-        "evaluation_seed": Numeral(plan.evaluation.seed),
+        "budget": Numeral(span(grid.budgets())),
     }
+    if grid.runs:
+        tree["episodes"] = Numeral(span(grid.episode_counts()))
+        tree["evaluation_seed"] = Numeral(plan.evaluation.seed)
     for name in ("trials", "budget", "episodes") if plan.tuning else ():
         tree[f"tuning_{name}"] = _count(getattr(plan.tuning, name))
     tree["arm"] = {

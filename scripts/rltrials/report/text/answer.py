@@ -244,7 +244,10 @@ def _origin(design: Design, grid: Grid | None) -> Iterator[str]:
         )
         return
     yield "Other budgets and settings could change the results."
-    yield "Tuning covered only the listed settings." if grid.searches else "The study tuned no arm."
+    if grid.searches:
+        yield "Tuning covered only the listed settings."
+    elif grid.arms:
+        yield "The study tuned no arm."
     if design.sources:
         yield (
             f"The scores of {listing(design.sources)} were taken from logs, and were not checked "

@@ -60,7 +60,8 @@ def settings_sentences(study: Study) -> Iterator[str]:
         yield f"The {who} differed in {listing(spelled)}."
     script = any(arm.learner and arm.learner.is_external() for arm in arms.values())
     whose = "the script and of rltrials" if script else "rltrials and the libraries that it calls"
-    yield f"All other settings were at the defaults of {whose}."
+    if arms:
+        yield f"All other settings were at the defaults of {whose}."
 
 
 def arm_descriptions(grid: Grid) -> dict[str, list[str]]:
@@ -115,7 +116,7 @@ def _varied(settings: ArmSettings, chosen: ArmSettings) -> list[str]:
         values = {own.get(key) for own in runs if role in own or f"{role}.kind" in own}
         return len(values if key in given else values - {None}) > 1
 
-    tasks = next(iter(settings.values()))
+    tasks = next(iter(settings.values()), ())
     return [key for key in given | _keys(settings) if any(differs(key, task) for task in tasks)]
 
 

@@ -104,7 +104,7 @@ def score_sources(study: Study) -> Iterator[str]:
     for name, imported in study.grid.imported.items():
         yield (
             f"{name} was not run here. Its scores are {_logged(imported.source.changed())} in "
-            f"existing files (hash {imported.files_hash[:12]})."
+            f"existing files (hash {imported.files_hash!s:.12})."
         )
 
 
@@ -183,6 +183,13 @@ def _with_full_stop(text: str) -> str:
 
 def _design(study: Study, stats: Stats) -> Iterator[str]:
     plan, grid = study.plan, study.grid
+    if not grid.arms:
+        tasks = f" on {counted(len(grid.tasks), 'task')} ({listing(grid.tasks)})"
+        yield (
+            f"We compared {listing([*grid.imported, *grid.baselines])}"
+            f"{tasks if plan.suite else ''}, after {span(grid.budgets())} steps of training."
+        )
+        return
     baselines = f", beside {counted(len(grid.baselines), 'baseline')}"
     yield (
         f"We trained {counted(len(grid.arms), 'arm')} ({listing(grid.arms)})"

@@ -144,7 +144,9 @@ def failed_runs(arm: ArmStats) -> str:
 
 
 def trained_arms(stats: Stats) -> list[ArmStats]:
-    return [arm for arm in stats.arms.values() if not arm.baseline and arm.source != "imported"]
+    """Those that were trained here, if any was."""
+    arms = [arm for arm in stats.arms.values() if not arm.baseline]
+    return [arm for arm in arms if arm.source != "imported"] or arms
 
 
 def seed_range(stats: Stats) -> str:
