@@ -261,6 +261,11 @@ def batches(case):
         case.plan["learner"]["kind"] = "subject:ToldTogether"
 
 
+@feature(0.7, needs=["scripts", "batches"])
+def shared_process(case):
+    case.plan["learner"]["run"] = SCRIPT.replace("--seed {seed}", "--seeds={seeds}")
+
+
 @feature(1)
 def seeds(case):
     cells = len(truth.arms(case.plan)) * len(case.plan.get("suite", [0]))

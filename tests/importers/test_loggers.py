@@ -20,8 +20,9 @@ def run_log(files, key="return", time_share=np.inf):
     return RunLog(LogSource(files=files, key=key), Path(), time_share)
 
 
-def points(curve):
-    return list(zip(curve.steps.tolist(), curve.values.tolist(), strict=True))
+def points(curves):
+    pairs = (zip(it.steps.tolist(), it.values.tolist(), strict=True) for it in curves.values())
+    return [point for curve in pairs for point in curve]
 
 
 def read(files, key="return"):
@@ -86,8 +87,8 @@ def test_an_event_file_is_read_up_to_any_cut(log_events):
     start = len(whole) // 3 * 2
     for size in range(start + 1, len(whole)):
         path.write_bytes(whole[:size])
-        curve, (warning,) = run_log(EVENTS).read()
-        assert points(curve) == POINTS[:2] and f"is cut off at byte {start}" in warning
+        curves, (warning,) = run_log(EVENTS).read()
+        assert points(curves) == POINTS[:2] and f"is cut off at byte {start}" in warning
 
 
 @pytest.mark.parametrize("byte", [-6, -35])
@@ -96,8 +97,8 @@ def test_an_event_file_is_read_up_to_a_changed_byte(log_events, byte):
     changed = bytearray(path.read_bytes())
     changed[byte] ^= 1
     path.write_bytes(changed)
-    curve, (warning,) = run_log(EVENTS).read()
-    assert points(curve) == POINTS[:2] and "is damaged" in warning
+    curves, (warning,) = run_log(EVENTS).read()
+    assert points(curves) == POINTS[:2] and "is damaged" in warning
     path.write_text("arm,seed,score\n")
     with pytest.raises(UserError, match="not a TensorBoard event file"):
         read(EVENTS)
@@ -113,8 +114,8 @@ def test_a_monitor_file_that_a_spreadsheet_saved(save):
 def test_a_resumed_run_replaces_what_it_repeats(log_events, save):
     save(f"run/{EVENTS}.gz", log_events("first", POINTS).read_bytes())
     log_events("run/events.out.tfevents.2.host", [(20, 5), (40, 6)])
-    curve, (warning,) = run_log("run").read()
-    assert points(curve) == [(10, 1), (20, 5), (40, 6)] and "replaces 2 points" in warning
+    curves, (warning,) = run_log("run").read()
+    assert points(curves) == [(10, 1), (20, 5), (40, 6)] and "replaces 2 points" in warning
 
 
 @pytest.mark.parametrize(
@@ -152,6 +153,6 @@ def test_of_two_attempts_from_one_checkpoint_the_one_that_went_on_counts(save):
     save("killed.csv", "step,return\n35,2\n95,2\n")
     save("finished.csv", "step,return\n33,3\n100,3\n")
     log = RunLog(LogSource(files="*.csv", key="return"), Path(), resumed=True)
-    curve, warnings = log.read()
-    assert points(curve) == [(10, 1), (30, 1), (33, 3), (100, 3)]
+    curves, warnings = log.read()
+    assert points(curves) == [(10, 1), (30, 1), (33, 3), (100, 3)]
     assert len(warnings) == 1 and "replaces the points from killed.csv, line 2" in warnings[0]

@@ -22,7 +22,7 @@ RESET = [(100, 0), (200, 0), (300, 0), (410, -51), (90, 1), (190, 1), (290, 1)]
 
 
 def read(files, key="return", **options):
-    curve, _ = RunLog(LogSource(files=files, key=key), Path(), **options).read()
+    curve = RunLog(LogSource(files=files, key=key), Path(), **options).read()[0][""]
     return list(zip(curve.steps.tolist(), curve.values.tolist(), strict=True))
 
 

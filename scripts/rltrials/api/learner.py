@@ -71,6 +71,9 @@ class TrainingContext(Protocol):
         Use the context no more afterwards. For a run that trains alone, this raises the error.
         """
 
+    def start_over(self) -> None:
+        """Before any row, drop the checkpoint and the curve so far. This is not public."""
+
     def poll_stop(self) -> str | None:
         """Why to stop now, for a learner that waits on another program. This is not public."""
 

@@ -98,6 +98,7 @@ class MissingNames(UserError):
     """Neither a log nor its path says whose scores it holds."""
 
     def __init__(self, where: str, roles: Sequence[str], advice: str = "") -> None:
+        self.where = where
         super().__init__(
             f"{where}: nothing names the {' and the '.join(roles)}. {advice}If the paths do, "
             f"give a pattern of the form 'runs/{EXAMPLE}'."

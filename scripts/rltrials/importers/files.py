@@ -38,6 +38,11 @@ class LogFile:
         """It is a run's own log, and no table of many runs."""
         return "seed" in self.names
 
+    @property
+    def is_by_logger(self) -> bool:
+        """It was written as a run trained, or as the seeds of one script did."""
+        return self.is_one_run or self.names.get("arm") == ""
+
     @contextmanager
     def _stream(self) -> Iterator[BinaryIO | gzip.GzipFile]:
         try:

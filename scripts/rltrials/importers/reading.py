@@ -20,7 +20,7 @@ from rltrials.importers.tables.ambiguity import check_no_totals
 from rltrials.importers.tables.selection import refuse_table_options, select_runs
 
 MAX_WARNINGS = 20
-ONE_RUN = {"arm": "", "seed": ""}
+ONE_ARM, ONE_RUN = {"arm": ""}, {"arm": "", "seed": ""}
 
 
 class Runs(NamedTuple):
@@ -150,33 +150,41 @@ def _check_same(first: Curve, second: Curve) -> None:
 
 
 class RunLog:
-    """The curve of one run, while it trains and once it has ended."""
+    """The curves that one process logs, while it trains and once it has ended.
+
+    They are given by seed. Unless the log is `shared` by several, its only seed is blank.
+    """
 
     def __init__(
-        self, source: LogSource, folder: Path, time_share: float = 0.02, resumed: bool = False
+        self,
+        source: LogSource,
+        folder: Path,
+        time_share: float = 0.02,
+        resumed: bool = False,
+        shared: bool = False,
     ) -> None:
         """The source's paths start from `folder`. Polling takes at most `time_share` of a core.
 
         A run that can be `resumed` may have begun another log with each attempt.
         """
-        self._resumed = resumed
+        self._resumed, self._names = resumed, ONE_ARM if shared else ONE_RUN
         self._source, self._folder, self._time_share = source, folder, time_share
-        self._curve = Curve.of(ONE_RUN, [], [], "")
+        self._curves: dict[str, Curve] = {}
         self._stamps: list[tuple[Path, int, int]] = []
         self._due = 0.0
 
-    def read(self) -> tuple[Curve, list[str]]:
-        """The whole curve and the warnings, once the run has ended.
+    def read(self) -> tuple[dict[str, Curve], list[str]]:
+        """The whole curves and the warnings, once the process has ended.
 
         Raises `MissingKey`, which lists the keys that were logged, or another `UserError`.
         """
         return self._read(growing=False)
 
-    def poll(self) -> Curve:
-        """The points so far, which may be none. It may be called as often as one likes.
+    def poll(self) -> dict[str, Curve]:
+        """The points so far, if any. It may be called as often as one likes.
 
         Only whole lines and records count. While a file cannot be read, as in the middle of being
-        rewritten, the last curve stands: `read` reports a fault that lasts.
+        rewritten, the last curves stand: `read` reports a fault that lasts.
         """
         began = time.monotonic()
         if began >= self._due:
@@ -185,16 +193,19 @@ class RunLog:
                 stamps = [(path, status.st_size, status.st_mtime_ns) for path, status in files]
                 if stamps != self._stamps:
                     self._stamps = stamps
-                    self._curve, _ = self._read(growing=True)
+                    self._curves, _ = self._read(growing=True)
             self._due = began + (time.monotonic() - began) / self._time_share
-        return self._curve
+        return self._curves
 
-    def _read(self, growing: bool) -> tuple[Curve, list[str]]:
-        curves, warnings = read_logs(self._source, self._folder, ONE_RUN, growing, self._resumed)
-        if len(curves) > 1:
-            tasks = abridged([curve.names.get("task", "") for curve in curves])
+    def _read(self, growing: bool) -> tuple[dict[str, Curve], list[str]]:
+        curves, warnings = read_logs(
+            self._source, self._folder, self._names, growing, self._resumed
+        )
+        by_seed = {curve.names["seed"]: curve for curve in curves}
+        if len(by_seed) < len(curves):
+            tasks = abridged(list(dict.fromkeys(curve.run[2] for curve in curves)))
             raise UserError(
                 f"{curves[0].where[0]}: one run's log holds several tasks ({tasks}). "
                 "Log each task under a key or in a file of its own."
             )
-        return curves[0], warnings
+        return by_seed, warnings

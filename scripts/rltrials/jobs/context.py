@@ -255,6 +255,12 @@ class RunContext:
             raise error
         self._end(error)
 
+    def start_over(self) -> None:
+        remove_checkpoints(self._run.paths)
+        self._curve.cut(0)
+        self.start_step = self._step = self._attempt.first_step = 0
+        self.resume_folder, self._unwritten = None, list(self.snapshot_steps)
+
     def poll_stop(self) -> str | None:
         self._mark_time()
         self._stop_reason = self._stop_reason or self._stop.reason()

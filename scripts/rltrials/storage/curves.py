@@ -15,6 +15,9 @@ class CurveWriter:
 
     def __init__(self, path: Path, position: int) -> None:
         self._file = path.open("ab")
+        self.cut(position)
+
+    def cut(self, position: int) -> None:
         self._file.truncate(position)
         self._file.seek(position)
         if position == 0:

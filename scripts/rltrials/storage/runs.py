@@ -2,7 +2,8 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Literal
+from pathlib import Path
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field
 
@@ -128,6 +129,19 @@ class CopiesRecord(Record):
     """These first seeds of an arm are one run. It lies with the first of them."""
 
     seeds: list[int]
+
+
+class SharedProcess(Record):
+    """A run's script trained other seeds too, so what it wrote is theirs as well."""
+
+    FILE: ClassVar[str] = "rltrials-seeds.json"
+    seed: int
+    seeds: list[int]
+
+    @classmethod
+    def of(cls, folder: Path) -> Self | None:
+        """That of a run's `work`, or of its snapshot."""
+        return cls.read(folder / cls.FILE) if (folder / cls.FILE).exists() else None
 
 
 class NoCheckpoint(Record):

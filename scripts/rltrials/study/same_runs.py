@@ -14,7 +14,7 @@ from zipfile import BadZipFile, ZipFile
 from rltrials.storage.curves import read_curve
 from rltrials.storage.files import file_sha256
 from rltrials.storage.paths import RunPaths
-from rltrials.storage.runs import EvaluationRecord
+from rltrials.storage.runs import EvaluationRecord, SharedProcess
 
 TELLING_BITS = 20
 """Honest runs agree on this much about once in a million pairs."""
@@ -100,17 +100,20 @@ def _marks(paths: RunPaths, record: EvaluationRecord) -> Iterator[str]:
             scores[entry.task, metric].append(math.nan if score is None else score)
     curves = _curves(paths)
     logged = {name: [value for _, value in curve] for name, curve in curves.items()}
+    # Its folder then holds the weights of other seeds, which tell nothing of this one.
+    has_weights = not SharedProcess.of(paths.work)
     if record.self_reported:
+        written = paths.work.rglob("*") if has_weights else ()
         if is_telling(*(logged or scores).values()):
             yield _digest(curves)
-        elif weights := telling_weights(dict.fromkeys(filter(is_weights, paths.work.rglob("*")))):
+        elif weights := telling_weights(dict.fromkeys(filter(is_weights, written))):
             yield _digest(weights, curves)
         return
-    files = {paths.folder / name: sha for name, sha in record.files.items()}
+    files = {paths.folder / name: sha for name, sha in record.files.items() if has_weights}
     files = {file: sha for file, sha in files.items() if is_weights(file)} or files
     if weights := telling_weights(files):
         yield _digest(weights)
-    elif (files or not curves) and is_telling(*scores.values()):
+    elif (files or not curves or not has_weights) and is_telling(*scores.values()):
         yield _digest([*files.values()], curves)
     for name, values in logged.items():
         # Not by its turns, as a count of episodes may take the same ones in every run.

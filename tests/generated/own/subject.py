@@ -39,8 +39,8 @@ class Gamma(Main):
     action_space = gymnasium.spaces.Box(-170, 170, (2,), np.float64)
 
 
-def load(folder):
-    action = np.array(json.loads((folder / "weights.json").read_text())[:2], float)
+def load(folder, seed=""):
+    action = np.array(json.loads((folder / f"weights{seed}.json").read_text())[:2], float)
     return lambda observation: action
 
 

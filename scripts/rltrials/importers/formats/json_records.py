@@ -93,7 +93,7 @@ def _values(file: LogFile) -> Iterator[tuple[str, Any]]:
         except json.JSONDecodeError as error:
             # One run's log then ends a step sooner, while a table would lose a run.
             is_last = text.startswith("\n{", start - 1) and "\n" not in text[start:]
-            if end and is_last and file.is_one_run:
+            if end and is_last and file.is_by_logger:
                 file.warnings.append(f"{file.path} is cut off in line {line}, which was left out.")
                 return
             raise UserError(

@@ -60,7 +60,7 @@ def _read_long(table: LogTable, source: LogSource) -> list[Curve]:
             )
     check_named(table, roles, score, source)
     _check_states(table)
-    sparse = table.file.is_one_run or source.final is not None
+    sparse = table.file.is_by_logger or source.final is not None
     return to_curves(table, roles, score, source, sparse)
 
 

@@ -75,7 +75,7 @@ def _is_in_logged_order(
             return False  # They are sorted by episode.
         if all(map(str.isdecimal, labels)) and (np.diff(labels.astype(float)) > 0).all():
             return True
-    return bool(back < forth / 2 or (back <= 2 and table.file.is_one_run))
+    return bool(back < forth / 2 or (back <= 2 and table.file.is_by_logger))
 
 
 def _logged(table: LogTable, runs: Runs, score: int, step: int, source: LogSource) -> Runs:

@@ -85,7 +85,7 @@ class LogTable:
         """The columns that the source names, and for the other roles those with the usual name."""
         roles = {role: self._named(name, source) for role, name in source.columns.items()}
         taken = positions(roles)
-        if "step" not in roles and self.file.is_one_run:
+        if "step" not in roles and self.file.is_by_logger:
             steps = [self.header.index(name) for name in LOGGER_STEPS if name in self.header]
             if steps := [index for index in steps if index not in taken]:
                 roles["step"] = steps[:1]

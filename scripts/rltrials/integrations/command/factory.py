@@ -1,6 +1,6 @@
 """The `command` learner."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
@@ -8,7 +8,8 @@ from rltrials.api.component import Policy, Site
 from rltrials.api.environment import Environment
 from rltrials.api.figures.base import Figure
 from rltrials.api.figures.curve import CurveFigure
-from rltrials.api.learner import Learner, TrainingContext
+from rltrials.api.learner import Batching, BatchMember, Learner, TrainingContext
+from rltrials.api.settings.base import digest
 from rltrials.api.source_hashes import source_hashes
 from rltrials.api.user_code import import_from
 from rltrials.errors import Unsound, UserError, require_extra
@@ -85,7 +86,7 @@ class Command(CommandSettings, Learner):
 
     def dry_run_notes(self, environment: Environment, budget: int) -> list[str]:
         notes = [self.format_advice] if self.format_advice else []
-        if "seed" not in self.placeholders:
+        if not {"seed", "seeds"} & self.placeholders:
             notes.append("the command has no {seed}, so its runs cannot be repeated.")
         if getattr(environment, "id", "main") != "main" and "task" not in self.placeholders:
             notes.append("the command has no {task}, so the script must know its task.")
@@ -100,7 +101,7 @@ class Command(CommandSettings, Learner):
 
     def ignores_greedy(self) -> str | None:
         import_from(self.plan_folder)
-        if self.policy_loader and "greedy" not in policy.loader(self.policy_loader)[1]:
+        if self.policy_loader and "greedy" not in policy.loader(self.policy_loader, self.shares)[1]:
             return f"{self.policy_loader} takes no `greedy`"
         return None
 
@@ -108,7 +109,7 @@ class Command(CommandSettings, Learner):
         if self.scores and any("events" in pattern for pattern in self.scores.files):
             require_extra("tensorboard", "Reading TensorBoard's event files")
         if self.policy_loader:
-            policy.loader(self.policy_loader)
+            policy.loader(self.policy_loader, self.shares)
         check_switches(self, self.plan_folder)
         if not self.policy_loader and (settings := _not_given(environment)):
             raise Unsound(
@@ -119,15 +120,22 @@ class Command(CommandSettings, Learner):
         if not self.scores:
             scores.require_budget(self, "there is no log under learner.scores")
 
-    def run_training(self, environment: Environment, site: Site, context: TrainingContext) -> None:
-        training.Attempt(self, self.plan_folder, site, context).train()
+    def batched_as(self, environment: Environment, site: Site) -> Batching | None:
+        return Batching(digest(self.model_dump(mode="json"))) if self.shares else None
+
+    def run_batch(
+        self, members: Sequence[BatchMember], site: Site, contexts: Sequence[TrainingContext]
+    ) -> None:
+        training.train(self, self.plan_folder, site, contexts)
 
     def policy(
         self, environment: Environment, site: Site, snapshot: Path | None, greedy: bool, final: bool
     ) -> Policy:
         if not (self.policy_loader and snapshot):
             raise UserError(_NO_POLICY)
-        return policy.load_script_policy(self.policy_loader, environment, site, snapshot, greedy)
+        return policy.load_script_policy(
+            self.policy_loader, self.shares, environment, site, snapshot, greedy
+        )
 
     def export(
         self, environment: Environment, site: Site, snapshot: Path, folder: Path, merged: bool

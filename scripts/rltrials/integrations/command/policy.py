@@ -14,32 +14,40 @@ from rltrials.api.component import Policy, Site
 from rltrials.api.environment import Environment
 from rltrials.api.user_code import load, user_code_errors
 from rltrials.errors import UserError
+from rltrials.storage.runs import SharedProcess
 
 
-def loader(name: str) -> tuple[Callable[..., Any], set[str]]:
-    """The function, and which of `env` and `greedy` it takes."""
+def loader(name: str, shares: bool) -> tuple[Callable[..., Any], set[str]]:
+    """The function, and which of `env`, `greedy` and, if its script `shares`, `seed` it takes."""
     function = load(name)
     try:
         signature = inspect.signature(function)
-        wanted = signature.parameters.keys() & {"env", "greedy"}
+        wanted = signature.parameters.keys() & {"env", "greedy", *["seed"] * shares}
         signature.bind(Path(), **dict.fromkeys(wanted))
     except TypeError as error:
         raise UserError(
             f"learner.policy: {name} must take the script's folder, and may take `env` and "
-            f"`greedy` ({error})."
+            f"`greedy`, and with {{seeds}} also `seed` ({error})."
         ) from None
+    if shares and "seed" not in wanted:
+        raise UserError(
+            f"learner.policy: with {{seeds}}, the script's folder holds the policies of several "
+            f"seeds. Give {name} a parameter `seed`, and load the policy of that one."
+        )
     return function, wanted
 
 
 def load_script_policy(
-    name: str, environment: Environment, site: Site, folder: Path, greedy: bool
+    name: str, shares: bool, environment: Environment, site: Site, folder: Path, greedy: bool
 ) -> Policy:
-    function, wanted = loader(name)
+    function, wanted = loader(name, shares)
     with (
         closing(environment.make(site, environment.tasks()[0])) as env,
         user_code_errors(f"Calling {name}"),
     ):
-        offered = {"env": env, "greedy": greedy}
+        offered: dict[str, Any] = {"env": env, "greedy": greedy}
+        if shares:
+            offered["seed"] = SharedProcess.read(folder / SharedProcess.FILE).seed
         policy = function(folder, **{key: offered[key] for key in wanted})
     if hasattr(policy, "begin") and hasattr(policy, "act"):
         return policy

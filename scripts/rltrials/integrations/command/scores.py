@@ -2,19 +2,23 @@
 
 import logging
 import math
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from rltrials.errors import Unsound, UserError, abridged
-from rltrials.importers.curve import Curve, MissingKey
+from rltrials.importers.curve import Curve, MissingKey, MissingNames
 from rltrials.importers.finding import list_files
 from rltrials.importers.reading import RunLog
 from rltrials.importers.steps import NEAR, ended_at, final_score, reaches, stops_by, until
 from rltrials.integrations.command.settings import CommandSettings
+from rltrials.storage.files import file_sha256
+from rltrials.storage.runs import SharedProcess
 
 log = logging.getLogger(__name__)
+_last_read: dict[str, tuple[dict[str, Curve], list[str]]] = {}
 
 
 def output_folder(work: Path) -> Path:
@@ -25,7 +29,29 @@ def output_folder(work: Path) -> Path:
 def run_log(settings: CommandSettings, work: Path) -> RunLog:
     assert settings.scores is not None
     resumed = "checkpoint" in settings.placeholders
-    return RunLog(settings.scores, output_folder(work), resumed=resumed)
+    return RunLog(settings.scores, output_folder(work), resumed=resumed, shared=settings.shares)
+
+
+def missing_seeds(settings: CommandSettings, work: Path, seeds: Sequence[int]) -> list[int]:
+    """Those that a shared log lacks. None if it is wrong for all, as it may only be misread."""
+    assert settings.scores is not None
+    try:
+        logged = _read_all(settings, work)[0].keys()
+    except UserError:
+        # One seed's file may be empty, or its folder.
+        logged = {str(seed): None for seed in seeds if _has_own_log(settings, work, seed)}.keys()
+    if not logged or logged - set(map(str, seeds)):
+        return []
+    return [seed for seed in seeds if str(seed) not in logged]
+
+
+def _has_own_log(settings: CommandSettings, work: Path, seed: int) -> bool:
+    assert settings.scores is not None
+    if files := [it.replace("{seed}", str(seed)) for it in settings.scores.files if "{seed}" in it]:
+        with suppress(UserError):
+            source = settings.scores.model_copy(update={"files": files})
+            return bool(RunLog(source, output_folder(work), resumed=True).read())
+    return False
 
 
 def whole_curve(settings: CommandSettings, work: Path, budget: int, warn: bool = True) -> Curve:
@@ -67,12 +93,50 @@ def whole_curve(settings: CommandSettings, work: Path, budget: int, warn: bool =
 
 
 def _read(settings: CommandSettings, work: Path) -> tuple[Curve, list[str]]:
+    """The curve of the run that owns this folder."""
+    curves, warnings = _read_all(settings, work)
+    if not settings.shares:
+        return curves[""], list(warnings)
+    own = SharedProcess.read(work / SharedProcess.FILE)
+    given, where = list(map(str, own.seeds)), next(iter(curves.values())).where[0]
+    if others := [seed or "a blank" for seed in curves if seed not in given]:
+        raise UserError(
+            f"{where}: the script was given the seeds {abridged(given, 20, ', ')}, but its log has "
+            f"{abridged(others, 20, ', ')}. Let it log each seed as it was given, and not its "
+            "position or a number made from it."
+        )
+    if str(own.seed) not in curves:
+        raise UserError(
+            f"{where}: the log has no scores of seed {own.seed}. Let the script train and log "
+            "every seed that it is given."
+        )
+    return curves[str(own.seed)], list(warnings)
+
+
+def _read_all(settings: CommandSettings, work: Path) -> tuple[dict[str, Curve], list[str]]:
+    """The last reading is kept, since each snapshot of each seed asks for the same long log."""
+    assert settings.scores is not None
+    reader, folder = run_log(settings, work), output_folder(work)
     try:
-        return run_log(settings, work).read()
+        if not settings.shares:
+            return reader.read()
+        # By content, since each seed has the log under a path of its own.
+        paths = list_files(settings.scores, folder)
+        files = [(os.path.relpath(path, folder), file_sha256(path)) for path in paths]
+        if (key := repr((settings.scores, settings.run, files))) not in _last_read:
+            _last_read.clear()
+            _last_read[key] = reader.read()
+        return _last_read[key]
     except MissingKey as error:
         raise UserError(
             f"{error} If you correct learner.scores.key or learner.scores.metrics, the script "
             "does not run again."
+        ) from None
+    except MissingNames as error:
+        raise UserError(
+            f"{error.where}: nothing names the seed, and the command has {{seeds}}. Give the log a "
+            "column `seed`, name another with `scores: {columns: {seed: NAME}}`, or write a log "
+            "for each seed and put {seed} in learner.scores.files."
         ) from None
 
 

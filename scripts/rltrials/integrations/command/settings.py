@@ -14,7 +14,8 @@ from rltrials.errors import suggest
 from rltrials.importers.source import Columns, FinalRule, LogSource, Where, one_or_more
 from rltrials.integrations.command.options import FLAGS, OptionFormat, known_format, plain
 
-PLACEHOLDERS = ("plan", "task", "seed", "budget", "checkpoint", "device", "threads")
+SEEDS = "{seeds}"
+PLACEHOLDERS = ("plan", "task", "seed", "seeds", "budget", "checkpoint", "device", "threads")
 # With doubled braces it stands for itself in single ones. Other braces, as in JSON, are left alone.
 PLACEHOLDER = re.compile(r"\{\{(\w+)\}\}|\{(\w+)\}")
 _SHELL_SYNTAX = re.compile(r"\|\|?|&&?|;|[12]?>>?(&[12])?|<")
@@ -82,7 +83,8 @@ class ScriptLog(LogSource):
 class CommandSettings(Settings):
     run: Annotated[Words, Field(min_length=1)]
     """The command line. It is split into words, and then `{plan}`, `{task}`, `{seed}`, `{budget}`,
-    `{checkpoint}`, `{device}` and `{threads}` are filled in. No shell reads it."""
+    `{checkpoint}`, `{device}` and `{threads}` are filled in. No shell reads it. With `{seeds}` in
+    place of `{seed}`, one process trains several."""
     arguments: Words = ()
     """More words for the end of the line."""
     options: Options = Field(default={})
@@ -116,22 +118,31 @@ class CommandSettings(Settings):
         """All that the line says, with its placeholders, and with each value bare in a word."""
         return self._given + OptionFormat.of(FLAGS, []).words(self._options)
 
-    def line(self, **values: object) -> list[str]:
+    def line(self, **values: Any) -> list[str]:
         """As the script gets it. Values are quoted only once their placeholders are filled in."""
         if not values:
             return self._given + self.form.words(self._options)
 
-        def filled(text: str) -> object:
-            alone = values.get(text[1:-1]) if PLACEHOLDER.fullmatch(text) else None
-            return alone if isinstance(alone, int) else fill(text, **values)
+        def filled(value: Any) -> Any:
+            if isinstance(value, dict):
+                return {key: filled(item) for key, item in value.items()}
+            if isinstance(value, list):
+                return [it for item in value for it in (seeds if item == SEEDS else [filled(item)])]
+            if not isinstance(value, str):
+                return value
+            alone = values.get(value[1:-1]) if PLACEHOLDER.fullmatch(value) else None
+            return alone if isinstance(alone, int | list) else fill(value, **values)
 
-        options = {fill(k, **values): _each_text(it, filled) for k, it in self._options.items()}
-        return [fill(word, **values) for word in self._given] + self.form.words(options)
+        seeds = values.get("seeds", [])
+        options = {fill(key, **values): filled(value) for key, value in self._options.items()}
+        return list(map(str, filled(self._given))) + self.form.words(options)
 
     @property
     def format_advice(self) -> str | None:
         """A script may take both forms, so this is no reason to refuse it."""
-        assigns = any(re.fullmatch(r"\+*[a-z][\w.]*=\{seed\}", word) for word in self._given)
+        assigns = any(
+            re.fullmatch(r"\+*[a-z][\w.]*=\[?\{seeds?\}\]?", word) for word in self._given
+        )
         flags = [key for key in self.options if not key.startswith("-")]
         if not (assigns and flags) or "option_format" in self.model_fields_set:
             return None
@@ -154,6 +165,31 @@ class CommandSettings(Settings):
     @property
     def placeholders(self) -> set[str]:
         return {match[2] for word in self.words for match in PLACEHOLDER.finditer(word) if match[2]}
+
+    @property
+    def shares(self) -> bool:
+        """Whether one process trains several seeds."""
+        return "seeds" in self.placeholders
+
+    @model_validator(mode="after")
+    def _tells_its_seeds_apart(self) -> Self:
+        if not self.shares:
+            return self
+        if "seed" in self.placeholders:
+            raise ValueError(
+                "the command has both {seed} and {seeds}, and a process that trains several seeds "
+                "has no single one. Keep {seeds}, and let the script name its files by seed"
+            )
+        logs = [self.scores, *self.scores.metrics.values()] if self.scores else []
+        for pattern in (pattern for log in logs for pattern in log.files):
+            if re.search(r"events|monitor\.csv|evaluations\.npz", pattern) and not re.search(
+                r"\{seed\}|(?<!monitor)\.(csv|tsv|jsonl?|ndjson)$", pattern
+            ):
+                raise ValueError(
+                    f"with {{seeds}}, nothing says whose scores are in {pattern}. Let the script "
+                    "write a log for each seed, and put {seed} in `scores.files`"
+                )
+        return self
 
     @model_validator(mode="after")
     def _can_be_run(self) -> Self:
@@ -206,4 +242,5 @@ def _each_text(value: Any, change: Callable[[str], object]) -> Any:
 
 def fill(word: str, **values: object) -> str:
     """In one pass, so that nothing within a value is taken for a placeholder."""
+    values |= {key: ",".join(map(str, it)) for key, it in values.items() if isinstance(it, list)}
     return PLACEHOLDER.sub(lambda m: f"{{{m[1]}}}" if m[1] else str(values[m[2]]), word)
