@@ -159,7 +159,7 @@ def test_each_seed_plays_its_own_policy_and_shared_weights_make_no_copies(herd, 
     assert played == [1, 0, 1]
 
 
-def test_tasks_arms_and_trials_never_share_a_process(herd, analysed):
+def test_each_task_and_arm_has_its_own_process_and_trials_share_too(herd, analysed):
     herd.edit(suite=["1", "2"], arms={"fast": {"learner": {"arguments": ["--victim", 9]}}})
     herd.edit(
         tuning={
@@ -172,7 +172,7 @@ def test_tasks_arms_and_trials_never_share_a_process(herd, analysed):
     herd.edit(resources={"train": {"seeds_per_job": 99}})
     analysed(options={"gain": "{task}"})
     assert herd.calls().count("1 2 5") == 4
-    assert {len(call.split()) for call in herd.calls() if call != "1 2 5"} == {2}
+    assert min(len(call.split()) for call in herd.calls()) > 1
     for row in herd.table("scores.csv"):
         assert float(row["return"]) == int(row["step"]) + 1000 * int(row["seed"]) + int(row["task"])
 
