@@ -1,4 +1,3 @@
-# A JAX script that trains all of an arm's seeds in one process. See docs/guides/scripts.md.
 study: gae
 question: Does an actor-critic learn CartPole sooner with GAE than with one-step advantages?
 learner:

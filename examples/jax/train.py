@@ -1,6 +1,7 @@
 """Advantage actor-critic on CartPole, all in JAX. `vmap` trains every seed at once."""
 
 import argparse
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -85,7 +86,7 @@ def train(run, first):
 
 runs = jax.jit(jax.vmap(begin))(jnp.array(arguments.seeds))
 train_all = jax.jit(jax.vmap(train, in_axes=(0, None)))
-with open("log.csv", "w", buffering=1) as log:  # noqa: PTH123
+with Path("log.csv").open("w", buffering=1) as log:
     print("seed,step,return", file=log)
     for row in range(arguments.steps // STEPS_PER_ROW):
         runs, returns = train_all(runs, row * UPDATES_PER_ROW)

@@ -65,6 +65,12 @@ def test_the_guide_quotes_the_whole_plan_of_the_hydra_example(blocks):
     assert ("yaml", plan) in blocks("guides/scripts.md") and len(plan.splitlines()) <= 20
 
 
+def test_the_guide_quotes_the_plan_and_the_script_of_the_jax_example(blocks):
+    plan, script = ((ROOT / "examples/jax" / it).read_text() for it in ("plan.yaml", "train.py"))
+    assert ("yaml", plan) in blocks("guides/scripts.md")
+    assert script.endswith(dict(blocks("guides/scripts.md"))["py"])
+
+
 def test_the_pages_that_other_files_point_to_exist():
     """MkDocs checks the links within the manual."""
     patterns = ("*.md", "*.yaml", "scripts/**/*.py", "scripts/**/*.yaml", "scripts/**/*.j2")
