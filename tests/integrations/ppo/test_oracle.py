@@ -31,12 +31,15 @@ def train_ours(settings, environment, site, monkeypatch):
     """The second run of a stack, where there can be one."""
     ours = SimpleNamespace(actions=[], orders=[], gradients=[])
     others = [(settings, 7)] if settings.batched_as(environment, site) else []
-    step, minibatches = Optimizer.step, Stack._minibatches
+    clip, step, minibatches, unclipped = Optimizer.clip, Optimizer.step, Stack._minibatches, []
 
-    def noting_gradients(self, rates, counts, going):
-        if going[-1]:
-            ours.gradients.append(run.model.named(self.gradients[-1].copy()))
-        step(self, rates, counts, going)
+    def noting_gradients(self, max_norms):
+        unclipped[:] = [run.model.named(self.gradients[-1].copy())]
+        clip(self, max_norms)
+
+    def noting_step(self, rates, counts):
+        ours.gradients += unclipped if rates[-1] else []
+        step(self, rates, counts)
 
     def noting_order(self, table, going):
         steps, _ = result = minibatches(self, table, going)
@@ -48,7 +51,8 @@ def train_ours(settings, environment, site, monkeypatch):
         run, adapter = trainer.runs[-1], trainer.runs[-1].model.adapter
         convert = adapter.actions
         m.setattr(adapter, "actions", lambda it: ours.actions.append(it[-1]) or convert(it))
-        m.setattr(Optimizer, "step", noting_gradients)
+        m.setattr(Optimizer, "clip", noting_gradients)
+        m.setattr(Optimizer, "step", noting_step)
         m.setattr(Stack, "_minibatches", noting_order)
         ours.rows = [trainer.update(range(len(trainer.runs)))[-1] for _ in range(UPDATES)]
         ours.weights = run.weights()

@@ -140,7 +140,7 @@ class ActorCritic(ActorCriticSettings, Learner):
 
         if snapshot is None:
             raise ValueError(f"{self.kind} has no baselines, so its policy needs a snapshot")
-        return SnapshotPolicy(self, environment, site, snapshot, greedy)
+        return SnapshotPolicy(self, _adapter(environment, site), site.device, snapshot, greedy)
 
 
 class A2C(A2CSettings, ActorCritic):

@@ -29,6 +29,17 @@ class RunningMeanStd:
         self.variance = (self.variance * self.count + squares) / total - shift * shift
         self.count = total
 
+    def update_in_turn(self, batches: np.ndarray) -> np.ndarray:
+        """Stacked, with batches of (run, step, sample). Returns the variance after each step."""
+        deviations = batches - self.mean[:, :, None]
+        totals = self.count + batches.shape[2] * np.arange(1, batches.shape[1] + 1)
+        shifts = deviations.sum(2).cumsum(1) / totals
+        squares = self.variance * self.count + (deviations * deviations).sum(2).cumsum(1)
+        variances = squares / totals - shifts * shifts
+        self.mean = self.mean + shifts[:, -1:]
+        self.variance, self.count = variances[:, -1:], totals[:, -1:]
+        return variances
+
     @property
     def deviation(self) -> Any:
         return np.sqrt(self.variance + _EPSILON)

@@ -40,7 +40,7 @@ class RNDNetworks:
         self._parameters = backend.zeros(3, 1, len(row))
         self._parameters[WEIGHTS, 0] = backend.array(row)
         nn.utils.vector_to_parameters(torch.as_tensor(self._parameters[WEIGHTS, 0]), self._weights)
-        self._optimizer = Optimizer(self._parameters, True, None, backend, epsilon=1e-8)
+        self._optimizer = Optimizer(self._parameters, True, backend, epsilon=1e-8)
         self._rate, self._count = settings.learning_rate, 0
         # Unwhitened, a random network gives nearly the same output for every screen.
         self._moments = {key: RunningMeanStd() for key in space if not key.startswith(TILES)}
@@ -65,7 +65,7 @@ class RNDNetworks:
         row = torch.cat([gradient.reshape(-1) for gradient in gradients])
         self._optimizer.gradients[0] = self._backend.array(row)
         self._count += 1
-        self._optimizer.step([self._rate], [self._count], np.ones(1, bool))
+        self._optimizer.step([self._rate], [self._count])
 
     def state(self) -> dict[str, Any]:
         return {

@@ -155,16 +155,14 @@ class Collector:
         for run in self._spoilt(rewards.T):
             self._faults.setdefault(run, not_finite("a reward"))
         if moments := self._moments.get(RETURN):
-            returns = np.concatenate([run.returns for run in self._runs])
-            variances = np.empty((self._steps, len(self._runs), 1))
-            for step in range(self._steps):
-                returns = returns * self._gammas + rewards[step]
-                moments.update(returns.reshape(-1, self._envs), stacked=True)
-                variances[step], returns[ends[step]] = moments.variance, 0
-            by_run = rewards.reshape(self._steps, -1, self._envs)
-            rewards = RunningMeanStd(variance=variances).scale(by_run).reshape(rewards.shape)
+            returns = rewards.astype(np.float64)
+            returns[0] += self._gammas * np.concatenate([run.returns for run in self._runs])
+            _accumulate(returns, self._gammas * ~ends)
+            by_run = returns.reshape(self._steps, -1, self._envs).swapaxes(0, 1)
+            variances = moments.update_in_turn(np.ascontiguousarray(by_run))
+            rewards = RunningMeanStd(variance=variances.T.repeat(self._envs, 1)).scale(rewards)
             for run, own in zip(self._runs, self._shares, strict=True):
-                run.returns = returns[own]
+                run.returns = returns[-1, own] * ~ends[-1, own]
         for index, (run, own) in enumerate(zip(self._runs, self._shares, strict=True)):
             if run.rnd and index not in self._faults:
                 reached = [{key: part[own] for key, part in it.items()} for it in self._reached]
@@ -177,11 +175,15 @@ class Collector:
         lambdas = np.repeat([run.settings.gae_lambda for run in self._runs], self._envs)
         discounts = self._gammas * ~ends
         advantages = rewards + discounts * values[1:] - values[:-1]
-        decays = discounts * lambdas
-        for step in reversed(range(self._steps - 1)):
-            advantages[step] += decays[step] * advantages[step + 1]
+        _accumulate(advantages[::-1], (discounts * lambdas)[-2::-1])
         return advantages.astype(np.float32)
 
     def _by_run(self, array: np.ndarray) -> np.ndarray:
         parts = array.reshape(self._steps, len(self._runs), self._envs, -1).transpose(1, 3, 2, 0)
         return np.ascontiguousarray(parts).reshape(*parts.shape[:2], -1)
+
+
+def _accumulate(rows: np.ndarray, decays: np.ndarray) -> None:
+    """Add to each row the one before it, times that one's decay."""
+    for before, row, decay in zip(rows, rows[1:], decays, strict=False):
+        row += decay * before

@@ -8,8 +8,6 @@ from typing import Any
 import numpy as np
 import torch
 
-from rltrials.api.component import Site
-from rltrials.api.environment import Environment
 from rltrials.integrations.ppo.backend import Backend, to_numpy, use_threads
 from rltrials.integrations.ppo.dense import ACTOR, DenseStack
 from rltrials.integrations.ppo.distributions import distribution_of
@@ -52,15 +50,14 @@ class SnapshotPolicy:
     def __init__(
         self,
         settings: ActorCriticSettings,
-        environment: Environment,
-        site: Site,
+        adapter: SpaceAdapter,
+        device: str,
         folder: Path,
         greedy: bool,
     ) -> None:
         use_threads(1)  # So that scores do not depend on the cores of the job.
         saved = read(folder)
-        with environment.make(site) as env:
-            self._adapter = adapter = SpaceAdapter(env.observation_space, env.action_space)
+        self._adapter = adapter
         self._distribution = distribution_of(adapter.action_space)
         weights = saved["weights"]
         self._std = to_numpy(weights["log_std"].exp()) if "log_std" in weights else None
@@ -71,7 +68,7 @@ class SnapshotPolicy:
         else:
             with torch.random.fork_rng(devices=[]):
                 network = Network(settings, adapter.observation_space, outputs, blank=True)
-            self._actor = _ModuleActor(network.to(site.device), weights)
+            self._actor = _ModuleActor(network.to(device), weights)
         moments = saved["moments"].get(VECTOR)
         self._moments = RunningMeanStd.from_json(moments) if moments else None
         self._greedy = greedy

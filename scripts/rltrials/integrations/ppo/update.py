@@ -25,8 +25,8 @@ class Stack:
             parameters[:, index] = run.parameters
             run.parameters = parameters[:, index]
         self._is_ppo = isinstance(self._settings, PPOSettings)
-        norms = [own.max_grad_norm for own in each]
-        self.optimizer = Optimizer(parameters, self._is_ppo, norms, backend)
+        self.optimizer = Optimizer(parameters, self._is_ppo, backend, epsilon=1e-5)
+        self._max_norms = backend.column([own.max_grad_norm for own in each])
         self._weights = parameters[WEIGHTS]
         self._log_std = self._weights[:, self._model.log_std, None]
         self._model.networks.bind(self._weights, self.optimizer.gradients)
@@ -36,7 +36,8 @@ class Stack:
         if any(own.ent_coef for own in each):
             self._of_entropies = backend.column([-own.ent_coef / samples for own in each])
         self._clip = backend.column([getattr(own, "clip_range", 0) for own in each])
-        self._kl_limits = 1.5 * np.array([getattr(own, "target_kl", 0) or np.inf for own in each])
+        targets = enumerate(getattr(own, "target_kl", None) for own in each)
+        self._kl_limits = {index: 1.5 * target for index, target in targets if target}
         self._terms = backend.zeros(len(runs), len(_TERMS), samples)
 
     def log_stds(self) -> np.ndarray:
@@ -70,20 +71,27 @@ class Stack:
         """By run, the sums of its minibatches' terms, and their number. Stops mark `going`."""
         runs, backend = self.runs, self._model.backend
         order, batches = self._minibatches(table, going)
-        rates, has_limits = [run.learning_rate for run in runs], (self._kl_limits < np.inf).any()
+        rates = [run.learning_rate if goes else None for run, goes in zip(runs, going, strict=True)]
         terms, counts = backend.zeros(len(order), len(runs), len(_TERMS)), going * len(order)
         for number, (steps, batch) in enumerate(zip(order, backend.array(batches), strict=True)):
             terms[number] = self._gradients(steps, batch)
-            if has_limits:
-                too_far = going & (to_numpy(terms[number, :, _KL]) > self._kl_limits)
-                counts[too_far], going[too_far] = number + 1, False
-                if not going.any():
-                    break
-            for run, goes in zip(runs, going.tolist(), strict=True):
-                run.gradient_steps += goes
-            self.optimizer.step(rates, [run.gradient_steps for run in runs], going)
+            for index in self._moved_too_far(terms[number], going):
+                counts[index], going[index], rates[index] = number + 1, False, None
+            if not any(rate is not None for rate in rates):
+                break
+            for run, rate in zip(runs, rates, strict=True):
+                run.gradient_steps += rate is not None
+            self.optimizer.clip(self._max_norms)
+            self.optimizer.step(rates, [run.gradient_steps for run in runs])
         sums = np.cumsum(to_numpy(terms), axis=0, dtype=np.float64)
         return {run: (sums[count - 1, run], count) for run, count in enumerate(counts) if count}
+
+    def _moved_too_far(self, terms: Array, going: np.ndarray) -> list[int]:
+        """A device is waited for only if some run has a `target_kl`."""
+        if not self._kl_limits:
+            return []
+        divergences = to_numpy(terms[:, _KL]).tolist()
+        return [i for i, limit in self._kl_limits.items() if going[i] and divergences[i] > limit]
 
     def _minibatches(self, table: np.ndarray, going: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The steps of (minibatch, run, sample), and their (minibatch, run, column, sample)."""
