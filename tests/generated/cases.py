@@ -198,6 +198,11 @@ def one_policy_many_tasks(case):
     case.plan["environment"]["tasks"] = {"near": {}, "far": {"options": {"bonus": -3}}}
 
 
+@feature(0.6, needs=["one_policy_many_tasks"])
+def held_out_task(case):
+    case.plan["environment"]["train_on"] = ["near"]
+
+
 @feature(0.25, without=["no_environment"])
 def baseline(case):
     case.plan["baselines"] = ["random"]
@@ -528,6 +533,35 @@ def second_metric(case):
             block["learner"].get("scores", {})["metrics"] = [metric]
     kind = case.rng.choice([{"beats": other}, {"non_inferior_to": other, "margin": 6}])
     case.claim(arm=arm, metric=metric, **kind)
+
+
+@feature(0.2, without=["deterministic_arm"])
+def limit(case):
+    arm = case.rng.choice([*truth.arms(case.plan), *(case.imported.keys() - {"published"})])
+    middle = 0.5 if case.has("normalised") else 100 * case.has("lower_is_better")
+    bound = middle + case.size(-30, -10, 10, 30)
+    case.claim(arm=arm, **{case.rng.choice(["at_most", "at_least"]): bound})
+
+
+def _some_claims(case):
+    """At least one, if there are any."""
+    claims = case.plan.get("hypotheses", [])
+    return case.rng.sample(claims, case.rng.randint(bool(claims), len(claims)))
+
+
+@feature(0.25, without=["script_policy", "published_constant"])
+def area(case):
+    case.plan["snapshots"] = max(case.plan["snapshots"], 2)
+    for block in _some_claims(case) or [case.plan["analysis"]]:
+        block |= {} if "faster_than" in block else {"score": "area"}
+
+
+@feature(0.4, needs=["suite", "one_policy_many_tasks"])
+def chosen_tasks(case):
+    choices = ["all", *([task] for task in truth.tasks(case.plan))]
+    choices += ["held_out"] * case.has("held_out_task")
+    for block in _some_claims(case) or [case.plan["analysis"]]:
+        block["tasks"] = case.rng.choice(choices)
 
 
 @feature(0.15)

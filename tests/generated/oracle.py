@@ -146,13 +146,40 @@ def on_means(claim, weighted):
     return found if all(arm.true_floor for arm in failed) else withheld()
 
 
+def on_limit(claim, arm, scores):
+    """`scores` are in the metric's own direction."""
+    side, limit = (1, claim["at_least"]) if "at_least" in claim else (-1, claim["at_most"])
+
+    def above(sign):
+        runs = sign * (scores if arm.apart else scores.mean(axis=1, keepdims=True))
+        means, worst = runs.mean(axis=0), runs.min(axis=0) - 1.5 * np.ptp(runs, axis=0)
+        runs = np.vstack([runs, means + (worst - means) / math.sqrt(len(means))])
+        return _above(runs.mean() - sign * limit, *student([(1, runs)], arm.apart))
+
+    if arm.failed.any():
+        return withheld()
+    if side * round(scores.mean() - limit, 9) >= 0:
+        return Evidence("within_limit", above(side), above(side))
+    return Evidence("beyond_limit", 2 * above(-side), above(side))
+
+
+def is_limit(claim):
+    return "at_most" in claim or "at_least" in claim
+
+
 def withheld():
     return Evidence("inconclusive", 1, 1, withheld=True)
 
 
 def favours(verdict, weight):
     """Whether it is a claim of an arm with this weight."""
-    sides = {"better": [1], "non_inferior": [1], "worse": [-1], "equivalent": [1, -1]}
+    sides = {
+        "better": [1],
+        "non_inferior": [1],
+        "within_limit": [1],
+        "worse": [-1],
+        "equivalent": [1, -1],
+    }
     return np.sign(weight) in (sides | {"interaction": [1, -1]}).get(verdict, [])
 
 
@@ -175,7 +202,7 @@ def on_speed(claim, arms, steps, budgets):
 
 def least_p(claim, arms):
     """That of the clearest permutation."""
-    counts = [0 if arm.constant else len(arm.scores) for arm in arms]
+    counts = [0 if arm.constant else len(arm.scores) for arm in arms] + [0] * is_limit(claim)
     if 1 in counts and is_on_means(claim):
         return 1
     ways = math.prod(
@@ -183,16 +210,18 @@ def least_p(claim, arms):
         for a, b in zip(counts[::2], counts[1::2], strict=True)
     )
     strata = arms[0].scores.shape[1] if arms[0].apart and "faster_than" not in claim else 1
-    return min(1, (1 if "margin" in claim else 2) / ways**strata)
+    return min(1, (1 if "margin" in claim or is_limit(claim) else 2) / ways**strata)
 
 
 def is_on_means(claim):
-    return "margin" in claim or "arm" not in claim
+    return "margin" in claim or is_limit(claim) or "arm" not in claim
 
 
 def weights(claim, levels):
     """By arm, given each arm's levels, the weight of its mean in a claim."""
     other = next((claim[key] for key in CLAIMS if key in claim), None)
+    if is_limit(claim):
+        return {claim["arm"]: 1}
     if "arm" in claim:
         return {claim["arm"]: 1, other: -1}
     if "factor" in claim:

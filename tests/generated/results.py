@@ -28,6 +28,7 @@ class Results:
         self.metric, self.tasks = plan.get("metric", "return"), list(truth.tasks(plan))
         self.levels = {name: levels for name, (levels, _) in truth.arms(plan).items()}
         self.analysis = {"alpha": 0.05, "improvement": 0.5} | plan["analysis"]
+        self.chosen = truth.chosen_tasks(plan, self.analysis.get("tasks"))
         self.rows = defaultdict(lambda: defaultdict(dict))
         """By arm, by seed and task, and by step."""
         with (FOLDER / "scores.csv").open() as file:
@@ -196,7 +197,7 @@ class Results:
         points = [
             [
                 [point(task, *it) for it in sorted(self.rows[arm][str(seed), task].items())]
-                for task in self.tasks
+                for task in self.chosen
             ]
             for seed in self.runs(arm, count)
         ]
@@ -206,9 +207,29 @@ class Results:
         scores, failed, _ = self._curves(name, metric, count)[..., -1]
         declared = name in self.analysis.get("deterministic", ()) and len(scores) == 1
         constant = declared or self.seeds(name) == [""]
-        lost = itertools.compress(self.tasks, failed.any(axis=0))
+        lost = itertools.compress(self.chosen, failed.any(axis=0))
         true_floor = all(self._has_true_floor(task, metric) for task in lost)
         return oracle.Arm(scores, failed > 0, constant, "suite" in self.plan, true_floor)
+
+    def _area(self, name, metric, count, rivals):
+        """Over the snapshots that the arms share. A failed run gets its arm's worst score."""
+        curves = {it: self._curves(it, metric, count) for it in rivals}
+        arm, (scores, _, steps) = self.arm(name, metric, count), curves[name]
+        if name in self.plan["baselines"]:
+            return arm
+        trained = [
+            it[2, 0, 0] for rival, it in curves.items() if rival not in self.plan["baselines"]
+        ]
+        shared = [all(step in own for own in trained) for step in steps[0, 0]]
+        worst = scores.min(axis=(0, 2))
+        arm.true_floor &= bool((arm.scores == worst)[arm.failed].all())
+        arm.scores = np.where(arm.failed, worst, scores[..., shared].mean(axis=2))
+        return arm
+
+    def _on_tasks_of(self, claim):
+        own = copy.copy(self)
+        own.chosen = truth.chosen_tasks(self.plan, (self.analysis | claim).get("tasks"))
+        return own
 
     def _steps_to(self, name, claim, count):
         scores, failed, steps = self._curves(name, self.metric, count)
@@ -241,6 +262,9 @@ class Results:
         metric = claim.get("metric", self.metric)
         weights = oracle.weights(claim, self.levels)
         then = self._at_look(metric, count) if count else self
+        then = then._on_tasks_of(claim)
+        if (self.analysis | claim).get("score") == "area" and "faster_than" not in claim:
+            return [(weights[name], then._area(name, metric, count, weights)) for name in weights]
         return [(weight, then.arm(name, metric, count)) for name, weight in weights.items()]
 
     def _at_look(self, metric, count):
@@ -261,8 +285,11 @@ class Results:
         if self._is_entangled(names, count) or any(map(self._is_excluded, names)):
             found = oracle.withheld()
         elif "faster_than" in claim:
-            speeds = (self._steps_to(claim[key], claim, count) for key in ("arm", "faster_than"))
+            own = self._on_tasks_of(claim)
+            speeds = (own._steps_to(claim[key], claim, count) for key in ("arm", "faster_than"))
             found = oracle.on_speed(claim, arms, *zip(*speeds, strict=True))
+        elif oracle.is_limit(claim):
+            found = oracle.on_limit(claim, arms[0], _sign(self.metric) * arms[0].scores)
         elif oracle.is_on_means(claim):
             found = oracle.on_means(claim, weighted)
         else:
@@ -334,8 +361,9 @@ class Results:
     def _check_effects(self, claim, found, count):
         weighted, sign = self._weighted(claim, count), _sign(claim.get("metric", self.metric))
         difference = sign * sum(weight * arm.scores.mean() for weight, arm in weighted)
+        difference -= claim.get("at_most", claim.get("at_least", 0))
         same(found["mean_difference"], difference, f"The difference of means of {claim}")
-        if "arm" in claim:
+        if "arm" in claim and not oracle.is_limit(claim):
             (_, a), (_, b) = weighted
             share = oracle.wins(a.ranked(), b.ranked()).mean()
             same(found["probability_of_improvement"], share, f"The improvement of {claim}")

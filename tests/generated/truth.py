@@ -32,6 +32,13 @@ def tasks(plan):
     return {name: ("main", it.get("options", {}).get("bonus", 0)) for name, it in played.items()}
 
 
+def chosen_tasks(plan, choice):
+    every = list(tasks(plan))
+    trained = plan["environment"].get("train_on", every)
+    groups = {None: trained, "all": every, "held_out": [it for it in every if it not in trained]}
+    return choice if isinstance(choice, list) else groups[choice]
+
+
 def budget(plan, task):
     return plan.get("suite", {}).get(task, {}).get("budget", plan["budget"])
 
