@@ -17,6 +17,7 @@ from functools import cache
 import numpy as np
 from simulated.coverage import coverage_rows, width_table
 from simulated.faults import fault_rows
+from simulated.questions import limit_power_rows, question_rows
 from simulated.scores import RULE, SEEDS, SHAPES, STAGES, UNSEEN, Row, Tasks
 from simulated.verdicts import BEATS, WINS, verdict_rows
 
@@ -34,7 +35,9 @@ def table(title: str, rows: Iterator[Row], trials: int) -> Iterator[tuple[str, f
         rates = {shape: [row.rate(shape, seeds, trials) for seeds in SEEDS] for shape in SHAPES}
         cells = (" / ".join(f"{100 * rate:.1f}" for rate in found) for found in rates.values())
         print(f"| {row.name} | {' | '.join(cells)} |", flush=True)
-        shapes = [shape for shape in SHAPES if shape != UNSEEN or "IQM" in row.name]
+        shapes = [
+            shape for shape in SHAPES if shape != UNSEEN or "IQM" in row.name or row.on_every_shape
+        ]
         held = [rate for shape in shapes for rate in rates[shape]]
         if row.at_least:
             yield row.name, 1 - min(held), 1 - row.at_least
@@ -82,6 +85,8 @@ def main(trials: int = 2000, words: str = "") -> None:
     tables = {
         "misses": ("Coverage", coverage_rows()),
         "false_verdicts": ("False verdicts", verdict_rows()),
+        "questions": ("False verdicts on limits, areas and tasks", question_rows()),
+        "limits": ("Power", limit_power_rows()),
         "faults": ("False verdicts with faulty seeds", fault_rows()),
     }
     found = {

@@ -33,7 +33,7 @@ SHAPES: dict[str, Callable[[Array], Array]] = {
     "rare failure": partial(two_modes, failure_rate=0.2),
 }
 UNSEEN = "rare failure"
-"""Only the IQM's targets hold for it, since few seeds often miss the failures altogether."""
+"""Most targets do not hold for it, since few seeds often miss the failures altogether."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +68,8 @@ class Row:
     tasks: Tasks = TASKS["one task"]
     at_least: float = 0
     at_most: float = 1
+    on_every_shape: bool = False
+    """Whether its target holds for rare failures too."""
 
     def rate(self, shape: str, seeds: int, trials: int) -> float:
         random = np.random.default_rng([seeds, list(SHAPES).index(shape)])

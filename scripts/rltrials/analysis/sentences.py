@@ -62,7 +62,7 @@ def finding(hypothesis: Hypothesis, entry: Comparison, metric: str) -> str:
     if hypothesis.limit is not None:
         below = (verdict == "within_limit") == (hypothesis.at_most is not None)
         side = ("at most", "at least") if verdict == "within_limit" else ("less than", "more than")
-        return f"{a} had a mean {metric} of {side[not below]} {b}"
+        return f"{a} scored {side[not below]} {b} on mean {metric}"
     if verdict in ("equivalent", "non_inferior"):
         word = verdict.replace("_", "-")
         return f"{a} was {word} to {b} within {hypothesis.margin:g} on mean {metric}"

@@ -127,9 +127,8 @@ class Hypothesis(Settings):
         if self.interaction:
             return f"the effect of {a} on {metric} depends on {b}"
         if self.limit is not None:
-            return (
-                f"{a} has a mean {metric} of at {'least' if self.at_most is None else 'most'} {b}"
-            )
+            side = "at least" if self.at_most is None else "at most"
+            return f"{a} scores {side} {b} on mean {metric}"
         if self.equivalent_to:
             return f"{a} is equivalent to {b} within {self.margin:g} on {metric}"
         if self.non_inferior_to:

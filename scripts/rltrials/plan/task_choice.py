@@ -77,7 +77,9 @@ class HeldOut:
         mixed = " (held-out ones included)" if unseen and not held_out else ""
         if len(chosen) == count:
             return f"all {count} tasks{mixed}" if mixed and count > 1 else ""
-        noun = ("held-out " if held_out else "") + plural(len(chosen), "task")
+        noun = plural(len(chosen), "task")
+        if any(self.by_arm.values()) and not mixed:
+            noun = f"{'held-out' if held_out else 'training'} {noun}"
         if len(chosen) > MAX_NAMED:
             return f"{len(chosen)} {noun} of the {count}{mixed}"
         marks = {task: self.mark(task, arms) for task in unseen if not held_out}

@@ -108,7 +108,10 @@ def pooled_words(stats: Stats) -> str:
         return " on all tasks, held-out ones included" if mixed and len(pooled) > 1 else ""
     if len(pooled) > MAX_NAMED:
         return f" on {len(pooled)} of the {len(stats.tasks)} tasks"
-    return f" on the {plural(len(pooled), 'task')} {listing(marked_task(t, stats) for t in pooled)}"
+    noun = plural(len(pooled), "task")
+    if stats.held_out and not stats.held_out.keys() & pooled:
+        noun = f"training {noun}"
+    return f" on the {noun} {listing(marked_task(task, stats) for task in pooled)}"
 
 
 def marked_task(task: str, stats: Stats) -> str:
