@@ -58,7 +58,7 @@ def held_out_verdict(a: Sample, b: Sample) -> str:
     """`a` is far better on the three tasks that it trains on, and no better on the other two."""
     chosen = HeldOut({"a": "34", "b": "34"}).chosen("held_out", "01234")
     columns = list(map(int, chosen))
-    better = a.scores + [5, 5, 5, 0, 0]
+    better = a.scores + np.array([5, 5, 5, 0, 0])
     return verdict(BEATS, Sample(better[:, columns]), Sample(b.scores[:, columns]))
 
 

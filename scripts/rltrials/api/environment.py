@@ -73,7 +73,7 @@ class Environment(Component):
         """The names of the tasks that a policy is evaluated on."""
         return [self.kind]
 
-    def held_out_tasks(self) -> list[str]:
+    def tasks_not_trained_on(self) -> list[str]:
         """Those of `self.tasks()` that training never meets. They are marked and judged apart."""
         return []
 

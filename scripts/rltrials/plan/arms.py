@@ -46,7 +46,7 @@ class Arm:
     @property
     def held_out(self) -> list[str]:
         """The tasks that neither it nor an arm that it starts from ever trains on."""
-        unseen = self.environment.held_out_tasks()
+        unseen = self.environment.tasks_not_trained_on()
         own = [task for task, id in self.tasks.items() if id in unseen]
         return [task for task in own if not self.source or task in self.source.held_out]
 

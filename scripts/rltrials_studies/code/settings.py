@@ -83,7 +83,7 @@ class CodeTaskSettings(BankSettings):
     def tasks(self) -> list[str]:
         return ["held_out"]
 
-    def held_out_tasks(self) -> list[str]:
+    def tasks_not_trained_on(self) -> list[str]:
         return self.tasks()
 
     def questions(self, task: str) -> list[str] | None:

@@ -59,7 +59,7 @@ class GameBoy(GameBoySettings, Environment):
     def tasks(self) -> list[str]:
         return list(self.evaluation_starts or self.starts)
 
-    def held_out_tasks(self) -> list[str]:
+    def tasks_not_trained_on(self) -> list[str]:
         return [task for task in self.tasks() if task not in self.starts]
 
     def metrics(self) -> dict[str, Metric]:

@@ -39,7 +39,7 @@ class Dataset(DatasetSettings, TextEnvironment):
     def tasks(self) -> list[str]:
         return list(self.test_files()) or [TRAIN]
 
-    def held_out_tasks(self) -> list[str]:
+    def tasks_not_trained_on(self) -> list[str]:
         return list(self.test_files())
 
     def metrics(self) -> dict[str, Metric]:

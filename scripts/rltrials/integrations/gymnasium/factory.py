@@ -27,7 +27,7 @@ class Gymnasium(GymnasiumSettings, Environment):
         seen = {n: task for n, task in self.variants.items() if n in (self.train_on or [n])}
         return self.model_copy(update={"variants": seen, "train_on": ()})
 
-    def held_out_tasks(self) -> list[str]:
+    def tasks_not_trained_on(self) -> list[str]:
         return [task for task in self.tasks() if task not in self.training_tasks()]
 
     def identity(self) -> dict[str, Any]:
