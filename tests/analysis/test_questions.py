@@ -18,7 +18,7 @@ from rltrials.plan.hypotheses import Hypothesis
 from rltrials.report.terminal import print_results
 from rltrials.study.registration import amend, bind_results, register
 from rltrials.verify.folder import verify
-from rltrials.workflow.preflight import check_components
+from rltrials.workflow.preflight import advice, check_components
 
 AREA = {"arm": "a", "beats": "b", "score": "area"}
 EARLY = [[8 + seed / 10, 9 + seed / 10, 10 + seed / 10] for seed in range(5)]
@@ -192,6 +192,7 @@ def test_a_study_that_an_earlier_release_registered_keeps_its_question(transfer,
     file.write_text(json.dumps(record | {"hash": digest(record["protocol"], length=64)}))
     transfer.edit(analysis={"alpha": 0.04})
     amend(transfer.plan_file, transfer.grid(), "Another level.")
+    assert "are pooled with the others" in " ".join(advice(transfer.study()))
     (entry,) = finish(transfer).stats().comparisons
     assert entry.verdict == "worse" and "held-out ones included" in entry.sentence
     transfer.edit(analysis={"tasks": "training"})
@@ -268,3 +269,63 @@ def test_an_imported_curve_is_read_at_the_snapshots_and_a_final_score_is_refused
     (lab.folder / "old.csv").write_text("seed,reward\n1,3\n2,4\n3,5\n4,6\n")
     with pytest.raises(UserError, match="no curve"):
         check_components(lab.study())
+
+
+def test_a_script_is_judged_on_the_cost_that_it_logs(lab, finish):
+    (lab.folder / "train.sh").write_text(
+        "printf 'step,return,cost\\n50,%s,%s\\n100,%s,%s\\n' $2 $3 $(($2+$1)) $(($3+$1)) > log.csv"
+    )
+    scores = {"files": "log.csv", "key": "return", "final": "last"}
+    cheaper = {"arm": "ours", "beats": "base", "metric": "cost"}
+    lab.plan = {
+        "study": "tiny",
+        "environment": {"kind": "external", "metrics": {"cost": {"lower_is_better": True}}},
+        "learner": {"kind": "command", "run": "sh {plan}/train.sh {seed}", "scores": scores},
+        "arms": {
+            "ours": {"learner": {"arguments": ["200", "5"]}},
+            "base": {"learner": {"arguments": ["100", "50"]}},
+        },
+        "hypotheses": [
+            {"id": "H2"} | cheaper,
+            {"id": "H3", "score": "area"} | cheaper,
+            {"id": "H4", "arm": "ours", "metric": "cost", "at_most": 25},
+        ],
+    }
+    lab.edit(seeds=[1, 2, 3, 4, 5], budget=100, baselines=[], analysis={"resamples": 100})
+    entries = finish(lab).stats().comparisons
+    assert [entry.verdict for entry in entries] == ["better", "better", "within_limit"]
+    assert [entry.mean_difference for entry in entries] == [-45, -45, 8 - 25]
+
+
+POLES = """
+from gymnasium.envs.classic_control.cartpole import CartPoleEnv
+
+class Pole(CartPoleEnv):
+    def __init__(self, length=0.5):
+        super().__init__()
+        self.length, self.polemass_length = length, self.masspole * length
+
+    def step(self, action):
+        *result, _ = super().step(action)
+        return *result, {"cost": 2.0}
+"""
+
+
+def test_a_cost_of_each_step_is_summed_on_poles_that_training_never_met(lab, finish):
+    (lab.folder / "poles.py").write_text(POLES)
+    lengths = {"standard": 0.5, "short": 0.1, "long": 1.5}
+    environment = {
+        "kind": "gymnasium",
+        "id": "poles:Pole",
+        "max_episode_steps": 120,
+        "tasks": {name: {"options": {"length": length}} for name, length in lengths.items()},
+        "train_on": ["standard"],
+        "metrics": {"cost": {"per_episode": "sum"}},
+    }
+    claim = {"id": "H1", "arm": "slow", "metric": "cost", "at_most": 25, "tasks": "held_out"}
+    lab.write_one_run(environment=environment, hypotheses=[claim], budget=32, snapshots=1)
+    stats = finish(lab).stats()
+    arm, (entry,) = stats.arms["slow"], stats.comparisons
+    returns = {task: own.mean for task, own in arm.tasks.items()}
+    assert arm.mean == returns["standard"] != returns["long"]
+    assert entry.mean_difference == pytest.approx(returns["short"] + returns["long"] - 25)

@@ -58,11 +58,12 @@ class Results:
 
     @cached_property
     def tasks(self) -> pd.DataFrame:
-        """The estimates of raw scores, indexed by arm and task."""
+        """The estimates of raw scores, indexed by arm and task. `held_out` marks tasks."""
         arms = self.source.stats.arms.items()
         rows = {(name, task): own for name, arm in arms for task, own in arm.tasks.items()}
         index = pd.MultiIndex.from_tuples(rows, names=["arm", "task"])
-        return _frame(TaskStats, rows.values(), NESTED).set_index(index)
+        frame = _frame(TaskStats, rows.values(), NESTED).set_index(index)
+        return frame.assign(held_out=[task in self.source.stats.held_out for _, task in rows])
 
     @property
     def warnings(self) -> list[str]:

@@ -76,6 +76,8 @@ def _misdeclared(component: Environment | Learner) -> str | None:
     tasks = component.tasks()
     if not (isinstance(tasks, list) and tasks and all(isinstance(task, str) for task in tasks)):
         return "`tasks` must return a list of one or more names."
+    if not set(component.tasks_not_trained_on()) <= set(tasks):
+        return "`tasks_not_trained_on` must return a list of names that are among its `tasks`."
     if not _maps_to(component.metrics(), Metric):
         return "`metrics` must return a dict of names and rltrials.Metric."
     return next(filter(None, map(metric_name_fault, component.metrics())), None)

@@ -6,6 +6,7 @@ from typing import Any
 from rltrials.analysis.summary_inputs import SummaryInputs
 from rltrials.api.settings.base import validate
 from rltrials.errors import UserError, abridged
+from rltrials.migration.releases import pools_held_out
 from rltrials.plan.decision_rule import Analysis, Stages
 from rltrials.plan.hypotheses import Hypothesis
 from rltrials.storage.paths import RunKey, StudyPaths
@@ -39,6 +40,9 @@ def check_registration(inputs: SummaryInputs, paths: StudyPaths) -> None:
     stored, known = registration.summary().model_dump(), inputs.registration.model_dump()
     if changes := list(differences(stored, known)):
         raise UserError(f"{file} is not the one that the summaries were made under: {changes[0]}.")
+    held_out = inputs.design.held_out
+    if held_out.by_arm and held_out.pooled != pools_held_out(registration):
+        raise UserError(f"The summaries treat held-out tasks otherwise than {file} does.")
     in_force = registration.entries[-1].protocol
     if departures := compare_protocols(in_force, inputs.protocol, inputs.chosen):
         raise UserError(

@@ -31,6 +31,8 @@ def check_plan(inputs: SummaryInputs, study: Study) -> None:
         )
     if grid.evaluation_key != inputs.evaluation_key:
         raise UserError(f"{name} evaluates with other settings than those that were run.")
+    if inputs.design.held_out.by_arm not in ({}, grid.held_out.by_arm):
+        raise UserError(f"{name} holds out other tasks than the summaries do.")
     if SummaryInputs.of(study).imported != inputs.imported:
         raise UserError(f"The logs that {name} imports give other scores than the summaries hold.")
 

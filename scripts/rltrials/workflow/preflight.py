@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from rltrials.api.environment import Environment, Metric
 from rltrials.api.interpreters import missing_program
 from rltrials.api.user_code import origin
-from rltrials.errors import Unsound, UserError, warn_once
+from rltrials.errors import Unsound, UserError, abridged, warn_once
 from rltrials.plan.arms import Arm
 from rltrials.plan.hypotheses import Hypothesis
 from rltrials.plan.snapshots import LEAST_SHARE_OF_LOGS, Steps, unlike_curves
@@ -151,16 +151,35 @@ def advice(study: Study) -> Iterator[str]:
         for arm in grid.arms.values()
         if arm.source
     )
+    yield from _held_out(grid)
     yield from _notes(grid)
     yield from retraining(study)
     for baseline, arm in grid.untrained.borrowed.items():
         yield f"Note: {baseline} is played with the learner's settings of {arm}."
     for sentence in too_few_seeds(grid) + comparability_warnings(grid):
         yield f"Warning: {sentence}"
-    if pooled_raw(grid, plan.metric):
+    if len(grid.pooled_tasks()) > 1 and pooled_raw(grid, plan.metric):
         yield (
             "Warning: the tasks' raw scores will be pooled, so those with large numbers will "
             "decide the IQM and the mean. Give each a `low` and `high`, or set `reference_scores`."
+        )
+
+
+def _held_out(grid: Grid) -> Iterator[str]:
+    """If the plan leaves it to the default whether they count."""
+    if grid.plan.analysis.tasks:
+        return
+    apart = sorted({*grid.tasks} - {*grid.held_out.chosen("training", grid.tasks)})
+    if apart and grid.held_out.pooled:
+        yield (
+            f"Note: held-out tasks ({abridged(apart, separator=', ')}) are pooled with the others, "
+            "as they were when the study was registered. To keep them apart, amend it with "
+            "`analysis.tasks: training`."
+        )
+    elif apart:
+        yield (
+            f"Note: held-out tasks ({abridged(apart, separator=', ')}) count only where a "
+            "hypothesis or `analysis` chooses them, as with `tasks: held_out` or `tasks: all`."
         )
 
 
