@@ -23,7 +23,7 @@ def as_numbers(scores: Any, where: str) -> Array:
     if array.dtype.kind not in "biuf":
         if array.ndim and (fault := _ragged(array, where)):
             raise UserError(fault)
-        for index, cell in np.ndenumerate(array.astype(object)):
+        for index, cell in np.ndenumerate(np.array(scores, dtype=object)):
             if not (cell is None or isinstance(cell, int | float | np.integer | np.floating)):
                 place = f"{where}{list(index) or ''}"
                 raise UserError(f"{place} is {str(cell)[:40]!r}, which is not a number.")
