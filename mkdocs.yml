@@ -35,6 +35,8 @@ nav:
       - guides/environments.md
       - guides/datasets.md
       - guides/logs.md
+      - guides/notebooks.md
+      - guides/rliable.md
       - guides/own-game.md
       - guides/packages.md
       - guides/designs.md
