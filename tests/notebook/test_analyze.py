@@ -198,7 +198,7 @@ TWO = {"tasks": ["x", "y"]}
         (scores(5, 2), {"baselines": ["bad"]}, "no option 'baselines'. Did you mean 'baseline'"),
         (scores(5, 2), {"hypotheses": H1}, "hypothesis H1: unknown arm 'new'"),
         (scores(5, 2), {"analysis": {"over": "seeds_and_questions"}}, "analysis.over"),
-        (scores(5, 2), {"analysis": {"floor": {"cost": 0}}}, "one metric"),
+        (scores(5, 2), {"analysis": {"floor": {"cost": 0}}}, "no hypothesis is about 'cost'"),
         (scores(5, 2), {"reference_scores": {"0": (1, 1)}}, "a low score and a higher one"),
     ],
 )
@@ -233,6 +233,27 @@ def test_a_dataframe_takes_the_options_of_a_file_and_its_advice_names_keywords()
     frame.loc[3, "score"] = np.nan
     with pytest.raises(UserError, match="the DataFrame, row 3: new seed 1 has no finite score"):
         rltrials.analyze(frame, **options)
+
+
+def test_a_hypothesis_may_be_about_another_column():
+    frame = table(arms(6, 1, 2), ["x"], [5, 10]).rename(columns={"score": "Return"})
+    frame = pd.concat(
+        [frame.assign(cost=frame.Return + 20, split="test"), frame.assign(split="dev")]
+    )
+    claims = [
+        {"id": "R", "arm": "new", "beats": "old", "metric": "return"},
+        {"id": "C", "arm": "new", "beats": "old", "metric": "cost"},
+        {"id": "L", "arm": "old", "at_most": 25, "metric": "cost"},
+    ]
+    options = {"hypotheses": claims, "where": {"split": "test"}, "analysis": QUICK}
+    study = rltrials.analyze(frame, lower_is_better="cost", **options)
+    assert study.comparisons.verdict.tolist() == ["better", "worse", "within_limit"]
+    assert (study.scores["cost"] - study.scores["return"]).round(9).unique().tolist() == [20]
+
+    frame["run_failed"] = (frame.arm == "old") & (frame.seed == 0)
+    assert not rltrials.analyze(frame, **options).comparisons.supported["L"]
+    with pytest.raises(UserError, match="about 'cost', but arrays hold one metric"):
+        rltrials.analyze(arms(3), hypotheses=claims[1:])
 
 
 def test_nothing_is_printed_written_or_changed_unless_asked(tmp_path, monkeypatch, capfd):

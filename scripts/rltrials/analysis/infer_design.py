@@ -11,7 +11,7 @@ import numpy as np
 
 from rltrials.analysis.design import RANDOM, Design
 from rltrials.analysis.scores import CONSTANT, ScoreTable
-from rltrials.api.environment import Metric
+from rltrials.api.environment import Metric, metric_name_fault
 from rltrials.api.settings.base import normalize_key, validate
 from rltrials.errors import UserError, suggest
 from rltrials.importers.formats.arrays import as_numbers
@@ -62,14 +62,26 @@ def infer_design(
 
 
 def with_questions(
-    design: Design, hypotheses: Sequence[Mapping[str, Any]], analysis: Mapping[str, Any]
+    design: Design,
+    hypotheses: Sequence[Mapping[str, Any]],
+    analysis: Mapping[str, Any],
+    lower_is_better: Sequence[str] = (),
 ) -> Design:
-    """With these blocks of a plan. What cannot take effect on scores alone is refused."""
+    """With these blocks of a plan, and with the further metrics that the hypotheses name.
+
+    What cannot take effect on scores alone is refused.
+    """
     listed = [hypotheses] if isinstance(hypotheses, Mapping) else hypotheses
     claims = [_claim(given, f"hypotheses.{i}", design) for i, given in enumerate(listed)]
     ids = [claim.id for claim in claims]
     if repeated := [name for name in ids if ids.count(name) > 1]:
         raise UserError(f"hypotheses: the id {repeated[0]!r} is used twice.")
+    further = list(dict.fromkeys(claim.metric for claim in claims if claim.metric))
+    lower = list(map(normalize_key, lower_is_better))
+    metrics = {name: Metric(name.replace("_", " "), name in lower) for name in further}
+    design = replace(design, metrics={**design.metrics, **metrics}, logged_metrics=further)
+    for metric in lower:
+        _require_metric("lower_is_better", metric, design)
     rule = validate(Analysis, analysis, "analysis")
     for name in rule.deterministic:
         _require_arm("analysis.deterministic", name, design)
@@ -102,8 +114,11 @@ def _claim(given: Mapping[str, Any], where: str, design: Design) -> Hypothesis:
         _require_arm(where, name, design)
         if claim.faster_than and name in design.baselines:
             raise UserError(f"{where}: faster_than needs two trained arms, not {name!r}.")
-    _require_metric(where, claim.metric or design.metric, design)
-    return claim.model_copy(update={"metric": None})  # A column need not be in lower case.
+    if claim.metric in (None, normalize_key(design.metric)):  # A column need not be in lower case.
+        return claim.model_copy(update={"metric": None})
+    if fault := metric_name_fault(claim.metric or ""):
+        raise UserError(f"{where}: {fault}")
+    return claim
 
 
 def _require_arm(where: str, name: str, design: Design) -> None:
@@ -112,10 +127,9 @@ def _require_arm(where: str, name: str, design: Design) -> None:
 
 
 def _require_metric(where: str, metric: str, design: Design) -> None:
-    if normalize_key(metric) != normalize_key(design.metric):
+    if normalize_key(metric) not in map(normalize_key, design.metrics):
         raise UserError(
-            f"{where}: an analysis has one metric, and here that is {design.metric!r}. Analyse "
-            f"{metric!r} by itself."
+            f"{where}: no hypothesis is about {metric!r}. {suggest(metric, design.metrics)}"
         )
 
 
@@ -148,22 +162,30 @@ def floored(rows: ScoreTable, design: Design) -> tuple[ScoreTable, Design]:
     """As in a study, a failed run scores the floor, or else the worst that was seen on its task."""
     if "failed" not in rows.keys:
         return rows, design
-    metric, sign = design.metric, design.sign(design.metric)
-    meaning, failed = design.metrics[metric], rows.keys.failed.to_numpy(bool)
+    values, true_floors = rows.values.copy(), []
+    for metric in design.metrics:
+        values[metric], tasks = _floored(rows, design, metric)
+        true_floors += [(metric, task) for task in tasks]
+    return replace(rows, values=values), replace(design, true_floors=true_floors)
+
+
+def _floored(rows: ScoreTable, design: Design, metric: str) -> tuple[np.ndarray, list[str]]:
+    """One metric's scores, and the tasks on which no run can end below the floor."""
+    meaning, sign = design.metrics[metric], design.sign(metric)
     never = meaning.censored_at if meaning.lower_is_better else None
-    known = next(iter(design.analysis.floors(metric).values()), never)
-    scores, true_floors = sign * rows.values[metric].to_numpy(), []
+    known = design.analysis.floors(normalize_key(design.metric)).get(normalize_key(metric), never)
+    scores, failed = sign * rows.values[metric].to_numpy(), rows.keys.failed.to_numpy(bool)
     final = rows.keys.index.isin(rows.final().keys.index) & ~rows.keys.arm.isin(design.baselines)
+    true = []
     for task in rows.keys.task[failed].unique():
         here = (rows.keys.task == task).to_numpy()
         seen = here & np.isfinite(scores)
         if known is not None:  # Failing must not score better than finishing.
             floor = scores[seen & final & ~failed].min(initial=sign * known)
-            true_floors += [(metric, task)] if floor == sign * known else []
+            true += [task] if floor == sign * known else []
         elif seen.any():  # A study's table has its floor already, which may be above early scores.
             floor = scores[seen & (final | failed) if (seen & failed).any() else seen].min()
         else:
             continue
         scores[here & failed] = floor
-    values = rows.values.assign(**{metric: sign * scores})
-    return replace(rows, values=values), replace(design, true_floors=true_floors)
+    return sign * scores, true

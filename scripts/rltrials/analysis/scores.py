@@ -55,6 +55,16 @@ class ScoreTable:
     def keep(self, wanted: pd.Series) -> "ScoreTable":
         return replace(self, keys=self.keys[wanted], values=self.values[wanted])
 
+    def joined(self, other: "ScoreTable") -> "ScoreTable":
+        """With another table's metrics, each as its mean over the episodes of a step."""
+        point = ["arm", "seed", "task", "step"]
+        means = (
+            other.keys[point].join(other.values).groupby(point).agg(lambda it: it.to_numpy().mean())
+        )
+        values = self.values.join(self.keys[point].join(means, on=point).drop(columns=point))
+        warnings = list(dict.fromkeys([*self.warnings, *other.warnings]))
+        return replace(self, values=values, warnings=warnings)
+
     def on_tasks(self, tasks: Collection[str]) -> "ScoreTable":
         return self.keep(self.keys.task.isin(list(tasks)))
 

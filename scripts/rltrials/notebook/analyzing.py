@@ -21,6 +21,7 @@ from rltrials.analysis.infer_design import (
 from rltrials.analysis.logs import tabulate
 from rltrials.analysis.stats import summarise
 from rltrials.api.environment import Metric
+from rltrials.api.settings.base import normalize_key
 from rltrials.errors import UserError, suggest
 from rltrials.importers.curve import MissingKey
 from rltrials.importers.files import readable
@@ -47,7 +48,7 @@ def analyze(
     analysis: Mapping[str, Any] | None = None,
     baseline: str | Sequence[str] = (),
     held_out: str | Sequence[str] = (),
-    lower_is_better: bool = False,
+    lower_is_better: bool | str | Sequence[str] = False,
     best: float | None = None,
     step: int | None = None,
     independent_tasks: bool = False,
@@ -60,7 +61,8 @@ def analyze(
 
     `scores` is a dict with an array for each arm, a DataFrame in the form of `scores.csv`, or one
     or more files, folders or patterns. `metric` names the column to compare, unless that is
-    `return` or the only one.
+    `return` or the only one. A hypothesis may be about another column, and `lower_is_better` may
+    then list the metrics that it holds for.
 
     An array has the shape (seeds,), (seeds, tasks) or (seeds, tasks, steps), whose entries `tasks`
     and `steps` name. With `steps` alone, it may be (seeds, steps). `steps` may be a dict by arm,
@@ -74,16 +76,24 @@ def analyze(
     [`rltrials analyze`](commands.md#analyze), with `_` in place of `-`.
     """
     baselines = _names(baseline)
-    best = (0.0 if lower_is_better else 1.0) if best is None else best
     given = {"tasks": tasks, "steps": steps, "failed": failed}
     source, read = _reader(scores, metric, options, given, baselines)
-    if not math.isfinite(best):
-        raise UserError(f"{source.option('best', best)} must be a finite number.")
     source, runs = (source, read(source)) if metric else _of_plain_metric(source, read)
     rows, episodes, run_per_task = tabulate(runs, source, step, independent_tasks)
-    meaning = Metric(source.key.replace("_", " "), lower_is_better, best, source.censored_at)
+    lower = _names(lower_is_better) if isinstance(lower_is_better, str | Sequence) else None
+    if lower is None:
+        lower = [source.key] if lower_is_better else []
+    meaning = _meaning(source, normalize_key(source.key) in map(normalize_key, lower), best)
     design = infer_design(rows, meaning, baselines, run_per_task, isinstance(scores, Mapping))
-    design = with_questions(design, hypotheses, analysis or {})
+    design = with_questions(design, hypotheses, analysis or {}, lower)
+    for name in design.logged_metrics:
+        if isinstance(scores, Mapping):
+            raise UserError(
+                f"A hypothesis is about {name!r}, but arrays hold one metric, here {source.key!r}. "
+                f"Add `metric={name!r}`, or give a table with a column for each metric."
+            )
+        further = source.model_copy(update={"key": name, "censored_at": None})
+        rows = rows.joined(tabulate(read(further), further, step, independent_tasks).rows)
     design = with_held_out(design, rows, _names(held_out))
     if reference_scores is not None:
         design = replace(design, references=references(reference_scores, rows, source))
@@ -100,6 +110,13 @@ def analyze(
             f"training runs, add {option}."
         )
     return Results(Analysed(design, stats, rows, episodes, notes))
+
+
+def _meaning(source: LogSource, lower_is_better: bool, best: float | None) -> Metric:
+    best = float(not lower_is_better) if best is None else best
+    if not math.isfinite(best):
+        raise UserError(f"{source.option('best', best)} must be a finite number.")
+    return Metric(source.key.replace("_", " "), lower_is_better, best, source.censored_at)
 
 
 def _names(given: str | Sequence[str]) -> list[str]:
@@ -127,6 +144,8 @@ def _reader(
     if isinstance(scores, LogSource):  # From the command line, whose advice names flags.
         return scores, read_logs
     if isinstance(scores, pd.DataFrame):
+        if options.get("header"):
+            raise UserError("`header` is for files. Name a DataFrame's columns with `set_axis`.")
         return _source(["the DataFrame"], metric, options), partial(read_frame, scores)
     paths = [scores] if isinstance(scores, str | PathLike) else scores
     with suppress(TypeError):
