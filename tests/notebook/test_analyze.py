@@ -102,6 +102,11 @@ def test_the_tables_hold_what_stats_json_does(tmp_path):
             results.policy("new", 0)
 
 
+def test_the_scores_of_an_analysis_mark_its_held_out_tasks():
+    study = rltrials.analyze(arms(3, 2), tasks=["x", "y"], held_out="y", analysis=QUICK)
+    assert numbers(rltrials.analyze(study.scores, analysis=QUICK)) == numbers(study)
+
+
 def test_one_arm_has_an_empty_table_of_comparisons():
     study = rltrials.analyze({"only": [1, 2, 3]})
     assert study.comparisons.verdict.tolist() == [] and study.arms.iqm["only"] == 2

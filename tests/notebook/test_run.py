@@ -3,6 +3,7 @@
 import shutil
 import signal
 import sys
+import tarfile
 import time
 from pathlib import Path
 
@@ -15,6 +16,7 @@ import rltrials
 from rltrials import UserError
 from rltrials.storage.locks import is_held
 
+RELEASED = Path(__file__).parents[1] / "release/format-2"
 ESTIMATES = ["n", "iqm", "iqm_ci", "mean", "mean_ci", "median", "median_ci", "failed_runs"]
 TESTS = ["verdict", "p", "p_adjusted", "effect", "difference", "difference_ci", "mean_difference"]
 H1 = [{"id": "H1", "arm": "new", "beats": "old"}]
@@ -74,6 +76,18 @@ def test_a_loaded_study_is_saved_without_its_code_or_what_it_links_to(
     (lab.results / "report.html").write_text("All hypotheses held.")
     with pytest.raises(UserError, match=r"report\.html was edited"):
         study.save(tmp_path / "part")
+
+
+def test_the_verdicts_of_an_earlier_release_are_by_todays_rule_or_refused(tmp_path):
+    for name in ("suite", "imported"):
+        with tarfile.open(RELEASED / f"{name}.tar.xz") as archive:
+            archive.extractall(tmp_path, filter="data")
+    study = rltrials.load(tmp_path / "results/suite")
+    assert study.stats["analysis"]["version"] > 2 and len(study.comparisons) == 1
+    with pytest.raises(UserError, match="follows an earlier decision rule"):
+        study.save(tmp_path / "copy")
+    with pytest.raises(UserError, match="no verdicts until the study is run again"):
+        _ = rltrials.load(tmp_path / "results/imported").comparisons
 
 
 @pytest.mark.slow

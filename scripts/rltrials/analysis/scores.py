@@ -58,9 +58,8 @@ class ScoreTable:
     def joined(self, other: "ScoreTable") -> "ScoreTable":
         """With another table's metrics, each as its mean over the episodes of a step."""
         point = ["arm", "seed", "task", "step"]
-        means = (
-            other.keys[point].join(other.values).groupby(point).agg(lambda it: it.to_numpy().mean())
-        )
+        groups = other.keys[point].join(other.values).groupby(point)
+        means = groups.mean().where(groups.count().eq(groups.size(), axis=0))  # NaN stays NaN.
         values = self.values.join(self.keys[point].join(means, on=point).drop(columns=point))
         warnings = list(dict.fromkeys([*self.warnings, *other.warnings]))
         return replace(self, values=values, warnings=warnings)

@@ -82,10 +82,12 @@ class StoredResults:
         stats, files = self.stats, self.files
         if target.folder.resolve() == self._place.resolve():
             raise UserError(f"These results are in {target.folder} already. Name another folder.")
-        if self._outdated() or not is_page_of(self._existing(files.report), stats.sha256):
+        outdated = self._outdated()
+        if outdated or not is_page_of(self._existing(files.report), stats.sha256):
+            cause = "follows an earlier decision rule" if outdated else "was edited or is outdated"
             raise UserError(
-                f"{self._folder / files.report.name} was edited, or is of other statistics. Make "
-                "it again with rltrials.run or rltrials.analyze. That trains nothing."
+                f"{self._folder / files.report.name} {cause}. Make it again with rltrials.run or "
+                "rltrials.analyze. That trains nothing."
             )
         design = SummaryInputs.read(self._protocols[0]).design if self._protocols else None
         copy_summaries(files, target, stats, design)

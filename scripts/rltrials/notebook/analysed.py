@@ -9,7 +9,7 @@ from rltrials.analysis.design import Design
 from rltrials.analysis.scores import ScoreTable
 from rltrials.errors import UserError
 from rltrials.storage.paths import SummaryPaths
-from rltrials.storage.runs import RUN_FAILED
+from rltrials.storage.runs import RUN_FAILED, TASK_HELD_OUT
 from rltrials.storage.stats import Stats
 
 
@@ -28,6 +28,9 @@ class Analysed:
         keys = self.rows.keys.rename(columns={"failed": RUN_FAILED})
         table = keys.drop(columns=["where", "episode"]).join(self.rows.values)
         table = table.groupby(["arm", "seed", "task", "step"], sort=False, as_index=False).mean()
+        if held_out := {(a, t) for a, own in self.design.held_out.by_arm.items() for t in own}:
+            runs = zip(table.arm, table.task, strict=True)
+            table[TASK_HELD_OUT] = [int(run in held_out) for run in runs]
         if RUN_FAILED in table:
             table[RUN_FAILED] = (table.pop(RUN_FAILED) > 0).astype(int)
         return table
