@@ -1,6 +1,7 @@
 """Run one generated plan, and hold it to the rules that every result obeys."""
 
 import html
+import json
 import os
 import re
 import sys
@@ -198,6 +199,10 @@ def _check_reading():
     assert not {"subject", "world"} & sys.modules.keys()
     loaded = rltrials.load(FOLDER)
     assert len(loaded.scores) and len(loaded.ledger)
+    stored = json.loads((FOLDER / "stats.json").read_text())
+    assert loaded.arms.iqm.to_dict() == {name: arm["iqm"] for name, arm in stored["arms"].items()}
+    assert loaded.comparisons.verdict.tolist() == [it["verdict"] for it in stored["comparisons"]]
+    assert len(loaded.tasks) and loaded._repr_html_() and "without statistics" not in repr(loaded)
     verify(FOLDER)
     read_state(FOLDER.absolute())
     assert not {"subject", "world"} & sys.modules.keys(), "Reading the study ran its code"

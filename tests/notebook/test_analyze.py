@@ -201,6 +201,7 @@ TWO = {"tasks": ["x", "y"]}
         (scores(5, 2), {"tasks": ["x", "X"]}, "Two tasks are named 'x'"),
         (scores(5, 2), {"wide": True}, "`wide` says how to read a table"),
         (scores(5, 2), {"baselines": ["bad"]}, "no option 'baselines'. Did you mean 'baseline'"),
+        (scores(5, 2), {"alpha": 0.1}, r"`analysis=\{'alpha': 0.1\}`"),
         (scores(5, 2), {"hypotheses": H1}, "hypothesis H1: unknown arm 'new'"),
         (scores(5, 2), {"analysis": {"over": "seeds_and_questions"}}, "analysis.over"),
         (scores(5, 2), {"analysis": {"floor": {"cost": 0}}}, "no hypothesis is about 'cost'"),
@@ -219,12 +220,14 @@ def test_curves_of_arrays_are_whole_and_equally_long():
         rltrials.analyze({"a": scores(3, 1, 20), "b": scores(3, 1, 19)})
 
 
-def test_swapped_axes_are_told_by_the_scores_and_a_lucky_seed_is_not():
+def test_swapped_axes_are_told_by_the_scores():
     with pytest.raises(UserError, match=r"a has the shape \(26, 5\).*swapped.*`tasks=`"):
         rltrials.analyze({"a": GAMES.T, "b": GAMES.T + 1})
     assert rltrials.analyze({"a": GAMES.T}, tasks=list("vwxyz"), analysis=QUICK).arms.n["a"] == 26
-    lucky = scores(5, 8) + 10 * np.arange(5)[:, None]
-    assert rltrials.analyze({"a": lucky}, analysis=QUICK).arms.n["a"] == 5
+    square = scores(8, 8) + 10 * np.arange(8)  # Transposed, it may also be of lucky seeds.
+    for array, doubted in ((square, False), (square.T, True)):
+        study = rltrials.analyze({"a": array}, tasks=range(8), analysis=QUICK)
+        assert ("swapped" in study.warnings[0]) == doubted
 
 
 def test_a_dataframe_takes_the_options_of_a_file_and_its_advice_names_keywords():

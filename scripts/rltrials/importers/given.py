@@ -84,16 +84,19 @@ def read_arrays(
             curves += _task_curves(arm, by_task[arm], named)
         else:
             curves += _array_curves(arm, arrays[arm], axes, named)
-    _check_tasks(arrays, axes, named=bool(labels))
+    file = LogFile(Path(source.files[0]))
+    if arrays and "task" in axes:
+        _check_tasks(arrays, bool(labels), file.warnings)
     _check_steps(curves, baselines, steps)
     curves = _marked(curves, _by_arm(failed or {}, arms, "failed"))
     for curve in curves:
         _check_finite(curve, source)
-    return _as_logged(curves, LogFile(Path(source.files[0])), source)
+    return _as_logged(curves, file, source)
 
 
 def _names(given: Iterable[Any], role: str) -> list[str]:
-    names = [str(name).strip() for name in ([given] if isinstance(given, str) else given)]
+    several = np.iterable(given) and not isinstance(given, str)
+    names = [str(name).strip() for name in (given if several else [given])]
     if not (names and all(names)):
         raise UserError(f"Give at least one {role}, and a name for each.")
     folded = [name.casefold() for name in names]
@@ -153,27 +156,27 @@ def _array_curves(arm: str, array: Array, axes: Sequence[str], labels: Labels) -
     return to_curves(array, arm, names, axes, labels)
 
 
-def _check_tasks(arrays: Mapping[str, Array], axes: Sequence[str], named: bool) -> None:
+def _check_tasks(arrays: Mapping[str, Array], named: bool, warnings: list[str]) -> None:
     """Where no names show which axis is which, the other arms or the scores may."""
-    if named or "task" not in axes or not arrays:
-        return
     (first, model), *others = arrays.items()
-    for arm, array in others:
+    for arm, array in () if named else others:
         if array.shape[1:2] != model.shape[1:2]:
-            swapped = sorted(array.shape) == sorted(model.shape) or len(array) == len(model) > 0
             raise UserError(
                 f"{arm} has the shape {array.shape}, and {first} has {model.shape}. The axes stand "
                 f"for {shape_in_words(AXES[: max(array.ndim, model.ndim)])}, and all arms need the "
-                "same tasks." + (" Check that no axes are swapped." if swapped else "")
+                "same tasks. Check that no axes are swapped."
             )
-    finals = [np.atleast_3d(array)[:, :, -1] for array in arrays.values() if array.ndim > 1]
-    if finals and all(map(looks_transposed, finals)):
-        raise UserError(
-            f"{first} has the shape {model.shape}, which stands for {len(model)} seeds on "
-            f"{model.shape[1]} tasks, but its rows differ as tasks do and its columns are alike. "
-            "If the axes are swapped, give .swapaxes(0, 1). If they are right, name the tasks "
-            "with `tasks=`."
+    finals = [np.atleast_3d(array)[:, :, -1] for array in arrays.values()]
+    seeds, tasks = finals[0].shape
+    if (seeds == tasks or not named) and all(map(looks_transposed, finals)):
+        doubt = (
+            f"{first} has the shape {model.shape}, which stands for {seeds} seeds on {tasks} "
+            "tasks, but its rows differ as tasks do and its columns are alike. If the axes are "
+            "swapped, give .swapaxes(0, 1)."
         )
+        if seeds > tasks:
+            raise UserError(f"{doubt} If they are right, name the tasks with `tasks=`.")
+        warnings.append(doubt)  # With few seeds, some may well be good at every task.
 
 
 def _check_steps(curves: Sequence[Curve], baselines: Sequence[str], steps: Any) -> None:
@@ -182,7 +185,7 @@ def _check_steps(curves: Sequence[Curve], baselines: Sequence[str], steps: Any) 
             f"`steps` are named, but {curves[0].run[0]} has no axis for them. Give arrays of the "
             "shape (seeds, tasks, steps), or leave `steps` out."
         )
-    exempt = {name.casefold() for name in baselines}
+    exempt = {"random", *map(str.casefold, baselines)}
     first, *others = [c for c in curves if c.run[0].casefold() not in exempt] or curves[:1]
     for curve in others:
         if curve.has_steps != first.has_steps:
@@ -203,7 +206,8 @@ def _marked(curves: Sequence[Curve], failed: Failed) -> list[Curve]:
     """A run has failed from its first missing score on, or else from its start."""
     marked = list(curves)
     for arm, runs in failed.items():
-        for run in np.atleast_1d(runs).tolist() if np.isscalar(runs) else runs:
+        for given in runs if np.iterable(runs) else [runs]:
+            run = given.tolist() if isinstance(given, np.ndarray | np.generic) else given
             key = (arm, *map(str, run if isinstance(run, tuple | list) else [run]))
             if not (found := [i for i, it in enumerate(curves) if it.run[: len(key)] == key]):
                 raise UserError(

@@ -9,6 +9,7 @@ from os import PathLike, fspath
 from os.path import expanduser
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from rltrials.analysis.infer_design import (
@@ -30,6 +31,7 @@ from rltrials.importers.reading import Runs, read_logs
 from rltrials.importers.source import LogKeywords, LogSource
 from rltrials.notebook.analysed import Analysed
 from rltrials.notebook.results import Results
+from rltrials.plan.decision_rule import Analysis
 from rltrials.storage.runs import SCORE_MARKS
 from rltrials.study.presentation import with_presentation
 
@@ -80,12 +82,11 @@ def analyze(
     source, read = _reader(scores, metric, options, given, baselines)
     source, runs = (source, read(source)) if metric else _of_plain_metric(source, read)
     rows, episodes, run_per_task = tabulate(runs, source, step, independent_tasks)
-    lower = _names(lower_is_better) if isinstance(lower_is_better, str | Sequence) else None
-    if lower is None:
-        lower = [source.key] if lower_is_better else []
+    named = np.iterable(lower_is_better)
+    lower = _names(lower_is_better if named else source.key if lower_is_better else None)
     meaning = _meaning(source, normalize_key(source.key) in map(normalize_key, lower), best)
     design = infer_design(rows, meaning, baselines, run_per_task, isinstance(scores, Mapping))
-    design = with_questions(design, hypotheses, analysis or {}, lower)
+    design = with_questions(design, hypotheses or (), analysis or {}, lower)
     for name in design.logged_metrics:
         if isinstance(scores, Mapping):
             raise UserError(
@@ -119,8 +120,10 @@ def _meaning(source: LogSource, lower_is_better: bool, best: float | None) -> Me
     return Metric(source.key.replace("_", " "), lower_is_better, best, source.censored_at)
 
 
-def _names(given: str | Sequence[str]) -> list[str]:
-    return [readable(str(name)) for name in ([given] if isinstance(given, str) else given)]
+def _names(given: Any) -> list[str]:
+    """From one, several or None."""
+    several = np.iterable(given) and not isinstance(given, str)
+    return [readable(str(name)) for name in (given if several else [given]) if name is not None]
 
 
 def _reader(
@@ -139,7 +142,8 @@ def _reader(
     if named := [name for name, value in of_arrays.items() if value is not None]:
         raise UserError(
             f"`{named[0]}` goes with a dict of arrays, such as {{'new': a, 'old': b}}. A table has "
-            "the columns `task`, `step` and `run_failed` instead."
+            "the columns `task`, `step` and `run_failed` instead. To choose among its tasks, "
+            "give `analysis={'tasks': [...]}`."
         )
     if isinstance(scores, LogSource):  # From the command line, whose advice names flags.
         return scores, read_logs
@@ -161,6 +165,8 @@ def _source(files: Sequence[str], metric: str | None, options: Mapping[str, Any]
     known = LogKeywords.model_fields.keys() - {"files", "key"}
     for name in sorted(options.keys() - known):
         advice = suggest(name, sorted({*known, *(analyze.__kwdefaults__ or ())}))
+        if name in Analysis.model_fields:
+            advice = f"Give it as `analysis={{{name!r}: {options[name]!r}}}`."
         raise UserError(f"analyze has no option {name!r}. {advice}")
     return LogKeywords.of(files, key=metric or "return", **options)
 

@@ -109,12 +109,9 @@ def _check_shape(shape: tuple[int, ...], where: str, axes: Sequence[str], labels
 
 
 def looks_transposed(scores: Array) -> bool:
-    """Whether the rows of (seeds, tasks) differ as tasks do, while its columns are alike.
-
-    A lucky seed may be good at every task, so this also takes more rows than columns.
-    """
+    """Whether the rows of (seeds, tasks) differ as tasks do, while its columns are alike."""
     rows, columns = scores.shape
-    if not rows > columns > 1:
+    if min(rows, columns) < 2:
         return False
     agreement = _agreement(scores)
     beyond_chance = agreement * np.sqrt((rows - 1) * columns * (columns - 1) / 2) > 5
