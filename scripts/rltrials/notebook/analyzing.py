@@ -71,11 +71,10 @@ def analyze(
     and an arm may be a dict with an array for each task. `failed` lists by arm the rows of the
     runs that failed, or pairs of a row and a task.
 
-    `hypotheses`, `analysis`, `labels` and `figures` are as in
-    a [plan](plan.md), and `analysis` takes the command's
-    `score` and `tasks`. `reference_scores` may also be a dict with each task's low and high score.
-    All other options are those of
-    [`rltrials analyze`](commands.md#analyze), with `_` in place of `-`.
+    `hypotheses`, `analysis`, `labels` and `figures` are as in a [plan](plan.md), and `analysis`
+    takes the command's `score` and `tasks`. `reference_scores` may also be a dict with each task's
+    low and high score. All other options are those of [`rltrials analyze`](commands.md#analyze),
+    with `_` in place of `-`.
     """
     baselines = _names(baseline)
     given = {"tasks": tasks, "steps": steps, "failed": failed}

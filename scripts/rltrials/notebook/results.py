@@ -115,6 +115,10 @@ class Results:
             vars(plot)["_repr_png_"] = partial(_png, plot)
         return plot
 
+    def caption(self, name: str) -> str:
+        """What the report and the paper say under a figure."""
+        return self._gallery.caption(name)
+
     def save(self, folder: str | PathLike[str]) -> Path:
         """Write the report, the figures, `stats.json` and `paper/`, and return the report's path.
 
@@ -125,7 +129,7 @@ class Results:
             self.source.write(files)
         return files.report
 
-    @property
+    @cached_property
     def _gallery(self) -> Gallery:
         return Gallery(self.source.stats, self.source.files)
 
@@ -139,13 +143,13 @@ class Results:
 
     def __repr__(self) -> str:
         try:
-            return display.text(self.source.stats, self.warnings)
+            return display.text(self._gallery.shown, self.warnings)
         except UserError as error:  # An unfinished study has curves and a ledger all the same.
             return f"<Results without statistics: {error}>"
 
     def _repr_html_(self) -> str | None:
         try:
-            return display.html(self.source.stats, self.warnings)
+            return display.html(self._gallery.shown, self.warnings)
         except UserError:
             return None
 
