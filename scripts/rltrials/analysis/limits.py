@@ -14,10 +14,8 @@ from rltrials.analysis.estimates import mean
 from rltrials.analysis.questions import QuestionSpread
 from rltrials.analysis.samples import Sample, round_for_ties
 from rltrials.analysis.welch import Contrast
+from rltrials.plan.decision_rule import REACH
 from rltrials.storage.stats import Interval, Verdict
-
-REACH = 1.5
-"""How far the imagined run lies beyond the worst, in ranges of the runs."""
 
 
 def wary_mean(sample: Sample, side: int, questions: QuestionSpread | None = None) -> Contrast:

@@ -9,8 +9,8 @@ import shlex
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import takewhile
@@ -158,6 +158,27 @@ def own_interpreter() -> Interpreter:
     return Interpreter(sys.executable, sys.prefix, platform.python_version(), path)
 
 
+@contextmanager
+def for_children(variables: Mapping[str, str], import_path: Sequence[str] = ()) -> Iterator[None]:
+    """Sets variables meanwhile. `STARTUP` leads `PYTHONPATH`, so that no folder can hide it."""
+    path = os.pathsep.join([STARTUP, *import_path, *_python_path()])
+    ours = {**variables, "PYTHONPATH": path}
+    before = {name: os.environ[name] for name in ours if name in os.environ}
+    os.environ.update(ours)
+    try:
+        yield
+    finally:
+        for name in ours:
+            os.environ.pop(name, None)
+        os.environ.update(before)
+
+
+def _python_path() -> list[str]:
+    """As the user has set it."""
+    given = os.environ.get("PYTHONPATH")
+    return [folder for folder in given.split(os.pathsep) if folder != STARTUP] if given else []
+
+
 def search_path() -> str:
     """For a script, `python` is the one that runs rltrials, activated or not."""
     return os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])
@@ -173,8 +194,8 @@ def interpreter_of(words: Sequence[str], plan_folder: Path) -> Interpreter | Non
     # A script runs in an empty folder, where a relative path finds nothing. But uv and its like
     # go up from there to the project.
     folder = str(plan_folder) if "run" in start else "/"
-    path = [it for it in os.environ.get("PYTHONPATH", "").split(os.pathsep) if it and it != STARTUP]
-    return _ask((program, *start[1:]), folder, os.pathsep.join(path)) if program else None
+    path = os.pathsep.join(_python_path())
+    return _ask((program, *start[1:]), folder, path) if program else None
 
 
 def descendants() -> list[psutil.Process]:

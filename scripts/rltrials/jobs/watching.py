@@ -3,24 +3,21 @@
 import json
 import os
 import shutil
-import sys
 import tempfile
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from functools import cache
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
-from rltrials.api.interpreters import STARTUP
+from rltrials.api.interpreters import for_children
 from rltrials.api.source_hashes import Source, data_hash
 from rltrials.errors import UserError
-from rltrials.provenance.frozen_code import Tree
+from rltrials.provenance.frozen_code import Tree, guards, watch_files
 from rltrials.provenance.layout import IDLE, OUTPUTS, SIGNALS
 from rltrials.provenance.mentions import ignore_rules
 from rltrials.provenance.project import Start
 from rltrials.provenance.startup.rltrials_guard import VARIABLE, Guard
-from rltrials.storage.files import stamp, write_text
+from rltrials.storage.files import is_settled, stamp, write_text
 from rltrials.storage.paths import RunPaths
 from rltrials.study.grid import Grid
 from rltrials.study.runs import Run
@@ -28,7 +25,6 @@ from rltrials.words import listing
 
 SIGNAL_SECONDS = 0.5
 Stamps = dict[str, list[int] | None]
-_guards: list[Guard] = []
 
 
 def discard_spoilt(run: RunPaths, job: str) -> None:
@@ -104,27 +100,17 @@ def guarded(tree: Tree, grid: Grid, runs: Sequence[Run], job: str) -> Iterator[N
             "findings": str(findings),
         }
         file.write_text(json.dumps(rules))
-        _hook_guards()
-        _guards.append(Guard(str(file), only_users_code=True))
-        os.environ[VARIABLE] = str(file)
+        watch_files()
+        guards.append(Guard(str(file), only_users_code=True))
         try:
-            yield
+            with for_children({VARIABLE: str(file)}):
+                yield
         finally:
-            _guards.pop()
-            os.environ.pop(VARIABLE, None)
+            guards.pop()
             if findings.exists():
                 for run in runs:
                     _discard(run.paths, job)
                 raise UserError(findings.read_text().splitlines()[0])
-
-
-@cache
-def _hook_guards() -> None:
-    def hook(event: str, arguments: tuple[Any, ...]) -> None:
-        for guard in _guards:
-            guard(event, arguments)
-
-    sys.addaudithook(hook)  # It can never be removed.
 
 
 def _foreign(tree: Tree, grid: Grid, run: Run) -> set[str]:
@@ -166,20 +152,10 @@ def _discard(run: RunPaths, job: str) -> None:
             file.unlink()
 
 
-@contextmanager
-def _importing_from(tree: Tree) -> Iterator[None]:
+def _importing_from(tree: Tree) -> AbstractContextManager[None]:
     """PYTHONPATH precedes an editable install. `uv run` would point that at the tree for good."""
-    path = [STARTUP, *tree.import_path, os.environ.get("PYTHONPATH")]  # No root may hide the first.
-    given = {"PYTHONPATH": os.pathsep.join(filter(None, path))}
-    given |= {"UV_NO_SYNC": "1"} if any(it.endswith(".venv") for it in tree.record.links) else {}
-    before = {name: os.environ[name] for name in given if name in os.environ}
-    os.environ.update(given)
-    try:
-        yield
-    finally:
-        for name in given:
-            os.environ.pop(name, None)
-        os.environ.update(before)
+    has_environment = any(it.endswith(".venv") for it in tree.record.links)
+    return for_children({"UV_NO_SYNC": "1"} if has_environment else {}, tree.import_path)
 
 
 @contextmanager
@@ -187,10 +163,16 @@ def _passing_signals(tree: Tree) -> Iterator[None]:
     """An empty file such as `STOP` reaches a running script, and the script's reach the user."""
     pairs = [(tree.live / home, tree.root / home) for home in tree.code.homes]
     shared: set[Path] = set()
+    listed: dict[Path, tuple[list[int] | None, list[str]]] = {}
     ended = threading.Event()
 
     def signals(folder: Path) -> set[str]:
-        names = filter(SIGNALS.fullmatch, (it.name for it in folder.iterdir()))
+        """A folder may have thousands of files, so it is listed only when it has changed."""
+        now = stamp(folder)
+        if listed.get(folder, (None,))[0] != now:
+            known = now if is_settled(now) else None
+            listed[folder] = known, [*filter(SIGNALS.fullmatch, os.listdir(folder))]  # noqa: PTH208
+        names = listed[folder][1]
         return {it for it in names if (folder / it).is_file() and not (folder / it).stat().st_size}
 
     def exchange() -> None:

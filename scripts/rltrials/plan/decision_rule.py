@@ -18,6 +18,8 @@ from rltrials.plan.task_choice import TaskChoice
 # Raise it with any correction of the statistics, so that stored summaries are made again.
 ANALYSIS_VERSION = 3
 NO_THRESHOLD = 0.5
+REACH = 1.5
+"""How far a limit's imagined run lies beyond the worst, in ranges of the runs."""
 MAX_ARMS = 50
 MAX_SEEDS = 1000
 MAX_SCORES = 10_000

@@ -30,6 +30,7 @@ from rltrials.provenance.layout import (
     is_within,
 )
 from rltrials.provenance.project import Project
+from rltrials.provenance.startup.rltrials_guard import EVENTS, Guard
 from rltrials.storage.files import atomic, file_sha256, stamp, text_sha256, write_text
 from rltrials.storage.paths import StudyPaths
 from rltrials.storage.plans import CodeRecord, FrozenCode
@@ -43,6 +44,8 @@ _SMALL = 2**14
 _BUILT = re.compile(r"setup\.py|(README|LICEN[CS]E)(\.(md|rst|txt))?")
 _FROZEN_TIME = 10**9
 """Of every file in a tree, so that a write to one shows."""
+guards: list[Guard] = []
+"""Those that hold this process to its run's files."""
 _originals: set[str] = set()
 _opened: dict[str, list[int]] = {}
 """The stamps of the originals that this process has opened in place of their frozen copies."""
@@ -178,7 +181,7 @@ class Tree:
         """From now on, a plan with this `plan_folder` imports the project from here."""
         self.restore()
         _originals.update(f"{self.live}/{name}" for name in self.record.files)
-        _note_openings()
+        watch_files()
         self.opened()  # Those of this process so far are no job's.
         roots = {self.live / root: self.root / root for root in self.code.import_roots}
         stand_in(self.plan_folder, self._live_folder, roots)
@@ -235,17 +238,25 @@ def check_stored(paths: StudyPaths, key: str) -> None:
 
 
 @cache
-def _note_openings() -> None:
+def watch_files() -> None:
+    """From now on, the originals that this process opens are noted, and the `guards` are asked."""
+
+    def hook(event: str, arguments: tuple[Any, ...]) -> None:
+        if event in EVENTS:
+            if event == "open" and not isinstance(arguments[0], int):
+                _note_opening(arguments[0])
+            for guard in guards:
+                guard(event, arguments)
+
+    sys.addaudithook(hook)  # It can never be removed.
+
+
+def _note_opening(file: str | bytes) -> None:
     """A job keeps the user's working folder, so a relative path leads past the tree."""
-
-    def note(event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open" and not isinstance(arguments[0], int):
-            with suppress(OSError):  # The working folder may be gone.
-                path = os.path.abspath(os.fsdecode(arguments[0]))
-                if path in _originals and path not in _opened:
-                    _opened[path] = stamp(path)
-
-    sys.addaudithook(note)  # It can never be removed.
+    with suppress(OSError):  # The working folder may be gone.
+        path = os.path.abspath(os.fsdecode(file))
+        if path in _originals and path not in _opened:
+            _opened[path] = stamp(path)
 
 
 def _large(files: set[str]) -> set[str]:

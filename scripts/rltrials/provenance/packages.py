@@ -13,11 +13,11 @@ from typing import NamedTuple, Self
 import rltrials
 from rltrials.api import plugins
 from rltrials.api.interpreters import (
-    STARTUP,
     Interpreter,
     Package,
     by_name,
     canonical,
+    for_children,
     infos_in,
     own_interpreter,
     unreporting,
@@ -91,6 +91,8 @@ class Imports:
         """The work is done in this process. `modules` are those of the classes in the plan."""
         self._own = _preloaded[0] if _preloaded else _Start.of(own_interpreter())
         self._named = [module.partition(".")[0] for module in modules]
+        # This reads other arms' modules too, which a guard would later take for the run's doing.
+        _imported_by_users()
 
     def of_script(self, expected: Interpreter | None) -> None:
         """If the script tells nothing, as under `python -I`, all packages of this one count."""
@@ -99,17 +101,11 @@ class Imports:
 
     @contextmanager
     def watching(self) -> Iterator[None]:
-        path = os.pathsep.join(filter(None, [STARTUP, os.environ.get("PYTHONPATH")]))
-        ours = {"PYTHONPATH": path, _REPORT: str(self._report)}
-        before = {name: os.environ[name] for name in ours if name in os.environ}
         self._report.write_bytes(b"")
-        os.environ.update(ours)
         try:
-            yield
+            with for_children({_REPORT: str(self._report)}):
+                yield
         finally:
-            for name in ours:
-                os.environ.pop(name, None)
-            os.environ.update(before)
             self.update(last=True)
             self._report.unlink(missing_ok=True)
 
@@ -196,16 +192,20 @@ def _today(folder: str) -> Path:
 
 def _own_packages(start: _Start, in_workers: Iterable[str], named: Iterable[str]) -> set[str]:
     """All that is imported counts, but for what only rltrials itself has a use for."""
-    modules = dict(sys.modules)
-    imported = start.providing({*modules, *in_workers})
+    imported = start.providing({*sys.modules.copy(), *in_workers})
     adding = [canonical(package.name) for package in plugins.providers().values()]
     own = start.packages.get("rltrials")
     tools = start.required([*adding, *(own.requires(extras=True) if own else ())])
-    files = filter(None, (getattr(it, "__dict__", {}).get("__file__") for it in modules.values()))
-    wanted = start.providing({*named, *(name for file in files for name in _imports_of_user(file))})
+    wanted = start.providing({*named, *_imported_by_users()})
     computing = libraries()
     needed = start.required(wanted | (imported - tools), apart_from={*computing, "rltrials"})
     return imported & (needed | computing)
+
+
+def _imported_by_users() -> set[str]:
+    """What the user's modules that this process has loaded name in their imports."""
+    files = (getattr(it, "__dict__", {}).get("__file__") for it in sys.modules.copy().values())
+    return {name for file in filter(None, files) for name in _imports_of_user(file)}
 
 
 @cache

@@ -6,11 +6,14 @@ import sys
 from argparse import Namespace
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
+from types import FunctionType, MethodType
 from typing import Any
 
 import snakemake.cli
+import snakemake.common
+import snakemake.rules
 from snakemake.common import NOTHING_TO_BE_DONE_MSG
 from snakemake.io import _IOFile, flag, is_flagged
 from snakemake.jobs import Job
@@ -180,9 +183,21 @@ def run_snakemake(arguments: list[str], quiet: bool, dry_run: bool) -> None:
     if quiet:
         logger.addFilter(_is_worth_showing)
         snakemake.cli.print = _print_unless_profiles  # It prints that line, and does not log it.
+    _inspect_once()
     # With just these two, a dry run ends once it has counted its jobs.
     unwanted = ["rules", "progress"] if dry_run else ["rules", "host"]
     snakemake.cli.main(["--quiet", *unwanted, *arguments] if quiet else arguments)
+
+
+def _inspect_once() -> None:
+    """Snakemake would inspect each function of a rule anew, twice for every job."""
+    theirs = snakemake.common.get_function_params
+    remembered = lru_cache(1000)(theirs)
+
+    def parameters(function: Any) -> Any:
+        return (remembered if isinstance(function, FunctionType | MethodType) else theirs)(function)
+
+    snakemake.common.get_function_params = snakemake.rules.get_function_params = parameters
 
 
 def _print_unless_profiles(*values: object, **options: Any) -> None:

@@ -15,6 +15,7 @@ from os.path import abspath, dirname, join, relpath
 
 VARIABLE = "RLTRIALS_GUARD"
 _LISTINGS = ("os.listdir", "os.scandir", "pathlib.Path.glob", "pathlib.Path.rglob")
+EVENTS = frozenset(("open", "subprocess.Popen", *_LISTINGS))
 _ARCHIVERS = re.compile(r"/(wandb|sacred|comet_ml|zipfile)/|/(shutil|tarfile|zipfile)\.py")
 _RLTRIALS = dirname(dirname(dirname(__file__))) + "/"
 

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 
 from rltrials.analysis.design import Design
-from rltrials.analysis.limits import REACH
 from rltrials.migration.releases import registration_note
-from rltrials.plan.decision_rule import NO_THRESHOLD, Stages
+from rltrials.plan.decision_rule import NO_THRESHOLD, REACH, Stages
 from rltrials.plan.hypotheses import all_pairs
 from rltrials.report.text.wording import failed_runs, pooled_words, range_note
 from rltrials.storage.stats import Stats
