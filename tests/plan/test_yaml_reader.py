@@ -103,3 +103,9 @@ def test_config_values_get_back_the_types_that_snakemake_drops():
     given = parse_config(["environment={options: {slippery: false, size: 4, map: [a, 1e-3]}}"])
     options = {"slippery": False, "size": 4, "map": ["a", 0.001]}
     assert retyped(given) == {"environment": {"options": options}}
+
+
+@pytest.mark.parametrize("space", ["\xa0", "\t"])
+def test_a_space_that_snakemake_cannot_read_is_named_by_its_line(lab, space):
+    lab.plan_file.write_text(f"study: x\nseeds:{space}[1]\nbudget: 1\n")
+    assert "plan.yaml, line 2: Snakemake cannot read a no-break space" in lab.run(succeeds=False)

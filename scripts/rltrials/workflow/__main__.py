@@ -6,7 +6,7 @@ import sys
 from contextlib import nullcontext
 from pathlib import Path
 
-from rltrials.api.settings.yaml_reader import read_yaml, split_setting
+from rltrials.api.settings.yaml_reader import require_plain_yaml, split_setting
 from rltrials.errors import UserError, exit_on_user_error, warnings_last
 from rltrials.workflow.bundle import BUNDLE, snakefile
 
@@ -28,7 +28,7 @@ def main(arguments: list[str]) -> None:
         for file in given.configfile or ():
             if Path(file).suffix not in (".yaml", ".yml", ".json") and not Path(file).is_file():
                 raise UserError(f"{file} is not a plan file. Put targets before --configfile.")
-            read_yaml(Path(file))
+            require_plain_yaml(Path(file))
     # By name, since a `profiles/default` in the user's folder would take the place of ours.
     defaults = (
         [] if given.workflow_profile else ["--workflow-profile", f"{BUNDLE}/profiles/default"]

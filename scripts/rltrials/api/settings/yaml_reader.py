@@ -1,7 +1,9 @@
 """Read YAML as people write it, and refuse what is ambiguous or endless."""
 
+import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +11,7 @@ import yaml
 
 from rltrials.api.settings.base import VERBATIM, S, normalize_key, validate
 from rltrials.api.settings.types import THOUSANDS, PointedFloat, thousands_fault
-from rltrials.errors import UserError
+from rltrials.errors import UserError, abridged
 from rltrials.storage.secrets import without_secrets
 
 MAX_CHARACTERS = 256 * 1024
@@ -87,6 +89,23 @@ def read_yaml(path: Path, unique_keys: bool = True) -> dict[str, Any]:
     if len(text) > MAX_CHARACTERS:
         raise UserError(f"{path} is over the limit of {MAX_CHARACTERS >> 10} KiB for a YAML file.")
     return parse_yaml(text, str(path), unique_keys)
+
+
+def require_plain_yaml(path: Path) -> None:
+    """For a file that Snakemake reads too, on every node, and with no patience for odd spaces."""
+    read_yaml(path)
+    text = path.read_text(encoding="utf-8-sig")
+    try:
+        yaml.compose(text, yaml.SafeLoader)
+    except yaml.MarkedYAMLError:
+        with suppress(ValueError):
+            json.loads(text)
+            return
+        odd = [n for n, line in enumerate(text.split("\n"), 1) if re.search(r"[\t\xa0]", line)]
+        raise UserError(
+            f"{path}, line {abridged([*map(str, odd)], 5, ', ')}: Snakemake cannot read a no-break "
+            "space or a tab here. Type an ordinary space in its place."
+        ) from None
 
 
 def parse_yaml(text: str, source: str, unique_keys: bool = True) -> dict[str, Any]:
