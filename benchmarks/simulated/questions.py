@@ -41,7 +41,7 @@ def curves(steps: Array, scores: Array) -> ArmScores:
     names, fine = list(map(str, range(len(scores)))), np.zeros((len(scores), 1), bool)
     own = [(steps, scores)]
     return ArmScores(
-        names, [""], steps, scores[:, None], own, 0, fine, fine, False, UNBOUNDED, False
+        names, [""], steps, scores[:, None], own, 0, fine, fine, False, {"": UNBOUNDED}, False
     )
 
 

@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from rltrials.analysis.comparisons import Counted, compare, take_look
+from rltrials.analysis.comparisons import compare, take_look
+from rltrials.analysis.counted import Counted
 from rltrials.analysis.design import Design
 from rltrials.analysis.scores import ScoreTable
 from rltrials.analysis.sentences import stated_effect

@@ -7,7 +7,8 @@ from dataclasses import asdict, replace
 import numpy as np
 
 from rltrials.analysis.bootstrap import TAIL
-from rltrials.analysis.comparisons import Counted, compare
+from rltrials.analysis.comparisons import compare
+from rltrials.analysis.counted import Counted
 from rltrials.analysis.design import RANDOM, Design
 from rltrials.analysis.estimates import aggregates, band, interval, iqm, mean
 from rltrials.analysis.failures import ranked

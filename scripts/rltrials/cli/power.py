@@ -123,7 +123,7 @@ def power(
 def _pilot_sd(
     source: LogFlags, step: int | None, choices: dict[str, str], held_out: list[str]
 ) -> float:
-    from rltrials.analysis.comparisons import Counted
+    from rltrials.analysis.counted import Counted
     from rltrials.analysis.infer_design import infer_design, with_held_out, with_questions
     from rltrials.analysis.logs import import_scores
     from rltrials.analysis.power import pooled_sd

@@ -96,7 +96,7 @@ def range_note(stats: Stats, by_task: bool = False) -> str:
 def scope(entry: Comparison, stats: Stats) -> str:
     """A short label for how a comparison's score and tasks depart from the arms' estimates."""
     area = ["area under the curve"] if entry.score == "area" else []
-    tasks = [entry.scope or "all tasks"] if entry.tasks != stats.pooled_tasks else []
+    tasks = [entry.scope or "all tasks"] if {*entry.tasks} != {*stats.pooled_tasks} else []
     return ", ".join([*area, *(words.removeprefix("the ") for words in tasks)])
 
 
