@@ -12,10 +12,7 @@ from rltrials.api.figures.curve import CurveFigure as CurveFigure
 from rltrials.api.figures.metrics import MetricsFigure as MetricsFigure
 from rltrials.api.learner import Batching as Batching
 from rltrials.api.learner import BatchMember as BatchMember
-from rltrials.api.learner import BatchTrainer as BatchTrainer
 from rltrials.api.learner import Learner as Learner
-from rltrials.api.learner import Trainer as Trainer
-from rltrials.api.learner import TrainingContext as TrainingContext
 from rltrials.api.plugins import Plugin as Plugin
 from rltrials.api.pretrained_model import PretrainedModel as PretrainedModel
 from rltrials.api.settings.base import Settings as Settings
@@ -28,6 +25,9 @@ from rltrials.api.settings.yaml_reader import read_settings as read_settings
 from rltrials.api.text import Answer as Answer
 from rltrials.api.text import Prompt as Prompt
 from rltrials.api.text import TextEnv as TextEnv
+from rltrials.api.training import BatchTrainer as BatchTrainer
+from rltrials.api.training import Trainer as Trainer
+from rltrials.api.training import TrainingContext as TrainingContext
 from rltrials.errors import Diverged as Diverged
 from rltrials.errors import UserError as UserError
 from rltrials.errors import suggest as suggest

@@ -60,19 +60,19 @@ def estimate(
         plan, grid = study.plan, study.grid
         if not grid.runs:
             raise UserError("Every arm has `logs`, so nothing is run here, and there is no cost.")
-        total_mb = None if jobs else memory_mb()  # So many jobs may be meant for a cluster.
-        jobs = jobs or jobs_that_fit(plan, len(local_pool() or ()))
-        room = Room(plan.resources.train, jobs, total_mb)
+        fitting = jobs_that_fit(plan, len(local_pool() or ()))
+        local = (jobs := jobs or fitting) <= fitting  # More jobs than that are meant for a cluster.
+        room = Room(plan.resources.train, jobs, memory_mb() if local else None)
         sizes, runs = batch_sizes(study, room), Counter(str(run.arm) for run in grid.runs.values())
         costs = {
-            str(arm): estimate_cost(study, arm, seconds, sizes.get(str(arm), 1))
+            str(arm): estimate_cost(study, arm, seconds, sizes.get(str(arm), 1), local)
             for arms in grid.by_task.values()
             for arm in arms
         }
         sizes = batch_sizes(study, room, trials=True)
         for arm in grid.trained_arms() if plan.tuning else ():
             if (cost := costs[str(arm)]).batch != sizes[str(arm)]:
-                cost = estimate_cost(study, arm, seconds, sizes[str(arm)])
+                cost = estimate_cost(study, arm, seconds, sizes[str(arm)], local)
             runs[f"{arm} (trials)"] = len(grid.searches[arm.name].tuning.seeds)
             costs[f"{arm} (trials)"] = trial_cost(study, arm, cost)
     update_ledger(study)

@@ -5,21 +5,18 @@ import logging
 import math
 import os
 import socket
-import sys
-import tempfile
 import threading
 import time
-import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import IO
 
 import rltrials
 from rltrials.api.component import Site, users_module
 from rltrials.api.stalls import StallDetector
 from rltrials.errors import Diverged, Stopped, UserError, abridged, explain, warn
 from rltrials.jobs.devices import claim_device, device_for, gpu_name, local_pool
+from rltrials.jobs.logs import Logs
 from rltrials.jobs.meter import Meter
 from rltrials.jobs.watching import guarded, held_to
 from rltrials.migration.folder import was_migrated
@@ -112,6 +109,8 @@ class AttemptRecorder:
     def diverged(self, error: Diverged, step: int) -> Failure:
         """`step` is the first snapshot that it spoils."""
         self.attempt.error = str(error)
+        if self.attempt.batch > 1:  # The others may go on for hours.
+            self.end("diverged")
         self.rest()
         return Failure(cause="diverged", step=step, reason=str(error))
 
@@ -119,15 +118,13 @@ class AttemptRecorder:
         """End this attempt, and no other. The only one of its process raises the error."""
         if self.attempt.batch == 1:
             raise error
-        self.save()  # With the output that led up to it.
         self.end("failed", error)
         self.rest()
 
     def end(self, status: str, error: BaseException | None = None) -> None:
         self.attempt.status = status
         if error:
-            with suppress(OSError), self.log.open("a") as file:
-                file.write(for_log(error))
+            self.session.logs.end_with(self.log, error)
         if error and status == "failed":
             self.attempt.error = without_secrets(explain(error))
 
@@ -164,8 +161,7 @@ class Session(logging.Handler):
         self._recorders, self._first = recorders, recorders[0]
         self._meter, self._stalls = Meter(), StallDetector(stall_seconds)
         self._ended, self._saving = threading.Event(), threading.Lock()
-        self._shared_output: IO[bytes] | None = None
-        self._relayed = 0
+        self.logs = Logs([recorder.log for recorder in recorders])
         for recorder in recorders:
             recorder.session, recorder.attempt.batch = self, len(recorders)
 
@@ -178,12 +174,14 @@ class Session(logging.Handler):
     def running(self) -> Iterator[None]:
         """Send all output to the logs, and turn any fault into a UserError that names a log."""
         first, alone = self._first, len(self._recorders) == 1
+        names = ", ".join(str(recorder.attempt.key) for recorder in self._recorders)
+        heading = f"One process trains {names}. This is the output of all."
         self.save()
         heartbeat = threading.Thread(target=self._beat, daemon=True)
         heartbeat.start()
         logging.getLogger("rltrials").addHandler(self)
         try:
-            with self._logging(), first.imports.watching():
+            with self.logs.capturing(heading), first.imports.watching():
                 yield
             self._end("done")
         except (Stopped, KeyboardInterrupt) as stop:
@@ -212,7 +210,7 @@ class Session(logging.Handler):
             wall, cpu = self._meter.read()
             for recorder in (sharing := self._at_work()):
                 recorder.charge(wall / len(sharing), cpu / len(sharing))
-            self._relay()
+            self.logs.catch_up()
             self._first.imports.update()
             first = self._first.attempt
             for recorder in recorders or self._recorders:
@@ -233,38 +231,6 @@ class Session(logging.Handler):
                 recorder.end(status, error)
             elif attempt.status == "running":
                 recorder.end("diverged" if attempt.error else "done")
-
-    @contextmanager
-    def _logging(self) -> Iterator[None]:
-        log = self._first.log
-        if len(self._recorders) == 1:
-            with log.open("ab") as file, _output_to(file):
-                yield
-            return
-        with tempfile.TemporaryFile("a+b", dir=log.parent) as self._shared_output:
-            names = ", ".join(str(it.attempt.key) for it in self._recorders)
-            heading = f"One process trains {names}. This is the output of all.\n"
-            os.write(self._shared_output.fileno(), heading.encode())
-            try:
-                with _output_to(self._shared_output):
-                    yield
-            finally:
-                with self._saving, suppress(OSError):
-                    shared, self._shared_output = self._shared_output, None
-                    self._copy_to_logs(shared)
-
-    def _relay(self) -> None:
-        if self._shared_output:
-            self._copy_to_logs(self._shared_output)
-
-    def _copy_to_logs(self, output: IO[bytes]) -> None:
-        """The log of a run that has failed ends with its error."""
-        while block := os.pread(output.fileno(), 2**20, self._relayed):
-            self._relayed += len(block)
-            for recorder in self._recorders:
-                if recorder.attempt.status == "running":
-                    with recorder.log.open("ab") as file:
-                        file.write(block)
 
     def _beat(self) -> None:
         # A killed attempt is undercounted by at most one pause.
@@ -361,28 +327,3 @@ def start_attempts(
             for attempt in attempts:
                 attempt.hardware += f" + {accelerator}"
         yield study.site(device, threads, gpus), recorders
-
-
-def for_log(error: BaseException) -> str:
-    """Our frames add nothing to a UserError, and would bury what a script wrote before them."""
-    if not isinstance(error, UserError):
-        return "".join(traceback.format_exception(error))
-    return f"{for_log(error.__cause__) if error.__cause__ else ''}Error: {error}\n"
-
-
-@contextmanager
-def _output_to(file: IO[bytes]) -> Iterator[None]:
-    """Redirect the descriptors themselves, to catch what C libraries and workers print."""
-    streams = {1: sys.stdout, 2: sys.stderr}
-    originals = {descriptor: os.dup(descriptor) for descriptor in streams}
-    for descriptor, stream in streams.items():
-        stream.flush()
-        os.dup2(file.fileno(), descriptor)
-    try:
-        yield
-    finally:
-        for descriptor, stream in streams.items():
-            with suppress(OSError):
-                stream.flush()
-            os.dup2(originals[descriptor], descriptor)
-            os.close(originals[descriptor])

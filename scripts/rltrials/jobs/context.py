@@ -109,8 +109,9 @@ class RunContext:
             )
 
     def _member(self) -> BatchMember:
-        environment, learner = self._run.arm.components()
-        return BatchMember(learner, environment, self.seed, self.budget)
+        arm = self._run.arm
+        assert arm.learner is not None
+        return BatchMember(arm.learner, arm.environment, self.seed, self.budget)
 
     def _end(self, error: Exception) -> None:
         self._has_failed = True

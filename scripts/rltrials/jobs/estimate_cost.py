@@ -20,6 +20,7 @@ from rltrials.jobs.saved_policies import SavedPolicies
 from rltrials.jobs.stopping import StopRequest
 from rltrials.plan.arms import Arm
 from rltrials.plan.evaluation import Evaluation, episode_seeds
+from rltrials.plan.model import Plan
 from rltrials.storage.checkpoints import KEPT
 from rltrials.storage.locks import exclusive
 from rltrials.storage.paths import RunPaths
@@ -29,6 +30,8 @@ from rltrials.study.study import Study
 EPISODES = 8
 SILENT_SECONDS = 120
 """How long a script may take to log its first step."""
+FORKED_SECONDS = 0.1
+"""About the start-up of a job whose libraries are imported already."""
 
 
 @dataclass
@@ -45,7 +48,9 @@ class Cost:
     """Held only while the run trains."""
 
 
-def estimate_cost(study: Study, arm: Arm, seconds: float, batch: int = 1) -> Cost:
+def estimate_cost(
+    study: Study, arm: Arm, seconds: float, batch: int = 1, local: bool = True
+) -> Cost:
     plan = study.plan
     # Other seeds than the plan's, and the scores are dropped: a probe gives away no result.
     first = next(name for name, it in study.grid.runs.items() if str(it.arm) == str(arm))
@@ -53,12 +58,12 @@ def estimate_cost(study: Study, arm: Arm, seconds: float, batch: int = 1) -> Cos
     episodes, most = _episodes(arm, plan.evaluation), min(*study.grid.episode_counts(), EPISODES)
     few = plan.evaluation.model_copy(update={"episodes": most, "seed": run.seed})
     external = arm.learner is not None and arm.learner.is_external()
-    start_up = _start_up_seconds(
-        "import torch" if arm.learner and not external else "import gymnasium"
+    imports = "import torch" if arm.learner and not external else "import gymnasium"
+    training, evaluation = (
+        FORKED_SECONDS if local and _is_forked(plan, stage) else _start_up_seconds(imports)
+        for stage in ("train", "evaluate")
     )
-    cost = Cost(
-        batch, training_seconds=start_up / batch if arm.trained else 0, evaluation_seconds=start_up
-    )
+    cost = Cost(batch, None, training / batch if arm.trained else 0, evaluation)
     with (
         exclusive(run.paths, "probe"),
         start_attempt(study, run, "probe", plan.resources.train.threads) as (site, recorder),
@@ -171,6 +176,11 @@ def _train_briefly(
 
 def _size(folder: Path) -> int:
     return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
+
+
+def _is_forked(plan: Plan, stage: str) -> bool:
+    small = getattr(plan.resources, stage).threads == 1 and not plan.gpus(stage)
+    return small and plan.resources.preload and sys.platform == "linux"
 
 
 @cache

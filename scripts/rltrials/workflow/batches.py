@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from rltrials.api.learner import Batching
 from rltrials.errors import UserError
 from rltrials.jobs.processes.job import THEN
+from rltrials.plan.arms import Arm
 from rltrials.storage.attempts import Attempt
 from rltrials.storage.files import write_text
 from rltrials.study.batches import Room, batching, may_batch
@@ -57,12 +58,12 @@ class Batches:
         self._halves: dict[tuple[str, str], int] = {}
         self._numbers = itertools.count()
         self._batching: dict[tuple[str, str], Batching | None] = {}
-        self._any = any(may_batch(arm.learner) for arm in study.grid.trained_arms())
 
     def start(self) -> None:
         shutil.rmtree(self._folder(), ignore_errors=True)
         resources = self._study.plan.resources
-        if self._any or resources.train.seeds_per_job or resources.evaluate.seeds_per_job:
+        asked = resources.train.seeds_per_job or resources.evaluate.seeds_per_job
+        if asked or any(may_batch(arm.learner) for arm in self._study.grid.trained_arms()):
             self._snakemake.share_jobs(RULES, self)
 
     def words(self, rule: str, wildcards: Any) -> str:
@@ -116,18 +117,22 @@ class Batches:
         return blameless
 
     def _batching_of(self, rule: str, name: str) -> Batching | None:
-        study, stage = self._study, RULES[rule].stage
-        arm = (study.grid.runs.get(name) or study.grid.trials[name]).arm
+        """By default, evaluations share jobs only where training does."""
+        grid, stage = self._study.grid, RULES[rule].stage
+        arm = (grid.runs.get(name) or grid.trials[name]).arm
         if (known := (rule, str(arm))) not in self._batching:
-            own = None
-            if stage == "train":
-                with suppress(UserError):  # Its own job will meet that, and record it.
-                    own = batching(study, study.run(name).arm)  # With what tuning has chosen.
-            asked = getattr(study.plan.resources, stage).seeds_per_job
-            if not own and (asked or (stage == "evaluate" and self._any)):
-                own = _InTurn(arm.needs_device(stage))
-            self._batching[known] = own
+            in_turn = _InTurn(arm.needs_device(stage))
+            asked = in_turn if getattr(self._study.plan.resources, stage).seeds_per_job else None
+            # A run has the values that tuning chose.
+            arms = [self._study.run(name).arm] if arm.trained else grid.trained_arms()
+            own = next(filter(None, map(self._together, arms)), None)
+            self._batching[known] = (own if stage == "train" else own and in_turn) or asked
         return self._batching[known]
+
+    def _together(self, arm: Arm) -> Batching | None:
+        with suppress(UserError):  # Its own job will meet that, and record it.
+            return batching(self._study, arm)
+        return None
 
     def _attempt_count(self, rule: str, name: str) -> int:
         return self._study.paths.run(name).attempt_count(RULES[rule].job)

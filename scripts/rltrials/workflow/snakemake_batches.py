@@ -11,7 +11,7 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
-from snakemake.jobs import Job
+Job = Any
 
 
 class Policy(Protocol):

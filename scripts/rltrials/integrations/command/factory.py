@@ -8,9 +8,10 @@ from rltrials.api.component import Policy, Site
 from rltrials.api.environment import Environment
 from rltrials.api.figures.base import Figure
 from rltrials.api.figures.curve import CurveFigure
-from rltrials.api.learner import Batching, BatchMember, Learner, TrainingContext
+from rltrials.api.learner import Batching, BatchMember, Learner
 from rltrials.api.settings.base import digest
 from rltrials.api.source_hashes import source_hashes
+from rltrials.api.training import TrainingContext
 from rltrials.api.user_code import import_from
 from rltrials.errors import Unsound, UserError, require_extra
 from rltrials.integrations.command import policy, scores, training

@@ -16,7 +16,7 @@ import numpy as np
 
 from rltrials.api import stalls
 from rltrials.api.component import Site
-from rltrials.api.learner import TrainingContext
+from rltrials.api.training import TrainingContext
 from rltrials.errors import UserError, describe_exit
 from rltrials.importers.curve import Curve
 from rltrials.integrations.command import scores

@@ -9,8 +9,9 @@ from rltrials.api.component import Policy, Site
 from rltrials.api.environment import Environment
 from rltrials.api.figures.base import Figure
 from rltrials.api.figures.curve import CurveFigure
-from rltrials.api.learner import Batching, BatchMember, BatchTrainer, Learner, require_alike
+from rltrials.api.learner import Batching, BatchMember, Learner, require_alike
 from rltrials.api.settings.base import digest
+from rltrials.api.training import BatchTrainer
 from rltrials.errors import UserError, warn_once
 from rltrials.integrations.ppo.layer_sizes import IMAGE, VECTOR, lay_out
 from rltrials.integrations.ppo.settings import (

@@ -7,9 +7,10 @@ from rltrials.api.component import Policy, Site
 from rltrials.api.environment import Environment
 from rltrials.api.figures.base import Figure
 from rltrials.api.figures.curve import CurveFigure
-from rltrials.api.learner import Learner, TrainingContext, require_alike
+from rltrials.api.learner import Learner, require_alike
 from rltrials.api.settings.base import merge, validate
 from rltrials.api.source_hashes import source_hashes
+from rltrials.api.training import TrainingContext
 from rltrials.api.user_code import import_from
 from rltrials.errors import UserError
 from rltrials.integrations.sb3 import names, zoo

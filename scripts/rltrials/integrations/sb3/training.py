@@ -15,7 +15,7 @@ from stable_baselines3.common.logger import Logger
 
 from rltrials.api.component import Site
 from rltrials.api.environment import Environment
-from rltrials.api.learner import TrainingContext
+from rltrials.api.training import TrainingContext
 from rltrials.errors import UserError
 from rltrials.integrations.control.vec_env import TrainingEnvs
 from rltrials.integrations.sb3 import snapshots

@@ -14,7 +14,8 @@ from contextlib import suppress
 from typing import NoReturn
 
 from rltrials.errors import Stopped, UserError, explain, signal_name
-from rltrials.jobs.attempt import AttemptRecorder, for_log, save_attempt
+from rltrials.jobs.attempt import AttemptRecorder, save_attempt
+from rltrials.jobs.logs import for_log
 from rltrials.jobs.meter import charge_start_up
 from rltrials.jobs.processes.job import FAILED, STOPPED, Job
 from rltrials.jobs.stopping import requeue

@@ -10,7 +10,7 @@ from rltrials.api.component import Site, users_module
 from rltrials.api.environment import Environment
 from rltrials.api.figures.base import Figure
 from rltrials.api.figures.curve import CurveFigure
-from rltrials.api.learner import Trainer
+from rltrials.api.training import Trainer
 from rltrials.api.user_code import user_code_errors
 from rltrials.errors import UserError
 from rltrials.integrations.llm.factory import TRAINING_REWARD, LLMLearner

@@ -7,7 +7,8 @@ from rltrials.api.component import Site
 from rltrials.api.environment import Environment
 from rltrials.api.figures.base import Figure
 from rltrials.api.figures.curve import CurveFigure
-from rltrials.api.learner import Learner, TrainingContext
+from rltrials.api.learner import Learner
+from rltrials.api.training import TrainingContext
 from rltrials.errors import UserError, require_extra
 from rltrials.integrations.dataset.factory import Dataset
 from rltrials.integrations.llm.factory import TRAINING_REWARD, LLMLearner

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from rltrials.api.component import Site
-from rltrials.api.learner import TrainingContext
 from rltrials.api.pretrained_model import ORIGIN
+from rltrials.api.training import TrainingContext
 from rltrials.errors import UserError
 from rltrials.integrations.dataset.factory import Dataset
 from rltrials.integrations.llm.trl.ranks import Assignment, Ranks, RanksEnded, launched
