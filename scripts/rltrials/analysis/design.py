@@ -16,6 +16,7 @@ from rltrials.storage.stats import Comparison, Interval, ScoreSource
 from rltrials.study.comparability import remarks, withheld
 from rltrials.study.grid import Grid
 from rltrials.study.study import Study
+from rltrials.words import in_sentence
 
 RANDOM = "random"
 RunName = tuple[str, str, str | None]
@@ -69,6 +70,8 @@ class Design:
     """Baselines that play two tasks alike, so that a claim on one counts whole seeds."""
     entangled: Sequence[tuple[Sequence[str], str]] = ()
     """Arms with copies that cannot be left out, and why no claim on all of them is tested."""
+    labels: Mapping[str, str] = field(default_factory=dict)
+    """What sentences call each name. Only a report has any, so none is in stats.json."""
 
     @classmethod
     def of(cls, study: Study, stage: int | None = None) -> Self:
@@ -106,6 +109,9 @@ class Design:
     def names(self) -> list[str]:
         return [*self.arms, *self.baselines]
 
+    def label(self, name: str) -> str:
+        return self.labels.get(name, name)
+
     def was_run_elsewhere(self, name: str) -> bool:
         return self.seeds is None or self.sources.get(name) == "imported"
 
@@ -124,7 +130,7 @@ class Design:
         return Metric(label, raw.lower_is_better, best=int(not raw.lower_is_better))
 
     def in_words(self, metric: str) -> str:
-        words = metric.replace("_", " ")
+        words = in_sentence(self.labels.get(metric, "")) or metric.replace("_", " ")
         return f"normalised {words}" if self.is_normalized(metric) else words
 
     def measure(self, entry: Comparison, note: str = "") -> str:

@@ -1,10 +1,11 @@
 """A verdict in words that could stand in a paper, and that never contradict its numbers."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from rltrials.analysis.design import Design
-from rltrials.plan.hypotheses import Hypothesis
+from rltrials.plan.hypotheses import Hypothesis, pair
 from rltrials.storage.stats import Comparison, Effect
 from rltrials.words import counted, listing, number
 
@@ -46,13 +47,29 @@ def sentence(hypothesis: Hypothesis, entry: Comparison, design: Design) -> str:
         *([f"mean over {counted(entry.snapshots, 'snapshot')}"] if entry.snapshots else []),
         _seeds(entry) + _questions(entry) + (f", at look {entry.look}" if entry.look else ""),
     ]
-    found = finding(hypothesis, entry, design.measure(entry))
+    found = finding(hypothesis.labelled(design.labels), entry, design.measure(entry))
     return " ".join([f"{found} ({'; '.join(facts)}).", *caveats(hypothesis, entry, design)])
+
+
+def reworded(entry: Comparison, design: Design) -> Comparison:
+    """With the design's labels in its claim and its sentence."""
+    stated = {claim.id: claim for claim in design.hypotheses}
+    claim = design.analysis.as_judged(stated[entry.id] if entry.id else pair(entry.a, entry.b))
+    entry = entry.model_copy()
+    if named := [re.escape(task) for task in entry.tasks if task in design.labels]:
+        # Names follow "the task", and each is a whole item of the list.
+        pattern = (
+            rf"(?:(?<=task )|(?<=tasks )|(?<=, )|(?<= and ))(?:{'|'.join(named)})(?=,| and | \(|$)"
+        )
+        entry.scope = re.sub(pattern, lambda match: design.label(match[0]), entry.scope)
+    entry.claim = claim.labelled(design.labels).claim(design.measure(entry))
+    entry.sentence = sentence(claim, entry, design)
+    return entry
 
 
 def finding(hypothesis: Hypothesis, entry: Comparison, metric: str) -> str:
     """The verdict without its figures, given the name of its metric."""
-    a, b, verdict = entry.a, entry.b, entry.verdict
+    (a, b), verdict = hypothesis.names, entry.verdict
     if verdict == "too_few_seeds":
         return f"There were too few seeds to test whether {hypothesis.claim(metric)}"
     if verdict == "inconclusive":
@@ -173,19 +190,20 @@ def caveats(hypothesis: Hypothesis, entry: Comparison, design: Design) -> Iterat
         }
         if (widest := max(gaps, key=gaps.__getitem__)) and gaps[widest] > hypothesis.margin:
             gap = number(entry.task_differences[widest])
-            yield f"On {widest} alone the difference was {gap}, which is beyond the margin."
+            task = design.label(widest)
+            yield f"On {task} alone the difference was {gap}, which is beyond the margin."
     if entry.verdict == "within_limit":
-        yield from _tasks_beyond(hypothesis, entry)
+        yield from _tasks_beyond(hypothesis, entry, design)
     for source, words in (
         ("self_reported", "are self-reported"),
         ("imported", "were not measured here"),
     ):
         if arms := [arm for arm in entry.weights if design.sources.get(arm) == source]:
-            yield f"The scores of {listing(arms)} {words}."
+            yield f"The scores of {listing(map(design.label, arms))} {words}."
     yield from entry.remarks
     if any(entry.failed_runs):
         counts = zip(entry.weights, entry.failed_runs, strict=True)
-        failed = ", ".join(f"{count} of {arm}" for arm, count in counts if count)
+        failed = ", ".join(f"{count} of {design.label(arm)}" for arm, count in counts if count)
         yield f"Failed runs ({failed}) ranked last" + (
             ". With no floor known, they stand at the worst score seen, which flatters their arm's "
             "IQM and mean."
@@ -203,12 +221,12 @@ def caveats(hypothesis: Hypothesis, entry: Comparison, design: Design) -> Iterat
         yield "It stopped early, which tends to exaggerate a result."
 
 
-def _tasks_beyond(hypothesis: Hypothesis, entry: Comparison) -> Iterator[str]:
+def _tasks_beyond(hypothesis: Hypothesis, entry: Comparison, design: Design) -> Iterator[str]:
     assert entry.limit is not None
     side, gaps = hypothesis.sign(1), entry.task_differences
     if side * gaps[worst := min(gaps, key=lambda task: side * gaps[task])] < 0 and len(gaps) > 1:
         mean = number(gaps[worst] + entry.limit)
-        yield f"On {worst} alone the mean was {mean}, which is beyond the limit."
+        yield f"On {design.label(worst)} alone the mean was {mean}, which is beyond the limit."
 
 
 def _size_caveats(hypothesis: Hypothesis, entry: Comparison, sign: int) -> Iterator[str]:

@@ -121,6 +121,13 @@ class Hypothesis(Settings):
         share = self.step_share
         return "no more steps than" if share == 1 else f"at most {share:g} times the steps of"
 
+    def labelled(self, labels: Mapping[str, str]) -> Self:
+        """A copy only to be put in words, with labels in place of its names."""
+        names = {key: getattr(self, key) for key in ("arm", "factor", "level", *RIVALS)}
+        changes = {key: labels.get(name, name) for key, name in names.items()}
+        factors = tuple(labels.get(name, name) for name in self.interaction)
+        return self.model_copy(update=changes | {"interaction": factors})
+
     def claim(self, metric: str) -> str:
         """The hypothesis in words, given the words for what it measures."""
         a, b = self.names

@@ -1,10 +1,11 @@
 """What a report and a paper are written from, for a study or for scores from elsewhere."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from rltrials.analysis.design import Design
+from rltrials.analysis.sentences import reworded
 from rltrials.api.figures.base import Figure
 from rltrials.report.figures.catalog import shown_stats, study_figures
 from rltrials.storage.paths import SummaryPaths
@@ -12,7 +13,7 @@ from rltrials.storage.stats import Stats
 from rltrials.study.study import Study
 
 
-@dataclass(frozen=True)
+@dataclass
 class Contents:
     name: str
     files: SummaryPaths
@@ -23,6 +24,13 @@ class Contents:
     command: Sequence[str]
     study: Study | None = None
     """None for scores from elsewhere."""
+
+    def __post_init__(self) -> None:
+        """The verdicts are put in words again, with the labels that `stats` is shown with."""
+        if labels := self.stats.presentation.labels:
+            self.design = replace(self.design, labels=labels)
+            entries = [reworded(entry, self.design) for entry in self.stats.comparisons]
+            self.stats = self.stats.model_copy(update={"comparisons": entries})
 
     @classmethod
     def of(cls, study: Study) -> Self:

@@ -68,6 +68,8 @@ def write_report(contents: Contents) -> None:
         _of_study(study) if study else {"plan": None, "failures": {}, "tuning": None},
         name=contents.name,
         stats=stats,
+        task_labels=list(map(stats.label, stats.tasks)),
+        ablation=tables.ablation(stats, design),
         finals=finals,
         distinct=distinct,
         replays=replays,

@@ -1,19 +1,21 @@
 """What the tables of results hold, wherever they are shown."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
+from rltrials.analysis.ablation import full_method, mean_difference
+from rltrials.analysis.design import Design
 from rltrials.analysis.evaluations import final_mean
 from rltrials.api.environment import Metric
 from rltrials.report import ledger
 from rltrials.report.redaction import redact
 from rltrials.report.text.arms import settings, varied_settings
 from rltrials.report.text.wording import (
+    comparison_label,
     compute_time,
     failed_runs,
     interval_name,
     look_cell,
     marked,
-    marked_task,
     memory,
     metric_label,
     pooled_words,
@@ -27,7 +29,7 @@ from rltrials.storage.attempts import Attempt
 from rltrials.storage.runs import TaskResult
 from rltrials.storage.stats import ArmStats, Comparison, Stats
 from rltrials.study.study import Study
-from rltrials.words import NONE, interval, number
+from rltrials.words import NONE, in_sentence, interval, number
 
 Row = list[Cell | str]
 DETAILS = ("Median over tasks", "Optimality gap")
@@ -56,7 +58,7 @@ def scores(
     columns["Failed runs"] = lambda arm: Numeral(failed_runs(arm))
     header: Row = ["Arm", *columns]
     rows: dict[str, Row] = {
-        name: [Cell(marked(name, arm), arm=name), *(cell(arm) for cell in columns.values())]
+        name: [_arm(name, stats), *(cell(arm) for cell in columns.values())]
         for name, arm in stats.arms.items()
     }
     if distinct and any(distinct.values()):
@@ -85,7 +87,7 @@ def scores_by_task(stats: Stats, digits: int = 3, corner: str = "Task") -> TextT
             notes.append(f"{len(own.failed)} failed")
         return Cell(numeral(own.mean, digits), notes)
 
-    header: Row = [corner, *_headings(stats.arms)]
+    header: Row = [corner, *_headings(stats)]
     ends = interval_name(stats, by_task=True)
     caption = f"{stats.raw_label} by task, raw. Each is a mean over seeds, with its {ends}."
     if stats.references:
@@ -101,9 +103,42 @@ def scores_by_task(stats: Stats, digits: int = 3, corner: str = "Task") -> TextT
     return TextTable.of([header, *rows], caption)
 
 
-def logged_metrics(stats: Stats) -> TextTable:
-    """Without rows, unless scripts log metrics beside the plan's."""
-    names = sorted({name for arm in stats.arms.values() for name in arm.metrics})
+def ablation(stats: Stats, design: Design) -> TextTable:
+    """Without rows, unless two arms trained."""
+    header: Row = ["Arm", "Mean", "Difference", "95% interval"]
+    if (full := full_method(stats)) is None:
+        return TextTable.of([header])
+    rows: dict[str, Row] = {full: [_arm(full, stats), numeral(stats.arms[full].mean), "", ""]}
+    for name, arm in stats.arms.items():
+        if not (name in rows or arm.baseline or arm.excluded):
+            gap, ends = mean_difference(stats, design, name, full)
+            signed = Numeral(f"{'+' if gap > 0 else ''}{number(gap)}")
+            rows[name] = [_arm(name, stats), numeral(arm.mean), signed, Numeral(interval(ends))]
+    caption = (
+        f"{metric_label(stats.metrics[stats.metric])} at the end of training{pooled_words(stats)}, "
+        f"as a mean over seeds, and each arm's mean minus that of {stats.label(full)}. Each "
+        "interval is over seeds, is not adjusted for the other comparisons, and is no verdict."
+    )
+    if any(stats.arms[name].failed for name in rows):
+        caption += " A failed run scores the floor."
+    stated = {
+        name: [
+            entry for entry in stats.comparisons if entry.id and {name, full} == {*entry.weights}
+        ]
+        for name in rows.keys() - {full}
+    }
+    if any(stated.values()):
+        header.append("Hypotheses")
+        for name, row in rows.items():
+            row.append(", ".join(entry.name for entry in stated.get(name, ())))
+        caption += " The hypotheses that compare the two have their own effects and verdicts."
+    return TextTable.of([header, *rows.values()], caption)
+
+
+def further_metrics(stats: Stats) -> TextTable:
+    """A row for each arm, or for each metric if those are more. It has none without any."""
+    arms = [name for name, arm in stats.arms.items() if arm.metrics]
+    names = [name for name in stats.metrics if any(name in stats.arms[it].metrics for it in arms)]
 
     def cell(arm: ArmStats, name: str) -> Cell:
         if not (own := arm.metrics.get(name)):
@@ -111,19 +146,19 @@ def logged_metrics(stats: Stats) -> TextTable:
         notes = [interval(own.iqm_ci)] if own.iqm_ci and not arm.constant else []
         return Cell(numeral(own.iqm), notes)
 
-    header: Row = ["Arm", *(metric_label(stats.metrics[name]) for name in names)]
-    rows: list[Row] = [
-        [Cell(marked(name, arm), arm=name), *(cell(arm, metric) for metric in names)]
-        for name, arm in stats.arms.items()
-        if arm.metrics
-    ]
+    titles = [metric_label(stats.metrics[name]) for name in names]
+    cells = [[cell(stats.arms[arm], name) for name in names] for arm in arms]
+    rows: list[Row] = [["Arm", *titles]]
+    rows += [[_arm(arm, stats), *own] for arm, own in zip(arms, cells, strict=True)]
+    if len(names) > max(len(arms), 4):
+        rows = [["Metric", *_headings(stats, arms)], *map(list, zip(titles, *cells, strict=True))]
     caption = f"Further metrics at the end of training{pooled_words(stats)}."
     caption += f" Each is an IQM, with its {interval_name(stats)}."
     if len(stats.pooled_tasks) > 1:
         caption += " The tasks' raw values are pooled."
     if stats.any_failed:
         caption += " A failed run scores the floor."
-    return TextTable.of([header, *rows], caption)
+    return TextTable.of(rows, caption)
 
 
 def scores_by_seed(stats: Stats) -> TextTable:
@@ -139,14 +174,17 @@ def scores_by_seed(stats: Stats) -> TextTable:
     caption = f"{metric} at the end of training{pooled_words(stats)}, by training seed."
     if len(stats.pooled_tasks) > 1:
         caption += " Each is a mean over the tasks."
-    return TextTable.of([["Seed", *_headings(arms)], *rows], caption)
+    return TextTable.of([["Seed", *_headings(stats, arms)], *rows], caption)
 
 
 def means(
     stats: Stats, metrics: Mapping[str, Metric], finals: Mapping[str, Sequence[TaskResult]]
 ) -> TextTable:
     rows: list[Row] = [
-        [metric.label, *(numeral(final_mean(finals[arm], name)) for arm in stats.arms)]
+        [
+            stats.presentation.labels.get(name, metric.label),
+            *(numeral(final_mean(finals[arm], name)) for arm in stats.arms),
+        ]
         for name, metric in metrics.items()
     ]
     units = "seeds and tasks" if len(stats.pooled_tasks) > 1 else "seeds"
@@ -156,7 +194,7 @@ def means(
         caption += " They leave out the runs that failed."
     if any(metric.censored_at is not None for metric in metrics.values()):
         caption += " A time to an event counts an episode without it at the limit."
-    return TextTable.of([["Metric", *_headings(stats.arms)], *rows], caption)
+    return TextTable.of([["Metric", *_headings(stats)], *rows], caption)
 
 
 def paired(stats: Stats, tests: bool = True) -> TextTable:
@@ -164,7 +202,7 @@ def paired(stats: Stats, tests: bool = True) -> TextTable:
     header += ["Win rate", "Tie rate"]
     rows = [
         [
-            f"{pair.arm} \u2212 {pair.baseline}",
+            f"{stats.label(pair.arm)} \u2212 {stats.label(pair.baseline)}",
             numeral(pair.mean_difference),
             Numeral(interval(pair.ci)),
             *map(numeral, (pair.cohens_d, pair.win_rate, pair.tie_rate)),
@@ -173,7 +211,7 @@ def paired(stats: Stats, tests: bool = True) -> TextTable:
     ]
     caption = (
         f"Each arm minus each baseline on the same episodes{pooled_words(stats)}, in "
-        f"{stats.metric}. Cohen's d is the mean difference over its standard deviation, and the "
+        f"{in_sentence(stats.label(stats.metric))}. Cohen's d is the mean difference over its standard deviation, and the "
         "win rate is the share of episodes in which the arm did better. These count episodes, so "
         "they describe these particular policies, and are no part of any verdict."
     )
@@ -193,7 +231,7 @@ def effects(stats: Stats) -> TextTable:
         effect, estimate, ends = tested_effect(entry)
         measure = filter(None, [stats.metrics[entry.metric].label, scope(entry, stats)])
         cells = Cell(effect, [", ".join(measure)]), Cell(estimate, [ends])
-        rows.append([_name(entry), *cells, number(entry.p_adjusted, 2)])
+        rows.append([_name(entry, stats), *cells, number(entry.p_adjusted, 2)])
     return TextTable.of([header, *rows])
 
 
@@ -203,7 +241,7 @@ def differences_by_task(stats: Stats) -> TextTable:
         [_task(task, stats), *(number(it.task_differences.get(task)) for it in entries)]
         for task in stats.tasks
     ]
-    return TextTable.of([["Task", *map(_name, entries)], *rows])
+    return TextTable.of([["Task", *(_name(it, stats) for it in entries)], *rows])
 
 
 def looks(stats: Stats) -> TextTable:
@@ -217,7 +255,7 @@ def looks(stats: Stats) -> TextTable:
             "" if before and before.status == now.status != "open" else look_cell(now)
             for before, now in zip([None, *decisions], decisions, strict=False)
         ]
-        rows.append([entry.name, *cells])
+        rows.append([comparison_label(entry, stats), *cells])
     return TextTable.of(rows)
 
 
@@ -252,7 +290,8 @@ def arm_settings(study: Study, stats: Stats) -> TextTable:
         own = settings(arm)
         if arm.task:
             own["steps"] = Numeral(f"{stats.arms[arm.name].tasks[arm.task].step:,}")
-        rows.append([str(arm), *(own.get(key, NONE) for key in keys)])
+        task = f" on {stats.label(arm.task)}" if arm.task else ""
+        rows.append([stats.label(arm.name) + task, *(own.get(key, NONE) for key in keys)])
     return TextTable.of(rows, "Settings in which the arms differ.")
 
 
@@ -282,13 +321,24 @@ def _tested(stats: Stats) -> list[Comparison]:
     return [entry for entry in stats.comparisons if entry.tested]
 
 
+def labelled(table: TextTable, stats: Stats) -> TextTable:
+    """One whose rows begin with the names of arms, with their labels in place of those."""
+    rows = ([stats.label(name.text), *cells] for name, *cells in table.rows)
+    return TextTable.of([table.header, *rows], table.caption)
+
+
+def _arm(name: str, stats: Stats) -> Cell:
+    return Cell(marked(stats.label(name), stats.arms[name]), arm=name)
+
+
 def _task(task: str, stats: Stats) -> Cell:
-    return Cell(marked_task(task, stats))
+    return Cell(stats.task_label(task))
 
 
-def _name(entry: Comparison) -> str:
-    return entry.id or f"{entry.a} \u2212 {entry.b}"
+def _name(entry: Comparison, stats: Stats) -> str:
+    return entry.id or f"{stats.label(entry.a)} \u2212 {stats.label(entry.b)}"
 
 
-def _headings(arms: Mapping[str, ArmStats]) -> Iterator[Cell]:
-    return (Cell(name, arm.source_marks, name) for name, arm in arms.items())
+def _headings(stats: Stats, arms: Iterable[str] | None = None) -> Iterator[Cell]:
+    for name in stats.arms if arms is None else arms:
+        yield Cell(stats.label(name), stats.arms[name].source_marks, name)

@@ -23,6 +23,8 @@ class Presentation(Record):
     arms: list[str] = Field(default_factory=list)
     tasks: list[str] = Field(default_factory=list)
     """These two are in the plan's order."""
+    baselines: list[str] = Field(default_factory=list)
+    """Those of the arms that do not train."""
     full_method: str | None = None
     width: float | None = None
     band: Band = "interval"

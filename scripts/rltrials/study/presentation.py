@@ -55,6 +55,8 @@ def check_presentation(grid: Grid) -> None:
 def study_presentation(grid: Grid) -> Presentation:
     found = _resolved(grid.plan.labels, grid.plan.figures, _Names.of(grid))
     found.style = read_style(grid.plan.figures.style, grid.plan_folder)
+    constants = [name for name, arm in grid.imported.items() if arm.seed_count is None]
+    found.baselines = [name for name in found.arms if name in (*grid.baselines, *constants)]
     found.declared = {name: _declared(figure) for name, figure in grid.figures().items()}
     return found
 

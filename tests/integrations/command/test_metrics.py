@@ -56,7 +56,7 @@ def test_a_declared_metric_that_a_claim_names_is_read_under_its_name(safe, finis
     assert (cost.curve.steps, cost.curve.iqm) == ([50, 100], [6.25, 7.5])
     assert cost.iqm_ci[0] < cost.iqm == 7.5 < cost.iqm_ci[1]
     assert "Further metrics" in files.report.read_text()
-    assert "52.5" in (files.paper / "scores.tex").read_text()
+    assert "52.5" in (files.paper / "metrics.tex").read_text()
     assert "cost is the last value of cost" in (files.paper / "methods.tex").read_text()
     assert "figures/sample_efficiency_cost" in (files.paper / "main.tex").read_text()
     assert not verify(files.folder, study, ["*"]).faults

@@ -15,6 +15,7 @@ from rltrials.report.paper.latex import key, latex_table, tex, tex_with_code
 from rltrials.report.paper.macros import Values, comparison_name, stats_values, study_values
 from rltrials.report.text.methods import methods, provenance, registration
 from rltrials.report.text.statistics import statistics
+from rltrials.report.text.wording import comparison_label
 from rltrials.report.text_table import TextTable
 from rltrials.storage.attempts import Attempt, read_attempts
 from rltrials.storage.files import write_text
@@ -34,7 +35,8 @@ def write_paper(contents: Contents, folder: Path) -> None:
     # Each is written even if it is empty, so that a paper which inputs it still compiles.
     texts = {
         "findings": _paragraph(findings) + _paragraph(stats.warnings),
-        "scores": _tables(name, scores=scores, logged=tables.logged_metrics(stats)),
+        "scores": _tables(name, scores=scores),
+        "ablation": _tables(name, ablation=tables.ablation(stats, contents.design)),
         "tasks": _tables(name, tasks=tables.scores_by_task(stats)),
         "hypotheses": _tables(name, hypotheses=_hypotheses(stats, named)),
         "seeds": _tables(name, seeds=tables.scores_by_seed(stats)),
@@ -46,11 +48,15 @@ def write_paper(contents: Contents, folder: Path) -> None:
         arms, shared = tables.arm_settings(study, stats), tables.shared_settings(study)
         texts |= {
             "methods": _paragraph(methods(study, stats)),
-            "metrics": _tables(name, metrics=tables.means(stats, study.grid.metrics, finals)),
+            "metrics": _tables(
+                name,
+                further=tables.further_metrics(stats),
+                metrics=tables.means(stats, study.grid.metrics, finals),
+            ),
             "settings": _tables(name, arms=arms, settings=shared),
-            "tuning": _tables(name, tuning=tables.tuning(study)),
+            "tuning": _tables(name, tuning=tables.labelled(tables.tuning(study), stats)),
             "compute": _compute(named, attempts, Versions(study.grid).counted())
-            + _tables(name, compute=tables.hours(attempts)),
+            + _tables(name, compute=tables.labelled(tables.hours(attempts), stats)),
         }
     else:
         named["question",] = ""
@@ -75,7 +81,7 @@ def _hypotheses(stats: Stats, values: Values) -> TextTable:
     rows = [["Comparison", "Effect", "Estimate", "95% interval", "p", "Verdict"]]
     keys = ("effect_name", "effect", "effect_ci", "p_adjusted", "outcome")
     for entry in stats.comparisons:
-        claim = f"{entry.id}: {entry.claim}" if entry.id else entry.name
+        claim = f"{entry.id}: {entry.claim}" if entry.id else comparison_label(entry, stats)
         rows.append([claim, *(values[*comparison_name(entry), key] for key in keys)])
     stated = any(entry.id for entry in stats.comparisons)
     caption = (

@@ -9,7 +9,7 @@ from rltrials.analysis.design import Design
 from rltrials.analysis.sentences import caveats, finding, measured, stated_effect
 from rltrials.plan.factors import compared_levels
 from rltrials.plan.hypotheses import Hypothesis, pair
-from rltrials.report.text.wording import Result, has_range, marked_task, pooled_words, result
+from rltrials.report.text.wording import Result, has_range, pooled_words, result
 from rltrials.storage.stats import ArmStats, Comparison, Stats
 from rltrials.study.grid import Grid
 from rltrials.words import counted, interval, listing, number, plural
@@ -51,7 +51,10 @@ def answer(design: Design, stats: Stats) -> ShortAnswer:
 
 def _summary(design: Design, stats: Stats) -> str:
     if not (entries := stats.comparisons):
-        scores = (f"{number(arm.iqm)}{_within(arm)} for {name}" for name, arm in stats.arms.items())
+        scores = (
+            f"{number(arm.iqm)}{_within(arm)} for {stats.label(name)}"
+            for name, arm in stats.arms.items()
+        )
         metric = design.in_words(design.metric) + _direction(design, design.metric)
         return (
             "There is no comparison to test. The interquartile mean of "
@@ -84,7 +87,8 @@ def _finding(design: Design, entry: Comparison) -> Finding:
     title = f"{entry.id} {_VERBS[kind][0]}." if entry.id else ""
     if not entry.tested:
         return Finding(title, kind, entry.sentence)
-    found = f"{finding(claim, entry, design.measure(entry, _direction(design, entry.metric)))}."
+    measure = design.measure(entry, _direction(design, entry.metric))
+    found = f"{finding(claim.labelled(design.labels), entry, measure)}."
     if kind == "refuted":
         found = f"It claimed that {entry.claim}. Instead, {found}"
     sentences = [found, _size(design, claim, entry), *caveats(claim, entry, design)]
@@ -99,7 +103,10 @@ def _size(design: Design, claim: Hypothesis, entry: Comparison) -> str:
     if entry.limit is not None:
         return f"Its mean was {difference}."
     if claim.interaction:
-        (_, (old, new)), *others = compared_levels(claim, design.cells).items()
+        (_, (old, new)), *others = (
+            (design.label(factor), tuple(map(design.label, levels)))
+            for factor, levels in compared_levels(claim, design.cells).items()
+        )
         if len(others) > 1:
             return f"The difference between these effects on the mean was {difference}."
         ((factor, (first, second)),) = others
@@ -121,7 +128,7 @@ def _by_winner(design: Design, stats: Stats) -> Iterator[Finding]:
     for entry in stats.comparisons:
         if result(entry) == "decided":
             sign = 1 if entry.verdict == "better" else -1
-            winner, loser = (entry.a, entry.b)[::sign]
+            winner, loser = map(stats.label, (entry.a, entry.b)[::sign])
             measure = design.measure(entry, _direction(design, entry.metric))
             effect = stated_effect(entry if sign > 0 else _mirrored(entry))
             beaten[winner, measure][loser] = str(effect)
@@ -187,11 +194,11 @@ def _pairs(design: Design, stats: Stats) -> Iterator[str]:
     involved = [name for name in stats.arms if any(name in it.weights for it in stats.comparisons)]
     compared = {frozenset(entry.weights) for entry in stats.comparisons}
     pairs = [
-        f"{a} with {b}"
+        f"{stats.label(a)} with {stats.label(b)}"
         for a, b in combinations(involved, 2)
         if frozenset((a, b)) not in compared and not {a, b} <= set(stats.baselines)
     ]
-    if absent := [name for name in stats.arms if name not in involved]:
+    if absent := [stats.label(name) for name in stats.arms if name not in involved]:
         yield f"No hypothesis involves the {plural(len(absent), 'arm')} {listing(absent, 'or')}."
     if len(pairs) > MAX_NAMED:
         yield f"No hypothesis directly compares {pairs[0]}, or {len(pairs) - 1} other pairs."
@@ -229,7 +236,7 @@ def _tasks(stats: Stats) -> Iterator[str]:
         return
     yield f"The scores cover {len(stats.tasks)} tasks, and say nothing of others."
     judged = {task for entry in stats.comparisons for task in entry.tasks}
-    if judged and (others := [marked_task(it, stats) for it in stats.tasks if it not in judged]):
+    if judged and (others := [stats.task_label(it) for it in stats.tasks if it not in judged]):
         named = f"{len(others)} of them" if len(others) > MAX_NAMED else listing(others, "or")
         yield f"No verdict covers {named}."
     if any(len(entry.tasks) > 1 for entry in stats.comparisons):
@@ -250,6 +257,6 @@ def _origin(design: Design, grid: Grid | None) -> Iterator[str]:
         yield "The study tuned no arm."
     if design.sources:
         yield (
-            f"The scores of {listing(design.sources)} were taken from logs, and were not checked "
-            "by an evaluation here."
+            f"The scores of {listing(map(design.label, design.sources))} were taken from logs, and "
+            "were not checked by an evaluation here."
         )

@@ -111,11 +111,11 @@ def pooled_words(stats: Stats) -> str:
     noun = plural(len(pooled), "task")
     if stats.held_out and not stats.held_out.keys() & pooled:
         noun = f"training {noun}"
-    return f" on the {noun} {listing(marked_task(task, stats) for task in pooled)}"
+    return f" on the {noun} {listing(map(stats.task_label, pooled))}"
 
 
-def marked_task(task: str, stats: Stats) -> str:
-    return " ".join([task, *(f"({mark})" for mark in stats.task_marks(task))])
+def comparison_label(entry: Comparison, stats: Stats) -> str:
+    return entry.id or f"{stats.label(entry.a)} against {stats.label(entry.b)}"
 
 
 def compute_time(seconds: float) -> str:

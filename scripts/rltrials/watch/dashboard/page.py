@@ -175,14 +175,15 @@ class _Views:
 
     def statuses(self) -> None:
         trials = self.state.grid.trials if self.state.grid else {}
+        label = self.state.presentation.label
         shown = [
             status
             for status in self.state.statuses
-            if status.run.arm.name not in self.hidden
+            if label(status.run.arm.name) not in self.hidden
             # There can be hundreds of trials, and the summary counts the others.
             and (status.run.name not in trials or status.state in ("running", "stalled", "failed"))
         ]
-        _html("runs", shown, trials, markup.warnings(self.state), self.styles)
+        _html("runs", shown, trials, markup.warnings(self.state), self.styles, label)
 
     def _downloads(self, panels: dict[str, curves.Lines], options: CurveOptions, stem: str) -> None:
         make = partial(figure_file, panels, self.styles, options.seeds, options.caption)

@@ -17,6 +17,7 @@ from rltrials.storage.aliases import AliasTable
 from rltrials.storage.attempts import Attempt, read_attempts
 from rltrials.storage.paths import RESULTS_FOLDERS, RunKey, RunPaths, StudyPaths, glob
 from rltrials.storage.plans import ResultsFolders
+from rltrials.storage.presentation import Presentation
 from rltrials.storage.runs import LiveRecord
 from rltrials.study.looks import Looks
 from rltrials.study.outline import StoredGrid, modified
@@ -30,7 +31,7 @@ _TOTALS = ("return", "reward")
 
 @dataclass
 class WatchedRun:
-    """A training run."""
+    """A training run. Its key has the labels of its arm and its task."""
 
     key: RunKey
     paths: RunPaths
@@ -52,11 +53,16 @@ class StudyState:
     report: Path | None = None
     """Unless it is that of another protocol."""
     problems: list[str] = field(default_factory=list)
+    presentation: Presentation = field(default_factory=Presentation)
 
     @property
     def styles(self) -> dict[str, ArmStyle]:
-        """Those of the trained arms, as in the report."""
-        return arm_styles(dict.fromkeys(run.key.arm for run in self.runs))
+        """Those of the trained arms by their labels, as in the report."""
+        shown, running = self.presentation, dict.fromkeys(run.key.arm for run in self.runs)
+        known = {shown.label(name): name for name in shown.arms}
+        names = [*shown.arms, *(label for label in running if label not in known)]
+        styles = arm_styles(names, shown.baselines, shown)
+        return {label: styles[known.get(label, label)] for label in running}
 
     @property
     def tasks(self) -> list[str]:
@@ -98,6 +104,12 @@ def read_state(folder: Path) -> StudyState:
         with state.reading("An attempt's record", "there is no status"):
             state.attempts = read_attempts(state.paths, state.grid.owners)
             state.statuses = study_status(state.grid, state.attempts)
+    if files.presentation.exists():
+        with state.reading("presentation.json", "names and colours may differ from the report's"):
+            state.presentation = Presentation.read(files.presentation)
+    for run in state.runs:
+        (arm, seed, task), label = run.key, state.presentation.label
+        run.key = RunKey(label(arm), seed, task and label(task))
     protocol = files.protocol(state.grid.outline.protocol_key if state.grid else "*")
     state.report = files.report if files.report.exists() and glob(protocol) else None
     return state
@@ -189,4 +201,9 @@ def columns(state: StudyState) -> dict[str, Column]:
     metrics = (name for name in labels if labels[name].metric)
     leading = [grid.plan.metric, *_TOTALS, *metrics] if grid else _TOTALS
     names = dict.fromkeys([*(name for name in leading if name in recorded), *recorded])
-    return {name: Column(name, **dict(labels.get(name) or {"label": name})) for name in names}
+    found = (Column(name, **dict(labels.get(name) or {"label": name})) for name in names)
+    given = state.presentation.labels
+    return {
+        it.name: replace(it, label=given.get(it.name, it.label)) if it.metric else it
+        for it in found
+    }
