@@ -604,6 +604,20 @@ def drawn_figures(case):
     """Drawing costs more than all the rest, so the other plans get blank figures."""
 
 
+@feature(0.4)
+def labelled(case):
+    """It comes after every feature that adds a name."""
+    plan = case.plan
+    levels = [level for own in plan.get("factors", {}).values() for level in own]
+    names = [*plan.get("arms", ()), *plan.get("factors", ()), *levels, *plan.get("suite", ())]
+    plan["labels"] = {name: f"${name}_1$ <b>&" for name in names if case.rng.random() < 0.7}
+    band = case.rng.choice(["interval", "standard_error", "standard_deviation", "seeds", "none"])
+    plan["figures"] = {"band": band, "width": case.rng.choice([3.25, 6.75])}
+    if case.rng.random() < 0.5:
+        plan["figures"]["style"] = "paper.mplstyle"
+        case.files["paper.mplstyle"] = "font.family: serif"
+
+
 @feature(0.3)
 def own_files(case):
     for name in ("notes.txt", "figures/plot.py", "figures/mine.pdf", "paper/notes.tex"):

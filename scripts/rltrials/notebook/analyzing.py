@@ -99,8 +99,9 @@ def analyze(
         design = replace(design, references=references(reference_scores, rows, source))
     rows, design = floored(rows, design)
     stats = summarise(rows, episodes, design)
-    if labels or figures:
-        stats = with_presentation(stats, labels, figures)
+    order = [] if tasks is None else [task for task in map(str, tasks) if task in stats.tasks]
+    if labels or figures or order[1:]:
+        stats = with_presentation(stats, labels, figures, order)
     notes, option = [], source.option("independent_tasks", True).strip("`")
     if run_per_task and not independent_tasks:
         notes.append(f"Each task has runs of its own here, which implies {option}.")

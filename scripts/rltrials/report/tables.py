@@ -211,9 +211,10 @@ def paired(stats: Stats, tests: bool = True) -> TextTable:
     ]
     caption = (
         f"Each arm minus each baseline on the same episodes{pooled_words(stats)}, in "
-        f"{in_sentence(stats.label(stats.metric))}. Cohen's d is the mean difference over its standard deviation, and the "
-        "win rate is the share of episodes in which the arm did better. These count episodes, so "
-        "they describe these particular policies, and are no part of any verdict."
+        f"{in_sentence(stats.label(stats.metric))}. Cohen's d is the mean difference over its "
+        "standard deviation, and the win rate is the share of episodes in which the arm did "
+        "better. These count episodes, so they describe these particular policies, and are no part "
+        "of any verdict."
     )
     if tests:
         header += ["p, paired t", "p, Wilcoxon", "p, Mann-Whitney"]

@@ -66,11 +66,14 @@ class _Given(Settings):
     figures: Figures
 
 
-def with_presentation(stats: Stats, labels: Any, figures: Any) -> Stats:
-    """For scores without a plan, from what a plan would have under those two keys, or None."""
+def with_presentation(stats: Stats, labels: Any, figures: Any, tasks: Sequence[str] = ()) -> Stats:
+    """For scores without a plan, from what a plan would have under those two keys, or None.
+
+    `tasks` are in the order that they were given in, if any.
+    """
     given = validate(_Given, {"labels": labels or {}, "figures": figures or {}})
     cells = {name: arm.levels for name, arm in stats.arms.items()}
-    names = _Names(list(stats.arms), stats.tasks, stats.metrics, cells)
+    names = _Names(list(stats.arms), [*dict.fromkeys([*tasks, *stats.tasks])], stats.metrics, cells)
     found = _resolved(given.labels, given.figures, names)
     found.style = read_style(given.figures.style, Path.cwd())
     return stats.shown(found)

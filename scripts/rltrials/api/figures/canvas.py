@@ -93,8 +93,11 @@ class Canvas:
         height = min(_MAX_PANELS_HEIGHT, rows * _panel_height(width / columns))
         panels = self._begin(count, columns, width, 0.3 + height)
         small = width / columns < _BEST_PANEL and self._given is None
+        size, letters = "small" if small else None, self.letters
+        if small and width / columns < 0.9:
+            size, letters = "x-small", int(1.2 * letters)
         for place, (axes, title) in enumerate(zip(panels, titles, strict=True)):
-            axes.set_title(wrap(title, self.letters), size="small" if small else None)
+            axes.set_title(wrap(title, letters), size=size)
             axes.locator_params(nbins=3 if small else 4)
             if small:
                 axes.tick_params(labelsize="x-small")
@@ -108,9 +111,15 @@ class Canvas:
         panels, figure = self._panels, self.figure
         inches = panels[0].bbox.height / figure.dpi if self._given else figure.get_figheight() - 0.3
         y = wrap(y, _letters(inches, 1))
-        for axes in panels[-self._columns :] if x else ():
-            shared = len(panels) > 1 and self._given is None
-            axes.set_xlabel(wrap(x, self.letters), size="small" if shared else None)
+        shared = len(panels) > 1 and self._given is None
+        for place in range(len(panels))[-self._columns :] if x else ():
+            label = panels[place].set_xlabel(
+                wrap(x, int(1.3 * self.letters) if shared else self.letters),
+                size="small" if shared else None,
+            )
+            # Above an empty cell, it needs no room of its own.
+            if shared and place // self._columns < (len(panels) - 1) // self._columns:
+                label.set_in_layout(False)
         if y and self._given is None and len(panels) > self._columns:
             figure.supylabel(y, multialignment="center")
         elif y:
@@ -178,6 +187,11 @@ class Canvas:
             assert engine is not None
             engine.execute(self.figure)
             self.figure.set_layout_engine("none")
+            # The layout ignores how wide these are.
+            last = self._panels[self._columns - 1 :: self._columns]
+            for text in (text for axes in last for text in (axes.title, axes.xaxis.label)):
+                if text.get_window_extent().x1 > self.figure.bbox.x1:
+                    text.set(x=1, ha="right")
         else:  # Under a caller's settings, dollar signs would begin a formula.
             for text in (text for axes in self._panels for text in axes.findobj(Text)):
                 if text.get_text() and "\\mathdefault" not in text.get_text():

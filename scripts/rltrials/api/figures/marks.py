@@ -14,12 +14,16 @@ if TYPE_CHECKING:
 
 
 def wrap(text: str, width: int) -> str:
-    """Break between words, or else after the marks that join the parts of a name."""
+    """Break between words, or else between the parts of a name."""
     # A Chinese, Japanese or Korean character takes the room of two, so a filler follows it.
     text = "".join(c + "\0" * (unicodedata.east_asian_width(c) in ("W", "F")) for c in text)
     lines = [""]
     for word in textwrap.wrap(text, width, break_long_words=False):
-        parts = re.findall(r".+?(?:[_.+/]|$)", word) if len(word) > width else [word]
+        parts = (
+            re.findall(r".+?(?:[_.+/]|(?<=[a-z])(?=[A-Z])|$)", word)
+            if len(word) > width
+            else [word]
+        )
         for part in parts:
             if len(lines[-1] + part) > width:
                 lines.append("")

@@ -129,7 +129,7 @@ def _with_font(style: dict[str, str], file: Path) -> dict[str, str]:
 
     if not style.keys() & {"font.family", "font.sans-serif"}:
         return style
-    with styled({"font.family": "sans-serif"} | style):
+    with styled(style, **{"font.family": style.get("font.family", "sans-serif")}):
         try:
             font = get_font(findfont(FontProperties(), fallback_to_default=False))
         except ValueError:
@@ -149,6 +149,6 @@ def styled(style: Mapping[str, str], **more: Any) -> AbstractContextManager[None
         with suppress(ValueError, TypeError):  # Another version of matplotlib may have read it.
             own |= _setting(f"{key}: {value}")
     own.pop(COLOURS_KEY, None)
-    if own.get("font.family", FONT) not in (FONT, "sans-serif") and "," not in own["font.family"]:
-        own["font.family"] = [own["font.family"], FONT]  # For the characters that it lacks.
+    if "font.family" in own:  # Ours has the characters that another may lack.
+        own["font.family"] = list(dict.fromkeys([own["font.family"], FONT]))
     return matplotlib.style.context([STYLE, own, more], after_reset=True)
