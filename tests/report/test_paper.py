@@ -17,9 +17,10 @@ from rltrials.errors import UserError
 from rltrials.jobs import summaries
 from rltrials.report.figures.catalog import study_figures
 from rltrials.report.paper.destination import destination
-from rltrials.report.paper.latex import key, latex_table, tex_with_code
+from rltrials.report.paper.latex import key, tex_with_code
+from rltrials.report.paper.layout import latex_table
 from rltrials.report.text.wording import outcome
-from rltrials.report.text_table import TextTable
+from rltrials.report.text_table import Cell, Numeral, TextTable
 from rltrials.storage.paths import SummaryPaths
 from rltrials.storage.stats import Comparison
 from rltrials.study.registration import amend, bind_results, register
@@ -114,8 +115,10 @@ def test_nothing_runs_off_the_page_and_fonts_are_embedded_outlines(compiled):
 def test_the_methods_follow_the_plan(compiled):
     text = printed(compiled[0])
     for fact in (
-        "2 seeds (1 and 2) and a budget of 30 steps a run, rounded up to whole updates (40)",
-        "evaluated on 3 episodes of the task CartPole-v1, with greedy actions",
+        "on CartPole-v1. The baseline was random.",
+        "trained for 30 steps, rounded up to whole updates, with 2 seeds",
+        "Seeds 1, 2 Training steps 40 Evaluation episodes 3",
+        "evaluated on 3 episodes of the task, with greedy actions",
         "from 100 resamples",
         "changed budget: 20 to 30. Its reason: Too short, see notes.txt",
         "two one-sided Welch tests",
@@ -123,6 +126,9 @@ def test_the_methods_follow_the_plan(compiled):
         assert squeezed(fact).replace("-", "") in text.replace("-", "")
     for absent in ("/home/ada", "tuned", "Against a constant", "left out if", "reinforce ("):
         assert squeezed(absent) not in text
+    prose = (compiled[0].parent / "methods.tex").read_text()
+    assert " = " not in prose and "n\\rlchar{95}steps" not in prose
+    assert r"{Tables~\ref{tab:tiny/settings} and \ref{tab:tiny/arms}}" in prose
 
 
 @pytest.mark.slow
@@ -194,6 +200,18 @@ def test_a_table_of_any_size_fits(done, latex, tmp_path):
     assert printed(tmp_path / "main.pdf").count("12,345,678") == 25 * 11
 
 
+@pytest.mark.parametrize(
+    ("rows", "columns"), [(2, 10), (2, 20), (3, 5), (10, 10), (26, 5), (45, 3)]
+)
+def test_a_table_that_a_page_can_hold_is_one_float(rows, columns):
+    cell = Cell(Numeral("1,234"), ["1,000 to 1,500"])
+    header = ["Task", *(f"method {n}" for n in range(columns))]
+    body = [[f"task {n}", *[cell] * columns] for n in range(rows)]
+    text = latex_table(TextTable.of([header, *body], "Scores."), "tab:scores")
+    assert text.count(r"\begin{rltable}") == 1 and text.count("1{,}234") == rows * columns
+    assert rows > 3 or text.count(r"\toprule") == 1
+
+
 @pytest.mark.slow
 def test_two_studies_share_a_paper_and_an_unknown_name_stops_it(done, latex, tmp_path):
     grid = done.grid(paper=tmp_path)
@@ -239,7 +257,7 @@ def test_a_tuned_study_reports_its_search_and_the_winners_settings(done, lab, fi
         study.grid.arms["slow"].learner.learning_rate,
     )
     assert "tunedin2trials" in text and "besttuningtrial" in text
-    assert f"learner.learning_rate{rate}" in text
+    assert f"learning_rate{rate}" in text and "among1e-05,2e-05" in text
     assert (
         r"\rldefine{tiny/tuning/slow/trials}{2}" in (lab.results / "paper/macros.tex").read_text()
     )

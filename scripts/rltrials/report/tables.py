@@ -8,7 +8,6 @@ from rltrials.analysis.evaluations import final_mean
 from rltrials.api.environment import Metric
 from rltrials.report import ledger
 from rltrials.report.redaction import redact
-from rltrials.report.text.arms import settings, varied_settings
 from rltrials.report.text.wording import (
     comparison_label,
     compute_time,
@@ -68,7 +67,7 @@ def scores(
     metric = metric_label(stats.metrics[stats.metric])
     caption = (
         f"{metric} at the end of training{pooled_words(stats)}. IQM is the interquartile mean "
-        f"over seeds, with its {interval_name(stats)}. {range_note(stats)}"
+        f"over seeds. {range_note(stats)}"
     ).strip()
     if stats.any_failed:
         caption += " A failed run scores the floor."
@@ -226,7 +225,12 @@ def paired(stats: Stats, tests: bool = True) -> TextTable:
 
 def effects(stats: Stats) -> TextTable:
     """Narrow enough for a page, so that no p-value is split from its effect."""
-    header: Row = ["Comparison", "Effect tested", Cell("Estimate", ["95% interval"]), "Adjusted p"]
+    header: Row = [
+        "Comparison",
+        "Effect tested",
+        Cell("Estimate", ["95% interval, unless marked"]),
+        "Adjusted p",
+    ]
     rows: list[Row] = []
     for entry in _tested(stats):
         effect, estimate, ends = tested_effect(entry)
@@ -272,28 +276,6 @@ def tuning(study: Study) -> TextTable:
             cells = [*map(str, counts), number(winner.score), *values]
             rows.append([arm, *map(numeral_if_number, cells)])
     return TextTable.of(rows, "Each arm's best tuning trial.")
-
-
-def shared_settings(study: Study) -> TextTable:
-    varied, arm = varied_settings(study), next(iter(study.grid.arms.values()), None)
-    given = settings(arm) if arm else {}
-    rows = [[key, value] for key, value in given.items() if key not in varied]
-    caption = "Settings of all arms. Defaults are included."
-    return TextTable.of([["Setting", "Value"], *rows], caption)
-
-
-def arm_settings(study: Study, stats: Stats) -> TextTable:
-    keys = varied_settings(study)
-    if study.plan.suite:
-        keys = ["steps", *keys]
-    rows = [["Arm", *keys]]
-    for arm in study.grid.trained_arms() if keys else ():
-        own = settings(arm)
-        if arm.task:
-            own["steps"] = Numeral(f"{stats.arms[arm.name].tasks[arm.task].step:,}")
-        task = f" on {stats.label(arm.task)}" if arm.task else ""
-        rows.append([stats.label(arm.name) + task, *(own.get(key, NONE) for key in keys)])
-    return TextTable.of(rows, "Settings in which the arms differ.")
 
 
 def costs(attempts: Sequence[Attempt]) -> TextTable:

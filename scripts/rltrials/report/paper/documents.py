@@ -1,19 +1,30 @@
 """The files of the paper export."""
 
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from importlib import resources
 from pathlib import Path
 
 import jinja2
 
 from rltrials.analysis.evaluations import final_entries
+from rltrials.analysis.sentences import stated_effect
 from rltrials.report import tables
 from rltrials.report.contents import Contents
 from rltrials.report.paper.destination import paper_name
-from rltrials.report.paper.latex import key, latex_table, tex, tex_with_code
+from rltrials.report.paper.latex import key, tex, tex_with_code
+from rltrials.report.paper.layout import latex_table
 from rltrials.report.paper.macros import Values, comparison_name, stats_values, study_values
-from rltrials.report.text.methods import methods, provenance, registration
+from rltrials.report.paper.settings import search_space, settings_tables
+from rltrials.report.text.answer import MAX_PAIRS, answer
+from rltrials.report.text.methods import (
+    SETTINGS_TABLE,
+    SPACE_TABLE,
+    methods,
+    provenance,
+    registration,
+)
 from rltrials.report.text.statistics import statistics
 from rltrials.report.text.wording import comparison_label
 from rltrials.report.text_table import TextTable
@@ -21,40 +32,50 @@ from rltrials.storage.attempts import Attempt, read_attempts
 from rltrials.storage.files import write_text
 from rltrials.storage.stats import Stats
 from rltrials.study.versions import Versions
-from rltrials.words import counted
+from rltrials.words import NONE, counted, listing, plural
 
 
 def write_paper(contents: Contents, folder: Path) -> None:
     """Fill an empty folder. Scores from elsewhere have no files about settings or compute."""
     study, stats, figures = contents.study, contents.stats, contents.figures
     name, named = paper_name(study) if study else contents.name, stats_values(stats)
-    scores = tables.scores(stats)
+    plain, source = _without_shared_source(stats)
+
+    def of_scores(**by_label: TextTable) -> str:
+        return _tables(name, source, **by_label)
+
+    scores = tables.scores(plain)
     if not stats.any_failed:
         scores = scores.without("Failed runs")
-    findings = [f"{c.id}: {c.sentence}" if c.id else c.sentence for c in stats.comparisons]
     # Each is written even if it is empty, so that a paper which inputs it still compiles.
     texts = {
-        "findings": _paragraph(findings) + _paragraph(stats.warnings),
-        "scores": _tables(name, scores=scores),
-        "ablation": _tables(name, ablation=tables.ablation(stats, contents.design)),
-        "tasks": _tables(name, tasks=tables.scores_by_task(stats)),
+        "findings": _findings(contents),
+        "cautions": _paragraph(stats.warnings),
+        "scores": of_scores(scores=scores, logged=tables.logged_metrics(plain)),
+        "ablation": of_scores(ablation=tables.ablation(plain, contents.design)),
+        "tasks": of_scores(tasks=tables.scores_by_task(plain)),
         "hypotheses": _tables(name, hypotheses=_hypotheses(stats, named)),
-        "seeds": _tables(name, seeds=tables.scores_by_seed(stats)),
+        "seeds": of_scores(seeds=tables.scores_by_seed(plain)),
         "paired": _tables(name, paired=tables.paired(stats, tests=False)),
     }
     if study:
         attempts, finals = read_attempts(study.paths, study.grid.owners), final_entries(study)
         named |= study_values(study, attempts, finals)
-        arms, shared = tables.arm_settings(study, stats), tables.shared_settings(study)
+        settings = settings_tables(study, stats)
         texts |= {
-            "methods": _paragraph(methods(study, stats)),
-            "metrics": _tables(
-                name,
-                further=tables.further_metrics(stats),
-                metrics=tables.means(stats, study.grid.metrics, finals),
+            "methods": _with_references(
+                "".join(map(_paragraph, methods(study, stats))), name, settings
             ),
-            "settings": _tables(name, arms=arms, settings=shared),
-            "tuning": _tables(name, tuning=tables.labelled(tables.tuning(study), stats)),
+            "metrics": of_scores(
+                further=tables.further_metrics(plain),
+                metrics=tables.means(plain, study.grid.metrics, finals),
+            ),
+            "settings": _tables(name, **settings),
+            "tuning": _tables(
+                name,
+                space=search_space(study, stats),
+                tuning=tables.labelled(tables.tuning(study), stats),
+            ),
             "compute": _compute(named, attempts, Versions(study.grid).counted())
             + _tables(name, compute=tables.labelled(tables.hours(attempts), stats)),
         }
@@ -76,26 +97,82 @@ def write_paper(contents: Contents, folder: Path) -> None:
         shutil.copyfile(contents.files.figure(stem, "pdf"), folder / f"figures/{stem}.pdf")
 
 
+def _without_shared_source(stats: Stats) -> tuple[Stats, str]:
+    """A mark that every arm has is said once, in a caption."""
+    marks = {tuple(arm.source_marks) for arm in stats.arms.values()}
+    if marks != {("self-reported",)}:
+        return stats, ""
+    arms = {name: it.model_copy(update={"source": "evaluated"}) for name, it in stats.arms.items()}
+    return stats.model_copy(update={"arms": arms}), " All scores are self-reported."
+
+
+def _findings(contents: Contents) -> str:
+    """Many pairs are summed up by their winners, since the table has each of them."""
+    design, stats = contents.design, contents.stats
+    if design.hypotheses or len(stats.comparisons) <= MAX_PAIRS:
+        each = (f"{it.id}: {it.sentence}" if it.id else it.sentence for it in stats.comparisons)
+        return "".join(_paragraph([sentence]) for sentence in each)
+    summary, findings, _ = answer(design, stats)
+    return _paragraph([summary, *(finding.text for finding in findings)])
+
+
+def _with_references(text: str, study: str, settings: Mapping[str, TextTable]) -> str:
+    """A table is called by its number, if the paper has it."""
+    for words, names in (
+        (SETTINGS_TABLE, [name for name, table in settings.items() if table.rows]),
+        (SPACE_TABLE, ["space"]),
+        ("the table by task", ["tasks"]),
+    ):
+        if words not in text:
+            continue
+        labels = [f"tab:{key([study, name])}" for name in names]
+        numbers = listing(rf"\ref{{{label}}}" for label in labels)
+        call = f"{plural(len(labels), 'Table')}~{numbers}"
+        text = text.replace(words, rf"\rlifdefined{{{labels[0]}}}{{{call}}}{{{words}}}")
+    return text
+
+
 def _hypotheses(stats: Stats, values: Values) -> TextTable:
     """It is filled from the macros, so that a paper's text and its table agree."""
-    rows = [["Comparison", "Effect", "Estimate", "95% interval", "p", "Verdict"]]
-    keys = ("effect_name", "effect", "effect_ci", "p_adjusted", "outcome")
+    levels = {stated_effect(entry).level for entry in stats.comparisons if entry.tested} or {"95%"}
+    columns = {
+        "effect_name": "Effect",
+        "effect": "Estimate",
+        "effect_ends": f"{min(levels)} interval" if len(levels) == 1 else "Interval",
+        "effect_level": "Level",
+        "p_adjusted": "p",
+        "outcome": "Verdict",
+    }
+    cells = {
+        it.name: [values[*comparison_name(it), key] for key in columns] for it in stats.comparisons
+    }
+    rows = [["Comparison", *columns.values()]]
     for entry in stats.comparisons:
         claim = f"{entry.id}: {entry.claim}" if entry.id else comparison_label(entry, stats)
-        rows.append([claim, *(values[*comparison_name(entry), key] for key in keys)])
+        rows.append([claim, *cells[entry.name]])
     stated = any(entry.id for entry in stats.comparisons)
+    effects = {own[0] for own in cells.values()} - {NONE}
+    alike = len(effects) == 1
+    what = f"the {min(effects).lower()}" if alike else "the effect"
     caption = (
-        f"{'Hypotheses' if stated else 'Comparisons'} and their verdicts, each with the effect "
-        "that its test is about. The verdict speaks of the first arm, and the p-values are "
-        "Holm-adjusted."
+        f"{'Hypotheses' if stated else 'Comparisons'} and their verdicts. Each has {what} that "
+        "was tested, with the interval that matches its test, and a Holm-adjusted p-value. The "
+        "verdict speaks of the first arm."
     )
     if any(entry.step_ratio for entry in stats.comparisons):
         caption += " A ratio has only bounds where runs never reached the score."
-    return TextTable.of(rows, caption)
+    table = TextTable.of(rows, caption)
+    idle = ["Effect"] if alike else []
+    if all(own[2] == NONE for own in cells.values()):
+        idle += [columns["effect_ends"], "Level"]
+    return table.without(*idle, *(["Level"] if len(levels) == 1 else []))
 
 
-def _tables(study: str, **by_label: TextTable) -> str:
-    return "".join(latex_table(it, f"tab:{key([study, label])}") for label, it in by_label.items())
+def _tables(study: str, note: str = "", /, **by_label: TextTable) -> str:
+    return "".join(
+        latex_table(replace(table, caption=table.caption + note), f"tab:{key([study, label])}")
+        for label, table in by_label.items()
+    )
 
 
 def _template(name: str) -> str:
@@ -111,21 +188,19 @@ def _paragraph(sentences: Iterable[str]) -> str:
 
 
 def _figure(name: str, caption: str, label: str) -> str:
-    lines = (
-        *(r"\begin{figure}[!htbp]", r"\centering"),
-        # LaTeX knows the folder of the file that it is reading, wherever a paper keeps it.
-        rf"\rlfigure{{\CurrentFilePath/{name}.pdf}}",
-        rf"\caption{{{tex_with_code(caption)}}}\label{{{label}}}",
-        r"\end{figure}",
+    # LaTeX knows the folder of the file that it is reading, wherever a paper keeps it.
+    return (
+        f"\\rlgraphic{{\\CurrentFilePath/{name}.pdf}}\n"
+        f"  {{\\caption{{{tex_with_code(caption)}}}\\label{{{label}}}}}\n"
     )
-    return "\n".join(lines) + "\n"
 
 
 def _compute(named: Values, attempts: Sequence[Attempt], made: Sequence[Attempt]) -> str:
     wall, cpu, gpu = (named["compute", "total", f"{clock}_h"] for clock in ("wall", "cpu", "gpu"))
     unfinished = named["compute", "total", "unfinished"]
+    on_gpus = f" and {gpu} GPU hours" if any(attempt.gpu_seconds for attempt in attempts) else ""
     summary = (
-        f"The study took {cpu} CPU hours and {gpu} GPU hours, in {wall} hours of wall time summed "
+        f"The study took {cpu} CPU hours{on_gpus}, in {wall} hours of wall time summed "
         f"over {counted(len(attempts), 'attempt')} at its jobs, of which {unfinished} did not "
         "finish. This counts all preparation, training and evaluation that ran under the study's "
         "name, also of runs that were later dropped from the plan."
@@ -135,4 +210,4 @@ def _compute(named: Values, attempts: Sequence[Attempt], made: Sequence[Attempt]
         for title, found in provenance(attempts, made).items()
         if found
     )
-    return _paragraph([summary]) + "".join(_paragraph([fact]) for fact in facts)
+    return _paragraph([summary]) + _paragraph(facts)

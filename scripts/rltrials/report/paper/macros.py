@@ -5,6 +5,7 @@ from itertools import zip_longest
 from typing import Any
 
 from rltrials.analysis.evaluations import fewest_distinct_episodes, final_mean
+from rltrials.analysis.sentences import stated_effect
 from rltrials.report import tables
 from rltrials.report.text.arms import settings
 from rltrials.report.text.wording import outcome, tested_effect, trained_arms
@@ -122,6 +123,7 @@ def _arm(arm: ArmStats) -> Tree:
 
 def _comparison(entry: Comparison) -> Tree:
     kind, effect, ends = tested_effect(entry) if entry.tested else (NONE, "", "")
+    stated = stated_effect(entry) if entry.tested else None
     tree: Tree = {
         "claim": entry.claim,
         "verdict": entry.verdict.replace("_", " "),
@@ -133,6 +135,8 @@ def _comparison(entry: Comparison) -> Tree:
         "effect_name": kind,
         "effect": Numeral(effect) if effect else NONE,
         "effect_ci": Numeral(ends) if ends else NONE,
+        "effect_ends": Numeral(stated.ends) if stated and stated.ends else NONE,
+        "effect_level": Numeral(stated.level) if stated else NONE,
         **_estimate("difference", entry.difference, entry.difference_ci),
         **_estimate("mean_difference", entry.mean_difference, entry.mean_difference_ci),
         "look": _count(entry.look or 1),

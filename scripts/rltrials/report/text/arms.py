@@ -10,8 +10,7 @@ from rltrials.plan.arms import Arm
 from rltrials.report.redaction import redact
 from rltrials.study.grid import Grid
 from rltrials.study.protocol import protocol
-from rltrials.study.study import Study
-from rltrials.words import NONE, listing
+from rltrials.words import listing
 
 MAX_VALUES = 3
 """Of one setting over the tasks of a suite."""
@@ -26,42 +25,6 @@ def settings(arm: Arm) -> dict[str, str]:
     """An arm's settings as a plan would spell them, under keys such as `learner.gamma`."""
     roles = redact(arm.settings())
     return {key: value for role in roles for key, value in _flattened(role, roles[role])}
-
-
-def varied_settings(study: Study) -> list[str]:
-    """The settings that are not the same in all arms, or on all tasks."""
-    arms = [settings(arm) for arm in study.grid.trained_arms()]
-    keys = dict.fromkeys(key for arm in arms for key in arm)
-    return [key for key in keys if len({arm.get(key) for arm in arms}) > 1]
-
-
-def settings_sentences(study: Study) -> Iterator[str]:
-    """What the arms share and where they differ, for a methods paragraph."""
-    arms, varied = {str(arm): arm for arm in study.grid.trained_arms()}, varied_settings(study)
-    who = "arms and tasks" if study.plan.suite else "arms"
-    for role in ("environment", "learner"):
-        shared = {
-            f"{key.removeprefix(f'{role}.')} = {value}": None
-            for arm in arms.values()
-            for key, value in _flattened(role, redact(getattr(arm, role).changed()))
-            if key not in (*varied, f"{role}.kind")
-        }
-        if shared:
-            yield f"The {role} had {listing(shared)}."
-    # Many arms that differ in many settings read better in the table of settings.
-    if len(varied) * len(arms) > 20:
-        yield f"The {who} differed in {listing(varied)}."
-    elif varied:
-        values = {name: settings(arm) for name, arm in arms.items()}
-        spelled = (
-            f"{key} ({', '.join(f'{name}: {own.get(key, NONE)}' for name, own in values.items())})"
-            for key in varied
-        )
-        yield f"The {who} differed in {listing(spelled)}."
-    script = any(arm.learner and arm.learner.is_external() for arm in arms.values())
-    whose = "the script and of rltrials" if script else "rltrials and the libraries that it calls"
-    if arms:
-        yield f"All other settings were at the defaults of {whose}."
 
 
 def arm_descriptions(grid: Grid) -> dict[str, list[str]]:

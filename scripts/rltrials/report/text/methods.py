@@ -1,7 +1,7 @@
 """How a study was done, in plain text that says no more than its plan and records do."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from rltrials.analysis.design import Design
@@ -9,7 +9,6 @@ from rltrials.plan.tuning import Range
 from rltrials.provenance.identity import FILES
 from rltrials.report import ledger
 from rltrials.report.redaction import redact, redact_text
-from rltrials.report.text.arms import settings_sentences
 from rltrials.report.text.statistics import statistics
 from rltrials.report.text.wording import timing, tuned_value
 from rltrials.storage.attempts import Attempt
@@ -20,22 +19,30 @@ from rltrials.study.grid import Grid
 from rltrials.study.study import Study
 from rltrials.words import counted, listing, plural, span
 
+SETTINGS_TABLE, SPACE_TABLE = "the table of settings", "the table of the search space"
+MAX_LISTED = 8
+"""More tasks than this are only counted."""
 
-def methods(study: Study, stats: Stats) -> list[str]:
-    """The sentences of a methods paragraph."""
+
+def methods(study: Study, stats: Stats) -> list[list[str]]:
+    """The paragraphs of a paper's methods. Settings are left to its tables."""
     secrets = [arm.settings() for arm in study.grid.played_arms()]
-    sentences = [
-        *_design(study, stats),
-        *settings_sentences(study),
-        redact_text(tuning_sentence(study)),
-        evaluation(study, study.grid.tasks),
-        *score_sources(study),
-        *unrecorded(study.grid),
-        *statistics(Design.of(study), stats),
-        *registration(stats.registered),
-        *(redact_text(sentence, secrets) for sentence in stats.disclosures),
+    paragraphs = [
+        [
+            *_design(study, stats),
+            *_training(study, stats),
+            redact_text(tuning_sentence(study, f"(see {SPACE_TABLE})")),
+            evaluation(study, study.grid.tasks, named=False),
+            *score_sources(study, stats.label),
+        ],
+        list(statistics(Design.of(study), stats)),
+        [
+            *registration(stats.registered),
+            *unrecorded(study.grid),
+            *(redact_text(sentence, secrets) for sentence in stats.disclosures),
+        ],
     ]
-    return [sentence for sentence in sentences if sentence]
+    return [list(filter(None, sentences)) for sentences in paragraphs]
 
 
 def unrecorded(grid: Grid) -> Iterator[str]:
@@ -51,11 +58,13 @@ def unrecorded(grid: Grid) -> Iterator[str]:
         )
 
 
-def evaluation(study: Study, tasks: Sequence[str]) -> str:
+def evaluation(study: Study, tasks: Sequence[str], named: bool = True) -> str:
     given, grid = study.plan.evaluation, study.grid
     if grid.every_arm().keys() <= grid.sources().keys():
         return ""
     where = f"the task {tasks[0]}" if len(tasks) == 1 else f"each of the tasks {listing(tasks)}"
+    if not named:
+        where = "the task" if len(tasks) == 1 else "each task"
     where = "its own task" if study.plan.suite and len(tasks) > 1 else where
     who = "Each policy that rltrials played" if grid.sources() else "Each policy"
     deaf = ignoring_actions(grid) if given.actions == "sampled" else {}
@@ -88,7 +97,7 @@ def _questions(study: Study, who: str, where: str) -> str:
     return text
 
 
-def score_sources(study: Study) -> Iterator[str]:
+def score_sources(study: Study, label: Callable[[str], str] = str) -> Iterator[str]:
     """Where the scores are from that no locked evaluation gave."""
     by_rule = defaultdict(list)
     for name, arm in study.grid.arms.items():
@@ -100,11 +109,13 @@ def score_sources(study: Study) -> Iterator[str]:
             )
             by_rule[f"{_logged(source)} in a run's log.{further}"].append(name)
     for rule, arms in by_rule.items():
-        yield f"The scores of {listing(arms)} are self-reported: each is {rule}"
+        every = len(arms) == len(study.grid.arms) > 2
+        whose = "all trained arms" if every else listing(map(label, arms))
+        yield f"The scores of {whose} are self-reported: each is {rule}"
     for name, imported in study.grid.imported.items():
         yield (
-            f"{name} was not run here. Its scores are {_logged(imported.source.changed())} in "
-            f"existing files (hash {imported.files_hash!s:.12})."
+            f"{label(name)} was not run here. Its scores are {_logged(imported.source.changed())} "
+            f"in existing files (hash {imported.files_hash!s:.12})."
         )
 
 
@@ -183,69 +194,73 @@ def _with_full_stop(text: str) -> str:
 
 def _design(study: Study, stats: Stats) -> Iterator[str]:
     plan, grid = study.plan, study.grid
-    if not grid.arms:
-        tasks = f" on {counted(len(grid.tasks), 'task')} ({listing(grid.tasks)})"
-        yield (
-            f"We compared {listing([*grid.imported, *grid.baselines])}"
-            f"{tasks if plan.suite else ''}, after {span(grid.budgets())} steps of training."
-        )
-        return
-    baselines = f", beside {counted(len(grid.baselines), 'baseline')}"
-    yield (
-        f"We trained {counted(len(grid.arms), 'arm')} ({listing(grid.arms)})"
-        + (f"{baselines} ({listing(grid.baselines)})." if grid.baselines else ".")
-    )
+
+    def named(names: Iterable[str]) -> str:
+        return listing(map(stats.label, names))
+
+    arms = [name for name in stats.arms if name in grid.arms or name in grid.imported]
+    tasks = named(stats.tasks)
+    if len(stats.tasks) > 1:
+        many = len(stats.tasks) > MAX_LISTED
+        tasks = counted(len(stats.tasks), "task") if many else f"the tasks {tasks}"
+    where = "" if tasks == "main" else f" on {tasks}"  # A script's one task need have no name.
     if plan.factors:
-        factors = (f"{name} ({', '.join(levels)})" for name, levels in plan.factors.items())
-        beside = [name for name, levels in plan.cells.items() if not levels]
-        apart = f", apart from {listing(beside)}," if beside else ""
-        yield f"The arms{apart} crossed the factors {listing(factors)}."
-    if plan.suite:
-        tasks = counted(len(plan.suite), "task")
-        yield f"Each run trained on one of {tasks} ({listing(plan.suite)})."
-    for role in ("environment", "learner"):
-        kinds = dict.fromkeys(getattr(arm, role).kind for arm in grid.trained_arms())
-        yield f"The {role}{' was' if len(kinds) == 1 else 's were'} {listing(kinds)}."
-    arms = grid.trained_arms()
+        factors = listing(f"{stats.label(it)} ({named(plan.factors[it])})" for it in plan.factors)
+        beside = [name for name in arms if not plan.cells.get(name)]
+        verb = "crossed the factors" if len(plan.factors) > 1 else "varied"
+        yield f"We {verb} {factors}, and trained these {len(arms) - len(beside)} arms{where}."
+        if beside:
+            yield f"Beside them we compared {named(beside)}."
+    elif len(arms) > 1:
+        yield f"We compared {named(arms)}{where}."
+    else:
+        yield f"We studied {named(arms)}{where}."
+    if baselines := grid.baselines:
+        subject = "The baseline was" if len(baselines) == 1 else "The baselines were"
+        yield f"{subject} {named(baselines)}."
+
+
+def _training(study: Study, stats: Stats) -> Iterator[str]:
+    plan, grid, label = study.plan, study.grid, stats.label
+    if not (arms := grid.trained_arms()):
+        yield f"The scores are those after {span(grid.budgets())} steps of training."
+        return
     budgets = [plan.budget_of(arm.name, arm.task) for arm in arms]
-    unequal = len({arm.steps for arm in arms}) > 1
-    rounded = dict.fromkeys(
-        f"{arm.steps:,} for {arm}" if unequal else f"{arm.steps:,}"
-        for arm, budget in zip(arms, budgets, strict=True)
-        if arm.steps != budget
-    )
-    budget = f"{span(budgets)} {plural(max(budgets), 'step')} a run"
-    if rounded:
-        budget += ", rounded up to whole updates"
-    if 0 < len(rounded) <= 6:
-        budget += f" ({listing(rounded)})"
-    seeds = f"{counted(len(plan.seeds), 'seed')} ({listing(sorted(plan.seeds))})"
+    budget = f"{span(budgets)} {plural(max(budgets), 'step')}"
+    if [arm.steps for arm in arms] != budgets:
+        budget += ", rounded up to whole updates,"
+    seeds = counted(len(plan.seeds), "seed")
     if plan.stages:
-        used = listing(f"{stats.arms[name].n} for {name}" for name in grid.arms)
-        seeds = f"the first of the seeds {listing(plan.seeds)} ({used})"
-    if plan.suite:
-        seeds += " on each task"
-    yield f"Each arm ran with {seeds} and a budget of {budget}."
+        seeds = f"{span(stats.arms[name].n for name in grid.arms)} of {seeds}"
+    each = ", separately on each task" if plan.suite else ""
+    who = "Each arm" if plan.factors else "Each method, or arm,"
+    if grid.imported or len(grid.arms) == 1:
+        who = label(*grid.arms) if len(grid.arms) == 1 else "Each arm that ran here"
+    yield f"{who} was trained for {budget} with {seeds}{each}."
     yield from step_meaning(grid)
     for name, arm in grid.arms.items():
-        if plan.overrides(name).budget:
-            own = span(plan.budget_of(name, task) for task in plan.tasks)
-            yield f"The budget of {name} was {own}."
         if arm.source:
             same = "seed and task" if plan.suite else "seed"
             yield (
-                f"Each run of {name} started from the final policy of {arm.source.name} with the "
-                f"same {same}, and its steps count from there."
+                f"Each run of {label(name)} started from the final policy of "
+                f"{label(arm.source.name)} with the same {same}, and its steps count from there."
             )
+    script = any(arm.learner and arm.learner.is_external() for arm in arms)
+    whose = "the script" if script else "the libraries"
+    yield f"Settings were as in {SETTINGS_TABLE}, and otherwise at the defaults of {whose}."
 
 
-def tuning_sentence(study: Study) -> str:
+def tuning_sentence(study: Study, space: str = "") -> str:
+    """`space` says where the search space is given. By default it is spelt out."""
     tuning = study.plan.tuning
     if tuning is None:
         return ""
-    spaces = {arm: _space(search.space) for arm, search in study.grid.searches.items()}
-    space = ". ".join(f"For {arm}: {own}" for arm, own in spaces.items())
-    space = next(iter(spaces.values())) if len(set(spaces.values())) == 1 else space
+    if not space:
+        spaces = {
+            arm: "; ".join(map(" ".join, own.items())) for arm, own in search_spaces(study).items()
+        }
+        each = ". ".join(f"For {arm}: {own}" for arm, own in spaces.items())
+        space = f"({next(iter(spaces.values())) if len(set(spaces.values())) == 1 else each})"
     repeats = f", {tuning.seeds_per_trial} for each trial" if tuning.seeds_per_trial > 1 else ""
     changes = ", ".join(f"{key} {value}" for key, value in redact(tuning.environment).items())
     how = "all drawn at random"
@@ -256,15 +271,19 @@ def tuning_sentence(study: Study) -> str:
         )
     return (
         f"Each arm was first tuned in {tuning.trials} trials of {tuning.budget:,} steps, {how} "
-        f"({space}). Trials trained on seeds {tuning.seeds[0]} to "
+        f"{space}. Trials trained on seeds {tuning.seeds[0]} to "
         f"{tuning.seeds[-1]}{repeats}{f' with {changes}' if changes else ''}, and were scored on "
         f"{tuning.metric or study.plan.metric} in {tuning.episodes} episodes of their own. "
         "The arm's runs took the values of its best trial."
     )
 
 
-def _space(space: Mapping[str, Any]) -> str:
-    return "; ".join(f"{key} {_span(values)}" for key, values in redact(dict(space)).items())
+def search_spaces(study: Study) -> dict[str, dict[str, str]]:
+    """By arm and setting, the values that tuning could try."""
+    return {
+        arm: {key: _span(values) for key, values in redact(dict(search.space)).items()}
+        for arm, search in study.grid.searches.items()
+    }
 
 
 def _span(values: Range | list[Any]) -> str:

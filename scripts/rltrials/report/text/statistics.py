@@ -132,8 +132,8 @@ def _normalization(design: Design) -> str:
     )
     seeds = "the first stage's seeds" if design.stages else "its seeds"
     return (
-        "Each task's scores were normalised as (score - low) / (high - low) before they were "
-        "pooled, and the table by task gives these reference scores."
+        "Each task's scores were normalised as (score \u2212 low) / (high \u2212 low) before they "
+        "were pooled, and the table by task gives these reference scores."
     ) + (
         f" That of {listing(played)} is its mean over {seeds}, which the intervals take as exact."
         if played

@@ -69,8 +69,8 @@ def look_cell(decision: Decision) -> str:
 def tested_effect(entry: Comparison) -> tuple[str, str, str]:
     """The name, the estimate and the interval of what a comparison's test is about."""
     name, value, level, ends = stated_effect(entry)
-    ends = ends or NONE
-    return name.capitalize(), value, ends if level == "95%" else f"{ends} ({level})"
+    marked = f"{ends} ({level})" if ends and level != "95%" else ends
+    return name.capitalize(), value, marked or NONE
 
 
 def has_range(arm: ArmStats, by_task: bool = False) -> bool:
