@@ -67,6 +67,9 @@ def _subset_sums(ranks: tuple[int, ...], chosen: int) -> Array:
     width = sum(ranks[-chosen:]) + 1
     ways = np.zeros((chosen + 1, width))
     ways[0, 0] = 1
-    for rank in ranks:
-        ways[1:, rank:] += ways[:-1, : width - rank]
+    for seen, rank in enumerate(ranks):
+        # Only the sizes that can still end at `chosen`, and only the sums that they can have.
+        fewest, most = max(chosen - len(ranks) + seen, 0), min(seen, chosen - 1)
+        start, end = sum(ranks[:fewest]), sum(ranks[seen - most : seen]) + 1
+        ways[fewest + 1 : most + 2, start + rank : end + rank] += ways[fewest : most + 1, start:end]
     return ways[chosen] / ways[chosen].sum()

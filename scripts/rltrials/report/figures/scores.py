@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
+from rltrials.analysis.sentences import percent
 from rltrials.api.figures import marks
 from rltrials.api.figures.base import FigureData
 from rltrials.api.figures.canvas import Canvas
@@ -151,14 +152,24 @@ def _profile_limits(stats: Stats) -> tuple[float, float]:
 def _pairs(stats: Stats) -> list[Comparison]:
     """Each once, and those that no hypothesis names in the plan's order."""
     found = {
-        (entry.a, entry.b, entry.metric, entry.score, *entry.tasks): entry
+        _measure(entry): entry
         for entry in stats.comparisons
         if entry.probability_of_improvement is not None and not entry.excluded
     }
+    # A test of ranks has the interval that agrees with its verdict.
+    found |= {_measure(entry): entry for entry in stats.comparisons if _on_ranks(entry)}
     places = {name: place for place, name in enumerate(stats.arms)}
     return sorted(
         found.values(), key=lambda it: () if it.id else sorted([places[it.a], places[it.b]])
     )
+
+
+def _measure(entry: Comparison) -> tuple[str, ...]:
+    return entry.a, entry.b, entry.metric, entry.score, *entry.tasks
+
+
+def _on_ranks(entry: Comparison) -> bool:
+    return entry.tested and entry.difference_of == "iqm" and not entry.step_ratio
 
 
 def _is_matrix(stats: Stats) -> bool:
@@ -169,7 +180,9 @@ def _improvement_notes(stats: Stats) -> Iterator[str]:
     if _is_matrix(stats):
         yield "The first arm is a cell's row. The table of comparisons has the intervals."
         return
-    yield "Each bar is a 95% interval, and each dot is one seed of the first arm."
+    levels = [it.effect.level if it.effect and _on_ranks(it) else 0.95 for it in _pairs(stats)]
+    ends = dict.fromkeys(percent(end(levels, default=0.95)) for end in (min, max))
+    yield f"Bars are {' to '.join(ends)} intervals, and each dot is one seed of the first arm."
     if stats.analysis.improvement > 0.5:
         yield "A win needs a test over seeds, and must also pass the right-hand dashed line."
 
