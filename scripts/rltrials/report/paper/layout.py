@@ -14,7 +14,8 @@ from typing import Self
 from rltrials.report.paper.latex import LONGEST_WORD, tex, width
 from rltrials.report.text_table import Cell, Numeral, TextTable
 
-LINE, LINES = 84, 50
+LINE, LINES = 84, 58
+"""The last few lines of a page are won by smaller type."""
 SHRUNK = 1.25
 """A table that is up to so many lines wide is set in smaller type, and not split."""
 GAP = 2
@@ -115,7 +116,7 @@ class Layout:
             for room, side in zip(self.widths, sides, strict=True)
         ]
         if wrapping := "" in sides:
-            kinds[lacks.index(max(lacks))] = r"\rlrest"
+            kinds[lacks.index(max(lacks))] = r"\rlrest "
         columns = "".join(kinds)
         kind = "tabularx" if wrapping else "tabular"
         least = rf"{{\rlatleast{{{DIGIT * sum(self.widths):.1f}em}}}}" if wrapping else ""
