@@ -7,7 +7,6 @@ dependencies:
   - pip:
       - absl-py==2.5.1
       - annotated-types==0.8.0
-      - arch==7.2.0
       - charset-normalizer==3.5.3
       - cloudpickle==3.1.3
       - contourpy==1.3.3
@@ -15,12 +14,10 @@ dependencies:
       - farama-notifications==0.0.6
       - fire==0.7.1
       - fonttools==4.69.1
-      - formulaic==1.2.2
       - google-crc32c==1.9.1
       - grpcio==1.86.1
       - gymnasium==1.4.0
       - human-eval==1.0.3
-      - interface-meta==2.0.1
       - jinja2==3.1.6
       - kiwisolver==1.5.1
       - markdown==3.11.4
@@ -28,11 +25,9 @@ dependencies:
       - markupsafe==3.0.4
       - matplotlib==3.11.2
       - mdurl==0.1.2
-      - narwhals==2.31.0
       - numpy==2.4.6
       - packaging==25.0
       - pandas==3.1.2
-      - patsy==1.0.3
       - pillow==13.0.0
       - protobuf==7.37.1
       - psutil==7.2.2
@@ -44,11 +39,8 @@ dependencies:
       - python-dateutil==4.0.0
       - pyyaml==6.0.5
       - rich==15.0.0
-      - rliable==1.2.0
       - scipy==1.17.1
-      - seaborn==0.13.2
       - setuptools==84.2.1
-      - statsmodels==0.15.0
       - tensorboard==2.22.0
       - tensorboard-data-server==0.7.2
       - termcolor==3.4.0
@@ -57,4 +49,3 @@ dependencies:
       - typing-inspection==0.4.5
       - tzdata==2026.6
       - werkzeug==3.1.9
-      - wrapt==2.5.2

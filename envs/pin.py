@@ -22,12 +22,13 @@ ANALYSIS = (
     "human-eval",
     "jinja2",
     "matplotlib",
+    "pandas",
     "psutil",
     "pyarrow",
     "pydantic",
     "pyyaml",
     "rich",
-    "rliable",
+    "scipy",
 )
 CONTROLLER_ONLY = ("snakemake", "typer")
 # torch picks these for its platform, and pins them itself.
