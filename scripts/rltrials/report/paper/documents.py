@@ -51,7 +51,7 @@ def write_paper(contents: Contents, folder: Path) -> None:
     texts = {
         "findings": _findings(contents),
         "cautions": _paragraph(stats.warnings),
-        "scores": of_scores(scores=scores, logged=tables.logged_metrics(plain)),
+        "scores": of_scores(scores=scores),
         "ablation": of_scores(ablation=tables.ablation(plain, contents.design)),
         "tasks": of_scores(tasks=tables.scores_by_task(plain)),
         "hypotheses": _tables(name, hypotheses=_hypotheses(stats, named)),
