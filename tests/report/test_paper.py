@@ -203,9 +203,7 @@ def test_a_table_of_any_size_fits(done, latex, tmp_path):
     assert printed(tmp_path / "main.pdf").count("12,345,678") == 25 * 11
 
 
-@pytest.mark.parametrize(
-    ("rows", "columns"), [(2, 10), (2, 20), (3, 5), (6, 10), (26, 5), (45, 3)]
-)
+@pytest.mark.parametrize(("rows", "columns"), [(2, 10), (2, 20), (3, 5), (6, 10), (26, 5), (45, 3)])
 def test_a_table_that_a_page_can_hold_is_one_float(rows, columns):
     cell = Cell(Numeral("1,234"), ["1,000 to 1,500"])
     header = ["Task", *(f"method {n}" for n in range(columns))]
