@@ -197,8 +197,8 @@ def test_tuning_and_stages_give_the_same_in_batches(lab, new_lab, play_out):
 
 
 @pytest.mark.slow
-def test_ctrl_c_saves_every_run_of_a_batch_and_status_shows_each(lab):
-    lab.write_walkers({"a": {}}, seeds=[1, 2, 3], budget=20, ignore_files=["hold"])
+def test_ctrl_c_saves_every_run_of_a_batch_and_it_can_resume_as_one(lab):
+    lab.write_walkers({"a": {"shape": 0}}, seeds=[1, 2, 3], budget=20, ignore_files=["hold"])
     (hold := lab.folder / "hold").touch()
     workflow = lab.start("results/tiny/scores.csv", "--cores", 1)
     paths = lab.grid().paths
@@ -210,6 +210,7 @@ def test_ctrl_c_saves_every_run_of_a_batch_and_status_shows_each(lab):
     lab.scores("--cores", 2)
     assert [row["status"] for row in lab.ledger()] == ["interrupted"] * 3 + ["done"] * 3
     assert sum(int(row["steps"]) for row in lab.ledger()) == 3 * 20
+    assert {row["batch"] for row in lab.ledger()} == {"3"}  # Though there are two cores now.
 
 
 @pytest.mark.slow

@@ -22,7 +22,7 @@ class Walk:
     def update(self):
         learner = self.learner
         self.step += 1
-        self.place += self.generator.normal(learner.drift, 0.1 * learner.shape)
+        self.place += self.generator.normal(learner.drift, 0.1 + learner.shape)
         while self.step == 3 and Path("hold").exists():
             time.sleep(0.05)
         fault = learner.faults.get(f"seed{self.seed}") if self.step >= 3 else None
@@ -65,7 +65,7 @@ class Walker(rltrials.Learner):
 
     drift: float = 0
     shape: int = 1
-    """Only runs of one shape share a batch."""
+    """Only runs of one shape share a batch. Those of shape 0 have to resume together."""
     faults: dict[str, str] = {}  # noqa: RUF012
     """By `seedN`, what goes wrong from the third step on."""
 
@@ -74,7 +74,7 @@ class Walker(rltrials.Learner):
         return 1
 
     def batched_as(self, environment, site):
-        return rltrials.Batching(self.shape, mb_per_run=10)
+        return rltrials.Batching(self.shape, mb_per_run=10, resumes_together=self.shape == 0)
 
     def batch_trainer(self, members, site):
         return Walks(members)

@@ -28,6 +28,8 @@ class Batching:
     """The memory that each further run adds to a job, its environments included."""
     most: int | None = None
     """The most runs in a batch, unless the plan sets `seeds_per_job`."""
+    resumes_together: bool = False
+    """Whether a checkpoint serves only the batch that wrote it, which is then kept together."""
 
 
 @dataclass(frozen=True)
@@ -127,7 +129,7 @@ class Learner(Component):
         """`run_training` for one or more runs, each with its context. `self` is the first's.
 
         Give an error of one run to its `context.fail`. After any other error, or if the process
-        dies, the unfinished runs resume in smaller batches until the one at fault is alone.
+        dies, the unfinished runs resume, in ever smaller batches while they make no progress.
         """
         with closing(self.batch_trainer(members, site)) as trainer:
             default_loop(trainer, [member.learner.stride for member in members], contexts)

@@ -260,8 +260,8 @@ class Session(logging.Handler):
 
 def lost_batch(attempt: Attempt) -> str:
     return (
-        f"A batch of {attempt.batch} runs with {attempt.run} ended early, so they go on in smaller "
-        "batches."
+        f"A batch of {attempt.batch} runs with {attempt.run} ended early. They are tried again, "
+        "if need be in smaller batches."
     )
 
 

@@ -4,7 +4,8 @@ import itertools
 import os
 import shlex
 import shutil
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -15,6 +16,7 @@ from rltrials.errors import UserError
 from rltrials.jobs.processes.job import THEN
 from rltrials.plan.arms import Arm
 from rltrials.storage.attempts import Attempt
+from rltrials.storage.checkpoints import checkpoint_steps
 from rltrials.storage.files import write_text
 from rltrials.study.batches import Room, batching, may_batch
 from rltrials.study.study import Study
@@ -48,13 +50,20 @@ class _Batch(NamedTuple):
     extra_mb: int = 0
 
 
+class _State(NamedTuple):
+    attempts: int
+    steps: int
+    """Of its last checkpoint."""
+
+
 class Batches:
     """The `Policy` of shared jobs. Only the controller forms batches, and jobs are told theirs."""
 
     def __init__(self, study: Study, snakemake: Snakemake) -> None:
         self._study, self._snakemake = study, snakemake
         self._formed: dict[tuple[str, str], _Batch] = {}
-        self._attempts: dict[tuple[str, str], int] = {}
+        self._before: dict[tuple[str, str], _State] = {}
+        self._fruitless: set[frozenset[str]] = set()
         self._halves: dict[tuple[str, str], int] = {}
         self._numbers = itertools.count()
         self._batching: dict[tuple[str, str], Batching | None] = {}
@@ -93,28 +102,51 @@ class Batches:
         # The importer of a module need not have given Snakemake a total.
         local = not self._snakemake.on_cluster
         room = Room(stage, slots, self._snakemake.total("mem_mb") or memory_mb() if local else None)
-        batches = room.split(list(shared.items()), running)
+        batches = self._to_resume(rule, shared, stage.seeds_per_job)
+        kept = {name for batch in batches for name in batch}
+        free = [(name, own) for name, own in shared.items() if name not in kept]
+        batches += room.split(free, [*running, *map(len, batches)])
         for first, *others in (batch for batch in batches if len(batch) > 1):
             in_turn = isinstance(shared[first], _InTurn)
             words = shlex.join(word for it in others for word in ([THEN, it] if in_turn else [it]))
             extra_mb = round(sum(shared[name].mb_per_run for name in others))
             self._formed[rule, first] = _Batch(words, extra_mb)
-            self._attempts |= {(rule, it): self._attempt_count(rule, it) for it in (first, *others)}
+            self._before |= {(rule, it): self._state(rule, it) for it in (first, *others)}
             if self._snakemake.on_cluster:
                 write_text(self._folder() / rule / first, words)
         return batches
 
     def blameless(self, rule: str, batch: Sequence[str], done: Collection[str]) -> Collection[str]:
-        """If no run has owned up to the failure, each half goes on by itself."""
+        """A batch that got nowhere, with no run to blame, goes on in two halves.
+
+        One that would lose its checkpoint by that has a second chance.
+        """
         self._forget(rule, batch[0])
         if len(batch) == 1:
             return ()
         left = [name for name in batch if name not in done]
         blameless = [name for name in left if not self._has_failed(rule, name)]
-        if blameless == left:
+        saved = (self._state(rule, it).steps > self._before[rule, it].steps for it in left)
+        own, members = self._batching_of(rule, batch[0]), frozenset(batch)
+        if len(blameless) < len(batch) or any(saved):
+            self._fruitless.discard(members)
+        elif own and own.resumes_together and members not in self._fruitless:
+            self._fruitless.add(members)
+        else:
             for half in (left[: len(left) // 2], left[len(left) // 2 :]):
                 self._halves |= dict.fromkeys(((rule, it) for it in half), next(self._numbers))
         return blameless
+
+    def _to_resume(
+        self, rule: str, waiting: Mapping[str, Batching], most: int | None
+    ) -> list[Sequence[str]]:
+        """Those that were stopped in one process, if they share its checkpoint."""
+        stopped = defaultdict(list)
+        for name, own in waiting.items():
+            last = self._last_attempt(rule, name) if own.resumes_together else None
+            if last and last.batch > 1 and last.status != "failed":
+                stopped[last.host, last.process, own.key].append(name)
+        return [batch for batch in stopped.values() if len(batch) <= (most or len(batch))]
 
     def _batching_of(self, rule: str, name: str) -> Batching | None:
         """By default, evaluations share jobs only where training does."""
@@ -134,16 +166,22 @@ class Batches:
             return batching(self._study, arm)
         return None
 
-    def _attempt_count(self, rule: str, name: str) -> int:
-        return self._study.paths.run(name).attempt_count(RULES[rule].job)
+    def _state(self, rule: str, name: str) -> _State:
+        run = self._study.paths.run(name)
+        return _State(run.attempt_count(RULES[rule].job), checkpoint_steps(run))
+
+    def _last_attempt(self, rule: str, name: str) -> Attempt | None:
+        run, job = self._study.paths.run(name), RULES[rule].job
+        with suppress(OSError, UserError):
+            return Attempt.read(run.attempt(job, run.attempt_count(job)))
+        return None
 
     def _has_failed(self, rule: str, name: str) -> bool:
         """In the batch that has just ended."""
-        if (count := self._attempt_count(rule, name)) > self._attempts[rule, name]:
-            with suppress(OSError, UserError):
-                last = self._study.paths.run(name).attempt(RULES[rule].job, count)
-                return Attempt.read(last).status == "failed"
-        return False
+        last = self._last_attempt(rule, name)
+        return bool(
+            last and last.attempt > self._before[rule, name].attempts and last.status == "failed"
+        )
 
     def _forget(self, rule: str, name: str) -> None:
         if self._formed.pop((rule, name), None):

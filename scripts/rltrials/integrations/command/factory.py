@@ -122,7 +122,8 @@ class Command(CommandSettings, Learner):
             scores.require_budget(self, "there is no log under learner.scores")
 
     def batched_as(self, environment: Environment, site: Site) -> Batching | None:
-        return Batching(digest(self.model_dump(mode="json"))) if self.shares else None
+        key, resumes = digest(self.model_dump(mode="json")), "checkpoint" in self.placeholders
+        return Batching(key, resumes_together=resumes) if self.shares else None
 
     def run_batch(
         self, members: Sequence[BatchMember], site: Site, contexts: Sequence[TrainingContext]
