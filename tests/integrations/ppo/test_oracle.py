@@ -37,9 +37,9 @@ def train_ours(settings, environment, site, monkeypatch):
         unclipped[:] = [run.model.named(self.gradients[-1].copy())]
         clip(self, max_norms)
 
-    def noting_step(self, rates, counts):
+    def noting_step(self, rates):
         ours.gradients += unclipped if rates[-1] else []
-        step(self, rates, counts)
+        step(self, rates)
 
     def noting_order(self, table, going):
         steps, _ = result = minibatches(self, table, going)

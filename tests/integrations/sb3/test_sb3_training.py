@@ -17,10 +17,10 @@ from rltrials.api.environment import training_seed
 from rltrials.api.episodes import play
 from rltrials.errors import Stopped
 from rltrials.export.policy import PolicyExport
-from rltrials.integrations.control.vec_env import TrainingEnvs
 from rltrials.integrations.sb3 import training
 from rltrials.integrations.sb3.checkpoints import ModelState
 from rltrials.integrations.sb3.model import build, wrap
+from rltrials.integrations.sb3.vec_env import TrainingEnvs
 from rltrials.jobs.context import RunContext
 from rltrials.jobs.estimate_cost import estimate_cost
 from rltrials.jobs.evaluate import evaluate

@@ -1,1 +1,1 @@
-"""PPO, RecurrentPPO and A2C for control tasks, built on Stable-Baselines3."""
+"""PPO, recurrent PPO and A2C for control tasks. They compute what Stable-Baselines3 does."""

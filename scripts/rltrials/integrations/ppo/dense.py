@@ -5,8 +5,9 @@ one head. Later layers have two, the actor's and the critic's, so that one produ
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import groupby, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -142,15 +143,19 @@ class DenseStack:
 
     def _beyond(self, timeouts: list[Timeout], envs: int) -> np.ndarray:
         """A run at a time, since the size of a product changes its rounding."""
-        values, runs = np.empty(len(timeouts), np.float32), [env // envs for _, env, _ in timeouts]
-        for run, group in groupby(sorted(range(len(runs)), key=runs.__getitem__), runs.__getitem__):
-            own = list(group)
+        values, by_run = np.empty(len(timeouts), np.float32), defaultdict(list)
+        for index, (_, env, _) in enumerate(timeouts):
+            by_run[env // envs].append(index)
+        for run, own in by_run.items():
             last = np.array([[timeouts[index][2][VECTOR] for index in own]])
             values[own] = self.head(self._on_cpu[run : run + 1], CRITIC)(last)[0, :, 0]
         return values
 
-    def forward(self, steps: np.ndarray) -> tuple[Array, Array]:
-        self._passes[0].inputs[:, 0, :-1] = self._table[self._backend.array(steps)].mT
+    def place(self, steps: np.ndarray) -> Array:
+        return self._backend.array(steps)
+
+    def forward(self, steps: Array) -> tuple[Array, Array]:
+        self._passes[0].inputs[:, 0, :-1] = self._table[steps].mT
         for layer in self._passes:
             layer.forward()
         outputs = self._passes[-1].outputs
@@ -159,9 +164,10 @@ class DenseStack:
     def backward(self, of_outputs: Array, of_values: Array) -> None:
         last = self._passes[-1].of_outputs
         last[:, ACTOR], last[:, CRITIC, 0] = of_outputs, of_values
-        for layer, below in pairwise([*reversed(self._passes), None]):
-            assert layer is not None
-            layer.backward(below)
+        for layer, below in pairwise(reversed(self._passes)):
+            layer.backward()
+            layer.hand_down(below.of_outputs)
+        self._passes[0].backward()
 
 
 class _Pass:
@@ -191,7 +197,7 @@ class _Pass:
         elif self._activation:
             xp.maximum(outputs, self._zeros, out=outputs)
 
-    def backward(self, below: "_Pass | None") -> None:
+    def backward(self) -> None:
         """The layer above has done with the outputs, so they make room for the slopes."""
         xp, outputs, of_outputs = self._xp, self.outputs, self.of_outputs
         if self._activation == "tanh":
@@ -200,14 +206,14 @@ class _Pass:
         elif self._activation:
             of_outputs *= outputs > 0
         xp.matmul(self.inputs, of_outputs.mT, out=self._gradients)
-        if below is None:
-            return
-        matrices = self._weights[:, :, :-1]
-        if below.of_outputs.shape[1] == of_outputs.shape[1]:
-            xp.matmul(matrices, of_outputs, out=below.of_outputs)
+
+    def hand_down(self, of_inputs: Array) -> None:
+        xp, matrices = self._xp, self._weights[:, :, :-1]
+        if of_inputs.shape[1] == matrices.shape[1]:
+            xp.matmul(matrices, self.of_outputs, out=of_inputs)
         else:
-            both = matrices @ of_outputs
-            xp.add(both[:, ACTOR], both[:, CRITIC], out=below.of_outputs[:, 0])
+            both = matrices @ self.of_outputs
+            xp.add(both[:, ACTOR], both[:, CRITIC], out=of_inputs[:, 0])
 
 
 def _orthogonal(shape: tuple[int, ...], generator: np.random.Generator) -> np.ndarray:

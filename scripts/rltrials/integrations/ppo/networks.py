@@ -47,7 +47,10 @@ class Networks(Protocol):
     ) -> tuple[np.ndarray, np.ndarray]:
         """Those of (step, environment), with a last row for these, and those of the timeouts."""
 
-    def forward(self, steps: np.ndarray) -> tuple[Array, Array]:
+    def place(self, steps: np.ndarray) -> Array:
+        """Where `forward` reads them, so that those of a whole pass travel at once."""
+
+    def forward(self, steps: Array) -> tuple[Array, Array]:
         """For steps of (run, sample), outputs of (run, output, sample), and their values."""
 
     def backward(self, of_outputs: Array, of_values: Array) -> None:
@@ -107,6 +110,9 @@ class AutogradNetwork:
         with torch.no_grad():
             values, beyond = self.module.values(observations, starts, timeouts)
         return to_numpy(values), to_numpy(beyond)
+
+    def place(self, steps: np.ndarray) -> np.ndarray:
+        return steps
 
     def forward(self, steps: np.ndarray) -> tuple[Array, Array]:
         self._results = self.module.evaluate(steps[0])

@@ -6,7 +6,6 @@ It calls torch's fused kernel directly, since an `Optimizer` would import torch'
 from collections import defaultdict
 from collections.abc import Sequence
 
-import numpy as np
 import torch
 
 from rltrials.integrations.ppo.backend import Array, Backend
@@ -17,13 +16,15 @@ _LONG_AGO = 1e6  # So many steps that Adam corrects no bias. With no momentum, i
 
 
 class Optimizer:
-    def __init__(self, parameters: Array, adam: bool, backend: Backend, epsilon: float) -> None:
-        """`parameters` is (row, run, weight), and is changed in place."""
-        self._adam, self._backend = adam, backend
+    def __init__(
+        self, parameters: Array, counts: Sequence[int], adam: bool, epsilon: float, backend: Backend
+    ) -> None:
+        """`parameters` is (row, run, weight), and is changed in place. `counts` are past steps."""
+        self._backend = backend
         beta1, beta2 = (0.9, 0.999) if adam else (0.0, 0.99)
         self._options = {"beta1": beta1, "beta2": beta2, "eps": epsilon, "weight_decay": 0.0}
         self.gradients = backend.zeros(*parameters.shape[1:])
-        self._counts = backend.zeros(len(self.gradients)) + _LONG_AGO
+        self._counts = backend.column([count if adam else _LONG_AGO for count in counts])[:, 0]
         weights, squares, means = parameters
         arrays = (weights, self.gradients, means, squares, self._counts)
         self._tensors = list(zip(*map(torch.as_tensor, arrays), strict=True))
@@ -34,10 +35,10 @@ class Optimizer:
         norms = xp.sqrt(gradients[:, None] @ gradients[:, :, None])[:, 0]
         gradients *= max_norms / xp.maximum(norms + 1e-6, max_norms)
 
-    def step(self, rates: Sequence[float | None], counts: Sequence[int]) -> None:
-        """Each run that has a rate takes the step with this number."""
-        if self._adam:
-            self._counts[:] = self._backend.array(np.array(counts, np.float32))
+    def step(self, rates: Sequence[float | None]) -> None:
+        """A run without a rate stays as it is."""
+        going = [rate is not None for rate in rates]
+        self._counts += 1 if all(going) else self._backend.column(going)[:, 0]
         groups = defaultdict(list)
         for rate, tensors in zip(rates, self._tensors, strict=True):
             if rate is not None:

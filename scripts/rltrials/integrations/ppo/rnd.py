@@ -40,10 +40,14 @@ class RNDNetworks:
         self._parameters = backend.zeros(3, 1, len(row))
         self._parameters[WEIGHTS, 0] = backend.array(row)
         nn.utils.vector_to_parameters(torch.as_tensor(self._parameters[WEIGHTS, 0]), self._weights)
-        self._optimizer = Optimizer(self._parameters, True, backend, epsilon=1e-8)
-        self._rate, self._count = settings.learning_rate, 0
+        self._rate = settings.learning_rate
+        self._count_from(0)
         # Unwhitened, a random network gives nearly the same output for every screen.
         self._moments = {key: RunningMeanStd() for key in space if not key.startswith(TILES)}
+
+    def _count_from(self, gradient_steps: int) -> None:
+        self._count = gradient_steps
+        self._optimizer = Optimizer(self._parameters, [self._count], True, 1e-8, self._backend)
 
     def calibrate(self, batch: Arrays) -> None:
         for key, moments in self._moments.items():
@@ -65,7 +69,7 @@ class RNDNetworks:
         row = torch.cat([gradient.reshape(-1) for gradient in gradients])
         self._optimizer.gradients[0] = self._backend.array(row)
         self._count += 1
-        self._optimizer.step([self._rate], [self._count])
+        self._optimizer.step([self._rate])
 
     def state(self) -> dict[str, Any]:
         return {
@@ -80,7 +84,7 @@ class RNDNetworks:
             {name: torch.tensor(it) for name, it in state["target"].items()}
         )
         self._parameters[:, 0] = self._backend.array(state["predictor"])
-        self._count = state["gradient_steps"]
+        self._count_from(state["gradient_steps"])
         self._moments = {
             key: RunningMeanStd.from_json(fields) for key, fields in state["moments"].items()
         }

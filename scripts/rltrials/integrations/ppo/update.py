@@ -12,6 +12,7 @@ from rltrials.integrations.ppo.settings import PPOSettings
 
 _TERMS = ("policy_loss", "value_loss", "entropy_loss", "approx_kl", "clip_fraction")
 _POLICY, _VALUE, _ENTROPY, _KL, _CLIPPED = range(len(_TERMS))
+_EPSILON = 1e-5  # Stable-Baselines3's, for both optimisers.
 
 
 class Stack:
@@ -25,7 +26,8 @@ class Stack:
             parameters[:, index] = run.parameters
             run.parameters = parameters[:, index]
         self._is_ppo = isinstance(self._settings, PPOSettings)
-        self.optimizer = Optimizer(parameters, self._is_ppo, backend, epsilon=1e-5)
+        counts = [run.gradient_steps for run in runs]
+        self.optimizer = Optimizer(parameters, counts, self._is_ppo, _EPSILON, backend)
         self._max_norms = backend.column([own.max_grad_norm for own in each])
         self._weights = parameters[WEIGHTS]
         self._log_std = self._weights[:, self._model.log_std, None]
@@ -73,7 +75,8 @@ class Stack:
         order, batches = self._minibatches(table, going)
         rates = [run.learning_rate if goes else None for run, goes in zip(runs, going, strict=True)]
         terms, counts = backend.zeros(len(order), len(runs), len(_TERMS)), going * len(order)
-        for number, (steps, batch) in enumerate(zip(order, backend.array(batches), strict=True)):
+        minibatches = zip(self._model.networks.place(order), backend.array(batches), strict=True)
+        for number, (steps, batch) in enumerate(minibatches):
             terms[number] = self._gradients(steps, batch)
             for index in self._moved_too_far(terms[number], going):
                 counts[index], going[index], rates[index] = number + 1, False, None
@@ -82,7 +85,7 @@ class Stack:
             for run, rate in zip(runs, rates, strict=True):
                 run.gradient_steps += rate is not None
             self.optimizer.clip(self._max_norms)
-            self.optimizer.step(rates, [run.gradient_steps for run in runs])
+            self.optimizer.step(rates)
         sums = np.cumsum(to_numpy(terms), axis=0, dtype=np.float64)
         return {run: (sums[count - 1, run], count) for run, count in enumerate(counts) if count}
 
@@ -115,7 +118,7 @@ class Stack:
             advantages /= np.sqrt(variances) + 1e-8
         return steps + size * np.arange(runs)[:, None], batches
 
-    def _gradients(self, steps: np.ndarray, batch: Array) -> Array:
+    def _gradients(self, steps: Array, batch: Array) -> Array:
         """Of each run's loss on a minibatch. Returns the means of its terms."""
         model, terms, samples = self._model, self._terms, steps.shape[1]
         xp, advantages = model.backend.xp, batch[:, 0]

@@ -17,8 +17,8 @@ import numpy as np
 import torch
 from stable_baselines3.common.vec_env import VecEnvWrapper
 
-from rltrials.integrations.control import surroundings
-from rltrials.integrations.control.vec_env import TrainingEnvs
+from rltrials.integrations.sb3 import surroundings
+from rltrials.integrations.sb3.vec_env import TrainingEnvs
 from rltrials.storage.records import check_format
 
 FORMAT = 1

@@ -17,11 +17,11 @@ from stable_baselines3.common.vec_env import StackedObservations, VecFrameStack,
 from rltrials.api.component import Site
 from rltrials.api.environment import Environment
 from rltrials.errors import UserError
-from rltrials.integrations.control.vec_env import stacked
 from rltrials.integrations.sb3 import exported
 from rltrials.integrations.sb3.model import load_networks, place_jax, spaces_only
 from rltrials.integrations.sb3.names import algorithm_class, uses_jax
 from rltrials.integrations.sb3.settings import SB3Settings
+from rltrials.integrations.sb3.vec_env import stacked
 
 MODEL = "model.zip"
 NORMALIZATION = "vecnormalize.pkl"

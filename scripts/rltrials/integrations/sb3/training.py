@@ -17,12 +17,12 @@ from rltrials.api.component import Site
 from rltrials.api.environment import Environment
 from rltrials.api.training import TrainingContext
 from rltrials.errors import UserError
-from rltrials.integrations.control.vec_env import TrainingEnvs
 from rltrials.integrations.sb3 import snapshots
 from rltrials.integrations.sb3.check import check_spaces
 from rltrials.integrations.sb3.checkpoints import ModelState
 from rltrials.integrations.sb3.model import build, reads_info, wrap
 from rltrials.integrations.sb3.settings import SB3Settings
+from rltrials.integrations.sb3.vec_env import TrainingEnvs
 
 MOST_ROWS = 5000
 LARGE_BUFFER_BYTES = 64 << 20

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from rltrials.integrations.control.pool import RESTARTED
-from rltrials.integrations.control.vec_env import TrainingEnvs
+from rltrials.integrations.sb3.vec_env import TrainingEnvs
 
 
 def state(model: Any, envs: TrainingEnvs) -> dict[str, Any]:
