@@ -15,6 +15,7 @@ from rltrials.storage.records import Record
 # Weights, configuration and tokenizer. Pickled weights and custom code can run anything.
 PATTERNS = ("*.safetensors", "*.json", "*.jinja", "*.model", "*.txt")
 ORIGIN = "rltrials-origin.json"
+ADAPTER_CONFIG = "adapter_config.json"
 
 
 class Origin(Record):
@@ -27,6 +28,7 @@ class PretrainedModel(Recipe):
     """A model's weights and tokenizer, fetched once so that later jobs load them offline."""
 
     name: ClassVar[str] = "model"
+    _config: ClassVar[str] = "config.json"
 
     source: str
     """A name on the Hugging Face hub, or a folder that `save_pretrained` wrote."""
@@ -110,14 +112,21 @@ class PretrainedModel(Recipe):
     def _files(self, folder: Path) -> list[Path]:
         if not folder.is_dir():
             raise UserError(f"The model folder {folder} does not exist. Correct the path.")
-        for needed in ("config.json", "*.safetensors"):
+        for needed in (self._config, "*.safetensors"):
             if not any(folder.glob(needed)):
-                raise UserError(
-                    f"The model {self.source} has no {needed}. "
-                    "Use a model that transformers saved with `save_pretrained`."
-                )
+                advice = "Use one that was saved with `save_pretrained`."
+                if needed == "config.json" and (folder / ADAPTER_CONFIG).exists():
+                    advice = "It is an adapter. Give it as `adapter`, and its base as `model`."
+                raise UserError(f"The {self.name} {self.source} has no {needed}. {advice}")
         found = {file for pattern in PATTERNS for file in folder.glob(pattern)}
         return sorted(found - {folder / ORIGIN})
+
+
+class PretrainedAdapter(PretrainedModel):
+    """An adapter that peft saved."""
+
+    name: ClassVar[str] = "adapter"
+    _config: ClassVar[str] = ADAPTER_CONFIG
 
 
 def _hash_files(files: list[Path]) -> str:

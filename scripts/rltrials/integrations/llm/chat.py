@@ -9,7 +9,7 @@ import jinja2
 
 from rltrials.api.text import Prompt
 from rltrials.errors import UserError
-from rltrials.integrations.llm.settings import LLMSettings
+from rltrials.integrations.llm.settings import ModelSettings
 
 Tokens = tuple[int, ...]
 
@@ -30,7 +30,7 @@ class TokenizedPrompt:
 
 
 class Chat:
-    def __init__(self, tokenizer: Any, model: Any, settings: LLMSettings) -> None:
+    def __init__(self, tokenizer: Any, model: Any, settings: ModelSettings) -> None:
         self._tokenizer = tokenizer
         self._settings = settings
         self._context = getattr(model.config, "max_position_embeddings", None)
@@ -89,7 +89,7 @@ class Chat:
         return self._tokenizer.decode(tokens, clean_up_tokenization_spaces=False)
 
 
-def render(prompt: Prompt, tokenizer: Any, settings: LLMSettings) -> str:
+def render(prompt: Prompt, tokenizer: Any, settings: ModelSettings) -> str:
     """Up to and including the lead. Encode it with `add_special_tokens=False`."""
     if not (settings.chat_template and tokenizer.chat_template):
         return _start(tokenizer) + _plain(prompt)

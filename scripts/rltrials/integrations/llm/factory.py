@@ -8,7 +8,7 @@ from rltrials.api.environment import Environment
 from rltrials.api.figures.curve import CurveFigure
 from rltrials.api.learner import Learner, require_alike
 from rltrials.errors import UserError
-from rltrials.integrations.llm.settings import DTYPES, LLMSettings
+from rltrials.integrations.llm.settings import DTYPES, LLMSettings, ModelSettings
 
 TRAINING_REWARD = CurveFigure(
     "reward",
@@ -17,7 +17,9 @@ TRAINING_REWARD = CurveFigure(
 )
 
 
-class LLMLearner(LLMSettings, Learner):
+class ModelLearner(ModelSettings, Learner):
+    """Plays a model, or what training has made of it, with our sampler."""
+
     interface = "text"
 
     def recipes(self) -> list[Recipe]:
@@ -32,14 +34,26 @@ class LLMLearner(LLMSettings, Learner):
         sampling = set() if greedy else {"temperature", "top_p"}
         return self.model_dump(include=model | decoding | sampling)
 
-    def counts_prompts(self) -> bool:
-        return True
-
     def preloaded_modules(self) -> list[str]:
         return ["torch", "transformers.modeling_utils"]
 
     def check(self, environment: Environment, site: Site) -> None:
         self.pretrained.check(site)
+
+    def policy(
+        self, environment: Environment, site: Site, snapshot: Path | None, greedy: bool, final: bool
+    ) -> Policy:
+        from rltrials.integrations.llm.policy import ChatPolicy
+
+        return ChatPolicy(self, site, snapshot, greedy, final)
+
+    def sampling_at(self, temperature: float) -> Self:
+        return self.model_copy(update={"temperature": temperature, "top_p": 1.0})
+
+
+class LLMLearner(LLMSettings, ModelLearner):
+    def counts_prompts(self) -> bool:
+        return True
 
     def check_warm_start(self, source: Learner) -> None:
         if not isinstance(source, LLMLearner):
@@ -53,16 +67,6 @@ class LLMLearner(LLMSettings, Learner):
         adapter = self.model_dump(include={"lora_rank", "lora_alpha"})
         adapter["lora_targets"] = sorted(self.lora_targets)
         return model | (adapter if self.has_adapter else {})
-
-    def policy(
-        self, environment: Environment, site: Site, snapshot: Path | None, greedy: bool, final: bool
-    ) -> Policy:
-        from rltrials.integrations.llm.policy import ChatPolicy
-
-        return ChatPolicy(self, site, snapshot, greedy, final)
-
-    def sampling_at(self, temperature: float) -> Self:
-        return self.model_copy(update={"temperature": temperature, "top_p": 1.0})
 
     def export(
         self, environment: Environment, site: Site, snapshot: Path, folder: Path, merged: bool

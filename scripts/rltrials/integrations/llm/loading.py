@@ -19,17 +19,19 @@ from safetensors import SafetensorError
 from rltrials.api.component import Site
 from rltrials.errors import UserError
 from rltrials.integrations.llm.chat import Chat
-from rltrials.integrations.llm.settings import DTYPES, LLMSettings
+from rltrials.integrations.llm.settings import DTYPES, LLMSettings, ModelSettings
 
 Model = Any
 """A causal language model of transformers, with or without a peft adapter."""
 
 
-def load(settings: LLMSettings, site: Site, folder: Path | None = None) -> tuple[Model, Chat]:
+def load(settings: ModelSettings, site: Site, folder: Path | None = None) -> tuple[Model, Chat]:
     """The untrained model or that in `folder`, without dropout, and its way of writing chats."""
     torch.set_num_threads(site.threads)
     folder = folder or settings.pretrained.fetched(site)
-    model, tokenizer = from_folder(settings, folder, device_map=site.device)
+    model, tokenizer = from_folder(
+        settings, folder, settings.tokenizer_folder(site), device_map=site.device
+    )
     chat = Chat(tokenizer, model, settings)
     # The plan decides how to sample, not the defaults that came with the model.
     model.generation_config = transformers.GenerationConfig()
@@ -41,7 +43,9 @@ def load(settings: LLMSettings, site: Site, folder: Path | None = None) -> tuple
     return model.eval(), chat
 
 
-def from_folder(settings: LLMSettings, folder: Path, **options: Any) -> tuple[Model, Any]:
+def from_folder(
+    settings: ModelSettings, folder: Path, tokenizer_folder: Path | None = None, **options: Any
+) -> tuple[Model, Any]:
     """The model and its tokenizer, as they were saved. `options` go to `from_pretrained`."""
     import_bitsandbytes()
     transformers.logging.disable_progress_bar()
@@ -52,7 +56,9 @@ def from_folder(settings: LLMSettings, folder: Path, **options: Any) -> tuple[Mo
             load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_compute_dtype=dtype
         )
     try:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(folder, local_files_only=True)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(
+            tokenizer_folder or folder, local_files_only=True
+        )
         with out_of_memory("Set `quantization: nf4` or `precision: bf16`, or use a smaller model."):
             model = transformers.AutoModelForCausalLM.from_pretrained(
                 folder,

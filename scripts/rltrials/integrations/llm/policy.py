@@ -10,7 +10,7 @@ from rltrials.api.text import Answer, Prompt
 from rltrials.integrations.llm import loading
 from rltrials.integrations.llm.completion import Completion
 from rltrials.integrations.llm.sampling import Sampler
-from rltrials.integrations.llm.settings import LLMSettings
+from rltrials.integrations.llm.settings import ModelSettings
 
 _SKIPPED = Answer("", skipped=True)
 
@@ -19,7 +19,7 @@ class ChatPolicy:
     """Unless `final`, it skips optional turns, and free text that training did not write."""
 
     def __init__(
-        self, settings: LLMSettings, site: Site, snapshot: Path | None, greedy: bool, final: bool
+        self, settings: ModelSettings, site: Site, snapshot: Path | None, greedy: bool, final: bool
     ) -> None:
         whole = None if settings.has_adapter else snapshot
         model, self._chat = loading.load(settings, site, whole)
@@ -29,7 +29,7 @@ class ChatPolicy:
         self.evaluation_batch = settings.evaluation_batch
         self._greedy = greedy
         self._final = final
-        self._choice_only = settings.train_on == "choice" and not final
+        self._choice_only = settings.trains_choice_only and not final
         self._known: dict[Prompt, Answer] = {}
         """A greedy answer depends on the prompt alone, so it is written only once."""
 

@@ -16,13 +16,13 @@ from rltrials.integrations.llm.packed_decoder import SHORTEST_ANSWER, PackedDeco
 from rltrials.integrations.llm.padded_forward import PaddedForward
 from rltrials.integrations.llm.prefix_tree import PrefixTree, unsupported_reason
 from rltrials.integrations.llm.scoring import Forward, entropy, likelihoods, log_probabilities
-from rltrials.integrations.llm.settings import LLMSettings
+from rltrials.integrations.llm.settings import ModelSettings
 
 _prompt_tokens = attrgetter("tokens")
 
 
 class Sampler:
-    def __init__(self, model: Model, settings: LLMSettings) -> None:
+    def __init__(self, model: Model, settings: ModelSettings) -> None:
         self._model = model
         self._settings = settings
         self.shares_prompts = unsupported_reason(model) is None

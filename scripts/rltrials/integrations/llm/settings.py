@@ -1,5 +1,6 @@
 """The settings that every language-model learner has: its model, adapter and sampling."""
 
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -12,7 +13,9 @@ from rltrials.api.user_code import Located
 DTYPES = {"fp32": "float32", "bf16": "bfloat16", "fp16": "float16"}
 
 
-class LLMSettings(Located):
+class ModelSettings(Located):
+    """A model, and how it answers."""
+
     model: Annotated[str, Field(min_length=1)]
     """A causal language model: its name on the Hugging Face hub, or a folder."""
     revision: str | None = None
@@ -26,23 +29,11 @@ class LLMSettings(Located):
     """Of the frozen model. The adapter is always fp32. Keep fp32 on a CPU."""
     quantization: Literal["none", "nf4"] = "none"
     """`nf4` keeps the frozen weights in 4 bits."""
-    gradient_checkpointing: bool = False
-    """Saves memory, but the gradient pass then reads the prompt once for every answer."""
-    lora_rank: Count = 16
-    """The rank of the LoRA adapter."""
-    lora_alpha: Count = 32
-    """The adapter's output is scaled by this over `lora_rank`."""
-    lora_targets: tuple[str, ...] = ()
-    """The layers that get an adapter, such as `[q_proj, v_proj]`. By default, every linear layer
-    but the output. Models with Mamba layers, such as Falcon-H1, need this setting."""
-
     constrain: bool = False
     """Where a prompt lists its choices, allow no other start of an answer."""
     choose_by: Literal["token", "likelihood"] = "token"
     """With `constrain`, write a choice token by token, or read every choice to its end and draw
     from a softmax over their log-likelihoods."""
-    train_on: Literal["answer", "choice"] = "answer"
-    """`choice` writes no free text after a choice in training, nor for earlier snapshots."""
     max_new_tokens: Count = 64
     """The most tokens of free text in an answer."""
     temperature: Positive = 1.0
@@ -53,9 +44,7 @@ class LLMSettings(Located):
     """Prompts that evaluation answers at once. Changing it retrains nothing."""
 
     @model_validator(mode="after")
-    def _choice_needs_constraint(self) -> Self:
-        if self.train_on == "choice" and not self.constrain:
-            raise ValueError("`train_on: choice` needs `constrain: true`, to know where one ends")
+    def _likelihood_needs_constraint(self) -> Self:
         if self.choose_by == "likelihood" and not self.constrain:
             raise ValueError("`choose_by: likelihood` needs `constrain: true`")
         return self
@@ -75,8 +64,42 @@ class LLMSettings(Located):
     def pretrained(self) -> PretrainedModel:
         return PretrainedModel(source=self.model, revision=self.revision)
 
+    @property
+    def trains_choice_only(self) -> bool:
+        return False
+
+    def tokenizer_folder(self, site: Site) -> Path | None:
+        """Where its tokenizer lies, if not with the weights."""
+        return None
+
     def adapter_origin(self, site: Site) -> dict[str, str | None]:
         """So that a saved adapter names the model itself, and not this study's copy of it."""
         folder = self.pretrained.local
         source = str(folder.resolve()) if folder else self.model
         return {"base_model_name_or_path": source, "revision": self.pretrained.commit(site)}
+
+
+class LLMSettings(ModelSettings):
+    """With what any training of it needs."""
+
+    gradient_checkpointing: bool = False
+    """Saves memory, but the gradient pass then reads the prompt once for every answer."""
+    lora_rank: Count = 16
+    """The rank of the LoRA adapter."""
+    lora_alpha: Count = 32
+    """The adapter's output is scaled by this over `lora_rank`."""
+    lora_targets: tuple[str, ...] = ()
+    """The layers that get an adapter, such as `[q_proj, v_proj]`. By default, every linear layer
+    but the output. Models with Mamba layers, such as Falcon-H1, need this setting."""
+    train_on: Literal["answer", "choice"] = "answer"
+    """`choice` writes no free text after a choice in training, nor for earlier snapshots."""
+
+    @model_validator(mode="after")
+    def _choice_needs_constraint(self) -> Self:
+        if self.train_on == "choice" and not self.constrain:
+            raise ValueError("`train_on: choice` needs `constrain: true`, to know where one ends")
+        return self
+
+    @property
+    def trains_choice_only(self) -> bool:
+        return self.train_on == "choice"
