@@ -77,7 +77,11 @@ class Policy(Protocol):
     """Plays a batch of episodes side by side.
 
     It may also have `use_environments(envs)`, which is given the episodes' environments before
-    `begin`, for what no observation holds, such as which actions are valid.
+    `begin`, for what no observation holds, such as which actions are valid. Evaluation calls
+    its `close()`, if it has one, when it is done.
+
+    A text policy's answers are stored as they come. With `stream(episodes, prompts)`, which yields
+    pairs of an episode and its answer in any order, none has to wait for the rest of its batch.
     """
 
     def begin(self, seeds: Sequence[int]) -> None:

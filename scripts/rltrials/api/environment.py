@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from abc import abstractmethod
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
@@ -91,6 +91,10 @@ class Environment(Component):
         `reset(seed=i)` must then ask question `i`, and any `details` must be a dict.
         """
         return None
+
+    def question_columns(self, task: str) -> Sequence[Mapping[str, Any]]:
+        """What else is known of each of the `questions`, such as its topic, to split scores by."""
+        return []
 
     def data_warnings(self) -> list[str]:
         """Sentences on flaws in its data, for the dry run and the report."""

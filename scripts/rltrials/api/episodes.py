@@ -23,6 +23,8 @@ class Episode:
     details: Any = None
     trace: Any = field(default_factory=hashlib.sha256)
     """A running hash of actions, rewards and states. Screens are left out: they animate."""
+    turns: list[dict[str, Any]] = field(default_factory=list)
+    """Of a text task: each prompt and its answer, to read."""
 
 
 def play(
@@ -58,7 +60,7 @@ def _traced(action: Any, reward: Any) -> bytes:
     return f"{action} {reward};".encode()
 
 
-def _as_answer(given: object, prompt: Prompt) -> Answer:
+def as_answer(given: object, prompt: Prompt) -> Answer:
     if isinstance(given, str):
         return Answer(prompt.lead + given.removeprefix(prompt.lead))
     if not isinstance(given, Answer):
@@ -66,6 +68,22 @@ def _as_answer(given: object, prompt: Prompt) -> Answer:
             f"The policy answered a prompt with {given!r:.80}. Return text, or an rltrials.Answer."
         )
     return given
+
+
+def _turn(prompt: Prompt, answer: Answer, first: bool) -> dict[str, Any]:
+    """A later turn has only what is new in its prompt."""
+    chat = prompt.conversation if first else []
+    system = [str(it.get("content")) for it in chat if it["role"] == "system"]
+    said = [it for it in chat if it["role"] != "system"]
+    texts = [(f"{it['role']}: " if said[1:] else "") + str(it.get("content", "")) for it in said]
+    count = (len(answer.tokens) or None) if answer.token_count is None else int(answer.token_count)
+    return {
+        "system": "\n\n".join(system) if system else prompt.system,
+        "prompt": "\n\n".join(texts) if first else prompt.latest,
+        "answer": None if answer.skipped and not answer.text else answer.text,
+        "tokens": count,
+        "truncated": None if answer.truncated is None else bool(answer.truncated),
+    }
 
 
 def _play_batch(
@@ -84,7 +102,8 @@ def _play_batch(
             if isinstance(action, _MAY_BE_NAN) and _has_nan(action):
                 raise Diverged(f"The policy chose the action {action}, which is not a number.")
             if isinstance(prompt := active[index], Prompt):
-                action = _as_answer(action, prompt)
+                action = as_answer(action, prompt)
+                episodes[index].turns.append(_turn(prompt, action, not episodes[index].turns))
             observation, reward, terminated, truncated, info = envs[index].step(action)
             active[index], episode = observation, episodes[index]
             episode.metrics["return"] += float(reward)

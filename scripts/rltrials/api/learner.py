@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dis
 import json
 import shutil
 import sys
@@ -166,6 +167,15 @@ class Learner(Component):
     def usage(self, merged: bool) -> str:
         """Lines of Python that load what `export` wrote, for its model card."""
         return ""
+
+    def policy_reads_environment(self) -> bool:
+        """If not, its stored answers hold whatever the rewards become. This is not public."""
+        code = getattr(self.policy, "__code__", None)
+        if code is None or code.co_argcount < 2 or "locals" in code.co_names:
+            return True
+        # One instruction may name two variables.
+        named = (it.argval for it in dis.get_instructions(code))
+        return any(code.co_varnames[1] in (it if type(it) is tuple else [it]) for it in named)
 
     # What the comparison of arms asks.
 

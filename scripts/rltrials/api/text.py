@@ -87,6 +87,10 @@ class Answer:
     """How unsure the policy was among the prompt's choices, in nats, if it knows."""
     tokens: tuple[int, ...] = field(default=(), compare=False, repr=False)
     """Those that a language model wrote for it."""
+    truncated: bool | None = field(default=None, compare=False, repr=False)
+    """Whether it was cut off at a limit on its length, if the policy knows."""
+    token_count: int | None = field(default=None, compare=False, repr=False)
+    """Its length, from a policy that knows that but cannot give the `tokens`."""
 
 
 class TextEnv(gymnasium.Env[Prompt, Answer], ABC):

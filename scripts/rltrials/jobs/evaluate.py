@@ -5,9 +5,11 @@ from pathlib import Path
 from statistics import fmean
 
 from rltrials.errors import Diverged, Stopped
+from rltrials.jobs.answer_store import AnswerStore
 from rltrials.jobs.attempt import start_attempt
 from rltrials.jobs.evaluator import Evaluator
 from rltrials.jobs.stopping import StopRequest, slurm_deadline
+from rltrials.storage.answers import write_answers
 from rltrials.storage.files import file_sha256
 from rltrials.storage.locks import exclusive
 from rltrials.storage.records import job_output
@@ -43,9 +45,16 @@ def _evaluate(study: Study, run: Run, threads: int, gpus: float) -> None:
         if not (steps := [step for step in run.arm.snapshots if step < end and step not in done]):
             return
         with start_attempt(study, run, "evaluate", threads, gpus) as (site, recorder):
-            attempt = recorder.attempt
-            evaluator, stop = Evaluator(run, settings, site), StopRequest(slurm_deadline())
+            attempt, stop = recorder.attempt, StopRequest(slurm_deadline())
+
+            def leave_in_time() -> None:
+                if reason := stop.reason():
+                    raise Stopped(reason)
+
+            store = AnswerStore(study.grid, run, site, recorder, leave_in_time)
+            evaluator = Evaluator(run, settings, site, store)
             for step in steps:
+                before = attempt.evaluation_steps  # The store counts, in case of a kill.
                 try:
                     played = evaluator.evaluate(step, run.snapshot(step))
                 except Diverged as error:
@@ -54,15 +63,19 @@ def _evaluate(study: Study, run: Run, threads: int, gpus: float) -> None:
                     record.failure = recorder.diverged(error, step)
                     record.failure.write(run.paths.evaluation_failure(study.grid.evaluation_key))
                     break
-                attempt.evaluation_steps += sum(entry.steps_played for entry in played)
+                attempt.evaluation_steps = before + sum(entry.steps_played for entry in played)
                 record.evaluations += played
                 for file in _scored_files(run, step):
                     record.files[file.relative_to(run.paths.folder).as_posix()] = file_sha256(file)
+                if evaluator.answers:
+                    write_answers(file := run.paths.answers(empty.key, step), evaluator.answers)
+                    name = file.relative_to(run.paths.folder).as_posix()
+                    record.answers[name] = file_sha256(file)
                 attempt.scores = _mean(played, study.plan.metric) if step == run.arm.steps else {}
                 recorder.save()
                 save()
-                if step < steps[-1] and (reason := stop.reason()):
-                    raise Stopped(reason)
+                if step < steps[-1]:
+                    leave_in_time()
 
 
 def _scored_files(run: Run, step: int) -> list[Path]:

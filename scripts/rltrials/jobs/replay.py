@@ -9,6 +9,7 @@ from rltrials.api.component import Site
 from rltrials.api.environment import evaluation_seeds
 from rltrials.api.user_code import user_code_errors
 from rltrials.errors import UserError, explain, warn
+from rltrials.jobs.answer_store import AnswerStore
 from rltrials.jobs.attempt import start_attempt
 from rltrials.jobs.evaluator import Evaluator
 from rltrials.jobs.recordings import VideoRecorder
@@ -42,7 +43,8 @@ def _record(study: Study, run: Run, threads: int, gpus: float) -> ReplayRecord:
         return record
     try:
         with start_attempt(study, run, "replay", threads, gpus) as (site, recorder):
-            record.final, record.untrained = played = _play(study, run, site)
+            store = AnswerStore(study.grid, run, site, recorder)
+            record.final, record.untrained = played = _play(study, run, site, store)
             recorder.attempt.evaluation_steps = sum(one.length for one in played if one)
     except UserError as error:  # An illustration must not cost the report.
         warn(f"the report will lack a replay. {error}")
@@ -71,7 +73,9 @@ def _why_no_clip(study: Study, run: Run) -> str | None:
     return None
 
 
-def _play(study: Study, run: Run, site: Site) -> tuple[ReplayedEpisode, ReplayedEpisode | None]:
+def _play(
+    study: Study, run: Run, site: Site, store: AnswerStore
+) -> tuple[ReplayedEpisode, ReplayedEpisode | None]:
     """The episode after training, and for a text task the one before."""
     settings, learner = study.plan.evaluation, run.arm.learner
     if study.grid.failure(run):
@@ -79,11 +83,11 @@ def _play(study: Study, run: Run, site: Site) -> tuple[ReplayedEpisode, Replayed
     snapshot = run.paths.snapshot(run.arm.steps) if run.arm.trained else None
     if snapshot and not snapshot.exists():
         raise UserError(f"The final policy, {snapshot.relative_to(run.paths.folder)}, is missing.")
-    final = Evaluator(run, settings, site).replay(snapshot)
+    final = Evaluator(run, settings, site, store).replay(snapshot)
     if not (run.arm.text and learner and learner.baselines()):
         return final, None
     # Played here, since an arm may have another model or other prompts than the plan's baseline.
     baseline = next(iter(learner.baselines().values()))
     seeded = baseline.seeded or settings.actions == "sampled"
     untrained = replace(run, seed=run.seed if seeded else None)
-    return final, Evaluator(untrained, settings, site).replay(None)
+    return final, Evaluator(untrained, settings, site, store).replay(None)

@@ -150,6 +150,8 @@ def _discard(run: RunPaths, job: str) -> None:
             key = file.stem.rpartition("-")[2]
             run.evaluation_failure(key).unlink(missing_ok=True)
             file.unlink()
+    if job in ("evaluate", "replay"):
+        shutil.rmtree(run.completions("", "").parent, ignore_errors=True)
 
 
 def _importing_from(tree: Tree) -> AbstractContextManager[None]:

@@ -19,6 +19,8 @@ from rltrials.api.settings.types import Count, Natural, Positive, as_list, witho
 
 # Raise it with any change of the episode loop that alters scores.
 EVALUATION_VERSION = 1
+ASKING = ("episodes", "seed", "samples", "temperature", "pass_at", "final_samples_only")
+"""The settings that decide what a policy is asked. All others may alter its answers."""
 
 
 def _or_all(given: object, count: ValidatorFunctionWrapHandler) -> Any:
@@ -54,6 +56,8 @@ class Evaluation(Settings):
     ] = ()
     """For each k, the metric `NAME_pass_at_k` is the chance that one of k samples scores at
     least 1."""
+    final_samples_only: bool = False
+    """Draw `samples` from the final snapshot alone, so that their metrics have no curve."""
 
     @model_validator(mode="after")
     def _has_enough_samples(self) -> Self:
@@ -64,6 +68,8 @@ class Evaluation(Settings):
                 "temperature is that of the `samples`, so give some. With `actions: sampled`, "
                 "set learner.temperature"
             )
+        if self.final_samples_only and not self.samples:
+            raise ValueError("final_samples_only limits the `samples`, so give some")
         return self
 
     def sampled_metrics(self, environment: Environment) -> dict[str, Metric]:

@@ -19,7 +19,7 @@ from rltrials.api.settings.trees import Keys, leaves, mismatches, without
 from rltrials.api.source_hashes import as_one_program, script_hashes, verbatim
 from rltrials.errors import UserError
 from rltrials.plan.arms import Arm
-from rltrials.plan.evaluation import EVALUATION_VERSION, Evaluation
+from rltrials.plan.evaluation import ASKING, EVALUATION_VERSION, Evaluation
 from rltrials.plan.model import Plan
 from rltrials.plan.tuning import Range, Tuning
 from rltrials.provenance.project import Project, Start, merged
@@ -294,6 +294,18 @@ def of_search(
 def of_evaluation(evaluation: Evaluation) -> Identity:
     """What decides all evaluations. Each arm adds its `scoring`."""
     return Identity.of(settings=_of_settings(evaluation), version=EVALUATION_VERSION)
+
+
+def of_answers(arm: Arm, evaluation: Evaluation, project: Parts) -> Parts:
+    """What decides how a policy answers a prompt, besides its weights and its packages."""
+    assert arm.learner is not None
+    parts = [arm.learner, *([arm.environment] if arm.learner.policy_reads_environment() else [])]
+    return {
+        "components": [of_component(part).parts for part in parts],
+        "evaluation": {key: it for key, it in resolved(evaluation).items() if key not in ASKING},
+        "version": EVALUATION_VERSION,
+        **project,
+    }
 
 
 def scoring(arm: Arm, inputs: Mapping[str, str] | None = None) -> Parts:

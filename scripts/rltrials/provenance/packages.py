@@ -85,7 +85,9 @@ class Imports:
         self._expected: _Start | None = None
         self._children: dict[str, _Start] = {}
         self._silent: dict[str, _Start] = {}
-        self._size: tuple[int, int, int] | None = None
+        self._size: tuple[int, ...] | None = None
+        self.inherited: set[str] = set()
+        """The packages that made the stored answers which the job uses."""
 
     def of_job(self, modules: Collection[str]) -> None:
         """The work is done in this process. `modules` are those of the classes in the plan."""
@@ -114,7 +116,8 @@ class Imports:
             if interpreter.key not in self._silent:
                 self._silent[interpreter.key] = _Start.of(interpreter)
         try:
-            size = self._report.stat().st_size, len(sys.modules), len(self._silent)
+            size: tuple[int, ...] = self._report.stat().st_size, len(sys.modules), len(self._silent)
+            size = (*size, len(self.inherited))
         except OSError:  # It is not watching.
             return
         if size == self._size and not last:
@@ -146,7 +149,8 @@ class Imports:
         """Each interpreter with the packages that count. The main one comes first."""
         imported = self._read_report()
         if self._own:
-            yield self._own, _own_packages(self._own, imported.pop(sys.prefix, ()), self._named)
+            own = _own_packages(self._own, imported.pop(sys.prefix, ()), self._named)
+            yield self._own, own | (self.inherited & self._own.packages.keys())
         others = [
             (self._children[it], self._children[it].providing(imported[it])) for it in imported
         ]

@@ -83,6 +83,13 @@ class RunPaths:
     def evaluation(self, key: str) -> Path:
         return self.folder / f"evaluation-{key}.json"
 
+    def completions(self, policy: str, writer: int | str) -> Path:
+        """What one attempt had a policy write."""
+        return self.folder / "completions" / f"{policy}-{writer}.jsonl"
+
+    def answers(self, key: str, step: int | str) -> Path:
+        return self.folder / f"answers-{key}" / f"{step}.jsonl.gz"
+
     def evaluation_failure(self, key: str) -> Path:
         return self.folder / f"failure-{key}.json"
 
@@ -257,7 +264,7 @@ class StudyPaths:
         curves = (
             file.read_bytes().count(b"\n") > 1 for file in self.folder.glob("*/*/*/curve.jsonl")
         )
-        patterns = ("*/*/*/evaluation-*.json", "*/*/*/work/exited")
+        patterns = ("*/*/*/evaluation-*.json", "*/*/*/work/exited", "*/*/*/completions/*")
         return any(curves) or any(any(self.folder.glob(pattern)) for pattern in patterns)
 
     def stored_runs(self) -> Iterator[tuple[RunKey, RunPaths]]:

@@ -57,6 +57,8 @@ class EvaluationRecord(HashedRecord):
     """The hash of the settings of the evaluation."""
     files: dict[str, str] = Field(default_factory=dict)
     """The SHA-256 of each file that was scored, by its path in the run's folder."""
+    answers: dict[str, str] = Field(default_factory=dict)
+    """The same of each table of answers."""
     settings: dict[str, Any]
     evaluations: list[TaskResult] = Field(default_factory=list)
     failure: Failure | None = None

@@ -211,6 +211,13 @@ class Naming:
         parts = (it for arm in map(self._untuned, arms) for it in (arm.environment, arm.learner))
         return self.project.of(*parts).get(identities.FILES, {})
 
+    def answering(self, arm: Arm) -> Parts:
+        """What its stored answers are reused under."""
+        untuned = self._untuned(arm)
+        reads = arm.learner and arm.learner.policy_reads_environment()
+        files = self.project.of(untuned.learner, untuned.environment if reads else None)
+        return identities.of_answers(arm, self._plan.evaluation, files)
+
     def _untuned(self, arm: Arm) -> Arm:
         search = self._searches.get(arm.name)
         return replace(arm, learner=search.arms[arm.task].learner) if search else arm

@@ -106,6 +106,10 @@ class Command(CommandSettings, Learner):
             return f"{self.policy_loader} takes no `greedy`"
         return None
 
+    def policy_reads_environment(self) -> bool:
+        import_from(self.plan_folder)
+        return "env" in policy.loader(self.policy_loader or "", self.shares)[1]
+
     def check(self, environment: Environment, site: Site) -> None:
         if self.scores and any("events" in pattern for pattern in self.scores.files):
             require_extra("tensorboard", "Reading TensorBoard's event files")

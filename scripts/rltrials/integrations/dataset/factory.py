@@ -70,6 +70,10 @@ class Dataset(DatasetSettings, TextEnvironment):
         values = [(row, row.columns[self.group_by]) for row in table.rows]
         return [row.wording if value in (None, "") else str(value) for row, value in values]
 
+    def question_columns(self, task: str) -> list[dict[str, Any]]:
+        rows = self.table(task).rows
+        return [{k: v for k, v in it.columns.items() if v != it.columns["prompt"]} for it in rows]
+
     def data_warnings(self) -> list[str]:
         return [leak] if (leak := self.test_overlap(self)) else []
 

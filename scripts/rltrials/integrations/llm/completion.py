@@ -70,7 +70,7 @@ class Completion:
         prompt = self.question.prompt
         text = self._chat.text(self.question, self.tokens)[: self._stop()]
         skipped = prompt.then is not None and self.question.free_tokens == 0
-        return Answer(prompt.lead + text, skipped, self.entropy, self.tokens)
+        return Answer(prompt.lead + text, skipped, self.entropy, self.tokens, self.truncated)
 
     def _stop(self) -> int | None:
         """Where in the text the first stop string of the free text starts."""

@@ -1,6 +1,6 @@
 """A model, trained or not, as evaluation plays it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -38,31 +38,33 @@ class ChatPolicy:
         self._generators = [np.random.default_rng([seed, 1]) for seed in seeds]
 
     def act(self, episodes: Sequence[int], observations: Sequence[Prompt]) -> list[Answer]:
-        asked = {
-            episode: prompt
-            for episode, prompt in zip(episodes, observations, strict=True)
-            if self._final or not prompt.optional
-        }
-        if self._greedy:
-            new = [prompt for prompt in dict.fromkeys(asked.values()) if prompt not in self._known]
-            self._known.update(zip(new, self._answer(new, [None] * len(new)), strict=True))
-            answers = {episode: self._known[prompt] for episode, prompt in asked.items()}
-        else:
-            generators = [self._generators[episode] for episode in asked]
-            answers = dict(zip(asked, self._answer(list(asked.values()), generators), strict=True))
-        return [answers.get(episode, _SKIPPED) for episode in episodes]
+        answers = dict(self.stream(episodes, observations))
+        return [answers[episode] for episode in episodes]
 
-    def _answer(
-        self, prompts: Sequence[Prompt], generators: Sequence[np.random.Generator | None]
-    ) -> list[Answer]:
-        completions = [
-            Completion(self._chat, self._chat.tokenize(prompt, self._choice_only), generator)
-            for prompt, generator in zip(prompts, generators, strict=True)
-        ]
+    def stream(
+        self, episodes: Sequence[int], prompts: Sequence[Prompt]
+    ) -> Iterator[tuple[int, Answer]]:
+        asking: dict[tuple[Prompt, int | None], list[int]] = {}
+        for episode, prompt in zip(episodes, prompts, strict=True):
+            if prompt.optional and not self._final:
+                yield episode, _SKIPPED
+            elif prompt in self._known:
+                yield episode, self._known[prompt]
+            else:
+                asking.setdefault((prompt, None if self._greedy else episode), []).append(episode)
+        queue = [(self._completion(*question), own) for question, own in asking.items()]
         # Sorted, so that prompts that start alike share a batch and are read together.
-        queue = sorted(completions, key=lambda completion: completion.question.tokens)
+        queue.sort(key=lambda pair: pair[0].question.tokens)
         size = self.evaluation_batch
-        with loading.out_of_memory(f"Lower learner.evaluation_batch (now {size})."):
-            for start in range(0, len(queue), size):
-                self._sampler.write(queue[start : start + size])
-        return [completion.answer() for completion in completions]
+        for batch in (queue[start : start + size] for start in range(0, len(queue), size)):
+            with loading.out_of_memory(f"Lower learner.evaluation_batch (now {size})."):
+                self._sampler.write([completion for completion, _ in batch])
+            for completion, own in batch:
+                answer = completion.answer()
+                if self._greedy:
+                    self._known[completion.question.prompt] = answer
+                yield from ((episode, answer) for episode in own)
+
+    def _completion(self, prompt: Prompt, episode: int | None) -> Completion:
+        generator = None if episode is None else self._generators[episode]
+        return Completion(self._chat, self._chat.tokenize(prompt, self._choice_only), generator)
