@@ -16,6 +16,7 @@ from rltrials import Batching, UserError
 from rltrials.jobs.train import train
 from rltrials.plan.resources import Stage
 from rltrials.storage.attempts import read_attempts
+from rltrials.storage.checkpoints import checkpoint_steps
 from rltrials.storage.curves import read_curve
 from rltrials.study.batches import Room
 from rltrials.workflow.preflight import check_components
@@ -194,6 +195,43 @@ def test_tuning_and_stages_give_the_same_in_batches(lab, new_lab, play_out):
     assert all(int(row["batch"]) > 1 for row in lab.ledger("trial"))
     assert all(int(row["batch"]) >= 3 for row in lab.ledger() if row["seed"] != "4")
     assert len(lab.ledger()) == 8
+
+
+@pytest.mark.slow
+def test_the_runs_of_a_suite_fill_the_gpus_and_share_their_time(
+    lab, new_lab, play_out, monkeypatch
+):
+    alone = new_lab()
+    suite = {f"gain{n}": {"environment": {"options": {"gain": n}}} for n in (1, 2)}
+    for each in (lab, alone):
+        each.write_walkers({"a": {}}, seeds=[1, 2, 3], suite=suite, device="cpu")
+    lab.edit(resources={"train": {"gpu": 1, "mem_mb": 100}})
+    (expected := alone.study()).freeze()
+    play_out(expected)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3,5")
+    targets = [run.paths.trained.relative_to(lab.folder) for run in lab.grid().runs.values()]
+    lab.run(*targets, "--cores", 6, "--resources", "gpu=2")
+    assert results(lab.study()) == results(expected)
+    attempts = read_attempts(lab.grid().paths)
+    assert Counter((it.visible_gpus, it.batch) for it in attempts) == {("3", 3): 3, ("5", 3): 3}
+    assert all(it.gpu_seconds == it.wall_seconds for it in attempts)
+
+
+@pytest.mark.slow
+def test_a_killed_batch_resumes_whole(lab):
+    keys = {"seeds": [1, 2, 3, 4], "resources": EVERY_STEP, "ignore_files": ["hold"]}
+    lab.write_walkers({"a": {}}, **keys)
+    (hold := lab.folder / "hold").touch()
+    runs = lab.grid().runs.values()
+    workflow = lab.start(*(it.paths.trained.relative_to(lab.folder) for it in runs), "--cores", 1)
+    lab.wait_for(lambda: all(checkpoint_steps(run.paths) == 2 for run in runs))
+    os.kill(read_attempts(lab.grid().paths)[0].process, signal.SIGKILL)
+    hold.unlink()
+    assert workflow.wait() == 0
+    assert Counter((it.status, it.batch, it.steps) for it in read_attempts(lab.grid().paths)) == {
+        ("interrupted", 4, 2): 4,
+        ("done", 4, 4): 4,
+    }
 
 
 @pytest.mark.slow
