@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import rltrials
 from rltrials.api.component import Site, users_module
@@ -58,8 +59,15 @@ class AttemptRecorder:
     session: "Session"
 
     def __init__(
-        self, run: RunPaths, job: str, key: RunKey | None = None, threads: int = 1, gpus: float = 0
+        self,
+        run: RunPaths,
+        job: str,
+        key: RunKey | None = None,
+        threads: int = 1,
+        gpus: float = 0,
+        git: dict[str, Any] | None = None,
     ) -> None:
+        """`git` spares each run of a batch a look at the checkout, which may be large."""
         self.run, number = run, 1 + run.attempt_count(job)
         self.log = run.own_attempt(job, number).with_suffix(".log")
         self.at_work = True
@@ -81,7 +89,7 @@ class AttemptRecorder:
             slurm_job=os.environ.get("SLURM_JOB_ID"),
             gpus=gpus,
             visible_gpus=os.environ.get("CUDA_VISIBLE_DEVICES") if gpus else None,
-            **git_state(Path()),
+            **git or git_state(Path()),
             packages={"rltrials": rltrials.__version__},
             log=str(self.log.relative_to(run.study)),
         )
@@ -292,7 +300,8 @@ def start_attempts(
     if learner and plan.device == "mps":  # Which nobody hands out, and which counts all the same.
         gpus = gpus or 1
     with ExitStack() as stack:
-        recorders = [AttemptRecorder(it.paths, job, it.key, threads, gpus) for it in runs]
+        git = git_state(Path())
+        recorders = [AttemptRecorder(it.paths, job, it.key, threads, gpus, git) for it in runs]
         attempts, imports = [it.attempt for it in recorders], recorders[0].imports
         session = Session(recorders, plan.alerts.stall_seconds)
         for each, attempt in zip(runs, attempts, strict=True):

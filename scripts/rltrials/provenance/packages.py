@@ -75,6 +75,11 @@ def before_preloading() -> None:
     _own_packages(_preloaded[0], (), ())  # Each job would read the same files.
 
 
+def after_preloading() -> None:
+    """Each job would ask of every module whether it is a user's."""
+    _imported_by_users()
+
+
 class Imports:
     """Keeps an attempt's `packages` up to date. `place` stands for the machine and the study."""
 

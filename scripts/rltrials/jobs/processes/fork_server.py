@@ -18,6 +18,7 @@ import threading
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 from rltrials.jobs.processes.client import ADDRESS, STARTED, is_own_user
@@ -105,13 +106,21 @@ def _preload(job: Job, learner_modules: Sequence[str]) -> None:
     if job.plays and not job.target.startswith("baselines/"):
         names += learner_modules
     gc.disable()  # Imports make little garbage, and a quarter of their time goes to looking.
+    _import(*names)
+    _read_study(job)
+    gc.freeze()  # A collection in a child would otherwise copy every page.
+    gc.enable()
+
+
+@cache
+def _import(*names: str) -> None:
+    from rltrials.provenance.packages import after_preloading
+
     for name in names:
         with suppress(Exception):  # The job meets the same fault, and records it.
             importlib.import_module(name)
     _build_models()
-    _read_study(job)
-    gc.freeze()  # A collection in a child would otherwise copy every page.
-    gc.enable()
+    after_preloading()
 
 
 def _build_models() -> None:
