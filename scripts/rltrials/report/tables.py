@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
-from rltrials.analysis.ablation import full_method, mean_difference
 from rltrials.analysis.design import Design
 from rltrials.analysis.evaluations import final_mean
 from rltrials.api.environment import Metric
@@ -104,6 +103,8 @@ def scores_by_task(stats: Stats, digits: int = 3, corner: str = "Task") -> TextT
 
 def ablation(stats: Stats, design: Design) -> TextTable:
     """Without rows, unless two arms trained."""
+    from rltrials.analysis.ablation import full_method, mean_difference  # It loads SciPy.
+
     header: Row = ["Arm", "Mean", "Difference", "95% interval"]
     if (full := full_method(stats)) is None:
         return TextTable.of([header])
