@@ -43,7 +43,7 @@ def write_text_plan(lab, **changes):
     [
         pair
         for pair in itertools.permutations(KINDS, 2)
-        if len({KINDS[k][0] is LLM for k in pair}) < 2
+        if len({KINDS[k][0] is LLM for k in pair}) < 2 and pair[1] != "reinforce"
     ],
 )
 def test_a_setting_reaches_an_arm_of_another_kind_or_the_plan_is_refused(lab, first, second):
@@ -63,6 +63,11 @@ def test_a_setting_reaches_an_arm_of_another_kind_or_the_plan_is_refused(lab, fi
 
 
 def test_settings_that_cannot_apply_are_no_fault(lab):
+    arms = {"a": {}, "linear": {"learner": {"kind": "reinforce"}}}
+    lab.write_one_run(learner={"kind": "ppo", "n_epochs": 4, "learning_rate": 7}, arms=arms)
+    check_confounds(lab.grid())
+    assert lab.grid().arms["linear"].learner.learning_rate == 7
+    lab.write()
     script = {"kind": "command", "run": "true {seed} {budget}", "policy": "json:loads"}
     lab.edit(arms={"a2c": {"learner": {"kind": "a2c"}}, "script": {"learner": script}})
     check_confounds(lab.grid())

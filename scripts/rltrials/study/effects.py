@@ -184,6 +184,7 @@ def _has_no_counterparts(other: Component, own: Component) -> bool:
     """Whether the settings that only `other` has can mean nothing to `own`, under any name."""
     alike = type(other).__module__ == type(own).__module__  # Such as ppo and a2c.
     needs_a_model = isinstance(other, Learner) and bool(other.recipes()) and not own.recipes()
-    # A user's class declares all that it takes.
-    users_own = bool(users_module(own)) and not hasattr(own, "options")
-    return alike or needs_a_model or users_own or other.is_external()
+    # A user's class declares all that it takes, and so does a learner that wraps no library.
+    small = isinstance(own, Learner) and not type(own).__module__.startswith("rltrials.")
+    complete = (small or bool(users_module(own))) and not hasattr(own, "options")
+    return alike or needs_a_model or complete or other.is_external()
