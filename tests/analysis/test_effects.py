@@ -63,6 +63,9 @@ class Drawn:
             questions={task: list(map(str, range(QUESTIONS))) for task in names},
             true_floors=self.pick([], [("score", task) for task in names]),
         )
+        if seed % 3 == 2:  # Bounds that the scores reach.
+            ends = sorted(self.sign * end for end in (self.curves.min(), self.curves.max()))
+            self.design = replace(self.design, limits={"score": tuple(ends)})
 
     def pick(self, *options):
         return options[self.random.integers(len(options))]
@@ -176,6 +179,9 @@ def test_no_interval_contradicts_its_verdict():
         claims = {claim.id: claim for claim in drawn.design.hypotheses}
         for entry in filter(lambda it: it.tested, drawn.comparisons()):
             check(entry, claims.get(entry.id) or pair(entry.a, entry.b), drawn.sign)
+            if entry.effect.of == "mean" and entry.effect.ci:
+                least, most = drawn.design.limits_on("score", "")
+                assert least <= entry.effect.ci[0] <= entry.effect.ci[1] <= most
             seen |= {entry.effect.of, entry.verdict}
             seen |= {"late"} if entry.status == "decided" and entry.p_look != entry.look else set()
     assert seen >= {"late", "equivalent", "interaction", "step_ratio", "probability_of_improvement"}

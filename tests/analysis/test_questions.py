@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
 import rltrials
 from rltrials.analysis.design import Design
@@ -12,10 +13,12 @@ from rltrials.analysis.scores import ScoreTable
 from rltrials.analysis.stats import summarise
 from rltrials.api.environment import Metric
 from rltrials.api.settings.base import digest
+from rltrials.cli import app
 from rltrials.errors import UserError
 from rltrials.plan.decision_rule import Analysis
 from rltrials.plan.hypotheses import Hypothesis
 from rltrials.report.terminal import print_results
+from rltrials.study.comparability import check_hypotheses
 from rltrials.study.registration import amend, bind_results, register
 from rltrials.verify.folder import verify
 from rltrials.workflow.preflight import advice, check_components
@@ -83,6 +86,77 @@ def test_unlike_curves_get_no_verdict(steps, reason):
     assert entry.verdict == "inconclusive" and reason in entry.withheld
 
 
+STEPS = np.arange(1, 21) * 500
+
+
+def logs(score=lambda step: step / 100, **steps):
+    """Eight seeds of each arm on one curve. An arm has its steps, or a function of the seed."""
+    return pd.DataFrame(
+        {"arm": arm, "seed": seed, "step": step, "score": score(step) + seed / 100 + len(arm) / 1e4}
+        for arm, own in steps.items()
+        for seed in range(8)
+        for step in (own(seed) if callable(own) else own)
+    )
+
+
+def jittered(count):
+    return lambda seed: [*(np.arange(1, count) * 10_000 // count - seed), 10_000]
+
+
+def only_claim(table, claim, **options):
+    options["analysis"] = {"resamples": 100} | options.get("analysis", {})
+    found = rltrials.analyze(table, "score", hypotheses=[{"id": "H"} | claim], **options)
+    return found.comparisons.loc["H"]
+
+
+@pytest.mark.parametrize("steps", [np.minimum(STEPS + 180, 10_000), jittered(20), jittered(500)])
+def test_one_curve_has_one_area_however_it_is_logged(steps):
+    entry = only_claim(logs(a=STEPS, bb=steps), AREA | {"beats": "bb"}, final="last")
+    assert entry.snapshots >= 15 and entry.mean_difference == pytest.approx(0, abs=0.01)
+
+
+@pytest.mark.parametrize("claim", [AREA, {"arm": "a", "at_least": 80, "score": "area"}])
+@pytest.mark.parametrize("final", [None, "last"])
+def test_the_end_of_a_curve_does_not_stand_for_its_area(claim, final):
+    def without(lost):
+        return logs(a=lambda seed: np.delete(STEPS, [] if seed else lost), b=STEPS)
+
+    assert "part of training" in only_claim(without(range(16)), claim, final=final).withheld
+    assert not only_claim(without([0, 7]), claim, final=final).withheld
+
+
+def test_final_scores_are_a_level_line_only_for_a_named_baseline():
+    table = logs(a=STEPS, b=[0])
+    with pytest.raises(UserError, match="b is scored only once"):
+        only_claim(table, AREA)
+    assert only_claim(table, AREA, baseline="b").mean_difference == pytest.approx(52.5)
+
+
+def test_a_further_metric_keeps_the_steps_that_only_it_has():
+    costs = logs(lambda step: 100 - step / 100, a=[*(STEPS[:-1] - 7), STEPS[-1]])
+    keys = ["arm", "seed", "step"]
+    table = logs(a=STEPS).merge(costs.rename(columns={"score": "cost"}), "outer", keys)
+    entry = only_claim(table, {"arm": "a", "metric": "cost", "at_most": 25, "score": "area"})
+    assert entry.verdict == "beyond_limit"
+    assert entry.mean_difference == pytest.approx(costs.score.mean() - 25)
+
+
+def test_a_further_metric_gives_copies_away():
+    table = pd.DataFrame({"arm": "a", "seed": range(6), "score": 500, "cost": np.pi})
+    claim = {"arm": "a", "metric": "cost", "at_most": 4}
+    assert only_claim(table, claim).verdict == "too_few_seeds"
+    assert only_claim(table.assign(score=range(6)), claim).verdict == "within_limit"
+
+
+@pytest.mark.parametrize(
+    "bound", [{"analysis": {"floor": 0}}, {"censored_at": 10, "lower_is_better": True}]
+)
+def test_a_floor_or_a_censoring_limit_bounds_the_intervals(bound):
+    scores = {"a": [0, 0, 0.1, 0.2, 9]}
+    assert rltrials.analyze(scores, **bound).arms.mean_ci["a"][0] == 0
+    assert "settle it" in only_claim(scores, {"arm": "a", "at_least": 0}, **bound).withheld
+
+
 @pytest.mark.parametrize("lower", [False, True])
 def test_a_failure_never_helps_an_area_or_a_limit(lower):
     random, sign, steps, gained = np.random.default_rng(0), -1 if lower else 1, [1, 2, 3], 0
@@ -148,6 +222,10 @@ def test_copies_do_not_meet_a_limit(study):
 # `near` wins on the task that it trains on, and loses by more on the two that are held out.
 TASKS = {"seen": {}, "far": {"options": {"gain": -2}}, "wild": {"options": {"gain": -4}}}
 WIN = {"arm": "near", "beats": "other"}
+
+
+BOUNDED = {"environment": {"metrics": {"return": {"worst": 0, "best": 1}}}}
+INVERTED = {"environment": {"metrics": {"return": {"lower_is_better": True}}}}
 
 
 @pytest.fixture
@@ -241,6 +319,9 @@ def test_stages_and_factors_take_the_tasks_of_a_normalised_suite(lab, finish):
         (WIN | {"at_most": 0}, {}, "exactly one of"),
         ({"arm": "near", "at_most": 1, "by": 1}, {}, "only goes with beats"),
         ({"arm": "near", "at_most": 1}, {"analysis": {"deterministic": ["near"]}}, "a constant"),
+        ({"arm": "near", "at_most": 25}, BOUNDED, "between 0 and 1"),
+        ({"arm": "near", "equivalent_to": "other", "margin": 5}, BOUNDED, "between 0 and 1"),
+        (WIN, {"arms": {"other": INVERTED}}, "disagree on whether a lower return"),
         ({"factor": "f", "level": "x", "at_least": 1}, {}, "about one `arm`"),
         (
             {"arm": "near", "faster_than": "other", "reaches": 1, "step_share": 1, "score": "area"},
@@ -309,6 +390,22 @@ class Pole(CartPoleEnv):
         *result, _ = super().step(action)
         return *result, {"cost": 2.0}
 """
+WRAPPERS = """
+import gymnasium
+
+class Doubled(gymnasium.Wrapper):
+    def step(self, action):
+        *result, info = self.env.step(action)
+        return *result, {"cost": 2 * info["cost"]}
+
+class Summed(gymnasium.Wrapper):
+    def step(self, action):
+        *result, first = self.env.step(action)
+        if any(result[2:]):
+            return *result, first
+        *result, second = self.env.step(action)
+        return *result, {"cost": first["cost"] + second["cost"]}
+"""
 
 
 def test_a_cost_of_each_step_is_summed_on_poles_that_training_never_met(lab, finish):
@@ -329,3 +426,37 @@ def test_a_cost_of_each_step_is_summed_on_poles_that_training_never_met(lab, fin
     returns = {task: own.mean for task, own in arm.tasks.items()}
     assert arm.mean == returns["standard"] != returns["long"]
     assert entry.mean_difference == pytest.approx(returns["short"] + returns["long"] - 25)
+
+
+@pytest.mark.parametrize("wrapper", ["MaxAndSkipObservation", "poles:Summed", "poles:Doubled"])
+def test_repeating_an_action_hides_no_cost(lab, wrapper):
+    (lab.folder / "poles.py").write_text(POLES + WRAPPERS)
+    metrics = {"cost": {"per_episode": "sum"}}
+    environment = {"kind": "gymnasium", "id": "poles:Pole", "max_episode_steps": 7}
+    lab.write_one_run(environment=environment | {"metrics": metrics, "wrappers": [wrapper]})
+    study = lab.study()
+    env = study.grid.environment.make(study.site(), "poles:Pole")
+    for seed in range(2):
+        env.reset(seed=seed)
+        while not (info := env.step(seed)[-1]):
+            pass
+        assert info["metrics"]["cost"] == (28 if "Doubled" in wrapper else 14)
+
+
+def test_a_sum_is_not_compared_with_a_mean(lab):
+    (lab.folder / "poles.py").write_text(POLES)
+    summed, averaged = ({"metrics": {"cost": {"per_episode": rule}}} for rule in ("sum", "mean"))
+    environment = {"kind": "gymnasium", "id": "poles:Pole", "max_episode_steps": 7}
+    lab.write_one_run(environment=environment | summed)
+    claim = {"id": "H1", "arm": "other", "beats": "slow", "metric": "cost"}
+    lab.edit(arms={"other": {"environment": averaged, "budget": 64}}, hypotheses=[claim])
+    with pytest.raises(UserError, match=r"metrics\.cost\.per_episode"):
+        check_hypotheses(lab.grid())
+
+
+def test_the_command_can_say_that_less_of_a_further_metric_is_better(tmp_path):
+    table = logs(a=[1], b=[1]).assign(cost=np.arange(16))
+    table.to_csv(file := tmp_path / "scores.csv", index=False)
+    words = f"analyze {file} --metric score --out {tmp_path} --no-figures --lower-is-better-on cost"
+    claim = "{id: H, arm: a, beats: b, metric: cost}"
+    assert "H better" in CliRunner().invoke(app, [*words.split(), "--hypothesis", claim]).output

@@ -23,15 +23,16 @@ class Areas(NamedTuple):
 def areas(arms: Mapping[str, ArmScores], sign: int, design: Design) -> Areas:
     """A baseline that is scored once is a level line, whose area is that score."""
     curved = [name for name, arm in arms.items() if not _is_level(name, arm, design)]
-    points = {name: [np.arange(len(s)) for s, _ in arm.task_curves] for name, arm in arms.items()}
-    faults = []
+    points = {name: [steps for steps, _ in arm.task_curves] for name, arm in arms.items()}
+    faults, gaps = [], any(arms[name].unshared_steps for name in curved)
     for index in range(len(arms[curved[0]].tasks) if curved else 0):
         curves = [arms[name].task_curves[index][0].tolist() for name in curved]
-        if unlike := unlike_curves(curves, LEAST_SHARE_OF_LOGS):
+        if unlike := unlike_curves(curves, LEAST_SHARE_OF_LOGS, gaps):
             faults.append(f"The arms {unlike[0]}. {unlike[1]}")
             continue
-        for name, own in zip(curved, np.transpose(shared_snapshots(curves)), strict=True):
-            points[name][index] = own
+        shared = np.array(shared_snapshots(curves))
+        for name in curved:
+            points[name][index] = shared
     return Areas(
         {name: _area(arm, points[name], sign) for name, arm in arms.items()},
         min((len(own) for name in curved for own in points[name]), default=1),
@@ -50,9 +51,13 @@ def _area(arm: ArmScores, points: list[np.ndarray], sign: int) -> ArmScores:
 
     The floor is a bound on final scores. If an earlier one lies below it, it is none on areas.
     """
-    curves = [scores for _, scores in arm.task_curves]
-    means = np.stack([it[:, own].mean(axis=1) for it, own in zip(curves, points, strict=True)], 1)
-    worst = np.array([sign * (sign * scores).min() for scores in curves])
+    # Arms that are scored a few steps apart are read at the same ones, or the later would lead.
+    curves = [
+        np.array([np.interp(shared, steps, run) for run in scores])
+        for (steps, scores), shared in zip(arm.task_curves, points, strict=True)
+    ]
+    means = np.stack([scores.mean(axis=1) for scores in curves], 1)
+    worst = np.array([sign * (sign * scores).min() for _, scores in arm.task_curves])
     return replace(
         arm,
         steps=arm.steps[-1:],

@@ -228,6 +228,8 @@ def _measure(hypothesis: Hypothesis, scores: Counted, multiplier: int) -> Weighe
         )
     entry = _differences(hypothesis, weights, arms, design, multiplier, questions)
     entry.score, entry.snapshots, entry.withheld = hypothesis.score or "final", snapshots, fault
+    if not fault and hypothesis.is_settled_by(*arms[0].limits):
+        entry.withheld = "The bounds of the metric settle it, whatever the scores."
     entry.tasks = arms[0].tasks
     entry.scope = design.held_out.in_words(entry.tasks, len(scores.tasks), weights)
     weighted = [(w, arm.sample(sign)) for w, arm in zip(weights.values(), arms, strict=True)]

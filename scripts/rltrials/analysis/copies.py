@@ -48,6 +48,13 @@ def counting_once(runs: Arms, design: Design) -> Design:
     )
 
 
+def same_with(runs: Arms, further: Arms, design: Design) -> Iterator[list[RunName]]:
+    """The seeds of a table that have the same scores, and a further metric that gives them away."""
+    for group in _in_tables(further, design):
+        rows = {run: runs[run[0]].seeds.index(run[1]) for run in group if run[2] is None}
+        yield from shared({run: [runs[run[0]].values[row].tobytes()] for run, row in rows.items()})
+
+
 def same_on(runs: Arms, tasks: Collection[str], design: Design) -> Iterator[str]:
     """Why arms that differ on other tasks cannot be compared on these, if so."""
     groups = [

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple, Self
 
 from rltrials.analysis.area import areas
-from rltrials.analysis.copies import counting_once, same_on, without_repeats
+from rltrials.analysis.copies import counting_once, same_on, same_with, without_repeats
 from rltrials.analysis.design import Design
 from rltrials.analysis.normalization import normalized, reference_scores
 from rltrials.analysis.scores import ArmScores, ScoreTable, scores_by_arm
@@ -43,6 +43,11 @@ class Counted(NamedTuple):
     @classmethod
     def of(cls, rows: ScoreTable, episodes: ScoreTable | None, design: Design) -> Self:
         raw = scores_by_arm(rows, design.metric, design.raw())
+        for claim in (it for it in design.hypotheses if it.metric and design.seeds is None):
+            own = rows.on_tasks(design.tasks_of(claim, raw[design.names[0]].tasks))
+            only = replace(design.raw(), arms=list(contrast(claim, design.cells)), baselines=[])
+            same = same_with(raw, scores_by_arm(own, claim.metric or "", only), design)
+            design = replace(design, same_runs=[*design.same_runs, *same])
         design = counting_once(raw, design)
         if design.repeats:
             rows = without_repeats(rows, design)

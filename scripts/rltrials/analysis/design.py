@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from rltrials.api.environment import Metric
+from rltrials.api.settings.base import normalize_key
 from rltrials.errors import about
 from rltrials.plan.decision_rule import Analysis, Stages
 from rltrials.plan.factors import Cells, contrast
@@ -152,7 +153,9 @@ class Design:
     def limits_on(self, metric: str, task: str) -> Interval:
         """Of raw scores."""
         shared = self.limits.get(metric, (-math.inf, math.inf))
-        return self.task_limits.get(metric, {}).get(task, shared)
+        low, high = self.task_limits.get(metric, {}).get(task, shared)
+        floor = self.analysis.floors(normalize_key(self.metric)).get(normalize_key(metric))
+        return _with_floor((low, high), floor, self.sign(metric))
 
     def raw(self) -> Self:
         return replace(self, references={})
@@ -169,7 +172,20 @@ def _task_limits(grid: Grid) -> dict[str, dict[str, Interval]]:
             if name in arm.metrics and (own := _limits(arm.metrics[name])) != _limits(shared):
                 low, high = found.setdefault(name, {}).get(arm.task or "", own)
                 found[name][arm.task or ""] = min(low, own[0]), max(high, own[1])
+    judged = grid.metrics[name := grid.plan.metric]
+    for task, settings in grid.plan.suite.items():
+        if settings.floor is not None:
+            own = found.setdefault(name, {}).get(task, _limits(judged))
+            found[name][task] = _with_floor(
+                own, settings.floor, -1 if judged.lower_is_better else 1
+            )
     return found
+
+
+def _with_floor(limits: Interval, floor: float | None, sign: int) -> Interval:
+    """A floor stands in for a `worst` that the metric lacks."""
+    low, high = limits[::sign]
+    return (floor if floor is not None and math.isinf(low) else low, high)[::sign]
 
 
 def _limits(metric: Metric) -> Interval:

@@ -58,6 +58,7 @@ def infer_design(
         analysis=Analysis(),
         registration="exploratory",
         independent_tasks=independent_tasks,
+        limits={} if metric.censored_at is None else {column: (0, metric.censored_at)},
     )
 
 
@@ -92,6 +93,20 @@ def with_questions(
     if rule.exclude_unstable and RANDOM not in map(str.casefold, design.baselines):
         raise UserError("analysis.exclude_unstable needs the scores of an arm named `random`.")
     return replace(design, hypotheses=claims, analysis=rule)
+
+
+def require_curves(design: Design, rows: ScoreTable, baselines: Sequence[str]) -> None:
+    """An arm with no steps may be a table of final scores, which is no level line."""
+    level = {RANDOM, *map(str.casefold, baselines)}
+    claims = [design.analysis.as_judged(claim) for claim in design.hypotheses]
+    named = {name for it in claims if it.score == "area" for name in contrast(it, design.cells)}
+    points = rows.keys.groupby("arm").step.nunique()
+    for name in design.baselines:
+        if (name in named or not claims) and name.casefold() not in level and points[name] == 1:
+            raise UserError(
+                f"`score: area` needs a curve, but {name} is scored only once. If it does not "
+                "learn, so that its curve is level, name it as a baseline."
+            )
 
 
 def with_held_out(design: Design, rows: ScoreTable, named: Sequence[str]) -> Design:

@@ -41,7 +41,11 @@ def import_scores(
 
 
 def tabulate(
-    runs: Runs, source: LogSource, step: int | None = None, independent_tasks: bool = False
+    runs: Runs,
+    source: LogSource,
+    step: int | None = None,
+    independent_tasks: bool = False,
+    for_areas: bool = False,
 ) -> ImportedScores:
     """The scores up to `step`, and no further than all runs got."""
     curves, warnings = runs
@@ -58,7 +62,7 @@ def tabulate(
     episodes = _final_episodes(curves, source.final)
     held_out = {curve.run[::2] for curve in curves if curve.held_out}
     return ImportedScores(
-        replace(_rows(curves, source, warnings, independent), held_out=held_out),
+        replace(_rows(curves, source, warnings, independent, for_areas), held_out=held_out),
         _table(episodes, source.key, []) if episodes else None,
         independent,
     )
@@ -72,7 +76,7 @@ def imported_rows(arm: ImportedArm) -> ScoreTable:
         curves = [_at_budget(curve, arm, own) for curve in curves]
         if arm.source.final is None:
             _check_ends(curves, arm.source, by_task=True)
-        rows = _rows(curves, arm.source, list(dict.fromkeys(own)), independent_tasks=True)
+        rows = _rows(curves, arm.source, list(dict.fromkeys(own)), True, arm.for_areas)
     except UserError as error:
         raise UserError(f"arms.{arm.name}.logs: {error}") from None
     own = [f"In the logs of {arm.name}: {warning}" for warning in rows.warnings]
@@ -145,7 +149,11 @@ def _groups(curves: Sequence[Curve], independent_tasks: bool) -> list[list[Curve
 
 
 def _rows(
-    curves: Sequence[Curve], source: LogSource, warnings: list[str], independent_tasks: bool
+    curves: Sequence[Curve],
+    source: LogSource,
+    warnings: list[str],
+    independent_tasks: bool,
+    for_areas: bool,
 ) -> ScoreTable:
     warnings += _repeats(curves)
     if source.final is None:
@@ -153,7 +161,7 @@ def _rows(
     warnings += _final_warnings(curves, source.final)
     regular, widths = [], set()
     for group in _groups(curves, independent_tasks):
-        made, width = _with_finals(group, source.final)
+        made, width = _with_finals(group, source.final, for_areas)
         regular += made
         widths |= {width} - {0}
     if widths:
@@ -234,8 +242,11 @@ def _final_episodes(curves: Sequence[Curve], rule: str | None) -> list[Curve]:
     ]
 
 
-def _with_finals(curves: Sequence[Curve], rule: str) -> tuple[list[Curve], int]:
-    """Curves on steps that an arm's runs share, each ending in its score, and a bin's width."""
+def _with_finals(curves: Sequence[Curve], rule: str, for_areas: bool) -> tuple[list[Curve], int]:
+    """Curves on steps that an arm's runs share, each ending in its score, and a bin's width.
+
+    `for_areas`, a run keeps the bins that others lack, so that it shows how much is left out.
+    """
     arms = [(runs, _shared_steps(runs)) for runs in _by_arm(curves)]
     binned = [curve for runs, steps in arms if steps is None for curve in runs]
     edges = bin_edges(curve.steps for curve in binned) if binned else np.zeros(1, int)
@@ -248,6 +259,9 @@ def _with_finals(curves: Sequence[Curve], rule: str) -> tuple[list[Curve], int]:
         means = np.array([bin_means(curve.steps, curve.values, steps) for curve in runs])
         kept = (steps < end) & np.isfinite(means).all(axis=0)
         for curve, values in zip(runs, means, strict=True):
+            if for_areas:
+                kept = (steps < end) & np.isfinite(values)
+                values = values if shared is not None else _at_edges(curve, values, edges)
             final = final_score(curve.steps, curve.values, rule)
             faulty = final_window(curve.steps, rule) & ~np.isfinite(curve.values)
             where = curve.where[faulty.argmax() if faulty.any() else -1]
@@ -261,6 +275,13 @@ def _with_finals(curves: Sequence[Curve], rule: str) -> tuple[list[Curve], int]:
             points = [*steps[kept], end], [*values[kept], final]
             regular.append(Curve.of(curve.names, *points, where, failed=failed))
     return regular, int(edges[0]) if len(edges) > 1 else 0
+
+
+def _at_edges(curve: Curve, means: Array, edges: Array) -> Array:
+    """A bin's mean lags behind its last step, so an area would favour an arm that has no bins."""
+    steps = np.where(np.isfinite(curve.values), curve.steps, np.nan)
+    middles, filled = bin_means(curve.steps, steps, edges), np.isfinite(means)
+    return np.interp(edges, middles[filled], means[filled]) if filled.any() else means
 
 
 def bin_edges(runs: Iterable[Array]) -> Array:

@@ -27,7 +27,8 @@ class ScoreTable:
     keys: pd.DataFrame
     """`arm`, `seed`, `task` and `episode` (text, blank if not given), `step`, and `where`.
 
-    If a run failed, `failed` marks its rows from then on.
+    If a run failed, `failed` marks its rows from then on. `further` marks the steps at which only
+    a further metric was logged.
     """
     values: pd.DataFrame
     """A column per metric, with NaN for no value."""
@@ -50,7 +51,8 @@ class ScoreTable:
         return cls(keys, values.drop(columns=list(SCORE_MARKS), errors="ignore"))
 
     def of(self, metric: str) -> pd.DataFrame:
-        return self.keys.assign(value=self.values[metric])
+        frame = self.keys.assign(value=self.values[metric])
+        return frame[frame.value.notna() | ~frame.further] if "further" in frame else frame
 
     def keep(self, wanted: pd.Series) -> "ScoreTable":
         return replace(self, keys=self.keys[wanted], values=self.values[wanted])
@@ -60,9 +62,18 @@ class ScoreTable:
         point = ["arm", "seed", "task", "step"]
         groups = other.keys[point].join(other.values).groupby(point)
         means = groups.mean().where(groups.count().eq(groups.size(), axis=0))  # NaN stays NaN.
-        values = self.values.join(self.keys[point].join(means, on=point).drop(columns=point))
+        new = other.keys.drop_duplicates(point)
+        ends = new.join(self.keys.groupby(point[:3]).step.max().rename("end"), on=point[:3]).end
+        known = pd.MultiIndex.from_frame(new[point]).isin(
+            pd.MultiIndex.from_frame(self.keys[point])
+        )
+        own = self.keys.assign(further=self.keys.get("further", False))
+        added = new[~known & (new.step < ends)].assign(further=True)
+        keys = pd.concat([own, added], ignore_index=True)
+        values = self.values.reset_index(drop=True).reindex(keys.index)
+        values = values.join(keys[point].join(means, on=point).drop(columns=point))
         warnings = list(dict.fromkeys([*self.warnings, *other.warnings]))
-        return replace(self, values=values, warnings=warnings)
+        return replace(self, keys=keys, values=values, warnings=warnings)
 
     def on_tasks(self, tasks: Collection[str]) -> "ScoreTable":
         return self.keep(self.keys.task.isin(list(tasks)))

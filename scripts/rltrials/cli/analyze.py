@@ -37,6 +37,10 @@ def analyze(
     lower_is_better: Annotated[
         bool, Option("--lower-is-better", help="An arm wins with a lower score.")
     ] = False,
+    lower_is_better_on: Annotated[
+        list[str] | None,
+        Option(metavar="METRIC", help="The same for a hypothesis's metric. May be repeated."),
+    ] = None,
     best: Annotated[
         float | None,
         Option(help="The score with no optimality gap. Default: 1, or 0 if lower is better."),
@@ -85,7 +89,7 @@ def analyze(
         analysis=log_options.choices(score, tasks),
         baseline=baseline or (),
         held_out=held_out or (),
-        lower_is_better=lower_is_better,
+        lower_is_better=[*([source.key] if lower_is_better else ()), *(lower_is_better_on or ())],
         best=best,
         step=step,
         independent_tasks=independent_tasks,

@@ -26,7 +26,8 @@ class Analysed:
     def scores(self) -> pd.DataFrame:
         """In the form of scores.csv, where the episodes of one step are averaged."""
         keys = self.rows.keys.rename(columns={"failed": RUN_FAILED})
-        table = keys.drop(columns=["where", "episode"]).join(self.rows.values)
+        table = keys.drop(columns=["where", "episode", "further"], errors="ignore")
+        table = table.join(self.rows.values)
         table = table.groupby(["arm", "seed", "task", "step"], sort=False, as_index=False).mean()
         if held_out := {(a, t) for a, own in self.design.held_out.by_arm.items() for t in own}:
             runs = zip(table.arm, table.task, strict=True)

@@ -16,6 +16,7 @@ from rltrials.analysis.infer_design import (
     floored,
     infer_design,
     references,
+    require_curves,
     with_held_out,
     with_questions,
 )
@@ -86,6 +87,10 @@ def analyze(
     meaning = _meaning(source, normalize_key(source.key) in map(normalize_key, lower), best)
     design = infer_design(rows, meaning, baselines, run_per_task, isinstance(scores, Mapping))
     design = with_questions(design, hypotheses or (), analysis or {}, lower)
+    if for_areas := design.analysis.takes_areas(design.hypotheses):
+        require_curves(design, rows, baselines)
+        if source.final:
+            rows = tabulate(runs, source, step, independent_tasks, for_areas).rows
     for name in design.logged_metrics:
         if isinstance(scores, Mapping):
             raise UserError(
@@ -93,7 +98,9 @@ def analyze(
                 f"Add `metric={name!r}`, or give a table with a column for each metric."
             )
         further = source.model_copy(update={"key": name, "censored_at": None})
-        rows = rows.joined(tabulate(read(further), further, step, independent_tasks).rows)
+        rows = rows.joined(
+            tabulate(read(further), further, step, independent_tasks, for_areas).rows
+        )
     design = with_held_out(design, rows, _names(held_out))
     if reference_scores is not None:
         design = replace(design, references=references(reference_scores, rows, source))

@@ -76,6 +76,10 @@ class Analysis(Settings):
         kind = _OnMeans if self.over_questions else Hypothesis
         return kind.model_validate(defaults | hypothesis.changed())
 
+    def takes_areas(self, hypotheses: Sequence[Hypothesis]) -> bool:
+        judged = [self.as_judged(claim) for claim in hypotheses] or [self]
+        return any(it.score == "area" for it in judged)
+
     def floors(self, metric: str) -> dict[str, float]:
         """By metric, given the plan's own."""
         if isinstance(self.floor, dict):

@@ -121,6 +121,14 @@ class Hypothesis(Settings):
         share = self.step_share
         return "no more steps than" if share == 1 else f"at most {share:g} times the steps of"
 
+    def is_settled_by(self, least: float, most: float) -> bool:
+        """Whether the bounds of a score decide it before any run."""
+        if self.at_most is not None:
+            return not least <= self.at_most < most
+        if self.at_least is not None:
+            return not least < self.at_least <= most
+        return (self.margin or 0) > most - least
+
     def labelled(self, labels: Mapping[str, str]) -> Self:
         """A copy only to be put in words, with labels in place of its names."""
         names = {key: getattr(self, key) for key in ("arm", "factor", "level", *RIVALS)}

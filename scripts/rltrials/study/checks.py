@@ -1,5 +1,6 @@
 """What a grid is checked for once it is built."""
 
+import math
 from collections.abc import Collection, Iterable
 
 from rltrials.api.settings.base import digest
@@ -8,7 +9,7 @@ from rltrials.plan.arms import Arm
 from rltrials.plan.decision_rule import NO_THRESHOLD, underpowered
 from rltrials.plan.evaluation import episode_seeds
 from rltrials.plan.factors import contrast
-from rltrials.plan.hypotheses import all_pairs
+from rltrials.plan.hypotheses import Hypothesis, all_pairs
 from rltrials.plan.model import check_size
 from rltrials.provenance.identity import scoring
 from rltrials.study.grid import Grid
@@ -128,6 +129,19 @@ def _check_choices(grid: Grid) -> None:
             grid.tasks_of(claim)
             if claim.limit is not None and _seed_counts(grid)[claim.arm] is None:
                 raise UserError(f"{claim.arm} is a constant, so there is no limit to test.")
+            _check_bounds(grid, claim)
+
+
+def _check_bounds(grid: Grid, claim: Hypothesis) -> None:
+    metric = grid.metrics[name := claim.metric or grid.plan.metric]
+    least, most = metric.worst, metric.best
+    least, most = (most, least) if metric.lower_is_better else (least, most)
+    least, most = -math.inf if least is None else least, math.inf if most is None else most
+    if not (grid.references and name == grid.plan.metric) and claim.is_settled_by(least, most):
+        raise UserError(
+            f"{name} lies between {least:g} and {most:g}, which settles the claim before any run. "
+            "Give its limit or its margin in these units."
+        )
 
 
 def _check_questions(grid: Grid) -> None:
@@ -170,8 +184,7 @@ def _check_verdicts_over_questions(grid: Grid) -> None:
     advice = "To judge on these very questions, set `analysis.over: seeds`."
     if sources := grid.sources():
         raise UserError(f"arms.{min(sources)}: it has no score for each question. {advice}")
-    claims = [plan.analysis.as_judged(claim) for claim in plan.hypotheses] or [plan.analysis]
-    if any(claim.score == "area" for claim in claims):
+    if plan.analysis.takes_areas(plan.hypotheses):
         raise UserError(
             f"`score: area` covers seeds alone, as only final policies are compared question by "
             f"question. {advice}"

@@ -307,7 +307,7 @@ class Grid:
         """An arm that reports its own scores adds those that it logs, and costs no other."""
         first, *others = (arm.metrics for arm in [a for a in arms if not a.reported_metric] or arms)
         shared = {name: first[name] for name in first if all(name in other for other in others)}
-        for other in others if self.plan.suite else ():
+        for other in others:
             shared = {name: _agreed(name, metric, other[name]) for name, metric in shared.items()}
         for name in (name for name in self.logged_metrics() if name not in shared):
             meanings = (arm.metrics[name] for arm in arms if name in arm.metrics)
@@ -328,9 +328,9 @@ def _with_question_defaults(plan: Plan) -> Plan:
 
 
 def _agreed(name: str, metric: Metric, other: Metric) -> Metric:
-    """Without the limits that two tasks of a suite disagree on."""
+    """Without the limits that two arms, or two tasks of a suite, disagree on."""
     if metric.lower_is_better != other.lower_is_better:
-        raise UserError(f"suite: the tasks disagree on whether a lower {name} is better.")
+        raise UserError(f"The arms or the tasks disagree on whether a lower {name} is better.")
     limits = ("best", "worst", "censored_at")
     unknown: dict[str, Any] = {k: None for k in limits if getattr(metric, k) != getattr(other, k)}
     return replace(metric, **unknown)

@@ -35,6 +35,7 @@ class ImportedArm:
         """`tasks` holds the environment's name for each of the study's. `folder` is the plan's."""
         self.name, self.source, self._tasks, self._folder = name, source, tasks, folder
         self._plan, self._registration = plan, registration
+        self.for_areas = plan.analysis.takes_areas(plan.hypotheses)
 
     def budget(self, task: str) -> int:
         """The step at which its logs are read."""

@@ -108,7 +108,7 @@ def _check_imported(study: Study, arm: ImportedArm) -> None:
             steps = dict(
                 zip(scores.tasks, (it.tolist() for it, _ in scores.task_curves), strict=True)
             )
-            _check_area(study.grid, claim, steps)
+            _check_area(study.grid, claim, steps, bool(scores.unshared_steps))
     if arm.seed_count is None:
         for claim in study.plan.hypotheses:
             if claim.faster_than and arm.name in (claim.arm, claim.other):
@@ -117,12 +117,12 @@ def _check_imported(study: Study, arm: ImportedArm) -> None:
                 )
 
 
-def _check_area(grid: Grid, claim: Hypothesis, imported: Mapping[str, Steps]) -> None:
+def _check_area(grid: Grid, claim: Hypothesis, imported: Mapping[str, Steps], gaps: bool) -> None:
     """Given the steps of its imported arm, by task."""
     trained = [name for name in (claim.arm, claim.other) if name in grid.arms]
     for task in grid.tasks_of(claim):
         planned = [arm.snapshots for name in trained for arm in grid.on_tasks(name, [task])]
-        if unlike := unlike_curves([imported[task], *planned], LEAST_SHARE_OF_LOGS):
+        if unlike := unlike_curves([imported[task], *planned], LEAST_SHARE_OF_LOGS, gaps):
             raise UserError(f"hypothesis {claim.id}: its arms {unlike[0]}. {unlike[1]}")
 
 

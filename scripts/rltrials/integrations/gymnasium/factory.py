@@ -54,7 +54,12 @@ class Gymnasium(GymnasiumSettings, Environment):
             )
             if own == theirs:
                 keys.remove("wrappers")
+        if isinstance(other, Gymnasium) and self._per_episode(metric) != other._per_episode(metric):
+            keys.add(f"metrics.{metric}.per_episode")
         return keys
+
+    def _per_episode(self, metric: str) -> list[str]:
+        return [it.per_episode or "last" for it in only(self.reported, [metric]).values()]
 
     def sources(self) -> dict[str, str]:
         import_from(self.plan_folder)

@@ -39,13 +39,14 @@ def evaluated(settings: GymnasiumSettings, name: str, rendering: bool = False) -
         env = atari.preprocess(make(id, _atari_options(id, options), None), step_cap)
     else:
         env = make(id, options, step_cap)
-    for wrapper in settings.wrappers:
-        env = _wrap(env, wrapper.id, deepcopy(wrapper.options), "wrappers")
     rules = {
         key: rule
         for key, metric in measured(settings.reported).items()
         if (rule := metric.per_episode) and rule != "last"
     }
+    for wrapper in settings.wrappers:
+        env = wrappers.StepValues(env, list(rules)) if rules else env
+        env = _wrap(env, wrapper.id, deepcopy(wrapper.options), "wrappers")
     return wrappers.PerEpisode(env, rules) if rules else env
 
 

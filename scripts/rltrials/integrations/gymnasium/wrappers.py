@@ -3,6 +3,7 @@
 import pickle
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from statistics import fmean
 from typing import Any
 
@@ -13,6 +14,7 @@ import numpy as np
 from rltrials.api.checks.environment import read_metrics
 from rltrials.api.checks.random_play import Env, layers
 from rltrials.api.settings.base import normalize_key
+from rltrials.errors import UserError
 from rltrials.integrations.gymnasium.atari import ActionLog, StepResult
 from rltrials.integrations.gymnasium.mujoco_envs import is_mujoco
 
@@ -42,6 +44,21 @@ class Mixture(gymnasium.Env[Any, Any]):
             env.close()
 
 
+class StepValues(gymnasium.Wrapper[Any, Any, Any, Any]):
+    """Keeps some keys of each step's info, since a wrapper that repeats an action drops them."""
+
+    def __init__(self, env: Env, keys: Sequence[str]) -> None:
+        super().__init__(env)
+        self.kept: dict[str, list[float | None]] = {key: [] for key in keys}
+
+    def step(self, action: Any) -> StepResult:
+        result = self.env.step(action)
+        for key, values in self.kept.items():
+            with suppress(UserError):  # A wrapper further out may make the key.
+                values += read_metrics([key], result[-1], "").values()
+        return result
+
+
 class PerEpisode(gymnasium.Wrapper[Any, Any, Any, Any]):
     """Puts the sum, mean or maximum of some keys of each step's info into that of the last."""
 
@@ -49,16 +66,21 @@ class PerEpisode(gymnasium.Wrapper[Any, Any, Any, Any]):
         super().__init__(env)
         self._rules = rules
         self._values: dict[str, list[float]] = {key: [] for key in rules}
+        self._beneath = [layer.kept for layer in layers(env) if isinstance(layer, StepValues)]
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         self._values = {key: [] for key in self._rules}
         return self.env.reset(seed=seed, options=options)
 
     def step(self, action: Any) -> StepResult:
+        for kept in self._beneath:
+            kept |= {key: [] for key in kept}
         observation, reward, terminated, truncated, info = self.env.step(action)
         read = read_metrics(self._rules, info, "The info of a step")
-        for values, value in zip(self._values.values(), read.values(), strict=True):
-            values += [] if value is None else [value]
+        for (key, values), value in zip(self._values.items(), read.values(), strict=True):
+            # Where wrappers only pass the last value on, those of the steps before it count too.
+            steps = next((it[key] for it in self._beneath if it[key][-1:] == [value]), [value])
+            values += [it for it in steps if it is not None]
         if terminated or truncated:
             info = info | {
                 key: _RULES[self._rules[key]](values) if values else None
