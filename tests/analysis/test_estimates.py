@@ -50,7 +50,8 @@ RLIABLE = {
 def same_draws(*samples):
     """Hand rliable our resamples, so that its intervals must equal ours to the last digits."""
     streams = [
-        bootstrap_indices(s.shape, RULE.resamples, RULE.seed, i) for i, s in enumerate(samples)
+        bootstrap_indices((len(s),) * s.shape[1], RULE.resamples, RULE.seed, i)
+        for i, s in enumerate(samples)
     ]
     queue = (chosen for resample in zip(*streams, strict=True) for chosen in resample)
     return mock.patch("numpy.random.choice", side_effect=queue)

@@ -31,6 +31,8 @@ def iqms(stats):
         ("json-records/scores.json", "score", []),
         ("wide-table/scores.csv", "score", ["--wide"]),
         ("markdown-table/scores.md", "score", []),
+        ("seeds-per-task/own-seeds.csv", "score", ["--independent-tasks"]),
+        ("seeds-per-task/one-more.csv", "score", ["--independent-tasks"]),
     ],
 )
 def test_blue_scores_3_and_red_13(follow, paths, metric, advice):

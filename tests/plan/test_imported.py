@@ -36,6 +36,18 @@ def analysed(lab, play_out):
     return study
 
 
+def test_the_tasks_of_a_suite_may_have_seeds_of_their_own(old, play_out):
+    (old.folder / "old/large/run11.csv").rename(old.folder / "old/large/run101.csv")
+    (old.folder / "old/large/run102.csv").write_text("step,reward\n1,0\n2,190\n")
+    stats = analysed(old, play_out).stats()
+    assert (stats.arms["old"].runs, stats.arms["old"].mean) == (11, pytest.approx(0.135))
+    assert (stats.comparisons[0].verdict, stats.comparisons[0].n) == ("better", (3, 5))
+    faster = {"id": "H", "arm": "new", "faster_than": "old", "reaches": 0.1, "step_share": 0.5}
+    old.edit(hypotheses=[faster])
+    with pytest.raises(UserError, match="old does not have the same seeds on every task"):
+        check_components(old.study())
+
+
 def test_old_logs_and_published_scores_are_arms_that_are_not_run(old, play_out):
     study = analysed(old, play_out)
     stats = study.stats()

@@ -5,6 +5,7 @@ import yaml
 
 from rltrials.errors import UserError
 from rltrials.study.registration import amend, register
+from rltrials.verify.folder import verify
 
 SEEDS = [1, 2, 3, 4, 5]
 
@@ -51,6 +52,8 @@ def test_from_a_registration_without_logs_to_a_report(elsewhere):
     assert "5 seeds" in report
     assert "preceded their registration" not in report
     assert "verifies" in elsewhere.cli("verify", "results/tiny")
+    with pytest.raises(UserError, match="there is no policy to play"):
+        verify(elsewhere.results, elsewhere.study(), ["new"])
     copy_in(elsewhere, gain=20)
     elsewhere.run("results/tiny/stats.json")
     assert elsewhere.json("stats.json")["arms"]["new"]["iqm"] == 23

@@ -7,7 +7,7 @@ import numpy as np
 from rltrials.analysis import estimates
 from rltrials.analysis.bootstrap import difference_interval
 from rltrials.analysis.design import Design
-from rltrials.analysis.samples import Sample
+from rltrials.analysis.samples import Sample, padded
 from rltrials.storage.stats import Interval, Stats
 
 
@@ -36,7 +36,8 @@ def mean_difference(
     if info.best is not None and info.worst is not None:
         reach = abs(info.best - info.worst)
         values = np.concatenate([sample.scores.ravel() for _, sample in weighted])
-        ends = estimates.clipped(ends, (-reach, reach)) if np.ptp(values) <= reach else ends
+        if np.nanmax(values) - np.nanmin(values) <= reach:
+            ends = estimates.clipped(ends, (-reach, reach))
     return stats.arms[arm].mean - stats.arms[full].mean, ends
 
 
@@ -44,5 +45,5 @@ def _sample(stats: Stats, name: str) -> Sample:
     arm, columns = stats.arms[name], []
     for task in sorted(stats.pooled_tasks):
         low, high = stats.references.get(task, (0, 1))
-        columns.append([(arm.tasks[task].scores[seed] - low) / (high - low) for seed in arm.scores])
-    return Sample(np.array(columns).T, arm.constant, stats.independent_tasks)
+        columns.append((np.array([*arm.tasks[task].scores.values()]) - low) / (high - low))
+    return Sample(padded(columns), arm.constant, stats.independent_tasks)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rltrials.analysis.design import Design
+from rltrials.analysis.samples import padded
 from rltrials.analysis.scores import ArmScores
 from rltrials.plan.snapshots import LEAST_SHARE_OF_LOGS, shared_snapshots, unlike_curves
 
@@ -56,7 +57,7 @@ def _area(arm: ArmScores, points: list[np.ndarray], sign: int) -> ArmScores:
         np.array([np.interp(shared, steps, run) for run in scores])
         for (steps, scores), shared in zip(arm.task_curves, points, strict=True)
     ]
-    means = np.stack([scores.mean(axis=1) for scores in curves], 1)
+    means = padded([scores.mean(axis=1) for scores in curves])
     worst = np.array([sign * (sign * scores).min() for _, scores in arm.task_curves])
     return replace(
         arm,

@@ -17,7 +17,15 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from rltrials.analysis.samples import Array, Sample, round_for_ties, welch_df
+from rltrials.analysis.samples import (
+    Array,
+    Sample,
+    filled,
+    round_for_ties,
+    sizes,
+    squares,
+    welch_df,
+)
 from rltrials.plan.decision_rule import Analysis
 from rltrials.storage.stats import Interval
 
@@ -40,23 +48,28 @@ class Statistic:
 
 
 @lru_cache(maxsize=8)
-def bootstrap_indices(shape: tuple[int, ...], resamples: int, seed: int, stream: int) -> Array:
-    """Which seeds each resample takes: (resamples, *shape). Streams are independent."""
-    generator = np.random.default_rng([seed, stream])
-    return generator.integers(shape[0], size=(resamples, *shape), dtype=np.int16)
+def bootstrap_indices(strata: tuple[int, ...], resamples: int, seed: int, stream: int) -> Array:
+    """Which seeds each resample takes from strata of these sizes: (resamples, seeds, strata).
+
+    Streams are independent.
+    """
+    generator, shape = np.random.default_rng([seed, stream]), (resamples, max(strata), len(strata))
+    return generator.integers(strata if len(set(strata)) > 1 else strata[0], None, shape, np.int16)
 
 
 @lru_cache(maxsize=8)
-def _counts(seeds: int, strata: int, resamples: int, seed: int, stream: int) -> Array:
-    chosen = bootstrap_indices((seeds, strata), resamples, seed, stream).astype(np.intp)
+def _counts(runs: tuple[int, ...], resamples: int, seed: int, stream: int) -> Array:
+    seeds, strata = max(runs), len(runs)
+    chosen = bootstrap_indices(runs, resamples, seed, stream).astype(np.intp)
     cells = (chosen * strata + np.arange(strata)) * resamples + np.arange(resamples)[:, None, None]
-    found = np.bincount(cells.ravel(), minlength=cells.size)
+    found = np.bincount(cells[:, np.arange(seeds)[:, None] < runs].ravel(), minlength=cells.size)
     return found.reshape(seeds, strata, resamples).astype(np.int16)
 
 
-def counts(seeds: int, strata: int, analysis: Analysis, stream: int = 0) -> Array:
-    """How often each resample takes each run: (seeds, strata, resamples)"""
-    return _counts(seeds, strata, analysis.resamples, analysis.seed, stream)
+def counts(scores: Array, independent_tasks: bool, analysis: Analysis, stream: int = 0) -> Array:
+    """How often each resample takes each run of (seeds, tasks): (seeds, strata, resamples)"""
+    runs = sizes(scores).tolist() if independent_tasks else [len(scores)]
+    return _counts(tuple(runs), analysis.resamples, analysis.seed, stream)
 
 
 def in_order(scores: Array, independent_tasks: bool) -> Array:
@@ -64,7 +77,9 @@ def in_order(scores: Array, independent_tasks: bool) -> Array:
     if scores.shape[-1] == 1:
         return np.sort(scores, axis=-2)
     by_task = np.sort(scores, axis=-2)
-    columns = _order(-np.swapaxes(by_task, -1, -2))[..., None, :]
+    # Their numbers of runs come first, so that these are in one order at every point.
+    ranking = np.concatenate([sizes(scores)[..., None, :], by_task], axis=-2)
+    columns = _order(-np.swapaxes(ranking, -1, -2))[..., None, :]
     if independent_tasks:
         return np.take_along_axis(by_task, columns, axis=-1)
     scores = np.take_along_axis(scores, columns, axis=-1)
@@ -92,13 +107,15 @@ def percentiles(replicates: Array) -> Array:
 
 def degrees_of_freedom(scores: Array, independent_tasks: bool) -> Array:
     """Those of the seeds, or Welch's over tasks that have runs of their own."""
-    freedom = np.full(len(scores), scores.shape[1] - 1.0)
+    runs = sizes(scores[0])
+    freedom = np.full(len(scores), runs.min() - 1.0)
     if not independent_tasks:
         return freedom
-    variances = (scores - scores[:, :1]).var(axis=1)
+    relative = (runs.min() - 1) / (runs - 1)
+    variances = squares(scores) / runs * relative
     total = variances.sum(axis=1, keepdims=True)
     shares = np.divide(variances, total, out=np.ones_like(variances), where=total > 0)
-    return freedom / (shares**2).sum(axis=1).clip(max=1)
+    return freedom / (shares**2 * relative).sum(axis=1).clip(max=1)
 
 
 def stretched(deviations: Array, seeds: int, freedom: Array | float, multiplier: int) -> Array:
@@ -121,19 +138,19 @@ def difference_interval(
     varying = [
         (in_order(sample.scores[None], sample.independent_tasks), weight, sample)
         for weight, sample in weighted
-        if np.ptp(sample.scores, axis=0).any()
+        if filled(sample.scores - sample.scores[0]).any()
     ]
     if not varying:
         return value, value
     # The scores choose the streams, so that swapping two arms mirrors the interval exactly.
-    varying.sort(key=lambda it: it[0].tolist())
+    varying.sort(key=lambda it: filled(it[0], math.inf).tolist())
     total, terms = np.zeros(analysis.resamples), []
     for stream, (scores, weight, sample) in enumerate(varying):
-        seeds = len(sample.scores)
-        drawn = counts(seeds, sample.strata, analysis, stream)
+        seeds = sizes(sample.scores).min()
+        drawn = counts(scores[0], sample.independent_tasks, analysis, stream)
         total += (own := weight * statistic.deviations(scores, drawn)[0])
         freedom = degrees_of_freedom(scores, sample.independent_tasks).item()
         terms.append((own.var() * seeds / (seeds - 1), freedom))
-    fewest = min(len(sample.scores) for *_, sample in varying)
+    fewest = min(sizes(sample.scores).min() for *_, sample in varying)
     low, high = value + stretched(total, fewest, statistic.freedom * welch_df(terms), multiplier)
     return float(low), float(high)

@@ -13,7 +13,7 @@ from rltrials.analysis.counted import Arms, Counted
 from rltrials.analysis.design import Design
 from rltrials.analysis.failures import ranked
 from rltrials.analysis.questions import QuestionSpread
-from rltrials.analysis.samples import wins
+from rltrials.analysis.samples import improvement, task_means
 from rltrials.analysis.scores import ArmScores, ScoreTable
 from rltrials.analysis.sentences import sentence
 from rltrials.analysis.steps_to_threshold import StepsToThreshold, ratio_bounds
@@ -165,7 +165,7 @@ def _weigh(
 ) -> Weighed:
     entry, evidence, match = _measure(hypothesis, scores, multiplier)
     entry.excluded = [name for name in entry.weights if name in excluded]
-    entry.remarks = _about(entry, scores.design.remarks)
+    entry.remarks += _about(entry, scores.design.remarks)
     if copied := [name for name in entry.weights if name in scores.design.repeats]:
         entry.remarks.append(f"Seeds of {listing(copied)} that are the same run count once.")
     side = {"better": 1, "non_inferior": 1, "worse": -1}.get(evidence.verdict_if_significant, 0)
@@ -217,7 +217,10 @@ def _measure(hypothesis: Hypothesis, scores: Counted, multiplier: int) -> Weighe
     metric, weights = hypothesis.metric or design.metric, contrast(hypothesis, design.cells)
     runs, snapshots, fault = scores.of_claim(hypothesis)
     arms, sign = [runs[name] for name in weights], hypothesis.sign(design.sign(metric))
-    if weights.keys() & set(design.linked):
+    uneven = [name for name in weights if runs[name].fewest < len(runs[name].seeds)]
+    if (linked := sorted(weights.keys() & set(design.linked))) and uneven:
+        fault = f"{linked[0]} plays two tasks alike, so {uneven[0]} needs as many runs on each."
+    elif linked:
         arms = [replace(arm, independent_tasks=False) for arm in arms]
     questions = None
     if design.analysis.over_questions and hypothesis.on_means:
@@ -231,6 +234,8 @@ def _measure(hypothesis: Hypothesis, scores: Counted, multiplier: int) -> Weighe
     if not fault and hypothesis.is_settled_by(*arms[0].limits):
         entry.withheld = "The bounds of the metric settle it, whatever the scores."
     entry.tasks = arms[0].tasks
+    if uneven:
+        entry.remarks = [f"Some tasks have more seeds of {listing(uneven)}, and all of them count."]
     entry.scope = design.held_out.in_words(entry.tasks, len(scores.tasks), weights)
     weighted = [(w, arm.sample(sign)) for w, arm in zip(weights.values(), arms, strict=True)]
     if hypothesis.limit is not None:
@@ -238,13 +243,13 @@ def _measure(hypothesis: Hypothesis, scores: Counted, multiplier: int) -> Weighe
     elif hypothesis.arm:
         a, b = (ranked(sample) for _, sample in weighted)
         entry.iqm = estimates.iqm(arms[0].final).item(), estimates.iqm(arms[1].final).item()
-        entry.probability_of_improvement = proportions.improvement(a, b)
+        entry.probability_of_improvement = improvement(a, b)
         entry.probability_of_improvement_ci = proportions.improvement_interval(
             a, b, TAIL / multiplier
         )
         low, high = proportions.rliable_improvement_interval(a, b, design.analysis)
         entry.rliable_ci = {"probability_of_improvement": (low, high)}
-        entry.improvement_by_seed = wins(a.scores, b.scores).mean(axis=(0, 2)).tolist()
+        entry.improvement_by_seed = proportions.improvement_by_seed(a, b)
     if hypothesis.reaches is None:
         evidence = score_evidence(hypothesis, weighted, design.analysis, questions)
 
@@ -314,7 +319,7 @@ def _differences(
     else:
         difference = sum(weight * estimates.iqm(arm.scores).item() for weight, arm in weighted)
         ends = bootstrapped(estimates.iqm)
-    by_task = sum(weight * np.sort(arm.scores, axis=0).mean(axis=0) for weight, arm in weighted)
+    by_task = sum(weight * task_means(np.sort(arm.scores, axis=0)) for weight, arm in weighted)
     return Comparison(
         id=hypothesis.id if design.hypotheses else None,
         a=hypothesis.names[0],

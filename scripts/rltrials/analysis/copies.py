@@ -8,7 +8,7 @@ from itertools import combinations
 import numpy as np
 
 from rltrials.analysis.design import Design, RunName
-from rltrials.analysis.scores import ArmScores, ScoreTable
+from rltrials.analysis.scores import ArmScores, ScoreTable, run_name
 from rltrials.study.same_runs import is_telling, shared
 
 Arms = Mapping[str, ArmScores]
@@ -17,7 +17,8 @@ Arms = Mapping[str, ArmScores]
 def counting_once(runs: Arms, design: Design) -> Design:
     """The design without the seeds that repeat another.
 
-    Where whole seeds are not what is repeated, the claims on those arms get no verdict.
+    Tasks with seeds of their own lose single runs. Elsewhere, if whole seeds are not what is
+    repeated, the claims on those arms get no verdict.
     """
     groups = [*design.same_runs, *_in_tables(runs, design)]
     repeats = {name: _repeats(name, arm, groups, design) for name, arm in runs.items()}
@@ -26,13 +27,16 @@ def counting_once(runs: Arms, design: Design) -> Design:
     constants = [
         name
         for name, own in repeats.items()
-        if len(own) == len(runs[name].seeds) - 1
+        if len(own) == sum(len(it) - 1 for it in runs[name].own_seeds or [runs[name].seeds])
         and (name in design.analysis.deterministic or design.is_played_baseline(name))
     ]
-    kept = [
-        [(arm, seed, task) for arm, seed, task in group if seed not in repeats.get(arm, ())]
-        for group in groups
-    ]
+
+    def counts(arm: str, seed: str, task: str | None) -> bool:
+        if runs[arm].own_seeds:
+            return task is not None and run_name(seed, task) not in repeats.get(arm, ())
+        return seed not in repeats.get(arm, ())
+
+    kept = [[run for run in group if counts(*run)] for group in groups]
     twice = dict(_within_arms(kept))
     linked = list(filter(design.is_played_baseline, twice))
     entangled = [([arm], reason) for arm, reason in twice.items() if arm not in linked]
@@ -50,9 +54,21 @@ def counting_once(runs: Arms, design: Design) -> Design:
 
 def same_with(runs: Arms, further: Arms, design: Design) -> Iterator[list[RunName]]:
     """The seeds of a table that have the same scores, and a further metric that gives them away."""
+
+    def each(name: str, seed: str) -> list[RunName]:
+        if not runs[name].own_seeds:
+            return [(name, seed, None)]
+        row, arm = further[name].seeds.index(seed), further[name]
+        tasks = zip(arm.tasks, arm.task_seeds, strict=True)
+        return [(name, seeds[row], task) for task, seeds in tasks if row < len(seeds)]
+
+    def scores(name: str, seed: str, task: str | None) -> tuple[str | None, bytes]:
+        arm = runs[name] if task is None else runs[name].on_task(task)
+        return task, arm.values[arm.seeds.index(seed)].tobytes()
+
     for group in _in_tables(further, design):
-        rows = {run: runs[run[0]].seeds.index(run[1]) for run in group if run[2] is None}
-        yield from shared({run: [runs[run[0]].values[row].tobytes()] for run, row in rows.items()})
+        whole = (run for name, seed, task in group if task is None for run in each(name, seed))
+        yield from shared({run: [scores(*run)] for run in whole})
 
 
 def same_on(runs: Arms, tasks: Collection[str], design: Design) -> Iterator[str]:
@@ -65,7 +81,9 @@ def same_on(runs: Arms, tasks: Collection[str], design: Design) -> Iterator[str]
 
 def without_repeats(rows: ScoreTable, design: Design) -> ScoreTable:
     for arm, seeds in design.repeats.items():
-        rows = rows.keep((rows.keys.arm != arm) | ~rows.keys.seed.isin(list(seeds)))
+        keys, names = rows.keys, list(seeds)
+        repeated = keys.seed.isin(names) | run_name(keys.seed, keys.task).isin(names)
+        rows = rows.keep((keys.arm != arm) | ~repeated)
     return rows
 
 
@@ -76,13 +94,17 @@ def _in_tables(runs: Arms, design: Design) -> Iterator[list[RunName]]:
         if arm.constant or not design.was_run_elsewhere(name):
             continue
         for row, seed in enumerate(arm.seeds):
-            own = [
-                np.where(arm.failed[row, column] & (steps == steps[-1]), np.nan, scores[row])
+            own: dict[RunName, np.ndarray] = {
+                (name, arm.task_seeds[column][row], arm.tasks[column]): np.where(
+                    arm.failed[row, column] & (steps == steps[-1]), np.nan, scores[row]
+                )
                 for column, (steps, scores) in enumerate(arm.task_curves)
-            ]
-            curves[name, seed, None] = own
-            if design.independent_tasks and len(own) > 1:
-                curves |= {(name, seed, t): [c] for t, c in zip(arm.tasks, own, strict=True)}
+                if row < len(scores)
+            }
+            if len(own) > 1 or not arm.own_seeds:
+                curves[name, seed, None] = list(own.values())
+            if design.independent_tasks and len(arm.tasks) > 1:
+                curves |= {run: [curve] for run, curve in own.items()}
     for group in shared({run: [np.concatenate(own).tobytes()] for run, own in curves.items()}):
         values = [curve.tolist() for curve in curves[group[0]]]
         # On one task of many, honest runs do sit on the same odd score, such as a normalised 0.
@@ -92,6 +114,23 @@ def _in_tables(runs: Arms, design: Design) -> Iterator[list[RunName]]:
 
 
 def _repeats(
+    name: str, arm: ArmScores, groups: Sequence[Sequence[RunName]], design: Design
+) -> dict[str, str]:
+    if not arm.own_seeds:
+        return _repeated_seeds(name, arm, groups, design)
+    repeats = {}
+    for task, seeds in zip(arm.tasks, arm.own_seeds, strict=True):
+        in_row = dict(zip(arm.seeds, seeds, strict=False))
+        here = [
+            [(a, s if t else in_row.get(s, ""), task) for a, s, t in group if t in (task, None)]
+            for group in groups
+        ]
+        own = _repeated_seeds(name, arm.on_task(task), here, design)
+        repeats |= {run_name(seed, task): run_name(first, task) for seed, first in own.items()}
+    return repeats
+
+
+def _repeated_seeds(
     name: str, arm: ArmScores, groups: Sequence[Sequence[RunName]], design: Design
 ) -> dict[str, str]:
     """For each seed that is a copy, the first seed that it equals on every task."""
@@ -139,12 +178,15 @@ def _across_arms(
                     seeds[arm].add(seed)
     for (a, b), seeds in common.items():
         # A seed that failed in either arm cannot show that they differ.
-        lost = {str(seed) for name in (a, b) for seed in runs[name].failed_seeds}
+        lost = {runs[n].seeds[row] for n in (a, b) for row in np.nonzero(runs[n].failed)[0]}
         for name, other in ((a, b), (b, a)):
             theirs = {row.tobytes() for row in runs[other].final}
-            own = zip(runs[name].seeds, runs[name].final, strict=True)
-            if (finished := [(seed, row) for seed, row in own if seed not in lost]) and all(
-                seed in seeds[name] and row.tobytes() in theirs for seed, row in finished
+            arm = runs[name]
+            finished = [row for row in range(arm.fewest) if arm.seeds[row] not in lost]
+            if finished and all(
+                seeds[name] & {arm.seeds[row], *(own[row] for own in arm.own_seeds)}
+                and arm.final[row].tobytes() in theirs
+                for row in finished
             ):
                 yield (
                     [a, b],

@@ -10,6 +10,7 @@ from rltrials.analysis.design import Design
 from rltrials.analysis.normalization import normalized, reference_scores
 from rltrials.analysis.scores import ArmScores, ScoreTable, scores_by_arm
 from rltrials.errors import UserError
+from rltrials.plan.decision_rule import Analysis
 from rltrials.plan.factors import contrast
 from rltrials.plan.hypotheses import Hypothesis
 from rltrials.storage.stats import (
@@ -25,6 +26,18 @@ class Measured(NamedTuple):
     """Those that an area is the mean over."""
     fault: str
     """Why the arms' scores are not alike, if so."""
+
+
+def require_seeds_for(claim: Hypothesis, name: str, arm: ArmScores) -> None:
+    """Given the arm on the claim's tasks."""
+    if claim.faster_than:
+        fix = "Give the hypothesis one task, or use `beats` with `score: area`."
+        arm.require_shared_seeds(name, f"hypothesis {claim.id}: faster_than", fix)
+
+
+def require_seeds_to_exclude(name: str, arm: ArmScores, analysis: Analysis) -> None:
+    if analysis.exclude_unstable:
+        arm.require_shared_seeds(name, "analysis.exclude_unstable", "Leave this key out.")
 
 
 class Counted(NamedTuple):
@@ -88,6 +101,8 @@ class Counted(NamedTuple):
             rows = self.rows.on_tasks(tasks)
             rows = rows if claim.faster_than or claim.score == "area" else rows.final()
             arms = scores_by_arm(rows, metric, replace(design, arms=names, baselines=[]))
+        for name, arm in arms.items():
+            require_seeds_for(claim, name, arm)
         fault = next(same_on(arms, tasks, design), "") if tasks != self.tasks else ""
         if claim.score != "area":
             return Measured(arms, None, fault)

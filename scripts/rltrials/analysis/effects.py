@@ -14,9 +14,9 @@ from scipy.special import ndtri
 
 from rltrials.analysis.failures import ranked, welch_low
 from rltrials.analysis.limits import limit_interval
-from rltrials.analysis.proportions import improvement, improvement_interval
+from rltrials.analysis.proportions import improvement_interval
 from rltrials.analysis.questions import QuestionSpread
-from rltrials.analysis.samples import Array, Sample, round_for_ties, wins
+from rltrials.analysis.samples import Array, Sample, improvement, round_for_ties, sizes, wins
 from rltrials.analysis.steps_to_threshold import StepsToThreshold, ratio_bounds, ratio_interval
 from rltrials.analysis.verdicts import LENIENCE, guarded_p, p_sooner, to_beat, zone
 from rltrials.analysis.welch import Contrast, Weighted
@@ -81,7 +81,7 @@ def of_ranks(a: Sample, b: Sample, by: float, analysis: Analysis, allowed: float
         if low != by and high != 0:
             return Effect(
                 of="median_difference",
-                value=float(np.median(_differences(a, b, 0))),
+                value=_median_difference(a, b),
                 ci=_ends(low, high),
                 level=1 - allowed,
                 thresholds=sorted({0, by}),
@@ -104,6 +104,16 @@ def _differences(a: Sample, b: Sample, threshold: float) -> Array:
     return np.where(tied, threshold, a.scores.T[:, :, None] - b.scores.T[:, None, :])
 
 
+def _median_difference(a: Sample, b: Sample) -> float:
+    """Every task weighs the same, however many pairs of runs it has."""
+    differences, pairs = _differences(a, b, 0), sizes(a.scores) * sizes(b.scores)
+    order = np.argsort(differences, axis=None)[: pairs.sum()]
+    weights = np.repeat(pairs.max() / pairs, differences[0].size)
+    below = np.cumsum(weights[order])
+    middle = np.searchsorted(below, below[-1] / 2 * np.array([1 - 1e-11, 1 + 1e-11]))
+    return float(differences.ravel()[order[middle]].mean())
+
+
 def _p_beats(a: Sample, b: Sample, analysis: Analysis) -> float:
     """With the rule's threshold on the probability of improvement."""
     return guarded_p(a, b) if improvement(ranked(a), b) > analysis.improvement else 1.0
@@ -121,7 +131,7 @@ def _lower_end(rejects: Callable[[float], bool], steps: Array, threshold: float)
 
     A guarded p-value need not rise steadily, so the search keeps to the verdict's side.
     """
-    steps = np.unique(np.append(steps, threshold))
+    steps = np.unique(np.append(steps[~np.isnan(steps)], threshold))
     reach = np.ptp(steps) + np.abs(steps).max() or 1
     ends = np.append(-math.inf, steps)
     above = np.concatenate([steps[:1] - reach, (steps[:-1] + steps[1:]) / 2, steps[-1:] + reach])

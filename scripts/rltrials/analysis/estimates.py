@@ -13,7 +13,7 @@ from rltrials.analysis.bootstrap import (
     percentiles,
     stretched,
 )
-from rltrials.analysis.samples import Array, Sample
+from rltrials.analysis.samples import Array, Sample, filled, sizes, task_means
 from rltrials.api.environment import Metric
 from rltrials.plan.decision_rule import Analysis
 from rltrials.storage.stats import FEWEST_FOR_INTERVAL, Interval
@@ -22,11 +22,30 @@ UNBOUNDED = (-math.inf, math.inf)
 
 
 def _iqm(scores: Array) -> Array:
+    if np.isnan(scores).any():
+        return _weighted_iqm(scores)
     pooled = np.sort(scores.reshape(*scores.shape[:-2], -1), axis=-1)
     cut = pooled.shape[-1] // 4
     middle = pooled[..., cut : pooled.shape[-1] - cut]
     # Averaging equal numbers can change their last digit.
     return np.clip(middle.mean(axis=-1), middle[..., 0], middle[..., -1])
+
+
+def _weights(scores: Array) -> Array:
+    """Of each run of (seeds, tasks), flat. Their mean is 1, and tasks have equal sums."""
+    runs = sizes(scores)
+    return (~np.isnan(scores) * (runs.sum() / (len(runs) * runs))).ravel()
+
+
+def _weighted_iqm(scores: Array) -> Array:
+    """For tasks with unequal numbers of runs. A run at a cut counts in part."""
+    tables = in_order(scores.reshape(-1, *scores.shape[-2:]), independent_tasks=True)
+    pooled, weights = tables.reshape(len(tables), -1), _weights(tables[0])
+    order = np.argsort(pooled, axis=1, kind="stable")[:, : np.count_nonzero(weights)]
+    ordered = np.take_along_axis(pooled, order, axis=1)
+    centre = ordered[:, [order.shape[1] // 2]]
+    terms = (ordered - centre) * _middle_shares(weights[order].T).T
+    return (centre[:, 0] + [math.fsum(own) for own in terms]).reshape(scores.shape[:-2])
 
 
 def _iqm_deviations(scores: Array, drawn: Array) -> Array:
@@ -35,7 +54,9 @@ def _iqm_deviations(scores: Array, drawn: Array) -> Array:
     drawn = np.broadcast_to(drawn, (seeds, tasks, drawn.shape[-1])).reshape(seeds * tasks, -1)
     if tasks == 1:  # They are sorted already, at every point.
         return centred @ _middle_shares(drawn)
-    orders = np.argsort(centred, axis=1, kind="stable")
+    if (runs := sizes(scores[0]).sum()) < len(drawn):
+        drawn = drawn * _weights(scores[0])[:, None]
+    orders = np.argsort(centred, axis=1, kind="stable")[:, :runs]
     pairs = zip(centred, orders, strict=True)
     return np.array([own[order] @ _middle_shares(drawn[order]) for own, order in pairs])
 
@@ -51,19 +72,19 @@ def _middle_shares(drawn: Array) -> Array:
 
 def _task_means(scores: Array) -> Array:
     """Sorted before each sum, so that the order of seeds and of tasks changes no digit."""
-    return np.sort(np.ascontiguousarray(np.sort(scores, axis=-2)).mean(axis=-2), axis=-1)
+    return np.sort(task_means(np.ascontiguousarray(np.sort(scores, axis=-2))), axis=-1)
 
 
 def _mean_deviations(scores: Array, drawn: Array) -> Array:
-    centred = (scores - scores[:, :1]) / scores[0].size
+    centred = filled(scores - scores[:, :1]) / (sizes(scores[0]) * scores.shape[2])
     runs = centred if drawn.shape[1] > 1 else centred.sum(axis=2)
     return runs.reshape(len(scores), -1) @ (drawn - 1.0).reshape(-1, drawn.shape[-1])
 
 
 def _median_deviations(scores: Array, drawn: Array) -> Array:
-    centred = (scores - scores[:, :1]) / scores.shape[1]
+    centred = filled(scores - scores[:, :1]) / sizes(scores[0])
     changes = centred.transpose(2, 0, 1) @ (drawn - 1.0).transpose(1, 0, 2)
-    means = scores.mean(axis=1).T[..., None]
+    means = task_means(scores).T[..., None]
     return np.median(means + changes, axis=0) - np.median(means, axis=0)
 
 
@@ -95,16 +116,16 @@ def band(
     Too few runs for an interval get their range.
     """
     scores = in_order(scores, independent_tasks)
-    seeds, strata = scores.shape[1], scores.shape[2] if independent_tasks else 1
+    runs = sizes(scores[0])[: None if independent_tasks else 1]
     value = statistic(scores)
-    if seeds * strata < FEWEST_FOR_INTERVAL:
+    if runs.sum() < FEWEST_FOR_INTERVAL:
         each = np.column_stack([value, statistic(scores[:, :, None])])
         return np.array([each.min(axis=1), each.max(axis=1)]).clip(*limits)
-    deviations = statistic.deviations(scores, counts(seeds, strata, analysis))
+    deviations = statistic.deviations(scores, counts(scores[0], independent_tasks, analysis))
     freedom = statistic.freedom * degrees_of_freedom(scores, independent_tasks)
-    ends = value + stretched(deviations, seeds, freedom, multiplier)
+    ends = value + stretched(deviations, runs.min(), freedom, multiplier)
     if statistic.central:
-        ends = ends.clip(scores.min(axis=(1, 2)), scores.max(axis=(1, 2)))
+        ends = ends.clip(np.nanmin(scores, axis=(1, 2)), np.nanmax(scores, axis=(1, 2)))
     return ends.clip(*limits)
 
 
@@ -133,7 +154,7 @@ def clipped(ends: Interval | None, limits: Interval) -> Interval | None:
 def rliable_band(statistic: Statistic, scores: Array, analysis: Analysis) -> Array:
     """The stratified percentile intervals that papers report, of (points, seeds, tasks)."""
     scores = in_order(scores, independent_tasks=True)
-    drawn = counts(*scores.shape[1:], analysis)
+    drawn = counts(scores[0], True, analysis)
     return statistic(scores) + percentiles(statistic.deviations(scores, drawn))
 
 

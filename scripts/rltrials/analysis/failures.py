@@ -45,7 +45,7 @@ def brunner_munzel_p(a: Sample, b: Sample) -> float:
     """
     ends = [np.where(raised, -LAST, 2 * LAST) for (raised,) in _raised([a])]
     if a.strata > 1 and a.lost.any():  # Amid its arm, a run leaves the fewest degrees of freedom.
-        ends += list(np.quantile(ranked(a).scores, [0.5, 0.75, 1], axis=0, method="higher"))
+        ends += list(np.nanquantile(ranked(a).scores, [0.5, 0.75, 1], axis=0, method="higher"))
     cases = (replace(a, scores=np.where(a.lost, end, a.scores)) for end in ends)
     contrasts = [improvement_contrast(case, b) for case in cases if a.seeds and b.seeds]
     varying = _with_least_df([contrast for contrast in contrasts if contrast.error > 1e-12])
@@ -79,7 +79,7 @@ def _cases(weighted: Weighted, questions: QuestionSpread | None, two_sided: bool
     seen = np.concatenate([sample.scores for _, sample in weighted])
     # With no best possible score, the top is as far above the best seen as the floor is below.
     best = weighted[0][1].best
-    top = best if math.isfinite(best) else 2 * seen.max(axis=0) - seen.min(axis=0)
+    top = best if math.isfinite(best) else 2 * np.nanmax(seen, axis=0) - np.nanmin(seen, axis=0)
     # A few failures understate their rate, and a t test does not know that.
     worse = [(w, _one_more(it) if i in failed else it) for i, (w, it) in enumerate(weighted)]
     contrasts = [Contrast.of(worse, questions)] if failed else []
@@ -97,8 +97,9 @@ def _cases(weighted: Weighted, questions: QuestionSpread | None, two_sided: bool
 def _one_more(sample: Sample) -> Sample:
     """With its best run failed too, on each task that has a failure."""
     scores, runs = sample.scores, sample.runs
-    best = np.arange(len(runs))[:, None] == runs.argmax(axis=0)
-    return replace(sample, scores=np.where(best & sample.lost.any(0), scores.min(axis=0), scores))
+    best = np.arange(len(runs))[:, None] == np.nanargmax(runs, axis=0)
+    worst = np.nanmin(scores, axis=0)
+    return replace(sample, scores=np.where(best & sample.lost.any(axis=0), worst, scores))
 
 
 def _with_least_df(contrasts: Sequence[Contrast]) -> list[Contrast]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from rltrials.analysis.estimates import mean
 from rltrials.analysis.questions import QuestionSpread
-from rltrials.analysis.samples import Sample, round_for_ties
+from rltrials.analysis.samples import Sample, round_for_ties, task_means
 from rltrials.analysis.welch import Contrast
 from rltrials.plan.decision_rule import REACH
 from rltrials.storage.stats import Interval, Verdict
@@ -21,9 +21,10 @@ from rltrials.storage.stats import Interval, Verdict
 def wary_mean(sample: Sample, side: int, questions: QuestionSpread | None = None) -> Contrast:
     """The mean with one more run, which lies above the others if `side` is 1, and below if -1."""
     scores, runs = sample.scores, np.sort(side * sample.runs, axis=0)
-    distance = runs[-1] - runs.mean(axis=0) + REACH * (runs[-1] - runs[0])
+    furthest = np.nanmax(runs, axis=0)
+    distance = furthest - task_means(runs) + REACH * (furthest - runs[0])
     # Tasks with runs of their own share that run, as they would not all go wrong at once.
-    imagined = np.sort(scores, axis=0).mean(axis=0) + side * distance / math.sqrt(sample.strata)
+    imagined = task_means(np.sort(scores, axis=0)) + side * distance / math.sqrt(sample.strata)
     return Contrast.of([(1, replace(sample, scores=np.vstack([scores, imagined])))], questions)
 
 

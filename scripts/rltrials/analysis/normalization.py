@@ -43,7 +43,8 @@ def scale_warnings(runs: Mapping[str, ArmScores], design: Design) -> list[str]:
     if design.references or np.isfinite(design.limits.get(design.metric, np.inf)).all():
         return []
     scores = np.concatenate([arm.final for arm in runs.values()])
-    sizes, lows, highs = np.abs(scores).max(axis=0), scores.min(axis=0), scores.max(axis=0)
+    lows, highs = np.nanmin(scores, axis=0), np.nanmax(scores, axis=0)
+    sizes = np.maximum(-lows, highs)
     tasks = sorted((size, task) for size, task in zip(sizes, first.tasks, strict=True) if size)
     if tasks and tasks[-1][0] > MAX_SCALE_RATIO * tasks[0][0]:
         (least, small), (most, large) = tasks[0], tasks[-1]

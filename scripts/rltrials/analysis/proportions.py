@@ -4,41 +4,43 @@ import numpy as np
 from scipy.special import betaincinv, ndtri
 
 from rltrials.analysis.bootstrap import TAIL, counts, percentiles
-from rltrials.analysis.samples import Array, Sample, wins
+from rltrials.analysis.samples import Array, Sample, filled, improvement, mean_share, sizes, wins
 from rltrials.analysis.welch import improvement_contrast
 from rltrials.plan.decision_rule import Analysis
 from rltrials.storage.stats import Interval, Profile
 
 
-def clopper_pearson(share: Array | float, runs: int, tail: float = TAIL) -> tuple[Array, Array]:
+def clopper_pearson(share: Array | float, runs: float, tail: float = TAIL) -> tuple[Array, Array]:
     """The exact binomial interval. It is conservative where a run counts as a part of a success."""
     count = np.asarray(share) * runs
     low = np.where(count > 0, betaincinv(count, runs - count + 1, tail), 0.0)
     return low, np.where(count < runs, betaincinv(count + 1, runs - count, 1 - tail), 1.0)
 
 
-def share_interval(share: float, runs: int, tail: float = TAIL) -> Interval:
+def share_interval(share: float, runs: float, tail: float = TAIL) -> Interval:
     low, high = clopper_pearson(share, runs, tail)
     return float(low), float(high)
 
 
 def profile(sample: Sample, thresholds: Array, multiplier: int = 1) -> Profile:
     """The share of scores above each threshold, with a pointwise band."""
-    share = (sample.scores[:, :, None] > thresholds).mean(axis=(0, 1))
+    above = (sample.scores > thresholds[:, None, None]).sum(axis=1)
+    share = mean_share(above, sizes(sample.scores))
     low = high = share
-    if sample.seeds:
-        low, high = clopper_pearson(share, sample.seeds * sample.strata, TAIL / multiplier)
+    if seeds := sample.effective_seeds:
+        low, high = clopper_pearson(share, seeds * sample.strata, TAIL / multiplier)
     return Profile(share=share.tolist(), low=low.tolist(), high=high.tolist())
 
 
-def improvement(a: Sample, b: Sample) -> float:
-    """The probability that a run of `a` scores higher than a run of `b`, averaged over tasks."""
-    return float(wins(a.scores, b.scores).mean())
+def improvement_by_seed(a: Sample, b: Sample) -> list[float]:
+    """Of each seed of `a` that has a run on every task."""
+    won = wins(a.scores[: a.seeds], b.scores).sum(axis=2).T
+    return mean_share(won, sizes(b.scores)).tolist()
 
 
 def improvement_interval(a: Sample, b: Sample, tail: float = TAIL) -> Interval:
     """Newcombe's (2006) interval, which has a width even when every run of one arm wins."""
-    estimate, n, m = improvement(a, b), a.seeds, b.seeds
+    estimate, n, m = improvement(a, b), a.effective_seeds, b.effective_seeds
     if not (n and m):
         runs = (n or m or 0) * a.strata
         return share_interval(estimate, runs, tail) if runs else (estimate, estimate)
@@ -67,12 +69,15 @@ def rliable_improvement_interval(a: Sample, b: Sample, analysis: Analysis) -> li
     """The stratified percentile interval that papers report."""
     arms = [np.sort(sample.scores, axis=0) for sample in (a, b)]
     # The scores choose the streams and the order of tasks, so that names move no draw.
-    swapped = sorted(arms[0].T.tolist()) > sorted(arms[1].T.tolist())
+    ours, theirs = (sorted(filled(scores, np.inf).T.tolist()) for scores in arms)
+    swapped = ours > theirs
     first, second = arms[::-1] if swapped else arms
     tasks = np.lexsort(-np.concatenate([first, second])[::-1])
-    won = wins(first[:, tasks], second[:, tasks])
+    first, second = first[:, tasks], second[:, tasks]
+    won = wins(first, second)
+    won *= (won[0].size / (sizes(first) * sizes(second)))[:, None, None]
     rows, columns = (
-        counts(*scores.shape, analysis, stream).transpose(1, 0, 2).astype(float)
+        counts(scores, True, analysis, stream).transpose(1, 0, 2).astype(float)
         for stream, scores in enumerate((first, second))
     )
     shares = np.einsum("tir,tir->r", rows, won @ columns) / won.size

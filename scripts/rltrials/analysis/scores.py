@@ -1,8 +1,10 @@
 """From rows of scores to one complete array per arm. Nothing is left out in silence."""
 
 import math
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import repeat, zip_longest
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,14 +12,18 @@ import numpy as np
 import pandas as pd
 
 from rltrials.analysis.design import Design
-from rltrials.analysis.samples import Array, Sample
+from rltrials.analysis.samples import Array, Sample, padded
 from rltrials.errors import UserError, abridged
 from rltrials.plan.decision_rule import MAX_ARMS, MAX_SCORES, MAX_SEEDS
 from rltrials.storage.runs import RUN_FAILED, SCORE_MARKS
-from rltrials.storage.stats import Interval
+from rltrials.storage.stats import Interval, in_seed_order
 
 CONSTANT = ""
 """The seed of a baseline that has none."""
+
+
+class UnsharedSeeds(UserError):
+    """An arm has runs on every task, but not the same seeds."""
 
 
 @dataclass(frozen=True)
@@ -88,11 +94,12 @@ class ArmScores:
     """One arm's scores on one metric."""
 
     seeds: list[str]
+    """The name of each row. One that joins `own_seeds` of several names is numbered, as `#1`."""
     tasks: list[str]
     steps: Array
     """The steps at which every run has a score, or their means if the tasks have their own."""
     values: Array
-    """(seeds, tasks, steps)"""
+    """(seeds, tasks, steps), with NaN after the runs of a task that has fewer than another."""
     task_curves: list[tuple[Array, Array]]
     """For each task, the steps that all its runs have, and their scores: (seeds, steps)."""
     unshared_steps: int
@@ -106,6 +113,8 @@ class ArmScores:
     """What no interval reaches past."""
     true_floor: bool
     """Its failed runs score the least that a run can."""
+    own_seeds: Sequence[list[str]] = ()
+    """Those of each independent task, unless all have the same."""
 
     @property
     def constant(self) -> bool:
@@ -118,10 +127,26 @@ class ArmScores:
 
     @property
     def count(self) -> int | None:
-        return None if self.constant else len(self.seeds)
+        return None if self.constant else self.fewest
+
+    @property
+    def task_seeds(self) -> Sequence[list[str]]:
+        return self.own_seeds or [self.seeds] * len(self.tasks)
+
+    @property
+    def fewest(self) -> int:
+        """The seeds of the task with the fewest. So many rows have a run on every task."""
+        return min(map(len, self.own_seeds), default=len(self.seeds))
+
+    @property
+    def runs(self) -> int:
+        return sum(map(len, self.task_seeds)) if self.independent_tasks else len(self.seeds)
 
     @property
     def failed_seeds(self) -> list[int | str]:
+        if self.own_seeds:
+            cells = np.argwhere(self.failed.T)
+            return [run_name(self.own_seeds[task][row], self.tasks[task]) for task, row in cells]
         seeds = (seed for seed, row in zip(self.seeds, self.failed, strict=True) if row.any())
         return [int(seed) if seed.isdecimal() else seed for seed in seeds]
 
@@ -134,10 +159,13 @@ class ArmScores:
         steps, values = self.task_curves[index := self.tasks.index(task)]
         return replace(
             self,
+            seeds=self.task_seeds[index],
+            own_seeds=(),
             tasks=[task],
             steps=steps,
             values=values[:, None],
-            failed=self.failed[:, [index]],
+            failed=self.failed[: len(values), [index]],
+            floored=self.floored[: len(values)],
             task_curves=[(steps, values)],
         )
 
@@ -155,7 +183,23 @@ class ArmScores:
     @property
     def curves(self) -> Array:
         """(seeds, steps), averaged over tasks."""
-        return np.ascontiguousarray(np.sort(self.values, axis=1)).mean(axis=1)
+        return np.ascontiguousarray(np.sort(self.values[: self.fewest], axis=1)).mean(axis=1)
+
+    def by_seed(self, values: Array) -> dict[str, Any]:
+        """Of the rows that have a run on every task."""
+        return dict(zip(self.seeds[: self.fewest], values.tolist(), strict=True))
+
+    def require_shared_seeds(self, name: str, use: str, fix: str) -> None:
+        if self.own_seeds:
+            raise UserError(
+                f"{use} takes each seed's mean over the tasks, but {name} does not have the same "
+                f"seeds on every task. {fix}"
+            )
+
+
+def run_name(seed: Any, task: Any) -> Any:
+    """Of a run on a task that has seeds of its own. This takes columns too."""
+    return seed + " on " + task
 
 
 def scores_by_arm(rows: ScoreTable, metric: str, design: Design) -> dict[str, ArmScores]:
@@ -186,7 +230,8 @@ def scores_by_arm(rows: ScoreTable, metric: str, design: Design) -> dict[str, Ar
     if absent := [name for name in design.names if name not in arms]:
         raise UserError(f"There are no scores for {abridged(absent)}. Finish those runs first.")
     for name in arms.keys() & design.constants.get(metric, ()):
-        arms[name] = arms[name][arms[name].seed == arms[name].seed.min()].assign(seed=CONSTANT)
+        first = arms[name].groupby("task").seed.transform("min")
+        arms[name] = arms[name][arms[name].seed == first].assign(seed=CONSTANT)
     limits = {}
     for task, least, most in frame.groupby("task").value.agg(["min", "max"]).itertuples():
         low, high = design.limits_on(metric, task)
@@ -206,24 +251,30 @@ def _runs(
     design: Design,
     limits: dict[str, Interval],
 ) -> ArmScores:
-    seeds = _seeds(arm, frame, design.seeds.get(arm) if design.seeds else None)
+    planned = design.seeds.get(arm) if design.seeds else None
+    seeds = _seeds(arm, frame, planned)
     seeds = [seed for seed in seeds if seed not in design.repeats.get(arm, ())]
+    ends = frame.groupby(["seed", "task"]).step.max().to_dict()
+    apart = design.independent_tasks  # Then each task may have a budget and seeds of its own.
+    own_seeds = _own_seeds(ends, seeds, tasks) if planned is None else []
+    if own_seeds and apart:
+        rows = (set(row) - {None} for row in zip_longest(*own_seeds))
+        seeds = [row.pop() if len(row) == 1 else f"#{n}" for n, row in enumerate(rows, 1)]
+    on_task = dict(zip(tasks, own_seeds if own_seeds and apart else repeat(seeds), strict=False))
     if len(seeds) > MAX_SEEDS or len(seeds) * len(tasks) > MAX_SCORES:
         raise UserError(
             f"{arm} has {len(seeds):,} seeds on {len(tasks):,} tasks, over the limit of "
             f"{MAX_SEEDS:,} seeds or {MAX_SCORES:,} seeds times tasks. "
             "Check that the seed column names training runs, not episodes."
         )
-    ends = frame.groupby(["seed", "task"]).step.max().to_dict()
-    cells = [(seed, task) for seed in seeds for task in tasks]
+    cells = [(seed, task) for task in tasks for seed in on_task[task]]
     if missing := [cell for cell in cells if cell not in ends]:
         names = [_run(arm, seed, task if len(tasks) > 1 else "") for seed, task in missing]
-        raise UserError(
+        raise (UnsharedSeeds if own_seeds else UserError)(
             f"There is no score for {abridged(names)}. No run is left out: finish it, or check "
             f"the spelling of names ({arm!r} is first at {_first_location(frame)})."
         )
-    apart = design.independent_tasks  # Then each task may have a budget of its own.
-    last = {task: max(ends[seed, task] for seed in seeds) for task in tasks}
+    last = {task: max(ends[seed, task] for seed in on_task[task]) for task in tasks}
     last = last if apart else dict.fromkeys(tasks, max(last.values()))
     if short := [cell for cell in cells if ends[cell] < last[cell[1]]]:
         names = [
@@ -234,8 +285,12 @@ def _runs(
             f"{abridged(names)}, while the arm goes on to step {last[short[0][1]]}. Finish the "
             f"run, or compare all arms earlier with `rltrials analyze --step {min(ends.values())}`."
         )
-    means = frame.groupby(["task", "step", "seed"]).value.mean().unstack("seed")[seeds]
-    tables = [means.loc[task] for task in tasks]
+    places = {(seed, task): row for task in tasks for row, seed in enumerate(on_task[task])}
+    frame = frame.assign(
+        row=pd.Series(places)[pd.MultiIndex.from_frame(frame[["seed", "task"]])].array
+    )
+    means = frame.groupby(["task", "step", "row"]).value.mean().unstack("row")
+    tables = [means.loc[task].iloc[:, : len(on_task[task])] for task in tasks]
     if not apart:
         steps = sorted(set(frame.step))
         tables = [table.reindex(steps) for table in tables]
@@ -247,8 +302,8 @@ def _runs(
     ]
     unshared = max(int((~shared).sum()) for shared in whole)
     lost = frame[frame.failed] if "failed" in frame else frame[:0]
-    first = lost.groupby(["seed", "task"]).step.min().to_dict()
-    failed_at = np.reshape([first.get(cell, math.inf) for cell in cells], (len(seeds), len(tasks)))
+    first = lost.groupby(["row", "task"]).step.min().to_dict()
+    failed_at = np.array([[first.get((r, t), math.inf) for t in tasks] for r in range(len(seeds))])
     task_steps, values = _aligned(task_curves)
     return ArmScores(
         seeds,
@@ -262,7 +317,17 @@ def _runs(
         design.independent_tasks,
         limits,
         all((metric, task) in design.true_floors for _, task in first),
+        own_seeds,
     )
+
+
+def _own_seeds(runs: Collection[Any], seeds: list[str], tasks: list[str]) -> list[list[str]]:
+    """Each task's, if all have some but not the same. Those that more tasks share come first."""
+    places, shared = {seed: n for n, seed in enumerate(seeds)}, Counter(seed for seed, _ in runs)
+    own: dict[str, list[str]] = {task: [] for task in tasks}
+    for seed, task in sorted(runs, key=lambda run: (-shared[run[0]], places[run[0]])):
+        own[task].append(seed)
+    return list(own.values()) if all(own.values()) and len(runs) < len(seeds) * len(tasks) else []
 
 
 def _aligned(curves: Sequence[tuple[Array, Array]]) -> tuple[Array, Array]:
@@ -272,7 +337,7 @@ def _aligned(curves: Sequence[tuple[Array, Array]]) -> tuple[Array, Array]:
     nearest = [np.interp(coarsest, own, np.arange(len(own))).round().astype(int) for own in shares]
     steps = [own[points] for (own, _), points in zip(curves, nearest, strict=True)]
     values = [scores[:, points] for (_, scores), points in zip(curves, nearest, strict=True)]
-    return np.array(steps), np.stack(values, axis=1)
+    return np.array(steps), padded(values)
 
 
 def _seeds(arm: str, frame: pd.DataFrame, planned: Collection[int] | None) -> list[str]:
@@ -290,7 +355,7 @@ def _seeds(arm: str, frame: pd.DataFrame, planned: Collection[int] | None) -> li
                 "Delete scores.csv and run the study again."
             )
         seeds = expected
-    return sorted(seeds, key=lambda seed: (len(seed), seed))
+    return in_seed_order(seeds)
 
 
 def _first_location(frame: pd.DataFrame) -> str:

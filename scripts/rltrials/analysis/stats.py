@@ -8,7 +8,7 @@ import numpy as np
 
 from rltrials.analysis.bootstrap import TAIL
 from rltrials.analysis.comparisons import compare
-from rltrials.analysis.counted import Counted
+from rltrials.analysis.counted import Counted, require_seeds_to_exclude
 from rltrials.analysis.design import RANDOM, Design
 from rltrials.analysis.estimates import aggregates, band, interval, iqm, mean
 from rltrials.analysis.failures import ranked
@@ -60,9 +60,9 @@ def summarise(
         copies = dict(design.repeats.get(name, {}))
         look = staged.look_at(len(arm.seeds) + len(copies)) if staged else 1
         multiplier = staged.multiplier(look) if staged else 1
-        count, trained = len(arm.seeds) * arm.sample().strata, name in design.arms
+        count, trained = arm.runs, name in design.arms
         arms[name] = ArmStats(
-            n=len(arm.seeds),
+            n=arm.fewest,
             **aggregates(arm.sample(), metric, design.analysis, arm.limits, multiplier),
             failed=arm.failed_seeds,
             copies=copies,
@@ -73,7 +73,7 @@ def summarise(
             else None,
             source=source,
             levels=dict(design.cells.get(name, {})),
-            scores=dict(zip(arm.seeds, arm.curves[:, -1].tolist(), strict=True)),
+            scores=arm.by_seed(arm.curves[:, -1]),
             step=int(arm.steps[-1]),
             baseline=not trained,
             constant=arm.constant,
@@ -136,9 +136,12 @@ def _unstable(runs: Mapping[str, ArmScores], design: Design) -> dict[str, list[s
     if random is None:
         return {}
     sign = design.sign(design.metric)
-    random_score = round_for_ties(sign * runs[random].final.mean())
+    random_score = round_for_ties(sign * mean(runs[random].final))
     unstable = {}
     for name in design.arms:
+        require_seeds_to_exclude(name, runs[name], design.analysis)
+        if runs[name].own_seeds:
+            continue
         peaks = round_for_ties((sign * runs[name].curves).max(axis=1))
         failed = [
             seed for seed, peak in zip(runs[name].seeds, peaks, strict=True) if peak <= random_score
@@ -176,7 +179,7 @@ def _task(arm: ArmScores, design: Design, multiplier: int) -> TaskStats:
         iqm_ci=iqm_ci,
         mean=mean(arm.final).item(),
         mean_ci=mean_ci,
-        scores=dict(zip(arm.seeds, arm.curves[:, -1].tolist(), strict=True)),
+        scores=arm.by_seed(arm.curves[:, -1]),
         failed=arm.failed_seeds,
         step=int(arm.steps[-1]),
         curve=_curve(arm, design, multiplier, MAX_POINTS // 5),
@@ -190,22 +193,22 @@ def _curve(
     scores = arm.values[:, :, shown].transpose(2, 0, 1)
     middle = iqm(scores).tolist()
     low = high = middle if arm.constant else []
-    if len(arm.seeds) > 1:
+    if arm.fewest > 1:
         rule = design.analysis
         low, high = band(iqm, scores, arm.independent_tasks, rule, arm.limits, multiplier).tolist()
     # Over many tasks a seed's mean can lie far from the arm's IQM, so a seed shows its own IQM.
-    seeds = iqm(arm.values[:, :, shown].transpose(0, 2, 1)[..., None])
+    seeds = iqm(arm.values[: arm.fewest, :, shown].transpose(0, 2, 1)[..., None])
     return LearningCurve(
         steps=arm.steps[shown].tolist(),
         iqm=middle,
         low=low,
         high=high,
-        seeds=dict(zip(arm.seeds, seeds.tolist(), strict=True)),
+        seeds=arm.by_seed(seeds),
         mean=[mean(point).item() for point in scores],
         standard_error=[
             math.sqrt(math.fsum(term for term, _ in arm.sample(point=point).mean_variances()))
             for point in shown
-            if len(arm.seeds) > 1
+            if arm.fewest > 1
         ],
     )
 
@@ -213,6 +216,7 @@ def _curve(
 def _thresholds(runs: Mapping[str, ArmScores]) -> Array:
     """The scores at which a profile steps, and a margin on each side."""
     scores = np.unique(np.concatenate([arm.final.ravel() for arm in runs.values()]))
+    scores = scores[~np.isnan(scores)]
     margin = 0.04 * (np.ptp(scores) or abs(scores[0]) or 1)
     return np.array([scores[0] - margin, *scores[_even_indices(len(scores))], scores[-1] + margin])
 
@@ -277,7 +281,7 @@ def _warnings(
         )
     if two := [name for name, count in seeds.items() if count == 2]:
         warnings.append(f"Two seeds ({', '.join(two)}) say little about the spread.")
-    if (fewest := min((len(runs[name].seeds) for name in design.arms), default=0)) > 1:
+    if (fewest := min((runs[name].fewest for name in design.arms), default=0)) > 1:
         warnings.append(
             "No interval covers a failure mode that no seed has shown. With "
             f"{fewest} seeds, one that strikes {1 - 0.05 ** (1 / fewest):.0%} of runs would still "
@@ -287,13 +291,23 @@ def _warnings(
         each = abridged([f"{count} of {name}" for name, count in gaps.items()], separator=", ")
         warnings.append(f"A curve leaves out the steps that some of its runs lack: {each}.")
     counts = {
-        name: len(runs[name].seeds)
+        name: runs[name].fewest
         for name in design.arms
         if design.sources.get(name) != "imported" and name not in design.repeats
     }
     if len(set(counts.values())) > 1 and not design.stages:
         each = ", ".join(f"{name} has {count}" for name, count in counts.items())
         warnings.append(f"Check that no run is missing, as the numbers of seeds differ: {each}.")
+    if short := [
+        f"{len(own)} of {name} on {task}, against {len(arm.seeds)}"
+        for name, arm in runs.items()
+        for task, own in zip(arm.tasks, arm.task_seeds, strict=True)
+        if len(own) < len(arm.seeds)
+    ]:
+        warnings.append(
+            f"Check that no run is missing, as some tasks have fewer seeds than others: "
+            f"{abridged(short)}. Every task weighs the same."
+        )
     ends = {name: int(runs[name].steps[-1]) for name in design.arms}
     if len(set(ends.values())) > 1:
         uneven = any(len({s[-1] for s, _ in runs[name].task_curves}) > 1 for name in ends)
@@ -304,7 +318,7 @@ def _warnings(
         warnings += underpowered(
             design.hypotheses,
             design.analysis,
-            seeds,
+            {name: arm.count and len(arm.seeds) for name, arm in runs.items()},
             design.cells,
             lambda claim: design.tasks_of(claim, tasks),
             design.independent_tasks,

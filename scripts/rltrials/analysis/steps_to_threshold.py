@@ -50,7 +50,7 @@ def ratio_interval(
     """A 95% bootstrap interval whose ends each assume the worst of the censored runs."""
 
     def medians(steps: Array, stream: int) -> Array:
-        chosen = bootstrap_indices((len(steps), 1), analysis.resamples, analysis.seed, stream)
+        chosen = bootstrap_indices((len(steps),), analysis.resamples, analysis.seed, stream)
         return np.median(np.sort(steps)[chosen[:, :, 0]], axis=1)
 
     least = _ratio(medians(a.lower_bounds, 0), medians(b.steps, 1), unknown=0)

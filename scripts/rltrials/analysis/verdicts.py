@@ -10,9 +10,8 @@ import numpy as np
 from rltrials.analysis.failures import LAST, brunner_munzel_p, lowest_ranks, ranked, welch_p
 from rltrials.analysis.limits import judge_limit
 from rltrials.analysis.permutation import p_greater
-from rltrials.analysis.proportions import improvement
 from rltrials.analysis.questions import QuestionSpread
-from rltrials.analysis.samples import Sample
+from rltrials.analysis.samples import Sample, improvement
 from rltrials.analysis.steps_to_threshold import StepsToThreshold, ratio_interval
 from rltrials.analysis.welch import Contrast, Weighted
 from rltrials.plan.decision_rule import Analysis, Stages, holm, least_p
@@ -36,7 +35,8 @@ def score_evidence(
     Goeman, Solari and Stijnen, 2010).
     """
     samples = [sample for _, sample in weighted]
-    least = least_p(hypothesis, [sample.seeds for sample in samples], samples[0].strata)
+    seeds = [None if sample.constant else sample.stratum_sizes for sample in samples]
+    least = least_p(hypothesis, seeds, samples[0].strata)
     if hypothesis.limit is not None:
         verdict, p, p_claim = judge_limit(samples[0], zone(hypothesis)[0], questions)
     elif hypothesis.on_means:

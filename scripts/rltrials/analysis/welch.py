@@ -10,7 +10,15 @@ from scipy.special import stdtr, stdtrit
 
 from rltrials.analysis.estimates import mean
 from rltrials.analysis.questions import QuestionSpread
-from rltrials.analysis.samples import Sample, round_for_ties, welch_df, wins
+from rltrials.analysis.samples import (
+    Sample,
+    filled,
+    improvement,
+    round_for_ties,
+    sizes,
+    welch_df,
+    wins,
+)
 from rltrials.storage.stats import Interval
 
 Weighted = Sequence[tuple[float, Sample]]
@@ -34,7 +42,7 @@ class Contrast:
             for variance, df in sample.mean_variances()
         ]
         terms += [(questions.variance, questions.df)] if questions else []
-        size = max(abs(weight) * np.abs(sample.scores).max() for weight, sample in weighted)
+        size = max(abs(weight) * np.abs(filled(sample.scores)).max() for weight, sample in weighted)
         value = 0.0 if abs(value) < 1e-12 * size else value  # Rounding error is no effect.
         error = math.sqrt(math.fsum(variance for variance, _ in terms))
         return cls(value, error, welch_df(terms) / 2 if terms else 1)
@@ -54,5 +62,8 @@ class Contrast:
 def improvement_contrast(a: Sample, b: Sample) -> Contrast:
     """The probability of improvement, with its error from each seed's share of wins."""
     won = wins(a.scores, b.scores)
-    shares = replace(a, scores=won.mean(axis=2).T), replace(b, scores=won.mean(axis=1).T)
-    return replace(Contrast.of([(1, arm) for arm in shares]), value=float(won.mean()))
+    shares = [
+        replace(arm, scores=np.where(np.isnan(arm.scores), np.nan, own.T / sizes(other.scores)))
+        for arm, other, own in ((a, b, won.sum(axis=2)), (b, a, won.sum(axis=1)))
+    ]
+    return replace(Contrast.of([(1, arm) for arm in shares]), value=improvement(a, b))

@@ -135,7 +135,10 @@ def _pilot_sd(
     design = infer_design(rows, Metric(source.key), (), run_per_task)
     design = with_held_out(with_questions(design, [], choices), rows, held_out)
     scores = Counted.of(rows, None, design)
-    sd, low, high = pooled_sd(scores.of_arm(name) for name in design.arms)
+    arms = {name: scores.of_arm(name) for name in design.arms}
+    for name, arm in arms.items():
+        arm.require_shared_seeds(name, "A pilot", "Choose one task with `--tasks`, or give `--sd`.")
+    sd, low, high = pooled_sd(arms.values())
     typer.echo(
         f"The pilot's standard deviation is {sd:.3g} (95% interval {low:.3g} to {high:.3g})."
     )

@@ -21,6 +21,7 @@ from rltrials.analysis.infer_design import (
     with_questions,
 )
 from rltrials.analysis.logs import tabulate
+from rltrials.analysis.scores import UnsharedSeeds
 from rltrials.analysis.stats import summarise
 from rltrials.api.environment import Metric
 from rltrials.api.settings.base import normalize_key
@@ -105,11 +106,18 @@ def analyze(
     if reference_scores is not None:
         design = replace(design, references=references(reference_scores, rows, source))
     rows, design = floored(rows, design)
-    stats = summarise(rows, episodes, design)
+    option = source.option("independent_tasks", True)
+    try:
+        stats = summarise(rows, episodes, design)
+    except UnsharedSeeds as error:
+        raise UserError(
+            f"{error} If each task had its own training runs, add {option}, and their seeds may "
+            "differ."
+        ) from None
     order = [] if tasks is None else [task for task in map(str, tasks) if task in stats.tasks]
     if labels or figures or order[1:]:
         stats = with_presentation(stats, labels, figures, order)
-    notes, option = [], source.option("independent_tasks", True).strip("`")
+    notes, option = [], option.strip("`")
     if run_per_task and not independent_tasks:
         notes.append(f"Each task has runs of its own here, which implies {option}.")
     elif len(stats.tasks) > 1 and not stats.independent_tasks:

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
@@ -87,22 +88,26 @@ class Analysis(Settings):
         return {} if self.floor is None else {metric: self.floor}
 
 
-def least_p(hypothesis: Hypothesis, seeds: Sequence[int | None], strata: int = 1) -> float:
+def least_p(
+    hypothesis: Hypothesis, seeds: Sequence[int | tuple[int, ...] | None], strata: int = 1
+) -> float:
     """The p-value of the clearest possible result, given the seeds of each arm that it is about.
 
-    None stands for a constant. `strata` counts the tasks that have training runs of their own.
+    None stands for a constant. `strata` counts the tasks that have training runs of their own,
+    and a tuple has an arm's seeds on each.
     """
     strata = 1 if hypothesis.faster_than else strata  # It is judged on means over tasks.
     if is_limit := hypothesis.limit is not None:
         seeds = [*seeds, None]
-    pairs = zip(seeds[::2], seeds[1::2], strict=True)
+    by_arm = [own if isinstance(own, tuple) else (own,) * strata for own in seeds]
+    pairs = zip(chain(*by_arm[::2]), chain(*by_arm[1::2]), strict=True)
     arrangements = math.prod(
         math.comb(a + b, a) if a and b else 2 ** (a or b or 0) for a, b in pairs
     )
     # A t test needs two seeds for a variance.
-    if 1 in seeds and hypothesis.on_means:
+    if 1 in chain(*by_arm) and hypothesis.on_means:
         return 1.0
-    return min(1.0, (1 if hypothesis.margin or is_limit else 2) / arrangements**strata)
+    return min(1.0, (1 if hypothesis.margin or is_limit else 2) / arrangements)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

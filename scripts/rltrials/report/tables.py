@@ -25,9 +25,9 @@ from rltrials.report.text.wording import (
 from rltrials.report.text_table import Cell, Numeral, TextTable, numeral, numeral_if_number
 from rltrials.storage.attempts import Attempt
 from rltrials.storage.runs import TaskResult
-from rltrials.storage.stats import ArmStats, Comparison, Stats
+from rltrials.storage.stats import ArmStats, Comparison, Stats, in_seed_order
 from rltrials.study.study import Study
-from rltrials.words import NONE, in_sentence, interval, number
+from rltrials.words import NONE, in_sentence, interval, number, span
 
 Row = list[Cell | str]
 DETAILS = ("Median over tasks", "Optimality gap")
@@ -42,7 +42,7 @@ def scores(
 ) -> TextTable:
     """`distinct` has each arm's fewest distinct episodes."""
     columns: dict[str, Callable[[ArmStats], str]] = {
-        "Seeds": lambda arm: "constant" if arm.constant else Numeral(arm.n),
+        "Seeds": lambda arm: "constant" if arm.constant else Numeral(span(arm.seed_counts)),
         iqm_title: lambda arm: numeral(arm.iqm, digits),
         interval_name(stats).capitalize(): lambda arm: (
             "" if arm.constant else Numeral(interval(arm.iqm_ci, digits))
@@ -162,13 +162,27 @@ def further_metrics(stats: Stats) -> TextTable:
 
 
 def scores_by_seed(stats: Stats) -> TextTable:
-    def cell(arm: ArmStats, seed: str) -> str:
+    """A row for each run instead, if tasks have seeds of their own."""
+
+    def cell(arm: ArmStats, seed: str, task: str | None = None) -> str:
         if seed in arm.copies:
             return f"copy of {arm.copies[seed]}"
-        score = numeral(arm.scores.get(seed))
-        return Numeral(f"{score} (failed)") if seed in map(str, arm.failed) else score
+        own = arm if task is None else arm.tasks[task]
+        score = numeral(own.scores.get(seed))
+        return Numeral(f"{score} (failed)") if seed in map(str, own.failed) else score
 
     arms = {name: arm for name, arm in stats.arms.items() if not arm.constant}
+    if any(arm.has_own_seeds for arm in arms.values()):
+        runs: list[Row] = [
+            [
+                f"{seed} on {stats.task_label(task)}",
+                *(cell(arm, seed, task) for arm in arms.values()),
+            ]
+            for task in stats.tasks
+            for seed in in_seed_order(s for arm in arms.values() for s in arm.tasks[task].scores)
+        ]
+        caption = f"{stats.raw_label} of each run at the end of training, raw."
+        return TextTable.of([["Seed", *_headings(stats, arms)], *runs], caption)
     rows: list[Row] = [[seed, *(cell(arm, seed) for arm in arms.values())] for seed in stats.seeds]
     metric = metric_label(stats.metrics[stats.metric])
     caption = f"{metric} at the end of training{pooled_words(stats)}, by training seed."

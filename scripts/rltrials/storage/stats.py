@@ -85,6 +85,7 @@ class ArmStats(Fields):
     """A single seed has no intervals, and two to four `runs` have their range instead."""
 
     n: int
+    """The seeds of the task with the fewest."""
     iqm: float
     iqm_ci: Interval | None
     mean: float
@@ -115,6 +116,16 @@ class ArmStats(Fields):
     metrics: dict[str, TaskStats] = Field(default_factory=dict, exclude_if=lambda it: not it)
     """All but the plan's own, as far as every run of the arm ends with a value."""
     profile: Profile
+
+    @property
+    def seed_counts(self) -> list[int]:
+        """On each task."""
+        return [len(task.scores) for task in self.tasks.values()]
+
+    @property
+    def has_own_seeds(self) -> bool:
+        """Whether its seeds differ between the tasks."""
+        return len({frozenset(task.scores) for task in self.tasks.values()}) > 1
 
     @property
     def source_marks(self) -> list[str]:
@@ -385,8 +396,7 @@ class Stats(HashedRecord):
     def seeds(self) -> list[str]:
         """Those that any arm has."""
         arms = (arm for arm in self.arms.values() if not arm.constant)
-        found = {seed for arm in arms for seed in (*arm.scores, *arm.copies)}
-        return sorted(found, key=lambda seed: (len(seed), seed))
+        return in_seed_order(seed for arm in arms for seed in (*arm.scores, *arm.copies))
 
 
 class PastVerdict(Fields):
@@ -414,6 +424,11 @@ class Superseded(Record):
                     f"An earlier version of rltrials gave {entry.name} the verdict {_spelt(old)}. "
                     f"Its decision rule has been corrected, and now gives {_spelt(entry.verdict)}."
                 )
+
+
+def in_seed_order(seeds: Iterable[str]) -> list[str]:
+    """Each once, and numbers by their size."""
+    return sorted(set(seeds), key=lambda seed: (len(seed), seed))
 
 
 def _ordered(names: Iterable[str], order: list[str]) -> list[str]:

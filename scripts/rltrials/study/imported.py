@@ -1,6 +1,7 @@
 """An arm that is not run here: its scores come from old logs or a published table."""
 
 import os
+from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -72,10 +73,11 @@ class ImportedArm:
 
     @property
     def seed_count(self) -> int | None:
-        """None for a constant, such as a published mean."""
+        """The most on any task, or None for a constant, such as a published mean."""
         if self.is_awaited:
             return len(self._plan.seeds)
-        return len({curve.names["seed"] for curve in self.runs.curves} - {""}) or None
+        runs = {curve.run for curve in self.runs.curves}
+        return max(Counter(task for _, seed, task in runs if seed).values(), default=None)
 
     @cached_property
     def runs(self) -> Runs:

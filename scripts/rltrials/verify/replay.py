@@ -39,6 +39,11 @@ def check_plan(inputs: SummaryInputs, study: Study) -> None:
 
 def chosen_runs(study: Study, patterns: Sequence[str]) -> list[Run]:
     runs = {f"{run.arm.name}/{run.key.stem}": run for run in study.looks.runs()}
+    if patterns and not runs:
+        raise UserError(
+            "--replay: every arm of this study was imported from logs, so there is no policy to "
+            "play. Leave this option out."
+        )
     chosen: dict[str, Run] = {}
     for pattern in patterns:
         found = [n for n in runs if fnmatchcase(n, pattern) or fnmatchcase(n, f"{pattern}/*")]

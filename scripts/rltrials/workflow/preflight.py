@@ -93,6 +93,7 @@ def _checking(arm: Arm, under_way: bool) -> Iterator[None]:
 
 def _check_imported(study: Study, arm: ImportedArm) -> None:
     """As the analysis will read them, once the other arms have been trained."""
+    from rltrials.analysis.counted import require_seeds_for, require_seeds_to_exclude
     from rltrials.analysis.infer_design import infer_design
     from rltrials.analysis.logs import imported_rows
     from rltrials.analysis.scores import scores_by_arm
@@ -103,7 +104,14 @@ def _check_imported(study: Study, arm: ImportedArm) -> None:
         scores = scores_by_arm(rows, key, design)[arm.name]
     except UserError as error:
         raise UserError(f"arms.{arm.name}.logs: {error}") from None
+    if scores.own_seeds:
+        pooled = rows.on_tasks(study.grid.held_out.chosen(study.plan.analysis.tasks, scores.tasks))
+        own = scores_by_arm(pooled, key, design)[arm.name]
+        require_seeds_to_exclude(arm.name, own, study.plan.analysis)
     for claim in map(study.plan.analysis.as_judged, study.plan.hypotheses):
+        if scores.own_seeds and arm.name in (claim.arm, claim.other):
+            own = scores_by_arm(rows.on_tasks(study.grid.tasks_of(claim)), key, design)[arm.name]
+            require_seeds_for(claim, arm.name, own)
         if claim.score == "area" and arm.name in (claim.arm, claim.other):
             steps = dict(
                 zip(scores.tasks, (it.tolist() for it, _ in scores.task_curves), strict=True)

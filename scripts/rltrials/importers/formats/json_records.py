@@ -33,7 +33,9 @@ def read_values(file: LogFile, values: list[tuple[str, Any]], source: LogSource)
         source = nested.usual_form(file, values[0][1], source)
         advice = "" if source.header else nested.header_advice(values[0][1], source)
     if source.header:
-        values = [it for where, value in values for it in nested.records(where, value, source)]
+        # The keys that lead to a score follow its place, and a line helps only among several.
+        places = [(f"{at}, at " if values[1:] else str(file.path), value) for at, value in values]
+        values = [it for where, value in places for it in nested.records(where, value, source)]
     try:
         records = [it for value in values for it in _records(*value, {}, source.key, MAX_DEPTH)]
     except UserError:

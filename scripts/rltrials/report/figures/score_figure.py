@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from rltrials.api.figures.base import Figure, FigureData
 from rltrials.api.figures.canvas import Canvas
 from rltrials.api.figures.marks import capitalised
-from rltrials.report.text.wording import has_range, pooled_words
+from rltrials.report.text.wording import are_ranges, pooled_words
 from rltrials.storage.stats import FEWEST_FOR_INTERVAL, ArmStats, Stats
 from rltrials.words import plural, span
 
@@ -52,7 +52,8 @@ def included_arms(stats: Stats) -> dict[str, ArmStats]:
 
 def sample_size(stats: Stats, pooled: bool = True) -> str:
     """Such as `5 seeds on each of 26 tasks`."""
-    counts = [arm.n for arm in included_arms(stats).values() if not arm.constant] or [1]
+    arms = (arm for arm in included_arms(stats).values() if not arm.constant)
+    counts = [count for arm in arms for count in arm.seed_counts] or [1]
     seeds, tasks = f"{span(counts)} {plural(max(counts), 'seed')}", len(stats.pooled_tasks)
     if not pooled:
         return seeds
@@ -61,7 +62,7 @@ def sample_size(stats: Stats, pooled: bool = True) -> str:
 
 def interval_words(stats: Stats, pooled: bool = True, pointwise: bool = False) -> str:
     """What the ends about the arms' estimates are, in the plural."""
-    ranges = {has_range(arm, not pooled) for arm in included_arms(stats).values() if arm.n > 1}
+    ranges = are_ranges(included_arms(stats).values(), not pooled)
     intervals = "pointwise 95% intervals" if pointwise else "95% intervals"
     if True not in ranges:
         return intervals

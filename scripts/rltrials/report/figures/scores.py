@@ -24,6 +24,7 @@ from rltrials.report.figures.score_figure import (
 )
 from rltrials.report.text.wording import scope
 from rltrials.storage.stats import Comparison, Stats
+from rltrials.words import span
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -68,9 +69,9 @@ def aggregates(data: FigureData, canvas: Canvas) -> None:
 def _row_labels(data: FigureData) -> list[str]:
     """With what sets an arm's runs apart from the others'."""
     arms, labels = included_arms(data.stats), []
-    unequal = len({arm.n for arm in arms.values() if not arm.constant}) > 1
+    unequal = len({span(arm.seed_counts) for arm in arms.values() if not arm.constant}) > 1
     for name, arm in arms.items():
-        notes = [f"n = {arm.n}"] if unequal and not arm.constant else []
+        notes = [f"n = {span(arm.seed_counts)}"] if unequal and not arm.constant else []
         if arm.failed:
             notes.append(f"{len(arm.failed)} failed")
         if arm.unstable:

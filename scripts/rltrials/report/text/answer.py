@@ -9,7 +9,7 @@ from rltrials.analysis.design import Design
 from rltrials.analysis.sentences import caveats, finding, measured, stated_effect
 from rltrials.plan.factors import compared_levels
 from rltrials.plan.hypotheses import Hypothesis, pair
-from rltrials.report.text.wording import Result, has_range, pooled_words, result
+from rltrials.report.text.wording import Result, are_ranges, pooled_words, result
 from rltrials.storage.stats import ArmStats, Comparison, Stats
 from rltrials.study.grid import Grid
 from rltrials.words import counted, interval, listing, number, plural
@@ -177,7 +177,7 @@ def _direction(design: Design, metric: str) -> str:
 
 
 def _within(arm: ArmStats) -> str:
-    name = "range" if has_range(arm) else "95% interval"
+    name = "range" if True in are_ranges([arm]) else "95% interval"
     return f" ({name} {interval(arm.iqm_ci)})" if arm.n > 1 else ""
 
 

@@ -1,5 +1,6 @@
 """How verdicts, registrations, arms and costs are put, wherever they are shown."""
 
+from collections.abc import Iterable
 from typing import Any, Literal
 
 from rltrials.analysis.sentences import stated_effect
@@ -73,14 +74,15 @@ def tested_effect(entry: Comparison) -> tuple[str, str, str]:
     return name.capitalize(), value, marked or NONE
 
 
-def has_range(arm: ArmStats, by_task: bool = False) -> bool:
-    """Whether its runs are too few for an interval, so that it has their range."""
-    return arm.n > 1 and (arm.n if by_task else arm.runs) < FEWEST_FOR_INTERVAL
+def are_ranges(arms: Iterable[ArmStats], by_task: bool = False) -> set[bool]:
+    """Of each estimate with ends, whether its runs are so few that these are their range."""
+    runs = (arm.seed_counts if by_task else [arm.runs] * (arm.n > 1) for arm in arms)
+    return {count < FEWEST_FOR_INTERVAL for own in runs for count in own if count > 1}
 
 
 def interval_name(stats: Stats, by_task: bool = False) -> str:
     """What the ends beside the arms' estimates are."""
-    ranges = {has_range(arm, by_task) for arm in stats.arms.values() if arm.n > 1}
+    ranges = are_ranges(stats.arms.values(), by_task)
     if True not in ranges:
         return "95% interval"
     return "95% interval or range" if False in ranges else "range"
@@ -88,7 +90,7 @@ def interval_name(stats: Stats, by_task: bool = False) -> str:
 
 def range_note(stats: Stats, by_task: bool = False) -> str:
     """For a caption that speaks of intervals."""
-    if not any(has_range(arm, by_task) for arm in stats.arms.values()):
+    if True not in are_ranges(stats.arms.values(), by_task):
         return ""
     return "With fewer than five seeds, their range stands in place of an interval."
 
@@ -154,7 +156,7 @@ def trained_arms(stats: Stats) -> list[ArmStats]:
 
 def seed_range(stats: Stats) -> str:
     """Stages can give the arms unequal numbers of seeds."""
-    counts = [arm.n for arm in trained_arms(stats)] or [0]
+    counts = [count for arm in trained_arms(stats) for count in arm.seed_counts] or [0]
     return f"{span(counts)} {plural(max(counts), 'seed')}"
 
 
