@@ -16,6 +16,7 @@ from simulated.scores import (
     SEEDS,
     SHAPES,
     TASKS,
+    UNEQUAL,
     Row,
     Tasks,
     chance,
@@ -79,7 +80,7 @@ def profile_covers(a: Sample, b: Sample, shape: str) -> bool:
 
 
 def coverage_rows() -> Iterator[Row]:
-    for name, tasks in TASKS.items():
+    for name, tasks in (TASKS | UNEQUAL).items():
         yield Row(f"IQM, {name}", partial(covers, estimates.iqm), tasks, 0.93)
         yield Row(f"Mean, {name}", partial(covers, estimates.mean), tasks, 0.92)
         yield Row(f"Median difference, {name}", shift_covers, tasks, 0.95)

@@ -40,6 +40,8 @@ UNSEEN = "rare failure"
 class Tasks:
     count: int = 1
     separate: bool = False
+    unequal: bool = False
+    """The tasks have from three fifths of the seeds up to all, and the arms in opposite orders."""
 
     def draw(self, shape: str, size: tuple[int, ...], random: np.random.Generator) -> Array:
         """Linked tasks share half of their variance."""
@@ -48,6 +50,7 @@ class Tasks:
 
 
 TASKS = {"one task": Tasks(), "linked tasks": Tasks(5), "separate tasks": Tasks(5, True)}
+UNEQUAL = {"unequal counts": Tasks(5, True, True)}
 
 
 @cache
@@ -75,4 +78,7 @@ class Row:
         random = np.random.default_rng([seeds, list(SHAPES).index(shape)])
         sample = partial(Sample, independent_tasks=self.tasks.separate)
         studies = self.tasks.draw(shape, (trials, 2, seeds), random)
+        if self.tasks.unequal:
+            counts = np.linspace(0.6 * seeds, seeds, self.tasks.count).round()
+            studies[:, np.arange(seeds)[:, None] >= np.array([[counts], [counts[::-1]]])] = np.nan
         return float(np.mean([self.holds(sample(a), sample(b), shape) for a, b in studies]))

@@ -11,7 +11,7 @@ from rltrials.analysis.samples import Sample
 from rltrials.analysis.steps_to_threshold import StepsToThreshold
 from rltrials.analysis.verdicts import decide, score_evidence, step_evidence
 from rltrials.plan.hypotheses import Hypothesis
-from simulated.scores import RULE, TASKS, Row, Tasks, population
+from simulated.scores import RULE, TASKS, UNEQUAL, Row, Tasks, population
 
 BEATS = Hypothesis(id="H", arm="a", beats="b")
 MARGIN = 1.5
@@ -67,7 +67,7 @@ def one_bad_task(a: Sample) -> Sample:
 
 
 def verdict_rows() -> Iterator[Row]:
-    for name, tasks in TASKS.items():
+    for name, tasks in (TASKS | UNEQUAL).items():
         yield Row(
             f"Win, like arms, {name}", lambda a, b, _: verdict(BEATS, a, b) in WINS, tasks, 0, 0.05
         )

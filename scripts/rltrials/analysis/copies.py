@@ -181,11 +181,11 @@ def _across_arms(
         lost = {runs[n].seeds[row] for n in (a, b) for row in np.nonzero(runs[n].failed)[0]}
         for name, other in ((a, b), (b, a)):
             theirs = {row.tobytes() for row in runs[other].final}
-            arm = runs[name]
-            finished = [row for row in range(arm.fewest) if arm.seeds[row] not in lost]
+            ours = runs[name]
+            finished = [row for row in range(ours.fewest) if ours.seeds[row] not in lost]
             if finished and all(
-                seeds[name] & {arm.seeds[row], *(own[row] for own in arm.own_seeds)}
-                and arm.final[row].tobytes() in theirs
+                seeds[name] & {ours.seeds[row], *(own[row] for own in ours.own_seeds)}
+                and ours.final[row].tobytes() in theirs
                 for row in finished
             ):
                 yield (

@@ -168,8 +168,8 @@ def _reader(
         return _source(["the DataFrame"], metric, options), partial(read_frame, scores)
     paths = [scores] if isinstance(scores, str | PathLike) else scores
     with suppress(TypeError):
-        paths = [expanduser(fspath(path)) for path in paths]  # noqa: PTH111 (it may be a pattern)
-        return _source(paths, metric, options), read_logs
+        files = [expanduser(fspath(path)) for path in paths]  # noqa: PTH111 (it may be a pattern)
+        return _source(files, metric, options), read_logs
     raise UserError(
         "The scores must be a dict with an array for each arm, such as {'new': a, 'old': b}, a "
         f"DataFrame, or paths. These are of the type {type(scores).__name__}."
