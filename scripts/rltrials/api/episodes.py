@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import gymnasium
@@ -62,12 +62,14 @@ def _traced(action: Any, reward: Any) -> bytes:
 
 def as_answer(given: object, prompt: Prompt) -> Answer:
     if isinstance(given, str):
-        return Answer(prompt.lead + given.removeprefix(prompt.lead))
+        given = Answer(prompt.lead + given.removeprefix(prompt.lead))
     if not isinstance(given, Answer):
         raise UserError(
             f"The policy answered a prompt with {given!r:.80}. Return text, or an rltrials.Answer."
         )
-    return given
+    # A server may cut an answer within a surrogate pair, which no file could then hold.
+    whole = given.text.encode(errors="replace").decode()
+    return given if whole == given.text else replace(given, text=whole)
 
 
 def _turn(prompt: Prompt, answer: Answer, first: bool) -> dict[str, Any]:

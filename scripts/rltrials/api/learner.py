@@ -15,6 +15,7 @@ from typing import Any, ClassVar, Self
 
 from rltrials.api.component import Component, Policy, Site
 from rltrials.api.environment import Environment
+from rltrials.api.figures.base import Figure
 from rltrials.api.training import Alone, BatchTrainer, Trainer, TrainingContext, default_loop
 from rltrials.errors import UserError
 
@@ -167,6 +168,10 @@ class Learner(Component):
     def usage(self, merged: bool) -> str:
         """Lines of Python that load what `export` wrote, for its model card."""
         return ""
+
+    def reward_figures(self, environment: Environment) -> dict[str, Figure]:
+        """Curves of the terms of the reward that it logs there. This is not public."""
+        return {}
 
     def policy_reads_environment(self) -> bool:
         """If not, its stored answers hold whatever the rewards become. This is not public."""

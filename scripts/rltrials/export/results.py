@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from rltrials.analysis.answers import joined, run_answers
 from rltrials.analysis.score_tables import read_score_table
 from rltrials.analysis.summary_inputs import SummaryInputs
 from rltrials.api.user_code import import_from
@@ -21,6 +22,7 @@ from rltrials.storage.files import text_sha256
 from rltrials.storage.paths import RunKey, StudyPaths, SummaryPaths
 from rltrials.storage.plans import ProtocolRecord
 from rltrials.storage.stats import Stats
+from rltrials.study.outline import StoredGrid
 from rltrials.study.runs import Run
 from rltrials.study.study import Study
 
@@ -69,6 +71,16 @@ class StoredResults:
             for row in read_curve(curve)
         ]
         return pd.DataFrame(rows, columns=None if rows else [*RunKey._fields, "step"])
+
+    def answers(self) -> pd.DataFrame:
+        """In an unfinished study, those of the snapshots that have been scored."""
+        if self._protocol:
+            inputs = SummaryInputs.read(self._protocols[0])
+            evaluation, runs = inputs.evaluation_key, {r.name: r.key for r in inputs.scored_runs()}
+        else:
+            grid = StoredGrid(self._paths.folder)
+            evaluation, runs = grid.evaluation_key, {n: r.key for n, r in grid.runs.items()}
+        return joined(run_answers(runs[name], self._paths.run(name), evaluation) for name in runs)
 
     def ledger(self) -> pd.DataFrame:
         attempts = [attempt.model_dump() for attempt in self._attempts()]

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from rltrials.api.component import Site
 from rltrials.errors import Stopped, UserError
+from rltrials.jobs.answer_store import AnswerStore
 from rltrials.jobs.attempt import AttemptRecorder, start_attempt
 from rltrials.jobs.context import RunContext
 from rltrials.jobs.evaluator import Evaluator
@@ -21,6 +22,7 @@ from rltrials.jobs.stopping import StopRequest
 from rltrials.plan.arms import Arm
 from rltrials.plan.evaluation import Evaluation, episode_seeds
 from rltrials.plan.model import Plan
+from rltrials.storage.answers import write_answers
 from rltrials.storage.checkpoints import KEPT
 from rltrials.storage.locks import exclusive
 from rltrials.storage.paths import RunPaths
@@ -55,8 +57,6 @@ def estimate_cost(
     # Other seeds than the plan's, and the scores are dropped: a probe gives away no result.
     first = next(name for name, it in study.grid.runs.items() if str(it.arm) == str(arm))
     run = Run(arm, max(plan.seeds) + 1, study.paths.cost_estimate(first))
-    episodes, most = _episodes(arm, plan.evaluation), min(*study.grid.episode_counts(), EPISODES)
-    few = plan.evaluation.model_copy(update={"episodes": most, "seed": run.seed})
     external = arm.learner is not None and arm.learner.is_external()
     imports = "import torch" if arm.learner and not external else "import gymnasium"
     training, evaluation = (
@@ -84,14 +84,37 @@ def estimate_cost(
             saved = SavedPolicies(brief)
             snapshot = stack.enter_context(saved.snapshot(saved.steps[-1], site, Path(scratch)))
             cost.kept_bytes += len(arm.snapshots) * _size(snapshot)
-        began = time.monotonic()
         if site.device == "cuda" and not plan.gpus("evaluate"):
             site = replace(site, device="cpu")
-        entries = Evaluator(run, few, site).evaluate(arm.steps, snapshot)
-        scale = len(arm.snapshots) * episodes / _episodes(arm, few)
-        cost.evaluation_seconds += scale * (time.monotonic() - began)
-        cost.kept_bytes += 2 * scale * sum(len(e.model_dump_json(indent=1)) for e in entries)
+        probe = replace(run, paths=RunPaths(Path(scratch), "evaluation"))
+        store = AnswerStore(study.grid, probe, site, recorder)
+        _evaluate_briefly(study, run, snapshot, site, store, cost)
     return cost
+
+
+def _evaluate_briefly(
+    study: Study, run: Run, snapshot: Path | None, site: Site, store: AnswerStore, cost: Cost
+) -> None:
+    """One full batch of episodes, and one of samples. A policy is loaded once for each."""
+    arm, settings = run.arm, study.plan.evaluation
+    batch = max(EPISODES, getattr(arm.learner, "evaluation_batch", 0))
+    fewer = {"episodes": min(*study.grid.episode_counts(), batch), "seed": run.seed}
+    few = settings.model_copy(update=fewer | {"samples": min(settings.samples, 1), "pass_at": ()})
+    evaluator = Evaluator(run, few, site, store)
+    entries = evaluator.evaluate(arm.steps, snapshot)
+    scale, snapshots = _episodes(arm, settings) / _episodes(arm, few), len(arm.snapshots)
+    sampled = few.samples * (1 if settings.final_samples_only else snapshots)
+    seconds, share = evaluator.seconds, 1 / (1 + few.samples)
+    cost.evaluation_seconds += (snapshots + sampled) * share * seconds["loading"] + scale * (
+        snapshots * seconds["episodes"] + sampled * settings.samples * seconds["samples"]
+    )
+    records = sum(len(entry.model_dump_json(indent=1)) for entry in entries)
+    if not arm.text:  # episodes.csv has them again.
+        cost.kept_bytes += 2 * scale * snapshots * records
+        return
+    write_answers(store.paths.answers("", 0), evaluator.answers)
+    answers = (snapshots + sampled * settings.samples) * _size(store.paths.folder)
+    cost.kept_bytes += scale * share * (answers + (snapshots + settings.samples) * records)
 
 
 def trial_cost(study: Study, arm: Arm, of_run: Cost) -> Cost:

@@ -3,6 +3,8 @@
 import json
 import logging
 import math
+import time
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
@@ -41,6 +43,8 @@ class Evaluator:
         self._run, self._settings, self._site, self._store = run, settings, site, store
         self.answers: list[Json] = []
         """A row for each answer of the snapshot that was evaluated last."""
+        self.seconds: dict[str, float] = defaultdict(float)
+        """Spent so far on `loading` policies, and apart from that on `episodes` and `samples`."""
 
     def evaluate(self, step: int, snapshot: Path | None) -> list[TaskResult]:
         """One entry of an evaluation file for each task."""
@@ -100,6 +104,7 @@ class Evaluator:
         self, snapshot: Path | None, final: bool, samples: int = 0
     ) -> dict[str, list[Episode]]:
         environment, played = self._run.arm.environment, {}
+        began = time.monotonic() - self.seconds["loading"]
         with self._policy(snapshot, final, for_samples=bool(samples)) as policy:
             batch = max(BATCH, getattr(policy, "evaluation_batch", 0))
             for name, task in self._run.arm.tasks.items():
@@ -110,6 +115,8 @@ class Evaluator:
                         for _ in range(min(len(seeds) * (samples or 1), batch))
                     ]
                     played[name] = play(envs, policy, seeds, self._run.seed or 0, samples)
+            spent = time.monotonic() - self.seconds["loading"] - began
+        self.seconds["samples" if samples else "episodes"] += spent
         return played
 
     @contextmanager
@@ -132,7 +139,10 @@ class Evaluator:
         learner, greedy = arm.learner, self._settings.actions == "greedy"
         if for_samples:
             learner, greedy = learner.sampling_at(self._settings.temperature), False
-        return learner.policy(arm.environment, self._site, snapshot, greedy, final)
+        began = time.monotonic()
+        policy = learner.policy(arm.environment, self._site, snapshot, greedy, final)
+        self.seconds["loading"] += time.monotonic() - began
+        return policy
 
     def _rows(
         self, task: str, episodes: Sequence[Episode], samples: Sequence[Episode]

@@ -35,7 +35,7 @@ class Results:
     """What `analyze`, `run` and `load` return. Jupyter shows it as its estimates and verdicts.
 
     Only `policy` needs the code that a plan names. A stored table or `stats.json` that was edited
-    is refused. `curves`, `ledger` and `policy` are only for a study that rltrials ran.
+    is refused. `answers`, `curves`, `ledger` and `policy` are only for a study that rltrials ran.
     """
 
     def __init__(self, source: Analysed | StoredResults) -> None:
@@ -85,6 +85,11 @@ class Results:
     def episodes(self) -> pd.DataFrame:
         """A row for each evaluation episode of the final policies."""
         return _with_numbers(self.source.episodes())
+
+    @cached_property
+    def answers(self) -> pd.DataFrame:
+        """A row for each [answer](../guides/datasets.md#the-answers) of a text task."""
+        return self._stored("answers").answers()
 
     @cached_property
     def curves(self) -> pd.DataFrame:

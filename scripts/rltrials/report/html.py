@@ -27,7 +27,7 @@ from rltrials.analysis.evaluations import (
 )
 from rltrials.api.figures.canvas import COLUMN
 from rltrials.api.figures.palette import arm_styles
-from rltrials.report import ledger, tables
+from rltrials.report import answer_tables, ledger, tables
 from rltrials.report.contents import Contents
 from rltrials.report.redaction import redact, redact_command, redact_text
 from rltrials.report.text import methods, statistics, wording
@@ -71,6 +71,8 @@ def write_report(contents: Contents) -> None:
         task_labels=list(map(stats.label, stats.tasks)),
         ablation=tables.ablation(stats, design),
         finals=finals,
+        by_column=answer_tables.by_column(study, stats, finals) if study else {},
+        lengths=answer_tables.lengths(study, stats) if study else None,
         distinct=distinct,
         replays=replays,
         answer=answer(design, stats),

@@ -20,9 +20,9 @@ Json = dict[str, Any]
 
 
 def encoded(row: Json) -> bytes:
-    """A line of JSON. A model's text may hold half of a surrogate pair."""
+    """A line of JSON. A prompt may hold half of a surrogate pair, which no page can show."""
     text = json.dumps(row, ensure_ascii=False, separators=(",", ":"))
-    return f"{text}\n".encode(errors="backslashreplace")
+    return f"{text}\n".encode(errors="replace")
 
 
 class Journal:

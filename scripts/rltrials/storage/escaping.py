@@ -1,9 +1,9 @@
 """Text that spreadsheets and Markdown show as it is, and never as a formula or markup."""
 
 import csv
-import io
 import re
 from collections.abc import Iterable
+from types import SimpleNamespace
 
 # Apostrophes count as well, so that a name that begins with its own is told from an escaped one.
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
@@ -25,9 +25,10 @@ def markdown_table(rows: Iterable[Iterable[object]]) -> str:
 
 def csv_text(rows: Iterable[Iterable[object]]) -> str:
     """Text that a spreadsheet would compute gets an apostrophe before it. Numbers stay numbers."""
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(_escape_cell, row) for row in rows)
-    return text.getvalue()
+    lines: list[str] = []
+    # With its usual ending, csv also quotes a carriage return, after which a formula could begin.
+    csv.writer(SimpleNamespace(write=lines.append)).writerows(map(_escape_cell, it) for it in rows)
+    return "".join(f"{line[:-2]}\n" for line in lines)
 
 
 def unescape_cell(cell: str) -> str:

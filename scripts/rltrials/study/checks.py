@@ -175,8 +175,23 @@ def _check_questions(grid: Grid) -> None:
             raise UserError(f"evaluation.samples adds the metric {min(clash)}. Rename your own.")
         if arm.learner and not arm.reported_metric:
             arm.learner.sampling_at(evaluation.temperature)
+    if evaluation.final_samples_only:
+        _check_curves_of_samples(grid)
     if plan.analysis.over_questions:
         _check_verdicts_over_questions(grid)
+
+
+def _check_curves_of_samples(grid: Grid) -> None:
+    plan, sampled = grid.plan, {name for arm in grid.played_arms() for name in arm.sampled_metrics}
+    claims = [plan.analysis.as_judged(claim) for claim in plan.hypotheses]
+    curves = [it.metric or plan.metric for it in claims if it.score == "area" or it.faster_than]
+    if plan.analysis.score == "area":
+        curves.append(plan.metric)
+    if lacking := sampled.intersection(curves):
+        raise UserError(
+            f"`score: area` and `faster_than` need {min(lacking)} at every snapshot. Take out "
+            "`evaluation.final_samples_only`, or judge another metric."
+        )
 
 
 def _check_verdicts_over_questions(grid: Grid) -> None:

@@ -210,6 +210,7 @@ class Grid:
             search = self.searches.get(arm.name)
             figures |= environment.figures()
             figures |= search.figures(arm.task) if search else learner.figures()
+            figures |= learner.reward_figures(environment)
         return figures
 
     @property

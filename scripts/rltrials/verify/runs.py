@@ -52,11 +52,13 @@ def _check_scored_files(evaluated: Evaluated, paths: StudyPaths, findings: Findi
     files = {
         paths.run(run.name).folder / name: digest
         for run, record in evaluated
-        for name, digest in record.files.items()
+        for name, digest in (record.files | record.answers).items()
     }
     absent = [path for path in files if not path.is_file()]
     if present := len(files) - len(absent):
-        with findings.check(f"The {counted(present, 'file')} of policies and logs are as scored."):
+        with findings.check(
+            f"The {counted(present, 'file')} of policies, logs and answers are as scored."
+        ):
             findings.faults += [
                 f"{path} is not the file that was evaluated."
                 for path, digest in files.items()
@@ -64,7 +66,7 @@ def _check_scored_files(evaluated: Evaluated, paths: StudyPaths, findings: Findi
             ]
     if absent:
         findings.limits.append(
-            "These policies or logs are absent, so their hashes were not checked: "
+            "These policies, logs or answers are absent, so their hashes were not checked: "
             f"{abridged(list(map(str, absent)), 3)}."
         )
 

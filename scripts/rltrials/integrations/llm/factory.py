@@ -5,9 +5,12 @@ from typing import Any, Self
 
 from rltrials.api.component import Baseline, Policy, Recipe, Site
 from rltrials.api.environment import Environment
+from rltrials.api.figures.base import Figure
 from rltrials.api.figures.curve import CurveFigure
 from rltrials.api.learner import Learner, require_alike
 from rltrials.errors import UserError
+from rltrials.integrations.dataset.factory import Dataset
+from rltrials.integrations.dataset.settings import reward_name
 from rltrials.integrations.llm.settings import DTYPES, LLMSettings, ModelSettings
 
 TRAINING_REWARD = CurveFigure(
@@ -15,6 +18,16 @@ TRAINING_REWARD = CurveFigure(
     "Reward of a sampled answer",
     "Each arm has its own reward, so compare trends, not levels.",
 )
+ANSWER_FIGURES: dict[str, Figure] = {
+    "answer_length": CurveFigure(
+        "answer_tokens", "Tokens in an answer", "Only those that the model picked count."
+    ),
+    "truncated_answers": CurveFigure(
+        "truncated",
+        "Share of truncated answers",
+        "Sampled answers that were cut off at `max_new_tokens`.",
+    ),
+}
 
 
 class ModelLearner(ModelSettings, Learner):
@@ -52,6 +65,15 @@ class ModelLearner(ModelSettings, Learner):
 
 
 class LLMLearner(LLMSettings, ModelLearner):
+    def reward_figures(self, environment: Environment) -> dict[str, Figure]:
+        if not isinstance(environment, Dataset) or "training_reward" not in self.figures():
+            return {}
+        caption = "One reward function, before its weight, in the arms that are trained on it."
+        return {
+            f"training_reward_{name}": CurveFigure(f"reward_{name}", f"Reward: {name}", caption)
+            for name in map(reward_name, environment.training_weights())
+        }
+
     def counts_prompts(self) -> bool:
         return True
 

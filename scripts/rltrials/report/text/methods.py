@@ -90,7 +90,8 @@ def _questions(study: Study, who: str, where: str) -> str:
     if given.samples:
         passes = " and the unbiased estimate of pass@k, in which a score of at least 1 passes"
         text += (
-            f" It also gave {counted(given.samples, 'sampled answer')} to each at temperature "
+            f" {'The final policy' if given.final_samples_only else 'It'} also gave "
+            f"{counted(given.samples, 'sampled answer')} to each at temperature "
             f"{given.temperature:g}, for the metrics marked as sampled"
             f"{passes if given.pass_at else ''}."
         )

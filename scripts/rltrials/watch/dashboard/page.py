@@ -8,7 +8,7 @@ from typing import Any
 import streamlit as st
 
 from rltrials.storage.paths import FIGURE_FORMATS
-from rltrials.watch.dashboard import charts, curves, markup, widgets
+from rltrials.watch.dashboard import answers, charts, curves, markup, widgets
 from rltrials.watch.dashboard.charts import figure_file
 from rltrials.watch.dashboard.study_state import (
     Column,
@@ -21,6 +21,7 @@ from rltrials.watch.dashboard.widgets import CurveOptions
 
 POINTS, SMALL_POINTS, PANELS_ACROSS = 300, 100, 3
 FACTS_SHOWN = 6
+ANSWERS = "Answers"
 ONLY_HIDDEN = "Only hidden arms have recorded this."
 
 
@@ -48,7 +49,7 @@ def _study(source: Path) -> None:
     report, question = state.report, state.grid.plan.question if state.grid else ""
     with left:
         _html("title", name, question, markup.summary(state))
-    _html("notices", report, markup.failures(state), state.problems)
+    notices, problems = st.container(), list(state.problems)
     with st.container(horizontal=True, horizontal_alignment="distribute"):
         bar = st.container(width="content")
         if report:
@@ -56,15 +57,26 @@ def _study(source: Path) -> None:
     body = st.container(horizontal=True, wrap=False, gap="medium", key="body")
     side, main = body.container(width=200, key="side"), body.container(key="main")
     with side:
+        task = None
         if state.tasks:
-            state = state.on_task(widgets.choose(st.selectbox, "Task", state.tasks, f"{name}.task"))
+            task = widgets.choose(st.selectbox, "Task", state.tasks, f"{name}.task")
+            state = state.on_task(task)
         # Arms are hidden rather than picked, so that one that starts later shows.
-        arms = list(state.styles)
+        answered = answers.answered_runs(state)
+        arms = list(state.styles | (state.all_styles if answered else {}))
         hidden = widgets.choose_many("Hide arms", arms, f"{name}.hidden", placeholder="None")
     views = _Views(name, state, hidden, side).available()
+    if answered:
+        label = state.presentation.label
+        own = (run for run in answered if not task or label(run.arm.task or "") == task)
+        shown = [run for run in own if label(run.arm.name) not in hidden]
+        reading = {ANSWERS: partial(answers.view, name, state, shown, side)}
+        views = views | reading if state.runs else reading | views
     with bar:
         quiet = {"label_visibility": "collapsed", "required": True}
         view = widgets.choose(st.segmented_control, "View", list(views), "view", **quiet)
+    with notices:
+        _html("notices", report, markup.failures(state), problems, view == ANSWERS)
     with main, st.container(key=view):
         if arms and set(arms) <= set(hidden):
             _html("notice", "All arms are hidden. Remove one from “Hide arms” to see it.")

@@ -3,7 +3,7 @@
 import io
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -58,7 +58,16 @@ class StudyState:
     @property
     def styles(self) -> dict[str, ArmStyle]:
         """Those of the trained arms by their labels, as in the report."""
-        shown, running = self.presentation, dict.fromkeys(run.key.arm for run in self.runs)
+        return self._styles(run.key.arm for run in self.runs)
+
+    @property
+    def all_styles(self) -> dict[str, ArmStyle]:
+        """With those of the arms and baselines that train nothing."""
+        runs = self.grid.runs.values() if self.grid else ()
+        return self._styles(self.presentation.label(run.arm.name) for run in runs)
+
+    def _styles(self, labels: Iterable[str]) -> dict[str, ArmStyle]:
+        shown, running = self.presentation, dict.fromkeys(labels)
         known = {shown.label(name): name for name in shown.arms}
         names = [*shown.arms, *(label for label in running if label not in known)]
         styles = arm_styles(names, shown.baselines, shown)

@@ -55,9 +55,28 @@ def choose_many(label: str, options: Sequence[str], key: str, **settings: Any) -
 def curve_options() -> CurveOptions:
     smoothing = percent("Smoothing", "smoothing", 0, 5)
     band = choose(st.selectbox, "Band", BANDS, "band")
-    seeds = _chosen("seeds") != "False"
-    st.toggle("Seeds", **_kept("seeds", seeds))
-    return CurveOptions(smoothing, band, seeds)
+    return CurveOptions(smoothing, band, toggle("Seeds", "seeds", default=True))
+
+
+def toggle(label: str, key: str, default: bool = False) -> bool:
+    value = {"True": True, "False": False}.get(_chosen(key), default)
+    st.toggle(label, **_kept(key, value))
+    return value
+
+
+def text(label: str, key: str) -> str:
+    st.text_input(label, **_kept(key, value := _chosen(key)))
+    return value
+
+
+def page(count: int, key: str) -> int:
+    """From 1. A filter that leaves too few pages leads back to the first."""
+    chosen = _chosen(key)
+    value = int(chosen) if re.fullmatch(r"[1-9][0-9]{0,8}", chosen) else 1
+    value = value if value <= count else 1
+    if count > 1:
+        st.number_input(f"Page of {count:,}", 1, count, width=140, **_kept(key, value))
+    return value
 
 
 def _chosen(key: str) -> str:

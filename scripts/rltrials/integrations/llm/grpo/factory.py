@@ -13,7 +13,7 @@ from rltrials.api.figures.curve import CurveFigure
 from rltrials.api.training import Trainer
 from rltrials.api.user_code import user_code_errors
 from rltrials.errors import UserError
-from rltrials.integrations.llm.factory import TRAINING_REWARD, LLMLearner
+from rltrials.integrations.llm.factory import ANSWER_FIGURES, TRAINING_REWARD, LLMLearner
 from rltrials.integrations.llm.grpo.settings import GRPOSettings
 
 _DRAWS = 16
@@ -70,14 +70,7 @@ class GRPO(GRPOSettings, LLMLearner):
                 "From the policy that the run started with. Without `kl_coef` it is measured at "
                 "every tenth update.",
             ),
-            "answer_length": CurveFigure(
-                "answer_tokens", "Tokens in an answer", "Only those that the model picked count."
-            ),
-            "truncated_answers": CurveFigure(
-                "truncated",
-                "Share of truncated answers",
-                "Sampled answers that were cut off at `max_new_tokens`.",
-            ),
+            **ANSWER_FIGURES,
             "format_compliance": CurveFigure(
                 "format_rate",
                 "Share of valid answers",

@@ -11,7 +11,7 @@ from rltrials.api.learner import Learner
 from rltrials.api.training import TrainingContext
 from rltrials.errors import UserError, require_extra
 from rltrials.integrations.dataset.factory import Dataset
-from rltrials.integrations.llm.factory import TRAINING_REWARD, LLMLearner
+from rltrials.integrations.llm.factory import ANSWER_FIGURES, TRAINING_REWARD, LLMLearner
 from rltrials.integrations.llm.grpo.settings import GRPOSettings
 from rltrials.integrations.llm.trl import launch
 from rltrials.integrations.llm.trl.settings import TRLSettings
@@ -55,7 +55,7 @@ class TRL(TRLSettings, LLMLearner):
         if not self.samples:
             caption = "Cross-entropy of the answers that supervised arms imitate."
             return {"supervised_loss": CurveFigure("supervised_loss", "Loss", caption)}
-        return {"training_reward": TRAINING_REWARD}
+        return {"training_reward": TRAINING_REWARD, **ANSWER_FIGURES}
 
     def dry_run_notes(self, environment: Environment, budget: int) -> list[str]:
         notes = []
