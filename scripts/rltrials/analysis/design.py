@@ -59,6 +59,8 @@ class Design:
     """By claim, what else than the arms' methods its verdict is about."""
     logged_metrics: Sequence[str] = ()
     """Those that scripts report beside the plan's metric. Each gets estimates and a curve."""
+    final_only: Sequence[str] = ()
+    """The metrics that only final snapshots have."""
     held_out: HeldOut = field(default_factory=HeldOut)
     # These follow from the runs, and not from the plan.
     true_floors: Sequence[tuple[str, str]] = ()
@@ -102,6 +104,7 @@ class Design:
             stages=plan.staging,
             held_out=grid.held_out,
             logged_metrics=grid.logged_metrics(),
+            final_only=grid.final_only_metrics(),
             limits={name: _limits(metric) for name, metric in grid.metrics.items()},
             task_limits=_task_limits(grid),
         )

@@ -211,7 +211,9 @@ def scores_by_arm(rows: ScoreTable, metric: str, design: Design) -> dict[str, Ar
         )
     frame = rows.of(metric)
     frame = frame[frame.arm.isin(design.names)]
-    if metric != design.metric:  # An early snapshot may have no value of it, as in a log.
+    if metric in design.final_only:  # Before that, only a failed run has a value: its floor.
+        frame = frame[frame.step == frame.groupby(["arm", "task"]).step.transform("max")]
+    elif metric != design.metric:  # An early snapshot may have no value of it, as in a log.
         ends = frame.groupby(["arm", "task"]).step.transform("max")
         frame = frame[frame.value.notna() | (frame.step == ends)]
     faulty = frame[~np.isfinite(frame.value)]

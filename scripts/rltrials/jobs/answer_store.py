@@ -53,8 +53,8 @@ class AnswerStore:
         """`how` has what else decides the policy that `load` gives."""
         key = digest([self._identity, snapshot and self._weights(snapshot), how], length=24)
         # A baseline gets a new folder when a reward changes, and so may a run with equal weights.
-        group, seed = ("runs", self._run.seed) if snapshot else ("baselines", "")
-        folders = {self.paths.folder, *self.paths.study.glob(f"{group}/*/*{seed}-*/")}
+        patterns = [f"runs/*/*{self._run.seed}-*/", *([] if snapshot else ["baselines/*/*/"])]
+        folders = {self.paths.folder}.union(*map(self.paths.study.glob, patterns))
         files = (it for folder in folders for it in glob(RunPaths(folder).completions(key, "*")))
         return StoredPolicy(self, key, sorted(files, key=lambda it: it.name), load)
 

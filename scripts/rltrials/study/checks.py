@@ -182,7 +182,7 @@ def _check_questions(grid: Grid) -> None:
 
 
 def _check_curves_of_samples(grid: Grid) -> None:
-    plan, sampled = grid.plan, {name for arm in grid.played_arms() for name in arm.sampled_metrics}
+    plan, sampled = grid.plan, set(grid.final_only_metrics())
     claims = [plan.analysis.as_judged(claim) for claim in plan.hypotheses]
     curves = [it.metric or plan.metric for it in claims if it.score == "area" or it.faster_than]
     if plan.analysis.score == "area":

@@ -153,6 +153,11 @@ class Grid:
         """Those that any script reports beside the plan's metric."""
         return sorted({name for arm in self.trained_arms() for name in arm.logged_metrics})
 
+    def final_only_metrics(self) -> list[str]:
+        """Those that no earlier snapshot is scored on."""
+        arms = self.played_arms() if self.plan.evaluation.final_samples_only else []
+        return sorted({name for arm in arms for name in arm.sampled_metrics})
+
     def is_selected(self, run: Run) -> bool:
         """Whether `only_arms`, `only_seeds` and `only_tasks` leave it."""
         plan = self.plan

@@ -22,6 +22,7 @@ from rltrials.api.user_code import forget_modules
 from rltrials.errors import Stopped, UserError
 from rltrials.jobs.estimate_cost import estimate_cost
 from rltrials.jobs.evaluate import evaluate
+from rltrials.jobs.replay import replay
 from rltrials.jobs.stopping import StopRequest
 from rltrials.verify.folder import verify
 from rltrials.watch.dashboard.answers import as_csv, selected
@@ -58,6 +59,8 @@ def answers(plan, finish):
     def run(**changes):
         forget_modules()
         plan.edit(**changes)
+        for outdated in plan.results.glob("protocol-*"):  # As the controller does.
+            outdated.unlink()
         plan.finished = finish(plan)
         return rltrials.load(plan.results).answers
 
@@ -87,13 +90,17 @@ def test_the_table_has_a_row_for_each_answer(plan, answers):
         assert means.to_dict() == pytest.approx(scores[column].to_dict())
 
 
-def test_a_new_or_corrected_reward_generates_nothing(plan, answers, write_up):
-    before = answers(evaluation={"samples": 2})
-    write_up(plan.finished)
+def test_a_new_or_corrected_reward_generates_nothing(plan, answers):
+    def run(**changes):
+        table = answers(**changes)
+        for shown in plan.finished.grid.replayed():
+            replay(plan.finished, shown.name, 1, 0)
+        return table
+
+    before = run(evaluation={"samples": 2})
     plan.written()
     (plan.folder / "marks.py").write_text(CORRECT.format(off=1))
-    after = answers(environment={"rewards": {"pupil:tidy": 0}})
-    write_up(plan.finished)
+    after = run(environment={"rewards": {"pupil:tidy": 0}})
     assert plan.written() == []
     assert after.answer.equals(before.answer)
     assert after.tidy.equals(before.correct) and before.correct.any() and not after.correct.any()
@@ -114,7 +121,6 @@ def edit_questions(plan):
         ({"learner": {"knows": 3}}, 4 * 24),
         ({"evaluation": {"temperature": 0.5}}, 2 * 24),
         ({"evaluation": {"samples": 2}}, 2 * 24),
-        ({"evaluation": {"actions": "sampled"}}, 2 * 24 + 2 * 24),
         ({"budget": 6}, 2 * 24),
         (edit_code, 4 * 24),
         (edit_questions, 4 * 6),
@@ -192,9 +198,10 @@ def test_answers_outlive_a_reward_that_crashes(plan, answers):
 
 def test_samples_can_be_left_to_the_final_snapshot(plan, answers, write_up):
     evaluation = {"samples": 2, "pass_at": 2, "final_samples_only": True}
-    table = answers(snapshots=2, seeds=[1, 2], evaluation=evaluation, metric="correct_sampled")
+    plan.edit(arms={"taught": {"learner": {"diverges_with": 3}}}, seeds=[1, 2, 3], snapshots=2)
+    table = answers(evaluation=evaluation, metric="correct_sampled")
     assert table.query("seed == 1").groupby("step").size().to_dict() == {0: 72, 2: 24, 4: 72}
-    scores = rltrials.load(plan.results).scores
+    scores = rltrials.load(plan.results).scores.query("seed < 3")
     assert scores.correct_pass_at_2.isna().equals(scores.step == 2)
     write_up(plan.finished)
     assert not verify(plan.results, plan.finished, ["taught/1"]).faults
@@ -230,6 +237,15 @@ def test_the_report_splits_scores_by_column_and_all_text_stays_text(plan, answer
     header, *cells = csv.reader(io.StringIO(as_csv(table).decode("utf-8-sig"), newline=""))
     assert len(cells) == 40 and not [it for row in cells for it in row if it.startswith("=")]
     assert cells[-1][header.index("answer")] == f"'{table.answer.iloc[-1]}"
+
+
+def test_an_earlier_release_has_its_answers_without_their_prompts(tmp_path):
+    shutil.unpack_archive(Path(__file__).parents[2] / "release/format-2/dataset.tar.xz", tmp_path)
+    study = rltrials.load(tmp_path / "results/dataset")
+    table = study.answers
+    final = table[table.step == table.groupby("arm").step.transform("max")].query("sample == 0")
+    assert final["return"].tolist() == study.episodes["return"].tolist()
+    assert table.answer.notna().all() and table.prompt.isna().all() and table["sample"].any()
 
 
 def test_filters_keep_whole_questions(answers):

@@ -6,7 +6,7 @@ import signal
 from pathlib import Path
 from typing import ClassVar
 
-from rltrials import Answer, Baseline, Learner, Prompt, TextEnv, TextEnvironment
+from rltrials import Answer, Baseline, Diverged, Learner, Prompt, TextEnv, TextEnvironment
 
 MARKUP = '=HYPERLINK("x")\r=1+1 <script>alert(1)</script><img src=x> **b** $c$ :red[d] \ud83d'
 
@@ -16,6 +16,7 @@ class Writer(Learner):
     knows: int = 2
     temperature: float = 0.0
     marks_up: bool = False
+    diverges_with: int = -1
 
     def baselines(self):
         return {"base": Baseline(seeded=False)}
@@ -24,6 +25,8 @@ class Writer(Learner):
         return self.model_copy(update={"temperature": temperature})
 
     def run_training(self, environment, site, context):
+        if context.seed == self.diverges_with:
+            raise Diverged("It was told to.")
         context.log(context.budget, {"reward": 0.0})
         for step in context.due_snapshots():
             with context.snapshot(step) as folder:

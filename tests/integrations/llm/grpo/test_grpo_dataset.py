@@ -1,9 +1,11 @@
 """GRPO on a data set, from the plan to the model cards, and a control on a task of one's own."""
 
 import json
+import shutil
 
 import pytest
 
+import rltrials
 from rltrials.analysis.evaluations import final_entries
 from rltrials.analysis.idle_training import idle_training
 from rltrials.integrations.llm.sampling import Sampler
@@ -78,6 +80,36 @@ def write_plan(lab, model_folder):
         metric="digits_sampled",
         hypotheses=[],
     )
+
+
+def test_an_interrupted_evaluation_repeats_at_most_one_batch(
+    lab, model_folder, finish, monkeypatch
+):
+    write_plan(lab, model_folder)
+    rows = ({"prompt": [{"role": "user", "content": f"Say {n}"}]} for n in range(10, 50))
+    (lab.folder / "test.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    lab.plan |= {"arms": {"real": {}}, "evaluation": {}, "metric": "digits", "baselines": []}
+    lab.edit(budget=2, learner={"evaluation_batch": 4})
+    study, sizes, write = finish(lab), [], Sampler.write
+    whole = rltrials.load(lab.results).answers
+    assert whole.tokens.max() == 4 and whole.truncated.any() and whole.answer.nunique() > 1
+    assert not whole.truncated[whole.tokens < 4].any()
+    assert {"training_reward_digits", "truncated_answers"} <= study.grid.figures().keys()
+
+    def interrupted(self, completions):
+        sizes.append(len(completions))
+        if len(sizes) == 4:
+            raise KeyboardInterrupt
+        return write(self, completions)
+
+    (run,) = study.grid.runs.values()
+    study.grid.evaluation_file(run).unlink()
+    shutil.rmtree(run.paths.folder / "completions")
+    monkeypatch.setattr(Sampler, "write", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        finish(lab)
+    finish(lab)
+    assert sum(sizes) == 40 + 4 and rltrials.load(lab.results).answers.equals(whole)
 
 
 @pytest.fixture
