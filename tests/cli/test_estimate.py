@@ -28,3 +28,11 @@ def test_an_estimate_probes_the_batches_that_the_plan_will_train(lab):
     hours = float(work) * (24 if unit == "days" else 1)
     assert abs(hours / (12 * 1e10 / float(rate.replace(",", "")) / 3600) - 1) < 0.05
     assert int(lab.table("ledger.csv")[0]["steps"]) > 0
+
+
+def test_an_estimate_counts_the_core_that_a_last_batch_leaves_idle(lab):
+    resources = {"train": {"seeds_per_job": 2, "mem_mb": 100}}
+    lab.write_walkers({"a": {}}, seeds=list(range(1, 7)), budget="100000M", resources=resources)
+    output = lab.cli("estimate", "plan.yaml", "--seconds", "0.1", "--jobs", "2")
+    work, wait = re.search(r"([\d.]+) days of jobs, about ([\d.]+) days", output).groups()
+    assert float(wait) / float(work) == pytest.approx(2 / 3, rel=0.02)

@@ -281,8 +281,9 @@ def test_a_wrong_answer_about_batches_is_refused_before_any_job(lab):
         ([100], 1, 8000, {}, [25] * 4),
         ([20], 2, 8000, {"most": 5}, [5] * 4),
         ([20], 2, 8000, {"mb_per_run": 500}, [5] * 4),
-        ([20], 16, 8400, {"mb_per_run": 50}, [5] * 4),  # Memory allows four jobs.
-        ([40], 4, 8000, {"mb_per_run": 50}, [10] * 4),
+        ([20], 16, 8400, {"mb_per_run": 50}, [7, 7, 6]),  # Four jobs would hold only 12.
+        ([40], 4, 8000, {"mb_per_run": 50}, [14, 13, 13]),
+        ([4], 4, 8000, {"mb_per_run": 50}, [1] * 4),
         ([20], 50, None, {}, [1] * 20),
         ([20], 1, None, {"mb_per_run": 500}, [5] * 4),
         ([10], 16, 8000, {"seeds_per_job": 4, "most": 2, "mb_per_run": 5000}, [4, 3, 3]),

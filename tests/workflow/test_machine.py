@@ -14,6 +14,7 @@ from rltrials.workflow.snakemake_adapter import LostJobs
 
 def test_memory_and_shares_of_gpus_bound_the_jobs_that_fit(lab, monkeypatch):
     monkeypatch.setattr("os.cpu_count", lambda: 64)
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(9), raising=False)
     monkeypatch.setenv("SLURM_MEM_PER_NODE", "1000")
     assert memory_mb() == 1048
 
@@ -21,6 +22,7 @@ def test_memory_and_shares_of_gpus_bound_the_jobs_that_fit(lab, monkeypatch):
         return jobs_that_fit(lab.grid(resources={"train": train}).plan, gpus)
 
     assert (fit(0, mem_mb=500), fit(2, mem_mb=10, gpu=0.25), fit(5, mem_mb=10, gpu=2)) == (2, 8, 2)
+    assert fit(0, mem_mb=10) == (9 if sys.platform == "linux" else 64)
     with pytest.raises(UserError, match="whole number of GPUs, or a share of one"):
         fit(2, gpu=1.5)
 

@@ -63,13 +63,14 @@ def estimate(
         fitting = jobs_that_fit(plan, len(local_pool() or ()))
         local = (jobs := jobs or fitting) <= fitting  # More jobs than that are meant for a cluster.
         room = Room(plan.resources.train, jobs, memory_mb() if local else None)
-        sizes, runs = batch_sizes(study, room), Counter(str(run.arm) for run in grid.runs.values())
+        sizes, jobs = batch_sizes(study, room)
+        runs = Counter(str(run.arm) for run in grid.runs.values())
         costs = {
             str(arm): estimate_cost(study, arm, seconds, sizes.get(str(arm), 1), local)
             for arms in grid.by_task.values()
             for arm in arms
         }
-        sizes = batch_sizes(study, room, trials=True)
+        sizes, _ = batch_sizes(study, room, trials=True)
         for arm in grid.trained_arms() if plan.tuning else ():
             if (cost := costs[str(arm)]).batch != sizes[str(arm)]:
                 cost = estimate_cost(study, arm, seconds, sizes[str(arm)], local)
@@ -102,11 +103,15 @@ def estimate(
     longest = max(
         waits.get(name, 0) + batches[name] + cost.evaluation_seconds for name, cost in costs.items()
     )
+    # Three batches on two cores take as long as four.
+    trained = {name: cost for name, cost in costs.items() if cost.rate}
+    count = round(sum(runs[name] / cost.batch for name, cost in trained.items()))
+    idle = -count % jobs * min(map(batches.__getitem__, trained), default=0)
     disk = sum(runs[name] * cost.kept_bytes for name, cost in costs.items())
     disk += max(min(jobs * it.batch, runs.total()) * it.checkpoint_bytes for it in costs.values())
     print(
         f"The whole plan: {duration(work)} of jobs, about "
-        f"{duration(max(work / jobs, longest))} with {jobs} at a time, and {size(disk)} "
+        f"{duration(max((work + idle) / jobs, longest))} with {jobs} at a time, and {size(disk)} "
         f"of disk ({size(shutil.disk_usage(study.paths.folder).free)} free)."
     )
     if plan.stages:

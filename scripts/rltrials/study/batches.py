@@ -58,20 +58,21 @@ class Room:
         self.job_mb, self.seeds_per_job, self.total_mb = stage.mem_mb, stage.seeds_per_job, total_mb
         self.slots = max(min(slots, total_mb // stage.mem_mb), 1) if total_mb else slots
 
-    def _most(self, batching: Batching) -> int:
-        """The runs in a job, if the cores had no say."""
+    def _most(self, batching: Batching, jobs: int) -> int:
+        """The runs in each of that many jobs, if the cores had no say."""
         most = batching.most or MOST
         if not batching.mb_per_run:
             return most
+        memory = self.total_mb // jobs if self.total_mb else 2 * self.job_mb
+        return min(1 + max(int((memory - self.job_mb) / batching.mb_per_run), 0), most)
 
-        def fitting(slots: int) -> int:
-            memory = self.total_mb // slots if self.total_mb else 2 * self.job_mb
-            return min(1 + max(int((memory - self.job_mb) / batching.mb_per_run), 0), most)
-
-        # Where single runs just fill the memory, one job less may leave room for many more runs.
-        fewer = max(self.slots - 1, 1)
-        gains = fewer * fitting(fewer) >= 2 * self.slots * fitting(self.slots)
-        return fitting(fewer if gains else self.slots)
+    def at_once(self, waiting: Sequence[Batching], running: Sequence[int] = ()) -> int:
+        """Where single runs just fill the memory, one job less may leave room for many more."""
+        share, fewer = (len(waiting) + sum(running)) / self.slots, max(self.slots - 1, 1)
+        tight, roomy = ([self._most(it, jobs) for it in waiting] for jobs in (self.slots, fewer))
+        gains = fewer * sum(roomy) >= 2 * self.slots * sum(tight)
+        needed = min(tight, default=share) < share and not self.seeds_per_job
+        return fewer if gains and needed else self.slots
 
     def split(
         self, waiting: Sequence[tuple[T, Batching]], running: Sequence[int] = ()
@@ -80,21 +81,25 @@ class Room:
         groups: dict[Hashable, list[tuple[T, Batching]]] = defaultdict(list)
         for run, shared in waiting:
             groups[shared.key].append((run, shared))
-        share = math.ceil((len(waiting) + sum(running)) / self.slots)
+        jobs = self.at_once([shared for _, shared in waiting], running)
+        share = math.ceil((len(waiting) + sum(running)) / jobs)
         batches = []
         for group in groups.values():
-            size = self.seeds_per_job or min(share, *(self._most(it) for _, it in group))
+            size = self.seeds_per_job or min(share, *(self._most(it, jobs) for _, it in group))
             batches += _evenly([run for run, _ in group], math.ceil(len(group) / size))
         # A last round of too few batches would leave cores idle.
-        rounds, last = divmod(len(batches) + len(running), self.slots)
+        rounds, last = divmod(len(batches) + len(running), jobs)
         if rounds and last and not self.seeds_per_job:
-            parts = (_evenly(batch, self.slots // last) for batch in batches[-last:])
+            parts = (_evenly(batch, jobs // last) for batch in batches[-last:])
             batches[-last:] = [batch for part in parts for batch in part]
         return batches
 
 
-def batch_sizes(study: Study, room: Room, trials: bool = False) -> dict[str, int]:
-    """By arm on its task, the mean size of the batches of its runs, or of its trials."""
+def batch_sizes(study: Study, room: Room, trials: bool = False) -> tuple[dict[str, int], int]:
+    """By arm on its task, the mean size of the batches of its runs, or of its trials.
+
+    With it comes the number of jobs that then fit side by side.
+    """
     grid, stages = study.grid, study.looks.stages
 
     def wave(run: Run) -> Hashable:
@@ -110,12 +115,14 @@ def batch_sizes(study: Study, room: Room, trials: bool = False) -> dict[str, int
             ready[wave(run)].append(str(run.arm))
             arms[str(run.arm)] = run.arm
     shared = {name: own for name, arm in arms.items() if (own := batching(study, arm))}
-    sizes = defaultdict(list)
+    sizes, jobs = defaultdict(list), room.slots
     for names in ready.values():
-        for batch in room.split([(name, shared[name]) for name in names if name in shared]):
+        waiting = [(name, shared[name]) for name in names if name in shared]
+        jobs = min(jobs, room.at_once([own for _, own in waiting]))
+        for batch in room.split(waiting):
             for name in batch:
                 sizes[name].append(len(batch))
-    return {name: round(fmean(sizes[name] or [1])) for name in arms}
+    return {name: round(fmean(sizes[name] or [1])) for name in arms}, jobs
 
 
 def _evenly(runs: Sequence[T], count: int) -> list[Sequence[T]]:

@@ -48,7 +48,9 @@ def warn_of_memory(plan: Plan) -> None:
 def jobs_that_fit(plan: Plan, gpus: int) -> int:
     """Training jobs side by side."""
     needs = plan.resources.train
-    counts = [(os.cpu_count() or 1) // needs.threads, memory_mb() // needs.mem_mb]
+    # As Snakemake counts them: an allocation or a container may have only some of the machine's.
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    counts = [cores // needs.threads, memory_mb() // needs.mem_mb]
     if gpus and (wanted := plan.gpus("train")):
         counts.append(gpus * int(1 / wanted) if wanted < 1 else gpus // int(wanted))
     return max(min(counts), 1)
