@@ -127,6 +127,7 @@ def exit_on_user_error() -> Iterator[None]:
 _PACKAGES = {
     "atari": {"ale_py": "ale-py", "cv2": "opencv-python-headless"},
     "box2d": dict.fromkeys(("Box2D", "pygame"), "gymnasium[box2d]"),
+    "hub-data": {"datasets": "datasets"},
     "mujoco": dict.fromkeys(("mujoco", "imageio"), "gymnasium[mujoco]"),
     "openenv": {"websockets": "websockets"},
     "sbx": {"sbx": "sbx-rl"},

@@ -145,6 +145,12 @@ class Environment(Component):
         with closing(self.make(site)) as env:
             return RandomPolicy(env.action_space)
 
+    def check_training(self) -> None:
+        """Raise a UserError if it serves only for evaluation. This is not public."""
+
+    def fetch(self) -> None:
+        """Download the data without which a plan cannot be checked. This is not public."""
+
     # What a run's identity asks.
 
     def as_trained(self) -> Self:

@@ -14,7 +14,7 @@ from rltrials.cli.options import one_setting_a_flag
 from rltrials.errors import exit_on_user_error
 
 COMMANDS: dict[str, list[Callable[..., None]]] = {
-    "Plan a study": [new.new, power.power, run.estimate, register.register],
+    "Plan a study": [new.new, power.power, run.prepare, run.estimate, register.register],
     "Run and follow it": [run.run, watch.status, watch.watch, watch.track, run.evaluate],
     "Record a change": [register.amend, register.keep, register.fail],
     "Analyse and share results": [analyze.analyze, verify.verify, publish.publish],

@@ -40,8 +40,10 @@ def one_setting_a_flag(words: list[str]) -> list[str]:
     return spelt
 
 
-def open_grid(files: list[Path] | None, config: list[str] | None) -> tuple[Path, Grid]:
-    return load_grid(*plan_sources(files, config))
+def open_grid(
+    files: list[Path] | None, config: list[str] | None, fetch: bool = False
+) -> tuple[Path, Grid]:
+    return load_grid(*plan_sources(files, config), fetch=fetch)
 
 
 def study_place(paths: list[Path] | None, config: list[str] | None) -> tuple[Path, Plan | None]:

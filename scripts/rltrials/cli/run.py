@@ -1,4 +1,4 @@
-"""The commands that compute: `rltrials run`, `estimate` and `evaluate`."""
+"""The commands that compute: `rltrials run`, `prepare`, `estimate` and `evaluate`."""
 
 import os
 import shutil
@@ -43,6 +43,12 @@ def run(
     if str(plan).startswith("-"):
         raise UserError(f"Put the plan first, and {plan} after it.")
     main(run_arguments(plan, arguments or [], slurm))
+
+
+def prepare(files: Files = None, config: Config = None) -> None:
+    """Fetch or make a plan's data sets, models and other inputs, as a run does first."""
+    _prepared_study(files, config)
+    print("The plan's inputs are ready.")
 
 
 def estimate(
@@ -148,20 +154,26 @@ def evaluate(
 
 @contextmanager
 def _ready_study(files: Files, config: Config, stage: str) -> Iterator[Study]:
-    """The study with its inputs made and its GPUs held. No registration binds it, or is altered."""
-    from rltrials.jobs.train import prepare
+    """The study with its inputs made and its GPUs held."""
+    study = _prepared_study(files, config)
+    pool = local_gpus(study.plan, offered=None)
+    os.environ[LOCAL_GPUS] = ",".join(pool)
+    with lease_gpus(pool, study.plan.gpus(stage), lease_folder()):
+        yield study
+
+
+def _prepared_study(files: Files, config: Config) -> Study:
+    """No registration binds it, or is altered."""
+    from rltrials.jobs import train
 
     # The plan's code is imported before its GPUs are known. Asking CUDA would fix which it sees.
     os.environ.setdefault("PYTORCH_NVML_BASED_CUDA_CHECK", "1")
-    study = Study(*open_grid(files, config), registration=None)
+    study = Study(*open_grid(files, config, fetch=True), registration=None)
     hold_process(study.plan.instruction_set)
     check_components(study)
     require_room(study)
     migrate(study.paths)
-    pool = local_gpus(study.plan, offered=None)
-    os.environ[LOCAL_GPUS] = ",".join(pool)
     for key, recipe in study.grid.recipes().items():
         recipe.check(study.site())
-        prepare(study, key)
-    with lease_gpus(pool, study.plan.gpus(stage), lease_folder()):
-        yield study
+        train.prepare(study, key)
+    return study

@@ -345,5 +345,5 @@ def likeness(arm: Arm, source: str | None) -> str:
     settings = [part and of_component(part).chosen() for part in parts]
     # Without their hashes, only its name tells one game or data set from another.
     given = map(arm.environment.as_trained().changed().get, arm.environment.unhashed)
-    files = [name for name in given if isinstance(name, str)]
+    files = [name for name in given if isinstance(name, str | dict)]
     return digest([*(it and it["settings"] for it in settings), *filter(None, [source]), *files])

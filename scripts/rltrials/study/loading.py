@@ -5,15 +5,17 @@ import os
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import chain
+from itertools import chain, product
 from pathlib import Path
 from typing import Any
 
 from rltrials.api import plugins
 from rltrials.api.settings.base import merge, normalize_key, validate
 from rltrials.api.settings.yaml_reader import read_yaml
+from rltrials.api.user_code import located
 from rltrials.errors import UserError
 from rltrials.migration.releases import registered_defaults
+from rltrials.plan import kinds
 from rltrials.plan.model import SITE_KEYS, Plan
 from rltrials.provenance.frozen_code import Tree
 from rltrials.storage.paths import registration_file
@@ -30,10 +32,12 @@ def names_a_study(content: Mapping[str, Any]) -> bool:
     return "study" in map(normalize_key, content)
 
 
-def load_grid(files: Sequence[Path], config: Mapping[str, Any], default: Path) -> tuple[Path, Grid]:
-    """The plan's file and its grid."""
+def load_grid(
+    files: Sequence[Path], config: Mapping[str, Any], default: Path, fetch: bool = False
+) -> tuple[Path, Grid]:
+    """The plan's file and its grid. Only with `fetch` may its data be downloaded."""
     path, settings, sources = _merged(files, config, default)
-    return path, build_grid(path, settings, sources)
+    return path, build_grid(path, settings, sources, fetch=fetch)
 
 
 def read_plan(files: Sequence[Path], config: Mapping[str, Any], default: Path) -> Plan:
@@ -75,6 +79,7 @@ def build_grid(
     frozen: bool = False,
     tree: Tree | None = None,
     outline: Outline | None = None,
+    fetch: bool = False,
 ) -> Grid:
     """`frozen` is whether the settings are those that a study has stored.
 
@@ -89,11 +94,23 @@ def build_grid(
         code = tree.code if tree else None
         if outline:
             return JobGrid(plan, plan_folder, folder, registration, code, outline)
+        if fetch:
+            _fetch_data(located(plan, plan_folder))
         grid = Grid(plan, plan_folder, folder, registration, code=code)
         if not frozen:
             refuse_secrets(stored_settings(grid), chain([path], files_of_settings(grid.paths)))
         check_grid(grid)
         return grid
+
+
+def _fetch_data(plan: Plan) -> None:
+    changes = [{}, plan.tuning.environment] if plan.tuning else [{}]
+    for arm, task, changed in product((None, *plan.crossed), plan.tasks, changes):
+        try:
+            environment = kinds.environment_of(plan, arm, task, changed)
+        except UserError:
+            continue  # The grid tells of it, if it is used.
+        environment.fetch()
 
 
 @contextmanager

@@ -30,7 +30,7 @@ def load_study(snakemake: Snakemake, config: dict[str, Any]) -> Study:
     else:
         files, config = snakemake.command_line()
         config = retyped(config)
-        plan_file, grid = load_grid(files, config, DEFAULT_PLAN)
+        plan_file, grid = load_grid(files, config, DEFAULT_PLAN, not snakemake.is_dry_run)
         command = reproducing(plan_file, files, config)
     registration = binding_registration(plan_file, grid)
     grid, upgrades = Versions(grid).follow_upgrades(registration)
@@ -48,9 +48,10 @@ def _of_module(snakemake: Snakemake, config: dict[str, Any]) -> tuple[Path, Grid
     """A module's `config` names a file under `plan`, is a plan, or overlays the default one."""
     if "plan" in config or not names_a_study(config):
         plan_file = Path(config.pop("plan", DEFAULT_PLAN))
-        return load_grid([], config, plan_file)
+        return load_grid([], config, plan_file, not snakemake.is_dry_run)
     # The registration lies beside the file that the plan came from.
     main_snakefile, files = snakemake.importer()
     plans = [file for file in files if names_a_study(read_yaml(file))]
     plan_file = plans[-1] if plans else main_snakefile
-    return plan_file, build_grid(plan_file, config, ["the module's config"])
+    sources = ["the module's config"]
+    return plan_file, build_grid(plan_file, config, sources, fetch=not snakemake.is_dry_run)

@@ -35,6 +35,9 @@ def check_components(study: Study, gpus_offered: bool = False, registering: bool
     scored = any(grid.evaluation_file(run).exists() for run in runs)
     _require_programs(study)
     for arm in grid.played_arms():
+        if arm.trained and arm.steps:
+            with _checking(arm, under_way=False):
+                arm.environment.check_training()
         if arm.environment not in (earlier := checked[arm.task or ""]):
             earlier.append(arm.environment)
             with _checking(arm, under_way=scored):

@@ -48,6 +48,7 @@ class Snakemake:
         self.is_controller: bool = workflow.is_main_process
         """False where a cluster job parses the Snakefile again."""
         self.is_module = not workflow.modifier.is_main_snakefile()
+        self.is_dry_run: bool = workflow.output_settings.dryrun
 
     def command_line(self) -> tuple[list[Path], dict[str, Any]]:
         """The values of `--configfile` and of `--config`."""

@@ -17,9 +17,9 @@ import numpy as np
 
 from rltrials.api.text import Answer
 from rltrials.api.user_code import defined_at, load, user_code_errors
-from rltrials.errors import UserError
+from rltrials.errors import UserError, suggest
 from rltrials.integrations.dataset.rows import RESERVED, Row, Table
-from rltrials.integrations.dataset.settings import RANDOM, reward_name
+from rltrials.integrations.dataset.settings import RANDOM, RewardSettings
 
 TRIAL_ANSWERS = (Answer("The answer is 42.", tokens=(1, 2, 3)), Answer("", tokens=(0,)))
 TRIAL_SECONDS = 1
@@ -60,13 +60,19 @@ class Reward:
     name: str
     function: Callable[..., Any]
     weight: float
+    options: tuple[tuple[str, Any], ...] = ()
+    """Further arguments of every call."""
 
     @classmethod
-    def named(cls, path: str, weight: float) -> Self:
+    def named(cls, name: str, settings: RewardSettings) -> Self:
+        path, options = str(settings.function), settings.options
         function = coin_flip if path == RANDOM else load(path)
+        with user_code_errors(f"Making the reward function {name} with its options"):
+            if inspect.isclass(function) or (options and _makes_function(function)):
+                function, options = function(**options), {}
         if not callable(function):
-            raise UserError(f"environment.rewards: {path} is {function!r:.80}, and no function.")
-        return cls(reward_name(path), function, weight)
+            raise UserError(f"environment.rewards: {path} gives {function!r:.80}, and no function.")
+        return cls(name, function, settings.weight, tuple(options.items()))
 
     def scores(
         self,
@@ -84,6 +90,7 @@ class Reward:
         with user_code_errors(doing), _seeded(seed):
             given = self.function(
                 **arguments(table, [row] * len(answers), [answer.text for answer in answers]),
+                **dict(self.options),
                 completion_ids=[
                     list(it.tokens) if it.tokens or not it.text else _NoTokens() for it in answers
                 ],
@@ -111,16 +118,29 @@ class Reward:
             raise UserError(f"{place} is given every column, so add `**kwargs` to its arguments.")
         for argument in taken:
             by_name = argument.kind in (argument.POSITIONAL_OR_KEYWORD, argument.KEYWORD_ONLY)
-            if by_name and argument.default is argument.empty and argument.name not in RESERVED:
+            given = argument.name in (*RESERVED, *dict(self.options))
+            if by_name and argument.default is argument.empty and not given:
                 if argument.name == "prompt":
                     raise UserError(f"{place} gets the prompts as `prompts`. Rename its argument.")
                 table.require(argument.name, f"{place} takes as an argument")
+        # `**kwargs` would swallow a misspelt option.
+        named = [it.name for it in taken if it.kind is not it.VAR_KEYWORD]
+        for option, _ in self.options:
+            if option in (*RESERVED, *table.columns):
+                raise UserError(f"{place} gets {option!r} from the data. Rename that option.")
+            if option not in named:
+                raise UserError(f"{place} has no argument {option!r}. {suggest(option, named)}")
         self.scores(table, table.rows[0], TRIAL_ANSWERS[:1], seed=0)
         deadline = time.monotonic() + TRIAL_SECONDS
         for row in table.rows:
             self.scores(table, row, TRIAL_ANSWERS, seed=0)
             if time.monotonic() > deadline:
                 break
+
+
+def _makes_function(given: Callable[..., Any]) -> bool:
+    taken = inspect.signature(given).parameters.values()
+    return not any(it.name in RESERVED or it.kind is it.VAR_KEYWORD for it in taken)
 
 
 def arguments(table: Table, rows: Sequence[Row], texts: Sequence[str]) -> dict[str, Any]:

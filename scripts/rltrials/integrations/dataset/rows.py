@@ -12,9 +12,11 @@ from typing import Any
 from rltrials.api.source_hashes import data_hash
 from rltrials.api.text import Prompt
 from rltrials.errors import UserError, suggest
+from rltrials.integrations.dataset.settings import Data
 
-Records = Iterator[tuple[str, dict[str, Any]]]
-"""Each with its place, such as `line 3`."""
+Record = tuple[str, dict[str, Any]]
+"""With its place, such as `line 3`."""
+Records = Iterator[Record]
 # Reward functions get these arguments beside the columns.
 RESERVED = ("prompts", "completions", "completion_ids", "trainer_state", "log_extra", "log_metric")
 
@@ -25,6 +27,7 @@ class Row:
     place: str
     columns: dict[str, Any]
     """The prompt is under `prompt`, whatever the file calls it."""
+    system: str | None = None
 
     @property
     def where(self) -> str:
@@ -38,8 +41,8 @@ class Row:
     def prompt(self) -> Prompt:
         given, tools = self.columns["prompt"], self.columns.get("tools") or ()
         if self.conversational:
-            return Prompt(messages=given, tools=tools)
-        return Prompt(given, tools=tools)
+            return Prompt(system=self.system, messages=given, tools=tools)
+        return Prompt(given, system=self.system, tools=tools)
 
     @cached_property
     def wording(self) -> str:
@@ -74,20 +77,22 @@ class Table:
                 raise _missing(row.where, column, reason, row.columns)
 
 
-def read_table(file: Path, prompt_column: str) -> Table:
-    return _read_table(file, prompt_column, data_hash(file))
+def read_table(file: Path, data: Data, system: str | None) -> Table:
+    """`data.columns` has that of the prompt."""
+    return _read_table(file, data.model_dump_json(), system, data_hash(file))
 
 
 @lru_cache(maxsize=16)  # An evaluation makes dozens of environments.
-def _read_table(file: Path, prompt_column: str, content_hash: str) -> Table:
+def _read_table(file: Path, settings: str, system: str | None, content_hash: str) -> Table:
+    data = Data.model_validate_json(settings)
     readers = {".jsonl": _jsonl, ".csv": _csv, ".parquet": _parquet}
     if (reader := readers.get(file.suffix.lower())) is None:
         raise UserError(
             f"{file} must end in one of {', '.join(readers)}. Convert it, or rename it."
         )
-    rows = tuple(_row(file, place, record, prompt_column) for place, record in reader(file))
-    if not rows:
+    if not (records := list(reader(file))):
         raise UserError(f"{file} has no rows. Give it one for each prompt.")
+    rows = tuple(_row(file, *it, data.columns, system) for it in _selected(file, records, data))
     if other := next((row for row in rows if row.conversational != rows[0].conversational), None):
         raise UserError(
             f"{other.where}: the file mixes text prompts with chat messages, for which reward "
@@ -96,24 +101,63 @@ def _read_table(file: Path, prompt_column: str, content_hash: str) -> Table:
     return Table(rows, tuple(dict.fromkeys(column for row in rows for column in row.columns)))
 
 
-def _row(file: Path, place: str, record: dict[str, Any], prompt_column: str) -> Row:
-    where = f"{file}, {place}"
-    if prompt_column not in record:
-        raise _missing(where, prompt_column, "environment.prompt_column names", record)
-    if taken := [name for name in RESERVED if name in record and name != prompt_column]:
+def _selected(file: Path, records: list[Record], data: Data) -> list[Record]:
+    """Values are compared as text, which is all that a CSV file has."""
+    for column, given in data.where.items():
+        if not any(column in record for _, record in records):
+            raise _missing(str(file), column, "`where` names", records[0][1])
+        wanted = set(map(_as_cell, given if isinstance(given, list) else [given]))
+        present = dict.fromkeys(_as_cell(record.get(column)) for _, record in records)
+        if absent := min(wanted - present.keys(), default=None):
+            raise UserError(
+                f"{file}: `where` asks for the {column} {absent!r}, which no row that is left has. "
+                f"{suggest(absent, list(present)[:50])}"
+            )
+        records = [it for it in records if _as_cell(it[1].get(column)) in wanted]
+    part = data.slice
+    if not records[part] or max(abs(part.start or 0), abs(part.stop or 0)) > len(records):
         raise UserError(
-            f"{where}: reward functions get an argument {taken[0]!r} already. Rename the column."
+            f"{file}: `rows` and `where` ask for rows that it lacks. {len(records):,} are left to "
+            "take a slice of."
         )
-    prompt = record.pop(prompt_column) if prompt_column in RESERVED else record[prompt_column]
+    return records[part]
+
+
+def _as_cell(value: Any) -> str:
+    text = str(value).strip()
+    return text.lower() if text.lower() in ("true", "false") else text
+
+
+def _row(
+    file: Path, place: str, given: dict[str, Any], columns: dict[str, str], system: str | None
+) -> Row:
+    where = f"{file}, {place}"
+    for name, column in columns.items():
+        if column not in given:
+            raise _missing(where, column, f"environment.columns has for `{name}`", given)
+    renamed = set(columns.values()) & set(RESERVED)
+    record = {name: it for name, it in given.items() if name not in renamed}
+    record |= {name: given[column] for name, column in columns.items()}
+    if taken := [name for name in RESERVED if name in record]:
+        raise UserError(
+            f"{where}: reward functions get an argument {taken[0]!r} already. Give the column "
+            "another name in environment.columns."
+        )
+    prompt = record["prompt"]
     if not isinstance(prompt, str | list) or not (prompt and str(prompt).strip()):
         raise UserError(
             f"{where}: the prompt is {prompt!r:.80}. Give text, or a list of chat messages."
         )
-    row = Row(file, place, record | {"prompt": prompt})
+    row = Row(file, place, record, system)
     try:
         last = row.prompt.conversation[-1]
     except UserError as error:
         raise UserError(f"{where}: {error}") from None
+    if system and row.conversational and any(it["role"] == "system" for it in prompt):
+        raise UserError(
+            f"{where}: the prompt has a system message already. Take that out, or "
+            "environment.system_prompt."
+        )
     if last["role"] == "assistant":
         raise UserError(
             f"{where}: the prompt ends with the assistant's own message. Move the expected "

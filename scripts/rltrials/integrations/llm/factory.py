@@ -10,7 +10,6 @@ from rltrials.api.figures.curve import CurveFigure
 from rltrials.api.learner import Learner, require_alike
 from rltrials.errors import UserError
 from rltrials.integrations.dataset.factory import Dataset
-from rltrials.integrations.dataset.settings import reward_name
 from rltrials.integrations.llm.settings import DTYPES, LLMSettings, ModelSettings
 
 TRAINING_REWARD = CurveFigure(
@@ -71,7 +70,7 @@ class LLMLearner(LLMSettings, ModelLearner):
         caption = "One reward function, before its weight, in the arms that are trained on it."
         return {
             f"training_reward_{name}": CurveFigure(f"reward_{name}", f"Reward: {name}", caption)
-            for name in map(reward_name, environment.training_weights())
+            for name in environment.rewards_of_training()
         }
 
     def counts_prompts(self) -> bool:

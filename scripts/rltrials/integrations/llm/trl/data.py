@@ -69,7 +69,7 @@ def reward_function(reward: Reward, table: Table, chat: Chat) -> Callable[..., A
         rows = [table.rows[number] for number in row]
         questions = [chat.tokenize(each.prompt) for each in rows]
         texts = list(map(chat.text, questions, others["completion_ids"]))
-        return function(**arguments(table, rows, texts) | others)
+        return function(**arguments(table, rows, texts) | others | dict(reward.options))
 
     def called(**given: Any) -> Any:
         with user_code_errors(doing):
