@@ -41,6 +41,8 @@ CASES = {
     "pendulum": Case("Pendulum-v1"),
     "wide": Case("CartPole-v1", layers=(256, 256)),
 }
+# JAX would start a thread for each core, and their waiting would count against it.
+ONE_CORE = "import os; os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])"
 # It prints the CPU seconds of its loop. The first rollout pays for late imports and compilation.
 LOOP = """
 import importlib, json, sys, time
@@ -89,7 +91,7 @@ def measure(folder: Path, *command: str | Path) -> Cost:
         process = subprocess.Popen(command, cwd=folder, env=variables, stdout=output, stderr=errors)
         while process.poll() is None:
             peak = max(peak, memory(process.pid))
-            time.sleep(0.5)
+            time.sleep(1)
     if process.returncode:
         sys.exit((folder / "errors").read_text())
     return Cost(sum(os.times()[2:4]) - before, peak / 1e6, (folder / "output").read_text())
@@ -131,20 +133,20 @@ def loop(folder: Path, python: str, library: str, case: Case, steps: int, most: 
     """Times at most that many seeds, and scales their part to all. Start-up counts once."""
     timed = min(most, case.seeds)
     arguments = json.dumps([library, case.task, case.layers, steps, timed, case.seeds])
-    cost = measure(folder, python, "-c", LOOP, arguments)
+    cost = measure(folder, python, "-c", ONE_CORE + LOOP, arguments)
     return cost.seconds + float(cost.output.split()[-1]) * (case.seeds / timed - 1)
 
 
 def row(folder: Path, name: str, given: argparse.Namespace) -> tuple[list[str], float]:
     case, steps = CASES[name], math.ceil(given.steps / ROLLOUT) * ROLLOUT
-    ours, spent = study(folder, case, steps)
-    sb3 = loop(folder, sys.executable, "stable_baselines3", case, steps, given.peer_seeds)
     sbx = rejax = None
     if given.sbx:
         sbx = loop(folder, given.sbx, "sbx", case, steps, given.peer_seeds)
     if given.rejax and case.in_jax:
         arguments = json.dumps([case.task, case.layers, steps, case.seeds])
-        rejax = measure(folder, given.rejax, "-c", REJAX, arguments).seconds
+        rejax = measure(folder, given.rejax, "-c", ONE_CORE + REJAX, arguments).seconds
+    sb3 = loop(folder, sys.executable, "stable_baselines3", case, steps, given.peer_seeds)
+    ours, spent = study(folder, case, steps)
     parts = ", ".join(f"{seconds:.1f}" for seconds in spent.values())
     peers = [f"{it:.0f} ({it / ours.seconds:.1f})" if it else "" for it in (sb3, sbx, rejax)]
     return [name, f"{ours.seconds:.1f}", parts, f"{ours.megabytes:.0f}", *peers], sb3 / ours.seconds
