@@ -1,3 +1,4 @@
+import io
 import pickle
 import pickletools
 import subprocess
@@ -7,9 +8,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
+from oracles import Spaces, oracle
 from ppo_cases import NORMALIZED, TREATED, Counter, gym, learner, running, weights
 
 from rltrials.errors import UserError
+from rltrials.migration.pickles import old_classes
 from rltrials_studies.gameboy.factory import GameBoy
 
 pytestmark = pytest.mark.slow
@@ -112,3 +116,35 @@ def test_a_state_names_none_of_our_classes(site):
 def test_a_state_from_a_later_release_is_refused(site):
     with running(learner(), gym(), site) as trainer, pytest.raises(UserError, match="format 99"):
         trainer.restore(pickle.dumps({"format": 99}))
+
+
+@pytest.mark.parametrize("kind", ["ppo", "a2c", "recurrent_ppo"])
+def test_the_librarys_state_in_an_earlier_releases_checkpoint_keeps_its_meaning(site, kind):
+    """tests/release resumes real ones. Here each number must arrive under its own name."""
+    with running(learner(kind), gym("Pendulum-v1"), site) as run:
+        model = oracle(run, Spaces(run)).learn(2 * run.settings.stride)
+        policy, memory = model.policy, getattr(model, "_last_lstm_states", None)
+        released = {
+            "steps": model.num_timesteps,
+            "weights": policy.state_dict(),
+            "optimizer": policy.optimizer.state_dict(),
+            "normalization": {"moments": {}, "returns": [0.0] * 3},
+            "environments": run.pool.state(),
+            "observations": model._last_obs,
+            "episode_starts": model._last_episode_starts,
+            "generators": {"cpu": torch.get_rng_state()},
+            **({"lstm": [list(pair) for pair in memory]} if memory else {}),
+        }
+        torch.save(released, file := io.BytesIO())
+        with old_classes():
+            run.restore(file.getvalue())
+        ours = pickle.loads(run.state())
+        run.update()
+    for name, weight in policy.named_parameters():
+        kept = policy.optimizer.state[weight]
+        assert ours["gradient_steps"] == kept["step"]
+        assert np.array_equal(ours["weights"][name], weight.detach())
+        assert np.array_equal(ours["squares"][name], kept.get("square_avg", kept.get("exp_avg_sq")))
+        assert np.array_equal(ours["means"][name], kept.get("exp_avg", torch.zeros_like(weight)))
+    if memory:
+        assert np.array_equal(ours["memory"][1, 0], memory.vf[0][0])

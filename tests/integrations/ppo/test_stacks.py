@@ -16,6 +16,7 @@ from rltrials.api.component import Site
 from rltrials.api.learner import BatchMember
 from rltrials.errors import Diverged, UserError
 from rltrials.integrations.ppo.backend import Backend
+from rltrials.storage.curves import read_curve
 from rltrials_studies.gameboy.factory import GameBoy
 
 SITE = Site(None)
@@ -191,3 +192,23 @@ def test_the_arithmetic_of_a_gpu_is_the_same_up_to_rounding(monkeypatch, kind, e
         ]
         assert weights(run) == pytest.approx(expected[1], abs=1e-5)
         assert isinstance(pickle.loads(run.state())["means"]["value_net.bias"], np.ndarray)
+
+
+@pytest.mark.slow
+def test_a_study_stacks_its_trials_and_its_arms_and_scores_as_without(lab, new_lab, play_out):
+    alone = new_lab()
+    tuning = {"trials": 2, "parallel": 2, "budget": 64, "episodes": 1}
+    tuning["space"] = {"learning_rate": {"low": 1e-3, "high": 1e-1}}
+    arms = {"near": {"learner": {"gamma": 0.5}}, "far": {}}
+    for each in (lab, alone):
+        each.write(arms=arms, tuning=tuning, hypotheses=[], baselines=[])
+    lab.scores("--cores", 1)
+    (expected := alone.study()).freeze()
+
+    def curves(grid):
+        runs = (*grid.runs.values(), *grid.trials.values())
+        return {run.name: read_curve(run.paths.curve) for run in runs}
+
+    assert curves(lab.grid()) == curves(play_out(expected).grid)
+    assert [row["batch"] for row in lab.ledger("trial")] == ["4"] * 4
+    assert [int(row["batch"]) > 1 for row in lab.ledger()] == [True] * 4
