@@ -98,7 +98,7 @@ def _require_last_values(env: Env, metrics: Mapping[str, Reported]) -> None:
         raise Unsound(
             f"environment.metrics: every step gives a value of {' and '.join(unclear)}, and it is "
             "unclear whether an episode's is the last one. Say which is meant, as in "
-            f"`{unclear[0]}: {{per_episode: sum}}`, or `last`, `mean` or `max`."
+            f"`{unclear[0]}: {{per_episode: sum}}`, `mean`, `max`, or for a running total `last`."
         )
 
 
