@@ -1,10 +1,11 @@
 """How often a study of a data set claims a win that would not hold on new questions.
 
-    python benchmarks/questions.py [TRIALS]
+    python benchmarks/questions.py [TRIALS [WORD IN THE NAMES OF THE CASES]]
 
 Both arms are equally good over all possible questions, but each has questions that suit it. Every
 study is judged by the functions that judge a real one. The run fails if false wins over seeds and
-questions exceed 5% by more than three standard errors.
+questions exceed 5% by more than three standard errors. Two fixed models have no seeds, and are
+judged over questions alone.
 """
 
 import json
@@ -40,6 +41,8 @@ class Case:
     accuracy: float = 0.5
     seed_sd: float = 0.1
     """On the probit scale, where the questions' difficulty has a deviation of 1."""
+    unlike: float = 1
+    """Scales all that sets the arms apart on a question. Near 0, they seldom disagree."""
 
     @property
     def groups(self) -> Array:
@@ -53,8 +56,11 @@ class Case:
             fit = random.normal(size=len(self.group_sizes))[groups]
             skill = self.seed_sd * (seeds > 1)
             luck = random.normal(size=(seeds, len(groups)))
-            latent = difficulty + 0.6 * fit + 0.5 * luck + skill * random.normal(size=(seeds, 1))
-            limit = math.hypot(1, 0.6, 0.5, skill) * ndtri(self.accuracy)
+            latent = difficulty + self.unlike * (0.6 * fit + 0.5 * luck)
+            latent += skill * random.normal(size=(seeds, 1))
+            limit = math.hypot(1, 0.6 * self.unlike, 0.5 * self.unlike, skill) * ndtri(
+                self.accuracy
+            )
             arms.append((latent < limit).astype(float))
         return arms
 
@@ -68,6 +74,7 @@ class Case:
         design = replace(DESIGN, questions={"test": self.groups.astype(str).tolist()})
         seeds = {name: len(right) for name, right in arms.items()}
         spread = QuestionSpread.of(episodes(arms), "correct", WEIGHTS, seeds, design)
+        spread = spread.alone() if self.seeds == 1 else spread
         return [
             decide([score_evidence(rule.as_judged(CLAIM), weighted, rule, own)], rule)[0].verdict
             in ("better", "worse")
@@ -89,14 +96,21 @@ CASES = {
     "10 seeds against a frozen model, 20 groups of 1 to 20": Case(10, tuple(range(1, 21))),
     "Two arms of 7 seeds, 72 questions": Case(7, (1,) * 72, frozen=False),
     "Two arms of 5 noisy seeds, 500 questions": Case(5, (1,) * 500, frozen=False, seed_sd=0.5),
+    "Two fixed models, 30 questions": Case(1, (1,) * 30),
+    "Two fixed models, 1,319 questions": Case(1, (1,) * 1319),
+    "Two fixed models that seldom disagree, 500 questions": Case(1, (1,) * 500, unlike=0.03),
+    "Two fixed models, 200 questions, 5% right": Case(1, (1,) * 200, accuracy=0.05),
+    "Two fixed models, 20 groups of 1 to 20": Case(1, tuple(range(1, 21))),
 }
 
 
-def main(trials: int = 2000) -> None:
+def main(trials: int = 2000, word: str = "") -> None:
     error, worst = math.sqrt(0.05 * 0.95 / trials), 0.0
     print(f"Percent of {trials:,} studies. The standard error at 5% is {100 * error:.2f}.\n")
     print("| False wins | Over seeds | Over seeds and questions |\n|---|--:|--:|")
     for index, (name, case) in enumerate(CASES.items()):
+        if word not in name:
+            continue
         random = np.random.default_rng(index)
         alone, both = np.mean([case.false_wins(random) for _ in range(trials)], axis=0)
         print(f"| {name} | {100 * alone:.1f} | {100 * both:.1f} |", flush=True)
@@ -107,4 +121,4 @@ def main(trials: int = 2000) -> None:
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(*map(int, sys.argv[1:2]), *sys.argv[2:])

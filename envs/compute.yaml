@@ -39,6 +39,7 @@ dependencies:
       - idna==3.22
       - imageio==2.39.0
       - jinja2==3.1.6
+      - jiter==0.21.0
       - kernels==0.19.3
       - kiwisolver==1.5.1
       - mako==1.4.3
@@ -55,6 +56,7 @@ dependencies:
       - multiprocess==0.70.19
       - networkx==3.6.1
       - numpy==2.4.6
+      - openai==3.77.0
       - opencv-python-headless==5.1.0.95
       - optuna==5.1.0
       - packaging==25.0
@@ -81,6 +83,7 @@ dependencies:
       - scipy==1.17.1
       - setuptools==84.2.1
       - shellingham==1.5.4
+      - sniffio==1.3.1
       - sqlalchemy==2.0.59
       - stable-baselines3==2.9.2
       - sympy==1.14.0

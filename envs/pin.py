@@ -72,7 +72,7 @@ def conda_file(roots: Iterable[Requirement]) -> str:
 
 
 def job_requirements() -> list[Requirement]:
-    extras = ["atari", "box2d", "humaneval", "minigrid", "mujoco", "openenv", "trl"]
+    extras = ["atari", "box2d", "humaneval", "minigrid", "mujoco", "openai", "openenv", "trl"]
     needs = requirements("rltrials", extras)
     return [need for need in needs if not need.name.startswith(CONTROLLER_ONLY)]
 

@@ -19,7 +19,7 @@ def interval(bounds: Sequence[float] | None, digits: int = 3) -> str:
 
 def span(counts: Iterable[int]) -> str:
     """One number, or the least and the most."""
-    least, *others = sorted(set(counts))
+    least, *others = sorted(set(counts)) or [0]
     return f"{least:,} to {others[-1]:,}" if others else f"{least:,}"
 
 

@@ -118,7 +118,8 @@ def take_look(
 
 
 def _hypotheses(runs: Arms, design: Design) -> Sequence[Hypothesis]:
-    claims = design.hypotheses or all_pairs({name: arm.count for name, arm in runs.items()})
+    counts = {name: arm.count for name, arm in runs.items()}
+    claims = design.hypotheses or all_pairs(counts, design.fixed)
     return list(map(design.analysis.as_judged, claims))
 
 
@@ -229,6 +230,8 @@ def _measure(hypothesis: Hypothesis, scores: Counted, multiplier: int) -> Weighe
         questions = QuestionSpread.of(
             episodes.on_tasks(arms[0].tasks), metric, weights, seeds, design
         )
+        if all(arm.constant for arm in arms):
+            questions = questions.alone(hypothesis.margin or hypothesis.by)
     entry = _differences(hypothesis, weights, arms, design, multiplier, questions)
     entry.score, entry.snapshots, entry.withheld = hypothesis.score or "final", snapshots, fault
     if not fault and hypothesis.is_settled_by(*arms[0].limits):
@@ -240,7 +243,7 @@ def _measure(hypothesis: Hypothesis, scores: Counted, multiplier: int) -> Weighe
     weighted = [(w, arm.sample(sign)) for w, arm in zip(weights.values(), arms, strict=True)]
     if hypothesis.limit is not None:
         _from_limit(entry, hypothesis.limit)
-    elif hypothesis.arm:
+    elif hypothesis.arm and not (questions and all(arm.constant for arm in arms)):
         a, b = (ranked(sample) for _, sample in weighted)
         entry.iqm = estimates.iqm(arms[0].final).item(), estimates.iqm(arms[1].final).item()
         entry.probability_of_improvement = improvement(a, b)

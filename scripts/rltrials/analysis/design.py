@@ -62,6 +62,8 @@ class Design:
     final_only: Sequence[str] = ()
     """The metrics that only final snapshots have."""
     held_out: HeldOut = field(default_factory=HeldOut)
+    fixed: Sequence[str] = ()
+    """The arms that are fixed models. They are among the `baselines`, as nothing trained them."""
     # These follow from the runs, and not from the plan.
     true_floors: Sequence[tuple[str, str]] = ()
     """The metrics and tasks on which failed runs score the least that a run can."""
@@ -84,11 +86,13 @@ class Design:
         for run in study.looks.runs(stage):
             seeds[run.arm.name] |= set() if run.seed is None else {run.seed}
         constants = [name for name, arm in grid.imported.items() if arm.seed_count is None]
+        untrained = [*grid.fixed, *grid.baselines, *constants]
         return cls(
             metric=plan.metric,
             metrics=grid.metrics,
-            arms=[*grid.arms, *(name for name in grid.imported if name not in constants)],
-            baselines=[*grid.baselines, *constants],
+            arms=[name for name in (*grid.arms, *grid.imported) if name not in untrained],
+            baselines=untrained,
+            fixed=grid.fixed,
             sources=grid.sources(),
             seeds={name: sorted(own) for name, own in seeds.items()},
             hypotheses=plan.hypotheses,

@@ -88,8 +88,6 @@ def with_questions(
         _require_arm("analysis.deterministic", name, design)
     for metric in rule.floors(design.metric):
         _require_metric("analysis.floor", metric, design)
-    if rule.over_questions:
-        raise UserError("analysis.over: only a study knows its questions. Leave this key out.")
     if rule.exclude_unstable and RANDOM not in map(str.casefold, design.baselines):
         raise UserError("analysis.exclude_unstable needs the scores of an arm named `random`.")
     return replace(design, hypotheses=claims, analysis=rule)

@@ -18,6 +18,7 @@ def reference_baseline(design: Design) -> str | None:
     """The first baseline that a hypothesis names, or else the first one."""
     named = [name for claim in design.hypotheses if claim.arm for name in (claim.other, claim.arm)]
     played = [name for name in design.baselines if name not in design.sources]
+    played.sort(key=lambda name: name in design.fixed)
     return next((name for name in [*named, *played] if name in played), None)
 
 
@@ -31,7 +32,9 @@ def compare_episodes(
     tables = {name: _by_episode(rows) for name, rows in frame.groupby("arm")}
     entries, warnings, (low, high) = [], [], limits
     for baseline in (name for name in design.baselines if name not in design.sources):
-        for arm in (name for name in arms if name not in design.sources):
+        for arm in (name for name in arms if name not in (*design.sources, baseline)):
+            if arm in design.fixed and baseline != reference_baseline(design):
+                continue
             after, before = tables.get(arm), tables.get(baseline)
             if after is None or before is None or not after.index.equals(before.index):
                 warnings.append(

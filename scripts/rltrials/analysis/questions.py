@@ -1,7 +1,7 @@
 """How much a difference between arms depends on which questions were asked."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -11,6 +11,9 @@ from rltrials.analysis.design import Design
 from rltrials.analysis.scores import ScoreTable
 from rltrials.errors import UserError
 
+IMAGINED = 4
+"""Questions that a test of fixed models adds to the spread, half of them won by each side."""
+
 
 @dataclass(frozen=True)
 class QuestionSpread:
@@ -19,6 +22,20 @@ class QuestionSpread:
     variance: float
     """Of the mean difference, had other questions been drawn."""
     df: float
+    reach: float = 0
+    """The most that the arms could differ by on one question, by the scores that were seen."""
+    share: float = 0
+    """What one question weighs in the mean."""
+
+    def alone(self, bound: float = 0) -> Self:
+        """For fixed models, which have no seeds to add to it, given the size of a claim's bound.
+
+        Models that seldom disagree show too little spread. Imagined questions make up for that, as
+        in Agresti and Min (2005). And at the bound they must disagree often enough to be there.
+        """
+        least = bound * max(self.reach - bound, 0) * self.share
+        imagined = IMAGINED * (self.reach * self.share) ** 2
+        return replace(self, variance=max(self.variance, least) + imagined)
 
     @classmethod
     def of(
@@ -43,7 +60,15 @@ class QuestionSpread:
             design.questions[task][int(episode)]
             for task, episode in zip(table.task, table.episode, strict=True)
         ]
-        return cls._clustered(table, metric, episodes.keys.task.nunique())
+        spread = cls._clustered(table, metric, tasks := episodes.keys.task.nunique())
+        if table.empty:
+            return spread
+        # Where all scores are one, the next is taken to be a pass or a fail.
+        reach = (frame.value.max() - frame.value.min() or 1) * sum(
+            w for w in weights.values() if w > 0
+        )
+        share = (1 / table.task.value_counts().sort_values()).sum() / tasks**2
+        return replace(spread, reach=float(reach), share=float(share))
 
     @classmethod
     def _clustered(cls, table: pd.DataFrame, metric: str, tasks: int) -> Self:

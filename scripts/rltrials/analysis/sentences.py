@@ -45,7 +45,7 @@ def sentence(hypothesis: Hypothesis, entry: Comparison, design: Design) -> str:
         *_context(entry),
         "Holm-adjusted p " + ("< 0.001" if p < 0.001 <= alpha else f"= {p:.{digits}f}"),
         *([f"mean over {counted(entry.snapshots, 'snapshot')}"] if entry.snapshots else []),
-        _seeds(entry) + _questions(entry) + (f", at look {entry.look}" if entry.look else ""),
+        _evidence(entry) + (f", at look {entry.look}" if entry.look else ""),
     ]
     found = finding(hypothesis.labelled(design.labels), entry, design.measure(entry))
     return " ".join([f"{found} ({'; '.join(facts)}).", *caveats(hypothesis, entry, design)])
@@ -113,12 +113,13 @@ def _seeds(entry: Comparison) -> str:
     return f"{seeds} each" if len(counts) == 2 else f"{seeds} in each of {len(counts)} arms"
 
 
-def _questions(entry: Comparison) -> str:
+def _evidence(entry: Comparison) -> str:
     if not entry.questions:
-        return ""
-    if entry.question_groups == entry.questions:
-        return f", and {entry.questions:,} questions"
-    return f", and {entry.questions:,} questions in {entry.question_groups:,} groups"
+        return _seeds(entry)
+    questions = f"{entry.questions:,} questions"
+    if entry.question_groups != entry.questions:
+        questions += f" in {entry.question_groups:,} groups"
+    return f"{_seeds(entry)}, and {questions}" if any(entry.n) else f"paired over {questions}"
 
 
 def stated_effect(entry: Comparison) -> StatedEffect:
@@ -200,6 +201,7 @@ def caveats(hypothesis: Hypothesis, entry: Comparison, design: Design) -> Iterat
     ):
         if arms := [arm for arm in entry.weights if design.sources.get(arm) == source]:
             yield f"The scores of {listing(map(design.label, arms))} {words}."
+    yield from _fixed_models(entry, design)
     yield from entry.remarks
     if any(entry.failed_runs):
         counts = zip(entry.weights, entry.failed_runs, strict=True)
@@ -219,6 +221,17 @@ def caveats(hypothesis: Hypothesis, entry: Comparison, design: Design) -> Iterat
         yield "It was stopped for futility, as more seeds were unlikely to support the claim."
     elif entry.status == "decided" and design.stages and entry.look != design.stages.looks:
         yield "It stopped early, which tends to exaggerate a result."
+
+
+def _fixed_models(entry: Comparison, design: Design) -> Iterator[str]:
+    if not (fixed := [arm for arm in entry.weights if arm in design.fixed]):
+        return
+    if entry.weights.keys() <= set(design.baselines):
+        yield "This holds for these models, and not for the methods that made them."
+    else:
+        own, it = ("are fixed models", "them") if fixed[1:] else ("is one fixed model", "it")
+        names = listing(map(design.label, fixed))
+        yield f"{names} {own}, so this does not extend to the method that made {it}."
 
 
 def _tasks_beyond(hypothesis: Hypothesis, entry: Comparison, design: Design) -> Iterator[str]:

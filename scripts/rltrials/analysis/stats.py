@@ -15,13 +15,16 @@ from rltrials.analysis.failures import ranked
 from rltrials.analysis.normalization import scale_warnings
 from rltrials.analysis.paired import compare_episodes, reference_baseline
 from rltrials.analysis.proportions import profile, share_interval
+from rltrials.analysis.questions import QuestionSpread
 from rltrials.analysis.samples import Array, round_for_ties
 from rltrials.analysis.scores import ArmScores, ScoreTable, scores_by_arm
+from rltrials.analysis.welch import Contrast
 from rltrials.errors import abridged
 from rltrials.plan.decision_rule import ANALYSIS_VERSION, underpowered
 from rltrials.storage.stats import (
     ArmStats,
     DecisionRule,
+    Interval,
     LearningCurve,
     Look,
     MetricInfo,
@@ -76,6 +79,7 @@ def summarise(
             scores=arm.by_seed(arm.curves[:, -1]),
             step=int(arm.steps[-1]),
             baseline=not trained,
+            fixed=name in design.fixed,
             constant=arm.constant,
             unstable=name in unstable,
             excluded=name in excluded,
@@ -86,6 +90,10 @@ def summarise(
             metrics=dict(_further(name, rows, design, multiplier)),
             profile=profile(ranked(arm.sample(sign)), sign * thresholds, multiplier),
         )
+        if arm.constant and name in design.fixed and episodes and design.analysis.over_questions:
+            ends = _over_questions(name, arm, episodes, design)
+            arms[name].mean_ci = ends
+            arms[name].iqm_ci = ends if len(pooled) == 1 else None
     comparisons = looks[-1].comparisons if looks else compare(scores, excluded)
     paired: list[PairedComparison] = []
     warnings = [
@@ -96,7 +104,7 @@ def summarise(
         *_warnings(runs, unstable, design, scores.tasks),
     ]
     if episodes is not None:
-        kept = [name for name in design.arms if name not in excluded]
+        kept = [name for name in (*design.arms, *design.fixed) if name not in excluded]
         paired, unpaired = compare_episodes(episodes, kept, design, runs[design.names[0]].limits)
         warnings += unpaired
     return Stats(
@@ -128,6 +136,14 @@ def summarise(
         paired=paired,
         warnings=warnings,
     )
+
+
+def _over_questions(name: str, arm: ArmScores, episodes: ScoreTable, design: Design) -> Interval:
+    """That of a fixed model's mean, kept within the scores that its answers got."""
+    spread = QuestionSpread.of(episodes, design.metric, {name: 1}, {name: 1}, design).alone()
+    low, high = Contrast.of([(1, arm.sample())], spread).interval(TAIL)
+    seen = episodes.values[design.metric]
+    return max(low, seen.min()), min(high, max(seen.max(), seen.min() + spread.reach))
 
 
 def _unstable(runs: Mapping[str, ArmScores], design: Design) -> dict[str, list[str]]:
@@ -322,5 +338,6 @@ def _warnings(
             design.cells,
             lambda claim: design.tasks_of(claim, tasks),
             design.independent_tasks,
+            fixed=design.fixed,
         )
     return warnings

@@ -56,6 +56,8 @@ class Learner(Component):
     `run_batch` in place of those.
     """
 
+    trains: ClassVar[bool] = True
+    """Otherwise its arms are fixed models, with no snapshots and no budget. This is not public."""
     dotted_options: ClassVar[bool] = False
     """Whether its `options` are flat, with `a` beside `a.b`. This is not public."""
 
@@ -151,6 +153,16 @@ class Learner(Component):
             f"evaluation.samples: the {self.kind} learner has no `sampling_at`, so its temperature "
             "cannot be set. Write that method, or take the samples out."
         )
+
+    def is_servable(self) -> bool:
+        """Whether `evaluation.serve` applies to it. This is not public."""
+        return False
+
+    def served_policy(
+        self, site: Site, snapshot: Path | None, greedy: bool, final: bool, command: str
+    ) -> Policy:
+        """`policy` on a server that runs until its `close`. This is not public."""
+        raise NotImplementedError
 
     def export(
         self, environment: Environment, site: Site, snapshot: Path, folder: Path, merged: bool

@@ -37,6 +37,8 @@ class Curve:
     has_steps: bool = True
     held_out: bool = False
     """From a column `task_held_out`."""
+    by_question: bool = False
+    """Its episodes are questions. Without a seed, it is a fixed model's."""
 
     @classmethod
     def of(

@@ -12,6 +12,7 @@ from rltrials.importers.files import LogFile, readable
 from rltrials.importers.formats import (
     delimited,
     json_records,
+    lm_eval,
     numpy_files,
     sb3,
     study,
@@ -44,6 +45,7 @@ RESULT = Format(_named("*.json"), json_records.read_result, has_tables=False)
 # The first format that accepts a file reads it.
 FORMATS = [
     STUDY,
+    Format(lm_eval.accepts, lm_eval.read),
     Format(lambda file: file.name.endswith(json_records.SUFFIXES), json_records.read),
     Format(lambda file: file.name.endswith(delimited.MARKDOWN), delimited.read_markdown),
     Format(_named("*.npy", "*.npz"), numpy_files.read),
@@ -53,6 +55,7 @@ FORMATS = [
 ]
 # A folder stands for the files in it that loggers write, or for its tables if it has none of those.
 IN_FOLDERS = [
+    lm_eval.accepts,
     _named("*tfevents*", "*monitor.csv", "evaluations.npz", "progress.csv", "progress.json"),
     _named("*.csv", "*.tsv", "*.json", "*.jsonl", "*.ndjson"),
     _named("*.npy", "*.npz"),
@@ -112,7 +115,7 @@ def _files(match: LogFile) -> list[tuple[LogFile, Format]]:
     if not match.names:
         if paths := study.evaluations(match.path):
             return [(replace(match, path=path), STUDY) for path in paths]
-        if results := _results(match):
+        if not any(match.path.glob("*/samples_*.jsonl")) and (results := _results(match)):
             return [(file, RESULT) for file in results]
     files = [
         replace(match, path=path)

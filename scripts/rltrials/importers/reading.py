@@ -102,7 +102,7 @@ def _read(log: Log, source: LogSource) -> Iterator[Curve]:
     for curve in log.format.read(log.files, source):
         if not log.format.has_tables:
             refuse_table_options(log.files[0], source)
-        names = {**curve.names, **log.files[0].names}
+        names = {**({"seed": ""} if curve.by_question else {}), **curve.names, **log.files[0].names}
         if missing := [role for role in ("arm", "seed") if role not in names]:
             raise MissingNames(str(log.files[0].path), missing)
         values = curve.values

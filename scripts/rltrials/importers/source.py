@@ -14,7 +14,7 @@ from rltrials.errors import suggest
 from rltrials.importers.files import readable
 from rltrials.importers.patterns import check_pattern
 
-ROLES = ("arm", "seed", "task", "step", "episode", "run")
+ROLES = ("arm", "seed", "task", "step", "episode", "question", "run")
 
 
 def one_or_more(value: object) -> object:
@@ -40,6 +40,8 @@ def _pairs(value: object) -> object:
         if role in columns:
             raise ValueError(f"{role!r} is given twice")
         columns[role] = column
+    if {"episode", "question"} <= columns.keys():
+        raise ValueError("a question is an episode, so give only one of the two")
     return columns
 
 
@@ -90,7 +92,8 @@ class LogSource(Settings):
     key: Annotated[str, Field(min_length=1)]
     """The column, key or tag that holds the score."""
     columns: Columns = Field(default_factory=dict)
-    """The columns that hold the `arm`, `seed`, `task`, `step`, `episode` or `run` name."""
+    """The columns that hold the `arm`, `seed`, `task`, `step`, `episode` or `run` name. In place of
+    `episode`, `question` says that all arms answered the same questions."""
     where: Where = Field(default_factory=dict)
     """Only the rows with these values count, as in `{split: test}`. A value may hold `*`."""
     header: Names = ()
@@ -111,6 +114,10 @@ class LogSource(Settings):
     def _value_is_the_metric(cls, header: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
         key = info.data.get("key", "value")
         return tuple(key if name == "value" and key not in header else name for name in header)
+
+    @property
+    def by_question(self) -> bool:
+        return "question" in self.columns
 
     def option(self, name: str, value: Any) -> str:
         """How the user would set an option, for the advice in a message."""

@@ -56,7 +56,8 @@ def estimate_cost(
     plan = study.plan
     # Other seeds than the plan's, and the scores are dropped: a probe gives away no result.
     first = next(name for name, it in study.grid.runs.items() if str(it.arm) == str(arm))
-    run = Run(arm, max(plan.seeds) + 1, study.paths.cost_estimate(first))
+    seed = max(plan.seeds, default=plan.evaluation.seed) + 1
+    run = Run(arm, seed, study.paths.cost_estimate(first))
     external = arm.learner is not None and arm.learner.is_external()
     imports = "import torch" if arm.learner and not external else "import gymnasium"
     training, evaluation = (

@@ -140,7 +140,10 @@ class Evaluator:
         if for_samples:
             learner, greedy = learner.sampling_at(self._settings.temperature), False
         began = time.monotonic()
-        policy = learner.policy(arm.environment, self._site, snapshot, greedy, final)
+        if (command := self._settings.serve) and learner.is_servable():
+            policy = learner.served_policy(self._site, snapshot, greedy, final, command)
+        else:
+            policy = learner.policy(arm.environment, self._site, snapshot, greedy, final)
         self.seconds["loading"] += time.monotonic() - began
         return policy
 

@@ -21,6 +21,7 @@ from rltrials.analysis.infer_design import (
     with_questions,
 )
 from rltrials.analysis.logs import tabulate
+from rltrials.analysis.question_logs import over_questions
 from rltrials.analysis.scores import UnsharedSeeds
 from rltrials.analysis.stats import summarise
 from rltrials.api.environment import Metric
@@ -87,7 +88,10 @@ def analyze(
     lower = _names(lower_is_better if named else source.key if lower_is_better else None)
     meaning = _meaning(source, normalize_key(source.key) in map(normalize_key, lower), best)
     design = infer_design(rows, meaning, baselines, run_per_task, isinstance(scores, Mapping))
-    design = with_questions(design, hypotheses or (), analysis or {}, lower)
+    by_question = all(curve.by_question for curve in runs.curves)
+    rule = ({"over": "seeds_and_questions"} if by_question else {}) | dict(analysis or {})
+    design = with_questions(design, hypotheses or (), rule, lower)
+    finals = {source.key: episodes if by_question else None}
     if for_areas := design.analysis.takes_areas(design.hypotheses):
         require_curves(design, rows, baselines)
         if source.final:
@@ -99,9 +103,10 @@ def analyze(
                 f"Add `metric={name!r}`, or give a table with a column for each metric."
             )
         further = source.model_copy(update={"key": name, "censored_at": None})
-        rows = rows.joined(
-            tabulate(read(further), further, step, independent_tasks, for_areas).rows
-        )
+        more, finals[name], _ = tabulate(read(further), further, step, independent_tasks, for_areas)
+        rows = rows.joined(more)
+    if design.analysis.over_questions:
+        design, episodes = over_questions(design, finals, baselines)
     design = with_held_out(design, rows, _names(held_out))
     if reference_scores is not None:
         design = replace(design, references=references(reference_scores, rows, source))
@@ -118,9 +123,9 @@ def analyze(
     if labels or figures or order[1:]:
         stats = with_presentation(stats, labels, figures, order)
     notes, option = [], option.strip("`")
-    if run_per_task and not independent_tasks:
+    if run_per_task and not (independent_tasks or stats.only_fixed):
         notes.append(f"Each task has runs of its own here, which implies {option}.")
-    elif len(stats.tasks) > 1 and not stats.independent_tasks:
+    elif len(stats.tasks) > 1 and not (stats.independent_tasks or stats.only_fixed):
         notes.append(
             "Each seed counted once, as one run that played every task. If each task had its own "
             f"training runs, add {option}."

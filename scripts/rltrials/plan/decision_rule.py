@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Annotated, Literal
@@ -96,6 +96,8 @@ def least_p(
     None stands for a constant. `strata` counts the tasks that have training runs of their own,
     and a tuple has an arm's seeds on each.
     """
+    if isinstance(hypothesis, _OnMeans) and hypothesis.on_means and not any(seeds):
+        return 0.0  # The questions alone are the evidence.
     strata = 1 if hypothesis.faster_than else strata  # It is judged on means over tasks.
     if is_limit := hypothesis.limit is not None:
         seeds = [*seeds, None]
@@ -129,13 +131,14 @@ def underpowered(
     tasks_of: Callable[[Hypothesis], Sequence[str]] = lambda claim: [""],
     independent_tasks: bool = False,
     multiplier: int = 1,
+    fixed: Collection[str] = (),
 ) -> list[str]:
     """Sentences on the claims whose verdict will be `too_few_seeds`, whatever the scores.
 
     `seeds` counts the seeds of every arm and baseline, with None for a constant. `multiplier` is
     that of the last look of a study with stages.
     """
-    claims = [analysis.as_judged(claim) for claim in hypotheses or all_pairs(seeds)]
+    claims = [analysis.as_judged(claim) for claim in hypotheses or all_pairs(seeds, fixed)]
     compared = [contrast(claim, cells) for claim in claims]
     tasks = [len(tasks_of(claim)) for claim in claims]
     strata = tasks if independent_tasks else [1] * len(claims)

@@ -1,5 +1,7 @@
 """The `evaluation` block of a plan."""
 
+import re
+import shlex
 from dataclasses import replace
 from typing import Annotated, Any, Literal, Self
 
@@ -26,6 +28,16 @@ ASKING = ("episodes", "seed", "samples", "temperature", "pass_at", "final_sample
 def _or_all(given: object, count: ValidatorFunctionWrapHandler) -> Any:
     """In place of a union, which would report one fault twice."""
     return "all" if normalize_key(given) == "all" else TypeAdapter(Count).validate_python(given)
+
+
+def _can_serve(command: str) -> str:
+    shlex.split(command)  # Its error names the quote that is left open.
+    if set(re.findall(r"(?<!\{)\{(\w+)\}", command)) - {"plan"} != {"model", "port"}:
+        raise ValueError(
+            "the command needs {model} and {port}, and may have {plan}, as in "
+            "`vllm serve {model} --host 127.0.0.1 --port {port}`"
+        )
+    return command
 
 
 def sampled_name(metric: str, k: int | None = None) -> str:
@@ -58,6 +70,10 @@ class Evaluation(Settings):
     least 1."""
     final_samples_only: bool = False
     """Draw `samples` from the final snapshot alone, so that their metrics have no curve."""
+    serve: Annotated[str, AfterValidator(_can_serve)] | None = None
+    """A command that starts an OpenAI-compatible server, which then answers in place of our
+    sampler. `{model}` is a folder with the policy's whole model, `{port}` a free port, and `{plan}`
+    the plan's folder. No shell reads it."""
 
     @model_validator(mode="after")
     def _has_enough_samples(self) -> Self:

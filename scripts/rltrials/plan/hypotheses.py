@@ -1,7 +1,7 @@
 """What a study claims in advance."""
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, model_validator
@@ -194,6 +194,7 @@ def pair(a: str, b: str) -> Hypothesis:
     return Hypothesis(id=f"{a} against {b}", arm=a, beats=b)
 
 
-def all_pairs(seeds: Mapping[str, int | None]) -> list[Hypothesis]:
-    """What a study without hypotheses compares. Two constants leave nothing to test."""
-    return [pair(a, b) for a, b in itertools.combinations(seeds, 2) if seeds[a] or seeds[b]]
+def all_pairs(seeds: Mapping[str, int | None], fixed: Collection[str] = ()) -> list[Hypothesis]:
+    """What a study without hypotheses compares. Of two constants, one must be a `fixed` model."""
+    pairs = itertools.combinations(seeds, 2)
+    return [pair(a, b) for a, b in pairs if seeds[a] or seeds[b] or a in fixed or b in fixed]

@@ -137,11 +137,12 @@ class Plan(Located):
     baselines: Names = ("random",)
     """Untrained policies, played in the top-level environment. Without one, or with a data set,
     the default is none."""
-    seeds: Annotated[Seeds, BeforeValidator(_not_a_count)]
-    """Every arm trains once with each."""
+    seeds: Annotated[Seeds, BeforeValidator(_not_a_count)] = ()
+    """Every arm trains once with each. It is required, like `budget`, unless all arms are fixed
+    models."""
     stages: Annotated[Count, Field(ge=3)] | None = None
     """Train this many of the `seeds` at a time, in their order, while a hypothesis is open."""
-    budget: Count
+    budget: Count | None = None
     """Training steps of each run, rounded up to whole updates."""
     snapshots: Count = 4
     """How many evenly spaced policies are kept and evaluated. The last is the final one."""
@@ -233,9 +234,10 @@ class Plan(Located):
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
-        for key, given in (("arms", self.arms or self.factors), ("seeds", self.seeds)):
-            if not given:
-                raise ValueError(f"{key}: give at least one")
+        if not (self.arms or self.factors):
+            raise ValueError("arms: give at least one")
+        if "seeds" in self.model_fields_set and not self.seeds:
+            raise ValueError("seeds: give at least one")
         for key in () if self.crossed else ("stages", "tuning", "learner"):
             if getattr(self, key):
                 raise ValueError(f"{key}: every arm has `logs`, so nothing is trained. Take it out")
@@ -328,7 +330,7 @@ class Plan(Located):
 
     def budget_of(self, arm: str, task: str | None) -> int:
         budgets = [layer.budget for layer in self.layers(arm, task)]
-        return next(filter(None, reversed(budgets)), self.budget)
+        return next(filter(None, reversed(budgets)), self.budget or 0)
 
     @property
     def cells(self) -> Cells:

@@ -120,7 +120,7 @@ def _template(settings: Sequence[Any]) -> jinja2.Template:
 def _of_study(study: Study) -> dict[str, Any]:
     """What the report of scores from elsewhere lacks."""
     plan, grid, attempts = study.plan, study.grid, read_attempts(study.paths, study.grid.owners)
-    arms, names = grid.trained_arms(), grid.runs.keys() | grid.trials
+    arms, names = grid.own_arms(), grid.runs.keys() | grid.trials
     current = [attempt for attempt in attempts if attempt.run in names]
     settings = redact(protocol(grid))
     return {

@@ -41,6 +41,8 @@ def scores(
     iqm_title: str = "IQM",
 ) -> TextTable:
     """`distinct` has each arm's fewest distinct episodes."""
+    if stats.only_fixed:
+        return _fixed_scores(stats, digits)
     columns: dict[str, Callable[[ArmStats], str]] = {
         "Seeds": lambda arm: "constant" if arm.constant else Numeral(span(arm.seed_counts)),
         iqm_title: lambda arm: numeral(arm.iqm, digits),
@@ -73,6 +75,18 @@ def scores(
     if any(arm.constant for arm in stats.arms.values()):
         caption += " A constant baseline is played once, and has no interval."
     return TextTable.of([header, *rows.values()], caption)
+
+
+def _fixed_scores(stats: Stats, digits: int) -> TextTable:
+    rows: list[Row] = [["Arm", f"Mean {stats.label(stats.metric)}", "95% interval"]]
+    for name, arm in stats.arms.items():
+        ends = Numeral(interval(arm.mean_ci, digits)) if arm.fixed else ""
+        rows.append([_arm(name, stats), numeral(arm.mean, digits), ends])
+    caption = (
+        f"{metric_label(stats.metrics[stats.metric])}{pooled_words(stats)}. Each interval is over "
+        "questions. Two may overlap where the paired verdict is clear."
+    )
+    return TextTable.of(rows, caption)
 
 
 def scores_by_task(stats: Stats, digits: int = 3, corner: str = "Task") -> TextTable:
@@ -201,7 +215,8 @@ def means(
         ]
         for name, metric in metrics.items()
     ]
-    units = "seeds and tasks" if len(stats.pooled_tasks) > 1 else "seeds"
+    units = "questions" if stats.only_fixed else "seeds"
+    units += " and tasks" if len(stats.pooled_tasks) > 1 else ""
     caption = f"Every metric of the final policies{pooled_words(stats)}."
     caption += f" These raw means over {units} test nothing."
     if stats.any_failed:

@@ -108,6 +108,8 @@ class ArmStats(Fields):
     scores: dict[str, float]
     step: int
     baseline: bool
+    fixed: bool = Field(default=False, exclude_if=lambda it: not it)
+    """An arm that trains nothing. It is drawn as a `baseline`, with intervals over questions."""
     constant: bool
     unstable: bool
     excluded: bool
@@ -137,7 +139,7 @@ class ArmStats(Fields):
     def marks(self) -> list[str]:
         """Those of a table's row for the arm."""
         flags = [flag for flag in ("baseline", "unstable", "excluded") if getattr(self, flag)]
-        return [*self.source_marks, *flags]
+        return [*self.source_marks, *(["fixed model"] if self.fixed else flags)]
 
 
 class StepRatio(Fields):
@@ -377,6 +379,12 @@ class Stats(HashedRecord):
     @property
     def baselines(self) -> list[str]:
         return [name for name, arm in self.arms.items() if arm.baseline]
+
+    @property
+    def only_fixed(self) -> bool:
+        """Whether it compares fixed models, and nothing was trained."""
+        arms = self.arms.values()
+        return all(arm.constant for arm in arms) and any(arm.fixed for arm in arms)
 
     def task_marks(self, task: str) -> list[str]:
         """What must stand beside its name wherever its scores are shown."""

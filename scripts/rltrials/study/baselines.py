@@ -29,7 +29,7 @@ class Baselines:
         """A baseline, and whether it is played for each seed."""
         plan = self._plan
         environment, learner = kinds.environment_of(plan, None, task), shared_learner(plan, task)
-        if not learner and name not in environment.baselines():
+        if not (learner and learner.trains) and name not in environment.baselines():
             learner = self._borrowed_learner(Arm(name, environment, None, task=task))
         untrained = learner.baselines() if learner else {}
         offered = environment.baselines() | untrained

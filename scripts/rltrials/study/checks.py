@@ -36,6 +36,7 @@ def too_few_seeds(grid: Grid, multiplier: int = 1) -> list[str]:
         grid.tasks_of,
         bool(plan.suite),
         multiplier,
+        grid.fixed,
     )
 
 
@@ -54,7 +55,7 @@ def _check_names(grid: Grid) -> None:
                 raise UserError(f"{where}: {name!r} is not played. Add it to `baselines`.")
             _require(where, "arm", [name], [*arms, *grid.imported])
             _require_scores(where, grid, name, hypothesis.metric or plan.metric)
-            if hypothesis.faster_than and name in grid.baselines:
+            if hypothesis.faster_than and name in (*grid.baselines, *grid.fixed):
                 raise UserError(f"{where}: faster_than needs two trained arms, not {name!r}.")
     for search in grid.searches.values():
         for arm in search.arms.values():
@@ -222,7 +223,7 @@ def _check_verdicts_over_questions(grid: Grid) -> None:
 def _check_stages(grid: Grid) -> None:
     if not (stages := grid.plan.staging):
         return
-    if not (grid.plan.hypotheses or all_pairs(grid.seed_counts())):
+    if not (grid.plan.hypotheses or all_pairs(grid.seed_counts(), grid.fixed)):
         raise UserError("stages: there is nothing to compare. Add an arm or a baseline.")
     if faults := too_few_seeds(grid, stages.multiplier(stages.looks)):
         raise UserError(f"stages: even the last look can give no verdict. {' '.join(faults)}")

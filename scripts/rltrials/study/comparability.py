@@ -86,8 +86,9 @@ def _sentences(grid: Grid, fatal: bool) -> dict[str, str]:
 def _claims(grid: Grid) -> list[Hypothesis]:
     """Without hypotheses, the pairs are in the order that the analysis has them in."""
     counts = grid.seed_counts()
-    names = [*grid.arms, *(name for name in grid.imported if counts[name]), *grid.baselines]
-    pairs = all_pairs({name: counts[name] for name in [*names, *grid.imported]})
+    names = [name for name in grid.arms if name not in grid.fixed]
+    names += [*(name for name in grid.imported if counts[name]), *grid.fixed, *grid.baselines]
+    pairs = all_pairs({name: counts[name] for name in [*names, *grid.imported]}, grid.fixed)
     return [grid.plan.analysis.as_judged(claim) for claim in grid.plan.hypotheses or pairs]
 
 
@@ -127,6 +128,7 @@ def _flaws(grid: Grid) -> dict[str, dict[Flaw, dict[str, None]]]:
 
 def _unlike_curves(grid: Grid, names: Collection[str], tasks: Collection[str]) -> Iterator[Flaw]:
     trained = [grid.on_tasks(name, tasks) for name in names if name in grid.arms]
+    trained = [arms for arms in trained if arms[0].trained]
     for arms in zip(*trained, strict=True):
         if unlike := unlike_curves([arm.snapshots for arm in arms]):
             yield Flaw(*unlike)

@@ -23,7 +23,7 @@ Idle = dict[str, str]
 
 def check_effects(grid: Grid, site: Site, begun: Collection[str] = ()) -> None:
     """The arms that have `begun` are spared, so that a study of an earlier release resumes."""
-    idle = {str(arm): _idle(grid, arm, site) for arm in grid.trained_arms()}
+    idle = {str(arm): _idle(grid, arm, site) for arm in grid.own_arms()}
     for first, second in twins(grid, idle):
         if first not in begun or second not in begun:
             raise UserError(_sameness(grid, first, second, idle))
@@ -31,7 +31,7 @@ def check_effects(grid: Grid, site: Site, begun: Collection[str] = ()) -> None:
         _check_commands(grid.by_task[name])
     # What the arms share need not apply to each of them.
     setters = defaultdict(list)
-    for arm in grid.trained_arms():
+    for arm in grid.own_arms():
         for key in _written(grid, arm):
             setters[key].append(arm)
     for key, arms in setters.items():
@@ -63,7 +63,7 @@ def twins(
 
     Without `idle`, no library is asked.
     """
-    idle = idle or {str(arm): _idle(grid, arm, None) for arm in grid.trained_arms()}
+    idle = idle or {str(arm): _idle(grid, arm, None) for arm in grid.own_arms()}
     conduct = {
         name: digest([_conduct(grid, arm, idle) for arm in grid.on_tasks(name, tasks)])
         for name in grid.arms
@@ -80,6 +80,11 @@ def _idle(grid: Grid, arm: Arm, site: Site | None) -> Idle:
         for learner in (search.corners[arm.task] if search else [arm.learner])
     )
     always = {key: reason for key, reason in first.items() if all(key in it for it in others)}
+    if not arm.trained and grid.plan.evaluation.actions == "greedy":
+        sampling = arm.learner.playing(False).keys() - arm.learner.playing(True).keys()
+        always |= dict.fromkeys(
+            sampling, "answers are greedy without `evaluation.actions: sampled`"
+        )
     environment = arm.environment.unused_settings()
     return dict(dotted({"environment": environment, "learner": always}))
 
@@ -160,7 +165,7 @@ def check_confounds(grid: Grid) -> None:
 
 def _check_inherited(grid: Grid, role: str) -> None:
     """An arm of another kind must not lose a setting that it inherits."""
-    plan, arms = grid.plan, grid.trained_arms()
+    plan, arms = grid.plan, grid.own_arms()
     parts = [part for owner in (grid, *arms) if (part := getattr(owner, role))]
     for arm in arms:
         if (own := getattr(arm, role)).is_external():
@@ -172,6 +177,9 @@ def _check_inherited(grid: Grid, role: str) -> None:
         for other in parts if lost else ():
             if _has_no_counterparts(other, own):
                 lost -= fields_of(type(other))
+            elif role == "learner" and not own.trains:  # It needs only what decides how one plays.
+                greedy = plan.evaluation.actions == "greedy"
+                lost -= fields_of(type(other)) - other.playing(greedy).keys()
         if lost:
             raise UserError(
                 f"{arm} would run without {role}.{', '.join(sorted(lost))}, which {own.kind} does "

@@ -29,6 +29,7 @@ from rltrials.storage.plans import FrozenCode, Registration
 from rltrials.storage.runs import Failure
 from rltrials.storage.stats import ScoreSource
 from rltrials.study.baselines import Baselines, can_play_random, shared_learner
+from rltrials.study.fixed_arms import check_training_keys, is_seeded
 from rltrials.study.imported import ImportedArm
 from rltrials.study.naming import Naming
 from rltrials.study.runs import Run
@@ -62,6 +63,7 @@ class Grid:
             plan = plan.model_copy(update={"baselines": ()})
         with on_task(first):
             self.learner = shared_learner(plan, first)
+        check_training_keys(plan)
         self._begin(plan, folder, registration, table, code)
         names = [*plan.crossed, *plan.baselines]
         self.by_task: Mapping[str, list[Arm]] = {name: [] for name in names}
@@ -128,9 +130,17 @@ class Grid:
         """An arm or a baseline, on those of `plan.tasks` that give its scores on these."""
         return [arm for arm in self.by_task[name] if tasks is None or arm.tasks.keys() & tasks]
 
-    def trained_arms(self) -> list[Arm]:
-        """Each arm on each task."""
+    def own_arms(self) -> list[Arm]:
+        """Each arm that is run here, on each task."""
         return [arm for name in self.arms for arm in self.by_task[name]]
+
+    def trained_arms(self) -> list[Arm]:
+        return [arm for arm in self.own_arms() if arm.trained]
+
+    @property
+    def fixed(self) -> list[str]:
+        """The arms that train nothing."""
+        return [name for name, arm in self.arms.items() if not arm.trained]
 
     def budgets(self) -> list[int]:
         """Those of the arms that are trained, or else the steps at which logs are read."""
@@ -179,12 +189,10 @@ class Grid:
         return counts | {name: logs.seed_count for name, logs in self.imported.items()}
 
     def constants(self, metric: str) -> set[str]:
-        """The baselines that are played for each seed, and yet have one score on this metric."""
-        return {
-            name
-            for name in self.untrained.seeded_for_samples
-            if metric not in self.baselines[name].sampled_metrics
-        }
+        """What may be played for each seed, and yet has one score on this metric."""
+        fixed = self.fixed if self.plan.evaluation.actions == "greedy" else ()
+        names, arms = (*self.untrained.seeded_for_samples, *fixed), self.every_arm()
+        return {name for name in names if metric not in arms[name].sampled_metrics}
 
     def questions(self, name: str | None = None) -> dict[str, Sequence[str]]:
         """By task, the group of each question of an arm, if the tasks are lists of questions."""
@@ -210,7 +218,7 @@ class Grid:
 
     def figures(self) -> dict[str, Figure]:
         figures: dict[str, Figure] = {}
-        for arm in self.trained_arms():
+        for arm in self.own_arms():
             environment, learner = arm.components()
             search = self.searches.get(arm.name)
             figures |= environment.figures()
@@ -256,7 +264,7 @@ class Grid:
         Each is the first seed, on the first task, of an arm that has a clip to show or a
         transcript after training.
         """
-        first = (None, min(self.plan.seeds[: self.plan.stages]))
+        first = (None, min(self.plan.seeds[: self.plan.stages], default=None))
         return [
             run
             for run in self.runs.values()
@@ -273,14 +281,15 @@ class Grid:
             for name, task in itertools.product(names, plan.tasks):
                 arm, seeded = self._build_arm(name, task, trained)
                 self.by_task[name].append(arm)
-                yield arm, sorted(plan.seeds) if seeded else [None]
+                yield arm, sorted(plan.seeds) if seeded and plan.seeds else [None]
 
     def _build_arm(self, name: str, task: str | None, trained: bool) -> tuple[Arm, bool]:
         """With whether it is played for each seed."""
         with on_task(task):
-            arm, seeded = (
-                (self._arm(name, task), True) if trained else self.untrained.build(name, task)
-            )
+            if trained:
+                seeded = (arm := self._arm(name, task)).trained or is_seeded(self.plan)
+            else:
+                arm, seeded = self.untrained.build(name, task)
             arm = arm.with_samples(self.plan.evaluation)
             self.naming.named(arm)  # A source that is missing is told with its task.
         return arm, seeded
@@ -291,6 +300,8 @@ class Grid:
         learner, environment = kinds.pair(
             kinds.learner_of(plan, name, task), environment, f"arms.{name}"
         )
+        if not learner.trains:
+            return Arm(name, environment, learner, task=task)
         if search and search.winner:
             learner = search.learner(search.winner.values, task)
         stride = search.strides[task] if search else learner.stride

@@ -42,7 +42,7 @@ class ImportedArm:
         """The step at which its logs are read."""
         plan = self._plan
         of_task = plan.suite[task].budget if plan.suite else None
-        return plan.arms[self.name].budget or of_task or plan.budget
+        return plan.arms[self.name].budget or of_task or plan.budget or 0
 
     @cached_property
     def exists(self) -> bool:

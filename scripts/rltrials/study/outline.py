@@ -71,8 +71,8 @@ class StoredGrid(Grid):
         self.trials = {name: run for name, run in runs.items() if name.startswith("trials/")}
         self.runs = {name: run for name, run in runs.items() if name not in self.trials}
         arms = [run.arm for run in self.runs.values()]
-        self.arms = {arm.name: arm for arm in arms if arm.trained}
-        self.baselines = {arm.name: arm for arm in arms if not arm.trained}
+        self.arms = {arm.name: arm for arm in arms if arm.name not in plan.baselines}
+        self.baselines = {arm.name: arm for arm in arms if arm.name in plan.baselines}
 
     def differs_from(self, plan: Plan) -> list[str]:
         """The keys that a plan sets otherwise. What it leaves out, only its code could tell."""

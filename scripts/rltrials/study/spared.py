@@ -40,6 +40,8 @@ def note_copies(grid: Grid, run: Run) -> None:
 def spared(grid: Grid, runs: Sequence[Run]) -> set[str]:
     """The names of those to leave out. An arm keeps each seed that it has on all tasks."""
     plan, key = grid.plan, grid.evaluation_key
+    if not plan.seeds:
+        return set()
     names = {run.arm.name for run in runs} - {*source_arms(plan).values()}
     firsts = (RunKey(name, plan.seeds[0], task) for name in names for task in plan.tasks)
     repeating = {

@@ -53,6 +53,8 @@ def _source(plan: Plan, name: str, given: str) -> str:
 
 
 def check_learners(arm: Arm) -> None:
+    if arm.source and not arm.source.trained:
+        raise _refusal(arm, "That trains nothing. Give its model as this arm's `learner.model`.")
     if arm.source and arm.learner and arm.source.learner:
         try:
             arm.learner.check_warm_start(arm.source.learner)

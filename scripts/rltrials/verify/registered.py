@@ -68,7 +68,8 @@ def check_design(inputs: SummaryInputs, paths: StudyPaths, name: str) -> None:
             raise UserError(f"{name}: the study stops at a look that asks for more seeds.")
         seeds = seeds_opened(design.stages, looks, seeds)
     scored = {run.key for run in inputs.scored_runs()}
-    constants = {key.arm for key in scored if key.seed is None} & {*protocol["baselines"]}
+    untrained = {*protocol["baselines"], *(arm.name for arm in inputs.arms if not arm.steps)}
+    constants = {key.arm for key in scored if key.seed is None} & untrained
     wanted = {
         RunKey(arm, seed, task)
         for arm, own in seeds.items()

@@ -1,5 +1,6 @@
 """Checks and advice that come before any job."""
 
+import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -7,7 +8,7 @@ from contextlib import contextmanager
 from rltrials.api.environment import Environment, Metric
 from rltrials.api.interpreters import missing_program
 from rltrials.api.user_code import origin
-from rltrials.errors import Unsound, UserError, abridged, warn_once
+from rltrials.errors import Unsound, UserError, abridged, require_extra, warn_once
 from rltrials.plan.arms import Arm
 from rltrials.plan.hypotheses import Hypothesis
 from rltrials.plan.snapshots import LEAST_SHARE_OF_LOGS, Steps, unlike_curves
@@ -34,6 +35,7 @@ def check_components(study: Study, gpus_offered: bool = False, registering: bool
     begun = {run.arm.name for run in runs}
     scored = any(grid.evaluation_file(run).exists() for run in runs)
     _require_programs(study)
+    _check_serving(study)
     for arm in grid.played_arms():
         if arm.trained and arm.steps:
             with _checking(arm, under_way=False):
@@ -77,6 +79,22 @@ def _require_programs(study: Study) -> None:
                     f"Arm {run.arm}: learner.run: {program} is not a program that can be run here. "
                     "Check its path, make it executable, or put its interpreter before it."
                 )
+
+
+def _check_serving(study: Study) -> None:
+    if not (command := study.plan.evaluation.serve):
+        return
+    grid = study.grid
+    if not [arm for arm in grid.played_arms() if arm.learner and arm.learner.is_servable()]:
+        raise UserError("evaluation.serve: no arm has a language model to serve. Take it out.")
+    if all(grid.evaluation_file(run).exists() for run in study.looks.selected()):
+        return
+    require_extra("openai", "evaluation.serve")
+    if program := missing_program(shlex.split(command), origin(grid.plan_folder)):
+        raise UserError(
+            f"evaluation.serve: {program} is not a program that can be run here. Install it, or "
+            "give its path, as in {plan}/.venv/bin/vllm."
+        )
 
 
 def _has_run(grid: Grid, run: Run) -> bool:
@@ -130,7 +148,7 @@ def _check_imported(study: Study, arm: ImportedArm) -> None:
 
 def _check_area(grid: Grid, claim: Hypothesis, imported: Mapping[str, Steps], gaps: bool) -> None:
     """Given the steps of its imported arm, by task."""
-    trained = [name for name in (claim.arm, claim.other) if name in grid.arms]
+    trained = [name for name in (claim.arm, claim.other) if name in grid.arms.keys() - grid.fixed]
     for task in grid.tasks_of(claim):
         planned = [arm.snapshots for name in trained for arm in grid.on_tasks(name, [task])]
         if unlike := unlike_curves([imported[task], *planned], LEAST_SHARE_OF_LOGS, gaps):
@@ -145,10 +163,11 @@ def advice(study: Study) -> Iterator[str]:
         seeds = f"{plan.stages} to {len(plan.seeds)} seeds in stages of {plan.stages}"
     tasks = f"{len(plan.suite)} task(s) x " if plan.suite else ""
     arms = len(grid.arms or grid.imported)
-    yield (
-        f"Study {plan.study} ({study.registration_status}): {arms} arm(s) x "
-        f"{tasks}{seeds}, {span(grid.budgets())} steps each."
-    )
+    size = f"{arms} fixed model(s), which train nothing"
+    if budgets := grid.budgets():
+        size = f"{arms - len(grid.fixed)} arm(s) x {tasks}{seeds}, {span(budgets)} steps each"
+        size += f", and {len(grid.fixed)} fixed model(s)" if grid.fixed else ""
+    yield f"Study {plan.study} ({study.registration_status}): {size}."
     if awaited := [name for name, arm in grid.imported.items() if not arm.exists]:
         yield (
             f"The logs of {listing(awaited)} do not exist yet. Once they hold every seed of the "

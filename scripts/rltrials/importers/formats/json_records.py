@@ -23,7 +23,7 @@ Record = nested.Record
 
 def read(files: list[LogFile], source: LogSource) -> list[Curve]:
     (file,) = files
-    return read_values(file, list(_values(file)), source)
+    return read_values(file, list(values_of(file)), source)
 
 
 def read_values(file: LogFile, values: list[tuple[str, Any]], source: LogSource) -> list[Curve]:
@@ -60,7 +60,7 @@ def read_values(file: LogFile, values: list[tuple[str, Any]], source: LogSource)
 
 def parse(file: LogFile) -> LogTable:
     """A plain table, with a row for each object."""
-    records = [it for value in _values(file) for it in _records(*value, {}, "", MAX_DEPTH)]
+    records = [it for value in values_of(file) for it in _records(*value, {}, "", MAX_DEPTH)]
     header = list(dict.fromkeys(key for _, record in records for key in record))
     rows = (row for record in records for row in _rows(*record, header, None, None, False))
     return LogTable.of(file, str(file.path), header, rows)
@@ -69,7 +69,7 @@ def parse(file: LogFile) -> LogTable:
 def read_result(files: list[LogFile], source: LogSource) -> list[Curve]:
     """Only the score counts. A `seed` in such a file is the evaluation's."""
     (file,) = files
-    records = [value for _, value in _values(file)]
+    records = [value for _, value in values_of(file)]
     if len(records) == 1 and isinstance(record := records[0], dict):
         path = str(file.path)
         table = LogTable.of(file, path, list(record), [(path, list(map(_cell, record.values())))])
@@ -83,7 +83,7 @@ def read_result(files: list[LogFile], source: LogSource) -> list[Curve]:
     )
 
 
-def _values(file: LogFile) -> Iterator[tuple[str, Any]]:
+def values_of(file: LogFile) -> Iterator[tuple[str, Any]]:
     """Each value with its place. A file named `.json` may hold lines too."""
     text = file.read_text()
     decoder = json.JSONDecoder(object_pairs_hook=_object)

@@ -139,7 +139,7 @@ def _check_without_steps(
             f"{table.where}: {source.option('final', source.final)} needs the step of each row. "
             f"Name the column that orders them, as with {as_step}."
         )
-    is_said = "episode" in source.columns or source.header == ("episode",)
+    is_said = "episode" in source.columns or source.by_question or source.header == ("episode",)
     if episode and not is_said and (counter or table.file.is_one_run):
         raise UserError(
             f"{table.where}: its episodes have no step. If they are those of training, add "

@@ -53,6 +53,7 @@ def to_curves(
             values[rows],
             run_per_task="{task}" in (source.run_names or ""),
             has_steps=bool(stepped),
+            by_question=source.by_question,
             held_out=held_out is not None and bool(held_out[rows].any()),
             **{name: array[rows] for name, array in more.items()},
         )

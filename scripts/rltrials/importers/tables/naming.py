@@ -30,7 +30,7 @@ def likely_columns(roles: Iterable[str], headings: Iterable[str]) -> dict[str, s
 
 def check_named(table: LogTable, roles: Roles, score: int, source: LogSource) -> None:
     """Refuse a table whose arms or seeds have no name."""
-    named = {*roles, *table.file.names}
+    named = {*roles, *table.file.names, *(["seed"] if source.by_question else [])}
     missing = [
         r for r in ("arm", "seed") if r not in named and f"{{{r}}}" not in (source.run_names or "")
     ]
@@ -43,6 +43,9 @@ def check_named(table: LogTable, roles: Roles, score: int, source: LogSource) ->
             **dict.fromkeys(missing, "COLUMN") | likely_columns(missing, headings)
         )
         advice = f"If its columns ({abridged(headings, 20, ', ')}) do, add {option}. "
+    if missing == ["seed"] and (likely := likely_columns(["episode"], headings)):
+        option = source.with_columns(question=likely["episode"])
+        advice += f"If these are fixed models' scores on each question, add {option}. "
     if runs := roles.get("run") or [
         i for i, name in others.items() if column_key(name) in RUN_HEADINGS
     ]:

@@ -84,6 +84,8 @@ class LogTable:
     def roles(self, source: LogSource) -> Roles:
         """The columns that the source names, and for the other roles those with the usual name."""
         roles = {role: self._named(name, source) for role, name in source.columns.items()}
+        if source.by_question:
+            roles["episode"] = roles.pop("question")
         taken = positions(roles)
         if "step" not in roles and self.file.is_by_logger:
             steps = [self.header.index(name) for name in LOGGER_STEPS if name in self.header]

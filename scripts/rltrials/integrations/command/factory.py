@@ -65,10 +65,10 @@ class Command(CommandSettings, Learner):
         return tuple(map(str, self.run))
 
     def snapshot_count(self, planned: int) -> int:
-        return 1 if self.policy_loader else planned
+        return 1 if self.has_policy else planned
 
     def self_reporting(self) -> dict[str, Any] | None:
-        return self.scores.changed() if self.scores and not self.policy_loader else None
+        return self.scores.changed() if self.scores and not self.has_policy else None
 
     def reported_score(
         self, folder: Path, step: int, final: bool, metric: Mapping[str, Any]
@@ -108,7 +108,8 @@ class Command(CommandSettings, Learner):
 
     def policy_reads_environment(self) -> bool:
         import_from(self.plan_folder)
-        return "env" in policy.loader(self.policy_loader or "", self.shares)[1]
+        name = self.policy_loader
+        return name is not None and "env" in policy.loader(name, self.shares)[1]
 
     def check(self, environment: Environment, site: Site) -> None:
         if self.scores and any("events" in pattern for pattern in self.scores.files):
@@ -116,7 +117,7 @@ class Command(CommandSettings, Learner):
         if self.policy_loader:
             policy.loader(self.policy_loader, self.shares)
         check_switches(self, self.plan_folder)
-        if not self.policy_loader and (settings := _not_given(environment)):
+        if not self.has_policy and (settings := _not_given(environment)):
             raise Unsound(
                 f"{settings} would have no effect, since the script makes its own environment and "
                 "reports its own scores. Pass it in learner.options. If it is meant for other "
@@ -146,7 +147,7 @@ class Command(CommandSettings, Learner):
     def export(
         self, environment: Environment, site: Site, snapshot: Path, folder: Path, merged: bool
     ) -> None:
-        if not self.policy_loader:
+        if not self.has_policy:
             raise UserError(_NO_POLICY)
         super().export(environment, site, snapshot, folder, merged)
 

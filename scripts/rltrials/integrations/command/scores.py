@@ -73,12 +73,12 @@ def whole_curve(settings: CommandSettings, work: Path, budget: int, warn: bool =
     if curve is not whole:
         past = f"The script ran to step {last:,}, past the budget of {budget:,}"
         advice = "Make it stop at {budget}, or set a budget that is a whole number of its updates."
-        if settings.policy_loader and not stops_by(whole.steps, budget, NEAR):
+        if settings.has_policy and not stops_by(whole.steps, budget, NEAR):
             raise UserError(f"{past}, so its saved policy is of a later step. {advice}")
         if not reaches(curve.steps, budget):
             raise UserError(f"{past}, and logged no {key} near the budget. {advice}")
         warnings.append(f"{past}. Its later scores are left out.")
-    diverged = not (math.isfinite(curve.values[-1]) or settings.policy_loader)
+    diverged = not (math.isfinite(curve.values[-1]) or settings.has_policy)
     if not curve.has_steps:
         require_budget(settings, f"its log of {key} has no steps")
     elif not (diverged or reaches(curve.steps, budget, settings.min_progress)):

@@ -3,10 +3,11 @@
 import re
 import shlex
 from collections.abc import Callable
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_validator
 
+from rltrials.api.component import Site
 from rltrials.api.environment import metric_name_fault
 from rltrials.api.settings.base import Settings, normalize_key
 from rltrials.api.settings.types import Names, Options, Real, Share
@@ -81,6 +82,9 @@ class ScriptLog(LogSource):
 
 
 class CommandSettings(Settings):
+    inputs: ClassVar[tuple[str, ...]] = ()
+    """Further placeholders, for the folders of its recipes."""
+
     run: Annotated[Words, Field(min_length=1)]
     """The command line. It is split into words, and then `{plan}`, `{task}`, `{seed}`, `{budget}`,
     `{checkpoint}`, `{device}` and `{threads}` are filled in. No shell reads it. With `{seeds}` in
@@ -167,6 +171,15 @@ class CommandSettings(Settings):
         return {match[2] for word in self.words for match in PLACEHOLDER.finditer(word) if match[2]}
 
     @property
+    def has_policy(self) -> bool:
+        """Otherwise it reports its own scores."""
+        return bool(self.policy_loader)
+
+    def input_values(self, site: Site) -> dict[str, Any]:
+        """What the placeholders in `inputs` stand for."""
+        return {}
+
+    @property
     def shares(self) -> bool:
         """Whether one process trains several seeds."""
         return "seeds" in self.placeholders
@@ -194,17 +207,17 @@ class CommandSettings(Settings):
     @model_validator(mode="after")
     def _can_be_run(self) -> Self:
         words = self.words
-        if not (self.scores or self.policy_loader):
+        if not (self.scores or self.has_policy):
             raise ValueError(
                 "give `scores`, the log that holds the script's scores, or `policy`, a function "
                 "that loads its policy"
             )
-        if self.scores and not (self.scores.final or self.policy_loader):
+        if self.scores and not (self.scores.final or self.has_policy):
             raise ValueError(
                 "scores needs `final`, which makes one score of a run's log. Give a share such as "
                 "`10%` for training episodes, or `last` for the script's own evaluations"
             )
-        if self.scores and self.scores.metrics and self.policy_loader:
+        if self.scores and self.scores.metrics and self.has_policy:
             raise ValueError(
                 "scores.metrics would have no effect, since a `policy` is scored on the metrics "
                 "of the environment. Declare them there, and set `scores: {metrics: []}`"
@@ -216,7 +229,7 @@ class CommandSettings(Settings):
                 raise ValueError(
                     f"options.{key}: a flag takes a value or a list. Quote a mapping, as JSON"
                 )
-        if unknown := sorted(self.placeholders - set(PLACEHOLDERS)):
+        if unknown := sorted(self.placeholders - {*PLACEHOLDERS, *self.inputs}):
             name = unknown[0]
             raise ValueError(
                 f"the command has the unknown placeholder {{{name}}}. "

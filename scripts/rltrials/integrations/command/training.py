@@ -93,11 +93,11 @@ class ScriptRun:
         settings, context = self._settings, self.context
         try:
             if settings.scores:
-                warn = bool(settings.policy_loader)  # Otherwise the job that reads the scores does.
+                warn = bool(settings.has_policy)  # Otherwise the job that reads the scores does.
                 self._log(scores.whole_curve(settings, context.folder, context.budget, warn))
             self._reach(context.budget, {})
             with context.snapshot(context.budget) as folder:
-                if settings.policy_loader:
+                if settings.has_policy:
                     copy = _link if settings.shares else shutil.copy2
                     _copy_tree(self.output, folder, copy)
                     if settings.shares:
@@ -198,7 +198,7 @@ class Attempt:
             "device": self._site.device,
             "threads": self._site.threads,
         }
-        return self._settings.line(**values)
+        return self._settings.line(**values, **self._settings.input_values(self._site))
 
     def _follow(self, process: Process) -> int | None:
         """Its exit status, or None if it had to be killed."""

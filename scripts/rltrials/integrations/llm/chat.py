@@ -92,7 +92,7 @@ class Chat:
 def render(prompt: Prompt, tokenizer: Any, settings: ModelSettings) -> str:
     """Up to and including the lead. Encode it with `add_special_tokens=False`."""
     if not (settings.chat_template and tokenizer.chat_template):
-        return _start(tokenizer) + _plain(prompt)
+        return start_token(tokenizer) + plain(prompt)
     tools = list(prompt.tools) or None
     # A template that knows no tools would drop them without a word.
     uses_tools = tools or any(message.get("tool_calls") for message in prompt.messages)
@@ -113,12 +113,12 @@ def render(prompt: Prompt, tokenizer: Any, settings: ModelSettings) -> str:
     return text + prompt.lead
 
 
-def _start(tokenizer: Any) -> str:
+def start_token(tokenizer: Any) -> str:
     """The token that the tokenizer puts before any text, if there is one."""
     return tokenizer.bos_token if tokenizer.encode("a")[0] == tokenizer.bos_token_id else ""
 
 
-def _plain(prompt: Prompt) -> str:
+def plain(prompt: Prompt) -> str:
     """A single question stands as it is, to be continued. In a chat, each turn names its role."""
     chat = _with_tools_as_text(prompt)
     if [message["role"] for message in chat] in (["user"], ["system", "user"]):

@@ -57,7 +57,26 @@ class ModelLearner(ModelSettings, Learner):
     ) -> Policy:
         from rltrials.integrations.llm.policy import ChatPolicy
 
-        return ChatPolicy(self, site, snapshot, greedy, final)
+        return ChatPolicy(self, site, self.saved(site, snapshot), greedy, final)
+
+    def saved(self, site: Site, snapshot: Path | None) -> Path | None:
+        """The folder of the adapter or the whole model to play, unless that is `model`."""
+        return snapshot
+
+    def is_servable(self) -> bool:
+        if self.constrain or self.quantization != "none":
+            raise UserError(
+                "evaluation.serve: a server gets whole weights and writes freely, so `constrain` "
+                "and `quantization` would have no effect. Take them out, or `serve`."
+            )
+        return True
+
+    def served_policy(
+        self, site: Site, snapshot: Path | None, greedy: bool, final: bool, command: str
+    ) -> Policy:
+        from rltrials.integrations.llm.server.serving import ServedPolicy
+
+        return ServedPolicy(self, site, self.saved(site, snapshot), greedy, final, command)
 
     def sampling_at(self, temperature: float) -> Self:
         return self.model_copy(update={"temperature": temperature, "top_p": 1.0})

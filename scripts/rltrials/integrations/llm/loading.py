@@ -17,6 +17,7 @@ import transformers
 from safetensors import SafetensorError
 
 from rltrials.api.component import Site
+from rltrials.api.pretrained_model import ADAPTER_CONFIG
 from rltrials.errors import UserError
 from rltrials.integrations.llm.chat import Chat
 from rltrials.integrations.llm.settings import DTYPES, LLMSettings, ModelSettings
@@ -25,13 +26,16 @@ Model = Any
 """A causal language model of transformers, with or without a peft adapter."""
 
 
-def load(settings: ModelSettings, site: Site, folder: Path | None = None) -> tuple[Model, Chat]:
-    """The untrained model or that in `folder`, without dropout, and its way of writing chats."""
+def load(settings: ModelSettings, site: Site, saved: Path | None = None) -> tuple[Model, Chat]:
+    """A model without dropout, and its way of writing chats.
+
+    It is the untrained one, unless `saved` holds another, or an adapter for it.
+    """
     torch.set_num_threads(site.threads)
-    folder = folder or settings.pretrained.fetched(site)
-    model, tokenizer = from_folder(
-        settings, folder, settings.tokenizer_folder(site), device_map=site.device
-    )
+    adapter = saved if saved and (saved / ADAPTER_CONFIG).exists() else None
+    folder = saved if saved and not adapter else settings.pretrained.fetched(site)
+    tokens = tokenizer_folder(saved) or settings.pretrained.fetched(site)
+    model, tokenizer = from_folder(settings, folder, tokens, device_map=site.device)
     chat = Chat(tokenizer, model, settings)
     # The plan decides how to sample, not the defaults that came with the model.
     model.generation_config = transformers.GenerationConfig()
@@ -40,11 +44,16 @@ def load(settings: ModelSettings, site: Site, folder: Path | None = None) -> tup
         # On such a CPU, sampling would make bitsandbytes repack the weights for inference only.
         if hasattr(module, "support_avx512bf16_for_cpu"):
             module.support_avx512bf16_for_cpu = False
-    return model.eval(), chat
+    return (with_saved_adapter(model, adapter) if adapter else model.eval()), chat
+
+
+def tokenizer_folder(saved: Path | None) -> Path | None:
+    """What was trained may have a chat template of its own."""
+    return saved if saved and (saved / "tokenizer_config.json").exists() else None
 
 
 def from_folder(
-    settings: ModelSettings, folder: Path, tokenizer_folder: Path | None = None, **options: Any
+    settings: ModelSettings, folder: Path, tokens: Path | None = None, **options: Any
 ) -> tuple[Model, Any]:
     """The model and its tokenizer, as they were saved. `options` go to `from_pretrained`."""
     import_bitsandbytes()
@@ -57,7 +66,7 @@ def from_folder(
         )
     try:
         tokenizer = transformers.AutoTokenizer.from_pretrained(
-            tokenizer_folder or folder, local_files_only=True
+            tokens or folder, local_files_only=True
         )
         with out_of_memory("Set `quantization: nf4` or `precision: bf16`, or use a smaller model."):
             model = transformers.AutoModelForCausalLM.from_pretrained(
@@ -170,7 +179,7 @@ def import_bitsandbytes() -> None:
 def export(settings: LLMSettings, site: Site, snapshot: Path, folder: Path, merged: bool) -> None:
     """The adapter, or the model with it merged in, as peft and transformers load them."""
     if merged:
-        _merge(settings, site, snapshot, folder)
+        merge(settings, site, snapshot).save_pretrained(folder)
     else:
         shutil.copytree(snapshot, folder, dirs_exist_ok=True)
     base = settings.pretrained.fetched(site)
@@ -179,7 +188,7 @@ def export(settings: LLMSettings, site: Site, snapshot: Path, folder: Path, merg
         _cut_paths(file)
 
 
-def _merge(settings: LLMSettings, site: Site, snapshot: Path, folder: Path) -> None:
+def merge(settings: ModelSettings, site: Site, snapshot: Path) -> Model:
     if settings.quantization != "none":
         raise UserError(
             f"This adapter was trained on 4-bit weights of {settings.model}, and merging it would "
@@ -193,7 +202,7 @@ def _merge(settings: LLMSettings, site: Site, snapshot: Path, folder: Path) -> N
     model.generation_config = transformers.GenerationConfig(
         eos_token_id=list(dict.fromkeys(chat.ends)), pad_token_id=chat.ends[0]
     )
-    model.save_pretrained(folder)
+    return model
 
 
 def _cut_paths(file: Path) -> None:

@@ -21,10 +21,7 @@ class ChatPolicy:
     def __init__(
         self, settings: ModelSettings, site: Site, snapshot: Path | None, greedy: bool, final: bool
     ) -> None:
-        whole = None if settings.has_adapter else snapshot
-        model, self._chat = loading.load(settings, site, whole)
-        if snapshot is not None and whole is None:
-            model = loading.with_saved_adapter(model, snapshot)
+        model, self._chat = loading.load(settings, site, snapshot)
         self._sampler = Sampler(model, settings)
         self.evaluation_batch = settings.evaluation_batch
         self._greedy = greedy

@@ -1,6 +1,5 @@
 """The settings that every language-model learner has: its model, adapter and sampling."""
 
-from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -67,10 +66,6 @@ class ModelSettings(Located):
     @property
     def trains_choice_only(self) -> bool:
         return False
-
-    def tokenizer_folder(self, site: Site) -> Path | None:
-        """Where its tokenizer lies, if not with the weights."""
-        return None
 
     def adapter_origin(self, site: Site) -> dict[str, str | None]:
         """So that a saved adapter names the model itself, and not this study's copy of it."""

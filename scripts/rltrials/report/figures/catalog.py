@@ -20,6 +20,8 @@ from rltrials.study.study import Study
 
 MAX_METRICS = 6
 """With more further metrics than this, those that no claim is about share one figure."""
+OF_FIXED_MODELS: dict[str, Figure] = {"mean_scores": scores.mean_scores}
+"""All others show seeds or training."""
 
 
 def score_figures(
@@ -52,6 +54,8 @@ def score_figures(
 
 def stats_figures(stats: Stats) -> dict[str, Figure]:
     """All that need nothing but the statistics."""
+    if stats.only_fixed:
+        return OF_FIXED_MODELS
     cells = {name: arm.levels for name, arm in stats.arms.items()}
     further = [
         name for name in stats.metrics if any(name in it.metrics for it in stats.arms.values())
@@ -62,7 +66,10 @@ def stats_figures(stats: Stats) -> dict[str, Figure]:
 
 def study_figures(grid: Grid) -> dict[str, Figure]:
     """Those of its scores, and then those of its environments and learners."""
-    plan, pairs = grid.plan, bool(grid.baselines and grid.arms.keys() - grid.sources().keys())
+    if not grid.plan.seeds:
+        return OF_FIXED_MODELS
+    plan, untrained = grid.plan, {*grid.baselines, *grid.fixed}
+    pairs = bool(untrained and grid.arms.keys() - grid.sources().keys())
     further = [name for name in grid.metrics if name != plan.metric]
     named = {*grid.logged_metrics(), *(claim.metric for claim in plan.hypotheses)}
     own = [name for name in further if len(further) <= MAX_METRICS or name in named]

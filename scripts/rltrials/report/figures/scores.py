@@ -52,6 +52,14 @@ def aggregate_iqm(data: FigureData, canvas: Canvas) -> None:
     canvas.name_axes(metric_title(data.stats, form="{}, IQM"))
 
 
+@score_figure("Each model's mean score. Bars are 95% intervals over questions.", lambda _: ())
+def mean_scores(data: FigureData, canvas: Canvas) -> None:
+    axes = canvas.rows(_row_labels(data))
+    for row, (name, arm) in enumerate(included_arms(data.stats).items()):
+        _interval_row(axes, row, arm.mean, arm.mean_ci, [], data.styles[name])
+    canvas.name_axes(metric_title(data.stats, form="{}, mean"))
+
+
 @score_figure("Aggregates of the final scores.", _estimate_notes)
 def aggregates(data: FigureData, canvas: Canvas) -> None:
     titles = {"median": "Median", "iqm": "IQM", "mean": "Mean"}

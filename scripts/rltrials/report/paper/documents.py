@@ -67,7 +67,7 @@ def write_paper(contents: Contents, folder: Path) -> None:
                 "".join(map(_paragraph, methods(study, stats))), name, settings
             ),
             "metrics": of_scores(
-                further=tables.further_metrics(plain),
+                **{} if stats.only_fixed else {"further": tables.further_metrics(plain)},
                 metrics=tables.means(plain, study.grid.metrics, finals),
             ),
             "settings": _tables(name, **settings),

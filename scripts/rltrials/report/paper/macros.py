@@ -97,7 +97,8 @@ def _arm(arm: ArmStats) -> Tree:
     def estimates(of: object, names: Sequence[str]) -> Tree:
         found: Tree = {}
         for name in names:
-            ends = None if arm.constant else getattr(of, f"{name}_ci")
+            has_interval = not arm.constant or (arm.fixed and of is arm and name == "mean")
+            ends = getattr(of, f"{name}_ci") if has_interval else None
             found |= _estimate(name, getattr(of, name), ends)
         return found
 

@@ -22,13 +22,13 @@ UNSET = ("null", "[]", "{}", "")
 
 def settings_tables(study: Study, stats: Stats) -> dict[str, TextTable]:
     """By label. Each setting is listed once: for all runs, by arm, by task, or else by both."""
-    if not (arms := study.grid.trained_arms()):
+    if not (arms := study.grid.own_arms()):
         return {}
     values = {str(arm): _shown(arm) for arm in arms}
-    for arm in arms:
+    for arm in arms if study.grid.budgets() else ():
         values[str(arm)]["steps"] = f"{arm.steps:,}"
     keys = list(dict.fromkeys(key for arm in arms for key in _worth_listing(arm)))
-    left = [*keys, "steps"]
+    left = [*keys, "steps"] if study.grid.budgets() else keys
 
     def decided_by(name: Callable[[Arm], str]) -> tuple[list[str], dict[str, dict[str, str]]]:
         """The settings left that are equal wherever this name is, and their values by it."""
@@ -73,10 +73,8 @@ def _shared(study: Study, values: dict[str, str]) -> TextTable:
     plan, grid = study.plan, study.grid
     seeds = list(plan.seeds) if plan.stages else sorted(plan.seeds)
     in_a_row = len(seeds) > 2 and seeds == list(range(seeds[0], seeds[-1] + 1))
-    rows = [
-        ["Setting", "Value"],
-        ["Seeds", f"{seeds[0]} to {seeds[-1]}" if in_a_row else ", ".join(map(str, seeds))],
-    ]
+    listed = f"{seeds[0]} to {seeds[-1]}" if in_a_row else ", ".join(map(str, seeds))
+    rows = [["Setting", "Value"], *([["Seeds", listed]] if seeds else [])]
     if "steps" in values:
         rows.append(["Training steps", values["steps"]])
     if grid.every_arm().keys() - grid.sources().keys():

@@ -51,13 +51,14 @@ def answer(design: Design, stats: Stats) -> ShortAnswer:
 
 def _summary(design: Design, stats: Stats) -> str:
     if not (entries := stats.comparisons):
+        key, words = ("mean", "mean") if stats.only_fixed else ("iqm", "interquartile mean")
         scores = (
-            f"{number(arm.iqm)}{_within(arm)} for {stats.label(name)}"
+            f"{number(getattr(arm, key))}{_within(arm)} for {stats.label(name)}"
             for name, arm in stats.arms.items()
         )
         metric = design.in_words(design.metric) + _direction(design, design.metric)
         return (
-            "There is no comparison to test. The interquartile mean of "
+            f"There is no comparison to test. The {words} of "
             f"{metric}{pooled_words(stats)} was {listing(scores)}."
         )
     results = list(map(result, entries))
@@ -196,7 +197,7 @@ def _pairs(design: Design, stats: Stats) -> Iterator[str]:
     pairs = [
         f"{stats.label(a)} with {stats.label(b)}"
         for a, b in combinations(involved, 2)
-        if frozenset((a, b)) not in compared and not {a, b} <= set(stats.baselines)
+        if frozenset((a, b)) not in compared and not {a, b} <= {*stats.baselines} - {*design.fixed}
     ]
     if absent := [stats.label(name) for name in stats.arms if name not in involved]:
         yield f"No hypothesis involves the {plural(len(absent), 'arm')} {listing(absent, 'or')}."
@@ -215,7 +216,12 @@ def _metrics(design: Design, stats: Stats) -> Iterator[str]:
 
 
 def _reach(design: Design, stats: Stats, grid: Grid | None) -> Iterator[str]:
-    if design.analysis.over_questions:
+    if stats.only_fixed:
+        yield (
+            "A verdict extends to new questions of the same kind. It holds for these models, and "
+            "not for the methods that made them, which another training run could rank otherwise."
+        )
+    elif design.analysis.over_questions:
         reach = (
             "A verdict extends to new seeds and to new questions of the same kind, but not to "
             "other kinds of question."
@@ -249,6 +255,9 @@ def _origin(design: Design, grid: Grid | None) -> Iterator[str]:
             "These scores were read from existing files. Nothing here shows that the arms were "
             "trained and scored alike, or that no run was left out."
         )
+        return
+    if not grid.budgets():
+        yield "Other prompts and settings could change the results."
         return
     yield "Other budgets and settings could change the results."
     if grid.searches:

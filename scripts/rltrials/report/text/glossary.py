@@ -25,12 +25,15 @@ def terms(design: Design, stats: Stats, played: bool) -> dict[str, dict[str, str
 
 def _of_answer(design: Design, stats: Stats) -> Terms:
     meaning = "One of the methods or variants under study."
-    if stats.baselines:
+    if design.fixed:
+        meaning += " A fixed model is one that was not trained here."
+    if {*stats.baselines} - {*design.fixed}:
         meaning += " A baseline is a point of reference, such as an untrained policy."
     yield "Arm", meaning
     if any(arm.levels for arm in stats.arms.values()):
         yield "Factor", "A choice that varies across the arms. Its options are its levels."
-    yield "Seed", "Sets the randomness of a training run. Each seed repeats the experiment."
+    if not stats.only_fixed:
+        yield "Seed", "Sets the randomness of a training run. Each seed repeats the experiment."
     for metric in dict.fromkeys([stats.metric, *(entry.metric for entry in stats.comparisons)]):
         name = design.in_words(metric)
         yield name[:1].upper() + name[1:], " ".join(_meaning(design, metric))
@@ -40,8 +43,10 @@ def _of_answer(design: Design, stats: Stats) -> Terms:
     )
     if any(arm.n * len(stats.pooled_tasks) < 4 for arm in stats.arms.values() if not arm.constant):
         meaning += " Of fewer than four scores, none is left out."
-    yield "Interquartile mean (IQM)", meaning
+    if not stats.only_fixed:
+        yield "Interquartile mean (IQM)", meaning
     units = "seeds and, for a difference, questions" if design.analysis.over_questions else "seeds"
+    units = "questions" if stats.only_fixed else units
     meaning = (
         f"The range of true values that fit the scores, given how they vary over {units}. It is "
         "made to hold the true value in 95 of 100 studies."
@@ -111,6 +116,8 @@ def _of_verdicts(design: Design, stats: Stats) -> Terms:
 
 
 def _of_scores(stats: Stats, played: bool) -> Terms:
+    if stats.only_fixed:
+        return
     if len(stats.pooled_tasks) > 1:
         yield "Median over tasks", "The middle one of the tasks' mean scores."
     if stats.falls_short:

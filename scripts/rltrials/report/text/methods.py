@@ -209,7 +209,8 @@ def _design(study: Study, stats: Stats) -> Iterator[str]:
         factors = listing(f"{stats.label(it)} ({named(plan.factors[it])})" for it in plan.factors)
         beside = [name for name in arms if not plan.cells.get(name)]
         verb = "crossed the factors" if len(plan.factors) > 1 else "varied"
-        yield f"We {verb} {factors}, and trained these {len(arms) - len(beside)} arms{where}."
+        did = "compared" if grid.fixed else "trained"
+        yield f"We {verb} {factors}, and {did} these {len(arms) - len(beside)} arms{where}."
         if beside:
             yield f"Beside them we compared {named(beside)}."
     elif len(arms) > 1:
@@ -223,8 +224,12 @@ def _design(study: Study, stats: Stats) -> Iterator[str]:
 
 def _training(study: Study, stats: Stats) -> Iterator[str]:
     plan, grid, label = study.plan, study.grid, stats.label
+    if fixed := grid.fixed:
+        what = "were fixed models" if fixed[1:] else "was a fixed model"
+        yield f"{listing(map(label, fixed))} {what}, which we did not train."
     if not (arms := grid.trained_arms()):
-        yield f"The scores are those after {span(grid.budgets())} steps of training."
+        if grid.imported:
+            yield f"The scores are those after {span(grid.budgets())} steps of training."
         return
     budgets = [plan.budget_of(arm.name, arm.task) for arm in arms]
     budget = f"{span(budgets)} {plural(max(budgets), 'step')}"
@@ -232,11 +237,12 @@ def _training(study: Study, stats: Stats) -> Iterator[str]:
         budget += ", rounded up to whole updates,"
     seeds = counted(len(plan.seeds), "seed")
     if plan.stages:
-        seeds = f"{span(stats.arms[name].n for name in grid.arms)} of {seeds}"
+        seeds = f"{span(stats.arms[name].n for name in grid.arms.keys() - fixed)} of {seeds}"
     each = ", separately on each task" if plan.suite else ""
     who = "Each arm" if plan.factors else "Each method, or arm,"
     if grid.imported or len(grid.arms) == 1:
         who = label(*grid.arms) if len(grid.arms) == 1 else "Each arm that ran here"
+    who = "Each other arm that ran here" if fixed else who
     yield f"{who} was trained for {budget} with {seeds}{each}."
     yield from step_meaning(grid)
     for name, arm in grid.arms.items():

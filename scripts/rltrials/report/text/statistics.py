@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from rltrials.analysis.design import Design
+from rltrials.analysis.questions import IMAGINED
 from rltrials.migration.releases import registration_note
 from rltrials.plan.decision_rule import NO_THRESHOLD, REACH, Stages
 from rltrials.plan.hypotheses import all_pairs
@@ -11,25 +12,36 @@ from rltrials.storage.stats import Stats
 from rltrials.words import counted, listing
 
 
-def statistics(design: Design, stats: Stats) -> Iterator[str]:
-    rule, metric = design.analysis, design.metrics[design.metric]
+def _estimates(design: Design, stats: Stats) -> str:
+    rule, lower = design.analysis, design.metrics[design.metric].lower_is_better
+    metric = f"The metric was {design.metric} ({'lower' if lower else 'higher'} is better)"
+    if stats.only_fixed:
+        return (
+            f"{metric}, and the unit of analysis was the question. We report means with 95% t "
+            "intervals over questions."
+        )
     unit = "runs within each task" if stats.independent_tasks else "whole seeds"
     units = "training seed and the question" if rule.over_questions else "training seed"
-    yield (
-        f"The metric was {design.metric} ({'lower' if metric.lower_is_better else 'higher'} is "
-        f"better) at the end of training, and the unit of analysis was the {units}. We report "
+    return (
+        f"{metric} at the end of training, and the unit of analysis was the {units}. We report "
         f"interquartile means (IQM) with 95% bootstrap intervals from {rule.resamples:,} resamples "
         f"of {unit}, widened for few seeds as a t interval is and cut to the range of the scores. "
         f"{range_note(stats, by_task=True)}"
     ).strip()
-    yield from _held_out(stats)
+
+
+def statistics(design: Design, stats: Stats) -> Iterator[str]:
+    rule, metric = design.analysis, design.metrics[design.metric]
+    yield _estimates(design, stats)
+    yield from () if stats.only_fixed else _held_out(stats)
     if design.references:
         yield _normalization(design)
     elif stats.independent_tasks and len(stats.pooled_tasks) > 1:
         yield "Raw scores were pooled over the tasks."
     if metric.censored_at is not None:
         yield f"An episode that ended without the event was scored at {metric.censored_at:g}."
-    yield _failures(design, stats)
+    if not stats.only_fixed:
+        yield _failures(design, stats)
     if copied := [name for name, arm in stats.arms.items() if arm.copies]:
         yield f"Seeds of {listing(copied)} that were the same run were counted once."
     if claims := design.hypotheses:
@@ -52,12 +64,19 @@ def decision_rule(design: Design, stats: Stats) -> Iterator[str]:
     """How the verdicts were reached."""
     rule, count = design.analysis, len(stats.comparisons)
     claims = design.hypotheses or all_pairs(
-        {name: None if arm.constant else arm.n for name, arm in stats.arms.items()}
+        {name: None if arm.constant else arm.n for name, arm in stats.arms.items()}, design.fixed
     )
     if not claims:
         return
     claims = list(map(rule.as_judged, claims))
-    if rule.over_questions:
+    if any(entry.questions and not any(entry.n) for entry in stats.comparisons):
+        yield (
+            "Fixed models were compared by a two-sided t test on their differences by question, "
+            f"clustered by any groups of related questions. The variance also had {IMAGINED} "
+            "imagined questions, half of them won by each side, and the degrees of freedom were "
+            "halved."
+        )
+    if rule.over_questions and not stats.only_fixed:
         speed = ", and claims of speed," if any(claim.faster_than for claim in claims) else ""
         yield (
             "A win required a significant two-sided Welch test on means. The variance of each "
@@ -94,7 +113,7 @@ def decision_rule(design: Design, stats: Stats) -> Iterator[str]:
         ) + (" That of a failed run was the floor." if stats.any_failed else "")
     if any(not claim.arm for claim in claims):
         yield "Main effects and interactions were contrasts of the arms' means, with Welch's test."
-    if any(claim.on_means and claim.limit is None for claim in claims):
+    if not stats.only_fixed and any(it.on_means and it.limit is None for it in claims):
         yield "Welch tests and their intervals had half the usual degrees of freedom."
     if any(claim.faster_than for claim in claims):
         yield (

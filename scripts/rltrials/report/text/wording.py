@@ -150,7 +150,7 @@ def failed_runs(arm: ArmStats) -> str:
 
 def trained_arms(stats: Stats) -> list[ArmStats]:
     """Those that were trained here, if any was."""
-    arms = [arm for arm in stats.arms.values() if not arm.baseline]
+    arms = [arm for arm in stats.arms.values() if not arm.baseline or stats.only_fixed]
     return [arm for arm in arms if arm.source != "imported"] or arms
 
 

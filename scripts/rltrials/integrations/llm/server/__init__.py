@@ -1,0 +1,1 @@
+"""Models behind OpenAI-compatible servers: one that runs already, or one that a job starts."""

@@ -1,0 +1,118 @@
+"""Models and adapters that are evaluated as they are, by our sampler and by a server."""
+
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+
+from rltrials.errors import UserError
+from rltrials.storage.runs import EvaluationRecord
+from rltrials.workflow.preflight import check_components
+
+SCRIPT = """
+import shutil, sys
+assert sys.argv[1].startswith("/") and open(sys.argv[1] + "/config.json")
+shutil.copytree(sys.argv[2], "out/final")
+"""
+
+
+@pytest.fixture(scope="module")
+def adapter(model_folder, tmp_path_factory):
+    import peft
+    import torch
+    import transformers
+
+    torch.manual_seed(1)
+    model = transformers.AutoModelForCausalLM.from_pretrained(str(model_folder()))
+    config = peft.LoraConfig(target_modules="all-linear", init_lora_weights=False, lora_alpha=16)
+    peft.get_peft_model(model, config).save_pretrained(folder := tmp_path_factory.mktemp("adapter"))
+    return folder
+
+
+@pytest.fixture
+def models(quiz, model_folder, adapter):
+    quiz.plan |= {
+        "learner": {"kind": "pretrained", "model": str(model_folder()), "max_new_tokens": 5},
+        "arms": {"plain": {}, "tuned": {"learner": {"model": str(adapter)}}},
+        "evaluation": {"episodes": 8},
+        "metric": "letters",
+    }
+    quiz.edit()
+    return quiz
+
+
+def answers(study):
+    return {
+        run.arm.name: [
+            episode.details["answer"]
+            for episode in EvaluationRecord.read(study.grid.evaluation_file(run))
+            .evaluations[-1]
+            .episodes
+        ]
+        for run in study.grid.runs.values()
+    }
+
+
+@pytest.mark.slow
+def test_a_real_server_gives_the_greedy_answers_of_our_sampler(models, finish):
+    ours = answers(finish(models))
+    assert ours["plain"] != ours["tuned"]
+    serve = "transformers serve {model} --host 127.0.0.1 --port {port}"
+    models.plan["arms"].pop("plain")
+    models.edit(evaluation={"serve": serve})
+    check_components(models.study())
+    assert answers(finish(models)) == {"tuned": ours["tuned"]}
+    assert not [it for it in psutil.Process().children(recursive=True) if "serve" in it.cmdline()]
+
+
+def test_another_prompt_is_an_arm(models, finish):
+    models.plan["arms"]["tuned"] = {"environment": {"system_prompt": "Think first."}}
+    models.edit()
+    check_components(models.study())
+    study = finish(models)
+    assert answers(study)["plain"] != answers(study)["tuned"]
+    assert study.stats().comparisons[0].tested
+
+
+def test_a_server_has_the_gpus_of_its_job_and_ends_however_that_does(models, finish, monkeypatch):
+    pids = models.folder.parent / "pids"
+    serve = f"{sys.executable} {Path(__file__).with_name('adder.py')} {{port}} {pids} {{model}}"
+    models.edit(evaluation={"serve": serve})
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3")  # The job holds none, so it hides this one.
+    monkeypatch.setenv("ADDER_OVERRIDES", '{"temperature": 1}')
+    with pytest.raises(UserError, match="samples at temperature 0"):
+        finish(models)
+    monkeypatch.delenv("ADDER_OVERRIDES")
+    assert finish(models).stats().arms["tuned"].metrics["correct"].mean == 1
+    started = [line.split() for line in pids.read_text().splitlines()]
+    assert [(psutil.pid_exists(int(pid)), gpus) for pid, gpus in started] == [(False, "none")] * 3
+    models.edit(evaluation={"serve": "false {model} {port}"})
+    with pytest.raises(UserError, match="ended with status 1"):
+        finish(models)
+
+
+def test_a_saved_model_of_a_script_is_evaluated_like_ours(models, adapter, finish, write_up):
+    (models.folder / "tune.py").write_text(SCRIPT)
+    run = f"{sys.executable} {{plan}}/tune.py {{model}} {adapter} {{seed}} {{budget}}"
+    models.plan["arms"].pop("plain")
+    models.edit(
+        arms={"script": {"learner": {"kind": "llm_command", "run": run, "saves": "final"}}},
+        environment={"train": "tune.jsonl"},
+        evaluation={"samples": 2, "pass_at": 2},
+        baselines=["base"],
+        seeds=[1, 2],
+        budget=1,
+    )
+    (models.folder / "tune.jsonl").write_text('{"question": "One?", "answer": "#### 1"}\n')
+    check_components(models.study())
+    with pytest.raises(UserError, match=r"hold one are: out/final"):
+        finish(models)
+    trained = {run.name for run in models.grid().runs.values() if run.arm.trained}
+    models.edit(arms={"script": {"learner": {"saves": "out/final"}}})
+    write_up(study := finish(models))
+    assert trained < study.grid.runs.keys()
+    given, stats = answers(study), study.stats()
+    assert given["script"] == given["tuned"] != given["base"]
+    assert all("letters_pass_at_2" in arm.metrics for arm in stats.arms.values())
+    assert "tuned is one fixed model" in stats.comparisons[0].sentence
