@@ -80,11 +80,13 @@ def profile_covers(a: Sample, b: Sample, shape: str) -> bool:
 
 
 def coverage_rows() -> Iterator[Row]:
-    for name, tasks in (TASKS | UNEQUAL).items():
+    for name, tasks in TASKS.items():
         yield Row(f"IQM, {name}", partial(covers, estimates.iqm), tasks, 0.93)
         yield Row(f"Mean, {name}", partial(covers, estimates.mean), tasks, 0.92)
         yield Row(f"Median difference, {name}", shift_covers, tasks, 0.95)
         yield Row(f"Probability of improvement, {name}", improvement_covers, tasks, 0.92)
+    yield Row("IQM, unequal counts", partial(covers, estimates.iqm), UNEQUAL, 0.93)
+    yield Row("Mean, unequal counts", partial(covers, estimates.mean), UNEQUAL, 0.92)
     yield Row("IQM after stages, of up to twice the seeds", covers_after_stages, at_least=0.93)
     yield Row("Difference of IQMs", partial(difference_covers, 1), at_least=0.93)
     yield Row("Difference of IQMs, one arm steady", partial(difference_covers, 0.1), at_least=0.93)

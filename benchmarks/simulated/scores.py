@@ -50,7 +50,7 @@ class Tasks:
 
 
 TASKS = {"one task": Tasks(), "linked tasks": Tasks(5), "separate tasks": Tasks(5, True)}
-UNEQUAL = {"unequal counts": Tasks(5, True, True)}
+UNEQUAL = Tasks(5, separate=True, unequal=True)
 
 
 @cache

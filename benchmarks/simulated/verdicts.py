@@ -67,7 +67,7 @@ def one_bad_task(a: Sample) -> Sample:
 
 
 def verdict_rows() -> Iterator[Row]:
-    for name, tasks in (TASKS | UNEQUAL).items():
+    for name, tasks in (TASKS | {"unequal counts": UNEQUAL}).items():
         yield Row(
             f"Win, like arms, {name}", lambda a, b, _: verdict(BEATS, a, b) in WINS, tasks, 0, 0.05
         )

@@ -99,3 +99,8 @@ def test_power_takes_the_advice_in_its_refusal_of_a_pilot(capsys, path, advice):
         app(words, standalone_mode=False)
     app([*words, *advice.split()], standalone_mode=False)
     assert "standard deviation is 1.58" in capsys.readouterr().out
+
+
+def test_a_cell_of_the_first_row_may_have_several_lines(analyze, save, tmp_path):
+    path = save(tmp_path / "s.csv", 'note,arm,seed,score\n"two\nlines",a,1,2\n,a,2,4\n')
+    assert iqms(analyze(f"{path} --metric score")) == {"a": 3}

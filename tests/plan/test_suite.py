@@ -120,7 +120,8 @@ def test_reference_scores_are_read_as_any_table_is(tmp_path, name, text, encodin
         ("task;low;high\nPong;0;1.014\n", "line 2: '1.014' could be a decimal.*Write thousands"),
         ("Pong,0,1\n", "names its columns `task`, `low` and `high`"),
         ("task,low,best\nPong,0,1\n", "these are task, low, best"),
-        ("task,low,high\nPong,0,\n", r"line 2: low \(0\) must be below high"),
+        ("task,low,high\nPong,0,\n", "line 2: a row needs a task and two finite scores"),
+        ("task,low,high\nPong,2,1\n", r"line 2: low \(2\) must be below high"),
     ],
 )
 def test_doubtful_reference_scores_are_refused(tmp_path, text, message):

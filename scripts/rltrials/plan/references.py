@@ -55,7 +55,9 @@ class ReferenceTable:
             self._add(*row)
 
     def _add(self, where: str, task: str, low: float, high: float) -> None:
-        if not -math.inf < low < high < math.inf:
+        if not (task and math.isfinite(low) and math.isfinite(high)):
+            raise UserError(f"{where}: a row needs a task and two finite scores. Fix or remove it.")
+        if low >= high:
             raise UserError(f"{where}: low ({low:g}) must be below high ({high:g}).")
         if self._scores.setdefault(task, (low, high)) != (low, high):
             raise UserError(f"{where}: {task} is listed twice, with other scores. Keep one row.")

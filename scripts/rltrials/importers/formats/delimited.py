@@ -131,7 +131,8 @@ def _headers(lines: list[str], key: str | None) -> Iterator[tuple[int, str, list
             continue
         cells = _split(below.lstrip(delimiter), delimiter, trim=False)
         fits = _holds(names, key) or len(names) >= max(2, len(_split(below, delimiter)))
-        if fits and (not below or not all(map(is_word, cells[: len(names)]))):
+        goes_on = _holds(names, key) and below.count('"') % 2  # A quoted cell has several lines.
+        if fits and (not below or goes_on or not all(map(is_word, cells[: len(names)]))):
             yield number, delimiter, names
 
 
