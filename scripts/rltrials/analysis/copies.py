@@ -118,7 +118,7 @@ def _repeats(
 ) -> dict[str, str]:
     if not arm.own_seeds:
         return _repeated_seeds(name, arm, groups, design)
-    repeats = {}
+    repeats: dict[str, str] = {}
     for task, seeds in zip(arm.tasks, arm.own_seeds, strict=True):
         in_row = dict(zip(arm.seeds, seeds, strict=False))
         here = [

@@ -78,8 +78,8 @@ def read_arrays(
     axes = ("seed", "step") if no_tasks and not by_task else AXES
     curves: list[Curve] = []
     for arm in arms:
-        own = steps if own_steps is None else own_steps.get(arm)
-        named = labels | ({} if own is None else {"step": _steps(own)})
+        logged = steps if own_steps is None else own_steps.get(arm)
+        named = labels | ({} if logged is None else {"step": _steps(logged)})
         if arm in by_task:
             curves += _task_curves(arm, by_task[arm], named)
         else:

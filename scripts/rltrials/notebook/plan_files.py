@@ -63,7 +63,7 @@ def as_data(value: Any, key: str = "") -> Any:
     if inspect.isclass(value) or inspect.isfunction(value):
         return _importable(value.__module__, value.__qualname__, key)
     if isinstance(value, str) and value.startswith("__main__:"):
-        return _importable(*value.split(":", 1), key)
+        return _importable("__main__", value.removeprefix("__main__:"), key)
     if isinstance(value, PathLike):
         return fspath(value)
     if value is None or type(value) in (bool, int, float, str):
