@@ -39,7 +39,8 @@ class Costly(gymnasium.Env):
 
     observation_space = action_space = LINE
 
-    def __init__(self, whole=False):
+    def __init__(self, whole=False, price=1):
+        self.price = price
         self.action_space = Box(0, 1, (3,), np.int8) if whole else LINE
 
     def reset(self, *, seed=None, options=None):
@@ -48,7 +49,7 @@ class Costly(gymnasium.Env):
         return np.zeros(1, np.float32), {}
 
     def step(self, action):
-        self.costs.append(cost := [0.0, 1.0, 0.0, 2.0, 1.0][len(self.costs)])
+        self.costs.append(cost := self.price * [0.0, 1.0, 0.0, 2.0, 1.0][len(self.costs)])
         over = len(self.costs) == 5
         info = dict.fromkeys(["cost", "is_success"], cost) | {"safe": cost == 0}
         info |= {"hit": cost > 0, "broken": any(self.costs)}
@@ -240,6 +241,12 @@ def test_a_number_of_each_step_is_asked_about_and_then_scored_as_said(lab, play_
         text = lab.grid().evaluation_file(run).read_text()
         assert f'"cost":{float(value)}' in "".join(text.split())
     assert len(glob(run.paths.folder.with_name("*"))) == 1
+
+
+def test_a_running_total_is_known_though_one_task_costs_nothing(lab):
+    tasks = {"free": {"options": {"price": 0}}, "dear": {}}
+    write(lab, PPO, {}, environment=own(lab, "Costly", metrics={"total": None}, tasks=tasks))
+    check_components(lab.study())
 
 
 def test_a_mishap_that_passes_is_asked_about(lab):

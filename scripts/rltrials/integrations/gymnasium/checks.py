@@ -46,8 +46,7 @@ def check(settings: GymnasiumSettings) -> None:
                     f"{name}, but they have {spaces}. Wrap them, or make a study of each."
                 )
         unsaid = {key: it for key, it in measured(settings.reported).items() if not it.per_episode}
-        for env in envs.values():
-            _require_last_values(env, unsaid)
+        _require_last_values(envs, unsaid)
 
 
 def _check_training_wrappers(settings: GymnasiumSettings, task: str, plain: Env) -> None:
@@ -83,11 +82,12 @@ def keeps_scores(id: str, metric: str) -> bool:
     return wrapper.reset.__module__.startswith("gymnasium.")
 
 
-def _require_last_values(env: Env, metrics: Mapping[str, Reported]) -> None:
+def _require_last_values(envs: Mapping[str, Env], metrics: Mapping[str, Reported]) -> None:
     """Ask about each metric that is as likely to be the value of one step as of the episode."""
-    episodes: dict[int, list[dict[str, Any]]] = {}
-    for seed, info in islice(_infos(env), MOST_STEPS if metrics else 0):
-        episodes.setdefault(seed, []).append(flatten(info))
+    episodes: dict[tuple[str, int], list[dict[str, Any]]] = {}
+    for task, env in envs.items():  # Together, since a running total may never grow on one task.
+        for seed, info in islice(_infos(env), MOST_STEPS if metrics else 0):
+            episodes.setdefault((task, seed), []).append(flatten(info))
     unclear = [
         key
         for key, metric in metrics.items()
