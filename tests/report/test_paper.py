@@ -20,12 +20,11 @@ from rltrials.report.paper.destination import destination
 from rltrials.report.paper.latex import key, tex_with_code
 from rltrials.report.paper.layout import latex_table
 from rltrials.report.text.wording import outcome
-from rltrials.report.text_table import Cell, Numeral, TextTable
+from rltrials.report.text_table import Cell, Numeral, TextTable, numeral
 from rltrials.storage.paths import SummaryPaths
 from rltrials.storage.stats import Comparison
 from rltrials.study.registration import amend, bind_results, register
 from rltrials.study.study import Study
-from rltrials.words import number
 from rltrials.workflow.report_inputs import ReportInputs
 
 TEXT = r"=1+1 <script>alert(1)</script> & 100% a_b #1 \input{x} $5 ^2 ~y [z] |a| x--y café 中文"
@@ -138,8 +137,8 @@ def test_every_number_in_a_table_is_a_macro(done):
         re.findall(r"^\\rldefine\{(.*?)\}\{(.*)\}$", (folder / "macros.tex").read_text(), re.M)
     )
     for name, arm in done.json("stats.json")["arms"].items():
-        assert macros[f"tiny/arm/{name}/iqm"] == number(arm["iqm"])
-        assert macros[f"tiny/arm/{name}/seed/2"] == number(arm["scores"]["2"])
+        assert macros[f"tiny/arm/{name}/iqm"] == numeral(arm["iqm"])
+        assert macros[f"tiny/arm/{name}/seed/2"] == numeral(arm["scores"]["2"])
     assert macros["tiny/hypothesis/H3/arrived_a"] == "0"
     assert macros["tiny/compute/total/training_steps"] == str(len(ARMS) * 2 * 40)
     for name in ("scores", "hypotheses", "seeds", "metrics", "paired", "compute"):
@@ -294,7 +293,7 @@ def test_each_run_has_a_card_with_its_own_results(done):
         assert result.metric_value == pytest.approx(stats["arms"][arm]["scores"]["2"])
         assert card.data.license is None
         page = MarkdownIt().enable("table").render(card.text)
-        low, high = map(number, stats["arms"][arm]["iqm_ci"])
+        low, high = map(numeral, stats["arms"][arm]["iqm_ci"])
         assert re.search(
             rf"<td>{arm}( \(unstable\))? \(this arm\)</td>(\n.*){{2}}\n<td>{low} to {high}<", page
         )

@@ -1,27 +1,35 @@
 """`labels` and `figures`, and the figures and tables of a sweep, an ablation and a suite."""
 
 import html
+import re
 import shutil
 import subprocess
+from itertools import combinations
 
 import matplotlib
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 import rltrials
+from rltrials.analysis.ablation import full_method
 from rltrials.errors import UserError
 from rltrials.report import tables
+from rltrials.report.contents import Contents
 from rltrials.report.figures.catalog import study_figures
 from rltrials.report.figures.gallery import Gallery
 from rltrials.report.own_files import store_presentation
+from rltrials.report.paper.documents import write_paper
+from rltrials.storage.paths import SummaryPaths
 from rltrials.storage.presentation import Presentation
 from rltrials.study.presentation import study_presentation
 from rltrials.study.registration import register
 from rltrials.watch.dashboard import markup
 from rltrials.watch.dashboard.study_state import read_state
+from rltrials.words import relabelled
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 
@@ -59,6 +67,7 @@ def sweep(new_lab, finish, write_up):
     claim = {"id": "H1", "factor": "algo", "level": "ppo", "beats": "a2c"}
     labels = {"PPO": ODD, "lr": "Learning rate", "return": "Episode return", "cost": "Falls"}
     figures = {"colors": {"a2c": "tab:red", "0.01-ppo": "#123456"}, "style": "paper.mplstyle"}
+    figures["full_method"] = "0.01-ppo"
     (lab.folder / "paper.mplstyle").write_text("font.family: STIXGeneral  # Like Times.")
     write_sweep(lab, hypotheses=[claim], labels=labels, figures=figures)
     study = finish(lab)
@@ -84,6 +93,13 @@ def analysed(arrays, **options):
     return rltrials.analyze(arrays, steps=[1, 2, 3, 4], analysis={"resamples": 100}, **options)
 
 
+def paper_of(results, folder):
+    """By name, the texts of the paper's files, without any figure."""
+    source = results.source
+    write_paper(Contents("x", SummaryPaths(folder), source.design, source.stats, {}, ()), folder)
+    return {file.stem: file.read_text() for file in folder.glob("*.tex")}
+
+
 def test_sensitivity_has_a_line_for_each_algorithm_whichever_factor_comes_first(
     sweep, new_lab, finish
 ):
@@ -96,12 +112,14 @@ def test_sensitivity_has_a_line_for_each_algorithm_whichever_factor_comes_first(
             ODD: [115, 715, 315],
             "a2c": [25, 85, 45],
         }
+        # The first arm of a sweep is no full method, unless the plan says so.
+        assert (full_method(rltrials.load(lab.results)._gallery.shown) is None) == (lab is swapped)
         assert [it.get_text() for it in axes.get_xticklabels()] == ["0.0001", "0.001", "0.01"]
         assert list(axes.get_xticks()) == [-4, -3, -2]
 
 
 def test_labels_and_colours_reach_everything_and_stay_text(sweep):
-    results, arm = rltrials.load(sweep.results), f"0.01, {ODD}"
+    results, arm = rltrials.load(sweep.results), f"0.01 / {ODD}"
     (axes,) = results.plot("sensitivity").axes
     assert (axes.get_xlabel(), axes.get_ylabel()) == ("Learning rate", "Episode return, IQM")
     assert axes.xaxis.label.get_fontfamily()[0] == "STIXGeneral"
@@ -133,7 +151,8 @@ def test_a_paper_prints_labels_and_names_its_macros_as_the_plan_does(sweep, need
     command = ["pdflatex", "-interaction=nonstopmode", "-no-shell-escape", "a.tex"]
     subprocess.run(command, cwd=folder, check=True, capture_output=True)
     text = subprocess.check_output(["pdftotext", "-raw", folder / "a.pdf", "-"], text=True)
-    assert "".join(f"0.001, {ODD} (self-reported) 715 +400".split()) in "".join(text.split())
+    assert "".join(f"0.001 / {ODD} 715 +400".split()) in "".join(text.split())
+    assert "self-reported" in text.replace("-\n", "-")
 
 
 def test_every_figure_is_drawn_on_a_callers_axes_and_changes_no_setting(sweep):
@@ -286,3 +305,62 @@ def test_arms_and_tasks_are_in_the_plans_order_and_held_out_ones_are_marked(lab)
     shown = study_presentation(lab.grid())
     assert (shown.arms[:2], shown.tasks) == (["plain", "mine-0.01-ppo"], ["z", "a"])
     assert "sensitivity" in study_figures(lab.grid())
+
+
+def test_an_environments_tasks_are_in_the_plans_order(lab):
+    lab.write_one_run(environment={"kind": "gymnasium", "id": "CartPole-v1"})
+    lab.edit(environment={"tasks": {"z": {}, "a": {"max_episode_steps": 9}}})
+    assert study_presentation(lab.grid()).tasks == ["z", "a"]
+
+
+def test_no_name_with_a_label_is_left_in_a_paper(sweep, tmp_path):
+    for name in ("methods", "findings", "cautions", "settings", "compute"):
+        assert "1-ppo" not in (sweep.results / f"paper/{name}.tex").read_text()
+    claim = {"id": "H1", "arm": "arm1", "beats": "arm0", "tasks": ["task1"]}
+    labels = {"arm0": "Old", "arm1": "New", "task0": "Near", "task1": "Far"}
+    given = {"tasks": ["task0", "task1"], "held_out": "task1", "failed": {"arm0": [1]}}
+    results = analysed(scores(2, 2), hypotheses=[claim], labels=labels, **given)
+    texts = paper_of(results, tmp_path)
+    assert "runs of Old failed" in texts["cautions"] and "for Old" in texts["methods"]
+    texts["macros"] = words(results.plot("probability_of_improvement"))
+    assert not [name for name, text in texts.items() if re.search(r"(arm|task)\d", text)]
+
+
+def test_a_name_that_is_also_a_word_a_seed_or_a_path_is_labelled_only_as_a_name():
+    labels = {"random": "Chance", "new": "PPO (new)", "a_1": "A", "2": "Two"}
+    kept = "Runs of new seeds (1, 2) never beat the random baseline in logs/a_1 or `keep a_1`."
+    assert relabelled(kept, labels) == kept
+    named = "The scores of {}, {} and {} are unknown."
+    assert relabelled(named.format(*labels), labels) == named.format(*labels.values())
+
+
+def test_an_analysis_has_its_further_metrics_in_the_paper(tmp_path):
+    rows = [(arm, seed, seed + 0.5, 1.4 + seed - 2) for arm in "ab" for seed in range(5)]
+    table = pd.DataFrame(rows, columns=["arm", "seed", "return", "cost"])
+    table.loc[table.arm == "b", ["return", "cost"]] += 10
+    claim = {"id": "H1", "arm": "a", "beats": "b", "metric": "cost"}
+    texts = paper_of(rltrials.analyze(table, hypotheses=[claim]), tmp_path)
+    assert "a & 1.40 (" in texts["metrics"] and "\\input{metrics}" in texts["main"]
+    assert "caption{Return at the end" in texts["scores"]
+
+
+def test_a_large_study_has_one_table_by_task_and_no_pages_of_undecidable_pairs(tmp_path):
+    arrays = {name: 1e-3 * values for name, values in scores(6, 26, seeds=3).items()}
+    texts = paper_of(analysed(arrays), tmp_path)
+    assert texts["tasks"].count("toprule") == 1 and "interval" not in texts["tasks"]
+    assert f"& {arrays['arm5'][:, 25, -1].mean():#.3g} \\\\" in texts["tasks"]
+    assert texts["hypotheses"] == "" and "too few seeds" in texts["cautions"]
+
+
+def test_the_large_type_of_a_style_overlaps_nowhere():
+    arrays = {name: 1e-4 * values for name, values in scores(2, 2).items()}
+    results = analysed(arrays, figures={"style": "ggplot", "width": 5.5})
+    plot = results.plot("aggregates")
+    boxes = [axes.title.get_window_extent() for axes in plot.axes]
+    for axes in plot.axes:
+        low, high = axes.get_xlim()
+        ticks = (it for it in axes.get_xticklabels() if low <= it.get_position()[0] <= high)
+        boxes += [tick.get_window_extent() for tick in ticks]
+    assert len(boxes) > 8 and not [1 for a, b in combinations(boxes, 2) if a.overlaps(b)]
+    label = (plot := results.plot("performance_profiles")).axes[0].yaxis.label
+    assert label.get_window_extent().y1 <= plot.bbox.y1

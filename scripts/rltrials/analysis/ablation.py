@@ -8,15 +8,21 @@ from rltrials.analysis import estimates
 from rltrials.analysis.bootstrap import difference_interval
 from rltrials.analysis.design import Design
 from rltrials.analysis.samples import Sample, padded
+from rltrials.plan.factors import numeric_factors
 from rltrials.storage.stats import Interval, Stats
 
 
 def full_method(stats: Stats) -> str | None:
-    """The plan's choice, or else the arm that most hypotheses compare, or else the first."""
+    """The plan's choice, or else the arm that most hypotheses compare, or else the first.
+
+    The first arm of a sweep has only the lowest value of some setting, and is no full method.
+    """
     arms = [name for name, arm in stats.arms.items() if not (arm.baseline or arm.excluded)]
     if chosen := stats.presentation.full_method:
         return None if stats.arms[chosen].excluded else chosen
     pairs = [it for it in stats.comparisons if it.id and {it.a, it.b} <= set(arms)]
+    if not pairs and numeric_factors({name: arm.levels for name, arm in stats.arms.items()}):
+        return None
     named, first = Counter(n for it in pairs for n in (it.a, it.b)), Counter(it.a for it in pairs)
     return max(arms, key=lambda name: (named[name], first[name])) if arms[1:] else None
 

@@ -1,13 +1,12 @@
 """A verdict in words that could stand in a paper, and that never contradict its numbers."""
 
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from rltrials.analysis.design import Design
 from rltrials.plan.hypotheses import Hypothesis, pair
 from rltrials.storage.stats import Comparison, Effect
-from rltrials.words import counted, listing, number
+from rltrials.words import counted, listing, number, relabelled
 
 EFFECTS = {
     "median_difference": "median difference",
@@ -56,12 +55,10 @@ def reworded(entry: Comparison, design: Design) -> Comparison:
     stated = {claim.id: claim for claim in design.hypotheses}
     claim = design.analysis.as_judged(stated[entry.id] if entry.id else pair(entry.a, entry.b))
     entry = entry.model_copy()
-    if named := [re.escape(task) for task in entry.tasks if task in design.labels]:
-        # Names follow "the task", and each is a whole item of the list.
-        pattern = (
-            rf"(?:(?<=task )|(?<=tasks )|(?<=, )|(?<= and ))(?:{'|'.join(named)})(?=,| and | \(|$)"
-        )
-        entry.scope = re.sub(pattern, lambda match: design.label(match[0]), entry.scope)
+    names = {name: design.label(name) for name in (*entry.tasks, *entry.weights)}
+    entry.scope = relabelled(entry.scope, names)
+    entry.remarks = [relabelled(remark, names) for remark in entry.remarks]
+    entry.withheld = entry.withheld and relabelled(entry.withheld, names)
     entry.claim = claim.labelled(design.labels).claim(design.measure(entry))
     entry.sentence = sentence(claim, entry, design)
     return entry

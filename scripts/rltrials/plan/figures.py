@@ -62,7 +62,7 @@ class Figures(Settings):
     """A `.mplstyle` file beside the plan, or the name of one of matplotlib's styles."""
     full_method: str | None = None
     """The arm that the ablation table compares the others with. By default it is the one that
-    most hypotheses are about, or else the first."""
+    most hypotheses are about, or else the first, unless a factor is numeric."""
 
     @field_validator("width")
     @classmethod

@@ -26,11 +26,15 @@ class Contents:
     """None for scores from elsewhere."""
 
     def __post_init__(self) -> None:
-        """The verdicts are put in words again, with the labels that `stats` is shown with."""
+        """The verdicts and cautions are put in words again, with the labels of `stats`."""
         if labels := self.stats.presentation.labels:
             self.design = replace(self.design, labels=labels)
             entries = [reworded(entry, self.design) for entry in self.stats.comparisons]
-            self.stats = self.stats.model_copy(update={"comparisons": entries})
+            cautions = {
+                kind: list(map(self.stats.relabelled, getattr(self.stats, kind)))
+                for kind in ("warnings", "disclosures", "corrections")
+            }
+            self.stats = self.stats.model_copy(update={"comparisons": entries, **cautions})
 
     @classmethod
     def of(cls, study: Study) -> Self:

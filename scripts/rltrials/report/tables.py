@@ -11,23 +11,32 @@ from rltrials.report.text.wording import (
     comparison_label,
     compute_time,
     failed_runs,
+    gap_note,
     interval_name,
     look_cell,
     marked,
     memory,
-    metric_label,
+    metric_title,
     pooled_words,
     range_note,
     scope,
     tested_effect,
+    titled,
     tuned_value,
 )
-from rltrials.report.text_table import Cell, Numeral, TextTable, numeral, numeral_if_number
+from rltrials.report.text_table import (
+    Cell,
+    Numeral,
+    TextTable,
+    numeral,
+    numeral_if_number,
+    numerals,
+)
 from rltrials.storage.attempts import Attempt
 from rltrials.storage.runs import TaskResult
 from rltrials.storage.stats import ArmStats, Comparison, Stats, in_seed_order
 from rltrials.study.study import Study
-from rltrials.words import NONE, in_sentence, interval, number, span
+from rltrials.words import NONE, capitalised, in_sentence, number, span
 
 Row = list[Cell | str]
 DETAILS = ("Median over tasks", "Optimality gap")
@@ -37,7 +46,7 @@ DETAILS = ("Median over tasks", "Optimality gap")
 def scores(
     stats: Stats,
     distinct: Mapping[str, int | None] | None = None,
-    digits: int = 3,
+    digits: int | None = None,
     iqm_title: str = "IQM",
 ) -> TextTable:
     """`distinct` has each arm's fewest distinct episodes."""
@@ -47,7 +56,7 @@ def scores(
         "Seeds": lambda arm: "constant" if arm.constant else Numeral(span(arm.seed_counts)),
         iqm_title: lambda arm: numeral(arm.iqm, digits),
         interval_name(stats).capitalize(): lambda arm: (
-            "" if arm.constant else Numeral(interval(arm.iqm_ci, digits))
+            "" if arm.constant else numerals(arm.iqm_ci, digits)
         ),
         "Mean": lambda arm: numeral(arm.mean, digits),
     }
@@ -65,11 +74,9 @@ def scores(
         header.append("Distinct episodes")
         for name, row in rows.items():
             row.append(numeral(distinct.get(name)))
-    metric = metric_label(stats.metrics[stats.metric])
-    caption = (
-        f"{metric} at the end of training{pooled_words(stats)}. IQM is the interquartile mean "
-        f"over seeds. {range_note(stats)}"
-    ).strip()
+    over = "seeds and tasks" if len(stats.pooled_tasks) > 1 else "seeds"
+    first = f"{_final_score(stats)}. IQM is the interquartile mean over {over}."
+    caption = " ".join(filter(None, [first, range_note(stats), gap_note(stats)]))
     if stats.any_failed:
         caption += " A failed run scores the floor."
     if any(arm.constant for arm in stats.arms.values()):
@@ -77,10 +84,10 @@ def scores(
     return TextTable.of([header, *rows.values()], caption)
 
 
-def _fixed_scores(stats: Stats, digits: int) -> TextTable:
+def _fixed_scores(stats: Stats, digits: int | None) -> TextTable:
     rows: list[Row] = [["Arm", f"Mean {stats.label(stats.metric)}", "95% interval"]]
     for name, arm in stats.arms.items():
-        ends = Numeral(interval(arm.mean_ci, digits)) if arm.fixed else ""
+        ends = numerals(arm.mean_ci, digits) if arm.fixed else ""
         rows.append([_arm(name, stats), numeral(arm.mean, digits), ends])
     caption = (
         f"{metric_label(stats.metrics[stats.metric])}{pooled_words(stats)}. Each interval is over "
@@ -89,19 +96,26 @@ def _fixed_scores(stats: Stats, digits: int) -> TextTable:
     return TextTable.of(rows, caption)
 
 
-def scores_by_task(stats: Stats, digits: int = 3, corner: str = "Task") -> TextTable:
+def scores_by_task(
+    stats: Stats, digits: int | None = None, corner: str = "Task", intervals: bool = True
+) -> TextTable:
     """Without rows, if it would only repeat the table of scores."""
 
     def cell(arm: ArmStats, task: str) -> Cell:
         own = arm.tasks[task]
-        notes = [interval(own.mean_ci, digits)] if own.mean_ci and not arm.constant else []
+        notes = (
+            [numerals(own.mean_ci, digits)]
+            if intervals and own.mean_ci and not arm.constant
+            else []
+        )
         if own.failed:
             notes.append(f"{len(own.failed)} failed")
         return Cell(numeral(own.mean, digits), notes)
 
     header: Row = [corner, *_headings(stats)]
-    ends = interval_name(stats, by_task=True)
-    caption = f"{stats.raw_label} by task, raw. Each is a mean over seeds, with its {ends}."
+    ends = f", with its {interval_name(stats, by_task=True)}" if intervals else ""
+    raw = ", raw" if stats.references else ""
+    caption = f"{titled(stats.raw_label, stats)} by task{raw}. Each is a mean over seeds{ends}."
     if stats.references:
         header += ["Low", "High"]
         caption += " Pooled scores are normalised so that low is 0 and high is 1."
@@ -126,12 +140,12 @@ def ablation(stats: Stats, design: Design) -> TextTable:
     for name, arm in stats.arms.items():
         if not (name in rows or arm.baseline or arm.excluded):
             gap, ends = mean_difference(stats, design, name, full)
-            signed = Numeral(f"{'+' if gap > 0 else ''}{number(gap)}")
-            rows[name] = [_arm(name, stats), numeral(arm.mean), signed, Numeral(interval(ends))]
+            signed = Numeral(f"{'+' if gap > 0 else ''}{numeral(gap)}")
+            rows[name] = [_arm(name, stats), numeral(arm.mean), signed, numerals(ends)]
     caption = (
-        f"{metric_label(stats.metrics[stats.metric])} at the end of training{pooled_words(stats)}, "
-        f"as a mean over seeds, and each arm's mean minus that of {stats.label(full)}. Each "
-        "interval is over seeds, is not adjusted for the other comparisons, and is no verdict."
+        f"{_final_score(stats)}, as a mean over seeds, and each arm's mean minus that of "
+        f"{stats.label(full)}. Each interval is over seeds, is not adjusted for the other "
+        "comparisons, and is no verdict."
     )
     if any(stats.arms[name].failed for name in rows):
         caption += " A failed run scores the floor."
@@ -157,10 +171,10 @@ def further_metrics(stats: Stats) -> TextTable:
     def cell(arm: ArmStats, name: str) -> Cell:
         if not (own := arm.metrics.get(name)):
             return Cell(NONE)
-        notes = [interval(own.iqm_ci)] if own.iqm_ci and not arm.constant else []
+        notes = [numerals(own.iqm_ci)] if own.iqm_ci and not arm.constant else []
         return Cell(numeral(own.iqm), notes)
 
-    titles = [metric_label(stats.metrics[name]) for name in names]
+    titles = [metric_title(stats, name) for name in names]
     cells = [[cell(stats.arms[arm], name) for name in names] for arm in arms]
     rows: list[Row] = [["Arm", *titles]]
     rows += [[_arm(arm, stats), *own] for arm, own in zip(arms, cells, strict=True)]
@@ -195,11 +209,10 @@ def scores_by_seed(stats: Stats) -> TextTable:
             for task in stats.tasks
             for seed in in_seed_order(s for arm in arms.values() for s in arm.tasks[task].scores)
         ]
-        caption = f"{stats.raw_label} of each run at the end of training, raw."
+        caption = f"{titled(stats.raw_label, stats)} of each run at the end of training, raw."
         return TextTable.of([["Seed", *_headings(stats, arms)], *runs], caption)
     rows: list[Row] = [[seed, *(cell(arm, seed) for arm in arms.values())] for seed in stats.seeds]
-    metric = metric_label(stats.metrics[stats.metric])
-    caption = f"{metric} at the end of training{pooled_words(stats)}, by training seed."
+    caption = f"{_final_score(stats)}, by training seed."
     if len(stats.pooled_tasks) > 1:
         caption += " Each is a mean over the tasks."
     return TextTable.of([["Seed", *_headings(stats, arms)], *rows], caption)
@@ -210,7 +223,7 @@ def means(
 ) -> TextTable:
     rows: list[Row] = [
         [
-            stats.presentation.labels.get(name, metric.label),
+            stats.presentation.labels.get(name, capitalised(metric.label)),
             *(numeral(final_mean(finals[arm], name)) for arm in stats.arms),
         ]
         for name, metric in metrics.items()
@@ -233,7 +246,7 @@ def paired(stats: Stats, tests: bool = True) -> TextTable:
         [
             f"{stats.label(pair.arm)} \u2212 {stats.label(pair.baseline)}",
             numeral(pair.mean_difference),
-            Numeral(interval(pair.ci)),
+            numerals(pair.ci),
             *map(numeral, (pair.cohens_d, pair.win_rate, pair.tie_rate)),
         ]
         for pair in stats.paired
@@ -330,13 +343,19 @@ def hours(attempts: Sequence[Attempt]) -> TextTable:
     return TextTable.of([ledger.TOTALS, *rows], "Compute, in hours, summed over all attempts.")
 
 
+def _final_score(stats: Stats) -> str:
+    return f"{metric_title(stats)} at the end of training{pooled_words(stats)}"
+
+
 def _tested(stats: Stats) -> list[Comparison]:
     return [entry for entry in stats.comparisons if entry.tested]
 
 
 def labelled(table: TextTable, stats: Stats) -> TextTable:
-    """One whose rows begin with the names of arms, with their labels in place of those."""
-    rows = ([stats.label(name.text), *cells] for name, *cells in table.rows)
+    """One whose rows begin with the names of arms, with their labels and in their order."""
+    places = {name: place for place, name in enumerate(stats.arms)}
+    ordered = sorted(table.rows, key=lambda row: places.get(row[0].text, len(places)))
+    rows = ([stats.label(name.text), *cells] for name, *cells in ordered)
     return TextTable.of([table.header, *rows], table.caption)
 
 

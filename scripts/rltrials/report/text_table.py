@@ -5,15 +5,23 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from rltrials.words import number
+from rltrials.words import NONE, number
 
 
 class Numeral(str):
     """A number or a range, whose minus signs and exponents a paper sets as mathematics."""
 
 
-def numeral(value: float | None, digits: int = 3) -> str:
-    return Numeral(number(value, digits))
+def numeral(value: float | None, digits: int | None = None) -> str:
+    """By default a measurement keeps its three digits, so that 1.40 stands below 1.19."""
+    if digits is None and isinstance(value, float) and 1e-4 <= abs(value) < 99.9:
+        return Numeral(f"{value:#.3g}")
+    return Numeral(number(value, digits or 3))
+
+
+def numerals(ends: Sequence[float] | None, digits: int | None = None) -> str:
+    """The two ends of an interval."""
+    return Numeral(" to ".join(numeral(end, digits) for end in ends) if ends else NONE)
 
 
 def numeral_if_number(text: str) -> str:

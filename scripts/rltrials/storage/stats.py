@@ -9,7 +9,7 @@ from pydantic import Field, PrivateAttr
 from rltrials.storage.plans import RegistrationSummary
 from rltrials.storage.presentation import Presentation
 from rltrials.storage.records import Fields, HashedRecord, Record
-from rltrials.words import in_sentence
+from rltrials.words import in_sentence, relabelled
 
 Interval = tuple[float, float]
 Verdict = Literal[
@@ -372,6 +372,10 @@ class Stats(HashedRecord):
     def label(self, name: str) -> str:
         """What readers are shown for an arm, a task, a factor or a level."""
         return self._presentation.label(name)
+
+    def relabelled(self, sentence: str) -> str:
+        """A stored one, with the labels of the arms and tasks that it names."""
+        return relabelled(sentence, {name: self.label(name) for name in (*self.arms, *self.tasks)})
 
     def task_label(self, task: str) -> str:
         return " ".join([self.label(task), *(f"({mark})" for mark in self.task_marks(task))])

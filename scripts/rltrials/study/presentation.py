@@ -32,7 +32,11 @@ class _Names(NamedTuple):
             [*grid.arms, *grid.imported],
             key=lambda arm: places.get(crossed_from(arm, cells.get(arm, {})), -1),
         )
-        return cls([*arms, *grid.baselines], grid.tasks, grid.metrics, cells)
+        # An environment sorts its tasks, so that their order changes no run.
+        environment = next((arm.environment for arm in grid.trained_arms()), None)
+        listed = [task for task in getattr(environment, "variants", ()) if task in grid.tasks]
+        tasks = list(dict.fromkeys([*listed, *grid.tasks]))
+        return cls([*arms, *grid.baselines], tasks, grid.metrics, cells)
 
     @property
     def levels(self) -> dict[str, list[str]]:
@@ -82,10 +86,10 @@ def with_presentation(stats: Stats, labels: Any, figures: Any, tasks: Sequence[s
 def _resolved(given: Mapping[str, str], figures: Figures, names: _Names) -> Presentation:
     known = [*names.arms, *names.tasks, *names.metrics, *names.levels, *names.parts]
     labels = _by_name(given, known, "labels", "arm, task, metric, factor or level")
-    for arm, levels in names.cells.items():
-        parts = list(filter(None, [crossed_from(arm, levels), *levels.values()]))
-        if levels and labels.keys() & parts:
-            labels.setdefault(arm, ", ".join(labels.get(part, part) for part in parts))
+    for arm, levels in names.cells.items() if labels.keys() & names.parts else ():
+        if levels:
+            parts = filter(None, [crossed_from(arm, levels), *levels.values()])
+            labels.setdefault(arm, " / ".join(labels.get(part, part) for part in parts))
     for group in (names.arms, names.tasks, names.metrics, names.levels, *names.levels.values()):
         _require_distinct(group, labels)
     full = figures.full_method

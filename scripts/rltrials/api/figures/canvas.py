@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 from rltrials.api.figures.marks import marker_options, wrap
@@ -186,6 +187,8 @@ class Canvas:
             engine = self.figure.get_layout_engine()
             assert engine is not None
             engine.execute(self.figure)
+            if self._shrink_names():
+                engine.execute(self.figure)
             self.figure.set_layout_engine("none")
             # The layout ignores how wide these are.
             last = self._panels[self._columns - 1 :: self._columns]
@@ -197,6 +200,24 @@ class Canvas:
                 if text.get_text() and "\\mathdefault" not in text.get_text():
                     text.set(parse_math=False, usetex=False)
         return self.figure
+
+    def _shrink_names(self) -> bool:
+        """A style's large type must not make names or ticks run into each other or off the page."""
+        boxes = [axes.bbox for axes in self._panels[: self._columns]]
+        across = boxes[1].x0 - boxes[0].x0 if boxes[1:] else self.figure.bbox.width
+        middle, top = (boxes[0].y0 + boxes[0].y1) / 2, self.figure.bbox.y1
+        shrunk = False
+        for texts, side, room in (
+            *((ticks, "width", 0.9 * gap) for ticks, gap in map(_level_ticks, self._panels) if gap),
+            ([axes.title for axes in self._panels], "width", 0.97 * across),
+            ([axes.xaxis.label for axes in self._panels], "width", 0.97 * across),
+            ([axes.yaxis.label for axes in self._panels], "height", 2 * (top - middle)),
+        ):
+            excess = max(getattr(text.get_window_extent(), side) for text in texts) / room
+            for text in texts if excess > 1 else ():
+                text.set_fontsize(0.98 * float(text.get_fontsize()) / excess)
+                shrunk = True
+        return shrunk
 
     def _begin(self, count: int, columns: int, width: float, height: float) -> list[Axes]:
         from matplotlib.axes import Axes
@@ -224,6 +245,15 @@ class Canvas:
             if not axes.has_data():
                 axes.set_axis_off()
         return self._panels
+
+
+def _level_ticks(axes: Axes) -> tuple[list[Any], float]:
+    """The labels of the x axis that are not slanted, and the least pixels between their middles."""
+    low, high = sorted(axes.get_xlim())
+    ticks = [it for it in axes.get_xticklabels() if it.get_text() and not it.get_rotation()]
+    shown = [it for it in ticks if low <= it.get_position()[0] <= high]
+    places = sorted(axes.transData.transform(it.get_position())[0] for it in shown)
+    return shown, min((b - a for a, b in pairwise(places)), default=0)
 
 
 def _letters(inches: float, scale: float = 0.83) -> int:

@@ -48,7 +48,7 @@ class CurveFigure(Figure):
         for axes, task in zip(panels, tasks or [None], strict=True):
             drawn |= self._panel(axes, data, task)
             marks.step_axis(axes, 3 if tasks[1:] else 5)
-        canvas.name_axes("Training steps", self.label)
+        canvas.name_axes("Training steps", data.label(self.label))
         canvas.legend(data.legend(name for name in data.arms if name in drawn))
 
     def _panel(self, axes: Axes, data: FigureData, task: str | None) -> set[str]:

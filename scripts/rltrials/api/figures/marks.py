@@ -74,10 +74,6 @@ def step_axis(axes: Axes, ticks: int = 5) -> None:
     axes.set_xlim(left=0)
 
 
-def capitalised(text: str) -> str:
-    return text[:1].upper() + text[1:]
-
-
 def explain_empty(axes: Axes, text: str) -> None:
     """Say in the middle of the axes why they show nothing."""
     box = {"facecolor": "white", "edgecolor": "none"}

@@ -21,10 +21,10 @@ from rltrials.report.figures.score_figure import (
     included_arms,
     interval_words,
     keep_in_view,
-    metric_title,
     sample_size,
     score_figure,
 )
+from rltrials.report.text.wording import metric_title, titled
 from rltrials.storage.presentation import Band
 from rltrials.storage.stats import LearningCurve, Stats
 
@@ -230,8 +230,7 @@ def task_curves(data: FigureData, canvas: Canvas) -> None:
     tasks = stats.tasks[:MAX_PANELS]
     for axes, task in zip(canvas.panels(list(map(stats.task_label, tasks))), tasks, strict=True):
         x = _over_steps(axes, data, {name: arm.tasks[task].curve for name, arm in arms.items()}, 3)
-    labelled = stats.metric in stats.presentation.labels
-    canvas.name_axes(x, stats.raw_label if labelled else marks.capitalised(stats.raw_label))
+    canvas.name_axes(x, titled(stats.raw_label, stats))
     canvas.legend(data.legend(arms))
 
 

@@ -18,10 +18,10 @@ from rltrials.report.figures.score_figure import (
     included_arms,
     interval_words,
     keep_in_view,
-    metric_title,
     sample_size,
     score_figure,
 )
+from rltrials.report.text.wording import metric_title
 from rltrials.storage.stats import Stats
 
 if TYPE_CHECKING:

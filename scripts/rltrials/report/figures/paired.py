@@ -10,8 +10,8 @@ import numpy as np
 from rltrials.api.figures import marks
 from rltrials.api.figures.base import FigureData, first_panels
 from rltrials.api.figures.canvas import MAX_PANELS, Canvas
-from rltrials.report.figures.score_figure import metric_title, score_figure
-from rltrials.report.text.wording import pooled_words
+from rltrials.report.figures.score_figure import score_figure
+from rltrials.report.text.wording import metric_title, pooled_words
 from rltrials.storage.stats import PairedComparison, Stats
 
 if TYPE_CHECKING:

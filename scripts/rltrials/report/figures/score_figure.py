@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 from rltrials.api.figures.base import Figure, FigureData
 from rltrials.api.figures.canvas import Canvas
-from rltrials.api.figures.marks import capitalised
 from rltrials.report.text.wording import are_ranges, pooled_words
 from rltrials.storage.stats import FEWEST_FOR_INTERVAL, ArmStats, Stats
 from rltrials.words import plural, span
@@ -72,14 +71,6 @@ def interval_words(stats: Stats, pooled: bool = True, pointwise: bool = False) -
         if False in ranges
         else few
     )
-
-
-def metric_title(stats: Stats, metric: str | None = None, form: str = "{}") -> str:
-    info = stats.metrics[metric or stats.metric]
-    title = form.format(info.label)
-    # A label from the plan stands as it was written.
-    title = title if info.label in stats.presentation.labels.values() else capitalised(title)
-    return f"{title} (lower is better)" if info.lower_is_better else title
 
 
 def final_scores(arm: ArmStats) -> list[float]:

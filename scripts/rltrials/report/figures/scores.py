@@ -18,11 +18,10 @@ from rltrials.report.figures.score_figure import (
     included_arms,
     interval_words,
     keep_in_view,
-    metric_title,
     sample_size,
     score_figure,
 )
-from rltrials.report.text.wording import scope
+from rltrials.report.text.wording import gap_note, metric_title, scope
 from rltrials.storage.stats import Comparison, Stats
 from rltrials.words import span
 
@@ -60,9 +59,14 @@ def mean_scores(data: FigureData, canvas: Canvas) -> None:
     canvas.name_axes(metric_title(data.stats, form="{}, mean"))
 
 
-@score_figure("Aggregates of the final scores.", _estimate_notes)
+@score_figure(
+    "Aggregates of the final scores.",
+    lambda stats: filter(None, [*_estimate_notes(stats), gap_note(stats)]),
+)
 def aggregates(data: FigureData, canvas: Canvas) -> None:
     titles = {"median": "Median", "iqm": "IQM", "mean": "Mean"}
+    if len(data.stats.pooled_tasks) == 1:  # That of one task's mean is the mean.
+        del titles["median"]
     if data.stats.falls_short:
         titles["optimality_gap"] = "Optimality gap"
     panels = canvas.row_panels(list(titles.values()), _row_labels(data), 0.17)
@@ -81,7 +85,7 @@ def _row_labels(data: FigureData) -> list[str]:
     for name, arm in arms.items():
         notes = [f"n = {span(arm.seed_counts)}"] if unequal and not arm.constant else []
         if arm.failed:
-            notes.append(f"{len(arm.failed)} failed")
+            notes.append(f"{arm.failed_runs} failed")
         if arm.unstable:
             notes.append("unstable")
         labels.append(f"{data.label(name)} ({', '.join(notes)})" if notes else data.label(name))
@@ -187,7 +191,7 @@ def _is_matrix(stats: Stats) -> bool:
 
 def _improvement_notes(stats: Stats) -> Iterator[str]:
     if _is_matrix(stats):
-        yield "The first arm is a cell's row. The table of comparisons has the intervals."
+        yield "The first arm is a cell's row. No intervals are drawn."
         return
     levels = [it.effect.level if it.effect and _on_ranks(it) else 0.95 for it in _pairs(stats)]
     ends = dict.fromkeys(percent(end(levels, default=0.95)) for end in (min, max))
@@ -221,7 +225,7 @@ def probability_of_improvement(data: FigureData, canvas: Canvas) -> None:
 
 def _pair_label(entry: Comparison, stats: Stats) -> str:
     metric = stats.metrics[entry.metric].label if entry.metric != stats.metric else ""
-    measure = ", ".join(filter(None, [metric, scope(entry, stats)]))
+    measure = ", ".join(filter(None, [metric, stats.relabelled(scope(entry, stats))]))
     pair = f"{stats.label(entry.a)} vs {stats.label(entry.b)}"
     return f"{pair} ({measure})" if measure else pair
 

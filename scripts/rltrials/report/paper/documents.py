@@ -14,10 +14,10 @@ from rltrials.report import tables
 from rltrials.report.contents import Contents
 from rltrials.report.paper.destination import paper_name
 from rltrials.report.paper.latex import key, tex, tex_with_code
-from rltrials.report.paper.layout import latex_table
+from rltrials.report.paper.layout import is_one_piece, latex_table
 from rltrials.report.paper.macros import Values, comparison_name, stats_values, study_values
 from rltrials.report.paper.settings import search_space, settings_tables
-from rltrials.report.text.answer import MAX_PAIRS, answer
+from rltrials.report.text.answer import MAX_PAIRS, answer, by_winner
 from rltrials.report.text.methods import (
     SETTINGS_TABLE,
     SPACE_TABLE,
@@ -47,13 +47,16 @@ def write_paper(contents: Contents, folder: Path) -> None:
     scores = tables.scores(plain)
     if not stats.any_failed:
         scores = scores.without("Failed runs")
+    if not is_one_piece(by_task := tables.scores_by_task(plain)):
+        by_task = tables.scores_by_task(plain, intervals=False)
     # Each is written even if it is empty, so that a paper which inputs it still compiles.
     texts = {
         "findings": _findings(contents),
         "cautions": _paragraph(stats.warnings),
         "scores": of_scores(scores=scores),
         "ablation": of_scores(ablation=tables.ablation(plain, contents.design)),
-        "tasks": of_scores(tasks=tables.scores_by_task(plain)),
+        "tasks": of_scores(tasks=by_task),
+        "metrics": "" if stats.only_fixed else of_scores(further=tables.further_metrics(plain)),
         "hypotheses": _tables(name, hypotheses=_hypotheses(stats, named)),
         "seeds": of_scores(seeds=tables.scores_by_seed(plain)),
         "paired": _tables(name, paired=tables.paired(stats, tests=False)),
@@ -62,13 +65,13 @@ def write_paper(contents: Contents, folder: Path) -> None:
         attempts, finals = read_attempts(study.paths, study.grid.owners), final_entries(study)
         named |= study_values(study, attempts, finals)
         settings = settings_tables(study, stats)
+        texts["metrics"] += of_scores(metrics=tables.means(plain, study.grid.metrics, finals))
+        hours = tables.labelled(tables.hours(attempts), stats)
+        if not any(attempt.gpu_seconds for attempt in attempts):
+            hours = hours.without("GPU h")
         texts |= {
             "methods": _with_references(
-                "".join(map(_paragraph, methods(study, stats))), name, settings
-            ),
-            "metrics": of_scores(
-                **{} if stats.only_fixed else {"further": tables.further_metrics(plain)},
-                metrics=tables.means(plain, study.grid.metrics, finals),
+                "".join(map(_paragraph, methods(study, contents.design, stats))), name, settings
             ),
             "settings": _tables(name, **settings),
             "tuning": _tables(
@@ -77,13 +80,12 @@ def write_paper(contents: Contents, folder: Path) -> None:
                 tuning=tables.labelled(tables.tuning(study), stats),
             ),
             "compute": _compute(named, attempts, Versions(study.grid).counted())
-            + _tables(name, compute=tables.labelled(tables.hours(attempts), stats)),
+            + _tables(name, compute=hours),
         }
     else:
         named["question",] = ""
-        texts["methods"] = _paragraph(
-            [*statistics(contents.design, stats), *registration(stats.registered)]
-        )
+        paragraphs = [*statistics(contents.design, stats), registration(stats.registered)]
+        texts["methods"] = "".join(map(_paragraph, paragraphs))
     macros = [f"\\rldefine{{{key([name, *parts])}}}{{{tex(named[parts])}}}\n" for parts in named]
     texts["macros"] = _template("commands.tex") + "".join(macros)
     main = jinja2.Template(_template("main.tex.j2"), "<%", "%>", "<<", ">>", "<#", trim_blocks=True)
@@ -112,8 +114,8 @@ def _findings(contents: Contents) -> str:
     if design.hypotheses or len(stats.comparisons) <= MAX_PAIRS:
         each = (f"{it.id}: {it.sentence}" if it.id else it.sentence for it in stats.comparisons)
         return "".join(_paragraph([sentence]) for sentence in each)
-    summary, findings, _ = answer(design, stats)
-    return _paragraph([summary, *(finding.text for finding in findings)])
+    winners = (finding.text for finding in by_winner(design, stats, sized=False))
+    return _paragraph([answer(design, stats).summary, *winners])
 
 
 def _with_references(text: str, study: str, settings: Mapping[str, TextTable]) -> str:
@@ -134,7 +136,11 @@ def _with_references(text: str, study: str, settings: Mapping[str, TextTable]) -
 
 def _hypotheses(stats: Stats, values: Values) -> TextTable:
     """It is filled from the macros, so that a paper's text and its table agree."""
-    levels = {stated_effect(entry).level for entry in stats.comparisons if entry.tested} or {"95%"}
+    stated = any(entry.id for entry in stats.comparisons)
+    entries = stats.comparisons
+    if not stated and len(entries) > MAX_PAIRS:  # They would fill pages, and say nothing.
+        entries = [entry for entry in entries if entry.verdict != "too_few_seeds"]
+    levels = {stated_effect(entry).level for entry in entries if entry.tested} or {"95%"}
     columns = {
         "effect_name": "Effect",
         "effect": "Estimate",
@@ -143,14 +149,11 @@ def _hypotheses(stats: Stats, values: Values) -> TextTable:
         "p_adjusted": "p",
         "outcome": "Verdict",
     }
-    cells = {
-        it.name: [values[*comparison_name(it), key] for key in columns] for it in stats.comparisons
-    }
+    cells = {it.name: [values[*comparison_name(it), key] for key in columns] for it in entries}
     rows = [["Comparison", *columns.values()]]
-    for entry in stats.comparisons:
+    for entry in entries:
         claim = f"{entry.id}: {entry.claim}" if entry.id else comparison_label(entry, stats)
         rows.append([claim, *cells[entry.name]])
-    stated = any(entry.id for entry in stats.comparisons)
     effects = {own[0] for own in cells.values()} - {NONE}
     alike = len(effects) == 1
     what = f"the {min(effects).lower()}" if alike else "the effect"
@@ -161,6 +164,8 @@ def _hypotheses(stats: Stats, values: Values) -> TextTable:
     )
     if any(entry.step_ratio for entry in stats.comparisons):
         caption += " A ratio has only bounds where runs never reached the score."
+    if entries != stats.comparisons:
+        caption += " Pairs with too few seeds for a verdict are left out."
     table = TextTable.of(rows, caption)
     idle = ["Effect"] if alike else []
     if all(own[2] == NONE for own in cells.values()):

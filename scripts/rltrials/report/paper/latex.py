@@ -44,7 +44,8 @@ def tex(text: str) -> str:
         text = re.sub(r"(?<!e)-", r"\\ensuremath{-}", text.replace(",", "{,}").replace("%", r"\%"))
         return re.sub(r"e\+?(-?)0*(\d+)", r"\\ensuremath{{}\\times10^{\1\2}}", text)
     words = re.split(r"[ \t\r\n]+", unicodedata.normalize("NFC", text).strip())
-    return " ".join(map(_word, words))
+    # A full stop before a small letter ends an abbreviation, which gets no wider space.
+    return re.sub(r"\. (?=[a-z])", r".\\ ", " ".join(map(_word, words)))
 
 
 def tex_with_code(text: str) -> str:

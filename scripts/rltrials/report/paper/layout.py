@@ -44,11 +44,18 @@ class Layout:
             return [cell.text, type(cell.text)(f"({'; '.join(cell.notes)})")]
         return [cell.line]
 
+    def heading(self, cell: Cell) -> list[str]:
+        """In two lines or three, if it is long."""
+        most = max(min(SHORT_HEADING, self.widest), len(cell.line) // 2)
+        lines = textwrap.wrap(cell.line, most, break_long_words=False, break_on_hyphens=False)
+        return lines or [""]
+
     @cached_property
     def natural(self) -> list[float]:
         """The width of each column if no cell wraps."""
         return [
-            GAP + max(map(_width, [*_heading(title), *(it for c in cells for it in self.lines(c))]))
+            GAP
+            + max(map(_width, [*self.heading(title), *(it for c in cells for it in self.lines(c))]))
             for title, cells in self.table.columns()
         ]
 
@@ -78,7 +85,7 @@ class Layout:
     @cached_property
     def headings(self) -> list[str]:
         """The lines of the tallest one."""
-        return max(map(_heading, self.table.header), key=len)
+        return max(map(self.heading, self.table.header), key=len)
 
     def height(self, rows: Sequence[Row]) -> float:
         def of(cell: Cell, room: float) -> float:
@@ -103,28 +110,27 @@ class Layout:
         return blocks
 
     def tabular(self) -> str:
-        sides = [
-            "" if room < natural - 0.001 else "r" if index and _has_numerals(cells) else "l"
-            for index, ((_, cells), room, natural) in enumerate(
-                zip(self.table.columns(), self.widths, self.natural, strict=True)
-            )
-        ]
-        # The column that wraps the most takes all that the others leave of the line.
-        lacks = [natural - room for natural, room in zip(self.natural, self.widths, strict=True)]
-        kinds = [
-            side or rf"\rlwrap{{{DIGIT * (room - GAP):.1f}em}}"
-            for room, side in zip(self.widths, sides, strict=True)
-        ]
-        if wrapping := "" in sides:
-            kinds[lacks.index(max(lacks))] = r"\rlrest "
+        sides, kinds, lacks = [], [], {}
+        for index, (_, cells) in enumerate(self.table.columns()):
+            room, numeric = self.widths[index], index and _has_numerals(cells)
+            lack = self.natural[index] - room
+            sides.append("" if lack > 0.001 else "r" if numeric else "l")
+            wrap = r"\rlwrapright" if numeric else r"\rlwrap"
+            kinds.append(sides[-1] or rf"{wrap}{{{DIGIT * (room - GAP):.1f}em}}")
+            if not (sides[-1] or numeric):
+                lacks[index] = lack
+        # The column of text that wraps the most takes all that the others leave of the line.
+        if wrapping := bool(lacks):
+            kinds[max(lacks, key=lacks.__getitem__)] = r"\rlrest "
         columns = "".join(kinds)
         kind = "tabularx" if wrapping else "tabular"
-        least = rf"{{\rlatleast{{{DIGIT * sum(self.widths):.1f}em}}}}" if wrapping else ""
+        least, most = (f"{{{DIGIT * sum(it):.1f}em}}" for it in (self.widths, self.natural))
+        size = rf"{{\rlbetween{least}{most}}}" if wrapping else ""
         header = " & ".join(
-            _lines(_heading(cell), side, "b") if side else tex(cell.line)
+            _lines(self.heading(cell), side, "b") if side else tex(cell.line)
             for cell, side in zip(self.table.header, sides, strict=True)
         )
-        lines = [rf"\begin{{{kind}}}{least}{{@{{}}{columns}@{{}}}}", r"\toprule", rf"{header} \\"]
+        lines = [rf"\begin{{{kind}}}{size}{{@{{}}{columns}@{{}}}}", r"\toprule", rf"{header} \\"]
         # Rows of several lines would run into each other.
         roomy = self.height(self.table.rows) > 1.4 * len(self.table.rows) + 5
         for index, row in enumerate(self.table.rows):
@@ -144,11 +150,19 @@ def latex_table(table: TextTable, label: str) -> str:
     caption = rf"\caption{{{tex(table.caption)}}}\label{{{label}}}"
     title = tex(table.caption.partition(". ")[0].removesuffix("."))
     floats = []
-    for page in _pages(min((layout.blocks() for layout in _layouts(table)), key=_cost)):
+    for page in _pages(_best_blocks(table)):
         body = "\n\\\\\\addlinespace[2ex]\n".join(block.tabular() for block in page)
         floats.append(f"\\begin{{rltable}}{{{caption}}}\n{body}\n\\end{{rltable}}\n")
         caption = rf"\addtocounter{{table}}{{-1}}\caption[]{{{title} (continued).}}"
     return "\n".join(floats) + "\n"
+
+
+def is_one_piece(table: TextTable) -> bool:
+    return not table.rows or len(_best_blocks(table)) == 1
+
+
+def _best_blocks(table: TextTable) -> list[Layout]:
+    return min((layout.blocks() for layout in _layouts(table)), key=_cost)
 
 
 def _layouts(table: TextTable) -> Iterator[Layout]:
@@ -182,12 +196,6 @@ def _pages(blocks: Sequence[Layout]) -> list[list[Layout]]:
 def _shared(rows: Sequence[Row], pages: int) -> list[Sequence[Row]]:
     """Evenly, so that no page is left with a row or two."""
     return [rows[len(rows) * n // pages : len(rows) * (n + 1) // pages] for n in range(pages)]
-
-
-def _heading(cell: Cell) -> list[str]:
-    """In two lines or three, if it is long."""
-    most = max(SHORT_HEADING, len(cell.line) // 2)
-    return textwrap.wrap(cell.line, most, break_long_words=False, break_on_hyphens=False) or [""]
 
 
 def _has_numerals(cells: Row) -> bool:

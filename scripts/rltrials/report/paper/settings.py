@@ -41,12 +41,15 @@ def settings_tables(study: Study, stats: Stats) -> dict[str, TextTable]:
         left[:] = [key for key in left if key not in own]
         return own, rows
 
+    def on_task(arm: Arm) -> str:
+        return f"{stats.label(arm.name)} on {stats.label(arm.task or '')}"
+
     shared, everyone = decided_by(lambda arm: "")
     found = {"settings": _shared(study, {key: everyone[""][key] for key in shared})}
     for label, corner, what, name in (
         ("arms", "Arm", "the arms", lambda arm: stats.label(arm.name)),
         ("task-settings", "Task", "the tasks", lambda arm: stats.label(arm.task or "")),
-        ("run-settings", "Arm and task", "both arms and tasks", str),
+        ("run-settings", "Arm and task", "both arms and tasks", on_task),
     ):
         own, rows = decided_by(name)
         body = [

@@ -43,7 +43,7 @@ class ShortAnswer(NamedTuple):
 
 def answer(design: Design, stats: Stats) -> ShortAnswer:
     if not design.hypotheses and len(stats.comparisons) > MAX_PAIRS:
-        findings = list(_by_winner(design, stats))
+        findings = list(by_winner(design, stats))
     else:
         findings = [_finding(design, entry) for entry in stats.comparisons]
     return ShortAnswer(_summary(design, stats), findings, list(_cautions(design, stats)))
@@ -123,7 +123,7 @@ def _size(design: Design, claim: Hypothesis, entry: Comparison) -> str:
     return f"{means}, and the {effect.name} was {difference}."
 
 
-def _by_winner(design: Design, stats: Stats) -> Iterator[Finding]:
+def by_winner(design: Design, stats: Stats, sized: bool = True) -> Iterator[Finding]:
     """Those that beat the most arms come first."""
     beaten: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
     for entry in stats.comparisons:
@@ -136,8 +136,8 @@ def _by_winner(design: Design, stats: Stats) -> Iterator[Finding]:
     for (winner, measure), gaps in sorted(beaten.items(), key=lambda item: -len(item[1])):
         sense = measured(measure, design.analysis.over_questions)
         sizes = "; ".join(f"against {loser}, {effect}" for loser, effect in gaps.items())
-        text = f"{winner} scored better than {listing(gaps)} {sense} ({sizes})."
-        yield Finding("", "decided", text)
+        text = f"{winner} scored better than {listing(gaps)} {sense}"
+        yield Finding("", "decided", f"{text} ({sizes})." if sized else f"{text}.")
 
 
 def _mirrored(entry: Comparison) -> Comparison:

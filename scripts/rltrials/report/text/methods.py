@@ -17,14 +17,14 @@ from rltrials.storage.stats import Stats
 from rltrials.study.effects import ignoring_actions
 from rltrials.study.grid import Grid
 from rltrials.study.study import Study
-from rltrials.words import counted, listing, plural, span
+from rltrials.words import counted, in_sentence, listing, plural, span
 
 SETTINGS_TABLE, SPACE_TABLE = "the table of settings", "the table of the search space"
 MAX_LISTED = 8
 """More tasks than this are only counted."""
 
 
-def methods(study: Study, stats: Stats) -> list[list[str]]:
+def methods(study: Study, design: Design, stats: Stats) -> list[list[str]]:
     """The paragraphs of a paper's methods. Settings are left to its tables."""
     secrets = [arm.settings() for arm in study.grid.played_arms()]
     paragraphs = [
@@ -32,13 +32,13 @@ def methods(study: Study, stats: Stats) -> list[list[str]]:
             *_design(study, stats),
             *_training(study, stats),
             redact_text(tuning_sentence(study, f"(see {SPACE_TABLE})")),
-            evaluation(study, study.grid.tasks, named=False),
+            stats.relabelled(evaluation(study, study.grid.tasks, named=False)),
             *score_sources(study, stats.label),
         ],
-        list(statistics(Design.of(study), stats)),
+        *statistics(design, stats),
         [
             *registration(stats.registered),
-            *unrecorded(study.grid),
+            *map(stats.relabelled, unrecorded(study.grid)),
             *(redact_text(sentence, secrets) for sentence in stats.disclosures),
         ],
     ]
@@ -105,7 +105,7 @@ def score_sources(study: Study, label: Callable[[str], str] = str) -> Iterator[s
         if arm.reported_metric:
             source = arm.reporting()["scores"]
             further = "".join(
-                f" Each value of {metric.replace('_', ' ')} is {_logged(source | dict(own))}."
+                f" Its {in_sentence(label(metric))} is {_logged(source | dict(own))}."
                 for metric, own in arm.logged_metrics.items()
             )
             by_rule[f"{_logged(source)} in a run's log.{further}"].append(name)
@@ -244,7 +244,7 @@ def _training(study: Study, stats: Stats) -> Iterator[str]:
         who = label(*grid.arms) if len(grid.arms) == 1 else "Each arm that ran here"
     who = "Each other arm that ran here" if fixed else who
     yield f"{who} was trained for {budget} with {seeds}{each}."
-    yield from step_meaning(grid)
+    yield from map(stats.relabelled, step_meaning(grid))
     for name, arm in grid.arms.items():
         if arm.source:
             same = "seed and task" if plan.suite else "seed"

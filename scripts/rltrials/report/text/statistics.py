@@ -9,12 +9,18 @@ from rltrials.plan.decision_rule import NO_THRESHOLD, REACH, Stages
 from rltrials.plan.hypotheses import all_pairs
 from rltrials.report.text.wording import failed_runs, pooled_words, range_note
 from rltrials.storage.stats import Stats
-from rltrials.words import counted, listing
+from rltrials.words import counted, in_sentence, listing
 
 
-def _estimates(design: Design, stats: Stats) -> str:
+def statistics(design: Design, stats: Stats) -> list[list[str]]:
+    """A paragraph on the estimates, and one on the tests."""
+    return [list(_estimates(design, stats)), list(_tests(design, stats))]
+
+
+def _estimate(design: Design, stats: Stats) -> str:
     rule, lower = design.analysis, design.metrics[design.metric].lower_is_better
-    metric = f"The metric was {design.metric} ({'lower' if lower else 'higher'} is better)"
+    name = in_sentence(design.labels.get(design.metric, "")) or design.metric
+    metric = f"The metric was {name} ({'lower' if lower else 'higher'} is better)"
     if stats.only_fixed:
         return (
             f"{metric}, and the unit of analysis was the question. We report means with 95% t "
@@ -30,9 +36,9 @@ def _estimates(design: Design, stats: Stats) -> str:
     ).strip()
 
 
-def statistics(design: Design, stats: Stats) -> Iterator[str]:
-    rule, metric = design.analysis, design.metrics[design.metric]
-    yield _estimates(design, stats)
+def _estimates(design: Design, stats: Stats) -> Iterator[str]:
+    metric = design.metrics[design.metric]
+    yield _estimate(design, stats)
     yield from () if stats.only_fixed else _held_out(stats)
     if design.references:
         yield _normalization(design)
@@ -42,8 +48,11 @@ def statistics(design: Design, stats: Stats) -> Iterator[str]:
         yield f"An episode that ended without the event was scored at {metric.censored_at:g}."
     if not stats.only_fixed:
         yield _failures(design, stats)
-    if copied := [name for name, arm in stats.arms.items() if arm.copies]:
+    if copied := [stats.label(name) for name, arm in stats.arms.items() if arm.copies]:
         yield f"Seeds of {listing(copied)} that were the same run were counted once."
+
+
+def _tests(design: Design, stats: Stats) -> Iterator[str]:
     if claims := design.hypotheses:
         stated = "; ".join(f"{entry.id}, {entry.claim}" for entry in stats.comparisons)
         yield f"The {'hypothesis was' if len(claims) == 1 else 'hypotheses were'}: {stated}."
@@ -52,8 +61,8 @@ def statistics(design: Design, stats: Stats) -> Iterator[str]:
     else:
         yield "No hypotheses were stated."
     yield from decision_rule(design, stats)
-    if rule.exclude_unstable:
-        excluded = [name for name, arm in stats.arms.items() if arm.excluded]
+    if design.analysis.exclude_unstable:
+        excluded = [stats.label(name) for name, arm in stats.arms.items() if arm.excluded]
         yield (
             "An arm was left out if over 20% of its seeds never beat the random baseline, which "
             f"applied to {listing(excluded) if excluded else 'none'}."
@@ -122,7 +131,8 @@ def decision_rule(design: Design, stats: Stats) -> Iterator[str]:
             "scaled steps. A run's steps were those of its first snapshot that reached the score, "
             "and a run that never did was censored."
         )
-    together = f" for all {count} comparisons together, by Holm's correction" if count > 1 else ""
+    every = "both" if count == 2 else f"all {count}"
+    together = f" for {every} comparisons together, by Holm's correction" if count > 1 else ""
     yield f"The level was {rule.alpha:g}{together}."
     size = " (for ranks, the Hodges-Lehmann median difference)" if ranked else ""
     yield (
@@ -138,9 +148,10 @@ def decision_rule(design: Design, stats: Stats) -> Iterator[str]:
 
 def _held_out(stats: Stats) -> Iterator[str]:
     for mark in dict.fromkeys(stats.held_out.values()):
-        tasks = [task for task, own in stats.held_out.items() if own == mark]
+        tasks = [stats.label(task) for task, own in stats.held_out.items() if own == mark]
         subject = "The task {} was" if len(tasks) == 1 else "The tasks {} were"
-        yield f"{subject.format(listing(tasks))} {mark.replace('out', 'out of training', 1)}."
+        how = stats.relabelled(mark).replace("out", "out of training", 1)
+        yield f"{subject.format(listing(tasks))} {how}."
     if pooled := pooled_words(stats):
         yield f"Scores are{pooled}, unless others are named."
 
@@ -154,7 +165,8 @@ def _normalization(design: Design) -> str:
         "Each task's scores were normalised as (score \u2212 low) / (high \u2212 low) before they "
         "were pooled, and the table by task gives these reference scores."
     ) + (
-        f" That of {listing(played)} is its mean over {seeds}, which the intervals take as exact."
+        f" That of {listing(map(design.label, played))} is its mean over {seeds}, which the "
+        "intervals take as exact."
         if played
         else ""
     )
@@ -180,7 +192,9 @@ def _failures(design: Design, stats: Stats) -> str:
         here = " of this study" if "imported" in design.sources.values() else ""
         return f"No run{here} failed." if design.seeds else "The scores mark no run as failed."
     counts = (
-        f"{failed_runs(arm)} for {name}" for name, arm in stats.arms.items() if arm.failure_rate_ci
+        f"{failed_runs(arm)} for {stats.label(name)}"
+        for name, arm in stats.arms.items()
+        if arm.failure_rate_ci
     )
     return (
         f"Some runs failed ({listing(counts)}). None was dropped or replaced. Each ranked below "

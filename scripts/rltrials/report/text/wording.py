@@ -12,10 +12,9 @@ from rltrials.storage.stats import (
     ArmStats,
     Comparison,
     Decision,
-    MetricInfo,
     Stats,
 )
-from rltrials.words import NONE, counted, listing, moment, number, plural, span
+from rltrials.words import NONE, capitalised, counted, listing, moment, number, plural, span
 
 Result = Literal["held", "refuted", "decided", "open", "untested"]
 _CLOSED = {"futile": "stopped for futility", "out_of_seeds": "inconclusive"}
@@ -134,8 +133,25 @@ def memory(megabytes: int) -> str:
     return f"{megabytes} MB" if megabytes < 1000 else f"{number(megabytes / 1000)} GB"
 
 
-def metric_label(metric: Metric | MetricInfo) -> str:
+def metric_label(metric: Metric) -> str:
     return f"{metric.label} (lower is better)" if metric.lower_is_better else metric.label
+
+
+def titled(label: str, stats: Stats) -> str:
+    """At the start of a caption or on an axis. One from the plan stands as it was written."""
+    return label if label in stats.presentation.labels.values() else capitalised(label)
+
+
+def metric_title(stats: Stats, metric: str | None = None, form: str = "{}") -> str:
+    info = stats.metrics[metric or stats.metric]
+    title = form.format(titled(info.label, stats))
+    return f"{title} (lower is better)" if info.lower_is_better else title
+
+
+def gap_note(stats: Stats) -> str:
+    """For a caption. Scores from elsewhere are taken to be best at 1, which readers must know."""
+    best = number(stats.metrics[stats.metric].best, 5)
+    return f"The optimality gap is the mean shortfall from {best}." if stats.falls_short else ""
 
 
 def marked(name: str, arm: ArmStats) -> str:
