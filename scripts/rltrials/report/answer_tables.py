@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 
 from rltrials.analysis.answers import grouped, run_answers
+from rltrials.errors import UserError, warn
 from rltrials.report.text.wording import metric_label
 from rltrials.report.text_table import Cell, Numeral, TextTable, numeral
 from rltrials.storage.runs import TaskResult
@@ -19,7 +20,11 @@ def lengths(study: Study, stats: Stats) -> TextTable | None:
     """None unless some policy has told how long its answers are."""
     key, kept = study.grid.evaluation_key, ["arm", "sample", "tokens", "truncated"]
     runs = [run for run in study.looks.runs() if run.arm.text]
-    frames = [run_answers(run.key, run.paths, key, run.arm.steps)[kept] for run in runs]
+    try:
+        frames = [run_answers(run.key, run.paths, key, run.arm.steps)[kept] for run in runs]
+    except UserError as error:  # They may have been deleted for their size.
+        warn(f"the report will lack the lengths of the answers. {error}")
+        return None
     if not any(frame.tokens.notna().any() for frame in frames):
         return None
     answers = pd.concat(frames).astype({"tokens": float, "truncated": float})

@@ -24,6 +24,7 @@ from rltrials.jobs.estimate_cost import estimate_cost
 from rltrials.jobs.evaluate import evaluate
 from rltrials.jobs.replay import replay
 from rltrials.jobs.stopping import StopRequest
+from rltrials.report.answer_tables import lengths
 from rltrials.verify.folder import verify
 from rltrials.watch.dashboard.answers import as_csv, selected
 
@@ -216,6 +217,7 @@ def test_an_edited_table_is_refused(plan, answers):
     with pytest.raises(UserError, match="not the table that was written"):
         _ = rltrials.load(plan.results).answers
     assert str(file) in " ".join(verify(plan.results).faults)
+    assert lengths(plan.finished, plan.finished.stats()) is None
 
 
 def test_the_report_splits_scores_by_column_and_all_text_stays_text(plan, answers, write_up):
