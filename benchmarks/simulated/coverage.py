@@ -35,6 +35,13 @@ def covers(statistic: Statistic, a: Sample, b: Sample, shape: str) -> bool:
     return low <= truth(statistic, shape) <= high
 
 
+def covers_apart(a: Sample, b: Sample, shape: str) -> bool:
+    """No scores of its four tasks overlap, so the IQM is the mean of the middle two."""
+    apart = replace(a, scores=a.scores + 100 * np.arange(4))
+    low, high = estimates.interval(estimates.iqm, apart, RULE) or (0, 0)
+    return low <= 150 <= high
+
+
 def rliable_covers(a: Sample, b: Sample, shape: str) -> bool:
     low, high = estimates.rliable_band(estimates.iqm, a.scores[None], RULE)[:, 0]
     return low <= truth(estimates.iqm, shape) <= high
@@ -87,6 +94,8 @@ def coverage_rows() -> Iterator[Row]:
         yield Row(f"Probability of improvement, {name}", improvement_covers, tasks, 0.92)
     yield Row("IQM, unequal counts", partial(covers, estimates.iqm), UNEQUAL, 0.93)
     yield Row("Mean, unequal counts", partial(covers, estimates.mean), UNEQUAL, 0.92)
+    for name, separate in (("linked", False), ("separate", True)):
+        yield Row(f"IQM, four {name} tasks that lie apart", covers_apart, Tasks(4, separate))
     yield Row("IQM after stages, of up to twice the seeds", covers_after_stages, at_least=0.93)
     yield Row("Difference of IQMs", partial(difference_covers, 1), at_least=0.93)
     yield Row("Difference of IQMs, one arm steady", partial(difference_covers, 0.1), at_least=0.93)
