@@ -35,12 +35,15 @@ class Case(NamedTuple):
     group: int
     new_tokens: int
     long_prompt: bool
+    passes: int = 1
+    """TRL's gradient passes in a step. It writes all answers at once either way."""
 
 
 CASES = {
     "group8": Case("", 8, 32, True),
     "group4": Case("_group4_80_tokens", 4, 80, True),
     "dataset": Case("_dataset", 8, 64, False),
+    "long": Case("_512_tokens", 8, 512, False, passes=2),  # One pass would need about 16 GB.
 }
 
 
@@ -98,9 +101,10 @@ def long_chat(folder: Path) -> Chat:
     raise ValueError(f"No prompt has exactly {LONG_PROMPT_TOKENS} tokens.")
 
 
-def run_ours(settings: GRPO, site: Site, chats: list[Chat], step_done: Callable[[], None]) -> None:
+def run_ours(case: Case, site: Site, chats: list[Chat], step_done: Callable[[], None]) -> None:
     from rltrials.integrations.llm.grpo.trainer import GRPOTrainer
 
+    settings = learner(case.group, case.new_tokens)
     trainer = GRPOTrainer(settings, Questions(chats), site, 0, len(chats))
     trainer.chat.ends = ()
     for _ in chats:
@@ -109,12 +113,14 @@ def run_ours(settings: GRPO, site: Site, chats: list[Chat], step_done: Callable[
         assert row["answer_tokens"] == settings.max_new_tokens and row["gradient_norm"] > 0
 
 
-def run_trl(settings: GRPO, site: Site, chats: list[Chat], step_done: Callable[[], None]) -> None:
+def run_trl(case: Case, site: Site, chats: list[Chat], step_done: Callable[[], None]) -> None:
     import datasets
     import peft
     import torch
     import transformers
     import trl
+
+    settings = learner(case.group, case.new_tokens)
 
     class Clock(transformers.TrainerCallback):
         def on_step_end(self, *_: Any, **__: Any) -> None:
@@ -138,7 +144,8 @@ def run_trl(settings: GRPO, site: Site, chats: list[Chat], step_done: Callable[[
         args=trl.GRPOConfig(
             str(site.inputs / "trl"),
             num_generations=settings.group_size,
-            per_device_train_batch_size=settings.group_size,
+            per_device_train_batch_size=settings.group_size // case.passes,
+            gradient_accumulation_steps=case.passes,
             max_completion_length=settings.max_new_tokens,
             generation_kwargs={"min_new_tokens": settings.max_new_tokens},
             learning_rate=settings.learning_rate,
@@ -163,12 +170,11 @@ def peak_gib() -> float:
 
 def time_steps(site: Site, side: str, name: str, steps: int) -> dict[str, float]:
     case = CASES[name]
-    settings = learner(case.group, case.new_tokens)
     chats = [word_problem(number) for number in range(1 + steps)]
     if case.long_prompt:
-        chats = [long_chat(settings.pretrained.fetched(site))] * len(chats)
+        chats = [long_chat(learner().pretrained.fetched(site))] * len(chats)
     clocks: list[tuple[float, float]] = []
-    SIDES[side](settings, site, chats, lambda: clocks.append((time.process_time(), time.time())))
+    SIDES[side](case, site, chats, lambda: clocks.append((time.process_time(), time.time())))
     cpu, wall = ((last - first) / steps for first, last in zip(clocks[0], clocks[-1], strict=True))
     return {"cpu": cpu, "wall": wall, "gib": peak_gib()}
 

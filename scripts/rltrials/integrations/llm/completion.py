@@ -15,7 +15,9 @@ class Completion:
         self._chat = chat
         self.question = question
         self.generator = generator
-        self.tokens: Tokens = ()
+        self._tokens: list[int] = []
+        self.room = question.free_tokens
+        """The most tokens of free text that may still come."""
         self.masks: list[Tokens] = []
         """For each token, the tokens that were allowed in its place; empty if all were."""
         self.choice: int | None = None
@@ -24,8 +26,17 @@ class Completion:
         """Among the prompt's choices."""
         self.log_probabilities: list[float] = []
         self.entropies: list[float] = []
-        """These two have a value for each decision."""
+        """These two have a value for each decision that was sampled."""
         self.done = self.truncated = False
+        self._in_free_text = question.constrained or question.prompt.then is None
+
+    @property
+    def tokens(self) -> Tokens:
+        return tuple(self._tokens)
+
+    @property
+    def last(self) -> int:
+        return self._tokens[-1]
 
     @property
     def context(self) -> Tokens:
@@ -34,11 +45,11 @@ class Completion:
     @property
     def openings(self) -> Tokens:
         """The next tokens that keep to one of the choices."""
-        depth, choices = len(self.tokens), self.question.choices
+        depth, choices = len(self._tokens), self.question.choices
         if self.choice is not None:
             choices = (choices[self.choice],)
-        fitting = (choice for choice in choices if choice[:depth] == self.tokens)
-        return tuple(sorted({choice[depth] for choice in fitting if len(choice) > depth}))
+        fitting = (it for it in choices if len(it) > depth and it[:depth] == self.tokens)
+        return tuple(sorted({choice[depth] for choice in fitting}))
 
     @property
     def allowed(self) -> Tokens:
@@ -55,10 +66,11 @@ class Completion:
         return (self.choice is not None) + len(self.decided)
 
     def write(self, token: int) -> None:
-        self.masks.append(self.allowed)
-        self.tokens += (token,)
-        full = not self.allowed and self.masks.count(()) >= self.question.free_tokens
-        ended = token in self._chat.ends or self._stop() is not None
+        self.masks.append(mask := self.allowed)
+        self._tokens.append(token)
+        self.room -= not mask
+        full = self.room <= 0 and not self.allowed
+        ended = token in self._chat.ends or (self._may_stop() and self._stop() is not None)
         self.done, self.truncated = ended or full, full and not ended
 
     def write_forced(self) -> None:
@@ -71,6 +83,16 @@ class Completion:
         text = self._chat.text(self.question, self.tokens)[: self._stop()]
         skipped = prompt.then is not None and self.question.free_tokens == 0
         return Answer(prompt.lead + text, skipped, self.entropy, self.tokens, self.truncated)
+
+    def _may_stop(self) -> bool:
+        """By the last tokens alone, as decoding them all at each one would take quadratic time."""
+        stops, then = self.question.prompt.stop, self.question.prompt.then or ""
+        if not stops:
+            return False
+        longest = max(len(text.encode()) for text in (*stops, then))
+        tail = self._chat.text(self.question, self._tokens[-longest - 4 :])
+        self._in_free_text |= then in tail
+        return self._in_free_text and any(stop in tail for stop in stops)
 
     def _stop(self) -> int | None:
         """Where in the text the first stop string of the free text starts."""

@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch.nn import functional
 
+from rltrials.integrations.llm.attention import Attend
 from rltrials.integrations.llm.known_outputs import KnownOutputs, adapter_of
 from rltrials.integrations.llm.loading import Model
 
@@ -104,25 +105,20 @@ class _Layer:
         self,
         hidden: torch.Tensor,
         rotation: tuple[torch.Tensor, torch.Tensor],
-        mask: torch.Tensor,
-        cache: Any,
+        attend: Attend,
         known: KnownOutputs | None,
     ) -> torch.Tensor:
         project, mix, expand, shrink = self.linears
         attention, count = self._attention, len(hidden)
         size = attention.head_dim
-        heads = project(_norm(hidden, self._norms[0]), known).view(count, -1, size).transpose(0, 1)
-        heads = heads.clone(memory_format=torch.contiguous_format)  # It is changed in place.
-        query, key, value = heads.split_with_sizes([width // size for width in project.sizes])
+        heads = project(_norm(hidden, self._norms[0]), known).view(count, -1, size)
+        heads = heads.clone()  # It is changed in place.
+        query, key, value = heads.split_with_sizes([width // size for width in project.sizes], 1)
         if self._norms_heads:
             query.copy_(_norm(query, attention.q_norm))
             key.copy_(_norm(key, attention.k_norm))
-        _rotate(heads[: len(query) + len(key)], *rotation)
-        keys, values = cache.update(key[None], value[None], attention.layer_idx)
-        # The query heads that share a key head are further rows of it, so no key is copied.
-        rows = query.reshape(len(key), -1, size)
-        weights = torch.baddbmm(mask, rows, keys[0].mT, alpha=attention.scaling).softmax(-1)
-        seen = (weights @ values[0]).view(-1, count, size).transpose(0, 1).reshape(count, -1)
+        _rotate(heads[:, : -value.shape[1]], *rotation)
+        seen = attend(attention, query, key, value).reshape(count, -1)
         hidden = hidden + mix(seen, known)
         gate, up = expand(_norm(hidden, self._norms[1]), known).chunk(2, -1)
         return hidden + shrink(self._activation(gate) * up, known)
@@ -156,16 +152,14 @@ class PackedDecoder:
         self,
         tokens: torch.Tensor,
         depths: torch.Tensor,
-        mask: torch.Tensor,
-        cache: Any,
+        attend: Attend,
         known: KnownOutputs | None,
     ) -> torch.Tensor:
-        """The last hidden states of new tokens, whose keys and values it adds to the cache."""
+        """The last hidden states of new tokens."""
         decoder = self._decoder
         hidden = decoder.embed_tokens(tokens)
-        cos, sin = decoder.rotary_emb(hidden, position_ids=depths[None])
+        cos, sin = decoder.rotary_emb(hidden, position_ids=depths[:, None])
         sin[..., : sin.shape[-1] // 2].neg_()
-        mask = mask.repeat(decoder.layers[0].self_attn.num_key_value_groups, 1)
         for layer in self._layers:
-            hidden = layer(hidden, (cos, sin), mask, cache, known)
+            hidden = layer(hidden, (cos, sin), attend, known)
         return _norm(hidden, decoder.norm)

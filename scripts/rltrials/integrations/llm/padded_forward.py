@@ -44,18 +44,31 @@ class PaddedForward:
     def write(
         self,
         completions: Sequence[Completion],
-        pick: Callable[[Sequence[Completion], torch.Tensor], None],
+        pick: Callable[[Sequence[Completion], torch.Tensor], torch.Tensor],
     ) -> None:
         """Finish the completions. `generate` knows each model's cache; `pick` chooses tokens."""
 
-        def steer(_: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
-            rows = [row for row, completion in enumerate(completions) if not completion.done]
-            pick([completions[row] for row in rows], logits[rows].float())
-            picked = torch.tensor([[each.tokens[-1]] for each in completions], device=logits.device)
-            return torch.full_like(logits, -torch.inf).scatter(1, picked, 0)
-
-        def done(tokens: torch.Tensor, *_: Any, **__: Any) -> torch.Tensor:
-            return torch.tensor([each.done for each in completions], device=tokens.device)
+        def loop(
+            model: Model,
+            input_ids: torch.Tensor,
+            logits_processor: Any,
+            stopping_criteria: Any,
+            generation_config: Any,
+            **state: Any,
+        ) -> None:
+            """In place of `generate`'s own, which would pick again, and wait to see if it ends."""
+            outputs = model._prefill(input_ids, generation_config, state)
+            while True:
+                tokens = pick(completions, outputs.logits[:, -1].float())
+                if all(completion.done for completion in completions):
+                    return
+                state = model._update_model_kwargs_for_generation(outputs, state)
+                input_ids = torch.cat([input_ids, tokens[:, None]], 1)
+                outputs = model(
+                    **model.prepare_inputs_for_generation(
+                        input_ids, next_sequence_length=1, **state
+                    )
+                )
 
         questions = [completion.question for completion in completions]
         self._model.generate(
@@ -64,11 +77,8 @@ class PaddedForward:
                 question.free_tokens + max(map(len, question.choices), default=0)
                 for question in questions
             ),
-            logits_processor=[steer],
-            stopping_criteria=[done],
-            do_sample=False,
+            custom_generate=loop,
             use_cache=True,
-            eos_token_id=None,
             pad_token_id=0,
         )
 

@@ -38,11 +38,10 @@ def log_probabilities(
 ) -> torch.Tensor:
     """The policy. An empty mask allows every token."""
     if any(masks):
+        rows, tokens = torch.tensor([(row, it) for row, mask in enumerate(masks) for it in mask]).T
         barred = torch.zeros_like(logits, dtype=torch.bool)
-        for row, mask in enumerate(masks):
-            if mask:
-                barred[row] = True
-                barred[row, list(mask)] = False
+        barred[rows.unique()] = True
+        barred[rows, tokens] = False
         logits = logits.masked_fill(barred, -torch.inf)
     return (logits if temperature == 1 else logits / temperature).log_softmax(-1)
 
