@@ -202,7 +202,7 @@ def loss_memory(site: Site, tokens: int) -> dict[str, float]:
     for completion in completions:
         for token in torch.randint(10, QWEN_VOCABULARY, [tokens // 8]).tolist():
             completion.write(token)
-    model, before = loading.with_new_adapter(model, settings, site), peak_gib()
+    model, before = loading.with_new_adapter(model, settings), peak_gib()
     scores = scoring.score(PrefixTree(model), completions, settings.temperature)
     old = scores.log_probabilities.detach()
     loss.summed_loss(scores, old, None, [1, -1] * 4, [tokens // 8] * 8, settings).backward()

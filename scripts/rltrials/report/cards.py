@@ -63,7 +63,7 @@ class ModelCards:
         finals = [entry for entry in entries if entry.step == arm.steps]
         attempts = [attempt for attempt in self._attempts if attempt.run == run.name]
         base = self._base_model(run)
-        adapter = getattr(arm.learner, "has_adapter", True)
+        adapter = all(getattr(it.learner, "has_adapter", True) for it in arm.lineage)
         return self._template.render(
             front=self._front_matter(run, finals, base, merged or not adapter),
             plan=study.plan,
@@ -71,7 +71,7 @@ class ModelCards:
             base=base,
             adapter=adapter,
             merged=merged,
-            usage=arm.learner.usage(merged).strip(),
+            usage=arm.learner.usage(merged or not adapter).strip(),
             evaluation=methods.evaluation(study, list(arm.tasks)),
             finals=finals,
             scores=_final_scores(arm, finals),
@@ -96,7 +96,8 @@ class ModelCards:
     def _base_model(self, run: Run) -> dict[str, str] | None:
         """What was recorded of the model that the learner started from, if it did."""
         assert run.arm.learner is not None
-        made = (a.inputs for a in self._preparations(run.arm.learner.recipes())[::-1])
+        recipes = run.arm.learner.recipes()
+        made = (a.inputs for recipe in recipes for a in self._preparations([recipe])[::-1])
         return next((redact(inputs) for inputs in made if "weights_sha256" in inputs), None)
 
     def _front_matter(

@@ -90,7 +90,7 @@ def _fixed_scores(stats: Stats, digits: int | None) -> TextTable:
         ends = numerals(arm.mean_ci, digits) if arm.fixed else ""
         rows.append([_arm(name, stats), numeral(arm.mean, digits), ends])
     caption = (
-        f"{metric_label(stats.metrics[stats.metric])}{pooled_words(stats)}. Each interval is over "
+        f"{metric_title(stats)}{pooled_words(stats)}. Each interval is over "
         "questions. Two may overlap where the paired verdict is clear."
     )
     return TextTable.of(rows, caption)

@@ -10,7 +10,7 @@ from rltrials.api.figures.curve import CurveFigure
 from rltrials.api.learner import Learner, require_alike
 from rltrials.errors import UserError
 from rltrials.integrations.dataset.factory import Dataset
-from rltrials.integrations.llm.settings import DTYPES, LLMSettings, ModelSettings
+from rltrials.integrations.llm.settings import DTYPES, LORA_SETTINGS, LLMSettings, ModelSettings
 
 TRAINING_REWARD = CurveFigure(
     "reward",
@@ -35,13 +35,18 @@ class ModelLearner(ModelSettings, Learner):
     interface = "text"
 
     def recipes(self) -> list[Recipe]:
-        return [self.pretrained]
+        return [self.pretrained, *filter(None, [self.given_adapter])]
+
+    def unused_settings(self) -> dict[str, str]:
+        unused = super().unused_settings()
+        return unused | ({} if self.adapter else {"adapter_revision": "there is no `adapter`"})
 
     def baselines(self) -> dict[str, Baseline]:
         return {"base": Baseline(seeded=False, description="The model before any training here.")}
 
     def playing(self, greedy: bool) -> dict[str, Any]:
         model = {"model", "revision", "precision", "quantization", "chat_template", "chat_options"}
+        model |= {"adapter", "adapter_revision"}
         decoding = {"constrain", "choose_by", "max_new_tokens"}
         sampling = set() if greedy else {"temperature", "top_p"}
         return self.model_dump(include=model | decoding | sampling)
@@ -50,7 +55,8 @@ class ModelLearner(ModelSettings, Learner):
         return ["torch", "transformers.modeling_utils"]
 
     def check(self, environment: Environment, site: Site) -> None:
-        self.pretrained.check(site)
+        for recipe in self.recipes():
+            recipe.check(site)
 
     def policy(
         self, environment: Environment, site: Site, snapshot: Path | None, greedy: bool, final: bool
@@ -61,7 +67,7 @@ class ModelLearner(ModelSettings, Learner):
 
     def saved(self, site: Site, snapshot: Path | None) -> Path | None:
         """The folder of the adapter or the whole model to play, unless that is `model`."""
-        return snapshot
+        return snapshot or self.first_adapter(site)
 
     def is_servable(self) -> bool:
         if self.constrain or self.quantization != "none":
@@ -92,6 +98,10 @@ class LLMLearner(LLMSettings, ModelLearner):
             for name in environment.rewards_of_training()
         }
 
+    def unused_settings(self) -> dict[str, str]:
+        shaped = LORA_SETTINGS if self.adapter else ()
+        return super().unused_settings() | dict.fromkeys(shaped, "`adapter` has its own shape")
+
     def counts_prompts(self) -> bool:
         return True
 
@@ -100,13 +110,20 @@ class LLMLearner(LLMSettings, ModelLearner):
             raise UserError(
                 f"{self.kind} cannot read a policy of {source.kind}. Use grpo or trl for that arm."
             )
-        require_alike(self._network(), source._network())
+        require_alike(*(it.model_dump(include={"model", "revision"}) for it in (self, source)))
+        if not self.has_adapter or source.has_adapter:
+            require_alike(self._adapter(), source._adapter())
+        elif self.adapter or self.quantization != "none":
+            raise UserError(
+                "That arm trains all weights, so this one puts a new adapter on them as they are. "
+                "Take out its `adapter` and `quantization`."
+            )
 
-    def _network(self) -> dict[str, Any]:
-        model = {"model": self.model, "revision": self.revision, "lora": self.has_adapter}
-        adapter = self.model_dump(include={"lora_rank", "lora_alpha"})
-        adapter["lora_targets"] = sorted(self.lora_targets)
-        return model | (adapter if self.has_adapter else {})
+    def _adapter(self) -> dict[str, Any]:
+        if not self.has_adapter:
+            return {"lora": False}
+        shape = self.model_dump(include={"adapter", "adapter_revision", *LORA_SETTINGS})
+        return {"lora": True, **shape, "lora_targets": sorted(self.lora_targets)}
 
     def export(
         self, environment: Environment, site: Site, snapshot: Path, folder: Path, merged: bool

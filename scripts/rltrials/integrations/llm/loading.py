@@ -5,6 +5,7 @@ import logging
 import re
 import shutil
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
@@ -14,13 +15,15 @@ from typing import Any
 import peft
 import torch
 import transformers
+from peft.tuners.tuners_utils import BaseTunerLayer
+from peft.utils.other import AuxiliaryTrainingWrapper
 from safetensors import SafetensorError
 
 from rltrials.api.component import Site
-from rltrials.api.pretrained_model import ADAPTER_CONFIG
 from rltrials.errors import UserError
 from rltrials.integrations.llm.chat import Chat
 from rltrials.integrations.llm.settings import DTYPES, LLMSettings, ModelSettings
+from rltrials.integrations.llm.snapshots import BASE, parts
 
 Model = Any
 """A causal language model of transformers, with or without a peft adapter."""
@@ -32,8 +35,7 @@ def load(settings: ModelSettings, site: Site, saved: Path | None = None) -> tupl
     It is the untrained one, unless `saved` holds another, or an adapter for it.
     """
     torch.set_num_threads(site.threads)
-    adapter = saved if saved and (saved / ADAPTER_CONFIG).exists() else None
-    folder = saved if saved and not adapter else settings.pretrained.fetched(site)
+    folder, adapter = parts(settings, site, saved)
     tokens = tokenizer_folder(saved) or settings.pretrained.fetched(site)
     model, tokenizer = from_folder(settings, folder, tokens, device_map=site.device)
     chat = Chat(tokenizer, model, settings)
@@ -105,17 +107,29 @@ def lora_config(model: Model, settings: LLMSettings) -> Any:
     )
 
 
-def with_new_adapter(model: Model, settings: LLMSettings, site: Site) -> Model:
-    config = lora_config(model, settings)
-    if settings.gradient_checkpointing:
-        model.activation_checkpointing_enable({"use_reentrant": False})
-    advice = _advice_on_targets(model)
+def with_new_adapter(model: Model, settings: LLMSettings) -> Model:
+    config, advice = lora_config(model, settings), _advice_on_targets(model)
     try:
-        model = peft.get_peft_model(model, config)
+        return peft.get_peft_model(model, config).eval()
     except ValueError as error:
         raise UserError(f"{settings.model} does not take this adapter: {error}\n{advice}") from None
+
+
+def to_train(
+    settings: LLMSettings, site: Site, start: Path | None, seed: int
+) -> tuple[Model, Chat]:
+    """With the adapter of what it starts from, or else with a new one."""
+    folder, adapter = parts(settings, site, start)
+    model, chat = load(settings, site, folder)
+    if settings.gradient_checkpointing:
+        model.activation_checkpointing_enable({"use_reentrant": False})
+    if adapter is None:
+        torch.manual_seed(seed)
+        model = with_new_adapter(model, settings)
+    else:
+        _remove_dropout(model := with_saved_adapter(model, adapter, is_trainable=True))
     vars(model.active_peft_config).update(settings.adapter_origin(site))
-    return model.eval()
+    return model, chat
 
 
 def _targets(model: Model, settings: LLMSettings) -> list[str] | str:
@@ -143,8 +157,39 @@ def _linear_layers(model: Model) -> list[str]:
     ]
 
 
-def with_saved_adapter(model: Model, snapshot: Path) -> Model:
-    return peft.PeftModel.from_pretrained(model, snapshot, torch_device=str(model.device)).eval()
+def with_saved_adapter(model: Model, folder: Path, is_trainable: bool = False) -> Model:
+    config = peft.PeftConfig.from_pretrained(str(folder))
+    if config.is_prompt_learning or getattr(config, "alora_invocation_tokens", None):
+        raise UserError(
+            "The adapter adds tokens to a prompt or acts on only some, which our sampler does not "
+            "do. Serve it yourself, and use `kind: server`."
+        )
+    with warnings.catch_warnings():
+        # peft would go on with those layers untrained.
+        warnings.filterwarnings("error", "Found missing adapter keys")
+        try:
+            return peft.PeftModel.from_pretrained(
+                model, folder, is_trainable=is_trainable, torch_device="cpu"
+            ).eval()
+        except (UserWarning, ValueError, RuntimeError) as error:
+            if isinstance(error, torch.OutOfMemoryError):
+                raise
+            raise UserError(
+                f"The adapter does not fit learner.model: {' '.join(str(error).split()):.300}\n"
+                "Give the model that it was trained for."
+            ) from None
+
+
+def is_plain(model: Model) -> bool:
+    """Whether any adapter only adds a low-rank product to some inner linear layers."""
+    wrappers = BaseTunerLayer | AuxiliaryTrainingWrapper
+    return all(
+        hasattr(layer, "lora_A")
+        and not (layer.lora_variant or any(layer.lora_bias.values()))
+        and layer not in (model.get_input_embeddings(), model.get_output_embeddings())
+        for layer in model.modules()
+        if isinstance(layer, wrappers)
+    ) and all(it.bias == "none" for it in getattr(model, "peft_config", {}).values())
 
 
 @contextmanager
@@ -178,7 +223,7 @@ def import_bitsandbytes() -> None:
 
 def export(settings: LLMSettings, site: Site, snapshot: Path, folder: Path, merged: bool) -> None:
     """The adapter, or the model with it merged in, as peft and transformers load them."""
-    if merged:
+    if merged or (snapshot / BASE).exists():
         merge(settings, site, snapshot).save_pretrained(folder)
     else:
         shutil.copytree(snapshot, folder, dirs_exist_ok=True)
@@ -195,7 +240,7 @@ def merge(settings: ModelSettings, site: Site, snapshot: Path) -> Model:
             "give another model than the one that was evaluated. Leave out --merged: the "
             "adapter's card shows how to load it in 4 bits."
         )
-    model, chat = load(settings, site)
+    model, chat = load(settings, site, parts(settings, site, snapshot)[0])
     with out_of_memory("Merging takes 4 bytes a parameter. Leave out --merged."):
         # In 16 bits, rounding would swallow much of what the adapter adds to a weight.
         model = with_saved_adapter(model.float(), snapshot).merge_and_unload()

@@ -13,7 +13,7 @@ from torch.nn import functional
 
 from rltrials.integrations.llm.attention import Attend
 from rltrials.integrations.llm.known_outputs import KnownOutputs, adapter_of
-from rltrials.integrations.llm.loading import Model
+from rltrials.integrations.llm.loading import Model, is_plain
 
 # Each is tested against transformers' own pass.
 ARCHITECTURES = ("llama", "mistral", "qwen2", "qwen3")
@@ -27,6 +27,7 @@ def can_pack(model: Model) -> bool:
     return (
         model.config.model_type in ARCHITECTURES
         and model.device.type == "cpu"
+        and is_plain(model)
         and "fbgemm" in torch.backends.quantized.supported_engines
         and all(
             weight.dtype == torch.float32 and _fits_16_bits(weight)

@@ -37,6 +37,8 @@ class LLMCommand(ModelLearner, Command):
     def _needs_no_loader(self) -> Self:
         if self.policy_loader or self.shares:
             raise ValueError("`saves` names one run's model, so `policy` and {seeds} do not apply")
+        if self.adapter:
+            raise ValueError("`{model}` is a whole model. Give the script its adapter as an option")
         return self
 
     @property

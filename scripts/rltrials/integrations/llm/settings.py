@@ -1,15 +1,18 @@
 """The settings that every language-model learner has: its model, adapter and sampling."""
 
-from typing import Annotated, Literal, Self
+import json
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from rltrials.api.component import Site
-from rltrials.api.pretrained_model import PretrainedModel
+from rltrials.api.pretrained_model import ADAPTER_CONFIG, PretrainedAdapter, PretrainedModel
 from rltrials.api.settings.types import Count, Positive, Share
 from rltrials.api.user_code import Located
 
 DTYPES = {"fp32": "float32", "bf16": "bfloat16", "fp16": "float16"}
+LORA_SETTINGS = ("lora_rank", "lora_alpha", "lora_targets")
 
 
 class ModelSettings(Located):
@@ -19,6 +22,11 @@ class ModelSettings(Located):
     """A causal language model: its name on the Hugging Face hub, or a folder."""
     revision: str | None = None
     """A commit, tag or branch on the hub. The commit that was fetched is recorded either way."""
+    adapter: str | None = None
+    """A peft adapter of `model`, on the hub or in a folder. Training goes on with it, in place of a
+    new one. A folder that names its base model can also be given as `model`."""
+    adapter_revision: str | None = None
+    """A commit, tag or branch of the adapter on the hub."""
     chat_options: dict[str, bool | int | str] = Field(default_factory=dict)
     """Passed to the chat template in training and evaluation, such as `enable_thinking`."""
     chat_template: bool = True
@@ -42,6 +50,22 @@ class ModelSettings(Located):
     evaluation_batch: Count = 16
     """Prompts that evaluation answers at once. Changing it retrains nothing."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _adapter_as_model(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or given.get("adapter"):
+            return given
+        if not (file := Path(str(given.get("model"))).expanduser() / ADAPTER_CONFIG).is_file():
+            return given
+        try:
+            config = json.loads(file.read_bytes())
+            base = {"model": config["base_model_name_or_path"], "revision": config.get("revision")}
+        except (ValueError, KeyError, TypeError):
+            raise ValueError(
+                f"{file} names no base model. Give that as `model`, and this as `adapter`"
+            ) from None
+        return given | base | {"adapter": given["model"]}
+
     @model_validator(mode="after")
     def _likelihood_needs_constraint(self) -> Self:
         if self.choose_by == "likelihood" and not self.constrain:
@@ -62,6 +86,16 @@ class ModelSettings(Located):
     @property
     def pretrained(self) -> PretrainedModel:
         return PretrainedModel(source=self.model, revision=self.revision)
+
+    @property
+    def given_adapter(self) -> PretrainedAdapter | None:
+        if not self.adapter:
+            return None
+        return PretrainedAdapter(source=self.adapter, revision=self.adapter_revision)
+
+    def first_adapter(self, site: Site) -> Path | None:
+        """The folder of the adapter that the model has before any training here."""
+        return self.given_adapter.fetched(site) if self.given_adapter else None
 
     @property
     def trains_choice_only(self) -> bool:

@@ -24,7 +24,7 @@ RETURNS = np.array([[3.0, 0.0, 1.0, -2.0], [0.5, 0.25, 4.0, 1.0]])
 def adapted(settings, site):
     model, chat = loading.load(settings, site)
     torch.manual_seed(1)
-    model = loading.with_new_adapter(model, settings, site)
+    model = loading.with_new_adapter(model, settings)
     for name, weight in model.named_parameters():
         if "lora_B" in name:  # At their start of zero, half of all gradients would be zero too.
             torch.nn.init.normal_(weight, std=0.05)

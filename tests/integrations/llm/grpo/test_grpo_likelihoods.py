@@ -30,7 +30,7 @@ def plain_likelihoods(model, question):
 def loaded(learner, site):
     settings = learner(**BY_LIKELIHOOD, temperature=2)
     model, chat = loading.load(settings, site)
-    return settings, loading.with_new_adapter(model, settings, site), chat
+    return settings, loading.with_new_adapter(model, settings), chat
 
 
 @pytest.mark.parametrize("forward", [PaddedForward, PrefixTree])

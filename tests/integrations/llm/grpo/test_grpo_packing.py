@@ -1,10 +1,14 @@
 """The packed decoder and the chunked loss against the plain computation."""
 
+from contextlib import nullcontext
+
 import numpy as np
+import peft
 import pytest
 import torch
 
 from rltrials.api.text import Prompt
+from rltrials.errors import UserError
 from rltrials.integrations.llm import known_outputs, loading, scoring
 from rltrials.integrations.llm.completion import Completion
 from rltrials.integrations.llm.packed_decoder import ARCHITECTURES, can_pack
@@ -20,7 +24,7 @@ needs_fbgemm = pytest.mark.skipif(
 
 def adapted(settings, site):
     model, chat = loading.load(settings, site)
-    model = loading.with_new_adapter(model, settings, site)
+    model = loading.with_new_adapter(model, settings)
     torch.manual_seed(1)
     for name, weight in model.named_parameters():
         if "lora_B" in name or name.endswith(("bias", "norm.weight")):
@@ -84,6 +88,59 @@ def test_a_packed_model_samples_with_the_adapter_of_the_moment(train, model_fold
         return [trainer.update()["entropy"] for _ in range(3)]
 
     assert curve(True) == pytest.approx(curve(False), rel=1e-3)
+
+
+LORA = {"target_modules": ["q_proj", "down_proj"]}
+
+
+def published(config, model, folder):
+    """Saves an adapter all of whose weights matter."""
+    torch.manual_seed(0)
+    model = peft.get_peft_model(model, config)
+    for weight in (it for it in model.parameters() if it.requires_grad):
+        weight.data += 0.2 * torch.randn_like(weight)
+    model.save_pretrained(folder)
+    return model.eval()
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning", "ignore:`lora_bias")
+@pytest.mark.parametrize(
+    ("config", "plain"),
+    [
+        (peft.LoraConfig(**LORA, use_rslora=True, rank_pattern={"q_proj": 2}), True),
+        (peft.LoraConfig(**LORA, use_dora=True), False),
+        (peft.LoraConfig(**LORA, lora_bias=True), False),
+        (peft.LoraConfig(**LORA, modules_to_save=["lm_head"]), False),
+        (peft.LoraConfig(target_modules=["lm_head", "embed_tokens"]), False),
+        (peft.IA3Config(**LORA, feedforward_modules=["down_proj"]), False),
+    ],
+)
+def test_any_published_adapter_answers_as_under_peft(
+    config, plain, learner, train, model_folder, site, tmp_path
+):
+    settings = learner(model=str(model_folder(dtype=torch.bfloat16)))
+    theirs = published(config, loading.load(settings, site)[0], tmp_path)
+    model, chat = loading.load(settings, site, tmp_path)
+    Sampler(model, settings).write(completions := unwritten(chat))
+    for it in completions:
+        logits = theirs(torch.tensor([it.context])).logits[0, -len(it.tokens) - 1 : -1]
+        expected = logits.log_softmax(-1)[range(len(it.tokens)), it.tokens]
+        assert it.log_probabilities == pytest.approx(expected.tolist(), abs=1e-3)
+    trainer, _ = train(len, model=settings.model)
+    with nullcontext() if plain else pytest.raises(UserError, match="Use `kind: trl`"):
+        trainer.warm_start(tmp_path)
+
+
+def test_an_adapter_that_would_act_only_in_part_is_refused(learner, model_folder, site, tmp_path):
+    config = peft.PromptTuningConfig(task_type="CAUSAL_LM", num_virtual_tokens=2)
+    published(config, loading.load(learner(), site)[0], tmp_path / "prompt")
+    with pytest.raises(UserError, match="adds tokens to a prompt"):
+        loading.load(learner(), site, tmp_path / "prompt")
+    model, _ = loading.load(learner(), site)
+    del model.model.layers[1]
+    published(peft.LoraConfig(**LORA), model, tmp_path / "shallow")
+    with pytest.raises(UserError, match=r"does not fit learner\.model"):
+        loading.load(learner(), site, tmp_path / "shallow")
 
 
 def test_weights_that_need_32_bits_are_not_packed(learner, site):

@@ -37,7 +37,10 @@ def write(lab, model_folder, monkeypatch, tmp_path_factory):
     (lab.folder / "rewards.py").write_text(REWARDS)
     monkeypatch.setenv("ASKED", str(tmp_path_factory.mktemp("asked")))
     for name, numbers in (("train", range(5)), ("test", range(5, 8))):
-        rows = ({"prompt": f"Say {n}.", "number": n, "completion": "aaa"} for n in numbers)
+        rows = (
+            {"prompt": f"Say {n}.", "number": n, "completion": "aaa", "other": "123"}
+            for n in numbers
+        )
         (lab.folder / f"{name}.jsonl").write_text("\n".join(map(json.dumps, rows)))
 
     def plan(arms, **more):

@@ -17,8 +17,10 @@ from trl.generation import vllm_generation
 from rltrials.errors import UserError
 from rltrials.integrations.dataset.rewards import Reward
 from rltrials.integrations.dataset.rows import read_table
+from rltrials.integrations.dataset.settings import Data
 from rltrials.integrations.llm.chat import Chat
 from rltrials.integrations.llm.trl import data, launch
+from rltrials.integrations.llm.trl.factory import TRL
 from rltrials.integrations.llm.trl.ranks import Assignment
 from rltrials.integrations.llm.trl.trainer import ServerSeeds, add_no_tokens, seeded_engine
 from rltrials.integrations.llm.trl.training import curve_row
@@ -47,6 +49,12 @@ def learner_of(study):
         ({"options": {"bf16": True}}, "bf16 contradicts `precision: fp32`"),
         ({"model": "https://huggingface.co/some/model"}, "not the address of a page"),
         ({"kind": "grpo", "model": "http://localhost:8000/v1"}, "not the address of a page"),
+        ({"trainer": "dpo"}, "no column 'chosen' with answers for dpo"),
+        ({"trainer": "distillation"}, "needs a `teacher`"),
+        ({"trainer": "distillation", "teacher": "./nowhere"}, "nowhere does not exist"),
+        ({"teacher": "some/model"}, "has no teacher"),
+        ({"adapter": "some/adapter", "lora": False}, "Merge the `adapter`"),
+        ({"adapter": "some/adapter", "lora_rank": 4}, "`adapter` has its own shape"),
         ({"constrain": True}, "cannot hold an answer"),
         ({"lora": False, "quantization": "nf4"}, "4 bits cannot be trained"),
         ({"accelerate": "nowhere.yaml"}, "there is no file nowhere.yaml"),
@@ -175,7 +183,7 @@ def chat(write, model_folder):
 
 def table_of(folder, rows):
     (file := folder / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
-    return read_table(file, "prompt")
+    return read_table(file, Data(file=str(file)), None)
 
 
 def test_a_reward_function_gets_its_rows_back_even_if_it_is_async(chat, tmp_path):
@@ -200,12 +208,26 @@ def test_a_reward_function_gets_its_rows_back_even_if_it_is_async(chat, tmp_path
 def test_sft_trains_the_answer_and_its_end_after_the_tokens_of_evaluation(chat, tmp_path):
     chat, tokenizer = chat
     table = table_of(tmp_path, [{"prompt": "Q", "y": [{"role": "assistant", "content": "ab"}]}])
-    (answer,) = data.completions(table, "y")
+    sft = TRL(kind="trl", model="any", trainer="sft", completion_column="y")
+    ((answer,),) = data.answers(table, sft)
     example = data.labelled(chat, table.rows[0].prompt, answer)
     assert tokenizer.decode(example["input_ids"]) == "user: Q<end>assistant: ab<end>"
     assert example["labels"] == [-100] * (len(example["labels"]) - 3) + example["input_ids"][-3:]
     with pytest.raises(UserError, match="line 2: the y is None"):
-        data.completions(table_of(tmp_path, [{"prompt": "Q", "y": y} for y in (7, None)]), "y")
+        data.answers(table_of(tmp_path, [{"prompt": "Q", "y": y} for y in (7, None)]), sft)
+
+
+def test_preferences_may_repeat_their_own_prompt_and_no_other(tmp_path):
+    def said(*texts):
+        return [
+            {"role": r, "content": it} for r, it in zip(("user", "assistant"), texts, strict=True)
+        ]
+
+    dpo = TRL(kind="trl", model="any", trainer="dpo")
+    row = {"prompt": "Q", "chosen": said("Q", "yes"), "rejected": "no"}
+    assert data.answers(table_of(tmp_path, [row]), dpo) == [("yes", "no")]
+    with pytest.raises(UserError, match="Only the row's own prompt"):
+        data.answers(table_of(tmp_path, [row | {"chosen": said("R", "yes")}]), dpo)
 
 
 def test_trl_adds_no_start_token_to_a_rendered_prompt(chat):

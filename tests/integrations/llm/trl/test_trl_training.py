@@ -1,5 +1,7 @@
 import json
+import math
 import os
+import shutil
 import subprocess
 import sys
 import threading
@@ -10,6 +12,7 @@ from types import SimpleNamespace
 from unittest import mock
 
 import huggingface_hub
+import peft
 import psutil
 import pytest
 import tokenizers
@@ -17,8 +20,10 @@ import torch
 import transformers
 from safetensors.torch import load_file, save_file
 
+from rltrials.api.text import Prompt
 from rltrials.errors import Stopped, UserError
-from rltrials.integrations.llm.trl import ranks, worker
+from rltrials.integrations.llm import loading
+from rltrials.integrations.llm.trl import data, ranks, worker
 from rltrials.integrations.llm.trl.ranks import Assignment
 from rltrials.integrations.llm.trl.trainer import build_trainer
 from rltrials.jobs.evaluate import evaluate
@@ -155,6 +160,103 @@ def test_all_weights_are_trained_evaluated_exported_and_started_from(
     trainer = build_trainer(job)
     for model in (trainer.model, trainer.ref_model):
         torch.testing.assert_close(model.state_dict(), exported, rtol=0, atol=0)
+
+
+ONE_BY_ONE = {"per_device_train_batch_size": 1}
+
+
+def test_dpo_comes_to_prefer_the_chosen_answer(write, lab, rank_in_a_thread):
+    columns = {"chosen": "completion", "rejected": "other"}
+    dpo = {"trainer": "dpo", "options": ONE_BY_ONE | {"gradient_accumulation_steps": 2}}
+    study = write({"dpo": dpo}, environment={"columns": columns}, snapshots=1)
+    (run,) = runs(study)
+    train(study, run.name, 1, 0)
+    curve = read_curve(run.paths.curve)
+    assert [row["step"] for row in curve] == [2, 4, 6, 8, 10, 12]
+    assert curve[0]["preference_loss"] == pytest.approx(math.log(2), abs=1e-4)
+    model, chat = loading.load(run.arm.learner, study.site(), run.snapshot(12))
+
+    def margin():
+        rows = [data.labelled(chat, Prompt("Say 7."), it) for it in ("123", "aaa")]
+        worse, better = (model(**{k: torch.tensor([v]) for k, v in it.items()}) for it in rows)
+        return worse.loss - better.loss
+
+    with model.disable_adapter():
+        before = margin()
+    assert margin() > before + 1
+
+
+def test_a_student_learns_from_its_teacher_and_nothing_from_itself(
+    write, lab, model_folder, rank_in_a_thread
+):
+    teacher = transformers.AutoModelForCausalLM.from_pretrained(model_folder())
+    tokenizer = transformers.AutoTokenizer.from_pretrained(model_folder())
+    with torch.no_grad():  # It always writes z.
+        teacher.model.embed_tokens.weight[:, 0] = 50
+        teacher.lm_head.weight[tokenizer.encode("z")[0], 0] = 1
+    for name in ("teacher", "foreign"):
+        teacher.save_pretrained(lab.folder / name)
+        tokenizer.save_pretrained(lab.folder / name)
+        tokenizer.add_tokens("<new>")
+    arms = {
+        name: {"trainer": "distillation", "teacher": str(lab.folder / folder), "options": options}
+        for name, folder, options in [
+            ("taught", "teacher", {"per_device_train_batch_size": 2, "beta": 0.0}),
+            ("alone", model_folder(), {"per_device_train_batch_size": 16}),
+            ("foreign", "foreign", {}),
+        ]
+    }
+    study = write(arms, snapshots=1, budget=48)
+    by_arm = {run.arm.name: run for run in runs(study)}
+    for name in ("taught", "alone"):
+        train(study, by_arm[name].name, 1, 0)
+    assert answers(study, by_arm["taught"]) == {"zzzz"}
+    assert read_curve(by_arm["alone"].paths.curve)[0]["distillation_loss"] < 1e-5
+    with pytest.raises(UserError, match="another vocabulary"):
+        train(study, by_arm["foreign"].name, 1, 0)
+
+
+def test_both_engines_go_on_with_an_existing_adapter_and_base_has_it(write, lab, rank_in_a_thread):
+    sft = {"trainer": "sft", "lora_rank": 4, "options": ONE_BY_ONE}
+    study = write({"sft": sft}, snapshots=1, budget=16)
+    (first,) = runs(study)
+    train(study, first.name, 1, 0)
+    folder = shutil.copytree(first.snapshot(16), lab.folder / "published")
+    arms = {"ours": {"kind": "grpo"}, "theirs": {"options": {"beta": 0.1}}}
+    learner = {"adapter": str(folder), "learning_rate": 0, "temperature": 3}
+    study = write(arms, learner=learner, baselines=["base"], snapshots=1, budget=2)
+    for run in runs(study):
+        if run.arm.trained:
+            train(study, run.name, 1, 0)
+            torch.testing.assert_close(adapter(run), adapter(first), rtol=0, atol=0)
+            assert abs(read_curve(run.paths.curve)[0]["kl"]) < 1e-4
+        assert answers(study, run) == {"aaa"}
+    assert len(study.grid.runs) == 3
+
+
+def test_lora_follows_a_full_fine_tune_under_both_engines(write, lab, tmp_path, rank_in_a_thread):
+    full = {"trainer": "sft", "lora": False, "learning_rate": 3e-3, "options": ONE_BY_ONE}
+    gentle = {"learning_rate": 1e-4, "temperature": 3}
+    write({"full": full, "ours": {"kind": "grpo", **gentle}, "theirs": gentle}, snapshots=1)
+    chain = {"ours": ("full", 2), "theirs": ("ours", 2)}
+    lab.edit(budget=16, arms={k: {"start_from": a, "budget": n} for k, (a, n) in chain.items()})
+    study = lab.study()
+    full, *later = runs(study)
+    for run in (full, *later):
+        train(study, run.name, 1, 0)
+    for run in later:
+        assert answers(study, run) == {"aaa"}
+        snapshot, folder = run.snapshot(2), tmp_path / run.arm.name
+        run.arm.learner.export(run.arm.environment, study.site(), snapshot, folder, merged=False)
+        load = transformers.AutoModelForCausalLM.from_pretrained
+        expected = peft.PeftModel.from_pretrained(load(full.snapshot(16)), snapshot)
+        exported = load(folder).state_dict()
+        torch.testing.assert_close(exported, expected.merge_and_unload().state_dict())
+        assert "PeftModel" not in ModelCards(study).card(run)
+    assert any(it.any() for name, it in adapter(later[0]).items() if "lora_B" in name)
+    lab.edit(arms={"ours": {"learner": {"quantization": "nf4"}}})
+    with pytest.raises(UserError, match="puts a new adapter on them as they are"):
+        lab.study()
 
 
 def test_a_warm_run_with_a_reference_adapter_resumes_to_the_same_weights(

@@ -34,9 +34,9 @@ class GRPO(GRPOSettings, LLMLearner):
 
     def unused_settings(self) -> dict[str, str]:
         if self.iterations * self.minibatches > 1:
-            return {}
+            return super().unused_settings()
         reason = "one optimiser step an update never clips; raise `minibatches` or `iterations`"
-        return dict.fromkeys(("clip_low", "clip_high"), reason)
+        return super().unused_settings() | dict.fromkeys(("clip_low", "clip_high"), reason)
 
     def dry_run_notes(self, environment: Environment, budget: int) -> list[str]:
         if self.independent_draws or not _reward_is_drawn(environment):

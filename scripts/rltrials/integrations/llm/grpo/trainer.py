@@ -10,13 +10,13 @@ from typing import TypeVar, cast
 
 import gymnasium
 import numpy as np
-import peft
 import torch
 
 from rltrials.api.component import Site
 from rltrials.api.text import Prompt, TextEnv
+from rltrials.errors import UserError
 from rltrials.integrations.dataset.rewards import TrainerState
-from rltrials.integrations.llm import loading
+from rltrials.integrations.llm import loading, snapshots
 from rltrials.integrations.llm.completion import Completion
 from rltrials.integrations.llm.grpo import loss
 from rltrials.integrations.llm.grpo.optimizer import Optimizer
@@ -68,28 +68,32 @@ class GRPOTrainer:
         self._warned = False
         self._state = TrainerState(self._optimizer_steps(steps))
         self._generator = np.random.default_rng(seed)
-        model, self.chat = loading.load(settings, site)
-        torch.manual_seed(seed)
-        self.model = loading.with_new_adapter(model, settings, site)
-        self._sampler = Sampler(self.model, settings)
+        self._site, self._seed = site, seed
+        self._rollouts = Rollouts(env, settings, self._generator)
+        self.warm_start(settings.first_adapter(site))
         self._shares_prompts = self._sampler.shares_prompts and not settings.gradient_checkpointing
         if self._sampler.shares_prompts and settings.gradient_checkpointing:
             logger.warning(
                 "With gradient_checkpointing, gradients take the slower padded pass, which reads a "
                 "prompt once for every answer. Turn it off if memory allows."
             )
-        self._optimizer = Optimizer(self.model, settings)
-        self._rollouts = Rollouts(env, settings, self._generator)
-        self._start: list[tuple[torch.Tensor, torch.Tensor]] = []
-        """Each weight of the adapter, and its value at a warm start."""
 
-    def warm_start(self, snapshot: Path) -> None:
-        saved = peft.load_peft_weights(str(snapshot), device="cpu")
-        peft.set_peft_model_state_dict(self.model, saved)
-        self._start = [
-            (it, it.detach().clone()) for it in self.model.parameters() if it.requires_grad
-        ]
-        self._optimizer = Optimizer(self.model, self._settings)  # It may step a copy of them.
+    def warm_start(self, snapshot: Path | None) -> None:
+        for name in ("model", "_sampler", "_optimizer", "_start"):  # Two models may not fit.
+            vars(self).pop(name, None)
+        settings, self._started_from = self._settings, snapshot
+        self.model, self.chat = loading.to_train(settings, self._site, snapshot, self._seed)
+        if not loading.is_plain(self.model):
+            raise UserError(
+                "Our GRPO trains plain LoRA on inner layers, and this adapter has more, such as "
+                "DoRA or a head of its own. Use `kind: trl`."
+            )
+        self._sampler = Sampler(self.model, settings)
+        self._optimizer = Optimizer(self.model, settings)
+        adapted = snapshots.parts(settings, self._site, snapshot)[1]
+        weights = [it for it in self.model.parameters() if it.requires_grad and adapted]
+        self._start = [(it, it.detach().clone()) for it in weights]
+        """Each weight of the adapter and its first value, unless the adapter is new."""
 
     def update(self) -> dict[str, float]:
         settings = self._settings
@@ -154,6 +158,7 @@ class GRPOTrainer:
         # Left to guess about embeddings, peft would ask the hub.
         self.model.save_pretrained(folder, save_embedding_layers=False)
         (folder / "README.md").unlink(missing_ok=True)  # peft's blank model card.
+        snapshots.keep_base(self._settings, self._site, self._started_from, folder)
 
     def close(self) -> None:
         self._rollouts.close()

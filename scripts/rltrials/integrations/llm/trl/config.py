@@ -22,7 +22,8 @@ _WORDS = {bool: "true or false", int: "a whole number", float: "a number", NoneT
 
 def trl_class(settings: TRLSettings, suffix: str) -> Any:
     """The trainer's `Config`, or the `Trainer` itself."""
-    return getattr(trl, settings.trainer_name.upper() + suffix)
+    name = settings.trainer_name
+    return getattr(trl, (name.capitalize() if name == "distillation" else name.upper()) + suffix)
 
 
 def arguments(settings: TRLSettings) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import importlib.util
 from typing import Self, cast
 
-from rltrials.api.component import Site
+from rltrials.api.component import Recipe, Site
 from rltrials.api.environment import Environment
 from rltrials.api.figures.base import Figure
 from rltrials.api.figures.curve import CurveFigure
@@ -13,12 +13,13 @@ from rltrials.errors import UserError, require_extra
 from rltrials.integrations.dataset.factory import Dataset
 from rltrials.integrations.llm.factory import ANSWER_FIGURES, TRAINING_REWARD, LLMLearner
 from rltrials.integrations.llm.grpo.settings import GRPOSettings
+from rltrials.integrations.llm.settings import LORA_SETTINGS
 from rltrials.integrations.llm.trl import launch
-from rltrials.integrations.llm.trl.settings import TRLSettings
+from rltrials.integrations.llm.trl.settings import LOSSES, TRLSettings
 
 
 class TRL(TRLSettings, LLMLearner):
-    """TRL's GRPO, RLOO or SFT on a data set, on one or more processes; a step is one prompt."""
+    """TRL's GRPO, RLOO, SFT, DPO or distillation on a data set; a step is one prompt."""
 
     unhashed = ("evaluation_batch", "accelerate")
 
@@ -34,15 +35,20 @@ class TRL(TRLSettings, LLMLearner):
     def sources(self) -> dict[str, str]:
         return super().sources() | launch.config_hashes(self)
 
+    def recipes(self) -> list[Recipe]:
+        distils = self.trainer_name == "distillation"
+        return [*super().recipes(), *filter(None, [self.teacher_model if distils else None])]
+
     def unused_settings(self) -> dict[str, str]:
-        unused: dict[str, str] = {}
+        unused, trainer = super().unused_settings(), f"`trainer: {self.trainer_name}`"
         if not self.lora:
-            adapter = ("lora_rank", "lora_alpha", "lora_targets")
-            unused |= dict.fromkeys(adapter, "`lora: false` trains no adapter")
-        if self.samples:
+            unused |= dict.fromkeys(LORA_SETTINGS, "`lora: false` trains no adapter")
+        if self.trainer_name != "sft":
             unused["completion_column"] = "only `trainer: sft` imitates answers"
-        else:
-            unused["group_size"] = "`trainer: sft` samples no answers"
+        if self.trainer_name != "distillation":
+            unused |= dict.fromkeys(("teacher", "teacher_revision"), f"{trainer} has no teacher")
+        if not self.rewarded:
+            unused["group_size"] = f"{trainer} samples no groups of answers"
         for key, option in (("learning_rate",) * 2, ("group_size", "num_generations")):
             if option in self.options:
                 unused[key] = f"options.{option} wins over it"
@@ -52,10 +58,11 @@ class TRL(TRLSettings, LLMLearner):
         return "TRL lays out its schedule and its batches for the whole budget"
 
     def figures(self) -> dict[str, Figure]:
-        if not self.samples:
-            caption = "Cross-entropy of the answers that supervised arms imitate."
-            return {"supervised_loss": CurveFigure("supervised_loss", "Loss", caption)}
-        return {"training_reward": TRAINING_REWARD, **ANSWER_FIGURES}
+        figures = ANSWER_FIGURES if self.samples else {}
+        if self.rewarded:
+            return {"training_reward": TRAINING_REWARD, **figures}
+        column, caption = LOSSES[self.trainer_name]
+        return {column: CurveFigure(column, "Loss", caption), **figures}
 
     def dry_run_notes(self, environment: Environment, budget: int) -> list[str]:
         notes = []
@@ -79,8 +86,7 @@ class TRL(TRLSettings, LLMLearner):
         config.check_accelerate_keys(self)
         launch.check_launch(self, site)
         config.check_options(self)
-        if not self.samples:
-            data.completions(cast(Dataset, environment).table(), self.completion_column)
+        data.answers(cast(Dataset, environment).table(), self)
         launch.check_precision(self)
 
     def unlike_defaults(self, other: Learner) -> str | None:

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
+from rltrials.api.pretrained_model import PretrainedModel
 from rltrials.api.settings.types import Count, NonNegative, Options
 from rltrials.integrations.llm.settings import LLMSettings
 
@@ -39,6 +40,10 @@ _NOT_OPTIONS = {
         "deepspeed fsdp fsdp_config parallelism_config": "Put it in the `accelerate` file",
         "reward_weights": "Give the weights in environment.rewards",
         "remove_unused_columns": "Reward functions get every column",
+        "teacher_model_name_or_path teacher_model_revision teacher_model_init_kwargs": (
+            "Use `teacher` and `teacher_revision`"
+        ),
+        "precompute_ref_log_probs": "TRL would keep them in a cache outside the run",
         "trust_remote_code": "A model's own code is never fetched",
         "chat_template_path eos_token": "Evaluation uses the model's own tokenizer, so change that",
         "dataset_text_field dataset_kwargs completion_only_loss assistant_only_loss": (
@@ -47,6 +52,12 @@ _NOT_OPTIONS = {
     }.items()
     for key in keys.split()
 }
+LOSSES = {
+    "sft": ("supervised_loss", "Cross-entropy of the answers that supervised arms imitate."),
+    "dpo": ("preference_loss", "DPO's loss on the pairs of a chosen and a rejected answer."),
+    "distillation": ("distillation_loss", "Divergence from the teacher, on the student's answers."),
+}
+"""For each trainer whose loss shows its progress, the curve's column and its caption."""
 
 
 class Cycle(NamedTuple):
@@ -57,15 +68,17 @@ class Cycle(NamedTuple):
 
 
 class TRLSettings(LLMSettings):
-    trainer_name: Literal["grpo", "rloo", "sft"] = Field(default="grpo", alias="trainer")
-    """TRL's `GRPOTrainer`, `RLOOTrainer` or `SFTTrainer`."""
+    trainer_name: Literal["grpo", "rloo", "sft", "dpo", "distillation"] = Field(
+        default="grpo", alias="trainer"
+    )
+    """Which of TRL's trainers. `dpo` reads the training file's columns `chosen` and `rejected`."""
     processes: Count = 1
     """The ranks that accelerate launches, on one machine. On GPUs there is one for each."""
     accelerate: Annotated[str, Field(min_length=1)] | None = None
     """An accelerate configuration file beside the plan, as for FSDP or DeepSpeed. Without one,
     each process holds the whole model."""
     options: Options = Field(default={})
-    """Arguments of `GRPOConfig`, `RLOOConfig` or `SFTConfig`. One wins over a setting here that
+    """Arguments of its configuration, such as `GRPOConfig`. One wins over a setting here that
     means the same."""
     lora: bool = True
     """Train a LoRA adapter. With `false`, all weights are trained, and a snapshot holds all."""
@@ -75,6 +88,11 @@ class TRLSettings(LLMSettings):
     """Answers to each prompt, TRL's `num_generations`. By default 8 for GRPO and 2 for RLOO."""
     completion_column: str = "completion"
     """For `sft`, the column of the training file that holds the answer to imitate."""
+    teacher: str | None = None
+    """For `distillation`, the model whose next tokens the student learns on answers of its own. It
+    needs the student's tokenizer, and is loaded in the student's `precision`."""
+    teacher_revision: str | None = None
+    """A commit, tag or branch of the teacher on the hub."""
 
     @property
     def has_adapter(self) -> bool:
@@ -83,13 +101,31 @@ class TRLSettings(LLMSettings):
     @property
     def samples(self) -> bool:
         """Whether the model writes the answers that it is trained on."""
-        return self.trainer_name != "sft"
+        return self.trainer_name not in ("sft", "dpo")
+
+    @property
+    def rewarded(self) -> bool:
+        """Whether it learns from the rewards of a group of answers."""
+        return self.trainer_name in ("grpo", "rloo")
+
+    @property
+    def answer_columns(self) -> dict[str, str]:
+        """Those of the training file that it learns from, and how to name another."""
+        if self.trainer_name == "dpo":
+            return dict.fromkeys(("chosen", "rejected"), "environment.columns")
+        return {} if self.samples else {self.completion_column: "learner.completion_column"}
+
+    @property
+    def teacher_model(self) -> PretrainedModel | None:
+        if not self.teacher:
+            return None
+        return PretrainedModel(source=self.teacher, revision=self.teacher_revision)
 
     @property
     def batch_options(self) -> dict[str, int]:
         """Those that decide the steps of an update. All are passed on, so no default can differ."""
         sizes = {"per_device_train_batch_size": 8, "gradient_accumulation_steps": 1}
-        if self.samples:
+        if self.rewarded:
             group = self.group_size or (8 if self.trainer_name == "grpo" else 2)
             sizes |= {"num_generations": group, "num_iterations": 1}
         return {key: _count(self.options, key) or size for key, size in sizes.items()}
@@ -99,7 +135,7 @@ class TRLSettings(LLMSettings):
         sizes = self.batch_options
         batch = sizes["per_device_train_batch_size"] * self.processes
         accumulation = sizes["gradient_accumulation_steps"]
-        if not self.samples:
+        if not self.rewarded:
             return Cycle(batch * accumulation, 1)
         batches = _count(self.options, "steps_per_generation") or accumulation
         answers = _count(self.options, "generation_batch_size") or batch * batches
@@ -140,6 +176,10 @@ class TRLSettings(LLMSettings):
             raise ValueError("TRL applies the model's chat template. Set `chat_template: true`")
         if self.quantization != "none" and not self.lora:
             raise ValueError("weights in 4 bits cannot be trained. Set `lora: true`")
+        if self.adapter and not self.lora:
+            raise ValueError("`lora: false` trains a whole model. Merge the `adapter` into it")
+        if self.trainer_name == "distillation" and not self.teacher:
+            raise ValueError("distillation needs a `teacher`, such as a larger model of its family")
         _ = self.cycle
         return self
 

@@ -3,21 +3,22 @@
 import copy
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
-from pathlib import Path
 from typing import Any
 from unittest import mock
 
 import datasets
-import peft
 import tokenizers
 import torch
 import transformers
+import trl
 
 from rltrials.api.settings.base import digest
+from rltrials.errors import UserError
 from rltrials.integrations.dataset.rows import Table
 from rltrials.integrations.llm import loading
 from rltrials.integrations.llm.chat import Chat, render
 from rltrials.integrations.llm.settings import DTYPES
+from rltrials.integrations.llm.snapshots import parts
 from rltrials.integrations.llm.trl import config, data
 from rltrials.integrations.llm.trl.ranks import Assignment
 
@@ -28,22 +29,25 @@ def build_trainer(job: Assignment) -> Any:
     rewards = job.environment.reward_functions()
     # Before the model, since FSDP and DeepSpeed take part in loading it.
     arguments = _arguments(job, [reward.weight for reward in rewards])
-    model, tokenizer = _load(job)
+    folder, adapter = parts(settings, job.site, job.warm_start)
+    model, tokenizer = loading.from_folder(settings, folder, **_model_options(job))
     chat, table = Chat(tokenizer, model, settings), job.environment.table()
     add_no_tokens(trls := copy.deepcopy(tokenizer))
     given = {"train_dataset": _dataset(job, table, chat, tokenizer), "processing_class": trls}
-    if settings.samples:
+    if settings.rewarded:
         given["reward_funcs"] = [data.reward_function(it, table, chat) for it in rewards]
+    if settings.trainer_name == "distillation":
+        given["teacher_model"] = _teacher(job, model, tokenizer)
     transformers.set_seed(job.seed)
-    if settings.lora and job.warm_start:  # TRL keeps a copy of it as the reference for its KL.
-        model = peft.PeftModel.from_pretrained(
-            model, job.warm_start, is_trainable=True, torch_device="cpu"
-        )
+    if adapter:  # TRL keeps a copy of it as the reference for its KL.
+        model = loading.with_saved_adapter(model, adapter, is_trainable=True)
     elif settings.lora:
         given["peft_config"] = loading.lora_config(model, settings)
     warm = {weight: weight.data for name, weight in model.named_parameters() if "lora_" in name}
     with seeded_engine(job):
-        trainer = config.trl_class(settings, "Trainer")(model=model, args=arguments, **given)
+        dpo = settings.trainer_name == "dpo"
+        kind = _DPOTrainer if dpo else config.trl_class(settings, "Trainer")
+        trainer = kind(model=model, args=arguments, **given)
     if getattr(arguments, "use_vllm", False) and arguments.vllm_mode == "server":
         trainer.add_callback(ServerSeeds(job.seed, trainer.vllm_generation.generation_kwargs))
     if settings.quantization != "none":
@@ -65,15 +69,16 @@ def _arguments(job: Assignment, weights: list[float]) -> Any:
         "logging_nan_inf_filter": False,
         "save_strategy": "no",
         "report_to": "none",
-        "shuffle_dataset": False,
         # Without an adapter to switch off, TRL loads a reference model with these.
         "model_init_kwargs": None
         if settings.lora
         else _model_options(job) | {"use_kernels": False},
     }
-    if settings.samples:
+    if settings.trainer_name != "dpo":
+        given["shuffle_dataset"] = False
+    if settings.rewarded:
         given["reward_weights"] = weights
-    else:
+    if not settings.samples:
         given["train_sampling_strategy"] = "sequential"
     return config.trl_class(settings, "Config")(**given)
 
@@ -85,11 +90,24 @@ def _model_options(job: Assignment) -> dict[str, Any]:
     return ours | settings.options.get("model_init_kwargs", {})
 
 
-def _load(job: Assignment) -> tuple[Any, Any]:
-    settings = job.settings
-    whole = None if settings.lora else job.warm_start
-    folder: Path = whole or settings.pretrained.fetched(job.site)
-    return loading.from_folder(settings, folder, **_model_options(job))
+def _teacher(job: Assignment, student: Any, tokenizer: Any) -> Any:
+    recipe = job.settings.teacher_model
+    assert recipe is not None
+    own = job.settings.model_copy(update={"model": recipe.source, "quantization": "none"})
+    teacher, tokens = loading.from_folder(own, recipe.fetched(job.site), device_map=None)
+    sizes = {it.config.get_text_config().vocab_size for it in (teacher, student)}
+    if tokens.get_vocab() != tokenizer.get_vocab() or len(sizes) > 1:
+        raise UserError(
+            f"learner.teacher: {recipe.source} has another vocabulary than {job.settings.model}, "
+            "so their next tokens cannot be compared. Take a teacher of the same family."
+        )
+    return teacher
+
+
+class _DPOTrainer(trl.DPOTrainer):
+    def _prepare_dataset(self, dataset: Any, *_: Any) -> Any:
+        """It holds the tokens that evaluation gives, and TRL would drop rows from the budget."""
+        return dataset
 
 
 def add_no_tokens(tokenizer: Any) -> None:
@@ -100,14 +118,16 @@ def add_no_tokens(tokenizer: Any) -> None:
 
 def _dataset(job: Assignment, table: Table, chat: Chat, tokenizer: Any) -> Any:
     settings = job.settings
-    answers = [] if settings.samples else data.completions(table, settings.completion_column)
+    answers = data.answers(table, settings)
 
     @cache
     def example(number: int) -> dict[str, Any]:
         prompt = table.rows[number].prompt
         if settings.samples:
             return {"prompt": render(prompt, tokenizer, settings), "row": number}
-        return data.labelled(chat, prompt, answers[number])
+        if settings.trainer_name == "dpo":
+            return data.compared(chat, prompt, *answers[number])
+        return data.labelled(chat, prompt, *answers[number])
 
     shuffle = settings.options.get("shuffle_dataset", True)
     numbers = data.order(len(table.rows), job.budget, job.seed, shuffle)

@@ -13,8 +13,9 @@ from rltrials.api.pretrained_model import ORIGIN
 from rltrials.api.training import TrainingContext
 from rltrials.errors import UserError
 from rltrials.integrations.dataset.factory import Dataset
+from rltrials.integrations.llm.snapshots import keep_base
 from rltrials.integrations.llm.trl.ranks import Assignment, Ranks, RanksEnded, launched
-from rltrials.integrations.llm.trl.settings import TRLSettings
+from rltrials.integrations.llm.trl.settings import LOSSES, TRLSettings
 from rltrials.storage.paths import PREPARED
 
 # What TRL logs, and the column that `kind: grpo` has for it.
@@ -43,7 +44,7 @@ def train(
         context.seed,
         context.budget,
         output,
-        context.warm_start_folder,
+        context.warm_start_folder or settings.first_adapter(site),
         context.resume_folder,
         deterministic=bool(torch and torch.are_deterministic_algorithms_enabled()),
     )
@@ -78,7 +79,8 @@ def _follow(ranks: Ranks, job: Assignment, context: TrainingContext) -> None:
 
 def curve_row(logs: dict[str, Any], settings: TRLSettings) -> dict[str, float]:
     """A mean over no answers is NaN too, so only that of the loss tells of a divergence."""
-    row, names = {}, _COLUMNS | ({} if settings.samples else {"loss": "supervised_loss"})
+    loss, _ = LOSSES.get(settings.trainer_name, ("loss", ""))
+    row, names = {}, _COLUMNS | {"loss": loss}
     for key, value in logs.items():
         if key != "epoch" and value is not None and (key == "loss" or math.isfinite(value)):
             column = names.get(key) or re.sub(r"^rewards/(.+)/mean$", r"reward_\1", key)
@@ -100,6 +102,7 @@ def _keep_policy(saved: Path, folder: Path, job: Assignment) -> None:
         file = folder / "adapter_config.json"
         origin = job.settings.adapter_origin(job.site)
         file.write_text(json.dumps(json.loads(file.read_text()) | origin, indent=2))
+        keep_base(job.settings, job.site, job.warm_start, folder)
     else:  # With the tokenizer's files, it is a model that anything can load.
         for file in job.settings.pretrained.fetched(job.site).iterdir():
             if file.name not in (ORIGIN, PREPARED) and not any(map(file.match, _POLICY_FILES)):
