@@ -8,13 +8,13 @@ def first_word(text):
 
 
 def correct(completions, answer, **kwargs):
-    """The answer starts with the right name."""
-    return [float(first_word(text) == name) for text, name in zip(completions, answer, strict=True)]
+    """The answer starts with the right word."""
+    return [float(first_word(text) == word) for text, word in zip(completions, answer, strict=True)]
 
 
-def named(completions, prompts, **kwargs):
-    """The answer starts with either name of the story. This rewards the format alone."""
+def offered(completions, prompts, **kwargs):
+    """The answer starts with one of the three words. This rewards the format alone."""
     return [
-        float(first_word(text) in re.findall(r"(\w+) has the \w+\.", prompt))
+        float(first_word(text) in re.findall(r"the (\w+)", prompt))
         for text, prompt in zip(completions, prompts, strict=True)
     ]

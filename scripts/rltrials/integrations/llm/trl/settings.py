@@ -172,8 +172,6 @@ class TRLSettings(LLMSettings):
     def _can_be_trained(self) -> Self:
         if self.constrain:
             raise ValueError("TRL cannot hold an answer to its choices. Set `constrain: false`")
-        if not self.chat_template:
-            raise ValueError("TRL applies the model's chat template. Set `chat_template: true`")
         if self.quantization != "none" and not self.lora:
             raise ValueError("weights in 4 bits cannot be trained. Set `lora: true`")
         if self.adapter and not self.lora:
