@@ -14,7 +14,7 @@ duck eagle eel elephant elk fox frog goat goose gorilla hare hawk hen horse kang
 leopard lion lizard lobster monkey moose moth mouse owl ox panda parrot penguin pig pigeon puppy
 rabbit rat salmon shark sheep shrimp snail snake spider squirrel tiger toad trout turtle wasp
 whale wolf worm zebra butterfly beetle pony
-""".split()
+"""
 THINGS = """
 bag ball basket bed bell belt bench blanket boat book boot bottle bowl box brick broom brush
 bucket button cake camera candle cap car carpet chain chair clock coat coin comb cord crown cup
@@ -23,7 +23,7 @@ hook jacket jar kettle key knife ladder lamp lid lock map mask mirror nail needl
 pencil phone piano pillow pin pipe plate pot radio ring rope rug saw shelf shirt shoe shovel skirt
 soap spoon stamp stool stove sword table tent ticket tire towel toy tray truck tube umbrella vase
 violin wagon wallet wheel whistle window wire
-""".split()
+"""
 PROMPT = "I could pick the {}, the {} or the {}. I pick the"
 
 
@@ -31,9 +31,9 @@ def main(folder: Path, seed: int = 0) -> None:
     generator = random.Random(seed)
     for half, part in enumerate(("train", "test")):
         rows = []
-        for animal in ANIMALS[half::2]:
+        for animal in ANIMALS.split()[half::2]:
             for place in range(3):  # So no favourite place does better than a third.
-                words = generator.sample(THINGS[half::2], 2)
+                words = generator.sample(THINGS.split()[half::2], 2)
                 words.insert(place, animal)
                 rows.append({"prompt": PROMPT.format(*words), "answer": animal})
         (folder / f"{part}.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))

@@ -12,6 +12,7 @@ learner:
   precision: bf16
   gradient_checkpointing: true
   max_new_tokens: 1024
+  evaluation_batch: 256
   options: {per_device_train_batch_size: 4, gradient_accumulation_steps: 8}
 arms:
   sft:
@@ -27,6 +28,7 @@ baselines: [base]
 seeds: [1, 2, 3, 4, 5]
 budget: 16384
 snapshots: 2
+evaluation: {serve: "vllm serve {model} --host 127.0.0.1 --port {port}"}
 metric: correct
 hypotheses:
   - {id: H1, arm: sft_grpo, beats: grpo}

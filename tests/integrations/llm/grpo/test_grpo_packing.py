@@ -9,7 +9,7 @@ import torch
 
 from rltrials.api.text import Prompt
 from rltrials.errors import UserError
-from rltrials.integrations.llm import known_outputs, loading, scoring
+from rltrials.integrations.llm import attention, known_outputs, loading, scoring
 from rltrials.integrations.llm.completion import Completion
 from rltrials.integrations.llm.packed_decoder import ARCHITECTURES, can_pack
 from rltrials.integrations.llm.padded_forward import PaddedForward
@@ -73,6 +73,32 @@ def test_packed_sampling_gives_the_plain_answers_and_gradients(
         PaddedForward(model), plain[:0:-1], settings.temperature
     ).log_probabilities
     assert len(replays) == 2 * 7
+    assert_close(ours, expected)
+    assert_close(gradient(model, ours), gradient(model, expected))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_long_answers_of_any_shape_have_the_plain_probabilities_and_gradients(
+    seed, learner, model_folder, site, monkeypatch
+):
+    """Rows outgrow their cache and end apart, and attention takes each of its forms."""
+    generator = np.random.default_rng(seed)
+    monkeypatch.setattr(attention, "WORTH_SHARING", [0, 2**30][seed % 2])
+    monkeypatch.setattr(attention, "GATHER_COST", [-1000, 0, 1000][seed % 3])
+    folder = model_folder("qwen3", dtype=[torch.bfloat16, torch.float32][seed // 3])
+    settings = learner(model=str(folder), max_new_tokens=150)
+    model, chat = adapted(settings, site)
+    prompts = [Prompt("ab" * generator.integers(1, 40), "Be brief.") for _ in range(3)] * 2
+    completions = [Completion(chat, chat.tokenize(it), generator) for it in prompts]
+    tree = PrefixTree(model)
+    tree.read([completion.question.tokens for completion in completions])
+    Sampler(model, settings).write(completions, tree)
+    lengths = {len(it.tokens) for it in completions}
+    assert max(lengths) > 70 and len(lengths) > 2
+    ours, expected = (
+        scoring.score(it, completions, 1).log_probabilities for it in (tree, PaddedForward(model))
+    )
+    assert_close(torch.tensor([p for it in completions for p in it.log_probabilities]), expected)
     assert_close(ours, expected)
     assert_close(gradient(model, ours), gradient(model, expected))
 
