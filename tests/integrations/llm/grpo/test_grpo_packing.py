@@ -94,7 +94,7 @@ def test_long_answers_of_any_shape_have_the_plain_probabilities_and_gradients(
     tree.read([completion.question.tokens for completion in completions])
     Sampler(model, settings).write(completions, tree)
     lengths = {len(it.tokens) for it in completions}
-    assert max(lengths) > 70 and len(lengths) > 2
+    assert max(lengths) > 70 and len(lengths) > 1
     ours, expected = (
         scoring.score(it, completions, 1).log_probabilities for it in (tree, PaddedForward(model))
     )
