@@ -192,7 +192,8 @@ def _task_limits(grid: Grid) -> dict[str, dict[str, Interval]]:
 def _with_floor(limits: Interval, floor: float | None, sign: int) -> Interval:
     """A floor stands in for a `worst` that the metric lacks."""
     low, high = limits[::sign]
-    return (floor if floor is not None and math.isinf(low) else low, high)[::sign]
+    low = floor if floor is not None and math.isinf(low) else low
+    return (low, high) if sign > 0 else (high, low)
 
 
 def _limits(metric: Metric) -> Interval:

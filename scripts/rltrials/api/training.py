@@ -98,7 +98,7 @@ class Trainer(Protocol):
 class BatchTrainer(Protocol):
     """Several runs in progress, which the default training loop drives."""
 
-    runs: Sequence[Any]
+    runs: list[Any]
     """For each member, an object with the methods of a `Trainer`, but for `update` and `close`."""
 
     def update(self, going: Sequence[int]) -> Sequence[dict[str, float] | Exception]:
@@ -115,7 +115,7 @@ class Alone:
     """A `Trainer` as a batch of one."""
 
     def __init__(self, trainer: Trainer) -> None:
-        self.runs: Sequence[Trainer] = [trainer]
+        self.runs = [trainer]
 
     def update(self, going: Sequence[int]) -> list[dict[str, float]]:
         return [self.runs[0].update()]

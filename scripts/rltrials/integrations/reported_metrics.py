@@ -2,13 +2,15 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from rltrials.api.environment import Metric, metric_name_fault
 from rltrials.api.settings.base import Settings, normalize_key
 from rltrials.api.settings.types import Real
+
+T = TypeVar("T")
 
 BUILT_IN = ("return", "length")
 """Every episode has these, so a plan only says how they are shown and judged."""
@@ -77,7 +79,7 @@ StepwiseMetrics = Annotated[
 ReportedMetrics = Annotated[StepwiseMetrics, AfterValidator(_of_whole_episodes)]
 
 
-def measured(reported: Mapping[str, Reported]) -> dict[str, Reported]:
+def measured(reported: Mapping[str, T]) -> dict[str, T]:
     """Those that the environment must give."""
     return {key: it for key, it in reported.items() if normalize_key(key) not in BUILT_IN}
 

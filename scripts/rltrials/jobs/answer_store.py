@@ -198,7 +198,8 @@ class StoredPolicy:
 
 def _answer(row: Json) -> Answer:
     fields = {name: value for name, value in row.items() if name not in ("key", "prompt")}
-    return Answer(**fields | {"tokens": tuple(row["tokens"])})
+    fields["tokens"] = tuple(row["tokens"])
+    return Answer(**fields)
 
 
 def _chained(*parts: object) -> str:

@@ -78,8 +78,7 @@ class Analysis(Settings):
         return kind.model_validate(defaults | hypothesis.changed())
 
     def takes_areas(self, hypotheses: Sequence[Hypothesis]) -> bool:
-        judged = [self.as_judged(claim) for claim in hypotheses] or [self]
-        return any(it.score == "area" for it in judged)
+        return "area" in ([self.as_judged(claim).score for claim in hypotheses] or [self.score])
 
     def floors(self, metric: str) -> dict[str, float]:
         """By metric, given the plan's own."""

@@ -6,7 +6,7 @@ import pandas as pd
 
 from rltrials.analysis.answers import grouped, run_answers
 from rltrials.errors import UserError, warn
-from rltrials.report.text.wording import metric_label
+from rltrials.report.text.wording import metric_title
 from rltrials.report.text_table import Cell, Numeral, TextTable, numeral
 from rltrials.storage.runs import TaskResult
 from rltrials.storage.stats import Stats
@@ -69,7 +69,7 @@ def by_column(
     scores["place"], asked = scores.question.factorize()
     columns = pd.DataFrame([data[question] for question in asked], dtype=object)
     caption = (
-        f"{metric_label(stats.metrics[name])} of the final policies, as a mean over a group's "
+        f"{metric_title(stats, name)} of the final policies, as a mean over a group's "
         "questions and over the seeds that did not fail. Nothing here is tested, and among many "
         "small groups some differ by chance. A column of texts that all differ is left out."
     )
@@ -82,11 +82,10 @@ def by_column(
         means = scores.groupby([scores.place.map(groups.astype(object)), "arm"]).score.mean()
         arms = list(scores.arm.unique())
         header = [_short(str(column)), "Questions", *(Cell(stats.label(a), arm=a) for a in arms)]
-        rows = (
-            [_short(str(group)), Numeral(f"{count:,}")]
-            + [_numeral(means.get((group, arm))) for arm in arms]
-            for group, count in groups.value_counts(sort=False).items()
-        )
+        rows: list[list[Cell | str]] = [
+            [_short(str(it)), Numeral(f"{count:,}"), *(_numeral(means.get((it, a))) for a in arms)]
+            for it, count in groups.value_counts(sort=False).items()
+        ]
         tables[str(column)] = TextTable.of([header, *rows], caption)
     return tables
 

@@ -355,7 +355,7 @@ def labelled(table: TextTable, stats: Stats) -> TextTable:
     """One whose rows begin with the names of arms, with their labels and in their order."""
     places = {name: place for place, name in enumerate(stats.arms)}
     ordered = sorted(table.rows, key=lambda row: places.get(row[0].text, len(places)))
-    rows = ([stats.label(name.text), *cells] for name, *cells in ordered)
+    rows: list[Row] = [[stats.label(name.text), *cells] for name, *cells in ordered]
     return TextTable.of([table.header, *rows], table.caption)
 
 

@@ -223,7 +223,7 @@ class Grid:
             search = self.searches.get(arm.name)
             figures |= environment.figures()
             figures |= search.figures(arm.task) if search else learner.figures()
-            figures |= learner.reward_figures(environment)
+            figures |= arm.learner.reward_figures(arm.environment) if arm.learner else {}
         return figures
 
     @property

@@ -50,4 +50,4 @@ def arm_styles(
     colours = dict(zip(baselines, cycle(spare))) | colours
     solid = zip(trained, cycle(MARKERS), cycle("-"))
     dashed = zip(baselines, cycle(MARKERS), cycle(DASHES))
-    return {name: ArmStyle(colours[name], *look) for name, *look in (*solid, *dashed)}
+    return {name: ArmStyle(colours[name], mark, line) for name, mark, line in (*solid, *dashed)}

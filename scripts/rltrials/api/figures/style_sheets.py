@@ -105,7 +105,7 @@ def _setting(line: str) -> dict[str, str]:
         raise ValueError(f"matplotlib has no setting {key!r}. {suggest(key, RcParams.validate)}")
     if key == COLOURS_KEY:
         return {key: " ".join(_colours(value))}
-    if RcParams({key: value})[key] and key == "text.usetex":
+    if RcParams({key: value}).get("text.usetex"):
         raise ValueError(
             "text.usetex would have LaTeX run every label. Take it out. `font.family: STIXGeneral` "
             "matches Times."

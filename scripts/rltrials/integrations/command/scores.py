@@ -36,10 +36,10 @@ def missing_seeds(settings: CommandSettings, work: Path, seeds: Sequence[int]) -
     """Those that a shared log lacks. None if it is wrong for all, as it may only be misread."""
     assert settings.scores is not None
     try:
-        logged = _read_all(settings, work)[0].keys()
+        logged = set(_read_all(settings, work)[0])
     except UserError:
         # One seed's file may be empty, or its folder.
-        logged = {str(seed): None for seed in seeds if _has_own_log(settings, work, seed)}.keys()
+        logged = {str(seed) for seed in seeds if _has_own_log(settings, work, seed)}
     if not logged or logged - set(map(str, seeds)):
         return []
     return [seed for seed in seeds if str(seed) not in logged]

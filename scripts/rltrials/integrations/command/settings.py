@@ -193,7 +193,7 @@ class CommandSettings(Settings):
                 "the command has both {seed} and {seeds}, and a process that trains several seeds "
                 "has no single one. Keep {seeds}, and let the script name its files by seed"
             )
-        logs = [self.scores, *self.scores.metrics.values()] if self.scores else []
+        logs: list[Any] = [self.scores, *self.scores.metrics.values()] if self.scores else []
         for pattern in (pattern for log in logs for pattern in log.files):
             if re.search(r"events|monitor\.csv|evaluations\.npz", pattern) and not re.search(
                 r"\{seed\}|(?<!monitor)\.(csv|tsv|jsonl?|ndjson)$", pattern

@@ -39,8 +39,8 @@ class GlobalGenerators:
     def call(self, function: Callable[..., T], *arguments: Any) -> T:
         random.setstate(self._python)
         # Copying a state would take a hundred times as long.
-        outer = np.random.get_bit_generator()
-        np.random.set_bit_generator(self._numpy)
+        outer = np.random.mtrand.get_bit_generator()
+        np.random.mtrand.set_bit_generator(self._numpy)
         if torch := sys.modules.get("torch"):
             if self._torch is None:
                 torch.default_generator.manual_seed(self._torch_seed)
@@ -49,7 +49,7 @@ class GlobalGenerators:
         try:
             return function(*arguments)
         finally:
-            np.random.set_bit_generator(outer)
+            np.random.mtrand.set_bit_generator(outer)
             self._python = random.getstate()
             if torch:
                 self._torch = torch.default_generator.get_state()

@@ -153,7 +153,7 @@ def _row(
         last = row.prompt.conversation[-1]
     except UserError as error:
         raise UserError(f"{where}: {error}") from None
-    if system and row.conversational and any(it["role"] == "system" for it in prompt):
+    if system and row.conversational and any(it["role"] == "system" for it in record["prompt"]):
         raise UserError(
             f"{where}: the prompt has a system message already. Take that out, or "
             "environment.system_prompt."

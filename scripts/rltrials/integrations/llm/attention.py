@@ -70,6 +70,7 @@ class TreeAttention:
         causal = 2 * width >= length  # A causal kernel skips half of the pairs, and needs no mask.
         by_rows = len(branches) * length * (min(width, length / 2) + GATHER_COST)
         self._rows: list[torch.Tensor] = []
+        mask: np.ndarray | None
         if (total - known) * total <= by_rows and not (causal and len(branches) == 1):
             mask = _tree_mask(branches, known, total)
         else:

@@ -1,7 +1,7 @@
 """What the language-model learners share: their model, policy, export and warm starts."""
 
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Literal, Self
 
 from rltrials.api.component import Baseline, Policy, Recipe, Site
 from rltrials.api.environment import Environment
@@ -32,7 +32,7 @@ ANSWER_FIGURES: dict[str, Figure] = {
 class ModelLearner(ModelSettings, Learner):
     """Plays a model, or what training has made of it, with our sampler."""
 
-    interface = "text"
+    interface: ClassVar[Literal["control", "text"]] = "text"
 
     def recipes(self) -> list[Recipe]:
         return [self.pretrained, *filter(None, [self.given_adapter])]

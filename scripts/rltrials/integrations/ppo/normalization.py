@@ -23,8 +23,8 @@ class RunningMeanStd:
         axis = int(stacked)
         deviations = batch - np.asarray(self.mean)
         total = self.count + batch.shape[axis]
-        shift = np.add.reduce(deviations, axis, keepdims=stacked) / total
-        squares = np.add.reduce(deviations * deviations, axis, keepdims=stacked)
+        shift = deviations.sum(axis, keepdims=stacked) / total
+        squares = (deviations * deviations).sum(axis, keepdims=stacked)
         self.mean = self.mean + shift
         self.variance = (self.variance * self.count + squares) / total - shift * shift
         self.count = total

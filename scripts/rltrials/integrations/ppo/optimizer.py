@@ -5,6 +5,7 @@ It calls torch's fused kernel directly, since an `Optimizer` would import torch'
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 
@@ -22,7 +23,12 @@ class Optimizer:
         """`parameters` is (row, run, weight), and is changed in place. `counts` are past steps."""
         self._backend = backend
         beta1, beta2 = (0.9, 0.999) if adam else (0.0, 0.99)
-        self._options = {"beta1": beta1, "beta2": beta2, "eps": epsilon, "weight_decay": 0.0}
+        self._options: dict[str, Any] = {
+            "beta1": beta1,
+            "beta2": beta2,
+            "eps": epsilon,
+            "weight_decay": 0.0,
+        }
         self.gradients = backend.zeros(*parameters.shape[1:])
         self._counts = backend.column([count if adam else _LONG_AGO for count in counts])[:, 0]
         weights, squares, means = parameters

@@ -152,8 +152,8 @@ class Collector:
 
     def _training_rewards(self, rewards: np.ndarray, ends: np.ndarray) -> np.ndarray:
         """Normalised, and with any bonus."""
-        for run in self._spoilt(rewards.T):
-            self._faults.setdefault(run, not_finite("a reward"))
+        for index in self._spoilt(rewards.T):
+            self._faults.setdefault(index, not_finite("a reward"))
         if moments := self._moments.get(RETURN):
             returns = rewards.astype(np.float64)
             returns[0] += self._gammas * np.concatenate([run.returns for run in self._runs])

@@ -101,7 +101,7 @@ class Stack:
         runs, columns, size = table.shape
         samples = self._settings.minibatch
         order = np.tile(np.arange(size), (runs, 1))
-        for index in np.flatnonzero(going) if self._is_ppo else ():
+        for index in np.flatnonzero(going).tolist() if self._is_ppo else ():
             generator = self.runs[index].generator
             if self._settings.recurrent:  # Sequences stay whole, and are cut at a random place.
                 order[index] = np.roll(order[index], -generator.integers(size))

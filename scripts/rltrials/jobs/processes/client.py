@@ -3,7 +3,7 @@
 `socket`, `signal` and `json` would double the time that Python takes to start.
 """
 
-import _signal  # type: ignore[import-not-found]
+import _signal
 import _socket
 import marshal
 import os

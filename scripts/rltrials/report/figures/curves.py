@@ -129,7 +129,11 @@ def _draw_lines(
             elif ends is not None:  # Every band lies under every line.
                 axes.fill_between(x, *ends, color=look.colour, alpha=band_alpha(count), lw=0)
             if stats.presentation.band == "seeds":
-                faint = {"lw": 0.4, "alpha": 0.4, "marker": "." if len(x) == 1 else ""}
+                faint: dict[str, Any] = {
+                    "lw": 0.4,
+                    "alpha": 0.4,
+                    "marker": "." if len(x) == 1 else "",
+                }
                 axes.plot(x, line.seeds[:, part].T, color=look.colour, **faint)
             (drawn,) = axes.plot(x, line.centre[part], zorder=3, **marks.marker_options(look))
             drawn.set(markevery=(first, spacing), label="" if part.start else data.label(name))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -135,7 +135,7 @@ def performance_profiles(data: FigureData, canvas: Canvas) -> None:
     for place, (name, arm) in enumerate(arms.items()):
         look, profile = palette[name], arm.profile
         if _has_bands(stats) and not arm.constant:
-            band = {"color": look.colour, "alpha": band_alpha(len(arms)), "lw": 0}
+            band: dict[str, Any] = {"color": look.colour, "alpha": band_alpha(len(arms)), "lw": 0}
             axes.fill_between(thresholds, profile.low, profile.high, step=side, **band)
         # Markers stand where the line falls, since all lines meet at the top and the bottom.
         falls = np.flatnonzero(np.diff(profile.share)) + (not lower)
@@ -244,8 +244,9 @@ def _matrix(data: FigureData, canvas: Canvas, pairs: Sequence[Comparison]) -> No
         ],
         0.15,
     )
-    edges, shades = np.arange(count + 1) - 0.5, {"cmap": "RdBu", "vmin": -0.2, "vmax": 1.2}
-    mesh = axes.pcolormesh(edges, edges, cells, rasterized=count > 30, **shades)
+    edges = np.arange(count + 1) - 0.5
+    mesh = axes.pcolormesh(edges, edges, cells, cmap="RdBu", vmin=-0.2, vmax=1.2)
+    mesh.set_rasterized(count > 30)
     ticks = range(0, count, 1 + 4 * count // canvas.letters)
     axes.set_xticks(ticks, [str(tick + 1) for tick in ticks])
     axes.tick_params(length=0)
@@ -258,6 +259,6 @@ def _matrix(data: FigureData, canvas: Canvas, pairs: Sequence[Comparison]) -> No
         return canvas.name_axes("Second arm")
     for (row, column), value in np.ndenumerate(cells):
         if not np.isnan(value):
-            ink = {"color": "white" if abs(value - 0.5) > 0.42 else "black", "size": "x-small"}
-            axes.text(column, row, f"{100 * value:.0f}", ha="center", va="center", **ink)
+            ink, text = "white" if abs(value - 0.5) > 0.42 else "black", f"{100 * value:.0f}"
+            axes.text(column, row, text, ha="center", va="center", color=ink, size="x-small")
     return canvas.name_axes("Probability of improvement (%)")

@@ -137,9 +137,9 @@ class Layout:
             section = isinstance(row[0].text, Section)
             lines += [r"\addlinespace"] if index and (section or roomy) else []
             lines += [] if index else [r"\midrule"]
-            cells = (_lines(self.lines(c), side, "t") for c, side in zip(row, sides, strict=True))
+            texts = (_lines(self.lines(c), side, "t") for c, side in zip(row, sides, strict=True))
             title = rf"\multicolumn{{{len(row)}}}{{@{{}}l}}{{\emph{{{tex(row[0].text)}}}}}"
-            lines.append(rf"{title if section else ' & '.join(cells)} \\")
+            lines.append(rf"{title if section else ' & '.join(texts)} \\")
         return "\n".join([*lines, r"\bottomrule", rf"\end{{{kind}}}"])
 
 

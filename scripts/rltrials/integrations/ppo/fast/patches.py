@@ -49,8 +49,8 @@ class Patches:
         needed, picks = frames, []
         for level in range(len(self._convolutions), 0, -1):
             below = self._tables[level].take(needed, axis=0)
-            needed, pick = distinct(below, len(self._tables[level - 1]))
-            picks.append(torch.from_numpy(pick))
+            needed, places = distinct(below, len(self._tables[level - 1]))
+            picks.append(torch.from_numpy(places))
         rows = torch.from_numpy(self._tables[0].take(needed, axis=0)).float()
         for layer, pick in zip(self._convolutions, reversed(picks), strict=True):
             outputs = torch.addmm(layer.bias, rows, kernel_matrix(layer)).relu_()  # type: ignore[arg-type]
