@@ -3,7 +3,7 @@
 ours     `recurrent_ppo`
 stock    sb3-contrib's RecurrentPPO, on our emulator loop
 naive    sb3-contrib's RecurrentPPO, on an emulator that draws every frame with sound
-FOLDER   `recurrent_ppo` of another checkout, such as an earlier release
+FOLDER   `recurrent_ppo` of another checkout, such as an earlier commit
 
 Networks and settings are the same in all. Each has a process, and they take turns at one update.
 """

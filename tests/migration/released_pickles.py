@@ -63,7 +63,7 @@ def released_fields(value):
     """Fields that came after the release are left out, as long as they are empty."""
     if not is_dataclass(value):
         return value.tolist()
-    later = ("messages", "tools", "tokens")
+    later = ("messages", "tools", "tokens", "truncated", "token_count")
     fields = {key: it for key, it in asdict(value).items() if it or key not in later}
     fields.pop("function", None)  # A later field of a code prompt, which no model sees.
     return fields

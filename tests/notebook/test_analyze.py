@@ -203,7 +203,7 @@ TWO = {"tasks": ["x", "y"]}
         (scores(5, 2), {"baselines": ["bad"]}, "no option 'baselines'. Did you mean 'baseline'"),
         (scores(5, 2), {"alpha": 0.1}, r"`analysis=\{'alpha': 0.1\}`"),
         (scores(5, 2), {"hypotheses": H1}, "hypothesis H1: unknown arm 'new'"),
-        (scores(5, 2), {"analysis": {"over": "seeds_and_questions"}}, "analysis.over"),
+        (scores(5, 2), {"analysis": {"over": "seeds_and_questions"}}, "a question on every row"),
         (scores(5, 2), {"analysis": {"floor": {"cost": 0}}}, "no hypothesis is about 'cost'"),
         (scores(5, 2), {"reference_scores": {"0": (1, 1)}}, "a low score and a higher one"),
     ],

@@ -138,5 +138,6 @@ def test_the_report_and_the_paper_mark_them(old, play_out, write_up):
     assert "(not run here)" in study.summaries.report.read_text()
     assert study.summaries.report.read_text().count("<small>not run here</small>") == 5
     for table in ("scores", "tasks", "seeds"):
-        assert "not run here" in (study.summaries.paper / f"{table}.tex").read_text()
+        text = (study.summaries.paper / f"{table}.tex").read_text()
+        assert "not run here" in text.replace("\\\\", " ")
     assert "old was not run here" in (study.summaries.paper / "methods.tex").read_text()

@@ -40,7 +40,6 @@ MOVED: Moves = {
     # Format 2
     "rltrials.api.seeds": "rltrials.api.environment",
     "rltrials.api.trainer_state": "rltrials.integrations.dataset.rewards",
-    "rltrials.api.training": "rltrials.api.learner",
     "rltrials.environments": "rltrials.integrations",
     "rltrials.figures": "rltrials.api.figures",
     "rltrials.learners": "rltrials.integrations",

@@ -34,9 +34,9 @@ from rltrials.importers.source import LogSource
 from rltrials.plan.decision_rule import MAX_ARMS, MAX_SCORES, MAX_SEEDS, Analysis, Stages
 from rltrials.plan.evaluation import Evaluation
 from rltrials.plan.factors import Cells, cross
-from rltrials.plan.figures import Figures, Labels
 from rltrials.plan.hypotheses import RIVALS, Hypothesis
 from rltrials.plan.monitoring import Alerts, Tracking
+from rltrials.plan.presentation import Figures, Labels
 from rltrials.plan.resources import Resources
 from rltrials.plan.suite import Suite, TaskOverrides
 from rltrials.plan.tuning import ArmTuning, Tuning

@@ -81,7 +81,8 @@ def by_column(
         groups = grouped(values, MOST_NUMBERS if is_number else MOST_GROUPS)
         means = scores.groupby([scores.place.map(groups.astype(object)), "arm"]).score.mean()
         arms = list(scores.arm.unique())
-        header = [_short(str(column)), "Questions", *(Cell(stats.label(a), arm=a) for a in arms)]
+        names = (Cell(stats.label(arm), arm=arm) for arm in arms)
+        header: list[Cell | str] = [_short(str(column)), "Questions", *names]
         rows: list[list[Cell | str]] = [
             [_short(str(it)), Numeral(f"{count:,}"), *(_numeral(means.get((it, a))) for a in arms)]
             for it, count in groups.value_counts(sort=False).items()

@@ -11,7 +11,7 @@ from rltrials.api.figures.style_sheets import read_style
 from rltrials.api.settings.base import Settings, normalize_key, validate
 from rltrials.errors import UserError, suggest
 from rltrials.plan.factors import Cells, crossed_from
-from rltrials.plan.figures import Figures, Labels
+from rltrials.plan.presentation import Figures, Labels
 from rltrials.storage.presentation import DeclaredFigure, Presentation
 from rltrials.storage.stats import Stats
 from rltrials.study.grid import Grid
