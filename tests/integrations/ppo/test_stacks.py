@@ -14,6 +14,7 @@ from ppo_cases import NORMALIZED, gym, knobs, learner, stacked, weights
 
 from rltrials.api.component import Site
 from rltrials.api.learner import BatchMember
+from rltrials.api.user_code import located
 from rltrials.errors import Diverged, UserError
 from rltrials.integrations.ppo.backend import Backend
 from rltrials.storage.curves import read_curve
@@ -212,3 +213,29 @@ def test_a_study_stacks_its_trials_and_its_arms_and_scores_as_without(lab, new_l
     assert curves(lab.grid()) == curves(play_out(expected).grid)
     assert [row["batch"] for row in lab.ledger("trial")] == ["4"] * 4
     assert [int(row["batch"]) > 1 for row in lab.ledger()] == [True] * 4
+
+
+@pytest.mark.parametrize(
+    ("line", "stacks"),
+    [
+        ("Shaped.steps += 1", False),
+        ("counts['steps'] += 1", False),
+        ("reward += generator.random()", False),
+        ("self.steps += 1", True),
+        ("counts.setdefault('a cache', 1)", True),
+    ],
+)
+def test_an_environment_with_state_in_its_class_or_module_is_not_stacked(lab, site, line, stacks):
+    (lab.folder / "counting.py").write_text("counts = {'steps': 0}")
+    (lab.folder / "shaping.py").write_text(
+        "import gymnasium, numpy\n"
+        "from counting import counts\n"
+        "generator = numpy.random.default_rng(0)\n"
+        "class Shaped(gymnasium.RewardWrapper):\n"
+        "    steps = 0\n"
+        "    def reward(self, reward):\n"
+        f"        {line}\n"
+        "        return reward\n"
+    )
+    shaped = located(gym(training_wrappers=["shaping:Shaped"]), lab.folder)
+    assert bool(learner("ppo").batched_as(shaped, site)) == stacks

@@ -29,6 +29,7 @@ _MB_PER_ENVIRONMENT = 4  # A MuJoCo robot takes about that.
 
 # Arms share their environments, and so do the thousands of learners that tuning may try.
 _adapters: dict[str, "SpaceAdapter"] = {}
+_sharing: dict[str, bool] = {}
 
 
 def _adapter(environment: Environment, site: Site) -> "SpaceAdapter":
@@ -38,6 +39,15 @@ def _adapter(environment: Environment, site: Site) -> "SpaceAdapter":
         with environment.make(site) as env:
             _adapters[key] = SpaceAdapter(env.observation_space, env.action_space)
     return _adapters[key]
+
+
+def _shares_state(environment: Environment, site: Site) -> bool:
+    from rltrials.integrations.control.shared_state import shares_state
+
+    if (key := digest([environment.kind, environment.identity()])) not in _sharing:
+        with environment.make(site) as env:
+            _sharing[key] = shares_state(environment, env)
+    return _sharing[key]
 
 
 class ActorCritic(ActorCriticSettings, Learner):
@@ -117,7 +127,9 @@ class ActorCritic(ActorCriticSettings, Learner):
             return None
         if any(site.made(recipe) is None for recipe in environment.recipes()):
             return None
-        if not (adapter := _adapter(environment, site)).is_vector:
+        if not (adapter := _adapter(environment, site)).is_vector or _shares_state(
+            environment, site
+        ):
             return None
         key = digest([self.shape, environment.kind, environment.identity()])
         return Batching(key, self._megabytes(adapter.vector_size), _LARGEST_STACK)
