@@ -38,7 +38,6 @@ NUMBERS = {
     "ent_coef": st.sampled_from([0, 0.1]),
     "vf_coef": st.sampled_from([0, 0.5]),
     "max_grad_norm": st.sampled_from([0.5, 50]),
-    "rnd_coef": st.sampled_from([0, 0, 0, 0.5]),
 }
 OF_PPO = {"clip_range": st.sampled_from([0.02, 0.2]), "target_kl": st.sampled_from([None, 1e-3])}
 
@@ -60,7 +59,8 @@ def batches(draw):
         **{key: draw(st.booleans()) for key in NORMALIZED},
         **({"batch_size": envs * steps} if kind == "ppo" else {}),
     }
-    numbers = st.fixed_dictionaries(NUMBERS | (OF_PPO if kind == "ppo" else {}))
+    bonus = {"rnd_coef": st.sampled_from(draw(st.sampled_from([[0], [0], [0], [0.1, 0.5]])))}
+    numbers = st.fixed_dictionaries(NUMBERS | bonus | (OF_PPO if kind == "ppo" else {}))
     environment, members = draw(st.sampled_from(ENVIRONMENTS)), []
     for _ in range(draw(st.integers(2, 5))):
         own = learner(kind, **shape, **draw(numbers))
@@ -161,6 +161,7 @@ def test_only_runs_of_one_shape_on_one_environment_share_a_stack(site):
     assert key() == key(learning_rate=0.1, gamma=0.5, target_kl=1)
     others = [
         {"n_epochs": 3},
+        {"rnd_coef": 0.1},
         {"net_arch": [8]},
         {"environment": gym()},
         NORMALIZED,

@@ -131,7 +131,8 @@ class ActorCritic(ActorCriticSettings, Learner):
             environment, site
         ):
             return None
-        key = digest([self.shape, environment.kind, environment.identity()])
+        # The runs of a stack share its time evenly, and a novelty bonus nearly doubles a run's.
+        key = digest([self.shape, bool(self.rnd_coef), environment.kind, environment.identity()])
         return Batching(key, self._megabytes(adapter.vector_size), _LARGEST_STACK)
 
     def _megabytes(self, inputs: int) -> float:

@@ -40,7 +40,7 @@ class Collector:
             for name in runs[0].moments
         }
         self._gammas = np.repeat([run.settings.gamma for run in runs], self._envs)
-        self._curious = any(run.rnd for run in runs)
+        self._curious = bool(settings.rnd_coef)
         self._timeouts: list[Timeout] = []
         self._reached: list[Arrays] = []  # What each step led to, for the novelty bonus.
         self.logs: list[dict[str, float]] = [{} for _ in runs]
@@ -135,7 +135,7 @@ class Collector:
                 if not math.isfinite(score or 0):
                     what = "a reward" if name == "return" else f"a metric {name!r}"
                     self._faults.setdefault(run, not_finite(what))
-            if ending.truncated or self._runs[run].rnd:
+            if ending.truncated or self._curious:
                 last = self._last_observation(run, ending)
                 if ending.truncated:
                     self._timeouts.append((step, env, last))
