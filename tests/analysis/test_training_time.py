@@ -48,3 +48,16 @@ def test_start_up_is_left_out_where_a_log_shows_it(lab, finish, monkeypatch):
     assert axes.get_xlabel() == "Training time (minutes)"
     assert live == pytest.approx([10, 20, 50, 80], abs=1.1)
     assert late[-1] == pytest.approx(1080)
+
+
+def test_a_run_has_the_whole_time_of_its_batch_once_the_others_have_ended(lab, finish, monkeypatch):
+    monkeypatch.setattr(time, "turned", 0, raising=False)
+    monkeypatch.setattr(context, "time", type("Clock", (), {"monotonic": lambda: time.turned}))
+    lab.write_walkers({"long": {}, "short": {"drift": 1}}, budget=400, snapshots=1, seeds=[1])
+    lab.edit(arms={"short": {"budget": 40}}, resources={"train": {"seeds_per_job": 2}})
+    code = lab.folder / "walkers.py"
+    step = "        self.step += 1\n"
+    code.write_text(code.read_text().replace(step, f"{step}        time.turned += 1\n"))
+    finish(lab)
+    (axes,) = rltrials.load(lab.results).plot("training_time").axes
+    assert [line.get_xdata()[-1] * 60 for line in axes.lines] == pytest.approx([400, 40], abs=1)

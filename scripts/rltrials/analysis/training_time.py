@@ -47,7 +47,8 @@ def _without_start_up(attempt: Attempt) -> Array | None:
     if attempt.clock == [] or not attempt.steps_per_second:
         return None
     start = attempt.first_step or 0
-    end, total = start + attempt.steps, attempt.steps / attempt.steps_per_second
+    end = start + attempt.steps
+    total = attempt.training_seconds or attempt.steps / attempt.steps_per_second
     marks = [mark for mark in attempt.clock or () if start < mark[0] < end]
     steps, seconds = np.array([(start, 0), *marks, (end, total)], float).T
     # A log that appeared only near the end tells nothing of the pace.
@@ -56,4 +57,4 @@ def _without_start_up(attempt: Attempt) -> Array | None:
         seconds[1:] -= max(0, seconds[1] - pace * (steps[1] - start))
     else:
         steps, seconds = steps[[0, -1]], seconds[[0, -1]]
-    return np.array([steps, seconds / attempt.batch])
+    return np.array([steps, seconds])

@@ -30,10 +30,29 @@ EPISODE_PREFIXES = ("episode", "ep_")
 SYMPTOMS_OF_NAN = (ArithmeticError, IndexError, RuntimeError, ValueError, AssertionError)
 
 
+class _SharedClock:
+    """The seconds of one run, where each is divided among the runs that are still training."""
+
+    def __init__(self) -> None:
+        self.training: set[RunContext] = set()
+        self._seconds, self._read = 0.0, time.monotonic()
+
+    def read(self) -> float:
+        now = time.monotonic()
+        self._seconds += (now - self._read) / max(len(self.training), 1)
+        self._read = now
+        return self._seconds
+
+    def leave(self, context: "RunContext") -> None:
+        self.read()
+        self.training.discard(context)
+
+
 class RunContext:
     """The `TrainingContext` that writes into a run's folder, and counts steps in its attempt."""
 
     _curve: CurveWriter
+    _clock: _SharedClock
 
     def __init__(
         self,
@@ -66,7 +85,7 @@ class RunContext:
         self._stop_reason: str | None = None
         self._began = self._saved = time.monotonic()
         self._shown = -math.inf
-        self._attempt.clock, self._marked = [], math.inf
+        self._attempt.clock, self._marked, self._clock_began = [], math.inf, 0.0
         self._diverged_at, self._on_divergence = math.inf, on_divergence
         self._unwritten = [step for step in self.snapshot_steps if step > self.start_step]
         self._has_begun = self._has_failed = False
@@ -84,8 +103,11 @@ class RunContext:
         """
         members = [context._member() for context in contexts]
         learner, environment = members[0].learner, members[0].environment
+        clock = _SharedClock()
+        clock.training = {context for context in contexts if context._unwritten}
         with ExitStack() as stack:
             for context in contexts:
+                context._clock = clock
                 context._curve = CurveWriter(context._run.paths.curve, context._curve_position)
                 stack.enter_context(closing(context._curve))
             if len(contexts) > 1:
@@ -115,6 +137,7 @@ class RunContext:
 
     def _end(self, error: Exception) -> None:
         self._has_failed = True
+        self._clock.leave(self)
         if isinstance(error, SYMPTOMS_OF_NAN):
             try:
                 self._check_finite()
@@ -158,6 +181,7 @@ class RunContext:
         self._curve.append({"step": step, **row})
         self._attempt.steps = step - self.start_step
         self._attempt.steps_per_second = self._attempt.steps / (time.monotonic() - self._began)
+        self._attempt.training_seconds = self._clock.read() - self._clock_began
         # Decided here alone, so that no stop comes between the last checkpoint and its question.
         if self.start_step < step < self.budget:
             self._stop_reason = self._stop_reason or self._stop.reason()
@@ -195,7 +219,9 @@ class RunContext:
             yield folder
             self._recorder.save()
         self._unwritten.remove(step)
-        self._recorder.at_work = bool(self._unwritten)
+        if not self._unwritten:
+            self._recorder.at_work = False
+            self._clock.leave(self)
 
     def should_checkpoint(self) -> bool:
         if self._step >= self.budget:
@@ -239,6 +265,7 @@ class RunContext:
             self._stop.defer_signals()
         if not self._has_begun and self._step == self.start_step:
             self._began = self._saved = time.monotonic()
+            self._clock_began = self._clock.read()
         self._has_begun = True
         self._mark_time()
         return self._stop_reason is not None
@@ -249,7 +276,7 @@ class RunContext:
         assert clock is not None
         if not clock or (self._step > clock[-1][0] and len(self._unwritten) < self._marked):
             self._marked = len(self._unwritten) if clock else math.inf
-            clock.append((self._step, round(time.monotonic() - self._began, 3)))
+            clock.append((self._step, round(self._clock.read() - self._clock_began, 4)))
 
     def fail(self, error: Exception) -> None:
         if self._attempt.batch == 1:

@@ -49,8 +49,10 @@ class Attempt(Record):
     continues: str | None = None
     """The shorter run that this one went on from, whose attempts hold the earlier steps."""
     steps_per_second: float | None = None
+    training_seconds: float | None = None
+    """Its share of the time that its `steps` took."""
     clock: list[tuple[int, float]] | None = None
-    """Steps and seconds of training: at its start, its first progress, and after each snapshot."""
+    """Steps and such seconds: at its start, its first progress, and after each snapshot."""
     batch: int = 1
     """The runs that its process trained together. Each has its share of the three times."""
     wall_seconds: float = 0.0
