@@ -44,7 +44,9 @@ def batching(study: Study, arm: Arm) -> Batching | None:
         hash(own.key)
     parts = (part for each in arm.lineage for part in each.components())
     code = frozenset(start.key for start in map(Start.of, parts) if start)
-    return replace(own, key=(type(arm.learner), own.key, code))
+    # A script takes one budget and each seed once, so two arms would wait on each other's time.
+    apart = str(arm) if arm.learner.is_external() else None
+    return replace(own, key=(type(arm.learner), own.key, code, apart))
 
 
 class Room:

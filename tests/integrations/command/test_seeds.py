@@ -159,6 +159,12 @@ def test_each_seed_plays_its_own_policy_and_shared_weights_make_no_copies(herd, 
     assert played == [1, 0, 1]
 
 
+def test_an_arm_is_not_charged_for_the_process_of_one_with_another_budget(herd, analysed):
+    herd.edit(arms={"short": {"budget": 50}})
+    paths = analysed().paths
+    assert [it.batch for it in read_attempts(paths) if it.job == "train"] == [3] * 6
+
+
 def test_each_task_and_arm_has_its_own_process_and_trials_share_too(herd, analysed):
     herd.edit(suite=["1", "2"], arms={"fast": {"learner": {"arguments": ["--victim", 9]}}})
     herd.edit(

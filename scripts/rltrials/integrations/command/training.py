@@ -37,7 +37,7 @@ def curve_column(key: str) -> str:
 def train(
     settings: CommandSettings, plan_folder: Path, site: Site, contexts: Sequence[TrainingContext]
 ) -> None:
-    """These runs have one command line. An error that is raised has them tried in smaller sets."""
+    """These runs are of one arm. An error that is raised has them tried in smaller sets."""
     runs = sorted((ScriptRun(settings, it) for it in contexts), key=lambda run: run.seed)
     waiting = [run for run in runs if not run.exited.exists()]
     for run in runs:
@@ -49,15 +49,12 @@ def train(
 
 
 def _processes(waiting: list["ScriptRun"]) -> Iterator[list["ScriptRun"]]:
-    """The runs of each. They have one budget and different seeds, and some may resume together."""
+    """The runs of each, since some may have to resume together."""
     while waiting:
-        fitting: dict[int, ScriptRun] = {}
-        for run in waiting:
-            if run.context.budget == waiting[0].context.budget:
-                fitting.setdefault(run.seed, run)
-        earlier = (run.began_with() for run in fitting.values())
-        seeds = next((it for it in earlier if it and fitting.keys() >= set(it)), list(fitting))
-        yield (sharing := [fitting[seed] for seed in seeds])
+        by_seed = {run.seed: run for run in waiting}
+        earlier = (run.began_with() for run in waiting)
+        seeds = next((it for it in earlier if it and by_seed.keys() >= set(it)), list(by_seed))
+        yield (sharing := [by_seed[seed] for seed in seeds])
         waiting = [run for run in waiting if run not in sharing]
 
 
