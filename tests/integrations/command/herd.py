@@ -15,6 +15,7 @@ parser.add_argument("--checkpoint", type=Path)
 parser.add_argument("--wait-at", type=int, help="the first process waits there for a signal")
 parser.add_argument("--fault", default="")
 parser.add_argument("--victim", type=int)
+parser.add_argument("--fault-at", type=int, default=70)
 parser.add_argument("--gain", type=float, default=0)
 arguments = parser.parse_args()
 seeds, fault, victim = arguments.seeds, arguments.fault, arguments.victim
@@ -39,7 +40,7 @@ while step < arguments.steps:
         if (fault, seed) == ("skips", victim) or (fault == "first only" and position):
             continue
         score = 7.123456789 if fault == "same" else step + 1000 * seed + arguments.gain
-        if seed == victim and step > 60 and fault in ("nan", "stops at nan"):
+        if seed == victim and step >= arguments.fault_at and fault in ("nan", "stops at nan"):
             score = "nan"
         label = position if fault.startswith("positions") else seed
         if fault == "positions with a gap" and not position and len(seeds) > 1:
@@ -51,7 +52,7 @@ while step < arguments.steps:
         saved.write_text(str(step))
     if step == arguments.wait_at and waits:
         time.sleep(600)
-    if victim in seeds and step == 70 and fault in ("crashes", "stops at nan"):
+    if victim in seeds and step == arguments.fault_at and fault in ("crashes", "stops at nan"):
         sys.exit(fault == "crashes")
 for seed in seeds if not fault.startswith("positions") else ():
     Path(f"seed{seed}").mkdir(exist_ok=True)

@@ -133,9 +133,11 @@ def test_a_script_that_trains_only_its_first_seed_gets_one_at_a_time(herd, analy
     assert finals(herd) == {1: 1100, 2: 2100, 5: 5100}
 
 
-@pytest.mark.parametrize(("fault", "calls"), [("nan", 1), ("stops at nan", 3)])
-def test_a_nan_fails_its_own_seed(herd, analysed, fault, calls):
-    analysed(options={"fault": fault, "victim": 2})
+@pytest.mark.parametrize(
+    ("fault", "step", "calls"), [("nan", 70, 1), ("stops at nan", 70, 3), ("stops at nan", 90, 3)]
+)
+def test_a_nan_fails_its_own_seed(herd, analysed, fault, step, calls):
+    analysed(options={"fault": fault, "victim": 2, "fault-at": step})
     assert finals(herd) == {1: 1100, 2: False, 5: 5100} and len(herd.calls()) <= calls
 
 

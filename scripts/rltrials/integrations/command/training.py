@@ -10,6 +10,7 @@ import shlex
 import shutil
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,7 @@ from rltrials.api.component import Site
 from rltrials.api.training import TrainingContext
 from rltrials.errors import UserError, describe_exit
 from rltrials.importers.curve import Curve
+from rltrials.importers.steps import reaches
 from rltrials.integrations.command import scores
 from rltrials.integrations.command.process import Process, running
 from rltrials.integrations.command.settings import CommandSettings
@@ -102,12 +104,11 @@ class ScriptRun:
         except Exception as error:  # noqa: BLE001 (it is raised for this run)
             context.fail(error)
 
-    def has_whole_log(self) -> bool:
-        try:
-            scores.whole_curve(self._settings, self.context.folder, self.context.budget, False)
-        except UserError:
-            return False
-        return True
+    def whole_log(self) -> Curve | None:
+        with suppress(UserError):
+            context = self.context
+            return scores.whole_curve(self._settings, context.folder, context.budget, False)
+        return None
 
     def log_so_far(self, curve: Curve) -> None:
         """Only the end shows whether a NaN stays, and which points are past the budget."""
@@ -246,13 +247,23 @@ class Attempt:
             _copy_tree(first.output, run.output, _link)
             SharedProcess(seed=run.seed, seeds=self._seeds).write(run.record)
         # If no log is whole, the plan may misread them, and then the script need not run again.
-        sound = [run for run in self._runs if checked and run.has_whole_log()] or self._runs
+        sound = (checked and self._with_whole_logs()) or self._runs
         for run in sound:
             run.exited.touch()
         for run in sound:
             run.finish()
         if cut := [run.seed for run in self._runs if run not in sound]:
             raise UserError(f"The script's log of seed {listing(cut)} does not end at the budget.")
+
+    def _with_whole_logs(self) -> list[ScriptRun]:
+        """A script may stop at one seed's NaN, so near the end that the others would pass."""
+        logs = {run: log for run in self._runs if (log := run.whole_log()) is not None}
+        diverged = [run for run, log in logs.items() if not np.isfinite(log.values[-1])]
+        return [
+            run
+            for run, log in logs.items()
+            if not diverged or run in diverged or reaches(log.steps, run.context.budget, 1)
+        ]
 
 
 def _copy_tree(source: Path, target: Path, copy: Callable[[str, str], object]) -> None:
