@@ -36,3 +36,21 @@ def test_an_estimate_counts_the_core_that_a_last_batch_leaves_idle(lab):
     output = lab.cli("estimate", "plan.yaml", "--seconds", "0.1", "--jobs", "2")
     work, wait = re.search(r"([\d.]+) days of jobs, about ([\d.]+) days", output).groups()
     assert float(wait) / float(work) == pytest.approx(2 / 3, rel=0.02)
+
+
+def test_an_estimate_with_one_job_at_a_time_is_the_sum_though_arms_share_a_batch(lab):
+    lab.write_walkers({"a": {}, "b": {"drift": 1}}, seeds=[1, 2], budget="100000M")
+    lab.edit(arms={"b": {"budget": "1M"}})
+    output = lab.cli("estimate", "plan.yaml", "--seconds", "0.1", "--jobs", "1")
+    work, wait = re.search(r"([\d.]+) days of jobs, about ([\d.]+) days", output).groups()
+    assert work == wait
+
+
+def test_an_estimate_waits_for_runs_that_one_job_takes_in_turn(lab):
+    resources = {"train": {"seeds_per_job": 4, "mem_mb": 100}}
+    lab.write_walkers({"a": {}}, seeds=[1, 2, 3, 4], budget="100000M", resources=resources)
+    code = lab.folder / "walkers.py"
+    code.write_text(code.read_text().replace("def batched_as", "def unused"))
+    output = lab.cli("estimate", "plan.yaml", "--seconds", "0.1", "--jobs", "2")
+    work, wait = re.search(r"([\d.]+) days of jobs, about ([\d.]+) days", output).groups()
+    assert float(wait) == pytest.approx(float(work), rel=0.02)

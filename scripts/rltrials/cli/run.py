@@ -18,7 +18,7 @@ from rltrials.provenance.machine import hold_process
 from rltrials.report.own_files import require_room, update_ledger
 from rltrials.report.terminal import print_table
 from rltrials.storage.paths import RunKey
-from rltrials.study.batches import Room, batch_sizes
+from rltrials.study.batches import Room, forecast
 from rltrials.study.study import Study
 from rltrials.words import duration, number, size
 from rltrials.workflow.launching import run_arguments
@@ -69,14 +69,15 @@ def estimate(
         fitting = jobs_that_fit(plan, len(local_pool() or ()))
         local = (jobs := jobs or fitting) <= fitting  # More jobs than that are meant for a cluster.
         room = Room(plan.resources.train, jobs, memory_mb() if local else None)
-        sizes, jobs = batch_sizes(study, room)
+        batches, sizes, jobs = forecast(study, room)
         runs = Counter(str(run.arm) for run in grid.runs.values())
         costs = {
             str(arm): estimate_cost(study, arm, seconds, sizes.get(str(arm), 1), local)
             for arms in grid.by_task.values()
             for arm in arms
         }
-        sizes, _ = batch_sizes(study, room, trials=True)
+        trials, sizes, _ = forecast(study, room, trials=True)
+        batches += [[f"{name} (trials)" for name in batch] for batch in trials]
         for arm in grid.trained_arms() if plan.tuning else ():
             if (cost := costs[str(arm)]).batch != sizes[str(arm)]:
                 cost = estimate_cost(study, arm, seconds, sizes[str(arm)], local)
@@ -101,18 +102,19 @@ def estimate(
     times = {name: c.training_seconds + c.evaluation_seconds for name, c in costs.items()}
     work = sum(runs[name] * time for name, time in times.items())
     # A run waits for its batch, and for that of the run that it starts from.
-    batches = {name: cost.batch * cost.training_seconds for name, cost in costs.items()}
+    lengths = [sum(costs[name].training_seconds for name in batch) for batch in batches]
+    slowest = dict.fromkeys(costs, 0.0)
+    for batch, length in zip(batches, lengths, strict=True):
+        slowest |= {name: max(slowest[name], length) for name in batch}
     waits = {
-        str(arm): sum(batches[str(source)] for source in arm.lineage[1:])
+        str(arm): sum(slowest[str(source)] for source in arm.lineage[1:])
         for arm in grid.trained_arms()
     }
     longest = max(
-        waits.get(name, 0) + batches[name] + cost.evaluation_seconds for name, cost in costs.items()
+        waits.get(name, 0) + slowest[name] + cost.evaluation_seconds for name, cost in costs.items()
     )
     # Three batches on two cores take as long as four.
-    trained = {name: cost for name, cost in costs.items() if cost.rate}
-    count = round(sum(runs[name] / cost.batch for name, cost in trained.items()))
-    idle = -count % jobs * min(map(batches.__getitem__, trained), default=0)
+    idle = -len(batches) % jobs * min(lengths, default=0)
     disk = sum(runs[name] * cost.kept_bytes for name, cost in costs.items())
     disk += max(min(jobs * it.batch, runs.total()) * it.checkpoint_bytes for it in costs.values())
     print(

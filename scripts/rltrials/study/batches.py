@@ -6,7 +6,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from statistics import fmean
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from rltrials.api.learner import Batching, Learner
 from rltrials.api.user_code import user_code_errors
@@ -97,11 +97,18 @@ class Room:
         return batches
 
 
-def batch_sizes(study: Study, room: Room, trials: bool = False) -> tuple[dict[str, int], int]:
-    """By arm on its task, the mean size of the batches of its runs, or of its trials.
+class Forecast(NamedTuple):
+    """A run stands in it as the name of its arm on its task."""
 
-    With it comes the number of jobs that then fit side by side.
-    """
+    jobs: list[Sequence[str]]
+    sizes: dict[str, int]
+    """The mean number of runs that train together with one of that name, itself included."""
+    at_once: int
+    """The jobs that fit side by side."""
+
+
+def forecast(study: Study, room: Room, trials: bool = False) -> Forecast:
+    """The jobs that will train the runs, or the trials."""
     grid, stages = study.grid, study.looks.stages
 
     def wave(run: Run) -> Hashable:
@@ -117,14 +124,19 @@ def batch_sizes(study: Study, room: Room, trials: bool = False) -> tuple[dict[st
             ready[wave(run)].append(str(run.arm))
             arms[str(run.arm)] = run.arm
     shared = {name: own for name, arm in arms.items() if (own := batching(study, arm))}
-    sizes, jobs = defaultdict(list), room.slots
-    for names in ready.values():
+    jobs: list[Sequence[str]] = []
+    at_once = room.slots
+    for names in map(sorted, ready.values()):
         waiting = [(name, shared[name]) for name in names if name in shared]
-        jobs = min(jobs, room.at_once([own for _, own in waiting]))
-        for batch in room.split(waiting):
-            for name in batch:
-                sizes[name].append(len(batch))
-    return {name: round(fmean(sizes[name] or [1])) for name in arms}, jobs
+        at_once = min(at_once, room.at_once([own for _, own in waiting]))
+        in_turn = [name for name in names if name not in shared]
+        jobs += room.split(waiting)
+        jobs += _evenly(in_turn, math.ceil(len(in_turn) / (room.seeds_per_job or 1)) or 1)
+    sizes = defaultdict(list)
+    for job in jobs:
+        for name in job:
+            sizes[name].append(len(job) if name in shared else 1)
+    return Forecast(jobs, {name: round(fmean(sizes[name])) for name in arms}, at_once)
 
 
 def _evenly(runs: Sequence[T], count: int) -> list[Sequence[T]]:
