@@ -40,6 +40,7 @@ def _named(*patterns: str) -> Callable[[LogFile], bool]:
 
 
 STUDY = Format(study.accepts, study.read, joins=True, has_tables=False)
+STUDY_TABLE = Format(_named("scores.csv"), study.read_table)
 RESULT = Format(_named("*.json"), json_records.read_result, has_tables=False)
 """One run's scores, in a folder of `ARM/SEED.json`."""
 # The first format that accepts a file reads it.
@@ -113,6 +114,8 @@ def _files(match: LogFile) -> list[tuple[LogFile, Format]]:
     if not match.path.is_dir():
         return [_with_format(match)]
     if not match.names:
+        if table := study.table_with_imports(match):
+            return [(table, STUDY_TABLE)]
         if paths := study.evaluations(match.path):
             return [(replace(match, path=path), STUDY) for path in paths]
         if not any(match.path.glob("*/samples_*.jsonl")) and (results := _results(match)):

@@ -10,11 +10,13 @@ import numpy as np
 from rltrials.errors import UserError
 from rltrials.importers.curve import Curve, MissingKey
 from rltrials.importers.files import LogFile
+from rltrials.importers.formats import delimited
 from rltrials.importers.source import LogSource
 from rltrials.importers.tables.table import column_key
 from rltrials.storage.aliases import AliasTable
-from rltrials.storage.paths import RunKey, RunPaths, StudyPaths
+from rltrials.storage.paths import RunKey, RunPaths, StudyPaths, SummaryPaths
 from rltrials.storage.runs import EvaluationRecord
+from rltrials.storage.stats import Stats
 
 
 class _Evaluation(EvaluationRecord):
@@ -23,6 +25,20 @@ class _Evaluation(EvaluationRecord):
 
 def accepts(file: LogFile) -> bool:
     return file.path.match("evaluation-*.json") and b'"format"' in file.head()
+
+
+def table_with_imports(folder: LogFile) -> LogFile | None:
+    """Arms that were not run here have no evaluations, so only a study's table has every arm."""
+    files = SummaryPaths(folder.path)
+    table = replace(folder, path=files.scores)
+    if not (files.scores.is_file() and files.stats.is_file()):
+        return None
+    return table if b",imported" in table.head().partition(b"\n")[0] else None
+
+
+def read_table(files: list[LogFile], source: LogSource) -> list[Curve]:
+    apart = Stats.read(SummaryPaths(files[0].path.parent).stats).independent_tasks
+    return [replace(curve, run_per_task=apart) for curve in delimited.read(files, source)]
 
 
 def evaluations(folder: Path) -> list[Path]:
