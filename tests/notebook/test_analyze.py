@@ -162,6 +162,19 @@ def test_a_failed_run_scores_the_floor(sign):
         assert study.arms.failed["new"] == [2, 3]
 
 
+@pytest.mark.parametrize("final", [None, "last", "50%"])
+@pytest.mark.parametrize("mark", [(20, np.nan), (14, np.nan), (14, 99)])
+def test_a_failed_run_may_stop_logging(final, mark):
+    whole = table(arms(6, 1, 4), ["x"], [10, 20, 30, 40])
+    whole["run_failed"] = (whole.arm == "new") & (whole.seed == 3) & (whole.step > 10)
+    short = whole[~whole.run_failed].copy()
+    short.loc[99] = ["new", 3, "x", *mark, True]
+    options = {"final": final, "analysis": QUICK | {"floor": -9, "score": "area"}}
+    expected = rltrials.analyze(whole, **options)
+    assert numbers(rltrials.analyze(short, **options)) == numbers(expected)
+    assert expected.arms.failed["new"] == [3] and expected.comparisons.snapshots.tolist() == [4]
+
+
 def with_nan(*shape, at):
     array = scores(*shape)
     array[at] = np.nan

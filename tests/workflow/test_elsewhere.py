@@ -3,9 +3,11 @@
 import pytest
 import yaml
 
+import rltrials
 from rltrials.errors import UserError
 from rltrials.study.registration import amend, register
 from rltrials.verify.folder import verify
+from rltrials.workflow.preflight import check_components
 
 SEEDS = [1, 2, 3, 4, 5]
 
@@ -71,6 +73,26 @@ def test_awaited_logs_hold_exactly_the_registered_seeds(elsewhere, finish, seeds
     copy_in(elsewhere, seeds)
     with pytest.raises(UserError, match=message):
         finish(elsewhere)
+
+
+def test_a_run_that_failed_for_good_needs_one_row(elsewhere, finish):
+    register(elsewhere.plan_file, elsewhere.grid())
+    copy_in(elsewhere)
+    (elsewhere.folder / "logs/new/Pong/5.csv").write_text("step,return,run_failed\n30,,1\n")
+    check_components(elsewhere.study())
+    finish(elsewhere)
+    new = elsewhere.json("stats.json")["arms"]["new"]
+    assert (new["failed_runs"], new["curve"]["steps"]) == (1, [50, 100])
+    assert new["tasks"]["Pong"]["scores"]["5"] == pytest.approx(1 / 7)
+
+
+def test_its_folder_gives_the_same_numbers(elsewhere, finish):
+    copy_in(elsewhere)
+    finish(elsewhere)
+    study = rltrials.load(elsewhere.results)
+    again = rltrials.analyze(elsewhere.results, hypotheses=elsewhere.plan["hypotheses"])
+    assert again.arms.iqm_ci.equals(study.arms.iqm_ci)
+    assert again.comparisons.p_adjusted.equals(study.comparisons.p_adjusted)
 
 
 def test_an_amendment_amid_the_runs_comes_after_results_and_still_awaits_the_rest(

@@ -32,7 +32,8 @@ def _floor(
     inputs: SummaryInputs, evaluated: Evaluated, task: str, metric: str, known: float | None
 ) -> Floor:
     arms = (arm for arm in inputs.arms if task in arm.tasks)
-    meaning = next(arm.metrics[metric] for arm in arms if metric in arm.metrics)
+    meanings = [*(arm.metrics for arm in arms), inputs.design.metrics]  # All may be imported.
+    meaning = next(metrics[metric] for metrics in meanings if metric in metrics)
     # A run that failed reaches no further event.
     never = meaning.censored_at if meaning.lower_is_better else None
     known = next((end for end in (known, never, meaning.worst) if end is not None), None)

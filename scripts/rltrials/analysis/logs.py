@@ -1,7 +1,7 @@
 """From other people's logs to a table of scores in which an arm's runs end at one step."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -80,7 +80,10 @@ def imported_rows(arm: ImportedArm) -> ScoreTable:
     except UserError as error:
         raise UserError(f"arms.{arm.name}.logs: {error}") from None
     own = [f"In the logs of {arm.name}: {warning}" for warning in rows.warnings]
-    return replace(rows, warnings=[*warnings, *own])
+    values = rows.values.copy()
+    if "failed" in rows.keys:  # The study's floor replaces these, once all arms are scored.
+        values[rows.keys.failed & ~np.isfinite(values[arm.source.key])] = 0
+    return replace(rows, values=values, warnings=[*warnings, *own])
 
 
 def _at_budget(whole: Curve, arm: ImportedArm, warnings: list[str]) -> Curve:
@@ -140,6 +143,25 @@ def _has_failed(curve: Curve) -> bool:
     return curve.failed is not None and bool(curve.failed.any())
 
 
+def _failed_since(curve: Curve) -> float:
+    return np.inf if curve.failed is None else min(curve.steps[curve.failed], default=np.inf)
+
+
+def _carried_on(runs: Sequence[Curve]) -> Iterator[Curve]:
+    """A run that failed logs no more, but counts as failed at each later step of its arm."""
+    finished = [run for run in runs if not _has_failed(run)] or runs
+    steps = np.unique(max((run.steps for run in finished), key=lambda it: (it[-1], it.tolist())))
+    for run in runs:
+        if not _has_failed(run) or run.steps[-1] >= steps[-1]:
+            yield run
+            continue
+        since = _failed_since(run)
+        before, later = np.flatnonzero(run.steps < since), steps[steps >= since]
+        points = np.append(before, np.searchsorted(run.steps, later, "right") - 1)
+        whole = np.append(run.steps[before], later)
+        yield replace(run.take(points), steps=whole, failed=whole >= since)
+
+
 def _groups(curves: Sequence[Curve], independent_tasks: bool) -> list[list[Curve]]:
     """Tasks with runs of their own may have budgets of their own."""
     groups = defaultdict(list)
@@ -156,6 +178,8 @@ def _rows(
     for_areas: bool,
 ) -> ScoreTable:
     warnings += _repeats(curves)
+    if any(map(_has_failed, curves)):
+        curves = [run for runs in _by_arm(curves, independent_tasks) for run in _carried_on(runs)]
     if source.final is None:
         return _table(curves, source.key, warnings)
     warnings += _final_warnings(curves, source.final)
@@ -257,10 +281,11 @@ def _with_finals(curves: Sequence[Curve], rule: str, for_areas: bool) -> tuple[l
             end = edges[-1]
         steps = edges if shared is None else shared
         means = np.array([bin_means(curve.steps, curve.values, steps) for curve in runs])
-        kept = (steps < end) & np.isfinite(means).all(axis=0)
-        for curve, values in zip(runs, means, strict=True):
+        scored = np.isfinite(means) | [steps >= _failed_since(curve) for curve in runs]
+        kept = (steps < end) & scored.all(axis=0)
+        for curve, values, own in zip(runs, means, scored, strict=True):
             if for_areas:
-                kept = (steps < end) & np.isfinite(values)
+                kept = (steps < end) & own
                 values = values if shared is not None else _at_edges(curve, values, edges)
             final = final_score(curve.steps, curve.values, rule)
             faulty = final_window(curve.steps, rule) & ~np.isfinite(curve.values)
@@ -268,9 +293,7 @@ def _with_finals(curves: Sequence[Curve], rule: str, for_areas: bool) -> tuple[l
             failed = (
                 None
                 if curve.failed is None
-                else np.append(
-                    steps[kept] >= curve.steps[curve.failed].min(initial=end), curve.failed.any()
-                )
+                else np.append(steps[kept] >= _failed_since(curve), curve.failed.any())
             )
             points = [*steps[kept], end], [*values[kept], final]
             regular.append(Curve.of(curve.names, *points, where, failed=failed))

@@ -30,15 +30,16 @@ def to_curves(
     runs: Runs = defaultdict(list)
     for row in range(len(table.cells)):
         runs[tuple(names[role][row] for role in known)].append(row)
+    failed = _marks(table, RUN_FAILED)
     if sparse and "step" in roles and source.censored_at is None:
-        runs = _logged(table, runs, score, roles["step"][0], source)
+        runs = _logged(table, runs, score, roles["step"][0], source, failed)
     _check_blanks(table, [rows[0] for rows in runs.values()], names)
     values, *stepped = table.numbers([score, *roles.get("step", [])], source)
     steps = stepped[0] if stepped else np.zeros(len(values))
     more = {"where": table.places}
     if "episode" in names:
         more["episodes"] = np.array(names["episode"], dtype=object)
-    if (failed := _marks(table, RUN_FAILED)) is not None:
+    if failed is not None:
         more["failed"] = failed
     held_out = _marks(table, TASK_HELD_OUT)
     check_unused_columns(table, roles, score, runs.values(), source)
@@ -79,9 +80,16 @@ def _is_in_logged_order(
     return bool(back < forth / 2 or (back <= 2 and table.file.is_by_logger))
 
 
-def _logged(table: LogTable, runs: Runs, score: int, step: int, source: LogSource) -> Runs:
-    """The rows that have a score. A run without any keeps a blank, which the analysis refuses."""
+def _logged(
+    table: LogTable, runs: Runs, score: int, step: int, source: LogSource, failed: Array | None
+) -> Runs:
+    """The rows that have a score or mark a failure.
+
+    A run without any keeps a blank, which the analysis refuses.
+    """
     filled = table.cells != ""
+    if failed is not None:
+        filled[failed, score] = True
     if filled[:, score].all():
         return runs
     table.file.warnings.append(
