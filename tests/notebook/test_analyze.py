@@ -70,7 +70,7 @@ def test_arrays_a_dataframe_and_a_file_give_the_same_numbers(shape, digits, fail
         frame.to_csv(path := Path(folder, "my scores.csv"), index=False)
         for form in (frame, shuffled, path, expected.scores):
             assert numbers(rltrials.analyze(form, **options)) == numbers(expected)
-    again = rltrials.analyze(by_task, steps=steps, failed=failed, **options)
+    again = rltrials.analyze(by_task, tasks=tasks, steps=steps, failed=failed, **options)
     assert numbers(again) == numbers(expected)
 
 
@@ -145,6 +145,12 @@ def test_reference_scores_may_be_a_dict():
     assert study.arms["mean"]["a"] == 0.75 and study.tasks["mean"]["a", "y"] == 250
 
 
+def test_reference_scores_match_however_an_accent_is_stored(tmp_path):
+    (path := tmp_path / "r.csv").write_text("task,low,high\nSa\u0308ule,0,8\ntime_pilot,0,4\n")
+    study = rltrials.analyze({"a": {"S\xe4ule": [4], "time_pilot": [2]}}, reference_scores=path)
+    assert study.arms["mean"]["a"] == 0.5
+
+
 def test_a_copy_is_no_evidence():
     arrays = {arm: array[[0, 1, 0, 1, 0, 1]] for arm, array in arms(2, 2, 4).items()}
     study = rltrials.analyze(arrays, hypotheses=H1, analysis=QUICK)
@@ -175,6 +181,16 @@ def test_a_failed_run_may_stop_logging(final, mark):
     assert expected.arms.failed["new"] == [3] and expected.comparisons.snapshots.tolist() == [4]
 
 
+def test_failed_runs_may_come_from_numpy():
+    array, options = scores(5, 3), {"independent_tasks": True, "analysis": QUICK}
+    array[[1, 2], [0, 2]] = np.nan
+    pairs = rltrials.analyze({"a": array}, failed={"a": [(1, 0), (2, 2)]}, **options)
+    found = rltrials.analyze({"a": array}, failed={"a": np.where(np.isnan(array))}, **options)
+    assert numbers(found) == numbers(pairs)
+    rows = rltrials.analyze({"a": scores(5, 3)}, failed={"a": np.where([0, 1, 1])}, **options)
+    assert rows.arms.failed["a"] == [1, 2]
+
+
 def with_nan(*shape, at):
     array = scores(*shape)
     array[at] = np.nan
@@ -182,6 +198,7 @@ def with_nan(*shape, at):
 
 
 GAMES = scores(5, 26) + 10 * np.arange(26)
+LONG = table({"bad": scores(5, 2, 1)}, ["x", "y"], [1])[["seed", "task", "score"]]
 TWO = {"tasks": ["x", "y"]}
 
 
@@ -202,7 +219,17 @@ TWO = {"tasks": ["x", "y"]}
         (np.array([np.ones(2), np.ones(3)], dtype=object), {}, "bad is ragged"),
         ([[1, 2], [3, "4"]], {}, r"bad\[1, 1\] is '4', which is not a number"),
         (scores(5, 2) + 1j, {}, "bad.* is not a number"),
-        (with_nan(5, 2, at=(3, 1)), TWO, r"bad\[3, 1\]: bad seed 3 on y has NaN.*'bad': \[3\]"),
+        (with_nan(5, 2, at=(3, 1)), TWO, r"bad\[3, 1\]: bad seed 3 on y has NaN.*\[\(3, 'y'\)\]"),
+        (with_nan(5, 2, at=3), TWO, r"has NaN.*'bad': \[3\]"),
+        (dict(enumerate(scores(2, 30))), {}, "bad has the key or column '0', where tasks are"),
+        ({"cost": [1, 2], "return": [3, 4]}, {}, "bad has the key or column 'return'"),
+        (LONG.pivot(index="task", columns="seed"), {}, "bad has task where seeds are expected"),
+        (pd.DataFrame(scores(5, 2)).rename_axis(columns="step"), {}, "step where tasks are"),
+        (LONG.set_index(["seed", "task"]).score, {}, "bad has seed and task where seeds are"),
+        (scores(5, 2), {"tasks": {"x", "y"}}, "A set has no order"),
+        (scores(5, 2), {"failed": {"bad": [0, 0, 1, 0, 0]}}, "bad lists 0 twice"),
+        (scores(5, 2), {"step": "1k"}, "`step='1k'` must be a number"),
+        (scores(5, 2), {"best": "1"}, "`best='1'` must be a finite number"),
         ([[1, 2], [None, 4]], {}, r"bad\[1, 0\]: .* has NaN"),
         (np.ma.masked_less([[1, 2], [3, 4]], 2), {}, r"bad\[0, 0\]: .* has NaN"),
         ([[1, 2], [3, np.inf]], {}, r"bad\[1, 1\]: .* an infinite score"),

@@ -20,13 +20,15 @@ from rltrials.importers.formats.arrays import (
     shape_in_words,
     to_curves,
 )
+from rltrials.importers.formats.nested import unlike_tasks
 from rltrials.importers.reading import Runs, read_found
 from rltrials.importers.source import LogSource
 from rltrials.importers.tables.layouts import read_table
-from rltrials.importers.tables.table import Cell, LogTable
+from rltrials.importers.tables.table import Cell, LogTable, column_key
 
 Failed = Mapping[str, Iterable[Any]]
 """By arm, the rows of the runs that failed, or pairs of a row and a task."""
+_ROWS = "List rows, which count from 0, or pairs of a row and a task."
 
 
 def read_frame(frame: pd.DataFrame, source: LogSource) -> Runs:
@@ -72,6 +74,13 @@ def read_arrays(
     labels = {} if tasks is None else {"task": _names(tasks, "task")}
     own_steps = _by_arm(steps, arms, "steps") if isinstance(steps, Mapping) else None
     by_task = {arm: own for arm, given in arms.items() if (own := _by_task(arm, given))}
+    for arm, own in by_task.items():
+        if not labels and (odd := unlike_tasks(own, source.key)):
+            raise UserError(
+                f"{arm} has the key or column {odd[0]!r}, where tasks are expected. If these are "
+                "runs, give an array with a row for each, and `steps=` for curves. If they are "
+                "metrics, give one of them. If they are tasks, list them in `tasks=`."
+            )
     arrays = {arm: as_numbers(arms[arm], arm) for arm in arms if arm not in by_task}
     # Curves on one task need no axis for it.
     no_tasks = steps is not None and not labels and all(it.ndim < 3 for it in arrays.values())
@@ -89,12 +98,13 @@ def read_arrays(
         _check_tasks(arrays, bool(labels), file.warnings)
     _check_steps(curves, baselines, steps)
     curves = _marked(curves, _by_arm(failed or {}, arms, "failed"))
-    for curve in curves:
-        _check_finite(curve, source)
+    _check_finite(curves, source)
     return _as_logged(curves, file, source)
 
 
 def _names(given: Iterable[Any], role: str) -> list[str]:
+    if isinstance(given, set | frozenset):
+        raise UserError(f"Give the {role}s as a list, in the arrays' order. A set has no order.")
     several = np.iterable(given) and not isinstance(given, str)
     names = [str(name).strip() for name in (given if several else [given])]
     if not (names and all(names)):
@@ -121,11 +131,25 @@ def _by_task(arm: str, given: Any) -> dict[str, Array]:
             f"{arm} is a table with a row for each score. Join the arms' tables into one, as with "
             "pandas.concat(tables, names=['arm'])."
         )
+    if isinstance(given, pd.DataFrame | pd.Series):
+        _check_axes(arm, given)
     named = isinstance(given, pd.DataFrame) and not isinstance(given.columns, pd.RangeIndex)
     if not (named or (isinstance(given, Mapping) and given)):
         return {}
     parts = zip(_names(given.keys(), "task"), given.items(), strict=True)
     return {task: as_numbers(part, f"{arm}[{task!r}]") for task, (_, part) in parts}
+
+
+def _check_axes(arm: str, given: pd.DataFrame | pd.Series) -> None:
+    """What pandas calls an axis may show that its rows are no seeds, or its columns no tasks."""
+    for axis, role in zip(given.axes, AXES, strict=False):
+        name = column_key(str(axis.name)).removesuffix("s")
+        if axis.nlevels > 1 or name in {*AXES, "episode"} - {role}:
+            raise UserError(
+                f"{arm} has {' and '.join(map(str, axis.names))} where {role}s are expected. Give "
+                "one table with a row for each score, and the columns `arm`, `seed`, `task` and "
+                "`step`."
+            )
 
 
 def _steps(given: Any) -> Any:
@@ -206,14 +230,17 @@ def _marked(curves: Sequence[Curve], failed: Failed) -> list[Curve]:
     """A run has failed from its first missing score on, or else from its start."""
     marked = list(curves)
     for arm, runs in failed.items():
+        if isinstance(runs, tuple) and any(isinstance(it, np.ndarray) for it in runs):
+            runs = np.transpose(runs)  # As np.where gives them: all rows, and then all columns.
+        keys = set()
         for given in runs if np.iterable(runs) else [runs]:
             run = given.tolist() if isinstance(given, np.ndarray | np.generic) else given
             key = (arm, *map(str, run if isinstance(run, tuple | list) else [run]))
+            if key in keys:
+                raise UserError(f"failed: {arm} lists {run!r} twice. {_ROWS}")
+            keys.add(key)
             if not (found := [i for i, it in enumerate(curves) if it.run[: len(key)] == key]):
-                raise UserError(
-                    f"failed: {arm} has no run {run!r}. List rows, which count from 0, or pairs of "
-                    "a row and a task."
-                )
+                raise UserError(f"failed: {arm} has no run {run!r}. {_ROWS}")
             for index in found:
                 finite = np.isfinite(curves[index].values)
                 marks = np.arange(len(finite)) >= finite.argmin()
@@ -221,14 +248,19 @@ def _marked(curves: Sequence[Curve], failed: Failed) -> list[Curve]:
     return marked
 
 
-def _check_finite(curve: Curve, source: LogSource) -> None:
+def _check_finite(curves: Sequence[Curve], source: LogSource) -> None:
     """In a log a NaN may be a step with no score, but an array is meant to be whole."""
-    faulty = ~np.isfinite(curve.values) if source.censored_at is None else np.isinf(curve.values)
-    if curve.failed is None and faulty.any():
-        (arm, seed, _), point = curve.run, faulty.argmax()
+
+    def faulty(curve: Curve) -> Array:
+        return ~np.isfinite(curve.values) if source.censored_at is None else np.isinf(curve.values)
+
+    for curve in (it for it in curves if it.failed is None and faulty(it).any()):
+        (arm, seed, task), point = curve.run, faulty(curve).argmax()
+        whole_row = all(faulty(it).any() for it in curves if it.run[:2] == (arm, seed))
+        run = seed if whole_row else f"({seed}, {task!r})"
         value = "NaN" if np.isnan(curve.values[point]) else "an infinite score"
         step = f" at step {curve.steps[point]:,}" if curve.has_steps else ""
         raise UserError(
             f"{curve.where[point]}: {curve} has {value}{step}, and every score must be finite. No "
-            f"run is left out. If it failed, add `failed={{{arm!r}: [{seed}]}}`."
+            f"run is left out. If it failed, add `failed={{{arm!r}: [{run}]}}`."
         )

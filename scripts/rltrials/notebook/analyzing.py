@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from numbers import Real
 from os import PathLike, fspath
 from os.path import expanduser
 from typing import Any
@@ -82,6 +83,8 @@ def analyze(
     baselines = _names(baseline)
     given = {"tasks": tasks, "steps": steps, "failed": failed}
     source, read = _reader(scores, metric, options, given, baselines)
+    if not isinstance(step, Real | None):
+        raise UserError(f"{source.option('step', step)} must be a number.")
     source, runs = (source, read(source)) if metric else _of_plain_metric(source, read)
     rows, episodes, run_per_task = tabulate(runs, source, step, independent_tasks)
     named = np.iterable(lower_is_better)
@@ -135,7 +138,7 @@ def analyze(
 
 def _meaning(source: LogSource, lower_is_better: bool, best: float | None) -> Metric:
     best = float(not lower_is_better) if best is None else best
-    if not math.isfinite(best):
+    if not (isinstance(best, Real) and math.isfinite(best)):
         raise UserError(f"{source.option('best', best)} must be a finite number.")
     return Metric(source.key.replace("_", " "), lower_is_better, best, source.censored_at)
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
@@ -90,7 +91,8 @@ _VERSION = re.compile(r"(NoFrameskip|Deterministic)?-v\d+$")
 
 def plain_task_name(name: str) -> str:
     """Without what papers leave out of an id, such as its version."""
-    name = _VERSION.sub("", name).lower().removeprefix("ale/").removeprefix("atari")
+    name = _VERSION.sub("", unicodedata.normalize("NFC", name))
+    name = name.lower().removeprefix("ale/").removeprefix("atari")
     return re.sub(r"[\W_]", "", name)
 
 

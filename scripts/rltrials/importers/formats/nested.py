@@ -5,7 +5,7 @@ one usual meaning need none.
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,8 +20,8 @@ MARL_EVAL = ("environment", "task", "arm", "seed", "evaluation")
 MAX_UNASKED_RUNS = 20
 _OTHER = {"episode": "the episodes of one evaluation", "step": "a learning curve"}
 _NO_TASK = re.compile(
-    r"(?<![a-z])(return|reward|score|loss|step|timestep|frame|length|time|episode|epoch|success"
-    r"|accuracy|value|mean|std|seed|trial)s?(?![a-z])|^(run)?[\W\d_]*$|^[xy]s?$"
+    r"(?<![a-z])(return|reward|score|loss|step|timestep|frame|length|time(?!.pilot)|episode|epoch"
+    r"|success|accuracy|value|mean|std|seed|trial)s?(?![a-z])|^(run)?[\W\d_]*$|^[xy]s?$"
 )
 """The keys of a file's metrics, or of its runs."""
 
@@ -80,12 +80,19 @@ def _are_runs_by_task(value: Any, key: str) -> bool:
     """The form of most Atari papers, unless the lists are long or keep rising, as curves do."""
     if not (isinstance(value, dict) and value and all(map(_are_scores, value.values()))):
         return False
-    if _holds(value, key) or any(_NO_TASK.search(name.lower()) for name in value):
+    if unlike_tasks(value, key):
         return False
     lists = [np.array(scores, float) for scores in value.values()]
     rising = [scores[-1] > scores[0] for scores in lists]
     curves = len(lists) >= 8 and np.mean(rising) >= 0.85
     return not curves and max(map(len, lists)) <= MAX_UNASKED_RUNS
+
+
+def unlike_tasks(keys: Iterable[str], metric: str) -> list[str]:
+    """Those that rather name a metric or a run."""
+    return [
+        it for it in keys if column_key(it) == column_key(metric) or _NO_TASK.search(it.lower())
+    ]
 
 
 def _holds(value: Mapping[str, Any], key: str) -> bool:
