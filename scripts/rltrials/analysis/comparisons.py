@@ -12,7 +12,7 @@ from rltrials.analysis.bootstrap import TAIL, Statistic, difference_interval
 from rltrials.analysis.counted import Arms, Counted
 from rltrials.analysis.design import Design
 from rltrials.analysis.failures import ranked
-from rltrials.analysis.questions import QuestionSpread
+from rltrials.analysis.questions import QuestionSpread, unpaired
 from rltrials.analysis.samples import improvement, task_means
 from rltrials.analysis.scores import ArmScores, ScoreTable
 from rltrials.analysis.sentences import sentence
@@ -227,9 +227,9 @@ def _measure(hypothesis: Hypothesis, scores: Counted, multiplier: int) -> Weighe
     if design.analysis.over_questions and hypothesis.on_means:
         assert episodes is not None
         seeds = {name: len(runs[name].seeds) for name in weights}
-        questions = QuestionSpread.of(
-            episodes.on_tasks(arms[0].tasks), metric, weights, seeds, design
-        )
+        episodes = episodes.on_tasks(arms[0].tasks)
+        questions = QuestionSpread.of(episodes, metric, weights, seeds, design)
+        fault = fault or unpaired(episodes, metric, weights)
         if all(arm.constant for arm in arms):
             questions = questions.alone(hypothesis.margin or hypothesis.by)
     entry = _differences(hypothesis, weights, arms, design, multiplier, questions)

@@ -1,6 +1,6 @@
 """How much a difference between arms depends on which questions were asked."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -13,6 +13,23 @@ from rltrials.errors import UserError
 
 IMAGINED = 4
 """Questions that a test of fixed models adds to the spread, half of them won by each side."""
+
+
+def unpaired(episodes: ScoreTable, metric: str, arms: Collection[str]) -> str:
+    """Why these arms' means are not over the same questions, if they are not.
+
+    A model whose wrong answers got no score would be judged on its right ones alone.
+    """
+    frame = episodes.of(metric)
+    frame = frame[frame.arm.isin(list(arms))]
+    kinds = frame.value.isna().groupby([frame.task, frame.episode]).nunique()
+    if not (count := int((kinds > 1).sum())):
+        return ""
+    return (
+        f"On {count:,} of the {len(kinds):,} questions, {metric} has a score for some answers and "
+        "None for others, so the means are not comparable. Give an answer that cannot be read a "
+        "score, such as 0."
+    )
 
 
 @dataclass(frozen=True)

@@ -241,12 +241,12 @@ def pass_at_k(samples: int, passed: int, k: int) -> float:
 def sampled_scores(
     samples: Sequence[Mapping[str, float | None]], pass_at: Sequence[int]
 ) -> dict[str, float | None]:
-    """Each metric's mean and pass@k. A sample without a score does not pass."""
+    """Each metric's mean and pass@k. Beside a sample with a score, one without counts as 0."""
     found: dict[str, float | None] = {}
     for name in samples[0]:
         scores = [score for sample in samples if (score := sample[name]) is not None]
         passed = sum(score >= PASSING_SCORE for score in scores)
-        found[sampled_name(name)] = fmean(scores) if scores else None
+        found[sampled_name(name)] = math.fsum(scores) / len(samples) if scores else None
         for k in pass_at:
             found[sampled_name(name, k)] = pass_at_k(len(samples), passed, k) if scores else None
     return found

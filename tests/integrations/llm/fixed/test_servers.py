@@ -25,6 +25,20 @@ def test_two_served_models_get_a_verdict_that_is_paired_over_questions(
     assert "training seed" not in study.summaries.report.read_text()
 
 
+@pytest.mark.parametrize("unread", ['text == "15" or "." in text', 'whole.endswith("5")'])
+def test_no_model_wins_by_answers_that_get_no_score(quiz, adder, finish, unread):
+    marks = quiz.folder / "marks.py"
+    marks.write_text(marks.read_text().replace("[float(", f"[None if {unread} else float("))
+    quiz.edit(hypotheses=[{"id": "H", "arm": "b", "beats": "a"}], evaluation={"samples": 4})
+    stats = finish(quiz).stats()
+    (entry,) = stats.comparisons
+    if "text" in unread:  # All that is left of b's answers is right.
+        assert entry.verdict == "inconclusive" and "On 25 of the 40 questions" in entry.sentence
+    else:
+        assert (entry.verdict, entry.questions) == ("worse", 36)
+    assert stats.arms["b"].metrics["correct_sampled"].mean < 0.65
+
+
 @pytest.mark.parametrize("fault", ["dies", "hangs", "errs"])
 def test_a_failing_server_loses_no_answer_and_leaves_no_secret(quiz, adder, finish, fault):
     quiz.edit(learner={"key_variable": "ADDER_PASS_ON", "timeout": 0.4, "retries": 0})
