@@ -63,6 +63,13 @@ def test_false_wins_are_at_most_five_percent_however_often_models_disagree(count
         assert stats.multinomial.pmf(passing, count, [rate, rate, 1 - 2 * rate]).sum() <= 0.05
 
 
+def test_a_question_that_several_tasks_ask_is_no_more_evidence():
+    once = table(a=[1] * 12 + [0] * 8 + [1] * 20, b=[0] * 12 + [1] * 28)
+    often = pd.concat([once.assign(task=f"t{i}") for i in range(8)])
+    assert judged(often).p == pytest.approx(judged(once).p)
+    assert judged(often.assign(id=often.task + often.id)).p < 0.05 < judged(once).p
+
+
 @pytest.fixture
 def harness(tmp_path):
     """Writes what lm-evaluation-harness does with --log_samples."""

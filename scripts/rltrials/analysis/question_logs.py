@@ -27,10 +27,8 @@ def over_questions(
     keys = scores.index.to_frame(index=False)
     _require_same_questions(keys)
     numbers = keys.groupby("task").episode.rank(method="dense").astype(int) - 1
-    questions = {
-        str(task): [f"{task} {it}" for it in sorted(set(own))]
-        for task, own in keys.groupby("task").episode
-    }
+    # Two tasks may ask one question. If its name only recurs, clustering costs next to nothing.
+    questions = {str(task): sorted(set(own)) for task, own in keys.groupby("task").episode}
     named = {RANDOM, *map(str.casefold, baselines)}
     constants = set(keys.arm[keys.seed == CONSTANT])
     fixed = [it for it in design.names if it in constants and it.casefold() not in named]

@@ -12,7 +12,7 @@ from rltrials.analysis.scores import ScoreTable
 from rltrials.errors import UserError
 
 IMAGINED = 4
-"""Questions that a test of fixed models adds to the spread, half of them won by each side."""
+"""Groups of questions that a test of fixed models adds to the spread, half won by each side."""
 
 
 def unpaired(episodes: ScoreTable, metric: str, arms: Collection[str]) -> str:
@@ -42,7 +42,7 @@ class QuestionSpread:
     reach: float = 0
     """The most that the arms could differ by on one question, by the scores that were seen."""
     share: float = 0
-    """What one question weighs in the mean."""
+    """What one group of questions weighs in the mean."""
 
     def alone(self, bound: float = 0) -> Self:
         """For fixed models, which have no seeds to add to it, given the size of a claim's bound.
@@ -77,15 +77,14 @@ class QuestionSpread:
             design.questions[task][int(episode)]
             for task, episode in zip(table.task, table.episode, strict=True)
         ]
-        spread = cls._clustered(table, metric, tasks := episodes.keys.task.nunique())
+        spread = cls._clustered(table, metric, episodes.keys.task.nunique())
         if table.empty:
             return spread
         # Where all scores are one, the next is taken to be a pass or a fail.
         reach = (frame.value.max() - frame.value.min() or 1) * sum(
             w for w in weights.values() if w > 0
         )
-        share = (1 / table.task.value_counts().sort_values()).sum() / tasks**2
-        return replace(spread, reach=float(reach), share=float(share))
+        return replace(spread, reach=float(reach))
 
     @classmethod
     def _clustered(cls, table: pd.DataFrame, metric: str, tasks: int) -> Self:
@@ -107,4 +106,5 @@ class QuestionSpread:
         residuals = (cells["sum"] / (counts * tasks * np.sqrt(1 - leverage))).groupby("group").sum()
         sizes = leverage.groupby("group").sum()
         effective = sizes.sum() ** 2 / (sizes**2).sum()  # Kish's number of groups of one size.
-        return cls(len(table), len(sizes), float((residuals**2).sum()), max(effective - 1, 1.0))
+        variance, share = float((residuals**2).sum()), float((sizes**2).sum() / tasks**2)
+        return cls(len(table), len(sizes), variance, max(effective - 1, 1.0), share=share)

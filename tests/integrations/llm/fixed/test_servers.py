@@ -1,5 +1,7 @@
 """Arms behind a server: their verdicts, and what a server's faults may not cost."""
 
+import json
+
 import pytest
 
 from rltrials.errors import UserError
@@ -37,6 +39,16 @@ def test_no_model_wins_by_answers_that_get_no_score(quiz, adder, finish, unread)
     else:
         assert (entry.verdict, entry.questions) == ("worse", 36)
     assert stats.arms["b"].metrics["correct_sampled"].mean < 0.65
+
+
+def test_three_groups_that_one_model_wins_show_nothing(quiz, adder, finish):
+    """Equal models do that in one study of four, however many questions a group has."""
+    rows = ({"question": f"{n}+{n % 3}", "answer": f"#### {n + n % 3}"} for n in range(16, 28))
+    lines = (json.dumps(row | {"topic": index % 3}) for index, row in enumerate([*rows] * 4))
+    (quiz.folder / "test.jsonl").write_text("\n".join(lines))
+    quiz.edit(environment={"group_by": "topic"})
+    (entry,) = finish(quiz).stats().comparisons
+    assert entry.mean_difference == 1 and entry.p > 0.25
 
 
 @pytest.mark.parametrize("fault", ["dies", "hangs", "errs"])
