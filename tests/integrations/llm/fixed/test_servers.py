@@ -87,6 +87,7 @@ def test_samples_give_pass_at_k_from_one_evaluation(quiz, adder, finish):
     ("overrides", "overlay", "message"),
     [
         ({"temperature": 1}, {}, "samples at temperature 0"),
+        ({"temperature": 0.7}, {}, "samples at temperature 0"),
         ({"temperature": 0}, {}, "gave one answer 6 times"),
         ({"top_p": 1}, {"top_p": 0.5}, "samples beyond `top_p`"),
         ({"max_tokens": 99}, {}, "ignores the limit"),
@@ -98,7 +99,7 @@ def test_a_server_that_ignores_a_setting_is_refused(
 ):
     greedy = overrides == {"temperature": 1}
     quiz.edit(learner=overlay, evaluation={"actions": "greedy" if greedy else "sampled"})
-    adder.overrides = overrides | ({"max_tokens": 1} if greedy else {})
+    adder.overrides = overrides | ({"max_tokens": 1} if overrides.get("temperature") else {})
     with pytest.raises(UserError, match=message):
         finish(quiz)
     assert not adder.answered

@@ -19,7 +19,8 @@ from rltrials.errors import UserError
 for _library in ("openai", "httpx", "httpx2"):
     logging.getLogger(_library).setLevel(logging.WARNING)
 
-PROBE = Prompt("Write down ten random words.")
+PROBE = Prompt("Write down ten random words, and nothing else.")
+"""A polite opening would be the same in most samples, and hide that a server draws them."""
 PROBES, PROBE_TOKENS, HOT = 6, 12, 2.0
 """At that temperature, the highest that OpenAI takes, no model repeats itself so often."""
 Json = dict[str, Any]
@@ -110,8 +111,12 @@ class ServerPolicy:
             # In a batch, rounding can tip a near tie, so even greedy answers need not all agree.
             return len(self.probe(PROBES, **settings)) > PROBES // 2
 
-        if not self._decoding["temperature"]:
-            fault = varies(temperature=0) and "samples at temperature 0"
+        fault: str | bool
+        # Only this shows a server that samples at a temperature of its own.
+        if varies(temperature=0, top_p=1):
+            fault = "samples at temperature 0"
+        elif not self._decoding["temperature"]:
+            return
         elif len(self.probe(PROBES, temperature=HOT, top_p=1)) == 1:
             fault = f"gave one answer {PROBES} times at temperature {HOT:g}"
         else:
