@@ -12,6 +12,12 @@ import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+BROKEN_OFF = {
+    "has no message": {"message": None},
+    "gives no reason": {"message": {"content": ""}, "finish_reason": None},
+    "runs short": {"message": {"content": ""}, "finish_reason": "insufficient_system_resource"},
+}
+
 
 class Adder(ThreadingHTTPServer):
     request_queue_size = 128
@@ -31,7 +37,7 @@ class Handler(BaseHTTPRequestHandler):
         server = self.server
         asked = json.loads(self.rfile.read(int(self.headers["Content-Length"]))) | server.overrides
         server.keys.add(self.headers["Authorization"])
-        prompt = asked.get("prompt") or asked["messages"][-1]["content"]
+        fault, prompt = None, asked.get("prompt") or asked["messages"][-1]["content"]
         if numbers := [int(it) for it in re.findall(r"\d+", prompt)]:
             with server.lock:
                 fault = server.fault if len(server.answered) >= server.after else None
@@ -40,7 +46,9 @@ class Handler(BaseHTTPRequestHandler):
                 server.requests.append(asked)
             if fault in ("dies", "hangs"):
                 return time.sleep(0.6 if fault == "hangs" else 0)
-            if fault:
+            if fault == "is replaced":
+                asked["model"] = "upto-1"
+            elif fault and fault not in BROKEN_OFF:
                 return self.reply(500, {"error": f"{self.headers['Authorization']} at {self.path}"})
         limit = re.fullmatch(r"upto-(\d+)", asked["model"])
         text = str(min(sum(numbers), int(limit[1]) if limit else 1000))
@@ -48,6 +56,7 @@ class Handler(BaseHTTPRequestHandler):
             draws = random.Random(asked["seed"])
             text = text if numbers and draws.random() < 0.5 else str(draws.random())
         choice = {"message": {"content": text}, "text": text, "finish_reason": "stop"}
+        choice |= BROKEN_OFF.get(fault, {})
         usage = {"completion_tokens": min(len(text), asked["max_tokens"])}
         return self.reply(200, {"model": asked["model"], "choices": [choice], "usage": usage})
 

@@ -51,7 +51,10 @@ def test_three_groups_that_one_model_wins_show_nothing(quiz, adder, finish):
     assert entry.mean_difference == 1 and entry.p > 0.25
 
 
-@pytest.mark.parametrize("fault", ["dies", "hangs", "errs"])
+@pytest.mark.parametrize(
+    "fault",
+    ["dies", "hangs", "errs", "has no message", "gives no reason", "runs short", "is replaced"],
+)
 def test_a_failing_server_loses_no_answer_and_leaves_no_secret(quiz, adder, finish, fault):
     quiz.edit(learner={"key_variable": "ADDER_PASS_ON", "timeout": 0.4, "retries": 0})
     adder.fault, adder.after = fault, 13

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
@@ -23,6 +24,9 @@ PROBE = Prompt("Write down ten random words, and nothing else.")
 """A polite opening would be the same in most samples, and hide that a server draws them."""
 PROBES, PROBE_TOKENS, HOT = 6, 12, 2.0
 """At that temperature, the highest that OpenAI takes, no model repeats itself so often."""
+CUT_OFF = ("length", "max_tokens", "model_length")
+ENDED = ("stop", "stop_sequence", "eos", "eos_token", "end_turn", "tool_calls", "content_filter")
+"""With any other `finish_reason`, or with none, it is the server that broke an answer off."""
 Json = dict[str, Any]
 
 
@@ -180,15 +184,22 @@ class ServerPolicy:
     def _answer(self, reply: Any, prompt: Prompt, most: int, is_chat: bool) -> Answer:
         name = self._endpoint.name
         choice = next(iter(getattr(reply, "choices", None) or ()), None)
-        if not choice or choice.finish_reason in ("abort", "error"):
+        if not choice or (choice.message if is_chat else choice.text) is None:
             raise UserError(f"{name} replied without an answer. {_RESUME}")
-        self.answered_as |= {reply.model} - {None, ""}
+        if (reason := choice.finish_reason) not in (*ENDED, *CUT_OFF):
+            raise UserError(f"{name} broke an answer off (finish_reason {reason!r:.60}). {_RESUME}")
+        if reply.model and reply.model not in self.answered_as:
+            # A request may be repeated for so long that another server has taken the address.
+            if prompt is not PROBE and not is_named(reply.model, self._endpoint.model):
+                served = self._endpoint.without_secrets(reply.model)
+                raise UserError(f"{name} now answers with the model {served}. {_RESUME}")
+            self.answered_as.add(reply.model)
         count = reply.usage.completion_tokens if reply.usage else None
         if count and count > most + 1:  # Some count the end token too.
             raise UserError(f"{name} wrote {count} tokens, so it ignores the limit of {most}.")
-        text = _message_text(choice.message) if is_chat else choice.text or ""
+        text = _message_text(choice.message) if is_chat else choice.text
         kept = _until_stop(text, prompt)
-        truncated = choice.finish_reason == "length" and kept == text
+        truncated = reason in CUT_OFF and kept == text
         return Answer(prompt.lead + kept, truncated=truncated, token_count=count)
 
     def _failure(self, error: Exception, prompt: Prompt) -> UserError:
@@ -207,6 +218,11 @@ class ServerPolicy:
 
 
 _RESUME = "All answers so far are stored, and the next run of the study goes on from there."
+
+
+def is_named(served: str, asked: str) -> bool:
+    """A server may add a revision or a date to the name."""
+    return bool(re.fullmatch(rf"{re.escape(asked)}(@.*|:latest|-[\d-]{{4,}})?", served))
 
 
 def _message_text(message: Any) -> str:

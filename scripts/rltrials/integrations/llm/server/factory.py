@@ -83,7 +83,7 @@ class Server(Learner):
     def policy(
         self, environment: Environment, site: Site, snapshot: Path | None, greedy: bool, final: bool
     ) -> Policy:
-        from rltrials.integrations.llm.server.client import Endpoint, ServerPolicy
+        from rltrials.integrations.llm.server.client import Endpoint, ServerPolicy, is_named
 
         (url, key), name = self._address(), f"The server at ${self.url_variable}"
         endpoint = Endpoint(name, url, self.model, key, self.timeout, self.retries)
@@ -93,7 +93,7 @@ class Server(Learner):
             unless_ready.enter_context(closing(policy))
             policy.require_obedience()
             # Some answer with the one model that they have, whichever is asked for.
-            others = sorted(it for it in policy.answered_as if not _is_named(it, self.model))
+            others = sorted(it for it in policy.answered_as if not is_named(it, self.model))
             if others and self.model not in policy.listed_models():
                 served = endpoint.without_secrets(abridged(others))
                 raise UserError(
@@ -132,8 +132,3 @@ def decoding(settings: Any, greedy: bool) -> dict[str, Any]:
     """The fields of a request that a learner's settings decide."""
     temperature, top_p = (0, 1) if greedy else (settings.temperature, settings.top_p)
     return {"max_tokens": settings.max_new_tokens, "temperature": temperature, "top_p": top_p}
-
-
-def _is_named(served: str, asked: str) -> bool:
-    """A server may add a revision or a date to the name."""
-    return bool(re.fullmatch(rf"{re.escape(asked)}(@.*|:latest|-[\d-]{{4,}})?", served))
