@@ -6,9 +6,11 @@ An identity holds resolved settings, code and data. No name or order of arms is 
 import glob
 import json
 import os
+import shlex
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -22,6 +24,7 @@ from rltrials.plan.arms import Arm
 from rltrials.plan.evaluation import ASKING, EVALUATION_VERSION, Evaluation
 from rltrials.plan.model import Plan
 from rltrials.plan.tuning import Range, Tuning
+from rltrials.provenance.layout import is_environment
 from rltrials.provenance.project import Project, Start, merged
 from rltrials.storage.plans import FrozenCode
 from rltrials.storage.secrets import withhold
@@ -30,6 +33,7 @@ from rltrials.storage.secrets import withhold
 SEARCH_VERSION = 1
 FILES = "files"
 """The part of an identity, and of a protocol, that has the other files of a project."""
+_READ = (".py", ".sh", ".yaml", ".yml", ".json", ".toml", ".jinja", ".j2")
 
 Parts = dict[str, Any]
 Places = dict[Keys, str]
@@ -183,7 +187,10 @@ class Dependencies:
             hashes = script_hashes(files, folder)
             self.data_files = [os.path.normpath(folder / name) for name in hashes]
             self.project.selections["data_files"] = verbatim(hashes)
+            if serving := script_hashes(_serving_files(plan), folder):
+                self.project.selections["serve"] = serving
         self.data = (frozen or self.project).selections["data_files"]
+        self.serving = (frozen or self.project).selections.get("serve", {})
         self.uses_code = False
 
     def of(self, *components: Component | None, loaders: Collection[str] = ()) -> Parts:
@@ -209,7 +216,18 @@ class Dependencies:
     def of_scoring(self, arm: Arm) -> dict[str, str]:
         trained = self.of_training(arm).get(FILES, {})
         whole = self.of(arm.environment, arm.learner).get(FILES, {})
-        return {name: hash for name, hash in whole.items() if trained.get(name) != hash}
+        return {name: it for name, it in whole.items() if trained.get(name) != it} | self.serving
+
+
+def _serving_files(plan: Plan) -> Iterator[Path]:
+    """The scripts and settings that `evaluation.serve` names in the plan's folder, and no log."""
+    folder = plan.plan_folder
+    for flag, word in pairwise(["", *shlex.split(plan.evaluation.serve or "")]):
+        name = f"{word.replace('.', '/')}.py" if flag == "-m" else word.rpartition("=")[2]
+        file = folder / name.removeprefix("{plan}/")
+        is_own = file.is_relative_to(folder) and not is_environment(str(file.parent.parent))
+        if is_own and os.path.isfile(file) and (file.suffix in _READ or os.access(file, os.X_OK)):  # noqa: PTH113 (a word may be too long)
+            yield file
 
 
 def _data_files(pattern: str, folder: Path) -> list[Path]:

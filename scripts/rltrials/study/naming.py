@@ -216,6 +216,7 @@ class Naming:
         untuned = self._untuned(arm)
         reads = arm.learner and arm.learner.policy_reads_environment()
         files = self.project.of(untuned.learner, untuned.environment if reads else None)
+        files |= {"serve": self.project.serving} if self.project.serving else {}
         return identities.of_answers(arm, self._plan.evaluation, files)
 
     def _untuned(self, arm: Arm) -> Arm:

@@ -92,6 +92,18 @@ def test_a_server_has_the_gpus_of_its_job_and_ends_however_that_does(models, fin
         finish(models)
 
 
+def test_an_edit_of_the_script_that_serves_has_all_asked_again(models, finish):
+    script = models.folder / "start.py"
+    script.write_text(Path(__file__).with_name("adder.py").read_text())
+    serve = f"{sys.executable} {{plan}}/start.py {{port}} pids.log {{model}}"
+    models.plan["arms"].pop("tuned")
+    models.edit(evaluation={"serve": serve})
+    assert set(answers(finish(models))["plain"]) != {"0"}
+    assert all(map(Path.exists, map(models.grid().evaluation_file, models.grid().runs.values())))
+    script.write_text(script.read_text().replace("else 1000", "else 0"))
+    assert set(answers(finish(models))["plain"]) == {"0"}
+
+
 def test_a_saved_model_of_a_script_is_evaluated_like_ours(models, adapter, finish, write_up):
     (models.folder / "tune.py").write_text(SCRIPT)
     run = f"{sys.executable} {{plan}}/tune.py {{model}} {adapter} {{seed}} {{budget}}"
