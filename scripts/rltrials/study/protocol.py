@@ -53,13 +53,14 @@ def to_register(grid: Grid, defaults: bool = True) -> dict[str, Any]:
         return by_task.get(None, {"suite": by_task}) | tuning
 
     played = [arm for arms in grid.by_task.values() for arm in arms]
+    data = grid.naming.project.data | grid.naming.project.serving
     return plan.model_dump(include=_FROZEN, **options) | {
         **({"evaluation_version": EVALUATION_VERSION} if _raised(EVALUATION_VERSION) else {}),
         **({"tuning": plan.tuning.model_dump(**options)} if plan.tuning else {}),
         **({"stages": _stages(plan.staging)} if plan.staging else {}),
         **({"factors": plan.cells} if plan.factors else {}),
         **({"suite": _suite(grid)} if plan.suite else {}),
-        **({"data_files": data} if (data := grid.naming.project.data) else {}),
+        **({"data_files": data} if data else {}),
         **({FILES: grid.naming.files(played)} if grid.naming.project.uses_code else {}),
         "seeds": sorted(plan.seeds),
         "hypotheses": {claim.id: claim.model_dump(**options) for claim in plan.hypotheses},
