@@ -243,10 +243,20 @@ def merge(settings: ModelSettings, site: Site, snapshot: Path) -> Model:
     model, chat = load(settings, site, parts(settings, site, snapshot)[0])
     with out_of_memory("Merging takes 4 bytes a parameter. Leave out --merged."):
         # In 16 bits, rounding would swallow much of what the adapter adds to a weight.
-        model = with_saved_adapter(model.float(), snapshot).merge_and_unload()
+        model = _untied(with_saved_adapter(model.float(), snapshot)).merge_and_unload()
     model.generation_config = transformers.GenerationConfig(
         eos_token_id=list(dict.fromkeys(chat.ends)), pad_token_id=chat.ends[0]
     )
+    return model
+
+
+def _untied(model: Model) -> Model:
+    """Where embeddings and head are one weight, a merge into either would alter the other too."""
+    ends = model.get_input_embeddings(), model.get_output_embeddings()
+    if any(isinstance(it, BaseTunerLayer) for it in ends):
+        head = getattr(ends[1], "base_layer", ends[1])
+        head.weight = torch.nn.Parameter(head.weight.detach().clone())
+        model.config.tie_word_embeddings = False
     return model
 
 

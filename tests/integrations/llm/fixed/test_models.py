@@ -6,7 +6,9 @@ from pathlib import Path
 import psutil
 import pytest
 
+from rltrials.api.component import Site
 from rltrials.errors import UserError
+from rltrials.integrations.llm.pretrained import Pretrained
 from rltrials.storage.runs import EvaluationRecord
 from rltrials.workflow.preflight import check_components
 
@@ -64,6 +66,35 @@ def test_a_real_server_gives_the_greedy_answers_of_our_sampler(models, finish):
     check_components(models.study())
     assert answers(finish(models)) == {"tuned": ours["tuned"]}
     assert not [it for it in psutil.Process().children(recursive=True) if "serve" in it.cmdline()]
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    "shape",
+    [
+        {"target_modules": ["lm_head"]},
+        {"target_modules": ["embed_tokens"]},
+        {"target_modules": ["embed_tokens"], "ensure_weight_tying": True},
+        {"target_modules": ["q_proj"], "modules_to_save": ["lm_head"]},
+    ],
+)
+def test_a_server_gets_the_model_of_an_adapter_on_tied_weights(model_folder, tmp_path, shape):
+    import peft
+    import torch
+    from transformers import AutoModelForCausalLM
+
+    from rltrials.integrations.llm.server.serving import _write_model
+
+    base, site = str(model_folder(tie_word_embeddings=True)), Site(tmp_path / "inputs")
+    config = peft.LoraConfig(init_lora_weights=False, **shape)
+    tuned = peft.get_peft_model(AutoModelForCausalLM.from_pretrained(base), config)
+    tuned.save_pretrained(tmp_path / "adapter")
+    (settings := Pretrained(model=base)).pretrained.build(site)
+    _write_model(settings, site, tmp_path / "adapter", tmp_path / "served")
+    served = AutoModelForCausalLM.from_pretrained(tmp_path / "served")
+    tokens = torch.tensor([[5, 6, 7, 8]])
+    torch.testing.assert_close(served(tokens).logits, tuned(tokens).logits, atol=1e-3, rtol=1e-3)
+    assert not served.config.tie_word_embeddings  # By which a server would drop the head.
 
 
 def test_another_prompt_is_an_arm(models, finish):

@@ -91,9 +91,9 @@ def _free_port() -> int:
 
 def _write_model(settings: ModelSettings, site: Site, saved: Path | None, folder: Path) -> Any:
     """A whole model that decodes as the plan says, whatever came with it. Gives its tokenizer."""
-    source = base = settings.pretrained.fetched(site)
+    base = settings.pretrained.fetched(site)
     if saved and (saved / ADAPTER_CONFIG).exists():
-        loading.merge(settings, site, saved).save_pretrained(folder)
+        loading.merge(settings, site, saved).save_pretrained(source := folder)
     else:
         source = saved or base
         for file in (*source.glob("*.safetensors"), *source.glob("*.index.json")):
