@@ -34,12 +34,7 @@ class Chat:
         self._tokenizer = tokenizer
         self._settings = settings
         self._context = getattr(model.config, "max_position_embeddings", None)
-        for option in settings.chat_options:
-            if not tokenizer.chat_template or option not in tokenizer.get_chat_template():
-                raise UserError(
-                    f"learner.chat_options: the chat template of {settings.model} has no option "
-                    f"{option!r}. Correct it, or remove it."
-                )
+        check_options(tokenizer, settings)
         ends = model.generation_config.eos_token_id
         ends = [tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])]
         self.ends: Tokens = tuple(token for token in ends if token is not None)
@@ -87,6 +82,15 @@ class Chat:
 
     def _decode(self, tokens: list[int]) -> str:
         return self._tokenizer.decode(tokens, clean_up_tokenization_spaces=False)
+
+
+def check_options(tokenizer: Any, settings: ModelSettings) -> None:
+    for option in settings.chat_options:
+        if not tokenizer.chat_template or option not in tokenizer.get_chat_template():
+            raise UserError(
+                f"learner.chat_options: the chat template of {settings.model} has no option "
+                f"{option!r}. Correct it, or remove it."
+            )
 
 
 def render(prompt: Prompt, tokenizer: Any, settings: ModelSettings) -> str:

@@ -121,6 +121,10 @@ def test_a_server_has_the_gpus_of_its_job_and_ends_however_that_does(models, fin
     models.edit(evaluation={"serve": "false {model} {port}"})
     with pytest.raises(UserError, match="ended with status 1"):
         finish(models)
+    models.plan["arms"].pop("tuned")
+    models.edit(learner={"chat_options": {"enable_thinkin": False}})
+    with pytest.raises(UserError, match="has no option 'enable_thinkin'"):
+        finish(models)
 
 
 def test_an_edit_of_the_script_that_serves_has_all_asked_again(models, finish):

@@ -101,6 +101,7 @@ def _write_model(settings: ModelSettings, site: Site, saved: Path | None, folder
     tokenizer = transformers.AutoTokenizer.from_pretrained(
         loading.tokenizer_folder(saved) or base, local_files_only=True
     )
+    chat.check_options(tokenizer, settings)
     tokenizer.save_pretrained(folder)
     config = json.loads((source / "config.json").read_bytes())
     config |= dict.fromkeys(("dtype", "torch_dtype"), DTYPES[settings.precision])
