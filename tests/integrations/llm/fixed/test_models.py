@@ -58,13 +58,15 @@ def answers(study):
 
 @pytest.mark.slow
 def test_a_real_server_gives_the_greedy_answers_of_our_sampler(models, finish):
-    ours = answers(finish(models))
-    assert ours["plain"] != ours["tuned"]
+    ours = answers(study := finish(models))
+    (verdict,) = study.stats().comparisons
+    assert ours["plain"] != ours["tuned"] and verdict.tested
     serve = "transformers serve {model} --host 127.0.0.1 --port {port}"
-    models.plan["arms"].pop("plain")
     models.edit(evaluation={"serve": serve})
     check_components(models.study())
-    assert answers(finish(models)) == {"tuned": ours["tuned"]}
+    study = finish(models)
+    assert answers(study) == ours
+    assert study.stats().comparisons == [verdict]
     assert not [it for it in psutil.Process().children(recursive=True) if "serve" in it.cmdline()]
 
 
