@@ -1,6 +1,7 @@
 """Between text and tokens. Training and evaluation both come through here."""
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -86,7 +87,8 @@ class Chat:
 
 def check_options(tokenizer: Any, settings: ModelSettings) -> None:
     for option in settings.chat_options:
-        if not tokenizer.chat_template or option not in tokenizer.get_chat_template():
+        template = tokenizer.get_chat_template() if tokenizer.chat_template else ""
+        if option not in re.findall(r"\w+", template):
             raise UserError(
                 f"learner.chat_options: the chat template of {settings.model} has no option "
                 f"{option!r}. Correct it, or remove it."
