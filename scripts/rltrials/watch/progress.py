@@ -96,7 +96,9 @@ def progress(grid: Grid, statuses: Sequence[RunStatus], time_left: str) -> str:
     trained = int(100 * share_trained(statuses))
     order = ("done", "diverged", "crashed", "running", "stalled", "waiting", "failed")
     counts = ", ".join(f"{states[state]} {state}" for state in order if states[state])
-    text = f"{trained}% trained. {'Tuning trials and runs' if grid.trials else 'Runs'}: {counts}."
+    text = f"{'Tuning trials and runs' if grid.trials else 'Runs'}: {counts}."
+    if any(status.run.arm.trained for status in statuses):
+        text = f"{trained}% trained. {text}"
     return f"{Looks(grid).progress()} {text} {time_left}".strip()
 
 
