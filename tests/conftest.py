@@ -19,6 +19,7 @@ import yaml
 from hypothesis import settings
 from playwright.sync_api import sync_playwright
 
+from rltrials.analysis.design import Design
 from rltrials.api.settings.base import merge
 from rltrials.api.user_code import forget_modules
 from rltrials.errors import UserError
@@ -26,6 +27,7 @@ from rltrials.jobs import summaries
 from rltrials.jobs.processes.job import Job
 from rltrials.jobs.replay import replay
 from rltrials.report.figures.catalog import study_figures
+from rltrials.report.text.methods import methods as paper_methods
 from rltrials.storage.paths import RunKey
 from rltrials.study.grid import Grid
 from rltrials.study.loading import load_grid
@@ -373,6 +375,17 @@ def finish(play_out):
         return study
 
     return run
+
+
+@pytest.fixture(scope="session")
+def methods():
+    """The text of a study's methods."""
+
+    def text(study):
+        paragraphs = paper_methods(study, Design.of(study), study.stats())
+        return " ".join(itertools.chain(*paragraphs))
+
+    return text
 
 
 @pytest.fixture(scope="session")

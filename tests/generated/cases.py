@@ -266,7 +266,7 @@ def batches(case):
         case.plan["learner"]["kind"] = "subject:ToldTogether"
 
 
-@feature(0.7, needs=["scripts", "batches"])
+@feature(0.7, needs=["scripts"])
 def shared_process(case):
     case.plan["learner"]["run"] = SCRIPT.replace("--seed {seed}", "--seeds={seeds}")
 

@@ -171,7 +171,10 @@ def _check_report(results):
             differs = len({str(own.get(name)) for own in options}) > 1
             assert name in text or not differs, f"The report does not say that {name} differs"
     for comparison in results.stats["comparisons"]:
-        assert comparison["sentence"] in text, f"The report lacks: {comparison['sentence']}"
+        sentence = comparison["sentence"]
+        if results.plan.get("labels"):  # The names differ, but the numbers must not.
+            sentence = sentence[sentence.find(" (") :].partition(")")[0]
+        assert sentence in text, f"The report lacks: {sentence}"
 
 
 def _check_own_files(files):

@@ -87,7 +87,8 @@ class Results:
         first = zip(*self.runs(arm, 3).values(), strict=True)
         if len(due) > 3 and any(len(set(runs)) == 1 for runs in first):
             # In process, seeds run in the order of their numbers, not in the plan's.
-            in_time = seeds == sorted(seeds) and not self.begun
+            batched = "train" in self.plan["resources"] or "{seeds}" in str(self.plan["learner"])
+            in_time = seeds == sorted(seeds) and not self.begun and not batched
             assert self.seeds(arm) == due[:3] or not in_time, f"{arm} went on with its copies"
         else:
             assert self.seeds(arm) == due, f"{arm} has the seeds {self.seeds(arm)}, not {due}"

@@ -20,7 +20,7 @@ from .own.quiz import is_right
 from .running import FOLDER, PLAN, InProcess
 
 FEATURES = ("two_files", "suite", "factors", "trained", "stages", "samples", "margin", "all_pairs")
-SEEDS = range(int(os.environ["FIXED_PLANS"])) if "FIXED_PLANS" in os.environ else (5, 7, 6)
+SEEDS = range(int(os.environ["FIXED_PLANS"])) if "FIXED_PLANS" in os.environ else (0, 1, 7)
 QUESTIONS = {"near": 40, "far": 25}
 
 

@@ -9,7 +9,6 @@ from rltrials.errors import UserError
 from rltrials.jobs import attempt
 from rltrials.jobs.evaluate import evaluate
 from rltrials.jobs.train import train
-from rltrials.report.text.methods import methods
 from rltrials.study.registration import amend, binding_registration, register
 from rltrials.verify.folder import verify
 
@@ -24,7 +23,9 @@ def change_pay(monkeypatch):
     )
 
 
-def test_runs_that_were_trained_again_are_named_with_their_scores(finished, finish, monkeypatch):
+def test_runs_that_were_trained_again_are_named_with_their_scores(
+    finished, finish, monkeypatch, methods
+):
     before = finished.study().stats()
     assert before.disclosures == [] and before.comparisons[0].verdict == "better"
     change_pay(monkeypatch)
@@ -38,7 +39,7 @@ def test_runs_that_were_trained_again_are_named_with_their_scores(finished, fini
         old, new = (f"{s.arms['b'].scores[seed]:.3f}"[:4] for s in (before, stats))
         assert sentence.startswith(f"b seed {seed} was trained again after it had finished")
         assert f"scored {old}" in sentence and f"and then scored {new}" in sentence
-    assert again[0] in study.summaries.report.read_text() and again[0] in methods(study, stats)
+    assert again[0] in study.summaries.report.read_text() and again[0] in methods(study)
     assert '"box registration registered warning"' in study.summaries.report.read_text()
     findings = verify(finished.results)
     assert not findings.faults and again[0] in findings.results

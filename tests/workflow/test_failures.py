@@ -10,7 +10,6 @@ from rltrials.jobs.context import find_divergence, reports_nan
 from rltrials.jobs.evaluate import evaluate
 from rltrials.jobs.fail import count_as_failed
 from rltrials.jobs.train import train
-from rltrials.report.text.methods import methods
 from rltrials.storage.attempts import read_attempts
 from rltrials.study.registration import register
 from rltrials.watch.status import study_status
@@ -30,7 +29,7 @@ def returns(lab, **where):
     return [float(row["return"]) for row in rows]
 
 
-def test_a_nan_scores_the_worst_score_seen_from_then_on(lab, play_out):
+def test_a_nan_scores_the_worst_score_seen_from_then_on(lab, play_out, methods):
     shaky = {"mean": 9, "diverges": [2], "plays_nan": [3]}
     lab.write_dial({"shaky": shaky, "sound": {}}, seeds=SEEDS)
     study, stats = analysed(lab, play_out)
@@ -41,7 +40,7 @@ def test_a_nan_scores_the_worst_score_seen_from_then_on(lab, play_out):
     assert (arms["shaky"]["n"], arms["shaky"]["failed"], arms["sound"]["failed"]) == (4, [2, 3], [])
     assert arms["shaky"]["failure_rate_ci"] == pytest.approx([0.0676, 0.9324], abs=1e-4)
     assert "Failed runs (2 of shaky) ranked last" in stats["comparisons"][0]["sentence"]
-    assert "2 of 4 for shaky and 0 of 4 for sound" in " ".join(methods(study, study.stats()))
+    assert "2 of 4 for shaky and 0 of 4 for sound" in methods(study)
     states = [status.state for status in study_status(study.grid)]
     assert states == ["done", "diverged", "diverged", *["done"] * 5]
     assert [a.job for a in read_attempts(study.paths) if a.status == "diverged"] == [

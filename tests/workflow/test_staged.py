@@ -2,7 +2,6 @@ import pytest
 
 from rltrials.errors import UserError
 from rltrials.jobs import summaries
-from rltrials.report.text.methods import methods
 from rltrials.watch.status import study_status
 from rltrials.workflow.preflight import check_components
 
@@ -32,7 +31,7 @@ def undisturbed(new_lab, play_out):
     return lab
 
 
-def test_seeds_go_only_to_the_arms_of_open_hypotheses(undisturbed):
+def test_seeds_go_only_to_the_arms_of_open_hypotheses(undisturbed, methods):
     study, stats = undisturbed.study(), undisturbed.json("stats.json")
     assert {name: arm["n"] for name, arm in stats["arms"].items()} == {
         "high": 6,
@@ -45,8 +44,8 @@ def test_seeds_go_only_to_the_arms_of_open_hypotheses(undisturbed):
     assert stats["comparisons"][0]["p_adjusted"] == pytest.approx(2 * 4 * 2 / 924)
     assert len(list(undisturbed.results.glob("runs/*/*"))) == len(study_status(study.grid)) == 15
     assert study.looks.progress() == "Every hypothesis was closed by look 2 of 3."
-    assert "3 at a time to the arms of every open hypothesis, with 2 looks of the 3" in " ".join(
-        methods(study, study.stats())
+    assert "3 at a time to the arms of every open hypothesis, with 2 looks of the 3" in methods(
+        study
     )
 
 

@@ -9,7 +9,6 @@ from rltrials.jobs import summaries
 from rltrials.jobs.estimate_cost import estimate_cost
 from rltrials.jobs.stopping import StopRequest
 from rltrials.jobs.train import train
-from rltrials.report.text.methods import methods
 from rltrials.storage.attempts import read_attempts
 from rltrials.study.comparability import comparability_warnings
 from rltrials.study.registration import register
@@ -64,7 +63,7 @@ def train_all(study):
 
 
 @pytest.mark.slow
-def test_a_run_waits_for_its_source_of_the_same_seed_and_fails_with_it(chain):
+def test_a_run_waits_for_its_source_of_the_same_seed_and_fails_with_it(chain, methods):
     chain.edit(arms={"first": {"learner": {"diverges": [2]}}})
     chain.edit(analysis={"floor": -5})
     assert "second waits for that of first" in chain.run("results/tiny/scores.csv")
@@ -79,9 +78,7 @@ def test_a_run_waits_for_its_source_of_the_same_seed_and_fails_with_it(chain):
     assert "starts from first seed 2" in reason
     trained = [(a.arm, a.seed) for a in read_attempts(study.paths) if a.job == "train"]
     assert len(trained) == 3 and ("second", 2) not in trained
-    assert "second started from the final policy of first" in " ".join(
-        methods(study, study.stats())
-    )
+    assert "second started from the final policy of first" in methods(study)
 
 
 def test_a_changed_source_renames_the_runs_that_start_from_it(chain):
@@ -124,7 +121,7 @@ def test_a_source_that_is_left_out_shows_until_it_is_trained(chain):
     assert [status.run.name for status in study_status(study.grid)] == [second.name]
 
 
-def test_unequal_training_is_warned_of_until_a_budget_evens_it_out(chain, play_out):
+def test_unequal_training_is_warned_of_until_a_budget_evens_it_out(chain, play_out, methods):
     chain.edit(arms={"cold": {}}, hypotheses=[{"id": "H1", "arm": "second", "beats": "cold"}])
     (warning,) = comparability_warnings(chain.grid())
     assert "steps, counting the arms that they start from (second and cold)" in warning
@@ -135,7 +132,7 @@ def test_unequal_training_is_warned_of_until_a_budget_evens_it_out(chain, play_o
     summaries.scores(study)
     summaries.stats(study)
     assert {row["step"] for row in chain.table("scores.csv") if row["arm"] == "cold"} == {"2", "4"}
-    assert "The budget of cold was 4." in methods(study, study.stats())
+    assert "The budget of cold was 4." in methods(study)
 
 
 def test_the_cost_is_estimated_before_the_source_has_trained(chain):

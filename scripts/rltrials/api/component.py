@@ -80,8 +80,8 @@ class Policy(Protocol):
     `begin`, for what no observation holds, such as which actions are valid. Evaluation calls
     its `close()`, if it has one, when it is done.
 
-    A text policy's answers are stored as they come. With `stream(episodes, prompts)`, which yields
-    pairs of an episode and its answer in any order, none has to wait for the rest of its batch.
+    A text policy's answers are stored as they come. With `stream_answers(episodes, prompts)`,
+    which yields pairs of an episode and its answer in any order, none has to wait for its batch.
     """
 
     def begin(self, seeds: Sequence[int]) -> None:

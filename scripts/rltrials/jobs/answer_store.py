@@ -174,8 +174,8 @@ class StoredPolicy:
         while behind := [index for index in prompts if self._episodes[index].unseen]:
             list(policy.act(behind, [self._episodes[index].unseen.pop(0) for index in behind]))
         asked = list(prompts), list(prompts.values())
-        streams = hasattr(policy, "stream")
-        given = policy.stream(*asked) if streams else zip(prompts, policy.act(*asked), strict=True)
+        stream = getattr(policy, "stream_answers", None)
+        given = stream(*asked) if stream else zip(prompts, policy.act(*asked), strict=True)
         return ((index, as_answer(answer, prompts[index])) for index, answer in given)
 
     def _keep(self, key: str, prompt: Prompt, answer: Answer) -> None:

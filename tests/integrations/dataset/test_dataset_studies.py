@@ -11,7 +11,6 @@ from rltrials.analysis.evaluations import final_entries
 from rltrials.errors import UserError
 from rltrials.jobs import summaries
 from rltrials.jobs.evaluator import pass_at_k
-from rltrials.report.text.methods import methods
 from rltrials.workflow.preflight import advice
 
 SEVEN = [1, 2, 3, 4, 5, 6, 7]
@@ -49,7 +48,7 @@ def test_pass_at_k_is_the_mean_over_all_choices_of_k_samples():
         assert pass_at_k(7, 2, k) == pytest.approx(np.mean([any(it) for it in choices]))
 
 
-def test_samples_are_drawn_at_the_stated_temperature_beside_a_greedy_answer(sums, finish):
+def test_samples_are_drawn_at_the_stated_temperature_beside_a_greedy_answer(sums, finish, methods):
     claims = [
         {"id": metric, "arm": "taught", "beats": "base", "metric": metric}
         for metric in ("correct", "correct_pass_at_2")
@@ -65,9 +64,7 @@ def test_samples_are_drawn_at_the_stated_temperature_beside_a_greedy_answer(sums
         assert episode.metrics["correct_pass_at_1"] == pytest.approx(passed / 5)
         assert episode.metrics["correct_pass_at_2"] == pass_at_k(5, passed, 2)
     assert [entry.n for entry in study.stats().comparisons] == [(2, None), (2, 2)]
-    assert "5 sampled answers to each at temperature 0.25" in " ".join(
-        methods(study, study.stats())
-    )
+    assert "5 sampled answers to each at temperature 0.25" in methods(study)
 
 
 def test_a_base_with_sampled_actions_is_played_for_each_seed(sums):
@@ -100,13 +97,13 @@ def test_a_gain_on_most_questions_bears_a_failed_run_with_a_true_floor(finish, f
     assert entry.difference == pytest.approx((5 * 10 + 6 * 9 - 2 * (floor == 0)) / 12 / 12)
 
 
-def test_a_claim_of_speed_stays_one_over_seeds(finish):
+def test_a_claim_of_speed_stays_one_over_seeds(finish, methods):
     arms = {"taught": {"learner": {"knows": 11}}, "other": {}}
     claim = {"id": "H1", "arm": "taught", "faster_than": "other", "reaches": 0.5, "step_share": 2}
     study = finish(arms=arms, hypotheses=[claim])
     (entry,) = study.stats().comparisons
     assert (entry.questions, entry.step_ratio.censored) == (None, [0, 2])
-    assert "and claims of speed, cover seeds alone" in " ".join(methods(study, study.stats()))
+    assert "and claims of speed, cover seeds alone" in methods(study)
 
 
 def test_several_test_files_are_several_tasks(sums, finish):

@@ -62,7 +62,7 @@ class Pen:
     def act(self, episodes, prompts):
         return list(map(self.write, episodes, prompts))
 
-    def stream(self, episodes, prompts):
+    def stream_answers(self, episodes, prompts):
         for episode, prompt in reversed(list(zip(episodes, prompts, strict=True))):
             yield episode, self.write(episode, prompt)
 

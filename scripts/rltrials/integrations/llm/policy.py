@@ -35,10 +35,10 @@ class ChatPolicy:
         self._generators = [np.random.default_rng([seed, 1]) for seed in seeds]
 
     def act(self, episodes: Sequence[int], observations: Sequence[Prompt]) -> list[Answer]:
-        answers = dict(self.stream(episodes, observations))
+        answers = dict(self.stream_answers(episodes, observations))
         return [answers[episode] for episode in episodes]
 
-    def stream(
+    def stream_answers(
         self, episodes: Sequence[int], prompts: Sequence[Prompt]
     ) -> Iterator[tuple[int, Answer]]:
         asking: dict[tuple[Prompt, int | None], list[int]] = {}
