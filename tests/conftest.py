@@ -13,6 +13,7 @@ import time
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import yaml
@@ -198,6 +199,13 @@ class Lab:
 
     def _options(self):
         return {"cwd": self.folder, "stderr": subprocess.STDOUT, "text": True}
+
+
+@pytest.fixture(autouse=True)
+def own_variables():
+    """A workflow or a job that runs in this process sets some."""
+    with mock.patch.dict(os.environ):
+        yield
 
 
 @pytest.fixture(scope="session")

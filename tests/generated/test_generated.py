@@ -45,5 +45,5 @@ def test_the_sample_has_every_feature():
 
 def test_a_wrong_statistic_is_noticed(tmp_path, user, monkeypatch):
     monkeypatch.setattr(verdicts, "holm", list)
-    with pytest.raises(AssertionError, match="p-values|not inconclusive"):
+    with pytest.raises(AssertionError, match=r"p-values|not inconclusive"):
         check(generate(316), tmp_path / "lab", user)

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from rltrials.api.user_code import forget_modules
 from rltrials.errors import UserError
 from rltrials.jobs.evaluate import evaluate
 from rltrials.jobs.train import train
@@ -80,6 +81,7 @@ def test_a_job_is_refused_for_the_packages_of_an_arm_that_it_has_not_built(lab):
 
 def test_a_job_refuses_a_run_whose_installed_code_was_edited(lab, tmp_path, monkeypatch):
     (site := tmp_path / "site-packages").mkdir()
+    forget_modules()  # Or monkeypatch would put an earlier plan's folder back on the path.
     monkeypatch.syspath_prepend(site)
     monkeypatch.setenv("PYTHONPATH", str(site), prepend=os.pathsep)
     lab.write_dial({"a": {}}, seeds=[1], learner={"kind": "far_dial:Guess"})

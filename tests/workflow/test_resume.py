@@ -123,13 +123,14 @@ def test_one_failed_seed_stops_the_analysis_and_no_other_seed(lab):
     lab.write_one_run(seeds=[1, 2])
     (lab.run_folder(seed=1) / "curve.jsonl").mkdir(parents=True)
     output = lab.run("--cores", "1", succeeds=False)
-    assert f"{lab.run_folder(seed=1).name} (train, attempt 1) failed. IsADirectoryError" in output
+    assert f"{lab.run_folder(seed=1).name} (train, attempt 2) failed. IsADirectoryError" in output
     assert {row["seed"]: row["status"] for row in lab.ledger()} == {"1": "failed", "2": "done"}
     assert not (lab.results / "scores.csv").exists()
     status = lab.cli("status", "plan.yaml")
     assert "1 failed, 1 done" in status
-    assert "Traceback" in (lab.run_folder(seed=1) / "attempts/train-1.log").read_text()
-    assert f"{lab.run_folder(seed=1).name}/attempts/train-1.log" in status
+    # The first attempt was that of their batch.
+    assert "Traceback" in (lab.run_folder(seed=1) / "attempts/train-2.log").read_text()
+    assert f"{lab.run_folder(seed=1).name}/attempts/train-2.log" in status
 
 
 def test_a_job_that_is_repeated_after_its_work_was_done_redoes_none(lab):

@@ -90,7 +90,7 @@ def check_outputs(lab, output):
     assert sorted(row["arm"] for row in lab.ledger("replay")) == ["hybrid", "random", "symbolic"]
     assert "| Whole study | 14 |" in (lab.results / "ledger.md").read_text()
     assert "Whole study</div></th><td>14</td>" in report
-    assert "xploratory" in (lab.results / "figures/aggregate_iqm.svg").read_text()
+    assert "The results are exploratory." in report  # In a figure's caption.
 
 
 def check_snakemakes_report(lab):

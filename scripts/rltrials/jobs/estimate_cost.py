@@ -25,7 +25,7 @@ from rltrials.plan.model import Plan
 from rltrials.storage.answers import write_answers
 from rltrials.storage.checkpoints import KEPT
 from rltrials.storage.locks import exclusive
-from rltrials.storage.paths import RunPaths
+from rltrials.storage.paths import RunPaths, glob
 from rltrials.study.runs import Run
 from rltrials.study.study import Study
 
@@ -114,7 +114,10 @@ def _evaluate_briefly(
         cost.kept_bytes += 2 * scale * snapshots * records
         return
     write_answers(store.paths.answers("", 0), evaluator.answers)
-    answers = (snapshots + sampled * settings.samples) * _size(store.paths.folder)
+    # Each journal begins with the versions of the packages, which do not grow with its answers.
+    journals = glob(store.paths.completions("*", "*"))
+    size = _size(store.paths.folder) - sum(len(it.read_bytes().split(b"\n")[0]) for it in journals)
+    answers = (snapshots + sampled * settings.samples) * size
     cost.kept_bytes += scale * share * (answers + (snapshots + settings.samples) * records)
 
 

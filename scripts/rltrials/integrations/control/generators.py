@@ -10,17 +10,18 @@ import numpy as np
 
 from rltrials.api.checks.random_play import layers
 from rltrials.api.environment import Environment
+from rltrials.api.plugins import is_bundled
 from rltrials.api.settings.trees import flatten
 
 T = TypeVar("T")
-_OWN_GENERATORS = ("gymnasium.", "rltrials.", "rltrials_studies.")
 
 
 def may_draw_globally(environment: Environment, env: gymnasium.Env[Any, Any]) -> bool:
     """Gymnasium's environments and ours never do, and are spared the cost of the exchange."""
     mixed = getattr(env.unwrapped, "_envs", [])  # The tasks of a mixture.
     parts = [environment, *(layer for it in (env, *mixed) for layer in layers(it))]
-    if not all(type(part).__module__.startswith(_OWN_GENERATORS) for part in parts):
+    modules = (type(part).__module__ for part in parts)
+    if not all(it.startswith("gymnasium.") or is_bundled(it) for it in modules):
         return True
     # A user's function may wrap one of them around a lambda.
     return any(":" in str(value) for value in flatten(environment.model_dump()).values())

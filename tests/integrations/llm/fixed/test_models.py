@@ -9,6 +9,7 @@ import pytest
 from rltrials.api.component import Site
 from rltrials.errors import UserError
 from rltrials.integrations.llm.pretrained import Pretrained
+from rltrials.jobs.devices import LOCAL_GPUS
 from rltrials.storage.runs import EvaluationRecord
 from rltrials.workflow.preflight import check_components
 
@@ -112,6 +113,7 @@ def test_a_server_has_the_gpus_of_its_job_and_ends_however_that_does(models, fin
     pids = models.folder.parent / "pids"
     serve = f"{sys.executable} {Path(__file__).with_name('adder.py')} {{port}} {pids} {{model}}"
     models.edit(evaluation={"serve": serve})
+    monkeypatch.delenv(LOCAL_GPUS, raising=False)  # As on a cluster.
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3")  # The job holds none, so it hides this one.
     monkeypatch.setenv("ADDER_OVERRIDES", '{"temperature": 1}')
     with pytest.raises(UserError, match="samples at temperature 0"):

@@ -114,13 +114,15 @@ def test_the_accelerate_file_is_hashed_by_what_it_says(write, lab):
     assert name("one.yaml", 2) == name("two.yaml", 2) != name("two.yaml", 1)
 
 
-def test_the_example_plan_for_eight_gpus_passes_the_checks(write, lab):
+def test_the_example_plan_for_eight_gpus_passes_the_checks(write, lab, tmp_path, monkeypatch):
     from accelerate.commands.launch import _validate_launch_command, launch_command_parser
 
     shutil.copytree(ROOT / "examples/trl", lab.folder, dirs_exist_ok=True)
     (lab.folder / "rewards.py").write_text(
         "def correct(completions, **_): return [0] * len(completions)"
     )
+    (tmp_path / "vllm").touch(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
     study = lab.study()
     check_components(study)
     assert any("will need the package vllm" in line for line in advice(study))
@@ -156,9 +158,11 @@ def test_trls_names_set_what_evaluation_uses_too(write):
     assert learner_of(theirs).max_new_tokens == 9 and list(theirs.grid.runs) == list(ours.grid.runs)
 
 
-@pytest.mark.parametrize("change", [{"lora_rank": 4}, {"lora": False}, {"model": "some/other"}])
+@pytest.mark.parametrize(
+    "change", [{"lora_rank": 4}, {"lora": False}, {"model": "some/other"}, {"adapter": "some/one"}]
+)
 def test_a_warm_start_needs_the_same_model_and_adapter(write, lab, change):
-    write({"first": change, "a": {"kind": "grpo"}}, baselines=[])
+    write({"first": {"kind": "grpo"}, "a": change}, baselines=[])
     lab.edit(arms={"a": {"start_from": "first"}})
     with pytest.raises(UserError, match=f"cannot start from first. Its learner.{min(change)} is"):
         lab.grid()
