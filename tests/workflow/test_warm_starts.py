@@ -9,6 +9,7 @@ from rltrials.jobs import summaries
 from rltrials.jobs.estimate_cost import estimate_cost
 from rltrials.jobs.stopping import StopRequest
 from rltrials.jobs.train import train
+from rltrials.report.paper.settings import settings_tables
 from rltrials.storage.attempts import read_attempts
 from rltrials.study.comparability import comparability_warnings
 from rltrials.study.registration import register
@@ -132,7 +133,9 @@ def test_unequal_training_is_warned_of_until_a_budget_evens_it_out(chain, play_o
     summaries.scores(study)
     summaries.stats(study)
     assert {row["step"] for row in chain.table("scores.csv") if row["arm"] == "cold"} == {"2", "4"}
-    assert "The budget of cold was 4." in methods(study)
+    assert "trained for 2 to 4 steps" in methods(study)
+    rows = settings_tables(study, study.stats())["arms"].rows
+    assert [row[-1].text for row in rows if row[0].text == "cold"] == ["4"]
 
 
 def test_the_cost_is_estimated_before_the_source_has_trained(chain):
