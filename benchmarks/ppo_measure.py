@@ -40,26 +40,11 @@ class NaiveEmulator(TimedEmulator):
             self.pyboy.tick()
 
 
-class TimedEnv(GameBoyEnv):
-    emulator_class = TimedEmulator
-
-
-class NaiveEnv(GameBoyEnv):
-    emulator_class = NaiveEmulator
-
-
-class Game(GameBoy):
-    naive: bool
-
-    def make(self, site: Site, task: str | None = None, render_mode: str | None = None) -> Any:
-        return (NaiveEnv if self.naive else TimedEnv)(self, *self.files(site, task))
-
-
 def boot_with_sound(rom: io.BytesIO, **options: Any) -> PyBoy:
     return PyBoy(rom, **options | {"sound_emulated": True})
 
 
-def require_sound(game: Game, site: Site) -> None:
+def require_sound(game: GameBoy, site: Site) -> None:
     with game.make(site) as env:
         env.reset(seed=1)
         env.step(0)
@@ -68,19 +53,21 @@ def require_sound(game: Game, site: Site) -> None:
             raise RuntimeError("The naive emulator sampled no sound, so it is not the usual loop.")
 
 
-def prepare(game: Game, site: Site) -> None:
+def prepare(game: GameBoy, site: Site, naive: bool) -> None:
     """Each stack makes its own start state, as one without sound silences any emulator."""
-    if game.naive:
+    # Not in a subclass, which would pay for the guards on a user's own environment.
+    GameBoyEnv.emulator_class = NaiveEmulator if naive else TimedEmulator
+    if naive:
         emulator.PyBoy = boot_with_sound
     for recipe in game.recipes():
         site.folder(recipe).mkdir()
         recipe.build(site)
-    if game.naive:
+    if naive:
         require_sound(game, site)
 
 
 def updater(
-    stack: str, settings: RecurrentPPO, game: Game, site: Site, seed: int, budget: int
+    stack: str, settings: RecurrentPPO, game: GameBoy, site: Site, seed: int, budget: int
 ) -> Callable[[], object]:
     if not hasattr(settings, "batch_trainer"):  # An earlier checkout.
         return settings.trainer(game, site, seed, budget).update
@@ -111,8 +98,8 @@ def updater(
 def serve(
     site: Site, stack: str, environment: dict[str, Any], learner: dict[str, Any], **run: int
 ) -> None:
-    settings, game = RecurrentPPO(**learner), Game(**environment, naive=stack == "naive")
-    prepare(game, site)
+    settings, game = RecurrentPPO(**learner), GameBoy(**environment)
+    prepare(game, site, stack == "naive")
     update = updater(stack, settings, game, site, **run)
     for count, _ in enumerate(sys.stdin, start=1):
         update()

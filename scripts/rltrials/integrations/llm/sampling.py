@@ -67,6 +67,7 @@ class Sampler:
             if not any(it.allowed for it in completions) and _room(completions) >= FEWEST_IN_ROWS:
                 self._write_rows(completions, Rows(tree, contexts), tokens)
 
+    @torch.inference_mode()
     def _write_rows(
         self, completions: Sequence[Completion], rows: Rows, tokens: torch.Tensor
     ) -> None:
