@@ -21,6 +21,7 @@ from safetensors import SafetensorError
 
 from rltrials.api.component import Site
 from rltrials.errors import UserError
+from rltrials.integrations.allocator import keep_freed_memory
 from rltrials.integrations.llm.chat import Chat
 from rltrials.integrations.llm.settings import DTYPES, LLMSettings, ModelSettings
 from rltrials.integrations.llm.snapshots import BASE, parts
@@ -35,6 +36,7 @@ def load(settings: ModelSettings, site: Site, saved: Path | None = None) -> tupl
     It is the untrained one, unless `saved` holds another, or an adapter for it.
     """
     torch.set_num_threads(site.threads)
+    keep_freed_memory()
     folder, adapter = parts(settings, site, saved)
     tokens = tokenizer_folder(saved) or settings.pretrained.fetched(site)
     model, tokenizer = from_folder(settings, folder, tokens, device_map=site.device)

@@ -1,7 +1,5 @@
 """What the training loop asks of the networks of its runs, and a torch module as a stack of one."""
 
-import ctypes
-import platform
 from itertools import accumulate
 from typing import Any, Protocol
 
@@ -9,13 +7,12 @@ import numpy as np
 import torch
 from gymnasium import spaces
 
+from rltrials.integrations.allocator import keep_freed_memory
 from rltrials.integrations.ppo.backend import Array, Backend, to_numpy
 from rltrials.integrations.ppo.fast.rollout import Timeout
 from rltrials.integrations.ppo.network import Network
 from rltrials.integrations.ppo.settings import ActorCriticSettings
 from rltrials.integrations.ppo.spaces import Arrays
-
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 class Networks(Protocol):
@@ -63,7 +60,7 @@ class AutogradNetwork:
     def __init__(
         self, settings: ActorCriticSettings, space: spaces.Dict, outputs: int, backend: Backend
     ) -> None:
-        _keep_freed_memory()
+        keep_freed_memory()
         self._arguments, self._backend = (settings, space, outputs), backend
         self.module = Network(*self._arguments, blank=True).to(backend.device)
         self._weights = dict(self.module.named_parameters())
@@ -123,14 +120,3 @@ class AutogradNetwork:
         given = [torch.as_tensor(of_outputs[0]).T, torch.as_tensor(of_values[0])]
         found: Any = torch.autograd.grad(self._results, list(self._weights.values()), given)
         torch._foreach_copy_(self._gradients, found)
-
-
-def _keep_freed_memory() -> None:
-    """Stop glibc from returning each minibatch's activations to the kernel, only to ask again.
-
-    It holds for the whole process, and changes no result. Other C libraries have no such knob.
-    """
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-        libc.mallopt(_M_TRIM_THRESHOLD, 1 << 30)
