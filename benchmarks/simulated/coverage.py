@@ -94,6 +94,7 @@ def coverage_rows() -> Iterator[Row]:
         yield Row(f"Probability of improvement, {name}", improvement_covers, tasks, 0.92)
     yield Row("IQM, unequal counts", partial(covers, estimates.iqm), UNEQUAL, 0.93)
     yield Row("Mean, unequal counts", partial(covers, estimates.mean), UNEQUAL, 0.92)
+    # These miss the IQM's target of 93%, as any mean does whose runs have shown no failure yet.
     for name, separate in (("linked", False), ("separate", True)):
         yield Row(f"IQM, four {name} tasks that lie apart", covers_apart, Tasks(4, separate))
     yield Row("IQM after stages, of up to twice the seeds", covers_after_stages, at_least=0.93)
