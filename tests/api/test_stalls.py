@@ -1,4 +1,5 @@
 from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 
@@ -7,8 +8,9 @@ from rltrials.api.stalls import StallDetector
 
 def first_stall(moments, busy):
     """The second at which a job is called stalled, if it made steps only at these."""
-    detector = StallDetector(60)
-    began = detector._progressed
+    began = 1000  # A real clock's fraction would round some pauses up past the limit.
+    with mock.patch("time.monotonic", return_value=began):
+        detector = StallDetector(60)
     for second in range(1, 3000):
         steps = sum(moment <= second for moment in moments)
         attempt = SimpleNamespace(steps=steps, evaluation_steps=0, cpu_seconds=second * busy)

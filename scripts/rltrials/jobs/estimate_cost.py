@@ -22,7 +22,7 @@ from rltrials.jobs.stopping import StopRequest
 from rltrials.plan.arms import Arm
 from rltrials.plan.evaluation import Evaluation, episode_seeds
 from rltrials.plan.model import Plan
-from rltrials.storage.answers import write_answers
+from rltrials.storage.answers import read_journal, write_answers
 from rltrials.storage.checkpoints import KEPT
 from rltrials.storage.locks import exclusive
 from rltrials.storage.paths import RunPaths, glob
@@ -114,9 +114,9 @@ def _evaluate_briefly(
         cost.kept_bytes += 2 * scale * snapshots * records
         return
     write_answers(store.paths.answers("", 0), evaluator.answers)
-    # Each journal begins with the versions of the packages, which do not grow with its answers.
-    journals = glob(store.paths.completions("*", "*"))
-    size = _size(store.paths.folder) - sum(len(it.read_bytes().split(b"\n")[0]) for it in journals)
+    # A journal also lists the versions of the packages, which do not grow with its answers.
+    rows = (row for it in glob(store.paths.completions("*", "*")) for row in read_journal(it))
+    size = _size(store.paths.folder) - sum(len(line) for row, line in rows if "packages" in row)
     answers = (snapshots + sampled * settings.samples) * size
     cost.kept_bytes += scale * share * (answers + (snapshots + settings.samples) * records)
 
