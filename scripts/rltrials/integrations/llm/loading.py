@@ -174,7 +174,7 @@ def with_saved_adapter(model: Model, folder: Path, is_trainable: bool = False) -
                 model, folder, is_trainable=is_trainable, torch_device="cpu"
             ).eval()
         except (UserWarning, ValueError, RuntimeError) as error:
-            if isinstance(error, torch.OutOfMemoryError):
+            if _is_out_of_memory(error):
                 raise
             raise UserError(
                 f"The adapter does not fit learner.model: {' '.join(str(error).split()):.300}\n"
@@ -194,14 +194,18 @@ def is_plain(model: Model) -> bool:
     ) and all(it.bias == "none" for it in getattr(model, "peft_config", {}).values())
 
 
+def _is_out_of_memory(error: Exception) -> bool:
+    typed = isinstance(error, MemoryError | torch.OutOfMemoryError)
+    return typed or "can't allocate memory" in str(error)  # The CPU's has no type.
+
+
 @contextmanager
 def out_of_memory(advice: str) -> Iterator[None]:
     """Turn a failed allocation, on any device, into advice."""
     try:
         yield
     except (MemoryError, RuntimeError) as error:
-        typed = isinstance(error, MemoryError | torch.OutOfMemoryError)
-        if not typed and "can't allocate memory" not in str(error):  # The CPU's has no type.
+        if not _is_out_of_memory(error):
             raise
         raise UserError(f"The model ran out of memory. {advice}") from None
 
