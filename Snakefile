@@ -7,7 +7,7 @@ from rltrials.workflow.snakemake_adapter import kept
 # A --configfile that names a study replaces config.yaml; any other overlays it.
 study = StudyDag(workflow, config, rules, checkpoints)
 controller = Controller(study)
-shell.prefix(study.shell_prefix())
+shell.prefix(study.software.shell_prefix())
 
 
 wildcard_constraints:

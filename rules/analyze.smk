@@ -9,7 +9,9 @@ rule scores:
         study.summaries.log("scores"),
     localrule: True
     conda:
-        study.conda("analysis")
+        study.software.conda("analysis")
+    container:
+        study.software.container
     params:
         job=study.job,
     shell:
@@ -25,7 +27,9 @@ rule stats:
         study.summaries.log("stats"),
     localrule: True
     conda:
-        study.conda("analysis")
+        study.software.conda("analysis")
+    container:
+        study.software.container
     params:
         job=study.job,
     shell:

@@ -8,16 +8,19 @@ rule evaluate:
     # Finishing runs before starting others shows scores, and faults, early.
     priority: 1
     conda:
-        study.conda("compute")
+        study.software.conda("compute")
+    container:
+        study.software.container
     threads: study.threads("evaluate")
     resources:
         **study.resources("evaluate", "runs"),
     params:
         job=study.job,
+        gpus=study.gpus("evaluate", "runs"),
         others=study.others("evaluate"),
     shell:
         "{params.job} evaluate runs/{wildcards.arm:q}/{wildcards.run:q}"
-        " {threads} {resources.gpu}.{resources.gpu_permille:03} {params.others} > {log:q}"
+        " {threads} {params.gpus} {params.others} > {log:q}"
 
 
 rule baseline:
@@ -29,13 +32,16 @@ rule baseline:
         study.log("baseline/{arm}/{run}"),
     priority: study.priority("baselines")
     conda:
-        study.conda("compute")
+        study.software.conda("compute")
+    container:
+        study.software.container
     threads: study.threads("evaluate")
     resources:
         **study.resources("evaluate", "baselines"),
     params:
         job=study.job,
+        gpus=study.gpus("evaluate", "baselines"),
         others=study.others("baseline"),
     shell:
         "{params.job} evaluate baselines/{wildcards.arm:q}/{wildcards.run:q}"
-        " {threads} {resources.gpu}.{resources.gpu_permille:03} {params.others} > {log:q}"
+        " {threads} {params.gpus} {params.others} > {log:q}"

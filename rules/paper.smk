@@ -15,7 +15,9 @@ rule paper:
         study.summaries.log("paper"),
     localrule: True
     conda:
-        study.conda("analysis")
+        study.software.conda("analysis")
+    container:
+        study.software.container
     params:
         job=study.job,
     shell:
@@ -29,7 +31,9 @@ rule cards:
         study.summaries.log("cards"),
     localrule: True
     conda:
-        study.conda("analysis")
+        study.software.conda("analysis")
+    container:
+        study.software.container
     params:
         job=study.job,
     shell:

@@ -6,7 +6,9 @@ rule prepare:
         study.log("prepare/{input}"),
     localrule: True
     conda:
-        study.conda("compute")
+        study.software.conda("compute")
+    container:
+        study.software.container
     params:
         job=study.job,
     shell:

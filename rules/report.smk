@@ -16,15 +16,18 @@ rule replay:
     wildcard_constraints:
         group="runs|baselines",
     conda:
-        study.conda("compute")
+        study.software.conda("compute")
+    container:
+        study.software.container
     threads: study.threads("evaluate")
     resources:
         **study.resources("evaluate", "{group}"),
     params:
         job=study.job,
+        gpus=study.gpus("evaluate", "{group}"),
     shell:
         "{params.job} replay {wildcards.group}/{wildcards.arm:q}/{wildcards.run:q}"
-        " {threads} {resources.gpu}.{resources.gpu_permille:03} > {log:q}"
+        " {threads} {params.gpus} > {log:q}"
 
 
 rule figure:
@@ -45,7 +48,9 @@ rule figure:
         name="|".join(study.figure_names),
     localrule: True
     conda:
-        study.conda("analysis")
+        study.software.conda("analysis")
+    container:
+        study.software.container
     params:
         caption=report_inputs.caption,
         job=study.job,
@@ -64,7 +69,9 @@ rule ledger:
         study.summaries.log("ledger"),
     localrule: True
     conda:
-        study.conda("analysis")
+        study.software.conda("analysis")
+    container:
+        study.software.container
     params:
         attempts=study.ledger_state,
         job=study.job,
@@ -86,7 +93,9 @@ rule report:
         study.summaries.log("report"),
     localrule: True
     conda:
-        study.conda("analysis")
+        study.software.conda("analysis")
+    container:
+        study.software.container
     params:
         job=study.job,
     shell:

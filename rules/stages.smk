@@ -10,7 +10,9 @@ checkpoint look:
         look=r"[1-9]\d*",
     localrule: True
     conda:
-        study.conda("analysis")
+        study.software.conda("analysis")
+    container:
+        study.software.container
     params:
         job=study.job,
     shell:

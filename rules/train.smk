@@ -10,13 +10,16 @@ rule train:
         study.log("train/{arm}/{run}"),
     priority: study.priority("runs")
     conda:
-        study.conda("compute")
+        study.software.conda("compute")
+    container:
+        study.software.container
     threads: study.threads("train")
     resources:
         **study.resources("train", "runs", "train"),
     params:
         job=study.job,
+        gpus=study.gpus("train", "runs"),
         others=study.others("train"),
     shell:
         "{params.job} train runs/{wildcards.arm:q}/{wildcards.run:q}"
-        " {threads} {resources.gpu}.{resources.gpu_permille:03} {params.others} > {log:q}"
+        " {threads} {params.gpus} {params.others} > {log:q}"

@@ -6,16 +6,19 @@ rule trial:
     log:
         study.log("trial/{arm}/{run}"),
     conda:
-        study.conda("compute")
+        study.software.conda("compute")
+    container:
+        study.software.container
     threads: study.threads("train")
     resources:
         **study.resources("train", "trials", "trial"),
     params:
         job=study.job,
+        gpus=study.gpus("train", "trials"),
         others=study.others("trial"),
     shell:
         "{params.job} trial trials/{wildcards.arm:q}/{wildcards.run:q}"
-        " {threads} {resources.gpu}.{resources.gpu_permille:03} {params.others} > {log:q}"
+        " {threads} {params.gpus} {params.others} > {log:q}"
 
 
 rule winner:
@@ -27,7 +30,9 @@ rule winner:
         study.log("winner/{arm}/{run}"),
     localrule: True
     conda:
-        study.conda("compute")
+        study.software.conda("compute")
+    container:
+        study.software.container
     params:
         job=study.job,
     shell:

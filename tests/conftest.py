@@ -59,7 +59,9 @@ CARTPOLE = {
 
 def pytest_collection_modifyitems(items):
     """A test that takes minutes must not begin last, while the other cores idle."""
-    items.sort(key=lambda item: item.path.name not in ("test_slurm.py", "test_wheel.py"))
+    items.sort(
+        key=lambda item: item.path.name not in ("test_slurm.py", "test_qsub.py", "test_wheel.py")
+    )
 
 
 class Lab:
@@ -220,6 +222,22 @@ def lab(new_lab):
     lab.kill()
 
 
+@pytest.fixture
+def programs(tmp_path, monkeypatch):
+    """Puts shell scripts, given by name, first on the path."""
+    folder = tmp_path / "programs"
+
+    def write(**scripts):
+        folder.mkdir(exist_ok=True)
+        for name, text in scripts.items():
+            (folder / name).write_text(f"#!/bin/sh\n{text}\n")
+            (folder / name).chmod(0o755)
+        monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)
+        return folder
+
+    return write
+
+
 class Example:
     """A user's folder: one of the examples, to edit and to run."""
 
@@ -356,7 +374,7 @@ def play_out():
                     study = replace(study, grid=grid)
 
         for number in itertools.count(len(study.looks.taken()) + 1):
-            for evaluation in graph.evaluations(study, study.looks.runs()):
+            for evaluation in graph.evaluations(study, study.looks.selected()):
                 make(evaluation)
             remove_placeholders(study.grid)
             if not study.looks.pending:

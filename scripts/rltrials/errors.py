@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from functools import cache
 from signal import Signals
 
-IN_CONDA = "RLTRIALS_IN_CONDA"
+DEPLOYMENT = "RLTRIALS_DEPLOYMENT"
 """Set for jobs that Snakemake runs in a conda environment."""
 _held_warnings: list[list[str]] = []
 
@@ -149,7 +149,9 @@ def require_extra(extra: str, purpose: str, spared: Iterable[str] = ()) -> None:
 
 def how_to_install(*packages: str) -> str:
     names = sorted(packages)
-    if IN_CONDA in os.environ:
+    if os.environ.get(DEPLOYMENT) == "apptainer":
+        return f"Add {' and '.join(names)} to the image of `resources.container`."
+    if DEPLOYMENT in os.environ:
         return (
             f"Add {' and '.join(names)} to a copy of envs/compute.yaml, and name that file as "
             "`resources.conda`."

@@ -49,13 +49,12 @@ class InProcess:
 
     def run(self, drawn):
         """Returns whether the study finished."""
-        snakemake = mock.Mock(
-            is_module=False, on_cluster=False, uses_conda=False, offered_gpus=None
-        )
+        snakemake = mock.Mock(is_module=False, on_cluster=False, offered_gpus=None)
         snakemake.command_line.return_value = [PLAN], {}
         study = _refusing(load_study, snakemake, {})
         dag = SimpleNamespace(study=study, grid=study.grid, snakemake=snakemake)
         dag.asks_only_for_ledger, dag.batches = lambda: False, mock.Mock()
+        dag.software, dag.uses_gpus = mock.Mock(is_own=True), lambda: False
         snakemake.before_dag = _refusing
         controller = Controller(dag)
         with ExitStack() as stack:

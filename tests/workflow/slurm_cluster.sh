@@ -4,7 +4,7 @@
 # machine's own configuration in place of changing it, and leaves no daemon behind. Each node has
 # namespaces of its own within those, and its first process is named in FOLDER/NODE.pid.
 set -euo pipefail
-[[ $$ == 1 ]] || { echo "Start this under unshare, as test_slurm.py does." >&2; exit 1; }
+[[ $$ == 1 ]] || { echo "Start this under unshare, as conftest.py does." >&2; exit 1; }
 folder=$1
 controller=$(hostname -s)
 

@@ -5,11 +5,11 @@ import sys
 
 import pytest
 
-from rltrials.errors import IN_CONDA, UserError, require_extra
+from rltrials.errors import DEPLOYMENT, UserError, require_extra
 from rltrials.jobs import attempt
 from rltrials.storage.attempts import read_attempts
 from rltrials.workflow.machine import jobs_that_fit, keep_awake, local_gpus, memory_mb
-from rltrials.workflow.snakemake_adapter import LostJobs
+from rltrials.workflow.snakemake_executors import LostJobs, qstat_states
 
 
 def test_memory_and_shares_of_gpus_bound_the_jobs_that_fit(lab, monkeypatch):
@@ -41,7 +41,7 @@ def test_a_mac_is_told_of_its_own_gpu_and_its_time_there_counts(lab, monkeypatch
 
 
 def test_under_conda_a_missing_package_is_not_sent_to_pip(monkeypatch):
-    monkeypatch.setenv(IN_CONDA, "1")
+    monkeypatch.setenv(DEPLOYMENT, "conda")
     with pytest.raises(UserError, match=r"Add absent to a copy of .*`resources.conda`"):
         require_extra("absent", "This")
 
@@ -52,7 +52,7 @@ def test_under_conda_a_missing_package_is_not_sent_to_pip(monkeypatch):
         (["RUNNING", "PREEMPTED", "PREEMPTED"], "PREEMPTED"),
         (["NODE_FAIL", "NODE_FAIL"], "NODE_FAIL"),
         (["CANCELLED by 0", "CANCELLED by 0"], "CANCELLED"),
-        (["RUNNING", *[""] * 5], LostJobs.FORGOTTEN),
+        (["RUNNING", *[""] * 6], LostJobs.FORGOTTEN),
         (["", "", "PENDING", "PREEMPTED", "PENDING", "NODE_FAIL", "RUNNING"], None),
         (["RUNNING", *[None] * 9], None),
     ],
@@ -62,6 +62,22 @@ def test_a_job_is_lost_unless_slurm_requeues_it(polls, lost):
     answers = [None if state is None else {"7": state} if state else {} for state in polls]
     *earlier, last = (jobs.state("7", answer) for answer in answers)
     assert (set(earlier), last) == ({None}, lost)
+
+
+def test_the_queues_of_grid_engine_and_pbs_are_read():
+    grid_engine = """job-ID  prior   name       user   state submit/start at     queue      slots
+-----------------------------------------------------------------------------------
+     12 0.50000 snakejob.t me     r     01/04/2027 14:00:00 plain@node     1
+     13 0.00000 snakejob.t me     Eqw   01/04/2027 14:00:00                1"""
+    assert qstat_states(grid_engine) == {"12": "r", "13": "Eqw"}
+    pbs = """Job id            Name             User              Time Use S Queue
+----------------  ---------------- ----------------  -------- - -----
+41.head-node-of-* train            me                00:00:03 R workq
+42.head-node-of-* train            me                       0 Q workq
+43.head-node-of-* train            me                00:01:00 C workq"""
+    assert qstat_states(pbs) == {"41": "R", "42": "Q"}
+    jobs = LostJobs()
+    assert not any(jobs.state("41.head-node-of-a-site", qstat_states(pbs)) for _ in range(9))
 
 
 def test_sleep_is_held_off_until_the_controller_is_gone(tmp_path, monkeypatch):

@@ -3,12 +3,10 @@
 import json
 import os
 import shutil
-import subprocess
-import sys
 from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 
-import psutil
 import pytest
 
 from rltrials.jobs.evaluate import evaluate
@@ -25,27 +23,17 @@ POLL_OFTEN = ("--slurm-init-seconds-before-status-checks", 2, "--seconds-between
 
 
 @pytest.fixture
-def on_cluster(lab, needs, tmp_path):
-    """Makes the lab's commands run beside a cluster of this test's own."""
+def on_cluster(needs, start_cluster):
     programs = all(map(shutil.which, ("slurmctld", "slurmd", "sbatch", "munged", "ip")))
     needs(programs and os.geteuid() == 0 and CGROUPS.exists(), "root, SLURM and cgroup v1")
     needs(not Path("/etc/slurm/slurm.conf").exists(), "a machine with no SLURM set-up of its own")
-    # Snakemake does not quote the path of Python, and the checkout's may have a space.
-    (tmp_path / "venv").symlink_to(sys.prefix)
-    lab.python = tmp_path / "venv/bin/python"
     cgroups_before = set(CGROUPS.glob("slurm*"))
-    isolated = ["unshare", "--mount", "--net", "--pid", "--mount-proc", "--kill-child"]
-    script = Path(__file__).with_name("slurm_cluster.sh")
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen([*isolated, "bash", script, tmp_path], **pipes) as cluster:
-        assert cluster.stdout.readline() == b"ready\n"
-        (first,) = psutil.Process(cluster.pid).children()
-        enter = ["nsenter", f"--target={first.pid}", "--mount", "--net", "--pid"]
-        lab.prefix = [*enter, f"--wd={lab.folder}"]
+    with start_cluster("slurm_cluster.sh"):
         yield
     for root in set(CGROUPS.glob("slurm*")) - cgroups_before:
         for folder, _, _ in os.walk(root, topdown=False):
-            Path(folder).rmdir()
+            with suppress(OSError):  # That of another test's cluster is in use.
+                Path(folder).rmdir()
 
 
 def records(lab):
@@ -143,3 +131,38 @@ def test_a_batch_is_one_allocation_and_its_crash_costs_the_others_no_retry(lab, 
         [("train", 2, "done"), ("train", 3, "done")],
     ]
     assert "mem=220M" in lab.call([*lab.prefix, "scontrol", "show", "job", min(jobs, key=int)])
+
+
+def test_short_runs_go_in_batches_within_the_limit_and_one_requeue_touches_no_other(
+    lab, on_cluster, new_lab, programs
+):
+    """`RUNS=300 pytest` takes it to full size."""
+    seeds = list(range(int(os.environ.get("RUNS", 12)) // 2))
+    # Limits need SLURM's database, so a script refuses in its words. Another has time run out.
+    programs(
+        sbatch=f"""[ $(squeue -h | wc -l) -lt 2 ] && exec {shutil.which("sbatch")} "$@"
+        echo "sbatch: error: QOSMaxSubmitJobPerUserLimit" >&2; exit 1""",
+        squeue=f'''grep -q "train.runs/a/" /proc/$PPID/cmdline && mkdir "$0.once" && exec echo 0:01
+        exec {shutil.which("squeue")} "$@"''',
+    )
+    arms = {"a": {}, "b": {"kind": "dial:Guess"}}
+    stages = {"train": {"gpu": 1, "mem_mb": 900}, "evaluate": {"mem_mb": 200}}
+    lab.write_walkers(arms, seeds=seeds, device="cpu", resources=stages)
+    assert "already go in batches" in lab.run(
+        *THROUGH_SLURM, "--slurm-array-jobs", "train", succeeds=False
+    )
+    output = lab.run(*THROUGH_SLURM, *POLL_OFTEN, "--jobs", 4, "--retries", 0)
+    assert "accepts no more of your jobs" in output
+    jobs = defaultdict(list)
+    for attempt in read_attempts(lab.grid().paths):
+        jobs[attempt.slurm_job].append(attempt)
+        wanted = [(1, "0"), (1, "1")] if attempt.job == "train" else [(0, None)]
+        assert (attempt.gpus, attempt.visible_gpus) in wanted
+    assert len(jobs) <= max(8, len(seeds) // 5)
+    (requeued,) = (own for own in jobs.values() if {it.status for it in own} != {"done"})
+    half = len(requeued) // 2
+    assert [it.status for it in requeued] == ["requeued"] * half + ["done"] * half
+    assert sum(map(len, jobs.values())) == 4 * len(seeds) + half
+    local = new_lab()
+    local.write_walkers(arms, seeds=seeds)
+    assert (lab.results / "scores.csv").read_text() == local.scores()

@@ -8,7 +8,7 @@ from rltrials.errors import abridged
 from rltrials.provenance.renaming import taken_name, tuning_of
 from rltrials.storage.aliases import KeptEdit
 from rltrials.storage.attempts import UNKNOWN, Attempt
-from rltrials.storage.paths import RunKey
+from rltrials.storage.paths import DUPLICATES, RunKey
 from rltrials.storage.plans import OtherResults, RegistrationSummary
 from rltrials.words import counted, listing, moment, number
 
@@ -55,6 +55,7 @@ def disclosures(inputs: SummaryInputs, attempts: Sequence[Attempt]) -> list[str]
         *_trained_again(repeated),
         *([STANDING_LOOKS] if repeated and inputs.looks else []),
         *_evaluated_again([own[-1] for own in rounds.values()]),
+        *_merged(rounds, attempts, inputs.evaluation_key),
         *_dropped(inputs, attempts),
         *inputs.versions,
         *_unlike(trained),
@@ -152,6 +153,28 @@ def _evaluated_again(runs: Sequence[Sequence[Attempt]]) -> Iterator[str]:
                 f"{attempts[0].key} was evaluated again, and only the last evaluation counts. In "
                 f"turn, it {', and then '.join(outcomes)}."
             )
+
+
+def _merged(
+    rounds: Mapping[str, Sequence[Sequence[Attempt]]], attempts: Sequence[Attempt], evaluation: str
+) -> Iterator[str]:
+    duplicates = defaultdict(list)
+    for attempt in attempts:
+        is_result = attempt.job == "train" or attempt.evaluation == evaluation
+        if is_result and attempt.run.startswith(DUPLICATES):
+            duplicates[attempt.run.removeprefix(DUPLICATES)].append(attempt)
+    differing = [
+        f"{own[0].key} {_outcome(rounds[name][-1])}, and in the other it {_outcome(other)}"
+        for name, own in duplicates.items()
+        if name in rounds
+        for other in _rounds(own)
+        if _outcome(other) != _outcome(rounds[name][-1])
+    ]
+    if differing:
+        yield (
+            "Folders were merged in which the same runs had ended differently. In the one that "
+            f"counts, {abridged(differing, MAX_NAMED)}."
+        )
 
 
 def _dropped(inputs: SummaryInputs, attempts: Sequence[Attempt]) -> Iterator[str]:

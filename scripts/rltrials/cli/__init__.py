@@ -8,14 +8,21 @@ from typing import Annotated
 import typer
 
 import rltrials
-from rltrials.cli import analyze, new, power, publish, register, run, verify, watch
+from rltrials.cli import analyze, merge, new, power, publish, register, run, verify, watch
 from rltrials.cli.help import CommandsByJob, PlainCommand
 from rltrials.cli.options import one_setting_a_flag
 from rltrials.errors import exit_on_user_error
 
 COMMANDS: dict[str, list[Callable[..., None]]] = {
     "Plan a study": [new.new, power.power, run.prepare, run.estimate, register.register],
-    "Run and follow it": [run.run, watch.status, watch.watch, watch.track, run.evaluate],
+    "Run and follow it": [
+        run.run,
+        watch.status,
+        watch.watch,
+        watch.track,
+        run.evaluate,
+        merge.merge,
+    ],
     "Record a change": [register.amend, register.keep, register.fail],
     "Analyse and share results": [analyze.analyze, verify.verify, publish.publish],
 }

@@ -10,8 +10,12 @@ from rltrials.jobs.processes.client import run_on_server
 
 if __name__ == "__main__":
     if (status := run_on_server(sys.argv[1:])) is None:
-        from rltrials.jobs.processes.job import Job
+        from rltrials.jobs.processes.job import THEN, Job
+        from rltrials.jobs.processes.preloading import PRELOADED, preload
         from rltrials.jobs.processes.supervisor import supervise
 
-        status = supervise(Job.parse(sys.argv[1:]), cpu_seconds=sum(os.times()[:2]))
+        job = Job.parse(sys.argv[1:])
+        if THEN in job.others and job.threads == 1 and PRELOADED in os.environ:
+            preload(job)
+        status = supervise(job, cpu_seconds=sum(os.times()[:2]))
     sys.exit(status)

@@ -16,7 +16,8 @@ import rltrials
 from rltrials.api.component import Site, users_module
 from rltrials.api.stalls import StallDetector
 from rltrials.errors import Diverged, Stopped, UserError, abridged, explain, warn
-from rltrials.jobs.devices import claim_device, device_for, gpu_name, local_pool
+from rltrials.jobs.allocation import slurm_job
+from rltrials.jobs.devices import claim_device, device_for, gpu_name, gpus_at_hand
 from rltrials.jobs.logs import Logs
 from rltrials.jobs.meter import Meter
 from rltrials.jobs.watching import guarded, held_to
@@ -86,7 +87,7 @@ class AttemptRecorder:
             instruction_set=instruction_set(),
             host=socket.gethostname(),
             process=os.getpid(),
-            slurm_job=os.environ.get("SLURM_JOB_ID"),
+            slurm_job=slurm_job(),
             gpus=gpus,
             visible_gpus=os.environ.get("CUDA_VISIBLE_DEVICES") if gpus else None,
             **git or git_state(Path()),
@@ -291,12 +292,8 @@ def start_attempts(
     """
     plan, run = study.plan, runs[0]
     stage = "train" if job in ("train", "trial", "probe") else "evaluate"
-    if local_pool() is None and not (gpus or plan.gpus(stage)):
-        os.environ["CUDA_VISIBLE_DEVICES"] = ""  # Not every cluster hides those of other jobs.
     learner = run.arm.learner if run.arm.needs_device(stage) else None
-    gpus = max(gpus, plan.gpus(stage)) if learner else 0
-    if (pool := local_pool()) is not None and plan.device in ("cpu", "mps"):
-        gpus = min(gpus, len(pool))
+    gpus = gpus_at_hand(max(gpus, plan.gpus(stage)), plan.device) if learner else 0
     if learner and plan.device == "mps":  # Which nobody hands out, and which counts all the same.
         gpus = gpus or 1
     with ExitStack() as stack:

@@ -1,15 +1,17 @@
 """Which device a job computes on, and how the jobs on one machine share its GPUs."""
 
+import math
 import os
 import socket
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import IO
 
 from rltrials.errors import UserError
+from rltrials.jobs.allocation import job_id, listed_gpus
 from rltrials.provenance.machine import command_output
 from rltrials.storage.files import cache_folder
 from rltrials.storage.locks import lock
@@ -26,8 +28,11 @@ def visible_gpus() -> list[str]:
         named = os.environ["CUDA_VISIBLE_DEVICES"].replace(" ", "").split(",")
         return [name for name in named if name not in ("", "-1")]
     return (
-        command_output("nvidia-smi", "--query-gpu=index", "--format=csv,noheader") or ""
-    ).split()
+        listed_gpus()
+        or (
+            command_output("nvidia-smi", "--query-gpu=index", "--format=csv,noheader") or ""
+        ).split()
+    )
 
 
 def device_for(setting: str, gpus: float) -> str:
@@ -76,20 +81,45 @@ def local_pool() -> list[str] | None:
 
 
 def lease_folder() -> Path:
-    """One for all of a user's studies on a host. Each SLURM allocation numbers its GPUs anew."""
-    machine = "-".join(filter(None, [socket.gethostname(), os.environ.get("SLURM_JOB_ID")]))
-    return cache_folder() / "gpus" / machine
+    """One for all of a user's studies on a host, unless a scheduler has numbered a job's own."""
+    job = job_id() if "CUDA_VISIBLE_DEVICES" in os.environ else None
+    return cache_folder() / "gpus" / "-".join(filter(None, [socket.gethostname(), job]))
+
+
+def own_gpus(count: float) -> AbstractContextManager[None]:
+    """A job's lease. On a cluster it may see more than its own, as in a group of jobs."""
+    if (pool := local_pool()) is not None:
+        return lease_gpus(pool, count, lease_folder())
+    pool = visible_gpus() if count else []
+    return lease_gpus(pool, count, lease_folder() if len(pool) > math.ceil(count) else None)
+
+
+def gpus_at_hand(count: float, setting: str) -> float:
+    """Of the `count` that a job was to lease, those that the ledger may name."""
+    if "CUDA_VISIBLE_DEVICES" not in os.environ or count <= (seen := len(visible_gpus())):
+        return count
+    if setting in ("cpu", "mps"):  # The learner needs none.
+        return seen
+    raise UserError(
+        f"The job needs {count} GPU(s), but {socket.gethostname()} shows it {seen}. Check that "
+        "its queue or partition has GPUs, and that the profile asks for them."
+    )
 
 
 @contextmanager
-def lease_gpus(pool: Sequence[str], count: float, locks: Path) -> Iterator[None]:
+def lease_gpus(pool: Sequence[str], count: float, locks: Path | None) -> Iterator[None]:
     """Wait for `count` GPUs of the pool, or a share of one, and hide all others.
 
     With no lease a job sees none, or a script that takes any GPU it finds would train unrecorded.
 
     CUDA reads which are visible only once, so this must come before a user's code is imported.
     """
-    count = min(count, len(pool))  # The pool is smaller only if the learner needs none.
+    os.environ.setdefault("CUDA_DEVICE_ORDER", "PCI_BUS_ID")  # As nvidia-smi numbers them.
+    if locks is None:  # All are this job's own.
+        os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(pool)
+        yield
+        return
+    count = min(count, len(pool))
     wanted, parts = (1, int(count * PARTS)) if 0 < count < 1 else (int(count), PARTS)
     told = False
     with ExitStack() as held:

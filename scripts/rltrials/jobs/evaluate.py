@@ -5,10 +5,11 @@ from pathlib import Path
 from statistics import fmean
 
 from rltrials.errors import Diverged, Stopped
+from rltrials.jobs.allocation import deadline
 from rltrials.jobs.answer_store import AnswerStore
 from rltrials.jobs.attempt import start_attempt
 from rltrials.jobs.evaluator import Evaluator
-from rltrials.jobs.stopping import StopRequest, slurm_deadline
+from rltrials.jobs.stopping import StopRequest
 from rltrials.storage.answers import write_answers
 from rltrials.storage.files import file_sha256
 from rltrials.storage.locks import exclusive
@@ -45,7 +46,7 @@ def _evaluate(study: Study, run: Run, threads: int, gpus: float) -> None:
         if not (steps := [step for step in run.arm.snapshots if step < end and step not in done]):
             return
         with start_attempt(study, run, "evaluate", threads, gpus) as (site, recorder):
-            attempt, stop = recorder.attempt, StopRequest(slurm_deadline())
+            attempt, stop = recorder.attempt, StopRequest(deadline())
 
             def leave_in_time() -> None:
                 if reason := stop.reason():

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 
 from rltrials.api.component import Site
 from rltrials.errors import Diverged, UserError
+from rltrials.jobs.allocation import deadline
 from rltrials.jobs.attempt import AttemptRecorder, start_attempts
 from rltrials.jobs.batch import batches_of, held, raise_failures
 from rltrials.jobs.context import RunContext
-from rltrials.jobs.stopping import StopRequest, slurm_deadline
+from rltrials.jobs.stopping import StopRequest
 from rltrials.storage.checkpoints import (
     checkpoint_steps,
     keep_last_checkpoint,
@@ -50,7 +51,7 @@ def prepare(study: Study, key: str) -> None:
 
 def train(study: Study, name: str, threads: int, gpus: float, *others: str) -> None:
     """With `others`, those runs that can are trained together."""
-    stop = StopRequest(slurm_deadline())
+    stop = StopRequest(deadline())
     with held(study, [name, *others], "train") as runs:
         for batch in batches_of(study, [run for run in runs if _is_due(study, run)]):
             recorders = _train(study, batch, threads, gpus, stop)

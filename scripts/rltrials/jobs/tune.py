@@ -5,11 +5,12 @@ from functools import partial
 from statistics import fmean
 
 from rltrials.errors import Diverged, UserError, warn
+from rltrials.jobs.allocation import deadline
 from rltrials.jobs.attempt import AttemptRecorder, start_attempts
 from rltrials.jobs.batch import batches_of, held, raise_failures
 from rltrials.jobs.context import RunContext
 from rltrials.jobs.evaluator import Evaluator
-from rltrials.jobs.stopping import StopRequest, slurm_deadline
+from rltrials.jobs.stopping import StopRequest
 from rltrials.plan.references import require_ordered
 from rltrials.storage.checkpoints import remove_checkpoints
 from rltrials.storage.records import job_output, saved_so_far, unfinished
@@ -21,7 +22,7 @@ from rltrials.study.study import Study
 
 def trial(study: Study, name: str, threads: int, gpus: float, *others: str) -> None:
     """With `others`, those trials that can are trained together."""
-    stop = StopRequest(slurm_deadline())
+    stop = StopRequest(deadline())
     with held(study, [name, *others], "trial") as runs:
         due = [tuned for run in runs if (tuned := _with_values(study, run))]
         for batch in batches_of(study, due):

@@ -25,17 +25,17 @@ class Stage(Settings):
     mem_mb: Count = 2000
     """Its memory. Local jobs run side by side only as far as the machine's memory allows."""
     runtime: Count = 240
-    """Minutes of one SLURM allocation. A longer run takes several."""
+    """Minutes of one allocation on a cluster. A longer run takes several."""
     gpu: Annotated[NonNegative, AfterValidator(_gpu_count)] | None = None
     """GPUs for each job, or a share of one. Left out, it follows `device` and `--resources`."""
     partition: str | None = None
-    """The SLURM partition."""
+    """The cluster's partition or queue."""
     account: str | None = None
-    """The SLURM account."""
+    """The cluster's account or project."""
     gpu_model: Annotated[str, Field(pattern=r"^[\w.]+$")] | None = None
-    """The kind of GPU to ask SLURM for, such as `a100`."""
+    """The kind of GPU to ask SLURM or LSF for, such as `a100`."""
     gres: Annotated[str, Field(pattern=r"^\w+(:[\w.]+){0,2}$")] | None = None
-    """For clusters that want `--gres`, such as `gpu:a100:1`, in place of `gpu` and `gpu_model`."""
+    """For a SLURM that wants `--gres`, such as `gpu:a100:1`, in place of `gpu` and `gpu_model`."""
     seeds_per_job: Count | None = None
     """The most runs that one job takes: together if the learner can, or else one after another.
     Left out, batches fill the cores and fit the memory."""
@@ -53,9 +53,11 @@ class Resources(Settings):
     train: Stage = Stage()
     evaluate: Stage = Stage()
     preload: bool = True
-    """Fork small local jobs from one process that has imported their libraries."""
+    """Fork small jobs from one process that has imported their libraries."""
     conda: LocalPath | None = None
     """With `--sdm conda`, a file to use in place of those in `envs/`, which may add packages."""
+    container: str | None = None
+    """With `--sdm apptainer`, the file or URL of an image that has the packages of `envs/`."""
     checkpoint_seconds: NonNegative = 60
     """The time between checkpoints, and so about the most that a kill can cost."""
     keep_checkpoint_mb: NonNegative = 100

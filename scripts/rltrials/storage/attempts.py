@@ -8,7 +8,7 @@ from pydantic import Field
 
 from rltrials.storage.aliases import AliasTable
 from rltrials.storage.locks import is_held
-from rltrials.storage.paths import PROBES, RunKey, RunPaths, StudyPaths
+from rltrials.storage.paths import DUPLICATES, PROBES, RunKey, RunPaths, StudyPaths
 from rltrials.storage.records import Fields, Record
 
 RESULT_JOBS = ("trial", "train", "evaluate", "look")
@@ -145,7 +145,8 @@ def read_attempts(study: StudyPaths, owners: Mapping[str, RunKey] | None = None)
             attempt = Attempt.read(path)  # It may have ended well just now.
             if attempt.status == "running":
                 attempt.status = "killed"
-        attempts.append(attempt.owned_by(owners.get(attempt.run.removeprefix(PROBES))))
+        name = attempt.run.removeprefix(DUPLICATES).removeprefix(PROBES)
+        attempts.append(attempt.owned_by(owners.get(name)))
     return sorted(attempts, key=lambda attempt: (attempt.started, attempt.run))
 
 

@@ -12,6 +12,8 @@ PREPARED = "prepared.json"
 TREES = ".trees"
 """Beside the folders of studies, since it links to large data and secrets."""
 PROBES = "probes/"
+DUPLICATES = "duplicates/"
+"""In the ledger, before the name of a run whose attempts on another machine do not count."""
 RESULTS_FOLDERS = Path(".snakemake/rltrials-results.json")
 """In the working folder, since it must be found whatever a plan's `results` says."""
 

@@ -1,6 +1,7 @@
 """Which of the runs that are ready share a job, and what becomes of them if that job fails."""
 
 import itertools
+import math
 import os
 import shlex
 import shutil
@@ -65,6 +66,7 @@ class Batches:
         self._before: dict[tuple[str, str], _State] = {}
         self._fruitless: set[frozenset[str]] = set()
         self._halves: dict[tuple[str, str], int] = {}
+        self._excused: set[tuple[str, str, int]] = set()
         self._numbers = itertools.count()
         self._batching: dict[tuple[str, str], Batching | None] = {}
 
@@ -72,7 +74,8 @@ class Batches:
         shutil.rmtree(self._folder(), ignore_errors=True)
         resources = self._study.plan.resources
         asked = resources.train.seeds_per_job or resources.evaluate.seeds_per_job
-        if asked or any(may_batch(arm.learner) for arm in self._study.grid.trained_arms()):
+        arms = self._study.grid.trained_arms()
+        if asked or self._snakemake.on_cluster or any(may_batch(arm.learner) for arm in arms):
             self._snakemake.share_jobs(RULES, self)
 
     def words(self, rule: str, wildcards: Any) -> str:
@@ -101,6 +104,8 @@ class Batches:
         stage = getattr(self._study.plan.resources, RULES[rule].stage)
         # The importer of a module need not have given Snakemake a total.
         local = not self._snakemake.on_cluster
+        if rule == "evaluate" and not local:  # They come a few at a time, and get their part.
+            slots, running = math.ceil(slots * len(waiting) / len(self._study.grid.runs)), ()
         room = Room(stage, slots, self._snakemake.total("mem_mb") or memory_mb() if local else None)
         batches = self._to_resume(rule, shared, stage.seeds_per_job)
         kept = {name for batch in batches for name in batch}
@@ -123,7 +128,7 @@ class Batches:
         """
         self._forget(rule, batch[0])
         if len(batch) == 1:
-            return ()
+            return batch if not done and self._ran_out_of_time(rule, batch[0]) else ()
         left = [name for name in batch if name not in done]
         blameless = [name for name in left if not self._has_failed(rule, name)]
         saved = (self._state(rule, it).steps > self._before[rule, it].steps for it in left)
@@ -149,12 +154,13 @@ class Batches:
         return [batch for batch in stopped.values() if len(batch) <= (most or len(batch))]
 
     def _batching_of(self, rule: str, name: str) -> Batching | None:
-        """By default, evaluations share jobs only where training does."""
+        """On one machine, evaluations share jobs by default only where training does."""
         grid, stage = self._study.grid, RULES[rule].stage
         arm = (grid.runs.get(name) or grid.trials[name]).arm
         if (known := (rule, str(arm))) not in self._batching:
             in_turn = _InTurn(arm.needs_device(stage))
-            asked = in_turn if getattr(self._study.plan.resources, stage).seeds_per_job else None
+            most = getattr(self._study.plan.resources, stage).seeds_per_job
+            asked = in_turn if most or self._snakemake.on_cluster else None
             # A run has the values that tuning chose.
             arms = [self._study.run(name).arm] if arm.trained else grid.trained_arms()
             own = next(filter(None, map(self._together, arms)), None)
@@ -182,6 +188,14 @@ class Batches:
         return bool(
             last and last.attempt > self._before[rule, name].attempts and last.status == "failed"
         )
+
+    def _ran_out_of_time(self, rule: str, name: str) -> bool:
+        """True once for each attempt that saved its work and left before a time limit."""
+        last = self._last_attempt(rule, name)
+        if not last or last.status != "requeued" or (rule, name, last.attempt) in self._excused:
+            return False
+        self._excused.add((rule, name, last.attempt))
+        return bool(last.steps or last.evaluation_steps)
 
     def _forget(self, rule: str, name: str) -> None:
         if self._formed.pop((rule, name), None):

@@ -4,7 +4,6 @@ import os
 import signal
 import socket
 import sys
-import time
 from collections import Counter
 from contextlib import suppress
 from functools import cache, cached_property
@@ -13,9 +12,11 @@ from typing import IO
 
 from rltrials.api.learner import Learner
 from rltrials.errors import UserError, abridged, exit_on_user_error, explain, warn
+from rltrials.jobs.allocation import DEADLINE
 from rltrials.jobs.devices import LOCAL_GPUS
 from rltrials.jobs.processes.client import ADDRESS
 from rltrials.jobs.processes.fork_server import ForkServer
+from rltrials.jobs.processes.preloading import PRELOADED
 from rltrials.migration.folder import is_old, mark
 from rltrials.provenance.machine import hold_children
 from rltrials.report.own_files import (
@@ -41,11 +42,11 @@ from rltrials.study.spared import remove_placeholders
 from rltrials.watch.monitor import Monitor
 from rltrials.watch.progress import ProgressDisplay
 from rltrials.watch.status import current_problems, study_status
+from rltrials.workflow.cluster import wait_for_orphans
 from rltrials.workflow.dag import StudyDag
 from rltrials.workflow.finished_work import complete_ledger, reset_future_times
 from rltrials.workflow.loading import FROZEN_PLAN
 from rltrials.workflow.machine import keep_awake, local_gpus, warn_of_memory
-from rltrials.workflow.snakemake_adapter import fail_lost_slurm_jobs
 
 # The rules whose jobs need a study's inputs, and maybe a GPU.
 COMPUTING = ("prepare", "trial", "train", "evaluate", "baseline", "replay", "look")
@@ -103,6 +104,7 @@ class Controller:
 
     def _start(self) -> None:
         with exit_on_user_error():
+            self._dag.software.ready_image(with_gpus=self._dag.uses_gpus())
             if not self._dag.asks_only_for_ledger():
                 computing = self._snakemake.will_run(*COMPUTING)
                 self._check_machine(computing)
@@ -113,8 +115,7 @@ class Controller:
                 remove_outdated_summaries(self._study)
                 store_presentation(self._study, self._presentation)
                 if self._snakemake.on_cluster:
-                    self._wait_for_orphans()
-                    fail_lost_slurm_jobs()
+                    wait_for_orphans(self._study.paths)
                 self._inhibitor = keep_awake()
                 self._progress = ProgressDisplay(self._dag.grid)
                 self._progress.start()
@@ -125,25 +126,29 @@ class Controller:
             os.environ[FROZEN_PLAN] = str(frozen)
             if self._monitor:
                 self._monitor.start(frozen)
-            self._start_fork_server()
+            self._ready_preloading()
             if self._lock:
                 self._dag.batches.start()
+            if self._snakemake.on_cluster:
+                self._snakemake.ready_executor()
             self._snakemake.shorten_rounds()
         if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
             with suppress(ValueError):  # A program may run Snakemake in another thread.
                 signal.signal(signal.SIGINT, _on_first_interrupt)
 
-    def _start_fork_server(self) -> None:
+    def _ready_preloading(self) -> None:
         """Only Linux can safely fork a process that has loaded numerical libraries."""
-        os.environ.pop(ADDRESS, None)
-        elsewhere = self._snakemake.uses_conda or self._snakemake.on_cluster
-        if self._study.plan.resources.preload and sys.platform == "linux" and not elsewhere:
+        for name in (ADDRESS, PRELOADED):
+            os.environ.pop(name, None)
+        wanted = self._study.plan.resources.preload and self._dag.software.is_own
+        if wanted and sys.platform == "linux":
             parts = [part for arm in self._dag.grid.trained_arms() for part in arm.components()]
             modules = [type(it).__module__ for it in parts]
             modules = [name for name in modules if name.startswith("rltrials.")]
             learners = (it for it in parts if isinstance(it, Learner))
             modules += [name for it in learners for name in it.preloaded_modules()]
-            self._fork_server = ForkServer(list(dict.fromkeys(modules)))
+            os.environ[PRELOADED] = " ".join(dict.fromkeys(modules))
+            self._fork_server = None if self._snakemake.on_cluster else ForkServer()
 
     def _succeed(self) -> None:
         self._end(succeeded=True)
@@ -165,7 +170,10 @@ class Controller:
         problems = current_problems(grid, study_status(grid, attempts), attempts)
         lines = [describe(problems), ""] if problems else []
         if self._snakemake.on_cluster:
-            lines.append("A job that never began has its log in .snakemake/slurm_logs.")
+            logs = f".snakemake/{self._snakemake.scheduler}_logs"
+            lines += (
+                [f"A job that never began has its log in {logs}."] if Path(logs).exists() else []
+            )
         lines.append("The study is unfinished. The same command carries on from where it stopped.")
         print("\n" + "\n".join(lines), file=sys.stderr)
 
@@ -191,13 +199,11 @@ class Controller:
         recipes = self._dag.grid.recipes()
         for recipe in recipes.values() if computing else ():
             recipe.check(self._study.site())
-        if self._snakemake.on_cluster and " " in sys.executable:
-            raise UserError(
-                f"Snakemake cannot start cluster jobs with {sys.executable}, as its path has a "
-                "space. Make the environment in a path without one."
-            )
         os.environ.pop(LOCAL_GPUS, None)
-        if computing and not self._snakemake.on_cluster:
+        os.environ.pop(DEADLINE, None)
+        if self._snakemake.on_cluster:  # A scheduler may export it, and it names no node's GPUs.
+            os.environ.pop("CUDA_VISIBLE_DEVICES", None)
+        elif computing:
             hold_children(self._study.plan.instruction_set)
             warn_of_memory(self._study.plan)
             pool = local_gpus(self._study.plan, self._snakemake.offered_gpus)
@@ -215,23 +221,6 @@ class Controller:
         self._lock.truncate(0)
         self._lock.write(f"process {os.getpid()} on {socket.gethostname()}".encode())
         self._lock.flush()
-
-    def _wait_for_orphans(self) -> None:
-        """A second job for a run that is still going would idle in its allocation."""
-        told = False
-        while jobs := {
-            attempt.slurm_job
-            for attempt in read_attempts(self._study.paths)
-            if attempt.status == "running" and attempt.slurm_job
-        }:
-            if not told:
-                told = True
-                print(
-                    "Waiting for the jobs of an earlier workflow. To go on at once from their "
-                    f"checkpoints, run `scancel {' '.join(sorted(jobs))}`.",
-                    file=sys.stderr,
-                )
-            time.sleep(10)
 
 
 def _on_first_interrupt(*_: object) -> None:

@@ -2,26 +2,26 @@
 
 import os
 import shlex
-import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from rltrials.api.settings.base import digest
-from rltrials.api.user_code import beside_plan
-from rltrials.errors import IN_CONDA, UserError, exit_on_user_error
+from rltrials.errors import UserError, exit_on_user_error
 from rltrials.jobs.devices import PARTS, visible_gpus
 from rltrials.report.figures.catalog import study_figures
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.paths import FIGURE_FORMATS, PREPARED
 from rltrials.study.runs import Run
 from rltrials.workflow.batches import Batches
-from rltrials.workflow.bundle import packages_alone
+from rltrials.workflow.cluster import check_cluster, require_shared_files, scheduler_resources
 from rltrials.workflow.finished_work import outdated_rule
 from rltrials.workflow.graph import needs
 from rltrials.workflow.loading import FROZEN_PLAN, load_study
 from rltrials.workflow.machine import memory_mb
 from rltrials.workflow.snakemake_adapter import Snakemake
+from rltrials.workflow.software import Software
 
 Wildcards = Any
 
@@ -32,6 +32,7 @@ class StudyDag:
     def __init__(self, workflow: Any, config: dict[str, Any], rules: Any, checkpoints: Any) -> None:
         self.snakemake, self._checkpoints = Snakemake(workflow, rules), checkpoints
         with exit_on_user_error():
+            require_shared_files(self.snakemake)
             self.study = load_study(self.snakemake, config)
         if self.snakemake.is_controller:
             self.snakemake.before_dag(self._limit_jobs)
@@ -42,6 +43,7 @@ class StudyDag:
         )
         self.evaluation_key, self.protocol = self.grid.evaluation_key, self.study.protocol_file
         self.batches = Batches(self.study, self.snakemake)
+        self.software = Software(self.study, self.snakemake)
         self.figure_names = list(study_figures(self.grid))
         # With wildcards, for the rules.
         self.run, self.baseline, self.trial, self.either = (
@@ -55,48 +57,27 @@ class StudyDag:
     def _limit_jobs(self) -> None:
         """Snakemake counts only the resources that it is given a total of."""
         snakemake, plan = self.snakemake, self.study.plan
-        stages = {"train": plan.resources.train, "evaluate": plan.resources.evaluate}
-        shared = [name for name in stages if plan.gpus(name) % 1]
         if snakemake.on_cluster:
-            if refused := [name for name in shared if not stages[name].gres]:
-                raise UserError(
-                    f"resources.{refused[0]}.gpu is a share of a GPU, but SLURM hands out whole "
-                    "ones. Set it to 1, or add the `gres` by which your cluster shares a GPU, such "
-                    "as `shard:1`."
-                )
+            check_cluster(plan, snakemake)
             return
+        shared = any(plan.gpus(stage) % 1 for stage in ("train", "evaluate"))
         if shared and (gpus := snakemake.offered_gpus or len(visible_gpus())):
             snakemake.set_total("gpu_permille", PARTS * gpus)
         # A total would also bind the rules of a module's importer.
         if not snakemake.is_module and snakemake.total("mem_mb") is None:
             snakemake.set_total("mem_mb", memory_mb())
 
-    def conda(self, name: str) -> str:
-        """The environment file of `compute` or `analysis` jobs."""
-        own = self.study.plan.resources.conda
-        folder = self.study.grid.plan_folder
-        return str(beside_plan(own, folder).absolute()) if own else f"../envs/{name}.yaml"
-
-    def shell_prefix(self) -> str:
-        """Make `python` in a rule the one that has this rltrials, activated or not."""
-        if self.snakemake.uses_conda:
-            variable, folder = "PYTHONPATH", packages_alone()
-        else:
-            variable, folder = "PATH", Path(sys.executable).parent
-        export = f"export {variable}={shlex.quote(str(folder))}${{{{{variable}:+:${variable}}}}}"
-        if self.snakemake.uses_conda:
-            export += f" {IN_CONDA}=1"
-        # A safe path keeps a user's `random.py` from standing in for Python's own.
-        return f"set -euo pipefail; {export} PYTHONSAFEPATH=1; "
+    def uses_gpus(self) -> bool:
+        offered = bool(self.snakemake.offered_gpus)
+        return any(self.study.plan.gpus(stage, offered) for stage in ("train", "evaluate"))
 
     def job(self, wildcards: Wildcards, output: Any) -> str:
         """How every job's command begins. As printed, it can be run by hand.
 
         Snakemake repeats no job for a change in a parameter that is derived from its `output`.
         """
-        python = "python" if self.snakemake.uses_conda else sys.executable
         frozen = self.study.frozen_file if self.snakemake.is_controller else os.environ[FROZEN_PLAN]
-        return shlex.join([python, "-P", "-m", "rltrials.jobs", str(frozen)])
+        return shlex.join([self.software.python, "-P", "-m", "rltrials.jobs", str(frozen)])
 
     def others(self, rule: str) -> Callable[[Wildcards, Any], str]:
         """How the command of a job ends that takes several runs. As for `job`, it has `output`."""
@@ -196,33 +177,30 @@ class StudyDag:
         return getattr(self.study.plan.resources, stage).threads
 
     def resources(self, stage: str, group: str, rule: str = "") -> dict[str, Any]:
-        """A stage's resources, under the names that Snakemake and its SLURM plugin use.
+        """A stage's resources, under the names that Snakemake and its executors use.
 
         Those of a `rule` that trains batches have the memory of the further runs.
         """
-        asked = getattr(self.study.plan.resources, stage)
-
-        def gpus(wildcards: Wildcards) -> float:
-            if not self._run(group, wildcards).arm.needs_device(stage):
-                return 0
-            return self.study.plan.gpus(stage, offered=bool(self.snakemake.offered_gpus))
-
-        model = None if asked.gres else asked.gpu_model
-        resources = {
-            "mem_mb": (lambda w: asked.mem_mb + self.batches.extra_mb(rule, w))
-            if rule
-            else asked.mem_mb,
+        asked, snakemake = getattr(self.study.plan.resources, stage), self.snakemake
+        gpus = partial(self._gpus, stage, group)
+        return {
+            "mem_mb": lambda w: asked.mem_mb + (self.batches.extra_mb(rule, w) if rule else 0),
             "runtime": asked.runtime,
-            "slurm_partition": asked.partition,
-            "slurm_account": asked.account,
             # A cluster that is asked through gres must not get --gpus as well.
-            "gpu": lambda w: 0 if asked.gres and self.snakemake.on_cluster else int(gpus(w)),
-            # Snakemake counts in whole numbers. A job's command has GPU.PERMILLE.
-            "gpu_permille": lambda w: int(gpus(w) % 1 * PARTS),
-            "gres": asked.gres and (lambda w: asked.gres if gpus(w) else None),
-            "gpu_model": model and (lambda w: model if gpus(w) else None),
-        }
-        return {name: value for name, value in resources.items() if value is not None}
+            "gpu": lambda w: 0 if asked.gres and snakemake.on_cluster else int(gpus(w)),
+            "gpu_permille": lambda w: int(gpus(w) % 1 * PARTS),  # Snakemake counts whole numbers.
+        } | scheduler_resources(asked, gpus if self.uses_gpus() else None)
+
+    def gpus(self, stage: str, group: str) -> Callable[..., float]:
+        """Those in a job's command. `--set-resources` may grant more than the plan asks for."""
+        return lambda wildcards, output, resources: (
+            resources.gpu or self._gpus(stage, group, wildcards)
+        )
+
+    def _gpus(self, stage: str, group: str, wildcards: Wildcards) -> float:
+        if not self._run(group, wildcards).arm.needs_device(stage):
+            return 0
+        return self.study.plan.gpus(stage, offered=bool(self.snakemake.offered_gpus))
 
     @exit_on_user_error()
     def _needs(self, job: str, target: str) -> list[Path]:

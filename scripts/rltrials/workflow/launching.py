@@ -13,8 +13,6 @@ from rltrials.errors import UserError
 from rltrials.study.loading import names_a_study
 from rltrials.workflow.bundle import BUNDLE
 
-SLURM_PROFILE = "profiles/slurm"
-
 
 def run_arguments(plan: Path, given: Sequence[str], slurm: bool) -> list[str]:
     """Snakemake's, from a plan and the words after it: overlays, then targets, then flags."""
@@ -24,10 +22,9 @@ def run_arguments(plan: Path, given: Sequence[str], slurm: bool) -> list[str]:
         takewhile(lambda word: word.endswith((".yaml", ".yml")) and word[0] != "-", given)
     )
     rest = list(given[len(overlays) :])
-    if slurm:
-        rest += ["--profile", SLURM_PROFILE]
-    if slurm or not Path(SLURM_PROFILE).exists():
-        rest = [str(BUNDLE / word) if word == SLURM_PROFILE else word for word in rest]
+    profiles = {f"profiles/{folder.name}": folder for folder in (BUNDLE / "profiles").iterdir()}
+    rest = [word if Path(word).exists() else str(profiles.get(word, word)) for word in rest]
+    rest += ["--profile", str(profiles["profiles/slurm"])] if slurm else []
     targets = list(takewhile(lambda word: not word.startswith("-"), rest))
     return [*targets, "--configfile", str(plan), *overlays, *rest[len(targets) :]]
 

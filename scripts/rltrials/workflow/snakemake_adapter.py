@@ -2,10 +2,12 @@
 
 import logging
 import math
+import os
+import re
 import sys
 from argparse import Namespace
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from functools import cache, lru_cache
 from pathlib import Path
 from types import FunctionType, MethodType
@@ -21,6 +23,7 @@ from snakemake.logging import logger
 from snakemake_interface_logger_plugins.common import LogEvent
 
 from rltrials.workflow.snakemake_batches import Policy, SharedJobs
+from rltrials.workflow.snakemake_executors import mend_qsub, mend_slurm, pass_on_variables
 from rltrials.workflow.snakemake_rounds import ShortRounds
 
 # The functions that narrate Snakemake's routine, for which we show our own progress instead.
@@ -35,9 +38,8 @@ _FAILURE_NOTICES = (
     "At least one job did not complete successfully",
 )
 _summaries: list[Callable[[], None]] = []
-# A job that SLURM requeues has one of these states only for a moment, and is then pending.
-ENDED = ("PREEMPTED", "NODE_FAIL", "CANCELLED")
-POLLS_ENDED, POLLS_MISSING = 2, 5
+# Snakemake tells a cluster's jobs nothing of `--resources`.
+_OFFERED_GPUS = "RLTRIALS_OFFERED_GPUS"
 
 
 class Snakemake:
@@ -69,8 +71,33 @@ class Snakemake:
         return self._workflow.executor_plugin is not None and not self._workflow.dryrun
 
     @property
-    def uses_conda(self) -> bool:
-        return "conda" in map(str, self._workflow.deployment_settings.deployment_method)
+    def scheduler(self) -> str:
+        """`slurm`, `lsf`, `qsub`, or the name of another executor."""
+        plugin = self._workflow.executor_plugin
+        return "qsub" if self.qsub_command else plugin.name if plugin else "local"
+
+    @property
+    def qsub_command(self) -> str | None:
+        """That of `cluster-generic`, if it submits to PBS or Grid Engine."""
+        command = self._executor_setting("submit_cmd")
+        return command if re.search(r"(^|[\s/])qsub(\s|$)", command) else None
+
+    def in_slurm_arrays(self, names: Iterable[str]) -> bool:
+        asked = re.split(r"[,;\s]+", self._executor_setting("array_jobs"))
+        return "all" in asked or any(getattr(self._rules, it).rule.name in asked for it in names)
+
+    def _executor_setting(self, name: str) -> str:
+        return getattr(self._workflow.executor_settings, name, None) or ""
+
+    @property
+    def shares_files(self) -> bool:
+        storage = self._workflow.storage_settings
+        shared = {str(usage) for usage in storage.shared_fs_usage}
+        return {"input-output", "sources"} <= shared and not storage.default_storage_provider
+
+    @property
+    def deployment_methods(self) -> set[str]:
+        return set(map(str, self._workflow.deployment_settings.deployment_method))
 
     @property
     def targets(self) -> list[Path]:
@@ -79,7 +106,7 @@ class Snakemake:
     @property
     def offered_gpus(self) -> int | None:
         """The N of `--resources gpu=N`."""
-        return self.total("gpu")
+        return self.total("gpu") if self.is_controller else int(os.environ.get(_OFFERED_GPUS, 0))
 
     def total(self, resource: str) -> int | None:
         value = self._workflow.global_resources.get(resource).value
@@ -130,6 +157,16 @@ class Snakemake:
         """From the `onstart` handler on, one job of these rules may do the work of several."""
         rules = {getattr(self._rules, name).rule: name for name in names}
         SharedJobs(self._workflow, rules, policy).install()
+
+    def ready_executor(self) -> None:
+        """On a cluster, once the controller has set all that its jobs must inherit."""
+        executor = self._workflow.scheduler._executor
+        os.environ[_OFFERED_GPUS] = str(self.offered_gpus or 0)
+        pass_on_variables(executor)
+        if self.scheduler == "slurm":
+            mend_slurm(executor)
+        elif self.scheduler == "qsub" and not self._executor_setting("status_cmd"):
+            mend_qsub(executor)
 
     def shorten_rounds(self) -> None:
         """Once jobs are about to run."""
@@ -210,8 +247,10 @@ def _is_worth_showing(record: logging.LogRecord) -> bool:
     event = getattr(record, "event", None)
     if event == LogEvent.RUN_INFO and _summaries:
         _summaries.pop()()
-    if event == LogEvent.JOB_ERROR:  # A job says itself why it failed, unless SLURM ended it.
-        return "SLURM" in str(getattr(record, "rule_msg", ""))
+    if event == LogEvent.JOB_ERROR:  # A job says itself why it failed, unless a cluster ended it.
+        return bool(
+            re.search("SLURM|LSF|cluster's job|jobscript", vars(record).get("rule_msg") or "")
+        )
     if record.levelno > logging.INFO:
         return not any(text in record.getMessage() for text in _FAILURE_NOTICES)
     return (
@@ -219,52 +258,3 @@ def _is_worth_showing(record: logging.LogRecord) -> bool:
         or record.msg == NOTHING_TO_BE_DONE_MSG
         or isinstance(sys.exception(), KeyboardInterrupt)
     )
-
-
-def fail_lost_slurm_jobs() -> None:
-    """Make SLURM's plugin submit again the jobs that it would otherwise wait for without end."""
-    import snakemake_executor_plugin_slurm as plugin
-
-    lost, query, check = LostJobs(), plugin.query_job_status, plugin.Executor.check_active_jobs
-    latest: list[dict[str, str] | None] = [None]
-
-    async def remember(*arguments: Any) -> Any:
-        latest[0], _ = answer = await query(*arguments)
-        return answer
-
-    async def check_active_jobs(executor: Any, jobs: list[Any]) -> AsyncIterator[Any]:
-        going = [job async for job in check(executor, jobs)]
-        # After a query that failed, the plugin forgets all its jobs.
-        for job in jobs if latest[0] is None else going:
-            state = lost.state(job.external_jobid, latest[0])
-            if state is None:
-                yield job
-            elif state == lost.FORGOTTEN:  # Snakemake retries it if its outputs are missing.
-                executor.report_job_success(job)
-            else:
-                if state == "PREEMPTED":  # It is not the job's fault, so it costs no retry.
-                    job.job.attempt -= 1
-                executor.report_job_error(job, msg=f"SLURM job {job.external_jobid} is {state}.")
-
-    plugin.query_job_status, plugin.Executor.check_active_jobs = remember, check_active_jobs
-
-
-class LostJobs:
-    """Tells which of a workflow's SLURM jobs will never end by themselves."""
-
-    FORGOTTEN = "forgotten"
-
-    def __init__(self) -> None:
-        self._polls: Counter[str] = Counter()
-
-    def state(self, job: str, states: Mapping[str, str] | None) -> str | None:
-        """How a job was lost, or None to go on waiting. A failed query gives no `states`."""
-        if states is None:
-            return None
-        # An array's pending tasks are listed under its own id. `sacct` says `CANCELLED by USER`.
-        listed = states.get(job) or next(
-            (state for key, state in states.items() if key.split("_")[0] == job.split("_")[0]), None
-        )
-        state = listed.split()[0] if listed else self.FORGOTTEN
-        self._polls[job] = self._polls[job] + 1 if state in (*ENDED, self.FORGOTTEN) else 0
-        return state if self._polls[job] >= (POLLS_ENDED if listed else POLLS_MISSING) else None

@@ -1,20 +1,22 @@
 """Holds a job's GPUs, runs it in a child, and records how that ended if the child could not."""
 
 import ctypes
+import math
 import os
 import signal
 import sys
 import time
 from collections.abc import Callable
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import psutil
 
-from rltrials.jobs.devices import lease_folder, lease_gpus, local_pool
-from rltrials.jobs.processes.job import FAILED, STOPPED, Job
+from rltrials.jobs.allocation import deadline
+from rltrials.jobs.devices import own_gpus
+from rltrials.jobs.processes.job import FAILED, STOPPED, THEN, Job
 from rltrials.storage.secrets import blank_secrets
 
 if TYPE_CHECKING:
@@ -30,10 +32,10 @@ def supervise(
     job: Job, cpu_seconds: float, on_start: Callable[[], None] = lambda: None, waited: float = 0
 ) -> int:
     """Returns the job's exit status. Its start-up has taken `cpu_seconds` and `waited` so far."""
-    pool = local_pool()
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    with nullcontext() if pool is None else lease_gpus(pool, job.gpus, lease_folder()):
+    with own_gpus(job.gpus):
         received: list[int] = []
+        longest, end = 0.0, deadline() if THEN in job.others else math.inf
         for turn in job.turns():
             began = time.time() - waited
             worker = _start(turn, began, cpu_seconds)
@@ -42,7 +44,10 @@ def supervise(
             on_start()
             status = os.waitstatus_to_exitcode(os.waitpid(worker, 0)[1])
             signal.alarm(0)
-            if status or received:  # The controller finds which runs are left.
+            # A script that the time limit cuts short may have to begin again.
+            longest = max(longest, time.time() - began)
+            if status or received or time.monotonic() + 1.5 * longest > end:
+                # The controller finds which runs are left.
                 break
             cpu_seconds, waited, on_start = 0, 0, lambda: None
     _blank_log(job)

@@ -14,11 +14,11 @@ from contextlib import suppress
 from typing import NoReturn
 
 from rltrials.errors import Stopped, UserError, explain, signal_name
+from rltrials.jobs.allocation import requeue
 from rltrials.jobs.attempt import AttemptRecorder, save_attempt
 from rltrials.jobs.logs import for_log
 from rltrials.jobs.meter import charge_start_up
 from rltrials.jobs.processes.job import FAILED, STOPPED, Job
-from rltrials.jobs.stopping import requeue
 from rltrials.provenance.machine import hold_process
 from rltrials.storage.attempts import SUMMARY_JOB, Attempt
 from rltrials.storage.locks import lock
@@ -47,8 +47,8 @@ def work(job: Job, began: float, cpu_seconds: float) -> str | int:
     except KeyboardInterrupt:
         return STOPPED
     except Stopped as stop:
-        if stop.status == "requeued" and not requeue():
-            return "SLURM refused to requeue this job, so its next allocation costs a retry."
+        if stop.status == "requeued":
+            requeue()
         return STOPPED
     except (Exception, SystemExit) as error:  # noqa: BLE001 (whatever it is, the ledger must have it)
         # Of several runs, one that is at fault has recorded that itself, or will once it is alone.
