@@ -8,7 +8,7 @@ from generators import commands, python_api, settings
 from rltrials.plan.schema import plan_schema
 
 ROOT = Path(__file__).parents[1]
-NOTICE = "<!-- Written by docs/generate.py from the code. Edit the docstrings, not this page. -->"
+NOTICE = "<!-- Written by docs/generate.py from the docstrings. -->"
 PAGES = {
     "plan": settings.plan_page,
     "game-spec": settings.game_spec_page,
@@ -20,7 +20,7 @@ PAGES = {
 def generated_files() -> dict[Path, str]:
     files = {ROOT / "plan.schema.json": json.dumps(plan_schema(), indent=1) + "\n"}
     for name, page in PAGES.items():
-        title, *blocks = page()
+        title, *blocks = filter(None, page())
         files[ROOT / f"docs/reference/{name}.md"] = "\n\n".join([title, NOTICE, *blocks]) + "\n"
     return files
 

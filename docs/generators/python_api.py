@@ -4,12 +4,13 @@ import ast
 import inspect
 from collections.abc import Iterator
 from itertools import pairwise
+from types import ModuleType
 from typing import Any
 
 import rltrials
-from generators.markdown import bullets, code
+from generators.markdown import bullets, code, series
 from rltrials import drawing
-from rltrials.api.component import Component
+from rltrials.api.component import Component, Hashed
 from rltrials.export.load_policy import ExportedPolicy
 from rltrials.export.results import RunPolicy
 from rltrials.jobs.saved_run import SavedRun
@@ -53,25 +54,33 @@ TYPES = {
 def page() -> Iterator[str]:
     yield "# Python API"
     yield (
-        "The names on this page are imported from `rltrials` itself. They and the members listed "
-        "here are public, and so are those of [`rltrials.drawing`](#drawing). Every other module "
-        "is private. [Your own environment](../guides/environments.md) and "
-        "[Publish a package](../guides/packages.md) show them in use."
+        "Only these names and members are public. They are imported from `rltrials` itself, apart "
+        "from those of [`rltrials.drawing`](#drawing)."
     )
-    for name in dict.fromkeys([*CLASSES, *rltrials.__all__]):
-        if name not in TYPES:
-            yield f"## {name}"
-            yield from _public(getattr(rltrials, name))
-    yield "## Members of every environment and learner"
+    names = [name for name in dict.fromkeys([*CLASSES, *rltrials.__all__]) if name not in TYPES]
+    yield from _module(rltrials, names, "##")
+    yield "## Shared members"
     yield from _class(Component)
     yield "## Types of settings"
     yield "Unlike `int` and `float`, these read `10k`, `2M` and `1e-4` as a plan's own keys do."
     yield bullets((code(name), meaning) for name, meaning in TYPES.items())
     yield "## Drawing"
-    yield "These are imported from `rltrials.drawing`, for a figure in the standard ones' style."
-    for name in drawing.__all__:
-        yield f"### {name}"
-        yield from _public(getattr(drawing, name))
+    yield "These serve for a figure in the standard ones' style."
+    yield from _module(drawing, drawing.__all__, "###")
+
+
+def _module(module: ModuleType, names: list[str], heading: str) -> Iterator[str]:
+    """A function that one sentence describes gets no section of its own."""
+    helpers = []
+    for name in names:
+        public = getattr(module, name)
+        if inspect.isfunction(public) and "\n" not in inspect.getdoc(public):
+            helpers.append((code(_signature(_syntax(public))), inspect.getdoc(public)))
+        else:
+            yield f"{heading} {name}"
+            yield from _public(public)
+    yield f"{heading} Helpers"
+    yield bullets(helpers)
 
 
 def _public(public: Any) -> Iterator[str]:
@@ -87,18 +96,21 @@ def _public(public: Any) -> Iterator[str]:
 
 def _class(cls: type) -> Iterator[str]:
     yield ast.get_docstring(_syntax(cls))
-    members = {}
+    members, inherited = {}, {}
     for base in cls.__mro__:
         if base.__name__ in (*rltrials.__all__, *drawing.__all__) and base is not cls:
             yield f"It inherits from [`{base.__name__}`](#{base.__name__.lower()})."
+            inherited = dict(_members(base))
             break
         if base is Component and base is not cls:
-            yield "It also has [the shared members](#members-of-every-environment-and-learner)."
+            yield "It also has [the shared members](#shared-members)."
             break
         if base.__module__.startswith("rltrials."):
             members |= {name: row for name, row in _members(base) if name not in members}
-    if members:
-        yield bullets(members.values())
+    shared = dict(_members(Hashed)) if cls is not Component else {}
+    yield bullets(row for row in members.values() if row not in [*inherited.values(), *shared.values()])
+    if also := [code(name) for name, row in members.items() if row == shared.get(name)]:
+        yield f"It also has the [shared members](#shared-members) {series(also)}."
 
 
 def _members(cls: type) -> Iterator[tuple[str, tuple[str, str]]]:

@@ -1,101 +1,135 @@
 """The keys of a plan and of a game spec, from their pydantic models."""
 
 import json
-import re
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, get_args, get_origin
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, get_args, get_origin
 
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from generators.markdown import code, table
+from generators.markdown import bullet, code, series
 from rltrials.plan import kinds
 from rltrials.plan.model import SITE_KEYS, Plan
 from rltrials_studies.gameboy.spec import Spec
+from rltrials_studies.gameboy.ram import Expected
 
-HEADER = ("Key", "Default", "Meaning")
 OUTSIDE_THE_PROTOCOL = (*SITE_KEYS, "exploratory")
-FIRST_KINDS = ("gymnasium", "dataset", "external", "gameboy", "sb3", "command", "ppo", "grpo")
-FEWEST_SHARED = 4
+FIRST_KINDS = (
+    *("gymnasium", "dataset", "external", "openenv", "gameboy"),
+    *("sb3", "command", "ppo", "recurrent_ppo", "a2c", "pretrained", "grpo", "trl", "llm_command"),
+)
+FEWEST_SHARED = 3
+NOTATION = (
+    "Defaults stand in parentheses, before any other choices. `NAME` stands for a name of your "
+    "choice, and `[]` for an item of a list."
+)
 
 
-class Row(NamedTuple):
-    key: str
-    default: str
+@dataclass(frozen=True)
+class Key:
+    name: str
+    """With what leads to its block, as in `arms.NAME`."""
     meaning: str
+    block: type[BaseModel] | None = None
+    default: str = ""
+
+
+@dataclass
+class Page:
+    """Describes a key where it first stands, and points there from any block that shares it."""
+
+    shown: dict[str, list[Key]] = field(default_factory=dict)
+
+    def section(self, keys: list[Key]) -> Iterator[str]:
+        """The plain keys, and then each block under a heading."""
+        yield self.listed((key for key in keys if not key.block), "")
+        for key in keys:
+            if key.block:
+                yield f"### {code(key.name)}"
+                yield from self.block(key.block, key.meaning, code(key.name), f"{key.name}.")
+
+    def block(self, model: type[BaseModel], meaning: str, title: str, path: str) -> Iterator[str]:
+        """Its sentences, and the list of its new keys. Either may be empty."""
+        keys = new = _keys(model)
+        sources = []
+        while other := self._closest(new):
+            names = {key.name for key in keys}
+            shared = [code(key.name) for key in new if key in self.shown[other]]
+            lacks = [code(key.name) for key in self.shown[other] if key.name not in names]
+            if len(lacks) >= len(shared):
+                sources.append(f"{series(shared)} as in {other}")
+            else:
+                sources.append(f"the keys of {other}" + (f" except {series(lacks)}" if lacks else ""))
+            new = [key for key in new if key not in self.shown[other]]
+        self.shown[title] = keys
+        has = f"It has {series([*sources, *(['these'] if new else [])])}." if sources else ""
+        yield f"{meaning} {has}".strip()
+        yield self.listed(new, path)
+
+    def listed(self, keys: Iterable[Key], path: str) -> str:
+        lines = []
+        for key in keys:
+            label, meaning, inner = f"{code(key.name)} {key.default}".strip(), key.meaning, ""
+            if key.block:
+                whole = path + key.name
+                meaning, inner = self.block(key.block, meaning, code(whole), f"{whole}.")
+            lines.append(bullet(label, meaning) if meaning or not inner else f"- {label}")
+            lines += (f"    {line}" for line in inner.splitlines())
+        return "\n".join(lines)
+
+    def _closest(self, keys: list[Key]) -> str | None:
+        counts = {title: len({*keys} & {*others}) for title, others in self.shown.items()}
+        title = max(counts, key=counts.__getitem__, default=None)
+        return title if title and counts[title] >= FEWEST_SHARED else None
 
 
 def plan_page() -> Iterator[str]:
+    page, keys = Page(), _keys(Plan)
+    outside = [key for key in keys if key.name.split(".")[0] in OUTSIDE_THE_PROTOCOL]
     yield "# Plan keys"
-    yield (
-        "This page lists every key of a [plan](../concepts.md#plans). `NAME` stands for a name of "
-        "your choice, and `[]` for an item of a list. `plan.schema.json` gives the same "
-        "descriptions to an editor."
-    )
-    rows = list(_rows(Plan, {}))
-    outside = [row for row in rows if re.findall(r"\w+", row.key)[0] in OUTSIDE_THE_PROTOCOL]
+    yield f"This page lists every key of a [plan](../concepts.md#plans). {NOTATION}"
     yield "## The protocol"
     yield "A registration freezes these keys, apart from the wording of `question`."
-    yield table(HEADER, (row for row in rows if row not in outside))
+    yield from page.section([key for key in keys if key not in outside])
     yield "## Where it runs"
     yield "These keys enter no hash and no registration, so you can change them at any time."
-    yield table(HEADER, outside)
+    yield from page.section(outside)
     for role in kinds.ROLES:
-        yield from _kinds(role)
+        installed = kinds.installed(role)
+        for kind in dict.fromkeys([*filter(installed.__contains__, FIRST_KINDS), *installed]):
+            model, link = kinds.model_of(role, kind), f"[`{kind}`](#{role}-{kind})"
+            yield f"## {role.title()} `{kind}`"
+            yield from page.block(model, model.__doc__.splitlines()[0], link, f"{role}.")
 
 
 def game_spec_page() -> Iterator[str]:
     yield "# Game spec keys"
     yield (
         "This page lists every key of the YAML file that describes "
-        "[a Game Boy game](../guides/own-game.md). The keys `when`, `until` and `checks` each take "
-        "a condition, which maps variables or flags to what they should be: `3`, `true`, `[1, 2]` "
-        "or `{min: 1, max: 5}`. All of them must match."
+        f"[a Game Boy game](../guides/own-game.md). {NOTATION}"
     )
-    yield table(HEADER, _rows(Spec, {}))
+    yield Page().listed(_keys(Spec), "")
+    yield "## Conditions"
+    yield (
+        "`when`, `until`, `checks` and each item of `done` map variables or flags to what all of "
+        "them must be: `3`, `true`, `[1, 2]`, or a mapping with these keys."
+    )
+    yield Page().listed(_keys(Expected), "")
 
 
-def _kinds(role: str) -> Iterator[str]:
-    """A section for each kind. Rows that an earlier kind has too are only named."""
-    shown: dict[str, list[Row]] = {}
-    installed = kinds.installed(role)
-    for kind in dict.fromkeys([*filter(installed.__contains__, FIRST_KINDS), *installed]):
-        model = kinds.model_of(role, kind)
-        rows = list(_rows(model, {}))
-        yield f"## {role.title()} `{kind}`"
-        yield model.__doc__.splitlines()[0]
-        other = max(shown, key=lambda name: len({*shown[name]} & {*rows}), default=None)
-        shared = [row for row in rows if row in shown.get(other, ())]
-        if len(shared) >= FEWEST_SHARED:
-            link, keys = f"[`{other}`](#{role}-{other})", {row.key for row in rows}
-            lacks = [row.key for row in shown[other] if row.key not in keys]
-            if len(lacks) < len(shared):
-                but = f" except {', '.join(lacks)}" if lacks else ""
-                yield f"It has the settings of {link}{but}, and the following."
-            else:
-                yield f"It shares these settings with {link}: {', '.join(r.key for r in shared)}."
-            rows = [row for row in rows if row not in shared]
-        shown[kind] = rows
-        if rows:
-            yield table(HEADER, rows)
-
-
-def _rows(model: type[BaseModel], places: dict[type, str], prefix: str = "") -> Iterator[Row]:
-    """A block of settings is spelt out where it first stands, which `places` remembers."""
-    for name, field in model.model_fields.items():
-        key, blocks = prefix + (field.alias or name), list(_within(field.annotation, _is_block))
-        inner = key + _items(field.annotation)
-        same = [f" `{inner}` has the keys of `{places[it]}`." for it in blocks if it in places]
-        if name != "kind" and (field.description or same or not blocks):
-            yield Row(code(key), _default(field), (_meaning(field) + "".join(same)).strip())
-        for block in blocks:
-            if block not in places:
-                places[block] = inner
-                yield from _rows(block, places, f"{inner}.")
+def _keys(model: type[BaseModel]) -> list[Key]:
+    keys = []
+    for name, info in model.model_fields.items():
+        if name != "kind":
+            (block,) = {*_within(info.annotation, _is_block)} or {None}
+            name = (info.alias or name) + _items(info.annotation)
+            keys.append(Key(name, info.description or "", block, _values(info)))
+    return keys
 
 
 def _items(annotation: Any) -> str:
-    """What follows a key in the path to its blocks, such as `.NAME.NAME` for a dict of dicts."""
+    """What follows a key in the path to its block, such as `.NAME.NAME` for a dict of dicts."""
     for part in get_args(annotation):
         if any(_within(part, _is_block)):
             step = {dict: ".NAME", tuple: "[]", list: "[]"}.get(get_origin(annotation), "")
@@ -104,7 +138,8 @@ def _items(annotation: Any) -> str:
 
 
 def _is_block(annotation: Any) -> bool:
-    return isinstance(annotation, type) and issubclass(annotation, BaseModel)
+    is_model = isinstance(annotation, type) and issubclass(annotation, BaseModel)
+    return is_model and annotation is not Expected  # Conditions have a section of their own.
 
 
 def _within(annotation: Any, wanted: Callable[[Any], bool]) -> Iterator[Any]:
@@ -114,19 +149,16 @@ def _within(annotation: Any, wanted: Callable[[Any], bool]) -> Iterator[Any]:
         yield from _within(part, wanted)
 
 
-def _default(field: FieldInfo) -> str:
-    if field.is_required():
-        return "required"
-    value = field.get_default(call_default_factory=True)
-    if value in (None, "", (), [], {}) or isinstance(value, BaseModel):
-        return ""
-    return code(json.dumps(value, default=str).replace('"', ""))
-
-
-def _meaning(field: FieldInfo) -> str:
-    text = field.description or ""
-    literals = _within(field.annotation, lambda part: getattr(part, "__name__", "") == "Literal")
-    choices = [code(choice) for literal in literals for choice in get_args(literal)]
-    if not all(choice in text + _default(field) for choice in choices):
-        text += f" One of {', '.join(choices)}."
-    return text
+def _values(info: FieldInfo) -> str:
+    """Its default, and its other choices unless the description names them all."""
+    value = None if info.is_required() else info.get_default(call_default_factory=True)
+    absent = value in (None, "", (), [], {}) or isinstance(value, BaseModel)
+    default = "" if absent else code(json.dumps(value, default=str).replace('"', ""))
+    literals = _within(info.annotation, lambda part: getattr(part, "__name__", "") == "Literal")
+    others = [code(choice) for it in literals for choice in get_args(it) if code(choice) != default]
+    parts = ["required" if info.is_required() else default]
+    if not all(choice in (info.description or "") for choice in others):
+        if default and isinstance(value, str):
+            return f"({series([default, *others], 'or')})"
+        parts.append(f"from {series(others)}")
+    return f"({', '.join(filter(None, parts))})" if any(parts) else ""
