@@ -2,6 +2,7 @@
 # DebugZero at the scale of the original: a 3B code model in 4 bits that writes whole functions.
 # Only a small form of this plan has been run, on a CPU, and its settings are not tuned. Pilot it
 # with `environment.pilot: true` and other seeds before you register it. See docs/studies/debugzero.md.
+# With `functions: humaneval`, raise `max_new_tokens`: a fifth of those exceed 256 tokens.
 study: debugzero-gpu
 question: >-
   At the original's scale, does GRPO raise the share of bugs mended in unseen functions, and does

@@ -108,7 +108,9 @@ def _class(cls: type) -> Iterator[str]:
         if base.__module__.startswith("rltrials."):
             members |= {name: row for name, row in _members(base) if name not in members}
     shared = dict(_members(Hashed)) if cls is not Component else {}
-    yield bullets(row for row in members.values() if row not in [*inherited.values(), *shared.values()])
+    yield bullets(
+        row for row in members.values() if row not in [*inherited.values(), *shared.values()]
+    )
     if also := [code(name) for name, row in members.items() if row == shared.get(name)]:
         yield f"It also has the [shared members](#shared-members) {series(also)}."
 

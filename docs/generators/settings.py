@@ -1,6 +1,7 @@
 """The keys of a plan and of a game spec, from their pydantic models."""
 
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, get_args, get_origin
@@ -11,8 +12,8 @@ from pydantic.fields import FieldInfo
 from generators.markdown import bullet, code, series
 from rltrials.plan import kinds
 from rltrials.plan.model import SITE_KEYS, Plan
-from rltrials_studies.gameboy.spec import Spec
 from rltrials_studies.gameboy.ram import Expected
+from rltrials_studies.gameboy.spec import Spec
 
 OUTSIDE_THE_PROTOCOL = (*SITE_KEYS, "exploratory")
 FIRST_KINDS = (
@@ -40,16 +41,19 @@ class Page:
     """Describes a key where it first stands, and points there from any block that shares it."""
 
     shown: dict[str, list[Key]] = field(default_factory=dict)
+    anchor: str = ""
+    """Of the section that is being written."""
 
     def section(self, keys: list[Key]) -> Iterator[str]:
         """The plain keys, and then each block under a heading."""
         yield self.listed((key for key in keys if not key.block), "")
         for key in keys:
             if key.block:
+                self.anchor = re.sub(r"\W", "", key.name.lower())
                 yield f"### {code(key.name)}"
-                yield from self.block(key.block, key.meaning, code(key.name), f"{key.name}.")
+                yield from self.block(key.block, key.meaning, key.name, f"{key.name}.")
 
-    def block(self, model: type[BaseModel], meaning: str, title: str, path: str) -> Iterator[str]:
+    def block(self, model: type[BaseModel], meaning: str, name: str, path: str) -> Iterator[str]:
         """Its sentences, and the list of its new keys. Either may be empty."""
         keys = new = _keys(model)
         sources = []
@@ -60,10 +64,13 @@ class Page:
             if len(lacks) >= len(shared):
                 sources.append(f"{series(shared)} as in {other}")
             else:
-                sources.append(f"the keys of {other}" + (f" except {series(lacks)}" if lacks else ""))
+                sources.append(
+                    f"the keys of {other}" + (f" except {series(lacks)}" if lacks else "")
+                )
             new = [key for key in new if key not in self.shown[other]]
-        self.shown[title] = keys
-        has = f"It has {series([*sources, *(['these'] if new else [])])}." if sources else ""
+        self.shown[f"[{code(name)}](#{self.anchor})"] = keys
+        below = ["the keys below"] if new else []
+        has = f"It has {', and '.join(below + sources)}." if sources else ""
         yield f"{meaning} {has}".strip()
         yield self.listed(new, path)
 
@@ -73,15 +80,19 @@ class Page:
             label, meaning, inner = f"{code(key.name)} {key.default}".strip(), key.meaning, ""
             if key.block:
                 whole = path + key.name
-                meaning, inner = self.block(key.block, meaning, code(whole), f"{whole}.")
+                meaning, inner = self.block(key.block, meaning, whole, f"{whole}.")
             lines.append(bullet(label, meaning) if meaning or not inner else f"- {label}")
             lines += (f"    {line}" for line in inner.splitlines())
         return "\n".join(lines)
 
     def _closest(self, keys: list[Key]) -> str | None:
-        counts = {title: len({*keys} & {*others}) for title, others in self.shown.items()}
-        title = max(counts, key=counts.__getitem__, default=None)
-        return title if title and counts[title] >= FEWEST_SHARED else None
+        """The earlier block with the most of these keys, less those that it has besides."""
+        fits = {
+            title: shared - (len(others) - shared)
+            for title, others in self.shown.items()
+            if (shared := len({*keys} & {*others})) >= FEWEST_SHARED
+        }
+        return max(fits, key=fits.__getitem__, default=None)
 
 
 def plan_page() -> Iterator[str]:
@@ -98,9 +109,9 @@ def plan_page() -> Iterator[str]:
     for role in kinds.ROLES:
         installed = kinds.installed(role)
         for kind in dict.fromkeys([*filter(installed.__contains__, FIRST_KINDS), *installed]):
-            model, link = kinds.model_of(role, kind), f"[`{kind}`](#{role}-{kind})"
+            model, page.anchor = kinds.model_of(role, kind), f"{role}-{kind}"
             yield f"## {role.title()} `{kind}`"
-            yield from page.block(model, model.__doc__.splitlines()[0], link, f"{role}.")
+            yield from page.block(model, model.__doc__.splitlines()[0], kind, "")
 
 
 def game_spec_page() -> Iterator[str]:
@@ -160,5 +171,5 @@ def _values(info: FieldInfo) -> str:
     if not all(choice in (info.description or "") for choice in others):
         if default and isinstance(value, str):
             return f"({series([default, *others], 'or')})"
-        parts.append(f"from {series(others)}")
-    return f"({', '.join(filter(None, parts))})" if any(parts) else ""
+        parts.append(series(others, "or"))
+    return f"({'; one of '.join(filter(None, parts))})" if any(parts) else ""

@@ -29,7 +29,7 @@ def test_the_tutorial_prints_what_it_shows_and_its_paper_compiles(reader, needs)
 def test_the_plans_of_a_guide_pass_the_checks(reader, guide):
     reader.follow(f"guides/{guide}.md")
     assert reader.plans
-    for plan in reader.plans.keys() - {"elsewhere.yaml"}:  # The guide registers it without logs.
+    for plan in reader.plans:
         assert len(reader.study(plan).grid.every_arm()) >= 2
 
 

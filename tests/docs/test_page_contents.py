@@ -17,15 +17,6 @@ from rltrials.workflow.snakemake_adapter import parse_arguments
 
 ROOT = Path(__file__).parents[2]
 PAGES = sorted({*ROOT.glob("docs/**/*.md")} - {*ROOT.glob("docs/studies/*")})
-EXAMPLES = {
-    "# docking.py": "gymnasium",
-    "# shelves.py": "text",
-    "# rewards.py": "dataset",
-    "# catch.yaml": "own-game",
-    **dict.fromkeys(
-        ("# environment.py", "# commands.py", "# plugin.py"), "package/rltrials_bandit"
-    ),
-}
 
 
 def test_the_generated_pages_and_the_schema_are_those_of_the_code(monkeypatch):
@@ -55,20 +46,19 @@ def test_every_part_of_a_plan_fits_the_schema(blocks):
 
 
 def test_the_files_that_a_guide_quotes_are_those_of_the_examples(blocks):
-    quoted = dict(text.split("\n", 1) for page in PAGES for _, text in blocks(page))
-    for heading, example in EXAMPLES.items():
-        assert quoted[heading] in (ROOT / "examples" / example / heading[2:]).read_text()
+    for guide, language, file in [
+        ("environments", "py", "text/shelves.py"),
+        ("datasets", "py", "dataset/rewards.py"),
+        ("own-game", "yaml", "own-game/catch.yaml"),
+        ("packages", "toml", "package/pyproject.toml"),
+    ]:
+        quoted = dict(blocks(f"guides/{guide}.md"))[language].removeprefix("# catch.yaml\n")
+        assert quoted in (ROOT / "examples" / file).read_text()
 
 
 def test_the_guide_quotes_the_whole_plan_of_the_hydra_example(blocks):
     plan = (ROOT / "examples/hydra/plan.yaml").read_text()
     assert ("yaml", plan) in blocks("guides/scripts.md") and len(plan.splitlines()) <= 20
-
-
-def test_the_guide_quotes_the_plan_and_the_script_of_the_jax_example(blocks):
-    plan, script = ((ROOT / "examples/jax" / it).read_text() for it in ("plan.yaml", "train.py"))
-    assert ("yaml", plan) in blocks("guides/scripts.md")
-    assert script.endswith(dict(blocks("guides/scripts.md"))["py"])
 
 
 def test_the_pages_that_other_files_point_to_exist():

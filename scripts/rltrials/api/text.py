@@ -109,11 +109,9 @@ class TextEnv(gymnasium.Env[Prompt, Answer], ABC):
 
         It may be a copy, or a replay of the seed and the answers so far. State that outlives an
         episode, such as a pool of tasks, is shared with it. By default, nothing is shared.
-
-        A copy of `np_random` gives every answer of a group the same draws, so luck cancels out of
-        the comparison, and a reward that is only noise teaches nothing. GRPO's
-        `independent_draws` gives each branch a new `np_random`.
         """
+        # A copy of `np_random` gives every answer of a group the same draws, so luck cancels out
+        # of the comparison, and a reward that is only noise teaches nothing.
         return copy.deepcopy(self)
 
     def state_dict(self) -> dict[str, Any]:

@@ -46,17 +46,16 @@ class Analysis(Settings):
     """What a verdict generalises over. With `seeds`, it holds only for the episodes that were
     played. For a data set the default is `seeds_and_questions`."""
     tasks: TaskChoice | None = None
-    """The tasks that each arm's estimates pool, and that a hypothesis covers unless it chooses: a
-    list, or `training`, `held_out` or `all`. The default is `training`, but a study that was
-    registered before rltrials 0.3.0 keeps `all`."""
+    """The tasks that estimates pool and hypotheses cover, unless those choose. The default is
+    `training`, or `all` for a registration from before 0.3.0."""
     score: Score = "final"
     """What a run scores in a comparison that does not choose: `final` or `area`."""
+    # None by default: 0.75 would cap the power at an effect of one standard deviation near 60%.
     improvement: Annotated[Share, Field(ge=0.5, lt=1)] = NO_THRESHOLD
-    """The probability of improvement that a win must exceed. A study that was registered with
-    rltrials 0.1.0 keeps that release's default of 0.75."""
+    """The probability of improvement that a win must exceed. A registration of 0.1.0 keeps 0.75."""
     floor: Real | dict[Annotated[str, AfterValidator(normalize_key)], Real] | None = None
     """The least that a run can score on the plan's metric, or by metric, if the metric has no
-    `worst`. A failed run scores this. Without it, no claim on means can favour an arm with one."""
+    `worst`. A failed run scores this."""
     deterministic: tuple[str, ...] = ()
     """Arms that draw no random numbers, so that equal runs count as a constant and not as one
     seed."""

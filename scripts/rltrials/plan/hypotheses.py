@@ -44,8 +44,8 @@ class Hypothesis(Settings):
     """The tasks of this claim: a list, or `training`, `held_out` or `all`. By default, those of
     `analysis.tasks`."""
     score: Score | None = None
-    """What a run scores: its `final` policy's score, or the `area` under its curve, which is the
-    mean of its scores over its snapshots. By default, that of `analysis.score`."""
+    """A run's `final` score, or the `area`, its mean over snapshots. By default,
+    `analysis.score`."""
     beats: str | None = None
     """An arm, baseline or level that this one scores better than."""
     by: NonNegative = 0.0

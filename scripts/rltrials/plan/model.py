@@ -132,8 +132,8 @@ class Plan(Located):
     arms: Variants = Field(default_factory=dict)
     """By name, what each arm overrides. `{}` overrides nothing. With `factors`, none is needed."""
     factors: dict[Name, Annotated[Variants, Field(min_length=2)]] = Field(default_factory=dict)
-    """By factor and level, what each level overrides. Every combination of levels is an arm, named
-    like `raw-low`. Any `arms` are crossed with them too, unless they set `crossed: false`."""
+    """By factor and level, what each level overrides. Every combination of levels and `arms` is an
+    arm, named like `raw-low`."""
     baselines: Names = ("random",)
     """Untrained policies, played in the top-level environment. Without one, or with a data set,
     the default is none."""

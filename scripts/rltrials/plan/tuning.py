@@ -112,8 +112,7 @@ class Tuning(Settings):
     """Every arm gets the same number of trials, and trains with the settings of its best."""
 
     space: Space = Field(default_factory=dict)
-    """By learner setting, a list of choices or `{low, high, log}`. Keys may be nested, as in
-    `options.tau`. It is for the arms that have no space of their own."""
+    """By learner setting, a list of choices or a range. Keys may be nested, as in `options.tau`."""
     trials: Annotated[Count, Field(le=1000)]
     """Trials of each arm."""
     budget: Count

@@ -95,9 +95,8 @@ class CommandSettings(Settings):
     """The script's settings, as a mapping that arms, factors and tuning can each add to. Nested
     keys are joined by dots."""
     option_format: Annotated[str, AfterValidator(known_format)] = FLAGS
-    """How each option is written: `"{key}={value}"` for Hydra, `"--{key}={value}"` for absl,
-    `"--gin_bindings={key}={value}"` for gin, or `tyro`. In the default form, `true` gives the flag
-    alone, and `false` or `null` leaves it out."""
+    """How each option is written: `hydra`, `absl`, `tyro`, or a form such as
+    `"--gin_bindings={key}={value}"`."""
     scores: ScriptLog | None = None
     """The script's log, within its working folder. It gives the training curve, and the scores
     unless there is a `policy`."""
