@@ -171,5 +171,5 @@ def _values(info: FieldInfo) -> str:
     if not all(choice in (info.description or "") for choice in others):
         if default and isinstance(value, str):
             return f"({series([default, *others], 'or')})"
-        parts.append(series(others, "or"))
-    return f"({'; one of '.join(filter(None, parts))})" if any(parts) else ""
+        parts.append(f"one of {series(others, 'or')}")
+    return f"({'; '.join(filter(None, parts))})" if any(parts) else ""
