@@ -46,8 +46,8 @@ class Analysis(Settings):
     """What a verdict generalises over. With `seeds`, it holds only for the episodes that were
     played. For a data set the default is `seeds_and_questions`."""
     tasks: TaskChoice | None = None
-    """The tasks that estimates pool and hypotheses cover, unless those choose. The default is
-    `training`, or `all` for a registration from before 0.3.0."""
+    """The tasks that estimates pool, and hypotheses cover unless they choose: a list, `training`,
+    `held_out` or `all`. The default is `training`, or `all` if registered before 0.3.0."""
     score: Score = "final"
     """What a run scores in a comparison that does not choose: `final` or `area`."""
     # None by default: 0.75 would cap the power at an effect of one standard deviation near 60%.
