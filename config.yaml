@@ -1,13 +1,11 @@
 # yaml-language-server: $schema=plan.schema.json
 # The default study: what should an agent see of a Game Boy game? See docs/studies/observations.md.
 #
-# It is registered in lantern.registration.json, so a change below is refused until you record it
-# with `rltrials amend config.yaml --why TEXT`. For a study of your own, give it another name.
+# It is registered in lantern-memory.registration.json, so a change below is refused until you record
+# it with `rltrials amend config.yaml --why TEXT`. For a study of your own, give it another name.
 # Every key is listed in docs/reference/plan.md.
-study: lantern
-question: >-
-  Does a Game Boy agent get further, and get there sooner, from the screen, from variables in the
-  game's memory, or from both?
+study: lantern-memory
+question: Does a Game Boy agent learn faster from the game's memory than from its screen?
 
 environment:
   kind: gameboy
@@ -35,23 +33,19 @@ learner:
 arms:
   pixel: {environment: {observation: pixel}}
   symbolic: {environment: {observation: symbolic}}
-  hybrid: {environment: {observation: hybrid}}
 baselines: [random]
 
-seeds: [1, 2, 3, 4, 5]
-budget: 153_600 # training steps of each run
-snapshots: 10 # evenly spaced policies to evaluate; the last is the final one
-evaluation: {episodes: 8, seed: 42, actions: sampled}
+# By `rltrials power`, these seeds find a gain of 0.15 in 80% of studies. The pilot's gain was 0.19.
+seeds: [101, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 112]
+stages: 6 # the second six are trained only if the first leave the question open
+budget: 92_160 # training steps of each run
+snapshots: 6 # evenly spaced policies to evaluate; the last is the final one
+evaluation: {episodes: 6, seed: 44, actions: sampled}
 
-# How far an agent gets, and how soon. Each hypothesis can also end with the verdict `worse`.
+# The area is a run's mean progress over its snapshots, so learning sooner counts.
 metric: progress
 hypotheses:
-  - {id: H1, arm: hybrid, beats: pixel}
-  - {id: H2, arm: hybrid, beats: symbolic}
-  - {id: H3, arm: symbolic, beats: pixel}
-  - {id: H4, arm: hybrid, faster_than: pixel, reaches: 0.9, step_share: 1}
-  - {id: H5, arm: hybrid, faster_than: symbolic, reaches: 0.9, step_share: 1}
-  - {id: H6, arm: symbolic, faster_than: pixel, reaches: 0.9, step_share: 1}
+  - {id: H1, arm: symbolic, beats: pixel, score: area}
 
 # Where it runs. Changing these retrains nothing and needs no amendment: see docs/guides/clusters.md.
 device: auto # the CPU, unless GPUs are declared here or offered with `--resources gpu=N`
