@@ -45,7 +45,8 @@ arms:
   no_flags: {environment: {symbols: [features, counts, tiles]}}
 baselines: [random]
 
-seeds: [1, 2, 3, 4, 5, 6, 7, 8]
+seeds: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16]
+stages: 8
 budget: 50M
 snapshots: 10
 evaluation: {episodes: 20, seed: 42, actions: sampled}
@@ -53,11 +54,11 @@ evaluation: {episodes: 20, seed: 42, actions: sampled}
 metric: progress
 analysis: {improvement: 0.75} # the probability of improvement that a win must exceed
 hypotheses:
-  - {id: A1, arm: full, beats: no_memory}
-  - {id: A2, arm: full, beats: no_novelty}
-  - {id: A3, arm: full, beats: one_frame}
-  - {id: A4, arm: full, beats: uniform_starts}
-  - {id: A5, arm: full, beats: no_flags}
+  - {id: A1, arm: full, beats: no_memory, score: area}
+  - {id: A2, arm: full, beats: no_novelty, score: area}
+  - {id: A3, arm: full, beats: one_frame, score: area}
+  - {id: A4, arm: full, beats: uniform_starts, score: area}
+  - {id: A5, arm: full, beats: no_flags, score: area}
 
 resources:
   train: {gpu: 1, threads: 8, mem_mb: 16_000, runtime: 720}

@@ -3,8 +3,8 @@
 # See docs/studies/pokemon-red.md.
 study: pokemon-main
 question: >-
-  With compute and network size equal, which observation takes an agent to the Boulder Badge in
-  the fewest steps?
+  With compute and network size equal, from which observation does an agent learn the way to the
+  Boulder Badge soonest?
 
 environment:
   kind: gameboy
@@ -60,17 +60,18 @@ tuning:
     gamma: [0.99, 0.997, 0.999]
     n_epochs: [2, 4, 8]
 
-seeds: [1, 2, 3, 4, 5, 6, 7, 8]
+seeds: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16]
+stages: 8
 budget: 100M
-snapshots: 20 # one every 5M steps, so that a ratio of a fifth can show
+snapshots: 20
 evaluation: {episodes: 20, seed: 42, actions: sampled}
 
-metric: badge
+metric: progress
 analysis: {improvement: 0.75} # the probability of improvement that a win must exceed
 hypotheses:
-  - {id: H1, arm: symbolic, faster_than: pixel, reaches: 0.5, step_share: 0.2}
-  - {id: H2, arm: hybrid, equivalent_to: symbolic, metric: progress, margin: 0.1}
-  - {id: H3, arm: tiles_only, faster_than: state_only, reaches: 0.5, step_share: 0.5}
+  - {id: H1, arm: symbolic, beats: pixel, score: area}
+  - {id: H2, arm: hybrid, equivalent_to: symbolic, score: area, margin: 0.1}
+  - {id: H3, arm: tiles_only, beats: state_only, score: area}
 
 resources:
   train: {gpu: 1, threads: 8, mem_mb: 16_000, runtime: 720}

@@ -42,7 +42,8 @@ arms:
     learner: {match_size: true}
 baselines: [random]
 
-seeds: [1, 2, 3, 4, 5, 6, 7, 8]
+seeds: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16]
+stages: 8
 budget: 30M
 snapshots: 6
 evaluation: {episodes: 20, seed: 42, actions: sampled}

@@ -1,12 +1,11 @@
+import shutil
+import subprocess
 from pathlib import Path
 
-import yaml
-
-ROOT = Path(__file__).parents[1]
+WORKFLOW = Path(__file__).parents[1] / ".github/workflows/check.yml"
 
 
-def test_the_github_workflow_parses_and_each_step_does_one_thing():
-    jobs = yaml.safe_load((ROOT / ".github/workflows/check.yml").read_text())["jobs"]
-    steps = [step for job in jobs.values() for step in job["steps"]]
-    assert all(isinstance(step.get("run", step.get("uses")), str) for step in steps)
-    assert ".ci/run" in [step.get("run") for step in steps]
+def test_the_github_workflow_passes_actionlint(needs):
+    needs(shutil.which("actionlint"), "actionlint")
+    done = subprocess.run(["actionlint", WORKFLOW], capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, "")

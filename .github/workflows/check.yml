@@ -11,13 +11,16 @@ permissions:
 jobs:
   check:
     runs-on: ubuntu-latest
-    # Debian, for its Chromium and SLURM. The SLURM and sandbox tests make namespaces.
+    # Debian, for its Chromium and schedulers. The cluster and sandbox tests make namespaces.
     container:
       image: python:3.11-bookworm
       options: --privileged
     timeout-minutes: 40
     steps:
       - uses: actions/checkout@v6
+      - uses: mamba-org/setup-micromamba@v3
+        with:
+          init-shell: none
       - name: Install the system packages, and run ./check
         run: .ci/run
 
@@ -31,10 +34,11 @@ jobs:
           python-version: "3.13"
       - name: Run a small form of the default study
         run: |
-          ./run --config exploratory=true 'seeds=[1, 2]' budget=2048 'evaluation={episodes: 2}'
+          ./run --config exploratory=true 'seeds=[1, 2]' stages=null budget=2048 'evaluation={episodes: 2}'
       - name: Verify it
-        run: .venv/bin/rltrials verify results/lantern/exploratory
+        run: .venv/bin/rltrials verify results/lantern-memory/exploratory
       - name: Run the quick tests that need no Linux
         run: |
           scripts/install.sh dev
-          .venv/bin/pytest -n auto -m "not slow" tests/{analysis,plan,storage,training}
+          .venv/bin/pytest -n auto -m "not slow" tests/{analysis,plan,storage}
+          .venv/bin/pytest -m accelerator

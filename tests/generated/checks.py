@@ -4,6 +4,7 @@ import html
 import json
 import os
 import re
+import shutil
 import sys
 from contextlib import chdir, redirect_stderr, redirect_stdout
 from pathlib import Path
@@ -13,6 +14,9 @@ import yaml
 
 import rltrials
 from rltrials.api.user_code import forget_modules
+from rltrials.storage.files import folder_hashes
+from rltrials.storage.paths import StudyPaths
+from rltrials.study.merging import merge
 from rltrials.verify.folder import verify
 
 from . import oracle, truth
@@ -57,6 +61,7 @@ def _verdicts(case, user):
             _check_no_change(before, results)
         if case.names:
             _check_only_names_changed(case.names, before, results, _attempts() - done)
+    _check_merging(case)
     _check_reading()
     return [comparison["verdict"] for comparison in results.stats["comparisons"]]
 
@@ -192,6 +197,22 @@ def _check_no_secret():
     stored = (file for file in Path().rglob("*") if file.is_file() and file != PLAN)
     leaks = [str(file) for file in stored if SECRET.encode() in file.read_bytes()]
     assert not leaks, f"The secret is in {leaks}"
+
+
+def _check_merging(case):
+    """Half of the runs are taken out, as if another machine had made them, and merged back."""
+    other, paths = Path(f"../machine-{case.seed}"), StudyPaths(FOLDER)
+    if not paths.has_begun():
+        return
+    whole = folder_hashes(shutil.copytree(FOLDER, other))
+    for run in paths.run_folders()[::2]:
+        shutil.rmtree(run.folder)
+        shutil.rmtree(run.attempts, ignore_errors=True)
+    with mock.patch("os.fsync", lambda _: None):
+        assert not merge(StudyPaths(other), paths).repeated
+    shutil.rmtree(other)
+    changed = {name for name, _ in whole.items() ^ folder_hashes(FOLDER).items()}
+    assert not [name for name in changed if not name.endswith(".lock")], f"It changed {changed}"
 
 
 def _check_reading():

@@ -212,9 +212,9 @@ def test_a_bundled_plan_keeps_its_names_and_its_registration(tmp_path, release, 
     example = name.startswith("examples/")
     if (release, name) == ("format-1", "config.yaml"):
         name = "studies/observations.yaml"  # No longer the default.
-    plan = (unpack(f"{release}/examples", tmp_path) if example else HERE.parents[1]) / name
-    if not plan.exists():  # It is no longer bundled, but users hold its results.
-        plan = unpack("format-2/retired", tmp_path) / name
+    plan = unpack(f"{release}/examples" if example else "format-2/retired", tmp_path) / name
+    if not plan.exists():  # Those in the archive were since replaced, but users hold their results.
+        plan = HERE.parents[1] / name
     study, folder = yaml.safe_load(plan.read_text())["study"], plan.parent if example else tmp_path
     for path in released["names"]:  # As if the release had begun each of them.
         if path.count("/") != 2 or not path.endswith(".json"):

@@ -27,6 +27,7 @@ SMALL = {
         **{"channels": [8, 16, 16], "features_dim": 64, "lstm_hidden_size": 32},
     },
     "seeds": [1],
+    "stages": None,
     "budget": 128,
     "snapshots": 1,
     "evaluation": {"episodes": 2},
@@ -67,12 +68,6 @@ def test_a_run_without_the_right_rom_stops_before_any_job(lab, rom):
     said = lab.cli("run", STUDIES / "pokemon-pilot.yaml", *given, succeeds=False)
     assert "Pokemon Red" in said and RED in said
     assert not list(lab.folder.glob("results/*/attempts"))
-
-
-def test_a_fifth_of_the_main_budget_is_a_snapshot():
-    plan = STUDIES / "pokemon-main.yaml"
-    for arm in load_grid([plan], {}, plan)[1].arms.values():
-        assert arm.steps == 10**8 and arm.steps // 5 in arm.snapshots
 
 
 def in_small(lab, name, overlay):

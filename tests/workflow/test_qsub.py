@@ -55,7 +55,7 @@ def test_a_study_runs_on_grid_engine_which_exports_nothing_and_names_no_gpu(
         lab.wait_for(lambda: "killed" in {it.status for it in read_attempts(lab.grid().paths)})
         (tmp_path / "hold").unlink()
         assert workflow.wait() == 0, (lab.folder / "started.log").read_text()
-    assert [float(row["score"]) for row in lab.table("scores.csv")] == [10, 20, 30, 40]
+    assert [float(row["return"]) for row in lab.table("scores.csv")] == [10, 20, 30, 40]
     assert sorted(row["status"] for row in lab.ledger()) == [*["done"] * 4, "killed"]
     for attempt in read_attempts(lab.grid().paths):
         if attempt.job == "train" and attempt.finished:
