@@ -142,7 +142,8 @@ def test_short_runs_go_in_batches_within_the_limit_and_one_requeue_touches_no_ot
     programs(
         sbatch=f"""[ $(squeue -h | wc -l) -lt 2 ] && exec {shutil.which("sbatch")} "$@"
         echo "sbatch: error: QOSMaxSubmitJobPerUserLimit" >&2; exit 1""",
-        squeue=f'''grep -q "train.runs/a/" /proc/$PPID/cmdline && mkdir "$0.once" && exec echo 0:01
+        squeue=f'''xargs -0 < /proc/$PPID/cmdline | grep -q "train runs/a/" &&
+            mkdir "$0.once" && exec echo 0:01
         exec {shutil.which("squeue")} "$@"''',
     )
     arms = {"a": {}, "b": {"kind": "dial:Guess"}}

@@ -1,9 +1,7 @@
 """A model, trained or not, as evaluation plays it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-
-import numpy as np
 
 from rltrials.api.component import Site
 from rltrials.api.text import Answer, Prompt
@@ -11,12 +9,11 @@ from rltrials.integrations.llm import loading
 from rltrials.integrations.llm.completion import Completion
 from rltrials.integrations.llm.sampling import Sampler
 from rltrials.integrations.llm.settings import ModelSettings
+from rltrials.integrations.llm.streaming import StreamingPolicy
 
-_SKIPPED = Answer("", skipped=True)
 
-
-class ChatPolicy:
-    """Unless `final`, it skips optional turns, and free text that training did not write."""
+class ChatPolicy(StreamingPolicy):
+    """Unless `final`, it also skips free text that training did not write."""
 
     def __init__(
         self, settings: ModelSettings, site: Site, snapshot: Path | None, greedy: bool, final: bool
@@ -30,22 +27,10 @@ class ChatPolicy:
         self._known: dict[Prompt, Answer] = {}
         """A greedy answer depends on the prompt alone, so it is written only once."""
 
-    def begin(self, seeds: Sequence[int]) -> None:
-        # A stream apart from the environment's, which may have the same seed.
-        self._generators = [np.random.default_rng([seed, 1]) for seed in seeds]
-
-    def act(self, episodes: Sequence[int], observations: Sequence[Prompt]) -> list[Answer]:
-        answers = dict(self.stream_answers(episodes, observations))
-        return [answers[episode] for episode in episodes]
-
-    def stream_answers(
-        self, episodes: Sequence[int], prompts: Sequence[Prompt]
-    ) -> Iterator[tuple[int, Answer]]:
+    def _answers(self, prompts: Mapping[int, Prompt]) -> Iterator[tuple[int, Answer]]:
         asking: dict[tuple[Prompt, int | None], list[int]] = {}
-        for episode, prompt in zip(episodes, prompts, strict=True):
-            if prompt.optional and not self._final:
-                yield episode, _SKIPPED
-            elif prompt in self._known:
+        for episode, prompt in prompts.items():
+            if prompt in self._known:
                 yield episode, self._known[prompt]
             else:
                 asking.setdefault((prompt, None if self._greedy else episode), []).append(episode)

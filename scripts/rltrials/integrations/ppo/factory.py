@@ -1,9 +1,9 @@
 """Makes the trainers and policies of PPO, RecurrentPPO and A2C."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from rltrials.api.component import Policy, Site
 from rltrials.api.environment import Environment
@@ -28,26 +28,29 @@ _LARGEST_STACK = 20
 _MB_PER_ENVIRONMENT = 4  # A MuJoCo robot takes about that.
 
 # Arms share their environments, and so do the thousands of learners that tuning may try.
-_adapters: dict[str, "SpaceAdapter"] = {}
-_sharing: dict[str, bool] = {}
+_found: dict[tuple[str, str], Any] = {}
+T = TypeVar("T")
+
+
+def _once(question: str, environment: Environment, site: Site, ask: Callable[[Any], T]) -> T:
+    if (key := (question, digest([environment.kind, environment.identity()]))) not in _found:
+        with environment.make(site) as env:
+            _found[key] = ask(env)
+    return _found[key]
 
 
 def _adapter(environment: Environment, site: Site) -> "SpaceAdapter":
     from rltrials.integrations.ppo.spaces import SpaceAdapter
 
-    if (key := digest([environment.kind, environment.identity()])) not in _adapters:
-        with environment.make(site) as env:
-            _adapters[key] = SpaceAdapter(env.observation_space, env.action_space)
-    return _adapters[key]
+    return _once(
+        "spaces", environment, site, lambda it: SpaceAdapter(it.observation_space, it.action_space)
+    )
 
 
 def _shares_state(environment: Environment, site: Site) -> bool:
     from rltrials.integrations.control.shared_state import shares_state
 
-    if (key := digest([environment.kind, environment.identity()])) not in _sharing:
-        with environment.make(site) as env:
-            _sharing[key] = shares_state(environment, env)
-    return _sharing[key]
+    return _once("sharing", environment, site, lambda it: shares_state(environment, it))
 
 
 class ActorCritic(ActorCriticSettings, Learner):

@@ -4,17 +4,17 @@ import asyncio
 import json
 import logging
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 from urllib.parse import urlsplit
 
-import numpy as np
 import openai
 
 from rltrials.api.text import Answer, Prompt
 from rltrials.errors import UserError
+from rltrials.integrations.llm.streaming import StreamingPolicy
 
 # They would log each request's address, which may hold a secret.
 for _library in ("openai", "httpx", "httpx2"):
@@ -63,7 +63,7 @@ class Unreachable(UserError):
     """The server is not there, or not ready."""
 
 
-class ServerPolicy:
+class ServerPolicy(StreamingPolicy):
     def __init__(
         self,
         endpoint: Endpoint,
@@ -84,23 +84,9 @@ class ServerPolicy:
         with self._runner:
             self._runner.run(self._client.close())
 
-    def begin(self, seeds: Sequence[int]) -> None:
-        self._generators = [np.random.default_rng([seed, 1]) for seed in seeds]
-
-    def act(self, episodes: Sequence[int], observations: Sequence[Prompt]) -> list[Answer]:
-        answers = dict(self.stream_answers(episodes, observations))
-        return [answers[episode] for episode in episodes]
-
-    def stream_answers(
-        self, episodes: Sequence[int], prompts: Sequence[Prompt]
-    ) -> Iterator[tuple[int, Answer]]:
-        requests = {}
-        for episode, prompt in zip(episodes, prompts, strict=True):
-            if prompt.optional and not self._final:
-                yield episode, Answer("", skipped=True)
-            else:
-                requests[episode] = prompt, {"seed": int(self._generators[episode].integers(2**31))}
-        yield from self._as_they_come(requests)
+    def _answers(self, prompts: Mapping[int, Prompt]) -> Iterator[tuple[int, Answer]]:
+        seeds = {episode: int(self._generators[episode].integers(2**31)) for episode in prompts}
+        return self._as_they_come({it: (prompts[it], {"seed": seeds[it]}) for it in prompts})
 
     def probe(self, count: int = 1, **changes: Any) -> set[str]:
         """The different answers to one short question, which is asked with several seeds."""
