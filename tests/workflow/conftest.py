@@ -21,7 +21,17 @@ def start_cluster(lab, for_cluster, tmp_path):
     @contextmanager
     def start(script):
         spaces = ["--mount", "--net", "--pid", "--uts"]
-        command = ["unshare", *spaces, "--mount-proc", "--kill-child", "bash"]
+        # Grid Engine hands its own variables on to jobs.
+        command = [
+            "env",
+            "-i",
+            "PATH=/usr/sbin:/usr/bin:/sbin:/bin",
+            "unshare",
+            *spaces,
+            "--mount-proc",
+            "--kill-child",
+            "bash",
+        ]
         command += [Path(__file__).with_name(script), tmp_path]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as cluster:
             assert cluster.stdout.readline() == b"ready\n"

@@ -59,7 +59,7 @@ def test_a_study_runs_on_grid_engine_which_exports_nothing_and_names_no_gpu(
     assert sorted(row["status"] for row in lab.ledger()) == [*["done"] * 4, "killed"]
     for attempt in read_attempts(lab.grid().paths):
         if attempt.job == "train" and attempt.finished:
-            seen = (lab.results / attempt.run / "work/gpus.txt").read_text()
+            seen = (lab.results / attempt.run / "work/output/gpus.txt").read_text()
             assert (attempt.device, attempt.gpus, attempt.visible_gpus) == ("cuda", 1, seen)
 
 
