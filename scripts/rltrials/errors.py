@@ -14,6 +14,7 @@ from signal import Signals
 
 IN_CONDA = "RLTRIALS_IN_CONDA"
 """Set for jobs that Snakemake runs in a conda environment."""
+DISK_FULL = "The disk is full. Free some space and run the same command: it will carry on."
 _held_warnings: list[list[str]] = []
 
 
@@ -42,7 +43,9 @@ class Stopped(BaseException):
 
 def explain(error: BaseException) -> str:
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return "The disk is full. Free some space and run the same command: it will carry on."
+        return DISK_FULL
+    if isinstance(error, OSError) and error.filename and error.errno in (errno.EROFS, errno.EACCES):
+        return f"{error.filename}: {error.strerror}. Get access to it, or work on a copy."
     return str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
 
 

@@ -27,7 +27,7 @@ def test_status_imports_nothing_of_the_study(lab, monkeypatch, capsys, stored):
         shutil.rmtree(lab.results / ".plans")
     for paths in (None, [lab.plan_file], *[[lab.results]] * stored):
         status(paths)
-        assert capsys.readouterr().out.endswith("1 waiting.\n")
+        assert capsys.readouterr().out.count("Runs: 1 waiting.\n") == 1
     assert not (lab.folder / "imported").exists()
 
 

@@ -26,14 +26,14 @@ import sys
 from pathlib import Path
 import rltrials
 from rltrials.cli.watch import _place
-from rltrials.watch.dashboard import markup, study_state
+from rltrials.watch.dashboard import study_state
 from rltrials.verify.folder import verify
 
 sys.addaudithook(lambda event, _: event == "pickle.find_class" and Path("mark").touch())
 folder = _place([Path("plan.yaml")], None)
 state, results = study_state.read_state(folder), rltrials.load(folder)
 results.scores, results.episodes, results.curves, results.ledger
-print(state.problems, verify(folder).faults, markup.failures(state), markup.summary(state))
+print(state.problems, verify(folder).faults, state.failures, state.summary)
 """
 
 

@@ -1,4 +1,5 @@
 import re
+import time
 from itertools import pairwise
 from types import SimpleNamespace
 
@@ -7,6 +8,7 @@ import pytest
 from rltrials.jobs.attempt import AttemptRecorder
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.paths import RunKey
+from rltrials.watch.pace import jobs_at_once
 from rltrials.watch.progress import TimeLeft
 from rltrials.watch.status import study_status
 
@@ -25,7 +27,7 @@ def statuses(second):
 
 def test_the_time_left_does_not_jump_between_jobs(lab):
     left = TimeLeft(lab.grid())
-    shown = [left.update(list(statuses(second)), second) for second in range(1, 100)]
+    shown = [left.update(list(statuses(second)), 2, second) for second in range(1, 100)]
     assert all(0 < earlier - later < 1.5 for earlier, later in pairwise(shown))
     assert abs(shown[49] - 50) < 2
 
@@ -41,6 +43,23 @@ def training(lab, arm, rate):
     return attempt(
         lab, arm, first_step=0, steps=20, steps_per_second=rate, wall_seconds=3 + 20 / rate
     )
+
+
+def test_jobs_count_by_the_time_that_they_have_worked_of_late(lab, monkeypatch):
+    def at_once(*spans, since=0, **fields):
+        jobs = [
+            made.model_copy(update={"heartbeat": end, "wall_seconds": end - start} | fields)
+            for start, end in spans
+        ]
+        return jobs_at_once(jobs, since)
+
+    made = attempt(lab, "slow", status="done")
+    monkeypatch.setattr(time, "time", lambda: 1000)
+    assert at_once((990, 991), (997, 998)) == 0.25
+    assert at_once((960, 970), (990, 991), (997, 998), since=980) == 0.25
+    assert at_once((0, 900)) == 0
+    assert at_once((0, 999), (980, 999), status="running") == 2
+    assert at_once(*[(995, 996)] * 4, status="running", batch=4) == 1
 
 
 def sentence(lab, *attempts):

@@ -34,10 +34,12 @@ def views(lab):
     """What `status`, the alerts, the dashboard and the ledger say."""
     study = lab.study()
     write_ledger(study.paths)
+    failures = read_state(lab.results).failures
     return [
         lab.cli("status", "plan.yaml"),
         "\n".join(alert.text for alert in AlertDetector(study).detect()),
-        markup.render("notices", None, markup.failures(read_state(lab.results)), []),
+        markup.render("failures", failures, 0)
+        + "".join(markup.render("log", it, False) for it in failures),
         (lab.results / "ledger.md").read_text(),
     ]
 

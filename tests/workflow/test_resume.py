@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from rltrials.storage.attempts import read_attempts
+
 pytestmark = pytest.mark.slow
 
 BUDGET = 4096
@@ -112,8 +114,12 @@ def test_a_full_disk(lab, small_disk, training, undisturbed):
     assert training.wait() != 0
     assert "The disk is full" in (lab.folder / "started.log").read_text()
     assert "The disk is full" in lab.run(succeeds=False)
+    assert read_attempts(lab.grid().paths)[0].error.startswith("The disk is full")
 
     (small_disk / "filler").unlink()
+    subprocess.run(["mount", "-o", "remount,ro", small_disk], check=True)
+    assert "results/tiny is read-only" in lab.run(succeeds=False)
+    subprocess.run(["mount", "-o", "remount,rw", small_disk], check=True)
     lab.scores()
     assert outcome(lab) == undisturbed
     assert int(lab.ledger()[-1]["steps"]) < BUDGET
@@ -127,7 +133,7 @@ def test_one_failed_seed_stops_the_analysis_and_no_other_seed(lab):
     assert {row["seed"]: row["status"] for row in lab.ledger()} == {"1": "failed", "2": "done"}
     assert not (lab.results / "scores.csv").exists()
     status = lab.cli("status", "plan.yaml")
-    assert "1 failed, 1 done" in status
+    assert "1 done, 1 failed" in status
     # The first attempt was that of their batch.
     assert "Traceback" in (lab.run_folder(seed=1) / "attempts/train-2.log").read_text()
     assert f"{lab.run_folder(seed=1).name}/attempts/train-2.log" in status

@@ -1,26 +1,29 @@
 """The commands that follow a study: `rltrials status`, `watch` and `track`."""
 
-from collections import Counter
+from collections.abc import Callable
 from contextlib import chdir
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from rltrials.cli.options import Config, Files, open_grid, study_place
+from rltrials.cli.options import Config, Files, open_grid, plan_sources, study_place
 from rltrials.errors import UserError, require_extra
 from rltrials.migration.folder import migrate
+from rltrials.plan.model import Plan
 from rltrials.report.problems import describe
 from rltrials.report.terminal import print_table
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.locks import lock
 from rltrials.storage.paths import StudyPaths
-from rltrials.study.looks import Looks
+from rltrials.study.loading import read_plan
 from rltrials.study.outline import StoredGrid
 from rltrials.study.study import Study
-from rltrials.watch.progress import TimeLeft
+from rltrials.watch.caveats import caveats
+from rltrials.watch.progress import Progress
 from rltrials.watch.status import RunStatus, current_problems, study_status
-from rltrials.words import duration, listing, number
+from rltrials.words import duration, number
 
 
 def status(
@@ -52,16 +55,7 @@ def status(
             print(f"{status.run.key} counts as failed. {status.failure.reason}")
     if problems := current_problems(grid, statuses, attempts):
         print(describe(problems), end="\n\n")
-    if stage := Looks(grid).progress():
-        print(stage)
-    states = Counter(status.state for status in statuses)
-    counts = ", ".join(f"{count} {state}" for state, count in states.items())
-    print(f"{counts}. {TimeLeft(grid).sentence(statuses)}".strip())
-    if given and (others := grid.differs_from(given)):
-        print(
-            f"That is the plan as it last ran, with other settings of {listing(others)}. "
-            "`rltrials run PLAN --dry-run` shows what the present one would do."
-        )
+    print(Progress(grid).sentences(statuses, attempts), *caveats(grid, statuses, given), sep="\n")
 
 
 def _row(status: RunStatus, trial: bool) -> list[str]:
@@ -96,16 +90,24 @@ def watch(
     require_extra("streamlit", "`rltrials watch`")
     if not host.strip():  # To a socket, that means every address.
         raise UserError("--host is empty. Give an address, or leave it out for 127.0.0.1.")
-    place = _place(paths or [], config)
+    place, named = _place(paths or [], config), _named_plan(paths or [], config)
     # Streamlit and Matplotlib obey files in the working folder, which may be one that was received.
     with chdir(Path(__file__).parent):
         from rltrials.watch.dashboard.server import serve
 
-        serve(place, host, port, refresh)
+        serve(place, named, host, port, refresh)
 
 
 def _place(paths: list[Path], config: list[str] | None) -> Path:
     return study_place(paths, config)[0].resolve() if paths or config else Path.cwd()
+
+
+def _named_plan(paths: list[Path], config: list[str] | None) -> Callable[[], Plan] | None:
+    """Reads it anew, from any working folder."""
+    if not (paths or config) or any(path.is_dir() for path in paths):
+        return None
+    files, settings, default = plan_sources(paths, config)
+    return partial(read_plan, [file.absolute() for file in files], settings, default.absolute())
 
 
 def track(files: Files = None, config: Config = None) -> None:

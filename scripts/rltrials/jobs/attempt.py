@@ -15,7 +15,7 @@ from typing import Any
 import rltrials
 from rltrials.api.component import Site, users_module
 from rltrials.api.stalls import StallDetector
-from rltrials.errors import Diverged, Stopped, UserError, abridged, explain, warn
+from rltrials.errors import DISK_FULL, Diverged, Stopped, UserError, abridged, explain, warn
 from rltrials.jobs.devices import claim_device, device_for, gpu_name, local_pool
 from rltrials.jobs.logs import Logs
 from rltrials.jobs.meter import Meter
@@ -209,8 +209,16 @@ class Session(logging.Handler):
             for recorder in self._recorders:
                 if recorder.attempt.job not in ("evaluate", "replay"):
                     recorder.blank_work()
-            with suppress(OSError):  # On a full disk the last heartbeat stands.
-                self.save()
+            self._save_end()
+
+    def _save_end(self) -> None:
+        """On a full disk the last heartbeat stands, but an empty file still has room."""
+        try:
+            self.save()
+        except OSError as error:
+            for it in self._recorders if explain(error) == DISK_FULL else ():
+                with suppress(OSError):
+                    it.run.disk_was_full(it.attempt.job, it.attempt.attempt).touch()
 
     def save(self, recorders: Sequence[AttemptRecorder] = ()) -> None:
         """These, or all."""

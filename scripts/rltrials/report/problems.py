@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from rltrials.storage.attempts import SUMMARY_JOB, Attempt
+from rltrials.errors import DISK_FULL
+from rltrials.storage.attempts import KILLED_IN_STALL, SUMMARY_JOB, Attempt
 from rltrials.storage.paths import StudyPaths
 from rltrials.storage.secrets import without_secrets
 from rltrials.words import duration
@@ -76,7 +77,7 @@ def _next_step(attempt: Attempt) -> str:
         end = f"`kill -9 {attempt.process}` on {attempt.host}"
         end = f"`scancel {attempt.slurm_job}`" if attempt.slurm_job else end
         return f"If it is stuck, end it with {end}. Started again, it resumes from its checkpoint."
-    if attempt.status == "killed":
+    if attempt.status == "killed" or attempt.error in (KILLED_IN_STALL, DISK_FULL):
         return "Started again, it resumes from its last checkpoint."
     if attempt.status == "diverged":
         return "It counts as a failed run, and scores the floor."

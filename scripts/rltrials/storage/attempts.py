@@ -6,6 +6,7 @@ from typing import Self
 
 from pydantic import Field
 
+from rltrials.errors import DISK_FULL
 from rltrials.storage.aliases import AliasTable
 from rltrials.storage.locks import is_held
 from rltrials.storage.paths import PROBES, RunKey, RunPaths, StudyPaths
@@ -14,6 +15,7 @@ from rltrials.storage.records import Fields, Record
 RESULT_JOBS = ("trial", "train", "evaluate", "look")
 """The jobs that show how well an arm does. A probe of its speed does not."""
 SUMMARY_JOB = "summary"
+KILLED_IN_STALL = "Its process got SIGKILL while it was stalled."
 _LONGEST_SILENCE = 900
 """Seconds. A hang that holds the interpreter's lock also stops the heartbeat."""
 
@@ -145,6 +147,8 @@ def read_attempts(study: StudyPaths, owners: Mapping[str, RunKey] | None = None)
             attempt = Attempt.read(path)  # It may have ended well just now.
             if attempt.status == "running":
                 attempt.status = "killed"
+                if study.run(attempt.run).disk_was_full(attempt.job, attempt.attempt).exists():
+                    attempt.status, attempt.error = "failed", DISK_FULL
         attempts.append(attempt.owned_by(owners.get(attempt.run.removeprefix(PROBES))))
     return sorted(attempts, key=lambda attempt: (attempt.started, attempt.run))
 

@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from rltrials.errors import UserError
+
 
 @contextmanager
 def atomic(path: Path, sync: bool = True) -> Iterator[Path]:
@@ -31,6 +33,17 @@ def write_bytes(path: Path, content: bytes) -> None:
 
 def write_text(path: Path, text: str) -> None:
     write_bytes(path, text.encode())
+
+
+def require_writable(*paths: Path) -> None:
+    """For one that does not exist yet, that is the folder in which it would be made."""
+    for path in paths:
+        nearest = next(it for it in (path, *path.parents) if it.exists())
+        if not os.access(nearest, os.W_OK):
+            raise UserError(
+                f"{nearest} is read-only, and the workflow must write there. Make it writable, or "
+                "name other results with `--config results=DIR`."
+            )
 
 
 def file_sha256(path: Path) -> str:

@@ -110,6 +110,10 @@ class RunPaths:
         """The ledger's copy of an attempt's record, which outlives a deleted run folder."""
         return self.attempts / f"{job}-{number}.json"
 
+    def disk_was_full(self, job: str, number: int) -> Path:
+        """An empty file, for an attempt whose record had no room to say how it ended."""
+        return self.attempt(job, number).with_suffix(".disk-full")
+
     def own_attempt(self, job: str, number: int | str) -> Path:
         """The copy within the run's folder. The attempt's log lies beside it."""
         return self.folder / "attempts" / f"{job}-{number}.json"

@@ -20,6 +20,7 @@ from rltrials.storage.plans import (
     Outline,
     OutlinedRun,
     ProtocolRecord,
+    Registration,
 )
 from rltrials.storage.runs import TrainedRecord
 from rltrials.study.grid import Grid
@@ -54,9 +55,13 @@ class StoredGrid(Grid):
         """`plan` serves where none is stored."""
         self.paths, outline = StudyPaths(folder), None
         FolderFormat.of(self.paths)  # A later one is refused.
+        self.plan_file: Path | None = None
+        self.registration: Registration | None = None
+        """As it was then."""
         if files := glob(self.paths.frozen_plan("*")):
-            frozen = FrozenPlan.read(max(files, key=modified))
+            frozen = FrozenPlan.read(newest := max(files, key=modified))
             plan, outline = validate(Plan, frozen.plan), frozen.outline
+            self.plan_file, self.registration = frozen.find_plan(newest), frozen.registration
         if plan is None:
             raise UserError(f"No plan is stored in {self.paths.frozen_plans}.")
         self.plan = plan

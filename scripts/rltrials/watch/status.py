@@ -1,94 +1,21 @@
-"""How far each run has come, how fast it goes, and which jobs need attention."""
+"""How far each run has come, and which jobs need attention."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import fmean, median
 
-from rltrials.plan.arms import Arm
 from rltrials.report.problems import Problem
 from rltrials.storage.attempts import SUMMARY_JOB, Attempt, read_attempts
 from rltrials.storage.checkpoints import checkpoint_steps
+from rltrials.storage.locks import is_held
+from rltrials.storage.paths import StudyPaths
 from rltrials.storage.runs import Failure
 from rltrials.study.grid import Grid
 from rltrials.study.looks import Looks
+from rltrials.study.outline import modified
 from rltrials.study.runs import Run
-
-
-@dataclass(frozen=True)
-class Pace:
-    rate: float | None
-    """Training steps per second."""
-    borrowed: bool
-    """Whether the rate is that of other arms or tasks, since this one has yet to train."""
-    start_up_seconds: float
-    """What a training job spends besides its steps."""
-    snapshot_seconds: float | None
-    """The time to evaluate one snapshot."""
-    batch: float = 1
-    """The runs that train together at that rate."""
-
-    def evaluation_seconds(self, arm: Arm) -> float:
-        return len(arm.snapshots) * (self.snapshot_seconds or 0)
-
-    def share(self, arm: Arm, seconds: float | None, batch: float | None = None) -> float | None:
-        """Of a run's `seconds`, what it adds to a job: the training is that of its whole batch."""
-        training = max((seconds or 0) - self.evaluation_seconds(arm), 0)
-        return seconds and seconds - training + training / (batch or self.batch)
-
-    def seconds(
-        self, arm: Arm, steps: int = 0, rate: float | None = None, started: bool = False
-    ) -> float | None:
-        """To train a run from that step, at its own `rate` if it has one, and to evaluate it."""
-        evaluation = self.evaluation_seconds(arm)
-        if steps >= arm.steps:
-            return evaluation
-        if not (rate := rate or self.rate):
-            return None
-        start_up = 0 if started else self.start_up_seconds
-        return start_up + (arm.steps - steps) / rate + evaluation
-
-
-class Paces:
-    """Until an arm has run, the other arms stand in for it, and before them the baselines."""
-
-    def __init__(self, grid: Grid, attempts: Sequence[Attempt]) -> None:
-        self._grid = grid
-        self._trained = [attempt for attempt in attempts if attempt.steps_per_second]
-        self._evaluated = [a for a in attempts if a.job == "evaluate" and a.status == "done"]
-        self._known: dict[str, Pace] = {}
-
-    def of(self, arm: Arm) -> Pace:
-        if str(arm) not in self._known:
-            trained = _closest(arm, self._trained)
-            rates = [a.steps_per_second for a in trained if a.steps_per_second]
-            pairs = zip(trained, rates, strict=True)
-            rest = [a.batch * a.wall_seconds - a.steps / rate for a, rate in pairs]
-            self._known[str(arm)] = Pace(
-                rate=fmean(rates) if rates else None,
-                borrowed=not any((a.arm, a.task) == (arm.name, arm.task) for a in trained),
-                start_up_seconds=max(median(rest), 0) if rest else 0,
-                snapshot_seconds=self._snapshot_seconds(arm),
-                batch=fmean([a.batch for a in trained], rates) if rates else 1,
-            )
-        return self._known[str(arm)]
-
-    def _snapshot_seconds(self, arm: Arm) -> float | None:
-        if arm.reported_metric:  # Its scores are only read from a log.
-            return 0
-        grid = self._grid
-        # A baseline that runs a model costs what a snapshot does, and a random one far less.
-        models = [name for name, baseline in grid.baselines.items() if baseline.learner]
-        for names in (grid.arms, models or grid.baselines) if arm.trained else (grid.baselines,):
-            if alike := _closest(arm, [a for a in self._evaluated if a.arm in names]):
-                return fmean(a.wall_seconds / len(grid.runs[a.run].arm.snapshots) for a in alike)
-        return None
-
-
-def _closest(arm: Arm, attempts: Sequence[Attempt]) -> Sequence[Attempt]:
-    own = [attempt for attempt in attempts if attempt.arm == arm.name]
-    return [attempt for attempt in own if attempt.task == arm.task] or own or attempts
+from rltrials.watch.pace import Pace, Paces
 
 
 @dataclass(frozen=True)
@@ -114,6 +41,17 @@ class RunStatus:
     @property
     def finished(self) -> bool:
         return self.state == "done" or self.failure is not None
+
+
+def workflow_began(study: StudyPaths) -> float | None:
+    """When the one that is running took its lock, by the clock of the file system."""
+    return modified(study.controller_lock) / 1e9 if is_held(study.controller_lock) else None
+
+
+def _is_queued_again(attempt: Attempt, study: StudyPaths) -> bool:
+    """Whether it had ended before the running workflow began, which will therefore repeat it."""
+    record = study.run(attempt.run).attempt(attempt.job, attempt.attempt)
+    return modified(record) / 1e9 < (workflow_began(study) or 0)
 
 
 def study_status(grid: Grid, records: Sequence[Attempt] | None = None) -> list[RunStatus]:
@@ -157,7 +95,7 @@ def share_trained(statuses: Sequence[RunStatus]) -> float:
 def current_problems(
     grid: Grid, statuses: Sequence[RunStatus], attempts: Sequence[Attempt]
 ) -> list[Problem]:
-    """Of each job that has stalled, or whose last attempt failed or was killed."""
+    """Of each job that has stalled, or that failed or was killed and is not queued again."""
     inputs = {grid.paths.preparation(key).name for key in grid.recipes()}
     key = grid.evaluation_key
     to_replay = {run.name for run in grid.replayed() if not run.paths.replay(key).exists()}
@@ -175,7 +113,8 @@ def current_problems(
     return [
         Problem.of(attempt, grid.paths)
         for attempt in (*unfinished, *others.values())
-        if attempt.status in ("failed", "killed") or attempt.stalled_seconds
+        if attempt.stalled_seconds
+        or (attempt.status in ("failed", "killed") and not _is_queued_again(attempt, grid.paths))
     ]
 
 
@@ -190,8 +129,10 @@ def _status(grid: Grid, run: Run, attempts: Sequence[Attempt], pace: Pace) -> Ru
         state = "done"
     elif last and last.stalled_seconds:
         state = "stalled"
+    elif last and last.status == "failed" and not _is_queued_again(last, grid.paths):
+        state = "failed"
     else:
-        state = last.status if last and last.status in ("running", "failed") else "waiting"
+        state = "running" if running else "waiting"
 
     if failure or state == "done" or run.paths.snapshot(run.arm.steps).exists():
         steps = run.arm.steps

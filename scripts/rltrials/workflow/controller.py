@@ -32,6 +32,7 @@ from rltrials.report.problems import describe
 from rltrials.report.terminal import print_results
 from rltrials.report.text.wording import registration_status
 from rltrials.storage.attempts import read_attempts
+from rltrials.storage.files import require_writable
 from rltrials.storage.locks import is_held, lock
 from rltrials.storage.presentation import Presentation
 from rltrials.study.other_results import remember_folder
@@ -39,8 +40,8 @@ from rltrials.study.presentation import study_presentation
 from rltrials.study.registration import bind_results
 from rltrials.study.spared import remove_placeholders
 from rltrials.watch.monitor import Monitor
-from rltrials.watch.progress import ProgressDisplay
 from rltrials.watch.status import current_problems, study_status
+from rltrials.watch.terminal import ProgressDisplay
 from rltrials.workflow.dag import StudyDag
 from rltrials.workflow.finished_work import complete_ledger, reset_future_times
 from rltrials.workflow.loading import FROZEN_PLAN
@@ -78,6 +79,7 @@ class Controller:
     def _ready_folder(self) -> None:
         """A dry run changes nothing in it."""
         if self._snakemake.executes:
+            require_writable(self._study.paths.folder, *self._study.summaries.ledgers)
             self._study.migrate()
             if not is_held(self._study.paths.controller_lock):
                 remove_placeholders(self._study.grid)  # Those of a workflow that was killed.

@@ -35,13 +35,15 @@ def test_answers_are_filtered_and_stay_text(lab, finish, watching, page, monkeyp
     for file in code:
         file.write_text("raise SystemExit('The code was run.')")
 
-    with watching(lab.folder, ".", refresh=3600) as process:
+    with watching(lab.folder, "plan.yaml", refresh=3600) as process:
         page.goto(re.search(r"http\S+", process.stdout.readline())[0] + "?view=Answers")
         view = page.locator(".st-key-Answers")
         expect(view).to_contain_text("30 of 30 questions")
         expect(view.locator(".rl-question")).to_have_count(10)
+        lab.edit(budget=8)
         page.get_by_text("Arms disagree", exact=True).click()
         expect(view).to_contain_text("5 of 30 questions")
+        expect(page.locator(".rl-warning")).to_contain_text("with other settings of budget")
         right, wrong = view.locator(".rl-question").first.locator(".rl-answer").all()
         expect(right).to_have_text("3")
         expect(wrong).to_contain_text("<script>alert(1)</script><img src=x> **b** $c$ :red[d]")

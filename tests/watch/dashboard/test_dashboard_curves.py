@@ -10,9 +10,10 @@ from PIL import Image
 
 from rltrials.api.figures.palette import arm_styles
 from rltrials.errors import UserError
-from rltrials.watch.dashboard import curves
-from rltrials.watch.dashboard.charts import figure_file
-from rltrials.watch.dashboard.curves import cached_curve
+from rltrials.watch.dashboard import curve_reader, curves
+from rltrials.watch.dashboard.curve_reader import cached_curve
+from rltrials.watch.dashboard.figure_files import figure_file
+from rltrials.watch.dashboard.recorded import Column
 
 RANGE, ERROR = curves.BANDS
 HEADER = '{"format": 1}\n'
@@ -50,7 +51,9 @@ def test_only_new_lines_are_parsed(path, monkeypatch):
     path.write_text(HEADER + rows(range(1000), 1))
     first = cached_curve(path)
     parsed = []
-    monkeypatch.setattr(curves, "from_json", lambda line: parsed.append(line) or json.loads(line))
+    monkeypatch.setattr(
+        curve_reader, "from_json", lambda line: parsed.append(line) or json.loads(line)
+    )
     assert cached_curve(path) is first
     append(path, '{"step": 1000, "late": 2}\n')
     assert cached_curve(path).frame.count().to_dict() == {"return": 1000, "late": 1}
@@ -139,7 +142,7 @@ def test_the_final_window_is_the_same_steps_for_every_arm():
 def test_a_downloaded_figure_has_each_arm_s_colour_and_takes_names_as_text():
     style = arm_styles(["hidden", "_b"])
     lines = curves.lines({"_b": {1: frame([1, 2], [1, 3])}}, "return", 0, RANGE, 9)
-    panels = {r"$\unknown{$ & 5%": lines, "second": lines}
+    panels = {Column("a", r"$\unknown{$ & 5%", "A note."): lines, Column("b", "second"): lines}
     image = Image.open(io.BytesIO(figure_file(panels, style, True, "Training data", "png")))
     colours = {"#{:02X}{:02X}{:02X}".format(*rgba) for _, rgba in image.getcolors(1 << 24)}
     assert style["_b"].colour in colours

@@ -18,13 +18,15 @@ from rltrials.cli.watch import _place
 from rltrials.errors import UserError
 from rltrials.jobs.attempt import AttemptRecorder
 from rltrials.storage.curves import CurveWriter
-from rltrials.storage.locks import exclusive
+from rltrials.storage.locks import exclusive, lock
 from rltrials.storage.paths import RunKey
 from rltrials.storage.runs import LiveState, write_live_state
 from rltrials.study.registration import binding_registration, register
 from rltrials.study.study import Study
 from rltrials.watch.dashboard import markup
-from rltrials.watch.dashboard.study_state import columns, find_studies, read_state
+from rltrials.watch.dashboard.finding import find_studies
+from rltrials.watch.dashboard.recorded import columns, first_steps
+from rltrials.watch.dashboard.study_state import read_state
 
 GAME = {"kind": "gameboy", "game": "lantern"}
 
@@ -103,7 +105,7 @@ def test_a_plan_whose_game_has_gone_is_shown_whole(lab):
     spec.unlink()
     state = read_state(lab.results)
     assert state.frames()["slow"][1]["loss"].tolist() == [1]
-    assert not state.problems and "waiting" in markup.summary(state)
+    assert not state.problems and "waiting" in state.summary
 
 
 def test_runs_of_other_settings_are_not_passed_off_as_the_plan_s(lab):
@@ -119,7 +121,7 @@ def test_a_plan_that_has_not_run_as_it_is_gives_way_to_the_one_that_has(lab, pla
     play_out(start(lab))
     lab.edit(learner={"mean": 3})
     state = read_state(_place([lab.plan_file], [f"results={lab.results.parent}"]))
-    assert markup.summary(state) == "100% trained. Runs: 2 done."
+    assert state.summary == "100% trained. Runs: 2 done."
 
 
 def test_an_edited_study_with_stages_keeps_its_curves(lab, play_out):
@@ -129,7 +131,7 @@ def test_an_edited_study_with_stages_keeps_its_curves(lab, play_out):
         source.write("EDITED = True\n")
     state = read_state(lab.results)
     assert [len(seeds) for seeds in state.frames().values()] == [4, 4]
-    assert markup.summary(state).startswith("Every hypothesis was closed by look 2 of 2.")
+    assert state.summary.startswith("Every hypothesis was closed by look 2 of 2.")
 
 
 @pytest.mark.parametrize("damage", [b"", b"{", b"\xff\n", b'{"format": 1, "step": "x"}\n'])
@@ -147,32 +149,31 @@ def test_a_damaged_file_costs_only_its_own_part(lab, name, damage):
     (problem,) = state.problems
     assert "cannot be read" in problem
     assert list(columns(state)) == ["loss"]
-    markup.summary(state), markup.failures(state), markup.warnings(state)
+    assert not (state.failures or state.warnings.get(run.name) or "failed" in state.summary)
 
 
 def test_status_follows_a_run_and_looking_changes_no_file(lab):
     lab.write_one_run()
-    (name,) = start(lab).grid.runs
-    assert markup.summary(read_state(lab.results)).endswith("1 waiting. No job is running.")
-    with pytest.raises(UserError), exclusive(lab.run_paths(), "train"):
+    (name,) = (study := start(lab)).grid.runs
+    assert "no workflow is running" in read_state(lab.results).caveats[0]
+    workflow = lock(study.paths.controller_lock)
+    with workflow, pytest.raises(UserError), exclusive(lab.run_paths(), "train"):
         job = AttemptRecorder(lab.run_paths(), "train", RunKey("slow", 1))
         progress = {"first_step": 0, "steps": 32, "steps_per_second": 2.0, "warnings": ["Flat."]}
         job.attempt = job.attempt.model_copy(update=progress)
         with job.running():
-            running = read_state(lab.results)
+            running = read_state(lab.results).summary
             raise UserError("It broke.")
-    assert (
-        markup.summary(running) == "25% trained. Runs: 1 running. About 48 s left, plus evaluation."
-    )
+    assert running == "25% trained. Runs: 1 running. About 48 s left, plus evaluation."
     before = lab.ages()
     state = read_state(lab.results)
-    (failure,) = markup.failures(state)
+    (failure,) = state.failures
     assert (failure.headline.split()[0], failure.detail, failure.log) == (
         name,
         "It broke.",
         job.log,
     )
-    assert markup.warnings(state) == {name: ["Flat."]}
+    assert state.warnings == {name: ["Flat."]}
     assert lab.ages() == before
 
 
@@ -182,10 +183,10 @@ def test_an_input_that_failed_is_shown_until_it_is_made(lab):
     (preparation,) = map(study.paths.preparation, study.grid.recipes())
     with pytest.raises(UserError), AttemptRecorder(preparation, "prepare").running():
         raise UserError("No ROM.")
-    assert markup.failures(read_state(lab.results))[0].detail == "No ROM."
+    assert read_state(lab.results).failures[0].detail == "No ROM."
     with AttemptRecorder(preparation, "prepare").running():
         pass
-    assert markup.failures(read_state(lab.results)) == []
+    assert read_state(lab.results).failures == []
 
 
 def test_the_report_is_named_only_if_it_is_of_this_protocol(lab, monkeypatch, write_stats):
@@ -211,7 +212,7 @@ def test_first_steps_are_counted_by_arm(lab):
         ("fast", 1, 9, "b"),
     ]:
         write_live_state(lab.run_paths(arm, seed), step, LiveState({}, {("map", n) for n in names}))
-    assert list(markup.first_steps(read_state(lab.results).runs).items()) == [
+    assert list(first_steps(read_state(lab.results).runs).items()) == [
         (("map", "b"), {"slow": [64, 32], "fast": [9]}),
         (("map", "a"), {"slow": [64]}),
     ]

@@ -110,10 +110,13 @@ def _judge(job: Job, worker: int, began: float, status: int) -> int:
 
 def _cause(status: int, attempt: "Attempt | None") -> str:
     from rltrials.errors import signal_name
+    from rltrials.storage.attempts import KILLED_IN_STALL
 
     if status > 0:
         return f"Its process exited with status {status} in the middle of its work."
     if status != -signal.SIGKILL:
         return f"Its process crashed with {signal_name(-status)} ({signal.strsignal(-status)})."
+    if attempt and attempt.stalled_seconds:
+        return KILLED_IN_STALL
     held = f" It held {attempt.peak_memory_mb:,} MB when last measured." if attempt else ""
     return f"Its process got SIGKILL, which the system sends when it runs out of memory.{held}"

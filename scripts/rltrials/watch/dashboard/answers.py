@@ -15,7 +15,8 @@ from rltrials.storage.paths import RunKey, RunPaths
 from rltrials.storage.records import unfinished
 from rltrials.study.outline import modified
 from rltrials.study.runs import Run
-from rltrials.watch.dashboard import markup, widgets
+from rltrials.watch.dashboard import downloads, widgets
+from rltrials.watch.dashboard.markup import show
 from rltrials.watch.dashboard.study_state import StudyState
 
 PAGE, MOST_SCORES, MOST_ROWS = 10, 8, 33
@@ -80,9 +81,9 @@ def view(name: str, state: StudyState, runs: Sequence[Run], side: Any) -> None:
     with side:
         answers = _chosen_answers(state, runs, choose)
     for problem in state.problems[known:]:
-        st.html(markup.render("notice", problem))
+        show("notice", problem)
     if answers.empty:
-        st.html(markup.render("notice", "No answer of this seed and snapshot is scored yet."))
+        show("notice", "No answer of this seed and snapshot is scored yet.")
         return
     arms, rewards = list(answers.arm.unique()), score_columns(answers)
     with side:
@@ -97,13 +98,12 @@ def view(name: str, state: StudyState, runs: Sequence[Run], side: Any) -> None:
     questions = shown[QUESTION].drop_duplicates().sort_values(QUESTION)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         total = len(answers[QUESTION].drop_duplicates())
-        st.html(markup.render("questions_found", len(questions), total))
+        show("questions_found", len(questions), total)
         page = widgets.page(math.ceil(len(questions) / PAGE), f"{name}.page")
-        address = widgets.download_url(f"{name}-answers.csv", partial(as_csv, shown))
-        st.html(markup.render("download", "Download CSV", address), width="content")
+        downloads.offer("Download CSV", f"{name}-answers.csv", partial(as_csv, shown))
     own = shown.merge(questions[(page - 1) * PAGE : page * PAGE])
     cards = [_card(rows, arms, rewards) for _, rows in own.groupby(QUESTION)]
-    st.html(markup.render("questions", cards, reward, state.all_styles))
+    show("questions", cards, reward, state.all_styles)
 
 
 def as_csv(answers: pd.DataFrame) -> bytes:

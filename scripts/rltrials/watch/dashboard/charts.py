@@ -1,19 +1,13 @@
-"""The curves as Vega-Lite for the page, which draws every name as plain text, and as files."""
+"""The curves as Vega-Lite for the page, which draws every name as plain text."""
 
-import io
 import textwrap
-import threading
 from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
-from matplotlib.axes import Axes
 
 from rltrials.api.figures import marks
-from rltrials.api.figures.canvas import PAGE, Canvas
-from rltrials.api.figures.fonts import fallback_style
 from rltrials.api.figures.palette import ArmStyle
-from rltrials.api.figures.style_sheets import styled
 from rltrials.watch.dashboard.curves import FinalWindow, Lines
 
 Spec = dict[str, Any]
@@ -28,8 +22,6 @@ _CONFIG = {
         "gridColor": "#E6E6E6",
     },
 }
-
-_drawing = threading.Lock()  # Matplotlib's style is global, and each download has a thread.
 
 
 def curve_chart(
@@ -113,37 +105,3 @@ def _colours(styles: Mapping[str, ArmStyle]) -> Spec:
     """The page has one legend for all its charts."""
     scale = {"domain": list(styles), "range": [arm.colour for arm in styles.values()]}
     return {"field": "arm", "type": "nominal", "scale": scale, "legend": None}
-
-
-def figure_file(
-    panels: Mapping[str, Lines], styles: Mapping[str, ArmStyle], seeds: bool, note: str, suffix: str
-) -> bytes:
-    """A panel for each label: one is a column wide, and several take two columns."""
-    drawn = {arm for lines in panels.values() for arm in lines.arms["arm"]}
-    with _drawing, styled({}, **fallback_style("".join([*drawn, *panels, note]))):
-        canvas = Canvas(PAGE if len(panels) > 1 else None)
-        for axes, (label, lines) in zip(
-            canvas.panels([""] * len(panels)), panels.items(), strict=True
-        ):
-            _draw(axes, lines, styles, seeds)
-            axes.set_ylabel(marks.wrap(label, 24))
-        canvas.name_axes("Training steps")
-        canvas.legend({arm: look for arm, look in styles.items() if arm in drawn})
-        # A download has no caption to say this.
-        note = marks.wrap(note, int(16 * canvas.figure.get_figwidth()))
-        canvas.figure.suptitle(note, x=0.99, ha="right", size=7, style="italic", color="#555555")
-        figure = canvas.finish()
-        figure.savefig(file := io.BytesIO(), format=suffix)
-    return file.getvalue()
-
-
-def _draw(axes: Axes, lines: Lines, styles: Mapping[str, ArmStyle], seeds: bool) -> None:
-    for (arm, _), run in lines.seeds.groupby(["arm", "seed"]) if seeds else ():
-        axes.plot(run["step"], run["value"], color=styles[arm].colour, lw=0.4, alpha=0.4)
-    for arm, line in lines.arms.groupby("arm", sort=False):
-        colour, marker, steps = styles[arm].colour, styles[arm].marker, line["step"]
-        axes.fill_between(steps, line["low"], line["high"], color=colour, alpha=0.15, lw=0)
-        axes.plot(steps, line["mean"], color=colour, marker=marker, markevery=1 + len(line) // 8)
-    marks.step_axis(axes)
-    if lines.flat_limits:
-        axes.set_ylim(lines.flat_limits)

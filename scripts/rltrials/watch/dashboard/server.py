@@ -4,6 +4,7 @@ import errno
 import ipaddress
 import socket
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,7 +17,8 @@ from starlette.websockets import WebSocketClose
 from streamlit.web.bootstrap import load_config_options
 
 from rltrials.errors import UserError
-from rltrials.watch.dashboard import widgets
+from rltrials.plan.model import Plan
+from rltrials.watch.dashboard import downloads
 from rltrials.watch.dashboard.page import page
 
 # These win over a user's own Streamlit configuration.
@@ -33,13 +35,15 @@ OPTIONS = {
 }
 
 
-def serve(source: Path, host: str, port: int, refresh: float) -> None:
+def serve(
+    source: Path, named: Callable[[], Plan] | None, host: str, port: int, refresh: float
+) -> None:
     with _listen(host, port) as listener:
         address, port = listener.getsockname()[:2]
         local = ipaddress.ip_address(address).is_loopback
         # On loopback, a request under another name comes from a site that points its name here.
         names = ["localhost", "127.0.0.1", host, address] if local else ["*"]
-        app = st.App(lambda: page(source, refresh), routes=[widgets.ROUTE])
+        app = st.App(lambda: page(source, named, refresh), routes=[downloads.ROUTE])
         where = {"server.address": address, "server.port": port, "server.allowedHosts": names}
         load_config_options(OPTIONS | where)
         if not local:

@@ -1,9 +1,8 @@
 """Gathers what a study's files say now. A bad file costs only its own part."""
 
 import io
-import os
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -13,20 +12,20 @@ from PIL import Image
 
 from rltrials.api.figures.palette import ArmStyle, arm_styles
 from rltrials.errors import UserError, explain
+from rltrials.plan.model import Plan
+from rltrials.report.problems import Problem
 from rltrials.storage.aliases import AliasTable
 from rltrials.storage.attempts import Attempt, read_attempts
-from rltrials.storage.paths import RESULTS_FOLDERS, RunKey, RunPaths, StudyPaths, glob
-from rltrials.storage.plans import ResultsFolders
+from rltrials.storage.paths import RunKey, RunPaths, StudyPaths
 from rltrials.storage.presentation import Presentation
 from rltrials.storage.runs import LiveRecord
 from rltrials.study.looks import Looks
 from rltrials.study.outline import StoredGrid, modified
-from rltrials.watch.dashboard.curves import Frames, RecordedCurve, cached_curve
-from rltrials.watch.status import RunStatus, study_status
-
-# A term of the reward, or what one role earned. `reward_sd` is the spread of the whole.
-_TERM = re.compile(r"reward_(?!sd$).+|.+_reward")
-_TOTALS = ("return", "reward")
+from rltrials.watch.caveats import caveats, current_report
+from rltrials.watch.dashboard.curve_reader import RecordedCurve, cached_curve
+from rltrials.watch.dashboard.curves import Frames
+from rltrials.watch.progress import Progress
+from rltrials.watch.status import RunStatus, current_problems, study_status
 
 
 @dataclass
@@ -38,6 +37,10 @@ class WatchedRun:
     curve: RecordedCurve = field(default_factory=RecordedCurve)
     live: LiveRecord | None = None
     screen: bytes | None = None
+
+    @property
+    def has_begun(self) -> bool:
+        return bool(self.live or len(self.curve.frame))
 
 
 @dataclass
@@ -51,9 +54,46 @@ class StudyState:
     statuses: list[RunStatus] = field(default_factory=list)
     attempts: list[Attempt] = field(default_factory=list)
     report: Path | None = None
-    """Unless it is that of another protocol."""
+    caveats: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    """With reading its files."""
     presentation: Presentation = field(default_factory=Presentation)
+
+    @property
+    def exploratory(self) -> bool:
+        return bool(self.grid and self.grid.plan.exploratory)
+
+    @property
+    def summary(self) -> str:
+        """How far the study has come."""
+        if not (self.grid and self.statuses):
+            return ""
+        return Progress(self.grid).sentences(self.statuses, self.attempts)
+
+    @property
+    def failures(self) -> list[Problem]:
+        """Of each job that needs attention, and of each run that counts as failed."""
+        if not self.grid:
+            return []
+        return current_problems(self.grid, self.statuses, self.attempts) + [
+            Problem(
+                f"{status.run.key} failed.",
+                status.failure.reason,
+                status.log or status.run.paths.folder,
+                "It scores the floor.",
+            )
+            for status in self.statuses
+            if status.failure
+        ]
+
+    @property
+    def warnings(self) -> dict[str, list[str]]:
+        """What the jobs of each run have warned of."""
+        found: dict[str, list[str]] = defaultdict(list)
+        for attempt in self.attempts:
+            known = found[attempt.run]
+            known.extend(text for text in attempt.warnings if text not in known)
+        return found
 
     @property
     def styles(self) -> dict[str, ArmStyle]:
@@ -98,7 +138,7 @@ class StudyState:
             self.problems.append(f"{what} cannot be read, so {outcome}. {explain(error)}")
 
 
-def read_state(folder: Path) -> StudyState:
+def read_state(folder: Path, named: Callable[[], Plan] | None = None) -> StudyState:
     """It imports none of the study's code, so runs are shown as they were when they began."""
     state = StudyState(StudyPaths(folder))
     outcome = "runs are taken from their folders, without status, and colours may differ"
@@ -108,19 +148,24 @@ def read_state(folder: Path) -> StudyState:
     state.runs = state.runs or _stored_runs(state.paths)
     for run in state.runs:
         _read_run(state, run)
-    files = state.paths.summaries(bool(state.grid and state.grid.plan.exploratory))
+    files = state.paths.summaries(state.exploratory)
     if state.grid:
         with state.reading("An attempt's record", "there is no status"):
             state.attempts = read_attempts(state.paths, state.grid.owners)
             state.statuses = study_status(state.grid, state.attempts)
+        state.report, given = current_report(state.grid), None
+        with state.reading("The plan that you named", "it may differ from the one that ran"):
+            given = named() if named else None
+        with state.reading("The registration", "it may have been amended since this ran"):
+            state.caveats += caveats(state.grid, state.statuses, given)
+    elif files.report.exists() and files.protocols():
+        state.report = files.report
     if files.presentation.exists():
         with state.reading("presentation.json", "names and colours may differ from the report's"):
             state.presentation = Presentation.read(files.presentation)
     for run in state.runs:
         (arm, seed, task), label = run.key, state.presentation.label
         run.key = RunKey(label(arm), seed, task and label(task))
-    protocol = files.protocol(state.grid.outline.protocol_key if state.grid else "*")
-    state.report = files.report if files.report.exists() and glob(protocol) else None
     return state
 
 
@@ -164,55 +209,3 @@ def _png(path: Path) -> bytes:
     except (OSError, SyntaxError):
         raise UserError(f"{path} is not a whole PNG image.") from None
     return content
-
-
-def find_studies(source: Path) -> dict[str, Path]:
-    """The study that `source` is, or else those in it and in its results. The newest is first."""
-    if _is_study(source):
-        return {source.name: source}
-    folders = [folder for results in _results_folders(source) for folder in results.glob("*/")]
-    found: dict[str, Path] = {}
-    for folder in filter(_is_study, folders):
-        found[str(folder) if folder.name in found else folder.name] = folder
-    return dict(sorted(found.items(), key=lambda it: -modified(StudyPaths(it[1]).frozen_plans)))
-
-
-def _is_study(folder: Path) -> bool:
-    return os.path.exists(StudyPaths(folder).frozen_plans)  # noqa: PTH110 (it may be unreadable)
-
-
-def _results_folders(folder: Path) -> list[Path]:
-    """With any other `results` that a plan has had when it was run from there."""
-    folders = [folder, folder / "results"]
-    with suppress(UserError, OSError):
-        folders += map(Path, ResultsFolders.read(folder / RESULTS_FOLDERS).folders)
-    return list({it.resolve(): it for it in folders}.values())
-
-
-@dataclass(frozen=True)
-class Column:
-    name: str
-    label: str
-    note: str = ""
-    metric: bool = False
-    """The environment measures it in each episode."""
-
-    @property
-    def term(self) -> bool:
-        return bool(_TERM.fullmatch(self.name))
-
-
-def columns(state: StudyState) -> dict[str, Column]:
-    """All that any run has recorded, the plan's metric or else the reward first."""
-    grid = state.grid
-    labels = grid.outline.labels if grid else {}
-    recorded = dict.fromkeys(name for run in state.runs for name in run.curve.frame)
-    metrics = (name for name in labels if labels[name].metric)
-    leading = [grid.plan.metric, *_TOTALS, *metrics] if grid else _TOTALS
-    names = dict.fromkeys([*(name for name in leading if name in recorded), *recorded])
-    found = (Column(name, **dict(labels.get(name) or {"label": name})) for name in names)
-    given = state.presentation.labels
-    return {
-        it.name: replace(it, label=given.get(it.name, it.label)) if it.metric else it
-        for it in found
-    }

@@ -1,17 +1,11 @@
-"""Controls whose choices are kept in the page's address, and links that make a file."""
+"""Controls whose choices are kept in the page's address."""
 
 import re
-import secrets
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
-from urllib.parse import quote
-from weakref import WeakValueDictionary
 
 import streamlit as st
-from starlette.requests import Request
-from starlette.responses import PlainTextResponse, Response
-from starlette.routing import Route
 
 from rltrials.watch.dashboard.curves import BANDS
 
@@ -97,41 +91,3 @@ def _kept(key: str, value: object) -> dict[str, Any]:
         st.session_state[f"chosen {key}"] = str(st.session_state[key])
 
     return {"key": key, "on_change": remember}
-
-
-@dataclass
-class _Downloads:
-    """The downloads of one open page. Its session holds it, so it ends with the session."""
-
-    token: str = field(default_factory=secrets.token_hex)
-    makers: dict[str, Callable[[], bytes]] = field(default_factory=dict)
-
-
-_pages: WeakValueDictionary[str, _Downloads] = WeakValueDictionary()
-
-
-def download_url(name: str, make: Callable[[], bytes]) -> str:
-    """The address of a file, which stays the same for as long as the page is open.
-
-    Streamlit's download button gets a new id at each refresh, and loses a click that meets one.
-    """
-    downloads = st.session_state.setdefault("downloads", _Downloads())
-    name = re.sub(r"[^\w.+-]", "_", name)
-    downloads.makers[name] = make
-    _pages[downloads.token] = downloads
-    return f"download/{downloads.token}/{quote(name)}"
-
-
-def _send(request: Request) -> Response:
-    downloads, name = _pages.get(request.path_params["token"]), request.path_params["name"]
-    if not (downloads and name in downloads.makers):
-        return PlainTextResponse("This link has expired. Reload the dashboard.", 404)
-    headers = {
-        "Content-Type": "application/octet-stream",
-        "Content-Disposition": f"attachment; filename*=UTF-8''{quote(name)}",
-        "Cache-Control": "no-store",
-    }
-    return Response(downloads.makers[name](), headers=headers)
-
-
-ROUTE = Route("/download/{token}/{name}", _send)
