@@ -79,12 +79,16 @@ class Controller:
     def _ready_folder(self) -> None:
         """A dry run changes nothing in it."""
         if self._snakemake.executes:
-            require_writable(self._study.paths.folder, *self._study.summaries.ledgers)
+            self._snakemake.before_work_in(self._study.paths.folder, self._require_writable)
             self._study.migrate()
             if not is_held(self._study.paths.controller_lock):
                 remove_placeholders(self._study.grid)  # Those of a workflow that was killed.
         elif is_old(self._study.paths):
             warn("The first real run migrates this study's folder, and may read its logs again.")
+
+    @exit_on_user_error()
+    def _require_writable(self) -> None:
+        require_writable(self._study.paths.folder, *self._study.summaries.ledgers)
 
     @exit_on_user_error()
     def _guard_files(self) -> None:

@@ -99,6 +99,19 @@ class Snakemake:
 
         self._workflow._build_dag = both
 
+    def before_work_in(self, folder: Path, ours: Callable[[], None]) -> None:
+        """If a job is to write there, and before Snakemake refuses a protected output itself."""
+        dag = self._workflow.dag
+        theirs = dag.check_jobs
+
+        async def both() -> None:
+            outputs = (Path(file) for job in dag.needrun_jobs() for file in job.output)
+            if any(file.is_relative_to(folder) for file in outputs):
+                ours()
+            await theirs()
+
+        dag.check_jobs = both
+
     def before_removal(self, ours: Callable[[Path], None]) -> None:
         """Snakemake deletes an output before its job, after a failure, and when it is asked to."""
         theirs = _IOFile.remove

@@ -112,6 +112,8 @@ def test_failed_jobs_are_started_again_stall_and_are_killed(lab, page, address):
     expect(failures).to_contain_text("SIGKILL while it was stalled")
     expect(failures).not_to_contain_text(re.compile("memory|mem_mb"))
     expect(page.locator(".rl-warning")).to_contain_text("no workflow is running. rltrials run PLAN")
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.wait_for_function("main => main.scrollWidth <= 390", arg=main.element_handle())
 
 
 def test_between_short_jobs_the_time_left_counts_the_pauses(lab, page, address, monkeypatch):
