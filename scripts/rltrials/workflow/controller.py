@@ -33,6 +33,7 @@ from rltrials.report.problems import describe
 from rltrials.report.terminal import print_results
 from rltrials.report.text.wording import registration_status
 from rltrials.storage.attempts import read_attempts
+from rltrials.storage.files import require_writable
 from rltrials.storage.locks import is_held, lock
 from rltrials.storage.presentation import Presentation
 from rltrials.study.other_results import remember_folder
@@ -40,8 +41,8 @@ from rltrials.study.presentation import study_presentation
 from rltrials.study.registration import bind_results
 from rltrials.study.spared import remove_placeholders
 from rltrials.watch.monitor import Monitor
-from rltrials.watch.progress import ProgressDisplay
 from rltrials.watch.status import current_problems, study_status
+from rltrials.watch.terminal import ProgressDisplay
 from rltrials.workflow.cluster import wait_for_orphans
 from rltrials.workflow.dag import StudyDag
 from rltrials.workflow.finished_work import complete_ledger, reset_future_times
@@ -79,11 +80,16 @@ class Controller:
     def _ready_folder(self) -> None:
         """A dry run changes nothing in it."""
         if self._snakemake.executes:
+            self._snakemake.before_work_in(self._study.paths.folder, self._require_writable)
             self._study.migrate()
             if not is_held(self._study.paths.controller_lock):
                 remove_placeholders(self._study.grid)  # Those of a workflow that was killed.
         elif is_old(self._study.paths):
             warn("The first real run migrates this study's folder, and may read its logs again.")
+
+    @exit_on_user_error()
+    def _require_writable(self) -> None:
+        require_writable(self._study.paths.folder, *self._study.summaries.ledgers)
 
     @exit_on_user_error()
     def _guard_files(self) -> None:
