@@ -81,7 +81,11 @@ class ModelState:
             check_format(header := pickle.load(file), folder / STATE, FORMAT)
             moved = None if header["device"] == device.type else device
             tensors = torch.load(folder / TENSORS, moved, weights_only=False)
-            state = _Unpickler(file, self._standing | dict(enumerate(tensors))).load()
+            unpickler = _Unpickler(file, self._standing | dict(enumerate(tensors)))
+            state = unpickler.load()
+        for value in unpickler.memo.copy().values() if moved else ():
+            if isinstance(value, torch.optim.Optimizer):
+                _count_on_host(value)
         for name, owner in self._owners.items():
             vars(owner).update(state["attributes"][name])
         with (folder / REPLAY).open("rb") as file:
@@ -125,6 +129,15 @@ class _Unpickler(pickle.Unpickler):
 
     def persistent_load(self, reference: str | int) -> Any:
         return self._referred_to[reference]
+
+
+def _count_on_host(optimizer: torch.optim.Optimizer) -> None:
+    """As torch does, since on a device each weight's count of steps would cost a wait to read."""
+    for group in optimizer.param_groups:
+        if not (group.get("fused") or group.get("capturable")):
+            for own in (optimizer.state.get(weight, {}) for weight in group["params"]):
+                if torch.is_tensor(own.get("step")):
+                    own["step"] = own["step"].cpu()
 
 
 def _wrappers(envs: Any) -> Iterator[VecEnvWrapper]:
