@@ -9,16 +9,16 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 import time
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 from unittest import mock
 
 import pytest
 import yaml
-from hypothesis import settings
-from playwright.sync_api import sync_playwright
 
 from rltrials.analysis.design import Design
 from rltrials.api.settings.base import merge
@@ -41,8 +41,11 @@ from rltrials.workflow.preflight import check_components
 ROOT = Path(__file__).parents[1]
 
 gc.set_threshold(100_000)  # With torch and transformers loaded, each collection is slow.
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
-settings.load_profile("seeded")
+with suppress(ImportError):  # `pytest -m accelerator` needs no extras.
+    from hypothesis import settings
+
+    settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+    settings.load_profile("seeded")
 
 CARTPOLE = {
     "study": "tiny",
@@ -57,9 +60,18 @@ CARTPOLE = {
 }
 
 
+def pytest_ignore_collect(collection_path, config):
+    """The accelerator's tests share their process with no others, and import none of theirs."""
+    theirs = ROOT / "tests/accelerator"
+    alone = config.option.markexpr == "accelerator"
+    if not theirs.parent.is_relative_to(collection_path):
+        return collection_path.is_relative_to(theirs) != alone or None
+
+
 def pytest_collection_modifyitems(items):
     """A test that takes minutes must not begin last, while the other cores idle."""
-    items.sort(key=lambda item: item.path.name not in ("test_slurm.py", "test_wheel.py"))
+    first = ("test_accelerator.py", "test_slurm.py", "test_wheel.py")
+    items.sort(key=lambda item: item.path.name not in first)
 
 
 class Lab:
@@ -286,14 +298,14 @@ def model_folder(tmp_path_factory):
     import transformers
 
     @functools.cache
-    def save(architecture="llama", sliding_window=None, dtype=torch.float32, **changes):
+    def save(architecture="llama", sliding_window=None, dtype=torch.float32, layers=2, **changes):
         folder, tokenizer = tmp_path_factory.mktemp(architecture), byte_tokenizer()
         config = transformers.AutoConfig.for_model(
             architecture,
             vocab_size=len(tokenizer),
             hidden_size=64,
             intermediate_size=256,
-            num_hidden_layers=2,
+            num_hidden_layers=layers,
             num_attention_heads=4,
             num_key_value_heads=2,
             head_dim=16,
@@ -311,6 +323,33 @@ def model_folder(tmp_path_factory):
         return folder
 
     return save
+
+
+@pytest.fixture
+def rank_in_a_thread(monkeypatch):
+    """Spares the imports of accelerate and of a rank, in tests that are not about TRL's launch."""
+    import huggingface_hub
+    import torch
+
+    from rltrials.integrations.llm.trl import ranks, worker
+
+    @contextmanager
+    def running(words, folder, variables):
+        def rank(*arguments):
+            with torch.autograd.set_multithreading_enabled(False):  # For the simulated device.
+                worker.main(*arguments)
+
+        thread = threading.Thread(target=rank, args=words[-2:], daemon=True)
+        thread.start()
+
+        def wait(seconds):
+            thread.join(seconds)
+            return None if thread.is_alive() else 0
+
+        yield SimpleNamespace(wait=wait)
+
+    monkeypatch.setattr(ranks, "running", running)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)  # As in a real rank.
 
 
 @pytest.fixture(scope="session")
@@ -414,6 +453,7 @@ def write_up():
 @pytest.fixture(scope="session")
 def chromium(needs):
     """Starts a browser that can reach only this machine."""
+    from playwright.sync_api import sync_playwright
 
     @contextmanager
     def launched():

@@ -4,14 +4,9 @@ import os
 import shutil
 import subprocess
 import sys
-import threading
 import time
-from contextlib import contextmanager
 from pathlib import Path
-from types import SimpleNamespace
-from unittest import mock
 
-import huggingface_hub
 import peft
 import psutil
 import pytest
@@ -23,7 +18,7 @@ from safetensors.torch import load_file, save_file
 from rltrials.api.text import Prompt
 from rltrials.errors import Stopped, UserError
 from rltrials.integrations.llm import loading
-from rltrials.integrations.llm.trl import data, ranks, worker
+from rltrials.integrations.llm.trl import data
 from rltrials.integrations.llm.trl.ranks import Assignment
 from rltrials.integrations.llm.trl.trainer import build_trainer
 from rltrials.jobs.evaluate import evaluate
@@ -34,27 +29,6 @@ from rltrials.storage.attempts import read_attempts
 from rltrials.storage.curves import read_curve
 
 pytestmark = pytest.mark.slow
-
-
-@pytest.fixture
-def rank_in_a_thread(monkeypatch):
-    """Spares the imports of accelerate and of a rank, in tests that are not about the launch."""
-
-    @contextmanager
-    def running(words, folder, variables):
-        thread = threading.Thread(target=worker.main, args=words[-2:], daemon=True)
-        thread.start()
-
-        def wait(seconds):
-            thread.join(seconds)
-            return None if thread.is_alive() else 0
-
-        yield SimpleNamespace(wait=wait)
-
-    monkeypatch.setattr(ranks, "running", running)
-    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)  # As in a real rank.
-    with mock.patch.dict(os.environ):  # TRL's configuration sets variables.
-        yield
 
 
 def runs(study):
