@@ -57,7 +57,11 @@ def tokenizer_folder(saved: Path | None) -> Path | None:
 
 
 def from_folder(
-    settings: ModelSettings, folder: Path, tokens: Path | None = None, **options: Any
+    settings: ModelSettings,
+    folder: Path,
+    tokens: Path | None = None,
+    sharded: bool = False,
+    **options: Any,
 ) -> tuple[Model, Any]:
     """The model and its tokenizer, as they were saved. `options` go to `from_pretrained`."""
     import_bitsandbytes()
@@ -66,7 +70,11 @@ def from_folder(
     quantization = None
     if settings.quantization == "nf4":
         quantization = transformers.BitsAndBytesConfig(
-            load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_compute_dtype=dtype
+            load_in_4bit=True,
+            bnb_4bit_quant_type="nf4",
+            bnb_4bit_compute_dtype=dtype,
+            # The same bits either way, but FSDP and DeepSpeed shard only what looks like floats.
+            bnb_4bit_quant_storage=dtype if sharded else torch.uint8,
         )
     try:
         tokenizer = transformers.AutoTokenizer.from_pretrained(

@@ -305,6 +305,16 @@ def test_the_adapter_of_a_quantised_model_stays_in_32_bits(write, lab, rank_in_a
     assert weights and all(it.dtype == torch.float32 and (it == finer).all() for it in weights)
 
 
+def test_weights_in_4_bits_are_stored_as_floats_for_fsdp_to_shard(write, lab, rank_in_a_thread):
+    (lab.folder / "fsdp.yaml").write_text("distributed_type: FSDP")
+    found = {}
+    for file in (None, "fsdp.yaml"):
+        study = write({"a": {"precision": "bf16", "quantization": "nf4", "accelerate": file}})
+        weight = trainer_of(study, lab.folder).model.get_decoder().layers[0].mlp.up_proj.weight
+        found[weight.dtype] = weight.data.view(torch.uint8).flatten()
+    assert found[torch.uint8].equal(found[torch.bfloat16])
+
+
 def test_a_fault_in_a_rank_is_told_with_its_file_and_line(write):
     study = write({"a": {}}, environment={"rewards": ["rewards:fragile"]})
     (run,) = runs(study)

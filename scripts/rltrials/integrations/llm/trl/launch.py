@@ -98,6 +98,10 @@ def check_precision(settings: TRLSettings) -> None:
         )
 
 
+def is_sharded(settings: TRLSettings) -> bool:
+    return _distributed_type(user_config(settings)) in SHARDED
+
+
 def needs_deepspeed(settings: TRLSettings) -> bool:
     return _distributed_type(user_config(settings)) == "DEEPSPEED"
 

@@ -19,7 +19,7 @@ from rltrials.integrations.llm import loading
 from rltrials.integrations.llm.chat import Chat, render
 from rltrials.integrations.llm.settings import DTYPES
 from rltrials.integrations.llm.snapshots import parts
-from rltrials.integrations.llm.trl import config, data
+from rltrials.integrations.llm.trl import config, data, launch
 from rltrials.integrations.llm.trl.ranks import Assignment
 
 
@@ -30,7 +30,8 @@ def build_trainer(job: Assignment) -> Any:
     # Before the model, since FSDP and DeepSpeed take part in loading it.
     arguments = _arguments(job, [reward.weight for reward in rewards])
     folder, adapter = parts(settings, job.site, job.warm_start)
-    model, tokenizer = loading.from_folder(settings, folder, **_model_options(job))
+    sharded = launch.is_sharded(settings)
+    model, tokenizer = loading.from_folder(settings, folder, None, sharded, **_model_options(job))
     chat, table = Chat(tokenizer, model, settings), job.environment.table()
     add_no_tokens(trls := copy.deepcopy(tokenizer))
     given = {"train_dataset": _dataset(job, table, chat, tokenizer), "processing_class": trls}
