@@ -23,6 +23,7 @@ from typing import Any, NamedTuple
 from rltrials.api.component import Site
 from rltrials.api.text import Answer, Prompt, TextEnv
 from rltrials.integrations.llm.grpo.factory import GRPO
+from rltrials.integrations.llm.settings import DTYPES
 
 LONG_PROMPT_TOKENS = 350
 QWEN_VOCABULARY = 151_936
@@ -37,6 +38,13 @@ class Case(NamedTuple):
     long_prompt: bool
     passes: int = 1
     """TRL's gradient passes in a step. It writes all answers at once either way."""
+    folder: str | None = None
+    """Of another model."""
+    precision: str = "fp32"
+
+    def learner(self) -> GRPO:
+        other = {"model": self.folder, "revision": None} if self.folder else {}
+        return learner(self.group, self.new_tokens, precision=self.precision, **other)
 
 
 CASES = {
@@ -47,14 +55,12 @@ CASES = {
 }
 
 
-def learner(group: int = 8, tokens: int = 32) -> GRPO:
-    return GRPO(
-        kind="grpo",
-        model="HuggingFaceTB/SmolLM2-135M-Instruct",
-        revision="12fd25f77366fa6b3b4b768ec3050bf629380bac",
-        group_size=group,
-        max_new_tokens=tokens,
-    )
+def learner(group: int = 8, tokens: int = 32, **changes: Any) -> GRPO:
+    model = {
+        "model": "HuggingFaceTB/SmolLM2-135M-Instruct",
+        "revision": "12fd25f77366fa6b3b4b768ec3050bf629380bac",
+    }
+    return GRPO(kind="grpo", group_size=group, max_new_tokens=tokens, **model | changes)
 
 
 def reward(text: str) -> float:
@@ -104,7 +110,7 @@ def long_chat(folder: Path) -> Chat:
 def run_ours(case: Case, site: Site, chats: list[Chat], step_done: Callable[[], None]) -> None:
     from rltrials.integrations.llm.grpo.trainer import GRPOTrainer
 
-    settings = learner(case.group, case.new_tokens)
+    settings = case.learner()
     trainer = GRPOTrainer(settings, Questions(chats), site, 0, len(chats))
     trainer.chat.ends = ()
     for _ in chats:
@@ -116,11 +122,10 @@ def run_ours(case: Case, site: Site, chats: list[Chat], step_done: Callable[[], 
 def run_trl(case: Case, site: Site, chats: list[Chat], step_done: Callable[[], None]) -> None:
     import datasets
     import peft
-    import torch
     import transformers
     import trl
 
-    settings = learner(case.group, case.new_tokens)
+    settings = case.learner()
 
     class Clock(transformers.TrainerCallback):
         def on_step_end(self, *_: Any, **__: Any) -> None:
@@ -132,7 +137,7 @@ def run_trl(case: Case, site: Site, chats: list[Chat], step_done: Callable[[], N
 
     folder = settings.pretrained.fetched(site)
     trl.GRPOTrainer(
-        transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32),
+        transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=DTYPES[case.precision]),
         reward_funcs=rewards,
         train_dataset=datasets.Dataset.from_dict({"prompt": chats}),
         peft_config=peft.LoraConfig(
@@ -150,9 +155,9 @@ def run_trl(case: Case, site: Site, chats: list[Chat], step_done: Callable[[], N
             generation_kwargs={"min_new_tokens": settings.max_new_tokens},
             learning_rate=settings.learning_rate,
             max_steps=len(chats),
-            bf16=False,  # On by default, and several times slower on a CPU without it.
+            bf16=case.precision == "bf16",  # By default it is on, and slow on most CPUs.
             gradient_checkpointing=False,
-            use_cpu=True,
+            use_cpu=site.device == "cpu",
             save_strategy="no",
             report_to="none",
         ),
@@ -168,15 +173,23 @@ def peak_gib() -> float:
     return peak / 2 ** (30 if sys.platform == "darwin" else 20)
 
 
-def time_steps(site: Site, side: str, name: str, steps: int) -> dict[str, float]:
-    case = CASES[name]
+def time_steps(site: Site, side: str, fields: list[Any], steps: int) -> dict[str, float]:
+    import torch
+
+    case = Case(*fields)
     chats = [word_problem(number) for number in range(1 + steps)]
     if case.long_prompt:
         chats = [long_chat(learner().pretrained.fetched(site))] * len(chats)
     clocks: list[tuple[float, float]] = []
-    SIDES[side](case, site, chats, lambda: clocks.append((time.process_time(), time.time())))
+
+    def step_done() -> None:
+        torch.get_device_module(site.device).synchronize()
+        clocks.append((time.process_time(), time.time()))
+
+    SIDES[side](case, site, chats, step_done)
     cpu, wall = ((last - first) / steps for first, last in zip(clocks[0], clocks[-1], strict=True))
-    return {"cpu": cpu, "wall": wall, "gib": peak_gib()}
+    gib = torch.cuda.max_memory_allocated() / 2**30 if site.device == "cuda" else peak_gib()
+    return {"cpu": cpu, "wall": wall, "gib": gib}
 
 
 def loss_memory(site: Site, tokens: int) -> dict[str, float]:
@@ -213,8 +226,9 @@ JOBS: dict[str, Callable[..., dict[str, float]]] = {"steps": time_steps, "loss":
 
 
 def in_fresh_process(job: str, site: Site, *arguments: object) -> dict[str, float]:
+    given = json.dumps([job, str(site.inputs), site.device, *arguments])
     done = subprocess.run(
-        [sys.executable, __file__, "--job", json.dumps([job, str(site.inputs), *arguments])],
+        [sys.executable, __file__, "--job", given],
         env={**os.environ, "OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "HF_HUB_OFFLINE": "1"},
         capture_output=True,
         text=True,
@@ -227,7 +241,7 @@ def in_fresh_process(job: str, site: Site, *arguments: object) -> dict[str, floa
 def compare(site: Site, name: str, steps: int) -> dict[str, float]:
     case, costs = CASES[name], {}
     for side in SIDES:
-        cost = costs[side] = in_fresh_process("steps", site, side, name, steps)
+        cost = costs[side] = in_fresh_process("steps", site, side, case, steps)
         figures = f"{cost['cpu']:10.1f}  {cost['wall']:11.1f}  {cost['gib']:8.1f}"
         print(f"{name:7}  {case.group:5}  {case.new_tokens:10}  {side:4}  {figures}", flush=True)
     # By CPU time, which other work on the machine disturbs least.
@@ -246,8 +260,8 @@ def main() -> None:
     if arguments.steps < 1:
         parser.error("--steps must be at least 1")
     if arguments.job:
-        job, inputs, *rest = arguments.job
-        print(json.dumps(JOBS[job](Site(Path(inputs)), *rest)))
+        job, inputs, device, *rest = arguments.job
+        print(json.dumps(JOBS[job](Site(Path(inputs), device), *rest)))
         return
     ratios = {}
     with tempfile.TemporaryDirectory() as inputs:

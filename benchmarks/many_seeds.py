@@ -43,22 +43,24 @@ CASES = {
 }
 # JAX would start a thread for each core, and their waiting would count against it.
 ONE_CORE = "import os; os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])"
-# It prints the CPU seconds of its loop. The first rollout pays for late imports and compilation.
+# It prints the CPU and wall seconds of its loop. The first rollout pays for late imports and
+# compilation.
 LOOP = """
 import importlib, json, sys, time
 
-library, task, layers, steps, timed, seeds = json.loads(sys.argv[1])
+library, task, layers, steps, timed, seeds, device = json.loads(sys.argv[1])
 PPO = importlib.import_module(library).PPO
 
 def train(seed, steps):
-    PPO("MlpPolicy", task, policy_kwargs={"net_arch": layers}, seed=seed, device="cpu").learn(steps)
+    model = PPO("MlpPolicy", task, policy_kwargs={"net_arch": layers}, seed=seed, device=device)
+    model.learn(steps)
 
 if timed < seeds:
     train(0, 1)
-began = time.process_time()
+began = time.process_time(), time.time()
 for seed in range(1, timed + 1):
     train(seed, steps)
-print(time.process_time() - began)
+print(time.process_time() - began[0], time.time() - began[1])
 """
 REJAX = """
 import json, sys
@@ -79,22 +81,25 @@ jax.block_until_ready(jax.jit(jax.vmap(algorithm.train))(keys))
 
 class Cost(NamedTuple):
     seconds: float
+    wall_seconds: float
     megabytes: float
     output: str
 
 
 def measure(folder: Path, *command: str | Path) -> Cost:
     """Over all its processes. A page that several of them share counts once."""
-    before, peak = sum(os.times()[2:4]), 0
+    before, began, peak = sum(os.times()[2:4]), time.time(), 0
     variables = os.environ | {"OMP_NUM_THREADS": "1"}
     with (folder / "output").open("w") as output, (folder / "errors").open("w") as errors:
         process = subprocess.Popen(command, cwd=folder, env=variables, stdout=output, stderr=errors)
         while process.poll() is None:
             peak = max(peak, memory(process.pid))
-            time.sleep(1)
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(1)
     if process.returncode:
         sys.exit((folder / "errors").read_text())
-    return Cost(sum(os.times()[2:4]) - before, peak / 1e6, (folder / "output").read_text())
+    seconds = sum(os.times()[2:4]) - before, time.time() - began
+    return Cost(*seconds, peak / 1e6, (folder / "output").read_text())
 
 
 def memory(number: int) -> int:
@@ -108,7 +113,9 @@ def memory(number: int) -> int:
     return total
 
 
-def study(folder: Path, case: Case, steps: int) -> tuple[Cost, dict[str, float]]:
+def study(
+    folder: Path, case: Case, steps: int, device: str = "cpu"
+) -> tuple[Cost, dict[str, float]]:
     """With the CPU seconds that the ledger has for each kind of job."""
     learner = {"n_envs": 1, "n_steps": ROLLOUT, "net_arch": case.layers, "vector_encoder": "none"}
     plan = {
@@ -118,6 +125,8 @@ def study(folder: Path, case: Case, steps: int) -> tuple[Cost, dict[str, float]]
         "arms": {"ppo": {}},
         "seeds": list(range(1, case.seeds + 1)),
         "budget": steps,
+        "device": device,
+        "resources": {"evaluate": {"gpu": 0}},  # A stack's policies play on the CPU in any case.
         "hypotheses": [{"id": "H1", "arm": "ppo", "beats": "random"}] if case.seeds > 1 else [],
     }
     (folder / "plan.json").write_text(json.dumps(plan))
@@ -129,23 +138,27 @@ def study(folder: Path, case: Case, steps: int) -> tuple[Cost, dict[str, float]]
     return cost, spent | {"the rest": cost.seconds - sum(spent.values())}
 
 
-def loop(folder: Path, python: str, library: str, case: Case, steps: int, most: int) -> float:
+def loop(
+    folder: Path, python: str, library: str, case: Case, steps: int, most: int, device: str = "cpu"
+) -> Cost:
     """Times at most that many seeds, and scales their part to all. Start-up counts once."""
     timed = min(most, case.seeds)
-    arguments = json.dumps([library, case.task, case.layers, steps, timed, case.seeds])
-    cost = measure(folder, python, "-c", ONE_CORE + LOOP, arguments)
-    return cost.seconds + float(cost.output.split()[-1]) * (case.seeds / timed - 1)
+    arguments = json.dumps([library, case.task, case.layers, steps, timed, case.seeds, device])
+    code = ONE_CORE + LOOP if device == "cpu" and sys.platform == "linux" else LOOP
+    cost = measure(folder, python, "-c", code, arguments)
+    cpu, wall = (float(it) * (case.seeds / timed - 1) for it in cost.output.split()[-2:])
+    return cost._replace(seconds=cost.seconds + cpu, wall_seconds=cost.wall_seconds + wall)
 
 
 def row(folder: Path, name: str, given: argparse.Namespace) -> tuple[list[str], float]:
     case, steps = CASES[name], math.ceil(given.steps / ROLLOUT) * ROLLOUT
     sbx = rejax = None
     if given.sbx:
-        sbx = loop(folder, given.sbx, "sbx", case, steps, given.peer_seeds)
+        sbx = loop(folder, given.sbx, "sbx", case, steps, given.peer_seeds).seconds
     if given.rejax and case.in_jax:
         arguments = json.dumps([case.task, case.layers, steps, case.seeds])
         rejax = measure(folder, given.rejax, "-c", ONE_CORE + REJAX, arguments).seconds
-    sb3 = loop(folder, sys.executable, "stable_baselines3", case, steps, given.peer_seeds)
+    sb3 = loop(folder, sys.executable, "stable_baselines3", case, steps, given.peer_seeds).seconds
     ours, spent = study(folder, case, steps)
     parts = ", ".join(f"{seconds:.1f}" for seconds in spent.values())
     peers = [f"{it:.0f} ({it / ours.seconds:.1f})" if it else "" for it in (sb3, sbx, rejax)]

@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import tokenizers
 import torch
@@ -23,29 +24,38 @@ from rltrials.integrations.llm.grpo.factory import GRPO
 from rltrials.integrations.llm.policy import ChatPolicy
 
 ANSWERS = 16
+BYTE_TOKENS = 257
+TINY = {
+    "hidden_size": 64,
+    "intermediate_size": 256,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 4,
+    "num_key_value_heads": 2,
+    "head_dim": 16,
+    "initializer_range": 0.1,
+}
 PROMPTS = [Prompt(f"{number}: {'How many are left? ' * (1 + number % 4)}") for number in range(16)]
 
 
-def save_model(folder: Path, architecture: str, vocabulary: int) -> None:
+def save_tokenizer(folder: Path, words: int = 0, **options: Any) -> None:
+    """One token a byte, and so many `words` that a model can write but no prompt has."""
     alphabet = ["<end>", *sorted(tokenizers.pre_tokenizers.ByteLevel.alphabet())]
+    alphabet += (f"w{number}" for number in range(words))
     core = tokenizers.Tokenizer(tokenizers.models.BPE({it: n for n, it in enumerate(alphabet)}, []))
     core.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
     core.decoder = tokenizers.decoders.ByteLevel()
-    tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=core, eos_token="<end>")
-    tokenizer.save_pretrained(folder)
+    fast = transformers.PreTrainedTokenizerFast(tokenizer_object=core, eos_token="<end>", **options)
+    fast.save_pretrained(folder)
+
+
+def save_model(folder: Path, architecture: str, vocabulary: int, **changes: Any) -> None:
     config = transformers.AutoConfig.for_model(
         architecture,
         vocab_size=vocabulary,
-        hidden_size=64,
-        intermediate_size=256,
-        num_hidden_layers=2,
-        num_attention_heads=4,
-        num_key_value_heads=2,
-        head_dim=16,
         max_position_embeddings=4096,
-        initializer_range=0.1,
         bos_token_id=None,
         eos_token_id=0,
+        **TINY | changes,
     )
     torch.manual_seed(0)
     transformers.AutoModelForCausalLM.from_config(config).save_pretrained(folder)
@@ -78,12 +88,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tokens", type=int, nargs="+", default=[500, 2000])
     parser.add_argument("--architecture", default="llama")
-    parser.add_argument("--vocabulary", type=int, default=257)
+    parser.add_argument("--vocabulary", type=int, default=BYTE_TOKENS)
     parser.add_argument("--rounds", type=int, default=3, help="the least time of them counts")
     arguments = parser.parse_args()
     ratios = {}
     with tempfile.TemporaryDirectory() as folder:
-        save_model(model := Path(folder, "model"), arguments.architecture, arguments.vocabulary)
+        save_tokenizer(model := Path(folder, "model"))
+        save_model(model, arguments.architecture, arguments.vocabulary)
         site = Site(Path(folder))
         GRPO(kind="grpo", model=str(model)).pretrained.build(site)
         print("tokens  decoding  ours, CPU s  generate, CPU s")
