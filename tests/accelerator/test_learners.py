@@ -127,7 +127,7 @@ def test_trl(case, jobs, device, write_text, trl_options, needs):
     def has_its_moments_there(run):
         """TRL finds a device by itself, and takes the CPU without a word."""
         places = set()
-        file = run.paths.checkpoint(1) / "optimizer.pt"
+        (file,) = run.paths.checkpoint(1).rglob("optimizer.pt")
         torch.load(file, lambda storage, place: places.add(place.partition(":")[0]) or storage)
         assert device in places
 
