@@ -116,11 +116,11 @@ class Jobs:
     """Runs the jobs of a lab's plan in this process, with the results in a folder of that name."""
 
     def __init__(self, lab, name):
-        self._lab, self._name = lab, name
+        self._lab, self.results = lab, lab.folder.with_name(name)
 
     def study(self, device="cpu", **config):
         device = "cuda" if device == SIMULATED else device
-        return self._lab.study(results=self._lab.folder / self._name, device=device, **config)
+        return self._lab.study(results=self.results, device=device, **config)
 
     def train(self, device, until=None, **config):
         """All runs, as one batch. It is interrupted at the first chance after `until()` holds."""

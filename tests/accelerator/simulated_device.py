@@ -40,6 +40,10 @@ transfers: list[Transfer] = []
 class _Module(backend_registration._DummyBackendModule):
     manual_seed_all = staticmethod(generator.manual_seed)
 
+    @property
+    def random(self):
+        return self
+
     def get_rng_state(self, device=None):
         return generator.get_state()
 

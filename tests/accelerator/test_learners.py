@@ -16,9 +16,14 @@ import torch
 from rltrials.errors import UserError
 from rltrials.integrations.ppo.backend import Backend
 from rltrials.storage.attempts import read_attempts
+from rltrials.storage.checkpoints import load_checkpoint
 from rltrials.storage.curves import read_curve
 
-pytestmark = pytest.mark.accelerator
+pytestmark = [
+    pytest.mark.accelerator,
+    # A job that is being stopped would pass over the fault of a rank.
+    pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning"),
+]
 
 UPDATES = 3
 ROLLOUT = {"n_envs": 2, "n_steps": 4, "batch_size": 8, "n_epochs": 1}
@@ -62,6 +67,13 @@ def curves(runs):
     return [{key: it for key, it in row.items() if "time" not in key} for row in rows]
 
 
+def trainings(jobs):
+    """The first step of each attempt, and whether the ledger has it on the device."""
+    attempts = sorted(read_attempts(jobs.study().paths), key=lambda it: it.attempt)
+    own = (it for it in attempts if (it.job, it.seed) == ("train", 1))
+    return [(it.first_step, it.device != "cpu") for it in own]
+
+
 def exercise(jobs, device, when_stopped=lambda run: None):
     """Returns the curves of runs that stayed on the device, and of some that began on the CPU."""
     exact = {"deterministic": device != "mps"}
@@ -77,9 +89,9 @@ def exercise(jobs, device, when_stopped=lambda run: None):
     moved = curves(runs := jobs("moved").train("cpu"))
     assert [row["step"] for row in moved] == [row["step"] for row in whole]
     assert [len(entry["episodes"]) for entry in jobs("moved").evaluate(device)] == [2]
-    attempts = [it for it in read_attempts(jobs("moved").study().paths) if it.job != "prepare"]
-    on_device = [it.job for it in attempts if it.run == runs[0].name and it.device != "cpu"]
-    assert sorted(on_device) == ["evaluate", "train"]
+    stride = runs[0].arm.steps // UPDATES
+    assert trainings(jobs("resumed")) == [(0, True), (stride, True)]
+    assert trainings(jobs("moved")) == [(0, False), (stride, True), (2 * stride, False)]
     return whole, moved
 
 
@@ -127,7 +139,7 @@ def test_trl(case, jobs, device, write_text, trl_options, needs):
     def has_its_moments_there(run):
         """TRL finds a device by itself, and takes the CPU without a word."""
         places = set()
-        (file,) = run.paths.checkpoint(1).rglob("optimizer.pt")
+        file = load_checkpoint(run.paths).folder / "optimizer.pt"
         torch.load(file, lambda storage, place: places.add(place.partition(":")[0]) or storage)
         assert device in places
 
@@ -140,7 +152,7 @@ def test_a_script(lab, jobs, device):
     words = f"'{sys.executable}' {{plan}}/script.py {{device}} {{checkpoint}}"
     learner = {"kind": "command", "run": words, "policy": "tasks:script_policy"}
     lab.write_one_run(learner=learner, snapshots=1)
-    jobs("moved").train("cpu", until=lambda: any(lab.folder.rglob("whole")))
+    jobs("moved").train("cpu", until=lambda: any(jobs("moved").results.rglob("whole")))
     (run,) = jobs("moved").train(device)
     snapshot = run.snapshot(run.arm.steps)
     assert (snapshot / "devices.txt").read_text().split() == ["cpu", device]
