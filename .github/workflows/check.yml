@@ -41,4 +41,4 @@ jobs:
         run: |
           scripts/install.sh dev
           .venv/bin/pytest -n auto -m "not slow" tests/{analysis,plan,storage}
-          .venv/bin/pytest -m accelerator
+          RLTRIALS_SIMULATE=1 .venv/bin/pytest -m accelerator

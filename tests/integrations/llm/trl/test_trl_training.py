@@ -4,14 +4,9 @@ import os
 import shutil
 import subprocess
 import sys
-import threading
 import time
-from contextlib import contextmanager
 from pathlib import Path
-from types import SimpleNamespace
-from unittest import mock
 
-import huggingface_hub
 import peft
 import psutil
 import pytest
@@ -23,7 +18,7 @@ from safetensors.torch import load_file, save_file
 from rltrials.api.text import Prompt
 from rltrials.errors import Stopped, UserError
 from rltrials.integrations.llm import loading
-from rltrials.integrations.llm.trl import data, ranks, worker
+from rltrials.integrations.llm.trl import data
 from rltrials.integrations.llm.trl.ranks import Assignment
 from rltrials.integrations.llm.trl.trainer import build_trainer
 from rltrials.jobs.evaluate import evaluate
@@ -34,27 +29,6 @@ from rltrials.storage.attempts import read_attempts
 from rltrials.storage.curves import read_curve
 
 pytestmark = pytest.mark.slow
-
-
-@pytest.fixture
-def rank_in_a_thread(monkeypatch):
-    """Spares the imports of accelerate and of a rank, in tests that are not about the launch."""
-
-    @contextmanager
-    def running(words, folder, variables):
-        thread = threading.Thread(target=worker.main, args=words[-2:], daemon=True)
-        thread.start()
-
-        def wait(seconds):
-            thread.join(seconds)
-            return None if thread.is_alive() else 0
-
-        yield SimpleNamespace(wait=wait)
-
-    monkeypatch.setattr(ranks, "running", running)
-    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)  # As in a real rank.
-    with mock.patch.dict(os.environ):  # TRL's configuration sets variables.
-        yield
 
 
 def runs(study):
@@ -329,6 +303,16 @@ def test_the_adapter_of_a_quantised_model_stays_in_32_bits(write, lab, rank_in_a
         it for it in trainer_of(study, lab.folder, folder).model.parameters() if it.requires_grad
     ]
     assert weights and all(it.dtype == torch.float32 and (it == finer).all() for it in weights)
+
+
+def test_weights_in_4_bits_are_stored_as_floats_for_fsdp_to_shard(write, lab, rank_in_a_thread):
+    (lab.folder / "fsdp.yaml").write_text("distributed_type: FSDP")
+    found = {}
+    for file in (None, "fsdp.yaml"):
+        study = write({"a": {"precision": "bf16", "quantization": "nf4", "accelerate": file}})
+        weight = trainer_of(study, lab.folder).model.get_decoder().layers[0].mlp.up_proj.weight
+        found[weight.dtype] = weight.data.view(torch.uint8).flatten()
+    assert found[torch.uint8].equal(found[torch.bfloat16])
 
 
 def test_a_fault_in_a_rank_is_told_with_its_file_and_line(write):
