@@ -150,6 +150,8 @@ def implied(claim, of, low, high, sign):
 def as_printed(entry):
     text = stated_effect(entry).ends
     assert text in entry.sentence
+    if " to " not in text:
+        assert re.search(r"(no interval|no \w+ end|no finite value), as |rare run", entry.sentence)
     text = re.sub(
         r"just (above|below) (\S+)",
         lambda it: str(float(it[2]) + (1e-9 if it[1] == "above" else -1e-9)),

@@ -5,10 +5,13 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import binom
 from typer.testing import CliRunner
 
 import rltrials
 from rltrials.analysis.design import Design
+from rltrials.analysis.power import simulate
+from rltrials.analysis.samples import Sample
 from rltrials.analysis.scores import ScoreTable
 from rltrials.analysis.stats import summarise
 from rltrials.api.environment import Metric
@@ -145,7 +148,7 @@ def test_a_further_metric_gives_copies_away():
     table = pd.DataFrame({"arm": "a", "seed": range(6), "score": 500, "cost": np.pi})
     claim = {"arm": "a", "metric": "cost", "at_most": 4}
     assert only_claim(table, claim).verdict == "too_few_seeds"
-    assert only_claim(table.assign(score=range(6)), claim).verdict == "within_limit"
+    assert only_claim(table.assign(score=range(6)), claim).n == (6,)
 
 
 @pytest.mark.parametrize(
@@ -194,7 +197,6 @@ def test_a_good_start_does_not_make_up_for_diverging():
     [
         ([6, 7, 8, 9, 10], {"at_most": 25}, "within_limit"),
         ([6, 7, 8, 9, 10], {"at_most": 10}, "inconclusive"),
-        ([0, 0, 0, 0, 0], {"at_most": 0}, "within_limit"),
         ([1] * 9 + [200], {"at_most": 25}, "inconclusive"),
         ([46, 47, 48, 49, 50, 51], {"at_most": 25}, "beyond_limit"),
         ([46, 47, 48, 49, 50], {"at_least": 25}, "within_limit"),
@@ -212,6 +214,32 @@ def test_a_limit_holds_in_its_own_direction(study, costs, claim, verdict, metric
     if verdict != "too_few_seeds":
         low, high = entry.effect.ci
         assert entry.supported == (high <= limit if key == "at_most" else low >= limit)
+
+
+@pytest.mark.parametrize("seeds", [5, 10, 20])
+@pytest.mark.parametrize("limit", [0, 0.19])
+@pytest.mark.parametrize("most", [1, np.inf])
+def test_a_rare_cost_that_no_seed_shows_keeps_to_no_limit(seeds, limit, most):
+    """It is 1 in a fifth of seeds, so every pass is false. Five seeds all miss it in 33%."""
+    claim, rate = Hypothesis(id="H", arm="a", at_most=limit), 0
+    for hits in range(seeds + 1):
+        costs = Sample(-1.0 * (np.arange(seeds) < hits)[:, None], best=0, worst=-most)
+        (decision,) = simulate([claim], {"a": costs}, Analysis())
+        rate += (decision.verdict == "within_limit") * binom.pmf(hits, seeds, 0.2)
+    assert rate <= 0.05
+
+
+def test_runs_that_all_agree_are_judged_by_the_bounds_of_the_metric(study):
+    def judged(seeds, limit, **bounds):
+        claim = {"arm": "a", "metric": "cost", "at_most": limit}
+        return study({"a": [0] * seeds}, claim, **bounds).comparisons[0]
+
+    unknown = judged(20, 25)
+    assert not unknown.supported and "not both are known" in unknown.sentence
+    for seeds, passes in ((13, False), (14, True)):  # 0.8 ** 14 is the first power below 0.05.
+        entry = judged(seeds, 0.2, limits={"cost": (0, 1)})
+        assert (entry.supported, entry.p) == (passes, pytest.approx(0.8**seeds))
+        assert entry.effect.ci == pytest.approx((0, 1 - 0.05 ** (1 / seeds)))
 
 
 def test_copies_do_not_meet_a_limit(study):
@@ -320,6 +348,7 @@ def test_stages_and_factors_take_the_tasks_of_a_normalised_suite(lab, finish):
         ({"arm": "near", "at_most": 1, "by": 1}, {}, "only goes with beats"),
         ({"arm": "near", "at_most": 1}, {"analysis": {"deterministic": ["near"]}}, "a constant"),
         ({"arm": "near", "at_most": 25}, BOUNDED, "between 0 and 1"),
+        ({"arm": "near", "at_most": 0}, BOUNDED, "no number of seeds"),
         ({"arm": "near", "equivalent_to": "other", "margin": 5}, BOUNDED, "between 0 and 1"),
         (WIN, {"arms": {"other": INVERTED}}, "disagree on whether a lower return"),
         ({"factor": "f", "level": "x", "at_least": 1}, {}, "about one `arm`"),

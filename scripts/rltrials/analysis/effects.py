@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from rltrials.analysis.failures import ranked, welch_low
-from rltrials.analysis.limits import limit_interval
+from rltrials.analysis.limits import has_spread, limit_interval
 from rltrials.analysis.proportions import improvement_interval
 from rltrials.analysis.questions import QuestionSpread
 from rltrials.analysis.samples import Array, Sample, improvement, round_for_ties, sizes, wins
@@ -51,11 +51,12 @@ def _of_means(
 ) -> Effect:
     """A t interval, widened as its test is for failed runs or for a limit."""
     tail, value = allowed / evidence.sides, Contrast.of(weighted).value
-    thresholds = zone(hypothesis)
+    thresholds, agreed = zone(hypothesis), False
     if evidence.least_p > allowed * LENIENCE:
         low, high = -math.inf, math.inf
     elif hypothesis.limit is not None:
         low, high = limit_interval(weighted[0][1], tail, questions)
+        agreed = not has_spread(weighted[0][1], questions)
     else:
         everyone = evidence.verdict_if_significant in ("equivalent", "interaction")
         low = welch_low(weighted, tail, questions, everyone)
@@ -66,6 +67,7 @@ def _of_means(
         ci=_ends(*(_snapped(end, thresholds) for end in (min(low, value), max(high, value)))),
         level=1 - 2 * tail,
         thresholds=sorted(set(filter(math.isfinite, thresholds))),
+        agreed=agreed,
     )
 
 

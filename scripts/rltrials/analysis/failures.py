@@ -66,7 +66,7 @@ def welch_low(
     weighted: Weighted, tail: float, questions: QuestionSpread | None, two_sided: bool = False
 ) -> float:
     """The bound at which `welch_p` equals `tail`."""
-    lows = (it.interval(tail)[0] for it in _cases(weighted, questions, two_sided))
+    lows = (it.low(tail) for it in _cases(weighted, questions, two_sided))
     return min(lows, default=-math.inf)
 
 

@@ -23,7 +23,8 @@ class Sample:
     true_floor: bool = False
     """Those are the least that a run can score, and not just the least that was seen."""
     best: float = math.inf
-    """The most that a run can score."""
+    worst: float = -math.inf
+    """The most and the least that a run can score."""
 
     @property
     def lost(self) -> Array:

@@ -172,9 +172,9 @@ class ArmScores:
     def sample(self, sign: int = 1, point: int = -1) -> Sample:
         """The final scores, or those at another of the `steps`."""
         sample = Sample(sign * self.values[:, :, point], self.constant, self.independent_tasks)
-        best = max(sign * limit for limit in self.limits)
+        worst, best = sorted(sign * limit for limit in self.limits)
         failed = self.failed if point == -1 else None
-        return replace(sample, failed=failed, true_floor=self.true_floor, best=best)
+        return replace(sample, failed=failed, true_floor=self.true_floor, best=best, worst=worst)
 
     @property
     def final(self) -> Array:

@@ -1,6 +1,6 @@
 """A verdict in words that could stand in a paper, and that never contradict its numbers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from rltrials.analysis.design import Design
@@ -171,6 +171,7 @@ def _context(entry: Comparison) -> Iterator[str]:
 
 def caveats(hypothesis: Hypothesis, entry: Comparison, design: Design) -> Iterator[str]:
     rule, sign = design.analysis, design.sign(entry.metric)
+    yield from _open_ends(entry, design)
     if entry.verdict in ("better", "worse") and not hypothesis.on_means:
         if not hypothesis.faster_than:
             yield from _size_caveats(hypothesis, entry, sign)
@@ -218,6 +219,45 @@ def caveats(hypothesis: Hypothesis, entry: Comparison, design: Design) -> Iterat
         yield "It was stopped for futility, as more seeds were unlikely to support the claim."
     elif entry.status == "decided" and design.stages and entry.look != design.stages.looks:
         yield "It stopped early, which tends to exaggerate a result."
+
+
+def _open_ends(entry: Comparison, design: Design) -> Iterator[str]:
+    """Why an effect lacks an end of its interval, or a ratio of steps its value."""
+    effect = entry.effect
+    assert effect is not None
+    low, high = effect.ci or (None, None)
+    lacks = [low is None or bool(entry.step_ratio and not low), high is None]
+    if effect.agreed:
+        yield (
+            "All runs scored the same, which does not show how far a rare run could lie, so only "
+            "the metric's worst and best scores can bound the mean"
+        ) + (", and not both are known." if any(lacks) else ".")
+    elif any(lacks):
+        what = "The interval has no " + ("lower end" if lacks[0] else "upper end")
+        what = "There is no interval" if all(lacks) else what
+        what = "The ratio has no finite value" if entry.step_ratio and low is None else what
+        causes = list(_hidden_sizes(entry, design, lacks))
+        few = "so few seeds cannot rule out "
+        few += "any value at this level" if all(lacks) else "the values on that side"
+        yield f"{what}, as {listing(causes) if causes else few}."
+    elif entry.step_ratio and effect.value is None:
+        yield f"The ratio has only bounds, as {listing(_hidden_sizes(entry, design, [True] * 2))}."
+
+
+def _hidden_sizes(entry: Comparison, design: Design, lacks: Sequence[bool]) -> Iterator[str]:
+    """The runs that leave the lower or the upper end unknown."""
+    names = list(map(design.label, entry.weights))
+    if ratio := entry.step_ratio:
+        # A run that was slow leaves its own side of the ratio open, and one at step 0 the other.
+        for side, (name, steps) in enumerate(zip(names, ratio.steps, strict=True)):
+            if lacks[1 - side] and (count := ratio.censored[side]):
+                yield f"{counted(count, 'run')} of {name} never got there"
+            elif lacks[1 - side] and entry.failed_runs[side]:
+                yield f"runs of {name} failed"
+            if lacks[side] and (count := steps.count(0)):
+                yield f"{counted(count, 'run')} of {name} got there without training"
+    elif entry.unfloored:
+        yield f"runs of {listing(map(design.label, entry.unfloored))} failed with no floor known"
 
 
 def _fixed_models(entry: Comparison, design: Design) -> Iterator[str]:

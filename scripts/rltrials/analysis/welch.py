@@ -54,6 +54,9 @@ class Contrast:
             return float(value <= limit)
         return float(stdtr(self.df, (bound - self.value) / self.error))
 
+    def low(self, tail: float) -> float:
+        return self.interval(tail)[0]
+
     def interval(self, tail: float) -> Interval:
         half = float(stdtrit(self.df, 1 - tail)) * self.error
         return self.value - half, self.value + half

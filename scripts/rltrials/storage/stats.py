@@ -167,6 +167,8 @@ class Effect(Fields):
     """The values that the verdict holds the interval against."""
     by: float = 0
     """Of a probability: the least effect that was taken off before the scores were ranked."""
+    agreed: bool = Field(default=False, exclude_if=lambda it: not it)
+    """Of a mean: all runs scored the same, so the interval rests on the metric's bounds."""
 
 
 class Matched(Fields):

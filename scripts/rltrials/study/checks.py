@@ -138,7 +138,14 @@ def _check_bounds(grid: Grid, claim: Hypothesis) -> None:
     least, most = metric.worst, metric.best
     least, most = (most, least) if metric.lower_is_better else (least, most)
     least, most = -math.inf if least is None else least, math.inf if most is None else most
-    if not (grid.references and name == grid.plan.metric) and claim.is_settled_by(least, most):
+    if grid.references and name == grid.plan.metric:
+        return
+    if claim.at_most == least or claim.at_least == most:
+        raise UserError(
+            f"no number of seeds shows that {name} is {claim.limit:g} in every run, which a mean "
+            "at its bound would take. Give a limit that leaves some room."
+        )
+    if claim.is_settled_by(least, most):
         raise UserError(
             f"{name} lies between {least:g} and {most:g}, which settles the claim before any run. "
             "Give its limit or its margin in these units."

@@ -164,6 +164,8 @@ def _hypotheses(stats: Stats, values: Values) -> TextTable:
     )
     if any(entry.step_ratio for entry in stats.comparisons):
         caption += " A ratio has only bounds where runs never reached the score."
+    if any(it.effect and None in (it.effect.ci or [None]) for it in entries):
+        caption += " An interval lacks the ends that the runs are too few or too alike to bound."
     if entries != stats.comparisons:
         caption += " Pairs with too few seeds for a verdict are left out."
     table = TextTable.of(rows, caption)

@@ -115,6 +115,11 @@ def decision_rule(design: Design, stats: Stats) -> Iterator[str]:
             f"freedom, and with one imagined run that lay {REACH:g} times the range of the runs "
             "beyond the worst. An arm with a failed run kept to no limit."
         )
+    if any(entry.effect and entry.effect.agreed for entry in stats.comparisons):
+        yield (
+            "Where all runs scored the same, Markov's inequality on the bounds of the metric took "
+            "the place of that test."
+        )
     if any(claim.score == "area" for claim in claims):
         yield (
             "The area under a curve was the mean of a run's scores over the snapshots that the "
