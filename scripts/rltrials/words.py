@@ -55,24 +55,20 @@ def size(count: float) -> str:
     return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{count / 1e6:,.1f} MB"
 
 
-def relabelled(text: str, labels: Mapping[str, str]) -> str:
-    """A stored sentence with labels for its names, except in code, paths and settings.
+def named(name: object) -> str:
+    """Marks an arm or a task in a sentence that is stored, since `new` is also a word."""
+    return f"\x02{name}\x03"
 
-    A name like `new` or `random` is also a word, so it counts only where a name could stand. One
-    like `2` might be a seed or a count, and stays.
-    """
-    before = r"(?:^|[(]|[,.:] |\b(?:of|[Ff]or|and|or|against|arms?|tasks?|[Oo]n|with) )$"
-    after = r"$|[,.:;)]| [(]| (?:and|or|against|are|is|was|were|has|have|at|each|that|failed)\b"
 
-    def label(found: re.Match[str]) -> str:
-        name, start, end = found[0], *found.span()
-        placed = re.search(before, text[:start]) and re.match(after, text[end:])
-        return labels.get(name, name) if placed or not name.isalpha() else name
+def with_labels(marked: str, labels: Mapping[str, str]) -> str:
+    return re.sub("\x02(.*?)\x03", lambda found: labels.get(found[1], found[1]), marked)
 
-    labels = {name: it for name, it in labels.items() if any(map(str.isalpha, name))}
-    names = "|".join(map(re.escape, sorted(labels, key=len, reverse=True)))
-    pattern = rf"`[^`]*`|(?<![\w./-])(?:{names})(?![\w/-]|\.\w)"
-    return re.sub(pattern, label, text) if labels else text
+
+def unmarked(marked: str, originals: dict[str, str]) -> str:
+    """As it is stored. `originals` keeps the marked form under that, for labels to come."""
+    if (plain := with_labels(marked, {})) != marked:
+        originals[plain] = marked
+    return plain
 
 
 def capitalised(text: str) -> str:

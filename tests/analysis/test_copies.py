@@ -42,7 +42,7 @@ def test_copies_change_no_number(study, seed):
     for arm in runs:
         assert padded.arms[arm].model_copy(update={"copies": {}}) == plain.arms[arm]
         assert sorted(padded.arms[arm].copies) == ["6", "7", "8"]
-    words = {"sentence", "remarks"}
+    words = {"sentence", "remarks", "marked"}
     for ours, theirs in zip(padded.comparisons, plain.comparisons, strict=True):
         assert ours.model_dump(exclude=words) == theirs.model_dump(exclude=words)
 

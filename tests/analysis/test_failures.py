@@ -12,8 +12,7 @@ from rltrials.analysis.stats import summarise
 from rltrials.api.environment import Metric
 from rltrials.plan.decision_rule import Analysis
 from rltrials.plan.hypotheses import Hypothesis
-from rltrials.report.html import page_parts
-from rltrials.report.tables import effects
+from rltrials.report.text.wording import tested_effect as effect_in_table
 
 
 def judge(scores, claims, failed=(), floor=None, lower=False, independent=False):
@@ -125,10 +124,10 @@ def test_each_row_of_the_table_has_the_effect_of_its_own_test():
         {"arm": "a", "beats": "b", "by": 146},
         {"arm": "a", "non_inferior_to": "b", "margin": 1},
     ]
-    (table,) = page_parts(effects(judge(scores, claims)))
-    assert [[cell.text for cell in row[1:3]] for row in table.rows] == [
+    rows = list(map(effect_in_table, judge(scores, claims).comparisons))
+    assert [list(row[:2]) for row in rows] == [
         ["Ratio of median steps", "0.25"],
         ["Median difference", "146"],
         ["Difference of means", "146"],
     ]
-    assert table.rows[2][2].notes[0].endswith("(96.7%)")  # One-sided, at a third of the level.
+    assert rows[2][2].endswith("(96.7%)")  # One-sided, at a third of the level.

@@ -24,6 +24,7 @@ from rltrials.report.terminal import print_results
 from rltrials.study.comparability import check_hypotheses
 from rltrials.study.registration import amend, bind_results, register
 from rltrials.verify.folder import verify
+from rltrials.words import with_labels
 from rltrials.workflow.preflight import advice, check_components
 
 AREA = {"arm": "a", "beats": "b", "score": "area"}
@@ -311,7 +312,7 @@ def test_an_arm_that_trains_on_every_task_changes_no_other_claim(transfer):
     grid = transfer.grid()
     claim = Hypothesis(id="H", tasks="held_out", **WIN)
     assert (grid.tasks_of(claim), grid.pooled_tasks()) == (["far", "wild"], ["seen"])
-    assert grid.held_out.mark("far") == "held out for near and other"
+    assert with_labels(grid.held_out.mark("far"), {}) == "held out for near and other"
 
 
 def test_stages_and_factors_take_the_tasks_of_a_normalised_suite(lab, finish):

@@ -21,7 +21,7 @@ def test_the_notebook_goes_from_arrays_to_a_figure(tmp_path, monkeypatch):
 
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
     assert not [output.text for output in outputs if output.output_type == "stream"]
-    assert "H1: better" in outputs[1].data["text/html"]
+    assert "H1 held." in outputs[1].data["text/html"]
     assert sum("image/png" in output.data for output in outputs) == 2
     assert (tmp_path / "figure.pdf").read_bytes().startswith(b"%PDF")
     assert (tmp_path / "analysis/paper/macros.tex").exists()

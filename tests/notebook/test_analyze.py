@@ -332,7 +332,7 @@ def test_saving_replaces_no_file_of_the_user(tmp_path):
 
 def test_the_display_keeps_names_as_text():
     page = rltrials.analyze({"<b>new": [5, 6, 7, 8], "old": [1, 2, 3, 4]})._repr_html_()
-    assert "&lt;b&gt;new against old: better" in page and "<b>" not in page
+    assert "&lt;b&gt;new scored better" in page and "<b>" not in page
 
 
 def test_a_first_analysis_imports_nothing_heavy():

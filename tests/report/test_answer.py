@@ -13,8 +13,9 @@ from rltrials.api.environment import Metric
 from rltrials.importers.source import LogFlags
 from rltrials.plan.decision_rule import Analysis
 from rltrials.plan.hypotheses import Hypothesis
-from rltrials.report.text.answer import answer, limitations
+from rltrials.report.text.answer import answer
 from rltrials.report.text.arms import arm_descriptions
+from rltrials.report.text.limitations import limitations
 
 NOISE = np.linspace(-1, 1, 8)
 
@@ -55,22 +56,13 @@ def test_each_kind_of_claim_is_answered_with_its_size(analysed):
         {"arm": "a", "faster_than": "b", "reaches": 8, "step_share": 0.9},
     ]
     design, stats = analysed({"a": 20, "b": 10, "c": 10.1, "d": 0}, claims)
-    summary, findings, cautions = answer(design, stats)
+    summary, _, findings, cautions = answer(design, stats)
     assert summary == "Of the study's 5 hypotheses, 3 held, 1 did not hold and 1 stays open."
     assert [finding.result for finding in findings] == ["held", "held", "refuted", "open", "held"]
-    win, same, worse, unknown, fast = (finding.text for finding in findings)
-    low, high = stats.comparisons[0].effect.ci
-    assert win == (
-        "a scored better than b by at least 5 on score more often than not. "
-        "Their interquartile means were "
-        f"20 and 10, and the median difference was 10 (97.5% interval {low:.3g} to {high:.3g})."
-    )
-    assert "equivalent to c within 3 on mean score" in same and "-0.1 (95% interval" in same
-    assert "It claimed that b is non-inferior to a within 3" in worse and "b scored worse" in worse
-    assert unknown.startswith("The study did not establish whether c beats b on score.")
-    for finding, entry in zip(findings, stats.comparisons, strict=True):
-        assert f"{entry.sentence.partition(' (')[0]}." in finding.text
-    assert "The ratio of their median steps was 0.5" in fast
+    assert [str(it.sentence) for it in findings] == [it.sentence for it in stats.comparisons]
+    assert findings[2].title == "H3 did not hold." and findings[2].notes == [
+        "The claim was that b is non-inferior to a within 3 on score."
+    ]
     assert "no evidence that the arms are equal" in cautions[0] and "exploratory" in cautions[1]
     assert limitations(design, stats, None)[0].startswith(
         "No hypothesis involves the arm d. No hypothesis directly compares a with c."
@@ -83,12 +75,19 @@ def test_an_interaction_says_which_effect_is_taken_from_which(analysed):
         {"interaction": ["norm", "rate"]},
         {"factor": "norm", "level": "scaled", "beats": "raw"},
     ]
-    summary, (both, one), _ = answer(
+    summary, _, (both, one), _ = answer(
         *analysed(dict(zip(cells, [0, 0, 2, 10], strict=True)), claims, cells=cells)
     )
-    assert summary == "Of the study's 2 hypotheses, both held."
-    assert "from raw to scaled with rate=high, minus that with rate=low, was 8 (" in both.text
-    assert "averaged over the arms with each level, was 6 (" in one.text
+    assert not summary and "difference of means 8," in both.sentence.figures
+    assert "from raw to scaled with rate=high, minus that with rate=low" in both.notes[0]
+    assert "averaged over the arms" in one.notes[0] and "means 6," in one.sentence.figures
+
+
+def test_a_ratio_with_half_an_interval_says_which_runs_never_got_there(analysed):
+    claim = {"arm": "a", "faster_than": "b", "reaches": 8, "step_share": 0.9}
+    (entry,) = analysed({"a": 20, "b": 5}, [claim])[1].comparisons
+    assert "interval at most 0.333" in entry.sentence
+    assert "The interval has no lower end, as 8 runs of b never got there." in entry.sentence
 
 
 def test_several_arms_are_listed_with_commas(analysed):
@@ -100,18 +99,15 @@ def test_several_arms_are_listed_with_commas(analysed):
 
 def test_many_pairs_are_listed_by_their_winners(analysed):
     means = {"a": 30, "b": 30, "c": 30, "d": 20, "e": 10}
-    summary, (first, second), _ = answer(*analysed(means, lower_is_better=True))
+    summary, (first, second), *_ = answer(*analysed(means, lower_is_better=True))
     assert summary.endswith("Of these 10 comparisons, 7 showed a difference and 3 stay open.")
-    assert first.text.startswith(
-        "e scored better than a, b, c and d on score (lower is better) more often than not "
-        "(against a, median difference -20, 98.8% interval -2"
-    )
-    assert second.text.startswith("d scored better than a, b and c ") and " e " not in second.text
+    assert first.startswith("e scored better than a, b, c and d on score (lower is better) more")
+    assert second.startswith("d scored better than a, b and c ") and " e " not in second
 
 
 def test_a_single_arm_is_described_and_nothing_is_claimed(analysed):
     design, stats = analysed({"only": 3})
-    summary, findings, _ = answer(design, stats)
+    summary, _, findings, _ = answer(design, stats)
     assert "The interquartile mean of score was 3 (95% interval" in summary and not findings
     assert not any("verdict" in text for text in limitations(design, stats, None))
 

@@ -13,6 +13,7 @@ import pytest
 from rltrials.report.html import page_parts
 from rltrials.report.text.wording import compute_time, memory
 from rltrials.report.text_table import TextTable
+from rltrials.storage.stats import Stats
 from rltrials.study.registration import register
 
 OURS = "ppo_with_random_network_distillation_and_a_long_horizon"
@@ -79,7 +80,7 @@ def test_all_is_printed_within_the_margins(report, browse, needs, tmp_path, pape
     with browse(report) as page:
         assert page.locator("details:not([open]) table").count()
         assert page.locator("#tasks table").count() > 1
-        wanted = page.locator("tr, .finding, .verdict, .protocol").all_text_contents()
+        wanted = page.locator("tr, .finding, .protocol").all_text_contents()
         page.pdf(path=tmp_path / "report.pdf", format=paper)
 
         # Chromium shrinks a page that is too wide, so the PDF alone would not show that.
@@ -87,7 +88,7 @@ def test_all_is_printed_within_the_margins(report, browse, needs, tmp_path, pape
         width = int((millimetres / 25.4 * 72 - 2 * MARGIN) * 96 / 72)
         page.set_viewport_size({"width": width, "height": 800})
         assert page.evaluate("document.documentElement.scrollWidth") == width
-        ink = page.locator(".verdict, h1").evaluate_all(
+        ink = page.locator(".finding, h1").evaluate_all(
             "all => all.map(part => getComputedStyle(part).color.match(/\\d+/g).map(Number))"
         )
         assert len(ink) == len(CLAIMS) + 1 and all(sum(rgb) < 300 for rgb in ink)
@@ -111,6 +112,23 @@ def test_on_a_phone_a_table_scrolls_under_its_row_names(report, browse):
         table.evaluate("table => table.scrollLeft = table.scrollWidth")
         assert name.bounding_box() == before
         assert before["x"] + before["width"] < last.bounding_box()["x"] < 390
+
+
+@pytest.mark.slow
+def test_the_first_screen_has_the_answer_and_its_curves_and_no_verdict_comes_twice(report, browse):
+    with browse(report) as page:
+        page.set_viewport_size({"width": 1280, "height": 800})
+        for part in (page.locator(".finding").first, page.locator("#sample_efficiency img")):
+            assert (box := part.bounding_box())["y"] + box["height"] < 800
+        text, stats = page.text_content("main"), Stats.read(report.with_name("stats.json"))
+        findings = [entry.sentence.partition(" (")[0] for entry in stats.comparisons]
+        assert list(map(text.count, findings)) == [1] * len(CLAIMS)
+        plan, code = page.locator("#whereabouts dd").all()
+        stored = [
+            *plan.locator("code").all_text_contents()[1:],
+            code.locator("code").first.inner_text(),
+        ]
+        assert len(stored) == 3 and all((report.parent / it).exists() for it in stored)
 
 
 def test_a_wide_table_is_split_evenly_and_loses_no_cell():

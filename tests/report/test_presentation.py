@@ -29,7 +29,6 @@ from rltrials.study.presentation import study_presentation
 from rltrials.study.registration import register
 from rltrials.watch.dashboard import markup
 from rltrials.watch.dashboard.study_state import read_state
-from rltrials.words import relabelled
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 
@@ -326,12 +325,19 @@ def test_no_name_with_a_label_is_left_in_a_paper(sweep, tmp_path):
     assert not [name for name, text in texts.items() if re.search(r"(arm|task)\d", text)]
 
 
-def test_a_name_that_is_also_a_word_a_seed_or_a_path_is_labelled_only_as_a_name():
-    labels = {"random": "Chance", "new": "PPO (new)", "a_1": "A", "2": "Two"}
-    kept = "Runs of new seeds (1, 2) never beat the random baseline in logs/a_1 or `keep a_1`."
-    assert relabelled(kept, labels) == kept
-    named = "The scores of {}, {} and {} are unknown."
-    assert relabelled(named.format(*labels), labels) == named.format(*labels.values())
+@pytest.mark.parametrize("word", ["episodes", "twenty", "held-out", "2"])
+def test_a_name_that_is_also_a_word_or_a_seed_is_labelled_only_as_a_name(word):
+    """With a label, each sentence is the one that an arm of that name gets."""
+
+    def said(name, **labels):
+        arrays = dict(zip([name, "other"], scores(2, 2).values(), strict=True))
+        given = {"tasks": ["near", "far"], "held_out": "far", "failed": {name: [2]}}
+        claim = {"id": "H1", "arm": "other", "beats": name, "tasks": "held_out"}
+        found = analysed(arrays, hypotheses=[claim], labels=labels, **given).source
+        stats = Contents("", None, found.design, found.stats, {}, ()).stats
+        return [*stats.warnings, stats.comparisons[0].sentence, stats.task_label("far")]
+
+    assert said(word, **{word: "Mine"}) == said("Mine")
 
 
 def test_an_analysis_has_its_further_metrics_in_the_paper(tmp_path):

@@ -75,7 +75,7 @@ def test_the_command_needs_only_the_folder(finished, tmp_path, capsys):
     words = [sys.executable, "-c", WITHOUT_TORCH, "verify", "sent"]
     done = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
-    for text in ("H1 better", "before any result existed", "Not proved", "sent verifies."):
+    for text in ("H1 held", "before any result existed", "Not proved", "sent verifies."):
         assert text in done.stdout
     assert "rltrials verify tiny" in (tmp_path / "sent/report.html").read_text()
     shutil.rmtree(run := next(tmp_path.glob("sent/runs/b/3-*")))
@@ -83,7 +83,7 @@ def test_the_command_needs_only_the_folder(finished, tmp_path, capsys):
         verify_command(tmp_path / "sent")
     said = capsys.readouterr().out
     assert ended.value.exit_code == 1 and re.search(f"{run.name}/evaluation-.* is missing", said)
-    assert "H1 better" not in said
+    assert "H1 held" not in said
 
 
 def test_every_kind_of_design_verifies(rich):

@@ -39,7 +39,7 @@ from rltrials.storage.stats import (
     Matched,
     StepRatio,
 )
-from rltrials.words import listing
+from rltrials.words import listing, named, unmarked
 
 
 class Weighed(NamedTuple):
@@ -75,7 +75,10 @@ def take_look(
     assert design.stages is not None
     stages, number = design.stages, earlier.number + 1 if earlier else 1
     scores, last = Counted.of(rows, episodes, design), earlier or stored
-    hypotheses = _as_before(last, design) if last else _hypotheses(scores.runs, design)
+    # In the stored order and direction, since a plan's lines may have been moved since.
+    hypotheses = (
+        list(map(design.claim_of, last.comparisons)) if last else _hypotheses(scores.runs, design)
+    )
     before, multiplier = earlier.decisions if earlier else [], stages.multiplier(number)
     weighed = [
         _weigh(hypothesis, scores, (), multiplier)
@@ -123,13 +126,6 @@ def _hypotheses(runs: Arms, design: Design) -> Sequence[Hypothesis]:
     return list(map(design.analysis.as_judged, claims))
 
 
-def _as_before(look: Look, design: Design) -> Sequence[Hypothesis]:
-    """In the stored order and direction, since a plan's lines may have been moved since."""
-    stated = {hypothesis.id: hypothesis for hypothesis in design.hypotheses}
-    claims = (stated[it.id] if it.id else pair(it.a, it.b) for it in look.comparisons)
-    return list(map(design.analysis.as_judged, claims))
-
-
 def _show(entry: Comparison, matched: Matched) -> None:
     entry.effect = effect = matched.effect
     if matched.probability_of_improvement_ci:
@@ -157,7 +153,7 @@ def _judged(
         entry.verdict, entry.look, entry.status = decision.verdict, decision.look, decision.status
         entry.p_look = decision.evidence.look
         entry.supported = decision.verdict == hypothesis.supported_by
-        entry.sentence = sentence(hypothesis, entry, design)
+        entry.sentence = str(sentence(hypothesis, entry, design))
     return entries
 
 
@@ -167,11 +163,14 @@ def _weigh(
     entry, evidence, match = _measure(hypothesis, scores, multiplier)
     entry.excluded = [name for name in entry.weights if name in excluded]
     entry.remarks += _about(entry, scores.design.remarks)
-    if copied := [name for name in entry.weights if name in scores.design.repeats]:
+    if copied := [named(name) for name in entry.weights if name in scores.design.repeats]:
         entry.remarks.append(f"Seeds of {listing(copied)} that are the same run count once.")
     side = {"better": 1, "non_inferior": 1, "worse": -1}.get(evidence.verdict_if_significant, 0)
     favoured = [name for name, weight in entry.weights.items() if weight * side >= 0]
-    entry.withheld = next(_obstacles(hypothesis, entry, evidence, favoured, scores.design), "")
+    obstacle = next(_obstacles(hypothesis, entry, evidence, favoured, scores.design), "")
+    entry.withheld, entry.scope, *entry.remarks = (
+        unmarked(text, entry.marked) for text in (obstacle, entry.scope, *entry.remarks)
+    )
     if entry.withheld:  # It keeps its place in the family, so that it eases no other test.
         return Weighed(
             entry, Evidence(1.0, evidence.least_p, "inconclusive", 1.0, withheld=True), match
@@ -192,14 +191,14 @@ def _obstacles(
     design: Design,
 ) -> Iterator[str]:
     if entry.excluded:
-        yield f"The plan leaves out unstable arms ({', '.join(entry.excluded)})."
+        yield f"The plan leaves out unstable arms ({', '.join(map(named, entry.excluded))})."
     yield from _about(entry, design.withheld)
     yield from (reason for arms, reason in design.entangled if set(arms) <= entry.weights.keys())
     if entry.withheld:
         yield entry.withheld
     if entry.limit is not None and any(entry.failed_runs):
-        yield f"Runs of {entry.a} failed, and a failed run keeps to no limit."
-    unfloored = [name for name in entry.unfloored if name in favoured]
+        yield f"Runs of {named(entry.a)} failed, and a failed run keeps to no limit."
+    unfloored = [named(name) for name in entry.unfloored if name in favoured]
     if unfloored and hypothesis.on_means and evidence.verdict_if_significant != "inconclusive":
         yield (
             f"Runs of {listing(unfloored)} failed, so a mean is unknown without the least "
@@ -218,9 +217,11 @@ def _measure(hypothesis: Hypothesis, scores: Counted, multiplier: int) -> Weighe
     metric, weights = hypothesis.metric or design.metric, contrast(hypothesis, design.cells)
     runs, snapshots, fault = scores.of_claim(hypothesis)
     arms, sign = [runs[name] for name in weights], hypothesis.sign(design.sign(metric))
-    uneven = [name for name in weights if runs[name].fewest < len(runs[name].seeds)]
+    uneven = [named(name) for name in weights if runs[name].fewest < len(runs[name].seeds)]
     if (linked := sorted(weights.keys() & set(design.linked))) and uneven:
-        fault = f"{linked[0]} plays two tasks alike, so {uneven[0]} needs as many runs on each."
+        fault = (
+            f"{named(linked[0])} plays two tasks alike, so {uneven[0]} needs as many runs on each."
+        )
     elif linked:
         arms = [replace(arm, independent_tasks=False) for arm in arms]
     questions = None

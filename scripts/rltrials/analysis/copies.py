@@ -10,6 +10,7 @@ import numpy as np
 from rltrials.analysis.design import Design, RunName
 from rltrials.analysis.scores import ArmScores, ScoreTable, run_name
 from rltrials.study.same_runs import is_telling, shared
+from rltrials.words import named
 
 Arms = Mapping[str, ArmScores]
 
@@ -159,8 +160,9 @@ def _within_arms(groups: Sequence[Sequence[RunName]]) -> Iterator[tuple[str, str
                 (arm, seed, task), (_, other, other_task) = earlier, run
                 yield (
                     arm,
-                    f"Seed {seed} of {arm} on {task} and seed {other} on {other_task} are the "
-                    "same run. Check that the task and the seed reach the learner.",
+                    f"Seed {seed} of {named(arm)} on {named(task)} and seed {other} on "
+                    f"{named(other_task)} are the same run. Check that the task and the seed reach "
+                    "the learner.",
                 )
                 break
 
@@ -190,6 +192,7 @@ def _across_arms(
             ):
                 yield (
                     [a, b],
-                    f"{a} and {b} have the same runs, so their difference did nothing.",
+                    f"{named(a)} and {named(b)} have the same runs, so their difference did "
+                    "nothing.",
                 )
                 break

@@ -10,14 +10,14 @@ from rltrials.api.settings.base import normalize_key
 from rltrials.errors import about
 from rltrials.plan.decision_rule import Analysis, Stages
 from rltrials.plan.factors import Cells, contrast
-from rltrials.plan.hypotheses import Hypothesis
+from rltrials.plan.hypotheses import Hypothesis, pair
 from rltrials.plan.references import References
 from rltrials.plan.task_choice import HeldOut
 from rltrials.storage.stats import Comparison, Interval, ScoreSource
 from rltrials.study.comparability import remarks, withheld
 from rltrials.study.grid import Grid
 from rltrials.study.study import Study
-from rltrials.words import in_sentence
+from rltrials.words import in_sentence, named
 
 RANDOM = "random"
 RunName = tuple[str, str, str | None]
@@ -103,8 +103,8 @@ class Design:
             cells=plan.cells,
             questions=grid.questions() if plan.analysis.over_questions else {},
             constants={name: sorted(grid.constants(name)) for name in grid.metrics},
-            withheld=withheld(grid),
-            remarks=remarks(grid),
+            withheld=withheld(grid, named),
+            remarks=remarks(grid, named),
             stages=plan.staging,
             held_out=grid.held_out,
             logged_metrics=grid.logged_metrics(),
@@ -146,6 +146,10 @@ class Design:
         words = self.in_words(entry.metric)
         words = f"area under the {words} curve" if entry.score == "area" else words
         return words + note + (f" in {entry.scope}" if entry.scope else "")
+
+    def claim_of(self, entry: Comparison) -> Hypothesis:
+        stated = (claim for claim in self.hypotheses if claim.id == entry.id)
+        return self.analysis.as_judged(next(stated) if entry.id else pair(entry.a, entry.b))
 
     def pooled_tasks(self, tasks: Collection[str]) -> list[str]:
         """Those of all `tasks` that each arm's estimates cover."""

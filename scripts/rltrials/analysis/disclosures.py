@@ -10,7 +10,7 @@ from rltrials.storage.aliases import KeptEdit
 from rltrials.storage.attempts import UNKNOWN, Attempt
 from rltrials.storage.paths import RunKey
 from rltrials.storage.plans import OtherResults, RegistrationSummary
-from rltrials.words import counted, listing, moment, number
+from rltrials.words import counted, listing, moment, named, number
 
 MAX_NAMED = 20
 STANDING_LOOKS = "No look is taken twice, so each verdict rests on the scores that its look saw."
@@ -73,7 +73,7 @@ def _kept(edit: KeptEdit) -> str:
     again = [name for name in arms if edit.evaluated_again and not name.startswith(tuning_of(""))]
     if edit.evaluated_again and again != arms:
         trials = "Finished tuning trials kept their old scores, which choose the winners. "
-    arms = again or arms
+    arms = list(map(named, again or arms))
     arms = arms if len(arms) <= MAX_NAMED else [*arms[:MAX_NAMED], "others"]
     change = listing(edit.changed)
     if again:
@@ -99,15 +99,15 @@ def _imported(inputs: SummaryInputs) -> Iterator[str]:
     names = [name for name in design.arms if design.sources.get(name) == "imported"]
     if not inputs.registration:
         return
-    if old := [name for name in names if name not in inputs.awaited]:
+    if old := [named(name) for name in names if name not in inputs.awaited]:
         yield f"The scores of {listing(old)} were imported, so they preceded their registration."
     if inputs.awaited:
         yield (
-            f"The runs of {listing(inputs.awaited)} were made elsewhere, and their logs were not "
-            "at the plan's paths when it was registered. The logs hold exactly the registered "
-            "seeds, and the registered rule judged them. This does not prove that no result had "
-            "been seen before, that no run was repeated or edited, or which code and settings "
-            "made the logs."
+            f"The runs of {listing(map(named, inputs.awaited))} were made elsewhere, and their "
+            "logs were not at the plan's paths when it was registered. The logs hold exactly the "
+            "registered seeds, and the registered rule judged them. This does not prove that no "
+            "result had been seen before, that no run was repeated or edited, or which code and "
+            "settings made the logs."
         )
 
 
@@ -212,11 +212,11 @@ def _unlike(attempts: Sequence[Attempt]) -> Iterator[str]:
     """Training and evaluation are held apart, since they may well have machines of their own."""
     told = set()
     for job, verb in (("train", "trained"), ("evaluate", "evaluated")):
-        arms: dict[str, dict[str, dict[str | None, None]]] = defaultdict(lambda: defaultdict(dict))
+        arms: dict[str, dict[str, dict[str, None]]] = defaultdict(lambda: defaultdict(dict))
         for attempt in attempts:
             if attempt.job == job and (attempt.finished or attempt.steps):
                 for name, value in _facts(attempt).items():
-                    arms[name][value][attempt.arm] = None
+                    arms[name][value][named(attempt.arm)] = None
         for name, values in arms.items():
             if len(values) > 1 and name not in told:
                 told.add(name)

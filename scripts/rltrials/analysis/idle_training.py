@@ -6,7 +6,7 @@ from statistics import fmean
 
 from rltrials.storage.curves import read_curve
 from rltrials.study.runs import Run
-from rltrials.words import listing
+from rltrials.words import listing, named
 
 
 def idle_training(runs: Iterable[Run]) -> Iterator[str]:
@@ -15,7 +15,8 @@ def idle_training(runs: Iterable[Run]) -> Iterator[str]:
     for run in runs:
         if run.arm.text and run.paths.curve.exists():
             rows = read_curve(run.paths.curve)
-            curves[str(run.arm)] += [it for it in rows if {"flat_groups", "truncated"} <= it.keys()]
+            arm = " on ".join(map(named, filter(None, (run.arm.name, run.arm.task))))
+            curves[arm] += [it for it in rows if {"flat_groups", "truncated"} <= it.keys()]
     cut_off, unrewarded = [], []
     for arm, rows in sorted(curves.items()):
         flat, cut = (

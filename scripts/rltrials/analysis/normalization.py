@@ -9,7 +9,7 @@ from rltrials.analysis.design import Design
 from rltrials.analysis.scores import CONSTANT, ArmScores, ScoreTable
 from rltrials.plan.references import require_ordered
 from rltrials.storage.stats import Interval
-from rltrials.words import number
+from rltrials.words import named, number
 
 MAX_SCALE_RATIO = 10
 
@@ -45,12 +45,13 @@ def scale_warnings(runs: Mapping[str, ArmScores], design: Design) -> list[str]:
     scores = np.concatenate([arm.final for arm in runs.values()])
     lows, highs = np.nanmin(scores, axis=0), np.nanmax(scores, axis=0)
     sizes = np.maximum(-lows, highs)
-    tasks = sorted((size, task) for size, task in zip(sizes, first.tasks, strict=True) if size)
+    names = list(map(named, first.tasks))
+    tasks = sorted((size, task) for size, task in zip(sizes, names, strict=True) if size)
     if tasks and tasks[-1][0] > MAX_SCALE_RATIO * tasks[0][0]:
         (least, small), (most, large) = tasks[0], tasks[-1]
         found = f"reach a size of {number(most)} on {large} and of {number(least)} on {small}"
     elif highs.min() < 0 < lows.max():
-        above, below = first.tasks[lows.argmax()], first.tasks[highs.argmin()]
+        above, below = names[lows.argmax()], names[highs.argmin()]
         found = f"are all positive on {above}, and all negative on {below}"
     else:
         return []

@@ -12,6 +12,7 @@ from rltrials.analysis.samples import Array, Sample, round_for_ties
 from rltrials.analysis.scores import ScoreTable
 from rltrials.analysis.welch import Contrast
 from rltrials.storage.stats import Interval, PairedComparison
+from rltrials.words import named
 
 
 def reference_baseline(design: Design) -> str | None:
@@ -38,7 +39,7 @@ def compare_episodes(
             after, before = tables.get(arm), tables.get(baseline)
             if after is None or before is None or not after.index.equals(before.index):
                 warnings.append(
-                    f"{arm} and {baseline} do not have scores for the same episodes, "
+                    f"{named(arm)} and {named(baseline)} do not have scores for the same episodes, "
                     "so they have no paired comparison."
                 )
                 continue

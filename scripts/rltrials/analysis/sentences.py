@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from rltrials.analysis.design import Design
-from rltrials.plan.hypotheses import Hypothesis, pair
+from rltrials.plan.hypotheses import Hypothesis
 from rltrials.storage.stats import Comparison, Effect
-from rltrials.words import counted, listing, number, relabelled
+from rltrials.words import counted, listing, number, with_labels
 
 EFFECTS = {
     "median_difference": "median difference",
@@ -32,10 +32,20 @@ class StatedEffect(NamedTuple):
         return f"{self.name} {self.value}, {self.interval}"
 
 
-def sentence(hypothesis: Hypothesis, entry: Comparison, design: Design) -> str:
-    """The finding and its figures, followed by whatever a reader could otherwise misread."""
+class Sentence(NamedTuple):
+    finding: str
+    figures: str
+    caveats: list[str]
+    """Whatever a reader could otherwise misread."""
+
+    def __str__(self) -> str:
+        figures = f" ({self.figures})" if self.figures else ""
+        return " ".join([f"{self.finding}{figures}.", *self.caveats])
+
+
+def sentence(hypothesis: Hypothesis, entry: Comparison, design: Design) -> Sentence:
     if entry.withheld:
-        return f"Whether {entry.claim} was not tested. {entry.withheld}"
+        return Sentence(f"Whether {entry.claim} was not tested", "", [entry.withheld])
     p, alpha = entry.p_adjusted, design.analysis.alpha
     # Rounding must not carry a p-value across the level.
     digits = next(n for n in range(3, 16) if (round(p, n) <= alpha) == (p <= alpha))
@@ -46,25 +56,24 @@ def sentence(hypothesis: Hypothesis, entry: Comparison, design: Design) -> str:
         *([f"mean over {counted(entry.snapshots, 'snapshot')}"] if entry.snapshots else []),
         _evidence(entry) + (f", at look {entry.look}" if entry.look else ""),
     ]
-    found = finding(hypothesis.labelled(design.labels), entry, design.measure(entry))
-    return " ".join([f"{found} ({'; '.join(facts)}).", *caveats(hypothesis, entry, design)])
+    found = _finding(hypothesis.labelled(design.labels), entry, design.measure(entry))
+    return Sentence(found, "; ".join(facts), list(_caveats(hypothesis, entry, design)))
 
 
 def reworded(entry: Comparison, design: Design) -> Comparison:
     """With the design's labels in its claim and its sentence."""
-    stated = {claim.id: claim for claim in design.hypotheses}
-    claim = design.analysis.as_judged(stated[entry.id] if entry.id else pair(entry.a, entry.b))
-    entry = entry.model_copy()
-    names = {name: design.label(name) for name in (*entry.tasks, *entry.weights)}
-    entry.scope = relabelled(entry.scope, names)
-    entry.remarks = [relabelled(remark, names) for remark in entry.remarks]
-    entry.withheld = entry.withheld and relabelled(entry.withheld, names)
+    claim, entry = design.claim_of(entry), entry.model_copy()
+    entry.scope, entry.withheld, *entry.remarks = (
+        with_labels(entry.marked.get(text, text), design.labels)
+        for text in (entry.scope, entry.withheld, *entry.remarks)
+    )
+    entry.marked = {}
     entry.claim = claim.labelled(design.labels).claim(design.measure(entry))
-    entry.sentence = sentence(claim, entry, design)
+    entry.sentence = str(sentence(claim, entry, design))
     return entry
 
 
-def finding(hypothesis: Hypothesis, entry: Comparison, metric: str) -> str:
+def _finding(hypothesis: Hypothesis, entry: Comparison, metric: str) -> str:
     """The verdict without its figures, given the name of its metric."""
     (a, b), verdict = hypothesis.names, entry.verdict
     if verdict == "too_few_seeds":
@@ -126,7 +135,7 @@ def stated_effect(entry: Comparison) -> StatedEffect:
     name = EFFECTS[effect.of] + (f" (by {effect.by:g})" if effect.by else "")
     low, high = (None if end is None else _end(end, effect) for end in effect.ci or (None, None))
     if ratio := entry.step_ratio:
-        value = ratio_span(*ratio.bounds)
+        value = _ratio_span(*ratio.bounds)
         low = "infinite" if low is None else None if low == "0" else low
     else:
         value = _end(effect.value or 0, effect)
@@ -169,7 +178,7 @@ def _context(entry: Comparison) -> Iterator[str]:
         yield f"IQM {number(entry.iqm[0])} against {number(entry.iqm[1])}"
 
 
-def caveats(hypothesis: Hypothesis, entry: Comparison, design: Design) -> Iterator[str]:
+def _caveats(hypothesis: Hypothesis, entry: Comparison, design: Design) -> Iterator[str]:
     rule, sign = design.analysis, design.sign(entry.metric)
     yield from _open_ends(entry, design)
     if entry.verdict in ("better", "worse") and not hypothesis.on_means:
@@ -292,7 +301,7 @@ def _size_caveats(hypothesis: Hypothesis, entry: Comparison, sign: int) -> Itera
         )
 
 
-def ratio_span(low: float | None, high: float | None) -> str:
+def _ratio_span(low: float | None, high: float | None) -> str:
     """A range in which None stands for infinity."""
     if low is None:
         return "infinite"

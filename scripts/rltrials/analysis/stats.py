@@ -7,20 +7,19 @@ from dataclasses import asdict, replace
 import numpy as np
 
 from rltrials.analysis.bootstrap import TAIL
+from rltrials.analysis.cautions import cautions
 from rltrials.analysis.comparisons import compare
 from rltrials.analysis.counted import Counted, require_seeds_to_exclude
 from rltrials.analysis.design import RANDOM, Design
 from rltrials.analysis.estimates import aggregates, band, interval, iqm, mean
 from rltrials.analysis.failures import ranked
-from rltrials.analysis.normalization import scale_warnings
 from rltrials.analysis.paired import compare_episodes, reference_baseline
 from rltrials.analysis.proportions import profile, share_interval
 from rltrials.analysis.questions import QuestionSpread
 from rltrials.analysis.samples import Array, round_for_ties
 from rltrials.analysis.scores import ArmScores, ScoreTable, scores_by_arm
 from rltrials.analysis.welch import Contrast
-from rltrials.errors import abridged
-from rltrials.plan.decision_rule import ANALYSIS_VERSION, underpowered
+from rltrials.plan.decision_rule import ANALYSIS_VERSION
 from rltrials.storage.stats import (
     ArmStats,
     DecisionRule,
@@ -33,6 +32,7 @@ from rltrials.storage.stats import (
     Stats,
     TaskStats,
 )
+from rltrials.words import unmarked
 
 UNSTABLE_SHARE = 0.2
 MAX_POINTS = 200
@@ -96,13 +96,7 @@ def summarise(
             arms[name].iqm_ci = ends if len(pooled) == 1 else None
     comparisons = looks[-1].comparisons if looks else compare(scores, excluded)
     paired: list[PairedComparison] = []
-    warnings = [
-        *rows.warnings,
-        *_failures(arms),
-        *_copies(arms, design),
-        *scale_warnings(runs, design),
-        *_warnings(runs, unstable, design, scores.tasks),
-    ]
+    warnings, marked = list(cautions(scores, arms, unstable)), dict[str, str]()
     if episodes is not None:
         kept = [name for name in (*design.arms, *design.fixed) if name not in excluded]
         paired, unpaired = compare_episodes(episodes, kept, design, runs[design.names[0]].limits)
@@ -126,7 +120,9 @@ def summarise(
         tasks=scores.tasks,
         pooled_tasks=pooled,
         held_out={
-            task: held_out.mark(task) for task in scores.tasks if held_out.arms_without(task)
+            task: unmarked(held_out.mark(task), marked)
+            for task in scores.tasks
+            if held_out.arms_without(task)
         },
         independent_tasks=design.independent_tasks,
         arms=arms,
@@ -134,7 +130,8 @@ def summarise(
         comparisons=comparisons,
         paired_baseline=reference_baseline(design),
         paired=paired,
-        warnings=warnings,
+        warnings=[unmarked(warning, marked) for warning in warnings],
+        marked=marked,
     )
 
 
@@ -235,109 +232,3 @@ def _thresholds(runs: Mapping[str, ArmScores]) -> Array:
     scores = scores[~np.isnan(scores)]
     margin = 0.04 * (np.ptp(scores) or abs(scores[0]) or 1)
     return np.array([scores[0] - margin, *scores[_even_indices(len(scores))], scores[-1] + margin])
-
-
-def _failures(arms: Mapping[str, ArmStats]) -> Iterator[str]:
-    counts = [
-        f"{arm.failed_runs} of the {arm.runs} runs of {name} failed (seed "
-        f"{', '.join(map(str, arm.failed))}), so the 95% interval of its failure rate is "
-        f"{arm.failure_rate_ci[0]:.0%} to {arm.failure_rate_ci[1]:.0%}."
-        for name, arm in arms.items()
-        if arm.failed and arm.failure_rate_ci
-    ]
-    if counts:
-        yield (
-            f"{' '.join(counts)} A failed run ranks last and scores the floor, which the IQM can "
-            "hide. Figures and tables of episodes and of other metrics describe only the others"
-            + (", unless they say otherwise." if any(it.metrics for it in arms.values()) else ".")
-        )
-
-
-def _copies(arms: Mapping[str, ArmStats], design: Design) -> Iterator[str]:
-    copied = {name: arm for name, arm in arms.items() if arm.copies and not arm.constant}
-    groups = [
-        f"seeds {abridged([first, *(s for s in arm.copies if arm.copies[s] == first)], 5, ', ')} "
-        f"of {name}"
-        for name, arm in copied.items()
-        for first in dict.fromkeys(arm.copies.values())
-    ]
-    if groups:
-        yield (
-            f"Runs with the same curve or weights count once: {abridged(groups)}. Check that the "
-            "seed reaches every random generator."
-        ) + (
-            " An arm's other seeds are not trained once its first three are one run. List an arm "
-            "that draws no random numbers under `analysis.deterministic`."
-            if any(arm.n == 1 and not design.was_run_elsewhere(n) for n, arm in copied.items())
-            else ""
-        )
-    declared = design.analysis.deterministic
-    if varying := [name for name in arms if name in declared and not arms[name].constant]:
-        yield f"The runs of {', '.join(varying)} differ, so they count as seeds, not as a constant."
-
-
-def _warnings(
-    runs: Mapping[str, ArmScores],
-    unstable: Mapping[str, list[str]],
-    design: Design,
-    tasks: Sequence[str],
-) -> list[str]:
-    fate = "left out, as the plan says" if design.analysis.exclude_unstable else "kept"
-    unstable_arms = [
-        f"{name} is unstable: {len(seeds)} of {len(runs[name].seeds)} seeds ({', '.join(seeds)}) "
-        "never beat the random baseline."
-        for name, seeds in unstable.items()
-    ]
-    subject = "The arm is" if len(unstable) == 1 else "These arms are"
-    warnings = [f"{' '.join(unstable_arms)} {subject} {fate}."] if unstable else []
-    seeds = {name: arm.count for name, arm in runs.items()}
-    if single := [name for name, count in seeds.items() if count == 1]:
-        warnings.append(
-            f"A single seed ({', '.join(single)}) shows no spread, so it has no interval."
-        )
-    if two := [name for name, count in seeds.items() if count == 2]:
-        warnings.append(f"Two seeds ({', '.join(two)}) say little about the spread.")
-    if (fewest := min((runs[name].fewest for name in design.arms), default=0)) > 1:
-        warnings.append(
-            "No interval covers a failure mode that no seed has shown. With "
-            f"{fewest} seeds, one that strikes {1 - 0.05 ** (1 / fewest):.0%} of runs would still "
-            "go unseen in one study of twenty."
-        )
-    if gaps := {name: arm.unshared_steps for name, arm in runs.items() if arm.unshared_steps}:
-        each = abridged([f"{count} of {name}" for name, count in gaps.items()], separator=", ")
-        warnings.append(f"A curve leaves out the steps that some of its runs lack: {each}.")
-    counts = {
-        name: runs[name].fewest
-        for name in design.arms
-        if design.sources.get(name) != "imported" and name not in design.repeats
-    }
-    if len(set(counts.values())) > 1 and not design.stages:
-        each = ", ".join(f"{name} has {count}" for name, count in counts.items())
-        warnings.append(f"Check that no run is missing, as the numbers of seeds differ: {each}.")
-    if short := [
-        f"{len(own)} of {name} on {task}, against {len(arm.seeds)}"
-        for name, arm in runs.items()
-        for task, own in zip(arm.tasks, arm.task_seeds, strict=True)
-        if len(own) < len(arm.seeds)
-    ]:
-        warnings.append(
-            f"Check that no run is missing, as some tasks have fewer seeds than others: "
-            f"{abridged(short)}. Every task weighs the same."
-        )
-    ends = {name: int(runs[name].steps[-1]) for name in design.arms}
-    if len(set(ends.values())) > 1:
-        uneven = any(len({s[-1] for s, _ in runs[name].task_curves}) > 1 for name in ends)
-        each = ", ".join(f"{name} at {step:,}" for name, step in ends.items())
-        steps = "steps (means over tasks)" if uneven else "steps"
-        warnings.append(f"The arms end at different {steps}: {each}.")
-    if not design.stages:
-        warnings += underpowered(
-            design.hypotheses,
-            design.analysis,
-            {name: arm.count and len(arm.seeds) for name, arm in runs.items()},
-            design.cells,
-            lambda claim: design.tasks_of(claim, tasks),
-            design.independent_tasks,
-            fixed=design.fixed,
-        )
-    return warnings

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from rltrials.analysis.comparisons import take_look
 from rltrials.analysis.design import Design
@@ -19,6 +19,7 @@ from rltrials.storage.attempts import Attempt
 from rltrials.storage.paths import StudyPaths
 from rltrials.storage.stats import Look, Stats
 from rltrials.study.looks import seeds_opened
+from rltrials.words import unmarked
 
 
 class Summaries:
@@ -67,10 +68,13 @@ class Summaries:
         attempts = [attempt.owned_by(owners.get(attempt.run)) for attempt in stored]
         attempts.sort(key=lambda attempt: (attempt.started, attempt.run))
         stats = summarise(*self._tables(), self._design(), looks)
-        stats.warnings += inputs.warnings
+        plain = partial(unmarked, originals=stats.marked)
+        stats.warnings += map(plain, inputs.warnings)
         stats.registered = with_timing(inputs, attempts)
-        stats.disclosures = disclosures(inputs, without_our_versions(attempts, self._paths))
-        stats.corrections = list(inputs.superseded.corrections(stats)) if inputs.superseded else []
+        disclosed = disclosures(inputs, without_our_versions(attempts, self._paths))
+        stats.disclosures = list(map(plain, disclosed))
+        if inputs.superseded:
+            stats.corrections = list(map(plain, inputs.superseded.corrections(stats)))
         stats.basis = inputs.basis
         return stats
 

@@ -25,6 +25,7 @@ from rltrials.study.comparability import comparability_warnings
 from rltrials.study.protocol import compare_protocols, protocol
 from rltrials.study.study import Study
 from rltrials.study.versions import Versions
+from rltrials.words import named
 
 ImportedRow = tuple[str, str, str, int, float, bool]
 """Arm, seed, task, step, score, and whether the run has failed by then."""
@@ -146,7 +147,7 @@ class SummaryInputs(ProtocolRecord):
             edits=grid.edits,
             versions=list(versions.disclosures()),
             superseded=_superseded(study, frozen, chosen),
-            warnings=[*comparability_warnings(grid), *idle_training(runs), *warnings],
+            warnings=[*comparability_warnings(grid, named), *idle_training(runs), *warnings],
         )
 
     def scored_runs(self) -> Iterator[ScoredRun]:

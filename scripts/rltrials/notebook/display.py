@@ -6,7 +6,7 @@ import jinja2
 
 from rltrials.report import tables
 from rltrials.report.terminal import results_text
-from rltrials.report.text.wording import registration_status, result
+from rltrials.report.text.wording import heading, registration_status, result
 from rltrials.storage.stats import Stats
 
 MAX_SHOWN = 6
@@ -28,7 +28,7 @@ def html(stats: Stats, warnings: Sequence[str]) -> str:
     return templates.get_template("notebook.html.j2").render(
         status=registration_status(stats),
         scores=scores if stats.any_failed else scores.without("Failed runs"),
-        verdicts=[(entry, result(entry)) for entry in stats.comparisons],
+        verdicts=[(heading(entry), entry.sentence, result(entry)) for entry in stats.comparisons],
         folded=len(stats.comparisons) > MAX_SHOWN,
         warnings=warnings,
     )

@@ -51,7 +51,7 @@ class Results:
     def comparisons(self) -> pd.DataFrame:
         """The verdicts, indexed by a hypothesis's id, or else by `A against B`."""
         entries = self.source.stats.comparisons
-        frame = _frame(Comparison, entries, ["id"])
+        frame = _frame(Comparison, entries, ["id", "marked"])
         frame.index = pd.Index([entry.name for entry in entries], name="id")
         first = ["a", "b", "verdict", "supported", "p_adjusted", "effect", "sentence"]
         return frame[[*first, *frame.columns.drop(first)]]

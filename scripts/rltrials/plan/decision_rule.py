@@ -13,7 +13,7 @@ from rltrials.api.settings.base import Settings, normalize_key
 from rltrials.api.settings.types import Count, Natural, Real, Share
 from rltrials.errors import abridged
 from rltrials.plan.factors import Cells, contrast
-from rltrials.plan.hypotheses import Hypothesis, Score, all_pairs
+from rltrials.plan.hypotheses import Hypothesis, Score, all_pairs, pair
 from rltrials.plan.task_choice import TaskChoice
 
 # Raise it with any correction of the statistics, so that stored summaries are made again.
@@ -131,6 +131,7 @@ def underpowered(
     independent_tasks: bool = False,
     multiplier: int = 1,
     fixed: Collection[str] = (),
+    label: Callable[[str], str] = str,
 ) -> list[str]:
     """Sentences on the claims whose verdict will be `too_few_seeds`, whatever the scores.
 
@@ -160,12 +161,13 @@ def underpowered(
         if least > analysis.alpha:
             enough = (n for n, case in enumerate(cases) if case[index] <= analysis.alpha)
             groups[next(enough, None)].append(index)
+    ids = [it.id if hypotheses else pair(*map(label, it.names)).id for it in claims]
     sentences = []
     for count, indices in groups.items():
         fix = f"{count} seeds would do" if count else "Two constants cannot be tested"
         if count and not independent_tasks and (most := max(tasks[i] for i in indices)) > 1:
             fix += f"; the {most} tasks do not count, since one run plays them all"
-        names = abridged([claims[index].id for index in indices], separator=", ")
+        names = abridged([ids[index] for index in indices], separator=", ")
         has, its = ("has", "its") if len(indices) == 1 else ("each have", "the")
         sentences.append(
             f"{names} {has} too few seeds: {its} adjusted p-value cannot fall below "

@@ -9,7 +9,7 @@ from pydantic import ValidatorFunctionWrapHandler, WrapValidator
 from rltrials.api.settings.base import normalize_key
 from rltrials.api.settings.types import as_list, without_duplicates
 from rltrials.errors import UserError, suggest
-from rltrials.words import listing, plural
+from rltrials.words import listing, named, plural
 
 MAX_NAMED = 4
 """More tasks than this are only counted."""
@@ -82,14 +82,14 @@ class HeldOut:
             noun = f"{'held-out' if held_out else 'training'} {noun}"
         if len(chosen) > MAX_NAMED:
             return f"{len(chosen)} {noun} of the {count}{mixed}"
-        marks = {task: self.mark(task, arms) for task in unseen if not held_out}
-        return f"the {noun} {listing(f'{t} ({marks[t]})' if t in marks else t for t in chosen)}"
+        marks = {task: f" ({self.mark(task, arms)})" for task in unseen if not held_out}
+        return f"the {noun} {listing(named(task) + marks.get(task, '') for task in chosen)}"
 
     def mark(self, task: str, arms: Collection[str] = ()) -> str:
         """What stands beside the name of a task that an arm never trains on."""
         if self.is_held_out(task, arms):
             return "held out"
-        return f"held out for {listing(self.arms_without(task, arms))}"
+        return f"held out for {listing(map(named, self.arms_without(task, arms)))}"
 
     def _known(self, arms: Iterable[str]) -> list[str]:
         return sorted(arm for arm in arms if arm in self.by_arm) or sorted(self.by_arm)

@@ -29,19 +29,23 @@ from rltrials.api.figures.canvas import COLUMN
 from rltrials.api.figures.palette import arm_styles
 from rltrials.report import answer_tables, ledger, tables
 from rltrials.report.contents import Contents
+from rltrials.report.figures.catalog import curve_name
 from rltrials.report.redaction import redact, redact_command, redact_text
 from rltrials.report.text import methods, statistics, wording
-from rltrials.report.text.answer import answer, limitations
+from rltrials.report.text.answer import answer, has_many_pairs
 from rltrials.report.text.arms import arm_descriptions
 from rltrials.report.text.glossary import terms
+from rltrials.report.text.limitations import limitations
 from rltrials.report.text_table import Cell, TextTable
 from rltrials.storage.attempts import read_attempts
 from rltrials.storage.files import write_bytes, write_text
 from rltrials.storage.runs import ReplayedEpisode, ReplayRecord, Turn
+from rltrials.storage.stats import Stats
 from rltrials.study.protocol import protocol
 from rltrials.study.study import Study
 from rltrials.study.versions import Versions
 
+MAX_PICTURES = 2
 MAX_TURNS = 40
 MAX_CHARACTERS = 3000
 
@@ -64,6 +68,8 @@ def write_report(contents: Contents) -> None:
             write_bytes(contents.files.clip(replay.arm), base64.b64decode(replay.final.gif))
     finals = final_entries(study) if study else {}
     distinct = {arm: fewest_distinct_episodes(entries) for arm, entries in finals.items()}
+    figures = _by_category(contents)
+    picture = _take_picture(figures["Scores"], stats)
     page = _template([arm.settings() for arm in study.grid.played_arms()] if study else []).render(
         _of_study(study) if study else {"plan": None, "failures": {}, "tuning": None},
         name=contents.name,
@@ -76,11 +82,13 @@ def write_report(contents: Contents) -> None:
         distinct=distinct,
         replays=replays,
         answer=answer(design, stats),
+        many_pairs=has_many_pairs(stats),
         limitations=limitations(design, stats, study.grid if study else None),
         terms=terms(design, stats, any(distinct.values())),
         decision_rule=list(statistics.decision_rule(design, stats)),
         styles=arm_styles(stats.arms, stats.baselines, stats.presentation),
-        figures=_by_category(contents),
+        picture=picture,
+        figures=figures,
         command=shlex.join(redact_command(contents.command)),
     )
     write_text(contents.files.report, _with_hash(page, stats.sha256))
@@ -122,13 +130,13 @@ def _of_study(study: Study) -> dict[str, Any]:
     plan, grid, attempts = study.plan, study.grid, read_attempts(study.paths, study.grid.owners)
     arms, names = grid.own_arms(), grid.runs.keys() | grid.trials
     current = [attempt for attempt in attempts if attempt.run in names]
-    settings = redact(protocol(grid))
+    settings, counted = redact(protocol(grid)), Versions(grid).counted()
     return {
         "study": study,
         "plan": plan,
         "grid": grid,
         "attempts": attempts,
-        "counted_attempts": Versions(grid).counted(),
+        "counted_attempts": counted,
         "learners": dict.fromkeys(arm.learner.kind for arm in arms if arm.learner),
         "environments": dict.fromkeys(a.environment.kind for a in arms if not a.reported_metric),
         "budgets": words.span(grid.budgets()),
@@ -136,6 +144,7 @@ def _of_study(study: Study) -> dict[str, Any]:
         "failures": failures(study),
         "tuning": tables.tuning(study) if plan.tuning else None,
         "rerun": methods.rerun(current) if grid.runs else "",
+        "whereabouts": list(methods.whereabouts(study, counted)),
         "remarks": ledger.remarks(current),
         "protocol": yaml.safe_dump(
             settings, sort_keys=False, default_flow_style=None, allow_unicode=True
@@ -157,6 +166,20 @@ def _by_category(contents: Contents) -> dict[str, list[dict[str, Any]]]:
             }
         )
     return found
+
+
+def _take_picture(figures: list[dict[str, Any]], stats: Stats) -> list[dict[str, Any]]:
+    """Moves out those that stand beside the answer: the curves that the verdicts are about."""
+    trained = [arm for arm in stats.arms.values() if not arm.baseline]
+    wanted = ["aggregate_iqm", "mean_scores"]
+    if any(len(arm.curve.steps) > 1 for arm in trained):
+        metrics = dict.fromkeys([entry.metric for entry in stats.comparisons] or [stats.metric])
+        wanted = [curve_name(None if it == stats.metric else it) for it in metrics]
+        if any(entry.tasks != sorted(stats.pooled_tasks) for entry in stats.comparisons):
+            wanted.append("task_curves")
+    taken = [it for name in wanted for it in figures if it["name"] == name][:MAX_PICTURES]
+    figures[:] = [it for it in figures if it not in taken]
+    return taken
 
 
 class Replay(ReplayRecord):

@@ -19,8 +19,6 @@ from rltrials.report.text.wording import (
     metric_title,
     pooled_words,
     range_note,
-    scope,
-    tested_effect,
     titled,
     tuned_value,
 )
@@ -89,9 +87,10 @@ def _fixed_scores(stats: Stats, digits: int | None) -> TextTable:
     for name, arm in stats.arms.items():
         ends = numerals(arm.mean_ci, digits) if arm.fixed else ""
         rows.append([_arm(name, stats), numeral(arm.mean, digits), ends])
-    caption = (
-        f"{metric_title(stats)}{pooled_words(stats)}. Each interval is over "
-        "questions. Two may overlap where the paired verdict is clear."
+    caption = f"{metric_title(stats)}{pooled_words(stats)}. " + (
+        "Each interval is over questions. Two may overlap where the paired verdict is clear."
+        if any(arm.mean_ci for arm in stats.arms.values())
+        else "A model has no seeds, and the plan draws no interval over questions."
     )
     return TextTable.of(rows, caption)
 
@@ -147,6 +146,8 @@ def ablation(stats: Stats, design: Design) -> TextTable:
         f"{stats.label(full)}. Each interval is over seeds, is not adjusted for the other "
         "comparisons, and is no verdict."
     )
+    if any(1 in stats.arms[name].seed_counts for name in rows):
+        caption += " A single seed has no interval."
     if any(stats.arms[name].failed for name in rows):
         caption += " A failed run scores the floor."
     stated = {
@@ -258,29 +259,14 @@ def paired(stats: Stats, tests: bool = True) -> TextTable:
         "better. These count episodes, so they describe these particular policies, and are no part "
         "of any verdict."
     )
+    if any(pair.episodes == 1 for pair in stats.paired):
+        caption += " A single episode has no interval."
     if tests:
         header += ["p, paired t", "p, Wilcoxon", "p, Mann-Whitney"]
         for row, pair in zip(rows, stats.paired, strict=True):
             row += [numeral(p, 2) for p in (pair.p_t, pair.p_wilcoxon, pair.p_mann_whitney)]
         caption += " The p-values are not adjusted."
     return TextTable.of([header, *rows], caption)
-
-
-def effects(stats: Stats) -> TextTable:
-    """Narrow enough for a page, so that no p-value is split from its effect."""
-    header: Row = [
-        "Comparison",
-        "Effect tested",
-        Cell("Estimate", ["95% interval, unless marked"]),
-        "Adjusted p",
-    ]
-    rows: list[Row] = []
-    for entry in _tested(stats):
-        effect, estimate, ends = tested_effect(entry)
-        measure = filter(None, [stats.metrics[entry.metric].label, scope(entry, stats)])
-        cells = Cell(effect, [", ".join(measure)]), Cell(estimate, [ends])
-        rows.append([_name(entry, stats), *cells, number(entry.p_adjusted, 2)])
-    return TextTable.of([header, *rows])
 
 
 def differences_by_task(stats: Stats) -> TextTable:

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Table
 
 from rltrials.report import tables
-from rltrials.report.text.wording import pooled_words
+from rltrials.report.text.wording import pooled_words, verdict_line
 from rltrials.report.text_table import TextTable
 from rltrials.storage.stats import Stats
 
@@ -49,8 +49,7 @@ def _print_results(console: Console, stats: Stats, warnings: Sequence[str]) -> N
     if stats.independent_tasks or stats.held_out or stats.pooled_tasks != stats.tasks:
         _print(console, tables.scores_by_task(stats, digits=4, corner=f"Mean {stats.metric}"))
     for comparison in stats.comparisons:
-        label = f"{comparison.id} " if comparison.id else ""
-        print(f"{label}{comparison.verdict}: {comparison.sentence}", file=console.file)
+        print(verdict_line(comparison), file=console.file)
     for warning in warnings:
         print(f"Warning: {warning}", file=console.file)
 

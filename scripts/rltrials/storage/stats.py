@@ -9,7 +9,7 @@ from pydantic import Field, PrivateAttr
 from rltrials.storage.plans import RegistrationSummary
 from rltrials.storage.presentation import Presentation
 from rltrials.storage.records import Fields, HashedRecord, Record
-from rltrials.words import in_sentence, relabelled
+from rltrials.words import in_sentence, named, with_labels
 
 Interval = tuple[float, float]
 Verdict = Literal[
@@ -236,6 +236,8 @@ class Comparison(Fields):
     """The look that `p` is from, since a claim keeps its least."""
     status: Status | None = None
     sentence: str = ""
+    marked: dict[str, str] = Field(default_factory=dict, exclude_if=lambda it: not it)
+    """The scope, remarks and reason for withholding that have names, each with those marked."""
 
     @property
     def tested(self) -> bool:
@@ -345,6 +347,8 @@ class Stats(HashedRecord):
     """The verdicts that an earlier version of the decision rule gave otherwise."""
     basis: str | None = None
     """In a study, a hash of the protocol and of the tables that it summarises."""
+    marked: dict[str, str] = Field(default_factory=dict, exclude_if=lambda it: not it)
+    """The cautions and the words of `held_out` that have names, each with those marked."""
     _presentation: Presentation = PrivateAttr(default_factory=Presentation)
 
     @property
@@ -375,9 +379,9 @@ class Stats(HashedRecord):
         """What readers are shown for an arm, a task, a factor or a level."""
         return self._presentation.label(name)
 
-    def relabelled(self, sentence: str) -> str:
-        """A stored one, with the labels of the arms and tasks that it names."""
-        return relabelled(sentence, {name: self.label(name) for name in (*self.arms, *self.tasks)})
+    def relabelled(self, text: str, of: Comparison | None = None) -> str:
+        """Stored words, with the labels of the arms and tasks that they name."""
+        return with_labels((of or self).marked.get(text, text), self._presentation.labels)
 
     def task_label(self, task: str) -> str:
         return " ".join([self.label(task), *(f"({mark})" for mark in self.task_marks(task))])
@@ -394,7 +398,7 @@ class Stats(HashedRecord):
 
     def task_marks(self, task: str) -> list[str]:
         """What must stand beside its name wherever its scores are shown."""
-        return [self.held_out[task]] if task in self.held_out else []
+        return [self.relabelled(self.held_out[task])] if task in self.held_out else []
 
     @property
     def falls_short(self) -> bool:
@@ -434,8 +438,9 @@ class Superseded(Record):
         before = {it.id or (it.a, it.b): it.verdict for it in self.comparisons}
         for entry in stats.comparisons:
             if (old := before.get(entry.id or (entry.a, entry.b), entry.verdict)) != entry.verdict:
+                name = entry.id or f"{named(entry.a)} against {named(entry.b)}"
                 yield (
-                    f"An earlier version of rltrials gave {entry.name} the verdict {_spelt(old)}. "
+                    f"An earlier version of rltrials gave {name} the verdict {_spelt(old)}. "
                     f"Its decision rule has been corrected, and now gives {_spelt(entry.verdict)}."
                 )
 

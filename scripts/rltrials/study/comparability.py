@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cache, lru_cache, partial
 from itertools import combinations, permutations
 from typing import NamedTuple
@@ -21,6 +21,7 @@ NEGLIGIBLE, DECISIVE = 1.02, 1.1
 """Ratios of the steps that two arms train for."""
 # These go to other people's code, which may read them for the reward alone, or for the task.
 _OPAQUE = {"options", "wrappers"}
+Label = Callable[[str], str]
 
 
 class Flaw(NamedTuple):
@@ -34,9 +35,9 @@ class Flaw(NamedTuple):
 _SAME = Flaw("do the very same", "Their runs are copies. Make them differ, or take one out.")
 
 
-def withheld(grid: Grid) -> dict[str, str]:
+def withheld(grid: Grid, label: Label = str) -> dict[str, str]:
     """By hypothesis, why it gets no verdict."""
-    return _sentences(grid, fatal=True)
+    return _sentences(grid, label, fatal=True)
 
 
 def check_hypotheses(grid: Grid) -> None:
@@ -45,17 +46,17 @@ def check_hypotheses(grid: Grid) -> None:
         raise UserError(f"hypothesis {id} could get no verdict, whatever the scores. {why}")
 
 
-def remarks(grid: Grid) -> dict[str, str]:
+def remarks(grid: Grid, label: Label = str) -> dict[str, str]:
     """By hypothesis, what its verdict says of a difference that the plan asked for."""
-    return _sentences(grid, fatal=False)
+    return _sentences(grid, label, fatal=False)
 
 
-def comparability_warnings(grid: Grid) -> list[str]:
+def comparability_warnings(grid: Grid, label: Label = str) -> list[str]:
     """Each sentence once, with all of the arms that it holds for."""
     arms: dict[Flaw, dict[str, None]] = defaultdict(dict)
     for flaws in _flaws(grid).values():
         for flaw, names in flaws.items():
-            arms[flaw] |= names
+            arms[flaw] |= dict.fromkeys(map(label, names))
     warnings = [
         f"Arms that {flaw.fact} get no verdict against each other ({_named(names)}). {flaw.fix}"
         if flaw.fix
@@ -64,17 +65,17 @@ def comparability_warnings(grid: Grid) -> list[str]:
     ]
     environments = (arm.environment for arm in grid.trained_arms())
     data = dict.fromkeys(text for it in environments for text in it.data_warnings())
-    return [*_other_sources(grid), *data, *warnings]
+    return [*_other_sources(grid, label), *data, *warnings]
 
 
-def _named(names: dict[str, None]) -> str:
+def _named(names: Collection[str]) -> str:
     return " and ".join(names) if len(names) == 2 else abridged(list(names), 12, ", ")
 
 
-def _sentences(grid: Grid, fatal: bool) -> dict[str, str]:
+def _sentences(grid: Grid, label: Label, fatal: bool) -> dict[str, str]:
     sentences = {
         id: [
-            f"The arms {_named(names)} {flaw.fact}. {flaw.fix}".strip()
+            f"The arms {_named([*map(label, names)])} {flaw.fact}. {flaw.fix}".strip()
             for flaw, names in flaws.items()
             if bool(flaw.fix) == fatal
         ]
@@ -264,17 +265,20 @@ def _unequal_training(grid: Grid, pairs: list[tuple[Arm, Arm]]) -> Iterator[Flaw
         yield Flaw(f"train for different numbers of steps{warm}")
 
 
-def _other_sources(grid: Grid) -> Iterator[str]:
+def _other_sources(grid: Grid, label: Label) -> Iterator[str]:
     """A verdict names such arms too."""
     sources = grid.sources()
     if grid.imported and grid.by_task:
         yield (
-            f"The scores of {', '.join(grid.imported)} are taken from files, so the environment, "
-            "budget and evaluation behind them may differ from those of the other arms."
+            f"The scores of {', '.join(map(label, grid.imported))} are taken from files, so the "
+            "environment, budget and evaluation behind them may differ from those of the other "
+            "arms."
         )
     compared = [contrast(claim, grid.plan.cells) for claim in _claims(grid)] if sources else []
     mixed = (names for names in compared if names.keys() - sources.keys())
-    scripts = {n: None for names in mixed for n in names if sources.get(n) == "self_reported"}
+    scripts = {
+        label(n): None for names in mixed for n in names if sources.get(n) == "self_reported"
+    }
     if scripts:
         yield (
             f"The scores of {', '.join(scripts)} are self-reported, and are compared with those of "

@@ -26,7 +26,7 @@ from rltrials.storage.plans import Registration
 from rltrials.study.grid import Grid
 from rltrials.study.looks import Looks
 from rltrials.study.runs import Run
-from rltrials.words import counted, listing
+from rltrials.words import counted, listing, named
 
 MAX_NAMED = 5
 KEEP = "If the change alters no result, say so with `rltrials keep PLAN --why TEXT`."
@@ -117,10 +117,10 @@ class Versions:
                 moved.add(id(work.alias))
             if changes:
                 arms[described(changes), stale].append(work.arm.name)
-        for (named, stale), own in arms.items():
+        for (changed, stale), own in arms.items():
             verb = "evaluated" if job == "evaluate" else "trained"
             runs = f"runs of {listing(dict.fromkeys(own))} were {verb}"
-            fact = f"{runs} with other packages than are installed here: {named}."
+            fact = f"{runs} with other packages than are installed here: {changed}."
             if stale:
                 advice = f"Warning: {fact} They no longer count, unless you restore those. {KEEP}"
             elif done():
@@ -215,7 +215,7 @@ class Versions:
                 now |= attempt.packages
                 if work.script and attempt.packages.get("python", UNKNOWN) == UNKNOWN:
                     known = "are unknown" if attempt.packages else "were not recorded"
-                    unknown[known].append(work.arm.name)
+                    unknown[known].append(named(work.arm.name))
             for generation in _generations(work)[1:]:
                 earlier = list(self._attempts(generation))
                 changes = {k: v for it in earlier for k, v in self._unlike(it, now).items()}
@@ -226,10 +226,10 @@ class Versions:
                 f"The package versions of the script of {listing(dict.fromkeys(arms))} {known}, "
                 "so they may differ between its runs."
             )
-        for named, runs in upgraded.items():
+        for changed, runs in upgraded.items():
             yield (
                 f"For {listing(dict.fromkeys(runs.values()))}, {counted(len(runs), 'other run')} "
-                f"had finished with other packages, and did not count: {named}."
+                f"had finished with other packages, and did not count: {changed}."
             )
 
     @cached_property

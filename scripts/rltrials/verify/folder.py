@@ -10,7 +10,7 @@ from rltrials.errors import UserError
 from rltrials.migration.folder import readable
 from rltrials.plan.decision_rule import ANALYSIS_VERSION
 from rltrials.provenance.frozen_code import check_stored
-from rltrials.report.text.wording import registration_status
+from rltrials.report.text.wording import registration_status, verdict_line
 from rltrials.storage.paths import StudyPaths, SummaryPaths, glob
 from rltrials.storage.plans import changed_files
 from rltrials.storage.stats import Comparison
@@ -114,7 +114,7 @@ def _check_summaries(
 def _verdict(entry: Comparison, inputs: SummaryInputs) -> str:
     if doubts := [inputs.doubts[name] for name in entry.weights if name in inputs.doubts]:
         return f"{entry.name} has no verdict until the study is run again, as {doubts[0]}."
-    return f"{entry.id or ''} {entry.verdict}: {entry.sentence}".strip()
+    return verdict_line(entry)
 
 
 def _never_proved(inputs: SummaryInputs, with_plan: bool) -> Iterator[str]:

@@ -124,6 +124,6 @@ def _require_same(
 ) -> None:
     # Another release may word its sentences differently.
     words = ("claim", "scope", "sentence", "remarks", "withheld", "warnings", "disclosures")
-    ignored = ("sha256", *(() if inputs.version == rltrials.__version__ else words))
+    ignored = ("sha256", "marked", *(() if inputs.version == rltrials.__version__ else words))
     if found := list(differences(stored.model_dump(), computed.model_dump(), ignored)):
         raise UserError(f"{path} does not follow from the evaluations: {abridged(found, 3)}.")

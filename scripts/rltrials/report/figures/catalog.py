@@ -47,9 +47,13 @@ def score_figures(
     if cells and any(cells.values()):
         figures.append(factors.interaction)
     return {figure.plot.__name__: figure for figure in figures} | {
-        f"sample_efficiency_{name.replace('.', '__')}": curves.metric_curve(name)
-        for name in metrics
+        curve_name(name): curves.metric_curve(name) for name in metrics
     }
+
+
+def curve_name(metric: str | None) -> str:
+    """That of the learning curves on a further metric, or on the plan's own."""
+    return "sample_efficiency" + (f"_{metric.replace('.', '__')}" if metric else "")
 
 
 def stats_figures(stats: Stats) -> dict[str, Figure]:

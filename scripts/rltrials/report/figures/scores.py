@@ -225,7 +225,7 @@ def probability_of_improvement(data: FigureData, canvas: Canvas) -> None:
 
 def _pair_label(entry: Comparison, stats: Stats) -> str:
     metric = stats.metrics[entry.metric].label if entry.metric != stats.metric else ""
-    measure = ", ".join(filter(None, [metric, stats.relabelled(scope(entry, stats))]))
+    measure = ", ".join(filter(None, [metric, scope(entry, stats)]))
     pair = f"{stats.label(entry.a)} vs {stats.label(entry.b)}"
     return f"{pair} ({measure})" if measure else pair
 

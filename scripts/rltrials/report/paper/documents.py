@@ -17,7 +17,7 @@ from rltrials.report.paper.latex import key, tex, tex_with_code
 from rltrials.report.paper.layout import is_one_piece, latex_table
 from rltrials.report.paper.macros import Values, comparison_name, stats_values, study_values
 from rltrials.report.paper.settings import search_space, settings_tables
-from rltrials.report.text.answer import MAX_PAIRS, answer, by_winner
+from rltrials.report.text.answer import answer, has_many_pairs
 from rltrials.report.text.methods import (
     SETTINGS_TABLE,
     SPACE_TABLE,
@@ -111,11 +111,11 @@ def _without_shared_source(stats: Stats) -> tuple[Stats, str]:
 def _findings(contents: Contents) -> str:
     """Many pairs are summed up by their winners, since the table has each of them."""
     design, stats = contents.design, contents.stats
-    if design.hypotheses or len(stats.comparisons) <= MAX_PAIRS:
+    if not has_many_pairs(stats):
         each = (f"{it.id}: {it.sentence}" if it.id else it.sentence for it in stats.comparisons)
         return "".join(_paragraph([sentence]) for sentence in each)
-    winners = (finding.text for finding in by_winner(design, stats, sized=False))
-    return _paragraph([answer(design, stats).summary, *winners])
+    found = answer(design, stats)
+    return _paragraph([found.summary, *found.winners])
 
 
 def _with_references(text: str, study: str, settings: Mapping[str, TextTable]) -> str:
@@ -138,7 +138,7 @@ def _hypotheses(stats: Stats, values: Values) -> TextTable:
     """It is filled from the macros, so that a paper's text and its table agree."""
     stated = any(entry.id for entry in stats.comparisons)
     entries = stats.comparisons
-    if not stated and len(entries) > MAX_PAIRS:  # They would fill pages, and say nothing.
+    if has_many_pairs(stats):  # They would fill pages, and say nothing.
         entries = [entry for entry in entries if entry.verdict != "too_few_seeds"]
     levels = {stated_effect(entry).level for entry in entries if entry.tested} or {"95%"}
     columns = {

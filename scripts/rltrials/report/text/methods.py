@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from glob import escape
 from typing import Any
 
 from rltrials.analysis.design import Design
@@ -32,34 +33,36 @@ def methods(study: Study, design: Design, stats: Stats) -> list[list[str]]:
             *_design(study, stats),
             *_training(study, stats),
             redact_text(tuning_sentence(study, f"(see {SPACE_TABLE})")),
-            stats.relabelled(evaluation(study, study.grid.tasks, named=False)),
+            evaluation(study, study.grid.tasks, stats.label, named=False),
             *score_sources(study, stats.label),
         ],
         *statistics(design, stats),
         [
             *registration(stats.registered),
-            *map(stats.relabelled, unrecorded(study.grid)),
+            *unrecorded(study.grid, stats.label),
             *(redact_text(sentence, secrets) for sentence in stats.disclosures),
         ],
     ]
     return [list(filter(None, sentences)) for sentences in paragraphs]
 
 
-def unrecorded(grid: Grid) -> Iterator[str]:
+def unrecorded(grid: Grid, label: Callable[[str], str] = str) -> Iterator[str]:
     inherited = set(grid.naming.aliases.table.inherited)
     runs = (run for run in grid.runs.values() if run.name in inherited)
     if arms := sorted(
         {it.arm.name for it in runs if FILES in grid.naming.named(it.arm).identity.parts}
     ):
         yield (
-            f"Runs of {listing(arms)} were made by an earlier release of rltrials, which kept no "
-            "copy of their code, and did not record the configs, data and libraries that it read. "
-            "They are taken to be those of the time of the upgrade."
+            f"Runs of {listing(map(label, arms))} were made by an earlier release of rltrials, "
+            "which kept no copy of their code, and did not record the configs, data and libraries "
+            "that it read. They are taken to be those of the time of the upgrade."
         )
 
 
-def evaluation(study: Study, tasks: Sequence[str], named: bool = True) -> str:
-    given, grid = study.plan.evaluation, study.grid
+def evaluation(
+    study: Study, tasks: Sequence[str], label: Callable[[str], str] = str, named: bool = True
+) -> str:
+    given, grid, tasks = study.plan.evaluation, study.grid, list(map(label, tasks))
     if grid.every_arm().keys() <= grid.sources().keys():
         return ""
     where = f"the task {tasks[0]}" if len(tasks) == 1 else f"each of the tasks {listing(tasks)}"
@@ -67,7 +70,7 @@ def evaluation(study: Study, tasks: Sequence[str], named: bool = True) -> str:
         where = "the task" if len(tasks) == 1 else "each task"
     where = "its own task" if study.plan.suite and len(tasks) > 1 else where
     who = "Each policy that rltrials played" if grid.sources() else "Each policy"
-    deaf = ignoring_actions(grid) if given.actions == "sampled" else {}
+    deaf = list(map(label, ignoring_actions(grid))) if given.actions == "sampled" else []
     exception = f" No actions could be sampled for {listing(deaf)}." if deaf else ""
     if grid.questions():
         return _questions(study, who, where) + exception
@@ -163,6 +166,35 @@ def provenance(attempts: Sequence[Attempt], counted: Sequence[Attempt]) -> dict[
     return ledger.provenance(attempts, counted) | {"Inputs": sorted(inputs)}
 
 
+def whereabouts(study: Study, counted: Sequence[Attempt]) -> Iterator[tuple[str, str]]:
+    """Where the plan and the code are. Paths start at the study's folder, between backticks."""
+    paths, relative = study.paths, study.paths.relative
+    places = [f"The authors' file is `{study.plan_file.name}`."]
+    if study.code and (
+        copies := sorted(paths.code(study.code.key).rglob(escape(study.plan_file.name)))
+    ):
+        places.append(f"The study's folder has a copy, `{relative(copies[0])}`.")
+    places.append("Every setting is in the protocol below")
+    registered = ""
+    if study.registration:
+        registered = f", and as registered in the study's `{relative(paths.registration)}`"
+    yield "Plan", f"{' '.join(places)}{registered}."
+    keys = sorted({attempt.code for attempt in counted if attempt.code})
+    if folders := [f"`{relative(paths.code(key))}`" for key in keys]:
+        code = f"The study's folder has the authors' own code as it ran, in {listing(folders)}."
+    elif study.code:
+        code = "The runs were made by an earlier release, which kept no copy of the authors' code."
+    elif study.grid.runs:
+        code = "The plan names only installed packages. Their versions are under Compute."
+    else:
+        code = "No run was made here, and the logs do not say which code wrote them."
+    if commits := sorted({attempt.commit[:12] for attempt in counted if attempt.commit}):
+        dirty = ", with uncommitted changes" if any(it.dirty for it in counted) else ""
+        named = listing(f"`{commit}`" for commit in commits)
+        code += f" The runs were made at the git {plural(len(commits), 'commit')} {named}{dirty}."
+    yield "Code", code
+
+
 def rerun(attempts: Sequence[Attempt]) -> str:
     """What another machine needs to give the very same scores."""
     computed = [a for a in attempts if a.job in ("trial", "train", "evaluate") and a.finished]
@@ -178,14 +210,14 @@ def rerun(attempts: Sequence[Attempt]) -> str:
     return f"{text} Otherwise sums round differently, and each run is like one of another seed."
 
 
-def step_meaning(grid: Grid) -> list[str]:
+def step_meaning(grid: Grid, label: Callable[[str], str] = str) -> list[str]:
     """A sentence for studies of language models, where readers expect steps of the optimiser."""
     names = [
         name for name, arm in grid.arms.items() if arm.learner and arm.learner.counts_prompts()
     ]
     if not names:
         return []
-    of = f" of {listing(names)}" if len(names) < len(grid.arms) else ""
+    of = f" of {listing(map(label, names))}" if len(names) < len(grid.arms) else ""
     return [f"A step{of} is one prompt with all of its answers."]
 
 
@@ -244,7 +276,7 @@ def _training(study: Study, stats: Stats) -> Iterator[str]:
         who = label(*grid.arms) if len(grid.arms) == 1 else "Each arm that ran here"
     who = "Each other arm that ran here" if fixed else who
     yield f"{who} was trained for {budget} with {seeds}{each}."
-    yield from map(stats.relabelled, step_meaning(grid))
+    yield from step_meaning(grid, label)
     for name, arm in grid.arms.items():
         if arm.source:
             same = "seed and task" if plan.suite else "seed"

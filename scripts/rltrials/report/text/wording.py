@@ -49,6 +49,16 @@ def result(entry: Comparison) -> Result:
     return "held" if entry.supported else "refuted"
 
 
+def heading(entry: Comparison) -> str:
+    """What stands before a verdict's sentence. A pair that no hypothesis names needs nothing."""
+    said = {"held": " held.", "refuted": " did not hold.", "open": " stays open."}
+    return entry.id + said.get(result(entry), ":") if entry.id else ""
+
+
+def verdict_line(entry: Comparison) -> str:
+    return f"{heading(entry)} {entry.sentence}".lstrip()
+
+
 def outcome(entry: Comparison) -> str:
     """A verdict, and whether it bears the claim out: `better` refutes one of equivalence."""
     verdict = entry.verdict.replace("non_", "non-").replace("_", " ")
@@ -89,15 +99,20 @@ def interval_name(stats: Stats, by_task: bool = False) -> str:
 
 def range_note(stats: Stats, by_task: bool = False) -> str:
     """For a caption that speaks of intervals."""
+    alone = any(1 in arm.seed_counts for arm in stats.arms.values() if not arm.constant)
+    single = "A single seed has no interval." if alone else ""
     if True not in are_ranges(stats.arms.values(), by_task):
-        return ""
-    return "With fewer than five seeds, their range stands in place of an interval."
+        return single
+    return (
+        f"With fewer than five seeds, their range stands in place of an interval. {single}".strip()
+    )
 
 
 def scope(entry: Comparison, stats: Stats) -> str:
     """A short label for how a comparison's score and tasks depart from the arms' estimates."""
+    named = stats.relabelled(entry.scope, entry)
     area = ["area under the curve"] if entry.score == "area" else []
-    tasks = [entry.scope or "all tasks"] if {*entry.tasks} != {*stats.pooled_tasks} else []
+    tasks = [named or "all tasks"] if {*entry.tasks} != {*stats.pooled_tasks} else []
     return ", ".join([*area, *(words.removeprefix("the ") for words in tasks)])
 
 
