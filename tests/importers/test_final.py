@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from rltrials.analysis.logs import bin_edges, bin_means
+from rltrials.analysis.binning import bin_edges, bin_means
 from rltrials.errors import UserError
 from rltrials.importers.steps import final_score
 

@@ -1,7 +1,7 @@
 """From other people's logs to a table of scores in which an arm's runs end at one step."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -9,18 +9,16 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from rltrials.analysis.binning import with_finals
 from rltrials.analysis.design import RANDOM
 from rltrials.analysis.scores import ScoreTable
 from rltrials.errors import UserError, abridged
 from rltrials.importers import files
-from rltrials.importers.curve import Array, Curve
+from rltrials.importers.curve import Curve
 from rltrials.importers.reading import Runs, read_logs
 from rltrials.importers.source import LogFlags, LogSource
-from rltrials.importers.steps import NEAR, SAME, ended_at, final_score, final_window, reaches, until
+from rltrials.importers.steps import NEAR, SAME, ended_at, reaches, until
 from rltrials.study.imported import ImportedArm
-
-MAX_UNBINNED_STEPS = 200
-MAX_BINS = 100
 
 
 class ImportedScores(NamedTuple):
@@ -92,7 +90,7 @@ def _at_budget(whole: Curve, arm: ImportedArm, warnings: list[str]) -> Curve:
     if not whole.steps[-1]:
         return whole
     curve = ended_at(whole, budget)
-    if not (reaches(curve.steps, budget) or _has_failed(curve)):
+    if not (reaches(curve.steps, budget) or curve.has_failed):
         raise UserError(
             f"{whole} has no score near the budget of {budget:,}. Its log goes from step "
             f"{whole.steps[0]:,} to {whole.steps[-1]:,}. Finish the run, or change the budget. If "
@@ -107,7 +105,7 @@ def _at_budget(whole: Curve, arm: ImportedArm, warnings: list[str]) -> Curve:
 def _to_one_end(curves: list[Curve], source: LogSource, warnings: list[str]) -> list[Curve]:
     """Runs that trained for longer than others are cut short, if that loses little."""
     arms = [runs for runs in _by_arm(curves) if _is_trained(runs)]
-    runs = [curve for own in arms for curve in own if not _has_failed(curve)]
+    runs = [curve for own in arms for curve in own if not curve.has_failed]
     if not runs:
         return curves
     shortest, longest = (f(runs, key=lambda curve: curve.steps[-1]) for f in (min, max))
@@ -139,23 +137,15 @@ def _is_trained(runs: Sequence[Curve]) -> bool:
     return bool(seed) and arm.casefold() != RANDOM and any(run.steps[-1] for run in runs)
 
 
-def _has_failed(curve: Curve) -> bool:
-    return curve.failed is not None and bool(curve.failed.any())
-
-
-def _failed_since(curve: Curve) -> float:
-    return np.inf if curve.failed is None else min(curve.steps[curve.failed], default=np.inf)
-
-
 def _carried_on(runs: Sequence[Curve]) -> Iterator[Curve]:
     """A run that failed logs no more, but counts as failed at each later step of its arm."""
-    finished = [run for run in runs if not _has_failed(run)] or runs
+    finished = [run for run in runs if not run.has_failed] or runs
     steps = np.unique(max((run.steps for run in finished), key=lambda it: (it[-1], it.tolist())))
     for run in runs:
-        if not _has_failed(run) or run.steps[-1] >= steps[-1]:
+        if not run.has_failed or run.steps[-1] >= steps[-1]:
             yield run
             continue
-        since = _failed_since(run)
+        since = run.failed_since
         before, later = np.flatnonzero(run.steps < since), steps[steps >= since]
         points = np.append(before, np.searchsorted(run.steps, later, "right") - 1)
         whole = np.append(run.steps[before], later)
@@ -178,14 +168,14 @@ def _rows(
     for_areas: bool,
 ) -> ScoreTable:
     warnings += _repeats(curves)
-    if any(map(_has_failed, curves)):
+    if any(curve.has_failed for curve in curves):
         curves = [run for runs in _by_arm(curves, independent_tasks) for run in _carried_on(runs)]
     if source.final is None:
         return _table(curves, source.key, warnings)
     warnings += _final_warnings(curves, source.final)
     regular, widths = [], set()
     for group in _groups(curves, independent_tasks):
-        made, width = _with_finals(group, source.final, for_areas)
+        made, width = with_finals(_by_arm(group), source.final, for_areas)
         regular += made
         widths |= {width} - {0}
     if widths:
@@ -219,7 +209,7 @@ def _check_ends(curves: Sequence[Curve], source: LogSource, by_task: bool) -> No
     )
     if sum(len(curve.steps) for curve in curves) > files.MAX_ROWS:
         raise UserError(f"The logs are over the limit of {files.MAX_ROWS:,} scores. {advice}")
-    arms = _by_arm([c for c in curves if c.names["seed"] and not _has_failed(c)], by_task)
+    arms = _by_arm([c for c in curves if c.names["seed"] and not c.has_failed], by_task)
     for runs in arms:
         end = max(curve.steps[-1] for curve in runs)
         short = [f"{run} ends at step {run.steps[-1]}" for run in runs if run.steps[-1] < end]
@@ -234,7 +224,7 @@ def _check_ends(curves: Sequence[Curve], source: LogSource, by_task: bool) -> No
 
 def _common_step(arms: Sequence[Sequence[Curve]], near: bool = False) -> int | None:
     """The last step that all trained runs have, or at which all have a point `near`."""
-    trained = [run for runs in arms if _is_trained(runs) for run in runs if not _has_failed(run)]
+    trained = [run for runs in arms if _is_trained(runs) for run in runs if not run.has_failed]
     first = min((int(run.steps[-1]) for run in trained), default=0)
     if near and all(reaches(until(run, first).steps, first) for run in trained):
         return first
@@ -264,78 +254,6 @@ def _final_episodes(curves: Sequence[Curve], rule: str | None) -> list[Curve]:
     return [
         replace(curve.final_episodes, names=curve.names) for curve in curves if curve.final_episodes
     ]
-
-
-def _with_finals(curves: Sequence[Curve], rule: str, for_areas: bool) -> tuple[list[Curve], int]:
-    """Curves on steps that an arm's runs share, each ending in its score, and a bin's width.
-
-    `for_areas`, a run keeps the bins that others lack, so that it shows how much is left out.
-    """
-    arms = [(runs, _shared_steps(runs)) for runs in _by_arm(curves)]
-    binned = [curve for runs, steps in arms if steps is None for curve in runs]
-    edges = bin_edges(curve.steps for curve in binned) if binned else np.zeros(1, int)
-    regular = []
-    for runs, shared in arms:
-        end = max(curve.steps[-1] for curve in runs)
-        if shared is None and end >= (1 - SAME) * edges[-1]:
-            end = edges[-1]
-        steps = edges if shared is None else shared
-        means = np.array([bin_means(curve.steps, curve.values, steps) for curve in runs])
-        scored = np.isfinite(means) | [steps >= _failed_since(curve) for curve in runs]
-        kept = (steps < end) & scored.all(axis=0)
-        for curve, values, own in zip(runs, means, scored, strict=True):
-            if for_areas:
-                kept = (steps < end) & own
-                values = values if shared is not None else _at_edges(curve, values, edges)
-            final = final_score(curve.steps, curve.values, rule)
-            faulty = final_window(curve.steps, rule) & ~np.isfinite(curve.values)
-            where = curve.where[faulty.argmax() if faulty.any() else -1]
-            failed = (
-                None
-                if curve.failed is None
-                else np.append(steps[kept] >= _failed_since(curve), curve.failed.any())
-            )
-            points = [*steps[kept], end], [*values[kept], final]
-            regular.append(Curve.of(curve.names, *points, where, failed=failed))
-    return regular, int(edges[0]) if len(edges) > 1 else 0
-
-
-def _at_edges(curve: Curve, means: Array, edges: Array) -> Array:
-    """A bin's mean lags behind its last step, so an area would favour an arm that has no bins."""
-    steps = np.where(np.isfinite(curve.values), curve.steps, np.nan)
-    middles, filled = bin_means(curve.steps, steps, edges), np.isfinite(means)
-    return np.interp(edges, middles[filled], means[filled]) if filled.any() else means
-
-
-def bin_edges(runs: Iterable[Array]) -> Array:
-    """The last step of each of some equal bins, given the steps of each run.
-
-    The bins reach the end of the longest run, and are as wide as a typical run's longest gap.
-    """
-    runs = list(runs)
-    end = max(int(steps[-1]) for steps in runs)
-    gaps = [np.diff(steps).max() for steps in runs if steps[0] < steps[-1]]
-    count = int(np.clip(end // np.median(gaps), 1, MAX_BINS)) if gaps else 1
-    return np.array([end * index // count for index in range(1, count + 1)])
-
-
-def bin_means(steps: Array, values: Array, edges: Array) -> Array:
-    """The mean of the finite values up to each edge and after the one before, or else NaN."""
-    used = np.isfinite(values) & (steps <= edges[-1])
-    bins = np.searchsorted(edges, steps[used])
-    counts = np.bincount(bins, minlength=len(edges))
-    sums = np.bincount(bins, values[used], minlength=len(edges))
-    return np.where(counts > 0, sums / np.maximum(counts, 1), np.nan)
-
-
-def _shared_steps(runs: Sequence[Curve]) -> np.ndarray | None:
-    """The steps of the shortest run, if they are few and the others have just those until then."""
-    shortest = np.unique(min(runs, key=lambda curve: curve.steps[-1]).steps)
-    same = len(shortest) <= MAX_UNBINNED_STEPS and all(
-        np.array_equal(np.unique(curve.steps[curve.steps <= shortest[-1]]), shortest)
-        for curve in runs
-    )
-    return shortest if same else None
 
 
 def _final_warnings(curves: Sequence[Curve], rule: str) -> list[str]:

@@ -20,7 +20,7 @@ from rltrials.storage.aliases import KeptEdit
 from rltrials.storage.paths import RunKey
 from rltrials.storage.plans import OtherResults, ProtocolRecord, RegistrationSummary
 from rltrials.storage.records import Fields
-from rltrials.storage.stats import Superseded
+from rltrials.storage.superseded import Superseded
 from rltrials.study.comparability import comparability_warnings
 from rltrials.study.protocol import compare_protocols, protocol
 from rltrials.study.study import Study

@@ -62,6 +62,14 @@ class Curve:
         # Ties are ordered by value, so that no mean depends on the order of the rows.
         return curve.take(np.lexsort((values, steps)))
 
+    @property
+    def has_failed(self) -> bool:
+        return self.failed is not None and bool(self.failed.any())
+
+    @property
+    def failed_since(self) -> float:
+        return np.inf if self.failed is None else min(self.steps[self.failed], default=np.inf)
+
     def take(self, points: Array) -> Self:
         """Some of the points, by a mask or by their indices."""
         arrays: dict[str, Any] = {

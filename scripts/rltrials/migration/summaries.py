@@ -21,7 +21,7 @@ from rltrials.storage.files import text_sha256, write_text
 from rltrials.storage.paths import RunPaths, StudyPaths, SummaryPaths, glob
 from rltrials.storage.plans import file_hashes
 from rltrials.storage.records import hashed, json_text
-from rltrials.storage.stats import Superseded
+from rltrials.storage.superseded import Superseded
 
 Json = dict[str, Any]
 

@@ -27,7 +27,7 @@ from rltrials.analysis.evaluations import (
 )
 from rltrials.api.figures.canvas import COLUMN
 from rltrials.api.figures.palette import arm_styles
-from rltrials.report import answer_tables, ledger, tables
+from rltrials.report import answer_tables, effort_tables, ledger, tables
 from rltrials.report.contents import Contents
 from rltrials.report.figures.catalog import curve_name
 from rltrials.report.redaction import redact, redact_command, redact_text
@@ -116,7 +116,9 @@ def _template(settings: Sequence[Any]) -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.globals.update(tables=tables, methods=methods, wording=wording)
+    templates.globals.update(
+        effort_tables=effort_tables, tables=tables, methods=methods, wording=wording
+    )
     templates.globals.update(Cell=Cell, version=rltrials.__version__)
     filters: list[Any] = [words.number, words.counted, words.span, side_by_side, shortened]
     filters += [page_parts, has_long_word, is_long_value, pieces]
@@ -142,7 +144,7 @@ def _of_study(study: Study) -> dict[str, Any]:
         "budgets": words.span(grid.budgets()),
         "descriptions": arm_descriptions(grid),
         "failures": failures(study),
-        "tuning": tables.tuning(study) if plan.tuning else None,
+        "tuning": effort_tables.tuning(study) if plan.tuning else None,
         "rerun": methods.rerun(current) if grid.runs else "",
         "whereabouts": list(methods.whereabouts(study, counted)),
         "remarks": ledger.remarks(current),

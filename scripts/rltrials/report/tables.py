@@ -5,35 +5,27 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from rltrials.analysis.design import Design
 from rltrials.analysis.evaluations import final_mean
 from rltrials.api.environment import Metric
-from rltrials.report import ledger
-from rltrials.report.redaction import redact
 from rltrials.report.text.wording import (
     comparison_label,
-    compute_time,
     failed_runs,
     gap_note,
     interval_name,
     look_cell,
     marked,
-    memory,
     metric_title,
     pooled_words,
     range_note,
     titled,
-    tuned_value,
 )
 from rltrials.report.text_table import (
     Cell,
     Numeral,
     TextTable,
     numeral,
-    numeral_if_number,
     numerals,
 )
-from rltrials.storage.attempts import Attempt
 from rltrials.storage.runs import TaskResult
 from rltrials.storage.stats import ArmStats, Comparison, Stats, in_seed_order
-from rltrials.study.study import Study
 from rltrials.words import NONE, capitalised, in_sentence, number, span
 
 Row = list[Cell | str]
@@ -293,56 +285,12 @@ def looks(stats: Stats) -> TextTable:
     return TextTable.of(rows)
 
 
-def tuning(study: Study) -> TextTable:
-    """Each arm's winner. It has no rows without tuning."""
-    keys = dict.fromkeys(key for search in study.grid.searches.values() for key in search.space)
-    rows = [["Arm", "Trials", "Diverged", "Best trial", "Its score", *keys]]
-    for arm, search in study.grid.searches.items():
-        if winner := search.winner:
-            trials = search.results()
-            counts = [len(trials), sum(bool(trial.diverged) for trial in trials), winner.number]
-            values = [tuned_value(redact(winner.values).get(key, NONE)) for key in keys]
-            cells = [*map(str, counts), number(winner.score), *values]
-            rows.append([arm, *map(numeral_if_number, cells)])
-    return TextTable.of(rows, "Each arm's best tuning trial.")
-
-
-def costs(attempts: Sequence[Attempt]) -> TextTable:
-    clocks = {"Wall time": "wall_seconds", "CPU time": "cpu_seconds"}
-    if any(attempt.gpu_seconds for attempt in attempts):
-        clocks["GPU time"] = "gpu_seconds"
-    # The ledger's own totals are in hours and MB, whatever their size.
-    rows = (
-        [
-            *counts[:4],
-            *(compute_time(sum(getattr(it, clock) for it in group)) for clock in clocks.values()),
-            memory(max((attempt.peak_memory_mb for attempt in group), default=0)),
-        ]
-        for counts, (_, group) in zip(ledger.totals(attempts), ledger.by_arm(attempts), strict=True)
-    )
-    return TextTable.of([[*ledger.TOTALS[:4], *clocks, "Peak memory"], *rows])
-
-
-def hours(attempts: Sequence[Attempt]) -> TextTable:
-    """The ledger's totals, in the one unit that a paper's macros have."""
-    rows = [[name, *map(numeral_if_number, cells)] for name, *cells in ledger.totals(attempts)]
-    return TextTable.of([ledger.TOTALS, *rows], "Compute, in hours, summed over all attempts.")
-
-
 def _final_score(stats: Stats) -> str:
     return f"{metric_title(stats)} at the end of training{pooled_words(stats)}"
 
 
 def _tested(stats: Stats) -> list[Comparison]:
     return [entry for entry in stats.comparisons if entry.tested]
-
-
-def labelled(table: TextTable, stats: Stats) -> TextTable:
-    """One whose rows begin with the names of arms, with their labels and in their order."""
-    places = {name: place for place, name in enumerate(stats.arms)}
-    ordered = sorted(table.rows, key=lambda row: places.get(row[0].text, len(places)))
-    rows: list[Row] = [[stats.label(name.text), *cells] for name, *cells in ordered]
-    return TextTable.of([table.header, *rows], table.caption)
 
 
 def _arm(name: str, stats: Stats) -> Cell:

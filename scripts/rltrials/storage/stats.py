@@ -1,15 +1,15 @@
 """The content of stats.json. docs/reference/files.md says what each figure means."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 from pydantic import Field, PrivateAttr
 
 from rltrials.storage.plans import RegistrationSummary
 from rltrials.storage.presentation import Presentation
-from rltrials.storage.records import Fields, HashedRecord, Record
-from rltrials.words import in_sentence, named, with_labels
+from rltrials.storage.records import Fields, HashedRecord
+from rltrials.words import in_sentence, with_labels
 
 Interval = tuple[float, float]
 Verdict = Literal[
@@ -417,34 +417,6 @@ class Stats(HashedRecord):
         return in_seed_order(seed for arm in arms for seed in (*arm.scores, *arm.copies))
 
 
-class PastVerdict(Fields):
-    id: str | None
-    a: str
-    b: str
-    verdict: str
-
-
-class Superseded(Record):
-    """What a stats.json held whose decision rule has been corrected since."""
-
-    protocol: dict[str, Any]
-    comparisons: list[PastVerdict]
-    arms: dict[str, dict[str, Any]]
-    """The entries of each arm that the correction leaves as they are, if no run failed."""
-    stats_sha256: str | None
-    """That file's hash of its content, if it had one."""
-
-    def corrections(self, stats: Stats) -> Iterator[str]:
-        before = {it.id or (it.a, it.b): it.verdict for it in self.comparisons}
-        for entry in stats.comparisons:
-            if (old := before.get(entry.id or (entry.a, entry.b), entry.verdict)) != entry.verdict:
-                name = entry.id or f"{named(entry.a)} against {named(entry.b)}"
-                yield (
-                    f"An earlier version of rltrials gave {name} the verdict {_spelt(old)}. "
-                    f"Its decision rule has been corrected, and now gives {_spelt(entry.verdict)}."
-                )
-
-
 def in_seed_order(seeds: Iterable[str]) -> list[str]:
     """Each once, and numbers by their size."""
     return sorted(set(seeds), key=lambda seed: (len(seed), seed))
@@ -453,7 +425,3 @@ def in_seed_order(seeds: Iterable[str]) -> list[str]:
 def _ordered(names: Iterable[str], order: list[str]) -> list[str]:
     places = {name: place for place, name in enumerate(order)}
     return sorted(names, key=lambda name: places.get(name, len(order)))
-
-
-def _spelt(verdict: str) -> str:
-    return verdict.replace("non_", "non-").replace("_", " ")

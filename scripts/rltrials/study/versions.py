@@ -127,7 +127,7 @@ class Versions:
                 advice = f"Note: {fact} They stand, and the report names their versions."
             else:
                 advice = f"Note: {fact} A job with these versions will not add to them. {KEEP}"
-            told.setdefault(named + advice.partition(":")[0], advice)
+            told.setdefault(changed + advice.partition(":")[0], advice)
         return bool(moved)
 
     def require_like_others(self, run: Run, attempt: Attempt) -> None:

@@ -16,7 +16,8 @@ from rltrials.report.html import is_page_of
 from rltrials.storage.escaping import csv_text
 from rltrials.storage.paths import StudyPaths, SummaryPaths
 from rltrials.storage.runs import RUN_FAILED
-from rltrials.storage.stats import Look, Stats, Superseded
+from rltrials.storage.stats import Look, Stats
+from rltrials.storage.superseded import Superseded
 from rltrials.verify.findings import Findings, differences
 
 if TYPE_CHECKING:

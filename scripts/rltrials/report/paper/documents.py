@@ -10,7 +10,7 @@ import jinja2
 
 from rltrials.analysis.evaluations import final_entries
 from rltrials.analysis.sentences import stated_effect
-from rltrials.report import tables
+from rltrials.report import effort_tables, tables
 from rltrials.report.contents import Contents
 from rltrials.report.paper.destination import paper_name
 from rltrials.report.paper.latex import key, tex, tex_with_code
@@ -66,7 +66,7 @@ def write_paper(contents: Contents, folder: Path) -> None:
         named |= study_values(study, attempts, finals)
         settings = settings_tables(study, stats)
         texts["metrics"] += of_scores(metrics=tables.means(plain, study.grid.metrics, finals))
-        hours = tables.labelled(tables.hours(attempts), stats)
+        hours = effort_tables.labelled(effort_tables.hours(attempts), stats)
         if not any(attempt.gpu_seconds for attempt in attempts):
             hours = hours.without("GPU h")
         texts |= {
@@ -77,7 +77,7 @@ def write_paper(contents: Contents, folder: Path) -> None:
             "tuning": _tables(
                 name,
                 space=search_space(study, stats),
-                tuning=tables.labelled(tables.tuning(study), stats),
+                tuning=effort_tables.labelled(effort_tables.tuning(study), stats),
             ),
             "compute": _compute(named, attempts, Versions(study.grid).counted())
             + _tables(name, compute=hours),

@@ -6,7 +6,7 @@ from typing import Any
 
 from rltrials.analysis.evaluations import fewest_distinct_episodes, final_mean
 from rltrials.analysis.sentences import stated_effect
-from rltrials.report import tables
+from rltrials.report import effort_tables
 from rltrials.report.text.arms import settings
 from rltrials.report.text.wording import outcome, tested_effect, trained_arms
 from rltrials.report.text_table import Numeral, TextTable, numeral
@@ -58,9 +58,9 @@ def study_values(
     for name, arms in grid.by_task.items():
         for arm in arms:
             tree[("arm", name, "task", arm.task) if arm.task else ("arm", name)] = settings(arm)
-    for name, row in _rows(tables.hours(attempts)).items():
+    for name, row in _rows(effort_tables.hours(attempts)).items():
         tree[("compute", "total") if name == "Whole study" else ("compute", "arm", name)] = row
-    tree["tuning"] = _rows(tables.tuning(study))
+    tree["tuning"] = _rows(effort_tables.tuning(study))
     return dict(_named(tree))
 
 
