@@ -236,7 +236,7 @@ def test_runs_that_all_agree_are_judged_by_the_bounds_of_the_metric(study):
         return study({"a": [0] * seeds}, claim, **bounds).comparisons[0]
 
     unknown = judged(20, 25)
-    assert not unknown.supported and "not both are known" in unknown.sentence
+    assert not unknown.supported and "not both known" in unknown.sentence
     for seeds, passes in ((13, False), (14, True)):  # 0.8 ** 14 is the first power below 0.05.
         entry = judged(seeds, 0.2, limits={"cost": (0, 1)})
         assert (entry.supported, entry.p) == (passes, pytest.approx(0.8**seeds))

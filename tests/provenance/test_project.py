@@ -638,7 +638,9 @@ def test_editing_disturbs_no_job_of_a_running_workflow_and_signals_pass(lab):
     assert process.wait() == 0, (lab.folder / "started.log").read_text()
     assert [float(row["return"]) for row in lab.table("scores.csv")] == [3, 4]
     (stored,) = (lab.results / "code").glob("*/")
-    assert f"code/{stored.name}" in (lab.results / "report.html").read_text()
+    page = (lab.results / "report.html").read_text()
+    assert f"as it ran, in <code>code/{stored.name}" in page
+    assert f"has a copy, <code>code/{stored.name}/" in page
 
 
 def test_only_a_plan_with_code_reads_its_folder_and_a_huge_one_is_refused(lab, monkeypatch):

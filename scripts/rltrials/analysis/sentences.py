@@ -238,9 +238,9 @@ def _open_ends(entry: Comparison, design: Design) -> Iterator[str]:
     lacks = [low is None or bool(entry.step_ratio and not low), high is None]
     if effect.agreed:
         yield (
-            "All runs scored the same, which does not show how far a rare run could lie, so only "
-            "the metric's worst and best scores can bound the mean"
-        ) + (", and not both are known." if any(lacks) else ".")
+            "All runs scored the same, which does not show how far a rare run could lie. Only the "
+            "metric's worst and best scores can then bound the mean"
+        ) + (", and they are not both known." if any(lacks) else ".")
     elif any(lacks):
         what = "The interval has no " + ("lower end" if lacks[0] else "upper end")
         what = "There is no interval" if all(lacks) else what

@@ -183,7 +183,7 @@ def whereabouts(study: Study, counted: Sequence[Attempt]) -> Iterator[tuple[str,
     if folders := [f"`{relative(paths.code(key))}`" for key in keys]:
         code = f"The study's folder has the authors' own code as it ran, in {listing(folders)}."
     elif study.code:
-        code = "The runs were made by an earlier release, which kept no copy of the authors' code."
+        code = "The runs kept no copy of the authors' own code, so ask them for it."
     elif study.grid.runs:
         code = "The plan names only installed packages. Their versions are under Compute."
     else:
