@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -39,9 +40,10 @@ def write_cards(study: Study, folder: Path) -> None:
 
 class ModelCards:
     def __init__(self, study: Study) -> None:
-        self._study, self._attempts = study, read_attempts(study.paths, study.grid.owners)
-        self._counted = Versions(study.grid).counted()
-        self._stats = study.stats()
+        self._study, self._stats = study, study.stats()
+        self._attempts = _by_run(read_attempts(study.paths, study.grid.owners))
+        self._counted = _by_run(Versions(study.grid).counted())
+        self._of_arms: dict[str, dict[str, Any]] = {}
         templates = jinja2.Environment(
             loader=jinja2.PackageLoader("rltrials.report"),
             # Whatever the template prints is escaped, unless it is marked `raw`.
@@ -52,19 +54,26 @@ class ModelCards:
             keep_trailing_newline=True,
         )
         templates.filters.update(
-            number=number, interval=interval, prose=redact_text, raw=_Markdown, table=_markdown
+            number=number,
+            interval=interval,
+            prose=cache(redact_text),
+            raw=_Markdown,
+            table=_markdown,
         )
         self._template = templates.get_template("card.md.j2")
 
     def card(self, run: Run, merged: bool = False) -> str:
-        study, stats, arm = self._study, self._stats, run.arm
+        study, arm = self._study, run.arm
         assert arm.learner is not None
         entries = read_evaluation(study.grid.evaluation_file(run), run).evaluations
         finals = [entry for entry in entries if entry.step == arm.steps]
-        attempts = [attempt for attempt in self._attempts if attempt.run == run.name]
+        attempts = self._attempts[run.name]
         base = self._base_model(run)
         adapter = all(getattr(it.learner, "has_adapter", True) for it in arm.lineage)
+        if str(arm) not in self._of_arms:
+            self._of_arms[str(arm)] = self._of_arm(arm)
         return self._template.render(
+            self._of_arms[str(arm)],
             front=self._front_matter(run, finals, base, merged or not adapter),
             plan=study.plan,
             run=run,
@@ -72,26 +81,32 @@ class ModelCards:
             adapter=adapter,
             merged=merged,
             usage=arm.learner.usage(merged or not adapter).strip(),
-            evaluation=methods.evaluation(study, list(arm.tasks)),
             finals=finals,
             scores=_final_scores(arm, finals),
             progress=_progress(arm, entries, study.plan.metric),
-            stats=stats,
-            arms=stats and _arms(stats, arm),
-            registration=methods.registration(stats.registered if stats else study.registration),
-            tuning=methods.tuning_sentence(study),
-            settings=TextTable.of([("Setting", "Value"), *settings(arm).items()]),
             compute=TextTable.of([ledger.TOTALS[1:], ledger.totals(attempts)[-1][1:]]),
             provenance=methods.provenance(
                 [*self._preparations(arm.recipes()), *attempts],
-                [it for it in self._counted if it.run == run.name],
+                self._counted[run.name],
             ),
         )
+
+    def _of_arm(self, arm: Arm) -> dict[str, Any]:
+        """What the cards of all its seeds on one task share."""
+        study, stats = self._study, self._stats
+        return {
+            "evaluation": methods.evaluation(study, list(arm.tasks)),
+            "stats": stats,
+            "arms": stats and _arms(stats, arm),
+            "registration": methods.registration(stats.registered if stats else study.registration),
+            "tuning": methods.tuning_sentence(study),
+            "settings": TextTable.of([("Setting", "Value"), *settings(arm).items()]),
+        }
 
     def _preparations(self, recipes: Sequence[Recipe]) -> list[Attempt]:
         stored = self._study.grid.naming.inputs
         names = {self._study.paths.preparation(stored[it.key]).name for it in recipes}
-        return [a for a in self._attempts if a.run in names and a.status == "done"]
+        return [a for name in sorted(names) for a in self._attempts[name] if a.status == "done"]
 
     def _base_model(self, run: Run) -> dict[str, str] | None:
         """What was recorded of the model that the learner started from, if it did."""
@@ -128,6 +143,13 @@ class ModelCards:
             name = f"{plan.study}-{arm.name}-{run.key.stem}"
             front["model-index"] = [{"name": name, "results": results}]
         return yaml.safe_dump(front, sort_keys=False, allow_unicode=True).strip()
+
+
+def _by_run(attempts: Sequence[Attempt]) -> dict[str, list[Attempt]]:
+    found = defaultdict(list)
+    for attempt in attempts:
+        found[attempt.run].append(attempt)
+    return found
 
 
 class _Markdown(str):

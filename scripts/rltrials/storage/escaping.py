@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from types import SimpleNamespace
 
 # Apostrophes count as well, so that a name that begins with its own is told from an escaped one.
@@ -13,7 +14,12 @@ _MARKUP = re.compile(r"[\\`*\[\]#|$~{}]|(?<![^\W_])_|_(?![^\W_])|^[-+=](?![\d.])
 
 def escape_markdown(value: object) -> str:
     """One line without markup."""
-    text = _MARKUP.sub(r"\\\g<0>", " ".join(str(value).split()))
+    return _escaped(str(value))
+
+
+@lru_cache(maxsize=4096)  # A ledger and the cards repeat most of their cells thousands of times.
+def _escaped(text: str) -> str:
+    text = _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
     return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 

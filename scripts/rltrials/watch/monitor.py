@@ -78,8 +78,12 @@ class Monitor:
             sink.wait(since=began)
 
     def _poll(self) -> None:
-        while not self._ended.wait(POLL_SECONDS):
+        """It reads every run's records, so a large study is polled less often."""
+        cost = 0.0
+        while not self._ended.wait(max(POLL_SECONDS, 50 * cost)):
+            cpu = time.thread_time()
             self._log_and_print(final=False)
+            cost = time.thread_time() - cpu
             self._sinks = [sink for sink in self._sinks if sink.is_alive()]
 
     def _log_and_print(self, final: bool) -> None:
