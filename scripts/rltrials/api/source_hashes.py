@@ -167,6 +167,9 @@ def python_text(file: Path) -> bytes:
 def _modules(name: str, root: Path) -> Iterator[_Module]:
     """A module and the packages that it lies in, whose `__init__.py` runs too."""
     parts = name.split(".")
+    # Most imports are of libraries, and each arm asks about each of them on every task.
+    if not any(os.path.lexists(f"{root}/{parts[0]}{end}") for end in ("", ".py")):
+        return
     for depth in range(1, len(parts) + 1):
         stem = root.joinpath(*parts[:depth])
         if file := next(

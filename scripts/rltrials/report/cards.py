@@ -21,7 +21,6 @@ from rltrials.report.text.wording import metric_label
 from rltrials.report.text_table import Cell, TextTable
 from rltrials.storage.attempts import Attempt, read_attempts
 from rltrials.storage.escaping import escape_markdown, markdown_table
-from rltrials.storage.files import write_text
 from rltrials.storage.runs import TaskResult
 from rltrials.storage.stats import Stats
 from rltrials.study.runs import Run
@@ -31,11 +30,13 @@ from rltrials.words import interval, number
 
 
 def write_cards(study: Study, folder: Path) -> None:
+    """Into a scratch folder, which needs no atomic writes."""
     cards = ModelCards(study)
     for planned in study.looks.runs():
         run = study.run(planned.name)
         if run.arm.trained and not (run.arm.reported_metric or study.grid.failure(run)):
-            write_text(folder / run.arm.name / f"{run.key.stem}.md", cards.card(run))
+            (folder / run.arm.name).mkdir(exist_ok=True)
+            (folder / run.arm.name / f"{run.key.stem}.md").write_bytes(cards.card(run).encode())
 
 
 class ModelCards:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -48,18 +49,23 @@ class RunKey(NamedTuple):
         return f"{group}/{self.arm}/{self.stem}-{digest}"
 
 
+def _inside(name: str) -> cached_property[Path]:
+    """Made on first use, since a summary needs one or two of each of thousands of runs."""
+    return cached_property(lambda paths: paths.folder / name)
+
+
 class RunPaths:
     """The files of one run, baseline or trial. Its `name` is its folder within the study's."""
 
+    trained, curve = _inside("trained.json"), _inside("curve.jsonl")
+    trial, tuned = _inside("trial.json"), _inside("tuned.json")
+    live_state, screen = _inside("live.json"), _inside("screen.png")
+    checkpoints, failure = _inside("checkpoints"), _inside("failure.json")
+    work, snapshots = _inside("work"), _inside("snapshots")
+    continued, not_kept = _inside("continued.json"), _inside("no-checkpoint.json")
+
     def __init__(self, study: Path, name: str = "") -> None:
-        self.study, self.name = study, name
-        self.folder = folder = study / name
-        self.trained, self.curve = folder / "trained.json", folder / "curve.jsonl"
-        self.trial, self.tuned = folder / "trial.json", folder / "tuned.json"
-        self.live_state, self.screen = folder / "live.json", folder / "screen.png"
-        self.checkpoints, self.failure = folder / "checkpoints", folder / "failure.json"
-        self.work, self.snapshots = folder / "work", folder / "snapshots"
-        self.continued, self.not_kept = folder / "continued.json", folder / "no-checkpoint.json"
+        self.study, self.name, self.folder = study, name, study / name
 
     @classmethod
     def at(cls, folder: Path) -> Self:

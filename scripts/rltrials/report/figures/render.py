@@ -20,6 +20,7 @@ _UNDATED: dict[str, dict[str, Any]] = {"pdf": {"CreationDate": None}, "svg": {"D
 
 def save_figure(figure: Figure, data: FigureData, summaries: SummaryPaths, name: str) -> None:
     with in_style(figure, data) as plot:
+        plot.set_layout_engine(None)  # With even an idle one, each format is drawn twice.
         for suffix in FIGURE_FORMATS:
             with atomic(summaries.figure(name, suffix)) as scratch:
                 plot.savefig(scratch, format=suffix, metadata=_UNDATED.get(suffix))
