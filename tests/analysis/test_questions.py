@@ -489,4 +489,4 @@ def test_the_command_can_say_that_less_of_a_further_metric_is_better(tmp_path):
     table.to_csv(file := tmp_path / "scores.csv", index=False)
     words = f"analyze {file} --metric score --out {tmp_path} --no-figures --lower-is-better-on cost"
     claim = "{id: H, arm: a, beats: b, metric: cost}"
-    assert "H better" in CliRunner().invoke(app, [*words.split(), "--hypothesis", claim]).output
+    assert "H held" in CliRunner().invoke(app, [*words.split(), "--hypothesis", claim]).output

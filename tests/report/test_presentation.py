@@ -129,7 +129,7 @@ def test_labels_and_colours_reach_everything_and_stay_text(sweep):
     page = (sweep.results / "report.html").read_text()
     assert "<b>&" not in page
     text = html.unescape(page.replace("<wbr>", ""))
-    assert f"algo={ODD} beats algo=a2c on episode return" in text
+    assert f"algo={ODD} scored better than algo=a2c on mean episode return" in text
     assert f"minus that of {arm}." in text
     assert ODD not in (sweep.results / "stats.json").read_text()
 
