@@ -1,12 +1,12 @@
 """A verdict in words that could stand in a paper, and that never contradict its numbers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from rltrials.analysis.design import Design
-from rltrials.plan.hypotheses import Hypothesis, pair
+from rltrials.plan.hypotheses import Hypothesis
 from rltrials.storage.stats import Comparison, Effect
-from rltrials.words import counted, listing, number, relabelled
+from rltrials.words import counted, listing, number, with_labels
 
 EFFECTS = {
     "median_difference": "median difference",
@@ -32,10 +32,20 @@ class StatedEffect(NamedTuple):
         return f"{self.name} {self.value}, {self.interval}"
 
 
-def sentence(hypothesis: Hypothesis, entry: Comparison, design: Design) -> str:
-    """The finding and its figures, followed by whatever a reader could otherwise misread."""
+class Sentence(NamedTuple):
+    finding: str
+    figures: str
+    caveats: list[str]
+    """Whatever a reader could otherwise misread."""
+
+    def __str__(self) -> str:
+        figures = f" ({self.figures})" if self.figures else ""
+        return " ".join([f"{self.finding}{figures}.", *self.caveats])
+
+
+def sentence(hypothesis: Hypothesis, entry: Comparison, design: Design) -> Sentence:
     if entry.withheld:
-        return f"Whether {entry.claim} was not tested. {entry.withheld}"
+        return Sentence(f"Whether {entry.claim} was not tested", "", [entry.withheld])
     p, alpha = entry.p_adjusted, design.analysis.alpha
     # Rounding must not carry a p-value across the level.
     digits = next(n for n in range(3, 16) if (round(p, n) <= alpha) == (p <= alpha))
@@ -46,25 +56,24 @@ def sentence(hypothesis: Hypothesis, entry: Comparison, design: Design) -> str:
         *([f"mean over {counted(entry.snapshots, 'snapshot')}"] if entry.snapshots else []),
         _evidence(entry) + (f", at look {entry.look}" if entry.look else ""),
     ]
-    found = finding(hypothesis.labelled(design.labels), entry, design.measure(entry))
-    return " ".join([f"{found} ({'; '.join(facts)}).", *caveats(hypothesis, entry, design)])
+    found = _finding(hypothesis.labelled(design.labels), entry, design.measure(entry))
+    return Sentence(found, "; ".join(facts), list(_caveats(hypothesis, entry, design)))
 
 
 def reworded(entry: Comparison, design: Design) -> Comparison:
     """With the design's labels in its claim and its sentence."""
-    stated = {claim.id: claim for claim in design.hypotheses}
-    claim = design.analysis.as_judged(stated[entry.id] if entry.id else pair(entry.a, entry.b))
-    entry = entry.model_copy()
-    names = {name: design.label(name) for name in (*entry.tasks, *entry.weights)}
-    entry.scope = relabelled(entry.scope, names)
-    entry.remarks = [relabelled(remark, names) for remark in entry.remarks]
-    entry.withheld = entry.withheld and relabelled(entry.withheld, names)
+    claim, entry = design.claim_of(entry), entry.model_copy()
+    entry.scope, entry.withheld, *entry.remarks = (
+        with_labels(entry.marked.get(text, text), design.labels)
+        for text in (entry.scope, entry.withheld, *entry.remarks)
+    )
+    entry.marked = {}
     entry.claim = claim.labelled(design.labels).claim(design.measure(entry))
-    entry.sentence = sentence(claim, entry, design)
+    entry.sentence = str(sentence(claim, entry, design))
     return entry
 
 
-def finding(hypothesis: Hypothesis, entry: Comparison, metric: str) -> str:
+def _finding(hypothesis: Hypothesis, entry: Comparison, metric: str) -> str:
     """The verdict without its figures, given the name of its metric."""
     (a, b), verdict = hypothesis.names, entry.verdict
     if verdict == "too_few_seeds":
@@ -126,7 +135,7 @@ def stated_effect(entry: Comparison) -> StatedEffect:
     name = EFFECTS[effect.of] + (f" (by {effect.by:g})" if effect.by else "")
     low, high = (None if end is None else _end(end, effect) for end in effect.ci or (None, None))
     if ratio := entry.step_ratio:
-        value = ratio_span(*ratio.bounds)
+        value = _ratio_span(*ratio.bounds)
         low = "infinite" if low is None else None if low == "0" else low
     else:
         value = _end(effect.value or 0, effect)
@@ -169,8 +178,9 @@ def _context(entry: Comparison) -> Iterator[str]:
         yield f"IQM {number(entry.iqm[0])} against {number(entry.iqm[1])}"
 
 
-def caveats(hypothesis: Hypothesis, entry: Comparison, design: Design) -> Iterator[str]:
+def _caveats(hypothesis: Hypothesis, entry: Comparison, design: Design) -> Iterator[str]:
     rule, sign = design.analysis, design.sign(entry.metric)
+    yield from _open_ends(entry, design)
     if entry.verdict in ("better", "worse") and not hypothesis.on_means:
         if not hypothesis.faster_than:
             yield from _size_caveats(hypothesis, entry, sign)
@@ -220,6 +230,45 @@ def caveats(hypothesis: Hypothesis, entry: Comparison, design: Design) -> Iterat
         yield "It stopped early, which tends to exaggerate a result."
 
 
+def _open_ends(entry: Comparison, design: Design) -> Iterator[str]:
+    """Why an effect lacks an end of its interval, or a ratio of steps its value."""
+    effect = entry.effect
+    assert effect is not None
+    low, high = effect.ci or (None, None)
+    lacks = [low is None or bool(entry.step_ratio and not low), high is None]
+    if effect.agreed:
+        yield (
+            "All runs scored the same, which does not show how far a rare run could lie. Only the "
+            "metric's worst and best scores can then bound the mean"
+        ) + (", and they are not both known." if any(lacks) else ".")
+    elif any(lacks):
+        what = "The interval has no " + ("lower end" if lacks[0] else "upper end")
+        what = "There is no interval" if all(lacks) else what
+        what = "The ratio has no finite value" if entry.step_ratio and low is None else what
+        causes = list(_hidden_sizes(entry, design, lacks))
+        few = "so few seeds cannot rule out "
+        few += "any value at this level" if all(lacks) else "the values on that side"
+        yield f"{what}, as {listing(causes) if causes else few}."
+    elif entry.step_ratio and effect.value is None:
+        yield f"The ratio has only bounds, as {listing(_hidden_sizes(entry, design, [True] * 2))}."
+
+
+def _hidden_sizes(entry: Comparison, design: Design, lacks: Sequence[bool]) -> Iterator[str]:
+    """The runs that leave the lower or the upper end unknown."""
+    names = list(map(design.label, entry.weights))
+    if ratio := entry.step_ratio:
+        # A run that was slow leaves its own side of the ratio open, and one at step 0 the other.
+        for side, (name, steps) in enumerate(zip(names, ratio.steps, strict=True)):
+            if lacks[1 - side] and (count := ratio.censored[side]):
+                yield f"{counted(count, 'run')} of {name} never got there"
+            elif lacks[1 - side] and entry.failed_runs[side]:
+                yield f"runs of {name} failed"
+            if lacks[side] and (count := steps.count(0)):
+                yield f"{counted(count, 'run')} of {name} got there without training"
+    elif entry.unfloored:
+        yield f"runs of {listing(map(design.label, entry.unfloored))} failed with no floor known"
+
+
 def _fixed_models(entry: Comparison, design: Design) -> Iterator[str]:
     if not (fixed := [arm for arm in entry.weights if arm in design.fixed]):
         return
@@ -252,7 +301,7 @@ def _size_caveats(hypothesis: Hypothesis, entry: Comparison, sign: int) -> Itera
         )
 
 
-def ratio_span(low: float | None, high: float | None) -> str:
+def _ratio_span(low: float | None, high: float | None) -> str:
     """A range in which None stands for infinity."""
     if low is None:
         return "infinite"

@@ -5,37 +5,27 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from rltrials.analysis.design import Design
 from rltrials.analysis.evaluations import final_mean
 from rltrials.api.environment import Metric
-from rltrials.report import ledger
-from rltrials.report.redaction import redact
 from rltrials.report.text.wording import (
     comparison_label,
-    compute_time,
     failed_runs,
     gap_note,
     interval_name,
     look_cell,
     marked,
-    memory,
     metric_title,
     pooled_words,
     range_note,
-    scope,
-    tested_effect,
     titled,
-    tuned_value,
 )
 from rltrials.report.text_table import (
     Cell,
     Numeral,
     TextTable,
     numeral,
-    numeral_if_number,
     numerals,
 )
-from rltrials.storage.attempts import Attempt
 from rltrials.storage.runs import TaskResult
 from rltrials.storage.stats import ArmStats, Comparison, Stats, in_seed_order
-from rltrials.study.study import Study
 from rltrials.words import NONE, capitalised, in_sentence, number, span
 
 Row = list[Cell | str]
@@ -89,9 +79,10 @@ def _fixed_scores(stats: Stats, digits: int | None) -> TextTable:
     for name, arm in stats.arms.items():
         ends = numerals(arm.mean_ci, digits) if arm.fixed else ""
         rows.append([_arm(name, stats), numeral(arm.mean, digits), ends])
-    caption = (
-        f"{metric_title(stats)}{pooled_words(stats)}. Each interval is over "
-        "questions. Two may overlap where the paired verdict is clear."
+    caption = f"{metric_title(stats)}{pooled_words(stats)}. " + (
+        "Each interval is over questions. Two may overlap where the paired verdict is clear."
+        if any(arm.mean_ci for arm in stats.arms.values())
+        else "A model has no seeds, and the plan draws no interval over questions."
     )
     return TextTable.of(rows, caption)
 
@@ -147,6 +138,8 @@ def ablation(stats: Stats, design: Design) -> TextTable:
         f"{stats.label(full)}. Each interval is over seeds, is not adjusted for the other "
         "comparisons, and is no verdict."
     )
+    if any(1 in stats.arms[name].seed_counts for name in rows):
+        caption += " A single seed has no interval."
     if any(stats.arms[name].failed for name in rows):
         caption += " A failed run scores the floor."
     stated = {
@@ -258,29 +251,14 @@ def paired(stats: Stats, tests: bool = True) -> TextTable:
         "better. These count episodes, so they describe these particular policies, and are no part "
         "of any verdict."
     )
+    if any(pair.episodes == 1 for pair in stats.paired):
+        caption += " A single episode has no interval."
     if tests:
         header += ["p, paired t", "p, Wilcoxon", "p, Mann-Whitney"]
         for row, pair in zip(rows, stats.paired, strict=True):
             row += [numeral(p, 2) for p in (pair.p_t, pair.p_wilcoxon, pair.p_mann_whitney)]
         caption += " The p-values are not adjusted."
     return TextTable.of([header, *rows], caption)
-
-
-def effects(stats: Stats) -> TextTable:
-    """Narrow enough for a page, so that no p-value is split from its effect."""
-    header: Row = [
-        "Comparison",
-        "Effect tested",
-        Cell("Estimate", ["95% interval, unless marked"]),
-        "Adjusted p",
-    ]
-    rows: list[Row] = []
-    for entry in _tested(stats):
-        effect, estimate, ends = tested_effect(entry)
-        measure = filter(None, [stats.metrics[entry.metric].label, scope(entry, stats)])
-        cells = Cell(effect, [", ".join(measure)]), Cell(estimate, [ends])
-        rows.append([_name(entry, stats), *cells, number(entry.p_adjusted, 2)])
-    return TextTable.of([header, *rows])
 
 
 def differences_by_task(stats: Stats) -> TextTable:
@@ -307,56 +285,12 @@ def looks(stats: Stats) -> TextTable:
     return TextTable.of(rows)
 
 
-def tuning(study: Study) -> TextTable:
-    """Each arm's winner. It has no rows without tuning."""
-    keys = dict.fromkeys(key for search in study.grid.searches.values() for key in search.space)
-    rows = [["Arm", "Trials", "Diverged", "Best trial", "Its score", *keys]]
-    for arm, search in study.grid.searches.items():
-        if winner := search.winner:
-            trials = search.results()
-            counts = [len(trials), sum(bool(trial.diverged) for trial in trials), winner.number]
-            values = [tuned_value(redact(winner.values).get(key, NONE)) for key in keys]
-            cells = [*map(str, counts), number(winner.score), *values]
-            rows.append([arm, *map(numeral_if_number, cells)])
-    return TextTable.of(rows, "Each arm's best tuning trial.")
-
-
-def costs(attempts: Sequence[Attempt]) -> TextTable:
-    clocks = {"Wall time": "wall_seconds", "CPU time": "cpu_seconds"}
-    if any(attempt.gpu_seconds for attempt in attempts):
-        clocks["GPU time"] = "gpu_seconds"
-    # The ledger's own totals are in hours and MB, whatever their size.
-    rows = (
-        [
-            *counts[:4],
-            *(compute_time(sum(getattr(it, clock) for it in group)) for clock in clocks.values()),
-            memory(max((attempt.peak_memory_mb for attempt in group), default=0)),
-        ]
-        for counts, (_, group) in zip(ledger.totals(attempts), ledger.by_arm(attempts), strict=True)
-    )
-    return TextTable.of([[*ledger.TOTALS[:4], *clocks, "Peak memory"], *rows])
-
-
-def hours(attempts: Sequence[Attempt]) -> TextTable:
-    """The ledger's totals, in the one unit that a paper's macros have."""
-    rows = [[name, *map(numeral_if_number, cells)] for name, *cells in ledger.totals(attempts)]
-    return TextTable.of([ledger.TOTALS, *rows], "Compute, in hours, summed over all attempts.")
-
-
 def _final_score(stats: Stats) -> str:
     return f"{metric_title(stats)} at the end of training{pooled_words(stats)}"
 
 
 def _tested(stats: Stats) -> list[Comparison]:
     return [entry for entry in stats.comparisons if entry.tested]
-
-
-def labelled(table: TextTable, stats: Stats) -> TextTable:
-    """One whose rows begin with the names of arms, with their labels and in their order."""
-    places = {name: place for place, name in enumerate(stats.arms)}
-    ordered = sorted(table.rows, key=lambda row: places.get(row[0].text, len(places)))
-    rows: list[Row] = [[stats.label(name.text), *cells] for name, *cells in ordered]
-    return TextTable.of([table.header, *rows], table.caption)
 
 
 def _arm(name: str, stats: Stats) -> Cell:

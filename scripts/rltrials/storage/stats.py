@@ -1,15 +1,15 @@
 """The content of stats.json. docs/reference/files.md says what each figure means."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 from pydantic import Field, PrivateAttr
 
 from rltrials.storage.plans import RegistrationSummary
 from rltrials.storage.presentation import Presentation
-from rltrials.storage.records import Fields, HashedRecord, Record
-from rltrials.words import in_sentence, relabelled
+from rltrials.storage.records import Fields, HashedRecord
+from rltrials.words import in_sentence, with_labels
 
 Interval = tuple[float, float]
 Verdict = Literal[
@@ -167,6 +167,8 @@ class Effect(Fields):
     """The values that the verdict holds the interval against."""
     by: float = 0
     """Of a probability: the least effect that was taken off before the scores were ranked."""
+    agreed: bool = Field(default=False, exclude_if=lambda it: not it)
+    """Of a mean: all runs scored the same, so the interval rests on the metric's bounds."""
 
 
 class Matched(Fields):
@@ -234,6 +236,8 @@ class Comparison(Fields):
     """The look that `p` is from, since a claim keeps its least."""
     status: Status | None = None
     sentence: str = ""
+    marked: dict[str, str] = Field(default_factory=dict, exclude_if=lambda it: not it)
+    """The scope, remarks and reason for withholding that have names, each with those marked."""
 
     @property
     def tested(self) -> bool:
@@ -343,6 +347,8 @@ class Stats(HashedRecord):
     """The verdicts that an earlier version of the decision rule gave otherwise."""
     basis: str | None = None
     """In a study, a hash of the protocol and of the tables that it summarises."""
+    marked: dict[str, str] = Field(default_factory=dict, exclude_if=lambda it: not it)
+    """The cautions and the words of `held_out` that have names, each with those marked."""
     _presentation: Presentation = PrivateAttr(default_factory=Presentation)
 
     @property
@@ -373,9 +379,9 @@ class Stats(HashedRecord):
         """What readers are shown for an arm, a task, a factor or a level."""
         return self._presentation.label(name)
 
-    def relabelled(self, sentence: str) -> str:
-        """A stored one, with the labels of the arms and tasks that it names."""
-        return relabelled(sentence, {name: self.label(name) for name in (*self.arms, *self.tasks)})
+    def relabelled(self, text: str, of: Comparison | None = None) -> str:
+        """Stored words, with the labels of the arms and tasks that they name."""
+        return with_labels((of or self).marked.get(text, text), self._presentation.labels)
 
     def task_label(self, task: str) -> str:
         return " ".join([self.label(task), *(f"({mark})" for mark in self.task_marks(task))])
@@ -392,7 +398,7 @@ class Stats(HashedRecord):
 
     def task_marks(self, task: str) -> list[str]:
         """What must stand beside its name wherever its scores are shown."""
-        return [self.held_out[task]] if task in self.held_out else []
+        return [self.relabelled(self.held_out[task])] if task in self.held_out else []
 
     @property
     def falls_short(self) -> bool:
@@ -411,33 +417,6 @@ class Stats(HashedRecord):
         return in_seed_order(seed for arm in arms for seed in (*arm.scores, *arm.copies))
 
 
-class PastVerdict(Fields):
-    id: str | None
-    a: str
-    b: str
-    verdict: str
-
-
-class Superseded(Record):
-    """What a stats.json held whose decision rule has been corrected since."""
-
-    protocol: dict[str, Any]
-    comparisons: list[PastVerdict]
-    arms: dict[str, dict[str, Any]]
-    """The entries of each arm that the correction leaves as they are, if no run failed."""
-    stats_sha256: str | None
-    """That file's hash of its content, if it had one."""
-
-    def corrections(self, stats: Stats) -> Iterator[str]:
-        before = {it.id or (it.a, it.b): it.verdict for it in self.comparisons}
-        for entry in stats.comparisons:
-            if (old := before.get(entry.id or (entry.a, entry.b), entry.verdict)) != entry.verdict:
-                yield (
-                    f"An earlier version of rltrials gave {entry.name} the verdict {_spelt(old)}. "
-                    f"Its decision rule has been corrected, and now gives {_spelt(entry.verdict)}."
-                )
-
-
 def in_seed_order(seeds: Iterable[str]) -> list[str]:
     """Each once, and numbers by their size."""
     return sorted(set(seeds), key=lambda seed: (len(seed), seed))
@@ -446,7 +425,3 @@ def in_seed_order(seeds: Iterable[str]) -> list[str]:
 def _ordered(names: Iterable[str], order: list[str]) -> list[str]:
     places = {name: place for place, name in enumerate(order)}
     return sorted(names, key=lambda name: places.get(name, len(order)))
-
-
-def _spelt(verdict: str) -> str:
-    return verdict.replace("non_", "non-").replace("_", " ")

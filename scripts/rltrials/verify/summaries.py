@@ -16,7 +16,8 @@ from rltrials.report.html import is_page_of
 from rltrials.storage.escaping import csv_text
 from rltrials.storage.paths import StudyPaths, SummaryPaths
 from rltrials.storage.runs import RUN_FAILED
-from rltrials.storage.stats import Look, Stats, Superseded
+from rltrials.storage.stats import Look, Stats
+from rltrials.storage.superseded import Superseded
 from rltrials.verify.findings import Findings, differences
 
 if TYPE_CHECKING:
@@ -124,6 +125,6 @@ def _require_same(
 ) -> None:
     # Another release may word its sentences differently.
     words = ("claim", "scope", "sentence", "remarks", "withheld", "warnings", "disclosures")
-    ignored = ("sha256", *(() if inputs.version == rltrials.__version__ else words))
+    ignored = ("sha256", "marked", *(() if inputs.version == rltrials.__version__ else words))
     if found := list(differences(stored.model_dump(), computed.model_dump(), ignored)):
         raise UserError(f"{path} does not follow from the evaluations: {abridged(found, 3)}.")
