@@ -164,17 +164,27 @@ def _merged(
         if is_result and attempt.run.startswith(DUPLICATES):
             duplicates[attempt.run.removeprefix(DUPLICATES)].append(attempt)
     differing = [
-        f"{own[0].key} {_outcome(rounds[name][-1])}, and in the other it {_outcome(other)}"
+        f"{counts[0].key} {_outcome(counts)}, and elsewhere it {other}"
         for name, own in duplicates.items()
-        if name in rounds
-        for other in _rounds(own)
-        if _outcome(other) != _outcome(rounds[name][-1])
+        for counts in rounds.get(name, [])[-1:]
+        for other in _outcomes(own)
+        if other != _outcome(counts)
     ]
     if differing:
         yield (
-            "Folders were merged in which the same runs had ended differently. In the one that "
-            f"counts, {abridged(differing, MAX_NAMED)}."
+            "Folders were merged that each had some of the same runs. In the one that counts, "
+            f"{abridged(differing, MAX_NAMED)}."
         )
+
+
+def _outcomes(attempts: Sequence[Attempt]) -> list[str]:
+    """Several machines may have made them at one time, so that their order tells nothing."""
+    ends = [it for it in attempts if it.scores or it.status == "diverged"]
+    scored = sum(it.job == "evaluate" for it in ends)
+    trained = sum(it.job == "train" and it.status == "done" for it in attempts)
+    unscored = ["finished, but was not scored"] * (trained > scored)
+    told = [*(_outcome([it]) for it in ends), *unscored]
+    return list(dict.fromkeys(told)) or [_outcome(attempts)]
 
 
 def _dropped(inputs: SummaryInputs, attempts: Sequence[Attempt]) -> Iterator[str]:

@@ -73,7 +73,8 @@ def atomic_folder(path: Path) -> Iterator[Path]:
     try:
         yield scratch
         for file in scratch.rglob("*"):
-            _sync(file)
+            if not file.is_symlink():  # It may lead nowhere.
+                _sync(file)
         shutil.rmtree(path, ignore_errors=True)
         scratch.replace(path)
     finally:

@@ -7,7 +7,7 @@ from typing import Any, Self
 from pydantic import ConfigDict, Field
 
 from rltrials.storage.files import text_sha256
-from rltrials.storage.paths import RunKey, StudyPaths, glob
+from rltrials.storage.paths import DUPLICATES, RunKey, StudyPaths, glob
 from rltrials.storage.records import Fields, HashedRecord, Record
 
 
@@ -174,9 +174,12 @@ def changed_files(study: StudyPaths, record: ProtocolRecord) -> Iterator[tuple[P
         elif text_sha256(path) != digest:
             yield path, "was changed after the summaries were made"
     for run in record.runs:
-        for path in glob(study.run(run).attempt("train", "*")):
-            if study.relative(path) not in record.files:
-                yield path, "records a training that the summaries do not know of"
+        merged = study.run(DUPLICATES + run)
+        for paths, job in ((study.run(run), "train"), (merged, "train"), (merged, "evaluate")):
+            for path in glob(paths.attempt(job, "*")):
+                if study.relative(path) not in record.files:
+                    work = "a training" if job == "train" else "an evaluation"
+                    yield path, f"records {work} that the summaries do not know of"
 
 
 class FolderFormat(Record):

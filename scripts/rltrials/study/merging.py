@@ -2,10 +2,11 @@
 
 import shutil
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from itertools import count
+from functools import partial
+from itertools import chain, count
 from pathlib import Path
 
 from rltrials.api.settings.base import digest
@@ -13,11 +14,14 @@ from rltrials.errors import UserError
 from rltrials.migration.folder import migrate, readable, was_migrated
 from rltrials.storage.aliases import Alias, AliasTable
 from rltrials.storage.attempts import Attempt, read_attempts
-from rltrials.storage.files import atomic, atomic_folder
+from rltrials.storage.files import atomic, atomic_folder, write_bytes
 from rltrials.storage.locks import is_held, lock
 from rltrials.storage.paths import DUPLICATES, PREPARED, RunKey, RunPaths, StudyPaths, glob
-from rltrials.storage.plans import FolderFormat, Registration
-from rltrials.storage.runs import BestTrial, EvaluationRecord, PreparedRecord
+from rltrials.storage.plans import FolderFormat, OtherResultsRecord, Registration
+from rltrials.storage.runs import BestTrial, EvaluationRecord, PreparedRecord, TrialRecord
+from rltrials.study.other_results import recorded_results
+
+WINNERS, LOOKS = "trials/*/[!.]*.json", "stages/*/[!.]*.json"
 
 
 @dataclass
@@ -34,19 +38,29 @@ class Merged:
 def merge(source: StudyPaths, target: StudyPaths) -> Merged:
     """The source stays as it is. A run that has finished in the target stays too."""
     with _at_rest(source, target):
-        source = readable(source)
-        if conflict := next(_conflicts(source, target), None):
+        copy, source = partial(_copy, origin=source.folder.absolute()), readable(source)
+        theirs, ours = _ledger(source), _ledger(target)
+        folders = (run.name for run in source.run_folders() if run.folder.name[0] != ".")
+        names = sorted({*theirs, *folders})
+        pairs = [_Pair(source.run(it), target.run(it), theirs[it], ours) for it in names]
+        conflicts = chain(_conflicts(source, target), _unfounded(source, target, pairs))
+        if conflict := next(conflicts, None):
             raise UserError(f"Nothing was merged, since {conflict}")
         if was_migrated(source):  # Its checkpoints may name classes by their old paths.
             FolderFormat(migrated=True).write(target.format)
-        for pattern in ("inputs/[!.]*", "code/[!.]*", "trials/*/*.json", "stages/*/*.json"):
-            for path in source.folder.glob(pattern):
-                if not (new := target.folder / source.relative(path)).exists():
-                    _copy(path, new)
+        for path in source.folder.glob(f"inputs/[!.]*/{PREPARED}"):
+            if not (new := target.folder / source.relative(path)).exists():
+                copy(path.parent, new.parent)
+        for path in _lacking(source, target, "code/[!.]*"):
+            copy(path, target.folder / source.relative(path))
         _joined(AliasTable.of(source), AliasTable.of(target)).write(target.aliases)
-        merged, theirs, ours = Merged(), _ledger(source), _ledger(target)
-        for name in sorted({*theirs, *(run.name for run in source.run_folders())}):
-            _merge_run(source.run(name), target.run(name), theirs[name], ours, merged)
+        _join_other_results(source, target)
+        merged = Merged()
+        # Last, what was set aside there, as some of it counts here.
+        for pair in sorted(pairs, key=lambda it: it.target.name.startswith(DUPLICATES)):
+            pair.merge(copy, merged)
+        for path in chain(*(_lacking(source, target, it) for it in (WINNERS, LOOKS))):
+            copy(path, target.folder / source.relative(path))
         return merged
 
 
@@ -85,18 +99,23 @@ def _conflicts(source: StudyPaths, target: StudyPaths) -> Iterator[str]:
         renamed = arm not in our_arms and version in our_arms.values()
         if renamed or our_arms.get(arm, version) != version:
             yield f"the arm {arm} has another name, other settings or other code in each. {again}"
+    scorings = {it.key: it.runs for it in ours.aliases if it.kind == "evaluation"}
+    for alias in (it for it in theirs.aliases if it.key in scorings):
+        for run, scoring in alias.runs.items():
+            if scorings[alias.key].get(run, scoring) != scoring:
+                yield f"{run} is scored in another way in each. Run the rest in one of them."
     for path in source.folder.glob(f"inputs/*/{PREPARED}"):
         own = target.folder / source.relative(path)
         if own.exists() and PreparedRecord.read(own).made != PreparedRecord.read(path).made:
             yield f"their runs had different inputs. Compare {path} with {own}."
-    for path in source.folder.glob("trials/*/*.json"):
+    for path in source.folder.glob(WINNERS):
         own = target.folder / source.relative(path)
         if own.exists() and BestTrial.read(own).values != BestTrial.read(path).values:
             yield (
                 f"tuning chose other values for {path.parent.name} in each. Tune on one machine, "
                 "and copy its folder to the other before the runs begin."
             )
-    for path in source.folder.glob("stages/*/*.json"):
+    for path in source.folder.glob(LOOKS):
         own = target.folder / source.relative(path)
         if own.exists() and own.read_bytes() != path.read_bytes():
             yield f"each has taken its own {path.stem}. Run the rest in one of them."
@@ -126,6 +145,18 @@ def _joined(theirs: AliasTable, ours: AliasTable) -> AliasTable:
     return ours
 
 
+def _join_other_results(source: StudyPaths, target: StudyPaths) -> None:
+    ours = recorded_results(target)
+    if new := [it for it in recorded_results(source) if it not in ours]:
+        found = {it.folder: it for it in sorted([*ours, *new], key=lambda it: it.runs)}
+        OtherResultsRecord(found=list(found.values())).write(target.other_results)
+
+
+def _lacking(source: StudyPaths, target: StudyPaths, pattern: str) -> list[Path]:
+    paths = source.folder.glob(pattern)
+    return [path for path in paths if not (target.folder / source.relative(path)).exists()]
+
+
 def _ledger(paths: StudyPaths) -> dict[str, list[Attempt]]:
     by_run = defaultdict(list)
     for attempt in sorted(map(Attempt.read, paths.attempt_files()), key=lambda it: it.started):
@@ -134,37 +165,83 @@ def _ledger(paths: StudyPaths) -> dict[str, list[Attempt]]:
     return by_run
 
 
-def _merge_run(
-    source: RunPaths,
-    target: RunPaths,
-    theirs: Sequence[Attempt],
-    ledger: dict[str, list[Attempt]],
-    merged: Merged,
-) -> None:
-    """The attempts of the side that does not count stay in the ledger, under another name."""
-    ours, aside = ledger[target.name], DUPLICATES + target.name.removeprefix(DUPLICATES)
-    only_theirs, only_ours = _without(theirs, ours), _without(ours, theirs)
-    goes_on = bool(only_theirs) and not only_ours and not target.name.startswith(DUPLICATES)
-    further = _progress(source) > _progress(target) and (_progress(target) < 2 or not only_ours)
-    if only_theirs and only_ours and source.folder.is_dir():
-        merged.repeated.append(target.name)
-        merged.differing += [target.name] * _differ(source, target)
-    if not (further or (goes_on and _progress(source) >= _progress(target))):
-        return _set_aside(only_theirs, source.study, target.study, aside, ledger)
-    _set_aside(only_ours, target.study, target.study, aside, ledger)
-    if source.folder.is_dir():
-        if target.folder.exists():
+class _Pair:
+    """One run in both folders. Each attempt is in the ledger once: as the run's, or set aside."""
+
+    def __init__(
+        self,
+        source: RunPaths,
+        target: RunPaths,
+        theirs: list[Attempt],
+        ledger: dict[str, list[Attempt]],
+    ) -> None:
+        self.source, self.target, self._theirs, self._ledger = source, target, theirs, ledger
+        self._name = target.name.removeprefix(DUPLICATES)
+        self._aside = RunPaths(target.study, DUPLICATES + self._name)
+        self._only_ours = _without(ledger[self._name], theirs)
+        only_theirs = _without(theirs, ledger[self._name])
+        self.is_repeated = bool(only_theirs and self._only_ours) and source.folder.is_dir()
+        there, here = _progress(source), _progress(target)
+        goes_on = not self._only_ours and there >= here + (not only_theirs)
+        self.is_taken = target.name == self._name and (goes_on or there > here < 2)
+
+    def agreements(self) -> list[bool]:
+        """For each result that both have, whether it is the same."""
+        theirs, ours = _results(self.source), _results(self.target)
+        return [theirs[name] == ours[name] for name in theirs.keys() & ours]
+
+    def merge(self, copy: Callable[[Path, Path], None], merged: Merged) -> None:
+        source, target, ledger = self.source, self.target, self._ledger
+        if self.is_repeated:
+            merged.repeated.append(target.name)
+            merged.differing += [target.name] * (not all(self.agreements()))
+        if not self.is_taken:
+            self._set_aside(_without(self._theirs, ledger[self._name]), source.study)
+            return
+        self._set_aside(self._only_ours, target.study)
+        # While the run has no folder here, a merge that was killed takes it again.
+        if source.folder.is_dir() and target.folder.exists():
             kept = StudyPaths(target.study).summaries().set_aside / target.name
             free = next(it for n in count(1) if not (it := Path(f"{kept}-{n}")).exists())
             free.parent.mkdir(parents=True, exist_ok=True)
             target.folder.rename(free)
-        _copy(source.folder, target.folder)
-        merged.added.append(target.name)
-    for attempt in only_ours:
-        target.attempt(attempt.job, attempt.attempt).unlink()
-    for attempt in theirs:
-        attempt.write(target.attempt(attempt.job, attempt.attempt))
-    return None
+        for attempt in self._only_ours:
+            target.attempt(attempt.job, attempt.attempt).unlink()
+        for attempt in self._theirs:
+            attempt.write(target.attempt(attempt.job, attempt.attempt))
+        aside = ledger[self._aside.name]
+        ledger[self._name], ledger[self._aside.name] = self._theirs, _without(aside, self._theirs)
+        for attempt in _without(aside, ledger[self._aside.name]):
+            self._aside.attempt(attempt.job, attempt.attempt).unlink()
+        if source.folder.is_dir():
+            copy(source.folder, target.folder)
+            merged.added.append(target.name)
+
+    def _set_aside(self, attempts: Sequence[Attempt], study: Path) -> None:
+        run = self._aside
+        for attempt in _without(attempts, self._ledger[run.name]):
+            number = next(n for n in count(1) if not run.attempt(attempt.job, n).exists())
+            log = (file := run.attempt(attempt.job, number)).with_suffix(".log")
+            if (study / attempt.log).exists():
+                write_bytes(log, (study / attempt.log).read_bytes())
+            moved = {"run": run.name, "attempt": number, "log": str(log.relative_to(run.study))}
+            self._ledger[run.name].append(entry := attempt.model_copy(update=moved))
+            entry.write(file)
+
+
+def _unfounded(source: StudyPaths, target: StudyPaths, pairs: Sequence[_Pair]) -> Iterator[str]:
+    """A look or a search's winner comes only with the results that it was decided on."""
+    searches = tuple(it.stem.rpartition("-")[2] for it in _lacking(source, target, WINNERS))
+    looks = _lacking(source, target, LOOKS)
+    for pair in (it for it in pairs if it.is_repeated and not it.is_taken):
+        is_trial = (name := pair.target.name).startswith("trials/")
+        decided = (name.endswith(searches) if is_trial else looks) and _progress(pair.source) == 3
+        if decided and not all(pair.agreements() or [False]):
+            yield (
+                f"{source.folder} has {'ended its tuning' if is_trial else 'taken a look'} with "
+                f"its own results of {name}, and those here are others. Merge the other way, and "
+                "go on from that folder."
+            )
 
 
 def _progress(run: RunPaths) -> int:
@@ -178,34 +255,26 @@ def _without(attempts: Sequence[Attempt], others: Sequence[Attempt]) -> list[Att
     return [it for it in attempts if (it.job, it.host, it.started) not in known]
 
 
-def _differ(source: RunPaths, target: RunPaths) -> bool:
-    pairs = ((path, target.folder / path.name) for path in glob(source.evaluation("*")))
-    records = (map(EvaluationRecord.read, pair) for pair in pairs if pair[1].exists())
-    return any((a.evaluations, a.failure) != (b.evaluations, b.failure) for a, b in records)
+def _results(run: RunPaths) -> dict[str, object]:
+    if run.trial.exists():
+        trial = TrialRecord.read(run.trial)
+        return {run.trial.name: (trial.values, trial.score)}
+    records = {path.name: EvaluationRecord.read(path) for path in glob(run.evaluation("*"))}
+    return {name: (it.evaluations, it.failure) for name, it in records.items()}
 
 
-def _set_aside(
-    attempts: Sequence[Attempt],
-    source: Path,
-    target: Path,
-    name: str,
-    ledger: dict[str, list[Attempt]],
-) -> None:
-    run = RunPaths(target, name)
-    for attempt in _without(attempts, ledger[name]):
-        file = run.attempt(attempt.job, number := 1 + run.attempt_count(attempt.job))
-        log = file.with_suffix(".log")
-        if (source / attempt.log).exists():
-            _copy(source / attempt.log, log)
-        moved = {"run": name, "attempt": number, "log": log.relative_to(target).as_posix()}
-        ledger[name].append(entry := attempt.model_copy(update=moved))
-        entry.write(file)
-
-
-def _copy(source: Path, target: Path) -> None:
-    if source.is_dir():
-        with atomic_folder(target) as scratch:
-            shutil.copytree(source, scratch, ignore_dangling_symlinks=True, dirs_exist_ok=True)
-    else:
+def _copy(source: Path, target: Path, origin: Path) -> None:
+    """A link stays one, unless it leads into `origin`, as in the view of an older folder."""
+    if not source.is_dir():
         with atomic(target) as scratch:
             shutil.copy2(source, scratch)
+        return
+    with atomic_folder(target) as scratch:
+        shutil.copytree(source, scratch, symlinks=True, dirs_exist_ok=True)
+        for link in [path for path in scratch.rglob("*") if path.is_symlink()]:
+            if (stored := link.readlink()).is_relative_to(origin) and stored.exists():
+                link.unlink()
+                if stored.is_dir():
+                    shutil.copytree(stored, link, symlinks=True)
+                else:
+                    shutil.copy2(stored, link)

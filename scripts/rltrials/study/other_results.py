@@ -5,7 +5,7 @@ from pathlib import Path
 
 from rltrials.errors import UserError, warn_once
 from rltrials.storage.attempts import Attempt, read_attempts
-from rltrials.storage.paths import RESULTS_FOLDERS, StudyPaths
+from rltrials.storage.paths import DUPLICATES, RESULTS_FOLDERS, StudyPaths
 from rltrials.storage.plans import OtherResults, OtherResultsRecord, ResultsFolders
 from rltrials.study.grid import Grid
 
@@ -20,7 +20,7 @@ def remember_folder(grid: Grid) -> None:
 def other_results(grid: Grid) -> list[OtherResults]:
     """Those that can be seen now, and those that the study's folder has on record."""
     found = {entry.folder: entry for entry in recorded_results(grid.paths)}
-    own = {(attempt.run, attempt.started) for attempt in read_attempts(grid.paths)}
+    own = set(map(_which, read_attempts(grid.paths)))
     hashes = {_hash(run.name) for run in grid.runs.values() if run.arm.trained}
     settings = {grid.naming.likeness(arm) for arm in grid.trained_arms()}
 
@@ -39,7 +39,7 @@ def other_results(grid: Grid) -> list[OtherResults]:
             attempt
             for attempt in attempts
             if attempt.gave_results and (folder.name == grid.plan.study or is_alike(attempt))
-            if (attempt.run, attempt.started) not in own  # A copy of this folder holds no others.
+            if _which(attempt) not in own  # A copy of this folder holds no others.
         ]
         if attempts:
             name, first = "/".join(folder.parts[-2:]), attempts[0].started_utc
@@ -72,6 +72,10 @@ def _other_studies(own: Path, name: str) -> Iterator[Path]:
     for results in dict.fromkeys(folder.resolve() for folder in known):
         folders = sorted(attempts.parent for attempts in results.glob("*/attempts"))
         yield from (folder for folder in folders if folder.resolve() != own.resolve())
+
+
+def _which(attempt: Attempt) -> tuple[str, float]:
+    return attempt.run.removeprefix(DUPLICATES), attempt.started
 
 
 def _hash(run: str) -> str:
