@@ -15,6 +15,7 @@ from rltrials.jobs.attempt import AttemptRecorder
 from rltrials.jobs.stopping import StopRequest
 from rltrials.plan.arms import scored_metrics
 from rltrials.storage.checkpoints import (
+    checkpoint_steps,
     load_checkpoint,
     new_checkpoint,
     remove_checkpoints,
@@ -119,7 +120,17 @@ class RunContext:
                     contexts[0]._end(error)
         unfinished = [it for it in contexts if it._unwritten and not it._has_failed]
         if unfinished and (reason := next(filter(None, (c._stop_reason for c in contexts)), None)):
-            raise Stopped(reason)
+            saved = (checkpoint_steps(it._run.paths) > it.start_step for it in unfinished)
+            # A script keeps its own checkpoint, and has been judged by that.
+            if reason != "requeued" or learner.is_external() or any(saved):
+                raise Stopped(reason)
+            late = UserError(
+                f"{learner.kind} did not end within the job's time limit, and wrote no checkpoint. "
+                "Raise resources.train.runtime, or write one if `context.should_checkpoint()`."
+            )
+            for context in unfinished:
+                context._end(late)
+            return
         for context in unfinished:
             method = "run_batch" if len(contexts) > 1 else "run_training"
             context._end(

@@ -132,8 +132,9 @@ class Batches:
         left = [name for name in batch if name not in done]
         blameless = [name for name in left if not self._has_failed(rule, name)]
         saved = (self._state(rule, it).steps > self._before[rule, it].steps for it in left)
+        timed_out = [name for name in left if self._ran_out_of_time(rule, name)]
         own, members = self._batching_of(rule, batch[0]), frozenset(batch)
-        if len(blameless) < len(batch) or any(saved):
+        if len(blameless) < len(batch) or timed_out or any(saved):
             self._fruitless.discard(members)
         elif own and own.resumes_together and members not in self._fruitless:
             self._fruitless.add(members)
@@ -158,7 +159,10 @@ class Batches:
         grid, stage = self._study.grid, RULES[rule].stage
         arm = (grid.runs.get(name) or grid.trials[name]).arm
         if (known := (rule, str(arm))) not in self._batching:
-            in_turn = _InTurn(arm.needs_device(stage))
+            # A script may not resume, and only a run of its own arm tells how long it will take.
+            is_script = stage == "train" and arm.learner and arm.learner.is_external()
+            apart = str(arm) if is_script and self._snakemake.on_cluster else None
+            in_turn = _InTurn((arm.needs_device(stage), apart))
             most = getattr(self._study.plan.resources, stage).seeds_per_job
             asked = in_turn if most or self._snakemake.on_cluster else None
             # A run has the values that tuning chose.
@@ -195,7 +199,7 @@ class Batches:
         if not last or last.status != "requeued" or (rule, name, last.attempt) in self._excused:
             return False
         self._excused.add((rule, name, last.attempt))
-        return bool(last.steps or last.evaluation_steps)
+        return True
 
     def _forget(self, rule: str, name: str) -> None:
         if self._formed.pop((rule, name), None):

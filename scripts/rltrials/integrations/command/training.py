@@ -20,10 +20,12 @@ from rltrials.api.component import Site
 from rltrials.api.training import TrainingContext
 from rltrials.errors import UserError, describe_exit
 from rltrials.importers.curve import Curve
+from rltrials.importers.reading import RunLog
 from rltrials.importers.steps import reaches
 from rltrials.integrations.command import scores
 from rltrials.integrations.command.process import Process, running
 from rltrials.integrations.command.settings import CommandSettings
+from rltrials.storage.files import stamp
 from rltrials.storage.runs import SharedProcess
 from rltrials.words import listing
 
@@ -145,6 +147,7 @@ class Attempt:
         self._settings, self._plan_folder, self._site = settings, plan_folder, site
         self._runs, self._first, self._seeds = runs, runs[0], [run.seed for run in runs]
         self._resumes = "checkpoint" in settings.placeholders
+        self._log_size, self._has_logged = 0, False
 
     def train(self) -> bool:
         """Whether it ran to its end."""
@@ -153,15 +156,14 @@ class Attempt:
         print(f"$ {shlex.join(words)}", flush=True)
         for run in self._runs:
             run.context.should_stop()  # From here on, Ctrl-C reaches the script as SIGTERM.
+        work, saved = self._first.context.folder, self._saved()
+        log = scores.run_log(self._settings, work) if self._settings.scores else None
+        if log and self._resumes:
+            self._log_size = _size(log.poll())
         with running(words, self._first.output) as process:
-            status = self._follow(process)
+            status = self._follow(process, log)
         if reason := self._stop_reason():  # A script may exit with 0 when it is told to stop.
-            if reason == "requeued" and not self._resumes:
-                fewer = ", lower resources.train.seeds_per_job" if len(self._runs) > 1 else ""
-                error = UserError(
-                    "The script did not end within the job's time limit, and cannot resume. Raise "
-                    f"resources.train.runtime{fewer}, or give it {{checkpoint}}."
-                )
+            if reason == "requeued" and (error := self._in_vain(saved)):
                 for run in self._runs:
                     run.context.fail(error)
             else:
@@ -173,6 +175,27 @@ class Attempt:
             raise UserError(f"{failure} Note that {advice}" if advice else failure)
         self._hand_out()
         return True
+
+    def _saved(self) -> dict[Path, list[int]]:
+        return {path: stamp(path) for path in self._first.checkpoint.rglob("*") if path.is_file()}
+
+    def _in_vain(self, saved: Mapping[Path, list[int]]) -> UserError | None:
+        """If the next allocation would get no further than this one, and so on for ever."""
+        if not self._resumes:
+            fact, remedy = "cannot resume", "give it {checkpoint}"
+        elif any(run.step > run.context.start_step for run in self._runs):
+            return None
+        elif self._saved() == saved:
+            fact, remedy = "saved nothing in {checkpoint}", "have it save there on SIGTERM"
+        elif self._has_logged:
+            fact, remedy = "logged no later step than before", "have it resume from {checkpoint}"
+        else:
+            return None
+        fewer = ", lower resources.train.seeds_per_job" if len(self._runs) > 1 else ""
+        return UserError(
+            f"The script did not end within the job's time limit, and {fact}. Raise "
+            f"resources.train.runtime{fewer}, or {remedy}."
+        )
 
     def _prepare(self) -> None:
         first, shares = self._first, self._settings.shares
@@ -198,10 +221,9 @@ class Attempt:
         }
         return self._settings.line(**values, **self._settings.input_values(self._site))
 
-    def _follow(self, process: Process) -> int | None:
+    def _follow(self, process: Process, log: RunLog | None) -> int | None:
         """Its exit status, or None if it had to be killed."""
         settings, work = self._settings, self._first.context.folder
-        log = scores.run_log(settings, work) if settings.scores else None
         deadline = None
         while (status := process.wait(POLL_SECONDS)) is None:
             if log:
@@ -216,11 +238,13 @@ class Attempt:
             elif deadline and time.monotonic() > deadline:
                 break
         # What it logged before it failed counts as a result, once the failure is that seed's own.
-        if log and status and len(self._runs) == 1:
+        if log and (deadline is not None or (status and len(self._runs) == 1)):
             self._log_so_far(scores.run_log(settings, work).poll())
         return status
 
     def _log_so_far(self, curves: Mapping[str, Curve]) -> None:
+        self._has_logged |= _size(curves) > self._log_size
+        self._log_size = _size(curves)
         names = list(map(str, self._seeds)) if self._settings.shares else [""]
         # Only the first few seeds, in whatever order, cannot be positions that stand for others.
         if curves.keys() == set(names[: len(curves)]):
@@ -264,6 +288,10 @@ class Attempt:
             for run, log in logs.items()
             if not diverged or run in diverged or reaches(log.steps, run.context.budget, 1)
         ]
+
+
+def _size(curves: Mapping[str, Curve]) -> int:
+    return sum(len(curve.steps) for curve in curves.values())
 
 
 def _copy_tree(source: Path, target: Path, copy: Callable[[str, str], object]) -> None:
