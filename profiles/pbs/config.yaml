@@ -4,7 +4,7 @@ executor: cluster-generic
 jobs: 50
 retries: 3
 latency-wait: 60
-default-resources: [mem_mb=2000, runtime=240, gpu=0, queue='', account='']
+default-resources: [mem_mb=2000, disk_mb=1000, runtime=240, gpu=0, queue='', account='']
 cluster-generic-submit-cmd: >-
   mkdir -p .snakemake/qsub_logs && qsub -N {rule} -S /bin/sh -j oe -o .snakemake/qsub_logs/
   -l walltime=$((60 * {resources.runtime}))

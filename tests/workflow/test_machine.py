@@ -1,15 +1,18 @@
 """Local jobs keep within the machine, and lost SLURM jobs are found."""
 
+import asyncio
 import os
 import sys
+from unittest import mock
 
 import pytest
+from snakemake.io import IOFile, flag
 
 from rltrials.errors import DEPLOYMENT, UserError, require_extra
 from rltrials.jobs import attempt
 from rltrials.storage.attempts import read_attempts
 from rltrials.workflow.machine import jobs_that_fit, keep_awake, local_gpus, memory_mb
-from rltrials.workflow.snakemake_executors import LostJobs, qstat_states
+from rltrials.workflow.snakemake_executors import LostJobs, mend_qsub, mend_slurm, qstat_states
 
 
 def test_memory_and_shares_of_gpus_bound_the_jobs_that_fit(lab, monkeypatch):
@@ -78,6 +81,44 @@ def test_the_queues_of_grid_engine_and_pbs_are_read():
     assert qstat_states(pbs) == {"41": "R", "42": "Q"}
     jobs = LostJobs()
     assert not any(jobs.state("41.head-node-of-a-site", qstat_states(pbs)) for _ in range(9))
+
+
+@pytest.mark.parametrize(
+    ("mark", "others", "succeeds"), [("kept", "", 1), ("kept", "then runs/a/2", 0), ("", "", 0)]
+)
+def test_a_vanished_job_has_succeeded_only_if_all_its_work_is_whole(
+    tmp_path, programs, mark, others, succeeds
+):
+    programs(qstat="")
+    (file := tmp_path / "output").touch()
+    job = mock.Mock(output=[IOFile(flag(str(file), mark))], params={"others": others})
+    job.is_group.return_value = False
+
+    async def all_going(jobs):
+        for job in jobs:
+            yield job
+
+    async def poll(going):
+        while going:
+            going = [it async for it in executor.check_active_jobs(going)]
+
+    mend_qsub(executor := mock.Mock(check_active_jobs=all_going))
+    asyncio.run(poll([mock.Mock(job=job, external_jobid="7")]))
+    reports = (executor.report_job_success, executor.report_job_error)
+    assert [it.call_count for it in reports] == [succeeds, 1 - succeeds]
+
+
+def test_an_account_that_may_submit_nothing_is_not_waited_for(programs):
+    programs(squeue="")
+    executor = mock.Mock(next_seconds_between_status_checks=0)
+    report, refusals = executor._report_job_error_threadsafe, ["AssocMaxSubmitJobLimit"] * 2
+    executor.run_job = lambda job: executor._report_job_error_threadsafe(
+        mock.Mock(job=job), refusals.pop()
+    )
+    with mock.patch("snakemake_executor_plugin_slurm.query_job_status"):
+        mend_slurm(executor)
+    executor.run_job("job")
+    assert "check the `account`" in report.call_args.args[1]
 
 
 def test_sleep_is_held_off_until_the_controller_is_gone(tmp_path, monkeypatch):

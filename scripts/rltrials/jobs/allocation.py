@@ -60,6 +60,6 @@ def listed_gpus() -> list[str] | None:
     """Grid Engine and Torque name a job's GPUs, but do not hide the others from it."""
     if listed := os.environ.get("SGE_HGR_gpu"):  # noqa: SIM112 (so Grid Engine spells it)
         return re.findall(r"(\d+)(?:\s|$)", listed)
-    if file := os.environ.get("PBS_GPUFILE"):
-        return re.findall(r"gpu(\d+)$", Path(file).read_text(), re.MULTILINE)
+    if (file := Path(os.environ.get("PBS_GPUFILE", ""))).is_file():
+        return re.findall(r"gpu(\d+)$", file.read_text(), re.MULTILINE)
     return None

@@ -3,6 +3,7 @@
 They lose track of some jobs, give up at a site's limit of jobs, and may pass on no variables.
 """
 
+import getpass
 import os
 import re
 import shlex
@@ -121,7 +122,7 @@ def _end_lost_jobs(executor: Executor, query: Callable[[], States]) -> None:
             state = lost.state(number, states)
             if state is None:
                 yield job
-            elif state == lost.FORGOTTEN and all(Path(it).exists() for it in job.job.output):
+            elif state == lost.FORGOTTEN and _has_finished(job.job):
                 executor.report_job_success(job)
             else:
                 if state == "PREEMPTED":  # It is not the job's fault, so it costs no retry.
@@ -131,6 +132,13 @@ def _end_lost_jobs(executor: Executor, query: Callable[[], States]) -> None:
     executor.check_active_jobs = check_active_jobs
 
 
+def _has_finished(job: Any) -> bool:
+    """Another rule's output may be half written, and a batch's job names only its first run's."""
+    if job.is_group() or not job.output or job.params.get("others"):
+        return False
+    return all(file.is_flagged("kept") and Path(file).exists() for file in job.output)
+
+
 def _wait_at_limit(executor: Executor) -> None:
     """A job that finds the user's share of the queue full waits, as do all behind it."""
     submit, report, cancel = (
@@ -138,18 +146,26 @@ def _wait_at_limit(executor: Executor) -> None:
         executor._report_job_error_threadsafe,
         executor.cancel,
     )
-    cancelled, refused = threading.Event(), set()
+    cancelled, refused, idle = threading.Event(), set(), set()
 
     def note_refusal(info: Any, message: str) -> None:
-        if "MaxSubmit" in message:
-            refused.add(info.job)
+        if "MaxSubmit" not in message:
+            return report(info, message)
+        # A wrong or spent account has a limit of 0. Once, the last job may just have ended.
+        own = command_output("squeue", "--noheader", "--user", getpass.getuser(), "--format", "%i")
+        if own != "" or "PerAccount" in message:
+            idle.discard(info.job)
+        elif info.job in idle:
+            return report(info, f"{message}\nYou have no other job, so check the `account`.")
         else:
-            report(info, message)
+            idle.add(info.job)
+        return refused.add(info.job)
 
     def run_job(job: Any) -> None:
         while not cancelled.is_set():
             submit(job)
             if job not in refused:
+                idle.discard(job)
                 return
             refused.remove(job)
             warn_once(
