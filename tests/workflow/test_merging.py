@@ -161,8 +161,9 @@ def test_a_finished_run_takes_the_place_of_an_unfinished_one(lab, other, run_par
     for file in (run.trained, *run.folder.glob("evaluation-*")):
         file.unlink()
     for step in ("pathlib.Path.unlink", "shutil.copytree"):  # It is killed before each of these.
-        with mock.patch(step, killed_in(run.name, pkgutil.resolve_name(step))):
-            pytest.raises(KeyboardInterrupt, merge, there, here)
+        killed = killed_in(run.name, pkgutil.resolve_name(step))
+        with mock.patch(step, killed), pytest.raises(KeyboardInterrupt):
+            merge(there, here)
     assert merge(there, here).added == [run.name]
     assert folder_hashes(run.attempts).items() >= {
         it for it in folder_hashes(run.folder / "attempts").items() if it[0].endswith(".json")
@@ -189,4 +190,7 @@ def test_folders_of_different_plans_are_not_merged(lab, other, run_part, arms, m
         merge(there, here)
     with pytest.raises(UserError, match="not the folder of a study"):
         merge(StudyPaths(other.folder), here)
+    there.aliases.unlink()
+    with pytest.raises(UserError, match="An earlier release wrote"):
+        merge(there, here)
     assert folder_hashes(here.folder / "runs") == before

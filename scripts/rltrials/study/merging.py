@@ -2,19 +2,18 @@
 
 import shutil
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import partial
 from itertools import chain, count
 from pathlib import Path
 
 from rltrials.api.settings.base import digest
 from rltrials.errors import UserError
-from rltrials.migration.folder import migrate, readable, was_migrated
+from rltrials.migration.folder import is_old, was_migrated
 from rltrials.storage.aliases import Alias, AliasTable
 from rltrials.storage.attempts import Attempt, read_attempts
-from rltrials.storage.files import atomic, atomic_folder, write_bytes
+from rltrials.storage.files import atomic, atomic_folder
 from rltrials.storage.locks import is_held, lock
 from rltrials.storage.paths import DUPLICATES, PREPARED, RunKey, RunPaths, StudyPaths, glob
 from rltrials.storage.plans import FolderFormat, OtherResultsRecord, Registration
@@ -38,7 +37,6 @@ class Merged:
 def merge(source: StudyPaths, target: StudyPaths) -> Merged:
     """The source stays as it is. A run that has finished in the target stays too."""
     with _at_rest(source, target):
-        copy, source = partial(_copy, origin=source.folder.absolute()), readable(source)
         theirs, ours = _ledger(source), _ledger(target)
         folders = (run.name for run in source.run_folders() if run.folder.name[0] != ".")
         names = sorted({*theirs, *folders})
@@ -50,17 +48,17 @@ def merge(source: StudyPaths, target: StudyPaths) -> Merged:
             FolderFormat(migrated=True).write(target.format)
         for path in source.folder.glob(f"inputs/[!.]*/{PREPARED}"):
             if not (new := target.folder / source.relative(path)).exists():
-                copy(path.parent, new.parent)
+                _copy(path.parent, new.parent)
         for path in _lacking(source, target, "code/[!.]*"):
-            copy(path, target.folder / source.relative(path))
+            _copy(path, target.folder / source.relative(path))
         _joined(AliasTable.of(source), AliasTable.of(target)).write(target.aliases)
         _join_other_results(source, target)
         merged = Merged()
         # Last, what was set aside there, as some of it counts here.
         for pair in sorted(pairs, key=lambda it: it.target.name.startswith(DUPLICATES)):
-            pair.merge(copy, merged)
+            pair.merge(merged)
         for path in chain(*(_lacking(source, target, it) for it in (WINNERS, LOOKS))):
-            copy(path, target.folder / source.relative(path))
+            _copy(path, target.folder / source.relative(path))
         return merged
 
 
@@ -72,9 +70,13 @@ def _at_rest(source: StudyPaths, target: StudyPaths) -> Iterator[None]:
         going = any(attempt.status == "running" for attempt in read_attempts(paths))
         if going or is_held(paths.controller_lock):
             raise UserError(f"The study in {paths.folder} is running. Let it finish, or stop it.")
+        if is_old(paths) or not paths.aliases.exists():  # Only its plan tells what its runs are.
+            raise UserError(
+                f"An earlier release wrote {paths.folder}. Where it was made, first run "
+                "`rltrials run PLAN results/STUDY/ledger.csv --force`, which trains nothing."
+            )
     if source.folder.samefile(target.folder):
         raise UserError("Name two different folders.")
-    migrate(target)
     if not (held := lock(target.controller_lock)):
         raise UserError(f"A workflow has just begun in {target.folder}.")
     with held:
@@ -190,7 +192,7 @@ class _Pair:
         theirs, ours = _results(self.source), _results(self.target)
         return [theirs[name] == ours[name] for name in theirs.keys() & ours]
 
-    def merge(self, copy: Callable[[Path, Path], None], merged: Merged) -> None:
+    def merge(self, merged: Merged) -> None:
         source, target, ledger = self.source, self.target, self._ledger
         if self.is_repeated:
             merged.repeated.append(target.name)
@@ -214,7 +216,7 @@ class _Pair:
         for attempt in _without(aside, ledger[self._aside.name]):
             self._aside.attempt(attempt.job, attempt.attempt).unlink()
         if source.folder.is_dir():
-            copy(source.folder, target.folder)
+            _copy(source.folder, target.folder)
             merged.added.append(target.name)
 
     def _set_aside(self, attempts: Sequence[Attempt], study: Path) -> None:
@@ -223,7 +225,7 @@ class _Pair:
             number = next(n for n in count(1) if not run.attempt(attempt.job, n).exists())
             log = (file := run.attempt(attempt.job, number)).with_suffix(".log")
             if (study / attempt.log).exists():
-                write_bytes(log, (study / attempt.log).read_bytes())
+                _copy(study / attempt.log, log)
             moved = {"run": run.name, "attempt": number, "log": str(log.relative_to(run.study))}
             self._ledger[run.name].append(entry := attempt.model_copy(update=moved))
             entry.write(file)
@@ -263,18 +265,10 @@ def _results(run: RunPaths) -> dict[str, object]:
     return {name: (it.evaluations, it.failure) for name, it in records.items()}
 
 
-def _copy(source: Path, target: Path, origin: Path) -> None:
-    """A link stays one, unless it leads into `origin`, as in the view of an older folder."""
-    if not source.is_dir():
+def _copy(source: Path, target: Path) -> None:
+    if source.is_dir():
+        with atomic_folder(target) as scratch:
+            shutil.copytree(source, scratch, symlinks=True, dirs_exist_ok=True)
+    else:
         with atomic(target) as scratch:
             shutil.copy2(source, scratch)
-        return
-    with atomic_folder(target) as scratch:
-        shutil.copytree(source, scratch, symlinks=True, dirs_exist_ok=True)
-        for link in [path for path in scratch.rglob("*") if path.is_symlink()]:
-            if (stored := link.readlink()).is_relative_to(origin) and stored.exists():
-                link.unlink()
-                if stored.is_dir():
-                    shutil.copytree(stored, link, symlinks=True)
-                else:
-                    shutil.copy2(stored, link)
