@@ -101,10 +101,10 @@ def _conflicts(source: StudyPaths, target: StudyPaths) -> Iterator[str]:
         renamed = arm not in our_arms and version in our_arms.values()
         if renamed or our_arms.get(arm, version) != version:
             yield f"the arm {arm} has another name, other settings or other code in each. {again}"
-    scorings = {it.key: it.runs for it in ours.aliases if it.kind == "evaluation"}
-    for alias in (it for it in theirs.aliases if it.key in scorings):
+    scorings = {_entry(it): it.runs for it in ours.aliases if it.kind == "evaluation"}
+    for alias in (it for it in theirs.aliases if _entry(it) in scorings):
         for run, scoring in alias.runs.items():
-            if scorings[alias.key].get(run, scoring) != scoring:
+            if scorings[_entry(alias)].get(run, scoring) != scoring:
                 yield f"{run} is scored in another way in each. Run the rest in one of them."
     for path in source.folder.glob(f"inputs/*/{PREPARED}"):
         own = target.folder / source.relative(path)
