@@ -60,7 +60,7 @@ CALLS = {
     **{f".{name}": f"study.{name}" for name in ("scores", "episodes", "curves", "ledger")},
     ".plot, every figure": "[(study.plot(it), study.caption(it)) for it in study.figures]",
     ".policy": "study.policy('arm0', 0, 'task0')",
-    ".save": "study.save('../saved')",
+    ".save": "study.save('saved')",
     "load_run": "rltrials.load_run('../run')",
     "load_policy": "rltrials.load_policy('../exported')",
     "analyze()": "rltrials.analyze(study.scores, 'return', independent_tasks=True)",
@@ -157,7 +157,7 @@ def timed(*command: str | Path) -> tuple[float, str]:
 
 
 def measure(runs: int, only: Collection[str]) -> Iterator[tuple[str, float]]:
-    """In the working folder. Exports go beside it, or they would count as files of the runs."""
+    """In the working folder, which must have an empty one above it."""
 
     def chosen(lines: dict[str, str]) -> dict[str, str]:
         wanted = (name for name in lines if not only or name in only or name in ALWAYS)

@@ -54,7 +54,10 @@ PACKAGING = _any_of(
 )
 SIGNALS = _any_of(r"[\w-]+(\.(flag|stop|done|lock))?")
 """If such a file is empty, it is a signal to or from a running script."""
-_LITTER = _any_of(r".*\.(pyc|swp|swo|bak|orig|tmp|registration\.json)|.*~|#.*#|\._.*|\.DS_Store")
+_LITTER = _any_of(
+    r".*\.(pyc|swp|swo|bak|orig|tmp|registration\.json)|.*~|#.*#|\._.*|\.DS_Store",
+    r"plan\.schema\.json",  # As data, its prose would name half of the project.
+)
 _NEVER = _any_of(
     _LITTER.pattern,
     r".*\.(log|out|err|[oe]\d+)|events\.out\..*|(.*[_-])?(log|out|output|stdout|stderr)\d*\.txt|core\.\d+",
@@ -81,6 +84,11 @@ OUTPUTS = _OUTPUTS.pattern
 IDLE = "|".join(it.pattern for it in (_NEVER, _BY_NAME, _TOOLS, SECRET_FILES))
 """The names that no listing is taken to miss."""
 _STUDY = StudyPaths(Path())
+_SAVED = {
+    MANIFEST,
+    *(it.name for it in (_STUDY.summaries().stats, _STUDY.summaries().presentation)),
+}
+"""Our own files that would pass for data, where results were saved among the user's."""
 _STUDY_MARKS = (_STUDY.format, _STUDY.frozen_plans, _STUDY.aliases, Path("ledger.csv"))
 # A run's folder may have been fetched from another machine without its study.
 _RUN_MARKS = tuple(RunPaths(Path()).own_attempt(job, 1) for job in ("train", "evaluate"))
@@ -187,6 +195,8 @@ class Layout:
             return Kind.NEVER
         if _BY_NAME.fullmatch(name) or self.is_signal(path) or self._is_plan(path):
             return Kind.BY_NAME
+        if name in _SAVED and exists(join(dirname(path), MANIFEST)):
+            return Kind.ASIDE
         is_aside = _ASIDE.fullmatch(name) or self.is_ignored(path) or self._is_overlay(path)
         return Kind.ASIDE if is_aside else Kind.DATA
 
@@ -233,8 +243,10 @@ class Layout:
         return bool(SIGNALS.fullmatch(file.rpartition("/")[2])) and not os.path.getsize(file)
 
     def _keys(self, file: str) -> set[str]:
+        """JSON is only read beside the plan, since a folder of data may have very many."""
+        ends = (".yaml", ".yml", *([".json"] if dirname(file) == self._folder else []))
         with suppress(OSError):
-            return set(self._reader.keys(file)) if file.endswith((".yaml", ".yml")) else set()
+            return set(self._reader.keys(file)) if file.endswith(ends) else set()
         return set()
 
     def _is_plan(self, file: str) -> bool:
