@@ -10,7 +10,9 @@ from typer.testing import CliRunner
 
 import rltrials
 from rltrials.analysis.design import Design
+from rltrials.analysis.limits import judge_limit
 from rltrials.analysis.power import simulate
+from rltrials.analysis.questions import QuestionSpread
 from rltrials.analysis.samples import Sample
 from rltrials.analysis.scores import ScoreTable
 from rltrials.analysis.stats import summarise
@@ -241,6 +243,13 @@ def test_runs_that_all_agree_are_judged_by_the_bounds_of_the_metric(study):
         entry = judged(seeds, 0.2, limits={"cost": (0, 1)})
         assert (entry.supported, entry.p) == (passes, pytest.approx(0.8**seeds))
         assert entry.effect.ci == pytest.approx((0, 1 - 0.05 ** (1 / seeds)))
+
+
+def test_seeds_that_agree_do_not_make_up_for_few_questions():
+    right = Sample(np.ones((30, 1)), best=1, worst=0)
+    for asked, draws in ((10, 10), (100, 30)):
+        questions = QuestionSpread(asked, asked, variance=0, df=asked - 1)
+        assert judge_limit(right, 0.8, questions)[1] == pytest.approx(0.8**draws)
 
 
 def test_copies_do_not_meet_a_limit(study):

@@ -30,7 +30,8 @@ class Agreed:
     """
 
     value: float
-    seeds: int
+    draws: float
+    """The seeds, or the groups of questions where it also extends to those and they are fewer."""
     worst: float
 
     def p_above(self, bound: float) -> float:
@@ -39,10 +40,10 @@ class Agreed:
             return 1.0
         if bound <= self.worst:
             return 0.0
-        return ((bound - self.worst) / (self.value - self.worst)) ** self.seeds
+        return ((bound - self.worst) / (self.value - self.worst)) ** self.draws
 
     def low(self, tail: float) -> float:
-        return self.value - (1 - tail ** (1 / self.seeds)) * (self.value - self.worst)
+        return self.value - (1 - tail ** (1 / self.draws)) * (self.value - self.worst)
 
 
 def has_spread(sample: Sample, questions: QuestionSpread | None) -> bool:
@@ -53,7 +54,8 @@ def has_spread(sample: Sample, questions: QuestionSpread | None) -> bool:
 def wary_mean(sample: Sample, questions: QuestionSpread | None) -> Contrast | Agreed:
     """For a claim that it lies above a bound: with one more run, far below the others."""
     if not has_spread(sample, questions):
-        return Agreed(float(mean(sample.scores)), sample.seeds or 1, sample.worst)
+        draws = min(sample.seeds or 1, questions.df + 1 if questions else math.inf)
+        return Agreed(float(mean(sample.scores)), draws, sample.worst)
     scores, runs = sample.scores, np.sort(-sample.runs, axis=0)
     furthest = np.nanmax(runs, axis=0)
     distance = furthest - task_means(runs) + REACH * (furthest - runs[0])
