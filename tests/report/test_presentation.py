@@ -355,7 +355,7 @@ def test_a_large_study_has_one_table_by_task_and_no_pages_of_undecidable_pairs(t
     texts = paper_of(analysed(arrays), tmp_path)
     assert texts["tasks"].count("toprule") == 1 and "interval" not in texts["tasks"]
     assert f"& {arrays['arm5'][:, 25, -1].mean():#.3g} \\\\" in texts["tasks"]
-    assert texts["hypotheses"] == "" and "too few seeds" in texts["cautions"]
+    assert texts["hypotheses"] == "" and "seeds would do" in texts["cautions"]
 
 
 def test_the_large_type_of_a_style_overlaps_nowhere():

@@ -33,6 +33,7 @@ def cautions(
             design.independent_tasks,
             fixed=design.fixed,
             label=named,
+            judged=True,
         )
 
 

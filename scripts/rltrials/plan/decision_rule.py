@@ -15,6 +15,7 @@ from rltrials.errors import abridged
 from rltrials.plan.factors import Cells, contrast
 from rltrials.plan.hypotheses import Hypothesis, Score, all_pairs, pair
 from rltrials.plan.task_choice import TaskChoice
+from rltrials.words import capitalised
 
 # Raise it with any correction of the statistics, so that stored summaries are made again.
 ANALYSIS_VERSION = 3
@@ -131,11 +132,13 @@ def underpowered(
     multiplier: int = 1,
     fixed: Collection[str] = (),
     label: Callable[[str], str] = str,
+    judged: bool = False,
 ) -> list[str]:
     """Sentences on the claims whose verdict will be `too_few_seeds`, whatever the scores.
 
     `seeds` counts the seeds of every arm and baseline, with None for a constant. `multiplier` is
-    that of the last look of a study with stages.
+    that of the last look of a study with stages. Once the claims are `judged`, their verdicts
+    say that the seeds were too few, so the sentences only add what would do.
     """
     claims = [analysis.as_judged(claim) for claim in hypotheses or all_pairs(seeds, fixed)]
     compared = [contrast(claim, cells) for claim in claims]
@@ -163,15 +166,17 @@ def underpowered(
     ids = [it.id if hypotheses else pair(*map(label, it.names)).id for it in claims]
     sentences = []
     for count, indices in groups.items():
-        fix = f"{count} seeds would do" if count else "Two constants cannot be tested"
+        fix = f"{count} seeds would do" if count else "no test can compare two constants"
         if count and not independent_tasks and (most := max(tasks[i] for i in indices)) > 1:
             fix += f"; the {most} tasks do not count, since one run plays them all"
         names = abridged([ids[index] for index in indices], separator=", ")
         has, its = ("has", "its") if len(indices) == 1 else ("each have", "the")
-        sentences.append(
+        why = (
             f"{names} {has} too few seeds: {its} adjusted p-value cannot fall below "
-            f"{min(cases[0][i] for i in indices):.3g}, and the level is {analysis.alpha:g}. {fix}."
+            f"{min(cases[0][i] for i in indices):.3g}, and the level is {analysis.alpha:g}."
         )
+        lead = f"For a verdict on {names}" if count else f"As for {names}"
+        sentences.append(f"{lead}, {fix}." if judged else f"{why} {capitalised(fix)}.")
     return sentences
 
 
