@@ -24,7 +24,7 @@ def html(stats: Stats, warnings: Sequence[str]) -> str:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
     )
-    scores = tables.scores(stats)
+    scores = tables.scores(stats.by_name())
     return templates.get_template("notebook.html.j2").render(
         status=registration_status(stats),
         scores=scores if stats.any_failed else scores.without("Failed runs"),

@@ -43,6 +43,7 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
 
 
 def _print_results(console: Console, stats: Stats, warnings: Sequence[str]) -> None:
+    stats = stats.by_name()
     metric = f"normalised {stats.metric}" if stats.references else stats.metric
     scores = tables.scores(stats, digits=4, iqm_title=f"IQM of {metric}{pooled_words(stats)}")
     _print(console, scores.without(*tables.DETAILS))

@@ -375,6 +375,10 @@ class Stats(HashedRecord):
         copy._presentation = presentation
         return copy
 
+    def by_name(self) -> Self:
+        """For a view of the stored sentences, which have names, so that its tables do too."""
+        return self.shown(self._presentation.model_copy(update={"labels": {}}))
+
     def label(self, name: str) -> str:
         """What readers are shown for an arm, a task, a factor or a level."""
         return self._presentation.label(name)
