@@ -235,7 +235,7 @@ class Plan(Located):
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
         if not (self.arms or self.factors):
-            raise ValueError("arms: give at least one")
+            raise ValueError("arms: give at least one. `{NAME: {}}` has the plan's own settings")
         if "seeds" in self.model_fields_set and not self.seeds:
             raise ValueError("seeds: give at least one")
         for key in () if self.crossed else ("stages", "tuning", "learner"):

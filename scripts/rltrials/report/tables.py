@@ -173,8 +173,11 @@ def further_metrics(stats: Stats) -> TextTable:
     rows += [[_arm(arm, stats), *own] for arm, own in zip(arms, cells, strict=True)]
     if len(names) > max(len(arms), 4):
         rows = [["Metric", *_headings(stats, arms)], *map(list, zip(titles, *cells, strict=True))]
-    caption = f"Further metrics at the end of training{pooled_words(stats)}."
-    caption += f" Each is an IQM, with its {interval_name(stats)}."
+    if stats.only_fixed:
+        caption = f"Further metrics{pooled_words(stats)}."
+    else:
+        caption = f"Further metrics at the end of training{pooled_words(stats)}."
+        caption += f" Each is an IQM, with its {interval_name(stats)}."
     if len(stats.pooled_tasks) > 1:
         caption += " The tasks' raw values are pooled."
     if stats.any_failed:

@@ -82,7 +82,7 @@ def _tasks(stats: Stats) -> Iterator[str]:
 def _origin(design: Design, grid: Grid | None) -> Iterator[str]:
     if grid is None:
         yield (
-            "These scores were read from existing files. Nothing here shows that the arms were "
+            "These scores were made elsewhere. Nothing here shows that the arms were "
             "trained and scored alike, or that no run was left out."
         )
         return
