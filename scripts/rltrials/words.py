@@ -61,7 +61,7 @@ def named(name: object) -> str:
 
 
 def with_labels(marked: str, labels: Mapping[str, str]) -> str:
-    return re.sub("\x02(.*?)\x03", lambda found: labels.get(found[1], found[1]), marked)
+    return re.sub("(?s)\x02(.*?)\x03", lambda found: labels.get(found[1], found[1]), marked)
 
 
 def unmarked(marked: str, originals: dict[str, str]) -> str:

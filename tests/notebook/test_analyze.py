@@ -333,6 +333,7 @@ def test_saving_replaces_no_file_of_the_user(tmp_path):
 def test_the_display_keeps_names_as_text():
     study = rltrials.analyze({"<b>new": [5, 6, 7, 8], "old": [1, 2, 3, 4]}, labels={"old": "Prior"})
     page = study._repr_html_()
+    assert "\x02" not in repr(rltrials.analyze({"two\nlines": [1, 2], "b": [3, 4]}))
     assert "Prior" not in page + repr(study)  # The table has the names that the sentences have.
     assert "&lt;b&gt;new scored better" in page and "<b>" not in page
 
