@@ -30,7 +30,7 @@ def test_every_command_has_valid_options(blocks):
     shell = "".join(text for page in PAGES for language, text in blocks(page) if language == "sh")
     lines = re.findall(r"(?m)^rltrials (.*)", shell)
     assert len(lines) > 10
-    for name, *words in map(shlex.split, lines):
+    for name, *words in (shlex.split(line, comments=True) for line in lines):
         context = group.get_command(None, name).make_context(name, one_setting_a_flag(words))
         if name == "run":
             parse_arguments(list(context.params["arguments"] or ()))
