@@ -20,9 +20,9 @@ def test_every_starter_is_a_valid_plan_of_the_given_name(tmp_path, starter):
     assert plan.read_text().count("$schema=") == 1 and (tmp_path / "plan.schema.json").exists()
 
 
-@pytest.mark.parametrize("name", ["lantern", "codereview-functions"])
+@pytest.mark.parametrize("name", ["lantern-memory", "codereview-functions"])
 def test_a_bundled_study_under_its_own_name_is_still_registered(tmp_path, name):
-    plan, *_ = write_starter(name, name, tmp_path)
+    plan, *_ = write_starter(name, name.removesuffix("-memory"), tmp_path)
     assert binding_registration(plan, grid_of(plan)).study == name
 
 

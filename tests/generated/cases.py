@@ -762,6 +762,8 @@ def renamed(case):
         }:
             if "arm" in claim:
                 claim[key] = case.names.get(claim[key], claim[key])
+    if "labels" in plan:
+        plan["labels"] = {names.get(name, name): it for name, it in plan["labels"].items()}
     if declared := plan["analysis"].get("deterministic"):
         plan["analysis"]["deterministic"] = [case.names.get(name, name) for name in declared]
 

@@ -43,6 +43,7 @@ def check(case, folder, user):
             assert case.reason(refusal), f"Refused: {refusal}"
             raise
         finally:
+            forget_modules()
             _check_own_files(files)
             _check_no_secret()
 
@@ -178,7 +179,7 @@ def _check_report(results):
     for comparison in results.stats["comparisons"]:
         sentence = comparison["sentence"]
         if results.plan.get("labels"):  # The names differ, but the numbers must not.
-            sentence = sentence[sentence.find(" (") :].partition(")")[0]
+            sentence = "".join(re.findall(r" \([^)]*p [=<][^)]*", sentence)[:1])
         assert sentence in text, f"The report lacks: {sentence}"
 
 

@@ -146,12 +146,17 @@ def on_means(claim, weighted):
     return found if all(arm.true_floor for arm in failed) else withheld()
 
 
-def on_limit(claim, arm, scores):
-    """`scores` are in the metric's own direction."""
+def on_limit(claim, arm, scores, bounds):
+    """`scores` are in the metric's own direction. `bounds` are the least and most of their mean."""
     side, limit = (1, claim["at_least"]) if "at_least" in claim else (-1, claim["at_most"])
 
     def above(sign):
         runs = sign * (scores if arm.apart else scores.mean(axis=1, keepdims=True))
+        if not np.ptp(runs.round(9), axis=0).any():
+            least, value = min(sign * it for it in bounds), runs.mean()
+            if math.isinf(least) or round(value - sign * limit, 9) <= 0:
+                return 1
+            return max((sign * limit - least) / (value - least), 0) ** len(runs)
         means, worst = runs.mean(axis=0), runs.min(axis=0) - 1.5 * np.ptp(runs, axis=0)
         runs = np.vstack([runs, means + (worst - means) / math.sqrt(len(means))])
         return _above(runs.mean() - sign * limit, *student([(1, runs)], arm.apart))

@@ -290,7 +290,9 @@ class Results:
             speeds = (own._steps_to(claim[key], claim, count) for key in ("arm", "faster_than"))
             found = oracle.on_speed(claim, arms, *zip(*speeds, strict=True))
         elif oracle.is_limit(claim):
-            found = oracle.on_limit(claim, arms[0], _sign(self.metric) * arms[0].scores)
+            metric = claim.get("metric", self.metric)
+            bounds = self._on_tasks_of(claim)._bounds(metric)
+            found = oracle.on_limit(claim, arms[0], _sign(metric) * arms[0].scores, bounds)
         elif oracle.is_on_means(claim):
             found = oracle.on_means(claim, weighted)
         else:
@@ -298,6 +300,12 @@ class Results:
         found.least = oracle.least_p(claim, arms)
         found.p = min(1, max(found.p, found.least))
         return found
+
+    def _bounds(self, metric):
+        given, sign = self.plan["environment"]["metrics"].get(metric, {}), _sign(metric)
+        ends = given.get("worst", -sign * math.inf), given.get("best", sign * math.inf)
+        scales = [self._scale(task, metric) for task in self.chosen]
+        return [fmean((end - low) / (high - low) for low, high in scales) for end in ends]
 
     def _seeds_at(self, look):
         return look and look * self.plan["stages"]

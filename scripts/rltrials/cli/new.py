@@ -14,6 +14,7 @@ from pydantic import TypeAdapter, ValidationError
 from rltrials.api import plugins
 from rltrials.api.settings.base import normalize_key
 from rltrials.api.settings.types import Name
+from rltrials.api.settings.yaml_reader import read_yaml
 from rltrials.errors import UserError, suggest
 from rltrials.plan.schema import plan_schema
 from rltrials.storage.files import write_text
@@ -75,8 +76,8 @@ def write_starter(name: str, starter: str, folder: Path) -> list[Path]:
 
     patterns = ("*.py", "*.jsonl") if source.name == "plan.yaml" else (f"{starter}/*",)
     wanted = [path for pattern in patterns for path in source.parent.glob(pattern)]
-    if name == starter:  # A bundled study under its own name keeps its registration.
-        wanted += source.parent.glob(f"{starter}.registration.json")
+    if name == read_yaml(source)["study"]:  # Under its own name, it keeps its registration.
+        wanted += source.parent.glob(f"{name}.registration.json")
     places = {folder / path.relative_to(source.parent): path for path in sorted(wanted)}
     copied = [place for place in places if not lexists(place)]
     for place in copied:
