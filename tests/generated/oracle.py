@@ -147,7 +147,7 @@ def on_means(claim, weighted):
 
 
 def on_limit(claim, arm, scores, bounds):
-    """`scores` are in the metric's own direction. `bounds` are the least and most of their mean."""
+    """`scores` are in the metric's own direction. `bounds` are the ends of each task's range."""
     side, limit = (1, claim["at_least"]) if "at_least" in claim else (-1, claim["at_most"])
 
     def above(sign):

@@ -305,7 +305,7 @@ class Results:
         given, sign = self.plan["environment"]["metrics"].get(metric, {}), _sign(metric)
         ends = given.get("worst", -sign * math.inf), given.get("best", sign * math.inf)
         scales = [self._scale(task, metric) for task in self.chosen]
-        return [fmean((end - low) / (high - low) for low, high in scales) for end in ends]
+        return [(end - low) / (high - low) for low, high in scales for end in ends]
 
     def _seeds_at(self, look):
         return look and look * self.plan["stages"]
