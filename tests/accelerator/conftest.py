@@ -161,7 +161,7 @@ def _job(device):
             stack.enter_context(
                 mock.patch("rltrials.jobs.attempt.claim_device", return_value=device)
             )
-            os.environ["ACCELERATE_TORCH_DEVICE"] = device
+            os.environ.update(ACCELERATE_TORCH_DEVICE=device, CUDA_VISIBLE_DEVICES="0")
         yield stack
 
 

@@ -212,7 +212,7 @@ def least_p(claim, arms):
         return 1
     ways = math.prod(
         math.comb(a + b, a) if a and b else 2 ** (a + b)
-        for a, b in zip(counts[::2], counts[1::2], strict=True)
+        for a, b in zip(sorted(counts)[: len(counts) // 2], sorted(counts)[::-1], strict=False)
     )
     strata = arms[0].scores.shape[1] if arms[0].apart and "faster_than" not in claim else 1
     return min(1, (1 if "margin" in claim or is_limit(claim) else 2) / ways**strata)

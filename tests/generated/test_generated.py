@@ -8,7 +8,7 @@ from .cases import FEATURES, generate
 from .checks import check
 from .running import CommandLine, InProcess, Refused
 
-SOUND = [104, 122, 201, 316, 442, 699, 1465, 1496, 2079, 2143, 2316, 2419, 2819]
+SOUND = [104, 122, 201, 202, 316, 442, 699, 1465, 1496, 2079, 2143, 2316, 2419, 2819]
 MISTAKEN = [11, 12, 19, 21, 111]
 WITH_SNAKEMAKE = 535
 

@@ -54,7 +54,7 @@ def test_a_dry_run_needs_no_rom(lab, name, jobs):
     said = lab.cli("run", STUDIES / f"pokemon-{name}.yaml", "--dry-run", "--quiet", "rules")
     counts = {rule: int(count) for rule, count in re.findall(r"(?m)^(\w+) +(\d+)$", said)}
     assert jobs.items() <= counts.items()
-    assert "(registered)" in said
+    assert ("(registered)" if name == "pilot" else "(amended)") in said
     assert ("too few seeds" in said) == (name == "pilot")
 
 

@@ -100,7 +100,7 @@ def test_each_stage_is_submitted_after_the_look_before_it(lab, on_cluster):
     lab.write_two_stages()
     lab.edit(resources={stage: {"mem_mb": 200} for stage in ("train", "evaluate")})
     share = ("--config", "resources={train: {gpu: 0.5}}")
-    assert "SLURM hands out whole" in lab.run(*THROUGH_SLURM, *share, succeeds=False)
+    assert "a cluster hands out whole" in lab.run(*THROUGH_SLURM, *share, succeeds=False)
     study = lab.study()
     for run in study.looks.runs(1)[1:]:  # A job on SLURM costs seconds, and one run shows as much.
         train(study, run.name, 1, 0)

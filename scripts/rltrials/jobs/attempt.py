@@ -17,7 +17,7 @@ from rltrials.api.component import Site, users_module
 from rltrials.api.stalls import StallDetector
 from rltrials.errors import DISK_FULL, Diverged, Stopped, UserError, abridged, explain, warn
 from rltrials.jobs.allocation import slurm_job
-from rltrials.jobs.devices import claim_device, device_for, gpu_name, gpus_at_hand
+from rltrials.jobs.devices import claim_device, device_for, gpu_name, gpus_at_hand, local_pool
 from rltrials.jobs.logs import Logs
 from rltrials.jobs.meter import Meter
 from rltrials.jobs.watching import guarded, held_to
@@ -300,6 +300,8 @@ def start_attempts(
     """
     plan, run = study.plan, runs[0]
     stage = "train" if job in ("train", "trial", "probe") else "evaluate"
+    if local_pool() is None and not (gpus or plan.gpus(stage)):
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""  # A command may play a run with no lease at all.
     learner = run.arm.learner if run.arm.needs_device(stage) else None
     gpus = gpus_at_hand(max(gpus, plan.gpus(stage)), plan.device) if learner else 0
     if learner and plan.device == "mps":  # Which nobody hands out, and which counts all the same.

@@ -101,10 +101,10 @@ def least_p(
     if is_limit := hypothesis.limit is not None:
         seeds = [*seeds, None]
     by_arm = [own if isinstance(own, tuple) else (own,) * strata for own in seeds]
-    pairs = zip(chain(*by_arm[::2]), chain(*by_arm[1::2]), strict=True)
-    arrangements = math.prod(
-        math.comb(a + b, a) if a and b else 2 ** (a or b or 0) for a, b in pairs
-    )
+    # A factor's arms are paired, the fewest seeds with the most, so that their order has no say.
+    by_task = [sorted(count or 0 for count in own) for own in zip(*by_arm, strict=True)]
+    pairs = (pair for own in by_task for pair in zip(own[: len(own) // 2], own[::-1], strict=False))
+    arrangements = math.prod(math.comb(a + b, a) if a else 2**b for a, b in pairs)
     # A t test needs two seeds for a variance.
     if 1 in chain(*by_arm) and hypothesis.on_means:
         return 1.0
